@@ -1,0 +1,23 @@
+// What the user asked of a recording. Everything is borrowed for the profiler's life.
+#pragma once
+
+#include "profiler/stacks/stacks.h"
+
+struct profiler_options {
+    pid_t pid;      // the process to attach to, or 0
+    char **command; // else the command to launch
+
+    int rate_hz;
+    bool rate_is_fixed; // the user gave it, so the budget leaves it alone
+    enum call_graph call_graph;
+    uint32_t stack_bytes;
+
+    const char *runtime; // "auto", "none", a runtime's name or a runtime file's path
+    const char *pause;   // [LIBRARY:]SYMBOL, or NULL
+    const char *sync;    // likewise
+    char **events;       // further events to count; NULL-terminated, or NULL
+    bool canary;
+    bool ask; // a runtime's diagnostics interface may be used
+
+    double budget; // the share of the target's processors that we may cost it; 0 for no limit
+};

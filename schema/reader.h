@@ -1,0 +1,27 @@
+// Loads a recording, which may still be being written.
+#pragma once
+
+#include "schema/error.h"
+#include "schema/recording.h"
+
+struct reader;
+
+// Checks that `path` is a recording that this version can read. A file that is not SQLite at all
+// fails with STALL_ERROR_NOT_DATABASE. A journal left by a killed writer is rolled back, on a
+// temporary copy if the file cannot be written.
+struct reader *reader_open(const char *path, GError **error);
+
+// A recording in memory: the schema, then `sql`. It is given a header that runs from 0 to
+// `end_ns`, unless `sql` inserts its own.
+struct reader *reader_from_sql(int64_t end_ns, const char *sql, GError **error);
+
+void reader_free(struct reader *reader);
+typedef struct reader Reader;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
+
+// As of reader_open or the latest reader_load.
+const struct header *reader_header(const struct reader *reader);
+
+// Loads what touches `range`, which is in the recording's clock and may be SPAN_ALL. It reads a few
+// milliseconds' worth at a time, so that a live writer is never locked out for long.
+struct recording *reader_load(struct reader *reader, struct span range, GError **error);

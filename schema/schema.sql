@@ -1,0 +1,262 @@
+-- The format of a recording. Times are integer nanoseconds on one clock (CLOCK_MONOTONIC in a live
+-- recording), and ranges are half-open. Ids are never reused. Rows may be out of time order.
+-- Text is UTF-8: a byte that is not is written as \xNN.
+
+CREATE TABLE recording (
+    id       INTEGER PRIMARY KEY, -- always 1
+    version  TEXT NOT NULL,       -- the stallscope that wrote the file
+    origin   TEXT NOT NULL,       -- 'record', or the import type
+    subject  TEXT,                -- the command line, or the imported file's name; NULL if unknown
+    host     TEXT,                -- host name; NULL for an import
+    kernel   TEXT,                -- kernel release and architecture; NULL for an import
+    clock_ns INTEGER,             -- an instant on the recording's clock; NULL if wall time is unknown
+    wall_ns  INTEGER,             -- the same instant since the Unix epoch, UTC; NULL likewise
+    start_ns INTEGER,             -- NULL for an import that has no times
+    end_ns   INTEGER,             -- moves on with each commit; NULL likewise
+    complete INTEGER NOT NULL     -- 1 once closed in good order; 0 while written, or if cut off
+) STRICT;
+
+-- What the writer has to tell the reader, in words.
+CREATE TABLE note (
+    time_ns    INTEGER,       -- when it arose; NULL if it has no moment
+    process_id INTEGER,       -- process.id; NULL for the whole recording
+    kind       TEXT NOT NULL, -- warning; limit (something not examined); request (made of the target); info
+    text       TEXT NOT NULL  -- one or two sentences
+) STRICT;
+
+-- One program in one process: an exec begins a new row.
+CREATE TABLE process (
+    id          INTEGER PRIMARY KEY, -- ours, unlike the pid never reused
+    pid         INTEGER,             -- as the recorder saw it; NULL if an import has none
+    start_ticks INTEGER,             -- its start time in /proc/PID/stat; NULL if unknown
+    exec_number INTEGER,             -- execs seen in this pid before this row; NULL for an import
+    parent_id   INTEGER,             -- process.id that forked it, or that exec replaced; NULL for none
+    name        TEXT,                -- the command's name; NULL if unknown
+    runtime     TEXT,                -- native, go, ghc, ... or the name in a user's file; NULL is native
+    start_ns    INTEGER,             -- when it was first seen; NULL for an import with no times
+    end_ns      INTEGER,             -- its exit or exec; NULL if it outlived the recording
+    cpu_ns      INTEGER              -- CPU time while recorded, by the kernel's accounts; NULL if unknown
+) STRICT;
+
+CREATE TABLE thread (
+    id         INTEGER PRIMARY KEY, -- ours, unlike the tid never reused
+    process_id INTEGER NOT NULL,    -- process.id
+    tid        INTEGER,             -- as the recorder saw it; NULL if an import has none
+    name       TEXT,                -- its latest name; NULL if unknown
+    start_ns   INTEGER,             -- when it was first seen; NULL for an import with no times
+    end_ns     INTEGER              -- its exit; NULL if it outlived the recording
+) STRICT;
+
+-- How many processors a process may use, from time_ns until the next row of the same source.
+CREATE TABLE processors (
+    process_id INTEGER NOT NULL, -- process.id
+    time_ns    INTEGER,          -- NULL for an import with no times
+    count      INTEGER NOT NULL, -- at least 1
+    source     TEXT NOT NULL     -- affinity (CPUs in its mask); runtime (GOMAXPROCS, capabilities, schedulers)
+) STRICT;
+
+-- When each source was on. Outside these ranges, and inside a loss, the answer is "unknown".
+CREATE TABLE coverage (
+    id         INTEGER PRIMARY KEY, -- lets the writer close the range later
+    process_id INTEGER,             -- process.id; NULL for every process
+    source     TEXT NOT NULL,       -- samples, kernel-samples, switches, switch-stacks, wakeups, thread-times,
+                                    -- throttle, faults, pauses, thread-pauses, assist, sweep, local-gc,
+                                    -- background, locks
+    evidence   TEXT NOT NULL,       -- exact, logged, sampled, lower-bound
+    start_ns   INTEGER,             -- NULL for an import with no times
+    end_ns     INTEGER,             -- NULL while on: until the process or the recording ends
+    period_ns  INTEGER              -- the time between samples or polls; NULL where there is none
+) STRICT;
+
+-- Records that the kernel or the recorder dropped.
+CREATE TABLE loss (
+    source   TEXT NOT NULL,    -- as in coverage; 'pauses' stands for every probe, 'switches' for wakeups too
+    start_ns INTEGER NOT NULL, -- the last record before the gap
+    end_ns   INTEGER NOT NULL, -- the first record after it
+    count    INTEGER NOT NULL  -- how many were dropped; 0 if the number is unknown
+) STRICT;
+
+-- A file of code, or one generation of a process's JIT code.
+CREATE TABLE module (
+    id       INTEGER PRIMARY KEY, -- ours
+    kind     TEXT NOT NULL,       -- file, jit, kernel, vdso, unknown
+    path     TEXT NOT NULL,       -- as the process saw it, or a word in brackets
+    build_id TEXT                 -- hexadecimal; NULL if it has none
+) STRICT;
+
+CREATE TABLE symbol (
+    id        INTEGER PRIMARY KEY, -- ours
+    module_id INTEGER,             -- module.id; NULL if unknown
+    name      TEXT NOT NULL,       -- demangled; library+0xSTART for a function with no name
+    raw_name  TEXT                 -- as the binary spells it; NULL if the same
+) STRICT;
+
+CREATE TABLE source_file (
+    id   INTEGER PRIMARY KEY, -- ours
+    path TEXT NOT NULL        -- as the debug information spells it
+) STRICT;
+
+CREATE TABLE frame (
+    id        INTEGER PRIMARY KEY, -- ours
+    module_id INTEGER,             -- module.id; NULL if unknown
+    address   INTEGER              -- in a file, its ELF address, else absolute; for a caller, inside its
+                                   -- call instruction; 64 bits read as signed; NULL if unknown
+) STRICT;
+
+-- The functions at a frame. They may be written long after the frame, or never.
+CREATE TABLE frame_name (
+    frame_id  INTEGER NOT NULL, -- frame.id
+    depth     INTEGER NOT NULL, -- 0 for the innermost inlined function, rising to the real one
+    symbol_id INTEGER NOT NULL, -- symbol.id
+    file_id   INTEGER,          -- source_file.id; NULL if unknown
+    line      INTEGER,          -- NULL if unknown
+    PRIMARY KEY (frame_id, depth)
+) STRICT, WITHOUT ROWID;
+
+-- A stack is its leaf's row: follow parent_id to the outermost caller.
+CREATE TABLE stack (
+    id        INTEGER PRIMARY KEY, -- always above parent_id
+    parent_id INTEGER,             -- stack.id of the callers; NULL at the outermost frame
+    frame_id  INTEGER NOT NULL,    -- frame.id
+    mark      INTEGER NOT NULL     -- 0 whole; 1 cut (the outer callers are missing); 2 guessed
+) STRICT;
+
+-- What a runtime's functions mean, copied from its runtime file.
+CREATE TABLE frame_rule (
+    runtime TEXT NOT NULL, -- as in process.runtime; 'native' rules hold for every program
+    role    TEXT NOT NULL, -- runtime, own, assist, sweep, local-gc, background, spare, fault, idle, lock, spin,
+                           -- unexamined, stopped, pause, sync
+    symbol  TEXT,          -- a pattern with * and ? for symbol.name or raw_name; NULL for any
+    module  TEXT           -- a pattern for the last part of module.path; NULL for any
+) STRICT;
+
+-- The next step that a runtime file gives for a kind of finding.
+CREATE TABLE advice (
+    runtime TEXT NOT NULL, -- as in process.runtime
+    topic   TEXT NOT NULL, -- a finding's kind, perhaps narrowed: 'straggler', 'straggler.asleep'
+    text    TEXT NOT NULL  -- one or two sentences
+) STRICT;
+
+-- What makes a sample.
+CREATE TABLE event (
+    id   INTEGER PRIMARY KEY, -- ours
+    kind TEXT NOT NULL,       -- clock (time on a CPU); switch (about to leave the CPU); asleep (read while it
+                              -- slept); fault; miss (last-level cache); stop (stopping for a pause);
+                              -- lock-owner, lock-wake, lock-acquire, lock-release; other
+    name TEXT NOT NULL,       -- as perf would call it
+    unit TEXT NOT NULL        -- of sample.weight: ns, events
+) STRICT;
+
+CREATE TABLE sample (
+    time_ns   INTEGER,          -- NULL for an import with no times
+    thread_id INTEGER NOT NULL, -- thread.id
+    event_id  INTEGER NOT NULL, -- event.id
+    weight    INTEGER NOT NULL, -- how much it stands for, in event.unit
+    stack_id  INTEGER,          -- stack.id; NULL if it has none
+    address   INTEGER,          -- the lock that it waits for or holds; NULL if none or unknown
+    wait      INTEGER NOT NULL  -- what the code is doing: 0 nothing known; 1 spinning; 2 retrying around a
+                                -- yield; 3 in a futex wait for a lock; 4 in a futex wait for anything else
+) STRICT;
+
+-- A thread is in a state from time_ns until its next row, or its end.
+CREATE TABLE switch (
+    time_ns   INTEGER NOT NULL, -- when it entered the state
+    thread_id INTEGER NOT NULL, -- thread.id
+    state     INTEGER NOT NULL  -- 0 unknown; 1 running; 2 preempted or yielded; 3 asleep; 4 woken, not yet running
+) STRICT;
+
+-- A thread's scheduler statistics over an interval. Intervals in which nothing moved have no row.
+CREATE TABLE thread_time (
+    thread_id   INTEGER NOT NULL, -- thread.id
+    start_ns    INTEGER NOT NULL, -- the poll before
+    end_ns      INTEGER NOT NULL, -- this poll
+    cpu_ns      INTEGER NOT NULL, -- time on a CPU
+    runqueue_ns INTEGER NOT NULL  -- time runnable without a CPU, booked when each wait ends
+) STRICT;
+
+-- An interval in which the throttled time of a process's cgroup, or of one above it, rose.
+CREATE TABLE throttle (
+    process_id   INTEGER NOT NULL, -- process.id
+    start_ns     INTEGER NOT NULL, -- the poll before
+    end_ns       INTEGER NOT NULL, -- this poll
+    throttled_ns INTEGER NOT NULL, -- the rise, summed over CPUs and booked when each throttling ends
+    quota_ns     INTEGER,          -- CPU time allowed in each period; NULL if unknown
+    period_ns    INTEGER           -- the quota's period; NULL if unknown
+) STRICT;
+
+-- A pause as it was probed or logged. Pauses may overlap: analysis takes their union.
+CREATE TABLE pause (
+    process_id  INTEGER NOT NULL, -- process.id
+    thread_id   INTEGER,          -- thread.id that began it; NULL if unknown
+    scope       TEXT NOT NULL,    -- process (the whole world stops); thread (only thread_id does)
+    start_ns    INTEGER NOT NULL, -- the request to stop
+    sync_end_ns INTEGER,          -- when every thread had stopped; NULL if unknown
+    end_ns      INTEGER NOT NULL, -- when threads could run again
+    stack_id    INTEGER,          -- stack.id that triggered it; NULL if unknown
+    cause       TEXT              -- in the runtime's words; NULL if it gives none
+) STRICT;
+
+-- Time that one thread lost, as it was probed or logged. Sampled stalls are found from stacks instead.
+CREATE TABLE stall (
+    thread_id INTEGER NOT NULL, -- thread.id
+    kind      TEXT NOT NULL,    -- assist, sweep, local-gc, background, spin, lock, runqueue, throttle, fault;
+                                -- idle for the collector's work on a processor that nothing else wanted
+    start_ns  INTEGER NOT NULL, -- its beginning
+    end_ns    INTEGER NOT NULL, -- its end
+    stack_id  INTEGER           -- stack.id where it began; NULL if unknown
+) STRICT;
+
+-- A quantity read again and again: a hardware counter, a kernel statistic, an imported column.
+CREATE TABLE series (
+    id         INTEGER PRIMARY KEY, -- ours
+    process_id INTEGER,             -- process.id; NULL for the machine, or for all processes together
+    name       TEXT NOT NULL,       -- what it measures; rows of one name add up
+    detail     TEXT,                -- the event, socket or file behind it; NULL if there is no more to say
+    kind       TEXT NOT NULL,       -- counter (a running total); gauge (a level)
+    unit       TEXT,                -- of value times scale; NULL if unknown
+    scale      REAL NOT NULL        -- multiplies reading.value
+) STRICT;
+
+CREATE TABLE reading (
+    series_id  INTEGER NOT NULL, -- series.id
+    time_ns    INTEGER,          -- NULL for an import with no times, whose rows are in order
+    value      REAL,             -- raw, as it was read; NULL for an empty cell
+    enabled_ns INTEGER,          -- a hardware counter's total time enabled; else NULL
+    running_ns INTEGER           -- and its total time counting; else NULL
+) STRICT;
+
+-- Views for the sqlite3 shell.
+
+CREATE VIEW pauses AS
+SELECT process.pid, thread.tid, pause.scope, pause.start_ns, pause.end_ns,
+       pause.end_ns - pause.start_ns AS duration_ns, pause.sync_end_ns - pause.start_ns AS sync_ns,
+       pause.cause, pause.stack_id
+FROM pause JOIN process ON process.id = pause.process_id
+LEFT JOIN thread ON thread.id = pause.thread_id;
+
+-- Each stack's leaf function.
+CREATE VIEW leaves AS
+SELECT stack.id AS stack_id, stack.parent_id,
+       coalesce(symbol.name, printf('%s+0x%x', module.path, frame.address)) AS function,
+       module.path AS module, source_file.path AS file, frame_name.line
+FROM stack JOIN frame ON frame.id = stack.frame_id
+LEFT JOIN module ON module.id = frame.module_id
+LEFT JOIN frame_name ON frame_name.frame_id = frame.id AND frame_name.depth = 0
+LEFT JOIN symbol ON symbol.id = frame_name.symbol_id
+LEFT JOIN source_file ON source_file.id = frame_name.file_id;
+
+CREATE VIEW samples AS
+SELECT sample.time_ns, process.pid, thread.tid, thread.name AS thread, event.name AS event,
+       sample.weight, leaves.function, sample.stack_id
+FROM sample JOIN event ON event.id = sample.event_id
+JOIN thread ON thread.id = sample.thread_id JOIN process ON process.id = thread.process_id
+LEFT JOIN leaves ON leaves.stack_id = sample.stack_id;
+
+CREATE VIEW top_functions AS
+SELECT coalesce(leaves.function, '[unknown]') AS function, sum(hits.samples) AS samples,
+       sum(hits.weight) AS self_ns
+FROM (SELECT stack_id, count(*) AS samples, sum(weight) AS weight FROM sample
+      WHERE event_id IN (SELECT id FROM event WHERE kind = 'clock' AND unit = 'ns')
+      GROUP BY stack_id) AS hits
+LEFT JOIN leaves USING (stack_id)
+GROUP BY 1 ORDER BY self_ns DESC;

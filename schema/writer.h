@@ -1,0 +1,63 @@
+// Writes a recording. Rows gather in memory and reach the file together at each commit.
+#pragma once
+
+#include "schema/error.h"
+#include "schema/rows.h"
+
+struct writer;
+
+// Begins a recording of mode 0600 under a temporary name beside `path`, with `origin` in its header
+// and no times. Fails if `path` exists and `force` is false. Until writer_publish nothing at `path`
+// is touched, and writer_free removes the temporary file.
+struct writer *writer_create(const char *path, const char *origin, bool force, GError **error);
+
+// Opens a recording to add rows to it. Ids carry on from those in the file.
+struct writer *writer_append(const char *path, GError **error);
+
+// Commits, and gives the file its real name. Under sudo it goes to the user who called.
+bool writer_publish(struct writer *writer, GError **error);
+
+// Writes the waiting rows and the header in one transaction. If a reader holds the file, it fails
+// with STALL_ERROR_BUSY and keeps the rows for the next commit.
+bool writer_commit(struct writer *writer, GError **error);
+
+// Commits, waiting for readers; publishes if need be; and syncs. Set the header's `complete` first.
+bool writer_finish(struct writer *writer, GError **error);
+
+// Drops what was not committed.
+void writer_free(struct writer *writer);
+typedef struct writer Writer;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_free)
+
+// The header, for the caller to change. Its strings are borrowed until writer_free.
+struct header *writer_header(struct writer *writer);
+
+// An id that `table` has never used.
+uint32_t writer_new_id(struct writer *writer, enum table_id table);
+
+// Copies `row`, the table's struct in rows.h, with its strings. It replaces a row with the same
+// key. While commits fail and 64 MiB are waiting, rows that have a time are dropped and become a
+// loss.
+void writer_put(struct writer *writer, enum table_id table, const void *row);
+
+// Memory taken by the waiting rows. An importer commits whenever this reaches a few megabytes.
+size_t writer_pending_bytes(const struct writer *writer);
+
+// Adds a note, unless the process has it already. `process_id` may be 0 and `time_ns` NONE.
+// Notes past the first 200 are dropped, with a warning that says so.
+void writer_note(struct writer *writer, enum note_kind kind, uint32_t process_id, int64_t time_ns,
+                 const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+// Has `callback` called with each new note, for a command to show.
+void writer_on_note(struct writer *writer, void (*callback)(const struct note *, void *),
+                    void *data);
+
+// Adds an event and returns its id.
+uint32_t writer_event(struct writer *writer, enum event_kind kind, const char *name,
+                      const char *unit);
+
+// Opens a range of coverage at `start_ns`. The caller has filled in the process, source and
+// evidence (and the period, if not 0), and keeps `range` to close it. Both do nothing if it already
+// is so.
+void writer_cover(struct writer *writer, struct coverage *range, int64_t start_ns);
+void writer_uncover(struct writer *writer, struct coverage *range, int64_t end_ns);

@@ -1,0 +1,110 @@
+"""Runs stallscope, and builds the workloads that it is run on."""
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+WORKLOADS = SOURCE / "tests" / "workloads"
+STALLSCOPE = Path(os.environ.get("STALLSCOPE", SOURCE / "build" / "stallscope")).resolve()
+# Where tools/check puts what it takes from conda-forge: go/ and dotnet/.
+CONDA = Path(os.environ.get("STALLSCOPE_CONDA", "/var/cache/stallscope-tests"))
+# Built workloads, outside the checkout so that an ordinary user can run them.
+CACHE = Path(tempfile.gettempdir()) / f"stallscope-workloads-{os.geteuid()}"
+
+US, MS, S = 10**3, 10**6, 10**9
+# Popen's options for running as an ordinary user.
+ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+def need(program):
+    """The path of a program; skips the test if the machine lacks it."""
+    return shutil.which(str(program)) or pytest.skip(f"{program} is not installed")
+
+
+def cached(name, inputs, make):
+    """The path of a file that make(path) writes, once for each set of inputs (paths and words)."""
+    digest = hashlib.sha256()
+    for item in inputs:
+        digest.update(item.read_bytes() if isinstance(item, Path) else str(item).encode())
+    folder = CACHE / digest.hexdigest()[:16]
+    if not (folder / name).exists():
+        CACHE.mkdir(exist_ok=True)
+        assert CACHE.stat().st_uid == os.geteuid(), f"{CACHE} is someone else's"
+        scratch = Path(tempfile.mkdtemp(dir=CACHE))
+        make(scratch / name)
+        scratch.chmod(0o755)
+        with contextlib.suppress(OSError):  # a parallel run got there first
+            scratch.rename(folder)
+    return folder / name
+
+
+def build_c(name, *flags, compiler="gcc"):
+    """Compiles a C or C++ file of tests/workloads, at -O2 unless the flags say otherwise."""
+    source = WORKLOADS / name
+    command = [need(compiler), "-O2", "-pthread", "-D_GNU_SOURCE", f"-I{WORKLOADS}"]
+
+    def make(path):
+        subprocess.run([*command, source, *flags, "-o", path], check=True)
+
+    return cached(source.stem, [source, *sorted(WORKLOADS.glob("*.h")), compiler, *flags], make)
+
+
+@functools.cache
+def executable():
+    """A copy of stallscope that an ordinary user can run wherever the checkout is."""
+    return cached("stallscope", [STALLSCOPE], lambda path: shutil.copy(STALLSCOPE, path))
+
+
+def stallscope(*arguments, status=0, **options):
+    """Runs it to the end and checks its exit status, unless that is None."""
+    options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 120, **options}
+    result = subprocess.run([executable(), *map(str, arguments)], **options)
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def record(*arguments, output="out.db", **options):
+    """Records into out.db. The result's stdout is the target's own."""
+    return stallscope("record", "-o", output, "--force", *arguments, **options)
+
+
+def analyze(*arguments, file="out.db", **options):
+    """The JSON of out.db, with no list cut short unless --top is given."""
+    top = [] if "--top" in arguments else ["--top", "0"]
+    result = stallscope("analyze", file, "--format", "json", *top, *arguments, **options)
+    return json.loads(result.stdout)
+
+
+def query(sql, *parameters, file="out.db"):
+    with contextlib.closing(sqlite3.connect(f"file:{file}?mode=rw", uri=True)) as db:
+        return db.execute(sql, parameters).fetchall()
+
+
+def json_lines(text):
+    """What a workload printed of itself."""
+    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+
+
+def wait_until(condition, what, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+
+
+def error_line(result):
+    """The one line with which a command failed."""
+    assert result.returncode != 0
+    lines = result.stderr.splitlines()
+    assert len(lines) == 1 and lines[0].startswith("stallscope: "), result.stderr
+    return lines[0]

@@ -1,0 +1,96 @@
+#include "tools/command.h"
+
+#include "tools/render/terminal_text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+bool command_parse(const struct command *command, const GOptionEntry *entries, int *argc,
+                   char ***argv, GError **error)
+{
+    g_autofree char *program = g_strconcat("stallscope ", command->name, NULL);
+    g_set_prgname(program);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
+    g_autofree char *examples = g_strconcat("Examples:\n", command->examples, NULL);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, examples);
+    g_option_context_add_main_entries(context, entries, NULL);
+    // What follows a command to launch is that command's own.
+    g_option_context_set_strict_posix(context, strstr(command->arguments, "COMMAND") != NULL);
+
+    g_autoptr(GError) cause = NULL;
+    if (!g_option_context_parse(context, argc, argv, &cause)) {
+        cause->message[0] = g_ascii_tolower(cause->message[0]);
+        return stall_fail(error, STALL_ERROR_USAGE, "%s; see '%s --help'", cause->message, program);
+    }
+    // GLib keeps the separator if an argument after it looks like an option.
+    if (*argc > 1 && g_str_equal((*argv)[1], "--")) {
+        memmove(*argv + 1, *argv + 2, (size_t)(*argc - 1) * sizeof **argv);
+        --*argc;
+    }
+    return true;
+}
+
+bool command_duration(const char *what, const char *text, int64_t *duration_ns, GError **error)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"ns", 1},  {"us", 1e3}, {"µs", 1e3},   {"μs", 1e3},   {"ms", 1e6},
+                 {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+    // Digits and a point only: strtod alone would also take hexadecimal, exponents and "inf".
+    size_t length = strspn(text, "0123456789.");
+    g_autofree char *digits = g_strndup(text, length);
+    char *end;
+    double number = g_ascii_strtod(digits, &end);
+    const char *unit = text + length + strspn(text + length, " ");
+
+    for (size_t i = 0; length > 0 && !*end && i < G_N_ELEMENTS(units); i++) {
+        if (!g_str_equal(unit, units[i].name) && !(number == 0 && !*unit))
+            continue;
+        if (number * units[i].ns > 1e18)
+            return stall_fail(error, STALL_ERROR_USAGE, "%s: '%s' is over 30 years", what, text);
+        *duration_ns = llround(number * units[i].ns);
+        return true;
+    }
+    return stall_fail(error, STALL_ERROR_USAGE,
+                      "%s: '%s' is not a duration; give a number and a unit, as in 500us, 10ms, "
+                      "1.5s or 2m",
+                      what, text);
+}
+
+bool command_number(const char *what, const char *text, int64_t least, int64_t most,
+                    int64_t *number, GError **error)
+{
+    if (g_ascii_string_to_signed(text, 10, least, most, number, NULL))
+        return true;
+    return stall_fail(error, STALL_ERROR_USAGE,
+                      "%s: '%s' is not a whole number from %" G_GINT64_FORMAT
+                      " to %" G_GINT64_FORMAT,
+                      what, text, least, most);
+}
+
+bool command_choice(const char *what, const char *text, const char *const *names, int *index,
+                    GError **error)
+{
+    *index = names_find(names, text);
+    if (*index >= 0)
+        return true;
+    g_autofree char *choices = g_strjoinv(", ", (char **)names);
+    return stall_fail(error, STALL_ERROR_USAGE, "%s: '%s' is not one of %s", what, text, choices);
+}
+
+void command_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *safe = terminal_text(line);
+    fprintf(stderr, "stallscope: %s\n", safe);
+}
+
+void command_say_note(const struct note *note, G_GNUC_UNUSED void *unused)
+{
+    command_say("%s%s", note->kind == NOTE_WARNING ? "warning: " : "", note->text);
+}

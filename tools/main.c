@@ -1,0 +1,85 @@
+// Picks the subcommand, and is the one place that prints its error.
+#include "tools/command.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+
+extern const struct command record_command __attribute__((weak)),
+    analyze_command __attribute__((weak)), plot_command __attribute__((weak)),
+    report_command __attribute__((weak)), compare_command __attribute__((weak)),
+    import_command __attribute__((weak)), export_command __attribute__((weak)),
+    doctor_command __attribute__((weak));
+
+static const struct command *const commands[] = {
+    &record_command,  &analyze_command, &plot_command,   &report_command,
+    &compare_command, &import_command,  &export_command, &doctor_command,
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: stallscope COMMAND [OPTION...]\n\n"
+          "Finds the stalls that a CPU profile and a GC log do not show.\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i])
+            fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  sudo stallscope record -p 4121 --duration 30s\n"
+          "  stallscope analyze\n\n"
+          "'stallscope COMMAND --help' lists a command's options; --version prints the version.\n",
+          out);
+}
+
+static int dispatch(int argc, char **argv, GError **error)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    const char *word = argv[1];
+    if (g_str_equal(word, "--version") || g_str_equal(word, "-V")) {
+        puts(PACKAGE_STRING);
+        return 0;
+    }
+    if (g_str_equal(word, "--help") || g_str_equal(word, "-h") || g_str_equal(word, "help")) {
+        if (argc == 2) {
+            print_help(stdout);
+            return 0;
+        }
+        word = argv[2];
+        argv[2] = "--help";
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (commands[i] && g_str_equal(word, commands[i]->name))
+            return commands[i]->run(argc - 1, argv + 1, error);
+#ifndef HAVE_CAIRO
+    if (g_str_equal(word, "plot")) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_UNSUPPORTED,
+                    "this build has no cairo and cannot plot; copy the recording to a machine "
+                    "with a full build");
+        return 1;
+    }
+#endif
+    g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
+                "no command '%s'; 'stallscope --help' lists them", word);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    // Only the character set, for GLib's --help. Numbers are read and written alike everywhere.
+    setlocale(LC_CTYPE, "C.UTF-8");
+
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(argc, argv, &error);
+    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+        g_set_error(&error, STALL_ERROR, STALL_ERROR_FAILED, "cannot write the result: %s",
+                    g_strerror(errno));
+    if (!error)
+        return status;
+    command_say("%s", error->message);
+    if (status > 1)
+        return status;
+    return g_error_matches(error, STALL_ERROR, STALL_ERROR_USAGE) ? EXIT_USAGE : 1;
+}
