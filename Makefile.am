@@ -2,7 +2,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) $(DEPS_CFLAGS) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72
 AM_CFLAGS = -std=gnu17 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers $(WERROR_CFLAGS) -pthread
-LDADD = -Wl,--whole-archive,libstallscope.a,--no-whole-archive $(DEPS_LIBS) $(CAIRO_LIBS)
+AM_LDFLAGS = -Wl,--whole-archive,libstallscope.a,--no-whole-archive
+LDADD = $(DEPS_LIBS) $(CAIRO_LIBS)
 ARFLAGS = cr
 
 bin_PROGRAMS = stallscope
