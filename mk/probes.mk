@@ -1,0 +1,2 @@
+libstallscope_a_SOURCES += \
+	profiler/events/tracefs.c profiler/events/tracefs.h
