@@ -1,0 +1,43 @@
+// Adds up time by stack or by symbol.
+#pragma once
+
+#include "schema/recording.h"
+
+struct share {
+    uint32_t id;
+    int64_t ns;
+};
+
+struct symbol_time {
+    uint32_t symbol_id; // canonical
+    int64_t self_ns, total_ns;
+};
+
+struct tally;
+
+struct tally *tally_new(void);
+void tally_free(struct tally *tally);
+typedef struct tally Tally;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
+
+// O(1).
+void tally_add(struct tally *tally, uint32_t id, int64_t ns);
+
+// These return new arrays, greatest first. This one has a struct share for each id.
+GArray *tally_shares(const struct tally *tally);
+
+// The rest take a tally by stack id, and walk each stack once.
+
+// A struct share for each stack that reads differently: those that differ only in their addresses
+// are added up under the id of the greatest.
+GArray *tally_stacks(const struct tally *stacks, const struct recording *recording);
+// A struct share for each stack_site.
+GArray *tally_sites(const struct tally *stacks, const struct recording *recording);
+// A struct symbol_time for each symbol, by self time. Recursion counts once in a total.
+GArray *tally_symbols(const struct tally *stacks, const struct recording *recording);
+
+// The canonical symbol of a stack's innermost function.
+uint32_t stack_leaf(const struct recording *recording, uint32_t stack_id);
+// That of its innermost function that is the program's own; if it has none, the innermost one in
+// user space, else the leaf.
+uint32_t stack_site(const struct recording *recording, uint32_t stack_id);

@@ -1,0 +1,70 @@
+// What each thread of one process was doing at each moment. docs/analysis.md has the rules.
+#pragma once
+
+#include "analyzers/analysis.h"
+
+enum activity { ACTIVITY_UNKNOWN, ACTIVITY_RUNNING, ACTIVITY_RUNNABLE, ACTIVITY_ASLEEP };
+extern const char *const activity_names[];
+
+struct segment {
+    int64_t start_ns, end_ns;
+    uint64_t address;  // for KIND_SPIN and KIND_LOCK, the lock; 0 if unknown
+    uint32_t stack_id; // 0 if unknown, and for KIND_WORKING, whose stacks are in the samples
+    uint16_t kinds;    // the KIND_BIT of all that fit: an assist that was preempted has two
+    uint8_t kind;      // enum kind: the first of them
+    uint8_t activity;  // enum activity. KIND_IDLE while running is busy-waiting, or spare GC work
+};
+
+// One thread's segments: sorted, disjoint and not empty. Nothing is known of a gap.
+//
+// They tell what the thread did inside pauses too, and so never have KIND_STW, which is kept once
+// for all threads in timeline.stopped. timeline_segments puts the two together.
+struct lane {
+    uint32_t thread_id;
+    GArray *segments; // struct segment
+    uint32_t kinds;   // of all its segments
+};
+
+// Where a kind of time would have been seen, and how well.
+struct knowledge {
+    GArray *covered;        // a set of spans; empty if the kind was not examined
+    enum evidence evidence; // the weakest in it
+};
+
+// A pause, clipped to the process's part of the range. Rows of one scope that overlap are joined.
+struct stop {
+    int64_t start_ns, end_ns;
+    int64_t sync_end_ns; // from start_ns to end_ns; NONE if unknown
+    uint32_t thread_id;  // that began it; 0 if unknown
+    uint32_t stack_id;
+    enum scope scope;
+    const char *cause; // may be NULL
+};
+
+struct timeline {
+    struct span span; // the process's part of the range
+    struct lane *lanes;
+    size_t lane_count;
+    GArray *stops;   // struct stop, of both scopes, by start
+    GArray *stopped; // the set of spans of KIND_STW
+    // By kind. KIND_WORKING and KIND_IDLE are known where switches are.
+    struct knowledge known[KIND_COUNT];
+    struct knowledge pauses; // of either scope
+    int64_t period_ns;       // the longest time between clock samples; 0 if there are none
+};
+
+// Never NULL. Linear in the process's rows.
+const struct timeline *timeline_of(struct analysis *analysis);
+
+// Replaces the contents of `segments` (struct segment) with a lane's segments in `span`, clipped to
+// it, with KIND_STW wherever the world was stopped. Linear in what it returns, after a search.
+void timeline_segments(const struct timeline *timeline, const struct lane *lane, struct span span,
+                       GArray *segments);
+
+// The first of a lane's segments that ends after `time_ns`, or their count. O(log n).
+size_t lane_seek(const struct lane *lane, int64_t time_ns);
+
+static inline struct span segment_span(const struct segment *segment)
+{
+    return (struct span){segment->start_ns, segment->end_ns};
+}

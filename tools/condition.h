@@ -1,0 +1,31 @@
+// A question about a recording, as --fail-if and --trigger ask it: pause>50ms, mmu(100ms)<0.5,
+// mmu(10ms,stw)<50%, convoy>20% or memory.
+#pragma once
+
+#include "analyzers/analysis.h"
+#include "schema/error.h"
+
+struct condition;
+
+// `what` names the option in the message. Errors are STALL_ERROR_USAGE.
+struct condition *condition_parse(const char *what, const char *text, GError **error);
+void condition_free(struct condition *condition);
+typedef struct condition Condition;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Condition, condition_free)
+
+// As the user wrote it.
+const char *condition_text(const struct condition *condition);
+
+enum outcome { OUTCOME_UNDECIDED, OUTCOME_CLEAR, OUTCOME_HOLDS };
+
+struct decision {
+    enum outcome outcome;
+    struct span where; // if it holds, the worst case; else empty
+    char reason[256];  // what was measured, or why nothing could be; it may quote a process's name
+};
+
+// It holds if it does for any process that options.pid admits. Otherwise it is clear if some
+// process has the evidence to decide it. Only the analyzers that it needs are run.
+struct decision condition_decide(const struct condition *condition,
+                                 const struct recording *recording,
+                                 const struct analysis_options *options);

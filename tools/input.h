@@ -1,0 +1,37 @@
+// Opens the recording that a command is to read.
+#pragma once
+
+#include "analyzers/analysis.h"
+#include "schema/error.h"
+
+// As the user typed them; NULL if not given.
+struct input_options {
+    char *from, *to, *pid;
+};
+
+void input_options_clear(struct input_options *options);
+typedef struct input_options InputOptions;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
+
+// Three rows for a command's GOptionEntry table.
+// clang-format off
+#define INPUT_OPTION_ENTRIES(options) \
+    {"pid", 0, 0, G_OPTION_ARG_FILENAME, &(options).pid, "Look at this process only", "PID"}, \
+    {"from", 0, 0, G_OPTION_ARG_FILENAME, &(options).from, \
+     "Begin this long after the recording's start", "TIME"}, \
+    {"to", 0, 0, G_OPTION_ARG_FILENAME, &(options).to, \
+     "End this long after the recording's start", "TIME"}
+// clang-format on
+
+struct input {
+    char *path;
+    struct recording *recording;
+    int64_t pid; // for analysis_options: one that the recording has, or NONE
+};
+
+// Loads the chosen range of `path`. If that is NULL, it takes the newest stallscope-*.db in the
+// current folder, else the newest recording there by any name, and says which on stderr.
+struct input *input_open(const char *path, const struct input_options *options, GError **error);
+void input_free(struct input *input);
+typedef struct input Input;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)

@@ -1,0 +1,54 @@
+// The parts of a result. A section is an analyzer's findings, its JSON, and the text for that JSON.
+#pragma once
+
+#include "analyzers/findings.h"
+#include "schema/error.h"
+#include "tools/render/text.h"
+#include "tools/render/values.h"
+
+#define SOURCE_BIT(source) (UINT32_C(1) << (source))
+
+struct section {
+    const char *name; // its key in the JSON, and its word for --only
+    // SOURCE_BITs, of which the process must have one; 0 if it needs none. Without them the section
+    // is null, `find` and `build` are not called, and `lacking` is listed as not examined.
+    uint32_t needs;
+    struct unexamined lacking;
+    // Adds its findings, and what it did and did not examine. It may be called for several
+    // processes, to choose the one to report on. May be NULL.
+    void (*find)(struct analysis *analysis, struct findings *findings);
+    // A new reference, which may be json_null(). Lists are cut with analysis_top.
+    json_t *(*build)(struct analysis *analysis);
+    // `value` is the section's own JSON, and is not null. Prints nothing if there is nothing to
+    // say.
+    void (*print)(struct text *text, const json_t *value);
+};
+
+// A recording under analysis, with its leading process chosen: the one with the costliest finding,
+// else with most CPU time, among those that options.pid admits.
+struct study {
+    struct row_index *index;
+    struct analysis *analysis; // for timeline_of and the like
+};
+
+// Borrows the recording and the options' windows.
+struct study *study_new(const struct recording *recording, const struct analysis_options *options);
+void study_free(struct study *study);
+typedef struct study Study;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Study, study_free)
+
+// The findings of every section.
+const struct findings *sections_findings(struct analysis *analysis);
+
+// Checks a list such as "mmu,pauses". Errors are STALL_ERROR_USAGE.
+bool sections_check(const char *only, GError **error);
+
+// An object with a key for each section in `only`, a checked list, or for all if that is NULL.
+json_t *sections_build(struct analysis *analysis, const char *only);
+
+// study_new, then sections_build.
+json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
+                      const char *only);
+
+// Prints the sections that `document` has.
+void sections_print(struct text *text, const json_t *document);
