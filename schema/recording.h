@@ -30,8 +30,9 @@ struct recording {
     struct processors *processors;
     struct coverage *coverage; // its ids are not indexes, and it has no placeholder
     struct loss *losses;
+    struct reading *readings; // all of them, whatever the range: the rest is the baseline
     size_t frame_name_count, frame_rule_count, advice_count, note_count, processors_count,
-        coverage_count, loss_count;
+        coverage_count, loss_count, reading_count;
 
     // These hold the rows that touch `range`, unclipped. Each thread's last transition before the
     // range is there too, and so is its last `switch` or `asleep` sample: a sleep may begin
@@ -42,9 +43,8 @@ struct recording {
     struct throttle *throttles;
     struct pause *pauses;
     struct stall *stalls;
-    struct reading *readings;
     size_t sample_count, transition_count, thread_time_count, throttle_count, pause_count,
-        stall_count, reading_count;
+        stall_count;
 
     GStringChunk *text; // owns every string
 };

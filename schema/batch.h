@@ -1,0 +1,19 @@
+// Rows that wait in memory for one transaction.
+#pragma once
+
+#include "schema/db.h"
+
+struct batch;
+
+struct batch *batch_new(void);
+void batch_free(struct batch *batch);
+
+// Copies the row and its strings. Past the limit of memory, detail becomes a loss row.
+void batch_add(struct batch *batch, enum table_id table, const void *row);
+size_t batch_bytes(const struct batch *batch);
+
+// Writes `header` and every row, or nothing. The batch is emptied only on success.
+bool batch_commit(struct batch *batch, sqlite3 *db, const struct header *header, GError **error);
+
+// Drops the statements that it prepared, before their connection closes.
+void batch_disconnect(struct batch *batch);

@@ -1,0 +1,315 @@
+#include "schema/db.h"
+
+#include "schema/embedded.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define READER_PATIENCE_MS 10000
+
+extern const struct embedded schema_files[];
+
+bool db_fail(sqlite3 *db, GError **error)
+{
+    switch (sqlite3_errcode(db) & 0xff) {
+    case SQLITE_BUSY:
+        return stall_fail(error, STALL_ERROR_BUSY,
+                          "another process keeps it locked; end that one's query and try again");
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it is cut short or damaged; copy it again from where it was recorded");
+    case SQLITE_FULL:
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "the disk is full; free some space, or write to another one");
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+    case SQLITE_READONLY: {
+        int cause = sqlite3_system_errno(db);
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "%s; check the free space, limits and permissions of its folder",
+                          cause ? g_strerror(cause) : sqlite3_errmsg(db));
+    }
+    default:
+        return stall_fail(error, STALL_ERROR_RECORDING, "%s", sqlite3_errmsg(db));
+    }
+}
+
+sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, GError **error)
+{
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) != SQLITE_OK)
+        db_fail(db, error);
+    return statement;
+}
+
+bool db_exec(sqlite3 *db, GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sql = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || db_fail(db, error);
+}
+
+bool db_integer(sqlite3 *db, int64_t *value, GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *sql = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    *value = NONE;
+    g_autoptr(sqlite3_stmt) query = db_prepare(db, sql, error);
+    if (!query)
+        return false;
+    int rc = sqlite3_step(query);
+    if (rc == SQLITE_ROW && sqlite3_column_type(query, 0) != SQLITE_NULL)
+        *value = sqlite3_column_int64(query, 0);
+    return rc == SQLITE_ROW || rc == SQLITE_DONE || db_fail(db, error);
+}
+
+sqlite3 *db_connect(const char *path, GError **error)
+{
+    // With a folder in front, SQLite cannot take the name for a URI or for ":memory:".
+    g_autofree char *name = !path                      ? g_strdup(":memory:")
+                            : g_path_is_absolute(path) ? g_strdup(path)
+                                                       : g_strconcat("./", path, NULL);
+    g_autoptr(sqlite3) db = NULL;
+    if (sqlite3_open_v2(name, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)) {
+        db_fail(db, error);
+        return NULL;
+    }
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_busy_timeout(db, READER_PATIENCE_MS);
+    return g_steal_pointer(&db);
+}
+
+bool db_create_schema(sqlite3 *db, GError **error)
+{
+    return db_exec(db, error, "BEGIN; PRAGMA application_id=%d; PRAGMA user_version=%d; %s COMMIT",
+                   FORMAT_APPLICATION_ID, FORMAT_VERSION, schema_files[0].text);
+}
+
+// Looks at the first bytes by hand, so that SQLite never opens, and so changes, another's database.
+static bool check_magic(const char *path, GError **error)
+{
+    static const char magic[] = "SQLite format 3";
+    enum { APPLICATION_ID_AT = 68 };
+
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return stall_fail(error, STALL_ERROR_RECORDING, "%s; check the name", g_strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return stall_fail(error, STALL_ERROR_RECORDING, "it is a folder; name a recording in it");
+    if (!S_ISREG(status.st_mode))
+        return stall_fail(error, STALL_ERROR_NOT_DATABASE, "it is not a file; save it as one");
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return stall_fail(error, STALL_ERROR_PERMISSION,
+                          "%s; a recording is private to the user who made it, so ask them for it",
+                          g_strerror(errno));
+    char start[100];
+    ssize_t length = read(fd, start, sizeof start);
+    close(fd);
+
+    if (length == 0)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it is empty; copy it again, or make one with 'stallscope record'");
+    if (length < 0 || memcmp(start, magic, MIN((size_t)length, sizeof magic)) != 0)
+        return stall_fail(error, STALL_ERROR_NOT_DATABASE,
+                          "it is not an SQLite file; make a recording with 'stallscope record'");
+    if (length < (ssize_t)sizeof start)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it is cut short; copy it again from where it was recorded");
+    uint32_t application_id;
+    memcpy(&application_id, start + APPLICATION_ID_AT, sizeof application_id);
+    if (GUINT32_FROM_BE(application_id) != FORMAT_APPLICATION_ID)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it is another program's database; make a recording with 'stallscope "
+                          "record'");
+    return true;
+}
+
+static bool check_version_and_size(sqlite3 *db, GError **error)
+{
+    int64_t version, page_bytes;
+    if (!db_integer(db, &version, error, "PRAGMA user_version") ||
+        !db_integer(db, &page_bytes, error, "PRAGMA page_size"))
+        return false;
+    if (version > FORMAT_VERSION)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it has format %" G_GINT64_FORMAT
+                          " and this stallscope reads up to %d; use a newer stallscope",
+                          version, FORMAT_VERSION);
+    // SQLite notices missing pages, but pads a last page that is partly there with zeros.
+    struct stat status;
+    if (stat(sqlite3_db_filename(db, "main"), &status) == 0 && status.st_size % page_bytes != 0)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it is cut short; copy it again from where it was recorded");
+    return true;
+}
+
+static bool copy_file(const char *from, const char *to, GError **error)
+{
+    int in = open(from, O_RDONLY | O_CLOEXEC);
+    int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t copied = out < 0 ? -1 : 1;
+    while (copied > 0)
+        copied = sendfile(out, in, NULL, 1 << 30);
+    int cause = errno;
+    if (in >= 0)
+        close(in);
+    if (out >= 0)
+        close(out);
+    return copied == 0 || stall_fail(error, STALL_ERROR_RECORDING,
+                                     "cannot copy %s to %s to repair it: %s; set TMPDIR to a "
+                                     "folder with room",
+                                     from, to, g_strerror(cause));
+}
+
+// The copy is unlinked at once: the open connection keeps it.
+static sqlite3 *open_repaired_copy(const char *path, const char *journal, GError **error)
+{
+    g_autofree char *folder = g_dir_make_tmp("stallscope-XXXXXX", error);
+    if (!folder)
+        return NULL;
+    g_autofree char *copy = g_build_filename(folder, "copy", NULL);
+    g_autofree char *copy_journal = g_strconcat(copy, "-journal", NULL);
+    g_autoptr(sqlite3) db = NULL;
+    if (copy_file(path, copy, error) && copy_file(journal, copy_journal, error))
+        db = db_connect(copy, error);
+    bool repaired = db && check_version_and_size(db, error);
+    unlink(copy_journal);
+    unlink(copy);
+    rmdir(folder);
+    return repaired ? g_steal_pointer(&db) : NULL;
+}
+
+sqlite3 *db_open(const char *path, bool may_copy, GError **error)
+{
+    if (!check_magic(path, error))
+        return NULL;
+    g_autoptr(sqlite3) db = db_connect(path, error);
+    if (!db)
+        return NULL;
+    g_autoptr(GError) cause = NULL;
+    if (check_version_and_size(db, &cause))
+        return g_steal_pointer(&db);
+
+    g_autofree char *journal = g_strconcat(sqlite3_db_filename(db, "main"), "-journal", NULL);
+    if (may_copy && cause->code != STALL_ERROR_BUSY && access(journal, F_OK) == 0)
+        return open_repaired_copy(path, journal, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return NULL;
+}
+
+static void bind_integer(sqlite3_stmt *statement, int index, int64_t value, int64_t null)
+{
+    if (value == null)
+        sqlite3_bind_null(statement, index);
+    else
+        sqlite3_bind_int64(statement, index, value);
+}
+
+void db_bind_row(sqlite3_stmt *statement, int first, const struct table *table, const void *row)
+{
+    int index = first;
+    for (const struct column *column = table->columns; column->name; column++, index++) {
+        switch (column->type) {
+        case COLUMN_ID:
+            bind_integer(statement, index, FIELD(const uint32_t, row, column), 0);
+            break;
+        case COLUMN_INT:
+            bind_integer(statement, index, FIELD(const int64_t, row, column), NONE);
+            break;
+        case COLUMN_ADDRESS:
+            bind_integer(statement, index, FIELD(const int64_t, row, column), 0);
+            break;
+        case COLUMN_REAL: // SQLite stores NAN as NULL
+            sqlite3_bind_double(statement, index, FIELD(const double, row, column));
+            break;
+        case COLUMN_TEXT:
+            sqlite3_bind_text(statement, index, FIELD(char *const, row, column), -1, SQLITE_STATIC);
+            break;
+        case COLUMN_WORD:
+            sqlite3_bind_text(statement, index, column->words[FIELD(const int, row, column)], -1,
+                              SQLITE_STATIC);
+            break;
+        case COLUMN_CODE:
+            sqlite3_bind_int(statement, index, FIELD(const int, row, column));
+            break;
+        }
+    }
+}
+
+static bool read_column(sqlite3_value *value, const struct column *column, void *row,
+                        GStringChunk *text)
+{
+    switch (column->type) {
+    case COLUMN_ID: {
+        int64_t id = sqlite3_value_int64(value);
+        FIELD(uint32_t, row, column) = (uint32_t)id;
+        return id >= 0 && id <= UINT32_MAX;
+    }
+    case COLUMN_INT: {
+        int64_t number = sqlite3_value_int64(value);
+        bool null = number == 0 && sqlite3_value_type(value) == SQLITE_NULL;
+        FIELD(int64_t, row, column) = null ? NONE : number;
+        return true;
+    }
+    case COLUMN_ADDRESS:
+        FIELD(int64_t, row, column) = sqlite3_value_int64(value);
+        return true;
+    case COLUMN_REAL:
+        FIELD(double, row, column) =
+            sqlite3_value_type(value) == SQLITE_NULL ? NAN : sqlite3_value_double(value);
+        return true;
+    case COLUMN_TEXT: {
+        const char *string = (const char *)sqlite3_value_text(value);
+        FIELD(const char *, row, column) =
+            string ? g_string_chunk_insert_const(text, string) : NULL;
+        return string || !column->required;
+    }
+    case COLUMN_WORD:
+        FIELD(int, row, column) =
+            names_find(column->words, (const char *)sqlite3_value_text(value));
+        return FIELD(int, row, column) >= 0;
+    case COLUMN_CODE:
+        FIELD(int, row, column) = sqlite3_value_int(value);
+        return FIELD(int, row, column) >= 0 && FIELD(int, row, column) < column->code_count;
+    }
+    return false;
+}
+
+bool db_read_row(sqlite3_stmt *query, const struct table *table, void *row, GStringChunk *text,
+                 GError **error)
+{
+    int index = 0;
+    for (const struct column *column = table->columns; column->name; column++, index++)
+        if (!read_column(sqlite3_column_value(query, index), column, row, text))
+            return stall_fail(error, STALL_ERROR_RECORDING,
+                              "%s.%s holds a value that this stallscope does not know; use the "
+                              "version that made the file, or a newer one",
+                              table->name, column->name);
+    return true;
+}
+
+bool db_read_header(sqlite3 *db, struct header *header, GStringChunk *text, GError **error)
+{
+    const struct table *table = &tables[TABLE_RECORDING];
+    g_autofree char *columns = table_column_list(table);
+    g_autofree char *sql = g_strdup_printf("SELECT %s FROM recording", columns);
+    g_autoptr(sqlite3_stmt) query = db_prepare(db, sql, error);
+    if (!query)
+        return false;
+    int rc = sqlite3_step(query);
+    if (rc == SQLITE_DONE)
+        return stall_fail(error, STALL_ERROR_RECORDING, "it has no header; record again");
+    return rc == SQLITE_ROW ? db_read_row(query, table, header, text, error) : db_fail(db, error);
+}

@@ -1,0 +1,166 @@
+#include "schema/dictionary.h"
+
+struct frame_key {
+    uint64_t address;
+    uint32_t module_id, symbol_id;
+};
+
+// Each table maps a key to an id.
+struct dictionary {
+    struct writer *writer;
+    GHashTable *names;  // modules, symbols and files, by a string that begins with the table
+    GHashTable *frames; // struct frame_key
+    GHashTable *stacks; // the parent and the frame, packed into the pointer
+    GString *key;
+};
+
+static guint mix(uint64_t bits)
+{
+    return (guint)((bits * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
+}
+
+static guint hash_frame(gconstpointer pointer)
+{
+    const struct frame_key *key = pointer;
+    return mix(key->address ^ ((uint64_t)key->module_id << 40) ^ key->symbol_id);
+}
+
+static gboolean same_frame(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(struct frame_key)) == 0;
+}
+
+static guint hash_stack(gconstpointer packed)
+{
+    return mix((uintptr_t)packed);
+}
+
+struct dictionary *dictionary_new(struct writer *writer)
+{
+    G_STATIC_ASSERT(sizeof(gpointer) == sizeof(uint64_t));
+    struct dictionary *dictionary = g_new0(struct dictionary, 1);
+    dictionary->writer = writer;
+    dictionary->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    dictionary->frames = g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
+    dictionary->stacks = g_hash_table_new(hash_stack, NULL);
+    dictionary->key = g_string_new(NULL);
+    return dictionary;
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+    if (!dictionary)
+        return;
+    g_hash_table_unref(dictionary->names);
+    g_hash_table_unref(dictionary->frames);
+    g_hash_table_unref(dictionary->stacks);
+    g_string_free(dictionary->key, true);
+    g_free(dictionary);
+}
+
+// Finds the id for (table, number, first, second), or gives it one and writes `row`, which begins
+// with its id.
+static uint32_t intern_named(struct dictionary *dictionary, enum table_id table, uint64_t number,
+                             const char *first, const char *second, void *row)
+{
+    GString *key = g_string_truncate(dictionary->key, 0);
+    g_string_append_c(key, (char)table);
+    for (; number; number >>= 7)
+        g_string_append_c(key, (char)(number | 0x80));
+    g_string_append(g_string_append_c(key, '\n'), first);
+    g_string_append(g_string_append_c(key, '\n'), second ? second : "");
+
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->names, key->str));
+    if (id)
+        return id;
+    id = writer_new_id(dictionary->writer, table);
+    g_hash_table_insert(dictionary->names, g_strdup(key->str), GUINT_TO_POINTER(id));
+    memcpy(row, &id, sizeof id);
+    writer_put(dictionary->writer, table, row);
+    return id;
+}
+
+uint32_t dictionary_module(struct dictionary *dictionary, enum module_kind kind, const char *path,
+                           const char *build_id, uint64_t generation)
+{
+    struct module row = {.kind = kind, .path = path, .build_id = build_id};
+    return intern_named(dictionary, TABLE_MODULE, generation * 7 + kind, path, build_id, &row);
+}
+
+uint32_t dictionary_symbol(struct dictionary *dictionary, uint32_t module_id, const char *name,
+                           const char *raw_name)
+{
+    if (raw_name && g_str_equal(raw_name, name))
+        raw_name = NULL;
+    struct symbol row = {.module_id = module_id, .name = name, .raw_name = raw_name};
+    return intern_named(dictionary, TABLE_SYMBOL, module_id, name, raw_name, &row);
+}
+
+uint32_t dictionary_source_file(struct dictionary *dictionary, const char *path)
+{
+    struct source_file row = {.path = path};
+    return intern_named(dictionary, TABLE_SOURCE_FILE, 0, path, NULL, &row);
+}
+
+static uint32_t intern_frame(struct dictionary *dictionary, struct frame_key key, bool *is_new)
+{
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->frames, &key));
+    *is_new = id == 0;
+    if (id)
+        return id;
+    id = writer_new_id(dictionary->writer, TABLE_FRAME);
+    g_hash_table_insert(dictionary->frames, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(id));
+    writer_put(dictionary->writer, TABLE_FRAME,
+               &(struct frame){.id = id, .module_id = key.module_id, .address = key.address});
+    return id;
+}
+
+uint32_t dictionary_frame(struct dictionary *dictionary, uint32_t module_id, uint64_t address,
+                          bool *is_new)
+{
+    return intern_frame(dictionary, (struct frame_key){address, module_id, 0}, is_new);
+}
+
+uint32_t dictionary_named_frame(struct dictionary *dictionary, uint32_t module_id,
+                                uint32_t symbol_id)
+{
+    bool is_new;
+    uint32_t id = intern_frame(dictionary, (struct frame_key){0, module_id, symbol_id}, &is_new);
+    if (is_new)
+        writer_put(dictionary->writer, TABLE_FRAME_NAME,
+                   &(struct frame_name){.frame_id = id, .symbol_id = symbol_id, .line = NONE});
+    return id;
+}
+
+uint32_t dictionary_stack(struct dictionary *dictionary, const uint32_t *frame_ids, size_t count,
+                          enum stack_mark mark)
+{
+    uint32_t parent_id = 0;
+    for (size_t i = count; i-- > 0;) {
+        // Each mark has a tree of its own, under a key that no real parent reaches.
+        uint64_t parent_key = parent_id ? parent_id : UINT32_MAX - mark;
+        gpointer key = (gpointer)(uintptr_t)(parent_key << 32 | frame_ids[i]);
+        uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->stacks, key));
+        if (!id) {
+            id = writer_new_id(dictionary->writer, TABLE_STACK);
+            g_hash_table_insert(dictionary->stacks, key, GUINT_TO_POINTER(id));
+            writer_put(dictionary->writer, TABLE_STACK,
+                       &(struct stack){id, parent_id, frame_ids[i], mark});
+        }
+        parent_id = id;
+    }
+    return parent_id;
+}
+
+size_t dictionary_size(const struct dictionary *dictionary)
+{
+    return g_hash_table_size(dictionary->names) + g_hash_table_size(dictionary->frames) +
+           g_hash_table_size(dictionary->stacks);
+}
+
+void dictionary_forget(struct dictionary *dictionary)
+{
+    g_hash_table_remove_all(dictionary->names);
+    g_hash_table_remove_all(dictionary->frames);
+    g_hash_table_remove_all(dictionary->stacks);
+}

@@ -1,0 +1,240 @@
+#include "schema/reader.h"
+
+#include "schema/db.h"
+#include "schema/link.h"
+
+// Keys read under one lock: a few milliseconds' worth.
+#define KEYS_PER_READ 16384
+
+// How far a table of detail has been passed over, so that a later range need not scan it again.
+struct cursor {
+    int64_t key;         // every row before it ends before `reader.passed_ns`
+    GHashTable *carried; // thread id -> its last row before then that still matters
+};
+
+struct reader {
+    sqlite3 *db;
+    char *path;
+    struct header header;
+    GStringChunk *text;
+    int64_t passed_ns;
+    struct cursor cursors[TABLE_COUNT];
+};
+
+struct load {
+    struct reader *reader;
+    struct recording *recording;
+    struct span range;
+    int64_t last_keys[TABLE_COUNT];
+    GArray *rows[TABLE_COUNT];
+};
+
+static void rewind_cursors(struct reader *reader)
+{
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++) {
+        reader->cursors[id].key = 0;
+        g_clear_pointer(&reader->cursors[id].carried, g_hash_table_unref);
+    }
+}
+
+void reader_free(struct reader *reader)
+{
+    if (!reader)
+        return;
+    rewind_cursors(reader);
+    sqlite3_close_v2(reader->db);
+    g_string_chunk_free(reader->text);
+    g_free(reader->path);
+    g_free(reader);
+}
+
+static struct reader *reader_new(sqlite3 *db, const char *path, GError **error)
+{
+    g_autoptr(Reader) reader = g_new0(struct reader, 1);
+    reader->db = db;
+    reader->path = g_strdup(path);
+    reader->text = g_string_chunk_new(256);
+    if (db && db_read_header(db, &reader->header, reader->text, error))
+        return g_steal_pointer(&reader);
+    g_prefix_error(error, "cannot read %s: ", path);
+    return NULL;
+}
+
+struct reader *reader_open(const char *path, GError **error)
+{
+    return reader_new(db_open(path, true, error), path, error);
+}
+
+struct reader *reader_from_sql(int64_t end_ns, const char *sql, GError **error)
+{
+    g_autoptr(sqlite3) db = db_connect(NULL, error);
+    if (!db || !db_create_schema(db, error) || !db_exec(db, error, "%s", sql) ||
+        !db_exec(db, error,
+                 "INSERT OR IGNORE INTO recording (id, version, origin, start_ns, end_ns, complete)"
+                 " VALUES (1, '" PACKAGE_VERSION "', 'record', 0, %" G_GINT64_FORMAT ", 1)",
+                 end_ns))
+        return NULL;
+    return reader_new(g_steal_pointer(&db), "a recording in memory", error);
+}
+
+const struct header *reader_header(const struct reader *reader)
+{
+    return &reader->header;
+}
+
+static const char *key_name(enum table_id id)
+{
+    return id == TABLE_FRAME_NAME ? "frame_id" : "rowid";
+}
+
+// The header and each table's last key, as of one commit. What those rows refer to can be read
+// under later locks, since it is still there.
+static bool take_snapshot(struct load *load, GError **error)
+{
+    struct reader *reader = load->reader;
+    if (!db_exec(reader->db, error, "BEGIN"))
+        return false;
+    bool read = db_read_header(reader->db, &reader->header, reader->text, error) &&
+                db_read_header(reader->db, &load->recording->header, load->recording->text, error);
+    for (int id = TABLE_PROCESS; read && id < TABLE_COUNT; id++)
+        read = db_integer(reader->db, &load->last_keys[id], error, "SELECT max(%s) FROM %s",
+                          key_name(id), tables[id].name);
+    db_exec(reader->db, NULL, "ROLLBACK");
+    return read;
+}
+
+static bool is_sleep_event(const struct load *load, uint32_t event_id)
+{
+    for (guint i = 1; i < load->rows[TABLE_EVENT]->len; i++) {
+        const struct event *event = &g_array_index(load->rows[TABLE_EVENT], struct event, i);
+        if (event->id == event_id)
+            return event->kind == EVENT_SWITCH || event->kind == EVENT_ASLEEP;
+    }
+    return false;
+}
+
+// Keeps a row from before the range if it may tell of a thread's state when the range begins.
+static void carry(struct load *load, enum table_id id, const void *row)
+{
+    const struct sample *sample = row;
+    const struct transition *transition = row;
+    if (id != TABLE_SWITCH && !(id == TABLE_SAMPLE && is_sleep_event(load, sample->event_id)))
+        return;
+    gpointer thread =
+        GUINT_TO_POINTER(id == TABLE_SWITCH ? transition->thread_id : sample->thread_id);
+
+    const struct table *table = &tables[id];
+    GHashTable **carried = &load->reader->cursors[id].carried;
+    if (!*carried)
+        *carried = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    void *held = g_hash_table_lookup(*carried, thread);
+    if (!held)
+        g_hash_table_insert(*carried, thread, g_memdup2(row, table->row_bytes));
+    else if (table_row_times(table, held).start_ns <= table_row_times(table, row).start_ns)
+        memcpy(held, row, table->row_bytes);
+}
+
+// Whether to keep a row. `passed` is cleared by any row that a later range might want.
+static bool select_row(struct load *load, enum table_id id, const void *row, bool *passed)
+{
+    struct span times = tables[id].detail ? table_row_times(&tables[id], row) : SPAN_ALL;
+    bool before = times.start_ns < load->range.start_ns && times.end_ns <= load->range.start_ns;
+    if (times.start_ns != NONE && before) {
+        carry(load, id, row);
+        return false;
+    }
+    *passed = false;
+    return times.start_ns < load->range.end_ns;
+}
+
+static bool read_keys(struct load *load, enum table_id id, sqlite3_stmt *query, bool *passed,
+                      GError **error)
+{
+    const struct table *table = &tables[id];
+    GArray *rows = load->rows[id];
+    guint count = rows->len;
+    int rc;
+    while ((rc = sqlite3_step(query)) == SQLITE_ROW) {
+        if (count == rows->len)
+            g_array_set_size(rows, count + 256);
+        void *row = rows->data + (size_t)count * table->row_bytes;
+        if (!db_read_row(query, table, row, load->recording->text, error))
+            return false;
+        count += select_row(load, id, row, passed);
+    }
+    g_array_set_size(rows, count);
+    return rc == SQLITE_DONE || db_fail(load->reader->db, error);
+}
+
+static bool read_table(struct load *load, enum table_id id, GError **error)
+{
+    const struct table *table = &tables[id];
+    struct cursor *cursor = &load->reader->cursors[id];
+    sqlite3 *db = load->reader->db;
+    const char *key = key_name(id);
+    g_autofree char *columns = table_column_list(table);
+    g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s WHERE %s BETWEEN ? AND ? ORDER BY %s",
+                                           columns, table->name, key, key);
+    g_autoptr(sqlite3_stmt) query = db_prepare(db, sql, error);
+    if (!query)
+        return false;
+
+    load->rows[id] = g_array_new(false, true, table->row_bytes);
+    g_array_set_size(load->rows[id], table->indexed);
+    bool passed = true;
+    for (int64_t first, last = cursor->key; last < load->last_keys[id];) {
+        if (!db_integer(db, &first, error, "SELECT min(%s) FROM %s WHERE %s > %" G_GINT64_FORMAT,
+                        key, table->name, key, last))
+            return false;
+        if (first <= last)
+            break;
+        last = first + MIN(KEYS_PER_READ, load->last_keys[id] - first);
+        sqlite3_bind_int64(query, 1, first);
+        sqlite3_bind_int64(query, 2, last);
+        if (!read_keys(load, id, query, &passed, error))
+            return false;
+        sqlite3_reset(query);
+        if (passed && table->detail)
+            cursor->key = last;
+    }
+
+    if (cursor->carried) {
+        g_autoptr(GList) carried = g_hash_table_get_values(cursor->carried);
+        for (const GList *row = carried; row; row = row->next)
+            g_array_append_vals(load->rows[id], row->data, 1);
+    }
+    return true;
+}
+
+static bool read_tables(struct load *load, GError **error)
+{
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
+        if (id != TABLE_COVERAGE && !read_table(load, id, error))
+            return false;
+    // Last, so that it claims nothing that a flight recorder expired while we were reading.
+    return read_table(load, TABLE_COVERAGE, error);
+}
+
+struct recording *reader_load(struct reader *reader, struct span range, GError **error)
+{
+    if (range.start_ns < reader->passed_ns)
+        rewind_cursors(reader);
+    reader->passed_ns = range.start_ns;
+
+    g_autoptr(Recording) recording = g_new0(struct recording, 1);
+    recording->text = g_string_chunk_new(1 << 16);
+    struct load load = {.reader = reader, .recording = recording, .range = range};
+    if (!take_snapshot(&load, error) || !read_tables(&load, error)) {
+        for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
+            g_clear_pointer(&load.rows[id], g_array_unref);
+        g_prefix_error(error, "cannot read %s: ", reader->path);
+        return NULL;
+    }
+
+    const struct header *header = &recording->header;
+    if (header->start_ns != NONE && header->end_ns != NONE)
+        recording->range = span_clip(range, (struct span){header->start_ns, header->end_ns});
+    recording->range.end_ns = MAX(recording->range.start_ns, recording->range.end_ns);
+    link_recording(recording, load.rows);
+    return g_steal_pointer(&recording);
+}

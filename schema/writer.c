@@ -1,0 +1,302 @@
+#include "schema/writer.h"
+
+#include "schema/batch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NOTE_LIMIT_COUNT 200
+#define COMMIT_PATIENCE_MS 100 // our own readers let go sooner than this
+#define FINISH_PATIENCE_MS 60000
+
+struct writer {
+    sqlite3 *db;
+    char *path;
+    char *draft_path; // NULL once published
+    bool force;
+
+    struct header header;
+    GStringChunk *header_text;
+    struct batch *batch;
+    uint32_t last_ids[TABLE_COUNT];
+
+    GHashTable *notes; // "process:text"
+    void (*on_note)(const struct note *, void *);
+    void *on_note_data;
+};
+
+static struct writer *writer_new(const char *path)
+{
+    struct writer *writer = g_new0(struct writer, 1);
+    writer->path = g_strdup(path);
+    writer->header_text = g_string_chunk_new(256);
+    writer->batch = batch_new();
+    writer->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return writer;
+}
+
+static void disconnect(struct writer *writer)
+{
+    batch_disconnect(writer->batch);
+    g_clear_pointer(&writer->db, sqlite3_close_v2);
+}
+
+static void remove_journal(const char *path)
+{
+    g_autofree char *journal = g_strconcat(path, "-journal", NULL);
+    unlink(journal);
+}
+
+void writer_free(struct writer *writer)
+{
+    if (!writer)
+        return;
+    disconnect(writer);
+    if (writer->draft_path) {
+        remove_journal(writer->draft_path);
+        unlink(writer->draft_path);
+    }
+    batch_free(writer->batch);
+    g_hash_table_unref(writer->notes);
+    g_string_chunk_free(writer->header_text);
+    g_free(writer->draft_path);
+    g_free(writer->path);
+    g_free(writer);
+}
+
+static bool name_the_file(const struct writer *writer, GError **error)
+{
+    g_prefix_error(error, "cannot write %s: ", writer->path);
+    return false;
+}
+
+// A rollback journal keeps a recording in one file. Without syncs, a commit survives a killed
+// process though not a power cut, and a slow disk cannot hold the recorder up.
+static bool configure(struct writer *writer, GError **error)
+{
+    if (!writer->db ||
+        !db_exec(writer->db, error, "PRAGMA journal_mode=DELETE; PRAGMA synchronous=OFF"))
+        return false;
+    sqlite3_busy_timeout(writer->db, COMMIT_PATIENCE_MS);
+    return true;
+}
+
+static bool fail_exists(GError **error)
+{
+    return stall_fail(error, STALL_ERROR_RECORDING,
+                      "it exists; choose another name, or give --force to replace it");
+}
+
+static bool fail_folder(GError **error)
+{
+    return stall_fail(error, STALL_ERROR_RECORDING,
+                      "%s; choose a folder that exists and that you may write", g_strerror(errno));
+}
+
+static void give_to_sudo_user(int fd)
+{
+    const char *user = g_getenv("SUDO_UID"), *group = g_getenv("SUDO_GID");
+    guint64 uid, gid;
+    if (geteuid() == 0 && user && group &&
+        g_ascii_string_to_unsigned(user, 10, 0, UINT32_MAX - 1, &uid, NULL) &&
+        g_ascii_string_to_unsigned(group, 10, 0, UINT32_MAX - 1, &gid, NULL)) {
+        // Where the file system has no owners, the file is still worth having.
+        G_GNUC_UNUSED int rc = fchown(fd, (uid_t)uid, (gid_t)gid);
+    }
+}
+
+static bool create_draft(struct writer *writer, GError **error)
+{
+    struct stat status;
+    if (lstat(writer->path, &status) == 0) {
+        if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+            return stall_fail(error, STALL_ERROR_RECORDING,
+                              "it is a folder or a device; name an ordinary file");
+        if (!writer->force)
+            return fail_exists(error);
+    } else if (errno != ENOENT || !*writer->path || g_str_has_suffix(writer->path, "/")) {
+        return fail_folder(error);
+    }
+
+    g_autofree char *folder = g_path_get_dirname(writer->path);
+    g_autofree char *draft = g_build_filename(folder, ".stallscope-XXXXXX", NULL);
+    int fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_folder(error);
+    give_to_sudo_user(fd);
+    close(fd);
+    writer->draft_path = g_steal_pointer(&draft);
+    writer->db = db_connect(writer->draft_path, error);
+    return configure(writer, error) && db_create_schema(writer->db, error);
+}
+
+struct writer *writer_create(const char *path, const char *origin, bool force, GError **error)
+{
+    g_autoptr(Writer) writer = writer_new(path);
+    writer->force = force;
+    writer->header = (struct header){.id = 1,
+                                     .version = PACKAGE_VERSION,
+                                     .origin = g_string_chunk_insert(writer->header_text, origin),
+                                     .clock_ns = NONE,
+                                     .wall_ns = NONE,
+                                     .start_ns = NONE,
+                                     .end_ns = NONE};
+    if (!create_draft(writer, error)) {
+        name_the_file(writer, error);
+        return NULL;
+    }
+    return g_steal_pointer(&writer);
+}
+
+static bool read_last_ids(struct writer *writer, GError **error)
+{
+    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++) {
+        int64_t last = 0;
+        if (tables[id].has_id &&
+            !db_integer(writer->db, &last, error, "SELECT max(id) FROM %s", tables[id].name))
+            return false;
+        writer->last_ids[id] = (uint32_t)MAX(last, 0);
+    }
+    return true;
+}
+
+struct writer *writer_append(const char *path, GError **error)
+{
+    g_autoptr(Writer) writer = writer_new(path);
+    writer->db = db_open(path, false, error);
+    if (!writer->db || !db_read_header(writer->db, &writer->header, writer->header_text, error) ||
+        !read_last_ids(writer, error) || !configure(writer, error)) {
+        name_the_file(writer, error);
+        return NULL;
+    }
+    return g_steal_pointer(&writer);
+}
+
+bool writer_commit(struct writer *writer, GError **error)
+{
+    g_return_val_if_fail(writer->db, false);
+    return batch_commit(writer->batch, writer->db, &writer->header, error) ||
+           name_the_file(writer, error);
+}
+
+static bool rename_draft(struct writer *writer, GError **error)
+{
+    const char *from = writer->draft_path, *to = writer->path;
+    int rc = renameat2(AT_FDCWD, from, AT_FDCWD, to, writer->force ? 0 : RENAME_NOREPLACE);
+    if (rc != 0 && errno == EINVAL) { // a file system without that flag
+        if (access(to, F_OK) == 0)
+            return fail_exists(error);
+        rc = rename(from, to);
+    }
+    if (rc != 0)
+        return errno == EEXIST ? fail_exists(error) : fail_folder(error);
+    // A journal left by an earlier file of this name would be played into this one.
+    remove_journal(to);
+    g_clear_pointer(&writer->draft_path, g_free);
+    return true;
+}
+
+bool writer_publish(struct writer *writer, GError **error)
+{
+    if (!writer_commit(writer, error))
+        return false;
+    if (!writer->draft_path)
+        return true;
+    // SQLite names the journal after the path that it opened, so it has to open the new one.
+    disconnect(writer);
+    if (rename_draft(writer, error))
+        writer->db = db_connect(writer->path, error);
+    return configure(writer, error) || name_the_file(writer, error);
+}
+
+bool writer_finish(struct writer *writer, GError **error)
+{
+    sqlite3_busy_timeout(writer->db, FINISH_PATIENCE_MS);
+    if (!writer_publish(writer, error))
+        return false;
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(writer->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    if (file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) == SQLITE_OK)
+        return true;
+    return stall_fail(error, STALL_ERROR_RECORDING, "cannot write %s: %s; check its disk",
+                      writer->path, g_strerror(errno));
+}
+
+struct header *writer_header(struct writer *writer)
+{
+    return &writer->header;
+}
+
+uint32_t writer_new_id(struct writer *writer, enum table_id table)
+{
+    return ++writer->last_ids[table];
+}
+
+void writer_put(struct writer *writer, enum table_id table, const void *row)
+{
+    batch_add(writer->batch, table, row);
+}
+
+size_t writer_pending_bytes(const struct writer *writer)
+{
+    return batch_bytes(writer->batch);
+}
+
+void writer_note(struct writer *writer, enum note_kind kind, uint32_t process_id, int64_t time_ns,
+                 const char *format, ...)
+{
+    if (g_hash_table_size(writer->notes) > NOTE_LIMIT_COUNT)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!g_hash_table_add(writer->notes, g_strdup_printf("%u:%s", process_id, text)))
+        return;
+
+    struct note note = {time_ns, process_id, kind, text};
+    if (g_hash_table_size(writer->notes) > NOTE_LIMIT_COUNT)
+        note = (struct note){time_ns, 0, NOTE_WARNING, "There were more notes than can be kept."};
+    writer_put(writer, TABLE_NOTE, &note);
+    if (writer->on_note)
+        writer->on_note(&note, writer->on_note_data);
+}
+
+void writer_on_note(struct writer *writer, void (*callback)(const struct note *, void *),
+                    void *data)
+{
+    writer->on_note = callback;
+    writer->on_note_data = data;
+}
+
+uint32_t writer_event(struct writer *writer, enum event_kind kind, const char *name,
+                      const char *unit)
+{
+    struct event event = {writer_new_id(writer, TABLE_EVENT), kind, name, unit};
+    writer_put(writer, TABLE_EVENT, &event);
+    return event.id;
+}
+
+void writer_cover(struct writer *writer, struct coverage *range, int64_t start_ns)
+{
+    if (range->id)
+        return;
+    range->id = writer_new_id(writer, TABLE_COVERAGE);
+    range->start_ns = start_ns;
+    range->end_ns = NONE;
+    if (range->period_ns == 0)
+        range->period_ns = NONE;
+    writer_put(writer, TABLE_COVERAGE, range);
+}
+
+void writer_uncover(struct writer *writer, struct coverage *range, int64_t end_ns)
+{
+    if (!range->id)
+        return;
+    range->end_ns = end_ns;
+    writer_put(writer, TABLE_COVERAGE, range);
+    range->id = 0;
+}
