@@ -22,6 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
 
 // O(1).
 void tally_add(struct tally *tally, uint32_t id, int64_t ns);
+int64_t tally_total(const struct tally *tally);
 
 // These return new arrays, greatest first. This one has a struct share for each id.
 GArray *tally_shares(const struct tally *tally);
@@ -41,3 +42,7 @@ uint32_t stack_leaf(const struct recording *recording, uint32_t stack_id);
 // That of its innermost function that is the program's own; if it has none, the innermost one in
 // user space, else the leaf.
 uint32_t stack_site(const struct recording *recording, uint32_t stack_id);
+// The stack without its kernel frames, unless it has no others.
+uint32_t stack_in_user_space(const struct recording *recording, uint32_t stack_id);
+// Whether a symbol is the program's own code: not the kernel's, a runtime's, or unknown.
+bool symbol_is_own(const struct recording *recording, uint32_t symbol_id);

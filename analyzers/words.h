@@ -19,6 +19,6 @@ struct words words_percent(double share);
 // "" for one, else "s".
 const char *words_plural(int64_t count);
 
-// "poll < PQexec < Database.Session.run": the few frames that tell most, from the leaf in user
-// space to the program's own callers. Free it with g_free.
+// "poll < PQexec < Database.Session.run": the program's innermost few functions, after the
+// one that they called in a library or the runtime. Free it with g_free.
 char *words_stack(const struct recording *recording, uint32_t stack_id);

@@ -1,0 +1,165 @@
+#include "analyzers/tally.h"
+
+struct tally {
+    GArray *shares;     // struct share, in order of arrival
+    GHashTable *places; // id -> its position in `shares`, plus one
+    int64_t total_ns;
+};
+
+struct tally *tally_new(void)
+{
+    struct tally *tally = g_new(struct tally, 1);
+    *tally = (struct tally){g_array_new(false, false, sizeof(struct share)),
+                            g_hash_table_new(NULL, NULL), 0};
+    return tally;
+}
+
+void tally_free(struct tally *tally)
+{
+    if (!tally)
+        return;
+    g_array_unref(tally->shares);
+    g_hash_table_unref(tally->places);
+    g_free(tally);
+}
+
+void tally_add(struct tally *tally, uint32_t id, int64_t ns)
+{
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(tally->places, GUINT_TO_POINTER(id)));
+    if (!place) {
+        g_array_append_vals(tally->shares, &(struct share){id, 0}, 1);
+        place = tally->shares->len;
+        g_hash_table_insert(tally->places, GUINT_TO_POINTER(id), GUINT_TO_POINTER(place));
+    }
+    g_array_index(tally->shares, struct share, place - 1).ns += ns;
+    tally->total_ns += ns;
+}
+
+int64_t tally_total(const struct tally *tally)
+{
+    return tally->total_ns;
+}
+
+static int compare_shares(gconstpointer left, gconstpointer right)
+{
+    const struct share *a = left, *b = right;
+    if (a->ns != b->ns)
+        return a->ns < b->ns ? 1 : -1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+GArray *tally_shares(const struct tally *tally)
+{
+    GArray *shares = g_array_copy(tally->shares);
+    g_array_sort(shares, compare_shares);
+    return shares;
+}
+
+GArray *tally_stacks(const struct tally *stacks, const struct recording *recording)
+{
+    g_autoptr(GArray) shares = tally_shares(stacks);
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GHashTable) firsts =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(Tally) merged = tally_new();
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        recording_stack_symbols(recording, share.id, symbols);
+        uint32_t *ids = (uint32_t *)symbols->data;
+        for (guint j = 0; j < symbols->len; j++)
+            ids[j] = recording->symbols[ids[j]].canonical;
+
+        g_autoptr(GBytes) names = g_bytes_new(ids, symbols->len * sizeof *ids);
+        void *first = GUINT_TO_POINTER(share.id);
+        if (!g_hash_table_lookup_extended(firsts, names, NULL, &first))
+            g_hash_table_insert(firsts, g_steal_pointer(&names), first);
+        tally_add(merged, GPOINTER_TO_UINT(first), share.ns);
+    }
+    return tally_shares(merged);
+}
+
+GArray *tally_sites(const struct tally *stacks, const struct recording *recording)
+{
+    g_autoptr(Tally) sites = tally_new();
+    for (guint i = 0; i < stacks->shares->len; i++) {
+        struct share share = g_array_index(stacks->shares, struct share, i);
+        tally_add(sites, stack_site(recording, share.id), share.ns);
+    }
+    return tally_shares(sites);
+}
+
+static int compare_symbol_times(gconstpointer left, gconstpointer right)
+{
+    const struct symbol_time *a = left, *b = right;
+    if (a->self_ns != b->self_ns)
+        return a->self_ns < b->self_ns ? 1 : -1;
+    return compare_shares(&(struct share){a->symbol_id, a->total_ns},
+                          &(struct share){b->symbol_id, b->total_ns});
+}
+
+GArray *tally_symbols(const struct tally *stacks, const struct recording *recording)
+{
+    g_autofree struct symbol_time *times = g_new0(struct symbol_time, recording->symbol_count);
+    // By symbol: the last stack that it was counted in, plus one.
+    g_autofree guint *counted = g_new0(guint, recording->symbol_count);
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    for (guint i = 0; i < stacks->shares->len; i++) {
+        struct share share = g_array_index(stacks->shares, struct share, i);
+        recording_stack_symbols(recording, share.id, symbols);
+        for (guint depth = 0; depth < symbols->len; depth++) {
+            uint32_t id = recording->symbols[g_array_index(symbols, uint32_t, depth)].canonical;
+            if (depth == 0)
+                times[id].self_ns += share.ns;
+            if (counted[id] != i + 1)
+                times[id].total_ns += share.ns;
+            counted[id] = i + 1;
+        }
+    }
+
+    GArray *result = g_array_new(false, false, sizeof(struct symbol_time));
+    for (uint32_t id = 0; id < recording->symbol_count; id++) {
+        times[id].symbol_id = id;
+        if (times[id].total_ns > 0)
+            g_array_append_val(result, times[id]);
+    }
+    g_array_sort(result, compare_symbol_times);
+    return result;
+}
+
+static const struct frame *leaf_frame(const struct recording *recording, uint32_t stack_id)
+{
+    return &recording->frames[recording->stacks[stack_id].frame_id];
+}
+
+uint32_t stack_leaf(const struct recording *recording, uint32_t stack_id)
+{
+    uint32_t first_name = leaf_frame(recording, stack_id)->first_name;
+    return recording->symbols[recording->frame_names[first_name].symbol_id].canonical;
+}
+
+uint32_t stack_site(const struct recording *recording, uint32_t stack_id)
+{
+    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id) {
+        const struct frame *frame = leaf_frame(recording, id);
+        for (uint32_t i = 0; i < frame->name_count; i++) {
+            uint32_t symbol_id = recording->frame_names[frame->first_name + i].symbol_id;
+            if (symbol_is_own(recording, symbol_id))
+                return recording->symbols[symbol_id].canonical;
+        }
+    }
+    return stack_leaf(recording, stack_in_user_space(recording, stack_id));
+}
+
+uint32_t stack_in_user_space(const struct recording *recording, uint32_t stack_id)
+{
+    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id)
+        if (recording->modules[leaf_frame(recording, id)->module_id].kind != MODULE_KERNEL)
+            return id;
+    return stack_id;
+}
+
+bool symbol_is_own(const struct recording *recording, uint32_t symbol_id)
+{
+    uint32_t roles = recording->symbols[symbol_id].roles;
+    return symbol_id && (roles & ROLE_BIT(ROLE_OWN) || !(roles & ROLE_BIT(ROLE_RUNTIME)));
+}
