@@ -1,0 +1,1 @@
+libstallscope_a_SOURCES += tools/output.c tools/output.h

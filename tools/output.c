@@ -1,0 +1,99 @@
+#include "tools/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool cannot_write(const char *path, GError **error)
+{
+    return stall_fail(error, STALL_ERROR_FAILED, "cannot write %s: %s; give another path with -o",
+                      path, g_strerror(errno));
+}
+
+static bool check_replaceable(const char *path, GError **error)
+{
+    static const char magic[] = "SQLite format 3";
+    char head[sizeof magic] = "";
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return cannot_write(path, error);
+    ssize_t size = read(fd, head, sizeof head);
+    close(fd);
+    if (size == sizeof head && memcmp(head, magic, sizeof magic) == 0)
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "%s is a recording or another database, and is left as it is; give "
+                          "another path with -o",
+                          path);
+    return true;
+}
+
+// The file stands beside its target, since a rename cannot cross file systems. `old` describes
+// what it will replace, and may be NULL.
+static FILE *open_temporary(struct output *output, const struct stat *old)
+{
+    output->target = old ? realpath(output->path, NULL) : g_strdup(output->path);
+    if (!output->target)
+        return NULL;
+    g_autofree char *folder = g_path_get_dirname(output->target);
+    g_autofree char *name = g_build_filename(folder, ".stallscope-XXXXXX", NULL);
+    int fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, old ? old->st_mode & 0777 : 0666);
+    if (fd < 0)
+        return NULL;
+    output->temporary = g_steal_pointer(&name);
+    return fdopen(fd, "w");
+}
+
+struct output *output_open(const char *path, GError **error)
+{
+    g_autoptr(Output) output = g_new0(struct output, 1);
+    output->path = g_strdup(path);
+    // Past a limit on file size, a write should fail instead of killing us with half a file left.
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct stat old;
+    if (g_str_equal(path, "-"))
+        output->stream = fdopen(dup(STDOUT_FILENO), "w");
+    else if (stat(path, &old) != 0)
+        output->stream = errno == ENOENT ? open_temporary(output, NULL) : NULL;
+    else if (!S_ISREG(old.st_mode))
+        output->stream = fopen(path, "we");
+    else if (check_replaceable(path, error))
+        output->stream = open_temporary(output, &old);
+    else
+        return NULL;
+
+    if (!output->stream) {
+        cannot_write(path, error);
+        return NULL;
+    }
+    return g_steal_pointer(&output);
+}
+
+bool output_commit(struct output *output, GError **error)
+{
+    if (fflush(output->stream) != 0 || ferror(output->stream) ||
+        fclose(g_steal_pointer(&output->stream)) != 0)
+        return cannot_write(output->path, error);
+    if (output->temporary && rename(output->temporary, output->target) != 0)
+        return cannot_write(output->path, error);
+    g_clear_pointer(&output->temporary, g_free);
+    return true;
+}
+
+void output_free(struct output *output)
+{
+    if (!output)
+        return;
+    if (output->stream)
+        fclose(output->stream);
+    if (output->temporary)
+        unlink(output->temporary);
+    g_free(output->temporary);
+    g_free(output->target);
+    g_free(output->path);
+    g_free(output);
+}

@@ -1,0 +1,24 @@
+// Writes a command's result to a file, whole or not at all, and never over a recording.
+#pragma once
+
+#include "schema/error.h"
+
+#include <stdio.h>
+
+struct output {
+    FILE *stream;                    // its errors are reported by output_commit
+    char *path, *target, *temporary; // private
+};
+
+// Call it once the result is ready, since a kill leaves its hidden temporary file behind. "-" is
+// stdout, a device or a pipe is written in place, and a symbolic link is followed. Any SQLite
+// database is refused.
+struct output *output_open(const char *path, GError **error);
+
+// Closes the stream and puts the file in place, with the permissions of the one that it replaces.
+bool output_commit(struct output *output, GError **error);
+
+// Without a commit, whatever was at the path stays as it was.
+void output_free(struct output *output);
+typedef struct output Output;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
