@@ -1,0 +1,29 @@
+// A value that a probe reads when it fires: a register, a word of memory or a constant. Runtime
+// files spell one as USDT notes do, and the kernel wants it spelt in its own way.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct operand {
+    char fetch[40]; // as uprobe_events spells it, with no type: "+112(%sp)"
+    int bytes;      // how many of the 8 that are fetched belong to it
+    bool is_signed;
+};
+
+// What pairing needs of the processor, in the kernel's spelling.
+struct call_fetches {
+    const char *pc, *sp, *flags;
+    const char *return_address; // at a function's first instruction, and as it leaves
+    int return_pops;            // how far a return raises the stack pointer
+};
+
+extern const struct call_fetches call_fetches;
+
+// Reads "[SIZE@]WHAT". SIZE is 1, 2, 4 or 8, negative if signed. WHAT is "%eax", "8(%rdi)", "$5" or
+// "argN", which counts from 0 in `usdt_arguments` (a note's list), or if that is NULL among the
+// arguments of a C call. False for anything else.
+bool operand_parse(const char *text, const char *usdt_arguments, struct operand *operand);
+
+// The operand's value, given the 8 bytes that were fetched.
+int64_t operand_value(const struct operand *operand, uint64_t fetched);
