@@ -1,0 +1,147 @@
+// Threads that are off the CPU for known reasons.
+//
+//   nap SLEEP_US WORK_US ROUNDS   each round sleeps in ask_database, a quarter as long in
+//                                 write_log, and computes
+//   idle THREADS                  sleeps in wait_for_orders for ever
+//   chatter SLEEP_US ROUNDS       naps while two more threads switch as fast as they can
+//   serve THREADS ROUNDS          each round sleeps for 9.5 ms and needs 0.5 ms of CPU
+//   burn CPU_MS                   needs that much CPU
+#include "workload.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static long first, second, third;
+
+// The calling thread's time runnable without a CPU.
+static int64_t runqueue_ns(void)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    if (!file || !fgets(line, sizeof line, file))
+        exit(1);
+    fclose(file);
+    return strtoll(strchr(line, ' '), NULL, 10);
+}
+
+static void print_thread(void)
+{
+    printf("{\"tid\": %d, \"runqueue_ns\": %ld, \"cpu_ns\": %ld}\n", gettid(), runqueue_ns(),
+           cpu_ns());
+}
+
+NAMED static void ask_database(int64_t duration_ns)
+{
+    sleep_for(duration_ns);
+}
+
+NAMED static void write_log(int64_t duration_ns)
+{
+    sleep_for(duration_ns);
+}
+
+NAMED static void use_cpu(int64_t duration_ns)
+{
+    for (int64_t end_ns = cpu_ns() + duration_ns; cpu_ns() < end_ns;)
+        compute(20000);
+}
+
+static void nap(int64_t sleep_ns, int64_t work_ns, long rounds)
+{
+    for (long i = 0; i < rounds; i++) {
+        int64_t queued_ns = runqueue_ns(), start_ns = now_ns();
+        ask_database(sleep_ns);
+        int64_t end_ns = now_ns();
+        printf("{\"start_ns\": %ld, \"end_ns\": %ld, \"runqueue_ns\": %ld}\n", start_ns, end_ns,
+               runqueue_ns() - queued_ns);
+        write_log(sleep_ns / 4);
+        use_cpu(work_ns);
+    }
+}
+
+NAMED static void *wait_for_orders(void *started)
+{
+    pthread_barrier_wait(started);
+    pause();
+    return NULL;
+}
+
+static pthread_t start(void *(*function)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 1 << 16);
+    pthread_t thread;
+    if (pthread_create(&thread, &attributes, function, argument) != 0)
+        exit(1);
+    return thread;
+}
+
+static void idle(long threads)
+{
+    pthread_barrier_t started;
+    pthread_barrier_init(&started, NULL, threads + 1);
+    for (long i = 0; i < threads; i++)
+        start(wait_for_orders, &started);
+    pthread_barrier_wait(&started);
+    puts("ready");
+    fflush(stdout);
+    pause();
+}
+
+static sem_t turns[2];
+
+NAMED static void *chatter(void *mine)
+{
+    sem_t *other = mine == turns ? turns + 1 : turns;
+    while (sem_wait(mine) == 0)
+        sem_post(other);
+    return NULL;
+}
+
+NAMED static void *serve(void *unused)
+{
+    for (long i = 0; i < second; i++) {
+        sleep_for(9500 * US);
+        use_cpu(500 * US);
+    }
+    print_thread();
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "";
+    first = argc > 2 ? atol(argv[2]) : 0;
+    second = argc > 3 ? atol(argv[3]) : 0;
+    third = argc > 4 ? atol(argv[4]) : 0;
+    if (strcmp(mode, "nap") == 0) {
+        nap(first * US, second * US, third);
+    } else if (strcmp(mode, "idle") == 0) {
+        idle(first);
+    } else if (strcmp(mode, "chatter") == 0) {
+        sem_init(&turns[0], 0, 1);
+        sem_init(&turns[1], 0, 0);
+        start(chatter, &turns[0]);
+        start(chatter, &turns[1]);
+        nap(first * US, 2 * MS, second);
+    } else if (strcmp(mode, "serve") == 0 && first <= 16) {
+        pthread_t threads[16];
+        long count = first;
+        for (long i = 0; i < count; i++)
+            threads[i] = start(serve, NULL);
+        for (long i = 0; i < count; i++)
+            pthread_join(threads[i], NULL);
+        print_thread();
+    } else if (strcmp(mode, "burn") == 0) {
+        use_cpu(first * MS);
+        print_thread();
+    } else {
+        return 2;
+    }
+    return 0;
+}
