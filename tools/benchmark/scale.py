@@ -1,0 +1,56 @@
+"""Makes a recording of any size, on the stacks of a real one."""
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+PERIOD_NS = 1_000_000
+SAMPLES_PER_PAUSE = 10
+
+# Two threads, always running, are sampled in turn. Pauses are of uneven length and spacing.
+SCRIPT = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TEMP TABLE clock AS SELECT * FROM sample
+    WHERE event_id IN (SELECT id FROM event WHERE kind = 'clock') AND stack_id IS NOT NULL;
+CREATE TEMP TABLE busy AS SELECT thread_id, process_id
+    FROM clock JOIN thread ON thread.id = thread_id GROUP BY 1 ORDER BY count(*) DESC LIMIT 2;
+CREATE TEMP TABLE stacks (n INTEGER PRIMARY KEY, stack_id);
+INSERT INTO stacks (stack_id) SELECT DISTINCT stack_id FROM clock;
+
+DELETE FROM sample; DELETE FROM switch; DELETE FROM thread_time; DELETE FROM throttle;
+DELETE FROM reading; DELETE FROM loss; DELETE FROM coverage; DELETE FROM note;
+DELETE FROM thread WHERE id NOT IN (SELECT thread_id FROM busy);
+UPDATE recording SET start_ns = 0, end_ns = {end_ns}, clock_ns = 0;
+UPDATE process SET start_ns = 0, end_ns = NULL, cpu_ns = {samples} * {period_ns};
+UPDATE thread SET start_ns = 0, end_ns = NULL;
+UPDATE processors SET time_ns = 0;
+INSERT INTO coverage (source, evidence, start_ns, period_ns) VALUES
+    ('samples', 'sampled', 0, {period_ns}), ('switches', 'exact', 0, NULL),
+    ('pauses', 'exact', 0, NULL);
+INSERT INTO switch SELECT 0, thread_id, 1 FROM busy;
+
+WITH RECURSIVE counter(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM counter LIMIT {samples})
+INSERT INTO sample (time_ns, thread_id, event_id, weight, stack_id, wait)
+SELECT i * {period_ns} / 2,
+       iif(i % 2, (SELECT min(thread_id) FROM busy), (SELECT max(thread_id) FROM busy)),
+       (SELECT event_id FROM clock), {period_ns},
+       (SELECT stack_id FROM stacks WHERE n = 1 + i * 7919 % (SELECT count(*) FROM stacks)), 0
+FROM counter;
+
+WITH RECURSIVE counter(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM counter LIMIT {pauses}),
+starts(i, start_ns) AS (SELECT i, i * {spacing_ns} + i * 2654435761 % 2000000 FROM counter)
+INSERT INTO pause (process_id, thread_id, scope, start_ns, sync_end_ns, end_ns, stack_id)
+SELECT (SELECT process_id FROM busy), (SELECT thread_id FROM busy), 'process', start_ns,
+       start_ns + 20000, start_ns + 50000 + i * 40503 % 900000, (SELECT stack_id FROM stacks)
+FROM starts;
+"""
+
+
+def inflate(seed: Path, path: Path, samples: int) -> None:
+    """Writes `path`, with `samples` samples and a tenth as many pauses."""
+    shutil.copy(seed, path)
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript(SCRIPT.format(
+            samples=samples, pauses=samples // SAMPLES_PER_PAUSE, period_ns=PERIOD_NS,
+            end_ns=samples * PERIOD_NS // 2, spacing_ns=SAMPLES_PER_PAUSE * PERIOD_NS // 2))
