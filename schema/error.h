@@ -14,6 +14,7 @@ enum stall_error {
     STALL_ERROR_BUSY,         // another process holds the recording; try again
     STALL_ERROR_INPUT,        // a file from outside is malformed
     STALL_ERROR_PERMISSION,   // more privileges would help
+    STALL_ERROR_NO_MEMORY,    // a ring is over the limit on locked memory
     STALL_ERROR_UNSUPPORTED,  // this kernel, machine or build lacks it
     STALL_ERROR_NO_COMMAND,   // the command to launch does not exist
     STALL_ERROR_BAD_COMMAND,  // it exists and cannot be run

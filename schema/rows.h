@@ -108,7 +108,7 @@ int names_find(const char *const *names, const char *word);
 struct header {
     uint32_t id;
     const char *version, *origin, *subject, *host, *kernel;
-    int64_t clock_ns, wall_ns, start_ns, end_ns, complete;
+    int64_t clock_ns, wall_ns, start_ns, end_ns, complete, cost_ns;
 };
 
 struct note {
@@ -233,6 +233,7 @@ struct pause {
     uint32_t process_id, thread_id, stack_id;
     enum scope scope;
     const char *cause;
+    int64_t sync_start_ns;
 };
 
 struct stall {

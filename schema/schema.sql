@@ -13,7 +13,8 @@ CREATE TABLE recording (
     wall_ns  INTEGER,             -- the same instant since the Unix epoch, UTC; NULL likewise
     start_ns INTEGER,             -- NULL for an import that has no times
     end_ns   INTEGER,             -- moves on with each commit; NULL likewise
-    complete INTEGER NOT NULL     -- 1 once closed in good order; 0 while written, or if cut off
+    complete INTEGER NOT NULL,    -- 1 once closed in good order; 0 while written, or if cut off
+    cost_ns  INTEGER              -- CPU time that recording cost the target, estimated; NULL for an import
 ) STRICT;
 
 -- What the writer has to tell the reader, in words.
@@ -193,7 +194,8 @@ CREATE TABLE pause (
     sync_end_ns INTEGER,          -- when every thread had stopped; NULL if unknown
     end_ns      INTEGER NOT NULL, -- when threads could run again
     stack_id    INTEGER,          -- stack.id that triggered it; NULL if unknown
-    cause       TEXT              -- in the runtime's words; NULL if it gives none
+    cause       TEXT,             -- in the runtime's words; NULL if it gives none
+    sync_start_ns INTEGER         -- when the wait for threads began; NULL, or before start_ns, for start_ns
 ) STRICT;
 
 -- Time that one thread lost, as it was probed or logged. Sampled stalls are found from stacks instead.
@@ -229,7 +231,8 @@ CREATE TABLE reading (
 
 CREATE VIEW pauses AS
 SELECT process.pid, thread.tid, pause.scope, pause.start_ns, pause.end_ns,
-       pause.end_ns - pause.start_ns AS duration_ns, pause.sync_end_ns - pause.start_ns AS sync_ns,
+       pause.end_ns - pause.start_ns AS duration_ns,
+       pause.sync_end_ns - max(pause.start_ns, coalesce(pause.sync_start_ns, pause.start_ns)) AS sync_ns,
        pause.cause, pause.stack_id
 FROM pause JOIN process ON process.id = pause.process_id
 LEFT JOIN thread ON thread.id = pause.thread_id;

@@ -22,6 +22,7 @@ struct writer {
     GStringChunk *header_text;
     struct batch *batch;
     uint32_t last_ids[TABLE_COUNT];
+    int64_t row_counts[TABLE_COUNT];
 
     GHashTable *notes; // "process:text"
     void (*on_note)(const struct note *, void *);
@@ -143,7 +144,8 @@ struct writer *writer_create(const char *path, const char *origin, bool force, G
                                      .clock_ns = NONE,
                                      .wall_ns = NONE,
                                      .start_ns = NONE,
-                                     .end_ns = NONE};
+                                     .end_ns = NONE,
+                                     .cost_ns = NONE};
     if (!create_draft(writer, error)) {
         name_the_file(writer, error);
         return NULL;
@@ -237,7 +239,13 @@ uint32_t writer_new_id(struct writer *writer, enum table_id table)
 
 void writer_put(struct writer *writer, enum table_id table, const void *row)
 {
+    writer->row_counts[table]++;
     batch_add(writer->batch, table, row);
+}
+
+int64_t writer_row_count(const struct writer *writer, enum table_id table)
+{
+    return writer->row_counts[table];
 }
 
 size_t writer_pending_bytes(const struct writer *writer)

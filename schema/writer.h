@@ -40,6 +40,9 @@ uint32_t writer_new_id(struct writer *writer, enum table_id table);
 // loss.
 void writer_put(struct writer *writer, enum table_id table, const void *row);
 
+// How many rows of `table` have been put.
+int64_t writer_row_count(const struct writer *writer, enum table_id table);
+
 // Memory taken by the waiting rows. An importer commits whenever this reaches a few megabytes.
 size_t writer_pending_bytes(const struct writer *writer);
 
