@@ -3,9 +3,9 @@
 // records arrive in time order, some milliseconds late.
 #pragma once
 
+#include "profiler/budget.h"
+#include "profiler/events/stream.h"
 #include "profiler/options.h"
-
-#include <linux/perf_event.h>
 
 struct session;
 struct listener;
@@ -17,6 +17,8 @@ struct live_process {
     const struct live_process *origin; // during process_began: what it was forked from, or NULL
     GPtrArray *threads;                // struct live_thread
     int cpus;                          // in its affinity mask
+    int64_t cpu_before_ns;             // its CPU time when it was first seen
+    int64_t switched_cpu_ns;           // time on a CPU since then, by switch records
     int runtime_processors;            // 0 if its runtime has not said
 };
 
@@ -24,44 +26,15 @@ struct live_process {
 struct live_thread {
     struct thread row;
     struct live_process *process;
-    enum thread_state state; // STATE_UNKNOWN while switch records are off, and after a loss
-    int64_t state_ns;        // since when
-};
-
-// One sample from the kernel. It holds what the event's sample_type asked for, and is borrowed.
-struct hit {
-    struct capture capture;
-    uint32_t cpu;
-    uint64_t address, period;
-    const uint8_t *raw; // a tracepoint's fields
-    size_t raw_bytes;
-};
-
-// Each stream has rings of its own, so that overload loses stacks and not the timeline.
-enum stream {
-    STREAM_TASKS,         // forks, exits, execs and mappings
-    STREAM_SWITCHES,      // switch records and wake-ups
-    STREAM_PROBES,        // probe hits: a loss here is a loss of pauses
-    STREAM_SAMPLES,       // clock samples
-    STREAM_SWITCH_STACKS, // stacks at switch-out, and whatever else is frequent and can be spared
-    STREAM_COUNT,
-};
-
-// Over budget, tiers are shed in this order.
-enum tier {
-    TIER_KEPT, // never
-    TIER_FREQUENT_PROBES,
-    TIER_SWITCH_STACKS,
-    TIER_SWITCHES,
-    TIER_SAMPLE_RATE, // the period is lengthened, not switched off
-    TIER_PAUSE_PROBES,
-    TIER_COUNT,
+    enum thread_state state;       // STATE_UNKNOWN while switch records are off, and after a loss
+    int64_t state_ns;              // since when
+    enum thread_state first_state; // when it began: woken by a fork, running an exec, else unknown
 };
 
 struct listener_options {
     const char *name; // for messages: "context-switch stacks"
-    // Fill in what makes the event: type, config, period, exclude_kernel, and any of
-    // PERF_SAMPLE_RAW, _ADDR, _PERIOD and _REGS_USER. The session adds the rest.
+    // Fill in what makes the event: type, config, a fixed sample_period (not a frequency) and
+    // exclude_kernel. The session adds the rest: hits have registers, except on STREAM_SWITCHES.
     struct perf_event_attr attr;
     const char *filter; // a tracepoint filter, or NULL
     enum stream stream;
@@ -77,6 +50,8 @@ struct listener_options {
     bool every_cpu; // the whole machine instead; `thread` is NULL outside the target
 
     void (*hit)(void *data, struct live_thread *thread, const struct hit *hit);
+    // Instead of `hit`, for an event that writes records other than samples.
+    void (*record)(void *data, struct live_thread *thread, const struct record *record);
     // Hits begin or end at `time_ns`: at first, as the budget sheds and restores, and at the end of
     // the recording, but not at listener_close. It is called in time order with the hits, and
     // never from session_listen itself. May be NULL.
@@ -162,6 +137,9 @@ void session_switch(struct session *session, struct live_thread *thread, enum th
 // Records how many processors the process's runtime uses, if that has changed.
 void session_set_processors(struct session *session, struct live_process *process, int count,
                             int64_t time_ns);
+
+// How many times longer than usual the budget has made the sample period.
+int session_slowdown(const struct session *session);
 
 // Counts what a source has cost the target other than by its listeners' hits.
 void session_charge(struct session *session, int64_t cost_ns);

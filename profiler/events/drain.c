@@ -1,0 +1,255 @@
+#include "profiler/events/drain.h"
+
+#include "profiler/events/clock.h"
+#include "profiler/events/perf.h"
+#include "profiler/events/ring.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define KIB ((size_t)1024)
+#define QUEUE_BYTES (48 * KIB * KIB)
+#define STREAM_LIMIT_BYTES (128 * KIB * KIB) // over all CPUs
+#define ROUND_MS 10
+// A record is stamped a moment before it appears in its ring.
+#define SETTLE_NS (500 * NS_PER_US)
+
+// A ring, and what it may have lost.
+struct tap {
+    struct ring *ring;
+    struct drain *drain;
+    enum stream stream;
+    int64_t whole_ns;    // nothing was lost before this
+    struct span overrun; // the last time it was found full; the kernel's count follows later
+    struct gap refused;  // what the queue had no room for in this round
+};
+
+struct drain {
+    GArray *cpus;
+    size_t ring_bytes[STREAM_COUNT];
+    struct tap *taps[STREAM_COUNT]; // one for each CPU; set once, atomically
+    struct queue *queue;
+    int64_t newest_task_ns;
+
+    GThread *thread;
+    int epoll_fd, ready_fd, stop_fd;
+};
+
+static void take_record(const void *bytes, size_t size, void *data)
+{
+    struct tap *tap = data;
+    struct record record;
+    if (!record_decode(bytes, size, stream_layout(tap->stream), &record))
+        return;
+
+    if (record.type == PERF_RECORD_LOST) {
+        struct span span = {tap->whole_ns, record.time_ns};
+        if (span_length(tap->overrun) > 0)
+            span = tap->overrun;
+        queue_put_gap(tap->drain->queue, &(struct gap){tap->stream, span, (int64_t)record.lost});
+    } else if (!queue_put(tap->drain->queue, tap->stream, bytes, &record)) {
+        if (tap->refused.count++ == 0)
+            tap->refused.span.start_ns = record.time_ns;
+        tap->refused.span.end_ns = record.time_ns + 1;
+    }
+    tap->overrun = (struct span){0};
+    tap->whole_ns = record.time_ns + 1;
+    if (tap->stream == STREAM_TASKS && record.type != PERF_RECORD_FORK &&
+        record.type != PERF_RECORD_EXIT)
+        tap->drain->newest_task_ns = MAX(tap->drain->newest_task_ns, record.time_ns);
+}
+
+static void drain_tap(struct tap *tap)
+{
+    tap->refused = (struct gap){.stream = tap->stream};
+    // The kernel reports a loss only with the next record that fits. By then the other rings'
+    // records from the gap would have been passed on as if nothing were missing.
+    if (ring_drain(tap->ring, take_record, tap)) {
+        tap->overrun = (struct span){tap->whole_ns, clock_now_ns()};
+        queue_put_gap(tap->drain->queue, &(struct gap){tap->stream, tap->overrun, 0});
+    }
+    if (tap->refused.count > 0)
+        queue_put_gap(tap->drain->queue, &tap->refused);
+}
+
+static void drain_round(struct drain *drain, int64_t horizon_ns)
+{
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        struct tap *taps = g_atomic_pointer_get(&drain->taps[stream]);
+        for (guint i = 0; taps && i < drain->cpus->len; i++)
+            drain_tap(&taps[i]);
+    }
+    queue_publish(drain->queue, horizon_ns);
+    eventfd_write(drain->ready_fd, 1);
+}
+
+static gpointer run(gpointer data)
+{
+    struct drain *drain = data;
+    for (int64_t horizon_ns = 0;;) {
+        struct epoll_event events[64];
+        bool held_back = drain->newest_task_ns >= horizon_ns;
+        if (held_back)
+            g_usleep(SETTLE_NS / NS_PER_US);
+        int count =
+            epoll_wait(drain->epoll_fd, events, G_N_ELEMENTS(events), held_back ? 0 : ROUND_MS);
+        for (int i = 0; i < count; i++)
+            if (events[i].data.fd == drain->stop_fd)
+                return NULL;
+        horizon_ns = clock_now_ns() - SETTLE_NS;
+        drain_round(drain, horizon_ns);
+    }
+}
+
+static void watch(struct drain *drain, int fd)
+{
+    epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}});
+}
+
+static void free_taps(struct drain *drain, struct tap *taps)
+{
+    for (guint i = 0; taps && i < drain->cpus->len; i++)
+        ring_free(taps[i].ring);
+    g_free(taps);
+}
+
+static bool open_taps(struct drain *drain, enum stream stream, size_t bytes, GError **error)
+{
+    struct tap *taps = g_new0(struct tap, drain->cpus->len);
+    size_t wake_bytes = stream == STREAM_TASKS ? 1 : bytes / 4;
+    for (guint i = 0; i < drain->cpus->len; i++) {
+        taps[i] =
+            (struct tap){ring_open(g_array_index(drain->cpus, int, i), bytes, wake_bytes, error),
+                         drain, stream, clock_now_ns()};
+        if (!taps[i].ring) {
+            free_taps(drain, taps);
+            return false;
+        }
+        watch(drain, ring_fd(taps[i].ring));
+    }
+    drain->ring_bytes[stream] = bytes;
+    g_atomic_pointer_set(&drain->taps[stream], taps);
+    return true;
+}
+
+// Opens the rings of several streams, halving them all together until they fit.
+static bool open_streams(struct drain *drain, const enum stream *streams, size_t count,
+                         GError **error)
+{
+    size_t wanted[STREAM_COUNT];
+    memcpy(wanted, drain->ring_bytes, sizeof wanted);
+    for (int halvings = 0;; halvings++) {
+        g_autoptr(GError) cause = NULL;
+        bool smallest = true;
+        for (size_t i = 0; i < count; i++) {
+            size_t least = stream_layout(streams[i]) == LAYOUT_FULL ? 64 * KIB : 16 * KIB;
+            size_t bytes = MAX(least, wanted[streams[i]] >> halvings);
+            smallest = smallest && bytes == least;
+            if (!cause)
+                open_taps(drain, streams[i], bytes, &cause);
+        }
+        if (!cause)
+            return true;
+        // The last stream failed or was not tried. Only at the start, before there is a thread to
+        // read them, are there others.
+        for (size_t i = 0; i + 1 < count; i++)
+            free_taps(drain, g_steal_pointer(&drain->taps[streams[i]]));
+        if (smallest || cause->code != STALL_ERROR_NO_MEMORY) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+    }
+}
+
+static void choose_sizes(struct drain *drain, size_t sample_bytes_per_s)
+{
+    // Samples get 60 to 120 ms of room: this thread may have to wait that long for a CPU.
+    size_t samples = (size_t)1 << g_bit_storage(sample_bytes_per_s / 16);
+    size_t *bytes = drain->ring_bytes;
+    bytes[STREAM_TASKS] = 512 * KIB;
+    bytes[STREAM_SWITCHES] = 2048 * KIB;
+    bytes[STREAM_PROBES] = 4096 * KIB;
+    bytes[STREAM_SAMPLES] = MAX(samples, 512 * KIB);
+    bytes[STREAM_SWITCH_STACKS] = 4096 * KIB;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        while (bytes[stream] * drain->cpus->len > STREAM_LIMIT_BYTES)
+            bytes[stream] /= 2;
+}
+
+struct drain *drain_start(size_t sample_bytes_per_s, GError **error)
+{
+    struct drain *drain = g_new0(struct drain, 1);
+    drain->cpus = perf_online_cpus();
+    drain->queue = queue_new(QUEUE_BYTES);
+    drain->newest_task_ns = NONE;
+    drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    drain->stop_fd = eventfd(0, EFD_CLOEXEC);
+    watch(drain, drain->stop_fd);
+    choose_sizes(drain, sample_bytes_per_s);
+
+    static const enum stream needed[] = {STREAM_TASKS, STREAM_SWITCHES, STREAM_SAMPLES};
+    if (open_streams(drain, needed, G_N_ELEMENTS(needed), error))
+        drain->thread = g_thread_try_new("drain", run, drain, error);
+    if (drain->thread)
+        return drain;
+    drain_free(drain);
+    return NULL;
+}
+
+static void end_thread(struct drain *drain)
+{
+    eventfd_write(drain->stop_fd, 1);
+    if (drain->thread)
+        g_thread_join(g_steal_pointer(&drain->thread));
+}
+
+void drain_free(struct drain *drain)
+{
+    if (!drain)
+        return;
+    end_thread(drain);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        free_taps(drain, drain->taps[stream]);
+    queue_free(drain->queue);
+    g_array_unref(drain->cpus);
+    close(drain->epoll_fd);
+    close(drain->ready_fd);
+    close(drain->stop_fd);
+    g_free(drain);
+}
+
+const GArray *drain_cpus(const struct drain *drain)
+{
+    return drain->cpus;
+}
+
+size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error)
+{
+    return drain->taps[stream] || open_streams(drain, &stream, 1, error) ? drain->ring_bytes[stream]
+                                                                         : 0;
+}
+
+int drain_ring_fd(const struct drain *drain, enum stream stream, guint index)
+{
+    return ring_fd(drain->taps[stream][index].ring);
+}
+
+int drain_fd(const struct drain *drain)
+{
+    return drain->ready_fd;
+}
+
+int64_t drain_take(struct drain *drain, const struct queue_reader *reader)
+{
+    eventfd_t rounds;
+    eventfd_read(drain->ready_fd, &rounds);
+    return queue_take(drain->queue, reader);
+}
+
+void drain_stop(struct drain *drain, int64_t end_ns)
+{
+    end_thread(drain);
+    drain_round(drain, end_ns);
+}

@@ -1,0 +1,29 @@
+// The rings of every stream and CPU, and the thread that does nothing but empty them into a queue.
+#pragma once
+
+#include "profiler/events/queue.h"
+
+struct drain;
+
+// Opens the rings that every recording needs, as large as the limit on locked memory allows, and
+// starts the thread. `sample_bytes_per_s` is what one busy CPU writes to STREAM_SAMPLES.
+struct drain *drain_start(size_t sample_bytes_per_s, GError **error);
+void drain_free(struct drain *drain);
+
+// The CPUs that have rings (int).
+const GArray *drain_cpus(const struct drain *drain);
+
+// Opens a stream's rings, unless it has them. Returns the size of each, or 0.
+size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error);
+// The descriptor of an open stream's ring on the CPU at `index` in drain_cpus.
+int drain_ring_fd(const struct drain *drain, enum stream stream, guint index);
+
+// Polls readable when there may be something to take: every 10 ms, and sooner after an exec or a
+// mapping, whose file may not be there for long.
+int drain_fd(const struct drain *drain);
+
+// As queue_take.
+int64_t drain_take(struct drain *drain, const struct queue_reader *reader);
+
+// Ends the thread, and makes every record from before `end_ns` ready to take.
+void drain_stop(struct drain *drain, int64_t end_ns);

@@ -1,0 +1,101 @@
+#include "profiler/events/perf.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// Events may not take the last descriptors: the journal, /proc and mapped files need some.
+#define SPARE_DESCRIPTORS 200
+
+int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    struct perf_event_attr full = *attr;
+    full.size = sizeof full;
+    full.use_clockid = 1;
+    full.clockid = CLOCK_MONOTONIC;
+    int fd = (int)syscall(SYS_perf_event_open, &full, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+    struct rlimit limit;
+    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (rlim_t)fd + MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 4) > limit.rlim_cur) {
+        close(fd);
+        errno = EMFILE;
+        return -1;
+    }
+    return fd;
+}
+
+static bool fail_permission(GError **error)
+{
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &text, NULL, NULL);
+    int paranoia = text ? (int)g_ascii_strtoll(text, NULL, 10) : 2;
+    if (geteuid() == 0)
+        return stall_fail(error, STALL_ERROR_PERMISSION,
+                          "permission denied, even to root; a container needs CAP_PERFMON and "
+                          "CAP_SYS_PTRACE, and a seccomp profile that allows perf_event_open");
+    if (paranoia > 2)
+        return stall_fail(error, STALL_ERROR_PERMISSION,
+                          "permission denied, as kernel.perf_event_paranoid is %d; use sudo, or "
+                          "have that set to 2",
+                          paranoia);
+    return stall_fail(error, STALL_ERROR_PERMISSION,
+                      "permission denied, as an ordinary user sees only the user code of their own "
+                      "processes; use sudo");
+}
+
+bool perf_fail(int cause, GError **error)
+{
+    switch (cause) {
+    case EACCES:
+    case EPERM:
+        return fail_permission(error);
+    case EMFILE:
+    case ENFILE:
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "out of file descriptors, since each event takes one for every thread "
+                          "and CPU; raise the hard limit with 'ulimit -Hn'");
+    case ENOSYS:
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                          "this kernel or sandbox has no perf_event_open; record on the host");
+    case ENOENT:
+    case ENODEV:
+    case EOPNOTSUPP:
+    case EINVAL:
+    case E2BIG:
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                          "this kernel or processor does not offer it (%s)", g_strerror(cause));
+    default:
+        return stall_fail(error, STALL_ERROR_FAILED, "%s", g_strerror(cause));
+    }
+}
+
+GArray *perf_online_cpus(void)
+{
+    GArray *cpus = g_array_new(false, false, sizeof(int));
+    g_autofree char *list = NULL;
+    if (!g_file_get_contents("/sys/devices/system/cpu/online", &list, NULL, NULL))
+        list = g_strdup_printf("0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    for (char *at = list; g_ascii_isdigit(*at); at += *at == ',') {
+        int first = (int)strtol(at, &at, 10);
+        int last = *at == '-' ? (int)strtol(at + 1, &at, 10) : first;
+        for (int cpu = first; cpu <= last; cpu++)
+            g_array_append_val(cpus, cpu);
+    }
+    return cpus;
+}
+
+static void close_descriptor(gpointer fd)
+{
+    close(*(int *)fd);
+}
+
+GArray *perf_descriptors_new(void)
+{
+    GArray *descriptors = g_array_new(false, false, sizeof(int));
+    g_array_set_clear_func(descriptors, close_descriptor);
+    return descriptors;
+}

@@ -1,0 +1,20 @@
+// perf_event_open, with errors that say what to do.
+#pragma once
+
+#include "schema/error.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+// Opens an event, close-on-exec and on CLOCK_MONOTONIC (rings refuse to mix clocks). On failure it
+// returns -1 and leaves errno set.
+int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
+
+// Sets `error` for an errno from perf_open, with its remedy, and returns false.
+bool perf_fail(int cause, GError **error);
+
+// The CPUs that are online (int).
+GArray *perf_online_cpus(void);
+
+// An array of descriptors (int) that closes them.
+GArray *perf_descriptors_new(void);

@@ -1,0 +1,149 @@
+#include "profiler/proc.h"
+
+#include "profiler/events/clock.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+G_GNUC_PRINTF(2, 3) static char *read_file(gsize *length, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *path = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    char *text = NULL;
+    g_file_get_contents(path, &text, length, NULL);
+    return text;
+}
+
+bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    enum { STATE, PARENT, START_TICKS = 19 }; // fields after the name
+    g_autofree char *text = read_file(NULL, "/proc/%d/task/%d/stat", pid, tid);
+    // The name may hold anything, brackets too.
+    char *open = text ? strchr(text, '(') : NULL, *close = text ? strrchr(text, ')') : NULL;
+    if (!open || !close || !close[1])
+        return false;
+    g_auto(GStrv) fields = g_strsplit(close + 2, " ", START_TICKS + 2);
+    if (g_strv_length(fields) <= START_TICKS)
+        return false;
+    *close = '\0';
+    g_strlcpy(stat->name, open + 1, sizeof stat->name);
+    stat->state = fields[STATE][0];
+    stat->parent = (pid_t)g_ascii_strtoll(fields[PARENT], NULL, 10);
+    stat->start_ticks = g_ascii_strtoll(fields[START_TICKS], NULL, 10);
+    return true;
+}
+
+bool proc_is_running(pid_t pid, pid_t tid)
+{
+    struct proc_stat stat;
+    return proc_stat(pid, tid, &stat) && stat.state != 'Z' && stat.state != 'X';
+}
+
+pid_t proc_process_of(pid_t tid)
+{
+    static const char label[] = "\nTgid:";
+    g_autofree char *text = read_file(NULL, "/proc/%d/status", tid);
+    const char *line = text ? strstr(text, label) : NULL;
+    return line ? (pid_t)g_ascii_strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+char *proc_command_line(pid_t pid)
+{
+    gsize length = 0;
+    char *text = read_file(&length, "/proc/%d/cmdline", pid);
+    for (gsize i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    return text ? g_strchomp(text) : NULL;
+}
+
+static GArray *list_numbers(const char *path)
+{
+    GArray *numbers = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        pid_t number = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (number > 0)
+            g_array_append_val(numbers, number);
+    }
+    return numbers;
+}
+
+GArray *proc_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    return list_numbers(path);
+}
+
+static void add_once(GArray *pids, GHashTable *seen, pid_t pid)
+{
+    if (pid != getpid() && g_hash_table_add(seen, GINT_TO_POINTER(pid)))
+        g_array_append_val(pids, pid);
+}
+
+static void add_listed_children(GArray *pids, GHashTable *seen, pid_t pid)
+{
+    g_autoptr(GArray) tids = proc_threads(pid);
+    for (guint i = 0; i < tids->len; i++) {
+        g_autofree char *list =
+            read_file(NULL, "/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i));
+        for (char *at = list; at && g_ascii_isdigit(*at); at += *at == ' ')
+            add_once(pids, seen, (pid_t)strtol(at, &at, 10));
+    }
+}
+
+// For a kernel that does not list children: every process's parent, as pairs.
+static GArray *read_parents(void)
+{
+    g_autoptr(GArray) all = list_numbers("/proc");
+    GArray *pairs = g_array_new(false, false, 2 * sizeof(pid_t));
+    for (guint i = 0; i < all->len; i++) {
+        pid_t pid = g_array_index(all, pid_t, i);
+        struct proc_stat stat;
+        if (proc_stat(pid, pid, &stat))
+            g_array_append_vals(pairs, (pid_t[]){pid, stat.parent}, 1);
+    }
+    return pairs;
+}
+
+void proc_add_descendants(GArray *pids)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < pids->len; i++)
+        g_hash_table_add(seen, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
+    g_autoptr(GArray) pairs = access("/proc/thread-self/children", F_OK) ? read_parents() : NULL;
+
+    for (guint i = 0; i < pids->len; i++) {
+        pid_t parent = g_array_index(pids, pid_t, i);
+        if (!pairs)
+            add_listed_children(pids, seen, parent);
+        for (guint n = 0; pairs && n < pairs->len; n++)
+            if (g_array_index(pairs, pid_t, 2 * n + 1) == parent)
+                add_once(pids, seen, g_array_index(pairs, pid_t, 2 * n));
+    }
+}
+
+int proc_affinity(pid_t pid)
+{
+    enum { CPU_LIMIT = 8192, THREAD_LIMIT = 256 };
+    cpu_set_t all[CPU_LIMIT / CPU_SETSIZE] = {0}, one[CPU_LIMIT / CPU_SETSIZE];
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    if (sched_getaffinity(pid, sizeof all, all) == 0 && CPU_COUNT_S(sizeof all, all) >= online)
+        return CPU_COUNT_S(sizeof all, all);
+
+    // A program may pin each thread to a CPU of its own, the main one too.
+    g_autoptr(GArray) tids = proc_threads(pid);
+    for (guint i = 0; i < MIN(tids->len, THREAD_LIMIT); i++)
+        if (sched_getaffinity(g_array_index(tids, pid_t, i), sizeof one, one) == 0)
+            CPU_OR_S(sizeof all, all, all, one);
+    return CPU_COUNT_S(sizeof all, all);
+}
+
+int64_t proc_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : NONE;
+}

@@ -1,0 +1,34 @@
+// What /proc says of a process. Any of it may be gone by the time it is asked for.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct proc_stat {
+    char name[64];
+    char state; // R, S, D, Z...
+    pid_t parent;
+    int64_t start_ticks;
+};
+
+// False if the thread is gone. A zombie is still there.
+bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
+// Whether it is there and has not exited.
+bool proc_is_running(pid_t pid, pid_t tid);
+
+// The process that a thread belongs to, or 0.
+pid_t proc_process_of(pid_t tid);
+// Its command line with spaces between the words, or NULL. Free it with g_free.
+char *proc_command_line(pid_t pid);
+
+// The threads of a process (pid_t).
+GArray *proc_threads(pid_t pid);
+// Adds to `pids` (pid_t) all the descendants of those in it, parents first, but never ourselves.
+void proc_add_descendants(GArray *pids);
+
+// The number of CPUs that any of its first threads may run on, or 0.
+int proc_affinity(pid_t pid);
+// The CPU time of all its threads, living and dead, or NONE.
+int64_t proc_cpu_ns(pid_t pid);

@@ -1,0 +1,283 @@
+#include "profiler/profiler.h"
+
+#include "profiler/events/clock.h"
+#include "profiler/listeners.h"
+#include "profiler/losses.h"
+#include "profiler/proc.h"
+#include "profiler/session_state.h"
+#include "profiler/spending.h"
+#include "profiler/tasks.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define TICK_SLACK_NS (2 * NS_PER_MS) // a tick that is nearly due does not wait a whole round
+
+#define WEAK __attribute__((weak))
+extern const struct source_class clock_source, switch_source, runtime_source WEAK,
+    sleep_source WEAK, wakeup_source WEAK, schedstat_source WEAK, throttle_source WEAK,
+    lock_source WEAK, counter_source WEAK, system_source WEAK, load_source WEAK, canary_source WEAK;
+
+// Those that matter most come first, in case descriptors or locked memory run out.
+static const struct source_class *const source_classes[] = {
+    &clock_source,   &switch_source, &runtime_source,   &lock_source,
+    &sleep_source,   &wakeup_source, &schedstat_source, &throttle_source,
+    &counter_source, &system_source, &load_source,      &canary_source,
+};
+
+struct profiler {
+    struct session session;
+    struct losses losses;
+    struct launch *launch;
+    char *subject, *kernel;
+    struct utsname machine;
+};
+
+void profiler_free(struct profiler *profiler)
+{
+    if (!profiler)
+        return;
+    struct session *session = &profiler->session;
+    listeners_free(session->listeners);
+    drain_free(session->drain);
+    tasks_free(session->tasks);
+    SESSION_NOTIFY(session, free)
+    g_array_unref(session->sources);
+    stacks_free(session->stacks);
+    dictionary_free(session->dictionary);
+    launch_free(profiler->launch);
+    g_free(profiler->subject);
+    g_free(profiler->kernel);
+    g_free(profiler);
+}
+
+// Each event takes a descriptor for every thread and CPU.
+static void raise_descriptor_limit(void)
+{
+    const rlim_t kernel_default = 1 << 20;
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_max >= kernel_default ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){kernel_default, kernel_default}) != 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool open_sources(struct session *session, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(source_classes); i++) {
+        if (!source_classes[i])
+            continue;
+        struct open_source source = {source_classes[i], source_classes[i]->open(session, error)};
+        if (!source.self)
+            return false;
+        g_array_append_val(session->sources, source);
+    }
+    return true;
+}
+
+static bool start_sources(struct session *session, GError **error)
+{
+    for (guint i = 0; i < session->sources->len; i++) {
+        const struct open_source *source = &g_array_index(session->sources, struct open_source, i);
+        if (source->class->start && !source->class->start(source->self, error))
+            return false;
+    }
+    return true;
+}
+
+static void begin_header(struct profiler *profiler)
+{
+    struct header *header = writer_header(profiler->session.writer);
+    header->subject = profiler->subject;
+    header->host = profiler->machine.nodename;
+    header->kernel = profiler->kernel;
+    header->wall_ns = clock_read_ns(CLOCK_REALTIME);
+    header->clock_ns = header->start_ns = header->end_ns = clock_now_ns();
+    header->cost_ns = 0;
+    profiler->session.horizon_ns = header->start_ns;
+    budget_init(&profiler->session.budget, header->start_ns);
+}
+
+static bool check_pid(pid_t pid, GError **error)
+{
+    pid_t process = proc_process_of(pid);
+    if (process == 0 && kill(pid, 0) == 0)
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "cannot see process %d in /proc; mount /proc, or use sudo", pid);
+    if (process == 0 || process == getpid())
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "there is no process %d; find its pid with ps or pgrep", pid);
+    if (process != pid)
+        return stall_fail(error, STALL_ERROR_FAILED, "%d is a thread of process %d; use -p %d", pid,
+                          process, process);
+    return true;
+}
+
+static bool attach(struct profiler *profiler, GError **error)
+{
+    struct session *session = &profiler->session;
+    session->pid = session->options->pid;
+    profiler->subject = proc_command_line(session->pid);
+    begin_header(profiler);
+    // First listen, then look: nothing can be born or mapped in between and be missed by both.
+    if (!tasks_listen(session->tasks, error))
+        return false;
+    tasks_scan(session->tasks, clock_now_ns());
+    if (tasks_processes(session->tasks)->len == 0)
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "process %d has exited; attach to one that is running", session->pid);
+    return start_sources(session, error);
+}
+
+static bool launch(struct profiler *profiler, const char *path,
+                   const struct inheritance *inheritance, GError **error)
+{
+    struct session *session = &profiler->session;
+    g_auto(GStrv) environment = g_get_environ();
+    for (guint i = 0; i < session->sources->len; i++) {
+        const struct open_source *source = &g_array_index(session->sources, struct open_source, i);
+        if (source->class->prepare &&
+            !source->class->prepare(source->self, path, &environment, error))
+            return false;
+    }
+
+    profiler->subject = g_strjoinv(" ", session->options->command);
+    profiler->launch =
+        launch_fork(path, session->options->command, environment, inheritance, error);
+    if (!profiler->launch)
+        return false;
+    session->pid = launch_pid(profiler->launch);
+    session->before_exec = true;
+    if (!tasks_listen(session->tasks, error) || !start_sources(session, error))
+        return false;
+    session->before_exec = false;
+    begin_header(profiler);
+    return launch_release(profiler->launch, error);
+}
+
+struct profiler *profiler_start(const struct profiler_options *options, struct writer *writer,
+                                const struct inheritance *inheritance, GError **error)
+{
+    g_autofree char *path = options->pid ? NULL : launch_find(options->command[0], error);
+    if (options->pid ? !check_pid(options->pid, error) : !path)
+        return NULL;
+    raise_descriptor_limit();
+
+    g_autoptr(Profiler) profiler = g_new0(struct profiler, 1);
+    uname(&profiler->machine);
+    profiler->kernel = g_strjoin(" ", profiler->machine.release, profiler->machine.machine, NULL);
+    struct session *session = &profiler->session;
+    session->options = options;
+    session->writer = writer;
+    session->dictionary = dictionary_new(writer);
+    session->stacks = stacks_new(writer, session->dictionary, options->call_graph);
+    session->listeners = listeners_new(session);
+    session->tasks = tasks_new(session);
+    session->sources = g_array_new(false, false, sizeof(struct open_source));
+    budget_init(&session->budget, clock_now_ns());
+
+    bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
+    size_t sample_bytes = 1024 + (copies ? options->stack_bytes : 0);
+    session->drain = drain_start(sample_bytes * (size_t)options->rate_hz, error);
+    if (!session->drain) {
+        g_prefix_error(error, "cannot record: ");
+        return NULL;
+    }
+    if (!open_sources(session, error) ||
+        !(path ? launch(profiler, path, inheritance, error) : attach(profiler, error)))
+        return NULL;
+    return g_steal_pointer(&profiler);
+}
+
+pid_t profiler_pid(const struct profiler *profiler)
+{
+    return profiler->session.pid;
+}
+
+int profiler_fd(const struct profiler *profiler)
+{
+    return drain_fd(profiler->session.drain);
+}
+
+static void on_record(void *data, enum stream stream, struct record *record)
+{
+    struct profiler *profiler = data;
+    if (!losses_withhold(&profiler->losses, stream, record->time_ns))
+        listeners_deliver(profiler->session.listeners, record);
+}
+
+static void on_gap(void *data, const struct gap *gap)
+{
+    struct profiler *profiler = data;
+    losses_add(&profiler->losses, &profiler->session, gap);
+}
+
+static void take_records(struct profiler *profiler)
+{
+    struct session *session = &profiler->session;
+    int64_t horizon_ns =
+        drain_take(session->drain, &(struct queue_reader){on_record, on_gap, profiler});
+    session->horizon_ns = MAX(session->horizon_ns, horizon_ns);
+    listeners_advance(session->listeners, session->horizon_ns);
+    if (profiler->losses.tasks_are_stale) {
+        profiler->losses.tasks_are_stale = false;
+        tasks_scan(session->tasks, session->horizon_ns);
+    }
+}
+
+void profiler_tick(struct profiler *profiler)
+{
+    struct session *session = &profiler->session;
+    take_records(profiler);
+    for (guint i = 0; i < session->sources->len; i++) {
+        struct open_source *source = &g_array_index(session->sources, struct open_source, i);
+        int64_t now_ns = clock_now_ns();
+        if (!source->class->tick || now_ns + TICK_SLACK_NS < source->next_tick_ns)
+            continue;
+        source->next_tick_ns = now_ns + source->class->tick_ns;
+        source->class->tick(source->self, now_ns);
+    }
+    spending_update(session);
+}
+
+static void flush(struct profiler *profiler, bool last)
+{
+    struct session *session = &profiler->session;
+    tasks_poll(session->tasks, session->horizon_ns);
+    losses_flush(&profiler->losses, session);
+    stacks_flush(session->stacks, last);
+    writer_header(session->writer)->end_ns = session->horizon_ns;
+}
+
+void profiler_flush(struct profiler *profiler)
+{
+    flush(profiler, false);
+}
+
+void profiler_forget(struct profiler *profiler)
+{
+    SESSION_NOTIFY(&profiler->session, forget)
+    stacks_forget(profiler->session.stacks);
+    dictionary_forget(profiler->session.dictionary);
+}
+
+struct profiler_status profiler_status(const struct profiler *profiler)
+{
+    const struct tasks *tasks = profiler->session.tasks;
+    return (struct profiler_status){profiler->losses.count, tasks_thread_count(tasks),
+                                    !tasks_process(tasks, profiler->session.pid)};
+}
+
+void profiler_stop(struct profiler *profiler)
+{
+    struct session *session = &profiler->session;
+    int64_t end_ns = clock_now_ns();
+    tasks_poll(session->tasks, end_ns);
+    listeners_quiet(session->listeners);
+    drain_stop(session->drain, end_ns);
+    take_records(profiler);
+    listeners_end(session->listeners, end_ns);
+    SESSION_NOTIFY(session, stop, end_ns)
+    spending_close(session);
+    flush(profiler, true);
+}

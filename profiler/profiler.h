@@ -1,0 +1,43 @@
+// Makes a recording of a live process. The caller owns the loop: it waits on profiler_fd, calls
+// profiler_tick, and commits the writer after profiler_flush.
+#pragma once
+
+#include "profiler/launch.h"
+#include "profiler/options.h"
+
+struct profiler;
+
+struct profiler_status {
+    int64_t lost;
+    unsigned threads;
+    bool root_has_ended; // the process that was attached to or launched is not among the living
+};
+
+// Attaches, or launches the command with `inheritance`. On failure the command has not run.
+struct profiler *profiler_start(const struct profiler_options *options, struct writer *writer,
+                                const struct inheritance *inheritance, GError **error);
+
+// The pid that was attached to or launched. Waiting for a launched one is the caller's job.
+pid_t profiler_pid(const struct profiler *profiler);
+
+// Polls readable when there is work for profiler_tick: at least every few tens of milliseconds.
+int profiler_fd(const struct profiler *profiler);
+
+// Turns the records that have arrived into rows, polls what is due, and keeps to the budget.
+void profiler_tick(struct profiler *profiler);
+
+// Puts every row that is ready, and moves the header's end up to them.
+void profiler_flush(struct profiler *profiler);
+
+// Empties the caches of ids: see dictionary_forget.
+void profiler_forget(struct profiler *profiler);
+
+struct profiler_status profiler_status(const struct profiler *profiler);
+
+// Ends the recording now, and puts the last rows. The target is not touched.
+void profiler_stop(struct profiler *profiler);
+
+// Closes every event and removes every probe.
+void profiler_free(struct profiler *profiler);
+typedef struct profiler Profiler;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profiler, profiler_free)

@@ -1,0 +1,91 @@
+#include "profiler/session.h"
+
+#include "profiler/events/clock.h"
+#include "profiler/session_state.h"
+#include "profiler/tasks.h"
+
+int64_t session_clock_ns(void)
+{
+    return clock_now_ns();
+}
+
+int64_t session_horizon_ns(const struct session *session)
+{
+    return session->horizon_ns;
+}
+
+const struct profiler_options *session_options(const struct session *session)
+{
+    return session->options;
+}
+
+struct writer *session_writer(struct session *session)
+{
+    return session->writer;
+}
+
+struct stacks *session_stacks(struct session *session)
+{
+    return session->stacks;
+}
+
+pid_t session_pid(const struct session *session)
+{
+    return session->pid;
+}
+
+const GPtrArray *session_processes(const struct session *session)
+{
+    return tasks_processes(session->tasks);
+}
+
+struct live_thread *session_thread(struct session *session, pid_t tid)
+{
+    return tasks_thread(session->tasks, tid);
+}
+
+uint32_t session_sample(struct session *session, struct live_thread *thread,
+                        const struct event *event, int64_t weight, const struct capture *capture)
+{
+    const struct trace *trace = stacks_trace(session->stacks, thread->process->space, capture);
+    struct sample row = {.time_ns = capture->time_ns,
+                         .weight = weight,
+                         .thread_id = thread->row.id,
+                         .event_id = event->id,
+                         .stack_id = trace->stack_id};
+    SESSION_NOTIFY(session, inspect, thread, event->kind, capture, trace, &row)
+    writer_put(session->writer, TABLE_SAMPLE, &row);
+    return row.stack_id;
+}
+
+void session_switch(struct session *session, struct live_thread *thread, enum thread_state state,
+                    int64_t time_ns)
+{
+    // The kernel's own account is polled too, but is gone with a process that exits between polls.
+    if (thread->state == STATE_RUNNING && state != STATE_UNKNOWN)
+        thread->process->switched_cpu_ns += MAX(0, time_ns - thread->state_ns);
+    thread->state = state;
+    thread->state_ns = time_ns;
+    writer_put(session->writer, TABLE_SWITCH, &(struct transition){time_ns, thread->row.id, state});
+    SESSION_NOTIFY(session, switched, thread)
+}
+
+void session_set_processors(struct session *session, struct live_process *process, int count,
+                            int64_t time_ns)
+{
+    if (count <= 0 || count == process->runtime_processors)
+        return;
+    process->runtime_processors = count;
+    writer_put(session->writer, TABLE_PROCESSORS,
+               &(struct processors){process->row.id, PROCESSORS_RUNTIME, time_ns, count});
+}
+
+int session_slowdown(const struct session *session)
+{
+    return session->budget.plan.slowdown;
+}
+
+void session_charge(struct session *session, int64_t cost_ns)
+{
+    session->cost_ns[TIER_KEPT] += cost_ns;
+}

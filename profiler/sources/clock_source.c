@@ -1,0 +1,77 @@
+// Clock samples: where each thread is, for each period of its CPU time.
+#include "profiler/session.h"
+
+// The timer's interrupt and the copy of the stack, as measured in a virtual machine.
+#define SAMPLE_COST_NS (10 * NS_PER_US)
+
+struct clock_source {
+    struct session *session;
+    struct event event;
+    int64_t period_ns;
+    bool in_kernel;
+    struct coverage samples, kernel_samples;
+};
+
+static void *clock_open(struct session *session, G_GNUC_UNUSED GError **error)
+{
+    struct clock_source *self = g_new0(struct clock_source, 1);
+    self->session = session;
+    self->period_ns = NS_PER_S / session_options(session)->rate_hz;
+    self->event = (struct event){
+        writer_event(session_writer(session), EVENT_CLOCK, "cpu-clock", "ns"), EVENT_CLOCK};
+    self->samples = (struct coverage){.source = SOURCE_SAMPLES, .evidence = EVIDENCE_SAMPLED};
+    self->kernel_samples =
+        (struct coverage){.source = SOURCE_KERNEL_SAMPLES, .evidence = EVIDENCE_SAMPLED};
+    return self;
+}
+
+static void on_hit(void *data, struct live_thread *thread, const struct hit *hit)
+{
+    struct clock_source *self = data;
+    session_sample(self->session, thread, &self->event, (int64_t)hit->period, &hit->capture);
+}
+
+static void on_toggle(void *data, bool on, int64_t time_ns)
+{
+    struct clock_source *self = data;
+    struct writer *writer = session_writer(self->session);
+    if (!on) {
+        writer_uncover(writer, &self->samples, time_ns);
+        writer_uncover(writer, &self->kernel_samples, time_ns);
+        return;
+    }
+    self->samples.period_ns = self->kernel_samples.period_ns =
+        self->period_ns * session_slowdown(self->session);
+    writer_cover(writer, &self->samples, time_ns);
+    if (self->in_kernel)
+        writer_cover(writer, &self->kernel_samples, time_ns);
+}
+
+static bool clock_start(void *data, GError **error)
+{
+    struct clock_source *self = data;
+    struct listener_options options = {.name = "clock samples",
+                                       .attr = {.type = PERF_TYPE_SOFTWARE,
+                                                .config = PERF_COUNT_SW_CPU_CLOCK,
+                                                .sample_period = (uint64_t)self->period_ns},
+                                       .stream = STREAM_SAMPLES,
+                                       .tier = TIER_SAMPLE_RATE,
+                                       .cost_ns = SAMPLE_COST_NS,
+                                       .stacks = true,
+                                       .hit = on_hit,
+                                       .toggled = on_toggle,
+                                       .data = self};
+    self->in_kernel = session_listen(self->session, &options, NULL) != NULL;
+    if (self->in_kernel)
+        return true;
+
+    options.attr.exclude_kernel = 1;
+    if (!session_listen(self->session, &options, error))
+        return false;
+    writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
+                "Time in the kernel is not sampled; that needs root or CAP_PERFMON.");
+    return true;
+}
+
+const struct source_class clock_source = {
+    .name = "clock", .open = clock_open, .start = clock_start, .free = g_free};

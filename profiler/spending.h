@@ -1,0 +1,10 @@
+// Holds a session to its budget: books its costs, sheds and restores listeners, and says so.
+#pragma once
+
+struct session;
+
+// Books the cost of the records delivered since the last call, and follows the budget's plan.
+void spending_update(struct session *session);
+
+// Books the rest, at the end of the recording.
+void spending_close(struct session *session);

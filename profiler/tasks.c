@@ -1,0 +1,343 @@
+#include "profiler/tasks.h"
+
+#include "profiler/proc.h"
+#include "profiler/session_state.h"
+
+struct tasks {
+    struct session *session;
+    GPtrArray *processes;
+    GHashTable *by_pid, *by_tid;
+};
+
+struct tasks *tasks_new(struct session *session)
+{
+    struct tasks *tasks = g_new(struct tasks, 1);
+    *tasks = (struct tasks){session, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
+                            g_hash_table_new(NULL, NULL)};
+    return tasks;
+}
+
+static void thread_free(gpointer data)
+{
+    struct live_thread *thread = data;
+    g_free((char *)thread->row.name);
+    g_free(thread);
+}
+
+static void process_free(gpointer data)
+{
+    struct live_process *process = data;
+    space_free(process->space);
+    g_ptr_array_unref(process->threads);
+    g_free((char *)process->row.name);
+    g_free(process);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    if (!tasks)
+        return;
+    g_ptr_array_set_free_func(tasks->processes, process_free);
+    g_ptr_array_unref(tasks->processes);
+    g_hash_table_unref(tasks->by_pid);
+    g_hash_table_unref(tasks->by_tid);
+    g_free(tasks);
+}
+
+const GPtrArray *tasks_processes(const struct tasks *tasks)
+{
+    return tasks->processes;
+}
+
+guint tasks_thread_count(const struct tasks *tasks)
+{
+    return g_hash_table_size(tasks->by_tid);
+}
+
+struct live_thread *tasks_thread(const struct tasks *tasks, pid_t tid)
+{
+    return g_hash_table_lookup(tasks->by_tid, GINT_TO_POINTER(tid));
+}
+
+struct live_process *tasks_process(const struct tasks *tasks, pid_t pid)
+{
+    return g_hash_table_lookup(tasks->by_pid, GINT_TO_POINTER(pid));
+}
+
+static void set_cpus(struct tasks *tasks, struct live_process *process, int cpus, int64_t time_ns)
+{
+    if (cpus <= 0 || cpus == process->cpus)
+        return;
+    process->cpus = cpus;
+    writer_put(tasks->session->writer, TABLE_PROCESSORS,
+               &(struct processors){process->row.id, PROCESSORS_AFFINITY, time_ns, cpus});
+}
+
+// `row` has the pid, name, parent, exec number and start. `origin` is what it was forked from.
+static struct live_process *begin_process(struct tasks *tasks, struct process row,
+                                          const struct live_process *origin, int64_t cpu_before_ns)
+{
+    struct session *session = tasks->session;
+    pid_t pid = (pid_t)row.pid;
+    struct proc_stat stat;
+    row.id = writer_new_id(session->writer, TABLE_PROCESS);
+    row.name = g_strdup(row.name);
+    row.start_ticks = proc_stat(pid, pid, &stat) ? stat.start_ticks : NONE;
+    row.end_ns = row.cpu_ns = NONE;
+
+    struct live_process *process = g_new(struct live_process, 1);
+    *process = (struct live_process){.row = row,
+                                     .space = origin ? space_fork(origin->space, pid, row.id)
+                                                     : space_new(session->stacks, pid, row.id),
+                                     .origin = origin,
+                                     .threads = g_ptr_array_new_with_free_func(thread_free),
+                                     .cpu_before_ns = cpu_before_ns};
+    g_ptr_array_add(tasks->processes, process);
+    g_hash_table_insert(tasks->by_pid, GINT_TO_POINTER(pid), process);
+    writer_put(session->writer, TABLE_PROCESS, &process->row);
+
+    // One that is gone already most likely had its parent's mask, or ours.
+    int cpus = proc_affinity(pid);
+    set_cpus(tasks, process, cpus ? cpus : origin ? origin->cpus : proc_affinity(0), row.start_ns);
+    SESSION_NOTIFY(session, process_began, process)
+    process->origin = NULL;
+    return process;
+}
+
+static struct live_thread *begin_thread(struct tasks *tasks, struct live_process *process,
+                                        pid_t tid, const char *name, enum thread_state state,
+                                        int64_t time_ns)
+{
+    struct session *session = tasks->session;
+    struct live_thread *thread = g_new(struct live_thread, 1);
+    *thread = (struct live_thread){.row = {writer_new_id(session->writer, TABLE_THREAD),
+                                           process->row.id, tid, g_strdup(name), time_ns, NONE},
+                                   .process = process,
+                                   .first_state = state,
+                                   .state_ns = time_ns};
+    g_ptr_array_add(process->threads, thread);
+    g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(tid), thread);
+    writer_put(session->writer, TABLE_THREAD, &thread->row);
+    SESSION_NOTIFY(session, thread_began, thread)
+    return thread;
+}
+
+static void end_thread(struct tasks *tasks, struct live_thread *thread, int64_t time_ns)
+{
+    if (thread->state == STATE_RUNNING) // an exit has no switch record
+        thread->process->switched_cpu_ns += MAX(0, time_ns - thread->state_ns);
+    thread->row.end_ns = time_ns;
+    SESSION_NOTIFY(tasks->session, thread_ended, thread)
+    writer_put(tasks->session->writer, TABLE_THREAD, &thread->row);
+    g_hash_table_remove(tasks->by_tid, GINT_TO_POINTER((pid_t)thread->row.tid));
+    g_ptr_array_remove_fast(thread->process->threads, thread);
+}
+
+// The CPU clock runs on through an exec, so it is not asked about a program that one replaced.
+static bool update_cpu_time(struct live_process *process, bool ask_kernel)
+{
+    int64_t total_ns = ask_kernel ? proc_cpu_ns((pid_t)process->row.pid) : NONE;
+    int64_t before_ns = process->row.cpu_ns;
+    if (total_ns != NONE)
+        process->row.cpu_ns = MAX(before_ns, MAX(0, total_ns - process->cpu_before_ns));
+    else if (process->switched_cpu_ns > 0)
+        process->row.cpu_ns = MAX(before_ns, process->switched_cpu_ns);
+    return process->row.cpu_ns != before_ns;
+}
+
+// Returns its CPU time since it was forked.
+static int64_t end_process(struct tasks *tasks, struct live_process *process, bool by_exec,
+                           int64_t time_ns)
+{
+    while (process->threads->len > 0)
+        end_thread(tasks, process->threads->pdata[process->threads->len - 1], time_ns);
+    update_cpu_time(process, !by_exec);
+    process->row.end_ns = time_ns;
+    SESSION_NOTIFY(tasks->session, process_ended, process)
+    writer_put(tasks->session->writer, TABLE_PROCESS, &process->row);
+
+    int64_t cpu_ns = process->cpu_before_ns + MAX(0, process->row.cpu_ns);
+    g_hash_table_remove(tasks->by_pid, GINT_TO_POINTER((pid_t)process->row.pid));
+    g_ptr_array_remove(tasks->processes, process);
+    process_free(process);
+    return cpu_ns;
+}
+
+static void on_fork(struct tasks *tasks, const struct record *record)
+{
+    if (tasks_thread(tasks, record->task.tid)) // a scan found it first
+        return;
+    const struct live_thread *parent = tasks_thread(tasks, record->task.parent_tid);
+    struct live_process *process = tasks_process(tasks, record->task.pid);
+    if (!parent) {
+        tasks_discover(tasks, record->task.pid, record->task.tid, record->time_ns);
+        return;
+    }
+    if (!process) {
+        struct process row = {.pid = record->task.pid,
+                              .parent_id = parent->process->row.id,
+                              .name = parent->process->row.name,
+                              .start_ns = record->time_ns};
+        process = begin_process(tasks, row, parent->process, 0);
+    }
+    begin_thread(tasks, process, record->task.tid, parent->row.name, STATE_WOKEN, record->time_ns);
+}
+
+static void on_exec(struct tasks *tasks, const struct record *record)
+{
+    struct process row = {
+        .pid = record->task.pid, .name = record->task.name, .start_ns = record->time_ns};
+    struct live_process *old = tasks_process(tasks, record->task.pid);
+    int64_t cpu_before_ns = 0;
+    if (old) {
+        if (old->row.start_ns >= record->time_ns) // told twice, or a scan saw the new program
+            return;
+        row.parent_id = old->row.id;
+        row.exec_number = old->row.exec_number + 1;
+        cpu_before_ns = end_process(tasks, old, true, record->time_ns);
+    }
+    struct live_process *process = begin_process(tasks, row, NULL, cpu_before_ns);
+    begin_thread(tasks, process, record->task.tid, row.name, STATE_RUNNING, record->time_ns);
+}
+
+static void on_rename(struct tasks *tasks, const struct record *record)
+{
+    struct live_thread *thread = tasks_thread(tasks, record->task.tid);
+    if (!thread)
+        return;
+    g_free((char *)thread->row.name);
+    thread->row.name = g_strdup(record->task.name);
+    writer_put(tasks->session->writer, TABLE_THREAD, &thread->row);
+}
+
+static void on_exit_record(struct tasks *tasks, const struct record *record)
+{
+    struct live_thread *thread = tasks_thread(tasks, record->task.tid);
+    if (thread && thread->process->threads->len == 1)
+        end_process(tasks, thread->process, false, record->time_ns);
+    else if (thread)
+        end_thread(tasks, thread, record->time_ns);
+}
+
+struct announcement {
+    struct session *session;
+    struct live_process *process;
+};
+
+static void announce_mapping(const struct mapping *mapping, void *data)
+{
+    const struct announcement *to = data;
+    if (mapping)
+        SESSION_NOTIFY(to->session, mapped, to->process, mapping)
+}
+
+static void on_mapping(struct tasks *tasks, const struct record *record)
+{
+    struct live_process *process = tasks_process(tasks, record->pid);
+    struct mapping mapping = record->mapping;
+    mapping.time_ns = record->time_ns;
+    if (process)
+        announce_mapping(space_map(process->space, &mapping),
+                         &(struct announcement){tasks->session, process});
+}
+
+static void on_record(void *data, G_GNUC_UNUSED struct live_thread *thread,
+                      const struct record *record)
+{
+    if (record->type == PERF_RECORD_FORK)
+        on_fork(data, record);
+    else if (record->type == PERF_RECORD_EXIT)
+        on_exit_record(data, record);
+    else if (record->type == PERF_RECORD_MMAP2)
+        on_mapping(data, record);
+    else if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+        on_exec(data, record);
+    else if (record->type == PERF_RECORD_COMM)
+        on_rename(data, record);
+}
+
+bool tasks_listen(struct tasks *tasks, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("process %d", tasks->session->pid);
+    const struct listener_options options = {.name = name,
+                                             .attr = {.type = PERF_TYPE_SOFTWARE,
+                                                      .config = PERF_COUNT_SW_DUMMY,
+                                                      .exclude_kernel = 1,
+                                                      .task = 1,
+                                                      .comm = 1,
+                                                      .comm_exec = 1,
+                                                      .mmap = 1,
+                                                      .mmap2 = 1},
+                                             .stream = STREAM_TASKS,
+                                             .record = on_record,
+                                             .data = tasks};
+    return session_listen(tasks->session, &options, error) != NULL;
+}
+
+static void read_maps(struct tasks *tasks, struct live_process *process)
+{
+    space_read_maps(process->space, announce_mapping,
+                    &(struct announcement){tasks->session, process});
+}
+
+struct live_thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, int64_t time_ns)
+{
+    struct proc_stat stat, leader;
+    if (!proc_is_running(pid, tid) || !proc_stat(pid, tid, &stat) || !proc_stat(pid, pid, &leader))
+        return NULL;
+    struct live_process *process = tasks_process(tasks, pid);
+    if (process)
+        return begin_thread(tasks, process, tid, stat.name, STATE_UNKNOWN, time_ns);
+
+    const struct live_process *parent = tasks_process(tasks, leader.parent);
+    struct process row = {.pid = pid,
+                          .parent_id = parent ? parent->row.id : 0,
+                          .name = leader.name,
+                          .start_ns = time_ns};
+    process = begin_process(tasks, row, NULL, MAX(0, proc_cpu_ns(pid)));
+    struct live_thread *thread =
+        begin_thread(tasks, process, tid, stat.name, STATE_UNKNOWN, time_ns);
+    read_maps(tasks, process);
+    return thread;
+}
+
+static void refresh_known(struct tasks *tasks, int64_t time_ns)
+{
+    for (guint i = tasks->processes->len; i-- > 0;) {
+        struct live_process *process = tasks->processes->pdata[i];
+        for (guint n = process->threads->len; n-- > 0;) {
+            struct live_thread *thread = process->threads->pdata[n];
+            if (!proc_is_running((pid_t)process->row.pid, (pid_t)thread->row.tid))
+                end_thread(tasks, thread, time_ns);
+        }
+        if (process->threads->len == 0)
+            end_process(tasks, process, false, time_ns);
+        else
+            read_maps(tasks, process);
+    }
+}
+
+void tasks_scan(struct tasks *tasks, int64_t time_ns)
+{
+    refresh_known(tasks, time_ns);
+    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+    g_array_append_val(pids, tasks->session->pid);
+    proc_add_descendants(pids);
+    for (guint i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        g_autoptr(GArray) tids = proc_threads(pid);
+        for (guint n = 0; n < tids->len; n++)
+            if (!tasks_thread(tasks, g_array_index(tids, pid_t, n)))
+                tasks_discover(tasks, pid, g_array_index(tids, pid_t, n), time_ns);
+    }
+}
+
+void tasks_poll(struct tasks *tasks, int64_t now_ns)
+{
+    for (guint i = 0; i < tasks->processes->len; i++) {
+        struct live_process *process = tasks->processes->pdata[i];
+        set_cpus(tasks, process, proc_affinity((pid_t)process->row.pid), now_ns);
+        if (update_cpu_time(process, true))
+            writer_put(tasks->session->writer, TABLE_PROCESS, &process->row);
+    }
+}

@@ -1,0 +1,136 @@
+#include "tools/record_options.h"
+
+#define DEFAULT_RATE_HZ 999
+#define DEFAULT_BUDGET 0.02
+
+// The options that take a value, as they were typed.
+struct words {
+    char *output, *pid, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync,
+        *budget;
+};
+
+void record_options_clear(struct record_options *options)
+{
+    g_clear_pointer(&options->strings, g_ptr_array_unref);
+    g_clear_pointer(&options->profiler.events, g_strfreev);
+}
+
+static bool parse_span(const char *what, const char *text, int64_t least_ns, const char *least,
+                       int64_t *duration_ns, GError **error)
+{
+    return !text || (command_duration(what, text, duration_ns, error) &&
+                     (*duration_ns >= least_ns ||
+                      stall_fail(error, STALL_ERROR_USAGE, "%s must be at least %s", what, least)));
+}
+
+static bool parse_budget(const char *text, double *budget, GError **error)
+{
+    if (!text || g_str_equal(text, "off")) {
+        *budget = text ? 0 : DEFAULT_BUDGET;
+        return true;
+    }
+    char *end;
+    *budget = g_ascii_strtod(text, &end) / 100;
+    return (g_str_equal(end, "%") && *budget > 0 && *budget <= 1) ||
+           stall_fail(error, STALL_ERROR_USAGE,
+                      "--budget: '%s' is neither 'off' nor a percentage above 0, as in 2%%", text);
+}
+
+static bool parse_sampling(struct profiler_options *profiler, const struct words *words,
+                           GError **error)
+{
+    static const char *const call_graphs[] = {"auto", "fp", "dwarf", "none", NULL};
+    int call_graph = CALL_GRAPH_AUTO;
+    int64_t rate_hz = DEFAULT_RATE_HZ;
+    if ((words->rate && !command_number("-F", words->rate, 1, 50000, &rate_hz, error)) ||
+        (words->call_graph &&
+         !command_choice("--call-graph", words->call_graph, call_graphs, &call_graph, error)))
+        return false;
+
+    // Unless told, faster sampling copies less, so that the rings' traffic stays about the same.
+    int64_t stack_bytes = CLAMP(32768 * INT64_C(2000) / rate_hz, 8192, 32768);
+    if (words->stack_bytes &&
+        !command_number("--stack-bytes", words->stack_bytes, 64, 65536, &stack_bytes, error))
+        return false;
+
+    profiler->rate_hz = (int)rate_hz;
+    profiler->rate_is_fixed = words->rate != NULL;
+    profiler->call_graph = call_graph;
+    profiler->stack_bytes =
+        (uint32_t)MIN(stack_bytes, 65528) / 8 * 8; // the kernel's limit and unit
+    return parse_budget(words->budget, &profiler->budget, error);
+}
+
+static bool parse_target(struct profiler_options *profiler, const struct words *words,
+                         char **command, GError **error)
+{
+    if (!words->pid == !command[0])
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "give either -p PID or -- COMMAND%s; see 'stallscope record --help'",
+                          words->pid ? ", not both" : "");
+    if (words->sync && !words->pause)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "--sync names a phase of a pause; name the pause with --pause");
+    int64_t pid = 0;
+    if (words->pid && !command_number("-p", words->pid, 1, G_MAXINT32, &pid, error))
+        return false;
+    profiler->pid = (pid_t)pid;
+    profiler->command = pid ? NULL : command;
+    profiler->runtime = words->runtime ? words->runtime : "auto";
+    profiler->pause = words->pause;
+    profiler->sync = words->sync;
+    return true;
+}
+
+static char *dated_name(void)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autofree char *stem = g_date_time_format(now, "stallscope-%Y%m%d-%H%M%S");
+    char *name = g_strconcat(stem, ".db", NULL);
+    for (int n = 2; g_file_test(name, G_FILE_TEST_EXISTS); n++) {
+        g_free(name);
+        name = g_strdup_printf("%s-%d.db", stem, n);
+    }
+    return name;
+}
+
+bool record_options_parse(struct record_options *options, const struct command *command, int argc,
+                          char **argv, GError **error)
+{
+    struct words words = {0};
+    gboolean force = false, no_canary = false, no_ask = false;
+    // clang-format off
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words.output, "Write to FILE (default: a new dated file)", "FILE"},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace FILE if it exists", NULL},
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &words.pid, "Attach to a process and its children", "PID"},
+        {"duration", 0, 0, G_OPTION_ARG_FILENAME, &words.duration, "Stop recording after this long", "30s"},
+        {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &words.rate, "Samples a second of CPU time (default 999)", "HZ"},
+        {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &words.call_graph, "Unwind by auto, fp, dwarf or none", "HOW"},
+        {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &words.stack_bytes, "Stack to copy for unwinding (default 32768)", "N"},
+        {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &words.runtime, "auto, none, a runtime or a runtime file", "NAME"},
+        {"pause", 0, 0, G_OPTION_ARG_FILENAME, &words.pause, "Each call of [LIBRARY:]SYMBOL is a pause", "SYMBOL"},
+        {"sync", 0, 0, G_OPTION_ARG_FILENAME, &words.sync, "Its time in this one waits for threads", "SYMBOL"},
+        {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->profiler.events, "Count this event too", "EVENT"},
+        {"no-canary", 0, 0, G_OPTION_ARG_NONE, &no_canary, "Do not measure memory latency", NULL},
+        {"no-ask", 0, 0, G_OPTION_ARG_NONE, &no_ask, "Use no runtime's diagnostics interface", NULL},
+        {"budget", 0, 0, G_OPTION_ARG_FILENAME, &words.budget, "The most to cost the target, or off", "2%"},
+        {0},
+    };
+    // clang-format on
+    bool parsed = command_parse(command, entries, &argc, &argv, error);
+    if (!words.output)
+        words.output = dated_name();
+    options->strings = g_ptr_array_new_with_free_func(g_free);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++)
+        if (entry->arg == G_OPTION_ARG_FILENAME)
+            g_ptr_array_add(options->strings, *(char **)entry->arg_data);
+
+    options->output = words.output;
+    options->force = force;
+    options->profiler.canary = !no_canary;
+    options->profiler.ask = !no_ask;
+    return parsed && parse_target(&options->profiler, &words, argv + 1, error) &&
+           parse_sampling(&options->profiler, &words, error) &&
+           parse_span("--duration", words.duration, NS_PER_MS, "1ms", &options->duration_ns, error);
+}

@@ -1,0 +1,21 @@
+// The command line of `record`.
+#pragma once
+
+#include "profiler/options.h"
+#include "tools/command.h"
+
+struct record_options {
+    struct profiler_options profiler;
+    char *output;
+    bool force;
+    int64_t duration_ns; // 0 for no limit
+    GPtrArray *strings;  // owns the text that the rest points to
+};
+
+// Errors are STALL_ERROR_USAGE. `options` starts zeroed, and needs clearing on failure too.
+bool record_options_parse(struct record_options *options, const struct command *command, int argc,
+                          char **argv, GError **error);
+
+void record_options_clear(struct record_options *options);
+typedef struct record_options RecordOptions;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_clear)
