@@ -80,7 +80,7 @@ static void accounts_thread_began(void *self, struct live_thread *thread)
     *account = (struct account){.thread = thread};
     g_hash_table_insert(accounts->by_thread, thread, account);
     // A thread that was born under our eyes counts from zero.
-    if (thread->state == STATE_WOKEN)
+    if (thread->first_state == STATE_WOKEN)
         account->totals_ns = account->ran_ns = thread->row.start_ns;
     else
         settle(accounts, account, INT64_MAX);

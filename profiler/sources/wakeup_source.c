@@ -5,7 +5,8 @@
 // switch-out, and then looks the same as a wake-up that kept the thread from sleeping at all; one
 // wrong guess would turn a whole sleep into a wait for a CPU. sched_wakeup fires under the run
 // queue's lock, after the switch-out, and where the scheduler starts its own count of the delay.
-#include "profiler/events/tracefs.h"
+#include "profiler/sources/wakeup_source.h"
+
 #include "profiler/session.h"
 #include "profiler/sources/tid_filter.h"
 
@@ -38,6 +39,24 @@ struct wakeups {
     // As of the last tick: any thread that the session does not yet know of came after it.
     pid_t last_given;
 };
+
+bool in_first_pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE;
+}
+
+bool wakeup_tracepoint(uint64_t *id, struct tracefs_field *pid, GError **error)
+{
+    g_autoptr(Tracefs) tracefs = tracefs_open(error);
+    if (!tracefs || !tracefs_event_id(tracefs, EVENT, id, error) ||
+        !tracefs_event_field(tracefs, EVENT, "pid", pid, error))
+        return false;
+    // From inside another namespace, nothing tells us what the first one calls our threads.
+    return in_first_pid_namespace() ||
+           stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                      "wake-up events need the host's pid namespace (--pid=host)");
+}
 
 // The newest thread id on the machine, or 0.
 static pid_t read_last_given(void)
@@ -128,26 +147,13 @@ static bool listen_through(struct wakeups *wakeups, const struct tid_filter *fil
     return true;
 }
 
-static bool listen_first(struct wakeups *wakeups, GError **error)
-{
-    g_autoptr(Tracefs) tracefs = tracefs_open(error);
-    if (!tracefs || !tracefs_event_id(tracefs, EVENT, &wakeups->event_id, error) ||
-        !tracefs_event_field(tracefs, EVENT, "pid", &wakeups->pid, error))
-        return false;
-    // A tracepoint gives the first namespace's ids, which nothing tells us from inside another.
-    struct stat status;
-    if (stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE)
-        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
-                          "wake-up events need the host's pid namespace (--pid=host)");
-    struct tid_filter filter = current_filter(wakeups, wakeups->last_given);
-    return listen_through(wakeups, &filter, error);
-}
-
 static bool wakeups_start(void *self, GError **error G_GNUC_UNUSED)
 {
     struct wakeups *wakeups = self;
     g_autoptr(GError) failure = NULL;
-    if (listen_first(wakeups, &failure))
+    struct tid_filter filter = current_filter(wakeups, wakeups->last_given);
+    if (wakeup_tracepoint(&wakeups->event_id, &wakeups->pid, &failure) &&
+        listen_through(wakeups, &filter, &failure))
         return true;
     bool refused = g_error_matches(failure, STALL_ERROR, STALL_ERROR_PERMISSION);
     writer_note(session_writer(wakeups->session), NOTE_LIMIT, 0, NONE,
