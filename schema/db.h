@@ -19,6 +19,10 @@ sqlite3 *db_connect(const char *path, GError **error);
 // With `may_copy`, a journal that cannot be rolled back in place is rolled back on a private copy.
 sqlite3 *db_open(const char *path, bool may_copy, GError **error);
 
+// The connection of a writer.
+struct writer;
+sqlite3 *writer_db(struct writer *writer);
+
 bool db_create_schema(sqlite3 *db, GError **error);
 
 // Sets `error` from the connection's last failure, and returns false. The message gives the cause

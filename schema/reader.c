@@ -166,6 +166,19 @@ static bool read_keys(struct load *load, enum table_id id, sqlite3_stmt *query, 
     return rc == SQLITE_DONE || db_fail(load->reader->db, error);
 }
 
+static int compare_thread_ids(const void *id, const void *thread)
+{
+    uint32_t left = *(const uint32_t *)id, right = ((const struct thread *)thread)->id;
+    return (left > right) - (left < right);
+}
+
+static gboolean thread_has_expired(gpointer key, G_GNUC_UNUSED gpointer row, gpointer data)
+{
+    const GArray *threads = data;
+    uint32_t id = GPOINTER_TO_UINT(key);
+    return !bsearch(&id, threads->data, threads->len, sizeof(struct thread), compare_thread_ids);
+}
+
 static bool read_table(struct load *load, enum table_id id, GError **error)
 {
     const struct table *table = &tables[id];
@@ -181,6 +194,8 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
 
     load->rows[id] = g_array_new(false, true, table->row_bytes);
     g_array_set_size(load->rows[id], table->indexed);
+    // Keys are used again once the rows at the top have expired.
+    cursor->key = CLAMP(load->last_keys[id], 0, cursor->key);
     bool passed = true;
     for (int64_t first, last = cursor->key; last < load->last_keys[id];) {
         if (!db_integer(db, &first, error, "SELECT min(%s) FROM %s WHERE %s > %" G_GINT64_FORMAT,
@@ -199,6 +214,7 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
     }
 
     if (cursor->carried) {
+        g_hash_table_foreach_remove(cursor->carried, thread_has_expired, load->rows[TABLE_THREAD]);
         g_autoptr(GList) carried = g_hash_table_get_values(cursor->carried);
         for (const GList *row = carried; row; row = row->next)
             g_array_append_vals(load->rows[id], row->data, 1);
@@ -206,13 +222,14 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
     return true;
 }
 
+// Expiry is the last table, so it accounts for all that a flight recorder dropped as we read.
 static bool read_tables(struct load *load, GError **error)
 {
+    load->last_keys[TABLE_EXPIRY] = INT64_MAX;
     for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
-        if (id != TABLE_COVERAGE && !read_table(load, id, error))
+        if (!read_table(load, id, error))
             return false;
-    // Last, so that it claims nothing that a flight recorder expired while we were reading.
-    return read_table(load, TABLE_COVERAGE, error);
+    return true;
 }
 
 struct recording *reader_load(struct reader *reader, struct span range, GError **error)

@@ -84,6 +84,10 @@ static GArray *covered_with(const struct recording *recording, uint32_t process_
         if (own || is_lost_with(wanted, loss->source))
             g_array_append_vals(holes, &(struct span){loss->start_ns, loss->end_ns}, 1);
     }
+    for (size_t i = 0; i < recording->expiry_count; i++) {
+        const struct expiry *expiry = &recording->expiries[i];
+        g_array_append_vals(holes, &(struct span){expiry->start_ns, expiry->end_ns}, 1);
+    }
     spans_unite(holes);
     return spans_subtract(on, holes);
 }

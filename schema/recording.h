@@ -30,9 +30,10 @@ struct recording {
     struct processors *processors;
     struct coverage *coverage; // its ids are not indexes, and it has no placeholder
     struct loss *losses;
+    struct expiry *expiries;  // likewise; in time order
     struct reading *readings; // all of them, whatever the range: the rest is the baseline
     size_t frame_name_count, frame_rule_count, advice_count, note_count, processors_count,
-        coverage_count, loss_count, reading_count;
+        coverage_count, loss_count, expiry_count, reading_count;
 
     // These hold the rows that touch `range`, unclipped. Each thread's last transition before the
     // range is there too, and so is its last `switch` or `asleep` sample: a sleep may begin
@@ -62,8 +63,8 @@ void recording_stack_symbols(const struct recording *recording, uint32_t stack_i
 struct span recording_process_span(const struct recording *recording, uint32_t process_id);
 
 // The set of spans (see span.h) in which `source` was on for a process with evidence no weaker than
-// `weakest`, and lost nothing. It lies inside recording_process_span. If the set is not empty,
-// `evidence`, which may be NULL, receives the weakest evidence in it.
+// `weakest`, lost nothing, and has not expired. It lies inside recording_process_span. If the set
+// is not empty, `evidence`, which may be NULL, receives the weakest evidence in it.
 GArray *recording_covered(const struct recording *recording, uint32_t process_id,
                           enum source source, enum evidence weakest, enum evidence *evidence);
 

@@ -150,6 +150,11 @@ struct loss {
     int64_t start_ns, end_ns, count;
 };
 
+struct expiry {
+    uint32_t id;
+    int64_t start_ns, end_ns;
+};
+
 struct module {
     uint32_t id;
     enum module_kind kind;
@@ -283,5 +288,6 @@ enum table_id {
     TABLE_PAUSE,
     TABLE_STALL,
     TABLE_READING,
+    TABLE_EXPIRY,
     TABLE_COUNT,
 };

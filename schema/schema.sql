@@ -77,6 +77,13 @@ CREATE TABLE loss (
     count    INTEGER NOT NULL  -- how many were dropped; 0 if the number is unknown
 ) STRICT;
 
+-- Ranges whose detail a flight recorder has dropped. No source covers them; readings remain.
+CREATE TABLE expiry (
+    id       INTEGER PRIMARY KEY, -- lets the writer lengthen the range
+    start_ns INTEGER NOT NULL,    -- the recording's start, or the end of what a trigger kept
+    end_ns   INTEGER NOT NULL     -- where detail begins again
+) STRICT;
+
 -- A file of code, or one generation of a process's JIT code.
 CREATE TABLE module (
     id       INTEGER PRIMARY KEY, -- ours

@@ -115,6 +115,8 @@ const struct table tables[TABLE_COUNT] = {
         .timed = true,
         COLUMNS(INT(reading, time_ns), REF(reading, series_id, SERIES), REAL(reading, value),
                 INT(reading, enabled_ns), INT(reading, running_ns))},
+    [TABLE_EXPIRY] = {"expiry", ROWS(expiry, expiries), .has_id = true,
+        COLUMNS(OWN_ID(expiry), INT(expiry, start_ns), INT(expiry, end_ns))},
 };
 // clang-format on
 

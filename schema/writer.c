@@ -79,7 +79,8 @@ static bool name_the_file(const struct writer *writer, GError **error)
 static bool configure(struct writer *writer, GError **error)
 {
     if (!writer->db ||
-        !db_exec(writer->db, error, "PRAGMA journal_mode=DELETE; PRAGMA synchronous=OFF"))
+        !db_exec(writer->db, error,
+                 "PRAGMA journal_mode=DELETE; PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY"))
         return false;
     sqlite3_busy_timeout(writer->db, COMMIT_PATIENCE_MS);
     return true;
@@ -225,6 +226,11 @@ bool writer_finish(struct writer *writer, GError **error)
         return true;
     return stall_fail(error, STALL_ERROR_RECORDING, "cannot write %s: %s; check its disk",
                       writer->path, g_strerror(errno));
+}
+
+sqlite3 *writer_db(struct writer *writer)
+{
+    return writer->db;
 }
 
 struct header *writer_header(struct writer *writer)

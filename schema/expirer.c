@@ -1,0 +1,233 @@
+#include "schema/expirer.h"
+
+#include "schema/db.h"
+
+#define BUCKETS_OF_AGE 100
+#define I64 "%" G_GINT64_FORMAT
+
+// What a cut changes. It is adopted only once the cut is committed.
+struct progress {
+    struct expiry latest;        // its id is 0 before the first cut
+    int64_t floors[TABLE_COUNT]; // rows below this key are pinned, and need no second look
+};
+
+struct expirer {
+    struct writer *writer;
+    GArray *pins; // a set of spans, less those that the cut has passed
+    struct progress progress;
+    int64_t forgotten_ids[TABLE_COUNT]; // the dictionary's last ids when it last forgot
+};
+
+// The end of the longest bucket around a time that is old enough for its length.
+static void bucket_end(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **values)
+{
+    int64_t time_ns = sqlite3_value_int64(values[0]), now_ns = sqlite3_value_int64(values[1]);
+    int64_t end_ns = (time_ns / NS_PER_S + 1) * NS_PER_S;
+    for (int64_t length_ns = 2 * NS_PER_S;; length_ns *= 2) {
+        int64_t later_ns = (time_ns / length_ns + 1) * length_ns;
+        if (now_ns - later_ns < BUCKETS_OF_AGE * length_ns)
+            break;
+        end_ns = later_ns;
+    }
+    sqlite3_result_int64(context, end_ns);
+}
+
+struct expirer *expirer_new(struct writer *writer)
+{
+    struct expirer *expirer = g_new0(struct expirer, 1);
+    expirer->writer = writer;
+    expirer->pins = spans_new();
+    int64_t start_ns = writer_header(writer)->start_ns;
+    expirer->progress.latest = (struct expiry){0, start_ns, start_ns};
+    sqlite3_create_function(writer_db(writer), "bucket_end", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                            NULL, bucket_end, NULL, NULL);
+    return expirer;
+}
+
+void expirer_free(struct expirer *expirer)
+{
+    if (!expirer)
+        return;
+    g_array_unref(expirer->pins);
+    g_free(expirer);
+}
+
+int64_t expirer_pin(struct expirer *expirer, struct span span)
+{
+    int64_t before_ns = spans_length(expirer->pins);
+    span.start_ns = MAX(span.start_ns, expirer->progress.latest.end_ns);
+    g_array_append_val(expirer->pins, span);
+    spans_unite(expirer->pins);
+    return spans_length(expirer->pins) - before_ns;
+}
+
+static bool end_transaction(sqlite3 *db, bool done, GError **error)
+{
+    if (done && db_exec(db, error, "COMMIT"))
+        return true;
+    db_exec(db, NULL, "ROLLBACK");
+    g_prefix_error(error, "cannot expire old detail in %s: ", sqlite3_db_filename(db, "main"));
+    return false;
+}
+
+// SQLite takes the other columns of a max() from the row that has it.
+static bool restate_threads(sqlite3 *db, const struct progress *progress, GError **error)
+{
+    int64_t cut_ns = progress->latest.end_ns;
+    return db_exec(
+        db, error,
+        "CREATE TEMP TABLE last AS SELECT thread_id, state, max(time_ns) AS time_ns"
+        "  FROM switch WHERE rowid >= " I64 " AND time_ns < " I64 "  GROUP BY thread_id;"
+        "DELETE FROM last WHERE state = %d OR thread_id NOT IN"
+        "  (SELECT id FROM thread WHERE end_ns IS NULL OR end_ns > " I64 ");"
+        "INSERT INTO switch SELECT " I64 ", thread_id, state FROM last;"
+        // A sleep's stack is stamped inside it, or within a millisecond before it.
+        "INSERT INTO sample SELECT " I64 ", thread_id, event_id, weight, stack_id, address, wait"
+        "  FROM (SELECT *, max(time_ns) AS taken_ns FROM sample WHERE rowid >= " I64
+        "    AND time_ns < " I64 " AND event_id IN (SELECT id FROM event"
+        "    WHERE kind IN ('switch', 'asleep')) GROUP BY thread_id)"
+        "  JOIN last USING (thread_id) WHERE state != %d AND taken_ns >= last.time_ns - 1000000;"
+        "DROP TABLE last",
+        progress->floors[TABLE_SWITCH], cut_ns, STATE_UNKNOWN, cut_ns, cut_ns, cut_ns,
+        progress->floors[TABLE_SAMPLE], cut_ns, STATE_RUNNING);
+}
+
+// Rows from just before the recording's start go with the first range.
+static int64_t drop_from_ns(const struct progress *progress, int64_t start_ns)
+{
+    return progress->latest.start_ns == start_ns ? -INT64_MAX : progress->latest.start_ns;
+}
+
+static bool drop_detail(sqlite3 *db, struct progress *progress, struct span span, GError **error)
+{
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++) {
+        const struct table *table = &tables[id];
+        const char *start = table->columns[0].name, *end = table->columns[table->interval].name;
+        int64_t *floor = &progress->floors[id];
+        if (table->detail &&
+            (!db_exec(db, error,
+                      "DELETE FROM %s WHERE rowid >= " I64 " AND %s < " I64 " AND %s >= " I64,
+                      table->name, *floor, end, span.end_ns, start, span.start_ns) ||
+             !db_integer(db, floor, error,
+                         "SELECT coalesce((SELECT min(rowid) FROM %s WHERE rowid >= " I64
+                         " AND %s >= " I64 "), (SELECT max(rowid) + 1 FROM %s), 0)",
+                         table->name, *floor, end, span.end_ns, table->name)))
+            return false;
+    }
+    return true;
+}
+
+static bool drop_what_lived_then(sqlite3 *db, struct span span, GError **error)
+{
+    g_autofree char *inside =
+        g_strdup_printf("start_ns >= " I64 " AND end_ns < " I64, span.start_ns, span.end_ns);
+    static const char orphan[] = "process_id NOT IN (SELECT id FROM process)";
+    return db_exec(db, error,
+                   "DELETE FROM thread WHERE %s;"
+                   "DELETE FROM process WHERE %s AND id > 1;"
+                   "DELETE FROM coverage WHERE (%s) OR (process_id IS NOT NULL AND %s);"
+                   "DELETE FROM processors WHERE %s;"
+                   "DELETE FROM note WHERE %s;"
+                   "DELETE FROM reading WHERE EXISTS (SELECT 1 FROM series WHERE %s)"
+                   "  AND series_id IN (SELECT id FROM series WHERE %s);"
+                   "DELETE FROM series WHERE %s;"
+                   // One row for each source keeps the count of what was lost.
+                   "CREATE TEMP TABLE lost AS SELECT source, min(start_ns), max(end_ns), sum(count)"
+                   "  FROM loss WHERE %s GROUP BY source;"
+                   "DELETE FROM loss WHERE %s;"
+                   "INSERT INTO loss SELECT * FROM lost; DROP TABLE lost",
+                   inside, inside, inside, orphan, orphan, orphan, orphan, orphan, orphan, inside,
+                   inside);
+}
+
+static bool expire_span(struct expirer *expirer, struct progress *progress, struct span span,
+                        GError **error)
+{
+    sqlite3 *db = writer_db(expirer->writer);
+    struct expiry *latest = &progress->latest;
+    if (!latest->id || latest->end_ns != span.start_ns)
+        *latest = (struct expiry){writer_new_id(expirer->writer, TABLE_EXPIRY), span.start_ns};
+    latest->end_ns = span.end_ns;
+
+    span.start_ns = drop_from_ns(progress, writer_header(expirer->writer)->start_ns);
+    return restate_threads(db, progress, error) && drop_detail(db, progress, span, error) &&
+           drop_what_lived_then(db, span, error) &&
+           db_exec(db, error, "INSERT OR REPLACE INTO expiry VALUES (%u, " I64 ", " I64 ")",
+                   latest->id, latest->start_ns, latest->end_ns);
+}
+
+bool expirer_cut(struct expirer *expirer, int64_t cut_ns, GError **error)
+{
+    struct progress progress = expirer->progress;
+    g_autoptr(GArray) due = spans_new();
+    g_array_append_vals(due, &(struct span){progress.latest.end_ns, cut_ns}, 1);
+    spans_unite(due);
+    g_autoptr(GArray) unpinned = spans_subtract(due, expirer->pins);
+    if (unpinned->len == 0)
+        return true;
+
+    sqlite3 *db = writer_db(expirer->writer);
+    bool done = db_exec(db, error, "BEGIN EXCLUSIVE");
+    for (guint i = 0; done && i < unpinned->len; i++)
+        done = expire_span(expirer, &progress, g_array_index(unpinned, struct span, i), error);
+    if (!end_transaction(db, done, error))
+        return false;
+
+    expirer->progress = progress;
+    while (expirer->pins->len > 0 &&
+           g_array_index(expirer->pins, struct span, 0).end_ns <= progress.latest.end_ns)
+        g_array_remove_index(expirer->pins, 0);
+    return true;
+}
+
+bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error)
+{
+    // Only buckets that have wholly expired are merged, so that all their rows weigh the same.
+    sqlite3 *db = writer_db(expirer->writer);
+    bool done = db_exec(
+        db, error,
+        "BEGIN EXCLUSIVE;"
+        "CREATE TEMP TABLE due AS SELECT reading.rowid AS key, series_id, time_ns, value,"
+        "  expiry.id AS range, bucket_end(time_ns, " I64 ") AS bucket_ns FROM expiry CROSS JOIN"
+        "  reading WHERE time_ns >= start_ns AND time_ns < end_ns AND bucket_ns <= " I64 ";"
+        "CREATE TEMP TABLE kept (key INTEGER PRIMARY KEY, time_ns, series_id, merged, mean);"
+        "INSERT INTO kept SELECT key, max(time_ns), series_id, count(*) > 1, avg(value) FROM due"
+        "  GROUP BY series_id, range, bucket_ns;"
+        "UPDATE reading SET value = mean FROM kept WHERE reading.rowid = key AND merged"
+        "  AND kept.series_id IN (SELECT id FROM series WHERE kind = 'gauge');"
+        "DELETE FROM reading WHERE rowid IN"
+        "  (SELECT key FROM due WHERE key NOT IN (SELECT key FROM kept));"
+        // Deleting every other row leaves pages half empty, and new rows only go at the end.
+        "CREATE TEMP TABLE packed AS SELECT * FROM reading ORDER BY rowid;"
+        "DELETE FROM reading; INSERT INTO reading SELECT * FROM packed;"
+        "DROP TABLE due; DROP TABLE kept; DROP TABLE packed",
+        now_ns, expirer->progress.latest.end_ns);
+    return end_transaction(db, done, error);
+}
+
+bool expirer_sweep(struct expirer *expirer, GError **error)
+{
+    sqlite3 *db = writer_db(expirer->writer);
+    int64_t *old = expirer->forgotten_ids;
+    bool done = db_exec(
+        db, error,
+        "BEGIN EXCLUSIVE;"
+        "DELETE FROM stack WHERE id <= " I64 " AND id NOT IN (WITH RECURSIVE used (id) AS ("
+        "  SELECT stack_id FROM sample UNION SELECT stack_id FROM pause UNION"
+        "  SELECT stack_id FROM stall UNION SELECT parent_id FROM used JOIN stack USING (id))"
+        "  SELECT id FROM used WHERE id IS NOT NULL);"
+        "DELETE FROM frame WHERE id <= " I64 " AND id NOT IN (SELECT frame_id FROM stack);"
+        "DELETE FROM frame_name WHERE frame_id NOT IN (SELECT id FROM frame);"
+        "DELETE FROM symbol WHERE id <= " I64 " AND id NOT IN (SELECT symbol_id FROM frame_name);"
+        "DELETE FROM source_file WHERE id <= " I64 " AND id NOT IN"
+        "  (SELECT file_id FROM frame_name WHERE file_id IS NOT NULL);"
+        "DELETE FROM module WHERE id <= " I64 " AND id NOT IN (SELECT ifnull(module_id, 0)"
+        "  FROM frame UNION SELECT ifnull(module_id, 0) FROM symbol)",
+        old[TABLE_STACK], old[TABLE_FRAME], old[TABLE_SYMBOL], old[TABLE_SOURCE_FILE],
+        old[TABLE_MODULE]);
+    if (!end_transaction(db, done, error))
+        return false;
+    for (int id = TABLE_MODULE; id <= TABLE_STACK; id++)
+        old[id] = writer_new_id(expirer->writer, id);
+    return true;
+}

@@ -1,0 +1,27 @@
+// Keeps a flight recording bounded. Each step is one transaction on a writer that has just
+// committed, and may fail with STALL_ERROR_BUSY, having changed nothing.
+#pragma once
+
+#include "schema/writer.h"
+
+struct expirer;
+
+struct expirer *expirer_new(struct writer *writer);
+void expirer_free(struct expirer *expirer);
+
+// Keeps the detail of `span` for good, as far as it has not expired. Returns the time that this
+// adds to what is kept.
+int64_t expirer_pin(struct expirer *expirer, struct span span);
+
+// Drops the detail from before `cut_ns` that is not pinned, with the threads and child processes
+// that lived only then. A thread that sleeps through the cut has its state and stack stated again
+// there. Takes time in proportion to the detail that is not pinned.
+bool expirer_cut(struct expirer *expirer, int64_t cut_ns, GError **error);
+
+// Merges readings in expired time: to one a second, and one in 2^k seconds once they are 100 times
+// that old. A counter keeps its last value, and a gauge its mean.
+bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error);
+
+// Call it each time that the dictionary has forgotten. Deletes the stacks, frames and names that
+// nothing uses and that were forgotten the time before, so that no id can still be on its way here.
+bool expirer_sweep(struct expirer *expirer, GError **error);
