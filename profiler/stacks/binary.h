@@ -42,3 +42,42 @@ bool binary_variable_at(struct binary *binary, uint64_t address, struct binary_s
 size_t binary_read(struct binary *binary, uint64_t address, void *buffer, size_t size);
 // Where `address` lies in the file, as a uprobe wants it.
 bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
+
+// The rest is for naming and unwinding.
+
+struct cfi;
+struct gopclntab;
+
+// Takes over `fd`, even on failure. Debug files are sought under `root_fd`, which is borrowed and
+// may be -1, and under our own root.
+struct binary *binary_adopt(int fd, const char *path, int root_fd, GError **error);
+// The vDSO, which is the same in every 64-bit process. NULL if there is none.
+struct binary *binary_open_vdso(void);
+
+// In hexadecimal; NULL if it has none.
+const char *binary_build_id(const struct binary *binary);
+// A number that tells it from other files that have had its path.
+uint64_t binary_version(const struct binary *binary);
+// Whether the file has been written to since it was opened. What was not read by then is unknown.
+bool binary_changed(const struct binary *binary);
+// What has been found wrong with the file so far, as in "its symbol table is corrupt"; or NULL.
+const char *binary_damage(const struct binary *binary);
+
+// The load bias of an executable mapping of `size` bytes from `file_offset`, placed at `start`.
+bool binary_bias(const struct binary *binary, uint64_t start, uint64_t size, uint64_t file_offset,
+                 uint64_t *bias);
+
+// A descriptor of the file that holds its DWARF, which may be its own; -1 if there is none.
+int binary_dwarf_fd(const struct binary *binary);
+// Takes over a debug file that has turned up late. False if it is not this binary's.
+bool binary_add_debug_file(struct binary *binary, int fd);
+
+// Its call frame information; never NULL.
+struct cfi *binary_cfi(struct binary *binary);
+// NULL if it holds no Go code.
+const struct gopclntab *binary_go(struct binary *binary);
+// Whether GHC compiled some of it.
+bool binary_has_haskell(struct binary *binary);
+// Where the code around `address` starts that neither a symbol nor call frame information covers.
+// If that stretch is too long to pass for one function, this is `address` itself.
+uint64_t binary_gap_start(struct binary *binary, uint64_t address);

@@ -19,6 +19,7 @@ struct mapping {
     dev_t device;
     uint64_t inode;   // 0 for anonymous memory
     const char *path; // in the process's own mount namespace; or "[vdso]", "//anon" and the like
+    int64_t time_ns;  // when it was mapped, so that a file written later is refused; 0 if unknown
     // These are filled in by space_map.
     struct binary *binary; // NULL if it is no ELF file, or cannot be read
     uint64_t bias;         // an address in the process, less the same address in the binary
@@ -41,6 +42,7 @@ struct capture {
 struct trace_frame {
     uint64_t pc; // absolute; for a caller, the return address
     uint32_t frame_id;
+    bool is_return;                // false for the leaf, and for a frame that a signal interrupted
     const struct mapping *mapping; // NULL for the kernel, or if nothing is known to be mapped there
 };
 

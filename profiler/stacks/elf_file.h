@@ -1,0 +1,39 @@
+// Opens and reads files that a target controls. They are read, never mapped: a file that is
+// truncated under a mapping raises SIGBUS.
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+// An O_PATH descriptor of `path`, whose symbolic links cannot lead out of `root_fd`. With a
+// `root_fd` of -1 it is an ordinary path. Returns -1 and sets errno on failure.
+int file_locate(int root_fd, const char *path);
+// Trades an O_PATH descriptor, or -1, for one that reads. Fails with EINVAL for all but a regular
+// file: opening a FIFO blocks, and opening a device may act on it.
+int file_reopen(int path_fd);
+// Both of these.
+int file_open(int root_fd, const char *path);
+// Closes `fd` unless it is -1.
+void file_close(int fd);
+
+// NULL if `fd`, which stays the caller's, is not an ELF file.
+Elf *elf_file_begin(int fd);
+// The same for an image, which must outlive the result.
+Elf *elf_file_in_memory(GByteArray *image);
+
+// The first section called `name` that has contents in the file, or NULL. Fills in `header`.
+Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
+// A section's contents, which `elf` owns. NULL if there are none, or absurdly many.
+Elf_Data *elf_file_data(Elf_Scn *section);
+// In hexadecimal; NULL if it has none.
+char *elf_file_build_id(Elf *elf);
+char *elf_file_hex(const void *bytes, size_t size);
+// The memory that libdw needs to hold its debug sections, once they are decompressed.
+uint64_t elf_file_dwarf_bytes(Elf *elf);
+// Calls `visit` with each dynamic relocation, and the name of its symbol or NULL.
+void elf_file_relocations(Elf *elf, void (*visit)(const GElf_Rela *, const char *, void *),
+                          void *data);

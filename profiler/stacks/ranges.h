@@ -1,0 +1,33 @@
+// Searches arrays of structs that begin with a uint64_t address, and are sorted by it.
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+// For g_array_sort.
+static inline int ranges_compare(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+// How many elements start at or before `address`: the one that may hold it is the last of them.
+static inline size_t ranges_rank(GArray *ranges, uint64_t address)
+{
+    size_t low = 0, high = ranges->len, stride = g_array_get_element_size(ranges);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (*(const uint64_t *)(ranges->data + middle * stride) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// That element, or NULL.
+static inline void *ranges_floor(GArray *ranges, uint64_t address)
+{
+    size_t rank = ranges_rank(ranges, address);
+    return rank ? ranges->data + (rank - 1) * g_array_get_element_size(ranges) : NULL;
+}

@@ -1,0 +1,38 @@
+// How to get from a frame to its caller, at one address of code. The CFA (canonical frame address)
+// is the caller's stack pointer.
+#pragma once
+
+#include "profiler/stacks/arch.h"
+
+enum rule_kind {
+    RULE_UNSET,
+    RULE_SP,        // the CFA is the stack pointer plus `cfa_offset`
+    RULE_FP,        // the CFA is the frame pointer plus `cfa_offset`
+    RULE_GO,        // as RULE_SP, and the frame pointer is saved if it points into this frame
+    RULE_COMPLEX,   // the call frame information needs libunwind
+    RULE_OUTERMOST, // there is no caller
+    RULE_OPAQUE,    // the caller cannot be found
+};
+
+enum rule_flag {
+    RULE_INTERRUPTS = 1, // the caller made no call, but was interrupted at its pc
+    RULE_CLOBBERS = 2,   // nothing is known of the registers that `saved` does not list
+    RULE_ASSUMED = 4,    // nothing says that this is right
+    RULE_JIT = 8,        // it is the convention of JIT compilers
+};
+
+// In `saved`: the caller's value is still in the register.
+#define SAVED_SAME 0
+
+struct rule {
+    int32_t cfa_offset;
+    int16_t return_offset;             // of the return address, from the CFA
+    int16_t saved[CALLEE_SAVED_COUNT]; // likewise for each of arch.callee_saved
+    uint8_t kind, flags;
+};
+
+// A frame that begins with the caller's frame pointer, to which its own points.
+#define RULE_FRAME_POINTER(extra_flags)                                                            \
+    ((struct rule){16, -8, {-16}, RULE_FP, RULE_CLOBBERS | (extra_flags)})
+// A function's first instruction.
+#define RULE_AT_ENTRY(extra_flags) ((struct rule){8, -8, {SAVED_SAME}, RULE_SP, (extra_flags)})

@@ -1,0 +1,52 @@
+// The insides of the objects in stacks.h, for the files of this folder.
+#pragma once
+
+#include "profiler/stacks/code.h"
+#include "profiler/stacks/stacks.h"
+
+struct region {
+    struct mapping mapping; // first, so that a frame's mapping leads back here
+    struct code *code;
+    bool is_absent; // /proc no longer listed it at the last flush
+    char path[];
+};
+
+struct space {
+    struct stacks *stacks;
+    pid_t pid, task; // `task` is a thread that was alive, for /proc
+    uint32_t process_id;
+    GPtrArray *regions; // sorted and disjoint
+    size_t prune_at;    // how many regions it may have before they are compared with /proc
+    struct jit *jit;    // NULL until it maps JIT code
+    void (*tidy)(GString *name, const void *data);
+    const void *tidy_data;
+    int64_t mended_ns; // when a hole in one of its stacks was last filled
+};
+
+struct stacks {
+    struct dictionary *dictionary;
+    enum call_graph call_graph;
+    GHashTable *spaces; // a set
+    struct files *files;
+    struct names *names;
+    struct unwind_dwarf *dwarf;
+    struct code *kernel, *probe;
+    struct trace trace;
+    struct trace_frame *frames;
+    uint32_t *frame_ids;
+};
+
+static inline struct code *mapping_code(const struct mapping *mapping)
+{
+    return ((const struct region *)mapping)->code;
+}
+
+// The address within its code that stands for `frame`: for a caller, inside the call instruction.
+static inline uint64_t frame_address(const struct trace_frame *frame)
+{
+    return frame->pc - frame->is_return - (frame->mapping ? frame->mapping->bias : 0);
+}
+
+// The kernel does not report unmapping. Once many regions have gathered, this drops those that
+// /proc does not list in two calls running: between the two, samples taken in them still arrive.
+void space_prune(struct space *space);

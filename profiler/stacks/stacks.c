@@ -1,0 +1,167 @@
+#include "profiler/stacks/space.h"
+
+#include "profiler/stacks/files.h"
+#include "profiler/stacks/jit.h"
+#include "profiler/stacks/names.h"
+#include "profiler/stacks/unwind.h"
+#include "profiler/stacks/unwind_dwarf.h"
+
+#include <linux/perf_event.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define KERNEL_FRAME_LIMIT 256
+#define USER_FRAME_LIMIT 4096 // the largest copy, of the smallest frames
+#define COPY_BYTES_LIMIT 65536
+#define MEND_PERIOD_NS 2000000
+
+struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
+                          enum call_graph call_graph)
+{
+    struct stacks *stacks = g_new(struct stacks, 1);
+    *stacks = (struct stacks){
+        .dictionary = dictionary,
+        .call_graph = call_graph,
+        .spaces = g_hash_table_new(NULL, NULL),
+        .files = files_new(),
+        .names = names_new(writer, dictionary),
+        .dwarf = unwind_dwarf_new(false),
+        .kernel = code_new(CODE_KERNEL, "[kernel]", NULL),
+        .probe = code_new(CODE_PROBE, "[uprobes]", NULL),
+        .frames = g_new(struct trace_frame, KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT),
+        .frame_ids = g_new(uint32_t, KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT),
+    };
+    return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    g_assert(g_hash_table_size(stacks->spaces) == 0);
+    g_hash_table_unref(stacks->spaces);
+    names_free(stacks->names);
+    files_free(stacks->files);
+    unwind_dwarf_free(stacks->dwarf);
+    code_unref(stacks->kernel);
+    code_unref(stacks->probe);
+    g_free(stacks->frames);
+    g_free(stacks->frame_ids);
+    g_free(stacks);
+}
+
+static size_t add_kernel_frames(struct stacks *stacks, const struct capture *capture)
+{
+    size_t count = 0;
+    bool in_kernel = false;
+    size_t length =
+        capture->chain && stacks->call_graph != CALL_GRAPH_NONE ? capture->chain_length : 0;
+    for (size_t i = 0; i < length && count < KERNEL_FRAME_LIMIT; i++) {
+        uint64_t pc = capture->chain[i];
+        if (pc == (uint64_t)PERF_CONTEXT_USER)
+            break;
+        if (pc >= (uint64_t)PERF_CONTEXT_MAX) {
+            in_kernel = pc == (uint64_t)PERF_CONTEXT_KERNEL;
+        } else if (in_kernel && (int64_t)pc < 0) { // a probe's chain may begin with a user address
+            stacks->frames[count] = (struct trace_frame){.pc = pc, .is_return = count > 0};
+            count++;
+        }
+    }
+    if (count == 0 && capture->in_kernel && (int64_t)capture->ip < 0)
+        stacks->frames[count++] = (struct trace_frame){capture->ip};
+    return count;
+}
+
+// The kernel's copy ends at the first page that the thread has never touched, as within a large
+// buffer. Reading such pages maps the shared page of zeros there, and later copies are whole. The
+// target cannot tell.
+static void mend_stack(struct space *space, const struct capture *capture, uint64_t missing)
+{
+    uint64_t page = sysconf(_SC_PAGESIZE), sp = capture->registers.value[arch.sp];
+    uint64_t end = sp + capture->stack_bytes;
+    if (!capture->stack || end % page != 0 || missing <= end || missing - sp > COPY_BYTES_LIMIT ||
+        capture->time_ns - space->mended_ns < MEND_PERIOD_NS)
+        return;
+    space->mended_ns = capture->time_ns;
+    struct iovec pages[COPY_BYTES_LIMIT / 4096];
+    char bytes[G_N_ELEMENTS(pages)];
+    size_t count = 0;
+    for (uint64_t at = end; at < missing && count < G_N_ELEMENTS(pages); at += page)
+        pages[count++] = (struct iovec){(void *)at, 1};
+    process_vm_readv(capture->tid, &(struct iovec){bytes, count}, 1, pages, count, 0);
+}
+
+static uint32_t intern_frame(struct stacks *stacks, struct space *space, struct code *code,
+                             uint64_t address)
+{
+    if (!code)
+        return names_frame(stacks->names, NULL, 0);
+    struct site *site = code_site(code, address);
+    if (!site->frame_id)
+        site->frame_id = code->kind == CODE_JIT ? jit_frame(space->jit, address)
+                                                : names_frame(stacks->names, code, address);
+    return site->frame_id;
+}
+
+const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
+                                 const struct capture *capture)
+{
+    if (space->jit)
+        jit_advance(space->jit, capture->time_ns);
+    size_t first_user = add_kernel_frames(stacks, capture);
+    bool leaf_only = stacks->call_graph == CALL_GRAPH_NONE;
+    struct unwinding user = {stacks->frames + first_user, leaf_only ? 1 : USER_FRAME_LIMIT};
+    // A thread that is exiting has no user mode any more.
+    if (capture->registers.known & REGISTER_BIT(arch.pc) || !capture->in_kernel)
+        unwind(stacks->dwarf, space, capture, &user);
+    if (user.missing && stacks->call_graph != CALL_GRAPH_FP)
+        mend_stack(space, capture, user.missing);
+
+    size_t count = first_user + user.count;
+    for (size_t i = 0; i < count; i++) {
+        struct trace_frame *frame = &stacks->frames[i];
+        if (G_UNLIKELY(!frame->frame_id)) {
+            struct code *code = i < first_user   ? stacks->kernel
+                                : frame->mapping ? mapping_code(frame->mapping)
+                                                 : NULL;
+            frame->frame_id = intern_frame(stacks, space, code, frame_address(frame));
+        }
+        stacks->frame_ids[i] = frame->frame_id;
+    }
+    enum stack_mark mark = leaf_only ? STACK_WHOLE : user.mark; // no more was asked for
+    stacks->trace = (struct trace){
+        .stack_id = dictionary_stack(stacks->dictionary, stacks->frame_ids, count, mark),
+        .mark = mark,
+        .frames = stacks->frames,
+        .count = count,
+        .first_user = first_user,
+    };
+    return &stacks->trace;
+}
+
+void stacks_flush(struct stacks *stacks, bool last)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, stacks->spaces);
+    for (struct space *space; g_hash_table_iter_next(&each, (void **)&space, NULL);) {
+        if (space->jit)
+            jit_flush(space->jit, last);
+        space_prune(space);
+    }
+    names_flush(stacks->names, last);
+    files_sweep(stacks->files, false);
+}
+
+void stacks_forget(struct stacks *stacks)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, stacks->spaces);
+    for (struct space *space; g_hash_table_iter_next(&each, (void **)&space, NULL);)
+        if (space->jit)
+            jit_forget(space->jit);
+    names_forget(stacks->names);
+    files_sweep(stacks->files, true);
+    files_forget(stacks->files);
+    code_forget(stacks->kernel);
+    code_forget(stacks->probe);
+}
