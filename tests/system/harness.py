@@ -108,3 +108,17 @@ def error_line(result):
     lines = result.stderr.splitlines()
     assert len(lines) == 1 and lines[0].startswith("stallscope: "), result.stderr
     return lines[0]
+
+
+def start_recording(spawn, *arguments, output="out.db", **options):
+    """Starts `record` in the background, and returns once it is recording."""
+    options = {"stderr": subprocess.PIPE, **options}
+    recorder = spawn(executable(), "record", "-o", output, *arguments, **options)
+    wait_until(lambda: Path(output).exists() or recorder.poll() is not None, "the recording")
+    assert Path(output).exists(), recorder.communicate()
+    return recorder
+
+
+def recorded_ns(file="out.db"):
+    """How much of a live recording has been committed."""
+    return query("SELECT end_ns - start_ns FROM recording", file=file)[0][0]
