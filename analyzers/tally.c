@@ -35,6 +35,26 @@ void tally_add(struct tally *tally, uint32_t id, int64_t ns)
     tally->total_ns += ns;
 }
 
+int64_t tally_get(const struct tally *tally, uint32_t id)
+{
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(tally->places, GUINT_TO_POINTER(id)));
+    return place ? g_array_index(tally->shares, struct share, place - 1).ns : 0;
+}
+
+void tally_spread(struct tally *tally, const struct tally *weights, int64_t ns)
+{
+    // Rounding the running sum, and not each part, loses nothing.
+    int64_t weighed = 0, given_ns = 0;
+    for (guint i = 0; ns > 0 && weights->total_ns > 0 && i < weights->shares->len; i++) {
+        struct share weight = g_array_index(weights->shares, struct share, i);
+        weighed += weight.ns;
+        int64_t due_ns = (int64_t)((__int128)ns * weighed / weights->total_ns);
+        if (due_ns != given_ns)
+            tally_add(tally, weight.id, due_ns - given_ns);
+        given_ns = due_ns;
+    }
+}
+
 int64_t tally_total(const struct tally *tally)
 {
     return tally->total_ns;

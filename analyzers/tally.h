@@ -22,7 +22,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
 
 // O(1).
 void tally_add(struct tally *tally, uint32_t id, int64_t ns);
+int64_t tally_get(const struct tally *tally, uint32_t id);
 int64_t tally_total(const struct tally *tally);
+
+// Adds exactly `ns` in all, in proportion to `weights`; nothing unless both are positive.
+void tally_spread(struct tally *tally, const struct tally *weights, int64_t ns);
 
 // These return new arrays, greatest first. This one has a struct share for each id.
 GArray *tally_shares(const struct tally *tally);

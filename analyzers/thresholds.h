@@ -31,5 +31,9 @@
 // Sampled CPU time gets a warning if it is this far from the kernel's account, by share and in all.
 #define CPU_MISMATCH_SHARE 0.10
 #define CPU_MISMATCH_NS (20 * NS_PER_MS)
-// Cut stacks get a warning at this share of the samples.
+// Cut stacks get a warning at this share of the samples, and this number.
 #define CUT_STACKS_SHARE 0.05
+#define CUT_STACKS_LEAST 10
+
+// A condition that was not seen to hold is undecided unless this share of the time was examined.
+#define CONDITION_COVERED_SHARE 0.5

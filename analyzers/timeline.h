@@ -29,13 +29,14 @@ struct lane {
 struct knowledge {
     GArray *covered;        // a set of spans; empty if the kind was not examined
     enum evidence evidence; // the weakest in it
+    bool sampled;           // some of it is too coarse for short windows
 };
 
 // A pause, clipped to the process's part of the range. Rows of one scope that overlap are joined.
 struct stop {
     int64_t start_ns, end_ns;
-    int64_t sync_end_ns; // from start_ns to end_ns; NONE if unknown
-    uint32_t thread_id;  // that began it; 0 if unknown
+    struct span sync;   // inside it; both ends are NONE if unknown
+    uint32_t thread_id; // that began it; 0 if unknown
     uint32_t stack_id;
     enum scope scope;
     const char *cause; // may be NULL
@@ -60,6 +61,9 @@ const struct timeline *timeline_of(struct analysis *analysis);
 // it, with KIND_STW wherever the world was stopped. Linear in what it returns, after a search.
 void timeline_segments(const struct timeline *timeline, const struct lane *lane, struct span span,
                        GArray *segments);
+
+// NULL if the thread is not the process's. O(log n).
+const struct lane *timeline_lane(const struct timeline *timeline, uint32_t thread_id);
 
 // The first of a lane's segments that ends after `time_ns`, or their count. O(log n).
 size_t lane_seek(const struct lane *lane, int64_t time_ns);

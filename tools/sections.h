@@ -21,8 +21,13 @@ struct section {
     json_t *(*build)(struct analysis *analysis);
     // `value` is the section's own JSON, and is not null. Prints nothing if there is nothing to
     // say.
+    // NULL if the section has no text of its own.
     void (*print)(struct text *text, const json_t *value);
+    bool on_request; // it is built only if it is asked for by name
 };
+
+extern const struct section recording_section, findings_section, hot_section, waits_section,
+    mmu_section, pauses_section, stalls_section;
 
 // A recording under analysis, with its leading process chosen: the one with the costliest finding,
 // else with most CPU time, among those that options.pid admits.
@@ -43,12 +48,16 @@ const struct findings *sections_findings(struct analysis *analysis);
 // Checks a list such as "mmu,pauses". Errors are STALL_ERROR_USAGE.
 bool sections_check(const char *only, GError **error);
 
-// An object with a key for each section in `only`, a checked list, or for all if that is NULL.
+// An object with a key for each section in `only`, a checked list, or if that is NULL for all but
+// those that are on request.
 json_t *sections_build(struct analysis *analysis, const char *only);
 
 // study_new, then sections_build.
 json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
                       const char *only);
 
-// Prints the sections that `document` has.
-void sections_print(struct text *text, const json_t *document);
+// One section's JSON; null if the process lacks what it needs.
+json_t *sections_build_one(struct analysis *analysis, const char *name);
+
+// Prints the verdict and then the sections in `only`, or all. `document` has those and `recording`.
+void sections_print(struct text *text, const json_t *document, const char *only);

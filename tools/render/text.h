@@ -17,6 +17,7 @@ struct text {
     bool begun;        // something has been printed
     int64_t origin_ns; // the recording's start, for words_instant
     size_t rows;       // how many entries of a list to show; SIZE_MAX for all that the JSON has
+    bool all_windows;  // the user chose the windows of the curves, so none may be left out
 };
 
 struct text text_for(FILE *out);

@@ -1,0 +1,156 @@
+#include "analyzers/overview.h"
+
+#include "analyzers/census.h"
+#include "analyzers/profile.h"
+#include "analyzers/thresholds.h"
+#include "analyzers/words.h"
+
+#include <math.h>
+
+static int compare_process_times(gconstpointer left, gconstpointer right)
+{
+    const struct process_time *a = left, *b = right;
+    int64_t a_ns = MAX(a->cpu_ns, a->sampled_ns), b_ns = MAX(b->cpu_ns, b->sampled_ns);
+    // Of a launcher and the program that it became, the later one matters.
+    if (a_ns == b_ns)
+        return (a->process_id < b->process_id) - (a->process_id > b->process_id);
+    return a_ns < b_ns ? 1 : -1;
+}
+
+GArray *overview_processes(const struct row_index *index, int64_t pid)
+{
+    const struct recording *recording = index->recording;
+    GArray *processes = g_array_new(false, false, sizeof(struct process_time));
+    for (uint32_t id = 1; id < recording->process_count; id++) {
+        struct span life = recording_process_span(recording, id);
+        if ((pid != NONE && recording->processes[id].pid != pid) ||
+            (recording->header.start_ns != NONE && life.end_ns < life.start_ns))
+            continue;
+        struct process_time time = {id, profile_true_cpu_ns(index, id),
+                                    index->processes[id].sampled_ns};
+        g_array_append_val(processes, time);
+    }
+    g_array_sort(processes, compare_process_times);
+    return processes;
+}
+
+G_GNUC_PRINTF(2, 3) static void warn(struct overview *overview, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!g_ptr_array_find_with_equal_func(overview->warnings, text, g_str_equal, NULL))
+        g_ptr_array_add(overview->warnings, g_steal_pointer(&text));
+}
+
+static void warn_of_losses(struct overview *overview, const struct recording *recording)
+{
+    g_autoptr(GArray) gaps = spans_new();
+    uint32_t sources = 0;
+    for (size_t i = 0; i < recording->loss_count; i++) {
+        const struct loss *loss = &recording->losses[i];
+        struct span gap = span_clip((struct span){loss->start_ns, loss->end_ns}, recording->range);
+        if (gap.end_ns < gap.start_ns)
+            continue;
+        overview->lost += MAX(loss->count, 0);
+        sources |= UINT32_C(1) << loss->source;
+        g_array_append_val(gaps, gap);
+    }
+    if (!sources)
+        return;
+    spans_unite(gaps);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int source = 0; source_names[source]; source++)
+        if (sources >> source & 1)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", source_names[source]);
+    g_autofree char *count = g_strdup_printf("%" G_GINT64_FORMAT, overview->lost);
+    warn(overview, "%s records were lost (%s), over %s. What depends on them leaves that time out.",
+         overview->lost ? count : "Some", names->str, words_duration(spans_length(gaps)).text);
+}
+
+static bool is_covered_for_life(const struct recording *recording, uint32_t process_id,
+                                enum source source)
+{
+    g_autoptr(GArray) covered =
+        recording_covered(recording, process_id, source, EVIDENCE_LOWER_BOUND, NULL);
+    int64_t life_ns = span_length(recording_process_span(recording, process_id));
+    return spans_length(covered) >= life_ns - life_ns / 20;
+}
+
+static void warn_of_unsampled_time(struct overview *overview, const struct recording *recording)
+{
+    int64_t cpu_ns = 0, sampled_ns = 0;
+    bool kernel = true;
+    for (guint i = 0; i < overview->processes->len; i++) {
+        struct process_time time = g_array_index(overview->processes, struct process_time, i);
+        if (time.cpu_ns == NONE || !is_covered_for_life(recording, time.process_id, SOURCE_SAMPLES))
+            continue;
+        cpu_ns += time.cpu_ns;
+        sampled_ns += time.sampled_ns;
+        kernel &= is_covered_for_life(recording, time.process_id, SOURCE_KERNEL_SAMPLES);
+    }
+    if (llabs(cpu_ns - sampled_ns) <= MAX(CPU_MISMATCH_NS, CPU_MISMATCH_SHARE * cpu_ns))
+        return;
+    warn(overview, "Samples account for %s of CPU time, and the kernel for %s. %s",
+         words_duration(sampled_ns).text, words_duration(cpu_ns).text,
+         sampled_ns > cpu_ns ? "A virtual machine's samples include time that its host took away."
+         : kernel ? "Threads and processes that live for less than a sample period are missed."
+                  : "Time in the kernel was not sampled; record as root to see it.");
+}
+
+static void *overview_run(struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    struct overview *overview = g_new(struct overview, 1);
+    *overview = (struct overview){
+        .cpu_ns = NONE,
+        .processes = overview_processes(analysis->index, analysis->options.pid),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
+    };
+    for (guint i = 0; i < overview->processes->len; i++) {
+        struct process_time time = g_array_index(overview->processes, struct process_time, i);
+        overview->sampled_ns += time.sampled_ns;
+        if (time.cpu_ns != NONE)
+            overview->cpu_ns = MAX(overview->cpu_ns, 0) + time.cpu_ns;
+    }
+
+    if (recording->header.complete != 1)
+        warn(overview, "The recording was cut off, or is still being written.");
+    warn_of_losses(overview, recording);
+    warn_of_unsampled_time(overview, recording);
+    const struct cpu_profile *profile = cpu_profile_of(analysis);
+    if (profile->cut >= MAX(CUT_STACKS_LEAST, CUT_STACKS_SHARE * profile->samples))
+        warn(overview, "%s of the stacks are cut short, so outer callers' totals are too low.",
+             words_percent((double)profile->cut / profile->samples).text);
+    for (size_t i = 0; i < recording->note_count; i++) {
+        const struct note *note = &recording->notes[i];
+        if (note->kind == NOTE_WARNING &&
+            (!note->process_id || analysis_admits(analysis, note->process_id)))
+            warn(overview, "%s", note->text);
+    }
+    return overview;
+}
+
+static void overview_free(void *result)
+{
+    struct overview *overview = result;
+    g_array_unref(overview->processes);
+    g_ptr_array_unref(overview->warnings);
+    g_free(overview);
+}
+
+const struct overview *overview_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {overview_run, overview_free};
+    return analysis_result(analysis, &analyzer);
+}
+
+double overview_cost_share(const struct analysis *analysis)
+{
+    const struct header *header = &analysis->recording->header;
+    int64_t processors = census_processors(analysis);
+    if (header->cost_ns == NONE || processors == NONE || header->end_ns <= header->start_ns)
+        return NAN;
+    return (double)header->cost_ns / (header->end_ns - header->start_ns) / processors;
+}

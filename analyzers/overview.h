@@ -1,0 +1,25 @@
+// A recording's totals over the processes that the options admit, and what to be wary of in it.
+#pragma once
+
+#include "analyzers/analysis.h"
+
+struct overview {
+    int64_t lost;        // records dropped in the range
+    int64_t cpu_ns;      // by the kernel's accounts; NONE if unknown
+    int64_t sampled_ns;  // the weight of the clock samples
+    GArray *processes;   // struct process_time, most CPU time first
+    GPtrArray *warnings; // char *
+};
+
+struct process_time {
+    uint32_t process_id;
+    int64_t cpu_ns, sampled_ns; // as above
+};
+
+const struct overview *overview_of(struct analysis *analysis);
+
+// A new array of struct process_time for the admitted processes that lived in the range.
+GArray *overview_processes(const struct row_index *index, int64_t pid);
+
+// The recorder's estimate of its cost, as a share of the process's processors; NAN if unknown.
+double overview_cost_share(const struct analysis *analysis);

@@ -1,0 +1,260 @@
+// Puts pauses and their stragglers into words: see pauses.h.
+#include "analyzers/pauses.h"
+
+#include "analyzers/thresholds.h"
+#include "analyzers/words.h"
+
+enum { CULPRITS_NAMED = 3, SYMBOLS_NAMED = 3 };
+
+// Some pauses, added up.
+struct group {
+    int64_t count, total_ns;
+    const struct stop *worst;
+};
+
+static void group_add(struct group *group, const struct stop *stop)
+{
+    int64_t length_ns = stop->end_ns - stop->start_ns;
+    group->count++;
+    group->total_ns += length_ns;
+    if (!group->worst || length_ns > group->worst->end_ns - group->worst->start_ns)
+        group->worst = stop;
+}
+
+static struct span worst_span(const struct group *group)
+{
+    return (struct span){group->worst->start_ns, group->worst->end_ns};
+}
+
+// "14 pauses, for 690 ms in all (worst 62.2 ms at 12.41 s)"
+static const char *group_words(const struct analysis *analysis, struct findings *findings,
+                               const struct group *group)
+{
+    struct words at = words_instant(group->worst->start_ns, analysis->recording->header.start_ns);
+    if (group->count == 1)
+        return findings_text(findings, "1 pause, for %s (at %s)",
+                             words_duration(group->total_ns).text, at.text);
+    return findings_text(findings, "%" G_GINT64_FORMAT " pauses, for %s in all (worst %s at %s)",
+                         group->count, words_duration(group->total_ns).text,
+                         words_duration(span_length(worst_span(group))).text, at.text);
+}
+
+// The stragglers that were in one state at one site.
+struct culprit {
+    struct group group;
+    struct straggler straggler; // of the worst pause
+    uint32_t site;
+    bool several_threads;
+};
+
+static void add_culprit(GArray *culprits, const struct recording *recording,
+                        const struct late_stop *late)
+{
+    uint32_t site = stack_site(recording, late->straggler.stack_id);
+    struct culprit *culprit = (struct culprit *)culprits->data;
+    guint i = 0;
+    while (i < culprits->len &&
+           (culprit[i].site != site || culprit[i].straggler.activity != late->straggler.activity))
+        i++;
+    if (i == culprits->len)
+        g_array_append_vals(culprits, &(struct culprit){.straggler = late->straggler, .site = site},
+                            1);
+    culprit = &g_array_index(culprits, struct culprit, i);
+    culprit->several_threads |= culprit->straggler.thread_id != late->straggler.thread_id;
+    group_add(&culprit->group, late->stop);
+    if (culprit->group.worst == late->stop)
+        culprit->straggler = late->straggler;
+}
+
+static int compare_culprits(gconstpointer left, gconstpointer right)
+{
+    const struct culprit *a = left, *b = right;
+    return (a->group.total_ns < b->group.total_ns) - (a->group.total_ns > b->group.total_ns);
+}
+
+static void say_culprit(GString *detail, const struct recording *recording,
+                        const struct culprit *culprit, bool with_share)
+{
+    const struct straggler *straggler = &culprit->straggler;
+    int64_t tid = recording->threads[straggler->thread_id].tid;
+    if (culprit->several_threads || tid == NONE)
+        g_string_append(detail, "A thread");
+    else
+        g_string_append_printf(detail, "Thread %" G_GINT64_FORMAT, tid);
+
+    g_autofree char *stack = words_stack(recording, straggler->stack_id);
+    if (straggler->activity == ACTIVITY_UNKNOWN)
+        g_string_append(detail, " stopped last, and what it was doing is unknown");
+    else if (!straggler->stack_id)
+        g_string_append_printf(detail, " was %s, with no stack recorded",
+                               activity_names[straggler->activity]);
+    else
+        g_string_append_printf(detail, " was %s in %s", activity_names[straggler->activity], stack);
+    if (with_share)
+        g_string_append_printf(detail, " (%" G_GINT64_FORMAT " pause%s, %s)", culprit->group.count,
+                               words_plural(culprit->group.count),
+                               words_duration(culprit->group.total_ns).text);
+    g_string_append(detail, ".\n");
+}
+
+static void find_culprits(struct analysis *analysis, struct findings *findings,
+                          const struct group *all, GArray *culprits)
+{
+    g_array_sort(culprits, compare_culprits);
+    const struct culprit *first = &g_array_index(culprits, struct culprit, 0);
+    g_autoptr(GString) detail = g_string_new(NULL);
+    for (guint i = 0; i < MIN(culprits->len, CULPRITS_NAMED); i++)
+        if (i == 0 || first[i].group.total_ns >= all->total_ns / 10)
+            say_culprit(detail, analysis->recording, &first[i], culprits->len > 1);
+    int64_t spin_ns = attribution_of(analysis)->spin_ns;
+    if (spin_ns >= all->total_ns / 10)
+        g_string_append_printf(detail, "Waiting threads wasted %s of CPU time by spinning.",
+                               words_duration(spin_ns).text);
+
+    bool asleep = first->straggler.activity == ACTIVITY_ASLEEP;
+    const char *advice = findings_advice(
+        analysis, asleep ? "straggler.asleep" : "straggler.running",
+        asleep ? "Let the thread count as stopped before it blocks there."
+               : "Have that code check more often whether it has been asked to stop.");
+    findings_add(findings, &(struct finding){"straggler", all->total_ns,
+                                             findings_text(findings, "One late thread held up %s.",
+                                                           group_words(analysis, findings, all)),
+                                             findings_text(findings, "%s", g_strchomp(detail->str)),
+                                             advice, worst_span(all), first->straggler.stack_id});
+}
+
+static void find_starved(struct analysis *analysis, struct findings *findings,
+                         const struct group *group)
+{
+    findings_add(
+        findings,
+        &(struct finding){"straggler", group->total_ns,
+                          findings_text(findings, "Lack of CPU prolonged %s.",
+                                        group_words(analysis, findings, group)),
+                          "The last thread to stop was runnable but had no CPU, so its code is not "
+                          "at fault.",
+                          "Run no more threads than there are free CPUs, or raise the CPU quota.",
+                          worst_span(group)});
+}
+
+static void find_nameless(struct analysis *analysis, struct findings *findings,
+                          const struct group *group)
+{
+    findings_add(
+        findings,
+        &(struct finding){"straggler", group->total_ns,
+                          findings_text(findings, "Waiting for threads to stop took most of %s.",
+                                        group_words(analysis, findings, group)),
+                          "The recording does not show which thread was late.",
+                          analysis_has(analysis, SOURCE_SWITCHES)
+                              ? NULL
+                              : "Record the live program, with context switches, to name it.",
+                          worst_span(group)});
+}
+
+static void find_stragglers(struct analysis *analysis, struct findings *findings)
+{
+    const GArray *all = attribution_of(analysis)->late;
+    g_autoptr(GArray) culprits = g_array_new(false, false, sizeof(struct culprit));
+    struct group named = {0}, starved = {0}, nameless = {0};
+    for (guint i = 0; i < all->len; i++) {
+        const struct late_stop *late = &g_array_index(all, struct late_stop, i);
+        if (!late->straggler.thread_id) {
+            group_add(&nameless, late->stop);
+        } else if (late->straggler.activity == ACTIVITY_RUNNABLE) {
+            group_add(&starved, late->stop);
+        } else {
+            group_add(&named, late->stop);
+            add_culprit(culprits, analysis->recording, late);
+        }
+    }
+    if (named.total_ns >= PAUSE_FINDING_NS)
+        find_culprits(analysis, findings, &named, culprits);
+    if (starved.total_ns >= PAUSE_FINDING_NS)
+        find_starved(analysis, findings, &starved);
+    if (nameless.total_ns >= MAX(PAUSE_FINDING_NS, named.total_ns / 10))
+        find_nameless(analysis, findings, &nameless);
+}
+
+// "The time went to mark (70%) and compact (30%)."; NULL if no code is known to have had it.
+static const char *say_symbols(struct analysis *analysis, struct findings *findings)
+{
+    const struct attribution *attribution = attribution_of(analysis);
+    g_autoptr(Tally) charges = tally_new();
+    struct span between = SPAN_ALL;
+    for (guint i = 0; i <= attribution->late->len; i++) {
+        const struct stop *late = i < attribution->late->len
+                                      ? g_array_index(attribution->late, struct late_stop, i).stop
+                                      : &(struct stop){INT64_MAX};
+        between.end_ns = late->start_ns;
+        attribution_charge(attribution, SCOPE_PROCESS, between, charges);
+        between.start_ns = late->end_ns;
+    }
+    attribution_charge(attribution, SCOPE_THREAD, SPAN_ALL, charges);
+
+    g_autoptr(GArray) symbols = charges_symbols(charges, analysis->recording);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0, named = 0; i < symbols->len && named < SYMBOLS_NAMED; i++) {
+        struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
+        double share = (double)time.self_ns / tally_total(charges);
+        if (time.symbol_id == CHARGE_UNATTRIBUTED || share < (named ? 0.05 : 0.01))
+            continue;
+        g_string_append_printf(text, "%s%s (%s)", named++ ? ", " : "",
+                               charge_symbol_name(analysis->recording, time.symbol_id),
+                               words_percent(share).text);
+    }
+    return text->len ? findings_text(findings, "The time went to %s.", text->str) : NULL;
+}
+
+static void find_pauses(struct analysis *analysis, struct findings *findings)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct group group = {0};
+    for (guint i = 0; i < timeline->stops->len; i++)
+        if (!stop_has_long_sync(&g_array_index(timeline->stops, struct stop, i)))
+            group_add(&group, &g_array_index(timeline->stops, struct stop, i));
+    int64_t watched_ns = spans_length(timeline->pauses.covered);
+    double share = (double)group.total_ns / MAX(watched_ns, group.total_ns + 1);
+    if (group.total_ns < PAUSE_FINDING_NS ||
+        (span_length(worst_span(&group)) < PAUSE_FINDING_NS && share < PAUSE_FINDING_SHARE))
+        return;
+
+    bool world = group.worst->scope == SCOPE_PROCESS;
+    const char *headline =
+        findings_text(findings, "%s stood still in %s%s: %s of the time.",
+                      world ? "The program" : "A thread", group_words(analysis, findings, &group),
+                      attribution_of(analysis)->late->len ? ", with no late thread" : "",
+                      words_percent(share).text);
+    const char *cause =
+        group.worst->cause
+            ? findings_text(findings, "The cause of the worst was %s.", group.worst->cause)
+            : NULL;
+    const char *symbols = say_symbols(analysis, findings);
+    findings_add(
+        findings,
+        &(struct finding){"pause", group.total_ns, headline,
+                          cause && symbols ? findings_text(findings, "%s %s", symbols, cause)
+                          : cause          ? cause
+                                           : symbols,
+                          findings_advice(analysis, "pause",
+                                          "Do less in each pause, or move the work out of it."),
+                          worst_span(&group), group.worst->stack_id});
+}
+
+void pauses_find(struct analysis *analysis, struct findings *findings)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0) {
+        bool live = g_strcmp0(analysis->recording->header.origin, "record") == 0;
+        findings_unexamined(
+            findings, "pauses",
+            findings_advice(analysis, "no-pauses",
+                            live ? "No source of pauses is known. If a function stops the world, "
+                                   "record with --pause FUNCTION."
+                                 : "The input has none. Import a GC log, or record the program."));
+        return;
+    }
+    findings_examined(findings, "pauses");
+    find_stragglers(analysis, findings);
+    find_pauses(analysis, findings);
+}

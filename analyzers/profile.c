@@ -1,0 +1,136 @@
+#include "analyzers/profile.h"
+
+#include "analyzers/timeline.h"
+
+// By event id: whether its samples make up the profile. Sets `in_ns`.
+static bool *choose_events(const struct analysis *analysis, bool *in_ns)
+{
+    const struct recording *recording = analysis->recording;
+    bool *chosen = g_memdup2(analysis->index->clock_events, recording->event_count * sizeof(bool));
+    *in_ns = false;
+    for (size_t id = 0; id < recording->process_count; id++)
+        *in_ns |= analysis->index->processes[id].sampled_ns > 0;
+    if (*in_ns)
+        return chosen;
+
+    g_autofree int64_t *counts = g_new0(int64_t, recording->event_count);
+    uint32_t most = 0;
+    for (size_t i = 0; i < recording->sample_count; i++) {
+        uint32_t id = recording->samples[i].event_id;
+        enum event_kind kind = recording->events[id].kind;
+        bool tells = kind == EVENT_CLOCK || g_strcmp0(recording->header.origin, "record") != 0;
+        if (tells && kind != EVENT_SWITCH && kind != EVENT_ASLEEP && ++counts[id] > counts[most])
+            most = id;
+    }
+    // The cores of a hybrid CPU each have a clock event.
+    for (size_t id = 1; id < recording->event_count; id++)
+        chosen[id] = id == most || (recording->events[id].kind == EVENT_CLOCK &&
+                                    recording->events[most].kind == EVENT_CLOCK);
+    *in_ns = most == 0;
+    return chosen;
+}
+
+static void *cpu_profile_run(struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    struct cpu_profile *profile = g_new0(struct cpu_profile, 1);
+    g_autofree bool *chosen = choose_events(analysis, &profile->in_ns);
+    g_autofree bool *admitted = g_new(bool, recording->thread_count);
+    for (size_t id = 0; id < recording->thread_count; id++)
+        admitted[id] = analysis_admits(analysis, recording->threads[id].process_id);
+
+    bool live = g_strcmp0(recording->header.origin, "record") == 0;
+    g_autofree struct {
+        int64_t weight, samples;
+    } *sums = g_malloc0_n(recording->stack_count, sizeof *sums);
+    for (size_t i = 0; i < recording->sample_count; i++) {
+        const struct sample *sample = &recording->samples[i];
+        if (admitted[sample->thread_id] && (chosen[sample->event_id] || !live)) {
+            sums[sample->stack_id].weight += chosen[sample->event_id] ? sample->weight : 0;
+            sums[sample->stack_id].samples++;
+        }
+    }
+
+    profile->stacks = tally_new();
+    for (uint32_t id = 0; id < recording->stack_count; id++) {
+        if (sums[id].weight > 0)
+            tally_add(profile->stacks, id, sums[id].weight);
+        profile->samples += sums[id].samples;
+        profile->cut += recording->stacks[id].mark == STACK_CUT ? sums[id].samples : 0;
+        profile->guessed += recording->stacks[id].mark == STACK_GUESSED ? sums[id].samples : 0;
+    }
+    return profile;
+}
+
+static void cpu_profile_free(void *result)
+{
+    tally_free(((struct cpu_profile *)result)->stacks);
+    g_free(result);
+}
+
+const struct cpu_profile *cpu_profile_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {cpu_profile_run, cpu_profile_free};
+    return analysis_result(analysis, &analyzer);
+}
+
+static void add_sleeps(struct analysis *analysis, struct tally *stacks)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        const GArray *segments = timeline->lanes[i].segments;
+        for (guint j = 0; j < segments->len; j++) {
+            const struct segment *segment = &g_array_index(segments, struct segment, j);
+            if (segment->activity == ACTIVITY_ASLEEP)
+                tally_add(stacks, stack_in_user_space(analysis->recording, segment->stack_id),
+                          span_length(segment_span(segment)));
+        }
+    }
+}
+
+struct tally *profile_sleeps(struct analysis *analysis)
+{
+    struct tally *stacks = NULL;
+    for (uint32_t id = 1; id < analysis->recording->process_count; id++) {
+        if (!analysis_admits(analysis, id))
+            continue;
+        g_autoptr(Analysis) other = analysis_new(analysis->index, &analysis->options, id);
+        if (!analysis_has(other, SOURCE_SWITCHES) && !analysis_has(other, SOURCE_SWITCH_STACKS))
+            continue;
+        stacks = stacks ? stacks : tally_new();
+        add_sleeps(id == analysis->process_id ? analysis : other, stacks);
+    }
+    return stacks;
+}
+
+int64_t profile_true_cpu_ns(const struct row_index *index, uint32_t process_id)
+{
+    const struct recording *recording = index->recording;
+    const struct process *process = &recording->processes[process_id];
+    const struct header *header = &recording->header;
+    struct span span = recording_process_span(recording, process_id);
+    bool whole =
+        span.start_ns <= MAX(process->start_ns, header->start_ns) &&
+        span.end_ns >= MIN(process->end_ns == NONE ? INT64_MAX : process->end_ns, header->end_ns);
+    if ((whole || header->start_ns == NONE) && process->cpu_ns != NONE)
+        return process->cpu_ns;
+    if (span_length(span) == 0)
+        return header->start_ns == NONE ? NONE : 0;
+
+    g_autoptr(GArray) polled =
+        recording_covered(recording, process_id, SOURCE_THREAD_TIMES, EVIDENCE_LOWER_BOUND, NULL);
+    if (spans_length(polled) < span_length(span) / 10 * 9)
+        return NONE;
+    double cpu_ns = 0;
+    struct rows threads = index->processes[process_id].threads;
+    for (size_t i = 0; i < threads.count; i++) {
+        struct rows times = index->threads[threads.at[i]].thread_times;
+        for (size_t j = 0; j < times.count; j++) {
+            const struct thread_time *time = &recording->thread_times[times.at[j]];
+            struct span poll = {time->start_ns, time->end_ns};
+            cpu_ns += (double)time->cpu_ns * span_length(span_clip(poll, span)) /
+                      MAX(span_length(poll), 1);
+        }
+    }
+    return (int64_t)cpu_ns;
+}

@@ -1,0 +1,54 @@
+#include "analyzers/ranges.h"
+
+static struct span range_at(const GArray *ranges, size_t bytes, size_t i)
+{
+    struct span range;
+    memcpy(&range, ranges->data + i * bytes, sizeof range);
+    return range;
+}
+
+size_t ranges_seek(const GArray *ranges, int64_t time_ns)
+{
+    size_t bytes = g_array_get_element_size((GArray *)ranges), low = 0, high = ranges->len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (range_at(ranges, bytes, middle).end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool ranges_contain(const GArray *ranges, int64_t time_ns)
+{
+    return ranges_overlap(ranges, (struct span){time_ns, time_ns + 1}) > 0;
+}
+
+int64_t ranges_overlap(const GArray *ranges, struct span span)
+{
+    size_t bytes = g_array_get_element_size((GArray *)ranges);
+    int64_t total_ns = 0;
+    for (size_t i = ranges_seek(ranges, span.start_ns); i < ranges->len; i++) {
+        struct span range = range_at(ranges, bytes, i);
+        if (range.start_ns >= span.end_ns)
+            break;
+        total_ns += span_length(span_clip(range, span));
+    }
+    return total_ns;
+}
+
+void ranges_gaps(const GArray *ranges, struct span span, GArray *parts)
+{
+    size_t bytes = g_array_get_element_size((GArray *)ranges);
+    for (size_t i = ranges_seek(ranges, span.start_ns); i < ranges->len; i++) {
+        struct span range = range_at(ranges, bytes, i);
+        if (range.start_ns >= span.end_ns)
+            break;
+        if (range.start_ns > span.start_ns)
+            g_array_append_vals(parts, &(struct span){span.start_ns, range.start_ns}, 1);
+        span.start_ns = range.end_ns;
+    }
+    if (span.start_ns < span.end_ns)
+        g_array_append_val(parts, span);
+}

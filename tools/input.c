@@ -1,0 +1,138 @@
+#include "tools/input.h"
+
+#include "analyzers/words.h"
+#include "schema/reader.h"
+#include "tools/command.h"
+
+#include <sys/stat.h>
+
+void input_options_clear(struct input_options *options)
+{
+    g_free(options->from);
+    g_free(options->to);
+    g_free(options->pid);
+}
+
+void input_free(struct input *input)
+{
+    if (!input)
+        return;
+    recording_free(input->recording);
+    g_free(input->path);
+    g_free(input);
+}
+
+static bool is_recording(const char *path)
+{
+    g_autoptr(Reader) reader = reader_open(path, NULL);
+    return reader != NULL;
+}
+
+static char *find_newest(GError **error)
+{
+    g_autoptr(GDir) folder = g_dir_open(".", 0, error);
+    if (!folder)
+        return NULL;
+    char *newest = NULL;
+    bool newest_is_dated = false;
+    int64_t newest_ns = 0;
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        struct stat status;
+        if (name[0] == '.' || stat(name, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        bool dated = g_pattern_match_simple("stallscope-*.db", name);
+        int64_t time_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+        bool later = time_ns != newest_ns ? time_ns > newest_ns : g_strcmp0(name, newest) > 0;
+        bool better = !newest || (dated != newest_is_dated ? dated : later);
+        if (better && (dated || is_recording(name))) {
+            g_free(newest);
+            newest = g_strdup(name);
+            newest_is_dated = dated;
+            newest_ns = time_ns;
+        }
+    }
+    if (newest)
+        command_say("reading %s", newest);
+    else
+        g_set_error(error, STALL_ERROR, STALL_ERROR_RECORDING,
+                    "there is no recording in this folder; name one, or make one with "
+                    "'stallscope record'");
+    return newest;
+}
+
+// Since the recording's start; NONE where the user gave none.
+struct limits {
+    int64_t from_ns, to_ns;
+};
+
+static bool choose_range(const char *path, const struct header *header, struct limits limits,
+                         struct span *range, GError **error)
+{
+    *range = SPAN_ALL;
+    if (limits.from_ns == NONE && limits.to_ns == NONE)
+        return true;
+    if (header->start_ns == NONE)
+        return stall_fail(error, STALL_ERROR_USAGE, "%s has no times; leave out --from and --to",
+                          path);
+    int64_t length_ns = header->end_ns - header->start_ns;
+    if (limits.from_ns >= length_ns)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "--from: %s is only %s long; give an earlier time", path,
+                          words_duration(length_ns).text);
+    range->start_ns = header->start_ns + MAX(limits.from_ns, 0);
+    if (limits.to_ns != NONE && limits.to_ns < length_ns)
+        range->end_ns = header->start_ns + limits.to_ns;
+    return true;
+}
+
+static bool check_pid(const struct input *input, GError **error)
+{
+    enum { PIDS_LISTED = 8 };
+    const struct recording *recording = input->recording;
+    g_autoptr(GString) pids = g_string_new(NULL);
+    bool elsewhen = false;
+    for (uint32_t id = 1, listed = 0; id < recording->process_count; id++) {
+        const struct process *process = &recording->processes[id];
+        struct span life = recording_process_span(recording, id);
+        if (process->pid == input->pid &&
+            (recording->header.start_ns == NONE || life.start_ns <= life.end_ns))
+            return true;
+        elsewhen |= process->pid == input->pid;
+        if (process->pid != NONE && listed++ < PIDS_LISTED)
+            g_string_append_printf(pids, "%s%" G_GINT64_FORMAT " (%s)", pids->len ? ", " : "",
+                                   process->pid, process->name ? process->name : "unnamed");
+    }
+    return stall_fail(error, STALL_ERROR_FAILED, "%s has no process %" G_GINT64_FORMAT "%s%s",
+                      input->path, input->pid,
+                      elsewhen    ? " in that range; widen --from and --to"
+                      : pids->len ? "; choose among "
+                                  : ", and no pids at all; leave out --pid",
+                      elsewhen ? "" : pids->str);
+}
+
+struct input *input_open(const char *path, const struct input_options *options, GError **error)
+{
+    g_autoptr(Input) input = g_new0(struct input, 1);
+    input->pid = NONE;
+    struct limits limits = {NONE, NONE};
+    if ((options->pid &&
+         !command_number("--pid", options->pid, 0, INT32_MAX, &input->pid, error)) ||
+        (options->from && !command_duration("--from", options->from, &limits.from_ns, error)) ||
+        (options->to && !command_duration("--to", options->to, &limits.to_ns, error)))
+        return NULL;
+    if (limits.to_ns != NONE && limits.to_ns <= MAX(limits.from_ns, 0)) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
+                    "--to must be later than --from; both count from the recording's start");
+        return NULL;
+    }
+
+    input->path = path ? g_strdup(path) : find_newest(error);
+    g_autoptr(Reader) reader = input->path ? reader_open(input->path, error) : NULL;
+    struct span range;
+    if (!reader || !choose_range(input->path, reader_header(reader), limits, &range, error))
+        return NULL;
+    input->recording = reader_load(reader, range, error);
+    if (!input->recording || (input->pid != NONE && !check_pid(input, error)))
+        return NULL;
+    return g_steal_pointer(&input);
+}
