@@ -1,6 +1,13 @@
 libstallscope_a_SOURCES += \
 	profiler/sources/cgroup.c profiler/sources/cgroup.h \
+	profiler/sources/schedstat_source.c \
+	profiler/sources/sleep_poll.c profiler/sources/sleep_poll.h \
+	profiler/sources/sleep_source.c \
 	profiler/sources/task_files.c profiler/sources/task_files.h \
-	profiler/sources/tid_filter.c profiler/sources/tid_filter.h
+	profiler/sources/throttle_source.c \
+	profiler/sources/tid_filter.c profiler/sources/tid_filter.h \
+	profiler/sources/wakeup_source.c profiler/sources/wakeup_source.h
 
 check_PROGRAMS += tests/unit/test_cgroup tests/unit/test_task_files tests/unit/test_tid_filter
+
+EXTRA_DIST += tools/bench tools/benchmark

@@ -56,8 +56,8 @@ struct sleep_poll {
     size_t stack_bytes;
     struct event event;
     struct coverage coverage;
-    bool standing_by, proven; // proven: a thread has been read
-    int64_t in_charge_ns;     // since when it has not been standing by
+    bool standing_by;
+    int64_t in_charge_ns; // since when it has not been standing by
     int64_t credit_ns, ticked_ns;
 };
 
@@ -160,19 +160,11 @@ static void requeue(struct sleep_poll *poll, struct sleeper *sleeper, int64_t no
         g_queue_push_tail_link(&poll->queues[urgency], &sleeper->link);
 }
 
-static void update_coverage(struct sleep_poll *poll, int64_t time_ns)
-{
-    if (poll->standing_by)
-        writer_uncover(session_writer(poll->session), &poll->coverage, time_ns);
-    else if (poll->proven)
-        writer_cover(session_writer(poll->session), &poll->coverage, time_ns);
-}
-
 void sleep_poll_stand_by(struct sleep_poll *poll, bool stand_by, int64_t time_ns)
 {
     poll->standing_by = stand_by;
     poll->in_charge_ns = time_ns;
-    update_coverage(poll, time_ns);
+    writer_uncover(session_writer(poll->session), &poll->coverage, time_ns);
     GHashTableIter each;
     g_hash_table_iter_init(&each, poll->sleepers);
     for (void *sleeper; g_hash_table_iter_next(&each, NULL, &sleeper);)
@@ -326,10 +318,10 @@ static void look(struct sleep_poll *poll, struct sleeper *sleeper, int64_t now_n
         note_refusal(poll);
     if (sight == TASK_ASLEEP)
         hold(poll, sleeper, &capture, weight_ns);
-    if (!sleeper->hidden && !poll->proven) {
-        poll->proven = true;
-        update_coverage(poll, MAX(poll->in_charge_ns, thread->row.start_ns));
-    }
+    // Coverage is claimed only once a reading has shown that we may read.
+    if (!sleeper->hidden && !poll->standing_by)
+        writer_cover(session_writer(poll->session), &poll->coverage,
+                     MAX(poll->in_charge_ns, thread->row.start_ns));
 }
 
 // Looks at up to `limit` threads from the head of a queue, each at most once in a tick.
