@@ -1,7 +1,27 @@
 libstallscope_a_SOURCES += \
 	profiler/events/tracefs.c profiler/events/tracefs.h \
+	profiler/runtimes/client.h \
+	profiler/runtimes/eventpipe.c \
+	profiler/runtimes/exits.h profiler/runtimes/exits_x86_64.c \
+	profiler/runtimes/forecast.c profiler/runtimes/forecast.h \
+	profiler/runtimes/jvm_attach.c \
+	profiler/runtimes/litter.c profiler/runtimes/litter.h \
+	profiler/runtimes/lookup.c profiler/runtimes/lookup.h \
+	profiler/runtimes/nettrace.c profiler/runtimes/nettrace.h \
 	profiler/runtimes/operand.h profiler/runtimes/operand_x86_64.c \
-	profiler/runtimes/runtime.c profiler/runtimes/runtime.h profiler/runtimes/runtime_parse.c
+	profiler/runtimes/pairing.c profiler/runtimes/pairing.h \
+	profiler/runtimes/plan.c profiler/runtimes/plan.h \
+	profiler/runtimes/probes.c profiler/runtimes/probes.h \
+	profiler/runtimes/runtime.c profiler/runtimes/runtime.h \
+	profiler/runtimes/runtime_parse.c \
+	profiler/runtimes/settings.c profiler/runtimes/settings.h \
+	profiler/runtimes/source.c \
+	profiler/runtimes/suspensions.c profiler/runtimes/suspensions.h \
+	profiler/runtimes/remote.c profiler/runtimes/remote.h \
+	profiler/runtimes/tracker.c profiler/runtimes/tracker.h \
+	profiler/runtimes/usdt.c profiler/runtimes/usdt.h \
+	profiler/runtimes/user_pause.c profiler/runtimes/user_pause.h \
+	profiler/runtimes/watch.c profiler/runtimes/watch.h
 
 RUNTIME_FILES = \
 	$(srcdir)/profiler/runtimes/native.runtime \

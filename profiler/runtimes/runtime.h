@@ -44,7 +44,7 @@ enum protocol { PROTOCOL_NONE, PROTOCOL_JVM_ATTACH, PROTOCOL_EVENTPIPE };
 struct runtime {
     char *name;
     char **files, **symbols, **sections, **texts; // a binary with any of these is the runtime's
-    char **launchers, **loads;
+    char **launchers, **loads;                    // commands, and the binaries that they will map
     char *unknown; // what to say of a binary with no usable pause boundary
     enum protocol protocol;
     int64_t stack_bytes; // copied where a pause or a stall begins; 0 for no stack

@@ -1,0 +1,35 @@
+// Where a function ends, found by decoding it. A return probe would be simpler, but it replaces the
+// return address, which kills Go programs and C++ programs that throw. And a breakpoint anywhere
+// but on an instruction's first byte corrupts the code, so what cannot be decoded is refused.
+#pragma once
+
+#include "profiler/stacks/binary.h"
+
+enum exit_kind {
+    EXIT_OWN,     // the function's own return, or its jump to another
+    EXIT_SHARED,  // a return of a function that it jumps to, which may have other callers
+    EXIT_LANDING, // in a caller, just after the call
+    EXIT_AGAIN,   // a jump back to the entry: the next entry is no new call
+};
+
+struct exit {
+    uint64_t address;
+    enum exit_kind kind;
+    unsigned condition; // for exit_is_taken; 0 for always
+    unsigned skipped;   // for a landing, the bytes between the return address and `address`
+};
+
+// Appends to `exits` (struct exit) where calls of `functions` (struct binary_symbol) end, following
+// cold parts and tail calls. If some tail call cannot be followed, as through a pointer or into
+// another file, it sets `escapes` and adds the landings of the direct calls in this binary.
+bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exits, bool *escapes,
+                    GError **error);
+
+// Appends where control leaves the functions' own code, a tail call counting as a return.
+bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits, GError **error);
+
+// The landing for a return address. False unless decoding shows that it follows a call.
+bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *landing);
+
+// Whether the instruction leaves, given the flags register just before it.
+bool exit_is_taken(const struct exit *exit, uint64_t flags);

@@ -1,0 +1,40 @@
+// Looks into a target process, which may be in a container, may be hostile, and may be gone.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct remote_status {
+    pid_t own_pid; // in its own pid namespace
+    uid_t uid;     // effective
+    gid_t gid;
+    uint64_t caught; // bit n - 1 is set if it has a handler for signal n
+};
+
+// `pid` may be a thread's id too.
+bool remote_status(pid_t pid, struct remote_status *status);
+
+// The words of /proc/PID/`file`, which is "cmdline" or "environ". NULL if it is empty or
+// unreadable.
+char **remote_words(pid_t pid, const char *file);
+
+bool remote_read_memory(pid_t pid, uint64_t address, void *buffer, size_t size);
+
+// An O_PATH descriptor of `path` as the process sees it, from its root or its working folder. No
+// symbolic link leads out of its root. Returns -1 on failure.
+int remote_locate(pid_t pid, const char *path);
+
+// Connects to the Unix socket at `path` in the process's file system, without blocking. Returns -1
+// unless it is the process itself that listens there.
+int remote_connect(pid_t pid, const char *path);
+
+// Sends a short message whole.
+bool remote_send(int socket_fd, const void *bytes, size_t size);
+
+// Appends what has arrived on a socket, up to `limit` bytes in all. False once it has ended.
+bool remote_receive(int socket_fd, GByteArray *bytes, size_t limit);
+
+// Waits for more to arrive. False if the session's clock reaches `deadline_ns` first.
+bool remote_wait(int socket_fd, int64_t deadline_ns);

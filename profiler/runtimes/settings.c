@@ -1,0 +1,50 @@
+#include "profiler/runtimes/settings.h"
+
+#include "profiler/runtimes/remote.h"
+
+static bool mentions(char **words, char **parts)
+{
+    for (char **word = words; word && *word; word++)
+        for (char **part = parts; part && *part; part++)
+            if (strstr(*word, *part))
+                return true;
+    return false;
+}
+
+bool settings_add(const struct directive *directive, char **command, char ***environment,
+                  struct writer *writer)
+{
+    const char *variable = directive->append ? directive->append : directive->set;
+    const char *old = g_environ_getenv(*environment, variable);
+    if ((directive->set && old) || mentions(command, directive->unless) ||
+        mentions(*environment, directive->unless))
+        return false;
+    g_autofree char *value =
+        old && *old ? g_strconcat(old, " ", directive->text, NULL) : g_strdup(directive->text);
+    *environment = g_environ_setenv(*environment, variable, value, true);
+    writer_note(writer, NOTE_INFO, 0, NONE, "Added %s to %s in the command's environment.",
+                directive->text, variable);
+    return true;
+}
+
+void settings_note(const struct probe_plan *plan, const struct process *process,
+                   struct writer *writer)
+{
+    if (!plan_find(plan, DIRECTIVE_NOTE))
+        return;
+    g_auto(GStrv) command = remote_words(process->pid, "cmdline");
+    g_auto(GStrv) environment = remote_words(process->pid, "environ");
+    for (guint i = 0; command && i < plan->in_force->len; i++) {
+        const struct directive *directive = plan->in_force->pdata[i];
+        if (directive->kind == DIRECTIVE_NOTE && !mentions(command, directive->unless) &&
+            !mentions(environment, directive->unless))
+            writer_note(writer, NOTE_LIMIT, process->id, NONE, "%s", directive->text);
+    }
+}
+
+int64_t settings_number(pid_t pid, const char *variable)
+{
+    g_auto(GStrv) environment = remote_words(pid, "environ");
+    const char *text = environment ? g_environ_getenv(environment, variable) : NULL;
+    return text ? g_ascii_strtoll(text, NULL, 10) : 0;
+}

@@ -1,0 +1,17 @@
+// A runtime's flags: those that we add to a launched command's environment, and those that a
+// running process is found to have or to lack.
+#pragma once
+
+#include "profiler/runtimes/plan.h"
+
+// Carries out an [environment] directive and notes it. False if the command or its environment has
+// the setting already, or the variable is one to set and has a value: nothing is ever replaced.
+bool settings_add(const struct directive *directive, char **command, char ***environment,
+                  struct writer *writer);
+
+// Writes the plan's [note] directives that hold for the process.
+void settings_note(const struct probe_plan *plan, const struct process *process,
+                   struct writer *writer);
+
+// The number in a variable of the process's environment, or 0.
+int64_t settings_number(pid_t pid, const char *variable);

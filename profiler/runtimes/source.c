@@ -1,0 +1,419 @@
+// The source of pauses and of everything else that a runtime file describes. It ties each process
+// to the watched binaries that it maps.
+#include "profiler/runtimes/client.h"
+#include "profiler/runtimes/forecast.h"
+#include "profiler/runtimes/litter.h"
+#include "profiler/runtimes/settings.h"
+#include "profiler/runtimes/tracker.h"
+#include "profiler/runtimes/watch.h"
+
+#define PARTING_NS (3 * NS_PER_S) // for all last requests together
+
+static const struct client_class *const clients[] = {
+    [PROTOCOL_JVM_ATTACH] = &jvm_attach_client,
+    [PROTOCOL_EVENTPIPE] = &eventpipe_client,
+};
+
+struct binding {
+    struct watched *watched;
+    uint64_t bias;
+};
+
+// A process that maps something watched.
+struct subject {
+    struct live_process *process;
+    GArray *bindings;
+    struct tracker *tracker;
+    const struct client_class *client_class;
+    void *client;
+    GPtrArray *litter;
+};
+
+struct runtimes {
+    struct session *session;
+    struct writer *writer;
+    GPtrArray *known;   // struct runtime
+    GPtrArray *written; // those of them whose rules are in the recording
+    bool is_forced;     // the user named the only one
+    struct user_pause *user;
+    struct watch *watch;
+    GHashTable *subjects;  // by struct live_process
+    GPtrArray *at_attach;  // the binaries that were mapped before `start`; NULL after it
+    GPtrArray *added;      // the [environment] directives that were carried out
+    GPtrArray *old_litter; // of processes that have just ended
+    time_t start_s;
+    uint32_t stop_event_id;
+    bool has_stopped;
+};
+
+static void subject_free(void *data)
+{
+    struct subject *subject = data;
+    if (subject->client)
+        subject->client_class->close(subject->client, session_clock_ns(), false, 0);
+    for (guint i = 0; i < subject->bindings->len; i++)
+        g_array_index(subject->bindings, struct binding, i).watched->users--;
+    g_array_unref(subject->bindings);
+    tracker_free(subject->tracker);
+    g_ptr_array_unref(subject->litter);
+    g_free(subject);
+}
+
+static struct subject *subject_of(struct runtimes *self, struct live_process *process)
+{
+    struct subject *subject = g_hash_table_lookup(self->subjects, process);
+    if (subject)
+        return subject;
+    if (!self->stop_event_id)
+        self->stop_event_id = writer_event(self->writer, EVENT_STOP, "stop", "events");
+    subject = g_new(struct subject, 1);
+    *subject = (struct subject){process, g_array_new(false, false, sizeof(struct binding)),
+                                tracker_new(self->session, process, self->stop_event_id),
+                                .litter = litter_new()};
+    g_hash_table_insert(self->subjects, process, subject);
+    return subject;
+}
+
+static struct binding *find_binding(const struct subject *subject, const struct watched *watched)
+{
+    for (guint i = 0; subject && i < subject->bindings->len; i++)
+        if (g_array_index(subject->bindings, struct binding, i).watched == watched)
+            return &g_array_index(subject->bindings, struct binding, i);
+    return NULL;
+}
+
+static void on_fired(void *data, struct watched *watched, const struct firing *firing)
+{
+    struct runtimes *self = data;
+    struct subject *subject = g_hash_table_lookup(self->subjects, firing->thread->process);
+    const struct binding *binding = find_binding(subject, watched);
+    if (binding)
+        tracker_fire(subject->tracker, firing, watched->plan->binary, binding->bias);
+}
+
+static void on_toggled(void *data, struct watched *watched, enum tier tier, bool on,
+                       int64_t time_ns)
+{
+    struct runtimes *self = data;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->subjects);
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+        if (find_binding(subject, watched))
+            tracker_toggle(subject->tracker, watched->plan, tier, on, time_ns);
+}
+
+static void name_runtime(struct runtimes *self, struct live_process *process,
+                         const struct runtime *runtime)
+{
+    if (!g_ptr_array_find(self->written, runtime, NULL)) {
+        g_ptr_array_add(self->written, (void *)runtime);
+        runtime_write(runtime, self->writer);
+    }
+    if (process->row.runtime)
+        return;
+    process->row.runtime = g_intern_string(runtime->name);
+    writer_put(self->writer, TABLE_PROCESS, &process->row);
+}
+
+static void remove_tiers(GString *name, const void *tiers)
+{
+    g_autofree char *plain = g_regex_replace_literal(tiers, name->str, -1, 0, "", 0, NULL);
+    if (plain)
+        g_string_assign(name, plain);
+}
+
+static void cover(struct subject *subject, const struct watched *watched)
+{
+    static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
+    for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++) {
+        int64_t since_ns = watched_since_ns(watched, tiers[i]);
+        if (since_ns != NONE)
+            tracker_toggle(subject->tracker, watched->plan, tiers[i], true, since_ns);
+    }
+    for (int source = 0; source_names[source]; source++)
+        if (watched->sampled >> source & 1)
+            tracker_cover_sampled(subject->tracker, source);
+}
+
+static void bind_to(struct runtimes *self, struct subject *subject, struct binding binding)
+{
+    const struct runtime *runtime = binding.watched->runtime;
+    binding.watched->users++;
+    g_array_append_val(subject->bindings, binding);
+    if (runtime)
+        name_runtime(self, subject->process, runtime);
+    if (runtime && runtime->tiers)
+        space_tidy_names(subject->process->space, remove_tiers, runtime->tiers);
+    if (binding.watched->plan->variable)
+        tracker_watch_processors(subject->tracker, binding.watched->plan->variable + binding.bias);
+}
+
+// For a process that has loaded the binary itself. A fork has a copy of a runtime's memory, but
+// none of its threads, so there is nobody to ask.
+static void greet(struct runtimes *self, struct subject *subject, const struct watched *watched)
+{
+    const struct process *row = &subject->process->row;
+    cover(subject, watched);
+    if (watched->limit)
+        writer_note(self->writer, NOTE_LIMIT, row->id, NONE, "%s", watched->limit);
+    settings_note(watched->plan, row, self->writer);
+    const struct directive *processors = plan_find(watched->plan, DIRECTIVE_PROCESSORS);
+    if (processors && processors->environment)
+        tracker_set_processors(subject->tracker, settings_number(row->pid, processors->environment),
+                               row->start_ns);
+    for (guint i = 0; i < self->added->len; i++) {
+        const struct directive *added = self->added->pdata[i];
+        if (g_ptr_array_find(watched->plan->in_force, added, NULL))
+            for (char **pattern = added->litter; pattern && *pattern; pattern++)
+                litter_expect(subject->litter, row->pid, *pattern, self->start_s);
+    }
+
+    const struct client_class *class =
+        watched->runtime ? clients[watched->runtime->protocol] : NULL;
+    if (!class || subject->client)
+        return;
+    subject->client_class = class;
+    if (session_options(self->session)->ask)
+        subject->client = class->open(self->session, subject->process, subject->litter);
+    else
+        writer_note(self->writer, NOTE_LIMIT, row->id, NONE, "%s", class->without);
+}
+
+static void runtimes_mapped(void *data, struct live_process *process, const struct mapping *mapping)
+{
+    struct runtimes *self = data;
+    if (!mapping->binary)
+        return;
+    if (self->at_attach && !g_ptr_array_find(self->at_attach, mapping->binary, NULL))
+        g_ptr_array_add(self->at_attach, binary_ref(mapping->binary));
+    struct watched *watched = watch_examine(self->watch, mapping->binary);
+    if (!watched)
+        return;
+    struct subject *subject = subject_of(self, process);
+    struct binding *binding = find_binding(subject, watched);
+    if (binding) {
+        binding->bias = mapping->bias;
+        return;
+    }
+    bind_to(self, subject, (struct binding){watched, mapping->bias});
+    if (!self->at_attach)
+        greet(self, subject, watched);
+}
+
+static void runtimes_process_began(void *data, struct live_process *process)
+{
+    struct runtimes *self = data;
+    const struct runtime *only = self->is_forced ? self->known->pdata[0] : NULL;
+    if (only && !only->files && !only->symbols && !only->sections && !only->texts)
+        name_runtime(self, process, only);
+    const struct subject *origin = g_hash_table_lookup(self->subjects, process->origin);
+    for (guint i = 0; origin && i < origin->bindings->len; i++) {
+        struct binding binding = g_array_index(origin->bindings, struct binding, i);
+        bind_to(self, subject_of(self, process), binding);
+        cover(subject_of(self, process), binding.watched);
+    }
+}
+
+static void finish(struct subject *subject, int64_t end_ns, bool is_alive, int64_t deadline_ns)
+{
+    tracker_finish(subject->tracker, end_ns);
+    if (subject->client)
+        subject->client_class->close(g_steal_pointer(&subject->client), end_ns, is_alive,
+                                     deadline_ns);
+}
+
+static void runtimes_process_ended(void *data, struct live_process *process)
+{
+    struct runtimes *self = data;
+    struct subject *subject = g_hash_table_lookup(self->subjects, process);
+    if (!subject || self->has_stopped)
+        return;
+    int64_t end_ns = process->row.end_ns;
+    finish(subject, end_ns == NONE ? session_horizon_ns(self->session) : end_ns, false, 0);
+    // Its perf map has yet to be read for the last time.
+    g_ptr_array_add(self->old_litter, g_ptr_array_ref(subject->litter));
+    g_hash_table_remove(self->subjects, process);
+}
+
+static void runtimes_free(void *data)
+{
+    struct runtimes *self = data;
+    g_hash_table_unref(self->subjects);
+    g_ptr_array_unref(self->old_litter);
+    watch_free(self->watch);
+    user_pause_free(self->user);
+    g_clear_pointer(&self->at_attach, g_ptr_array_unref);
+    g_ptr_array_unref(self->added);
+    g_ptr_array_unref(self->written);
+    g_ptr_array_unref(self->known);
+    g_free(self);
+}
+
+static GPtrArray *load_runtimes(const char *choice, GError **error)
+{
+    if (!choice || g_str_equal(choice, "auto"))
+        return runtime_load_all();
+    g_autoptr(GPtrArray) runtimes = g_ptr_array_new_with_free_func((GDestroyNotify)runtime_free);
+    if (g_str_equal(choice, "none") || g_str_equal(choice, "native"))
+        return g_steal_pointer(&runtimes);
+    struct runtime *runtime = runtime_load(choice, error);
+    if (!runtime)
+        return NULL;
+    g_ptr_array_add(runtimes, runtime);
+    return g_steal_pointer(&runtimes);
+}
+
+static void *runtimes_open(struct session *session, GError **error)
+{
+    const struct profiler_options *options = session_options(session);
+    GError *cause = NULL;
+    g_autoptr(GPtrArray) known = load_runtimes(options->runtime, &cause);
+    struct user_pause *user = known ? user_pause_new(options, &cause) : NULL;
+    if (cause) {
+        g_propagate_error(error, cause);
+        return NULL;
+    }
+    struct runtimes *self = g_new(struct runtimes, 1);
+    *self = (struct runtimes){
+        .session = session,
+        .writer = session_writer(session),
+        .known = g_ptr_array_ref(known),
+        .written = g_ptr_array_new(),
+        .is_forced = known->len == 1,
+        .user = user,
+        .subjects = g_hash_table_new_full(NULL, NULL, NULL, subject_free),
+        .at_attach = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
+        .added = g_ptr_array_new(),
+        .old_litter = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .start_s = time(NULL),
+    };
+    self->watch = watch_new(
+        &(struct watch_options){session, known, self->is_forced, user, on_fired, on_toggled, self});
+    runtime_write_builtin(NULL, self->writer);
+    return self;
+}
+
+// Adds the files that --pause and --sync name by a path, examines all, and checks the options.
+static bool check_user(struct runtimes *self, GPtrArray *binaries, bool expects_more,
+                       GError **error)
+{
+    if (!self->user)
+        return true;
+    g_autoptr(GPtrArray) paths = user_pause_paths(self->user);
+    for (guint i = 0; i < paths->len; i++) {
+        // The path may be one in a container, or of a file that the command is yet to build.
+        struct binary *binary = binary_open(paths->pdata[i], NULL);
+        if (binary) {
+            g_ptr_array_add(binaries, binary);
+            watch_examine(self->watch, binary);
+        }
+    }
+    return user_pause_check(self->user, binaries, expects_more, error);
+}
+
+static bool runtimes_prepare(void *data, const char *path, char ***environment, GError **error)
+{
+    struct runtimes *self = data;
+    char **command = session_options(self->session)->command;
+    g_auto(Forecast) forecast = {0};
+    if (!self->user && self->known->len == 0)
+        return true;
+    forecast_init(&forecast, path, command, self->known);
+    g_autoptr(GPtrArray) directives = g_ptr_array_new();
+    for (guint i = 0; i < forecast.binaries->len; i++) {
+        const struct watched *watched = watch_examine(self->watch, forecast.binaries->pdata[i]);
+        if (watched)
+            g_ptr_array_extend(directives, watched->plan->in_force, NULL, NULL);
+    }
+    if (!check_user(self, forecast.binaries, forecast.runs_script, error))
+        return false;
+    for (guint i = 0; i < directives->len; i++) {
+        struct directive *directive = directives->pdata[i];
+        if (directive->kind == DIRECTIVE_ENVIRONMENT &&
+            !g_ptr_array_find(self->added, directive, NULL) &&
+            settings_add(directive, command, environment, self->writer))
+            g_ptr_array_add(self->added, directive);
+    }
+    return true;
+}
+
+static bool runtimes_start(void *data, GError **error)
+{
+    struct runtimes *self = data;
+    g_autoptr(GPtrArray) binaries = g_steal_pointer(&self->at_attach);
+    if (session_options(self->session)->pid && !check_user(self, binaries, false, error))
+        return false;
+    watch_start(self->watch);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->subjects);
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+        for (guint i = 0; i < subject->bindings->len; i++)
+            greet(self, subject, g_array_index(subject->bindings, struct binding, i).watched);
+    return true;
+}
+
+static void runtimes_tick(void *data, int64_t now_ns)
+{
+    struct runtimes *self = data;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->subjects);
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);) {
+        tracker_tick(subject->tracker, now_ns);
+        if (subject->client)
+            subject->client_class->tick(subject->client, now_ns);
+    }
+    g_ptr_array_set_size(self->old_litter, 0);
+    watch_tidy(self->watch);
+}
+
+static void runtimes_lost(void *data, enum stream stream, struct span gap)
+{
+    struct runtimes *self = data;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->subjects);
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+        if (stream == STREAM_PROBES)
+            tracker_lose(subject->tracker, gap);
+}
+
+static void runtimes_forget(void *data)
+{
+    struct runtimes *self = data;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->subjects);
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+        tracker_forget(subject->tracker);
+}
+
+static void runtimes_stop(void *data, int64_t end_ns)
+{
+    struct runtimes *self = data;
+    int64_t deadline_ns = session_clock_ns() + PARTING_NS;
+    self->has_stopped = true;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, self->subjects);
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+        finish(subject, end_ns, true, deadline_ns);
+    if (self->user)
+        user_pause_report(self->user, self->writer);
+    if (self->is_forced && self->written->len == 0)
+        writer_note(self->writer, NOTE_WARNING, 0, NONE,
+                    "--runtime: the target mapped no file of the runtime %s.",
+                    ((const struct runtime *)self->known->pdata[0])->name);
+}
+
+const struct source_class runtime_source = {
+    .name = "runtimes",
+    .open = runtimes_open,
+    .prepare = runtimes_prepare,
+    .start = runtimes_start,
+    .process_began = runtimes_process_began,
+    .process_ended = runtimes_process_ended,
+    .mapped = runtimes_mapped,
+    .lost = runtimes_lost,
+    .tick = runtimes_tick,
+    .tick_ns = CLIENT_TICK_NS,
+    .forget = runtimes_forget,
+    .stop = runtimes_stop,
+    .free = runtimes_free,
+};

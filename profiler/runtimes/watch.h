@@ -1,0 +1,50 @@
+// The binaries that the target maps: which runtime each belongs to, and its probes. A uprobe
+// belongs to a file and its listener is inherited, so each file is armed once, for every process.
+#pragma once
+
+#include "profiler/runtimes/probes.h"
+#include "profiler/runtimes/user_pause.h"
+
+struct watch;
+
+// A binary that has a runtime, or a function that the user named.
+struct watched {
+    struct probe_plan *plan;
+    const struct runtime *runtime; // may be NULL
+    uint32_t sampled;              // once armed, a bit for each source that samples stand for
+    char *limit;                   // and a note on what is unknown of its pauses, or NULL
+    int users;                     // processes that map it: the caller keeps count
+
+    // The rest is the watch's own.
+    struct watch *watch;
+    struct probes *rare, *frequent;
+    GPtrArray *landings; // struct probes, in the callers of its functions
+    GHashTable *returns; // return addresses that have been looked at
+};
+
+struct watch_options {
+    struct session *session;
+    const GPtrArray *runtimes; // to look for
+    bool is_forced;            // the user named the only one, so any binary with its probes is its
+    struct user_pause *user;   // may be NULL
+    void (*fired)(void *data, struct watched *watched, const struct firing *firing);
+    void (*toggled)(void *data, struct watched *watched, enum tier tier, bool on, int64_t time_ns);
+    void *data;
+};
+
+struct watch *watch_new(const struct watch_options *options);
+// The session must have closed its listeners.
+void watch_free(struct watch *watch);
+
+// What there is to watch in `binary`, or NULL. Each file is examined once.
+struct watched *watch_examine(struct watch *watch, struct binary *binary);
+
+// Arms all that has been examined, and from now on each binary as it is examined. Where probes
+// cannot be had, it says so in a note and falls back on samples.
+void watch_start(struct watch *watch);
+
+// When the probes of that tier came on, or NONE if they are off.
+int64_t watched_since_ns(const struct watched *watched, enum tier tier);
+
+// Drops binaries with no users that have been overwritten, or that are too many to keep.
+void watch_tidy(struct watch *watch);

@@ -1,0 +1,148 @@
+"""Go and GHC with no flags, against each runtime's own account of its pauses."""
+import ast
+import os
+import re
+import shutil
+import statistics
+import subprocess
+
+import pytest
+from harness import MS, ORDINARY_USER, US, analyze, json_lines, need, query, record
+from probing import causes, notes, pause_rows
+from toolchains import GO, build_ghc, build_go, go_mmu, go_root
+
+pytestmark = pytest.mark.root
+
+STRIPPED = ("-ldflags", "-s -w")
+both_go = pytest.mark.parametrize("version", GO)
+
+
+def go_collect(version, *flags):
+    return build_go("go_collect.go", version, *flags)
+
+
+def go_environment(**more):
+    return {**os.environ, **more}
+
+
+def curve(result, name):
+    return next(curve for curve in result["mmu"]["curves"] if curve["name"] == name)
+
+
+@both_go
+def test_gofmt_against_gctrace(version):
+    gofmt = need(go_root(version) / "bin" / "gofmt")
+    result = record("--", gofmt, "-l", go_root(version) / "src" / "net" / "http",
+                    env=go_environment(GODEBUG="gctrace=1"), status=None)
+    cycles = re.findall(r"^gc \d+ .*?: ([\d.]+)\+[\d.]+\+([\d.]+) ms clock", result.stderr, re.M)
+    logged = [float(ms) * MS for cycle in cycles for ms in cycle]
+    found = [end - start for start, end in pause_rows()]
+    assert len(logged) >= 10 and abs(len(found) - len(logged)) <= 2
+    error_ns = statistics.median(abs(ours - theirs) for ours, theirs in zip(found, logged))
+    print(f"{len(found)} pauses, {len(logged)} logged, median error {error_ns / US:.1f} us")
+    assert error_ns < 50 * US
+    assert causes() - {None} == {"GC sweep termination", "GC mark termination"}
+    report = analyze()
+    assert report["recording"]["runtime"] == "go"
+    assert any(entry["symbol"].startswith("go/printer.") for entry in report["hot"])
+
+
+@both_go
+@pytest.mark.parametrize("runs", [3, pytest.param(5, marks=pytest.mark.full)])
+def test_stw_curve_against_gos_own(version, runs):
+    windows_ms, errors, theirs = [50, 100, 200], [], []
+    for _ in range(runs):
+        record("--", go_collect(version), "stops", 400, "go.trace")
+        # Go's curve leaves out the stops that are not the collector's.
+        (first_ns, last_ns, start_ns), = query(
+            "SELECT min(pause.start_ns), max(pause.end_ns), recording.start_ns "
+            "FROM pause, recording WHERE cause LIKE 'GC %'")
+        points = curve(analyze("--windows", ",".join(f"{ms}ms" for ms in windows_ms),
+                               "--from", f"{first_ns - start_ns}ns",
+                               "--to", f"{last_ns - start_ns}ns"), "stw")["points"]
+        theirs.append(go_mmu(version, "go.trace", "stw", windows_ms))
+        errors.append([abs(point["mmu"] - own) for point, own in zip(points, theirs[-1])])
+    print(theirs, errors)
+    assert statistics.median(own[0] for own in theirs) < 0.995
+    assert all(statistics.median(column) < 0.005 for column in zip(*errors))
+
+
+def test_two_go_programs_get_a_curve_each():
+    programs = [go_collect("debian", *STRIPPED), go_collect("current", *STRIPPED)]
+    result = record("--", "sh", "-c", f"{programs[0]} stops 200 & {programs[1]} stops 300; wait")
+    processes = [p for p in analyze()["recording"]["processes"] if p["runtime"] == "go"]
+    reports = [analyze("--pid", process["pid"]) for process in processes]
+    assert all(curve(report, "stw")["points"][0]["mmu"] < 1 for report in reports)
+    # Two for each collection, and one to read the count.
+    assert (sorted(report["pauses"]["count"] for report in reports) ==
+            sorted(2 * line["collections"] + 1 for line in json_lines(result.stdout)))
+
+
+@both_go
+def test_go_survives_probes_on_a_growing_stack(version):
+    """A return probe would kill it as its stack moved. Each call also sleeps, and may change threads."""
+    result = record("--runtime", "go", "--pause", "main.descend", "--",
+                    go_collect(version, *STRIPPED), "descend", 20)
+    own = [line["ns"] for line in json_lines(result.stdout) if "ns" in line]
+    found = [ns for ns, in query("SELECT duration_ns FROM pauses WHERE cause IS NULL ORDER BY start_ns")]
+    assert len(found) == len(own) == 20
+    assert all(2 * MS <= ours <= theirs for ours, theirs in zip(found, own))
+
+
+@pytest.mark.parametrize("version, flags", [("debian", ()), ("current", STRIPPED)])
+def test_go_stalls_and_processors(version, flags):
+    record("--budget", "off", "--", go_collect(version, *flags), "churn", 500,
+           env=go_environment(GOMAXPROCS="4"))
+    report = analyze()
+    assert report["recording"]["processors"] == 4
+    assert {"assist", "background"} <= {kind for kind, in query("SELECT kind FROM stall")}
+    assert report["stalls"]["assist"]["sites"][0]["symbol"] == "main.plant"
+    assert set(query("SELECT source, evidence FROM coverage WHERE source IN "
+                     "('assist', 'background', 'sweep')")) == {
+        ("assist", "exact"), ("background", "exact"),
+        ("assist", "sampled"), ("background", "sampled"), ("sweep", "sampled")}
+
+
+def test_go_without_root_has_unknown_pauses():
+    record("--", go_collect("debian", *STRIPPED), "churn", 300, env=go_environment(GOMAXPROCS="3"),
+           **ORDINARY_USER)
+    report = analyze()
+    assert report["pauses"] is None and "sudo" in notes("limit")
+    assert report["recording"]["processors"] == 3
+    assert report["stalls"]["background"]["evidence"] == "sampled"
+
+
+def run_ghc(program, *flags, **options):
+    """Returns the RTS's own count of collections."""
+    result = record("--budget", "off", "--", program, "+RTS", "-t", "--machine-readable", *flags,
+                    **options)
+    table = re.search(r'\[\("bytes allocated".*?\]', result.stderr, re.S).group()
+    return int(dict(ast.literal_eval(table))["num_GCs"])
+
+
+@pytest.mark.parametrize("built, flags", [(["-threaded"], ["-N2"]), (["-threaded"], ["-N3", "-qg"]),
+                                          pytest.param([], [], marks=pytest.mark.full)])
+def test_ghc_count_equals_the_rts(built, flags):
+    collections = run_ghc(build_ghc("GhcCollect.hs", *built), *flags)
+    report = analyze()
+    assert report["recording"]["runtime"] == "ghc"
+    assert report["pauses"]["count"] == collections > 20
+    assert causes() == {"generation 0", "generation 1"}
+    if flags:
+        assert report["recording"]["processors"] == int(flags[0][2:])
+        assert all(pause["sync_ns"] is not None for pause in report["pauses"]["list"])
+        assert query("SELECT 1 FROM samples WHERE event = 'stop'")
+
+
+def test_stripped_ghc_is_unknown_and_says_why():
+    program = shutil.copy(build_ghc("GhcCollect.hs", "-threaded"), "./stripped")
+    subprocess.run([need("strip"), program], check=True)
+    run_ghc(program)
+    report = analyze()
+    assert (report["recording"]["runtime"], report["pauses"]) == ("ghc", None)
+    assert "do not strip" in notes("limit")
+
+
+def test_ghc_without_root_is_sampled():
+    run_ghc(build_ghc("GhcCollect.hs", "-threaded"), **ORDINARY_USER)
+    assert analyze()["pauses"]["evidence"] == "sampled"
