@@ -73,6 +73,16 @@ struct output *output_open(const char *path, GError **error)
     return g_steal_pointer(&output);
 }
 
+bool output_check(const char *path, GError **error)
+{
+    // Opening a pipe and closing it again would end its reader.
+    struct stat old;
+    if (stat(path, &old) == 0 && S_ISFIFO(old.st_mode))
+        return true;
+    g_autoptr(Output) output = output_open(path, error);
+    return output != NULL;
+}
+
 bool output_commit(struct output *output, GError **error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream) ||

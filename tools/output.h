@@ -15,6 +15,9 @@ struct output {
 // database is refused.
 struct output *output_open(const char *path, GError **error);
 
+// Whether output_open is likely to succeed, so that a bad path fails before long work.
+bool output_check(const char *path, GError **error);
+
 // Closes the stream and puts the file in place, with the permissions of the one that it replaces.
 bool output_commit(struct output *output, GError **error);
 

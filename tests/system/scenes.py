@@ -1,0 +1,152 @@
+"""Recordings written out by a script, so that what a picture or a comparison should show is known."""
+import contextlib
+import random
+import re
+import sqlite3
+
+from harness import MS, S, SOURCE, US
+
+START_NS = 1000 * S
+RUNNING, PREEMPTED, ASLEEP, WOKEN = 1, 2, 3, 4
+CLOCK, SWITCH = 1, 2
+WAIT_FUTEX_LOCK = 3
+LOCK = 0x7F00DEAD40
+SOURCES = ("samples", "switches", "switch-stacks", "wakeups", "locks")
+
+
+class Scene:
+    """One process, 4121, whose threads are 4121, 4122... Times count from its start.
+
+    A stack is written "main;serve;parse", with the leaf last.
+    """
+
+    def __init__(self, length_ns, threads, sources=SOURCES, name="api-server"):
+        self.db = sqlite3.connect(":memory:")
+        self.db.executescript((SOURCE / "schema" / "schema.sql").read_text())
+        header = (SOURCE / "schema" / "db.h").read_text()
+        for pragma, macro in ("application_id", "APPLICATION_ID"), ("user_version", "VERSION"):
+            value = re.search(rf"FORMAT_{macro} (\w+)", header)[1]
+            self.db.execute(f"PRAGMA {pragma} = {int(value, 0)}")
+        self.frames, self.stacks = {}, {(): None}
+        self.insert("recording", id=1, version="0", origin="record", subject=name, host="web-3",
+                    start_ns=START_NS, end_ns=START_NS + length_ns, complete=1)
+        self.insert("process", id=1, pid=4121, name=name, start_ns=START_NS)
+        self.insert("processors", process_id=1, time_ns=START_NS, count=len(threads),
+                    source="affinity")
+        self.insert("module", id=1, kind="file", path="/srv/api-server")
+        self.insert("event", id=CLOCK, kind="clock", name="cpu-clock", unit="ns")
+        self.insert("event", id=SWITCH, kind="switch", name="context-switches", unit="events")
+        for index, thread in enumerate(threads):
+            self.insert("thread", id=index + 1, process_id=1, tid=4121 + index, name=thread,
+                        start_ns=START_NS)
+        for source in sources:
+            sampled = source in ("samples", "locks")
+            self.insert("coverage", source=source, evidence="sampled" if sampled else "exact",
+                        start_ns=START_NS, period_ns=MS if sampled else None)
+
+    def insert(self, table, **row):
+        marks = ", ".join("?" * len(row))
+        return self.db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})",
+                               list(row.values())).lastrowid
+
+    def frame(self, name):
+        if name not in self.frames:
+            symbol = self.insert("symbol", module_id=1, name=name)
+            self.frames[name] = self.insert("frame", module_id=1, address=4096 * symbol)
+            self.insert("frame_name", frame_id=self.frames[name], depth=0, symbol_id=symbol)
+        return self.frames[name]
+
+    def stack(self, text):
+        names = tuple(text.split(";"))
+        for depth in range(1, len(names) + 1):
+            if names[:depth] not in self.stacks:
+                self.stacks[names[:depth]] = self.insert(
+                    "stack", parent_id=self.stacks[names[:depth - 1]],
+                    frame_id=self.frame(names[depth - 1]), mark=0)
+        return self.stacks[names]
+
+    def switch(self, thread, time_ns, state):
+        self.insert("switch", time_ns=START_NS + time_ns, thread_id=thread + 1, state=state)
+
+    def run(self, thread, start_ns, end_ns, stack):
+        self.switch(thread, start_ns, RUNNING)
+        row = (thread + 1, CLOCK, MS, self.stack(stack))
+        self.db.executemany(
+            "INSERT INTO sample (time_ns, thread_id, event_id, weight, stack_id, wait) "
+            "VALUES (?, ?, ?, ?, ?, 0)",
+            [(START_NS + tick * MS + MS // 2, *row)
+             for tick in range((start_ns + MS // 2) // MS, (end_ns + MS // 2 - 1) // MS)])
+
+    def sleep(self, thread, time_ns, stack, lock=None):
+        self.insert("sample", time_ns=START_NS + time_ns - 1, thread_id=thread + 1, event_id=SWITCH,
+                    weight=1, stack_id=self.stack(stack), address=lock,
+                    wait=WAIT_FUTEX_LOCK if lock else 0)
+        self.switch(thread, time_ns, ASLEEP)
+
+    def pause(self, thread, start_ns, sync_end_ns, end_ns, stack):
+        self.insert("pause", process_id=1, thread_id=thread + 1, scope="process",
+                    start_ns=START_NS + start_ns, sync_end_ns=START_NS + sync_end_ns,
+                    end_ns=START_NS + end_ns, stack_id=self.stack(stack))
+
+    def save(self, path):
+        self.db.commit()
+        with contextlib.closing(sqlite3.connect(path)) as file, contextlib.closing(self.db):
+            self.db.backup(file)
+        return path
+
+
+def pausing(length_ns=4 * S, pause_ns=20 * MS, seed=0, odd_name="compact"):
+    """Pauses for about `pause_ns` every 100 ms. The pause at 2.05 s is 60 ms longer than that, for
+    the second thread is late to stop: it sleeps in `poll`. A third thread is called `odd_name`,
+    and so is the function that does the pauses' work."""
+    scene = Scene(length_ns, ["main", "db-client", odd_name], SOURCES + ("pauses",))
+    jitter = random.Random(seed)
+    resumed_ns = 0
+    for start_ns in range(50 * MS, length_ns - 100 * MS, 100 * MS):
+        late = start_ns == 2050 * MS
+        sync_end_ns = start_ns + (60 * MS if late else 200 * US)
+        end_ns = sync_end_ns + int(pause_ns * jitter.uniform(0.7, 1.3))
+        scene.run(0, resumed_ns, start_ns, "main;serve;parse")
+        scene.run(1, resumed_ns, start_ns - (5 * MS if late else 0), "start;query;decode")
+        scene.run(2, resumed_ns, start_ns, "start;render")
+        scene.pause(0, start_ns, sync_end_ns, end_ns, "main;serve;collect")
+        scene.sleep(0, start_ns + 10 * US, "main;serve;collect;await_threads")
+        scene.sleep(2, start_ns + 20 * US, "start;render;park")
+        if late:
+            scene.sleep(1, start_ns - 5 * MS, "start;query;PQexec;poll")
+            scene.switch(1, sync_end_ns - 100 * US, RUNNING)
+        scene.sleep(1, sync_end_ns - 10 * US, "start;query;park")
+        scene.run(0, sync_end_ns, end_ns, f"main;serve;collect;{odd_name}")
+        resumed_ns = end_ns
+    for thread, stack in enumerate(["main;serve;parse", "start;query;decode", "start;render"]):
+        scene.run(thread, resumed_ns, length_ns, stack)
+    return scene
+
+
+def steady(length_ns=2 * S, sources=SOURCES):
+    """Two threads that compute throughout."""
+    scene = Scene(length_ns, ["main", "worker"], sources)
+    scene.run(0, 0, length_ns, "main;serve;parse")
+    scene.run(1, 0, length_ns, "start;render")
+    return scene
+
+
+def hour(seconds=3600):
+    """Eight threads, each of which wakes about 25 times a second and then runs for 5 ms on one of
+    4,096 paths of 30 frames with long names. The world stops ten times a second."""
+    scene = Scene(seconds * S, [f"worker-{n}" for n in range(8)], SOURCES + ("pauses",))
+    chance = random.Random(1)
+    paths = [";".join(f"service::module{depth}::Handler<{n >> max(0, 22 - 2 * depth) & 1023}>::"
+                      "process(Request const&)" for depth in range(30)) for n in range(4096)]
+    for thread in range(8):
+        time_ns = 0
+        while time_ns < seconds * S - 100 * MS:
+            scene.switch(thread, time_ns, WOKEN)
+            time_ns += chance.randrange(10 * US, MS)
+            scene.run(thread, time_ns, time_ns + 5 * MS, chance.choice(paths))
+            scene.sleep(thread, time_ns + 5 * MS, "start;serve;epoll_wait")
+            time_ns += chance.randrange(6 * MS, 74 * MS)
+    for start_ns in range(50 * MS, seconds * S - S, 100 * MS):
+        length_ns = min(90 * MS, int(chance.paretovariate(2) * 300 * US))
+        scene.pause(0, start_ns, start_ns + 50 * US, start_ns + length_ns, "main;collect")
+    return scene

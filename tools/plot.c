@@ -1,0 +1,261 @@
+// stallscope plot: a picture of one or more recordings.
+#include "analyzers/curves.h"
+#include "tools/command.h"
+#include "tools/input.h"
+#include "tools/label.h"
+#include "tools/output.h"
+#include "tools/render/pictures.h"
+#include "tools/render/plot/plots.h"
+#include "tools/sections.h"
+
+#define SHORTEST_WINDOW_NS NS_PER_US
+#define SHEET_GAP 14
+
+extern const struct command plot_command;
+
+static const struct plot *const plots[] = {&mmu_plot, &pauses_plot, &timeline_plot};
+
+struct request {
+    const struct plot *plot;
+    struct input_options range;
+    char **curves;     // NULL for all
+    int64_t window_ns; // NONE if not given
+    GArray *sheets;    // struct sheet
+};
+
+static void sheet_clear(void *data)
+{
+    struct sheet *sheet = data;
+    g_free(sheet->label);
+    json_decref(sheet->document);
+}
+
+static void request_clear(struct request *request)
+{
+    input_options_clear(&request->range);
+    g_strfreev(request->curves);
+    g_array_unref(request->sheets);
+}
+typedef struct request Request;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+// Close enough for a smooth curve, with each of analyze's 1, 2 and 5 among them.
+static GArray *dense_windows(int64_t length_ns)
+{
+    static const int hundredths[] = {100, 115, 130, 150, 175, 200, 230, 270,
+                                     315, 365, 425, 500, 580, 660, 760, 870};
+    GArray *windows = g_array_new(false, false, sizeof(int64_t));
+    for (int64_t decade_ns = SHORTEST_WINDOW_NS; decade_ns < MIN(length_ns, INT64_MAX / 10);
+         decade_ns *= 10)
+        for (size_t i = 0; i < G_N_ELEMENTS(hundredths); i++) {
+            int64_t window_ns = decade_ns / 100 * hundredths[i];
+            if (window_ns < length_ns)
+                g_array_append_val(windows, window_ns);
+        }
+    if (length_ns > 0)
+        g_array_append_val(windows, length_ns);
+    return windows;
+}
+
+static bool is_chosen(char **names, const char *name)
+{
+    return !names || g_strv_contains((const char *const *)names, name);
+}
+
+// With no `names`, all but those that count only pauses and so merely repeat the first, `stw`.
+static void keep_curves(json_t *document, char **names)
+{
+    json_t *curves = json_object_get(json_object_get(document, "mmu"), "curves");
+    g_autoptr(json_t) only_stw = json_pack("[s]", kind_names[KIND_STW]);
+    for (size_t i = json_array_size(curves); i-- > 0;) {
+        const json_t *curve = json_array_get(curves, i);
+        bool repeats = i > 0 && json_equal(json_object_get(curve, "kinds"), only_stw);
+        if (!is_chosen(names, member_text(curve, "name")) || (!names && repeats))
+            json_array_remove(curves, i);
+    }
+}
+
+// Of the curve that falls lowest; an empty span if no window lost any time.
+static struct window worst_window(struct analysis *analysis, char **names, int64_t window_ns)
+{
+    struct window worst = {.utilization = 1};
+    for (enum curve_id id = 0; id < CURVE_CUSTOM; id++) {
+        if (!is_chosen(names, curve_names[id]) || !curve_of(analysis, id))
+            continue;
+        struct point point = curve_measure(curve_of(analysis, id), SPAN_ALL, window_ns);
+        if (point.mmu.worst_count > 0 && point.mmu.worst[0].utilization < worst.utilization)
+            worst = point.mmu.worst[0];
+    }
+    return worst;
+}
+
+// Without a size, the longest of a few in which half the time was lost, else the shortest in which
+// any was.
+static struct window window_to_mark(struct analysis *analysis, const struct request *request)
+{
+    static const int64_t sizes_ms[] = {1000, 500, 200, 100, 50, 20, 10, 5, 2, 1};
+    if (request->window_ns != NONE)
+        return worst_window(analysis, request->curves, request->window_ns);
+    struct window chosen = {.utilization = 1};
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes_ms) && chosen.utilization > 0.5; i++) {
+        if (3 * sizes_ms[i] * NS_PER_MS > span_length(timeline_of(analysis)->span))
+            continue;
+        struct window worst = worst_window(analysis, request->curves, sizes_ms[i] * NS_PER_MS);
+        chosen = worst.utilization < 1 ? worst : chosen;
+    }
+    return chosen;
+}
+
+static void add_timeline(struct sheet *sheet, struct analysis *analysis,
+                         const struct request *request)
+{
+    struct span shown = SPAN_ALL;
+    struct sketch_limits limits = {.strips = 0, .peaks = 2400};
+    if (request->plot == &timeline_plot) {
+        limits = (struct sketch_limits){.strips = 40, .pieces = 8000, .peaks = 1200};
+        if (request->window_ns != NONE || !(request->range.from || request->range.to))
+            sheet->marked = window_to_mark(analysis, request);
+        struct span span = sheet->marked.span;
+        if (span_length(span) > 0)
+            shown =
+                (struct span){span.start_ns - span_length(span), span.end_ns + span_length(span)};
+    }
+    g_autoptr(GArray) no_landmarks = spans_new();
+    json_object_set_new(sheet->document, "timeline",
+                        pictures_timeline(analysis, shown, no_landmarks, limits));
+}
+
+static bool add_sheet(struct request *request, char *const *paths, size_t count, size_t index,
+                      GError **error)
+{
+    g_autoptr(Input) input = input_open(paths[index], &request->range, error);
+    if (!input)
+        return false;
+    g_autoptr(GArray) windows = dense_windows(span_length(input->recording->range));
+    struct analysis_options options = ANALYSIS_DEFAULTS;
+    options.pid = input->pid;
+    options.top = request->plot == &pauses_plot ? 1 : 0; // its bars come from the timeline
+    options.windows_ns = (const int64_t *)windows->data;
+    options.window_count = windows->len;
+    g_autoptr(Study) study = study_new(input->recording, &options);
+
+    struct sheet sheet = {label_for(paths, count, index),
+                          sections_build(study->analysis, request->plot->sections)};
+    if (request->plot == &pauses_plot || request->plot == &timeline_plot)
+        add_timeline(&sheet, study->analysis, request);
+    g_array_append_val(request->sheets, sheet);
+
+    const char *lack = request->plot->lack(sheet.document);
+    keep_curves(sheet.document, request->curves);
+    if (!lack && request->plot->lack(sheet.document))
+        lack =
+            "it has none of the curves in --curves; 'stallscope analyze' shows those that it has";
+    if (lack)
+        return stall_fail(error, STALL_ERROR_INPUT, "cannot plot %s: %s", paths[index], lack);
+    return true;
+}
+
+static void draw(struct canvas *canvas, const void *data)
+{
+    const struct request *request = data;
+    const struct sheet *sheets = (const struct sheet *)request->sheets->data;
+    if (request->plot->overlay) {
+        request->plot->overlay(canvas, sheets, request->sheets->len);
+        return;
+    }
+    for (size_t i = 0; i < request->sheets->len; i++) {
+        canvas->y += i ? SHEET_GAP : 0;
+        request->plot->draw(canvas, &sheets[i]);
+    }
+}
+
+static bool choose_format(const char *path, enum canvas_format *format, GError **error)
+{
+    const char *dot = strrchr(path, '.');
+    g_autofree char *ending = g_ascii_strdown(dot ? dot + 1 : "", -1);
+    int index = names_find(canvas_format_names, ending);
+    if (index < 0)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "-o: cannot tell the format of '%s'; end its name in .svg, .png or .pdf",
+                          path);
+    *format = index;
+    return true;
+}
+
+// Each text may be NULL.
+static bool read_choices(struct request *request, const char *kind, const char *curves,
+                         const char *window, GError **error)
+{
+    const char *kinds[G_N_ELEMENTS(plots) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(plots); i++)
+        kinds[i] = plots[i]->name;
+    int index = 0;
+    if (kind && !command_choice("--kind", kind, kinds, &index, error))
+        return false;
+    request->plot = plots[index];
+
+    if (curves && request->plot != &mmu_plot && request->plot != &timeline_plot)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "--curves is for --kind mmu and --kind timeline");
+    request->curves = curves ? g_strsplit(curves, ",", -1) : NULL;
+    for (char **name = request->curves; name && *name; name++)
+        if (!command_choice("--curves", *name, curve_names, &index, error))
+            return false;
+
+    if (window && request->plot != &timeline_plot)
+        return stall_fail(error, STALL_ERROR_USAGE, "--window is for --kind timeline");
+    if (window && !command_duration("--window", window, &request->window_ns, error))
+        return false;
+    if (request->window_ns == 0)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "--window: give a length above 0, such as 10ms");
+    return true;
+}
+
+static int plot_run(int argc, char **argv, GError **error)
+{
+    g_autofree char *path = NULL, *kind = NULL, *curves = NULL, *window = NULL;
+    g_auto(Request) request = {.window_ns = NONE,
+                               .sheets = g_array_new(false, false, sizeof(struct sheet))};
+    g_array_set_clear_func(request.sheets, sheet_clear);
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here: a .svg, .png or .pdf", "OUT"},
+        {"kind", 0, 0, G_OPTION_ARG_FILENAME, &kind,
+         "mmu (the default), pauses, timeline, memory or knee", "KIND"},
+        {"curves", 0, 0, G_OPTION_ARG_FILENAME, &curves, "Use these curves only", "NAME,..."},
+        {"window", 0, 0, G_OPTION_ARG_FILENAME, &window,
+         "Draw the timeline around the worst window of this size", "TIME"},
+        INPUT_OPTION_ENTRIES(request.range),
+        {0},
+    };
+    if (!command_parse(&plot_command, entries, &argc, &argv, error) ||
+        !read_choices(&request, kind, curves, window, error))
+        return EXIT_USAGE;
+    if (argc < 2 || !path)
+        return stall_fail(
+            error, STALL_ERROR_USAGE,
+            "give a recording and a picture to write: stallscope plot FILE -o mmu.svg");
+    enum canvas_format format;
+    if (!choose_format(path, &format, error) || !output_check(path, error))
+        return 1;
+
+    for (int i = 1; i < argc; i++)
+        if (!add_sheet(&request, argv + 1, argc - 1, i - 1, error))
+            return 1;
+    g_autoptr(GBytes) picture = canvas_render(format, draw, &request, error);
+    g_autoptr(Output) output = picture ? output_open(path, error) : NULL;
+    if (!output)
+        return 1;
+    fwrite(g_bytes_get_data(picture, NULL), 1, g_bytes_get_size(picture), output->stream);
+    return output_commit(output, error) ? 0 : 1;
+}
+
+const struct command plot_command = {
+    .name = "plot",
+    .summary = "Draw MMU curves, pauses, threads, memory or the load knee as SVG, PNG or PDF",
+    .arguments = "FILE... -o OUT.svg|png|pdf",
+    .examples = "  stallscope plot api.db -o mmu.svg\n"
+                "  stallscope plot before.db after.db --curves stw,effective -o fix.pdf\n"
+                "  stallscope plot api.db --kind timeline --window 10ms -o worst.png\n",
+    .run = plot_run,
+};
