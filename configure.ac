@@ -47,6 +47,22 @@ AS_IF([test "x$with_cairo" != xno],
             AC_MSG_WARN([cairo is missing, so there will be no plot command])])])
 AM_CONDITIONAL([HAVE_CAIRO], [test "x$with_cairo" = xyes])
 
+AC_ARG_WITH([d3],
+    [AS_HELP_STRING([--with-d3=DIR], [a folder with D3 3.5's d3.min.js and LICENSE, for reports])],
+    [], [with_d3=check])
+AS_CASE([$with_d3], [no], [],
+    [check|yes], [D3_JS=/usr/share/javascript/d3/d3.min.js D3_LICENCE=/usr/share/doc/libjs-d3/copyright],
+    [D3_JS=$(realpath -m "$with_d3/d3.min.js") D3_LICENCE=$(realpath -m "$with_d3/LICENSE")])
+AC_SUBST([D3_JS])
+AC_SUBST([D3_LICENCE])
+AS_IF([test -r "$D3_LICENCE" && grep -qs 'version:"3\.5\.' "$D3_JS"],
+      [with_d3=yes
+       AC_DEFINE([HAVE_D3], [1], [Define to build the report command.])],
+      [AS_CASE([$with_d3], [no], [],
+           [check], [AC_MSG_WARN([libjs-d3 is missing, so there will be no report command])],
+           [AC_MSG_ERROR([$D3_JS is not D3 3.5, or $D3_LICENCE is missing: REMEDY])])])
+AM_CONDITIONAL([HAVE_D3], [test "x$with_d3" = xyes])
+
 # As system headers, the libraries' own warnings are not ours.
 DEPS_CFLAGS=$(echo " $DEPS_CFLAGS $CAIRO_CFLAGS" | sed 's/ -I/ -isystem /g')
 
