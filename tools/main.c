@@ -61,6 +61,14 @@ static int dispatch(int argc, char **argv, GError **error)
         return 1;
     }
 #endif
+#ifndef HAVE_D3
+    if (g_str_equal(word, "report")) {
+        g_set_error(
+            error, STALL_ERROR, STALL_ERROR_UNSUPPORTED,
+            "this build has no D3 and cannot write a report; install libjs-d3 and build again");
+        return 1;
+    }
+#endif
     g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
                 "no command '%s'; 'stallscope --help' lists them", word);
     return EXIT_USAGE;
