@@ -31,8 +31,11 @@ bool stop_has_long_sync(const struct stop *stop)
 
 bool sample_spins(const struct recording *recording, const struct sample *sample)
 {
+    // A collector's real work may lie deep under an idle frame, so only the leaf counts for that.
+    const struct stack *stack = &recording->stacks[sample->stack_id];
     return sample->wait != WAIT_NONE ||
-           recording->stacks[sample->stack_id].roles & ROLE_BIT(ROLE_SPIN);
+           stack->roles & (ROLE_BIT(ROLE_SPIN) | ROLE_BIT(ROLE_SYNC)) ||
+           recording->frames[stack->frame_id].roles & ROLE_BIT(ROLE_IDLE);
 }
 
 static bool has_role(const struct suspect *suspect, uint32_t stack_id, enum role role)
@@ -206,10 +209,12 @@ static struct straggler examine(struct suspect *suspect, const struct stop *stop
         return (struct straggler){0};
 
     struct straggler result = describe(suspect, (struct span){sync.start_ns, suspect->stopped_ns});
-    bool was_parked =
-        result.activity == ACTIVITY_ASLEEP && (has_role(suspect, result.stack_id, ROLE_STOPPED) ||
-                                               has_role(suspect, result.stack_id, ROLE_IDLE));
-    if (!was_parked)
+    // A runtime's own spare thread held nothing up, even if it woke just in time to stop.
+    bool spare =
+        has_role(suspect, result.stack_id, ROLE_IDLE) &&
+        !symbol_is_own(suspect->recording, stack_site(suspect->recording, result.stack_id));
+    if (result.activity != ACTIVITY_ASLEEP ||
+        !(spare || has_role(suspect, result.stack_id, ROLE_STOPPED)))
         suspect->proof = probed_ns != NONE ? PROOF_MARKED : judge_wait(suspect, stop, result);
     return result;
 }

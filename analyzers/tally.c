@@ -90,9 +90,10 @@ GArray *tally_stacks(const struct tally *stacks, const struct recording *recordi
             ids[j] = recording->symbols[ids[j]].canonical;
 
         g_autoptr(GBytes) names = g_bytes_new(ids, symbols->len * sizeof *ids);
-        void *first = GUINT_TO_POINTER(share.id);
+        void *first;
         if (!g_hash_table_lookup_extended(firsts, names, NULL, &first))
-            g_hash_table_insert(firsts, g_steal_pointer(&names), first);
+            g_hash_table_insert(firsts, g_steal_pointer(&names),
+                                first = GUINT_TO_POINTER(share.id));
         tally_add(merged, GPOINTER_TO_UINT(first), share.ns);
     }
     return tally_shares(merged);

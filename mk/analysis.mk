@@ -34,3 +34,10 @@ libstallscope_a_SOURCES += \
 	tools/render/values.c tools/render/values.h \
 	tools/render/verdict.c tools/render/verdict.h \
 	tools/sections.c tools/sections.h
+
+check_PROGRAMS += tests/unit/test_attribution tests/unit/test_mmu tests/unit/test_timeline \
+	tests/unit/test_verdict
+scene_sources = tests/unit/scene.c tests/unit/scene.h
+tests_unit_test_attribution_SOURCES = tests/unit/test_attribution.c $(scene_sources)
+tests_unit_test_timeline_SOURCES = tests/unit/test_timeline.c $(scene_sources)
+tests_unit_test_verdict_SOURCES = tests/unit/test_verdict.c $(scene_sources)

@@ -1,0 +1,37 @@
+// Recordings drawn as text, a character for each millisecond, for the analyzers' tests.
+//
+// A thread's characters:
+//   a to z  running, with a sample of the stack for that letter at the millisecond's end
+//   A to Z  asleep, with a `switch` sample of that letter's stack at the beginning
+//   .       asleep, with no stack
+//   -       preempted
+//   ^       woken, and not yet running
+//   space   not alive, before or after all the others
+// A pause's: s for its sync phase, p for the rest, and a space outside it.
+#pragma once
+
+#include "tools/sections.h"
+
+struct scene {
+    const char *pauses; // begun by the first thread; NULL for no source of pauses
+    const char
+        *threads[5]; // of process 1, pid 100; their ids are 1, 2... and their tids 100, 101...
+    const char *sql; // more rows, or changes; may be NULL
+};
+
+// The stacks are listed in scene.c. The process has two CPUs. Samples, switches and wake-ups are
+// covered, and so are assist, sweep and background work, as sampled.
+struct recording *scene_load(const struct scene *scene);
+
+// A letter's stack id, for use in `sql`.
+#define SCENE_STACK(letter) "(SELECT id FROM stack_of WHERE letter = '" letter "')"
+
+// All the sections' JSON, with nothing cut. `options` may be NULL.
+json_t *scene_json(const struct scene *scene, const struct analysis_options *options);
+
+// Follows a path such as "pauses/list/0/sync_ns". A step `key=value` picks the first element of an
+// array that has such a member. NULL if there is nothing there.
+const json_t *scene_at(const json_t *value, const char *path);
+
+// The integer at a path in whole milliseconds, rounded; 0 if there is none.
+int64_t scene_ms(const json_t *value, const char *path);

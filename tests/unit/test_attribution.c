@@ -1,0 +1,208 @@
+#include "tests/unit/scene.h"
+
+#define STOP(thread, ns) "INSERT INTO sample VALUES (" #ns ", " #thread ", 3, 1, NULL, NULL, 0);"
+
+// clang-format off
+static const struct {
+    const char *why;
+    struct scene scene;
+    const char *want; // tid, state and the program's own function; NULL for no straggler
+} stragglers[] = {
+    {"busy",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wwwWWWWWWWWWWWW^wwww",
+      "vvvvvvvvvvvvWWW^vvvv"}}, "102 running other_work"},
+    {"asleep since before the pause",
+     {"  ssssssssssppp     ",
+     {"wwxxxxxxxxxxmmmwwwww",
+      "wQQQQQQQQQQwWWW^wwww"}}, "101 asleep query"},
+    {"preempted",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "ww---------wWWW^wwww"}}, "101 runnable work"},
+    {"spinning once stopped",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wwwxxxxxxxxxxxxwwwww",
+      "vvvvvvvvvvvxxxxvvvvv"}}, "102 running other_work"},
+    {"a timer that woke last",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wQQQQQQQQQwWWWW^wwww",
+      "TTTTTTTTTTTwTTTTTwTT"}}, "101 asleep query"},
+    {"a timer with no stacks",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wwwwwwwwwww....^wwww",
+      "...w...w...w...w...w"}}, "101 running work"},
+    {"a thread that never stops",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wQQQQQQQQQwWWWW^wwww",
+      "vvvvvvvvvvvvvvvvvvvv"}}, "101 asleep query"},
+    {"a thread that went to sleep for good",
+     {"  ssssssssssppp                          ",
+     {"ww..........mmmwwwwwwwwwwwwwwwwwwwwwwwwww",
+      "vvvvvvvvvvvvTTTTTTTTTTTTTTTTTTTTTTTTTTTTT"}}, NULL},
+    {"unless its frame marks a stop",
+     {"  ssssssssssppp                          ",
+     {"ww..........mmmwwwwwwwwwwwwwwwwwwwwwwwwww",
+      "vvvvvvvvvvvvSSSSSSSSSSSSSSSSSSSSSSSSSSSSS"}}, "101 running other_work"},
+    {"only sleepers and early stoppers",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wwwWWWWWWWWWWWW^wwww",
+      "TTTTTTTTTTTTTTTTTTTT"}}, NULL},
+    {"the one that asked had no CPU",
+     {"  ssssssssssppp     ",
+     {"www--------wmmmwwwww",
+      "wwwWWWWWWWWWWWW^wwww"}}, "100 runnable work"},
+    {"probes outweigh guesses",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wQQQQQQQQQwxmmmwwwww",
+      "vvvvvvvvvvvvWWW^vvvv"}, STOP(2, 10500000)}, "101 asleep query"},
+    {"a parked worker that woke late",
+     {"  ssssssssssppp     ",
+     {"ww..........mmmwwwww",
+      "wQQQQQQQQQwxmmmwwwww",
+      "SSSSSSSSSSSwSSSSSSSS"}, STOP(2, 10500000) STOP(3, 11500000)}, "101 asleep query"},
+    {"a short sync",
+     {"  ssssppp     ",
+     {"ww....mmmwwwww",
+      "vvvvvvWWW^vvvv"}}, NULL},
+};
+
+static const struct {
+    const char *why;
+    struct scene scene;
+    const char *want; // self times in ms, greatest first
+} divisions[] = {
+    {"one worker",
+     {" pppppppppp ",
+     {"wmmmmmmmcccw"}}, "mark 7, compact 3"},
+    {"a spinner gets nothing",
+     {" pppppppppp ",
+     {"wmmmmmmmcccw",
+      "wxxxxxxxxxxw"}}, "mark 7, compact 3"},
+    {"nor does a thread that never stops",
+     {" pppppppppp           ",
+     {"wmmmmmmmcccwwwwwwwwwww",
+      "vvvvvvvvvvvvvvvvvvvvvv"}}, "mark 7, compact 3"},
+    {"shared at each instant",
+     {" pppppppppppp ",
+     {"wmmmmmmmmmmmmw",
+      "Wccccccccccccw"},
+      "DELETE FROM sample WHERE thread_id = 2 AND time_ns BETWEEN 9000000 AND 13000000;"
+      "INSERT INTO switch VALUES (9000000, 2, 3), (13000000, 2, 1);"}, "mark 8, compact 4"},
+    {"the one that began it only waits",
+     {" pppppppppp ",
+     {"wWWWWWWWWWWw",
+      ".mmmmmmmccc."}}, "mark 7, compact 3"},
+    {"a worker asleep, beside a spinner",
+     {" pppppppppp ",
+     {"wmmmDDDDDDmw",
+      "wxxxxxxxxxxw"}}, "rt.sleep 6, mark 4"},
+    {"a worker preempted",
+     {" pppppppppp ",
+     {"wmm----mcccw"}}, "mark 7, compact 3"},
+    {"sync goes to the straggler",
+     {" ssssssssssppp  ",
+     {"wxxxxxxxxxxmmmww",
+      "QQQQQQQQQQwWWW^w"}}, "rt.poll 10, mark 3"},
+    {"but not to the code of a runnable one",
+     {" ssssssssssppp  ",
+     {"w..........mmmww",
+      "v---------vWWW^w"}}, "[waiting for a CPU] 10, mark 3"},
+    {"short pauses are pooled",
+     {" pp pp pp pp ",
+     {"wmmwmcwmmwmcw",
+      "wxxwxxwxxwxxw"},
+      "DELETE FROM sample WHERE time_ns BETWEEN 7000000 AND 12000000;"}, "mark 6, compact 2"},
+    {"by cause",
+     {" pp pp ppp ",
+     {"wmmwmmwcccw"},
+      "UPDATE pause SET cause = iif(start_ns < 7000000, 'young', 'old');"
+      "DELETE FROM sample WHERE time_ns BETWEEN 1000000 AND 5000000;"}, "mark 4, compact 3"},
+    {"sleep in short pauses",
+     {" pppp pppp ",
+     {"wmDDDwmDDDw"}}, "rt.sleep 6, mark 2"},
+    {"no evidence",
+     {" pp pppppppppppp ",
+     {"wmmwmmmmmmmmmmmmw"}, "DELETE FROM sample;"}, "[unattributed] 14"},
+};
+// clang-format on
+
+static void test_stragglers(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(stragglers); i++) {
+        g_test_message("%s", stragglers[i].why);
+        g_autoptr(json_t) json = scene_json(&stragglers[i].scene, NULL);
+        const json_t *straggler = scene_at(json, "pauses/list/0/straggler");
+        const json_t *stack = json_object_get(straggler, "stack");
+        g_autofree char *got = NULL;
+        if (!json_is_null(straggler))
+            got = g_strdup_printf(
+                "%" G_GINT64_FORMAT " %s %s", member_integer(straggler, "tid"),
+                member_text(straggler, "state"),
+                json_string_value(json_array_get(stack, json_array_size(stack) - 2)));
+        g_assert_cmpstr(got, ==, stragglers[i].want);
+    }
+}
+
+static void test_divisions(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(divisions); i++) {
+        g_test_message("%s", divisions[i].why);
+        // A moment goes to the nearest sample, so each is moved to the middle of its millisecond.
+        struct scene scene = divisions[i].scene;
+        g_autofree char *sql = g_strconcat(
+            "UPDATE sample SET time_ns = time_ns - 499999 WHERE event_id = 1;", scene.sql, NULL);
+        scene.sql = sql;
+        g_autoptr(json_t) json = scene_json(&scene, NULL);
+        const json_t *symbols = scene_at(json, "pauses/symbols");
+        g_autoptr(GString) got = g_string_new(NULL);
+        int64_t sum_ns = 0;
+        for (size_t j = 0; j < json_array_size(symbols); j++) {
+            const json_t *entry = json_array_get(symbols, j);
+            sum_ns += member_integer(entry, "self_ns");
+            if (scene_ms(entry, "self_ns") > 0)
+                g_string_append_printf(got, "%s%s %" G_GINT64_FORMAT, j ? ", " : "",
+                                       member_text(entry, "symbol"), scene_ms(entry, "self_ns"));
+        }
+        g_assert_cmpstr(got->str, ==, divisions[i].want);
+        g_assert_cmpint(sum_ns, ==, member_integer(scene_at(json, "pauses"), "total_ns"));
+    }
+}
+
+static void test_summary(void)
+{
+    // The added rows lengthen the first pause, and lie inside the last.
+    g_autoptr(json_t) json = scene_json(
+        &(struct scene){
+            " pp   p spppppppp ",
+            {"wmmmwwmwxmmmmmmmmw", "wwwwwwwwwxxxwwwwww"},
+            "INSERT INTO pause (process_id, thread_id, scope, start_ns, end_ns) VALUES "
+            "(1, 2, 'process', 2000000, 4000000), (1, 2, 'process', 9000000, 10000000);"},
+        NULL);
+    const json_t *pauses = scene_at(json, "pauses");
+    g_assert_cmpint(member_integer(pauses, "count"), ==, 3);
+    g_assert_cmpint(scene_ms(pauses, "total_ns"), ==, 13);
+    g_assert_cmpint(scene_ms(pauses, "max_ns"), ==, 9);
+    g_assert_cmpint(scene_ms(pauses, "p50_ns"), ==, 3);
+    g_assert_cmpint(scene_ms(pauses, "p99_ns"), ==, 9);
+    g_assert_cmpint(scene_ms(pauses, "spin_ns"), ==, 4);
+    g_assert_cmpint(scene_ms(pauses, "list/0/start_ns"), ==, 8);
+    g_assert_cmpint(scene_ms(pauses, "list/0/sync_ns"), ==, 1);
+    g_assert_cmpint(scene_ms(pauses, "symbols/symbol=collect/total_ns"), ==, 13);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/attribution/stragglers", test_stragglers);
+    g_test_add_func("/attribution/divisions", test_divisions);
+    g_test_add_func("/attribution/summary", test_summary);
+    return g_test_run();
+}

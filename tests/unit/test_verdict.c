@@ -1,0 +1,269 @@
+// Curves, findings and conditions, on scenes in which each character stands for 10 ms.
+#include "analyzers/words.h"
+#include "tests/unit/scene.h"
+#include "tools/condition.h"
+
+#include <math.h>
+
+#define THREAD_PAUSE(thread, from, to)                                                             \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('thread-pauses', 'exact', 0);"      \
+    "INSERT INTO pause (process_id, thread_id, scope, start_ns, end_ns) "                          \
+    "VALUES (1, " #thread ", 'thread', " #from "000000, " #to "000000);"
+#define NO_COLLECTOR "DELETE FROM coverage WHERE source IN ('assist', 'sweep', 'background');"
+
+static const char *stretch(const char *line, GStringChunk *lines)
+{
+    if (!line)
+        return NULL;
+    g_autoptr(GString) longer = g_string_new(NULL);
+    for (size_t i = 0; i < 10 * strlen(line); i++)
+        g_string_append_c(longer, line[i / 10]);
+    return g_string_chunk_insert(lines, longer->str);
+}
+
+static struct recording *load(struct scene scene)
+{
+    g_autoptr(GStringChunk) lines = g_string_chunk_new(1024);
+    scene.pauses = stretch(scene.pauses, lines);
+    for (size_t i = 0; i < G_N_ELEMENTS(scene.threads); i++)
+        scene.threads[i] = stretch(scene.threads[i], lines);
+    return scene_load(&scene);
+}
+
+static json_t *json_at_window(struct scene scene, int64_t window_ms, uint32_t include,
+                              bool per_thread)
+{
+    g_autoptr(Recording) recording = load(scene);
+    const int64_t window_ns = window_ms * NS_PER_MS;
+    return sections_json(
+        recording, &(struct analysis_options){NONE, 0, &window_ns, 1, include, per_thread}, NULL);
+}
+
+// "name=percent" for each curve that has a point at 100 ms.
+static void test_curves(void)
+{
+    static const struct {
+        struct scene scene;
+        const char *want;
+        uint32_t include;
+        bool per_thread;
+    } cases[] = {
+        {{" p        ", {"wmwwwwwwww"}}, "stw=90 runtime=90 effective=90 worst-thread=90"},
+        {{NULL, {"wwwwwwwwww"}, NO_COLLECTOR}, "effective=100"},
+        {{"", {"waaaawwwww", "wwwwwwsswww"}}, "stw=100 runtime=70 effective=70 worst-thread=60"},
+        {{"", {"wwwwwwwwww", "bbbbiiii.."}}, "stw=100 runtime=80 effective=80 worst-thread=100"},
+        // The runtime's count of processors replaces the CPUs.
+        {{"", {"aaaawwwwww"}, "INSERT INTO processors VALUES (1, 5000000, 4, 'runtime');"},
+         "stw=100 runtime=90 effective=60 worst-thread=60"},
+        // Sleep costs nothing, and waiting for a CPU costs only while one could have been had.
+        {{NULL, {"w....^^www"}, NO_COLLECTOR}, "effective=80"},
+        {{NULL, {"wwwww-----", "wwwwwwwwww", "-----wwwww"}, NO_COLLECTOR}, "effective=100"},
+        {{NULL, {"wwffffwwww", "wwwwwwwwww"}, NO_COLLECTOR}, "effective=80"},
+        // A preempted assist still holds its processor.
+        {{"", {"waa--aawww"}}, "stw=100 runtime=70 effective=40 worst-thread=40"},
+        {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, NO_COLLECTOR THREAD_PAUSE(2, 10, 70)},
+         "runtime=70 effective=70 worst-thread=40 main-thread=100"},
+        {{NULL, {"wffff--www"}, NO_COLLECTOR}, "effective=40 custom=80", KIND_BIT(KIND_FAULT)},
+        {{NULL, {"wffffwwwww"}, NO_COLLECTOR},
+         "effective=60 custom=60",
+         KIND_BIT(KIND_FAULT),
+         true},
+        {{NULL, {"wwwwwwwwww"}, NO_COLLECTOR}, "effective=100", KIND_BIT(KIND_STW)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("case %zu", i);
+        g_autoptr(json_t) json =
+            json_at_window(cases[i].scene, 100, cases[i].include, cases[i].per_thread);
+        const json_t *curves = scene_at(json, "mmu/curves");
+        g_autoptr(GString) got = g_string_new(NULL);
+        for (size_t j = 0; j < json_array_size(curves); j++) {
+            const json_t *curve = json_array_get(curves, j);
+            g_string_append_printf(got, "%s%s=%.0f", j ? " " : "", member_text(curve, "name"),
+                                   100 * member_real(scene_at(curve, "points/0"), "mmu"));
+        }
+        g_assert_cmpstr(got->str, ==, cases[i].want);
+    }
+}
+
+static void test_window_limits(void)
+{
+    const struct scene scene = {" p        ", {"wmwwwwwwww"}};
+    g_autoptr(json_t) brief = json_at_window(scene, 49, 0, false);
+    g_assert_nonnull(scene_at(brief, "mmu/curves/name=stw/points/0"));
+    g_assert_null(scene_at(brief, "mmu/curves/name=runtime/points/0"));
+    g_assert_cmpstr(member_text(scene_at(brief, "mmu/curves/name=stw"), "evidence"), ==, "exact");
+    g_assert_cmpstr(member_text(scene_at(brief, "mmu/curves/name=runtime"), "evidence"), ==,
+                    "sampled");
+
+    g_autoptr(json_t) longer = json_at_window(scene, 5000, 0, false);
+    const json_t *point = scene_at(longer, "mmu/curves/name=stw/points/0");
+    g_assert_cmpint(scene_ms(point, "window_ns"), ==, 5000);
+    g_assert_cmpint(scene_ms(point, "measured_ns"), ==, 100);
+    g_assert_cmpfloat(member_real(point, "mmu"), ==, 0.9);
+}
+
+static void test_worst_window(void)
+{
+    g_autoptr(json_t) json =
+        json_at_window((struct scene){"             pp          ",
+                                      {"wawwwwwwwwwaamcaaaaaawwww", "wwwwwwwwwwwwwWWssssww"}},
+                       100, 0, false);
+    const json_t *worst = scene_at(json, "mmu/curves/name=runtime/points/0/worst/0");
+    g_assert_cmpint(scene_ms(worst, "start_ns"), ==, 110);
+    g_assert_cmpint(scene_ms(worst, "kinds/kind=assist/ns"), ==, 40);
+    g_assert_cmpint(scene_ms(worst, "kinds/kind=sweep/ns"), ==, 20);
+    g_assert_cmpint(scene_ms(worst, "kinds/kind=stw/ns"), ==, 20);
+    g_assert_cmpstr(member_text(scene_at(worst, "symbols/0"), "symbol"), ==, "allocate");
+    g_assert_cmpint(scene_ms(worst, "symbols/symbol=grow/ns"), ==, 20);
+    g_assert_nonnull(scene_at(worst, "symbols/symbol=compact"));
+    g_assert_cmpint(scene_ms(json, "mmu/curves/name=runtime/points/0/worst/1/end_ns"), ==, 100);
+}
+
+static void test_findings(void)
+{
+    static const struct {
+        struct scene scene;
+        const char *kinds, *said, *unsaid;
+    } cases[] = {
+        {{"", {"wwwwwwwwww", "w........w"}}, ""},
+        {{"  ppp     ", {"wwmmcwwwww"}}, "pause", "The time went to mark (6"},
+        {{" sssssp pp ", {"wxxxxxmwmmw", "QQQQQwWwWWw"}},
+         "straggler pause",
+         "Thread 101 was asleep in rt.poll < query < main."},
+        {{" sssssp ", {"w.....mw", "v----vWv"}}, "straggler", "Lack of CPU", "other_work"},
+        {{" sssssp ", {"w.....mw"}}, "straggler", "does not show which thread"},
+        {{"", {"wwaaaawwsss"}}, "assist sweep", "100% of it was for allocate."},
+        {{"", {"wwaaaawwww"}, "INSERT INTO advice VALUES ('rt', 'assist', 'Tune it.');"},
+         "assist",
+         "Tune it."},
+        {{"", {"wwffffffww"}}, "fault", "touch"},
+        {{"", {"wwffffwwww"}}, ""},
+        {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
+        {{"", {"....^^^w.......^^^w"}}, "runqueue"},
+        // Threads that only take turns on their CPUs miss nothing.
+        {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
+        {{"",
+          {"ww------ww"},
+          "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"},
+         "throttle",
+         "40.0 ms of CPU time in every 100 ms"},
+        {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("case %zu", i);
+        g_autoptr(json_t) json = json_at_window(cases[i].scene, 100, 0, false);
+        const json_t *findings = scene_at(json, "findings");
+        g_autoptr(GString) kinds = g_string_new(NULL);
+        for (size_t j = 0; j < json_array_size(findings); j++)
+            g_string_append_printf(kinds, "%s%s", j ? " " : "",
+                                   member_text(json_array_get(findings, j), "kind"));
+        g_assert_cmpstr(kinds->str, ==, cases[i].kinds);
+        const char *summary = member_text(json_array_get(findings, 0), "summary");
+        g_test_message("%s", summary ? summary : "nothing found");
+        g_assert_true(!cases[i].said || strstr(summary, cases[i].said));
+        g_assert_true(!cases[i].unsaid || !strstr(summary, cases[i].unsaid));
+    }
+}
+
+static void test_leading_process(void)
+{
+    // The second process has less CPU time, and the only finding.
+    const struct scene scene = {
+        "  ppp     ",
+        {"..mmm.....", "wwwwwwwwww"},
+        "INSERT INTO process (id, pid, start_ns) VALUES (2, 200, 0);"
+        "UPDATE thread SET process_id = 2 WHERE id = 1; UPDATE pause SET process_id = 2;"
+        "UPDATE coverage SET process_id = 2 WHERE source = 'pauses';"};
+    g_autoptr(Recording) recording = load(scene);
+    g_autoptr(json_t) all = sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
+    g_assert_cmpint(member_integer(scene_at(all, "recording"), "pid"), ==, 200);
+    g_assert_cmpint(scene_ms(all, "hot/symbol=main/total_ns"), ==, 130);
+
+    g_autoptr(json_t) one = sections_json(recording, &(struct analysis_options){.pid = 100}, NULL);
+    g_assert_true(json_is_null(scene_at(one, "pauses")));
+    g_assert_cmpint(scene_ms(one, "hot/symbol=main/total_ns"), ==, 100);
+}
+
+static void test_conditions(void)
+{
+    static const struct scene paused = {"  ppp     ", {"wwmmmwwwww"}};
+    static const struct scene blind = {NULL, {"wwwwwwwwww"}, NO_COLLECTOR};
+    static const struct scene shed = {
+        " p        ",
+        {"wmwwwwwwww"},
+        "UPDATE coverage SET end_ns = 30000000 WHERE source = 'pauses';"};
+    static const struct {
+        const struct scene *scene;
+        const char *text;
+        enum outcome want;
+    } cases[] = {
+        {&paused, "pause>29ms", OUTCOME_HOLDS},
+        {&paused, "pause > 30ms", OUTCOME_CLEAR},
+        {&paused, "pause>=30ms", OUTCOME_HOLDS},
+        {&paused, "mmu(50ms)<0.5", OUTCOME_HOLDS},
+        {&paused, "mmu(100ms)<50%", OUTCOME_CLEAR},
+        {&paused, "mmu(10ms)<0.5", OUTCOME_UNDECIDED},
+        {&paused, "mmu(10ms, stw)<0.5", OUTCOME_HOLDS},
+        {&paused, "memory", OUTCOME_UNDECIDED},
+        {&blind, "pause>1ms", OUTCOME_UNDECIDED},
+        {&blind, "mmu(100ms)<0.5", OUTCOME_UNDECIDED},
+        {&blind, "mmu(100ms,effective)<0.5", OUTCOME_CLEAR},
+        {&shed, "pause>5ms", OUTCOME_HOLDS},
+        {&shed, "pause>50ms", OUTCOME_UNDECIDED},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Recording) recording = load(*cases[i].scene);
+        g_autoptr(Condition) condition = condition_parse("--fail-if", cases[i].text, NULL);
+        struct decision decision = condition_decide(condition, recording, &ANALYSIS_DEFAULTS);
+        g_test_message("%s: %s", cases[i].text, decision.reason);
+        g_assert_cmpint(decision.outcome, ==, cases[i].want);
+        g_assert_cmpint(span_length(decision.where) > 0, ==, cases[i].want == OUTCOME_HOLDS);
+    }
+
+    static const char *const wrong[] = {"",
+                                        "pause",
+                                        "pause<5ms",
+                                        "pause>5",
+                                        "mmu()<0.5",
+                                        "mmu(0)<0.5",
+                                        "mmu(1s)<50",
+                                        "mmu(1s)<nan",
+                                        "mmu(1s,bogus)<0.5",
+                                        "mmu(1s)>0.5",
+                                        "convoy>20",
+                                        "convoy>20%ok",
+                                        "memory>1",
+                                        "\xff",
+                                        "mmu(,)<1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
+        g_autoptr(GError) error = NULL;
+        g_assert_null(condition_parse("--fail-if", wrong[i], &error));
+        g_assert_error(error, STALL_ERROR, STALL_ERROR_USAGE);
+    }
+}
+
+static void test_words(void)
+{
+    g_assert_cmpstr(words_duration(850).text, ==, "850 ns");
+    g_assert_cmpstr(words_duration(62240000).text, ==, "62.2 ms");
+    g_assert_cmpstr(words_duration(999600000).text, ==, "1.00 s");
+    g_assert_cmpstr(words_duration(720 * NS_PER_S).text, ==, "12.0 min");
+    g_assert_cmpstr(words_window(1500 * NS_PER_MS).text, ==, "1.5s");
+    g_assert_cmpstr(words_window(1000 * NS_PER_S).text, ==, "1000s");
+    g_assert_cmpstr(words_percent(0.99999).text, ==, "99.9%");
+    g_assert_cmpstr(words_percent(0.00001).text, ==, "<0.1%");
+    g_assert_cmpstr(words_percent(0.314).text, ==, "31%");
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/verdict/curves", test_curves);
+    g_test_add_func("/verdict/window-limits", test_window_limits);
+    g_test_add_func("/verdict/worst-window", test_worst_window);
+    g_test_add_func("/verdict/findings", test_findings);
+    g_test_add_func("/verdict/leading-process", test_leading_process);
+    g_test_add_func("/verdict/conditions", test_conditions);
+    g_test_add_func("/verdict/words", test_words);
+    return g_test_run();
+}
