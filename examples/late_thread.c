@@ -20,27 +20,26 @@ static int64_t now_us(void)
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static inline __attribute__((always_inline)) void work_for(int64_t duration_us)
-{
-    for (int64_t end_us = now_us() + duration_us; now_us() < end_us;)
-        for (int i = 0; i < 10000; i++)
-            __asm__ volatile("");
-}
+// A macro, so that the time is the caller's own.
+#define WORK_FOR(duration_us)                                                                      \
+    for (int64_t end_us = now_us() + (duration_us); now_us() < end_us;)                            \
+        for (int i = 0; i < 10000; i++)                                                            \
+    __asm__ volatile("")
 
 static NAMED void serve_request(void)
 {
-    work_for(100);
+    WORK_FOR(100);
 }
 
 static NAMED void compress_log(void)
 {
     long_job_has_begun = true;
-    work_for(40000);
+    WORK_FOR(40000);
 }
 
 static NAMED void mark_and_sweep(void)
 {
-    work_for(2000);
+    WORK_FOR(2000);
 }
 
 // The sync phase.

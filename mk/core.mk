@@ -59,6 +59,11 @@ libstallscope_a_SOURCES += \
 	profiler/spending.h \
 	profiler/tasks.c \
 	profiler/tasks.h \
+	analyzers/summary.c analyzers/summary.h \
+	tools/export/metrics.c tools/export/metrics.h \
+	tools/record_retention.c tools/record_retention.h \
+	tools/record_summaries.c tools/record_summaries.h \
+	tools/record_monitor.c tools/record_monitor.h \
 	tools/record.c \
 	tools/record_options.c \
 	tools/record_options.h \

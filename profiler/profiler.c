@@ -265,6 +265,7 @@ struct profiler_status profiler_status(const struct profiler *profiler)
 {
     const struct tasks *tasks = profiler->session.tasks;
     return (struct profiler_status){profiler->losses.count, tasks_thread_count(tasks),
+                                    dictionary_size(profiler->session.dictionary),
                                     !tasks_process(tasks, profiler->session.pid)};
 }
 

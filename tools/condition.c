@@ -262,3 +262,8 @@ struct decision condition_decide(const struct condition *condition,
     }
     return result;
 }
+
+int64_t condition_window_ns(const struct condition *condition)
+{
+    return condition->decide == decide_mmu ? condition->duration_ns : 0;
+}

@@ -16,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Condition, condition_free)
 // As the user wrote it.
 const char *condition_text(const struct condition *condition);
 
+// The window that it asks about; 0 if it has none.
+int64_t condition_window_ns(const struct condition *condition);
+
 enum outcome { OUTCOME_UNDECIDED, OUTCOME_CLEAR, OUTCOME_HOLDS };
 
 struct decision {

@@ -1,6 +1,8 @@
 // stallscope record: the loop around the profiler.
 #include "profiler/events/clock.h"
 #include "profiler/profiler.h"
+#include "tools/output.h"
+#include "tools/record_monitor.h"
 #include "tools/record_options.h"
 #include "tools/record_status.h"
 #include "tools/record_target.h"
@@ -20,6 +22,7 @@ struct run {
     struct writer *writer;
     struct status *status;
     struct profiler *profiler;
+    struct monitor *monitor; // may be NULL
 };
 
 static bool commit(struct run *run, GError **error)
@@ -28,7 +31,9 @@ static bool commit(struct run *run, GError **error)
     status_show(run->status, profiler_status(run->profiler));
     g_autoptr(GError) cause = NULL;
     // While a reader holds the file, the rows wait for the next commit.
-    if (writer_commit(run->writer, &cause) || cause->code == STALL_ERROR_BUSY)
+    bool done = writer_commit(run->writer, &cause) &&
+                (!run->monitor || monitor_update(run->monitor, false, &cause));
+    if (done || cause->code == STALL_ERROR_BUSY)
         return true;
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
@@ -56,10 +61,17 @@ static bool record_until_stopped(struct run *run, GError **error)
     return true;
 }
 
+// Finds out now, and not once the command runs, whether the file can be written.
+static bool check_metrics(const char *path, GError **error)
+{
+    g_autoptr(Output) trial = path ? output_open(path, error) : NULL;
+    return !path || trial;
+}
+
 static bool record(const struct record_options *options, struct target *target, GError **error)
 {
     g_autoptr(Writer) writer = writer_create(options->output, "record", options->force, error);
-    if (!writer)
+    if (!writer || !check_metrics(options->metrics, error))
         return false;
     g_auto(Status) status = {0};
     status_init(&status, writer);
@@ -72,7 +84,8 @@ static bool record(const struct record_options *options, struct target *target, 
         return false;
     status_start(&status);
 
-    struct run run = {options, target, writer, &status, profiler};
+    g_autoptr(Monitor) monitor = monitor_new(options, writer, profiler);
+    struct run run = {options, target, writer, &status, profiler, monitor};
     if (!record_until_stopped(&run, error)) {
         g_autofree char *cause = g_steal_pointer(&(*error)->message);
         (*error)->message = g_strconcat(cause,
@@ -83,7 +96,8 @@ static bool record(const struct record_options *options, struct target *target, 
     }
     profiler_stop(profiler);
     writer_header(writer)->complete = true;
-    if (!writer_finish(writer, error))
+    if (!writer_finish(writer, error) ||
+        (monitor && !(monitor_update(monitor, true, error) && writer_finish(writer, error))))
         return false;
     status_close(&status, profiler_status(profiler), options->output);
     return true;
@@ -125,6 +139,7 @@ const struct command record_command = {
     .arguments = "(-p PID | -- COMMAND...)",
     .examples = "  sudo stallscope record -p 4121 --duration 30s\n"
                 "  sudo stallscope record -o run.db -- ./server --port 8080\n"
+                "  sudo stallscope record -p 4121 --keep 60s --trigger 'pause>50ms'\n"
                 "  sudo stallscope record --pause stop_the_world -- ./native-service",
     .run = run_record,
 };

@@ -1,16 +1,20 @@
 #include "tools/record_options.h"
 
+#include "tools/condition.h"
+
+#define DEFAULT_TRIGGER_MIB 64
 #define DEFAULT_RATE_HZ 999
 #define DEFAULT_BUDGET 0.02
 
 // The options that take a value, as they were typed.
 struct words {
     char *output, *pid, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync,
-        *budget;
+        *budget, *keep, *trigger_size, *metrics;
 };
 
 void record_options_clear(struct record_options *options)
 {
+    g_clear_pointer(&options->triggers, g_ptr_array_unref);
     g_clear_pointer(&options->strings, g_ptr_array_unref);
     g_clear_pointer(&options->profiler.events, g_strfreev);
 }
@@ -82,6 +86,34 @@ static bool parse_target(struct profiler_options *profiler, const struct words *
     return true;
 }
 
+static bool parse_retention(struct record_options *options, const struct words *words,
+                            char **triggers, GError **error)
+{
+    options->triggers = g_ptr_array_new_with_free_func((GDestroyNotify)condition_free);
+    for (char **text = triggers; text && *text; text++) {
+        struct condition *trigger = condition_parse("--trigger", *text, error);
+        if (!trigger)
+            return false;
+        g_ptr_array_add(options->triggers, trigger);
+    }
+    options->trigger_mib = DEFAULT_TRIGGER_MIB;
+    if (!parse_span("--keep", words->keep, NS_PER_S, "1s", &options->keep_ns, error) ||
+        (words->trigger_size && !command_number("--trigger-size", words->trigger_size, 1, 1 << 20,
+                                                &options->trigger_mib, error)))
+        return false;
+    return !options->keep_ns || record_options_longest_window(options) <= options->keep_ns ||
+           stall_fail(error, STALL_ERROR_USAGE,
+                      "a --trigger has a window longer than --keep; keep at least that much");
+}
+
+int64_t record_options_longest_window(const struct record_options *options)
+{
+    int64_t longest_ns = 0;
+    for (guint i = 0; i < options->triggers->len; i++)
+        longest_ns = MAX(longest_ns, condition_window_ns(options->triggers->pdata[i]));
+    return longest_ns;
+}
+
 static char *dated_name(void)
 {
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
@@ -98,6 +130,7 @@ bool record_options_parse(struct record_options *options, const struct command *
                           char **argv, GError **error)
 {
     struct words words = {0};
+    g_auto(GStrv) triggers = NULL;
     gboolean force = false, no_canary = false, no_ask = false;
     // clang-format off
     const GOptionEntry entries[] = {
@@ -115,6 +148,10 @@ bool record_options_parse(struct record_options *options, const struct command *
         {"no-canary", 0, 0, G_OPTION_ARG_NONE, &no_canary, "Do not measure memory latency", NULL},
         {"no-ask", 0, 0, G_OPTION_ARG_NONE, &no_ask, "Use no runtime's diagnostics interface", NULL},
         {"budget", 0, 0, G_OPTION_ARG_FILENAME, &words.budget, "The most to cost the target, or off", "2%"},
+        {"keep", 0, 0, G_OPTION_ARG_FILENAME, &words.keep, "Keep this much detail, and summaries of the rest", "60s"},
+        {"trigger", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &triggers, "Keep the detail around each hit, as of pause>50ms", "CONDITION"},
+        {"trigger-size", 0, 0, G_OPTION_ARG_FILENAME, &words.trigger_size, "The most that triggers keep (default 64)", "MIB"},
+        {"metrics", 0, 0, G_OPTION_ARG_FILENAME, &words.metrics, "Keep Prometheus metrics in FILE", "FILE"},
         {0},
     };
     // clang-format on
@@ -127,10 +164,12 @@ bool record_options_parse(struct record_options *options, const struct command *
             g_ptr_array_add(options->strings, *(char **)entry->arg_data);
 
     options->output = words.output;
+    options->metrics = words.metrics;
     options->force = force;
     options->profiler.canary = !no_canary;
     options->profiler.ask = !no_ask;
     return parsed && parse_target(&options->profiler, &words, argv + 1, error) &&
            parse_sampling(&options->profiler, &words, error) &&
+           parse_retention(options, &words, triggers, error) &&
            parse_span("--duration", words.duration, NS_PER_MS, "1ms", &options->duration_ns, error);
 }

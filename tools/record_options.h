@@ -9,12 +9,19 @@ struct record_options {
     char *output;
     bool force;
     int64_t duration_ns; // 0 for no limit
+    int64_t keep_ns;     // 0 to keep all detail
+    GPtrArray *triggers; // struct condition
+    int64_t trigger_mib; // how much detail they may keep
+    char *metrics;       // NULL for none
     GPtrArray *strings;  // owns the text that the rest points to
 };
 
 // Errors are STALL_ERROR_USAGE. `options` starts zeroed, and needs clearing on failure too.
 bool record_options_parse(struct record_options *options, const struct command *command, int argc,
                           char **argv, GError **error);
+
+// The longest window of any trigger, or 0.
+int64_t record_options_longest_window(const struct record_options *options);
 
 void record_options_clear(struct record_options *options);
 typedef struct record_options RecordOptions;

@@ -1,0 +1,356 @@
+"""Leaving the recorder running: faults, the budget, the flight recorder and its metrics."""
+import contextlib
+import os
+import random
+import re
+import resource
+import shlex
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, build_c, executable, json_lines, need,
+                     query, record, recorded_ns, stallscope, start_recording, wait_until)
+
+FULL = pytest.mark.full
+
+
+class Service:
+    """The churning workload, with its log in a file so that it never blocks."""
+
+    def __init__(self, spawn, *arguments):
+        with open("service.log", "w") as log:
+            self.process = spawn(build_c("service.c"), *arguments, stdin=subprocess.PIPE, stdout=log)
+        self.attach = ["-p", self.process.pid, "--pause", "collect"]
+        self.assert_runs_on()
+
+    def pauses(self):
+        return json_lines(Path("service.log").read_text().rpartition("\n")[0])
+
+    def assert_runs_on(self):
+        count = len(self.pauses())
+        wait_until(lambda: len(self.pauses()) > count + 1, "the service to go on")
+
+    def end(self):
+        self.process.stdin.close()
+        assert self.process.wait(30) == 0
+
+    def assert_pauses_are_real(self, file="out.db"):
+        real = self.pauses()
+        found = query("SELECT start_ns, end_ns FROM pauses", file=file)
+        assert found
+        for start_ns, end_ns in found:
+            assert any(p["start_ns"] <= start_ns and end_ns <= p["end_ns"] for p in real)
+
+
+@pytest.fixture
+def service(spawn):
+    started = []
+    yield lambda *arguments: started.append(Service(spawn, *arguments)) or started[-1]
+    for each in started:
+        each.end()
+
+
+def finish(recorder):
+    recorder.terminate()
+    _, errors = recorder.communicate(timeout=60)
+    assert recorder.returncode == 0, errors
+    return errors
+
+
+def wait_for_recording(duration_ns, file="out.db"):
+    wait_until(lambda: recorded_ns(file) >= duration_ns, "the recording to grow",
+               timeout_s=30 + duration_ns / S)
+
+
+def probe_definitions():
+    script = "mount -t tracefs none /sys/kernel/tracing && cat /sys/kernel/tracing/uprobe_events"
+    return subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True,
+                          check=True).stdout
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("kills", [3, pytest.param(100, marks=FULL)])
+def test_kill_9(spawn, service, kills):
+    target = service()
+    chance = random.Random(kills)
+    for _ in range(kills):
+        recorder = start_recording(spawn, *target.attach)
+        wait_for_recording(200 * MS)
+        time.sleep(chance.uniform(0, 0.5))
+        recorder.kill()
+        killed_ns = time.monotonic_ns()
+        recorder.communicate()
+
+        result = analyze()
+        assert query("PRAGMA integrity_check") == [("ok",)]
+        assert result["recording"]["complete"] is False
+        assert killed_ns - result["recording"]["end_ns"] < 1 * S
+        assert "serve" in [row["symbol"] for row in result["hot"]]
+        assert result["pauses"]["count"] > 0
+        target.assert_runs_on()
+        os.unlink("out.db")
+
+    left = re.compile(rf"stallscope\w*?_{recorder.pid}(?!\d)")
+    assert left.search(probe_definitions())
+    record(*target.attach, "--duration", "10ms")
+    assert not left.search(probe_definitions())
+
+
+DIE_IN_A_COMMIT = """
+import os, sqlite3
+db = sqlite3.connect("out.db")
+db.execute("PRAGMA cache_size = 1")
+db.execute("DELETE FROM sample")
+db.executemany("INSERT INTO switch VALUES (?, 1, 1)", ((n,) for n in range(100000)))
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("read_only", [False, pytest.param(True, marks=pytest.mark.root)])
+def test_journal_of_a_killed_writer_is_rolled_back(folder, read_only):
+    record("--", build_c("family.c"))
+    before = analyze()
+    subprocess.run([sys.executable, "-c", DIE_IN_A_COMMIT], check=True)
+    assert os.path.getsize("out.db-journal") > 0
+    if read_only:
+        for path in (folder, "out.db", "out.db-journal"):
+            os.chmod(path, 0o555)
+    assert analyze(**ORDINARY_USER if read_only else {}) == before
+    assert os.path.exists("out.db-journal") == read_only
+
+
+def test_force_does_not_inherit_an_old_journal():
+    record("--", build_c("family.c"))
+    subprocess.run([sys.executable, "-c", DIE_IN_A_COMMIT], check=True)
+    record("--", "true")
+    assert query("PRAGMA integrity_check") == [("ok",)]
+    assert query("SELECT name FROM process") == [("true",)]
+
+
+@pytest.mark.root
+def test_full_disk(service):
+    target = service()
+    os.mkdir("small")
+    script = """mount -t tmpfs -o size=300k none small || exit 99
+        "$0" record -o small/out.db -F 4000 "$@"; status=$?; ls small; cp small/* .; exit $status"""
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", script, executable(),
+                             *map(str, target.attach)], capture_output=True, text=True, timeout=100)
+    assert result.returncode == 1 and result.stdout == "out.db\n"
+    assert "the disk is full" in result.stderr and "the target runs on" in result.stderr
+    assert query("PRAGMA integrity_check") == [("ok",)]
+    assert analyze()["recording"]["samples"] > 0
+    target.assert_runs_on()
+
+
+def test_launched_command_outlives_a_failed_recording(spawn):
+    recorder = start_recording(
+        spawn, "-F", 4000, "--", build_c("service.c"), stdin=subprocess.PIPE,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)))
+    assert any("Recording has stopped" in line for line in recorder.stderr)
+    stopped_ns = time.monotonic_ns()
+    assert any(json_lines(line)[0]["start_ns"] > stopped_ns for line in recorder.stdout)
+    recorder.communicate("")
+    assert recorder.returncode == 125
+    assert query("PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("hold_s", [1.5, pytest.param(5, marks=FULL)])
+def test_reader_that_holds_the_file_loses_nothing(spawn, service, hold_s):
+    target = service()
+    recorder = start_recording(spawn, *target.attach)
+    wait_for_recording(200 * MS)
+    with contextlib.closing(sqlite3.connect("out.db")) as db:
+        db.execute("BEGIN")
+        db.execute("SELECT count(*) FROM sample").fetchall()
+        start_ns = time.monotonic_ns()
+        time.sleep(hold_s)
+        end_ns = time.monotonic_ns()
+    finish(recorder)
+
+    assert query("SELECT count(*) FROM loss") == [(0,)]
+    held = [p for p in target.pauses() if start_ns < p["start_ns"] and p["end_ns"] < end_ns]
+    assert query("SELECT count(*) FROM pauses WHERE start_ns >= ? AND end_ns <= ?",
+                 held[0]["start_ns"], held[-1]["end_ns"]) == [(len(held),)]
+
+
+@pytest.mark.root
+def test_stopped_recorder_counts_its_loss(spawn, service):
+    target = service()
+    recorder = start_recording(spawn, *target.attach)
+    wait_for_recording(200 * MS)
+    recorder.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    recorder.send_signal(signal.SIGCONT)
+    wait_for_recording(2800 * MS)
+    finish(recorder)
+
+    result = analyze()["recording"]
+    assert result["lost"] > 0 and any("lost" in warning for warning in result["warnings"])
+    target.assert_runs_on()
+    target.assert_pauses_are_real()
+
+
+@pytest.mark.root
+def test_two_recorders_on_one_process(spawn, service):
+    target = service()
+    recorders = [start_recording(spawn, *target.attach, output=name) for name in ("a.db", "b.db")]
+    wait_for_recording(400 * MS, "b.db")
+    finish(recorders[0])
+    first_ended_ns = time.monotonic_ns()
+    wait_until(lambda: query("SELECT 1 FROM pauses WHERE start_ns > ?", first_ended_ns, file="b.db"),
+               "the second recorder's probes to outlive the first's")
+    finish(recorders[1])
+    target.assert_runs_on()
+    for name in ("a.db", "b.db"):
+        target.assert_pauses_are_real(name)
+        assert "serve" in [row["symbol"] for row in analyze(file=name)["hot"]]
+
+
+PING_PONG = """
+import os, time
+ping, pong = os.pipe(), os.pipe()
+if os.fork() == 0:
+    os.close(ping[1])
+    while os.read(ping[0], 1):
+        os.write(pong[1], b"x")
+    os._exit(0)
+for _ in range(30000):
+    os.write(ping[1], b"x")
+    os.read(pong[0], 1)
+time.sleep(%d)
+"""
+
+
+def switch_coverage():
+    return query("SELECT coverage.end_ns = recording.end_ns FROM coverage, recording "
+                 "WHERE source = 'switches' ORDER BY coverage.id")
+
+
+@pytest.mark.parametrize("calm_s, coverage", [(0, [(0,)]), pytest.param(6, [(0,), (1,)], marks=FULL)])
+def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
+    record("--runtime", "none", "--budget", "0.5%", "-F", 99, "--", sys.executable, "-c",
+           PING_PONG % calm_s)
+    assert switch_coverage() == coverage
+    result = analyze()["recording"]
+    assert any("context-switch records were shed" in warning for warning in result["warnings"])
+    assert result["cost_ns"] > 0
+    assert query("SELECT period_ns FROM coverage WHERE source = 'samples'") == [(S // 99,)]
+
+
+def test_budget_off_sheds_nothing():
+    record("--runtime", "none", "--budget", "off", "--", sys.executable, "-c", PING_PONG % 0)
+    assert switch_coverage() == [(1,)]
+
+
+def footprint(recorder):
+    status = Path(f"/proc/{recorder.pid}/status").read_text()
+    return {"file": os.path.getsize("out.db"),
+            "memory": int(re.search(r"RssAnon:\s+(\d+)", status)[1]) * 1024,
+            "descriptors": len(os.listdir(f"/proc/{recorder.pid}/fd")),
+            "threads": query("SELECT count(*) FROM thread")[0][0],
+            "symbols": query("SELECT count(*) FROM symbol")[0][0]}
+
+
+def check_planted_stall(target):
+    planted, = [p for p in target.pauses() if p["planted"]]
+    result = analyze()
+    assert any(planted["start_ns"] <= p["start_ns"] and p["end_ns"] <= planted["end_ns"]
+               and p["end_ns"] - p["start_ns"] >= 200 * MS for p in result["pauses"]["list"])
+    assert "planted_stall" in [row["symbol"] for row in result["pauses"]["symbols"]]
+    assert query("SELECT 1 FROM note WHERE text LIKE 'The trigger pause>150ms held%'")
+    return result
+
+
+@pytest.mark.root
+def test_flight_recorder_keeps_the_hit_and_the_last_second(spawn, service):
+    target = service(3000)
+    recorder = start_recording(spawn, *target.attach, "--keep", "1s", "--trigger", "pause>150ms",
+                               "--metrics", "my service.prom")
+    wait_until(lambda: len(query("SELECT 1 FROM expiry")) == 2, "detail to expire after the hit")
+    assert analyze()["recording"]["complete"] is False
+    finish(recorder)
+
+    result = check_planted_stall(target)
+    for table, column in [("sample", "time_ns"), ("switch", "time_ns"), ("pause", "start_ns")]:
+        assert query(f"SELECT count(*) FROM {table} AS row, expiry WHERE row.{column} >= "
+                     f"expiry.start_ns AND row.{column} < expiry.end_ns - {200 * MS}") == [(0,)]
+    assert query("SELECT count(*) FROM thread, expiry WHERE thread.start_ns >= expiry.start_ns "
+                 "AND thread.end_ns < expiry.end_ns") == [(0,)]
+    # The thread that fell asleep before all that has expired is still known to sleep there.
+    (expired_ns,), = query("SELECT sum(end_ns - start_ns) FROM expiry")
+    asleep_ns = sum(row["ns"] for row in result["waits"] if "night_watch" in row["stack"])
+    assert asleep_ns == pytest.approx(recorded_ns() - expired_ns, rel=0.1)
+    (seconds, stw), = query("SELECT count(*), max(value) FROM reading JOIN series ON id = series_id "
+                            "WHERE name = 'summary.stw'")
+    assert seconds >= recorded_ns() // S - 1 and stw > 0.1
+
+    metrics = Path("my service.prom").read_text()
+    subprocess.run([need("promtool"), "check", "metrics"], input=metrics, text=True, check=True)
+    values = dict(re.findall(r'^stallscope_(\w+{.*}) (\S+)$',
+                             metrics.replace('target="my service"', ""), re.M))
+    (start_ns, end_ns), = query("SELECT start_ns, end_ns FROM recording")
+    target.assert_runs_on()
+    real = [p for p in target.pauses() if start_ns < p["start_ns"] and p["end_ns"] < end_ns]
+    assert 0.95 * len(real) <= int(values["pause_seconds_count{}"]) <= len(real)
+    assert int(values['pause_seconds_bucket{,le="0.1"}']) < int(values["pause_seconds_count{}"])
+    assert values['mmu_ratio{,curve="stw",window="0.1"}'] == "0"
+    assert float(values['time_seconds_total{,kind="stw"}']) > 0.2
+    assert int(values["trigger_hits_total{}"]) >= 1
+
+
+def test_metrics_leave_out_what_is_unknown():
+    record("--metrics", "out.prom", "--", "sleep", "0.1")
+    metrics = Path("out.prom").read_text()
+    assert "stallscope_lost_records_total{" in metrics
+    assert "pause_seconds" not in metrics and 'curve="stw"' not in metrics
+
+
+def test_unwritable_metrics_fail_before_the_command_runs():
+    result = stallscope("record", "--metrics", "nowhere/out.prom", "--", "touch", "ran", status=125)
+    assert "nowhere/out.prom" in result.stderr and os.listdir() == []
+
+
+@FULL
+@pytest.mark.root
+@pytest.mark.speed
+def test_ten_minute_soak_levels_off(spawn, service):
+    target = service(30_000)
+    recorder = start_recording(spawn, *target.attach, "--keep", "5s", "--trigger", "pause>150ms")
+    readings = []
+    for second in range(10, 601, 10):
+        wait_for_recording(second * S)
+        readings.append(footprint(recorder))
+    finish(recorder)
+    check_planted_stall(target)
+
+    for name in readings[0]:
+        middle, late = (max(row[name] for row in readings[part]) for part in (slice(20, 40), slice(40, 60)))
+        print(f"{name}: {readings[5][name]} at 1 min, {middle} by 6:40, {late} by 10:00")
+        assert late <= 1.15 * middle, name
+
+
+def test_alert_rules():
+    subprocess.run([need("promtool"), "test", "rules", SOURCE / "tests" / "system" / "alerts_test.yml"],
+                   check=True)
+
+
+def test_systemd_unit_command(spawn, folder):
+    """Runs the unit's command as systemd would expand it, beside a stand-in for systemctl."""
+    target = spawn("sleep", 60)
+    Path("systemctl").write_text(f"#!/bin/sh\necho {target.pid}\n")
+    Path("systemctl").chmod(0o755)
+    unit = (SOURCE / "contrib" / "stallscope@.service").read_text()
+    for written, meant in [("\\\n", " "), ("%i", "api"), ("%%", "%"), ("$$", "$")]:
+        unit = unit.replace(written, meant)
+    environment = {"PATH": f"{folder}:{executable().parent}:/usr/bin:/bin", "METRICS": str(folder),
+                   "OPTIONS": re.search(r'"OPTIONS=(.*)"', unit)[1]}
+    recorder = spawn(*shlex.split(re.search("^ExecStart=(.*)", unit, re.M)[1]), env=environment)
+    wait_until(lambda: list(folder.glob("stallscope-*.db")), "the recording")
+    finish(recorder)
+    assert 'target="api"' in Path("api.prom").read_text()

@@ -1,0 +1,194 @@
+#include "tools/export/metrics.h"
+
+#include "analyzers/curves.h"
+#include "tools/output.h"
+
+#include <math.h>
+
+// A dip must outlast the time between two scrapes.
+#define RECENT_S 60
+
+static const double pause_bounds_s[] = {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
+                                        0.05,   0.1,     0.25,   0.5,   1,      2.5,   10};
+static const int64_t windows_ns[] = {10 * NS_PER_MS, 100 * NS_PER_MS, NS_PER_S};
+static const enum curve_id curves[] = {CURVE_STW, CURVE_RUNTIME, CURVE_EFFECTIVE};
+
+// The least MMU that was measured in one second.
+struct dip {
+    int64_t second;
+    double mmu;
+};
+
+struct metrics {
+    char *path, *label;
+    bool has_pauses;
+    int64_t pause_counts[G_N_ELEMENTS(pause_bounds_s)], pause_count, pause_ns;
+    struct summary total;
+    struct dip dips[G_N_ELEMENTS(curves)][G_N_ELEMENTS(windows_ns)][RECENT_S];
+};
+
+struct metrics *metrics_new(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    char *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autoptr(GString) value = g_string_new(valid);
+    g_string_replace(value, "\\", "\\\\", 0);
+    g_string_replace(value, "\"", "\\\"", 0);
+    g_string_replace(value, "\n", "\\n", 0);
+
+    struct metrics *metrics = g_new0(struct metrics, 1);
+    metrics->path = g_strdup(path);
+    metrics->label = g_strdup_printf("target=\"%s\"", value->str);
+    return metrics;
+}
+
+void metrics_free(struct metrics *metrics)
+{
+    if (!metrics)
+        return;
+    g_free(metrics->path);
+    g_free(metrics->label);
+    g_free(metrics);
+}
+
+static void add_pauses(struct metrics *metrics, const struct timeline *timeline, struct span span)
+{
+    metrics->has_pauses |= timeline->pauses.covered->len > 0;
+    for (guint i = 0; i < timeline->stops->len; i++) {
+        const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
+        if (!span_contains(span, stop->end_ns))
+            continue;
+        int64_t duration_ns = stop->end_ns - stop->start_ns;
+        metrics->pause_count++;
+        metrics->pause_ns += duration_ns;
+        for (size_t n = 0; n < G_N_ELEMENTS(pause_bounds_s); n++)
+            metrics->pause_counts[n] += (double)duration_ns / NS_PER_S <= pause_bounds_s[n];
+    }
+}
+
+// The least of the windows that end in `span`; NAN if none of that length fits there.
+static double least_ending_in(const struct curve *curve, struct span span, int64_t window_ns)
+{
+    struct point point =
+        curve_measure(curve, (struct span){span.start_ns - window_ns, span.end_ns}, window_ns);
+    bool whole = point.mmu.worst_count > 0 && span_length(point.mmu.worst[0].span) == window_ns;
+    return whole ? point.mmu.worst[0].utilization : NAN;
+}
+
+void metrics_add_process(struct metrics *metrics, struct analysis *analysis, struct span span)
+{
+    add_pauses(metrics, timeline_of(analysis), span);
+    int64_t second = span.end_ns / NS_PER_S + 1; // never 0, which marks an empty slot
+    for (size_t c = 0; c < G_N_ELEMENTS(curves); c++) {
+        const struct curve *curve = curve_of(analysis, curves[c]);
+        for (size_t w = 0; curve && w < G_N_ELEMENTS(windows_ns); w++) {
+            struct dip *dip = &metrics->dips[c][w][second % RECENT_S];
+            double mmu = least_ending_in(curve, span, windows_ns[w]);
+            *dip = (struct dip){second, dip->second == second ? fmin(dip->mmu, mmu) : mmu};
+        }
+    }
+}
+
+void metrics_add_summary(struct metrics *metrics, const struct summary *summary)
+{
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        metrics->total.kind_ns[kind] += summary->kind_ns[kind];
+        metrics->total.known_ns[kind] += summary->known_ns[kind];
+    }
+}
+
+struct page {
+    FILE *stream;
+    const char *label;
+};
+
+static void describe(struct page page, const char *name, const char *type, const char *help)
+{
+    fprintf(page.stream, "# HELP stallscope_%s %s\n# TYPE stallscope_%s %s\n", name, help, name,
+            type);
+}
+
+// `labels` is empty, or begins with a comma.
+static void put(struct page page, const char *name, const char *labels, double value)
+{
+    if (!isnan(value))
+        fprintf(page.stream, "stallscope_%s{%s%s} %.15g\n", name, page.label, labels, value);
+}
+
+static void put_pauses(struct page page, const struct metrics *metrics)
+{
+    describe(page, "pause_seconds", "histogram", "Pauses, their sync phase included.");
+    for (size_t i = 0; i < G_N_ELEMENTS(pause_bounds_s); i++) {
+        g_autofree char *bound = g_strdup_printf(",le=\"%g\"", pause_bounds_s[i]);
+        put(page, "pause_seconds_bucket", bound, (double)metrics->pause_counts[i]);
+    }
+    put(page, "pause_seconds_bucket", ",le=\"+Inf\"", (double)metrics->pause_count);
+    put(page, "pause_seconds_sum", "", (double)metrics->pause_ns / NS_PER_S);
+    put(page, "pause_seconds_count", "", (double)metrics->pause_count);
+}
+
+static void put_mmu(struct page page, const struct metrics *metrics, int64_t now_ns)
+{
+    describe(page, "mmu_ratio", "gauge",
+             "The least utilization of any window of that many seconds in the last minute.");
+    for (size_t c = 0; c < G_N_ELEMENTS(curves); c++) {
+        for (size_t w = 0; w < G_N_ELEMENTS(windows_ns); w++) {
+            double least = NAN;
+            for (size_t i = 0; i < RECENT_S; i++) {
+                const struct dip *dip = &metrics->dips[c][w][i];
+                if (dip->second && dip->second > now_ns / NS_PER_S - RECENT_S)
+                    least = fmin(least, dip->mmu);
+            }
+            g_autofree char *labels =
+                g_strdup_printf(",curve=\"%s\",window=\"%g\"", curve_names[curves[c]],
+                                (double)windows_ns[w] / NS_PER_S);
+            put(page, "mmu_ratio", labels, least);
+        }
+    }
+}
+
+static void put_kinds(struct page page, const struct summary *total)
+{
+    describe(page, "time_seconds_total", "counter",
+             "Time of each kind, over all threads; for stw, wall time.");
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        g_autofree char *labels = g_strdup_printf(",kind=\"%s\"", kind_names[kind]);
+        if (total->known_ns[kind] > 0)
+            put(page, "time_seconds_total", labels, (double)total->kind_ns[kind] / NS_PER_S);
+    }
+}
+
+bool metrics_write(struct metrics *metrics, const struct metrics_state *state, GError **error)
+{
+    const struct {
+        const char *name, *type, *help;
+        double value;
+    } plain[] = {
+        {"memory_latency_seconds", "gauge", "The time of one load from memory, by the canary.",
+         state->memory_latency_s},
+        {"memory_traffic_bytes_per_second", "gauge", "Memory traffic, by hardware counters.",
+         state->memory_bytes_per_s},
+        {"lost_records_total", "counter", "Records that were dropped.", state->lost_records},
+        {"cost_seconds_total", "counter", "CPU time that recording cost the target, estimated.",
+         state->cost_s},
+        {"trigger_hits_total", "counter", "Times that a --trigger condition held.",
+         state->trigger_hits},
+        {"updated_timestamp_seconds", "gauge", "When these figures were written.", state->wall_s},
+    };
+    g_autoptr(Output) output = output_open(metrics->path, error);
+    if (!output)
+        return false;
+    struct page page = {output->stream, metrics->label};
+    if (metrics->has_pauses)
+        put_pauses(page, metrics);
+    put_mmu(page, metrics, state->now_ns);
+    put_kinds(page, &metrics->total);
+    for (size_t i = 0; i < G_N_ELEMENTS(plain); i++) {
+        describe(page, plain[i].name, plain[i].type, plain[i].help);
+        put(page, plain[i].name, "", plain[i].value);
+    }
+    return output_commit(output, error);
+}

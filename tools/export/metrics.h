@@ -1,0 +1,27 @@
+// A live recording's figures in Prometheus's text format, for node_exporter's textfile collector.
+// What is unknown is left out, never given as 0.
+#pragma once
+
+#include "analyzers/summary.h"
+#include "schema/error.h"
+
+struct metrics;
+
+// Every series has the label target="NAME", the file's name less its folder and extension, so that
+// several recorders can share a collector.
+struct metrics *metrics_new(const char *path);
+void metrics_free(struct metrics *metrics);
+
+// Takes in one process's pauses that ended in `span`, and its utilization. Spans do not overlap.
+void metrics_add_process(struct metrics *metrics, struct analysis *analysis, struct span span);
+void metrics_add_summary(struct metrics *metrics, const struct summary *summary);
+
+// The latest word on the recording as a whole. NAN is unknown.
+struct metrics_state {
+    int64_t now_ns;
+    double wall_s, lost_records, cost_s, trigger_hits;
+    double memory_latency_s, memory_bytes_per_s;
+};
+
+// Replaces the file in one step.
+bool metrics_write(struct metrics *metrics, const struct metrics_state *state, GError **error);

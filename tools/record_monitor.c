@@ -1,0 +1,155 @@
+#include "tools/record_monitor.h"
+
+#include "profiler/events/clock.h"
+#include "schema/reader.h"
+#include "tools/condition.h"
+#include "tools/export/metrics.h"
+#include "tools/record_retention.h"
+#include "tools/record_summaries.h"
+
+#include <math.h>
+
+#define LEAST_PERIOD_NS NS_PER_S
+#define MOST_PERIOD_NS (10 * NS_PER_S)
+#define REST_PER_WORK 50
+// Some rows are written a while after their time, as when a runtime sends its events in batches.
+#define SETTLE_NS (500 * NS_PER_MS)
+
+struct monitor {
+    const struct record_options *options;
+    struct writer *writer;
+    struct profiler *profiler;
+    struct reader *reader;
+    struct retention *retention;
+    struct summaries *summaries;
+    struct metrics *metrics;
+
+    int64_t watched_ns;  // what lies before has been summarised
+    int64_t lookback_ns; // how far before that an analysis must see
+    int64_t due_ns;
+};
+
+struct monitor *monitor_new(const struct record_options *options, struct writer *writer,
+                            struct profiler *profiler)
+{
+    if (!options->keep_ns && options->triggers->len == 0 && !options->metrics)
+        return NULL;
+    struct monitor *monitor = g_new(struct monitor, 1);
+    int64_t start_ns = writer_header(writer)->start_ns;
+    *monitor =
+        (struct monitor){.options = options,
+                         .writer = writer,
+                         .profiler = profiler,
+                         .retention = retention_new(options, writer, profiler),
+                         .summaries = options->keep_ns ? summaries_new(writer) : NULL,
+                         .metrics = options->metrics ? metrics_new(options->metrics) : NULL,
+                         .watched_ns = start_ns,
+                         .lookback_ns = MAX(NS_PER_S, record_options_longest_window(options)),
+                         .due_ns = start_ns + NS_PER_S + SETTLE_NS};
+    return monitor;
+}
+
+void monitor_free(struct monitor *monitor)
+{
+    if (!monitor)
+        return;
+    reader_free(monitor->reader);
+    retention_free(monitor->retention);
+    summaries_free(monitor->summaries);
+    metrics_free(monitor->metrics);
+    g_free(monitor);
+}
+
+static struct recording *load_latest(struct monitor *monitor, GError **error)
+{
+    if (!monitor->reader && !(monitor->reader = reader_open(monitor->options->output, error)))
+        return NULL;
+    struct span range = {monitor->watched_ns - monitor->lookback_ns, INT64_MAX};
+    struct recording *latest = reader_load(monitor->reader, range, error);
+
+    // A pause is written when it ends, and a long one must be seen whole.
+    int64_t start_ns = range.start_ns;
+    for (size_t i = 0; latest && i < latest->pause_count; i++)
+        if (latest->pauses[i].end_ns >= monitor->watched_ns)
+            start_ns = MIN(start_ns, latest->pauses[i].start_ns);
+    if (start_ns == range.start_ns)
+        return latest;
+    recording_free(latest);
+    return reader_load(monitor->reader, (struct span){start_ns, INT64_MAX}, error);
+}
+
+static void summarise(struct monitor *monitor, const struct recording *latest, struct span fresh)
+{
+    struct row_index *index = row_index_new(latest);
+    g_autoptr(GPtrArray) analyses = g_ptr_array_new_with_free_func((GDestroyNotify)analysis_free);
+    for (uint32_t id = 1; id < latest->process_count; id++)
+        if (span_length(span_clip(fresh, recording_process_span(latest, id))) > 0)
+            g_ptr_array_add(analyses, analysis_new(index, &ANALYSIS_DEFAULTS, id));
+
+    for (int64_t start_ns = fresh.start_ns; start_ns < fresh.end_ns; start_ns += NS_PER_S) {
+        struct span second = {start_ns, MIN(start_ns + NS_PER_S, fresh.end_ns)};
+        struct summary summary = {0};
+        for (guint i = 0; i < analyses->len; i++)
+            summary_add(&summary, analyses->pdata[i], second);
+        if (monitor->summaries)
+            summaries_put(monitor->summaries, &summary, second);
+        if (monitor->metrics)
+            metrics_add_summary(monitor->metrics, &summary);
+    }
+    for (guint i = 0; i < analyses->len; i++) {
+        if (monitor->metrics)
+            metrics_add_process(monitor->metrics, analyses->pdata[i], fresh);
+    }
+    g_ptr_array_set_size(analyses, 0);
+    row_index_free(index);
+}
+
+static void write_metrics(struct monitor *monitor, const struct recording *latest)
+{
+    struct metrics_state state = {
+        .now_ns = latest->range.end_ns,
+        .wall_s = (double)clock_read_ns(CLOCK_REALTIME) / NS_PER_S,
+        .lost_records = (double)profiler_status(monitor->profiler).lost,
+        .cost_s = (double)latest->header.cost_ns / NS_PER_S,
+        .trigger_hits =
+            monitor->options->triggers->len ? (double)retention_hit_count(monitor->retention) : NAN,
+        .memory_latency_s = NAN,
+        .memory_bytes_per_s = NAN};
+    // The recording matters more than its metrics, so it goes on without them.
+    g_autoptr(GError) error = NULL;
+    if (!metrics_write(monitor->metrics, &state, &error))
+        writer_note(monitor->writer, NOTE_WARNING, 0, NONE, "The metrics are stale: %s.",
+                    error->message);
+}
+
+bool monitor_update(struct monitor *monitor, bool last, GError **error)
+{
+    int64_t end_ns = writer_header(monitor->writer)->end_ns;
+    if (!last && end_ns < monitor->due_ns)
+        return true;
+    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    // Loading follows with no commit in between, which is how the reader notices reused keys.
+    if (!retention_expire(monitor->retention, monitor->watched_ns, error))
+        return false;
+    g_autoptr(Recording) latest = load_latest(monitor, error);
+    if (!latest)
+        return false;
+
+    int64_t seconds = (end_ns - SETTLE_NS - monitor->watched_ns) / NS_PER_S;
+    struct span fresh = {monitor->watched_ns,
+                         last ? end_ns : monitor->watched_ns + seconds * NS_PER_S};
+    retention_watch(monitor->retention, latest);
+    if (monitor->summaries || monitor->metrics)
+        summarise(monitor, latest, fresh);
+    if (monitor->metrics)
+        write_metrics(monitor, latest);
+    monitor->watched_ns = fresh.end_ns;
+
+    int64_t rest_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * REST_PER_WORK;
+    int64_t keep_ns = monitor->options->keep_ns;
+    int64_t most_ns =
+        keep_ns ? CLAMP(keep_ns / 2, LEAST_PERIOD_NS, MOST_PERIOD_NS) : MOST_PERIOD_NS;
+    monitor->due_ns = fresh.end_ns + SETTLE_NS + CLAMP(rest_ns, LEAST_PERIOD_NS, most_ns);
+    return true;
+}

@@ -1,0 +1,130 @@
+#include "tools/record_retention.h"
+
+#include "schema/expirer.h"
+#include "tools/condition.h"
+
+#define AROUND_HIT_NS (5 * NS_PER_S)
+#define ROW_BYTES 28               // on disk, with its share of the stacks
+#define LEAST_PIN_BYTES (16 << 10) // so that an idle program's hits run out too
+#define TIDY_PERIOD_NS (10 * NS_PER_S)
+#define FORGET_ENTRIES 2000 // a smaller dictionary is not worth naming everything again
+
+struct retention {
+    const struct record_options *options;
+    struct writer *writer;
+    struct profiler *profiler;
+    struct expirer *expirer;
+
+    int64_t *hit_until_ns; // for each trigger: the end of its latest hit
+    int64_t hit_count;
+    double pinned_bytes;
+    int64_t tidied_ns;
+};
+
+struct retention *retention_new(const struct record_options *options, struct writer *writer,
+                                struct profiler *profiler)
+{
+    struct retention *retention = g_new(struct retention, 1);
+    *retention = (struct retention){options,
+                                    writer,
+                                    profiler,
+                                    expirer_new(writer),
+                                    g_new0(int64_t, options->triggers->len),
+                                    .tidied_ns = writer_header(writer)->start_ns};
+    return retention;
+}
+
+void retention_free(struct retention *retention)
+{
+    if (!retention)
+        return;
+    expirer_free(retention->expirer);
+    g_free(retention->hit_until_ns);
+    g_free(retention);
+}
+
+int64_t retention_hit_count(const struct retention *retention)
+{
+    return retention->hit_count;
+}
+
+static double bytes_per_ns(const struct recording *recording)
+{
+    size_t rows = recording->sample_count + recording->transition_count + recording->pause_count +
+                  recording->stall_count + recording->thread_time_count;
+    return (double)rows * ROW_BYTES / MAX(1, span_length(recording->range));
+}
+
+static void keep_hit(struct retention *retention, const struct recording *latest,
+                     const struct condition *trigger, const struct decision *decision, bool is_new)
+{
+    const struct record_options *options = retention->options;
+    struct span where = decision->where;
+    if (retention->pinned_bytes >= (double)(options->trigger_mib << 20)) {
+        writer_note(retention->writer, NOTE_WARNING, 0, where.start_ns,
+                    "Triggers have kept their %" G_GINT64_FORMAT
+                    " MiB, so later hits keep nothing; --trigger-size allows more.",
+                    options->trigger_mib);
+        return;
+    }
+    int64_t around_ns = options->keep_ns ? MIN(AROUND_HIT_NS, options->keep_ns) : 0;
+    int64_t added_ns = expirer_pin(
+        retention->expirer, (struct span){where.start_ns - around_ns, where.end_ns + around_ns});
+    if (options->keep_ns)
+        retention->pinned_bytes += (double)added_ns * bytes_per_ns(latest);
+    if (!is_new)
+        return;
+
+    // Not by writer_note: hits have a bound of their own, and must not crowd out the warnings.
+    retention->pinned_bytes += LEAST_PIN_BYTES;
+    g_autofree char *text = g_strdup_printf(
+        "The trigger %s held at %.3f s: %s", condition_text(trigger),
+        (double)(where.start_ns - latest->header.start_ns) / NS_PER_S, decision->reason);
+    writer_put(retention->writer, TABLE_NOTE, &(struct note){where.start_ns, 0, NOTE_INFO, text});
+}
+
+void retention_watch(struct retention *retention, const struct recording *latest)
+{
+    const GPtrArray *triggers = retention->options->triggers;
+    for (guint i = 0; i < triggers->len; i++) {
+        const struct condition *trigger = triggers->pdata[i];
+        struct decision decision = condition_decide(trigger, latest, &ANALYSIS_DEFAULTS);
+        // At first a source may simply not have begun.
+        if (decision.outcome == OUTCOME_UNDECIDED &&
+            latest->range.start_ns > latest->header.start_ns)
+            writer_note(retention->writer, NOTE_WARNING, 0, NONE,
+                        "The trigger %s could not always be decided; 'analyze --fail-if' says why.",
+                        condition_text(trigger));
+        // A window is shortened to fit what was loaded, and the whole one may yet turn out well.
+        if (decision.outcome != OUTCOME_HOLDS ||
+            span_length(decision.where) < condition_window_ns(trigger))
+            continue;
+
+        // The ranges that are looked at overlap, so one hit is seen several times. It may hide a
+        // lesser one after it, but that lies within what is kept around it.
+        bool is_new = decision.where.start_ns > retention->hit_until_ns[i];
+        retention->hit_until_ns[i] = MAX(retention->hit_until_ns[i], decision.where.end_ns);
+        retention->hit_count += is_new;
+        decision.where.end_ns = MAX(decision.where.end_ns, latest->range.end_ns);
+        keep_hit(retention, latest, trigger, &decision, is_new);
+    }
+}
+
+bool retention_expire(struct retention *retention, int64_t watched_ns, GError **error)
+{
+    int64_t keep_ns = retention->options->keep_ns;
+    if (!keep_ns)
+        return true;
+    if (!expirer_cut(retention->expirer, watched_ns - keep_ns, error))
+        return false;
+    if (watched_ns - retention->tidied_ns < CLAMP(keep_ns, TIDY_PERIOD_NS, 60 * NS_PER_S))
+        return true;
+
+    retention->tidied_ns = watched_ns;
+    if (!expirer_thin(retention->expirer, watched_ns, error))
+        return false;
+    if (profiler_status(retention->profiler).dictionary_size < FORGET_ENTRIES)
+        return true;
+    profiler_forget(retention->profiler);
+    return expirer_sweep(retention->expirer, error);
+}

@@ -1,0 +1,20 @@
+// --keep and --trigger: which detail a live recording holds on to.
+#pragma once
+
+#include "profiler/profiler.h"
+#include "schema/recording.h"
+#include "tools/record_options.h"
+
+struct retention;
+
+struct retention *retention_new(const struct record_options *options, struct writer *writer,
+                                struct profiler *profiler);
+void retention_free(struct retention *retention);
+
+// Decides the triggers on the latest seconds, and pins the detail around each hit.
+void retention_watch(struct retention *retention, const struct recording *latest);
+int64_t retention_hit_count(const struct retention *retention);
+
+// Expires what is older than --keep at `watched_ns`, up to which the triggers have looked. Call it
+// just after a commit. It may fail with STALL_ERROR_BUSY.
+bool retention_expire(struct retention *retention, int64_t watched_ns, GError **error);
