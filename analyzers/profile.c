@@ -74,18 +74,49 @@ const struct cpu_profile *cpu_profile_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
+// A poll catches a short sleep only by luck, and the luck depends on nothing but its length. So a
+// thread's short sleeps that have no stack are shared among those of like length that have one.
+static void add_sleeps_of_lane(const struct recording *recording, const struct lane *lane,
+                               struct tally *stacks)
+{
+    enum { SHORT_BITS = 25 }; // under 34 ms
+    struct {
+        struct tally *caught;
+        int64_t missed_ns;
+    } octaves[SHORT_BITS + 1] = {0};
+
+    for (guint i = 0; i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        if (segment->activity != ACTIVITY_ASLEEP)
+            continue;
+        int64_t length_ns = span_length(segment_span(segment));
+        uint32_t stack_id = stack_in_user_space(recording, segment->stack_id);
+        guint bits = g_bit_storage((gulong)length_ns);
+        if (bits <= SHORT_BITS && !stack_id) {
+            octaves[bits].missed_ns += length_ns;
+            continue;
+        }
+        tally_add(stacks, stack_id, length_ns);
+        if (bits <= SHORT_BITS) {
+            octaves[bits].caught = octaves[bits].caught ? octaves[bits].caught : tally_new();
+            tally_add(octaves[bits].caught, stack_id, 1);
+        }
+    }
+
+    for (size_t bits = 0; bits <= SHORT_BITS; bits++) {
+        g_autoptr(Tally) caught = octaves[bits].caught;
+        if (caught)
+            tally_spread(stacks, caught, octaves[bits].missed_ns);
+        else if (octaves[bits].missed_ns)
+            tally_add(stacks, 0, octaves[bits].missed_ns);
+    }
+}
+
 static void add_sleeps(struct analysis *analysis, struct tally *stacks)
 {
     const struct timeline *timeline = timeline_of(analysis);
-    for (size_t i = 0; i < timeline->lane_count; i++) {
-        const GArray *segments = timeline->lanes[i].segments;
-        for (guint j = 0; j < segments->len; j++) {
-            const struct segment *segment = &g_array_index(segments, struct segment, j);
-            if (segment->activity == ACTIVITY_ASLEEP)
-                tally_add(stacks, stack_in_user_space(analysis->recording, segment->stack_id),
-                          span_length(segment_span(segment)));
-        }
-    }
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        add_sleeps_of_lane(analysis->recording, &timeline->lanes[i], stacks);
 }
 
 struct tally *profile_sleeps(struct analysis *analysis)

@@ -91,9 +91,10 @@ GArray *tally_stacks(const struct tally *stacks, const struct recording *recordi
 
         g_autoptr(GBytes) names = g_bytes_new(ids, symbols->len * sizeof *ids);
         void *first;
-        if (!g_hash_table_lookup_extended(firsts, names, NULL, &first))
-            g_hash_table_insert(firsts, g_steal_pointer(&names),
-                                first = GUINT_TO_POINTER(share.id));
+        if (!g_hash_table_lookup_extended(firsts, names, NULL, &first)) {
+            first = GUINT_TO_POINTER(share.id);
+            g_hash_table_insert(firsts, g_steal_pointer(&names), first);
+        }
         tally_add(merged, GPOINTER_TO_UINT(first), share.ns);
     }
     return tally_shares(merged);

@@ -2,7 +2,7 @@
 
 #include "profiler/sources/task_files.h"
 
-#define TICK_LIMIT_NS (3 * NS_PER_MS)
+#define TICK_LIMIT_NS (8 * NS_PER_MS)
 #define TIME_SHARE 0.05
 // Time that may be spent ahead of that share: enough for some thousands of threads at attach.
 #define CREDIT_LIMIT_NS (300 * NS_PER_MS)

@@ -28,5 +28,5 @@ void sleep_poll_inspect(struct sleep_poll *poll, struct live_thread *thread, enu
                         const struct sample *row);
 void sleep_poll_forget(struct sleep_poll *poll);
 void sleep_poll_stop(struct sleep_poll *poll, int64_t end_ns);
-// Takes 3 ms at the most, and 5% of the time in the long run, however many threads there are.
+// Takes 8 ms at the most, and 5% of the time in the long run, however many threads there are.
 void sleep_poll_tick(struct sleep_poll *poll, int64_t now_ns);
