@@ -16,11 +16,14 @@ struct account {
     struct schedstat totals;
     int64_t totals_ns; // until when they are known to have held; 0 if there are none
     int64_t ran_ns;    // the latest sign that it ran
+    GList link;        // in accounts.open, unless it is dormant
+    bool dormant;      // asleep since its totals were read, by its switch records
 };
 
 struct accounts {
     struct session *session;
     GHashTable *by_thread; // struct account by struct live_thread; empty if the kernel keeps none
+    GQueue open;
     bool supported;
     struct coverage coverage;
     int64_t due_ns;
@@ -77,8 +80,9 @@ static void accounts_thread_began(void *self, struct live_thread *thread)
         return;
     writer_cover(session_writer(accounts->session), &accounts->coverage, thread->row.start_ns);
     struct account *account = g_new(struct account, 1);
-    *account = (struct account){.thread = thread};
+    *account = (struct account){.thread = thread, .link.data = account};
     g_hash_table_insert(accounts->by_thread, thread, account);
+    g_queue_push_tail_link(&accounts->open, &account->link);
     // A thread that was born under our eyes counts from zero.
     if (thread->first_state == STATE_WOKEN)
         account->totals_ns = account->ran_ns = thread->row.start_ns;
@@ -90,10 +94,25 @@ static void accounts_thread_ended(void *self, struct live_thread *thread)
 {
     struct accounts *accounts = self;
     struct account *account = g_hash_table_lookup(accounts->by_thread, thread);
+    if (!account)
+        return;
     // Only a process's first thread can still be read, until its parent has waited for it.
-    if (account && thread->row.tid == thread->process->row.pid)
+    if (thread->row.tid == thread->process->row.pid)
         settle(accounts, account, thread->row.end_ns);
+    if (!account->dormant)
+        g_queue_unlink(&accounts->open, &account->link);
     g_hash_table_remove(accounts->by_thread, thread);
+}
+
+static void accounts_switched(void *self, struct live_thread *thread)
+{
+    struct accounts *accounts = self;
+    struct account *account = g_hash_table_lookup(accounts->by_thread, thread);
+    if (!account || !account->dormant)
+        return;
+    account->dormant = false;
+    account->totals_ns = MAX(account->totals_ns, thread->state_ns - 1);
+    g_queue_push_tail_link(&accounts->open, &account->link);
 }
 
 static void accounts_inspect(void *self, struct live_thread *thread, enum event_kind kind,
@@ -108,13 +127,6 @@ static void accounts_inspect(void *self, struct live_thread *thread, enum event_
         account->ran_ns = MAX(account->ran_ns, capture->time_ns);
 }
 
-// Whether switch records show that it has slept ever since its totals were read.
-static bool slept_through(const struct account *account)
-{
-    return account->thread->state == STATE_ASLEEP &&
-           account->thread->state_ns <= account->totals_ns;
-}
-
 static bool is_idle(const struct account *account, int64_t now_ns)
 {
     return account->thread->state == STATE_UNKNOWN && now_ns - account->ran_ns >= IDLE_NS;
@@ -125,13 +137,14 @@ static void accounts_tick(void *self, int64_t now_ns)
     struct accounts *accounts = self;
     if (now_ns < accounts->due_ns)
         return;
-    int64_t readings = 0, idle_readings = 0, horizon_ns = session_horizon_ns(accounts->session);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, accounts->by_thread);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-        struct account *account = value;
-        if (slept_through(account)) {
-            account->totals_ns = MAX(account->totals_ns, horizon_ns);
+    int64_t readings = 0, idle_readings = 0;
+    for (GList *link = accounts->open.head, *next; link; link = next) {
+        struct account *account = link->data;
+        const struct live_thread *thread = account->thread;
+        next = link->next;
+        if (thread->state == STATE_ASLEEP && thread->state_ns <= account->totals_ns) {
+            account->dormant = true;
+            g_queue_unlink(&accounts->open, link);
         } else if (!is_idle(account, now_ns)) {
             settle(accounts, account, INT64_MAX);
             readings++;
@@ -147,11 +160,8 @@ static void accounts_tick(void *self, int64_t now_ns)
 static void accounts_stop(void *self, int64_t end_ns)
 {
     struct accounts *accounts = self;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, accounts->by_thread);
-    for (void *account; g_hash_table_iter_next(&each, NULL, &account);)
-        if (!slept_through(account))
-            settle(accounts, account, end_ns);
+    for (const GList *link = accounts->open.head; link; link = link->next)
+        settle(accounts, link->data, end_ns);
 }
 
 static void accounts_free(void *self)
@@ -165,6 +175,7 @@ const struct source_class schedstat_source = {
     .open = accounts_open,
     .thread_began = accounts_thread_began,
     .thread_ended = accounts_thread_ended,
+    .switched = accounts_switched,
     .inspect = accounts_inspect,
     .tick = accounts_tick,
     .tick_ns = PERIOD_NS,
