@@ -3,6 +3,7 @@
 #include "profiler/events/clock.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -48,6 +49,21 @@ pid_t proc_process_of(pid_t tid)
     g_autofree char *text = read_file(NULL, "/proc/%d/status", tid);
     const char *line = text ? strstr(text, label) : NULL;
     return line ? (pid_t)g_ascii_strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+bool proc_check_pid(pid_t pid, GError **error)
+{
+    pid_t process = proc_process_of(pid);
+    if (process == 0 && kill(pid, 0) == 0)
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "cannot see process %d in /proc; mount /proc, or use sudo", pid);
+    if (process == 0 || process == getpid())
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "there is no process %d; find its pid with ps or pgrep", pid);
+    if (process != pid)
+        return stall_fail(error, STALL_ERROR_FAILED, "%d is a thread of process %d; use -p %d", pid,
+                          process, process);
+    return true;
 }
 
 char *proc_command_line(pid_t pid)

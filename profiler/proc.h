@@ -1,8 +1,8 @@
 // What /proc says of a process. Any of it may be gone by the time it is asked for.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "schema/error.h"
+
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -20,6 +20,8 @@ bool proc_is_running(pid_t pid, pid_t tid);
 
 // The process that a thread belongs to, or 0.
 pid_t proc_process_of(pid_t tid);
+// Fails, with the remedy, unless a pid from the user is that of a process that we can see.
+bool proc_check_pid(pid_t pid, GError **error);
 // Its command line with spaces between the words, or NULL. Free it with g_free.
 char *proc_command_line(pid_t pid);
 

@@ -1,6 +1,7 @@
 #include "profiler/profiler.h"
 
 #include "profiler/events/clock.h"
+#include "profiler/events/perf.h"
 #include "profiler/listeners.h"
 #include "profiler/losses.h"
 #include "profiler/proc.h"
@@ -51,17 +52,6 @@ void profiler_free(struct profiler *profiler)
     g_free(profiler);
 }
 
-// Each event takes a descriptor for every thread and CPU.
-static void raise_descriptor_limit(void)
-{
-    const rlim_t kernel_default = 1 << 20;
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_max >= kernel_default ||
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){kernel_default, kernel_default}) != 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static bool open_sources(struct session *session, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(source_classes); i++) {
@@ -96,21 +86,6 @@ static void begin_header(struct profiler *profiler)
     header->cost_ns = 0;
     profiler->session.horizon_ns = header->start_ns;
     budget_init(&profiler->session.budget, header->start_ns);
-}
-
-static bool check_pid(pid_t pid, GError **error)
-{
-    pid_t process = proc_process_of(pid);
-    if (process == 0 && kill(pid, 0) == 0)
-        return stall_fail(error, STALL_ERROR_FAILED,
-                          "cannot see process %d in /proc; mount /proc, or use sudo", pid);
-    if (process == 0 || process == getpid())
-        return stall_fail(error, STALL_ERROR_FAILED,
-                          "there is no process %d; find its pid with ps or pgrep", pid);
-    if (process != pid)
-        return stall_fail(error, STALL_ERROR_FAILED, "%d is a thread of process %d; use -p %d", pid,
-                          process, process);
-    return true;
 }
 
 static bool attach(struct profiler *profiler, GError **error)
@@ -159,9 +134,9 @@ struct profiler *profiler_start(const struct profiler_options *options, struct w
                                 const struct inheritance *inheritance, GError **error)
 {
     g_autofree char *path = options->pid ? NULL : launch_find(options->command[0], error);
-    if (options->pid ? !check_pid(options->pid, error) : !path)
+    if (options->pid ? !proc_check_pid(options->pid, error) : !path)
         return NULL;
-    raise_descriptor_limit();
+    perf_make_descriptor_room();
 
     g_autoptr(Profiler) profiler = g_new0(struct profiler, 1);
     uname(&profiler->machine);

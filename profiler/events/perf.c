@@ -10,6 +10,24 @@
 // Events may not take the last descriptors: the journal, /proc and mapped files need some.
 #define SPARE_DESCRIPTORS 200
 
+static uint64_t descriptor_room(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur - MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 4);
+}
+
+uint64_t perf_make_descriptor_room(void)
+{
+    const rlim_t kernel_default = 1 << 20;
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_max >= kernel_default ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){kernel_default, kernel_default}) != 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return descriptor_room();
+}
+
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
 {
     struct perf_event_attr full = *attr;
@@ -17,10 +35,7 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
     full.use_clockid = 1;
     full.clockid = CLOCK_MONOTONIC;
     int fd = (int)syscall(SYS_perf_event_open, &full, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-    struct rlimit limit;
-    if (fd >= 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        (rlim_t)fd + MIN(SPARE_DESCRIPTORS, limit.rlim_cur / 4) > limit.rlim_cur) {
+    if (fd >= 0 && (uint64_t)fd > descriptor_room()) {
         close(fd);
         errno = EMFILE;
         return -1;

@@ -4,6 +4,7 @@
 #include "schema/error.h"
 
 #include <linux/perf_event.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 // Opens an event, close-on-exec and on CLOCK_MONOTONIC (rings refuse to mix clocks). On failure it
@@ -12,6 +13,10 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
 
 // Sets `error` for an errno from perf_open, with its remedy, and returns false.
 bool perf_fail(int cause, GError **error);
+
+// Each event takes a descriptor for every thread and CPU, so this raises our limit as far as we
+// may. Returns how many descriptors events can have.
+uint64_t perf_make_descriptor_room(void);
 
 // The CPUs that are online (int).
 GArray *perf_online_cpus(void);

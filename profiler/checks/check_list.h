@@ -1,0 +1,19 @@
+// What the checks share: the list that they fill, and remedies that suit where we run.
+#pragma once
+
+#include "profiler/checks/checks.h"
+
+GArray *check_list_new(void);
+
+void check_passed(GArray *checks, const char *name, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// `remedy` is copied.
+void check_failed(GArray *checks, const char *name, enum outcome outcome, const char *remedy,
+                  const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+// How to get a capability, named without "CAP_": on a host or in a container, as root or not.
+char *remedy_for_capability(const char *capability);
+// How to get at tracefs, which takes root and CAP_SYS_ADMIN.
+char *remedy_for_tracefs(void);
+
+// Adds the check "quotas": whether the CPU quotas of a process can be read, and what they are.
+void check_quotas(GArray *checks, pid_t pid);
