@@ -28,6 +28,10 @@ bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exit
 // Appends where control leaves the functions' own code, a tail call counting as a return.
 bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits, GError **error);
 
+// Appends the direct calls of `callees` in `functions`.
+void exits_at_calls(struct binary *binary, const GArray *functions, const GArray *callees,
+                    GArray *exits);
+
 // The landing for a return address. False unless decoding shows that it follows a call.
 bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *landing);
 

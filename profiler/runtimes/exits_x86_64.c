@@ -300,6 +300,20 @@ bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits
     return walk_functions(&(struct walk){binary, functions, .exits = exits}, error);
 }
 
+void exits_at_calls(struct binary *binary, const GArray *functions, const GArray *callees,
+                    GArray *exits)
+{
+    for (guint i = 0; i < functions->len; i++) {
+        g_autoptr(GArray) steps =
+            decode(binary, &g_array_index(functions, struct binary_symbol, i));
+        for (guint j = 0; steps && j < steps->len; j++) {
+            const struct step *step = &g_array_index(steps, struct step, j);
+            if (step->flow == FLOW_CALL && is_entry(callees, step->target))
+                g_array_append_vals(exits, &(struct exit){step->address}, 1);
+        }
+    }
+}
+
 bool exit_is_taken(const struct exit *exit, uint64_t flags)
 {
     bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1;

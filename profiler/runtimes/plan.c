@@ -84,32 +84,44 @@ static bool add_named_calls(struct probe_plan *plan, const struct directive *dir
     return functions->len && plan_add_calls(plan, directive, of_sync, functions, NULL);
 }
 
+static void add_usdt(struct probe_plan *plan, struct action action, const char *probe)
+{
+    g_autoptr(GArray) sites = usdt_find(plan->binary, probe);
+    for (guint i = 0; i < sites->len; i++) {
+        const struct usdt *usdt = &g_array_index(sites, struct usdt, i);
+        action.place.address = usdt->address;
+        action.semaphore = usdt->semaphore;
+        add_action(plan, action, usdt->arguments);
+    }
+}
+
+static GArray *find_few(struct probe_plan *plan, const char *name)
+{
+    GArray *functions = lookup_functions(plan->binary, name);
+    return functions->len > FUNCTION_LIMIT ? g_array_set_size(functions, 0) : functions;
+}
+
 static void add_site(struct probe_plan *plan, struct action action, const char *site)
 {
+    g_autoptr(GArray) functions = NULL;
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(struct exit));
     if (g_str_has_prefix(site, "usdt:")) {
-        g_autoptr(GArray) sites = usdt_find(plan->binary, site + strlen("usdt:"));
-        for (guint i = 0; i < sites->len; i++) {
-            const struct usdt *usdt = &g_array_index(sites, struct usdt, i);
-            action.place.address = usdt->address;
-            action.semaphore = usdt->semaphore;
-            add_action(plan, action, usdt->arguments);
-        }
-        return;
-    }
-    bool is_return = g_str_has_prefix(site, "return:");
-    g_autoptr(GArray) functions =
-        lookup_functions(plan->binary, is_return ? site + strlen("return:") : site);
-    if (functions->len > FUNCTION_LIMIT)
-        return;
-    if (!is_return) {
+        add_usdt(plan, action, site + strlen("usdt:"));
+    } else if (g_str_has_prefix(site, "return:")) {
+        functions = find_few(plan, site + strlen("return:"));
+        if (!exits_of_code(plan->binary, functions, places, NULL))
+            return;
+    } else if (g_str_has_prefix(site, "call:")) {
+        g_auto(GStrv) names = g_strsplit(site + strlen("call:"), " in ", 2);
+        g_autoptr(GArray) callees = find_few(plan, names[0]);
+        functions = find_few(plan, names[1]);
+        exits_at_calls(plan->binary, functions, callees, places);
+    } else {
+        functions = find_few(plan, site);
         add_entries(plan, action, functions);
-        return;
     }
-    g_autoptr(GArray) exits = g_array_new(false, false, sizeof(struct exit));
-    if (!exits_of_code(plan->binary, functions, exits, NULL))
-        return;
-    for (guint i = 0; i < exits->len; i++) {
-        action.place = g_array_index(exits, struct exit, i);
+    for (guint i = 0; i < places->len; i++) {
+        action.place = g_array_index(places, struct exit, i);
         add_action(plan, action, NULL);
     }
 }

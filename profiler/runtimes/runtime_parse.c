@@ -113,11 +113,18 @@ static bool parse_word(const struct key *key, const char *text, int *index, GErr
 
 static bool check_sites(char **sites, GError **error)
 {
+    static const struct {
+        const char *prefix, *pattern, *form;
+    } forms[] = {
+        {"return:", "return:?*", "return:SYMBOL"},
+        {"call:", "call:?* in ?*", "call:SYMBOL in SYMBOL"},
+        {"usdt:", "usdt:?*:?*", "usdt:PROVIDER:NAME"},
+    };
     for (char **site = sites; *site; site++)
-        if (g_str_equal(*site, "return:") ||
-            (g_str_has_prefix(*site, "usdt:") && !g_pattern_match_simple("usdt:?*:?*", *site)))
-            return stall_fail(error, STALL_ERROR_INPUT,
-                              "'%s' is not SYMBOL, return:SYMBOL or usdt:PROVIDER:NAME", *site);
+        for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
+            if (g_str_has_prefix(*site, forms[i].prefix) &&
+                !g_pattern_match_simple(forms[i].pattern, *site))
+                return stall_fail(error, STALL_ERROR_INPUT, "'%s' is not %s", *site, forms[i].form);
     return true;
 }
 

@@ -45,10 +45,10 @@ def go_mmu(version, trace, kinds, windows_ms):
         leaving = "// Stopped running while doing GC things.\n"
         mended = path.with_name("gc.go")
         mended.write_text(collector.read_text().replace(leaving, leaving + "delete(bgMark, g)\n"))
-        files = {root / "src" / "oracle" / "main.go": source, collector: mended}
+        files = {collector.parent / "oracle" / "main.go": source, collector: mended}
         overlay = path.with_name("overlay.json")
         overlay.write_text(json.dumps({"Replace": {str(a): str(b) for a, b in files.items()}}))
-        run_go(version, "build", "-overlay", overlay, "-o", path, "oracle", cwd=root / "src")
+        run_go(version, "build", "-overlay", overlay, "-o", path, "internal/trace/oracle")
 
     oracle = cached("go_mmu", [source, run_go(version, "version")], make)
     return [float(line) for line in run(oracle, trace, kinds, *windows_ms).split()]

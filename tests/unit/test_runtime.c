@@ -58,6 +58,7 @@ static void test_faulty_files(void)
         {HEAD "[pause a]\nfunction = f\nscope = world\n", "'world' is not one of process, thread"},
         {HEAD "[pause a]\nfunction = f\nfallback-for = a\n", "no group [pause a] stands before"},
         {HEAD "[pause a]\nbegin = usdt:x\nend = y\n", "usdt:PROVIDER:NAME"},
+        {HEAD "[stop a]\nat = call:f\n", "'call:f' is not call:SYMBOL in SYMBOL"},
         {HEAD "[stall a]\nfunction = f\n", "[stall a] needs kind"},
         {HEAD "[stall a]\nfunction = f\nkind = stw\n", "'stw' is not one of assist, "},
         {HEAD "[cause a]\nat = f\nvalue = %rip\n", "'%rip' is not an operand"},
