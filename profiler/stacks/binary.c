@@ -392,6 +392,14 @@ size_t binary_read(struct binary *binary, uint64_t address, void *buffer, size_t
     return MAX(count, 0);
 }
 
+enum call_kind binary_call_before(struct binary *binary, uint64_t address, uint64_t *target)
+{
+    uint8_t code[CALL_BYTES_LIMIT];
+    if (binary_read(binary, address - sizeof code, code, sizeof code) < sizeof code)
+        return CALL_NONE;
+    return arch.call_before(code, address, target);
+}
+
 // lld packs segments so that one page of the file belongs to several, each with its own distance
 // between offset and address. So the offset alone does not say which segment was mapped.
 bool binary_bias(const struct binary *binary, uint64_t start, uint64_t size, uint64_t file_offset,

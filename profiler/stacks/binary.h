@@ -2,6 +2,7 @@
 // addresses, before any load bias.
 #pragma once
 
+#include "profiler/stacks/arch.h"
 #include "schema/error.h"
 
 #include <libelf.h>
@@ -62,6 +63,9 @@ uint64_t binary_version(const struct binary *binary);
 bool binary_changed(const struct binary *binary);
 // What has been found wrong with the file so far, as in "its symbol table is corrupt"; or NULL.
 const char *binary_damage(const struct binary *binary);
+
+// What kind of call, if any, returns to `address`. Sets `target` for a direct one.
+enum call_kind binary_call_before(struct binary *binary, uint64_t address, uint64_t *target);
 
 // The load bias of an executable mapping of `size` bytes from `file_offset`, placed at `start`.
 bool binary_bias(const struct binary *binary, uint64_t start, uint64_t size, uint64_t file_offset,

@@ -9,6 +9,7 @@
 #define SLOT_LIMIT (1 << 18) // 8 MiB; a cache that outgrows it starts afresh
 // The start-up code at an ELF file's entry point is no longer than this.
 #define ENTRY_BYTES 64
+#define START_UP_BYTES 1024
 
 static void reset_sites(struct code *code, size_t slots)
 {
@@ -80,6 +81,24 @@ static bool is_entry_code(struct binary *binary, uint64_t address)
            (!binary_function_at(binary, address, &function) || function.address >= header.e_entry);
 }
 
+// glibc calls main and each thread's function through a pointer, just after its own _setjmp. That
+// code has no frame pointer, and mostly no symbol. Only a stack of frame pointers ends in it.
+static bool starts_thread(struct binary *binary, uint64_t address)
+{
+    uint8_t code[START_UP_BYTES];
+    uint64_t end = address + 1, start = end - sizeof code, target;
+    struct binary_symbol caller, callee;
+    if (binary_read(binary, start, code, sizeof code) < sizeof code ||
+        arch.call_before(code + sizeof code - CALL_BYTES_LIMIT, end, &target) != CALL_INDIRECT ||
+        !binary_function_at(binary, address, &caller))
+        return false;
+    for (uint64_t at = MAX(start + CALL_BYTES_LIMIT, caller.address); at < end; at++)
+        if (arch.call_before(code + (at - start) - CALL_BYTES_LIMIT, at, &target) == CALL_DIRECT &&
+            binary_function_at(binary, target, &callee) && g_strcmp0(callee.name, "_setjmp") == 0)
+            return true;
+    return false;
+}
+
 static struct rule binary_rule(struct binary *binary, uint64_t address)
 {
     GElf_Ehdr header;
@@ -87,8 +106,12 @@ static struct rule binary_rule(struct binary *binary, uint64_t address)
     if (!gelf_getehdr(binary_elf(binary), &header) || header.e_machine != arch.elf_machine)
         return rule;
     struct cfi *cfi = binary_cfi(binary);
-    if (go_rule(binary_go(binary), address, &rule) || cfi_rule(cfi, address, &rule))
+    if (go_rule(binary_go(binary), address, &rule))
         return rule;
+    if (cfi_rule(cfi, address, &rule)) {
+        rule.flags |= starts_thread(binary, address) ? RULE_STARTS_THREAD : 0;
+        return rule;
+    }
     // Haskell code keeps a stack of its own in the heap, and the frame pointer points into that.
     if (binary_has_haskell(binary))
         return rule;

@@ -1,5 +1,7 @@
 #include "profiler/stacks/map_file.h"
 
+#include "profiler/events/clock.h"
+#include "profiler/proc.h"
 #include "profiler/stacks/elf_file.h"
 
 #include <errno.h>
@@ -29,50 +31,27 @@ struct map_file {
 
 static int64_t timespec_ns(struct timespec time)
 {
-    return MIN(MAX(time.tv_sec, 0), UINT32_MAX) * 1000000000 + time.tv_nsec;
-}
-
-static int64_t clock_now_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return timespec_ns(now);
-}
-
-static char *read_proc(pid_t task, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", task, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    char text[8192];
-    ssize_t count = read(fd, text, sizeof text);
-    close(fd);
-    return count > 0 ? g_strndup(text, count) : NULL;
+    return MIN(MAX(time.tv_sec, 0), UINT32_MAX) * NS_PER_S + time.tv_nsec;
 }
 
 // The last number in a line of /proc/PID/status: the innermost pid, or the uid that owns new files.
 static int64_t status_number(pid_t task, const char *label, int64_t fallback)
 {
-    g_autofree char *status = read_proc(task, "status");
-    char *line = status ? strstr(status, label) : NULL;
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", task), *status = NULL;
+    const char *line = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
     if (!line)
         return fallback;
-    *strchrnul(line + 1, '\n') = '\0';
-    const char *tab = strrchr(line, '\t');
+    const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
     return tab ? strtoll(tab, NULL, 10) : fallback;
 }
 
 static int64_t start_of(pid_t pid)
 {
-    g_autofree char *stat = read_proc(pid, "stat");
-    const char *at = stat ? strrchr(stat, ')') : NULL; // the end of field 2
-    for (int field = 2; at && field < 22; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    struct proc_stat stat;
+    if (!proc_stat(pid, pid, &stat))
         return 0;
-    int64_t since_boot_ns = strtoll(at, NULL, 10) * (1000000000 / sysconf(_SC_CLK_TCK));
-    return since_boot_ns + clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_BOOTTIME);
+    return stat.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) + clock_read_ns(CLOCK_REALTIME) -
+           clock_read_ns(CLOCK_BOOTTIME);
 }
 
 struct map_file *map_file_new(pid_t pid, pid_t task)
@@ -180,6 +159,6 @@ bool map_file_read(struct map_file *file, struct map_text *text, GError **error)
     file->tail_bytes = read_tail(file, file->tail);
     text->is_partial = count == READ_BYTES;
     text->written_ns =
-        timespec_ns(status.st_ctim) - clock_now_ns(CLOCK_REALTIME) + clock_now_ns(CLOCK_MONOTONIC);
+        timespec_ns(status.st_ctim) - clock_read_ns(CLOCK_REALTIME) + clock_now_ns();
     return true;
 }

@@ -19,6 +19,7 @@ enum rule_flag {
     RULE_CLOBBERS = 2,   // nothing is known of the registers that `saved` does not list
     RULE_ASSUMED = 4,    // nothing says that this is right
     RULE_JIT = 8,        // it is the convention of JIT compilers
+    RULE_STARTS_THREAD = 16, // the C library calls main, or a thread's function, from here
 };
 
 // In `saved`: the caller's value is still in the register.

@@ -6,8 +6,11 @@
 #include <linux/perf_event.h>
 
 #define WORD 8
+#define CACHE_LINE_BYTES 64
+#define PREFETCH_BYTES 1536
 // How many candidates for an unknown frame pointer are followed to their end.
-#define GUESS_LIMIT 16
+#define GUESS_LIMIT 64
+#define STACK_BYTES_LIMIT (8 << 20)
 
 enum step {
     STEP_DONE,     // the registers are the caller's
@@ -23,6 +26,7 @@ struct walk {
     const struct capture *capture;
     struct unwinding *result;
     uint64_t copy_start, copy_words_end; // a word can be read from offsets below the second
+    uint64_t prefetched;
 
     struct registers registers; // of the last frame
     struct rule rule;           // likewise
@@ -130,10 +134,21 @@ static enum step ask_libunwind(struct walk *walk)
     return STEP_DONE;
 }
 
+// Each return address is found from the one before, so without this the walk waits for memory once
+// a frame, which is two thirds of its time.
+static inline void prefetch(struct walk *walk)
+{
+    uint64_t offset = walk->registers.value[arch.sp] - walk->copy_start;
+    uint64_t end = MIN(offset + PREFETCH_BYTES, walk->copy_words_end);
+    for (; walk->prefetched < end; walk->prefetched += CACHE_LINE_BYTES)
+        __builtin_prefetch(walk->capture->stack + walk->prefetched);
+}
+
 // Steps out of the last frame, and on, until it cannot.
 static enum step walk_copy(struct walk *walk)
 {
     for (;;) {
+        prefetch(walk);
         enum step step;
         if (G_LIKELY(walk->rule.kind <= RULE_GO))
             step = follow_rule(walk);
@@ -151,7 +166,7 @@ static enum step walk_copy(struct walk *walk)
     }
 }
 
-enum likeness { UNLIKE, AFTER_OTHER_CALL, AFTER_UNKNOWN_CALL, AFTER_CALL_TO_IT };
+enum likeness { UNLIKE, AFTER_OTHER_CALL, AFTER_CALL_TO_IT };
 
 // How much `pc` looks like the return address of the function that starts at `function`.
 static enum likeness judge_return(const struct space *space, uint64_t pc, uint64_t function)
@@ -159,21 +174,11 @@ static enum likeness judge_return(const struct space *space, uint64_t pc, uint64
     const struct mapping *mapping = space_find(space, pc - 1);
     if (!mapping || !mapping->binary)
         return mapping ? AFTER_OTHER_CALL : UNLIKE;
-    uint8_t code[16];
-    uint64_t address = pc - mapping->bias, target;
-    if (binary_read(mapping->binary, address - CALL_BYTES_LIMIT, code, CALL_BYTES_LIMIT) <
-        CALL_BYTES_LIMIT)
-        return UNLIKE;
-    enum call_kind call = arch.call_before(code, address, &target);
-    if (call != CALL_DIRECT)
-        return call == CALL_INDIRECT ? AFTER_UNKNOWN_CALL : UNLIKE;
-    if (target + mapping->bias == function)
+    uint64_t target;
+    enum call_kind call = binary_call_before(mapping->binary, pc - mapping->bias, &target);
+    if (call == CALL_DIRECT && target + mapping->bias == function)
         return AFTER_CALL_TO_IT;
-    // A call into another file goes through the PLT. Any other may have ended in a tail call.
-    size_t size = binary_read(mapping->binary, target, code, sizeof code);
-    return space_find(space, function) != mapping && arch.plt_slot(code, size, target)
-               ? AFTER_UNKNOWN_CALL
-               : AFTER_OTHER_CALL;
+    return call == CALL_NONE ? UNLIKE : AFTER_OTHER_CALL;
 }
 
 static uint64_t function_start(const struct trace_frame *frame)
@@ -193,41 +198,40 @@ static enum step walk_with_fp(struct walk *walk, uint64_t fp)
     return walk_copy(walk);
 }
 
+// Whether the walk from `fp` runs to the end of the stack or the copy, and never meets `function`.
+static bool leads_away(const struct walk *walk, uint64_t fp, uint64_t function)
+{
+    struct unwinding *result = walk->result;
+    struct walk trial = *walk;
+    size_t count = result->count;
+    enum step end = walk_with_fp(&trial, fp);
+    bool is_sound = end == STEP_END || (end == STEP_OFF_COPY && result->missing > fp &&
+                                        result->missing - fp < STACK_BYTES_LIMIT);
+    for (size_t i = count; is_sound && function && i < result->count; i++)
+        is_sound = function_start(&result->frames[i]) != function;
+    result->count = count;
+    return is_sound;
+}
+
 // A sleeping thread's frame pointer is not to be had. It points just below the frame's return
 // address, so the stack is searched for that. The frame's unused slots may hold return addresses
-// from earlier, deeper calls, whose chain leads through this frame again: those are passed over
-// because they do not follow a call of this function.
+// left by earlier calls, so one that follows a call of this very function is preferred. Failing
+// that, as after a tail call or a call through a pointer, the first that leads anywhere is taken.
 static enum step guess_fp(struct walk *walk)
 {
     struct unwinding *result = walk->result;
     uint64_t function = function_start(&result->frames[result->count - 1]), best_fp = 0, pc;
-    size_t count = result->count;
-    int best = 0, tries = 0;
-    for (uint64_t fp = walk->registers.value[arch.sp];
-         tries < GUESS_LIMIT && read_stack(walk, fp + WORD, &pc); fp += WORD) {
+    int tries = 0;
+    for (uint64_t fp = walk->registers.value[arch.sp]; read_stack(walk, fp + WORD, &pc); fp += WORD) {
         enum likeness likeness = judge_return(walk->space, pc, function);
-        if (likeness == UNLIKE)
-            continue;
-        tries++;
-        struct walk trial = *walk;
-        enum step end = walk_with_fp(&trial, fp);
-        bool reenters =
-            result->count > count && function && function_start(&result->frames[count]) == function;
-        bool is_plausible = likeness == AFTER_CALL_TO_IT || (end != STEP_FAILED && !reenters);
-        // What lies beyond a plausible frame is its callers, however well they fit.
-        for (size_t i = count; is_plausible && likeness != AFTER_CALL_TO_IT && i < result->count;
-             i++)
-            is_plausible = !function || function_start(&result->frames[i]) != function;
-        result->count = count;
-        if (is_plausible && (!best || likeness == AFTER_CALL_TO_IT)) {
-            best = likeness;
+        if (likeness == AFTER_CALL_TO_IT) {
             best_fp = fp;
-        }
-        if (best == AFTER_CALL_TO_IT)
             break;
+        }
+        if (likeness == AFTER_OTHER_CALL && !best_fp && tries++ < GUESS_LIMIT && leads_away(walk, fp, function))
+            best_fp = fp;
     }
-    result->missing = 0;
-    if (!best)
+    if (!best_fp)
         return STEP_FAILED;
     walk->guessed = true;
     return walk_with_fp(walk, best_fp);
@@ -254,10 +258,8 @@ static size_t chain_index(const struct walk *walk, const uint64_t *chain, size_t
     size_t index = 1;
     uint64_t fp = first->value[arch.fp], pc;
     // At a probed function's entry, kernels from 6.12 add the return address from the stack.
-    if (length > 1 && read_stack(walk, walk->copy_start, &pc) && chain[1] == pc &&
-        !walk->result->frames[0].is_return && walk->result->count > 1 &&
-        walk->result->frames[1].pc == pc && fp != walk->copy_start - WORD &&
-        !(read_stack(walk, fp + WORD, &pc) && chain[1] == pc && chain[2 % length] != pc))
+    if (walk->capture->at_entry && length > 1 && read_stack(walk, walk->copy_start, &pc) &&
+        chain[1] == pc)
         index++;
     for (; fp != walk->registers.value[arch.fp]; index++)
         if (index >= length || !read_stack(walk, fp + WORD, &pc) || pc != chain[index] ||
@@ -295,7 +297,8 @@ static enum step walk_chain(struct walk *walk)
         if (flags & RULE_INTERRUPTS) // it may have been interrupted before it had a frame
             walk->guessed = true;
     }
-    return walk->rule.kind == RULE_OUTERMOST ? STEP_END : STEP_OFF_COPY;
+    bool is_whole = walk->rule.kind == RULE_OUTERMOST || walk->rule.flags & RULE_STARTS_THREAD;
+    return is_whole ? STEP_END : STEP_OFF_COPY;
 }
 
 static void walk_from(struct walk *walk, uint64_t pc)
