@@ -26,3 +26,7 @@ libstallscope_a_SOURCES += \
 	profiler/stacks/symbols.c profiler/stacks/symbols.h \
 	profiler/stacks/unwind.c profiler/stacks/unwind.h \
 	profiler/stacks/unwind_dwarf.c profiler/stacks/unwind_dwarf.h
+
+# Compares the cached unwind rules with libunwind, for the system tests and tools/bench.
+noinst_PROGRAMS += tests/replay/replay
+EXTRA_tests_replay_replay_DEPENDENCIES = libstallscope.a

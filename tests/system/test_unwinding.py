@@ -1,0 +1,223 @@
+"""Stacks are whole and right, or marked as not."""
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from harness import ORDINARY_USER, STALLSCOPE, WORKLOADS, build_c, cached, need, record
+from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, within
+from toolchains import GO, build_ghc, build_go
+
+NO_FP = "-fomit-frame-pointer"
+FP = "-fno-omit-frame-pointer"
+full = pytest.mark.full
+
+
+def record_shapes(*shapes, flags=(NO_FP,), options=(), ms=120, compiler="gcc", **popen):
+    program = build_c("stack_shapes.c", *flags, compiler=compiler)
+    record("--no-canary", *options, "--", program, ms, *shapes, **popen)
+    return samples()
+
+
+def of_thread(found, name):
+    return [sample for sample in found if sample.thread == name]
+
+
+def is_whole(sample, *prefix):
+    return (sample.mark == WHOLE and sample.names[:len(prefix)] == list(prefix)
+            and "thread_entry" in sample.names)
+
+
+def line_of(source, marker):
+    lines = (WORKLOADS / source).read_text().splitlines()
+    return 1 + next(i for i, line in enumerate(lines) if marker in line)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", [NO_FP]),
+    ("gcc", [NO_FP, "-static"]),
+    ("clang", [NO_FP, "-fuse-ld=lld"]),
+    pytest.param("gcc", [NO_FP, "-no-pie"], marks=full),
+    pytest.param("gcc", [NO_FP, "-static-pie"], marks=full),
+    pytest.param("gcc", [NO_FP, "-g", "-fno-asynchronous-unwind-tables"], marks=full),
+    pytest.param("gcc", [FP], marks=full),
+], ids=lambda value: "".join(value))
+def test_stacks_reach_the_threads_entry(compiler, flags):
+    if "-fuse-ld=lld" in flags:
+        need("ld.lld")
+    found = record_shapes("sort", "signal", "deep", "realigned", flags=flags, compiler=compiler)
+    expected = {
+        "sort": lambda s: is_whole(s, "leaf", "compare") and "sort" in s.names,
+        "signal": lambda s: is_whole(s, "leaf", "handler") and "interrupted" in s.names,
+        "deep": lambda s: is_whole(s, "leaf", *["recurse"] * 200, "deep", "thread_entry"),
+        "realigned": lambda s: is_whole(s, "leaf", "aligned", "realigned", "thread_entry"),
+    }
+    for thread, condition in expected.items():
+        assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
+    assert_nearly_all([s for s in found if s.thread in expected and s.names], is_whole, 0.98)
+
+
+def test_a_frame_larger_than_the_copy_cuts_the_stack():
+    for sample in within("leaf", record_shapes("huge")):
+        assert (sample.names, sample.mark) == (["leaf", "huge_frame"], CUT)
+
+
+def test_an_untouched_page_cuts_only_the_first_stacks():
+    found = within("leaf", record_shapes("untouched", ms=600))
+    assert found[0].mark == CUT
+    assert all(is_whole(sample, "leaf", "untouched_frame") for sample in found[-50:])
+
+
+def test_through_the_vdso_as_an_ordinary_user():
+    found = of_thread(record_shapes("clock", **ORDINARY_USER), "clock")
+    inside = [sample for sample in found if "clock_gettime" in sample.names[1:]]
+    assert len(inside) > 20
+    assert_nearly_all(inside, is_whole)
+
+
+@pytest.mark.root
+def test_kernel_frames_are_named_and_lead_to_the_caller():
+    inside = [s for s in record_shapes("kernel") if any("sys_getrandom" in n for n in s.kernel)]
+    assert len(inside) > 20
+    assert_nearly_all(inside, lambda s: is_whole(s, "getrandom", "system_caller"))
+
+
+def test_frame_pointers_give_whole_stacks_where_they_are_kept():
+    found = record_shapes("split", "huge", flags=[FP], options=["--call-graph", "fp"])
+    # The leaves have no frame, so the kernel's own chain lacks their callers.
+    assert_nearly_all(within("half", found), lambda s: is_whole(s, "half", "split", "thread_entry"))
+    assert_nearly_all(within("leaf", found), lambda s: is_whole(s, "leaf", "huge_frame"))
+
+
+def test_frame_pointers_invent_nothing_where_they_are_not():
+    for sample in within("leaf", record_shapes("deep", options=["--call-graph", "fp"])):
+        assert sample.mark == CUT and set(sample.names[1:]) == {"recurse"}
+
+
+def test_code_with_no_unwind_information_is_never_called_whole():
+    found = record_shapes("deep", flags=[FP, "-fno-asynchronous-unwind-tables"])
+    assert {sample.mark for sample in within("leaf", found)} == {GUESSED}
+
+
+def test_no_call_graph_gives_the_leaf_alone():
+    found = record_shapes("deep", options=["--call-graph", "none"])
+    assert {len(sample.names) for sample in within("leaf", found)} == {1}
+
+
+def test_a_sleepers_frame_pointer_is_guessed():
+    record_shapes("sleep", flags=[FP], **ORDINARY_USER)
+    asleep = of_thread(samples("asleep"), "sleep")
+    assert asleep
+    for sample in asleep:
+        assert sample.mark == GUESSED and "recurse" not in sample.names
+        assert "sleeper dozer thread_entry" in " ".join(sample.names)
+
+
+SPLIT = {"half": 50, "three_tenths": 30, "fifth": 20}
+
+
+def test_a_split_of_cpu_time():
+    found = of_thread(record_shapes("split", ms=800, options=["-F", "4000"]), "split")
+    for name, percent in SPLIT.items():
+        assert 100 * len(within(name, found)) / len(found) == pytest.approx(percent, abs=3)
+
+
+@full
+def test_the_split_agrees_with_perf():
+    found = of_thread(record_shapes("split", ms=1500, options=["-F", "4000"]), "split")
+    perf = [need("perf"), "--buildid-dir", os.getcwd()]
+    subprocess.run([*perf, "record", "-q", "-e", "cpu-clock", "-F", "4000",
+                    build_c("stack_shapes.c", NO_FP), "1500", "split"], check=True)
+    report = subprocess.check_output([*perf, "report", "--stdio", "--sort", "sym"], text=True)
+    for name in SPLIT:
+        theirs = float(re.search(rf"([\d.]+)%\s+\[\.\] {name}\b", report)[1])
+        assert 100 * len(within(name, found)) / len(found) == pytest.approx(theirs, abs=3)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-g"]), ("clang", ["-g"]), pytest.param("gcc", ["-gdwarf-4", "-gz"], marks=full),
+], ids=lambda value: "".join(value))
+def test_inlined_calls_and_lines(compiler, flags):
+    found = within("inliner", record_shapes("inline", flags=flags, compiler=compiler))
+    source = str(WORKLOADS / "stack_shapes.c")
+    assert_nearly_all(found, lambda s: s.places[0][0] == "compute" and [
+        (name, os.path.basename(file), line) for name, file, line in s.places[1:3]
+    ] == [("inlined", os.path.basename(source), line_of(source, "the call of compute")),
+          ("inliner", os.path.basename(source), line_of(source, "the call of inlined"))])
+
+
+@pytest.mark.parametrize("go", GO)
+@pytest.mark.parametrize("flags, graph", [
+    (["-ldflags=-s -w"], "auto"),
+    pytest.param([], "fp", marks=full),
+    pytest.param(["-ldflags=-s -w", "-buildmode=pie"], "auto", marks=full),
+    pytest.param(["-ldflags=-s -w -linkmode=external -extld=gcc", "-buildmode=pie"], "auto",
+                 marks=full),
+], ids=lambda value: "".join(value))
+def test_go(go, flags, graph):
+    record("--no-canary", "-F", "3000", "--call-graph", graph, "--",
+           build_go("go_shapes.go", go, *flags))
+    found = samples()
+    computing = within("main.leaf", found)
+    assert_nearly_all(computing, lambda s: s.mark == WHOLE and s.names == [
+        "main.leaf", "main.caller", "main.main", "runtime.main", "runtime.goexit"])
+    call = line_of("go_shapes.go", "the call of inlined")
+    assert_nearly_all(computing, lambda s: s.places[0][0] == "main.inlined" and
+                      s.places[1][1].endswith("go_shapes.go") and s.places[1][2] == call, 0.9)
+    # These run on the system stack, and their callers are on the goroutine's.
+    switched = [s for s in found if "runtime.systemstack" in s.names[1:] and not s.kernel]
+    assert any("main.allocator" in sample.names for sample in switched)
+    assert_nearly_all(switched, lambda s: s.mark == WHOLE, 0.95)
+
+
+def test_a_stack_ends_at_its_first_haskell_frame():
+    record("--no-canary", "--runtime", "none", "--", build_ghc("ForeignCaller.hs", "-g"))
+    inside = [sample for sample in samples() if "strfry" in sample.names]
+    assert len(inside) > 20
+    for sample in inside:
+        assert sample.mark == CUT and sample.names[-2] == "strfry"
+        assert re.fullmatch(r"Main\.(\$w)?call'libc", sample.names[-1])
+
+
+def build_rust():
+    source = WORKLOADS / "word_count.rs"
+    return cached("word_count", [source], lambda path: subprocess.run(
+        [need("rustc"), "-O", "-g", "-o", path, source], check=True))
+
+
+def build_cpp():
+    return build_c("word_count.cpp", "-g", compiler="g++")
+
+
+@pytest.mark.parametrize("build, name", [(build_cpp, "words::Counter<long>::add"),
+                                         (build_rust, "word_count::add")], ids=["c++", "rust"])
+def test_names_are_demangled(build, name):
+    record("--no-canary", "--", build(), 200)
+    found = samples()
+    assert sum(name in sample.names for sample in found) > 5
+    assert not [place for s in found for place in s.places if place[0].startswith(("_ZN", "_RN"))]
+
+
+REAL_PROGRAMS = {
+    "sqlite3": lambda: [need("sqlite3"), ":memory:", "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL "
+                        "SELECT i + 1 FROM n LIMIT 1e8) SELECT count(DISTINCT hex(i * i)) FROM n"],
+    "python3": lambda: [need("/usr/bin/python3"), "-c", "import json, re\nwhile True: "
+                        "re.findall(r'\\d+', json.dumps(sorted(map(str, range(9999)))))"],
+    "xz": lambda: [need("xz"), "-T1", "-c", *[need("/usr/bin/python3")] * 9, "--force"],
+    "c++": lambda: [build_cpp(), "1000000"],
+    "rust": lambda: [build_rust(), "1000000"],
+    "signals": lambda: [build_c("stack_shapes.c", NO_FP), "9000", "signal"],
+}
+
+
+@pytest.mark.parametrize("program", REAL_PROGRAMS)
+@pytest.mark.parametrize("count", [2000, pytest.param(10000, marks=full)])
+def test_cached_rules_agree_with_libunwind(program, count):
+    replay = STALLSCOPE.parent / "tests/replay/replay"
+    result = json.loads(subprocess.check_output([need(replay), str(count), *REAL_PROGRAMS[program]()]))
+    print(result)
+    assert result["stacks"] == count and result["disagreements"] == 0
+    assert result["reference_short"] <= count * 0.01
+    assert result["whole"] >= count * 0.99
+    assert result["slow_frames"] <= (count if program == "signals" else result["frames"] * 0.05)
