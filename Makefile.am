@@ -29,6 +29,14 @@ AM_TESTS_ENVIRONMENT = G_TEST_SRCDIR='$(abs_srcdir)' G_TEST_BUILDDIR='$(abs_buil
 
 $(check_PROGRAMS): libstallscope.a
 
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(docdir)/examples'
+	$(INSTALL_DATA) $(srcdir)/docs/*.md $(srcdir)/docs/*.svg '$(DESTDIR)$(docdir)'
+	$(INSTALL_DATA) $(srcdir)/docs/examples/* '$(DESTDIR)$(docdir)/examples'
+
+uninstall-local:
+	cd $(srcdir)/docs && for file in *.md *.svg examples/*; do rm -f '$(DESTDIR)$(docdir)'/"$$file"; done
+
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +

@@ -78,3 +78,8 @@ examples_late_thread_LDFLAGS =
 
 EXTRA_DIST += tools/build tools/check tools/packages tools/quickstart
 check_PROGRAMS += tests/unit/test_budget tests/unit/test_queue tests/unit/test_schema
+
+dist_man_MANS = docs/stallscope.1
+dist_pkgdata_DATA = contrib/alerts.yml contrib/stallscope@.service
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = contrib/completion/stallscope
