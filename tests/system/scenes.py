@@ -131,7 +131,7 @@ def steady(length_ns=2 * S, sources=SOURCES):
     return scene
 
 
-def hour(seconds=3600):
+def busy(seconds):
     """Eight threads, each of which wakes about 25 times a second and then runs for 5 ms on one of
     4,096 paths of 30 frames with long names. The world stops ten times a second."""
     scene = Scene(seconds * S, [f"worker-{n}" for n in range(8)], SOURCES + ("pauses",))

@@ -92,8 +92,9 @@ static json_t *tree_json(const struct recording *recording, const GArray *calls)
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); // symbol id -> its index in names
     for (size_t i = 1; i < calls->len; i++) {
         struct call call = g_array_index(calls, struct call, i);
-        void *place = GSIZE_TO_POINTER(json_array_size(names));
+        void *place;
         if (!g_hash_table_lookup_extended(places, GUINT_TO_POINTER(call.symbol_id), NULL, &place)) {
+            place = GSIZE_TO_POINTER(json_array_size(names));
             g_hash_table_insert(places, GUINT_TO_POINTER(call.symbol_id), place);
             json_array_append_new(names, value_text(charge_symbol_name(recording, call.symbol_id)));
         }

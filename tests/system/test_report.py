@@ -1,0 +1,247 @@
+"""The HTML report, in Chromium."""
+import base64
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import scenes
+from harness import MS, S, analyze, error_line, need, stallscope
+
+ODD_NAME = "</script><b><!--&lt \"'"
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    webdriver = pytest.importorskip("selenium.webdriver", reason="Selenium is not installed")
+    from selenium.webdriver.chrome.service import Service
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = need("chromium")
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
+             "disable-background-networking", "disable-component-update", "window-size=1280,900",
+             "disable-smooth-scrolling", f"user-data-dir={tmp_path_factory.mktemp('chromium')}"]
+    for flag in flags + (["no-sandbox"] if os.geteuid() == 0 else []):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    driver = webdriver.Chrome(service=Service(need("chromedriver")), options=options)
+    yield driver
+    driver.quit()
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver = driver
+        self.address = Path("report.html").resolve().as_uri()
+
+    def open(self, *arguments):
+        stallscope("report", *arguments, "-o", "report.html")
+        self.driver.get(self.address)
+
+    def all(self, selector):
+        return self.driver.find_elements("css selector", selector)
+
+    def one(self, selector, text=""):
+        return next(found for found in self.all(selector) if text in found.text)
+
+    def text(self, selector):
+        return self.one(selector).text
+
+    def frames(self, selector=".frame"):
+        """The flame graph's functions, each with its time as it is written."""
+        labels = self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map(e => e.ariaLabel)", selector)
+        return dict(re.fullmatch(r"(.*): (.*), .*", label).groups() for label in labels)
+
+    def press(self, *keys):
+        for key in keys:
+            self.driver.switch_to.active_element.send_keys(key)
+
+    def colour(self, name):
+        return self.driver.execute_script(f"return getComputedStyle(document.body).{name}")
+
+    def emulate(self, media="", scheme="light"):
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
+            "media": media, "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+
+
+@pytest.fixture
+def page(chromium):
+    """Whatever a test does, the page must log nothing and request nothing."""
+    opened = Page(chromium)
+    opened.emulate()
+    yield opened
+    assert chromium.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]
+    requested = {event["params"]["request"]["url"] for event in events
+                 if event["method"] == "Network.requestWillBeSent"
+                 and event["params"]["documentURL"] == opened.address}
+    assert requested == {opened.address}
+
+
+def test_a_finding_leads_to_its_window_and_its_stack(page):
+    page.open(scenes.pausing().save("a.db"))
+    findings = analyze(file="a.db")["findings"]
+    assert [card.text for card in page.all(".finding h3")] == [
+        f"{number}. {finding['headline']}" for number, finding in enumerate(findings, 1)]
+    assert page.all(".finding")[-1].rect["y"] < 500
+
+    page.one(".finding", "late thread held up").find_element("tag name", "button").click()
+    assert re.fullmatch(r"Selected: 2\.050 s to 2\.1[23]\d s .*", page.text("#selection"))
+    assert 0 <= page.driver.execute_script("return document.querySelector('#tracks')"
+                                           ".getBoundingClientRect().top") < 300
+    assert "poll < PQexec < query < start" in page.text("#culprit")
+    assert page.text("#graphs [aria-pressed=true]") == "Inside pauses"
+    assert page.frames(".blamed") == dict.fromkeys(["start", "query", "PQexec", "poll"], "60 ms")
+
+
+def test_a_window_size_leads_to_its_worst_windows(page):
+    from selenium.webdriver import ActionChains
+
+    page.open(scenes.pausing().save("a.db"))
+    tick = page.one("#curves .axis text", "10 ms")
+    ActionChains(page.driver).move_to_element_with_offset(tick, 0, -100).click().perform()
+    assert page.text("#worst h3") == "The worst windows of 10 ms"
+
+    page.one("#curve-table button", "100 ms").click()
+    worst = page.one("#worst tbody tr")
+    assert re.search(r"22%\s+stw 77\.7 ms\s+poll 60 ms", worst.text)
+    worst.find_element("tag name", "button").click()
+    assert page.text("#selection").endswith("(100 ms)")
+    assert page.frames()["all"] == "77.7 ms"
+
+
+def test_dragging_selects_a_range_for_the_flame_graphs(page):
+    from selenium.webdriver import ActionChains
+
+    scene = scenes.Scene(4 * S, ["main"])
+    scene.run(0, 0, 2 * S, "main;early")
+    scene.run(0, 2 * S, 4 * S, "main;late")
+    page.open(scene.save("a.db"))
+    assert page.frames() == {"all": "4 s", "main": "4 s", "early": "2 s", "late": "2 s"}
+    area = page.one("#tracks .background")
+    page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", area)
+    drag = ActionChains(page.driver).move_to_element_with_offset(area, 50, 0).click_and_hold()
+    drag.move_by_offset(200, 0).release().perform()
+    assert set(page.frames()) == {"all", "main", "late"}
+
+
+def test_keyboard_alone(page):
+    from selenium.webdriver import Keys
+
+    page.open(scenes.pausing().save("a.db"))
+
+    def tab_to(selector):
+        for _ in range(30):
+            page.press(Keys.TAB)
+            if page.driver.switch_to.active_element in page.all(selector):
+                return
+        pytest.fail(f"Tab does not reach {selector}")
+
+    tab_to(".finding button")
+    page.press(Keys.ENTER, "0", "+")
+    assert page.text("#selection") == "Selected: 1.00 s to 3.00 s (2 s)"
+    page.press(Keys.ARROW_RIGHT)
+    assert page.text("#selection") == "Selected: 1.50 s to 3.50 s (2 s)"
+    tab_to("#graphs button")
+    page.press(Keys.ENTER)
+    tab_to(".frame")
+    page.press(Keys.ARROW_DOWN, Keys.ARROW_RIGHT, Keys.ENTER)
+    assert page.text("#flame-readout").startswith("main: ")
+    assert "start" not in page.frames()
+    page.press(Keys.ESCAPE)
+    assert "start" in page.frames()
+
+
+def test_names_stay_text(page):
+    scene = scenes.pausing(odd_name=ODD_NAME)
+    scene.db.execute("UPDATE process SET name = ?", [ODD_NAME])
+    page.open(scene.save("<b>.db"))
+    assert page.all("b") == []
+    assert page.text("h1").startswith(ODD_NAME)
+    assert ODD_NAME in page.text(".finding") and ODD_NAME in page.text("#tables")
+    assert ODD_NAME in page.frames()
+    assert f"{ODD_NAME} 4123" in page.one("#tracks").get_attribute("textContent")
+
+
+def test_the_verdict_shows_without_scripts(page):
+    page.driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    try:
+        page.open(scenes.pausing(odd_name=ODD_NAME).save("a.db"))
+        shown = page.one("noscript pre").get_attribute("textContent")
+        assert page.all("b") == []
+    finally:
+        page.driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert "One late thread" in shown and ODD_NAME in shown
+
+
+def test_light_dark_and_print(page):
+    page.emulate(scheme="dark")
+    page.open(scenes.pausing().save("a.db"))
+    assert page.colour("backgroundColor") == "rgb(21, 24, 28)"
+    page.emulate("print", "dark")
+    assert page.colour("backgroundColor") == "rgb(255, 255, 255)"
+    page.emulate(scheme="dark")
+    page.one("#theme").click()
+    assert page.colour("backgroundColor") == "rgb(255, 255, 255)"
+
+    printed = subprocess.run([need("pdftotext"), "-", "-"], capture_output=True, check=True,
+                             input=base64.b64decode(page.driver.print_page())).stdout.decode()
+    assert "One late thread" in printed.split("\f")[0]
+    assert "db-client 4122" in printed and "Evidence and limits" in printed
+    assert "Zoom in" not in printed
+
+
+def test_several_recordings_and_ones_with_little_in_them(page):
+    page.open(scenes.pausing().save("a.db"), scenes.steady().save("calm.db"),
+              scenes.steady(sources=["samples"]).save("samples.db"),
+              scenes.Scene(S, ["main"], []).save("empty.db"))
+    assert "calm.db: effective (sampled)" in page.text("#curves .legend")
+    for name, has_curves, has_flames in ("calm", 1, 1), ("samples", 0, 1), ("empty", 0, 0):
+        page.one("#recordings button", name).click()
+        assert page.text(".finding h3") == "Nothing found."
+        assert "Not examined: pauses" in page.text("#findings")
+        assert page.one("#utilization").is_displayed() == has_curves
+        assert page.one("#flames").is_displayed() == has_flames
+
+
+def test_errors_leave_files_alone():
+    scenes.steady().save("a.db")
+    before = Path("a.db").read_bytes()
+    Path("old.html").write_text("old")
+    assert "is a recording" in error_line(stallscope("report", "a.db", "-o", "a.db", status=1))
+    assert "b.db" in error_line(stallscope("report", "a.db", "b.db", "-o", "old.html", status=1))
+    assert "-o OUT.html" in error_line(stallscope("report", "a.db", status=2))
+    assert "No space" in error_line(stallscope("report", "a.db", "-o", "/dev/full", status=1))
+    assert Path("a.db").read_bytes() == before and Path("old.html").read_text() == "old"
+    assert sorted(os.listdir()) == ["a.db", "old.html"]
+
+
+def test_the_library_comes_with_its_licence():
+    html = stallscope("report", scenes.steady().save("a.db"), "-o", "-").stdout
+    assert "Bostock" in html and "Redistribution and use in source and binary forms" in html
+
+
+@pytest.mark.speed
+@pytest.mark.parametrize("seconds", [60, pytest.param(3600, marks=pytest.mark.full)])
+def test_size_and_opening_time(page, seconds):
+    page.open(scenes.busy(seconds).save("busy.db"))
+    size = Path("report.html").stat().st_size
+    assert size < 10**7
+
+    def open_ns():
+        start_ns = time.monotonic_ns()
+        page.driver.refresh()
+        page.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+        return time.monotonic_ns() - start_ns
+
+    assert len(page.frames()) > 10
+    # The page's size is bounded alike for both; only a quiet machine can judge the time.
+    if seconds == 3600:
+        took_ns = min(open_ns() for _ in range(3))
+        print(f"{size} bytes, opened in {took_ns // MS} ms")
+        assert took_ns < 2 * S

@@ -1,0 +1,168 @@
+// The MMU curves, as a chart and a table, and the worst windows of the size that is chosen.
+/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton, addSvg */
+/* exported curves */
+"use strict";
+
+const curves = (() => {
+    const HEIGHT = 300;
+    const MARGIN = {top: 10, right: 22, bottom: 42, left: 46};
+    const NAMES = ["stw", "runtime", "effective", "worst-thread", "main-thread"];
+    const DASHES = ["none", "9 4", "2 3", "9 3 2 3", "5 5", "2 7"];
+    const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross"];
+    const MEANINGS = {
+        "stw": "counts pauses of the whole program",
+        "runtime": "counts pauses and the collector's other work",
+        "effective": "counts all that kept threads from running, locks and lack of CPU included",
+        "worst-thread": "counts what the collector took from the thread that it hit hardest",
+        "main-thread": "counts what the collector took from the main thread",
+    };
+    let mark = () => {};
+
+    // Where only pauses are known, the other curves would merely repeat stw.
+    const curvesOf = recording => (recording.mmu ? recording.mmu.curves : [])
+        .filter(curve => curve.points.length && (curve.name === "stw" || curve.kinds.join() !== "stw"));
+    const pointAt = (curve, window_ns) => curve.points.find(point => point.window_ns === window_ns);
+
+    // A curve always has the same dashes. Colour and symbol tell the recordings apart, or the
+    // curves if there is one recording.
+    function pens() {
+        const several = page.all.length > 1;
+        return d3.merge(page.all.map((recording, index) => curvesOf(recording).map(curve => {
+            const own = NAMES.includes(curve.name) ? NAMES.indexOf(curve.name) : NAMES.length;
+            const number = several ? index : own;
+            return {
+                curve,
+                label: `${several ? recording.label + ": " : ""}${curve.name} (${curve.evidence})`,
+                colour: `var(--line-${number % 5})`,
+                dashes: DASHES[own],
+                symbol: d3.svg.symbol().type(SYMBOLS[number % SYMBOLS.length]).size(30)(),
+            };
+        })));
+    }
+
+    function stroke(parent, pen, points) {
+        const group = parent.append("g").style("color", pen.colour);
+        group.append("path").attr({class: "line", d: d3.svg.line()(points), "stroke-dasharray": pen.dashes});
+        return group;
+    }
+
+    function addSymbol(group, pen, point) {
+        group.append("path").attr({class: "symbol", d: pen.symbol, transform: `translate(${point})`});
+    }
+
+    function drawAxes(svg, x, y, width) {
+        const decades = x.ticks().filter(tick => /^10*$/.test(String(Math.round(tick))));
+        const bottom = HEIGHT - MARGIN.bottom;
+        svg.append("g").attr({class: "axis", transform: `translate(0,${bottom})`}).call(
+            d3.svg.axis().scale(x).tickValues(decades).tickFormat(words.duration)
+                .tickSize(MARGIN.top - bottom, 0).tickPadding(8));
+        svg.append("g").attr({class: "axis", transform: `translate(${MARGIN.left},0)`}).call(
+            d3.svg.axis().scale(y).orient("left").ticks(5).tickFormat(words.percent)
+                .tickSize(MARGIN.left + MARGIN.right - width, 0).tickPadding(6));
+        svg.append("text").attr({x: d3.mean(x.range()), y: HEIGHT - 4, "text-anchor": "middle"})
+            .text("Window size");
+    }
+
+    function drawChart(parent, windows) {
+        const width = parent.node().clientWidth;
+        const lines = pens();
+        const [least, most] = d3.extent(d3.merge(lines.map(pen => pen.curve.points)), p => p.window_ns);
+        const x = d3.scale.log().domain([Math.min(least, most / 10), most])
+            .range([MARGIN.left, width - MARGIN.right]);
+        const y = d3.scale.linear().range([HEIGHT - MARGIN.bottom, MARGIN.top]);
+        const svg = addSvg(parent, width, HEIGHT)
+            .attr({class: "pointer", role: "img", "aria-label": "MMU curves; the table has their figures"});
+        const band = svg.append("rect").attr({class: "band", y: MARGIN.top, height: y(0) - y(1), width: 0});
+        mark = window_ns => band.attr({x: x(window_ns) - 7, width: 14});
+        drawAxes(svg, x, y, width);
+
+        const legend = parent.append("div").attr("class", "legend");
+        for (const pen of lines) {
+            const points = pen.curve.points.map(point => [x(point.window_ns), y(point.mmu)]);
+            const group = stroke(svg, pen, points);
+            points.forEach(point => addSymbol(group, pen, point));
+            const entry = legend.append("span").attr("class", "entry");
+            addSymbol(stroke(addSvg(entry, 40, 12), pen, [[0, 6], [40, 6]]), pen, [20, 6]);
+            entry.append("span").text(pen.label);
+        }
+        svg.on("click", () => {
+            const distance = window_ns => Math.abs(x(window_ns) - d3.mouse(svg.node())[0]);
+            choose(windows.reduce((a, b) => distance(b) < distance(a) ? b : a), true);
+        });
+    }
+
+    function drawTable(parent, windows) {
+        const size = {
+            title: "Window",
+            number: true,
+            fill: (cell, window_ns) => addButton(cell, words.duration(window_ns), () => choose(window_ns, true))
+                .attr("class", "link").datum(window_ns),
+        };
+        addTable(parent, [size, ...curvesOf(page.now).map(curve => ({
+            title: curve.name,
+            number: true,
+            text: window_ns => pointAt(curve, window_ns) ? words.percent(pointAt(curve, window_ns).mmu) : "–",
+        }))], windows).attr("class", "tight");
+    }
+
+    function drawWorst(parent, curve, window_ns) {
+        const point = pointAt(curve, window_ns);
+        const windows = (point.worst || []).filter(worst => worst.utilization < 1);
+        parent.text("").append("p").attr("class", "faint").text(
+            `The ${curve.name} curve ${MEANINGS[curve.name] || "counts the chosen kinds of time"}. ` +
+            (windows.length ? `99% of these windows had at least ${words.percent(point.p99)}.`
+                : "No window lost any time."));
+        if (!windows.length)
+            return;
+        const fillKinds = (cell, worst) => worst.kinds.forEach(
+            part => addSwatch(cell.append("div"), part.kind, `${part.kind} ${words.duration(part.ns)}`));
+        const fillSymbols = (cell, worst) => worst.symbols.slice(0, 4).forEach(part => {
+            const line = cell.append("div");
+            line.append("code").text(part.symbol);
+            line.append("span").attr("class", "faint").text(` ${words.duration(part.ns)}, ${part.kind}`);
+        });
+        const place = worst => ({kind: worst.kinds.length ? worst.kinds[0].kind : null, ...worst});
+        addTable(parent, [
+            {title: "At", number: true, fill: (cell, worst) => addShowButton(cell, place(worst))},
+            {title: "Left to the program", number: true, text: worst => words.percent(worst.utilization)},
+            {title: "Lost to", fill: fillKinds},
+            {title: "In", fill: fillSymbols},
+        ], windows);
+    }
+
+    function choose(window_ns, focus) {
+        mark(window_ns);
+        d3.selectAll("#curve-table button").attr("aria-pressed", size => String(size === window_ns));
+        const having = curvesOf(page.now).filter(curve => pointAt(curve, window_ns));
+        const lowest = having.reduce((a, b) => pointAt(b, window_ns).mmu < pointAt(a, window_ns).mmu ? b : a);
+        const parent = emptied("#worst");
+        parent.append("h3").text(`The worst windows of ${words.duration(window_ns)}`);
+        const choices = parent.append("div").attr({class: "choices", role: "group", "aria-label": "Curve"});
+        const body = parent.append("div");
+        addChoices(choices, having, lowest, curve => curve.name, curve => drawWorst(body, curve, window_ns));
+        drawWorst(body, lowest, window_ns);
+        if (focus)
+            parent.node().focus();
+    }
+
+    function windowSizes() {
+        const all = d3.merge(curvesOf(page.now).map(curve => curve.points.map(point => point.window_ns)));
+        return [...new Set(all)].sort(d3.ascending);
+    }
+
+    return {
+        any: () => curvesOf(page.now).length > 0,
+
+        draw() {
+            const windows = windowSizes();
+            drawTable(emptied("#curve-table"), windows);
+            drawChart(emptied("#curves"), windows);
+            choose(windows.find(window_ns => window_ns >= 1e8) || windows[windows.length - 1], false);
+        },
+
+        resize() {
+            drawChart(emptied("#curves"), windowSizes());
+            mark(d3.select("#curve-table [aria-pressed=true]").datum());
+        },
+    };
+})();

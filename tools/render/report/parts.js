@@ -1,0 +1,87 @@
+// What the sections of the page share. Text from a recording only ever goes through D3's text()
+// and attr(), never html(), so it cannot become markup.
+/* global words */
+/* exported page, emptied, addButton, addChoices, addTable, addStack, addSwatch, addShowButton,
+   addSvg, instant */
+"use strict";
+
+const page = {
+    all: [], // each recording's JSON, with its `label`
+    now: null, // the one that is shown
+    // range({start_ns, end_ns}): the selection has changed.
+    // show({start_ns, end_ns, kind, stack, title}): the reader wants to see this place.
+    events: d3.dispatch("range", "show"),
+};
+
+function instant(ns, apart) {
+    return words.seconds(ns - page.now.recording.origin_ns, apart);
+}
+
+function emptied(selector) {
+    return d3.select(selector).text("");
+}
+
+function addButton(parent, text, act) {
+    return parent.append("button").attr("type", "button").text(text).on("click", act);
+}
+
+// A button for each item, of which one is pressed.
+function addChoices(parent, items, chosen, label, choose) {
+    const buttons = parent.selectAll("button").data(items).enter().append("button");
+    const press = item => buttons.attr("aria-pressed", other => String(other === item));
+    buttons.attr("type", "button").text(label).on("click", item => {
+        press(item);
+        choose(item);
+    });
+    press(chosen);
+}
+
+// A column is {title, number, text(row)} or {title, number, fill(cell, row)}.
+function addTable(parent, columns, rows) {
+    const table = parent.append("div").attr("class", "scrolls").append("table");
+    const head = table.append("thead").append("tr");
+    for (const column of columns)
+        head.append("th").attr("scope", "col").classed("number", Boolean(column.number)).text(column.title);
+    const body = table.append("tbody");
+    for (const row of rows) {
+        const line = body.append("tr");
+        for (const column of columns) {
+            const cell = line.append("td").classed("number", Boolean(column.number));
+            if (column.fill)
+                column.fill(cell, row);
+            else
+                cell.text(column.text(row));
+        }
+    }
+    return table;
+}
+
+// "leaf < caller < ...". The frames after the first `shown` are behind a button.
+function addStack(parent, stack, shown = 6) {
+    if (!stack)
+        return;
+    const code = parent.append("code").text(stack.slice(0, shown).join(" < "));
+    if (stack.length <= shown)
+        return;
+    const more = addButton(parent, `${stack.length - shown} more`, () => {
+        code.text(stack.join(" < ")).attr("tabindex", -1).node().focus();
+        more.remove();
+    }).attr("class", "link more");
+}
+
+function addSwatch(parent, kind, text = kind) {
+    const entry = parent.append("span").attr("class", "entry");
+    entry.append("span").attr("class", "swatch").style("background", `var(--${kind})`);
+    entry.append("span").text(text);
+}
+
+// The time of a place, as a button that leads there.
+function addShowButton(parent, place) {
+    const text = instant(place.start_ns, Math.min(1e7, place.end_ns - place.start_ns));
+    addButton(parent, text, () => page.events.show(place)).attr("class", "link");
+}
+
+// Its view box lets it shrink to fit the paper.
+function addSvg(parent, width, height) {
+    return parent.append("svg").attr({viewBox: `0 0 ${width} ${height}`, width, height});
+}
