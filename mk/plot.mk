@@ -24,3 +24,24 @@ libstallscope_a_SOURCES += \
 endif
 
 check_PROGRAMS += tests/unit/test_difference tests/unit/test_flames tests/unit/test_sketch
+
+report_parts = \
+	tools/render/report/page.html tools/render/report/style.css \
+	tools/render/report/curves.js tools/render/report/details.js \
+	tools/render/report/evidence.js tools/render/report/flames.js \
+	tools/render/report/main.js tools/render/report/parts.js \
+	tools/render/report/timeline.js tools/render/report/tracks.js \
+	tools/render/report/verdict.js tools/render/report/words.js
+EXTRA_DIST += $(report_parts) tools/render/report/.eslintrc.json tests/lint-report
+EXTRA_DIST += tools/fuzz tests/fuzz
+
+if HAVE_D3
+libstallscope_a_SOURCES += tools/report.c tools/render/html.c tools/render/html.h
+nodist_libstallscope_a_SOURCES += tools/render/report_files.c
+BUILT_SOURCES += tools/render/report_files.c
+CLEANFILES += d3-licence.txt
+d3-licence.txt: $(D3_LICENCE)
+	$(AM_V_GEN)cp $(D3_LICENCE) $@
+tools/render/report_files.c: $(report_parts) $(D3_JS) d3-licence.txt build-aux/embed
+	$(EMBED) report_files $(report_parts:%=$(srcdir)/%) $(D3_JS) d3-licence.txt
+endif
