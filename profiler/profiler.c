@@ -239,7 +239,8 @@ void profiler_forget(struct profiler *profiler)
 struct profiler_status profiler_status(const struct profiler *profiler)
 {
     const struct tasks *tasks = profiler->session.tasks;
-    return (struct profiler_status){profiler->losses.count, tasks_thread_count(tasks),
+    return (struct profiler_status){profiler->session.clock_samples, profiler->losses.count,
+                                    tasks_thread_count(tasks),
                                     dictionary_size(profiler->session.dictionary),
                                     !tasks_process(tasks, profiler->session.pid)};
 }

@@ -8,7 +8,7 @@
 struct profiler;
 
 struct profiler_status {
-    int64_t lost;
+    int64_t clock_samples, lost;
     unsigned threads;
     size_t dictionary_size;
     bool root_has_ended; // the process that was attached to or launched is not among the living

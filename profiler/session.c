@@ -55,6 +55,7 @@ uint32_t session_sample(struct session *session, struct live_thread *thread,
                          .stack_id = trace->stack_id};
     SESSION_NOTIFY(session, inspect, thread, event->kind, capture, trace, &row)
     writer_put(session->writer, TABLE_SAMPLE, &row);
+    session->clock_samples += event->kind == EVENT_CLOCK;
     return row.stack_id;
 }
 

@@ -25,6 +25,7 @@ struct session {
     int64_t horizon_ns;
 
     struct budget budget;
+    int64_t clock_samples;
     int64_t cost_ns[TIER_COUNT]; // since the budget was last told
 };
 

@@ -43,8 +43,7 @@ static char *describe(const struct status *status, struct profiler_status profil
     const struct header *header = writer_header(status->writer);
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%.1f s, %" G_GINT64_FORMAT " samples",
-                    (double)(header->end_ns - header->start_ns) / NS_PER_S,
-                    writer_row_count(status->writer, TABLE_SAMPLE));
+                    (double)(header->end_ns - header->start_ns) / NS_PER_S, profiler.clock_samples);
     int64_t pauses = writer_row_count(status->writer, TABLE_PAUSE);
     if (pauses > 0)
         g_string_append_printf(text, ", %" G_GINT64_FORMAT " pauses", pauses);

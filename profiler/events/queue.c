@@ -49,7 +49,7 @@ static void release(struct queue *queue, struct chunk *chunk)
 {
     if (!chunk || !g_atomic_int_dec_and_test(&chunk->references))
         return;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queue->lock);
     queue->chunks_in_use--;
     if (queue->spare->len < SPARE_CHUNKS)
         g_ptr_array_add(queue->spare, chunk);
@@ -75,7 +75,7 @@ void queue_free(struct queue *queue)
 
 static struct chunk *acquire(struct queue *queue, int limit)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queue->lock);
     if (queue->chunks_in_use >= limit)
         return NULL;
     queue->chunks_in_use++;
@@ -141,7 +141,7 @@ static void move_entries(GArray *to, GArray *from)
 
 void queue_publish(struct queue *queue, int64_t horizon_ns)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queue->lock);
     move_entries(queue->published, queue->put);
     queue->horizon_ns = horizon_ns;
 }
