@@ -123,16 +123,21 @@ static void write_all_held(struct sleep_poll *poll, int64_t until_ns)
         write_held(poll, next->sleeper, until_ns);
 }
 
+// After a gap in the switch records, a sleep that goes on is entered anew, and needs a new stack.
+static bool sleep_lacks_a_stack(const struct sleeper *sleeper)
+{
+    int64_t tried_ns = sleeper->read_ns ? sleeper->read_ns : sleeper->looked_ns;
+    return sleeper->thread->state == STATE_ASLEEP && !sleeper->has_switch_stack &&
+           tried_ns < sleeper->thread->state_ns;
+}
+
 static enum urgency urgency_of(const struct sleep_poll *poll, const struct sleeper *sleeper,
                                int64_t now_ns)
 {
     const struct live_thread *thread = sleeper->thread;
     if (sleeper->hidden)
         return URGENCY_NONE;
-    if (!sleeper->looked_ns)
-        return URGENCY_OWED;
-    if (thread->state == STATE_ASLEEP && !sleeper->has_switch_stack &&
-        sleeper->looked_ns < thread->state_ns)
+    if (!sleeper->looked_ns || sleep_lacks_a_stack(sleeper))
         return URGENCY_OWED;
     if (poll->standing_by)
         return URGENCY_NONE;
@@ -194,10 +199,10 @@ void sleep_poll_switched(struct sleep_poll *poll, struct live_thread *thread)
     if (!sleeper)
         return;
     write_held(poll, sleeper, thread->state_ns);
-    if (thread->state == STATE_RUNNING) {
+    if (thread->state == STATE_RUNNING || thread->state == STATE_UNKNOWN)
         sleeper->has_switch_stack = false;
+    if (thread->state == STATE_RUNNING)
         sleeper->ran_ns = MAX(sleeper->ran_ns, thread->state_ns);
-    }
     requeue(poll, sleeper, thread->state_ns);
 }
 
@@ -278,6 +283,8 @@ static enum task_sight read_sleep(struct sleep_poll *poll, const struct sleeper 
 // The thread has not run since its stack was read. Returns whether that needs no new reading.
 static bool sleep_goes_on(struct sleep_poll *poll, struct sleeper *sleeper, int64_t now_ns)
 {
+    if (sleep_lacks_a_stack(sleeper))
+        return false;
     if (sleeper->thread->state != STATE_UNKNOWN || sleeper->held.length)
         return true;
     if (!sleeper->row.thread_id)

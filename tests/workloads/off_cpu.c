@@ -5,7 +5,11 @@
 //   idle THREADS                  sleeps in wait_for_orders for ever
 //   chatter SLEEP_US ROUNDS       naps while two more threads switch as fast as they can
 //   serve THREADS ROUNDS          each round sleeps for 9.5 ms and needs 0.5 ms of CPU
+//   flood ROUNDS                  one thread sleeps in wait_for_orders; at a line on stdin, two
+//                                 others take that many turns; it ends with stdin
 //   burn CPU_MS                   needs that much CPU
+//   count CPU_MS                  the same, with hardly a system call
+//   brood CHILDREN CPU_US         makes children in turn, each of which needs that much CPU
 #include "workload.h"
 
 #include <pthread.h>
@@ -13,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static long first, second, third;
@@ -103,6 +108,34 @@ NAMED static void *chatter(void *mine)
     return NULL;
 }
 
+static void flood(long rounds)
+{
+    static pthread_barrier_t started;
+    pthread_barrier_init(&started, NULL, 2);
+    start(wait_for_orders, &started);
+    pthread_barrier_wait(&started);
+    start(chatter, &turns[0]);
+    getchar();
+    for (long i = 0; i < rounds; i++) {
+        sem_post(&turns[0]);
+        sem_wait(&turns[1]);
+    }
+    puts("done");
+    fflush(stdout);
+    getchar();
+}
+
+static void brood(long children, int64_t work_ns)
+{
+    for (long i = 0; i < children; i++) {
+        if (fork() == 0) {
+            use_cpu(work_ns);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 NAMED static void *serve(void *unused)
 {
     for (long i = 0; i < second; i++) {
@@ -119,13 +152,14 @@ int main(int argc, char **argv)
     first = argc > 2 ? atol(argv[2]) : 0;
     second = argc > 3 ? atol(argv[3]) : 0;
     third = argc > 4 ? atol(argv[4]) : 0;
+    sem_init(&turns[0], 0, 0);
+    sem_init(&turns[1], 0, 0);
     if (strcmp(mode, "nap") == 0) {
         nap(first * US, second * US, third);
     } else if (strcmp(mode, "idle") == 0) {
         idle(first);
     } else if (strcmp(mode, "chatter") == 0) {
-        sem_init(&turns[0], 0, 1);
-        sem_init(&turns[1], 0, 0);
+        sem_post(&turns[0]);
         start(chatter, &turns[0]);
         start(chatter, &turns[1]);
         nap(first * US, 2 * MS, second);
@@ -140,6 +174,14 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "burn") == 0) {
         use_cpu(first * MS);
         print_thread();
+    } else if (strcmp(mode, "count") == 0) {
+        while (cpu_ns() < first * MS)
+            compute(2000000);
+        print_thread();
+    } else if (strcmp(mode, "flood") == 0) {
+        flood(first);
+    } else if (strcmp(mode, "brood") == 0) {
+        brood(first, second * US);
     } else {
         return 2;
     }

@@ -1,0 +1,307 @@
+"""Time off the CPU: sleeping stacks, waits for a CPU, and CPU quotas."""
+import os
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines, need,
+                     query, record, recorded_ns, start_recording, wait_until)
+
+AS_BOTH = pytest.mark.parametrize("user", [pytest.param({}, id="root", marks=pytest.mark.root),
+                                           pytest.param(ORDINARY_USER, id="ordinary")])
+RUNNING = 1  # in the switch table
+ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+
+# Samples of one kind that have a function on their stack.
+UNDER = """
+WITH RECURSIVE under(id) AS (
+    SELECT stack.id FROM stack JOIN frame_name USING (frame_id)
+    JOIN symbol ON symbol.id = symbol_id WHERE symbol.name = ?
+    UNION SELECT stack.id FROM stack JOIN under ON stack.parent_id = under.id)
+SELECT time_ns, thread_id, weight FROM sample JOIN event ON event.id = event_id
+WHERE stack_id IN under AND kind = ?"""
+
+
+def workload(*arguments, flags=()):
+    return [build_c("off_cpu.c", *flags), *map(str, arguments)]
+
+
+def covered(source):
+    return query("SELECT evidence, start_ns, end_ns FROM coverage WHERE source = ?", source)
+
+
+def limits():
+    return " ".join(text for text, in query("SELECT text FROM note WHERE kind = 'limit'"))
+
+
+def time_under(result, function):
+    return sum(wait["ns"] for wait in result["waits"] if function in wait["stack"])
+
+
+def slept_ns(naps):
+    return sum(nap["end_ns"] - nap["start_ns"] - nap["runqueue_ns"] for nap in naps)
+
+
+def polled(naps):
+    """The naps in which the poll read the stack. It may never read that stack outside one."""
+    times = [time_ns for time_ns, _, _ in query(UNDER, "ask_database", "asleep")]
+    for time_ns in times:
+        assert any(nap["start_ns"] <= time_ns <= nap["end_ns"] for nap in naps)
+    return [nap for nap in naps if any(nap["start_ns"] <= t <= nap["end_ns"] for t in times)]
+
+
+def descriptor_limit(soft, hard):
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+def kinds_found(result):
+    return [finding["kind"] for finding in result["findings"]]
+
+
+def mmu(result, name, window_ns):
+    curve, = [curve for curve in result["mmu"]["curves"] if curve["name"] == name]
+    return next(point["mmu"] for point in curve["points"] if point["window_ns"] == window_ns)
+
+
+@AS_BOTH
+def test_a_sleeping_function_leads_waits(user):
+    naps = json_lines(record("--", *workload("nap", 40_000, 50_000, 10), **user).stdout)
+    result = analyze()
+    assert "ask_database" in result["waits"][0]["stack"]
+    assert "main" in result["waits"][0]["stack"]
+    assert time_under(result, "ask_database") == pytest.approx(slept_ns(naps), rel=0.05)
+    if user is ORDINARY_USER and (user or os.geteuid()):
+        assert [evidence for evidence, _, _ in covered("switch-stacks")] == ["sampled"]
+        assert "CAP_PERFMON" in limits()
+    else:
+        assert len(query(UNDER, "ask_database", "switch")) >= len(naps)
+
+
+def test_sleeps_shorter_than_the_poll_are_estimated():
+    naps = json_lines(record("--", *workload("nap", 3000, 3500, 250), **ORDINARY_USER).stdout)
+    result = analyze()
+    assert polled(naps)
+    assert "ask_database" in result["waits"][0]["stack"]
+    assert time_under(result, "ask_database") == pytest.approx(slept_ns(naps), rel=0.25)
+
+
+@AS_BOTH
+def test_threads_asleep_at_attach_have_stacks(spawn, user):
+    threads = 2000
+    target = spawn(*workload("idle", threads), **user)
+    assert target.stdout.readline() == "ready\n"
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard < 3 * (threads + 100) * os.cpu_count():
+        pytest.skip("the hard limit on descriptors is too low for this many CPUs")
+    record("-p", target.pid, "--duration", "2s", **user, preexec_fn=descriptor_limit(1024, hard))
+    seen = [thread for _, thread, _ in query(UNDER, "wait_for_orders", "asleep")]
+    assert len(seen) == len(set(seen)) == threads
+    (_, start_ns, end_ns), = covered("switches")
+    want_ns = threads * (end_ns - start_ns)
+    assert time_under(analyze(), "wait_for_orders") == pytest.approx(want_ns, rel=0.05)
+    assert target.poll() is None  # pause() would have returned at any interruption
+
+
+def test_a_hard_descriptor_limit_is_explained(spawn):
+    target = spawn(*workload("idle", 600), **ORDINARY_USER)
+    target.stdout.readline()
+    result = record("-p", target.pid, status=1, **ORDINARY_USER,
+                    preexec_fn=descriptor_limit(512, 512))
+    assert "ulimit" in error_line(result) and target.poll() is None
+
+
+@AS_BOTH
+def test_a_sleep_keeps_its_stack_across_lost_switches(spawn, user):
+    recorder = start_recording(spawn, "--budget", "off", "--", *ONE_CPU, *workload("flood", 80_000),
+                               stdin=subprocess.PIPE, **user)
+    wait_until(lambda: recorded_ns() > 100 * MS, "the sleeper to be seen")
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    gap_end = "SELECT max(end_ns) FROM loss WHERE source = 'switches'"
+    wait_until(lambda: query(f"SELECT end_ns > ({gap_end}) + {500 * MS} FROM recording")[0][0],
+               "time after the loss")
+    recorder.communicate()
+    (after_ns, length_ns), = query(f"SELECT ({gap_end}) - start_ns, end_ns - start_ns FROM recording")
+    result = analyze("--from", f"{after_ns // 1000 + 1}us", "--to", f"{after_ns // 1000 + 400_001}us")
+    assert length_ns > after_ns + 400 * MS
+    assert time_under(result, "wait_for_orders") == pytest.approx(400 * MS, rel=0.05)
+
+
+@AS_BOTH
+def test_sleeps_keep_their_stacks_across_expiry(spawn, user):
+    recorder = start_recording(spawn, "--keep", "1s", "--", *workload("idle", 3), **user)
+    wait_until(lambda: query(f"SELECT 1 FROM expiry WHERE end_ns - start_ns > {100 * MS}"), "expiry")
+    recorder.terminate()
+    recorder.wait()
+    (kept_ns,), = query("SELECT recording.end_ns - expiry.end_ns FROM recording, expiry")
+    result = analyze()
+    assert time_under(result, "wait_for_orders") == pytest.approx(3 * kept_ns, rel=0.15)
+    assert time_under(result, "[unknown]") < 10 * MS
+
+
+def cpu_warnings(result):
+    return [text for text in result["recording"]["warnings"] if text.startswith("Samples account")]
+
+
+@AS_BOTH
+def test_sampled_cpu_time_agrees_with_the_kernels(user):
+    thread, = json_lines(record("--", *workload("count", 600), **user).stdout)
+    result = analyze()
+    assert result["recording"]["cpu_ns"] == pytest.approx(thread["cpu_ns"], rel=0.05)
+    sampled_ns = sum(row["self_ns"] for row in result["hot"])
+    assert sampled_ns > 0.9 * thread["cpu_ns"]
+    # A virtual machine's clock samples go on while its host takes the CPU away.
+    assert bool(cpu_warnings(result)) == (sampled_ns > 1.1 * result["recording"]["cpu_ns"])
+
+
+def test_unsampled_kernel_time_is_warned_of():
+    record("--", need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150", **ORDINARY_USER)
+    if covered("kernel-samples"):
+        pytest.skip("this machine lets an ordinary user sample the kernel")
+    warning, = cpu_warnings(analyze())
+    assert "Time in the kernel was not sampled" in warning
+
+
+@pytest.mark.root
+def test_children_too_short_to_sample_are_warned_of():
+    record("-F", 99, "--", *workload("brood", 200, 1500))
+    warning, = cpu_warnings(analyze())
+    assert "less than a sample period" in warning
+
+
+def test_frame_pointer_code_is_unwound_without_its_frame_pointer():
+    command = workload("nap", 40_000, 1000, 4, flags=["-fno-omit-frame-pointer"])
+    record("--", *command, **ORDINARY_USER)
+    assert {"ask_database", "main"} <= set(analyze()["waits"][0]["stack"])
+
+
+@AS_BOTH
+def test_sleeps_are_polled_when_switches_are_shed(user):
+    output = record("--budget", "0.2%", "--", *ONE_CPU, *workload("chatter", 60_000, 14), **user)
+    shed_ns = min(end_ns for _, _, end_ns in covered("switches"))
+    late = [nap for nap in json_lines(output.stdout) if nap["start_ns"] > shed_ns + 50 * MS]
+    assert len(late) >= 3
+    caught = polled(json_lines(output.stdout))
+    assert sum(nap not in caught for nap in late) <= 1
+    weight_ns = sum(weight for time_ns, _, weight in query(UNDER, "ask_database", "asleep")
+                    if time_ns >= late[0]["start_ns"])
+    assert weight_ns == pytest.approx(slept_ns(late), rel=0.35)
+
+
+def runqueue_is_reported(threads):
+    result = analyze()
+    want_ns = sum(thread["runqueue_ns"] for thread in threads)
+    stalls = result["stalls"]
+    got_ns = sum(stalls[kind]["total_ns"] for kind in ("runqueue", "throttle") if stalls.get(kind))
+    assert got_ns == pytest.approx(want_ns, rel=0.2)
+    assert not result["pauses"] or result["pauses"]["count"] == 0
+    assert not {"pause", "straggler"} & set(kinds_found(result))
+    return result
+
+
+@AS_BOTH
+def test_a_program_beside_a_hog_is_told_so(spawn, user):
+    spawn(*ONE_CPU, *workload("burn", 60_000))
+    output = record("--", *ONE_CPU, *workload("burn", 400), **user)
+    result = runqueue_is_reported(json_lines(output.stdout))
+    assert kinds_found(result)[0] == "runqueue" and "throttle" not in kinds_found(result)
+    assert mmu(result, "effective", 100 * MS) < 0.65
+
+
+def starved_server(spawn, **options):
+    """It sleeps 95% of the time if it may, so its delay follows wake-ups and not preemptions."""
+    for _ in range(2):
+        spawn(*ONE_CPU, *workload("burn", 60_000))
+    command = [*ONE_CPU, "chrt", "--batch", "0", *workload("serve", 1, 80)]
+    result = runqueue_is_reported(json_lines(record("--", *command, **options).stdout))
+    assert kinds_found(result)[0] == "runqueue"
+    assert mmu(result, "effective", 100 * MS) < 0.9
+
+
+@AS_BOTH
+def test_a_starved_server_is_told_so(spawn, user):
+    starved_server(spawn, **user)
+    assert bool(covered("wakeups")) != ("scheduler's totals" in limits())
+
+
+@pytest.mark.root
+def test_a_pid_namespace_falls_back_on_schedstat():
+    command = [need("unshare"), "--pid", "--fork", "--mount-proc", executable(), "record", "-o",
+               "out.db", "--", *workload("nap", 5000, 1000, 20)]
+    subprocess.run(command, check=True, capture_output=True)
+    assert not covered("wakeups") and covered("thread-times")
+    assert "--pid=host" in limits()
+
+
+@pytest.mark.root
+def test_a_busy_neighbour_sheds_nothing(spawn):
+    recorder = start_recording(spawn, "--", *workload("nap", 10_000, 100, 120))
+    spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
+    naps = json_lines(recorder.communicate()[0])
+    if not covered("wakeups"):
+        pytest.skip(limits())
+    assert all(end_ns is None or end_ns > naps[-1]["end_ns"] for _, _, end_ns in covered("wakeups"))
+    after_sleep = [state for state, in query("""SELECT state FROM (
+        SELECT state, lag(state) OVER (PARTITION BY thread_id ORDER BY time_ns, rowid) AS before
+        FROM switch) WHERE before = 3""")]
+    # Some kernels leave out the wake-ups that interrupt certain tasks.
+    assert len(after_sleep) >= len(naps) and after_sleep.count(RUNNING) < 0.1 * len(after_sleep)
+
+
+@pytest.fixture
+def quota():
+    """Makes a cgroup inside one with the given quota for each 50 ms, and gives a command prefix."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [Path(point) for _, point, kind, options, *_ in mounts
+             if kind == "cgroup" and "cpu" in options.split(",")
+             or kind == "cgroup2" and "cpu" in Path(point, "cgroup.subtree_control").read_text().split()]
+    if not roots or not os.access(roots[0], os.W_OK):
+        pytest.skip("no cgroup of the cpu controller can be made here")
+    outer = roots[0] / f"stallscope-test-{os.getpid()}"
+    (outer / "inner").mkdir(parents=True)
+
+    def limit(quota_us):
+        if (outer / "cpu.max").exists():
+            (outer / "cpu.max").write_text(f"{quota_us} 50000")
+        else:
+            (outer / "cpu.cfs_period_us").write_text("50000")
+            (outer / "cpu.cfs_quota_us").write_text(str(quota_us))
+        (outer / "inner" / "cgroup.procs").chmod(0o666)
+        return ["sh", "-c", f'echo $$ > {outer}/inner/cgroup.procs && exec "$@"', "sh"]
+
+    yield limit
+    wait_until(lambda: not (outer / "inner" / "cgroup.procs").read_text(), "the cgroup to empty")
+    (outer / "inner").rmdir()
+    outer.rmdir()
+
+
+@pytest.mark.root
+def test_a_program_under_a_quota_is_told_so(quota):
+    output = record("--", *quota(10_000), *workload("burn", 200))
+    result = runqueue_is_reported(json_lines(output.stdout))
+    assert kinds_found(result)[0] == "throttle"
+    assert result["stalls"]["throttle"]["total_ns"] > 0.5 * S
+    assert mmu(result, "effective", 100 * MS) < 0.35
+    assert query("SELECT DISTINCT quota_ns, period_ns FROM throttle") == [(10 * MS, 50 * MS)]
+
+
+@pytest.mark.root
+def test_an_ordinary_user_sees_the_quota_of_a_sleepy_server(quota, spawn):
+    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    target = spawn(*quota(2000), *user, *workload("serve", 2, 10**5))
+    wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 3, "its threads")
+    record("-p", target.pid, "--duration", "1s", **ORDINARY_USER)
+    result = analyze()
+    assert kinds_found(result)[0] == "throttle"
+    assert mmu(result, "effective", 100 * MS) < 0.7
+
+
+@pytest.mark.root
+def test_a_quota_that_is_not_reached_is_not_blamed(quota):
+    record("--", *quota(100_000), *workload("burn", 200))
+    assert covered("throttle") and not query("SELECT * FROM throttle")
+    assert "throttle" not in kinds_found(analyze())
