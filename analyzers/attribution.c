@@ -14,6 +14,7 @@ struct phase {
 struct builder {
     struct analysis *analysis;
     struct attribution *attribution;
+    struct bystanders *bystanders;
     struct pause_work *work;
     int64_t period_ns;
     GHashTable *cause_numbers; // name -> its position in `causes`, plus one
@@ -62,7 +63,8 @@ static guint find_cause(struct builder *builder, const char *name)
     return builder->pools->len - 1;
 }
 
-static void attribute_sync(struct builder *builder, const struct stop *stop)
+// Returns what the straggler was doing.
+static enum activity attribute_sync(struct builder *builder, const struct stop *stop)
 {
     struct straggler straggler = straggler_find(builder->analysis, stop);
     if (stop_has_long_sync(stop))
@@ -74,6 +76,7 @@ static void attribute_sync(struct builder *builder, const struct stop *stop)
                                                       : CHARGE_UNATTRIBUTED,
               1);
     add_phase(builder, stop, stop->sync, add_profile(builder->attribution, profile));
+    return straggler.activity;
 }
 
 // With no samples there is nothing to divide, and one pool says so for all.
@@ -96,6 +99,24 @@ static void attribute_work(struct builder *builder, const struct stop *stop, gui
     }
 }
 
+// `rest` is what is left of the stop after any sync phase that has gone to a straggler.
+static void note_starvation(struct builder *builder, const struct stop *stop, struct span rest,
+                            bool in_sync)
+{
+    struct starved_stop starved = {stop};
+    if (span_length(rest) >= STARVED_PAUSE_NS)
+        starved.starvation = starvation_measure(builder->analysis, builder->bystanders, stop, rest);
+    if (in_sync) {
+        starved.sync_ns = span_length(stop->sync);
+        starved.starvation.ns += starved.sync_ns;
+        starved.starvation.throttled_ns +=
+            starvation_measure(builder->analysis, builder->bystanders, stop, stop->sync)
+                .throttled_ns;
+    }
+    if (starved.starvation.ns >= STARVED_PAUSE_NS)
+        g_array_append_val(builder->attribution->starved, starved);
+}
+
 static void attribute(struct builder *builder, const struct stop *stop)
 {
     struct attribution *attribution = builder->attribution;
@@ -107,12 +128,14 @@ static void attribute(struct builder *builder, const struct stop *stop)
 
     bool sync_shows = stop->scope == SCOPE_PROCESS && is_long(builder, rest) &&
                       span_length(stop->sync) >= builder->period_ns;
+    enum activity straggler = ACTIVITY_UNKNOWN;
     if (sync_shows || stop_has_long_sync(stop)) {
         attribute_work(builder, stop, cause, (struct span){stop->start_ns, stop->sync.start_ns});
-        attribute_sync(builder, stop);
+        straggler = attribute_sync(builder, stop);
         rest.start_ns = stop->sync.end_ns;
     }
     attribute_work(builder, stop, cause, rest);
+    note_starvation(builder, stop, rest, straggler == ACTIVITY_RUNNABLE);
 }
 
 static void *attribution_run(struct analysis *analysis)
@@ -121,16 +144,18 @@ static void *attribution_run(struct analysis *analysis)
     struct attribution *attribution = g_new(struct attribution, 1);
     *attribution = (struct attribution){
         .late = g_array_new(false, false, sizeof(struct late_stop)),
+        .starved = g_array_new(false, false, sizeof(struct starved_stop)),
         .causes = g_array_new(false, false, sizeof(struct cause)),
         .phases = {g_array_new(false, false, sizeof(struct phase)),
                    g_array_new(false, false, sizeof(struct phase))},
         .profiles = g_ptr_array_new_with_free_func((GDestroyNotify)tally_free),
     };
-    g_autoptr(PauseWork) work = pause_work_new(analysis);
+    g_autoptr(Bystanders) bystanders = bystanders_new(analysis);
+    g_autoptr(PauseWork) work = pause_work_new(analysis, bystanders);
     g_autoptr(GHashTable) cause_numbers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free);
     g_autoptr(GArray) pool_profiles = g_array_new(false, false, sizeof(uint32_t));
-    struct builder builder = {analysis,      attribution, work,         timeline->period_ns,
+    struct builder builder = {analysis,      attribution, bystanders,   work, timeline->period_ns,
                               cause_numbers, pools,       pool_profiles};
     for (guint i = 0; i < timeline->stops->len; i++)
         attribute(&builder, &g_array_index(timeline->stops, struct stop, i));
@@ -148,6 +173,7 @@ static void attribution_free(void *result)
 {
     struct attribution *attribution = result;
     g_array_unref(attribution->late);
+    g_array_unref(attribution->starved);
     g_array_unref(attribution->causes);
     g_array_unref(attribution->phases[SCOPE_PROCESS]);
     g_array_unref(attribution->phases[SCOPE_THREAD]);

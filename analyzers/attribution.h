@@ -2,6 +2,7 @@
 // docs/analysis.md has the rules.
 #pragma once
 
+#include "analyzers/starvation.h"
 #include "analyzers/straggler.h"
 #include "analyzers/tally.h"
 
@@ -16,6 +17,13 @@ struct late_stop {
     struct straggler straggler;
 };
 
+// A pause that lack of CPU made longer.
+struct starved_stop {
+    const struct stop *stop;
+    struct starvation starvation;
+    int64_t sync_ns; // the part of that which is a sync phase with a runnable straggler
+};
+
 // The pauses that have one cause.
 struct cause {
     const char *name; // may be NULL
@@ -25,6 +33,7 @@ struct cause {
 
 struct attribution {
     GArray *late;        // struct late_stop, by time
+    GArray *starved;     // struct starved_stop, by time
     GArray *causes;      // struct cause, in order of appearance
     int64_t spin_ns;     // CPU time that threads spent spinning during pauses
     GArray *phases[2];   // private

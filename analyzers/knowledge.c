@@ -54,17 +54,6 @@ static struct knowledge of_throttle(const struct analysis *analysis)
     return as_sampled((struct knowledge){spans_intersect(polled, switches)});
 }
 
-// Counted faults that have no duration tell nothing of time.
-static struct knowledge of_faults(const struct analysis *analysis)
-{
-    const struct recording *recording = analysis->recording;
-    for (size_t id = 1; id < recording->event_count; id++)
-        if (recording->events[id].kind == EVENT_FAULT &&
-            g_str_equal(recording->events[id].unit, "ns"))
-            return as_sampled(of_either(analysis, SOURCE_KERNEL_SAMPLES, SOURCE_FAULTS));
-    return as_sampled(of_source(analysis, SOURCE_KERNEL_SAMPLES));
-}
-
 // An import may hold time of a kind for which it names no source.
 static void admit_what_was_seen(struct timeline *timeline, const struct analysis *analysis)
 {
@@ -109,7 +98,7 @@ void knowledge_gather(struct timeline *timeline, const struct analysis *analysis
     known[KIND_STW] = of_source(analysis, SOURCE_PAUSES);
     known[KIND_THROTTLE] = of_throttle(analysis);
     known[KIND_RUNQUEUE] = of_runqueue(analysis);
-    known[KIND_FAULT] = of_faults(analysis);
+    known[KIND_FAULT] = as_sampled(of_source(analysis, SOURCE_KERNEL_SAMPLES));
     known[KIND_ASSIST] = of_source(analysis, SOURCE_ASSIST);
     known[KIND_SWEEP] = of_source(analysis, SOURCE_SWEEP);
     known[KIND_LOCAL_GC] = of_either(analysis, SOURCE_LOCAL_GC, SOURCE_THREAD_PAUSES);

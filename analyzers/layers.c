@@ -247,7 +247,7 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
     return marks;
 }
 
-// Polled sleeps stand in for switches, and fault samples for the kernel's clock samples.
+// Polled sleeps stand in for switches.
 static GArray *stand_in_marks(const struct layer_sources *sources, uint32_t thread_id)
 {
     const struct recording *recording = sources->index->recording;
@@ -256,22 +256,15 @@ static GArray *stand_in_marks(const struct layer_sources *sources, uint32_t thre
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &recording->samples[samples.at[i]];
         const struct event *event = &recording->events[sample->event_id];
-        if ((event->kind != EVENT_ASLEEP && event->kind != EVENT_FAULT) ||
-            !g_str_equal(event->unit, "ns"))
-            continue;
         int64_t at_ns = sample->time_ns;
-        if (event->kind == EVENT_FAULT && !ranges_contain(sources->kernel_samples, at_ns)) {
-            push_mark(marks, sources->span,
-                      (struct segment){at_ns, at_ns + sample->weight, .stack_id = sample->stack_id,
-                                       .kinds = KIND_BIT(KIND_FAULT),
-                                       .activity = ACTIVITY_RUNNING});
-        } else if (event->kind == EVENT_ASLEEP && !ranges_contain(sources->switches, at_ns)) {
-            bool lock = sources->waits[samples.at[i]] == KIND_LOCK;
-            push_mark(marks, sources->span,
-                      (struct segment){at_ns - sample->weight, at_ns, lock ? sample->address : 0,
-                                       sample->stack_id, KIND_BIT(lock ? KIND_LOCK : KIND_IDLE),
-                                       .activity = ACTIVITY_ASLEEP});
-        }
+        if (event->kind != EVENT_ASLEEP || !g_str_equal(event->unit, "ns") ||
+            ranges_contain(sources->switches, at_ns))
+            continue;
+        bool lock = sources->waits[samples.at[i]] == KIND_LOCK;
+        push_mark(marks, sources->span,
+                  (struct segment){at_ns - sample->weight, at_ns, lock ? sample->address : 0,
+                                   sample->stack_id, KIND_BIT(lock ? KIND_LOCK : KIND_IDLE),
+                                   .activity = ACTIVITY_ASLEEP});
     }
     return marks;
 }

@@ -12,7 +12,6 @@ struct layer_sources {
     const GArray *switches;           // where switch rows are whole
     const GArray *unwoken;            // the part of that with no wake-ups
     const GArray *stopped;            // probed and logged pauses
-    const GArray *kernel_samples;     // where faults show in clock samples
     const GArray *probed[KIND_COUNT]; // where rows tell of a kind, so that stacks must not
     const GArray *sampled_pauses;     // where frames of ROLE_PAUSE are KIND_STW
     const GArray *throttles;          // not a set: the process's struct throttle

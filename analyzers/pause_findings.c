@@ -6,19 +6,38 @@
 
 enum { CULPRITS_NAMED = 3, SYMBOLS_NAMED = 3 };
 
-// Some pauses, added up.
+// Some pauses, or a part of each, added up.
 struct group {
-    int64_t count, total_ns;
+    int64_t count, total_ns, worst_ns;
     const struct stop *worst;
 };
 
+static void group_add_part(struct group *group, const struct stop *stop, int64_t part_ns)
+{
+    group->count++;
+    group->total_ns += part_ns;
+    if (!group->worst || part_ns > group->worst_ns) {
+        group->worst = stop;
+        group->worst_ns = part_ns;
+    }
+}
+
 static void group_add(struct group *group, const struct stop *stop)
 {
-    int64_t length_ns = stop->end_ns - stop->start_ns;
-    group->count++;
-    group->total_ns += length_ns;
-    if (!group->worst || length_ns > group->worst->end_ns - group->worst->start_ns)
-        group->worst = stop;
+    group_add_part(group, stop, stop->end_ns - stop->start_ns);
+}
+
+static double group_share(struct analysis *analysis, const struct group *group)
+{
+    int64_t watched_ns = spans_length(timeline_of(analysis)->pauses.covered);
+    return (double)group->total_ns / MAX(watched_ns, group->total_ns + 1);
+}
+
+static bool group_matters(struct analysis *analysis, const struct group *group)
+{
+    return group->worst_ns >= PAUSE_FINDING_NS ||
+           (group->total_ns >= PAUSE_FINDING_NS &&
+            group_share(analysis, group) >= PAUSE_FINDING_SHARE);
 }
 
 static struct span worst_span(const struct group *group)
@@ -26,17 +45,17 @@ static struct span worst_span(const struct group *group)
     return (struct span){group->worst->start_ns, group->worst->end_ns};
 }
 
-// "14 pauses, for 690 ms in all (worst 62.2 ms at 12.41 s)"
+// "14 pauses, for 690 ms in all (worst 62.2 ms at 12.41 s)", where `link` is ", for".
 static const char *group_words(const struct analysis *analysis, struct findings *findings,
-                               const struct group *group)
+                               const struct group *group, const char *link)
 {
     struct words at = words_instant(group->worst->start_ns, analysis->recording->header.start_ns);
     if (group->count == 1)
-        return findings_text(findings, "1 pause, for %s (at %s)",
+        return findings_text(findings, "1 pause%s %s (at %s)", link,
                              words_duration(group->total_ns).text, at.text);
-    return findings_text(findings, "%" G_GINT64_FORMAT " pauses, for %s in all (worst %s at %s)",
-                         group->count, words_duration(group->total_ns).text,
-                         words_duration(span_length(worst_span(group))).text, at.text);
+    return findings_text(findings, "%" G_GINT64_FORMAT " pauses%s %s in all (worst %s at %s)",
+                         group->count, link, words_duration(group->total_ns).text,
+                         words_duration(group->worst_ns).text, at.text);
 }
 
 // The stragglers that were in one state at one site.
@@ -116,25 +135,48 @@ static void find_culprits(struct analysis *analysis, struct findings *findings,
         analysis, asleep ? "straggler.asleep" : "straggler.running",
         asleep ? "Let the thread count as stopped before it blocks there."
                : "Have that code check more often whether it has been asked to stop.");
-    findings_add(findings, &(struct finding){"straggler", all->total_ns,
-                                             findings_text(findings, "One late thread held up %s.",
-                                                           group_words(analysis, findings, all)),
-                                             findings_text(findings, "%s", g_strchomp(detail->str)),
-                                             advice, worst_span(all), first->straggler.stack_id});
+    findings_add(findings,
+                 &(struct finding){"straggler", all->total_ns,
+                                   findings_text(findings, "One late thread held up %s.",
+                                                 group_words(analysis, findings, all, ", for")),
+                                   findings_text(findings, "%s", g_strchomp(detail->str)), advice,
+                                   worst_span(all), first->straggler.stack_id});
 }
 
-static void find_starved(struct analysis *analysis, struct findings *findings,
-                         const struct group *group)
+static void find_starved(struct analysis *analysis, struct findings *findings)
 {
-    findings_add(
-        findings,
-        &(struct finding){"straggler", group->total_ns,
-                          findings_text(findings, "Lack of CPU prolonged %s.",
-                                        group_words(analysis, findings, group)),
-                          "The last thread to stop was runnable but had no CPU, so its code is not "
-                          "at fault.",
-                          "Run no more threads than there are free CPUs, or raise the CPU quota.",
-                          worst_span(group)});
+    const GArray *all = attribution_of(analysis)->starved;
+    struct group group = {0};
+    int64_t throttled_ns = 0, sync_ns = 0;
+    for (guint i = 0; i < all->len; i++) {
+        const struct starved_stop *starved = &g_array_index(all, struct starved_stop, i);
+        group_add_part(&group, starved->stop, starved->starvation.ns);
+        throttled_ns += starved->starvation.throttled_ns;
+        sync_ns += starved->sync_ns;
+    }
+    if (!group_matters(analysis, &group))
+        return;
+
+    bool by_quota = throttled_ns > group.total_ns / 2, in_sync = sync_ns > group.total_ns / 2;
+    const char *detail =
+        findings_text(findings, "%s was ready to run but %s, so its code is not at fault.",
+                      in_sync ? "The last thread to stop" : "A thread that they needed",
+                      by_quota ? "held back by a CPU quota" : "had no CPU");
+    const char *otherwise =
+        by_quota ? "Raise the quota." : "Run no more threads than there are free CPUs.";
+    // A runtime's advice on stragglers in general would blame the code.
+    const char *advice =
+        findings_advice(analysis, by_quota ? "throttle" : "straggler.runnable", otherwise);
+    if (advice == findings_advice(analysis, "straggler", NULL))
+        advice = otherwise;
+    findings_add(findings,
+                 &(struct finding){by_quota  ? "throttle"
+                                   : in_sync ? "straggler"
+                                             : "runqueue",
+                                   group.total_ns,
+                                   findings_text(findings, "Lack of CPU prolonged %s.",
+                                                 group_words(analysis, findings, &group, " by")),
+                                   detail, advice, worst_span(&group)});
 }
 
 static void find_nameless(struct analysis *analysis, struct findings *findings,
@@ -144,7 +186,7 @@ static void find_nameless(struct analysis *analysis, struct findings *findings,
         findings,
         &(struct finding){"straggler", group->total_ns,
                           findings_text(findings, "Waiting for threads to stop took most of %s.",
-                                        group_words(analysis, findings, group)),
+                                        group_words(analysis, findings, group, ", for")),
                           "The recording does not show which thread was late.",
                           analysis_has(analysis, SOURCE_SWITCHES)
                               ? NULL
@@ -156,28 +198,24 @@ static void find_stragglers(struct analysis *analysis, struct findings *findings
 {
     const GArray *all = attribution_of(analysis)->late;
     g_autoptr(GArray) culprits = g_array_new(false, false, sizeof(struct culprit));
-    struct group named = {0}, starved = {0}, nameless = {0};
+    struct group named = {0}, nameless = {0};
     for (guint i = 0; i < all->len; i++) {
         const struct late_stop *late = &g_array_index(all, struct late_stop, i);
         if (!late->straggler.thread_id) {
             group_add(&nameless, late->stop);
-        } else if (late->straggler.activity == ACTIVITY_RUNNABLE) {
-            group_add(&starved, late->stop);
-        } else {
+        } else if (late->straggler.activity != ACTIVITY_RUNNABLE) {
             group_add(&named, late->stop);
             add_culprit(culprits, analysis->recording, late);
         }
     }
     if (named.total_ns >= PAUSE_FINDING_NS)
         find_culprits(analysis, findings, &named, culprits);
-    if (starved.total_ns >= PAUSE_FINDING_NS)
-        find_starved(analysis, findings, &starved);
     if (nameless.total_ns >= MAX(PAUSE_FINDING_NS, named.total_ns / 10))
         find_nameless(analysis, findings, &nameless);
 }
 
-// "The time went to mark (70%) and compact (30%)."; NULL if no code is known to have had it.
-static const char *say_symbols(struct analysis *analysis, struct findings *findings)
+// "The time went to mark (70%) and compact (30%). "; nothing if no code is known to have had it.
+static void say_symbols(struct analysis *analysis, GString *detail)
 {
     const struct attribution *attribution = attribution_of(analysis);
     g_autoptr(Tally) charges = tally_new();
@@ -203,42 +241,48 @@ static const char *say_symbols(struct analysis *analysis, struct findings *findi
                                charge_symbol_name(analysis->recording, time.symbol_id),
                                words_percent(share).text);
     }
-    return text->len ? findings_text(findings, "The time went to %s.", text->str) : NULL;
+    if (text->len)
+        g_string_append_printf(detail, "The time went to %s. ", text->str);
 }
 
+// The pauses that had no late thread. They count only for the time that lack of CPU does not
+// explain.
 static void find_pauses(struct analysis *analysis, struct findings *findings)
 {
     const struct timeline *timeline = timeline_of(analysis);
-    struct group group = {0};
-    for (guint i = 0; i < timeline->stops->len; i++)
-        if (!stop_has_long_sync(&g_array_index(timeline->stops, struct stop, i)))
-            group_add(&group, &g_array_index(timeline->stops, struct stop, i));
-    int64_t watched_ns = spans_length(timeline->pauses.covered);
-    double share = (double)group.total_ns / MAX(watched_ns, group.total_ns + 1);
-    if (group.total_ns < PAUSE_FINDING_NS ||
-        (span_length(worst_span(&group)) < PAUSE_FINDING_NS && share < PAUSE_FINDING_SHARE))
+    struct group whole = {0}, own = {0};
+    for (guint i = 0; i < timeline->stops->len; i++) {
+        const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
+        if (stop_has_long_sync(stop))
+            continue;
+        int64_t length_ns = stop->end_ns - stop->start_ns;
+        int64_t starved_ns = length_ns < STARVED_PAUSE_NS ? 0 : pauses_starved_ns(analysis, stop);
+        group_add(&whole, stop);
+        group_add_part(&own, stop, length_ns - MAX(starved_ns, 0));
+    }
+    if (!own.worst || !group_matters(analysis, &own))
         return;
 
-    bool world = group.worst->scope == SCOPE_PROCESS;
     const char *headline =
         findings_text(findings, "%s stood still in %s%s: %s of the time.",
-                      world ? "The program" : "A thread", group_words(analysis, findings, &group),
+                      whole.worst->scope == SCOPE_PROCESS ? "The program" : "A thread",
+                      group_words(analysis, findings, &whole, ", for"),
                       attribution_of(analysis)->late->len ? ", with no late thread" : "",
-                      words_percent(share).text);
-    const char *cause =
-        group.worst->cause
-            ? findings_text(findings, "The cause of the worst was %s.", group.worst->cause)
-            : NULL;
-    const char *symbols = say_symbols(analysis, findings);
-    findings_add(
-        findings,
-        &(struct finding){"pause", group.total_ns, headline,
-                          cause && symbols ? findings_text(findings, "%s %s", symbols, cause)
-                          : cause          ? cause
-                                           : symbols,
-                          findings_advice(analysis, "pause",
-                                          "Do less in each pause, or move the work out of it."),
-                          worst_span(&group), group.worst->stack_id});
+                      words_percent(group_share(analysis, &whole)).text);
+    g_autoptr(GString) detail = g_string_new(NULL);
+    say_symbols(analysis, detail);
+    if (own.total_ns < whole.total_ns - whole.total_ns / 10)
+        g_string_append_printf(detail, "Lack of CPU explains %s of it. ",
+                               words_duration(whole.total_ns - own.total_ns).text);
+    if (whole.worst->cause)
+        g_string_append_printf(detail, "The cause of the worst was %s.", whole.worst->cause);
+    findings_add(findings,
+                 &(struct finding){
+                     "pause", own.total_ns, headline,
+                     detail->len ? findings_text(findings, "%s", g_strchomp(detail->str)) : NULL,
+                     findings_advice(analysis, "pause",
+                                     "Do less in each pause, or move the work out of it."),
+                     worst_span(&whole), whole.worst->stack_id});
 }
 
 void pauses_find(struct analysis *analysis, struct findings *findings)
@@ -256,5 +300,6 @@ void pauses_find(struct analysis *analysis, struct findings *findings)
     }
     findings_examined(findings, "pauses");
     find_stragglers(analysis, findings);
+    find_starved(analysis, findings);
     find_pauses(analysis, findings);
 }

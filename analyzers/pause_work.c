@@ -1,7 +1,5 @@
 #include "analyzers/pause_work.h"
 
-#include "analyzers/ranges.h"
-
 enum { SLICES_PER_PERIOD = 4, MOST_SLICES = 10000 };
 
 struct pause_work {
@@ -11,25 +9,19 @@ struct pause_work {
     uint32_t process_id;
     size_t next_sample; // the first of the recording's at or after the start of the latest part
     GArray *rows;       // uint32_t: the clock samples of the latest part
-    uint32_t *sites;    // by stack id: its site plus one, or 0 until asked for
-    struct tally **bystanding; // by thread id, or NULL until asked for: see is_bystander
-    double inside_share;       // of the timeline's time, that in pauses
+    struct bystanders *bystanders;
 };
 
-struct pause_work *pause_work_new(struct analysis *analysis)
+struct pause_work *pause_work_new(struct analysis *analysis, struct bystanders *bystanders)
 {
-    const struct timeline *timeline = timeline_of(analysis);
     struct pause_work *work = g_new(struct pause_work, 1);
     *work = (struct pause_work){
         .recording = analysis->recording,
         .index = analysis->index,
-        .timeline = timeline,
+        .timeline = timeline_of(analysis),
         .process_id = analysis->process_id,
         .rows = g_array_new(false, false, sizeof(uint32_t)),
-        .sites = g_new0(uint32_t, analysis->recording->stack_count),
-        .bystanding = g_new0(struct tally *, analysis->recording->thread_count),
-        .inside_share =
-            (double)spans_length(timeline->stopped) / MAX(span_length(timeline->span), 1),
+        .bystanders = bystanders,
     };
     return work;
 }
@@ -38,47 +30,8 @@ void pause_work_free(struct pause_work *work)
 {
     if (!work)
         return;
-    for (size_t i = 0; i < work->timeline->lane_count; i++)
-        tally_free(work->bystanding[work->timeline->lanes[i].thread_id]);
-    g_free(work->bystanding);
-    g_free(work->sites);
     g_array_unref(work->rows);
     g_free(work);
-}
-
-static uint32_t site_of(struct pause_work *work, uint32_t stack_id)
-{
-    if (!work->sites[stack_id])
-        work->sites[stack_id] = stack_site(work->recording, stack_id) + 1;
-    return work->sites[stack_id] - 1;
-}
-
-// By site: positive where a thread is there at least half as much of the time outside pauses as
-// inside them. A few thousand samples of each thread settle that as well as all of them would.
-static struct tally *weigh_sites(struct pause_work *work, uint32_t thread_id)
-{
-    enum { ENOUGH = 20000 };
-    struct rows samples = work->index->threads[thread_id].clock_samples;
-    int64_t outside = (int64_t)(2e6 * work->inside_share);
-    int64_t inside = (int64_t)(-1e6 * (1 - work->inside_share));
-    struct tally *sites = tally_new();
-    for (size_t i = 0; i < samples.count; i += samples.count / ENOUGH + 1) {
-        const struct sample *sample = &work->recording->samples[samples.at[i]];
-        bool paused = ranges_contain(work->timeline->stopped, sample->time_ns);
-        tally_add(sites, site_of(work, sample->stack_id), paused ? inside : outside);
-    }
-    return sites;
-}
-
-// Not every thread stops: one in foreign code, or a compiler's, goes on with what it was doing.
-static bool is_bystander(struct pause_work *work, const struct stop *stop,
-                         const struct sample *sample)
-{
-    if (sample->thread_id == stop->thread_id)
-        return false;
-    if (!work->bystanding[sample->thread_id])
-        work->bystanding[sample->thread_id] = weigh_sites(work, sample->thread_id);
-    return tally_get(work->bystanding[sample->thread_id], site_of(work, sample->stack_id)) > 0;
 }
 
 // The clock samples of the stopped threads in `part`, in time order. Valid until the next call.
@@ -107,9 +60,15 @@ static struct rows samples_in(struct pause_work *work, const struct stop *stop, 
     return (struct rows){(const uint32_t *)work->rows->data, work->rows->len};
 }
 
-static uint32_t charge_for(uint32_t stack_id)
+// Interrupts and the insides of system calls count as the code that they befell. A page fault keeps
+// its outermost frame, since nothing in the program's code shows it.
+static uint32_t charge_for(const struct recording *recording, uint32_t stack_id)
 {
-    return stack_id ? stack_id : CHARGE_UNATTRIBUTED;
+    uint32_t charged_id = stack_in_user_space(recording, stack_id);
+    for (uint32_t id = stack_id; recording->stacks[id].roles & ROLE_BIT(ROLE_FAULT);
+         id = recording->stacks[id].parent_id)
+        charged_id = id;
+    return charged_id ? charged_id : CHARGE_UNATTRIBUTED;
 }
 
 int64_t pause_work_spin_ns(struct pause_work *work, const struct stop *stop, struct span part)
@@ -145,11 +104,11 @@ void pause_work_pool(struct pause_work *work, const struct stop *stop, struct sp
     struct rows samples = samples_in(work, stop, part);
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &work->recording->samples[samples.at[i]];
-        if (is_bystander(work, stop, sample))
+        if (bystanders_include(work->bystanders, stop, sample))
             continue;
         bool spins = sample_spins(work->recording, sample);
-        tally_add(spins ? pool->spinning : pool->working, charge_for(sample->stack_id),
-                  sample->weight);
+        tally_add(spins ? pool->spinning : pool->working,
+                  charge_for(work->recording, sample->stack_id), sample->weight);
         pool->samples += !spins;
         pool->helping_ns += !spins && sample->thread_id != stop->thread_id ? sample->weight : 0;
     }
@@ -162,8 +121,7 @@ void pause_work_pool(struct pause_work *work, const struct stop *stop, struct sp
         if (segment->start_ns >= part.end_ns)
             break;
         if (segment->activity == ACTIVITY_ASLEEP)
-            tally_add(pool->sleeping,
-                      charge_for(stack_in_user_space(work->recording, segment->stack_id)),
+            tally_add(pool->sleeping, charge_for(work->recording, segment->stack_id),
                       span_length(span_clip(segment_span(segment), part)));
     }
 }
@@ -244,12 +202,10 @@ static void rank_worker(struct pause_work *work, const struct stop *stop, struct
     if (activity == ACTIVITY_ASLEEP || (activity == ACTIVITY_RUNNABLE && !sample)) {
         if (initiator || worker->last_stack_id)
             worker->rank = initiator ? RANK_INITIATOR_ASLEEP : RANK_WORKER_ASLEEP;
-        worker->stack_id = segment->stack_id
-                               ? stack_in_user_space(work->recording, segment->stack_id)
-                               : worker->last_stack_id;
+        worker->stack_id = segment->stack_id ? segment->stack_id : worker->last_stack_id;
         return;
     }
-    if (!sample || is_bystander(work, stop, sample) ||
+    if (!sample || bystanders_include(work->bystanders, stop, sample) ||
         (activity == ACTIVITY_UNKNOWN && llabs(sample->time_ns - time_ns) > sample->weight))
         return;
     worker->stack_id = sample->stack_id;
@@ -262,7 +218,8 @@ static void rank_worker(struct pause_work *work, const struct stop *stop, struct
     }
 }
 
-static void share_slice(GArray *workers, int64_t length_ns, struct tally *charges)
+static void share_slice(const struct recording *recording, GArray *workers, int64_t length_ns,
+                        struct tally *charges)
 {
     const struct worker *all = (const struct worker *)workers->data;
     enum rank first = RANK_NONE;
@@ -275,7 +232,7 @@ static void share_slice(GArray *workers, int64_t length_ns, struct tally *charge
         tally_add(charges, CHARGE_UNATTRIBUTED, length_ns);
     for (guint i = 0; first != RANK_NONE && i < workers->len; i++)
         if (all[i].rank == first)
-            tally_add(charges, charge_for(all[i].stack_id), length_ns / count);
+            tally_add(charges, charge_for(recording, all[i].stack_id), length_ns / count);
 }
 
 struct tally *pause_work_divide(struct pause_work *work, const struct stop *stop, struct span part)
@@ -294,7 +251,7 @@ struct tally *pause_work_divide(struct pause_work *work, const struct stop *stop
         for (guint i = 0; i < workers->len; i++)
             rank_worker(work, stop, &g_array_index(workers, struct worker, i),
                         start_ns + length_ns / 2);
-        share_slice(workers, length_ns, charges);
+        share_slice(work->recording, workers, length_ns, charges);
     }
     return charges;
 }

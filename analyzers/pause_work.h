@@ -5,7 +5,8 @@
 
 struct pause_work;
 
-struct pause_work *pause_work_new(struct analysis *analysis);
+// Borrows `bystanders`.
+struct pause_work *pause_work_new(struct analysis *analysis, struct bystanders *bystanders);
 void pause_work_free(struct pause_work *work);
 typedef struct pause_work PauseWork;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PauseWork, pause_work_free)

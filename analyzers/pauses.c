@@ -1,5 +1,7 @@
 #include "analyzers/pauses.h"
 
+#include "analyzers/ranges.h"
+
 static int64_t stop_length(const struct stop *stop)
 {
     return stop->end_ns - stop->start_ns;
@@ -43,13 +45,18 @@ static void *summary_run(struct analysis *analysis)
     if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0)
         return NULL;
     struct pause_summary *summary = g_new(struct pause_summary, 1);
-    *summary = (struct pause_summary){timeline->stops->len,
-                                      0,
-                                      NONE,
-                                      NONE,
-                                      NONE,
-                                      NONE,
-                                      g_array_new(false, false, sizeof(struct stop *))};
+    *summary = (struct pause_summary){
+        .count = timeline->stops->len,
+        .max_ns = NONE,
+        .p50_ns = NONE,
+        .p99_ns = NONE,
+        .sync_ns = NONE,
+        .starved_ns = timeline->known[KIND_RUNQUEUE].covered->len ? 0 : NONE,
+        .longest = g_array_new(false, false, sizeof(struct stop *)),
+    };
+    const GArray *starved = attribution_of(analysis)->starved;
+    for (guint i = 0; i < starved->len && summary->starved_ns != NONE; i++)
+        summary->starved_ns += g_array_index(starved, struct starved_stop, i).starvation.ns;
     if (summary->count > 0)
         rank(summary, timeline->stops);
 
@@ -74,10 +81,22 @@ const struct pause_summary *pause_summary_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-static int compare_late(const void *stop, const void *late)
+// For a struct late_stop or starved_stop, each of which begins with its stop.
+static int compare_stops(const void *stop, const void *entry)
 {
-    const struct stop *a = stop, *b = ((const struct late_stop *)late)->stop;
+    const struct stop *a = stop, *b = *(const struct stop *const *)entry;
     return (a > b) - (a < b);
+}
+
+int64_t pauses_starved_ns(struct analysis *analysis, const struct stop *stop)
+{
+    const GArray *all = attribution_of(analysis)->starved;
+    const struct starved_stop *starved =
+        all->len ? bsearch(stop, all->data, all->len, sizeof *starved, compare_stops) : NULL;
+    if (starved)
+        return starved->starvation.ns;
+    const GArray *known = timeline_of(analysis)->known[KIND_RUNQUEUE].covered;
+    return ranges_contain(known, stop->start_ns) ? 0 : NONE;
 }
 
 const struct straggler *pauses_straggler(struct analysis *analysis, const struct stop *stop)
@@ -85,6 +104,6 @@ const struct straggler *pauses_straggler(struct analysis *analysis, const struct
     const GArray *all = attribution_of(analysis)->late;
     if (!stop_has_long_sync(stop))
         return NULL;
-    const struct late_stop *late = bsearch(stop, all->data, all->len, sizeof *late, compare_late);
+    const struct late_stop *late = bsearch(stop, all->data, all->len, sizeof *late, compare_stops);
     return late->straggler.thread_id ? &late->straggler : NULL;
 }

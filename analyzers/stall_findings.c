@@ -54,7 +54,8 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
     const struct timeline *timeline = timeline_of(analysis);
     const struct stalls *stalls = stalls_of(analysis);
     const struct stall_total *total = &stalls->of[chore->kind];
-    if (total->total_ns < chore->least_ns)
+    bool unbroken = chore->bursts && span_length(total->longest) >= STALL_UNBROKEN_NS;
+    if (total->total_ns < chore->least_ns && !unbroken)
         return;
     // A log of stalls says nothing of the time between them.
     int64_t wanting_ns = timeline->period_ns || timeline->known[KIND_WORKING].covered->len
@@ -63,7 +64,8 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
     double share = (double)total->total_ns / MAX(wanting_ns, total->total_ns);
     int64_t window_ns = MAX(STALL_BURST_WINDOW_NS, timeline->period_ns * SAMPLED_WINDOW_PERIODS);
     struct window burst = curve_worst_burst(timeline, chore->kind, window_ns);
-    if (share < chore->share && !(chore->bursts && 1 - burst.utilization >= STALL_BURST_SHARE))
+    if (share < chore->share && !unbroken &&
+        !(chore->bursts && 1 - burst.utilization >= STALL_BURST_SHARE))
         return;
 
     g_autoptr(GString) detail = g_string_new(NULL);
@@ -72,6 +74,9 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
                                words_percent(1 - burst.utilization).text,
                                (double)window_ns / NS_PER_MS,
                                words_instant(burst.span.start_ns, recording->header.start_ns).text);
+    if (span_length(total->longest) >= STALL_UNBROKEN_NS)
+        g_string_append_printf(detail, "The longest stretch was %s. ",
+                               words_duration(span_length(total->longest)).text);
     double site_share = 0;
     uint32_t stack_id = leading_stack(recording, total, &site_share);
     if (stack_id)
@@ -166,8 +171,10 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
         if (of[chores[i].kind].examined)
             findings_examined(findings, chores[i].noun);
     if (!of[KIND_FAULT].examined)
-        findings_unexamined(findings, "page faults",
-                            live ? "Time in the kernel was not sampled. Record as root." : absent);
+        findings_unexamined(
+            findings, "page faults",
+            live ? "They are timed by samples in the kernel, which were not taken. Record as root."
+                 : absent);
     if (of[KIND_RUNQUEUE].examined)
         findings_examined(findings, "waits for a CPU");
     else

@@ -2,6 +2,7 @@
 
 #include "analyzers/census.h"
 #include "analyzers/ranges.h"
+#include "analyzers/thresholds.h"
 
 static int64_t length_outside_pauses(const struct timeline *timeline, struct span span)
 {
@@ -45,8 +46,10 @@ struct crowd {
 static unsigned classify(const struct segment *segment, G_GNUC_UNUSED const void *unused)
 {
     bool wanting = !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
+    bool queued =
+        segment->kind == KIND_RUNQUEUE && span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
     return (unsigned)(segment->activity == ACTIVITY_RUNNING) << RUNNING |
-           (unsigned)(segment->kind == KIND_RUNQUEUE) << QUEUED | (unsigned)wanting << WANTING;
+           (unsigned)queued << QUEUED | (unsigned)wanting << WANTING;
 }
 
 static void count_crowd(const struct census *census, void *data)

@@ -202,7 +202,6 @@ static void build(struct timeline *timeline, struct analysis *analysis)
         .switches = switches,
         .unwoken = unwoken,
         .stopped = timeline->stopped,
-        .kernel_samples = covered(analysis, SOURCE_KERNEL_SAMPLES, EVIDENCE_LOWER_BOUND, sets),
         .probed[KIND_ASSIST] = covered(analysis, SOURCE_ASSIST, EVIDENCE_LOGGED, sets),
         .probed[KIND_SWEEP] = covered(analysis, SOURCE_SWEEP, EVIDENCE_LOGGED, sets),
         .probed[KIND_LOCAL_GC] = covered(analysis, SOURCE_LOCAL_GC, EVIDENCE_LOGGED, sets),

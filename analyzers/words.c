@@ -3,7 +3,6 @@
 #include "analyzers/tally.h"
 
 #include <math.h>
-#include <stdio.h>
 
 static const struct unit {
     const char *name;
@@ -30,7 +29,7 @@ struct words words_duration(int64_t duration_ns)
     double figure = (double)duration_ns / unit->ns;
     int decimals = unit->ns == 1 || fabs(figure) >= 99.95 ? 0 : fabs(figure) >= 9.995 ? 1 : 2;
     struct words words;
-    snprintf(words.text, sizeof words.text, "%.*f %s", decimals, figure, unit->name);
+    g_snprintf(words.text, sizeof words.text, "%.*f %s", decimals, figure, unit->name);
     return words;
 }
 
@@ -40,7 +39,7 @@ struct words words_window(int64_t window_ns)
     while (unit->ns > NS_PER_S && window_ns % unit->ns != 0)
         unit--;
     struct words words;
-    snprintf(words.text, sizeof words.text, "%g%s", (double)window_ns / unit->ns, unit->name);
+    g_snprintf(words.text, sizeof words.text, "%g%s", (double)window_ns / unit->ns, unit->name);
     return words;
 }
 
@@ -48,7 +47,7 @@ struct words words_instant(int64_t time_ns, int64_t origin_ns)
 {
     double seconds = ((double)time_ns - (double)origin_ns) / NS_PER_S;
     struct words words;
-    snprintf(words.text, sizeof words.text, "%.*f s", seconds < 10 ? 3 : 2, seconds);
+    g_snprintf(words.text, sizeof words.text, "%.*f s", seconds < 10 ? 3 : 2, seconds);
     return words;
 }
 
@@ -61,7 +60,7 @@ struct words words_percent(double share)
         percent = 99.9;
     bool near_an_end = (percent > 0 && percent < 0.95) || (percent > 99.05 && percent < 100);
     struct words words;
-    snprintf(words.text, sizeof words.text, "%.*f%%", near_an_end, percent);
+    g_snprintf(words.text, sizeof words.text, "%.*f%%", near_an_end, percent);
     return words;
 }
 

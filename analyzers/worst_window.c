@@ -15,17 +15,26 @@ static void add_takers(struct takers *takers, enum kind kind, const struct tally
     takers->kind_ns[kind] = tally_total(symbols);
 }
 
+// A straggler is known by the program's own function, and a pause's work by its innermost one.
 static void add_pauses(struct takers *takers, struct analysis *analysis, struct span span)
 {
+    const struct attribution *attribution = attribution_of(analysis);
+    g_autoptr(Tally) late = tally_new();
+    for (guint i = 0; i < attribution->late->len; i++) {
+        const struct late_stop *entry = &g_array_index(attribution->late, struct late_stop, i);
+        if (span_length(span_clip(entry->stop->sync, span)) > 0)
+            tally_add(late, entry->straggler.stack_id, 1);
+    }
     g_autoptr(Tally) charges = tally_new();
-    attribution_charge(attribution_of(analysis), SCOPE_PROCESS, span, charges);
+    attribution_charge(attribution, SCOPE_PROCESS, span, charges);
     g_autoptr(GArray) shares = tally_shares(charges);
     g_autoptr(Tally) symbols = tally_new();
     for (guint i = 0; i < shares->len; i++) {
         struct share share = g_array_index(shares, struct share, i);
-        tally_add(symbols,
-                  charge_name(share.id) ? share.id : stack_leaf(analysis->recording, share.id),
-                  share.ns);
+        uint32_t id = share.id;
+        if (!charge_name(id))
+            id = (tally_get(late, id) ? stack_site : stack_leaf)(analysis->recording, id);
+        tally_add(symbols, id, share.ns);
     }
     add_takers(takers, KIND_STW, symbols);
 }

@@ -5,7 +5,7 @@
 
 struct taker {
     enum kind kind;
-    uint32_t symbol_id; // for charge_symbol_name: the leaf in a pause, else the stack's site
+    uint32_t symbol_id; // for charge_symbol_name: the leaf in a pause's work, else the stack's site
     int64_t ns;
 };
 

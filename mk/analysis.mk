@@ -1,6 +1,7 @@
 libstallscope_a_SOURCES += \
 	analyzers/analysis.c analyzers/analysis.h \
 	analyzers/attribution.c analyzers/attribution.h \
+	analyzers/bystanders.c analyzers/bystanders.h \
 	analyzers/census.c analyzers/census.h \
 	analyzers/curves.c analyzers/curves.h \
 	analyzers/findings.c analyzers/findings.h \
@@ -17,6 +18,7 @@ libstallscope_a_SOURCES += \
 	analyzers/schedule.c \
 	analyzers/stall_findings.c \
 	analyzers/stalls.c analyzers/stalls.h \
+	analyzers/starvation.c analyzers/starvation.h \
 	analyzers/straggler.c analyzers/straggler.h \
 	analyzers/tally.c analyzers/tally.h \
 	analyzers/thresholds.h \

@@ -20,10 +20,11 @@ static json_t *build_list(struct analysis *analysis, const GArray *longest)
         const struct stop *stop = g_array_index(longest, const struct stop *, i);
         json_array_append_new(
             list,
-            json_pack("{so so so ss so so so so}", "start_ns", value_integer(stop->start_ns),
+            json_pack("{so so so so ss so so so so}", "start_ns", value_integer(stop->start_ns),
                       "end_ns", value_integer(stop->end_ns), "sync_ns",
                       value_integer(stop->sync.end_ns == NONE ? NONE : span_length(stop->sync)),
-                      "scope", scope_names[stop->scope], "tid",
+                      "starved_ns", value_integer(pauses_starved_ns(analysis, stop)), "scope",
+                      scope_names[stop->scope], "tid",
                       value_integer(recording->threads[stop->thread_id].tid), "cause",
                       value_text(stop->cause), "stack", value_stack(recording, stop->stack_id),
                       "straggler", build_straggler(recording, pauses_straggler(analysis, stop))));
@@ -71,20 +72,22 @@ static json_t *build(struct analysis *analysis)
     const struct knowledge *known = &timeline_of(analysis)->pauses;
     const struct attribution *attribution = attribution_of(analysis);
     return json_pack(
-        "{ss so so so so so so so so so so so}", "evidence",
+        "{ss so so so so so so so so so so so so}", "evidence",
         evidence_names[known->covered->len ? known->evidence : EVIDENCE_LOWER_BOUND], "count",
         value_integer(summary->count), "total_ns", value_integer(summary->total_ns), "max_ns",
         value_integer(summary->max_ns), "p50_ns", value_integer(summary->p50_ns), "p99_ns",
-        value_integer(summary->p99_ns), "sync_ns", value_integer(summary->sync_ns), "spin_ns",
-        value_integer(attribution->spin_ns), "covered_ns",
-        value_integer(spans_length(known->covered)), "list", build_list(analysis, summary->longest),
-        "symbols", build_symbols(analysis, summary->symbols), "causes",
+        value_integer(summary->p99_ns), "sync_ns", value_integer(summary->sync_ns), "starved_ns",
+        value_integer(summary->starved_ns), "spin_ns", value_integer(attribution->spin_ns),
+        "covered_ns", value_integer(spans_length(known->covered)), "list",
+        build_list(analysis, summary->longest), "symbols",
+        build_symbols(analysis, summary->symbols), "causes",
         build_causes(analysis, attribution->causes));
 }
 
 static void print_pause(struct text *text, const json_t *pause)
 {
     int64_t start_ns = member_integer(pause, "start_ns"),
+            length_ns = member_integer(pause, "end_ns") - start_ns,
             sync_ns = member_integer(pause, "sync_ns");
     const json_t *straggler = json_object_get(pause, "straggler");
     const char *cause = member_text(pause, "cause"), *state = member_text(straggler, "state");
@@ -96,10 +99,12 @@ static void print_pause(struct text *text, const json_t *pause)
         g_string_append_printf(rest, "%swaited for thread %" G_GINT64_FORMAT "%s%s",
                                cause ? "; " : "", member_integer(straggler, "tid"),
                                state ? ", " : "", state ? state : "");
+    if (member_integer(pause, "starved_ns") > length_ns / 4)
+        g_string_append_printf(rest, "%s%s without a CPU", rest->len ? "; " : "",
+                               words_duration(member_integer(pause, "starved_ns")).text);
     text_row(text, STYLE_PLAIN, "  %9s %9s %9s%s%s", words_instant(start_ns, text->origin_ns).text,
-             words_duration(member_integer(pause, "end_ns") - start_ns).text,
-             sync_ns == NONE ? "-" : words_duration(sync_ns).text, rest->len ? "  " : "",
-             rest->str);
+             words_duration(length_ns).text, sync_ns == NONE ? "-" : words_duration(sync_ns).text,
+             rest->len ? "  " : "", rest->str);
     if (text->rows == SIZE_MAX && json_array_size(json_object_get(straggler, "stack")))
         text_stack(text, "      late in ", json_object_get(straggler, "stack"));
     if (text->rows == SIZE_MAX && json_array_size(json_object_get(pause, "stack")))
@@ -116,6 +121,8 @@ static void print_symbols(struct text *text, const json_t *pauses)
         return;
     for (size_t i = 0; i < text_rows(text, symbols); i++) {
         const json_t *entry = json_array_get(symbols, i);
+        if (member_integer(entry, "self_ns") == 0 && text->rows != SIZE_MAX)
+            break;
         if (i == 0)
             text_row(text, STYLE_FAINT, "  %9s %5s %6s  where the time went", "self", "", "total");
         text_row(text, STYLE_PLAIN, "  %9s %5s %6s  %s",
@@ -133,10 +140,11 @@ static void print_causes(struct text *text, const json_t *causes)
         const char *name = member_text(entry, "cause");
         g_autoptr(GString) rest = g_string_new(name ? name : "[none given]");
         if (member_integer(entry, "pooled_samples") > 0)
-            g_string_append_printf(rest,
-                                   " (%s in short pauses, divided by %" G_GINT64_FORMAT " samples)",
-                                   words_duration(member_integer(entry, "pooled_ns")).text,
-                                   member_integer(entry, "pooled_samples"));
+            g_string_append_printf(
+                rest, " (%s in short pauses, divided by %" G_GINT64_FORMAT " sample%s)",
+                words_duration(member_integer(entry, "pooled_ns")).text,
+                member_integer(entry, "pooled_samples"),
+                words_plural(member_integer(entry, "pooled_samples")));
         else if (!name && json_array_size(causes) == 1)
             return;
         if (i == 0)
