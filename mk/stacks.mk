@@ -7,10 +7,12 @@ libstallscope_a_SOURCES += \
 	profiler/stacks/debug_file.c profiler/stacks/debug_file.h \
 	profiler/stacks/debuginfod.c profiler/stacks/debuginfod.h \
 	profiler/stacks/demangle.c profiler/stacks/demangle.h \
+	profiler/stacks/dynamic.c profiler/stacks/dynamic.h \
 	profiler/stacks/elf_file.c profiler/stacks/elf_file.h \
 	profiler/stacks/files.c profiler/stacks/files.h \
 	profiler/stacks/go_binary.c profiler/stacks/go_binary.h \
 	profiler/stacks/gopclntab.c profiler/stacks/gopclntab.h \
+	profiler/stacks/image.c profiler/stacks/image.h \
 	profiler/stacks/jit.c profiler/stacks/jit.h \
 	profiler/stacks/kallsyms.c profiler/stacks/kallsyms.h \
 	profiler/stacks/lookups.c profiler/stacks/lookups.h \

@@ -16,7 +16,7 @@ struct binary {
     char *path, *build_id, *damage;
     int fd;
     struct stat status; // when it was opened
-    GByteArray *image;  // in place of a file, for the vDSO
+    GByteArray *image;  // in place of a file
     Elf *elf;
     GArray *segments; // GElf_Phdr, the loadable ones
 
@@ -105,6 +105,14 @@ static bool has_dwarf(Elf *elf)
            elf_file_section(elf, ".zdebug_info", &header);
 }
 
+static void find_debug_file(struct binary *binary, int root_fd)
+{
+    if (has_dwarf(binary->elf))
+        return;
+    binary->debug_fd = debug_file_find(root_fd, binary->elf, binary->path, binary->build_id);
+    binary->debug_elf = elf_file_begin(binary->debug_fd);
+}
+
 struct binary *binary_adopt(int fd, const char *path, int root_fd, GError **error)
 {
     g_autoptr(Binary) binary = binary_new(fd, path);
@@ -115,10 +123,21 @@ struct binary *binary_adopt(int fd, const char *path, int root_fd, GError **erro
                     "%s is not an ELF program or library, or is corrupt", path);
         return NULL;
     }
-    if (!has_dwarf(binary->elf)) {
-        binary->debug_fd = debug_file_find(root_fd, binary->elf, path, binary->build_id);
-        binary->debug_elf = elf_file_begin(binary->debug_fd);
-    }
+    find_debug_file(binary, root_fd);
+    return g_steal_pointer(&binary);
+}
+
+struct binary *binary_adopt_image(GByteArray *image, const char *path, int root_fd)
+{
+    g_autoptr(Binary) binary = binary_new(-1, path);
+    binary->image = image;
+    binary->elf = elf_file_in_memory(image);
+    if (!read_headers(binary))
+        return NULL;
+    clock_gettime(CLOCK_REALTIME, &binary->status.st_ctim); // for binary_version
+    find_debug_file(binary, root_fd);
+    if (!binary->debug_elf)
+        set_damage(binary, "it was deleted or replaced, and only root can still open it");
     return g_steal_pointer(&binary);
 }
 
@@ -324,6 +343,14 @@ uint64_t binary_gap_start(struct binary *binary, uint64_t address)
     return start <= address && end - start <= GAP_BYTES_LIMIT ? start : address;
 }
 
+// Whether the code after a symbol of no size may be taken for its own. GHC gives local functions no
+// symbol, and frame_dummy ends the start-up code that is linked just before a program's own.
+static bool may_reach_on(struct binary *binary, const struct binary_symbol *symbol)
+{
+    return symbols_are_complete(binary->symbols) && !binary_has_haskell(binary) &&
+           !g_str_equal(symbol->name, "frame_dummy");
+}
+
 bool binary_function_at(struct binary *binary, uint64_t address, struct binary_symbol *function)
 {
     struct go_function go;
@@ -346,7 +373,7 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct binary_s
     }
     uint64_t start, end;
     find_gap(binary, address, &start, &end);
-    if (!has_symbol || !symbols_are_complete(binary->symbols) || start != function->address ||
+    if (!has_symbol || !may_reach_on(binary, function) || start != function->address ||
         end - start > GAP_BYTES_LIMIT)
         return false;
     function->size = end - start;
@@ -384,7 +411,9 @@ size_t binary_read(struct binary *binary, uint64_t address, void *buffer, size_t
     uint64_t skip = address - segment->p_vaddr, offset = segment->p_offset + skip;
     size = MIN(size, segment->p_filesz - skip);
     if (binary->image) {
-        size = offset < binary->image->len ? MIN(size, binary->image->len - offset) : 0;
+        if (offset >= binary->image->len)
+            return 0;
+        size = MIN(size, binary->image->len - offset);
         memcpy(buffer, binary->image->data + offset, size);
         return size;
     }

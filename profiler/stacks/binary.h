@@ -25,7 +25,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
 
 // The name that it was opened or mapped by, for messages and patterns.
 const char *binary_path(const struct binary *binary);
-// An open descriptor of the very file, though it was deleted or replaced since; -1 for the vDSO.
+// An open descriptor of the very file, though it was deleted or replaced since; -1 for the vDSO,
+// and for a file that had to be read from memory.
 int binary_fd(const struct binary *binary);
 Elf *binary_elf(const struct binary *binary);
 
@@ -52,6 +53,8 @@ struct gopclntab;
 // Takes over `fd`, even on failure. Debug files are sought under `root_fd`, which is borrowed and
 // may be -1, and under our own root.
 struct binary *binary_adopt(int fd, const char *path, int root_fd, GError **error);
+// Takes over `image`, a file that image_read rebuilt. NULL if it is corrupt.
+struct binary *binary_adopt_image(GByteArray *image, const char *path, int root_fd);
 // The vDSO, which is the same in every 64-bit process. NULL if there is none.
 struct binary *binary_open_vdso(void);
 

@@ -1,6 +1,7 @@
 #include "profiler/stacks/files.h"
 
 #include "profiler/stacks/elf_file.h"
+#include "profiler/stacks/image.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <fcntl.h>
@@ -98,9 +99,9 @@ static int64_t stamp_ns(struct statx_timestamp stamp)
 }
 
 // A file may have been overwritten, or its inode reused, since a short-lived process mapped it.
-// The time of modification can be set to anything, and the time of change moves on a mere rename,
-// so only both together prove it.
-static bool is_newer_than(int fd, const struct mapping *mapping)
+// `cp -p` sets the time of modification back, so the time of change decides. But that moves on a
+// mere rename or unlink too, which is forgiven where the process itself leads to the file.
+static bool is_newer_than(int fd, const struct mapping *mapping, bool is_from_process)
 {
     struct statx status;
     if (!mapping->time_ns ||
@@ -109,13 +110,15 @@ static bool is_newer_than(int fd, const struct mapping *mapping)
     int64_t now_ns = g_get_real_time() * 1000;
     int64_t mapped_ns = mapping->time_ns + now_ns - g_get_monotonic_time() * 1000;
     int64_t born_ns = status.stx_mask & STATX_BTIME ? stamp_ns(status.stx_btime) : 0;
-    int64_t written_ns = MAX(born_ns, MIN(stamp_ns(status.stx_mtime), stamp_ns(status.stx_ctime)));
+    int64_t written_ns = stamp_ns(status.stx_ctime);
+    if (is_from_process)
+        written_ns = MAX(born_ns, MIN(stamp_ns(status.stx_mtime), written_ns));
     return mapped_ns < written_ns && written_ns <= now_ns; // a file server's clock may be ahead
 }
 
-static int if_mapped(int fd, const struct mapping *mapping)
+static int if_mapped(int fd, const struct mapping *mapping, bool is_from_process)
 {
-    if (fd >= 0 && is_mapped_inode(fd, mapping) && !is_newer_than(fd, mapping))
+    if (fd >= 0 && is_mapped_inode(fd, mapping) && !is_newer_than(fd, mapping, is_from_process))
         return fd;
     file_close(fd);
     return -1;
@@ -127,7 +130,7 @@ static int open_root(pid_t task)
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-// Any of these may by now be another file, so each is checked. The first needs root, and the second
+// Any of these may by now be another file, so each is checked. The first needs root, and the third
 // serves an ordinary user whose program was deleted.
 static int open_mapped(const struct mapping *mapping, pid_t task, int root_fd)
 {
@@ -135,12 +138,12 @@ static int open_mapped(const struct mapping *mapping, pid_t task, int root_fd)
     g_autofree char *range =
         g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", task,
                         mapping->start, mapping->end);
-    int fd = if_mapped(file_open(-1, range), mapping);
+    int fd = if_mapped(file_open(-1, range), mapping, true);
     if (fd < 0 && root_fd >= 0)
-        fd = if_mapped(file_open(root_fd, mapping->path), mapping);
+        fd = if_mapped(file_open(root_fd, mapping->path), mapping, false);
     if (fd < 0)
-        fd = if_mapped(file_open(-1, exe), mapping);
-    return fd >= 0 ? fd : if_mapped(file_open(-1, mapping->path), mapping);
+        fd = if_mapped(file_open(-1, exe), mapping, true);
+    return fd >= 0 ? fd : if_mapped(file_open(-1, mapping->path), mapping, false);
 }
 
 static struct code *unreadable(struct files *files, const char *path)
@@ -150,22 +153,35 @@ static struct code *unreadable(struct files *files, const char *path)
     return code_ref(code);
 }
 
-static struct code *adopt(struct files *files, const struct mapping *mapping, int fd, int root_fd)
+static struct code *share(struct files *files, const struct mapping *mapping, struct binary *binary)
 {
-    if (fd < 0)
-        return g_str_has_prefix(mapping->path, "/memfd:") ? NULL : unreadable(files, mapping->path);
-    char magic[SELFMAG];
-    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0) {
-        close(fd);
-        return NULL;
-    }
-    struct binary *binary = binary_adopt(fd, mapping->path, root_fd, NULL);
     if (!binary)
         return unreadable(files, mapping->path);
     struct file file = {mapping->device, mapping->inode,
                         code_new(CODE_BINARY, mapping->path, binary), g_get_monotonic_time()};
     g_hash_table_add(files->by_inode, g_memdup2(&file, sizeof file));
     return code_ref(file.code);
+}
+
+static struct code *rebuild(struct files *files, const struct mapping *mapping, pid_t task)
+{
+    if (g_str_has_prefix(mapping->path, "/memfd:"))
+        return NULL;
+    GByteArray *image = image_read(task, mapping);
+    int root_fd = open_root(task);
+    struct binary *binary = image ? binary_adopt_image(image, mapping->path, root_fd) : NULL;
+    file_close(root_fd);
+    return share(files, mapping, binary);
+}
+
+static struct code *adopt(struct files *files, const struct mapping *mapping, int fd, int root_fd)
+{
+    char magic[SELFMAG];
+    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0) {
+        close(fd);
+        return NULL;
+    }
+    return share(files, mapping, binary_adopt(fd, mapping->path, root_fd, NULL));
 }
 
 // A 32-bit process has another vDSO than ours.
@@ -179,6 +195,13 @@ static struct code *open_vdso(struct files *files, const struct mapping *mapping
     return unreadable(files, mapping->path);
 }
 
+// Nothing keeps the inode of a rebuilt file from being reused, so it serves no later mapping.
+static bool is_current(const struct file *file, const struct mapping *mapping)
+{
+    const struct binary *binary = file->code->binary;
+    return binary_fd(binary) >= 0 ? !binary_changed(binary) : !mapping->time_ns;
+}
+
 struct code *files_open(struct files *files, const struct mapping *mapping, pid_t task,
                         const pid_t *others, size_t other_count)
 {
@@ -186,7 +209,7 @@ struct code *files_open(struct files *files, const struct mapping *mapping, pid_
         return open_vdso(files, mapping);
     struct file key = {mapping->device, mapping->inode};
     struct file *known = g_hash_table_lookup(files->by_inode, &key);
-    if (known && !binary_changed(known->code->binary)) {
+    if (known && is_current(known, mapping)) {
         known->used_us = g_get_monotonic_time();
         return code_ref(known->code);
     }
@@ -200,9 +223,9 @@ struct code *files_open(struct files *files, const struct mapping *mapping, pid_
     for (size_t i = 0; fd < 0 && i < other_count; i++) {
         file_close(root_fd);
         root_fd = open_root(others[i]);
-        fd = if_mapped(file_open(root_fd, mapping->path), mapping);
+        fd = if_mapped(file_open(root_fd, mapping->path), mapping, false);
     }
-    struct code *code = adopt(files, mapping, fd, root_fd);
+    struct code *code = fd < 0 ? rebuild(files, mapping, task) : adopt(files, mapping, fd, root_fd);
     file_close(root_fd);
     return code;
 }

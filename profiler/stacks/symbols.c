@@ -1,6 +1,7 @@
 #include "profiler/stacks/symbols.h"
 
 #include "profiler/stacks/arch.h"
+#include "profiler/stacks/dynamic.h"
 #include "profiler/stacks/elf_file.h"
 #include "profiler/stacks/ranges.h"
 
@@ -211,8 +212,20 @@ static void add_plt_entries(struct symbols *symbols, Elf *elf)
     }
 }
 
+static void add_exported(const GElf_Sym *symbol, const char *name, void *data)
+{
+    struct symbols *symbols = data;
+    int type = GELF_ST_TYPE(symbol->st_info);
+    struct entry entry = {symbol->st_value, name, MIN(symbol->st_size, UINT32_MAX), EXPORTED,
+                          GELF_ST_BIND(symbol->st_info) == STB_WEAK};
+    if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT)
+        g_array_append_val(type == STT_OBJECT ? symbols->variables : symbols->functions, entry);
+}
+
 bool symbols_add(struct symbols *symbols, Elf *elf)
 {
+    if (!elf_nextscn(elf, NULL))
+        dynamic_symbols(elf, add_exported, symbols);
     bool sound = add_tables(symbols, elf);
     sound &= add_mini_debug_info(symbols, elf);
     add_plt_entries(symbols, elf);

@@ -237,6 +237,31 @@ static enum step guess_fp(struct walk *walk)
     return walk_with_fp(walk, best_fp);
 }
 
+// Generated code need not set up a frame. Then its return address is on top of the stack, and the
+// frame pointer leads past its caller, or nowhere. But that slot may as well hold an address left
+// by an earlier call, so it is believed only if the frame pointer has nothing better to offer.
+static enum step leave_generated_leaf(struct walk *walk)
+{
+    struct trace_frame top = {.is_return = true};
+    uint64_t pc, target;
+    if (read_stack(walk, walk->copy_start, &top.pc))
+        top.mapping = space_find(walk->space, top.pc - 1);
+    if (!top.mapping || !top.mapping->binary ||
+        binary_call_before(top.mapping->binary, top.pc - top.mapping->bias, &target) != CALL_INDIRECT)
+        return walk_copy(walk);
+    walk->guessed = true;
+    if (knows_fp(walk) && read_stack(walk, walk->registers.value[arch.fp] + WORD, &pc) &&
+        judge_return(walk->space, pc, function_start(&top)) == AFTER_OTHER_CALL)
+        return walk_copy(walk);
+    struct walk trial = *walk;
+    trial.rule = RULE_AT_ENTRY(0);
+    if (walk_copy(&trial) == STEP_END)
+        return STEP_END;
+    walk->result->count = 1;
+    walk->guessed = false;
+    return walk_copy(walk);
+}
+
 // The user-mode part of the kernel's chain: the pc, then a return address for each frame pointer.
 static const uint64_t *user_chain(const struct capture *capture, size_t *length)
 {
@@ -310,7 +335,7 @@ static void walk_from(struct walk *walk, uint64_t pc)
     if (add_frame(walk, pc) && walk->registers.known & REGISTER_BIT(arch.sp)) {
         if (walk->capture->at_entry && walk->rule.kind == RULE_FP)
             walk->rule = RULE_AT_ENTRY(0);
-        step = walk_copy(walk);
+        step = walk->rule.flags & RULE_JIT ? leave_generated_leaf(walk) : walk_copy(walk);
     }
     while (step == STEP_NEEDS_FP)
         step = guess_fp(walk);

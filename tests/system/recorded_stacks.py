@@ -1,8 +1,9 @@
-"""Reads the stacks of out.db straight from its tables."""
+"""Attaches to a workload that waits for it, and reads the stacks of out.db straight from its tables."""
 import collections
+import subprocess
 from typing import NamedTuple
 
-from harness import query
+from harness import query, recorded_ns, start_recording, wait_until
 
 WHOLE, CUT, GUESSED = range(3)
 
@@ -14,6 +15,23 @@ class Sample(NamedTuple):
     names: list  # in user mode, leaf first, without inlined calls
     places: list  # (name, file, line) in user mode, with inlined calls
     kernel: list
+
+
+def start_waiting(spawn, *command, **user):
+    target = spawn(*command, stdin=subprocess.PIPE, **user)
+    assert "ready\n" in iter(target.stdout.readline, "")
+    return target
+
+
+def attach(spawn, pid, **user):
+    recorder = start_recording(spawn, "--no-canary", "-p", pid, **user)
+    wait_until(recorded_ns, "the first commit")
+    return recorder
+
+
+def finish(target, recorder):
+    target.communicate("\n")
+    assert target.returncode == 0 and recorder.wait() == 0, recorder.stderr.read()
 
 
 def samples(kind="clock"):

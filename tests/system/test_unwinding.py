@@ -171,13 +171,15 @@ def test_go(go, flags, graph):
     assert_nearly_all(switched, lambda s: s.mark == WHOLE, 0.95)
 
 
-def test_a_stack_ends_at_its_first_haskell_frame():
-    record("--no-canary", "--runtime", "none", "--", build_ghc("ForeignCaller.hs", "-g"))
+@pytest.mark.parametrize("flag, caller", [("-g", r"Main\.(\$w)?call'libc"),
+                                          ("-g0", r"Main\.(\$w)?call'libc|ForeignCaller\+0x\w+")])
+def test_a_stack_ends_at_its_first_haskell_frame(flag, caller):
+    record("--no-canary", "--runtime", "none", "--", build_ghc("ForeignCaller.hs", flag))
     inside = [sample for sample in samples() if "strfry" in sample.names]
     assert len(inside) > 20
     for sample in inside:
         assert sample.mark == CUT and sample.names[-2] == "strfry"
-        assert re.fullmatch(r"Main\.(\$w)?call'libc", sample.names[-1])
+        assert re.fullmatch(caller, sample.names[-1])
 
 
 def build_rust():

@@ -1,13 +1,17 @@
-// A library whose work is done in a local function, which -DWORKER=NAME names.
+// A library whose work is done in the function that -DWORKER=NAME names. It is local, unless
+// -DLINKAGE=extern.
 #include "workload.h"
 
 #ifndef WORKER
 #define WORKER plugin_worker
 #endif
+#ifndef LINKAGE
+#define LINKAGE static
+#endif
 
 void plugin_run(int64_t duration_ns);
 
-NAMED static void WORKER(void)
+NAMED LINKAGE void WORKER(void)
 {
     compute(200000);
 }
