@@ -32,3 +32,7 @@ libstallscope_a_SOURCES += \
 # Compares the cached unwind rules with libunwind, for the system tests and tools/bench.
 noinst_PROGRAMS += tests/replay/replay
 EXTRA_tests_replay_replay_DEPENDENCIES = libstallscope.a
+
+check_PROGRAMS += \
+	tests/unit/test_demangle tests/unit/test_gopclntab tests/unit/test_perf_map \
+	tests/unit/test_space
