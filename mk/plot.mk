@@ -45,3 +45,19 @@ d3-licence.txt: $(D3_LICENCE)
 tools/render/report_files.c: $(report_parts) $(D3_JS) d3-licence.txt build-aux/embed
 	$(EMBED) report_files $(report_parts:%=$(srcdir)/%) $(D3_JS) d3-licence.txt
 endif
+
+libstallscope_a_SOURCES += \
+	tools/export.c \
+	tools/export/csv.c tools/export/csv.h \
+	tools/export/folded.c tools/export/folded.h \
+	tools/export/pprof.c tools/export/pprof.h \
+	tools/export/trace.c tools/export/trace.h \
+	tools/export/trace_events.c tools/export/trace_events.h \
+	tools/export/weights.c tools/export/weights.h
+nodist_libstallscope_a_SOURCES += tools/export/pprof.pb-c.c
+BUILT_SOURCES += tools/export/pprof.pb-c.c
+CLEANFILES += tools/export/pprof.pb-c.h
+EXTRA_DIST += tools/export/pprof.proto
+tools/export/pprof.pb-c.c: tools/export/pprof.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(srcdir) --c_out=. tools/export/pprof.proto
+tools/export/pprof.pb-c.h: tools/export/pprof.pb-c.c

@@ -1,0 +1,163 @@
+#include "tools/export/trace.h"
+
+#include "analyzers/pauses.h"
+#include "analyzers/ranges.h"
+#include "analyzers/words.h"
+#include "tools/export/trace_events.h"
+#include "tools/sections.h"
+
+#include <inttypes.h>
+
+// One process's part of the trace.
+struct tracing {
+    struct trace_events *events;
+    struct analysis *analysis;
+    int64_t pid;
+};
+
+static struct trace_track add_track(const struct tracing *tracing, const char *name)
+{
+    return trace_events_track(tracing->events, tracing->pid, NONE, name);
+}
+
+static json_t *stack_text(const struct recording *recording, uint32_t stack_id)
+{
+    g_autofree char *text = stack_id ? words_stack(recording, stack_id) : NULL;
+    return value_text(text);
+}
+
+static json_t *state_text(enum activity activity)
+{
+    return value_text(activity ? activity_names[activity] : NULL);
+}
+
+static json_t *segment_details(const struct recording *recording, const struct segment *segment)
+{
+    if (segment->kind == KIND_WORKING)
+        return NULL;
+    return json_pack("{so so so}", "state", state_text(segment->activity), "stack",
+                     stack_text(recording, segment->stack_id), "lock",
+                     segment->address ? json_sprintf("0x%" PRIx64, segment->address) : json_null());
+}
+
+static void put_thread(const struct tracing *tracing, const struct lane *lane)
+{
+    const struct recording *recording = tracing->analysis->recording;
+    const struct timeline *timeline = timeline_of(tracing->analysis);
+    const struct thread *thread = &recording->threads[lane->thread_id];
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    timeline_segments(timeline, lane, timeline->span, segments);
+    if (segments->len == 0)
+        return;
+    struct trace_track track =
+        trace_events_track(tracing->events, tracing->pid, thread->tid, thread->name);
+    for (size_t i = 0; i < segments->len; i++) {
+        const struct segment *segment = &g_array_index(segments, struct segment, i);
+        trace_events_slice(tracing->events, track, kind_names[segment->kind], segment_span(segment),
+                           segment_details(recording, segment));
+    }
+}
+
+static void put_pause(const struct tracing *tracing, struct trace_track track,
+                      const struct stop *stop)
+{
+    const struct recording *recording = tracing->analysis->recording;
+    trace_events_slice(tracing->events, track, "pause", (struct span){stop->start_ns, stop->end_ns},
+                       json_pack("{so so so}", "cause", value_text(stop->cause), "tid",
+                                 value_integer(recording->threads[stop->thread_id].tid), "stack",
+                                 stack_text(recording, stop->stack_id)));
+    if (span_length(stop->sync) == 0)
+        return;
+    const struct straggler *late = pauses_straggler(tracing->analysis, stop);
+    trace_events_slice(tracing->events, track, "sync", stop->sync,
+                       late ? json_pack("{so so so}", "straggler_tid",
+                                        value_integer(recording->threads[late->thread_id].tid),
+                                        "straggler_state", state_text(late->activity),
+                                        "straggler_stack", stack_text(recording, late->stack_id))
+                            : NULL);
+}
+
+// Pauses of single threads may overlap, so each such thread has a track for its own.
+static void put_pauses(const struct tracing *tracing)
+{
+    const GArray *stops = timeline_of(tracing->analysis)->stops;
+    g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL); // of the tracks, by thread
+    for (size_t i = 0; i < stops->len; i++) {
+        const struct stop *stop = &g_array_index(stops, struct stop, i);
+        const struct thread *thread = stop->scope == SCOPE_PROCESS
+                                          ? NULL
+                                          : &tracing->analysis->recording->threads[stop->thread_id];
+        struct trace_track track = {tracing->pid,
+                                    GPOINTER_TO_UINT(g_hash_table_lookup(tids, thread))};
+        if (!track.tid) {
+            g_autofree char *name =
+                !thread ? g_strdup("pauses")
+                : thread->tid != NONE
+                    ? g_strdup_printf("pauses of thread %" PRId64, thread->tid)
+                    : g_strconcat("pauses of ", thread->name ? thread->name : "a thread", NULL);
+            track = add_track(tracing, name);
+            g_hash_table_insert(tids, (void *)thread, GUINT_TO_POINTER(track.tid));
+        }
+        put_pause(tracing, track, stop);
+    }
+}
+
+// Without this, a stretch in which pauses were not watched would look free of them.
+static void put_unwatched(const struct tracing *tracing)
+{
+    const struct timeline *timeline = timeline_of(tracing->analysis);
+    g_autoptr(GArray) gaps = spans_new();
+    ranges_gaps(timeline->pauses.covered, timeline->span, gaps);
+    if (gaps->len == 0 || timeline->pauses.covered->len == 0)
+        return;
+    struct trace_track track = add_track(tracing, "pauses not watched");
+    for (size_t i = 0; i < gaps->len; i++)
+        trace_events_slice(tracing->events, track, "unknown", g_array_index(gaps, struct span, i),
+                           NULL);
+}
+
+static void put_findings(const struct tracing *tracing)
+{
+    const GArray *findings = sections_findings(tracing->analysis)->list;
+    for (size_t i = 0; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        g_autofree char *name = g_strdup_printf("finding %zu: %s", i + 1, finding->kind);
+        trace_events_slice(tracing->events, add_track(tracing, name), finding->headline,
+                           span_length(finding->worst) > 0 ? finding->worst
+                                                           : timeline_of(tracing->analysis)->span,
+                           json_pack("{so so}", "detail", value_text(finding->detail), "advice",
+                                     value_text(finding->advice)));
+    }
+}
+
+static void put_process(const struct tracing *tracing)
+{
+    put_pauses(tracing);
+    put_unwatched(tracing);
+    const struct timeline *timeline = timeline_of(tracing->analysis);
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        put_thread(tracing, &timeline->lanes[i]);
+}
+
+size_t trace_print(FILE *out, struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    const struct header *header = &recording->header;
+    struct trace_events events = trace_events_begin(
+        out, header->start_ns,
+        json_pack("{ss so so}", "version", PACKAGE_STRING, "subject", value_text(header->subject),
+                  "origin_ns", value_integer(header->start_ns)));
+    for (uint32_t id = 1; id < recording->process_count; id++) {
+        if (!analysis_admits(analysis, id) || !span_length(recording_process_span(recording, id)))
+            continue;
+        const struct process *process = &recording->processes[id];
+        g_autoptr(Analysis) other = analysis_new(analysis->index, &analysis->options, id);
+        struct tracing tracing = {&events, id == analysis->process_id ? analysis : other,
+                                  trace_events_process(&events, process->pid, process->name)};
+        if (id == analysis->process_id)
+            put_findings(&tracing);
+        put_process(&tracing);
+    }
+    trace_events_end(&events);
+    return events.count;
+}
