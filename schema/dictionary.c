@@ -10,8 +10,9 @@ struct dictionary {
     struct writer *writer;
     GHashTable *names;  // modules, symbols and files, by a string that begins with the table
     GHashTable *frames; // struct frame_key
-    GHashTable *stacks; // the parent and the frame, packed into the pointer
+    GHashTable *stacks; // by extend_key
     GString *key;
+    GPtrArray *stack_keys;
 };
 
 static guint mix(uint64_t bits)
@@ -30,11 +31,6 @@ static gboolean same_frame(gconstpointer a, gconstpointer b)
     return memcmp(a, b, sizeof(struct frame_key)) == 0;
 }
 
-static guint hash_stack(gconstpointer packed)
-{
-    return mix((uintptr_t)packed);
-}
-
 struct dictionary *dictionary_new(struct writer *writer)
 {
     G_STATIC_ASSERT(sizeof(gpointer) == sizeof(uint64_t));
@@ -42,7 +38,8 @@ struct dictionary *dictionary_new(struct writer *writer)
     dictionary->writer = writer;
     dictionary->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     dictionary->frames = g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
-    dictionary->stacks = g_hash_table_new(hash_stack, NULL);
+    dictionary->stacks = g_hash_table_new(NULL, NULL);
+    dictionary->stack_keys = g_ptr_array_new();
     dictionary->key = g_string_new(NULL);
     return dictionary;
 }
@@ -54,6 +51,7 @@ void dictionary_free(struct dictionary *dictionary)
     g_hash_table_unref(dictionary->names);
     g_hash_table_unref(dictionary->frames);
     g_hash_table_unref(dictionary->stacks);
+    g_ptr_array_unref(dictionary->stack_keys);
     g_string_free(dictionary->key, true);
     g_free(dictionary);
 }
@@ -132,24 +130,41 @@ uint32_t dictionary_named_frame(struct dictionary *dictionary, uint32_t module_i
     return id;
 }
 
+// A stack's key is a 64-bit hash of all its frames, so that a known one takes one look-up and not
+// one for each frame. Among a million stacks, the odds that any two share a key are 1 in 30
+// million.
+static gpointer extend_key(gpointer callers, uint32_t frame_id)
+{
+    uint64_t bits = ((uintptr_t)callers ^ frame_id) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 29) * UINT64_C(0x94d049bb133111eb);
+    return (gpointer)(uintptr_t)(bits ^ bits >> 32);
+}
+
 uint32_t dictionary_stack(struct dictionary *dictionary, const uint32_t *frame_ids, size_t count,
                           enum stack_mark mark)
 {
-    uint32_t parent_id = 0;
-    for (size_t i = count; i-- > 0;) {
-        // Each mark has a tree of its own, under a key that no real parent reaches.
-        uint64_t parent_key = parent_id ? parent_id : UINT32_MAX - mark;
-        gpointer key = (gpointer)(uintptr_t)(parent_key << 32 | frame_ids[i]);
-        uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->stacks, key));
-        if (!id) {
-            id = writer_new_id(dictionary->writer, TABLE_STACK);
-            g_hash_table_insert(dictionary->stacks, key, GUINT_TO_POINTER(id));
-            writer_put(dictionary->writer, TABLE_STACK,
-                       &(struct stack){id, parent_id, frame_ids[i], mark});
-        }
-        parent_id = id;
+    if (dictionary->stack_keys->len <= count)
+        g_ptr_array_set_size(dictionary->stack_keys, (gint)count + 1);
+    gpointer *keys = dictionary->stack_keys->pdata;
+    keys[count] = (gpointer)((uintptr_t)(mark + 1) << 32); // each mark has a tree of its own
+    for (size_t i = count; i-- > 0;)
+        keys[i] = extend_key(keys[i + 1], frame_ids[i]);
+
+    uint32_t id = 0;
+    size_t fresh = 0;
+    for (; fresh < count; fresh++) {
+        id = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->stacks, keys[fresh]));
+        if (id)
+            break;
     }
-    return parent_id;
+    while (fresh-- > 0) {
+        struct stack row = {writer_new_id(dictionary->writer, TABLE_STACK), id, frame_ids[fresh],
+                            mark};
+        g_hash_table_insert(dictionary->stacks, keys[fresh], GUINT_TO_POINTER(row.id));
+        writer_put(dictionary->writer, TABLE_STACK, &row);
+        id = row.id;
+    }
+    return id;
 }
 
 size_t dictionary_size(const struct dictionary *dictionary)
