@@ -1,8 +1,9 @@
 libstallscope_a_SOURCES += \
 	profiler/events/tracefs.c profiler/events/tracefs.h \
 	profiler/runtimes/client.h \
+	profiler/runtimes/code.h profiler/runtimes/code_x86_64.c \
 	profiler/runtimes/eventpipe.c \
-	profiler/runtimes/exits.h profiler/runtimes/exits_x86_64.c \
+	profiler/runtimes/exits.c profiler/runtimes/exits.h \
 	profiler/runtimes/forecast.c profiler/runtimes/forecast.h \
 	profiler/runtimes/jvm_attach.c \
 	profiler/runtimes/litter.c profiler/runtimes/litter.h \

@@ -3,7 +3,7 @@
 // but on an instruction's first byte corrupts the code, so what cannot be decoded is refused.
 #pragma once
 
-#include "profiler/stacks/binary.h"
+#include "profiler/runtimes/code.h"
 
 enum exit_kind {
     EXIT_OWN,     // the function's own return, or its jump to another
@@ -15,7 +15,7 @@ enum exit_kind {
 struct exit {
     uint64_t address;
     enum exit_kind kind;
-    unsigned condition; // for exit_is_taken; 0 for always
+    unsigned condition; // for code_holds; 0 for always
     unsigned skipped;   // for a landing, the bytes between the return address and `address`
 };
 
@@ -35,5 +35,6 @@ void exits_at_calls(struct binary *binary, const GArray *functions, const GArray
 // The landing for a return address. False unless decoding shows that it follows a call.
 bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *landing);
 
-// Whether the instruction leaves, given the flags register just before it.
-bool exit_is_taken(const struct exit *exit, uint64_t flags);
+// The function's entry, or a later instruction that is cheaper to probe and as good: it runs once
+// for each entry, with the stack and the arguments unchanged.
+uint64_t exits_cheap_entry(struct binary *binary, const struct binary_symbol *function);

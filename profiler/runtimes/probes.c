@@ -70,7 +70,8 @@ static void deliver(struct probes *probes, struct live_thread *thread, const str
             continue;
         if (action->has_operand)
             firing.value = operand_value(&action->operand, fields[slot++]);
-        if (!exit_is_taken(&action->place, fields[FLAGS]) || (capture && !wants_stack(action)))
+        if (!code_holds(action->place.condition, fields[FLAGS]) ||
+            (capture && !wants_stack(action)))
             continue;
         describe_call(probes, fields, &firing);
         probes->options.fired(probes->options.data, &firing);
