@@ -1,10 +1,12 @@
 #include "tools/input.h"
 
 #include "analyzers/words.h"
+#include "profiler/import/import.h"
 #include "schema/reader.h"
 #include "tools/command.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 void input_options_clear(struct input_options *options)
 {
@@ -58,6 +60,33 @@ static char *find_newest(GError **error)
                     "there is no recording in this folder; name one, or make one with "
                     "'stallscope record'");
     return newest;
+}
+
+// The recording has no name once it is open, so nothing is left behind.
+static struct reader *import_to_read(const char *path, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("stallscope-%d-%08x.db", getpid(), g_random_int());
+    g_autofree char *scratch = g_build_filename(g_get_tmp_dir(), name, NULL);
+    g_autoptr(Writer) writer = writer_create(scratch, "import", false, error);
+    if (!writer || !import_file(path, &(struct import_options){0}, writer, error) ||
+        !writer_publish(writer, error))
+        return NULL;
+    struct reader *reader = reader_open(scratch, error);
+    unlink(scratch);
+    return reader;
+}
+
+static struct reader *open_or_import(const char *path, GError **error)
+{
+    if (g_str_equal(path, "-"))
+        return import_to_read(path, error);
+    g_autoptr(GError) cause = NULL;
+    struct reader *reader = reader_open(path, &cause);
+    if (g_error_matches(cause, STALL_ERROR, STALL_ERROR_NOT_DATABASE))
+        return import_to_read(path, error);
+    if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return reader;
 }
 
 // Since the recording's start; NONE where the user gave none.
@@ -127,7 +156,7 @@ struct input *input_open(const char *path, const struct input_options *options, 
     }
 
     input->path = path ? g_strdup(path) : find_newest(error);
-    g_autoptr(Reader) reader = input->path ? reader_open(input->path, error) : NULL;
+    g_autoptr(Reader) reader = input->path ? open_or_import(input->path, error) : NULL;
     struct span range;
     if (!reader || !choose_range(input->path, reader_header(reader), limits, &range, error))
         return NULL;

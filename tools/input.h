@@ -29,8 +29,9 @@ struct input {
     int64_t pid; // for analysis_options: one that the recording has, or NONE
 };
 
-// Loads the chosen range of `path`. If that is NULL, it takes the newest stallscope-*.db in the
-// current folder, else the newest recording there by any name, and says which on stderr.
+// Loads the chosen range of `path`: a recording, or anything that `import` detects. If that is
+// NULL, it takes the newest stallscope-*.db in the current folder, else the newest recording there
+// by any name, and says which on stderr.
 struct input *input_open(const char *path, const struct input_options *options, GError **error);
 void input_free(struct input *input);
 typedef struct input Input;

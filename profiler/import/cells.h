@@ -1,0 +1,31 @@
+// Splits a row of a table into cells.
+#pragma once
+
+#include "schema/error.h"
+
+enum { COLUMN_LIMIT = 1000 };
+
+// Besides a character, a separator may be one of these.
+enum { SEPARATOR_BLANKS = ' ', SEPARATOR_WIDE_BLANKS = '_' };
+
+struct cells {
+    size_t count; // without empty ones at the end; COLUMN_LIMIT + 1 if there are more than that
+    bool open;    // the row ends inside quotes
+    const char *at[COLUMN_LIMIT + 1]; // unquoted and trimmed
+    GString *text;
+};
+
+struct cells *cells_new(void);
+void cells_free(struct cells *cells);
+typedef struct cells Cells;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cells, cells_free)
+
+// Blanks do not part a number from its unit, a date from its time, or a name from "(ms)".
+// Comments, rules such as "|---|---|" and code fences have no cells.
+void cells_split(struct cells *cells, const char *row, char separator);
+
+// Empty past the last.
+static inline const char *cells_get(const struct cells *cells, size_t index)
+{
+    return index < cells->count ? cells->at[index] : "";
+}

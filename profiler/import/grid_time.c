@@ -1,0 +1,196 @@
+// The times in a table's cells: see grid.h.
+#include "profiler/import/date.h"
+#include "profiler/import/grid.h"
+#include "profiler/import/scan.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static int64_t unreadable(struct grid *grid, int column, const char *fault)
+{
+    g_autofree char *why = g_strdup_printf("%s %s", layout_at(grid->layout, column)->name, fault);
+    job_unreadable(grid->job, &grid->line, why);
+    return NONE;
+}
+
+// When the recording that is being added to began, or NONE.
+static int64_t into_wall_ns(const struct grid *grid)
+{
+    const struct recording *into = grid->job->options->into;
+    return into ? into->header.wall_ns + (into->header.start_ns - into->header.clock_ns) : NONE;
+}
+
+static struct date swapped(struct date date)
+{
+    int day = date.day;
+    date.day = date.month;
+    date.month = day;
+    return date;
+}
+
+static double distance_ns(const struct grid *grid, struct date date)
+{
+    return fabs((double)date_wall_ns(&date, grid->zone) - (double)into_wall_ns(grid));
+}
+
+// While every date is the same, their order changes nothing but the day's name.
+static void settle_order(struct grid *grid, struct date *date, const char *text)
+{
+    if (!grid->order && grid->job->options->into && date->day != date->month)
+        grid->order = distance_ns(grid, swapped(*date)) < distance_ns(grid, *date)
+                          ? ORDER_DAY_FIRST
+                          : ORDER_MONTH_FIRST;
+    int day = (date->year * 100 + date->month) * 100 + date->day;
+    if (!grid->order && grid->doubtful_day && day != grid->doubtful_day)
+        job_fail(grid->job,
+                 "line %" PRId64 ": '%.40s' may have the day or the month first; write "
+                 "dates as in 2024-01-31",
+                 grid->line.number, text);
+    grid->doubtful_day = day;
+    if (grid->order == ORDER_DAY_FIRST)
+        *date = swapped(*date);
+}
+
+// A date that is missing, or its year, is the recording's; with none, any will do.
+static void fill_in_day(const struct grid *grid, struct date *date)
+{
+    enum { A_LEAP_YEAR = 2000 };
+    if (!grid->job->options->into) {
+        date->year = A_LEAP_YEAR;
+        return;
+    }
+    g_autoptr(GDateTime) start = g_date_time_new_from_unix_local(into_wall_ns(grid) / NS_PER_S);
+    if (start && date->day)
+        date->year = g_date_time_get_year(start);
+    else if (start)
+        g_date_time_get_ymd(start, &date->year, &date->month, &date->day);
+}
+
+// Midnight has passed when the time of day falls by half a day.
+static struct instant from_time_of_day(struct grid *grid, struct date date)
+{
+    int64_t time_ns = date.time_ns;
+    bool into = grid->job->options->into;
+    if (grid->day_wall_ns == NONE) {
+        fill_in_day(grid, &date);
+        date.time_ns = 0;
+        grid->day_wall_ns = into ? date_wall_ns(&date, grid->zone) : 0;
+        if (grid->day_wall_ns == NONE)
+            return (struct instant){NONE};
+        if (into && grid->day_wall_ns + time_ns > into_wall_ns(grid) + NS_PER_DAY / 2)
+            grid->day_wall_ns -= NS_PER_DAY;
+    } else if (llabs(time_ns - grid->last_ns) > NS_PER_DAY / 2 &&
+               grid->day_wall_ns < 4 * SCAN_LIMIT_NS) {
+        grid->day_wall_ns += time_ns < grid->last_ns ? NS_PER_DAY : -NS_PER_DAY;
+    }
+    grid->last_ns = time_ns;
+    return (struct instant){grid->day_wall_ns + time_ns, into};
+}
+
+static struct instant from_date(struct grid *grid, struct date date, const char *unit,
+                                const char *text)
+{
+    date.has_zone |= unit && g_ascii_strcasecmp(unit, "utc") == 0;
+    if (!date.day)
+        return from_time_of_day(grid, date);
+    if (!date.year)
+        fill_in_day(grid, &date);
+    if (date.either_order)
+        settle_order(grid, &date, text);
+    return (struct instant){date_wall_ns(&date, grid->zone), true};
+}
+
+// The nanoseconds in a number, by its own unit or else its column's; NAN if that is no unit of
+// time.
+static long double to_ns(const struct number *number, const struct column *column)
+{
+    const char *unit = *number->unit ? number->unit : column->unit;
+    double size =
+        unit && g_ascii_strcasecmp(unit, "utc") != 0 ? unit_size(unit, DIMENSION_TIME) : 1e9;
+    return size ? number->value * size : NAN;
+}
+
+static struct instant from_number(struct grid *grid, const struct number *number,
+                                  const struct column *column, const char *text)
+{
+    long double ns = to_ns(number, column);
+    if (*number->unit || column->unit)
+        return instant_from_ns(ns);
+    // Dashboards export Unix time in milliseconds or less, under a header that does not say so.
+    for (int steps = 0; column->meaning == MEANING_TIME && steps < 3 && ns >= 1e3L * SCAN_LIMIT_NS;
+         steps++)
+        ns /= 1000;
+    struct instant instant = instant_from_ns(ns);
+    if (instant.ns == NONE && !grid->has_times)
+        job_fail(grid->job,
+                 "line %" PRId64 ": '%.40s' is too large for seconds; give the unit in "
+                 "the header or with --columns, as in %s_ms",
+                 grid->line.number, text, column->name);
+    if (!grid->has_times && number->value > 40000 && number->value < 55000 && strlen(text) > 12)
+        job_note(grid->job, NOTE_WARNING,
+                 "Line %" PRId64 ": %.40s was read as seconds. If it is a spreadsheet's date, "
+                 "name the column %s_days.",
+                 grid->line.number, text, column->name);
+    return instant;
+}
+
+static struct instant read_instant(struct grid *grid, int index)
+{
+    const struct column *column = layout_at(grid->layout, index);
+    const char *text = cells_get(grid->cells, index), *at = text;
+    struct number number;
+    if (grid_number(grid, text, &number))
+        return from_number(grid, &number, column, text);
+
+    struct date date, day;
+    if (!date_scan(&at, &date) || *at)
+        return (struct instant){NONE};
+    int day_column = layout_column(grid->layout, MEANING_DATE);
+    if (!date.day && day_column >= 0) {
+        at = text = cells_get(grid->cells, day_column);
+        if (!date_scan(&at, &day) || *at)
+            return (struct instant){NONE};
+        date = (struct date){day.year, day.month,     day.day,      day.either_order,
+                             true,     date.has_zone, date.time_ns, date.offset_ns};
+    }
+    return from_date(grid, date, column->unit, text);
+}
+
+int64_t grid_time(struct grid *grid, int column)
+{
+    struct instant instant = read_instant(grid, column);
+    if (instant.ns == NONE)
+        return unreadable(grid, column, "is not a time");
+    if (grid->has_times && instant.is_wall != grid->has_wall_times)
+        return unreadable(grid, column, "is on another clock than the rows before");
+    grid->has_times = true;
+    grid->has_wall_times = instant.is_wall;
+
+    int64_t time_ns = job_clock(grid->job, instant);
+    const struct recording *into = grid->job->options->into;
+    if (time_ns == NONE)
+        return unreadable(grid, column, "is decades from the rest");
+    if (into && !instant.is_wall) {
+        job_note(grid->job, NOTE_WARNING,
+                 "%s has no dates, so its times were counted from the recording's start.",
+                 grid->job->name);
+        return time_ns + into->header.start_ns;
+    }
+    return time_ns;
+}
+
+int64_t grid_duration(struct grid *grid, int column)
+{
+    const char *text = cells_get(grid->cells, column);
+    struct number number;
+    struct date date;
+    long double ns = NAN;
+    if (grid_number(grid, text, &number))
+        ns = to_ns(&number, layout_at(grid->layout, column));
+    else if (strchr(text, ':') != strrchr(text, ':') && date_scan(&text, &date) && !*text &&
+             !date.day)
+        ns = date.time_ns;
+    if (ns < 0)
+        return unreadable(grid, column, "is negative");
+    return ns < SCAN_LIMIT_NS ? llroundl(ns) : unreadable(grid, column, "is not a duration");
+}

@@ -1,0 +1,21 @@
+// Turns other tools' output into a recording. docs/import.md says what is read, and the limits.
+#pragma once
+
+#include "schema/recording.h"
+#include "schema/writer.h"
+
+// As the user typed them; NULL if not given.
+struct import_options {
+    const char *type;    // one of import_types; detected if NULL
+    const char *columns; // "NAME,...": a table's columns
+    const char *span;    // "START:END": the time that the file covers
+    // What the writer is adding to, of which only the header and the series are needed.
+    const struct recording *into;
+};
+
+extern const char *const import_types[]; // NULL-terminated
+
+// Reads `path`, or standard input for "-", in one pass, and fills in the writer's header. Doubts
+// become notes. The caller finishes the writer; with `into`, nothing has been committed by then.
+bool import_file(const char *path, const struct import_options *options, struct writer *writer,
+                 GError **error);

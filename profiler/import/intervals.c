@@ -1,0 +1,134 @@
+// A table of `start`, `end` or `duration`, and perhaps `kind` and `thread`.
+#include "profiler/import/grid.h"
+#include "profiler/import/runs.h"
+
+#include <inttypes.h>
+
+enum { LANE_LIMIT = 256 };
+
+struct intervals {
+    struct grid *grid;
+    int start, end, duration, kind, thread; // columns, or -1
+    int64_t unknown_kinds;
+};
+
+// Stalls that name no thread and overlap must be on different ones.
+struct lanes {
+    int64_t last_start_ns;
+    size_t count;
+    int64_t busy_until_ns[LANE_LIMIT];
+};
+
+static const char *cell(const struct intervals *table, int column)
+{
+    return column < 0 ? "" : cells_get(table->grid->cells, column);
+}
+
+static bool read_span(struct intervals *table, struct span *span)
+{
+    struct grid *grid = table->grid;
+    bool has_end =
+        table->end >= 0 && (*cell(table, table->end) || table->duration < 0 || table->start < 0);
+    int64_t first_ns = grid_time(grid, table->start >= 0 ? table->start : table->end);
+    if (first_ns == NONE)
+        return false;
+    if (table->start >= 0 && has_end) {
+        *span = (struct span){first_ns, grid_time(grid, table->end)};
+        if (span->end_ns != NONE && span->end_ns < span->start_ns)
+            job_unreadable(grid->job, &grid->line, "it ends before it starts");
+        return span->end_ns >= span->start_ns;
+    }
+    int64_t duration_ns = grid_duration(grid, table->duration);
+    if (duration_ns == NONE)
+        return false;
+    *span = has_end ? (struct span){first_ns - duration_ns, first_ns}
+                    : (struct span){first_ns, first_ns + duration_ns};
+    return true;
+}
+
+// A word that is not one of our kinds is taken for the cause of a pause.
+static enum kind read_kind(struct intervals *table, const char **cause)
+{
+    const char *text = cell(table, table->kind);
+    g_autofree char *word = g_strdelimit(g_ascii_strdown(text, -1), "_ ", '-');
+    int kind = names_find(kind_names, word);
+    if (kind >= 0 || !*text || g_str_equal(word, "pause"))
+        return MAX(kind, KIND_STW);
+    *cause = text;
+    if (table->unknown_kinds++ == 0) {
+        g_autofree char *kinds = g_strjoinv(", ", (char **)kind_names);
+        job_note(table->grid->job, NOTE_WARNING,
+                 "Line %" PRId64 " has the kind '%.40s'. It was taken for a pause of the whole "
+                 "program, like any other that is not one of %s.",
+                 table->grid->line.number, text, kinds);
+    }
+    return KIND_STW;
+}
+
+static uint32_t free_lane(struct run *run, struct span span)
+{
+    struct lanes *lanes = run->state;
+    size_t lane = 0;
+    while (lane < lanes->count && lanes->busy_until_ns[lane] > span.start_ns)
+        lane++;
+    lane = MIN(lane, LANE_LIMIT - 1);
+    lanes->count = MAX(lanes->count, lane + 1);
+    lanes->busy_until_ns[lane] = span.end_ns;
+    char name[32];
+    g_snprintf(name, sizeof name, "unnamed %zu", lane + 1);
+    return run_thread(run, name);
+}
+
+static void read_row(struct intervals *table, struct runs *runs)
+{
+    struct span span;
+    if (!read_span(table, &span))
+        return;
+    const struct line *line = &table->grid->line;
+    struct run *run = runs_find(runs, line);
+    if (table->grid->after_header && run->sources &&
+        span.start_ns <= ((struct lanes *)run->state)->last_start_ns)
+        run = runs_restart(runs, line);
+    ((struct lanes *)run->state)->last_start_ns = span.start_ns;
+
+    const char *cause = NULL, *thread = cell(table, table->thread);
+    enum kind kind = read_kind(table, &cause);
+    uint32_t thread_id = *thread ? run_thread(run, thread) : 0;
+    if (kind == KIND_STW)
+        run_pause(run, span, NONE, thread_id, cause);
+    else if (kind < KIND_WORKING)
+        run_stall(run, span, thread_id ? thread_id : free_lane(run, span), kind);
+    span_include(&run->seen, span.start_ns);
+    span_include(&run->seen, span.end_ns);
+    table->grid->job->records++;
+}
+
+static void read_intervals(struct job *job)
+{
+    g_autoptr(Grid) grid = grid_open(job);
+    if (!grid)
+        return;
+    const struct layout *layout = grid->layout;
+    struct intervals table = {grid,
+                              layout_column(layout, MEANING_START),
+                              layout_column(layout, MEANING_END),
+                              layout_column(layout, MEANING_DURATION),
+                              layout_column(layout, MEANING_KIND),
+                              layout_column(layout, MEANING_THREAD)};
+    if ((table.start >= 0) + (table.end >= 0) + (table.duration >= 0) < 2) {
+        job_fail(job, "intervals need the column 'start', and 'end' or 'duration'; name them in "
+                      "the header or with --columns");
+        return;
+    }
+    static const struct run_class class = {.state_bytes = sizeof(struct lanes)};
+    struct runs *runs = runs_new(job, &class);
+    while (grid_next(grid))
+        read_row(&table, runs);
+    runs_end(runs);
+    if (!job->options->span && !job->failure && job->records)
+        job_note(job, NOTE_LIMIT,
+                 "The run is taken to last from the first interval to the last; "
+                 "'import --span' gives its true length.");
+}
+
+const struct format intervals_format = {.name = "intervals", .read = read_intervals};

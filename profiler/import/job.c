@@ -1,0 +1,158 @@
+#include "profiler/import/job.h"
+
+#include "profiler/import/scan.h"
+
+#include <inttypes.h>
+
+#define COMMIT_BYTES (4 << 20)
+#define INTO_LIMIT_MIB 48 // rows for an existing recording wait, so that a failure leaves it alone
+#define UNREADABLE_SHOWN 3
+#define RUN_LIMIT 10000
+
+void job_fail(struct job *job, const char *format, ...)
+{
+    if (job->failure)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    job->failure = g_error_new_valist(STALL_ERROR, STALL_ERROR_INPUT, format, arguments);
+    va_end(arguments);
+}
+
+bool job_commit(struct job *job)
+{
+    size_t waiting = writer_pending_bytes(job->writer);
+    if (job->failure || waiting < COMMIT_BYTES)
+        return !job->failure;
+    if (!job->options->into)
+        return writer_commit(job->writer, &job->failure);
+    if (waiting > (size_t)INTO_LIMIT_MIB << 20)
+        job_fail(job, "it has over a million values, which is the limit for --into; keep the rows "
+                      "around the time of the recording");
+    return !job->failure;
+}
+
+const struct line *job_line(struct job *job)
+{
+    const struct line *line = job_commit(job) ? lines_next(job->lines) : NULL;
+    if (!line || line->ended)
+        return line;
+    if (line->text[strspn(line->text, " ")]) {
+        job->unended_line = line->number;
+        job->records_before_it = job->records;
+    }
+    return bytes_are_cut(job->bytes) ? NULL : line;
+}
+
+void job_unreadable(struct job *job, const struct line *line, const char *why)
+{
+    enum { SHOWN_BYTES = 60 };
+    if (!line->ended && job->records > 0)
+        return; // it is reported as cut short
+    if (job->unreadable_count++ >= UNREADABLE_SHOWN)
+        return;
+    const char *text = line->text + strspn(line->text, " \t");
+    g_string_append_printf(job->unreadable, "%sline %" PRId64 " (%s): %.*s%s",
+                           job->unreadable->len ? "; " : "", line->number, why, SHOWN_BYTES, text,
+                           strlen(text) > SHOWN_BYTES ? "..." : "");
+}
+
+int64_t job_clock(struct job *job, struct instant instant)
+{
+    struct header *header = writer_header(job->writer);
+    if (instant.ns == NONE)
+        return NONE;
+    if (instant.is_wall && header->wall_ns == NONE) {
+        header->clock_ns = 0;
+        header->wall_ns = instant.ns;
+    }
+    __int128 time_ns = instant.ns;
+    if (instant.is_wall)
+        time_ns += (__int128)header->clock_ns - header->wall_ns;
+    return time_ns > -SCAN_LIMIT_NS && time_ns < SCAN_LIMIT_NS ? (int64_t)time_ns : NONE;
+}
+
+int64_t job_begin_run(struct job *job, int64_t line_number)
+{
+    if (++job->run_count == 2)
+        job->second_run_line = line_number;
+    if (job->run_count > RUN_LIMIT)
+        job_fail(job,
+                 "it holds over %d runs, which is the limit; if its lines are out of order, "
+                 "sort them by time",
+                 RUN_LIMIT);
+    return job->run_count;
+}
+
+static struct span given_span(struct job *job, struct span seen)
+{
+    if ((job->span[0].is_wall || job->span[1].is_wall) &&
+        writer_header(job->writer)->wall_ns == NONE) {
+        job_fail(job, "it has no dates; give --span on its own clock, as in 0s:30s");
+        return seen;
+    }
+    struct span span = {job_clock(job, job->span[0]), job_clock(job, job->span[1])};
+    if (span.start_ns == NONE || span.end_ns <= span.start_ns) {
+        job_fail(job, "--span must end after it starts, and last under 30 years");
+        return seen;
+    }
+    if (seen.start_ns <= seen.end_ns &&
+        (seen.start_ns > span.end_ns || seen.end_ns < span.start_ns))
+        job_fail(job, "nothing in it lies inside --span; its times run from %.3fs to %.3fs",
+                 (double)seen.start_ns / NS_PER_S, (double)seen.end_ns / NS_PER_S);
+    return span;
+}
+
+struct span job_end_run(struct job *job, struct span seen)
+{
+    struct span span = job->options->span ? given_span(job, seen) : seen;
+    if (span.start_ns > span.end_ns)
+        return (struct span){NONE, NONE};
+    span_include(&job->seen, span.start_ns);
+    span_include(&job->seen, span.end_ns);
+    return span;
+}
+
+static void report_omissions(struct job *job)
+{
+    if (job->unreadable_count)
+        job_note(job, NOTE_WARNING, "%" PRId64 " %s could not be read, and %s left out: %s%s",
+                 job->unreadable_count, job->unreadable_count == 1 ? "line" : "lines",
+                 job->unreadable_count == 1 ? "was" : "were", job->unreadable->str,
+                 job->unreadable_count > UNREADABLE_SHOWN ? "; and more" : "");
+    if (bytes_are_cut(job->bytes))
+        job_note(job, NOTE_WARNING, "The gzip file is cut short. What is whole was read.");
+    else if (job->unended_line && job->records == job->records_before_it)
+        job_note(job, NOTE_WARNING,
+                 "The file is cut short, in line %" PRId64 ". What is whole was read.",
+                 job->unended_line);
+    if (job->run_count < 2)
+        return;
+    g_autofree char *where =
+        g_strdup_printf(" (the second from line %" PRId64 ")", job->second_run_line);
+    job_note(job, NOTE_WARNING,
+             "The file holds %" PRId64 " runs%s. They were split, and each is a process with a "
+             "timeline of its own; --pid chooses one.",
+             job->run_count, job->second_run_line ? where : "");
+}
+
+bool job_finish(struct job *job, GError **error)
+{
+    if (!bytes_check(job->bytes, error) || (job->lines && !lines_check(job->lines, error)))
+        return false;
+    struct header *header = writer_header(job->writer);
+    if (job->records == 0 && job->unreadable_count)
+        job_fail(job, "no record in it can be read: %s", job->unreadable->str);
+    if (job->records == 0)
+        job_fail(job, "it holds no whole record; check the file, and --type if you gave one");
+    if (job->failure) {
+        g_propagate_error(error, g_steal_pointer(&job->failure));
+        return false;
+    }
+    report_omissions(job);
+    if (!job->options->into && job->seen.start_ns <= job->seen.end_ns) {
+        header->start_ns = job->seen.start_ns;
+        header->end_ns = job->seen.end_ns;
+    }
+    return true;
+}

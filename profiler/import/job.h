@@ -1,0 +1,75 @@
+// One import in progress: what every format reads from and writes to.
+#pragma once
+
+#include "profiler/import/import.h"
+#include "profiler/import/lines.h"
+
+// A time as a file or the user gives it.
+struct instant {
+    int64_t ns;
+    bool is_wall; // since the Unix epoch; otherwise on the file's own clock
+};
+
+struct job {
+    const struct import_options *options;
+    const char *name; // of the input
+    struct writer *writer;
+    struct bytes *bytes;
+    struct lines *lines; // NULL for a binary format
+    GError *failure;     // once it is set, no more lines come
+
+    struct instant span[2]; // --span, if it was given
+    struct span seen;       // of all runs; it begins as NOTHING_SEEN
+    int64_t records;        // a format counts here what it has read
+    int64_t run_count;
+
+    // The rest is job.c's.
+    GString *unreadable;
+    int64_t unreadable_count;
+    int64_t unended_line, records_before_it;
+    int64_t second_run_line;
+};
+
+#define NOTHING_SEEN ((struct span){INT64_MAX, INT64_MIN})
+
+struct format {
+    const char *name;
+    // Whether a line is surely of this format; NULL for tables and binary files.
+    bool (*claims)(const char *text);
+    // Reads the rest of the input, or calls job_fail.
+    void (*read)(struct job *job);
+};
+
+extern const struct format perf_script_format, gctrace_format, jvm_log_format, ghc_eventlog_format,
+    intervals_format, series_format;
+
+// The next line, or NULL. It calls job_commit.
+const struct line *job_line(struct job *job);
+
+// Commits if enough rows are waiting. False once the job has failed.
+bool job_commit(struct job *job);
+
+// Only the first failure is kept.
+void job_fail(struct job *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define job_note(job, kind, ...) writer_note((job)->writer, kind, 0, NONE, __VA_ARGS__)
+
+// Counts a line that looks like a record and cannot be read; the first few are shown with `why`.
+void job_unreadable(struct job *job, const struct line *line, const char *why);
+
+// A time on the recording's clock, or NONE if that is over SCAN_LIMIT_NS from its origin. The first
+// wall time ties the two clocks, unless they are tied.
+int64_t job_clock(struct job *job, struct instant instant);
+
+// Counts a run that begins at that line (0 for none), and returns its number, from 1.
+int64_t job_begin_run(struct job *job, int64_t line_number);
+
+// How long a run lasted in which `seen` was seen: that, unless --span says otherwise.
+struct span job_end_run(struct job *job, struct span seen);
+
+// Reports what was left out, and fills in the header's times.
+bool job_finish(struct job *job, GError **error);
+
+static inline void span_include(struct span *span, int64_t time_ns)
+{
+    *span = (struct span){MIN(span->start_ns, time_ns), MAX(span->end_ns, time_ns)};
+}

@@ -1,0 +1,23 @@
+// Numbers and units, as people and spreadsheets write them.
+#pragma once
+
+#include "profiler/import/job.h"
+
+struct number {
+    long double value; // wide enough for Unix time in nanoseconds
+    char mark;         // '.' or ',' if the text shows that to be its decimal mark; else 0
+    char doubtful;     // as in 1,234: `value` takes this for the mark, but it may part thousands
+    const char *unit;  // the rest of the text; may be empty
+};
+
+bool number_parse(const char *text, struct number *number);
+
+enum dimension { DIMENSION_TIME, DIMENSION_CPU, DIMENSION_BYTES, DIMENSION_COUNT, DIMENSIONS };
+
+// How many nanoseconds, percent of a core, bytes or ones `unit` stands for; 0 if it is not a unit
+// of that dimension.
+double unit_size(const char *unit, enum dimension dimension);
+
+// The time that is `ns` nanoseconds from zero. One that is too late for anything but Unix time is
+// taken as that. Its `ns` is NONE if it is too late for that too.
+struct instant instant_from_ns(long double ns);

@@ -1,0 +1,46 @@
+#include "profiler/import/scan.h"
+
+bool scan_past(const char **at, const char *text)
+{
+    const char *found = strstr(*at, text);
+    if (found)
+        *at = found + strlen(text);
+    return found != NULL;
+}
+
+bool scan_blanks(const char **at)
+{
+    const char *start = *at;
+    while (**at == ' ' || **at == '\t')
+        ++*at;
+    return *at != start;
+}
+
+bool scan_integer(const char **at, int64_t *number)
+{
+    const char *next = *at;
+    int64_t value = 0;
+    for (; g_ascii_isdigit(*next); next++)
+        if (__builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, *next - '0', &value))
+            return false;
+    if (next == *at)
+        return false;
+    *number = value;
+    *at = next;
+    return true;
+}
+
+bool scan_decimal(const char **at, int64_t unit_ns, int64_t *time_ns)
+{
+    const char *next = *at;
+    int64_t whole;
+    if (!scan_integer(&next, &whole) || whole >= SCAN_LIMIT_NS / unit_ns)
+        return false;
+    *time_ns = whole * unit_ns;
+    if ((*next == '.' || *next == ',') && g_ascii_isdigit(next[1]))
+        for (next++; g_ascii_isdigit(*next); next++)
+            *time_ns += (*next - '0') * (unit_ns /= 10);
+    *at = next;
+    return true;
+}

@@ -1,0 +1,33 @@
+// Reads the small parts of a line. Each function moves `*at` past what it read, or returns false
+// and leaves it alone.
+#pragma once
+
+#include "schema/rows.h"
+
+#include <string.h>
+
+#define DIGITS "0123456789"
+
+// No time or duration that is read is longer, so that a few can be added. It is 31 years.
+#define SCAN_LIMIT_NS (NS_PER_S * NS_PER_S)
+
+static inline bool scan_text(const char **at, const char *text)
+{
+    size_t length = strlen(text);
+    if (strncmp(*at, text, length) != 0)
+        return false;
+    *at += length;
+    return true;
+}
+
+// Up to the end of the next `text`.
+bool scan_past(const char **at, const char *text);
+
+// One or more spaces or tabs.
+bool scan_blanks(const char **at);
+
+// Digits, with no sign.
+bool scan_integer(const char **at, int64_t *number);
+
+// A count of `unit_ns`, with a point or a comma before its fraction if it has one.
+bool scan_decimal(const char **at, int64_t unit_ns, int64_t *time_ns);

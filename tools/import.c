@@ -1,0 +1,138 @@
+// The subcommand `import`.
+#include "profiler/import/import.h"
+
+#include "analyzers/words.h"
+#include "schema/reader.h"
+#include "tools/command.h"
+
+#include <sys/stat.h>
+
+struct request {
+    char *output, *into, *type, *columns, *span;
+    gboolean force;
+};
+
+static void request_clear(struct request *request)
+{
+    g_free(request->output);
+    g_free(request->into);
+    g_free(request->type);
+    g_free(request->columns);
+    g_free(request->span);
+}
+typedef struct request Request;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+static bool is_same_file(const char *input, const char *output)
+{
+    struct stat a, b;
+    return stat(g_str_equal(input, "-") ? "/dev/stdin" : input, &a) == 0 && stat(output, &b) == 0 &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool check_request(const struct request *request, int argc, char **argv, GError **error)
+{
+    if (argc != 2)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "import takes one file, or - for standard input; join several with cat");
+    if (!request->output == !request->into)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "give either -o FILE for a new recording, or --into FILE to add to one");
+    if (request->into && (request->force || request->span))
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "--force and --span go with -o, not with --into");
+    if (request->output && is_same_file(argv[1], request->output))
+        return stall_fail(error, STALL_ERROR_USAGE, "-o names the input; choose another name");
+    return !request->type ||
+           command_choice("--type", request->type, import_types, &(int){0}, error);
+}
+
+// The header and the series of a recording that nothing else is writing.
+static struct recording *load_target(const char *path, GError **error)
+{
+    enum { QUIET_S = 2 }; // a recorder commits several times a second
+    g_autoptr(Reader) reader = reader_open(path, error);
+    struct stat status;
+    if (!reader)
+        return NULL;
+    if (!reader_header(reader)->complete && stat(path, &status) == 0 &&
+        time(NULL) - status.st_mtime < QUIET_S) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_BUSY,
+                    "%s is still being recorded; import into it once that has ended", path);
+        return NULL;
+    }
+    return reader_load(reader, (struct span){INT64_MIN, INT64_MIN + 1}, error);
+}
+
+static void say_summary(struct writer *writer, const struct request *request)
+{
+    static const struct {
+        enum table_id table;
+        const char *noun;
+    } counted[] = {{TABLE_SAMPLE, "sample"},
+                   {TABLE_PAUSE, "pause record"},
+                   {TABLE_STALL, "stall"},
+                   {TABLE_READING, "reading"}};
+    g_autoptr(GString) counts = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(counted); i++) {
+        int64_t count = writer_row_count(writer, counted[i].table);
+        if (count)
+            g_string_append_printf(counts, "%s%" G_GINT64_FORMAT " %s%s", counts->len ? ", " : "",
+                                   count, counted[i].noun, words_plural(count));
+    }
+    if (request->into)
+        command_say("added %s to %s", counts->str, request->into);
+    else
+        command_say("wrote %s (%s): %s", request->output, writer_header(writer)->origin,
+                    counts->len ? counts->str : "no pauses and no samples");
+}
+
+extern const struct command import_command;
+
+static int run(int argc, char **argv, GError **error)
+{
+    g_auto(Request) request = {0};
+    g_autofree char *types = g_strjoinv(", ", (char **)import_types);
+    g_autofree char *type_help = g_strconcat("One of ", types, "; detected by default", NULL);
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.output, "Write a new recording", "FILE"},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &request.force, "Replace that file if it exists", NULL},
+        {"into", 0, 0, G_OPTION_ARG_FILENAME, &request.into,
+         "Add a series to a recording, aligned by wall clock", "FILE"},
+        {"type", 0, 0, G_OPTION_ARG_FILENAME, &request.type, type_help, "TYPE"},
+        {"columns", 0, 0, G_OPTION_ARG_FILENAME, &request.columns,
+         "Name a table's columns, in order; - leaves one out", "NAME,..."},
+        {"span", 0, 0, G_OPTION_ARG_FILENAME, &request.span,
+         "When the run began and ended, on the file's own clock", "START:END"},
+        G_OPTION_ENTRY_NULL,
+    };
+    if (!command_parse(&import_command, entries, &argc, &argv, error) ||
+        !check_request(&request, argc, argv, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(Recording) into = request.into ? load_target(request.into, error) : NULL;
+    if (request.into && !into)
+        return EXIT_FAILURE;
+    g_autoptr(Writer) writer = into ? writer_append(request.into, error)
+                                    : writer_create(request.output, "import", request.force, error);
+    if (!writer)
+        return EXIT_FAILURE;
+    writer_on_note(writer, command_say_note, NULL);
+    const struct import_options options = {request.type, request.columns, request.span, into};
+    if (!import_file(argv[1], &options, writer, error) || !writer_finish(writer, error))
+        return EXIT_FAILURE;
+    say_summary(writer, &request);
+    return 0;
+}
+
+const struct command import_command = {
+    .name = "import",
+    .summary = "Make a recording from a GC log, perf script's output or a table",
+    .arguments = "INPUT",
+    .examples =
+        "  stallscope import gc.log.gz -o gc.db\n"
+        "  perf script | stallscope import - -o profile.db\n"
+        "  stallscope import pauses.txt --columns start_ms,duration_ms --span 0s:60s -o p.db\n"
+        "  stallscope import load.csv --into api.db\n",
+    .run = run,
+};
