@@ -13,9 +13,10 @@
 #define HEADER_BYTES 20 // the magic with its NUL, the size, the command, and two spare bytes
 #define REPLY_BYTES (HEADER_BYTES + 8)
 #define BUFFER_MB 16
-#define READ_LIMIT_BYTES (1 << 20) // in one tick
-#define PATIENCE_NS (5 * NS_PER_S) // before we look for the socket only now and then
-#define QUIET_NS (30 * NS_PER_MS)  // the runtime sends a batch every 100 ms
+#define READ_LIMIT_BYTES (1 << 20)   // in one tick
+#define PATIENCE_NS (5 * NS_PER_S)   // before we look for the socket only now and then
+#define STARTUP_NS (200 * NS_PER_MS) // by when it would have made its socket
+#define QUIET_NS (30 * NS_PER_MS)    // the runtime sends a batch every 100 ms
 #define UNSENT_NS (200 * NS_PER_MS)
 #define EVENT_COST_NS 1000
 
@@ -313,7 +314,7 @@ static void eventpipe_close(void *data, int64_t end_ns, bool is_alive, int64_t d
         is_alive && self->state == STREAMING ? request(self, STOP_TRACING, &id, sizeof id) : -1;
     while (stop_fd >= 0 && self->state == STREAMING && remote_wait(self->stream_fd, deadline_ns))
         read_stream(self, session_clock_ns());
-    if (self->state == SEEKING && is_alive)
+    if (self->state == SEEKING && (is_alive || end_ns - self->opened_ns > STARTUP_NS))
         give_up(self, "it has no diagnostics socket that we may use, as with "
                       "DOTNET_EnableDiagnostics=0");
     else if (self->state != OVER)

@@ -2,6 +2,7 @@
 
 #define OPEN_LIMIT 1024
 #define SYNC_GAP_NS (100 * NS_PER_US)
+#define PROMPT_RESTART_NS (250 * NS_PER_US)
 
 static struct interval *at(const GArray *intervals, guint index)
 {
@@ -113,6 +114,13 @@ void pairing_again(struct pairing *pairing, const struct mark *mark)
         at(pairing->open, index)->goes_on = true;
 }
 
+void pairing_restart(struct pairing *pairing, const struct mark *mark)
+{
+    int index = newest(pairing->open, mark);
+    if (index >= 0)
+        at(pairing->open, index)->restart_ns = mark->time_ns;
+}
+
 bool pairing_end(struct pairing *pairing, const struct mark *mark, int64_t since_ns,
                  struct interval *ended)
 {
@@ -126,7 +134,8 @@ bool pairing_end(struct pairing *pairing, const struct mark *mark, int64_t since
         return false;
     }
     g_array_remove_index(pairing->open, index);
-    ended->end_ns = MAX(mark->time_ns, ended->mark.time_ns + 1);
+    bool is_prompt = ended->restart_ns && mark->time_ns - ended->restart_ns < PROMPT_RESTART_NS;
+    ended->end_ns = MAX(is_prompt ? ended->restart_ns : mark->time_ns, ended->mark.time_ns + 1);
     return true;
 }
 

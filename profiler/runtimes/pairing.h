@@ -20,7 +20,8 @@ struct mark {
 struct interval {
     struct mark mark; // of its beginning
     int64_t end_ns;
-    struct span sync; // empty if unknown
+    int64_t restart_ns; // 0 if unknown
+    struct span sync;   // empty if unknown
     uint32_t thread_id, stack_id;
     bool is_idle, is_sync;
     bool goes_on; // the call is jumping back to its entry
@@ -45,6 +46,10 @@ struct interval *pairing_begin(struct pairing *pairing, const struct mark *mark)
 void pairing_stack(struct pairing *pairing, const struct mark *mark, uint32_t stack_id);
 // The call at `mark` jumps to its own entry.
 void pairing_again(struct pairing *pairing, const struct mark *mark);
+// The runtime stops its own clock for the task's open interval, and begins to wake its threads. The
+// interval ends here if that is prompt, so as to agree with the runtime's log. A slow restart,
+// which the log would hide, counts in full.
+void pairing_restart(struct pairing *pairing, const struct mark *mark);
 // Closes the interval that `mark` ends, if there is one and it began at `since_ns` or later.
 bool pairing_end(struct pairing *pairing, const struct mark *mark, int64_t since_ns,
                  struct interval *ended);

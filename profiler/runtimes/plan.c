@@ -44,7 +44,8 @@ static void add_entries(struct probe_plan *plan, struct action action, const GAr
 {
     action.is_entry = true;
     for (guint i = 0; i < functions->len; i++) {
-        action.place.address = g_array_index(functions, struct binary_symbol, i).address;
+        action.place.address =
+            exits_cheap_entry(plan->binary, &g_array_index(functions, struct binary_symbol, i));
         add_action(plan, action, NULL);
     }
 }
@@ -143,6 +144,7 @@ static bool add_interval(struct probe_plan *plan, const struct directive *direct
                                              add_sites(plan, directive, ACT_END, directive->end);
     if (bounded) {
         add_sites(plan, directive, ACT_SYNC_END, directive->sync_end);
+        add_sites(plan, directive, ACT_RESTART, directive->restart);
         add_named_calls(plan, directive, true);
     }
     return bounded;

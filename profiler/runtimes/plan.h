@@ -15,6 +15,7 @@ enum act {
     ACT_STOP,
     ACT_PROCESSORS,
     ACT_SYNC_END,
+    ACT_RESTART,
     ACT_AGAIN,
     ACT_END,
 };
@@ -23,7 +24,7 @@ struct action {
     enum act act;
     const struct directive *directive;
     bool of_sync;       // it bounds the directive's `sync` function, not the pause itself
-    bool is_entry;      // it lies on a function's first instruction
+    bool is_entry;      // it lies where a function has not yet touched the stack
     bool escapes;       // an entry whose call may end where nothing is probed
     struct exit place;  // for an entry or a USDT site, only the address is set
     uint64_t semaphore; // its address, or 0

@@ -1,5 +1,5 @@
 // A runtime file, parsed: how to recognise a runtime, where to probe it, and what its functions
-// mean. docs/runtime-files.md describes the format.
+// mean. docs/runtimes.md describes the format.
 #pragma once
 
 #include "schema/writer.h"
@@ -26,7 +26,7 @@ struct directive {
 
     char **function, **sync;         // symbols
     char **begin, **sync_end, **end; // sites
-    char **at;                       // sites
+    char **restart, **at;            // sites
     enum scope scope;                // of a pause
     enum evidence evidence;          // of a pause or a stall
     enum kind stall_kind;            // the key `kind`

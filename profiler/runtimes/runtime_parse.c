@@ -48,6 +48,7 @@ static const struct key directive_keys[] = {
     {"end", IN(PAUSE) | IN(STALL), SITES, OF_DIRECTIVE(end)},
     {"sync", IN(PAUSE), LIST, OF_DIRECTIVE(sync)},
     {"sync-end", IN(PAUSE), SITES, OF_DIRECTIVE(sync_end)},
+    {"restart", IN(PAUSE), SITES, OF_DIRECTIVE(restart)},
     {"scope", IN(PAUSE), WORD, OF_DIRECTIVE(scope), scope_names},
     {"evidence", IN(PAUSE) | IN(STALL), WORD, OF_DIRECTIVE(evidence), evidence_names,
      1 << EVIDENCE_EXACT | 1 << EVIDENCE_LOWER_BOUND},

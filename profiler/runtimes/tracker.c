@@ -26,7 +26,7 @@ struct tracker {
 
     bool has_begun;        // some pause has, since its probes came on
     int64_t last_pause_ns; // when the latest ended
-    int64_t unbegun;       // ends of pauses that had no beginning
+    bool began_unseen;     // one was going on as they came on
 
     uint64_t processors_address;
     int64_t polled_ns, polled_pause_ns;
@@ -167,12 +167,12 @@ static void on_end(struct tracker *tracker, const struct firing *firing, const s
     const struct action *action = firing->action;
     struct interval ended;
     if (!pairing_end(&tracker->pairing, mark, firing->since_ns, &ended)) {
-        if (action->place.kind != EXIT_OWN || action->of_sync ||
+        // Later on it is no news: a pause may pass several of its ends, and the first counts.
+        if (tracker->has_begun || action->place.kind != EXIT_OWN || action->of_sync ||
             action->directive->kind != DIRECTIVE_PAUSE)
             return;
-        tracker->unbegun++;
-        if (!tracker->has_begun)
-            postpone_coverage(tracker, firing->time_ns);
+        tracker->began_unseen = true;
+        postpone_coverage(tracker, firing->time_ns);
     } else if (ended.is_sync) {
         struct mark pause = mark_of(firing, false);
         pairing_sync(&tracker->pairing, pause.rule, pause.task,
@@ -244,6 +244,9 @@ void tracker_fire(struct tracker *tracker, const struct firing *firing, struct b
         break;
     case ACT_SYNC_END:
         pairing_sync(&tracker->pairing, mark.rule, mark.task, (struct span){NONE, mark.time_ns});
+        break;
+    case ACT_RESTART:
+        pairing_restart(&tracker->pairing, &mark);
         break;
     case ACT_CAUSE:
         on_cause(tracker, firing, binary, bias);
@@ -352,7 +355,7 @@ void tracker_finish(struct tracker *tracker, int64_t end_ns)
             writer_uncover(tracker->writer, range, MAX(sure_ns, range->start_ns));
     }
 
-    int64_t unended = tracker->pairing.unended, cut_off = tracker->unbegun;
+    int64_t unended = tracker->pairing.unended, cut_off = tracker->began_unseen;
     for (guint i = 0; i < tracker->pairing.open->len; i++)
         cut_off += is_pause(&g_array_index(tracker->pairing.open, struct interval, i));
     uint32_t id = tracker->process->row.id;

@@ -4,7 +4,10 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
-from harness import executable, query, wait_until
+import pytest
+from harness import MS, US, executable, need, query, record, wait_until
+
+both_ways = pytest.mark.parametrize("how", ["launched", "attached"])
 
 
 def pause_rows(scope="process"):
@@ -18,6 +21,13 @@ def causes():
 
 def notes(kind="%"):
     return "\n".join(text for text, in query("SELECT text FROM note WHERE kind LIKE ?", kind))
+
+
+def defined_uprobes(pid):
+    listing = subprocess.run(
+        [need("unshare"), "-m", "sh", "-c", "mount -t tracefs none /mnt && cat /mnt/uprobe_events"],
+        capture_output=True, text=True, check=True).stdout
+    return [line for line in listing.splitlines() if f"_{pid}/" in line]
 
 
 def is_covered(source):
@@ -68,3 +78,39 @@ def attach(spawn, target, *options, source="pauses", **popen):
 def stop(recorder):
     recorder.terminate()
     assert recorder.wait(timeout=60) == 0
+
+
+def run_workload(spawn, how, command, *options, source="pauses", **popen):
+    """Records a workload that exits with status 7, "launched" or "attached".
+
+    Returns what it printed while it was recorded.
+    """
+    if how == "launched":
+        return record(*options, "--", *command, status=7, **popen).stdout
+    target = start_waiting(spawn, *command, **popen)
+    recorder = attach(spawn, target, *options, source=source)
+    release(target)
+    output = read_until_ready(target)
+    stop(recorder)
+    assert (release_to_end(target), target.returncode) == ("done\n", 7)
+    return output
+
+
+def assert_agrees(rows, count, total_ns):
+    """The pauses are within 2 of the runtime's own count, and 5% or 150 µs each of its total."""
+    found_ns = sum(end - start for start, end in rows)
+    print(f"{len(rows)} pauses in {found_ns / MS:.2f} ms; its own: {count} in {total_ns / MS:.2f} ms")
+    assert count >= 5 and abs(len(rows) - count) <= 2
+    assert abs(found_ns - total_ns) <= max(0.05 * total_ns, 150 * US * count)
+
+
+def hot_symbols(report):
+    return [entry["symbol"] for entry in report["hot"]]
+
+
+def curve(report, name):
+    return next(curve for curve in report["mmu"]["curves"] if curve["name"] == name)
+
+
+def perf_map(pid):
+    return Path(f"/tmp/perf-{pid}.map")

@@ -1,12 +1,11 @@
 """--pause and --sync on native programs, whose own clocks say what the answer is."""
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, US, analyze, build_c, error_line, json_lines, need, query,
+from harness import (MS, ORDINARY_USER, US, analyze, build_c, error_line, json_lines, query,
                      record, wait_until)
-from probing import attach, notes, pause_rows, release_to_end, start_waiting
+from probing import attach, defined_uprobes, notes, pause_rows, release_to_end, start_waiting
 
 pytestmark = pytest.mark.root
 
@@ -37,13 +36,6 @@ def assert_matches(rows, calls, least_ns=2 * MS):
         assert longest >= least_ns
         slack.append(end - start - longest)
     assert min(slack) < 500 * US
-
-
-def defined_uprobes(pid):
-    listing = subprocess.run(
-        [need("unshare"), "-m", "sh", "-c", "mount -t tracefs none /mnt && cat /mnt/uprobe_events"],
-        capture_output=True, text=True, check=True).stdout
-    return [line for line in listing.splitlines() if f"_{pid}/" in line]
 
 
 @pytest.mark.parametrize("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",
