@@ -1,0 +1,93 @@
+"""The JVM with no flags, against its own log of safepoints."""
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import ORDINARY_USER, analyze, query, record, wait_until
+from probing import assert_agrees, causes, hot_symbols, notes, pause_rows, perf_map, run_workload
+from toolchains import java_command
+
+pytestmark = pytest.mark.root
+
+LOG = "-Xlog:safepoint:file=safepoints.log:timenanos"
+
+
+def java(*options):
+    return java_command("Safepoints.java", "-Xmx128m", *options)
+
+
+def logged_safepoints():
+    """The (operation, length_ns) of those that ended while pauses were covered."""
+    (start_ns, end_ns), = query(
+        "SELECT coverage.start_ns, coalesce(coverage.end_ns, recording.end_ns) "
+        "FROM coverage, recording WHERE source = 'pauses'")
+    lines = re.findall(r'\[(\d+)ns\] Safepoint "(\w+)".* Total: (\d+) ns',
+                       Path("safepoints.log").read_text())
+    return [(name, int(ns)) for at_ns, name, ns in lines if start_ns <= int(at_ns) <= end_ns]
+
+
+def has_java_names():
+    return any("Safepoints.churn" in symbol for symbol in hot_symbols(analyze()))
+
+
+@pytest.mark.parametrize("collector, how", [
+    ("G1", "launched"), ("Serial", "attached"),
+    *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        ("G1", "attached"), ("Serial", "launched"), ("Parallel", "launched"),
+        ("Parallel", "attached"), ("Z", "launched"), ("Z", "attached")])])
+def test_safepoints_agree_with_the_log(spawn, collector, how):
+    run_workload(spawn, how, [*java(LOG, f"-XX:+Use{collector}GC"), "churn", 1000])
+    logged = logged_safepoints()
+    assert_agrees(pause_rows(), len(logged), sum(ns for _, ns in logged))
+    assert {name for name, _ in logged} - {"Cleanup"} <= causes()
+    report = analyze()
+    assert report["recording"]["runtime"] == "jvm"
+    assert all(pause["sync_ns"] is not None for pause in report["pauses"]["list"])
+    assert has_java_names() and "attach socket" in notes("request")
+    assert not perf_map(report["recording"]["pid"]).exists()
+
+
+def test_thread_in_a_counted_loop_is_the_straggler():
+    record("--", *java("-XX:+UseSerialGC"), "late", 1500, status=7)
+    report = analyze()
+    finding = next(finding for finding in report["findings"] if finding["kind"] == "straggler")
+    assert "Safepoints.longCountedLoop" in finding["summary"]
+    (looper,), = query("SELECT tid FROM thread WHERE name = 'looper'")
+    straggler = report["pauses"]["list"][0]["straggler"]
+    assert straggler["tid"] == looper and "Safepoints.longCountedLoop" in straggler["stack"][0]
+
+
+@pytest.mark.parametrize("flags, is_named", [
+    (["-Xrs"], True),
+    (["-XX:+DisableAttachMechanism"], False),
+    pytest.param(["-Xrs", "-XX:+DisableAttachMechanism"], False, marks=pytest.mark.full),
+    pytest.param(["-XX:-UsePerfData"], True, marks=pytest.mark.full),
+    pytest.param(["-XX:-UsePerfData", "-XX:+DisableAttachMechanism"], False, marks=pytest.mark.full),
+], ids=str)
+def test_signal_is_sent_only_if_it_will_be_understood(flags, is_named):
+    """Otherwise SIGQUIT kills the JVM, or has it print its stacks."""
+    assert record("--", *java(*flags), "churn", 1000, status=7).stdout == "done\n"
+    assert has_java_names() == is_named
+    assert ("cannot safely be asked" in notes("limit")) != is_named
+
+
+def test_jvm_that_is_still_starting_is_left_alone(spawn):
+    target = spawn(*java(), "churn", 500)
+    wait_until(lambda: "libjvm.so" in Path(f"/proc/{target.pid}/maps").read_text(), "libjvm.so")
+    target.send_signal(signal.SIGSTOP)
+    record("-p", target.pid, "--duration", "300ms")
+    target.send_signal(signal.SIGCONT)
+    assert (target.stdout.read(), target.wait()) == ("done\n", 7)
+    assert not Path(f"/tmp/.attach_pid{target.pid}").exists()
+
+
+def test_no_ask_makes_no_request():
+    record("--no-ask", "--", *java(), "churn", 400, status=7)
+    assert notes("request") == "" and "jcmd" in notes("limit")
+    assert pause_rows() and not has_java_names()
+
+
+def test_jvm_of_another_user_is_named(spawn):
+    run_workload(spawn, "attached", [*java(), "churn", 400], **ORDINARY_USER)
+    assert has_java_names()
