@@ -5,6 +5,8 @@ libstallscope_a_SOURCES += \
 	profiler/import/cells.h \
 	profiler/import/date.c \
 	profiler/import/date.h \
+	profiler/import/gctrace.c \
+	profiler/import/ghc_eventlog.c \
 	profiler/import/grid.c \
 	profiler/import/grid.h \
 	profiler/import/grid_time.c \
@@ -13,6 +15,12 @@ libstallscope_a_SOURCES += \
 	profiler/import/intervals.c \
 	profiler/import/job.c \
 	profiler/import/job.h \
+	profiler/import/jvm_legacy.c \
+	profiler/import/jvm_line.c \
+	profiler/import/jvm_line.h \
+	profiler/import/jvm_log.c \
+	profiler/import/jvm_pauses.c \
+	profiler/import/jvm_pauses.h \
 	profiler/import/layout.c \
 	profiler/import/layout.h \
 	profiler/import/lines.c \

@@ -5,8 +5,10 @@
 #include "profiler/import/layout.h"
 #include "profiler/import/number.h"
 
-const char *const import_types[] = {"intervals", "series", NULL};
-static const struct format *const formats[] = {&intervals_format, &series_format};
+const char *const import_types[] = {"gctrace",   "jvm-log", "ghc-eventlog",
+                                    "intervals", "series",  NULL};
+static const struct format *const formats[] = {
+    &gctrace_format, &jvm_log_format, &ghc_eventlog_format, &intervals_format, &series_format};
 
 static bool read_instant(const char *text, struct instant *instant)
 {
@@ -142,7 +144,10 @@ static void run(struct job *job, const struct format *format)
     refuse_what_is_not_text(job);
     if (job->failure)
         return;
-    job->lines = lines_new(job->bytes);
+    if (!format && begins_with(job->bytes, "hdrb"))
+        format = &ghc_eventlog_format;
+    if (format != &ghc_eventlog_format)
+        job->lines = lines_new(job->bytes);
     format = format ? format : detect(job);
     if (format)
         check_options(job, format);

@@ -89,9 +89,14 @@ static struct run *begin_run(struct runs *runs, const struct line *line)
     return run;
 }
 
+struct run *runs_peek(struct runs *runs, const struct line *line)
+{
+    return g_hash_table_lookup(runs->open, stream_of(line));
+}
+
 struct run *runs_find(struct runs *runs, const struct line *line)
 {
-    struct run *run = g_hash_table_lookup(runs->open, stream_of(line));
+    struct run *run = runs_peek(runs, line);
     return run ? run : begin_run(runs, line);
 }
 

@@ -31,6 +31,8 @@ void runs_end(struct runs *runs);
 
 // The latest run of the program that printed `line`, which is NULL in a binary file.
 struct run *runs_find(struct runs *runs, const struct line *line);
+// The same, or NULL if none has begun.
+struct run *runs_peek(struct runs *runs, const struct line *line);
 // Ends that run, and begins another.
 struct run *runs_restart(struct runs *runs, const struct line *line);
 

@@ -1,0 +1,114 @@
+// The log of JDK 8 and earlier. A pause is stamped at its start and ends where its bracket closes,
+// perhaps many lines on:
+//   2024-01-31T12:00:00.123+0100: 2.998: [GC (Allocation Failure) [PSYoungGen: ...], 0.0103603
+//   secs]
+#include "profiler/import/date.h"
+#include "profiler/import/jvm_line.h"
+#include "profiler/import/scan.h"
+
+#define STOPPED "Total time for which application threads were stopped"
+
+// Reads "DATE: UPTIME: #ID: " backwards from `end`, since anything may stand before it.
+static void read_stamps(const char *text, const char *end, struct jvm_stamp *stamp)
+{
+    enum { STAMP_LIMIT = 3, DATE_BYTES = 28 };
+    *stamp = (struct jvm_stamp){NONE, true, NONE, NS_PER_MS};
+    for (int i = 0; i < STAMP_LIMIT && end - text > 2 && memcmp(end - 2, ": ", 2) == 0; i++) {
+        end -= 2;
+        const char *start = end - MIN(end - text, DATE_BYTES), *at = start;
+        struct date date;
+        if (date_scan(&at, &date) && at == end && date.has_zone) {
+            stamp->wall_ns = date_wall_ns(&date, NULL);
+            return;
+        }
+        for (start = end; start > text && strchr(DIGITS ".,#", start[-1]);)
+            start--;
+        int64_t uptime_ns;
+        at = start;
+        // Uptime has three decimals, and a date's seconds follow a colon.
+        if (stamp->steady_ns == NONE && end - start > 4 && !g_ascii_isdigit(end[-4]) &&
+            (start == text || start[-1] != ':') && scan_decimal(&at, NS_PER_S, &uptime_ns) &&
+            at == end)
+            stamp->steady_ns = uptime_ns;
+        end = start;
+    }
+}
+
+static bool opens_pause(const char *at)
+{
+    if (scan_text(&at, "[Full GC") || scan_text(&at, "[Pause "))
+        return true;
+    if (!scan_text(&at, "[GC"))
+        return false;
+    bool parted = scan_blanks(&at);
+    return (!*at && !parted) || (*at && strchr("([-" DIGITS, *at)) || scan_text(&at, "pause") ||
+           scan_text(&at, "remark") || scan_text(&at, "cleanup");
+}
+
+// The name runs up to the first figure, bracket or comma outside parentheses.
+static void begin_pause(const char *text, const char *bracket, struct jvm_open_pause *open)
+{
+    open->pause =
+        (struct jvm_line){.event = JVM_PAUSE, .stamps_start = true, .sync_ns = NONE, .cycle = NONE};
+    read_stamps(text, bracket, &open->pause.stamp);
+    const char *end = bracket + 1;
+    for (int depth = 0; *end && (depth > 0 || !strchr(DIGITS "[],", *end)); end++)
+        depth += (*end == '(') - (*end == ')');
+    jvm_line_name(&open->pause, bracket + 1, end);
+}
+
+static bool ends_with(const char *start, const char *end, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    return (size_t)(end - start) >= length && memcmp(end - length, suffix, length) == 0;
+}
+
+static void end_pause(const char *text, const char *bracket, struct jvm_open_pause *open,
+                      struct jvm_line *line)
+{
+    *line = open->pause;
+    // Shenandoah stamps a pause at its end if it has announced the start.
+    line->stamps_start = !open->announced;
+    open->announced = ends_with(text, bracket, ", start");
+    if (open->announced)
+        line->event = JVM_CYCLE;
+    else if (!(ends_with(text, bracket, " secs") &&
+               jvm_number_before(text, bracket - 5, NS_PER_S, &line->duration_ns)) &&
+             !(ends_with(text, bracket, " ms") &&
+               jvm_number_before(text, bracket - 3, NS_PER_MS, &line->duration_ns)))
+        line->event = JVM_UNREADABLE;
+}
+
+static const char *find_opening(const char *text)
+{
+    const char *at = strchr(text, '[');
+    while (at && !opens_pause(at))
+        at = strchr(at + 1, '[');
+    return at;
+}
+
+const char *jvm_legacy_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line)
+{
+    const char *opening = find_opening(text), *stopped = strstr(text, STOPPED);
+    // One pause may lie inside another, but never at the start of a line.
+    bool afresh = opening && (!open->depth || opening == strchr(text, '['));
+    if (open->depth && (afresh || (stopped && !strchr(text, ']')))) {
+        open->depth = 0;
+        open->abandoned = true;
+    }
+    if (afresh)
+        begin_pause(text, opening, open);
+    for (const char *at = afresh ? opening : text;
+         (afresh || open->depth) && (at = strpbrk(at, "[]")); at++) {
+        open->depth += *at == '[' ? open->depth < INT_MAX : -1;
+        if (open->depth == 0) {
+            end_pause(text, at, open, line);
+            return at;
+        }
+    }
+    const char *message = stopped ? stopped : strchr(text, '[');
+    read_stamps(text, message ? message : text, &line->stamp);
+    if (afresh)
+        line->event = JVM_CYCLE;
+    return stopped ? stopped : text;
+}

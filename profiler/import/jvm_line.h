@@ -1,0 +1,54 @@
+// Reads one line of a JVM's log: unified (-Xlog), or as JDK 8 and earlier wrote it.
+#pragma once
+
+#include "schema/rows.h"
+
+enum jvm_event {
+    JVM_NOTHING,
+    JVM_UNREADABLE,
+    JVM_BANNER,    // the collector is named, as the JVM starts
+    JVM_CPUS,      // `count` are available
+    JVM_CYCLE,     // some other line of a collection
+    JVM_PAUSE,     // the collector's work in a pause
+    JVM_SAFEPOINT, // a whole pause, sync included
+    JVM_STALL,     // one thread waited for the collector
+};
+
+struct jvm_stamp {
+    int64_t steady_ns; // on a clock of the JVM's own; NONE if it has none
+    bool is_uptime;    // that clock began with the JVM
+    int64_t wall_ns;   // NONE likewise
+    int64_t step_ns;   // the resolution of the first of the two that it has
+};
+
+struct jvm_line {
+    enum jvm_event event;
+    struct jvm_stamp stamp;
+    bool stamps_start; // otherwise the stamp is the event's end
+    int64_t duration_ns;
+    int64_t sync_ns; // NONE if unknown
+    int64_t count;
+    int64_t cycle;  // the n of GC(n); NONE if it has none
+    char name[160]; // of the pause, the safepoint's operation or the thread; may be empty
+};
+
+// A pause of the older format, which may run over many lines. It is zeroed at first.
+struct jvm_open_pause {
+    int depth; // of brackets; 0 if none is open
+    struct jvm_line pause;
+    bool abandoned; // one never closed; the caller clears this
+    bool announced; // Shenandoah printed "[Pause ..., start]"
+};
+
+void jvm_line_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line);
+
+// For jvm_line.c: the older format. Returns the text after the stamps.
+const char *jvm_legacy_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line);
+
+// Keeps the text between `start` and `end` as the line's name, trimmed.
+void jvm_line_name(struct jvm_line *line, const char *start, const char *end);
+
+// Reads the number that ends at `end`, in text that begins at `start`. Returns where it begins, or
+// NULL.
+const char *jvm_number_before(const char *start, const char *end, int64_t unit_ns,
+                              int64_t *time_ns);

@@ -1,0 +1,159 @@
+// A JVM's log of collections and safepoints. jvm_line.h reads the lines, and jvm_pauses.h places
+// the pauses; this file keeps the clock and tells runs apart.
+#include "profiler/import/jvm_pauses.h"
+#include "profiler/import/scan.h"
+
+#include <inttypes.h>
+
+// One thread logs every pause, in order. Other threads' lines may be held up behind a slow disk.
+#define PAUSE_DISORDER_NS (2 * NS_PER_MS)
+#define LINE_DISORDER_NS (60 * NS_PER_S)
+
+enum clock { CLOCK_UNSET, CLOCK_STEADY, CLOCK_WALL };
+
+struct jvm {
+    enum clock clock;
+    bool has_records, has_cycles;
+    int64_t last_pause_ns;
+    struct jvm_open_pause open;
+    struct jvm_pauses pauses;
+};
+
+static bool is_pause(const struct jvm_line *parsed)
+{
+    return parsed->event == JVM_PAUSE || parsed->event == JVM_SAFEPOINT;
+}
+
+// The line's time on the run's clock, or NONE. A line with no stamp may have its logger's.
+static int64_t time_of(struct run *run, const struct line *line, struct jvm_line *parsed)
+{
+    struct jvm *jvm = run->state;
+    struct jvm_stamp *stamp = &parsed->stamp;
+    if (stamp->steady_ns == NONE && stamp->wall_ns == NONE && parsed->event >= JVM_PAUSE) {
+        *stamp = (struct jvm_stamp){NONE, false, line->prefix.wall_ns, NS_PER_MS};
+        parsed->stamps_start = false;
+    }
+    if (!jvm->clock && parsed->event != JVM_NOTHING)
+        jvm->clock = stamp->steady_ns != NONE ? CLOCK_STEADY
+                     : stamp->wall_ns != NONE ? CLOCK_WALL
+                                              : CLOCK_UNSET;
+    if (jvm->clock == CLOCK_WALL)
+        return job_clock(run->job, (struct instant){stamp->wall_ns, true});
+
+    struct header *header = writer_header(run->job->writer);
+    if (jvm->clock && stamp->steady_ns != NONE && stamp->wall_ns != NONE &&
+        header->wall_ns == NONE) {
+        header->clock_ns = stamp->steady_ns;
+        header->wall_ns = stamp->wall_ns;
+    }
+    return jvm->clock ? stamp->steady_ns : NONE;
+}
+
+static bool begins_another_run(const struct run *run, const struct jvm_line *parsed,
+                               int64_t time_ns)
+{
+    const struct jvm *jvm = run->state;
+    if (parsed->event == JVM_BANNER)
+        return jvm->has_cycles;
+    if (time_ns == NONE || !jvm->has_records)
+        return false;
+    if (is_pause(parsed) && time_ns < jvm->last_pause_ns - PAUSE_DISORDER_NS)
+        return true;
+    return parsed->event != JVM_NOTHING && time_ns < run->seen.end_ns - LINE_DISORDER_NS;
+}
+
+static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
+{
+    struct jvm *jvm = run->state;
+    // A log that has been rotated begins later than its JVM.
+    if (parsed->stamp.is_uptime && (parsed->event == JVM_BANNER || parsed->cycle == 0))
+        span_include(&run->seen, 0);
+    span_include(&run->seen, time_ns);
+    if (is_pause(parsed)) {
+        jvm_pauses_add(&jvm->pauses, run, parsed, time_ns);
+        jvm->last_pause_ns = time_ns;
+    } else if (parsed->event == JVM_STALL) {
+        run_stall(run, (struct span){time_ns - parsed->duration_ns, time_ns},
+                  run_thread(run, parsed->name), KIND_LOCAL_GC);
+    } else if (parsed->event == JVM_CPUS) {
+        writer_put(
+            run->job->writer, TABLE_PROCESSORS,
+            &(struct processors){run->process_id, PROCESSORS_AFFINITY, time_ns, parsed->count});
+    }
+    if (!jvm->has_records && !is_pause(parsed))
+        jvm->last_pause_ns = -SCAN_LIMIT_NS;
+    jvm->has_records |= parsed->event >= JVM_CYCLE;
+    jvm->has_cycles |= parsed->event >= JVM_CYCLE && parsed->event != JVM_SAFEPOINT;
+}
+
+static void read_line(struct runs *runs, struct job *job, const struct line *line)
+{
+    // Other programs may share the log, and are no runs of a JVM.
+    struct run *run = runs_peek(runs, line);
+    struct jvm_open_pause open =
+        run ? ((struct jvm *)run->state)->open : (struct jvm_open_pause){0};
+    struct jvm_line parsed;
+    jvm_line_parse(line->text, &open, &parsed);
+    if (!run && parsed.event == JVM_NOTHING)
+        return;
+    run = runs_find(runs, line);
+    if (open.abandoned)
+        job_unreadable(job, line, "the pause before it never ends");
+    open.abandoned = false;
+
+    int64_t time_ns = time_of(run, line, &parsed);
+    if (begins_another_run(run, &parsed, time_ns)) {
+        ((struct jvm *)run->state)->open.depth = 0;
+        run = runs_restart(runs, line);
+        time_ns = time_of(run, line, &parsed);
+    }
+    ((struct jvm *)run->state)->open = open;
+    if (parsed.event == JVM_UNREADABLE)
+        job_unreadable(job, line, "no duration");
+    else if (time_ns == NONE && parsed.event >= JVM_PAUSE)
+        job_unreadable(job, line,
+                       "no time; log with the decorator uptime, or -XX:+PrintGCTimeStamps");
+    else if (time_ns != NONE)
+        add(run, &parsed, time_ns);
+    job->records += time_ns != NONE &&
+                    (parsed.event >= JVM_PAUSE || (parsed.event >= JVM_BANNER && line->ended));
+}
+
+static void end_run(struct run *run)
+{
+    struct jvm *jvm = run->state;
+    struct writer *writer = run->job->writer;
+    jvm_pauses_flush(&jvm->pauses, run);
+    if (run->job->records == 0)
+        return;
+    if (jvm->open.depth)
+        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
+                    "The log is cut short inside a pause, which was left out.");
+    if (!jvm->pauses.has_work && !jvm->pauses.has_safepoints)
+        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
+                    "The log tells of no pause, which does not show that there was none. Log with "
+                    "-Xlog:gc*,safepoint.");
+    else if (!jvm->pauses.has_safepoints)
+        writer_note(writer, NOTE_LIMIT, run->process_id, NONE,
+                    "The log has no safepoints, so the time to stop threads, and pauses that are "
+                    "not the collector's, are not in it. Log with -Xlog:gc*,safepoint.");
+}
+
+static void read_jvm_log(struct job *job)
+{
+    static const struct run_class class = {"jvm", sizeof(struct jvm), end_run};
+    struct runs *runs = runs_new(job, &class);
+    for (const struct line *line; (line = job_line(job));)
+        read_line(runs, job, line);
+    runs_end(runs);
+}
+
+static bool claims(const char *text)
+{
+    struct jvm_line parsed;
+    jvm_line_parse(text, &(struct jvm_open_pause){0}, &parsed);
+    bool stamped = parsed.stamp.steady_ns != NONE || parsed.stamp.wall_ns != NONE;
+    return parsed.event >= JVM_PAUSE || (parsed.event != JVM_NOTHING && stamped);
+}
+
+const struct format jvm_log_format = {"jvm-log", claims, read_jvm_log};

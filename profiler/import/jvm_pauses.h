@@ -1,0 +1,27 @@
+// Places a JVM's pauses in time. A log gives exact lengths but rounded stamps, and tells of most
+// pauses twice: as the collector's work, and then as the safepoint around it. Taken at face value,
+// neighbours would overlap, and the two accounts of one pause would drift apart.
+#pragma once
+
+#include "profiler/import/jvm_line.h"
+#include "profiler/import/runs.h"
+
+enum { JVM_PAUSES_HELD = 8 };
+
+// It is zeroed at first.
+struct jvm_pauses {
+    struct jvm_work {
+        struct span span;
+        char name[sizeof((struct jvm_line *)0)->name];
+    } held[JVM_PAUSES_HELD]; // work whose safepoint may still be logged, oldest first
+    size_t held_count;
+    bool has_work, has_safepoints;
+    int64_t work_end_ns, work_cycle, safepoint_end_ns; // of the latest of each
+};
+
+// `line` is a JVM_PAUSE or a JVM_SAFEPOINT, stamped at `time_ns`.
+void jvm_pauses_add(struct jvm_pauses *pauses, struct run *run, const struct jvm_line *line,
+                    int64_t time_ns);
+
+// Writes what is held.
+void jvm_pauses_flush(struct jvm_pauses *pauses, struct run *run);
