@@ -251,7 +251,7 @@ static void run_toggles(struct listeners *all, int64_t time_ns)
             if (!next || toggle_time_ns(all->openings->pdata[i]) < toggle_time_ns(next))
                 next = all->openings->pdata[i];
         all->next_toggle_ns = next ? toggle_time_ns(next) : INT64_MAX;
-        if (all->next_toggle_ns > time_ns)
+        if (!next || all->next_toggle_ns > time_ns)
             return;
         toggle(next, !next->on, all->next_toggle_ns);
         if (!next->on)

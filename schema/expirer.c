@@ -126,6 +126,7 @@ static bool drop_what_lived_then(sqlite3 *db, struct span span, GError **error)
                    "DELETE FROM thread WHERE %s;"
                    "DELETE FROM process WHERE %s AND id > 1;"
                    "DELETE FROM coverage WHERE (%s) OR (process_id IS NOT NULL AND %s);"
+                   "DELETE FROM lock_name WHERE process_id NOT IN (SELECT id FROM process);"
                    "DELETE FROM processors WHERE %s;"
                    "DELETE FROM note WHERE %s;"
                    "DELETE FROM reading WHERE EXISTS (SELECT 1 FROM series WHERE %s)"

@@ -26,14 +26,15 @@ struct recording {
     struct frame_name *frame_names;
     struct frame_rule *frame_rules;
     struct advice *advice;
+    struct lock_name *lock_names;
     struct note *notes;
     struct processors *processors;
     struct coverage *coverage; // its ids are not indexes, and it has no placeholder
     struct loss *losses;
     struct expiry *expiries;  // likewise; in time order
     struct reading *readings; // all of them, whatever the range: the rest is the baseline
-    size_t frame_name_count, frame_rule_count, advice_count, note_count, processors_count,
-        coverage_count, loss_count, expiry_count, reading_count;
+    size_t frame_name_count, frame_rule_count, advice_count, lock_name_count, note_count,
+        processors_count, coverage_count, loss_count, expiry_count, reading_count;
 
     // These hold the rows that touch `range`, unclipped. Each thread's last transition before the
     // range is there too, and so is its last `switch` or `asleep` sample: a sleep may begin

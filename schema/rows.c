@@ -4,10 +4,10 @@ const char *const kind_names[] = {"stw",     "throttle", "runqueue",   "fault", 
                                   "sweep",   "local-gc", "background", "spin",  "lock",
                                   "working", "idle",     NULL};
 const char *const evidence_names[] = {"exact", "logged", "sampled", "lower-bound", NULL};
-const char *const source_names[] = {"samples",  "kernel-samples", "switches", "switch-stacks",
-                                    "wakeups",  "thread-times",   "throttle", "faults",
-                                    "pauses",   "thread-pauses",  "assist",   "sweep",
-                                    "local-gc", "background",     "locks",    NULL};
+const char *const source_names[] = {"samples",       "kernel-samples", "switches", "switch-stacks",
+                                    "wakeups",       "thread-times",   "throttle", "pauses",
+                                    "thread-pauses", "assist",         "sweep",    "local-gc",
+                                    "background",    "locks",          NULL};
 const char *const role_names[] = {"runtime", "own",   "assist", "sweep", "local-gc", "background",
                                   "spare",   "fault", "idle",   "lock",  "spin",     "unexamined",
                                   "stopped", "pause", "sync",   NULL};
@@ -16,9 +16,8 @@ const char *const processors_source_names[] = {"affinity", "runtime", NULL};
 const char *const module_kind_names[] = {"unknown", "file", "jit", "kernel", "vdso", NULL};
 const char *const scope_names[] = {"process", "thread", NULL};
 const char *const series_kind_names[] = {"counter", "gauge", NULL};
-const char *const event_kind_names[] = {"other",     "clock",        "switch",       "asleep",
-                                        "fault",     "miss",         "stop",         "lock-owner",
-                                        "lock-wake", "lock-acquire", "lock-release", NULL};
+const char *const event_kind_names[] = {"other", "clock", "switch",       "asleep",
+                                        "miss",  "stop",  "lock-release", NULL};
 
 int names_find(const char *const *names, const char *word)
 {

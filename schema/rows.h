@@ -37,7 +37,6 @@ enum source {
     SOURCE_WAKEUPS,        // switch rows include STATE_WOKEN
     SOURCE_THREAD_TIMES,   // thread_time rows
     SOURCE_THROTTLE,       // throttle rows
-    SOURCE_FAULTS,         // `fault` samples
     SOURCE_PAUSES,         // pause rows of process scope; if sampled, frames of ROLE_PAUSE instead
     SOURCE_THREAD_PAUSES,  // pause rows of thread scope
     SOURCE_ASSIST,         // these four: stall rows of that kind; if sampled, frames of that role
@@ -77,18 +76,22 @@ enum event_kind {
     EVENT_CLOCK,
     EVENT_SWITCH, // stamped just before the switch row that it belongs to
     EVENT_ASLEEP, // stamped inside the sleep that it belongs to
-    EVENT_FAULT,
     EVENT_MISS,
     EVENT_STOP,
-    EVENT_LOCK_OWNER,
-    EVENT_LOCK_WAKE,
-    EVENT_LOCK_ACQUIRE,
     EVENT_LOCK_RELEASE,
 };
 
 // These are stored as numbers, so their values are part of the format.
 enum stack_mark { STACK_WHOLE, STACK_CUT, STACK_GUESSED };
-enum wait { WAIT_NONE, WAIT_SPIN, WAIT_YIELD, WAIT_FUTEX_LOCK, WAIT_FUTEX_OTHER };
+enum wait {
+    WAIT_NONE,
+    WAIT_SPIN,
+    WAIT_YIELD,
+    WAIT_FUTEX_LOCK,
+    WAIT_FUTEX_OTHER,
+    WAIT_POLL,
+    WAIT_QUEUE,
+};
 enum thread_state { STATE_UNKNOWN, STATE_RUNNING, STATE_PREEMPTED, STATE_ASLEEP, STATE_WOKEN };
 
 // The words for the enums above, as the file, the JSON and the user spell them; NULL-terminated.
@@ -216,6 +219,12 @@ struct sample {
     enum wait wait;
 };
 
+struct lock_name {
+    uint32_t process_id;
+    uint64_t address;
+    const char *name;
+};
+
 // A row of the table `switch`.
 struct transition {
     int64_t time_ns;
@@ -277,6 +286,7 @@ enum table_id {
     TABLE_FRAME_NAME,
     TABLE_FRAME_RULE,
     TABLE_ADVICE,
+    TABLE_LOCK_NAME,
     TABLE_NOTE,
     TABLE_PROCESSORS,
     TABLE_COVERAGE,

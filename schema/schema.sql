@@ -61,7 +61,7 @@ CREATE TABLE coverage (
     id         INTEGER PRIMARY KEY, -- lets the writer close the range later
     process_id INTEGER,             -- process.id; NULL for every process
     source     TEXT NOT NULL,       -- samples, kernel-samples, switches, switch-stacks, wakeups, thread-times,
-                                    -- throttle, faults, pauses, thread-pauses, assist, sweep, local-gc,
+                                    -- throttle, pauses, thread-pauses, assist, sweep, local-gc,
                                     -- background, locks
     evidence   TEXT NOT NULL,       -- exact, logged, sampled, lower-bound
     start_ns   INTEGER,             -- NULL for an import with no times
@@ -149,8 +149,8 @@ CREATE TABLE advice (
 CREATE TABLE event (
     id   INTEGER PRIMARY KEY, -- ours
     kind TEXT NOT NULL,       -- clock (time on a CPU); switch (about to leave the CPU); asleep (read while it
-                              -- slept); fault; miss (last-level cache); stop (stopping for a pause);
-                              -- lock-owner, lock-wake, lock-acquire, lock-release; other
+                              -- slept); miss (last-level cache); stop (stopping for a pause);
+                              -- lock-release (a write that gave up a lock); other
     name TEXT NOT NULL,       -- as perf would call it
     unit TEXT NOT NULL        -- of sample.weight: ns, events
 ) STRICT;
@@ -161,9 +161,19 @@ CREATE TABLE sample (
     event_id  INTEGER NOT NULL, -- event.id
     weight    INTEGER NOT NULL, -- how much it stands for, in event.unit
     stack_id  INTEGER,          -- stack.id; NULL if it has none
-    address   INTEGER,          -- the lock that it waits for or holds; NULL if none or unknown
-    wait      INTEGER NOT NULL  -- what the code is doing: 0 nothing known; 1 spinning; 2 retrying around a
-                                -- yield; 3 in a futex wait for a lock; 4 in a futex wait for anything else
+    address   INTEGER,          -- the word that it waits on, or if `wait` is 0 the lock that it holds or
+                                -- gives up; NULL if none or unknown
+    wait      INTEGER NOT NULL  -- what the code is doing: 0 nothing known; 1 spinning for a lock; 2 retrying
+                                -- it around a yield; 3 in a futex wait for a lock; 4 in any other futex wait;
+                                -- 5 spinning with no sign of a lock; 6 spinning in a lock's queue, where each
+                                -- waiter has a word of its own, so that `address` is that of the loop
+) STRICT;
+
+-- The static variable that a lock is, or is part of.
+CREATE TABLE lock_name (
+    process_id INTEGER NOT NULL, -- process.id
+    address    INTEGER NOT NULL, -- as in sample.address
+    name       TEXT NOT NULL     -- demangled
 ) STRICT;
 
 -- A thread is in a state from time_ns until its next row, or its end.

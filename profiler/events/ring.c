@@ -31,7 +31,11 @@ struct ring *ring_open(int cpu, size_t bytes, size_t wake_bytes, GError **error)
         perf_fail(errno, error);
         return NULL;
     }
+    return ring_adopt(fd, bytes, error);
+}
 
+struct ring *ring_adopt(int fd, size_t bytes, GError **error)
+{
     size_t page_bytes = (size_t)getpagesize();
     void *memory = mmap(NULL, page_bytes + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED) {

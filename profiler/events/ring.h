@@ -10,6 +10,8 @@ struct ring;
 // `bytes` is a power of two, at least a page. Its descriptor polls readable each time `wake_bytes`
 // more have been written. Past the limit on locked memory it fails with STALL_ERROR_NO_MEMORY.
 struct ring *ring_open(int cpu, size_t bytes, size_t wake_bytes, GError **error);
+// A ring for the one event `fd`, which it takes over even on failure.
+struct ring *ring_adopt(int fd, size_t bytes, GError **error);
 void ring_free(struct ring *ring);
 
 // For poll and for PERF_EVENT_IOC_SET_OUTPUT.
