@@ -8,8 +8,8 @@
 
 #include <sys/ioctl.h>
 
-// One opening of a listener's event. Shedding ends it, and restoring begins another: a new period
-// would not reach inherited events, and a uprobe traps until it is closed.
+// One opening of a listener's event. Unless it can be paused, shedding ends it and restoring begins
+// another: a new period would not reach inherited events, and a uprobe traps until it is closed.
 struct opening {
     struct listener *listener;
     GArray *descriptors; // NULL once closed
@@ -24,7 +24,8 @@ struct listener {
     struct listeners *all;
     struct listener_options options; // with its own copies of the strings
     pid_t only_pid;
-    struct opening *current; // NULL while shed
+    struct opening *current; // NULL while shed, unless it is paused
+    bool paused;
     bool closed;
 };
 
@@ -181,9 +182,44 @@ static void close_event(struct listener *listener)
     struct opening *opening = g_steal_pointer(&listener->current);
     if (!opening)
         return;
-    opening->span.end_ns = clock_now_ns();
+    listener->paused = false;
+    opening->span.end_ns = MIN(opening->span.end_ns, clock_now_ns());
+    opening->span.start_ns = MIN(opening->span.start_ns, opening->span.end_ns);
     g_clear_pointer(&opening->descriptors, g_array_unref);
-    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.end_ns);
+    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.start_ns);
+}
+
+static void control(const struct opening *opening, unsigned long request)
+{
+    for (guint i = 0; opening->descriptors && i < opening->descriptors->len; i++)
+        ioctl(g_array_index(opening->descriptors, int, i), request, 0);
+}
+
+// Between threads that inherited the same events, the kernel switches without stopping the clock's
+// timer. Closing any of those events ends that for good, and then each switch costs more than it
+// did before the shedding.
+static bool can_pause(const struct listener *listener)
+{
+    const struct listener_options *options = &listener->options;
+    return listener->current && options->attr.type == PERF_TYPE_SOFTWARE && !options->every_cpu;
+}
+
+static void pause_event(struct listener *listener, bool paused)
+{
+    struct opening *opening = listener->current;
+    if (paused == listener->paused)
+        return;
+    if (!paused && opening->span.end_ns != INT64_MAX) { // its last records are still to come
+        close_event(listener);
+        return;
+    }
+    listener->paused = paused;
+    if (paused)
+        opening->span.end_ns = clock_now_ns();
+    control(opening, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+    if (!paused)
+        opening->span.start_ns = clock_now_ns();
+    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.start_ns);
 }
 
 static bool is_shed(const struct listener *listener)
@@ -254,7 +290,9 @@ static void run_toggles(struct listeners *all, int64_t time_ns)
         if (!next || all->next_toggle_ns > time_ns)
             return;
         toggle(next, !next->on, all->next_toggle_ns);
-        if (!next->on)
+        if (!next->on && next->descriptors) // paused
+            next->span = (struct span){INT64_MAX, INT64_MAX};
+        else if (!next->on)
             g_ptr_array_remove(all->openings, next);
     }
 }
@@ -323,7 +361,9 @@ void listeners_follow_plan(struct listeners *all)
         struct listener *listener = all->listeners->pdata[i];
         bool new_rate = listener->options.tier == TIER_SAMPLE_RATE && listener->current &&
                         listener->current->slowdown != all->session->budget.plan.slowdown;
-        if (is_shed(listener) || new_rate)
+        if (!new_rate && can_pause(listener))
+            pause_event(listener, is_shed(listener));
+        else if (new_rate || is_shed(listener))
             close_event(listener);
 
         g_autoptr(GError) error = NULL;
@@ -345,11 +385,8 @@ bool listeners_have_tier(const struct listeners *all, enum tier tier)
 
 void listeners_quiet(struct listeners *all)
 {
-    for (guint i = 0; i < all->openings->len; i++) {
-        const GArray *descriptors = ((const struct opening *)all->openings->pdata[i])->descriptors;
-        for (guint n = 0; descriptors && n < descriptors->len; n++)
-            ioctl(g_array_index(descriptors, int, n), PERF_EVENT_IOC_DISABLE, 0);
-    }
+    for (guint i = 0; i < all->openings->len; i++)
+        control(all->openings->pdata[i], PERF_EVENT_IOC_DISABLE);
 }
 
 void listeners_end(struct listeners *all, int64_t end_ns)

@@ -192,6 +192,21 @@ def test_sleeps_are_polled_when_switches_are_shed(user):
     assert weight_ns == pytest.approx(slept_ns(late), rel=0.35)
 
 
+@pytest.mark.full
+@pytest.mark.root
+def test_switches_and_their_stacks_come_back_after_shedding(spawn):
+    recorder = start_recording(spawn, "--", *ONE_CPU, *workload("flood", 80_000),
+                               stdin=subprocess.PIPE)
+    print(file=recorder.stdin, flush=True)
+    wait_until(lambda: len(covered("switches")) == 2, "switch records to be restored")
+    recorder.communicate()
+    (_, _, shed_ns), (_, restored_ns, _) = covered("switches")
+    assert query("SELECT count(*) FROM switch WHERE time_ns > ? AND time_ns < ?",
+                 shed_ns, restored_ns) == [(0,)]
+    assert query("SELECT 1 FROM switch WHERE time_ns > ? AND state = ?", restored_ns, RUNNING)
+    assert covered("switch-stacks")[-1][0] == "exact"
+
+
 def runqueue_is_reported(threads):
     result = analyze()
     want_ns = sum(thread["runqueue_ns"] for thread in threads)
