@@ -163,12 +163,14 @@ class Lab:
         return run
 
     def perf(self, workload: Command, switches: bool = False, report: bool = False) -> Run:
-        """With `switches`, it also takes switch records and a stack at each switch, as we do."""
+        """With `switches`, it also takes switch records, their stacks and wake-ups, as we do."""
         file = self.folder / "perf.data"
         perf: Command = ["perf", "--buildid-dir", self.folder / "build-ids"]
         events = ["-e", f"cpu-clock/freq={RATE_HZ}/"]
         if switches:
-            events += ["-e", "context-switches/period=1/", "--switch-events"]
+            events += ["-e", "context-switches/period=1/", "--switch-events",
+                       "-e", "sched:sched_wakeup/call-graph=no/"]
+            perf = ["unshare", "--mount", *perf]  # or it would leave tracefs mounted
         recording = measure([*perf, "record", "-o", file, *events, "--call-graph",
                              f"dwarf,{STACK_BYTES}", "--", *workload], rings=True)
         analysis = None
