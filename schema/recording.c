@@ -45,7 +45,6 @@ static bool is_lost_with(const struct coverage *range, enum source lost)
         return lost == SOURCE_SAMPLES;
     case SOURCE_WAKEUPS:
         return lost == SOURCE_SWITCHES;
-        return lost == SOURCE_SWITCH_STACKS;
     case SOURCE_PAUSES:
     case SOURCE_THREAD_PAUSES:
     case SOURCE_ASSIST:
