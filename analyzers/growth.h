@@ -1,0 +1,34 @@
+// Which code took more CPU time in some spans than others would lead one to expect.
+#pragma once
+
+#include "analyzers/analysis.h"
+#include "analyzers/tally.h"
+
+// The process's clock samples in a set of spans, by stack id. Linear in the samples there.
+struct tally *growth_samples(const struct analysis *analysis, const GArray *spans);
+
+// The stacks that words_stack reads alike: the program's functions, and what they called.
+struct call {
+    uint32_t stack_id; // the one that grew most
+    int64_t ns;
+    int64_t kernel_ns;      // the part of `ns` in the kernel
+    uint32_t kernel_symbol; // the kernel's function that grew most; 0 if none did
+};
+
+struct growth {
+    GArray *calls;    // struct call, greatest first; only those that grew
+    GArray *sites;    // struct share by stack_site, likewise
+    int64_t total_ns; // of `calls`
+};
+
+// What `after` has beyond `factor` times `before`, which may be NULL. Both are by stack id.
+struct growth *growth_new(const struct recording *recording, const struct tally *before,
+                          double factor, const struct tally *after);
+void growth_free(struct growth *growth);
+typedef struct growth Growth;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Growth, growth_free)
+
+// Appends "munmap < churn (61%, in the kernel: zap_pte_range), parse (20%)" for the calls that have
+// a tenth of `whole_ns` or more, and for the first in any case.
+void growth_describe(const struct recording *recording, const struct growth *growth,
+                     int64_t whole_ns, GString *text);

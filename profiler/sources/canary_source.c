@@ -1,0 +1,145 @@
+// A canary for the latency of memory, which needs no hardware counter: it times loads that must go
+// to DRAM, and beside them arithmetic that never does. A slower CPU lengthens both, and slower
+// memory only the first.
+#include "profiler/session.h"
+#include "profiler/sources/polling.h"
+
+#include <emmintrin.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    BUFFER_BYTES = 2 << 20, // one huge page, where the kernel grants it: no misses in the TLB
+    // A burst is timed in laps and gives their median, so that an interrupt spoils nothing.
+    LAPS = 7,
+    LEAST_LAPS = 3,
+    LAP_LOADS = 128,
+    LAP_STEPS = 2000,
+    LINES = LAPS * LAP_LOADS,
+    MOST_NODES = 64,
+};
+// Where memory is very slow a burst is cut short, to keep to its cost.
+#define BURST_NS (250 * NS_PER_US)
+
+// Cache lines scattered over a buffer, each of which points to the next.
+struct chain {
+    void *buffer;
+    void **lines[LINES];
+};
+
+struct canary {
+    struct writer *writer; // NULL if the canary is off
+    // By NUMA node. The recorder may move between them, and remote memory would pass for slow.
+    struct chain *chains[MOST_NODES];
+    struct series latency, control;
+};
+
+static struct chain *chain_new(void)
+{
+    enum { SLOT_BYTES = 2048, SLOTS = BUFFER_BYTES / SLOT_BYTES }; // beyond prefetchers' reach
+    G_STATIC_ASSERT((int)LINES <= (int)SLOTS);
+    struct chain *chain = g_new(struct chain, 1);
+    chain->buffer = g_aligned_alloc(1, BUFFER_BYTES, BUFFER_BYTES);
+    madvise(chain->buffer, BUFFER_BYTES, MADV_HUGEPAGE);
+
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int i = 0; i < LINES; i++) {
+        int line = g_rand_int_range(random, 0, SLOT_BYTES / CACHE_LINE_BYTES);
+        int other = g_rand_int_range(random, 0, i + 1);
+        chain->lines[i] =
+            (void **)((char *)chain->buffer + i * SLOT_BYTES + line * CACHE_LINE_BYTES);
+        void **swapped = chain->lines[other];
+        chain->lines[other] = chain->lines[i];
+        chain->lines[i] = swapped;
+    }
+    for (int i = 0; i < LINES; i++)
+        *chain->lines[i] = chain->lines[(i + 1) % LINES];
+    return chain;
+}
+
+// A sanitizer's own loads would be timed too.
+__attribute__((no_sanitize("address", "undefined"))) static double time_loads(void **line)
+{
+    int64_t start_ns = clock_now_ns();
+    for (int i = 0; i < LAP_LOADS; i++)
+        line = *(void *volatile *)line;
+    return (double)(clock_now_ns() - start_ns) / LAP_LOADS;
+}
+
+// Each step waits for the last, so a busy sibling thread hardly slows it.
+static double time_steps(void)
+{
+    int64_t start_ns = clock_now_ns();
+    uint64_t x = 3;
+    for (int i = 0; i < LAP_STEPS; i++) {
+        x = x * x + 1;
+        __asm__ volatile("" : "+r"(x));
+    }
+    return (double)(clock_now_ns() - start_ns) / LAP_STEPS;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[(count - 1) / 2];
+}
+
+static void canary_tick(void *data, int64_t now_ns)
+{
+    struct canary *self = data;
+    unsigned node = 0;
+    if (!self->writer || getcpu(NULL, &node) != 0 || node >= MOST_NODES)
+        return;
+    if (!self->chains[node])
+        self->chains[node] = chain_new(); // its pages come from the node that touches them first
+    struct chain *chain = self->chains[node];
+
+    double loads_ns[LAPS], steps_ns[LAPS];
+    size_t laps = 0;
+    for (int64_t end_ns = clock_now_ns() + BURST_NS;
+         laps < LEAST_LAPS || (laps < LAPS && clock_now_ns() < end_ns); laps++) {
+        void ***lines = &chain->lines[laps * LAP_LOADS];
+        for (int i = 0; i < LAP_LOADS; i++)
+            _mm_clflush(lines[i]);
+        _mm_mfence();
+        steps_ns[laps] = time_steps();
+        loads_ns[laps] = time_loads(lines[0]);
+    }
+    polling_put_value(self->writer, &self->latency, now_ns, median(loads_ns, laps));
+    polling_put_value(self->writer, &self->control, now_ns, median(steps_ns, laps));
+}
+
+static void *canary_open(struct session *session, G_GNUC_UNUSED GError **error)
+{
+    struct canary *self = g_new0(struct canary, 1);
+    self->writer = session_options(session)->canary ? session_writer(session) : NULL;
+    self->latency = self->control = (struct series){.unit = "ns", .kind = SERIES_GAUGE, .scale = 1};
+    self->latency.name = SERIES_CANARY_LATENCY;
+    self->control.name = SERIES_CANARY_CONTROL;
+    return self;
+}
+
+static void canary_free(void *data)
+{
+    struct canary *self = data;
+    for (int node = 0; node < MOST_NODES; node++) {
+        if (self->chains[node])
+            g_aligned_free(self->chains[node]->buffer);
+        g_free(self->chains[node]);
+    }
+    g_free(self);
+}
+
+const struct source_class canary_source = {
+    .name = "canary",
+    .open = canary_open,
+    .tick = canary_tick,
+    .tick_ns = POLL_PERIOD_NS,
+    .free = canary_free,
+};

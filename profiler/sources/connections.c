@@ -1,0 +1,138 @@
+#include "profiler/sources/connections.h"
+
+#include "profiler/sources/polling.h"
+
+#include <dirent.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+// Sockets are known by their inodes.
+struct connections {
+    GHashTable *tcp, *foreign; // the sockets of the last count, by protocol
+    GHashTable *unconnected; // TCP sockets that were not established at the last reading of states
+    int64_t states_due_ns;
+};
+
+static GHashTable *set_new(void)
+{
+    return g_hash_table_new(NULL, NULL);
+}
+
+struct connections *connections_new(void)
+{
+    struct connections *connections = g_new(struct connections, 1);
+    *connections = (struct connections){set_new(), set_new(), set_new()};
+    return connections;
+}
+
+void connections_free(struct connections *connections)
+{
+    if (!connections)
+        return;
+    g_hash_table_unref(connections->tcp);
+    g_hash_table_unref(connections->foreign);
+    g_hash_table_unref(connections->unconnected);
+    g_free(connections);
+}
+
+static bool is_tcp(const struct connections *known, void *inode, const char *folder, const char *fd)
+{
+    if (g_hash_table_contains(known->tcp, inode) || g_hash_table_contains(known->foreign, inode))
+        return g_hash_table_contains(known->tcp, inode);
+    g_autofree char *path = g_build_filename(folder, fd, NULL);
+    char protocol[32] = ""; // TCP, TCPv6, MPTCP, UDP, UNIX...
+    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    return g_str_has_prefix(protocol, "TCP");
+}
+
+// False if the process does not let us look.
+static bool list_sockets(const struct connections *known, pid_t pid, GHashTable *tcp,
+                         GHashTable *foreign)
+{
+    static const char prefix[] = "socket:[";
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char link[32] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1) < 0 ||
+            !g_str_has_prefix(link, prefix))
+            continue;
+        void *inode = GSIZE_TO_POINTER(g_ascii_strtoull(link + strlen(prefix), NULL, 10));
+        g_hash_table_add(is_tcp(known, inode, path, entry->d_name) ? tcp : foreign, inode);
+    }
+    closedir(folder);
+    return true;
+}
+
+static const char *skip_fields(const char *text, int count)
+{
+    for (text += strspn(text, " "); count > 0; count--) {
+        text += strcspn(text, " ");
+        text += strspn(text, " ");
+    }
+    return text;
+}
+
+static void remove_established(pid_t pid, const char *table, GHashTable *sockets)
+{
+    enum { STATE = 3, INODE = 9 };
+    g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", pid, table);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    for (char line[512]; fgets(line, sizeof line, file);)
+        if (g_ascii_strtoull(skip_fields(line, STATE), NULL, 16) == TCP_ESTABLISHED)
+            g_hash_table_remove(
+                sockets, GSIZE_TO_POINTER(g_ascii_strtoull(skip_fields(line, INODE), NULL, 10)));
+    fclose(file);
+}
+
+static void read_states(struct connections *connections, const GArray *pids)
+{
+    int64_t began_ns = clock_now_ns(), before_ns = polling_cpu_ns();
+    g_hash_table_remove_all(connections->unconnected);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, connections->tcp);
+    for (void *inode; g_hash_table_iter_next(&each, &inode, NULL);)
+        g_hash_table_add(connections->unconnected, inode);
+
+    // Each network namespace has tables of its own.
+    g_autoptr(GHashTable) namespaces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", pid);
+        char *name = g_file_read_link(path, NULL);
+        if (name && g_hash_table_add(namespaces, name)) {
+            remove_established(pid, "tcp", connections->unconnected);
+            remove_established(pid, "tcp6", connections->unconnected);
+        }
+    }
+    connections->states_due_ns = polling_due_ns(began_ns, polling_cpu_ns() - before_ns);
+}
+
+struct connection_count connections_count(struct connections *connections, const GArray *pids)
+{
+    int64_t began_ns = clock_now_ns(), before_ns = polling_cpu_ns();
+    GHashTable *tcp = set_new(), *foreign = set_new();
+    bool seen = false;
+    for (guint i = 0; i < pids->len; i++)
+        seen |= list_sockets(connections, g_array_index(pids, pid_t, i), tcp, foreign);
+    g_hash_table_unref(connections->tcp);
+    g_hash_table_unref(connections->foreign);
+    connections->tcp = tcp;
+    connections->foreign = foreign;
+    struct connection_count result = {seen ? 0 : NONE,
+                                      polling_due_ns(began_ns, polling_cpu_ns() - before_ns)};
+
+    if (g_hash_table_size(tcp) > 0 && began_ns >= connections->states_due_ns)
+        read_states(connections, pids);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, tcp);
+    for (void *inode; g_hash_table_iter_next(&each, &inode, NULL);)
+        result.count += !g_hash_table_contains(connections->unconnected, inode);
+    return result;
+}

@@ -1,0 +1,285 @@
+// Counting events: cycles, instructions, memory traffic, and those that the user named with -e.
+#include "profiler/events/event_name.h"
+#include "profiler/events/memory_events.h"
+#include "profiler/events/perf.h"
+#include "profiler/session.h"
+#include "profiler/sources/polling.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+// About 300 samples a second for each 10 GB/s. A prime, so as not to keep step with a loop.
+#define MISS_PERIOD 500009
+#define MISS_SAMPLE_COST_NS (10 * NS_PER_US)
+
+// One series: the sum of its descriptors' counts, and of their times.
+struct counter {
+    struct series series;
+    GArray *descriptors;
+    bool follows_target; // else it counts the whole machine
+    bool in_user_only;
+    int64_t opened_ns;
+    double value; // at the last reading
+};
+
+struct counters {
+    struct session *session;
+    const char *sysfs;
+    GPtrArray *asked; // char *: the names given with -e
+    GPtrArray *all;   // struct counter
+    GStringChunk *text;
+    struct event miss;
+    int64_t due_ns;
+};
+
+static void counter_free(void *data)
+{
+    struct counter *counter = data;
+    if (counter)
+        g_array_unref(counter->descriptors);
+    g_free(counter);
+}
+typedef struct counter Counter;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Counter, counter_free)
+
+static void counters_free(void *data)
+{
+    struct counters *self = data;
+    g_ptr_array_unref(self->asked);
+    g_ptr_array_unref(self->all);
+    g_string_chunk_free(self->text);
+    g_free(self);
+}
+
+static void *counters_open(struct session *session, GError **error)
+{
+    struct counters *self = g_new(struct counters, 1);
+    *self =
+        (struct counters){session, pmu_sysfs(), g_ptr_array_new_with_free_func(g_free),
+                          g_ptr_array_new_with_free_func(counter_free), g_string_chunk_new(256)};
+    for (char **list = session_options(session)->events; list && *list; list++)
+        event_name_split(*list, self->asked);
+    for (guint i = 0; i < self->asked->len; i++) {
+        g_autoptr(GArray) events = event_name_encode(self->sysfs, self->asked->pdata[i], error);
+        if (!events) {
+            g_prefix_error(error, "-e: ");
+            counters_free(self);
+            return NULL;
+        }
+    }
+    return self;
+}
+
+static bool open_event(struct session *session, const struct pmu_event *event,
+                       struct counter *counter, GError **error)
+{
+    struct perf_event_attr attr = event->attr;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (event->cpu >= 0) {
+        int fd = perf_open(&attr, -1, event->cpu);
+        if (fd < 0)
+            return perf_fail(errno, error);
+        g_array_append_val(counter->descriptors, fd);
+        return true;
+    }
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GArray) descriptors = session_count(session, &attr, &refusal);
+    if (g_error_matches(refusal, STALL_ERROR, STALL_ERROR_PERMISSION) && !attr.exclude_user) {
+        attr.exclude_kernel = counter->in_user_only = true;
+        descriptors = session_count(session, &attr, NULL);
+    }
+    if (!descriptors) {
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return false;
+    }
+    counter->follows_target = true;
+    g_array_append_vals(counter->descriptors, descriptors->data, descriptors->len);
+    g_array_set_clear_func(descriptors, NULL);
+    return true;
+}
+
+static bool add_counter(struct counters *self, struct series series, const GArray *events,
+                        GError **error)
+{
+    g_autoptr(Counter) counter = g_new(struct counter, 1);
+    *counter = (struct counter){series, perf_descriptors_new(), .opened_ns = session_clock_ns()};
+    counter->series.detail = g_string_chunk_insert(self->text, series.detail);
+    for (guint i = 0; i < events->len; i++)
+        if (!open_event(self->session, &g_array_index(events, struct pmu_event, i), counter, error))
+            return false;
+    if (counter->in_user_only)
+        writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
+                    "Events in the kernel are not counted; that needs root or CAP_PERFMON.");
+    g_ptr_array_add(self->all, g_steal_pointer(&counter));
+    return true;
+}
+
+// A `series` with no unit takes the event's own scale and unit.
+static bool add_named(struct counters *self, struct series series, GError **error)
+{
+    g_autoptr(GArray) events = event_name_encode(self->sysfs, series.detail, error);
+    if (events && !series.unit) {
+        const struct pmu_event *first = &g_array_index(events, struct pmu_event, 0);
+        series.scale = first->scale;
+        series.unit = *first->unit ? g_string_chunk_insert(self->text, first->unit) : "events";
+    }
+    return events && add_counter(self, series, events, error);
+}
+
+static struct series traffic_series(const char *name, const char *detail)
+{
+    return (struct series){
+        .name = name, .detail = detail, .unit = "bytes", .scale = CACHE_LINE_BYTES};
+}
+
+static bool add_sockets(struct counters *self, const char *name, const GArray *events,
+                        GError **error)
+{
+    for (guint left = events->len, socket = 0; left > 0; socket++) {
+        g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(struct pmu_event));
+        for (guint i = 0; i < events->len; i++)
+            if (MAX(0, g_array_index(events, struct pmu_event, i).socket) == (int)socket)
+                g_array_append_val(boxes, g_array_index(events, struct pmu_event, i));
+        left -= boxes->len;
+        g_autofree char *detail = g_strdup_printf("socket %u", socket);
+        if (boxes->len > 0 && !add_counter(self, traffic_series(name, detail), boxes, error))
+            return false;
+    }
+    return true;
+}
+
+static void add_controllers(struct counters *self, const struct memory_model *model)
+{
+    g_auto(Controllers) controllers = controllers_find(self->sysfs, model);
+    g_autoptr(GError) error = NULL;
+    guint before = self->all->len;
+    if (add_sockets(self, SERIES_DRAM_READ, controllers.reads, &error) &&
+        add_sockets(self, SERIES_DRAM_WRITE, controllers.writes, &error) &&
+        add_sockets(self, SERIES_DRAM_SUM, controllers.sums, &error))
+        return;
+    // A part of the traffic would pass for the whole.
+    g_ptr_array_set_size(self->all, (int)before);
+    writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
+                "The memory controllers' traffic is not counted: %s.", error->message);
+}
+
+static void on_miss(void *data, struct live_thread *thread, const struct hit *hit)
+{
+    struct counters *self = data;
+    session_sample(self->session, thread, &self->miss, (int64_t)hit->period, &hit->capture);
+}
+
+static void sample_misses(struct counters *self, const char *name, bool in_user_only)
+{
+    g_autoptr(GArray) events = event_name_encode(self->sysfs, name, NULL);
+    if (!events)
+        return;
+    struct listener_options options = {.name = "last-level cache misses",
+                                       .attr = g_array_index(events, struct pmu_event, 0).attr,
+                                       .stream = STREAM_SWITCH_STACKS,
+                                       .tier = TIER_SWITCH_STACKS,
+                                       .cost_ns = MISS_SAMPLE_COST_NS,
+                                       .stacks = true,
+                                       .hit = on_miss,
+                                       .data = self};
+    options.attr.sample_period = MISS_PERIOD;
+    options.attr.exclude_kernel = in_user_only;
+    struct writer *writer = session_writer(self->session);
+    g_autoptr(GError) error = NULL;
+    if (session_listen(self->session, &options, &error))
+        self->miss = (struct event){writer_event(writer, EVENT_MISS, name, "events"), EVENT_MISS};
+    else
+        writer_note(writer, NOTE_LIMIT, 0, NONE, "Memory traffic is not traced to functions: %s.",
+                    error->message);
+}
+
+static void add_own_traffic(struct counters *self, const struct memory_model *model)
+{
+    if (!model->fills[0] ||
+        !add_named(self, traffic_series(SERIES_TARGET_DRAM, model->fills[0]), NULL))
+        return;
+    const struct counter *first = self->all->pdata[self->all->len - 1];
+    sample_misses(self, model->fills[0], first->in_user_only);
+    if (model->fills[1])
+        add_named(self, traffic_series(SERIES_TARGET_DRAM, model->fills[1]), NULL);
+}
+
+static bool counters_start(void *data, GError **error)
+{
+    struct counters *self = data;
+    for (guint i = 0; i < self->asked->len; i++) {
+        const char *name = self->asked->pdata[i];
+        if (!add_named(self, (struct series){.name = SERIES_EVENT, .detail = name}, error)) {
+            g_prefix_error(error, "-e: cannot count '%s': ", name);
+            return false;
+        }
+    }
+    // Most virtual machines have none of the rest, and the analysis says so where it matters.
+    add_named(self, (struct series){.name = SERIES_CYCLES, .detail = "cycles"}, NULL);
+    add_named(self, (struct series){.name = SERIES_INSTRUCTIONS, .detail = "instructions"}, NULL);
+    const struct memory_model *model = memory_model_find(self->sysfs);
+    add_own_traffic(self, model);
+    add_controllers(self, model);
+    return true;
+}
+
+static void read_counter(struct writer *writer, struct counter *counter, int64_t limit_ns)
+{
+    if (!counter->series.id) {
+        // A launched command's events are opened before the recording begins, and count from then.
+        int64_t start_ns = counter->follows_target ? writer_header(writer)->start_ns : 0;
+        polling_put(writer, &counter->series,
+                    (struct reading){.time_ns = MAX(start_ns, counter->opened_ns)});
+    }
+    struct reading sum = {0};
+    for (guint i = 0; i < counter->descriptors->len; i++) {
+        struct {
+            uint64_t count, enabled_ns, running_ns;
+        } one;
+        if (read(g_array_index(counter->descriptors, int, i), &one, sizeof one) != sizeof one)
+            return;
+        sum.value += (double)one.count;
+        sum.enabled_ns += (int64_t)one.enabled_ns;
+        sum.running_ns += (int64_t)one.running_ns;
+    }
+    int64_t now_ns = session_clock_ns();
+    sum.time_ns = MIN(now_ns, limit_ns);
+    counter->value = sum.value;
+    polling_put(writer, &counter->series, sum);
+}
+
+static void counters_tick(void *data, int64_t now_ns)
+{
+    struct counters *self = data;
+    if (now_ns < self->due_ns)
+        return;
+    int64_t before_ns = polling_cpu_ns();
+    for (guint i = 0; i < self->all->len; i++)
+        read_counter(session_writer(self->session), self->all->pdata[i], INT64_MAX);
+    self->due_ns = polling_due_ns(now_ns, polling_cpu_ns() - before_ns);
+}
+
+static void counters_stop(void *data, int64_t end_ns)
+{
+    struct counters *self = data;
+    struct writer *writer = session_writer(self->session);
+    for (guint i = 0; i < self->all->len; i++) {
+        struct counter *counter = self->all->pdata[i];
+        read_counter(writer, counter, end_ns);
+        if (counter->value == 0 && g_str_equal(counter->series.name, SERIES_EVENT))
+            writer_note(writer, NOTE_LIMIT, 0, NONE,
+                        "The event '%s' is unavailable: it opened but never counted, which a "
+                        "virtual machine may do even where the event happens.",
+                        counter->series.detail);
+    }
+}
+
+const struct source_class counter_source = {
+    .name = "counters",
+    .open = counters_open,
+    .start = counters_start,
+    .tick = counters_tick,
+    .tick_ns = POLL_PERIOD_NS,
+    .stop = counters_stop,
+    .free = counters_free,
+};

@@ -1,0 +1,94 @@
+// The target's established connections, as the load for a knee where the user gives none.
+#include "profiler/session.h"
+#include "profiler/sources/connections.h"
+#include "profiler/sources/polling.h"
+
+// One count, made on a thread of its own.
+struct census {
+    GArray *pids;
+    int64_t time_ns;
+    struct connection_count result;
+    int done; // atomic; the fields above are the counting thread's until it is set
+};
+
+struct load {
+    struct session *session;
+    struct series series;
+    struct connections *connections;
+    GThreadPool *counter; // NULL before the first count
+    struct census census; // `pids` is NULL while none is under way
+    int64_t due_ns;
+};
+
+static void take_census(void *data, void *connections)
+{
+    struct census *census = data;
+    census->time_ns = clock_now_ns();
+    census->result = connections_count(connections, census->pids);
+    g_atomic_int_set(&census->done, true);
+}
+
+static void *load_open(struct session *session, G_GNUC_UNUSED GError **error)
+{
+    struct load *self = g_new0(struct load, 1);
+    self->session = session;
+    self->connections = connections_new();
+    self->series = (struct series){
+        .name = SERIES_CONNECTIONS, .unit = "connections", .kind = SERIES_GAUGE, .scale = 1};
+    return self;
+}
+
+static void collect(struct load *self)
+{
+    struct census *census = &self->census;
+    if (!census->pids || !g_atomic_int_get(&census->done))
+        return;
+    if (census->result.count != NONE)
+        polling_put_value(session_writer(self->session), &self->series, census->time_ns,
+                          (double)census->result.count);
+    self->due_ns = census->result.due_ns;
+    g_clear_pointer(&census->pids, g_array_unref);
+}
+
+static void load_tick(void *data, int64_t now_ns)
+{
+    struct load *self = data;
+    collect(self);
+    if (self->census.pids || now_ns < self->due_ns)
+        return;
+    if (!self->counter)
+        self->counter = g_thread_pool_new(take_census, self->connections, 1, true, NULL);
+    if (!self->counter)
+        return;
+    self->census = (struct census){g_array_new(false, false, sizeof(pid_t))};
+    const GPtrArray *processes = session_processes(self->session);
+    for (guint i = 0; i < processes->len; i++) {
+        pid_t pid = (pid_t)((const struct live_process *)processes->pdata[i])->row.pid;
+        g_array_append_val(self->census.pids, pid);
+    }
+    g_thread_pool_push(self->counter, &self->census, NULL);
+}
+
+static void load_stop(void *data, G_GNUC_UNUSED int64_t end_ns)
+{
+    collect(data);
+}
+
+static void load_free(void *data)
+{
+    struct load *self = data;
+    if (self->counter)
+        g_thread_pool_free(self->counter, true, true);
+    g_clear_pointer(&self->census.pids, g_array_unref);
+    connections_free(self->connections);
+    g_free(self);
+}
+
+const struct source_class load_source = {
+    .name = "load",
+    .open = load_open,
+    .tick = load_tick,
+    .tick_ns = POLL_PERIOD_NS,
+    .stop = load_stop,
+    .free = load_free,
+};
