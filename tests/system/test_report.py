@@ -144,9 +144,9 @@ def test_keyboard_alone(page):
 
     tab_to(".finding button")
     page.press(Keys.ENTER, "0", "+")
-    assert page.text("#selection") == "Selected: 1.00 s to 3.00 s (2 s)"
+    assert page.text("#selection") == "Selected: 1.000 s to 3.000 s (2 s)"
     page.press(Keys.ARROW_RIGHT)
-    assert page.text("#selection") == "Selected: 1.50 s to 3.50 s (2 s)"
+    assert page.text("#selection") == "Selected: 1.500 s to 3.500 s (2 s)"
     tab_to("#graphs button")
     page.press(Keys.ENTER)
     tab_to(".frame")

@@ -1,5 +1,5 @@
 // The MMU curves, as a chart and a table, and the worst windows of the size that is chosen.
-/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton, addSvg */
+/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton, addSvg, widthOf */
 /* exported curves */
 "use strict";
 
@@ -64,7 +64,7 @@ const curves = (() => {
     }
 
     function drawChart(parent, windows) {
-        const width = parent.node().clientWidth;
+        const width = widthOf(parent);
         const lines = pens();
         const [least, most] = d3.extent(d3.merge(lines.map(pen => pen.curve.points)), p => p.window_ns);
         const x = d3.scale.log().domain([Math.min(least, most / 10), most])

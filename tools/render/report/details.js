@@ -55,13 +55,14 @@ const details = (() => {
     }
 
     function drawStalls(parent, stalls) {
+        const fillKind = (cell, {kind}) => addSwatch(cell, kind, kind === "idle" ? "idle on a CPU" : words.kind(kind));
         const fillSites = (cell, stall) => stall.sites.slice(0, 3).forEach(site => {
             const line = cell.append("div");
             line.append("code").text(site.symbol);
             line.append("span").attr("class", "faint").text(` ${words.percent(site.ns / stall.total_ns)}`);
         });
         addTable(parent, [
-            {title: "Kind", fill: (cell, {kind}) => addSwatch(cell, kind, kind === "idle" ? "idle on a CPU" : kind)},
+            {title: "Kind", fill: fillKind},
             timeColumn("Over all threads", "total_ns"),
             timeColumn("Longest", "longest_ns"),
             {title: "Evidence", text: stall => stall.evidence},

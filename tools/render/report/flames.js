@@ -1,5 +1,5 @@
 // Flame graphs of the selected range, with callers above their callees.
-/* global page, words, emptied, addChoices, addStack, addSvg, instant */
+/* global page, words, emptied, addChoices, addStack, addSvg, widthOf, instant */
 /* exported flames */
 "use strict";
 
@@ -129,7 +129,7 @@ const flames = (() => {
             parent.append("p").text("No such time was seen in this range.");
             return;
         }
-        const width = parent.node().clientWidth;
+        const width = widthOf(parent);
         const shown = layOut(width);
         const blamed = new Set(culprit ? follow(root, culprit) : []);
         const sought = d3.select("#search").property("value").toLowerCase();
@@ -150,7 +150,7 @@ const flames = (() => {
         graph = one;
         zoomed = root = grow(graph);
         const [from, to] = slices.map(index => edges[index]);
-        const apart = Math.min(1e7, (to - from) / 10);
+        const apart = (to - from) / 10;
         d3.select("#flame-caption").text(
             `${title(graph)}${edges.length ? `, from ${instant(from, apart)} to ${instant(to, apart)}` : ""}: ` +
             `${words.duration(root.ns)} in all. Callers are above their callees, and width is time. ` +

@@ -2,7 +2,7 @@
 // and attr(), never html(), so it cannot become markup.
 /* global words */
 /* exported page, emptied, addButton, addChoices, addTable, addStack, addSwatch, addShowButton,
-   addSvg, instant */
+   addSvg, widthOf, instant */
 "use strict";
 
 const page = {
@@ -13,8 +13,10 @@ const page = {
     events: d3.dispatch("range", "show"),
 };
 
-function instant(ns, apart) {
-    return words.seconds(ns - page.now.recording.origin_ns, apart);
+// With at least the digits that findings give.
+function instant(ns, apart = Infinity) {
+    const since = ns - page.now.recording.origin_ns;
+    return words.seconds(since, Math.min(apart, since < 1e10 ? 1e6 : 1e7));
 }
 
 function emptied(selector) {
@@ -71,17 +73,22 @@ function addStack(parent, stack, shown = 6) {
 
 function addSwatch(parent, kind, text = kind) {
     const entry = parent.append("span").attr("class", "entry");
-    entry.append("span").attr("class", "swatch").style("background", `var(--${kind})`);
+    entry.append("span").attr("class", `swatch ${kind}`).style("background", `var(--${kind})`);
     entry.append("span").text(text);
 }
 
 // The time of a place, as a button that leads there.
 function addShowButton(parent, place) {
-    const text = instant(place.start_ns, Math.min(1e7, place.end_ns - place.start_ns));
+    const text = instant(place.start_ns, place.end_ns - place.start_ns);
     addButton(parent, text, () => page.events.show(place)).attr("class", "link");
 }
 
 // Its view box lets it shrink to fit the paper.
 function addSvg(parent, width, height) {
     return parent.append("svg").attr({viewBox: `0 0 ${width} ${height}`, width, height});
+}
+
+// In a frame that is not shown yet, the page has no width at all.
+function widthOf(parent) {
+    return Math.max(parent.node().clientWidth, 240);
 }

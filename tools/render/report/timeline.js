@@ -1,5 +1,5 @@
 // The frame around the tracks: the axis, the selection, zooming, and the keys.
-/* global page, words, emptied, addSvg, addSwatch, instant, tracks */
+/* global page, words, emptied, addSvg, widthOf, addSwatch, instant, tracks */
 /* exported timeline */
 "use strict";
 
@@ -79,7 +79,7 @@ const timeline = (() => {
 
     function paint() {
         const parent = emptied("#tracks");
-        const width = parent.node().clientWidth, left = Math.min(170, Math.round(width / 3)), right = width - 24;
+        const width = widthOf(parent), left = Math.min(170, Math.round(width / 3)), right = width - 24;
         let height = AXIS_HEIGHT;
         for (const row of rows) {
             row.top = height;
@@ -104,7 +104,7 @@ const timeline = (() => {
                 width: Math.max(1, x(selection.end_ns) - x(selection.start_ns)),
             });
         listen(svg, x, height);
-        const apart = Math.min(1e7, length(selection) / 10);
+        const apart = length(selection) / 10;
         d3.select("#selection").text(`Selected: ${instant(selection.start_ns, apart)} to ` +
             `${instant(selection.end_ns, apart)} (${words.duration(length(selection))})`);
     }
@@ -115,7 +115,7 @@ const timeline = (() => {
         const hidden = data.thread_count - data.threads.length;
         const mixed = data.threads.some(thread => thread.pieces.some(piece => piece.length > 4));
         d3.select("#track-notes").text([
-            data.threads.length ? "Nothing is known of a blank." : "",
+            data.threads.length ? "Where a thread's row is blank, nothing is known." : "",
             mixed ? "Changes too quick to draw are stacked by their shares; a report made with --from and --to " +
                 "has more detail." : "",
             hidden > 0 ? `Left out: ${words.count(hidden, "thread")} that stalled and ran less.` : "",

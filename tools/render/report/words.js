@@ -12,7 +12,7 @@ const words = {
     },
 
     // Seconds, with enough digits to tell apart two instants that are `apart` ns from each other.
-    seconds(ns, apart = 1e7) {
+    seconds(ns, apart) {
         const digits = Math.ceil(9 - Math.log10(Math.max(apart, 1)) - 1e-9);
         return `${(ns / 1e9).toFixed(Math.max(0, digits))} s`;
     },
@@ -32,6 +32,23 @@ const words = {
     number(value) {
         const unit = [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([size]) => Math.abs(value) >= size) || [1, ""];
         return Number((value / unit[0]).toPrecision(3)) + unit[1];
+    },
+
+    // A kind of time, for a reader who has not met its name.
+    kind(name) {
+        const meaning = {
+            "stw": "all stopped",
+            "throttle": "over the CPU quota",
+            "runqueue": "waiting for a CPU",
+            "fault": "page faults",
+            "assist": "helping the collector",
+            "sweep": "seeking free memory",
+            "local-gc": "its own collection",
+            "background": "the collector's workers",
+            "spin": "for a lock",
+            "lock": "asleep on one",
+        }[name];
+        return meaning ? `${name} (${meaning})` : name;
     },
 
     count(number, noun) {
