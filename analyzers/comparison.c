@@ -46,6 +46,21 @@ static void add(GArray *group, struct contrast contrast, struct tolerance tolera
         g_array_append_val(group, contrast);
 }
 
+// Sets aside the verdicts from `first` on, of figures that do not count the same in both runs.
+static void withhold(GArray *group, size_t first)
+{
+    for (size_t i = first; i < group->len; i++) {
+        g_array_index(group, struct contrast, i).change = CHANGE_UNKNOWN;
+        g_array_index(group, struct contrast, i).doubtful = false;
+    }
+}
+
+static uint32_t kinds_counted(struct run run, enum curve_id id)
+{
+    const struct curve *curve = curve_of(run.analysis, id);
+    return curve ? curve->kinds : 0;
+}
+
 static bool repeats_stw(struct run run, enum curve_id id)
 {
     const struct curve *curve = curve_of(run.analysis, id);
@@ -59,6 +74,7 @@ static void compare_curves(GArray *group, struct run before, struct run after, b
     for (enum curve_id id = 0; id < CURVE_CUSTOM; id++) {
         if (repeats_stw(before, id) && repeats_stw(after, id))
             continue;
+        size_t first = group->len;
         for (size_t i = 0; i < G_N_ELEMENTS(windows_ns) && windows_ns[i] <= before.block_ns; i++)
             add(group,
                 (struct contrast){curve_names[id], NULL, windows_ns[i],
@@ -66,6 +82,8 @@ static void compare_curves(GArray *group, struct run before, struct run after, b
                                   figure_of_curve(after, id, windows_ns[i])},
                 id == CURVE_EFFECTIVE && crowded ? crowded_curve_tolerance : curve_tolerance,
                 CHANGE_BETTER);
+        if (kinds_counted(before, id) != kinds_counted(after, id))
+            withhold(group, first);
     }
 }
 
@@ -97,10 +115,19 @@ static bool compare_kinds(struct comparison *comparison, struct run before, stru
     struct figure from[KIND_COUNT], to[KIND_COUNT];
     figures_of_kinds(before, from);
     figures_of_kinds(after, to);
-    for (enum kind kind = 0; kind < KIND_IDLE; kind++)
+    for (enum kind kind = 0; kind < KIND_IDLE; kind++) {
         add(group, (struct contrast){kind_names[kind], NULL, NONE, from[kind], to[kind]},
             kind == KIND_RUNQUEUE ? runqueue_tolerance : kind_tolerance,
             kind == KIND_WORKING ? CHANGE_MOVED : CHANGE_WORSE);
+        if (isnan(from[kind].whole) != isnan(to[kind].whole)) {
+            comparison->one_sided |= KIND_BIT(kind);
+            if (fmax(from[kind].whole, to[kind].whole) >= kind_tolerance.amount)
+                comparison->unmatched |= KIND_BIT(kind);
+        }
+    }
+    // Where pauses were not seen, their time is booked to the other kinds.
+    if (comparison->unmatched & KIND_BIT(KIND_STW))
+        withhold(group, 0);
     comparison->crowding_differs =
         tolerance_exceeded(runqueue_tolerance, from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole);
     return fmax(from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole) >= CROWDED_RATE;
@@ -158,6 +185,8 @@ static enum change overall_change(const struct comparison *comparison)
         return seen[CHANGE_WORSE] ? CHANGE_MIXED : CHANGE_BETTER;
     if (seen[CHANGE_WORSE])
         return CHANGE_WORSE;
+    if (comparison->unmatched)
+        return CHANGE_UNKNOWN;
     if (seen[CHANGE_MOVED] || comparison->groups[GROUP_SYMBOLS]->len > 0)
         return CHANGE_MOVED;
     return seen[CHANGE_NOISE] ? CHANGE_NOISE : CHANGE_UNKNOWN;

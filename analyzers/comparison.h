@@ -1,10 +1,10 @@
-// What changed between two runs, and whether by more than noise. docs/compare.md has the rules.
+// What changed between two runs, and whether by more than noise. docs/reports.md has the rules.
 #pragma once
 
 #include "analyzers/figures.h"
 
 enum change {
-    CHANGE_UNKNOWN, // not measured in both, or in too few blocks
+    CHANGE_UNKNOWN, // not measured alike in both, or in too few blocks
     CHANGE_NOISE,
     CHANGE_BETTER,
     CHANGE_WORSE,
@@ -31,6 +31,8 @@ struct comparison {
     // beyond the noise, furthest first.
     GArray *groups[GROUP_COUNT];
     enum change change;
+    uint32_t one_sided;    // the KIND_BITs of time that was examined in one run only
+    uint32_t unmatched;    // those of them that took enough of that run to matter
     bool crowding_differs; // the wait for a CPU changed, and other figures may just follow it
 };
 

@@ -39,12 +39,26 @@ static json_t *contrast_json(enum contrast_group group, const struct contrast *c
     return row;
 }
 
+static json_t *one_sided_warning(uint32_t kinds)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (kinds & KIND_BIT(kind))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+                                   kind == KIND_STW ? "pauses" : kind_names[kind]);
+    return json_sprintf("Only one run was examined for %s, so figures that depend on that are not "
+                        "judged. Record both with the same options and privileges.",
+                        names->str);
+}
+
 static json_t *warnings_json(const struct comparison *comparison, const json_t *before,
                              const json_t *after)
 {
     const json_t *from = json_object_get(before, "recording"),
                  *to = json_object_get(after, "recording");
     json_t *warnings = json_array();
+    if (comparison->one_sided)
+        json_array_append_new(warnings, one_sided_warning(comparison->one_sided));
     if (comparison->crowding_differs)
         json_array_append_new(
             warnings,
@@ -96,7 +110,7 @@ static const char *change_words(const json_t *row)
     case CHANGE_UNKNOWN:
         return isnan(member_real(row, "before")) || isnan(member_real(row, "after"))
                    ? "in one run only"
-                   : "too few to tell";
+                   : "cannot tell";
     case CHANGE_NOISE:
         return json_is_true(json_object_get(row, "doubtful")) ? "noise?" : "noise";
     case CHANGE_MOVED:
@@ -190,7 +204,8 @@ static size_t describe_changes(const json_t *document, GString *sentences)
 void comparison_print(struct text *text, const json_t *document)
 {
     static const char *const verdicts[] = {
-        [CHANGE_UNKNOWN] = "Cannot tell: no figure was measured in both runs for long enough.",
+        [CHANGE_UNKNOWN] =
+            "Cannot tell: the two runs were not measured alike, or not for long enough.",
         [CHANGE_NOISE] = "No change: every difference is within the noise.",
         [CHANGE_BETTER] = "Better.",
         [CHANGE_WORSE] = "Worse.",

@@ -1,0 +1,83 @@
+"""`compare`."""
+import json
+
+import pytest
+
+import scenes
+from harness import MS, S, error_line, stallscope
+
+
+def compare(*arguments):
+    return json.loads(stallscope("compare", "--format", "json", *arguments).stdout)
+
+
+def row(rows, **members):
+    [found] = [one for one in rows if members.items() <= one.items()]
+    return found
+
+
+def test_shorter_pauses_are_better_whatever_the_lengths():
+    scenes.pausing(4 * S, 20 * MS).save("slow.db")
+    scenes.pausing(12 * S, 4 * MS, seed=1).save("fast.db")
+    result = compare("slow.db", "fast.db")
+    assert result["change"] == "better" and result["warnings"] == []
+    median = row(result["quantiles"], of="pause", quantile="p50", change="better")
+    assert (median["before"], median["after"]) == pytest.approx((20.2 * MS, 4.2 * MS), rel=0.1)
+    # Ten pauses a second, and the one late thread.
+    stopped = row(result["kinds"], kind="stw", change="better")
+    assert (stopped["before"], stopped["after"]) == pytest.approx((217 * MS, 47 * MS), rel=0.05)
+    assert row(result["curves"], curve="stw", window_ns=10 * MS)["change"] == "better"
+    assert row(result["symbols"], of="pauses")["symbol"] == "compact"
+
+    assert stallscope("compare", "slow.db", "fast.db").stdout.startswith("Better. ")
+    assert stallscope("compare", "fast.db", "slow.db").stdout.startswith("Worse. ")
+
+
+@pytest.mark.parametrize("seconds", [2, 4, 30])
+def test_runs_that_differ_only_by_chance_and_length_show_no_change(seconds):
+    scenes.pausing().save("a.db")
+    scenes.pausing(seconds * S, seed=seconds).save("b.db")
+    result = compare("a.db", "b.db")
+    assert result["change"] == "noise" and result["symbols"] == []
+    assert stallscope("compare", "b.db", "a.db").stdout.startswith("No change: ")
+
+
+def test_other_work_is_neither_better_nor_worse():
+    scenes.steady().save("a.db")
+    scene = scenes.steady()
+    scene.db.execute("UPDATE symbol SET name = ? WHERE name = 'render'", ["draw\x1b[2J"])
+    result = compare("a.db", scene.save("b.db"))
+    assert result["change"] == "moved"
+    assert {one["symbol"]: (one["before"], one["after"]) for one in result["symbols"]} == {
+        "render": (S, 0), "draw\x1b[2J": (0, S)}
+    assert r"draw\x1b[2J" in stallscope("compare", "a.db", "b.db").stdout
+
+
+def test_pauses_that_were_not_watched_are_no_gain():
+    scenes.pausing().save("a.db")
+    scene = scenes.pausing()
+    scene.db.executescript("DELETE FROM pause; DELETE FROM coverage WHERE source = 'pauses'")
+    result = compare("a.db", scene.save("b.db"))
+    stopped = row(result["kinds"], kind="stw")
+    assert (stopped["after"], stopped["change"]) == (None, "unknown")
+    assert result["change"] == "unknown"
+    assert any("pauses" in warning for warning in result["warnings"])
+    assert compare("a.db", scenes.Scene(S, ["main"], []).save("empty.db"))["change"] == "unknown"
+
+
+def test_unlike_runs_get_a_warning():
+    scenes.steady().save("a.db")
+    scenes.Scene(S, ["main"], name="another").save("b.db")
+    warnings = " ".join(compare("a.db", "b.db")["warnings"])
+    assert "different names" in warnings and "different numbers of processors" in warnings
+
+
+def test_errors():
+    scenes.steady().save("a.db")
+    for status, words, arguments in [
+            (2, "BEFORE AFTER", "a.db"),
+            (2, "text, json", "a.db a.db --format csv"),
+            (2, "one for each", "a.db a.db --pid 4121"),
+            (1, "no process 7", "a.db a.db --pid 4121,7"),
+            (1, "absent.db", "a.db absent.db")]:
+        assert words in error_line(stallscope("compare", *arguments.split(), status=status))
