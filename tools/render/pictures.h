@@ -1,5 +1,5 @@
 // The sections `timeline` and `flames`: the data behind plots and the report's pictures, of a
-// bounded size however long the recording. docs/report.md describes their JSON.
+// bounded size however long the recording. docs/reports.md describes their JSON.
 #pragma once
 
 #include "analyzers/sketch.h"

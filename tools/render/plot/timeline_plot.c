@@ -173,7 +173,7 @@ static void timeline_draw(struct canvas *canvas, const struct sheet *sheet)
     if (drawing.late)
         legend_add(&legend, (struct pen){LATE_COLOUR, DASH_NO_LINE}, "late to stop");
     legend_end(&legend);
-    chart_note(canvas, "Nothing is known of a blank.%s",
+    chart_note(canvas, "Where a thread's row is blank, nothing is known.%s",
                drawing.mixed ? " Changes too quick to draw are stacked by their shares." : "");
     int64_t hidden = member_integer(timeline, "thread_count") - json_array_size(threads);
     if (hidden > 0)
