@@ -1,11 +1,14 @@
 libstallscope_a_SOURCES += \
+	profiler/events/janitor.c profiler/events/janitor.h \
 	profiler/events/tracefs.c profiler/events/tracefs.h \
 	profiler/runtimes/client.h \
 	profiler/runtimes/code.h profiler/runtimes/code_x86_64.c \
 	profiler/runtimes/eventpipe.c \
 	profiler/runtimes/exits.c profiler/runtimes/exits.h \
 	profiler/runtimes/forecast.c profiler/runtimes/forecast.h \
+	profiler/runtimes/ini.c profiler/runtimes/ini.h \
 	profiler/runtimes/jvm_attach.c \
+	profiler/runtimes/keys.c profiler/runtimes/keys.h \
 	profiler/runtimes/litter.c profiler/runtimes/litter.h \
 	profiler/runtimes/lookup.c profiler/runtimes/lookup.h \
 	profiler/runtimes/nettrace.c profiler/runtimes/nettrace.h \

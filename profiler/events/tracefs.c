@@ -1,5 +1,7 @@
 #include "profiler/events/tracefs.h"
 
+#include "profiler/events/janitor.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,6 +23,8 @@ struct tracefs {
     int root;
     uint64_t pid_namespace;
     GPtrArray *events; // the names of our uprobes
+    int janitor;       // -1 until there are some
+    bool left_some;    // which were still in use
 };
 
 static int open_mounted(const char *path)
@@ -103,7 +107,7 @@ static bool recorder_is_gone(const struct tracefs *tracefs, const char *group_su
     return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
 }
 
-// A killed recorder's breakpoints go with its descriptors, but their definitions stay.
+// For recorders that were killed together with their janitors.
 static void sweep(const struct tracefs *tracefs)
 {
     g_autofree char *text = read_text(tracefs, "uprobe_events");
@@ -131,6 +135,7 @@ struct tracefs *tracefs_open(GError **error)
     struct tracefs *tracefs = g_new(struct tracefs, 1);
     *tracefs = (struct tracefs){
         .root = root,
+        .janitor = -1,
         .pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0,
         .events = g_ptr_array_new_with_free_func(g_free),
     };
@@ -145,6 +150,10 @@ void tracefs_free(struct tracefs *tracefs)
     while (tracefs->events->len)
         tracefs_remove_uprobes(tracefs, tracefs->events->pdata[tracefs->events->len - 1]);
     g_ptr_array_unref(tracefs->events);
+    if (tracefs->left_some)
+        close(tracefs->janitor); // as if we had died
+    else
+        janitor_dismiss(tracefs->janitor);
     close(tracefs->root);
     g_free(tracefs);
 }
@@ -204,8 +213,13 @@ const char *tracefs_add_uprobes(struct tracefs *tracefs, int fd,
                                 const struct tracefs_uprobe *probes, size_t count, GError **error)
 {
     static atomic_uint serial; // shared, since every tracefs of a process has the same group
-    g_autofree char *event = g_strdup_printf(GROUP_PREFIX "%" PRIu64 "_%d/probes%u",
-                                             tracefs->pid_namespace, getpid(), serial++);
+    unsigned number = serial++;
+    g_autofree char *prefix =
+        g_strdup_printf(GROUP_PREFIX "%" PRIu64 "_%d/probes", tracefs->pid_namespace, getpid());
+    g_autofree char *event = g_strdup_printf("%s%u", prefix, number);
+    if (tracefs->janitor < 0)
+        tracefs->janitor = janitor_start(tracefs->root, prefix);
+    janitor_expect(tracefs->janitor, number);
     // A dead recorder with our pid may have left this name, and we would be adding to its probes.
     remove_event(tracefs, event);
     for (size_t i = 0; i < count; i++) {
@@ -228,9 +242,10 @@ const char *tracefs_add_uprobes(struct tracefs *tracefs, int fd,
 
 void tracefs_remove_uprobes(struct tracefs *tracefs, const char *event)
 {
-    // An exiting thread may hold its inherited copy of the event a moment longer. If that outlasts
-    // our patience, the next recorder sweeps the definition.
-    for (int tries = 0; remove_event(tracefs, event) == EBUSY && tries < 20; tries++)
+    // An exiting thread may hold its inherited copy of the event a moment longer.
+    int cause;
+    for (int tries = 0; (cause = remove_event(tracefs, event)) == EBUSY && tries < 20; tries++)
         g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    tracefs->left_some |= cause == EBUSY;
     g_ptr_array_remove(tracefs->events, (char *)event);
 }

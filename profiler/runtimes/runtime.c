@@ -56,7 +56,10 @@ struct runtime *runtime_load(const char *name_or_path, GError **error)
         fail_to_read(name_or_path, cause, error);
         return NULL;
     }
-    return runtime_parse(name_or_path, text, size, error);
+    struct runtime *runtime = runtime_parse(name_or_path, text, size, error);
+    if (runtime)
+        runtime->is_users = true;
+    return runtime;
 }
 
 GPtrArray *runtime_load_all(void)

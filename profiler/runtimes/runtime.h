@@ -43,6 +43,7 @@ enum protocol { PROTOCOL_NONE, PROTOCOL_JVM_ATTACH, PROTOCOL_EVENTPIPE };
 
 struct runtime {
     char *name;
+    bool is_users; // from a file of the user's, whose symbols may be misspelt
     char **files, **symbols, **sections, **texts; // a binary with any of these is the runtime's
     char **launchers, **loads;                    // commands, and the binaries that they will map
     char *unknown; // what to say of a binary with no usable pause boundary
@@ -57,7 +58,7 @@ struct runtime {
     GStringChunk *strings; // of the rules and the advice
 };
 
-// `source` names the text in messages. Errors are STALL_ERROR_INPUT, and name the group and key.
+// `source` names the text in messages. Errors are STALL_ERROR_INPUT, and name the line and key.
 struct runtime *runtime_parse(const char *source, const char *text, size_t size, GError **error);
 void runtime_free(struct runtime *runtime);
 typedef struct runtime Runtime;

@@ -1,9 +1,13 @@
 """--pause and --sync on native programs, whose own clocks say what the answer is."""
+import os
+import re
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, US, analyze, build_c, error_line, json_lines, query,
+from harness import (MS, ORDINARY_USER, US, analyze, build_c, error_line, json_lines, need, query,
                      record, wait_until)
 from probing import attach, defined_uprobes, notes, pause_rows, release_to_end, start_waiting
 
@@ -179,14 +183,24 @@ def test_deleted_binary(spawn):
     assert_matches(pause_rows(), own_calls(output))
 
 
-def test_killed_recorder_leaves_the_target_whole_and_is_swept(spawn):
-    target = start_waiting(spawn, shapes(), "plain", TURNS)
-    recorder = attach(spawn, target, "--pause", "pause_plain")
-    assert defined_uprobes(recorder.pid)
-    recorder.kill()
+def probed_code(pid, symbol):
+    """The first bytes of a function in a running program that is not position-independent."""
+    listing = subprocess.check_output([need("nm"), f"/proc/{pid}/exe"], text=True)
+    address, = re.findall(rf"^(\w+) t {symbol}$", listing, re.M)
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), 32, int(address, 16))
+
+
+def test_killed_recorder_leaves_no_probe(spawn):
+    target = start_waiting(spawn, shapes("-no-pie"), "plain", TURNS)
+    before = probed_code(target.pid, "pause_plain")
+    recorder = attach(spawn, target, "--pause", "pause_plain", start_new_session=True)
+    assert defined_uprobes(recorder.pid) and probed_code(target.pid, "pause_plain") != before
+    os.killpg(recorder.pid, signal.SIGKILL)
     recorder.wait()
+    wait_until(lambda: not defined_uprobes(recorder.pid), "the definitions to go")
+    assert probed_code(target.pid, "pause_plain") == before
     assert len(own_calls(release_to_end(target))) == TURNS and target.returncode == 0
-    wait_until(lambda: record("--", "true") and not defined_uprobes(recorder.pid), "the sweep")
 
 
 def test_shedding_invents_no_pause():

@@ -39,6 +39,23 @@ static void test_fields(void)
                     "Wake it; then go on.");
 }
 
+static void test_line_ends(void)
+{
+    static const char *const texts[] = {
+        "\xef\xbb\xbf[runtime]\r\nname = mine\r\n[stop a]\r\nat = f\r\n",
+        "\xef\xbb\xbf# a comment\r[runtime]\rname=mine\r[stop a]\rat=f",
+        "  [ runtime ] \n\tname\t=\tmine \n\n  # a comment\n[stop a]\nat = f ;\n",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Runtime) runtime = runtime_parse("t", texts[i], strlen(texts[i]), &error);
+        g_assert_no_error(error);
+        g_assert_cmpstr(runtime->name, ==, "mine");
+        const struct directive *stop = runtime->directives->pdata[0];
+        g_assert_cmpstrv(stop->at, ((const char *[]){"f", NULL}));
+    }
+}
+
 static void test_faulty_files(void)
 {
     static const struct {
@@ -46,12 +63,20 @@ static void test_faulty_files(void)
     } cases[] = {
         {"", "must begin with a [runtime] group"},
         {"\xff", "not UTF-8"},
-        {"[runtime]\nwords", "words"},
+        {"\xff\xfe[", "save it as such"},
+        {"name = mine\n", ":1: it must begin with a [runtime] group"},
+        {"[runtime]\nwords", ":2: 'words' is not a [group]"},
+        {"[runtime\n", ":1: a group's line must end with ]"},
+        {"\r\n\r\n[runtime]\r\nnome = a\r\n", ":4: [runtime] nome: no such key"},
+        {HEAD "[stop a]\nat = f\n[stop a]\nat = g\n", ":5: [stop a] is on line 3 too"},
+        {HEAD "[stop a]\nat = f # why\n", ":4: [stop a] at: a comment needs a line of its own"},
+        {HEAD "[frames]\nlock =\n", ":4: [frames] lock: it is empty"},
+        {HEAD "[advice]\npuase = x\n", "'puase' is not one of pause, "},
         {"[runtime]\nfiles = a\n", "[runtime] needs a name"},
         {HEAD "stack-bytes = 100\n", "multiple of 8"},
         {HEAD "tiers = (\n", "[runtime] tiers: "},
         {HEAD "[paws]\n", "[paws] is no group"},
-        {HEAD "[pause a]\nbegin = x\n", "[pause a] needs either function, or begin and end"},
+        {HEAD "[pause a]\nbegin = x\n", ":3: [pause a] needs either function, or begin and end"},
         {HEAD "[pause a]\nfunction = ;\n", "function: it is empty"},
         {HEAD "[pause a]\nfunction = f\nfunction = g\n", "function: it is given twice"},
         {HEAD "[pause a]\nfuncion = f\n", "funcion: no such key; this group takes function, "},
@@ -70,7 +95,7 @@ static void test_faulty_files(void)
         g_assert_null(runtime_parse("my.runtime", cases[i].text, strlen(cases[i].text), &error));
         g_test_message("%s", error->message);
         g_assert_error(error, STALL_ERROR, STALL_ERROR_INPUT);
-        g_assert_true(g_str_has_prefix(error->message, "runtime file my.runtime: "));
+        g_assert_true(g_str_has_prefix(error->message, "runtime file my.runtime:"));
         g_assert_nonnull(strstr(error->message, cases[i].says));
     }
 }
@@ -114,6 +139,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/runtime/builtin-files", test_builtin_files);
     g_test_add_func("/runtime/fields", test_fields);
+    g_test_add_func("/runtime/line-ends", test_line_ends);
     g_test_add_func("/runtime/faulty-files", test_faulty_files);
     g_test_add_func("/runtime/operands", test_operands);
     return g_test_run();

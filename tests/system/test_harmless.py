@@ -1,0 +1,33 @@
+"""A runtime's output and exit status are the same with the recorder, without it, and if it dies."""
+import subprocess
+
+import pytest
+from harness import MS, WORKLOADS, need, recorded_ns, start_recording, wait_until
+from probing import defined_uprobes
+from toolchains import dotnet_command, erlang_command, java_command
+
+pytestmark = pytest.mark.root
+
+COMMANDS = {
+    "jvm": lambda: [*java_command("Safepoints.java", "-Xmx128m"), "churn", 1500],
+    "dotnet": lambda: [*dotnet_command("Suspensions.cs"), "churn", 1500],
+    "erlang": lambda: [*erlang_command("beam_load.erl"), "garbage", 1500],
+    "node": lambda: [need("node"), WORKLOADS / "node_collect.js", "main", 1500],
+    "cpython": lambda: [need("/usr/bin/python3"), WORKLOADS / "python_collect.py", 5_000_000],
+}
+
+
+def steady(output):
+    """Without the workload's measurements of itself."""
+    return [line for line in output.splitlines() if not line.startswith("{")]
+
+
+@pytest.mark.parametrize("runtime", COMMANDS)
+def test_killed_recorder_changes_nothing(spawn, runtime):
+    target = spawn(*COMMANDS[runtime](), stderr=subprocess.STDOUT)
+    recorder = start_recording(spawn, "-p", target.pid)
+    wait_until(lambda: recorded_ns() > 100 * MS, "some of the run to be recorded")
+    recorder.kill()
+    assert target.poll() is None
+    assert (steady(target.stdout.read()), target.wait()) == (["done"], 7)
+    wait_until(lambda: not defined_uprobes(recorder.pid), "the probes to go")
