@@ -18,6 +18,7 @@ struct reader {
     struct header header;
     GStringChunk *text;
     int64_t passed_ns;
+    int64_t history_ns; // 0 for all
     struct cursor cursors[TABLE_COUNT];
 };
 
@@ -82,6 +83,11 @@ const struct header *reader_header(const struct reader *reader)
     return &reader->header;
 }
 
+void reader_limit_history(struct reader *reader, int64_t history_ns)
+{
+    reader->history_ns = history_ns;
+}
+
 static const char *key_name(enum table_id id)
 {
     return id == TABLE_FRAME_NAME ? "frame_id" : "rowid";
@@ -137,6 +143,9 @@ static void carry(struct load *load, enum table_id id, const void *row)
 // Whether to keep a row. `passed` is cleared by any row that a later range might want.
 static bool select_row(struct load *load, enum table_id id, const void *row, bool *passed)
 {
+    if (id == TABLE_READING && load->reader->history_ns &&
+        ((const struct reading *)row)->time_ns + load->reader->history_ns < load->range.start_ns)
+        return false;
     struct span times = tables[id].detail ? table_row_times(&tables[id], row) : SPAN_ALL;
     bool before = times.start_ns < load->range.start_ns && times.end_ns <= load->range.start_ns;
     if (times.start_ns != NONE && before) {
@@ -209,7 +218,7 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
         if (!read_keys(load, id, query, &passed, error))
             return false;
         sqlite3_reset(query);
-        if (passed && table->detail)
+        if (passed && (table->detail || id == TABLE_READING))
             cursor->key = last;
     }
 

@@ -22,6 +22,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 // As of reader_open or the latest reader_load.
 const struct header *reader_header(const struct reader *reader);
 
+// Later loads pass over the readings from more than `history_ns` before their range, so that
+// following a live recording takes constant time. Not for one whose readings are being thinned.
+void reader_limit_history(struct reader *reader, int64_t history_ns);
+
 // Loads what touches `range`, which is in the recording's clock and may be SPAN_ALL. It reads a few
 // milliseconds' worth at a time, so that a live writer is never locked out for long.
 struct recording *reader_load(struct reader *reader, struct span range, GError **error);

@@ -12,6 +12,8 @@
 #define LEAST_PERIOD_NS NS_PER_S
 #define MOST_PERIOD_NS (10 * NS_PER_S)
 #define REST_PER_WORK 50
+#define BASELINE_NS                                                                                \
+    (1800 * NS_PER_S) // of readings, from which the memory verdict knows what is calm
 // Some rows are written a while after their time, as when a runtime sends its events in batches.
 #define SETTLE_NS (500 * NS_PER_MS)
 
@@ -64,6 +66,8 @@ static struct recording *load_latest(struct monitor *monitor, GError **error)
 {
     if (!monitor->reader && !(monitor->reader = reader_open(monitor->options->output, error)))
         return NULL;
+    if (!monitor->options->keep_ns)
+        reader_limit_history(monitor->reader, BASELINE_NS);
     struct span range = {monitor->watched_ns - monitor->lookback_ns, INT64_MAX};
     struct recording *latest = reader_load(monitor->reader, range, error);
 
@@ -96,25 +100,25 @@ static void summarise(struct monitor *monitor, const struct recording *latest, s
         if (monitor->metrics)
             metrics_add_summary(monitor->metrics, &summary);
     }
-    for (guint i = 0; i < analyses->len; i++) {
-        if (monitor->metrics)
-            metrics_add_process(monitor->metrics, analyses->pdata[i], fresh);
-    }
+    for (guint i = 0; monitor->metrics && i < analyses->len; i++)
+        metrics_add_process(monitor->metrics, analyses->pdata[i], fresh);
+    if (monitor->metrics && analyses->len > 0)
+        metrics_set_memory(monitor->metrics, analyses->pdata[0],
+                           (struct span){latest->range.start_ns, fresh.end_ns});
     g_ptr_array_set_size(analyses, 0);
     row_index_free(index);
 }
 
 static void write_metrics(struct monitor *monitor, const struct recording *latest)
 {
-    struct metrics_state state = {
-        .now_ns = latest->range.end_ns,
-        .wall_s = (double)clock_read_ns(CLOCK_REALTIME) / NS_PER_S,
-        .lost_records = (double)profiler_status(monitor->profiler).lost,
-        .cost_s = (double)latest->header.cost_ns / NS_PER_S,
-        .trigger_hits =
-            monitor->options->triggers->len ? (double)retention_hit_count(monitor->retention) : NAN,
-        .memory_latency_s = NAN,
-        .memory_bytes_per_s = NAN};
+    struct metrics_state state = {.now_ns = latest->range.end_ns,
+                                  .wall_s = (double)clock_read_ns(CLOCK_REALTIME) / NS_PER_S,
+                                  .lost_records = (double)profiler_status(monitor->profiler).lost,
+                                  .cost_s = (double)latest->header.cost_ns / NS_PER_S,
+                                  .trigger_hits =
+                                      monitor->options->triggers->len
+                                          ? (double)retention_hit_count(monitor->retention)
+                                          : NAN};
     // The recording matters more than its metrics, so it goes on without them.
     g_autoptr(GError) error = NULL;
     if (!metrics_write(monitor->metrics, &state, &error))

@@ -7,13 +7,13 @@
 extern const struct section convoys_section __attribute__((weak)),
     memory_section __attribute__((weak)), phases_section __attribute__((weak)),
     knee_section __attribute__((weak)), timeline_section __attribute__((weak)),
-    flames_section __attribute__((weak));
+    load_section __attribute__((weak)), flames_section __attribute__((weak));
 
 // In the order of the text report, where the verdict stands before them all.
 static const struct section *const sections[] = {
-    &findings_section, &mmu_section,    &pauses_section,    &convoys_section, &stalls_section,
-    &memory_section,   &knee_section,   &phases_section,    &hot_section,     &waits_section,
-    &timeline_section, &flames_section, &recording_section,
+    &findings_section, &mmu_section,    &pauses_section, &convoys_section,   &stalls_section,
+    &memory_section,   &knee_section,   &phases_section, &hot_section,       &waits_section,
+    &timeline_section, &flames_section, &load_section,   &recording_section,
 };
 
 // A build or a shell script may start thousands of processes. Findings are looked for in this many

@@ -302,6 +302,7 @@ def test_flight_recorder_keeps_the_hit_and_the_last_second(spawn, service):
     assert values['mmu_ratio{,curve="stw",window="0.1"}'] == "0"
     assert float(values['time_seconds_total{,kind="stw"}']) > 0.2
     assert int(values["trigger_hits_total{}"]) >= 1
+    assert 1e-9 < float(values["memory_latency_seconds{}"]) < 1e-4
 
 
 def test_metrics_leave_out_what_is_unknown():
@@ -321,7 +322,8 @@ def test_unwritable_metrics_fail_before_the_command_runs():
 @pytest.mark.speed
 def test_ten_minute_soak_levels_off(spawn, service):
     target = service(30_000)
-    recorder = start_recording(spawn, *target.attach, "--keep", "5s", "--trigger", "pause>150ms")
+    recorder = start_recording(spawn, *target.attach, "--keep", "5s", "--trigger", "pause>150ms",
+                               "--trigger-size", 1)  # a busy machine adds hits of its own
     readings = []
     for second in range(10, 601, 10):
         wait_for_recording(second * S)

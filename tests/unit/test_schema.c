@@ -150,6 +150,24 @@ static void test_range_carries_sleeps(void)
     }
 }
 
+static void test_limited_history(void)
+{
+    g_autoptr(Reader) reader = reader_from_sql(
+        100000,
+        "INSERT INTO series VALUES (1, NULL, 'load', NULL, 'gauge', NULL, 1);"
+        "WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99999)"
+        "  INSERT INTO reading SELECT 1, i, i, NULL, NULL FROM n",
+        NULL);
+    reader_limit_history(reader, 500);
+    static const int64_t starts_ns[] = {50000, 90000, 20000};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts_ns); i++) {
+        g_autoptr(Recording) recording =
+            reader_load(reader, (struct span){starts_ns[i], INT64_MAX}, NULL);
+        g_assert_cmpint(recording->readings[0].time_ns, ==, starts_ns[i] - 500);
+        g_assert_cmpuint(recording->reading_count, ==, 100500 - starts_ns[i]);
+    }
+}
+
 static void test_coverage(void)
 {
     g_autoptr(Recording) recording = load_sql(
@@ -189,6 +207,7 @@ int main(int argc, char **argv)
     g_test_add_func("/schema/blocked-writer", test_blocked_writer);
     g_test_add_func("/schema/sparse-ids-and-roles", test_sparse_ids_and_roles);
     g_test_add_func("/schema/range-carries-sleeps", test_range_carries_sleeps);
+    g_test_add_func("/schema/limited-history", test_limited_history);
     g_test_add_func("/schema/coverage", test_coverage);
     return g_test_run();
 }

@@ -1,6 +1,7 @@
 #include "tools/export/metrics.h"
 
 #include "analyzers/curves.h"
+#include "analyzers/memory.h"
 #include "tools/output.h"
 
 #include <math.h>
@@ -24,6 +25,7 @@ struct metrics {
     bool has_pauses;
     int64_t pause_counts[G_N_ELEMENTS(pause_bounds_s)], pause_count, pause_ns;
     struct summary total;
+    double latency_s, bytes_per_s; // of memory, in the latest span
     struct dip dips[G_N_ELEMENTS(curves)][G_N_ELEMENTS(windows_ns)][RECENT_S];
 };
 
@@ -41,6 +43,7 @@ struct metrics *metrics_new(const char *path)
 
     struct metrics *metrics = g_new0(struct metrics, 1);
     metrics->path = g_strdup(path);
+    metrics->latency_s = metrics->bytes_per_s = NAN;
     metrics->label = g_strdup_printf("target=\"%s\"", value->str);
     return metrics;
 }
@@ -90,6 +93,12 @@ void metrics_add_process(struct metrics *metrics, struct analysis *analysis, str
             *dip = (struct dip){second, dip->second == second ? fmin(dip->mmu, mmu) : mmu};
         }
     }
+}
+
+void metrics_set_memory(struct metrics *metrics, struct analysis *analysis, struct span span)
+{
+    metrics->latency_s = memory_latency_ns(analysis, span) / NS_PER_S;
+    metrics->bytes_per_s = memory_bytes_per_s(analysis, span);
 }
 
 void metrics_add_summary(struct metrics *metrics, const struct summary *summary)
@@ -168,9 +177,9 @@ bool metrics_write(struct metrics *metrics, const struct metrics_state *state, G
         double value;
     } plain[] = {
         {"memory_latency_seconds", "gauge", "The time of one load from memory, by the canary.",
-         state->memory_latency_s},
+         metrics->latency_s},
         {"memory_traffic_bytes_per_second", "gauge", "Memory traffic, by hardware counters.",
-         state->memory_bytes_per_s},
+         metrics->bytes_per_s},
         {"lost_records_total", "counter", "Records that were dropped.", state->lost_records},
         {"cost_seconds_total", "counter", "CPU time that recording cost the target, estimated.",
          state->cost_s},

@@ -14,13 +14,14 @@ void metrics_free(struct metrics *metrics);
 
 // Takes in one process's pauses that ended in `span`, and its utilization. Spans do not overlap.
 void metrics_add_process(struct metrics *metrics, struct analysis *analysis, struct span span);
+// Memory is the machine's, so any process's analysis will do.
+void metrics_set_memory(struct metrics *metrics, struct analysis *analysis, struct span span);
 void metrics_add_summary(struct metrics *metrics, const struct summary *summary);
 
 // The latest word on the recording as a whole. NAN is unknown.
 struct metrics_state {
     int64_t now_ns;
     double wall_s, lost_records, cost_s, trigger_hits;
-    double memory_latency_s, memory_bytes_per_s;
 };
 
 // Replaces the file in one step.
