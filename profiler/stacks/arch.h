@@ -20,6 +20,7 @@ enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
 
 struct arch {
     int pc, sp, fp;           // DWARF numbers
+    int flags;                // where the condition flags are kept, beyond those
     int call_arguments[6];    // the registers of a C call's first arguments
     int syscall_arguments[6]; // and of a system call's
     uint64_t perf_mask;       // for perf_event_attr.sample_regs_user

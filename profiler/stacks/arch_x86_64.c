@@ -4,8 +4,9 @@
 #include <string.h>
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
+enum { RFLAGS = RIP + 1 }; // its DWARF number is too large for a set of registers
 
-static const int perf_order[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP,
+static const int perf_order[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, RFLAGS,
                                  R8,  R9,  R10, R11, R12, R13, R14, R15};
 
 static const char *const names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
@@ -63,9 +64,10 @@ const struct arch arch = {
     .pc = RIP,
     .sp = RSP,
     .fp = RBP,
+    .flags = RFLAGS,
     .call_arguments = {RDI, RSI, RDX, RCX, R8, R9},
     .syscall_arguments = {RDI, RSI, RDX, R10, R8, R9},
-    .perf_mask = 0xff01ff, // the kernel refuses the segment registers in between
+    .perf_mask = 0xff03ff, // the kernel refuses the segment registers in between
     .perf_order = perf_order,
     .perf_count = sizeof perf_order / sizeof *perf_order,
     .names = names,
