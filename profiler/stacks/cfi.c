@@ -156,6 +156,10 @@ static bool read_rule(Dwarf_CFI *table, uint64_t address, struct rule *rule)
     }
     if (!is_simple)
         rule->kind = is_safe_to_evaluate(frame) ? RULE_COMPLEX : RULE_OPAQUE;
+    static const int16_t none_saved[CALLEE_SAVED_COUNT] = {SAVED_SAME};
+    if (rule->kind == RULE_SP && rule->return_offset == -8 && rule->cfa_offset >= 8)
+        rule->flags |=
+            RULE_PLAIN | (memcmp(rule->saved, none_saved, sizeof none_saved) != 0 ? RULE_SAVES : 0);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include <gelf.h>
 
 #define FIRST_SLOTS 16
+#define SPARSE_SLOTS 4096
 #define SLOT_LIMIT (1 << 18) // 8 MiB; a cache that outgrows it starts afresh
 // The start-up code at an ELF file's entry point is no longer than this.
 #define ENTRY_BYTES 64
@@ -153,7 +154,8 @@ static void grow(struct code *code)
 
 struct site *code_add_site(struct code *code, uint64_t address)
 {
-    if (2 * code->site_count > code->site_mask)
+    // A collision costs a mispredicted branch, so a cache is kept sparse while that takes little.
+    if (code->site_count * (code->site_mask < SPARSE_SLOTS ? 8 : 2) > code->site_mask)
         grow(code);
     struct site *site = code_slot(code, address);
     *site = (struct site){.address = address, .rule = rule_at(code, address)};

@@ -15,11 +15,14 @@ enum rule_kind {
 };
 
 enum rule_flag {
-    RULE_INTERRUPTS = 1, // the caller made no call, but was interrupted at its pc
-    RULE_CLOBBERS = 2,   // nothing is known of the registers that `saved` does not list
-    RULE_ASSUMED = 4,    // nothing says that this is right
-    RULE_JIT = 8,        // it is the convention of JIT compilers
+    RULE_INTERRUPTS = 1,     // the caller made no call, but was interrupted at its pc
+    RULE_CLOBBERS = 2,       // nothing is known of the registers that `saved` does not list
+    RULE_ASSUMED = 4,        // nothing says that this is right
+    RULE_JIT = 8,            // it is the convention of JIT compilers
     RULE_STARTS_THREAD = 16, // the C library calls main, or a thread's function, from here
+    RULE_PLAIN =
+        32, // RULE_SP, with the return address just below the CFA and none of the first four flags
+    RULE_SAVES = 64, // with RULE_PLAIN: some of `saved` is not SAVED_SAME
 };
 
 // In `saved`: the caller's value is still in the register.

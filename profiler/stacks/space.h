@@ -20,7 +20,8 @@ struct space {
     struct jit *jit;    // NULL until it maps JIT code
     void (*tidy)(GString *name, const void *data);
     const void *tidy_data;
-    int64_t mended_ns; // when a hole in one of its stacks was last filled
+    int64_t mended_ns;  // when a hole in one of its stacks was last filled
+    float jit_breakage; // the share of its recent stacks through JIT code that broke off there
 };
 
 struct stacks {

@@ -14,6 +14,8 @@
 #define USER_FRAME_LIMIT 4096 // the largest copy, of the smallest frames
 #define COPY_BYTES_LIMIT 65536
 #define MEND_PERIOD_NS 2000000
+#define JIT_MEMORY 256 // stacks
+#define JIT_BREAKAGE_LIMIT 0.05
 
 struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
                           enum call_graph call_graph)
@@ -91,6 +93,15 @@ static void mend_stack(struct space *space, const struct capture *capture, uint6
     process_vm_readv(capture->tid, &(struct iovec){bytes, count}, 1, pages, count, 0);
 }
 
+// Where some JIT code uses the frame pointer for other ends, as the JVM's does by default, the rest
+// leaves it alone, and it leads past callers without a sign.
+static void weigh_jit(struct space *space, struct unwinding *user)
+{
+    space->jit_breakage += ((float)(user->jit == JIT_BROKE) - space->jit_breakage) / JIT_MEMORY;
+    if (user->mark == STACK_WHOLE && space->jit_breakage > JIT_BREAKAGE_LIMIT)
+        user->mark = STACK_GUESSED;
+}
+
 static uint32_t intern_frame(struct stacks *stacks, struct space *space, struct code *code,
                              uint64_t address)
 {
@@ -114,6 +125,8 @@ const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
     // A thread that is exiting has no user mode any more.
     if (capture->registers.known & REGISTER_BIT(arch.pc) || !capture->in_kernel)
         unwind(stacks->dwarf, space, capture, &user);
+    if (user.jit != JIT_ABSENT)
+        weigh_jit(space, &user);
     if (user.missing && stacks->call_graph != CALL_GRAPH_FP)
         mend_stack(space, capture, user.missing);
 

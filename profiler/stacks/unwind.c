@@ -7,7 +7,7 @@
 
 #define WORD 8
 #define CACHE_LINE_BYTES 64
-#define PREFETCH_BYTES 1536
+#define PREFETCH_BYTES 512
 // How many candidates for an unknown frame pointer are followed to their end.
 #define GUESS_LIMIT 64
 #define STACK_BYTES_LIMIT (8 << 20)
@@ -26,7 +26,6 @@ struct walk {
     const struct capture *capture;
     struct unwinding *result;
     uint64_t copy_start, copy_words_end; // a word can be read from offsets below the second
-    uint64_t prefetched;
 
     struct registers registers; // of the last frame
     struct rule rule;           // likewise
@@ -74,11 +73,10 @@ static inline bool add_frame(struct walk *walk, uint64_t pc)
     return true;
 }
 
-static inline void restore_saved(struct walk *walk, uint64_t cfa)
+static inline void restore_saved(struct walk *walk, const struct rule *rule, uint64_t sp,
+                                 uint64_t cfa)
 {
     struct registers *registers = &walk->registers;
-    const struct rule *rule = &walk->rule;
-    uint64_t sp = registers->value[arch.sp];
     for (int i = 0; i < CALLEE_SAVED_COUNT; i++) {
         // In an epilogue the rule still names the slots that have been popped.
         if (rule->saved[i] == SAVED_SAME || cfa + rule->saved[i] < sp)
@@ -110,7 +108,7 @@ static inline enum step follow_rule(struct walk *walk)
     if (rule->kind == RULE_GO && rule->cfa_offset > WORD &&
         (!knows_fp(walk) || values[arch.fp] == cfa - 2 * WORD))
         rule->saved[0] = -2 * WORD;
-    restore_saved(walk, cfa);
+    restore_saved(walk, rule, values[arch.sp], cfa);
     if (rule->flags & RULE_CLOBBERS)
         walk->registers.known &=
             REGISTER_BIT(arch.pc) | REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
@@ -126,29 +124,57 @@ static enum step ask_libunwind(struct walk *walk)
     walk->result->slow_frames++;
     if (!unwind_dwarf_step(walk->dwarf, walk->space, walk->capture, &registers))
         return STEP_FAILED;
-    // Only a signal may come from another stack.
-    if (registers.value[arch.sp] <= walk->registers.value[arch.sp] &&
+    // Only a signal may come from another stack, and only a leaf, as vfork does, may hold its
+    // return address in a register.
+    if (registers.value[arch.sp] < walk->registers.value[arch.sp] + walk->is_return &&
         !(walk->rule.flags & RULE_INTERRUPTS))
         return STEP_FAILED;
     walk->registers = registers;
     return STEP_DONE;
 }
 
-// Each return address is found from the one before, so without this the walk waits for memory once
-// a frame, which is two thirds of its time.
-static inline void prefetch(struct walk *walk)
+// Most frames have RULE_SP and a caller in the same file that has been seen before. This steps out
+// of those with its state in registers, and leaves the first other frame to the general code.
+static inline void follow_plain_rules(struct walk *walk)
 {
-    uint64_t offset = walk->registers.value[arch.sp] - walk->copy_start;
-    uint64_t end = MIN(offset + PREFETCH_BYTES, walk->copy_words_end);
-    for (; walk->prefetched < end; walk->prefetched += CACHE_LINE_BYTES)
-        __builtin_prefetch(walk->capture->stack + walk->prefetched);
+    struct unwinding *result = walk->result;
+    const struct mapping *mapping = walk->mapping;
+    const struct code *code = mapping_code(mapping);
+    const uint8_t *stack = walk->capture->stack;
+    const struct rule *rule = &walk->rule;
+    struct trace_frame *frame = result->frames + result->count;
+    const struct trace_frame *end = result->frames + result->limit;
+    uint64_t offset = walk->registers.value[arch.sp] - walk->copy_start, pc;
+    for (; rule->flags & RULE_PLAIN && frame < end; frame++) {
+        uint64_t next = offset + (uint64_t)rule->cfa_offset;
+        if (next - WORD >= walk->copy_words_end)
+            break;
+        __builtin_prefetch(stack + next + PREFETCH_BYTES);
+        memcpy(&pc, stack + next - WORD, WORD);
+        const struct site *site = code_slot(code, pc - 1 - mapping->bias);
+        if (pc - 1 - mapping->start >= mapping->end - mapping->start ||
+            site->rule.kind == RULE_UNSET || site->rule.kind == RULE_COMPLEX)
+            break;
+        if (rule->flags & RULE_SAVES)
+            restore_saved(walk, rule, walk->copy_start + offset, walk->copy_start + next);
+        *frame = (struct trace_frame){pc, site->frame_id, true, mapping};
+        rule = &site->rule;
+        offset = next;
+    }
+    if (rule == &walk->rule)
+        return;
+    result->count = frame - result->frames;
+    walk->rule = *rule;
+    walk->is_return = true;
+    walk->registers.value[arch.pc] = frame[-1].pc;
+    walk->registers.value[arch.sp] = walk->copy_start + offset;
 }
 
 // Steps out of the last frame, and on, until it cannot.
 static enum step walk_copy(struct walk *walk)
 {
     for (;;) {
-        prefetch(walk);
+        follow_plain_rules(walk);
         enum step step;
         if (G_LIKELY(walk->rule.kind <= RULE_GO))
             step = follow_rule(walk);
@@ -222,13 +248,15 @@ static enum step guess_fp(struct walk *walk)
     struct unwinding *result = walk->result;
     uint64_t function = function_start(&result->frames[result->count - 1]), best_fp = 0, pc;
     int tries = 0;
-    for (uint64_t fp = walk->registers.value[arch.sp]; read_stack(walk, fp + WORD, &pc); fp += WORD) {
+    for (uint64_t fp = walk->registers.value[arch.sp]; read_stack(walk, fp + WORD, &pc);
+         fp += WORD) {
         enum likeness likeness = judge_return(walk->space, pc, function);
         if (likeness == AFTER_CALL_TO_IT) {
             best_fp = fp;
             break;
         }
-        if (likeness == AFTER_OTHER_CALL && !best_fp && tries++ < GUESS_LIMIT && leads_away(walk, fp, function))
+        if (likeness == AFTER_OTHER_CALL && !best_fp && tries++ < GUESS_LIMIT &&
+            leads_away(walk, fp, function))
             best_fp = fp;
     }
     if (!best_fp)
@@ -237,17 +265,28 @@ static enum step guess_fp(struct walk *walk)
     return walk_with_fp(walk, best_fp);
 }
 
-// Generated code need not set up a frame. Then its return address is on top of the stack, and the
-// frame pointer leads past its caller, or nowhere. But that slot may as well hold an address left
-// by an earlier call, so it is believed only if the frame pointer has nothing better to offer.
-static enum step leave_generated_leaf(struct walk *walk)
+// Whether the instruction before `caller` could have called the leaf.
+static bool may_have_called(const struct walk *walk, const struct trace_frame *caller)
+{
+    const struct mapping *mapping = caller->mapping;
+    uint64_t target;
+    enum call_kind call =
+        mapping && mapping->binary
+            ? binary_call_before(mapping->binary, caller->pc - mapping->bias, &target)
+            : CALL_NONE;
+    return call == CALL_INDIRECT || (call == CALL_DIRECT && walk->rule.flags & RULE_ASSUMED);
+}
+
+// Generated code and assembly need not set up a frame. Then the return address is on top of the
+// stack, and the frame pointer leads past the caller, or nowhere. But that slot may as well hold an
+// address left by an earlier call, so it is believed only if the frame pointer offers no better.
+static enum step leave_undescribed_leaf(struct walk *walk)
 {
     struct trace_frame top = {.is_return = true};
-    uint64_t pc, target;
+    uint64_t pc;
     if (read_stack(walk, walk->copy_start, &top.pc))
         top.mapping = space_find(walk->space, top.pc - 1);
-    if (!top.mapping || !top.mapping->binary ||
-        binary_call_before(top.mapping->binary, top.pc - top.mapping->bias, &target) != CALL_INDIRECT)
+    if (!may_have_called(walk, &top))
         return walk_copy(walk);
     walk->guessed = true;
     if (knows_fp(walk) && read_stack(walk, walk->registers.value[arch.fp] + WORD, &pc) &&
@@ -326,16 +365,37 @@ static enum step walk_chain(struct walk *walk)
     return is_whole ? STEP_END : STEP_OFF_COPY;
 }
 
+// Member by member, since clearing and copying whole structs took a fifth of a walk's time.
+static void begin(struct walk *walk, uint64_t pc)
+{
+    const struct capture *capture = walk->capture;
+    size_t copy_bytes = capture->stack ? capture->stack_bytes : 0;
+    // Each return address is found from the one before, so the walk would wait for every line.
+    for (size_t at = 0; at < MIN(copy_bytes, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(capture->stack + at);
+    walk->copy_start = capture->registers.value[arch.sp];
+    walk->copy_words_end = copy_bytes >= WORD ? copy_bytes - WORD + 1 : 0;
+    memcpy(walk->registers.value, capture->registers.value, arch.register_count * sizeof pc);
+    walk->registers.known = capture->registers.known;
+    walk->registers.value[arch.pc] = pc;
+    walk->rule = (struct rule){.kind = RULE_OPAQUE};
+    walk->mapping = NULL;
+    walk->is_return = walk->guessed = false;
+    walk->flags = 0;
+    walk->result->count = walk->result->slow_frames = walk->result->missing = 0;
+}
+
 static void walk_from(struct walk *walk, uint64_t pc)
 {
     struct unwinding *result = walk->result;
-    result->count = result->slow_frames = result->missing = 0;
-    walk->registers.value[arch.pc] = pc;
+    begin(walk, pc);
     enum step step = STEP_FAILED;
     if (add_frame(walk, pc) && walk->registers.known & REGISTER_BIT(arch.sp)) {
         if (walk->capture->at_entry && walk->rule.kind == RULE_FP)
             walk->rule = RULE_AT_ENTRY(0);
-        step = walk->rule.flags & RULE_JIT ? leave_generated_leaf(walk) : walk_copy(walk);
+        step = walk->rule.kind == RULE_FP && walk->rule.flags & (RULE_JIT | RULE_ASSUMED)
+                   ? leave_undescribed_leaf(walk)
+                   : walk_copy(walk);
     }
     while (step == STEP_NEEDS_FP)
         step = guess_fp(walk);
@@ -347,6 +407,12 @@ static void walk_from(struct walk *walk, uint64_t pc)
     result->mark = walk->guessed || assumed ? STACK_GUESSED
                    : step == STEP_END       ? STACK_WHOLE
                                             : STACK_CUT;
+    uint64_t fp_distance = walk->registers.value[arch.fp] - walk->registers.value[arch.sp];
+    bool is_broken =
+        step == STEP_FAILED || (step == STEP_OFF_COPY && fp_distance > STACK_BYTES_LIMIT);
+    result->jit = walk->rule.flags & RULE_JIT && is_broken && knows_fp(walk) ? JIT_BROKE
+                  : walk->flags & RULE_JIT                                   ? JIT_FOLLOWED
+                                                                             : JIT_ABSENT;
     if (step != STEP_OFF_COPY)
         result->missing = 0;
 }
@@ -354,26 +420,19 @@ static void walk_from(struct walk *walk, uint64_t pc)
 void unwind(struct unwind_dwarf *dwarf, const struct space *space, const struct capture *capture,
             struct unwinding *result)
 {
-    size_t copy_bytes = capture->stack ? capture->stack_bytes : 0;
-    const struct walk start = {
-        .dwarf = dwarf,
-        .space = space,
-        .capture = capture,
-        .result = result,
-        .copy_start = capture->registers.value[arch.sp],
-        .copy_words_end = copy_bytes >= WORD ? copy_bytes - WORD + 1 : 0,
-        .registers = capture->registers,
-    };
-    struct walk walk = start;
-    uint64_t pc = capture->registers.known & REGISTER_BIT(arch.pc) ? walk.registers.value[arch.pc]
-                                                                   : capture->ip;
+    struct walk walk;
+    walk.dwarf = dwarf;
+    walk.space = space;
+    walk.capture = capture;
+    walk.result = result;
+    const struct registers *registers = &capture->registers;
+    uint64_t pc =
+        registers->known & REGISTER_BIT(arch.pc) ? registers->value[arch.pc] : capture->ip;
     walk_from(&walk, pc);
 
     // While the kernel handles a probe, the pc is for a moment just past the breakpoint, though the
     // instruction under it has not run.
     if (result->count == 1 && result->mark == STACK_CUT && capture->in_kernel &&
-        function_start(&result->frames[0]) == pc - arch.breakpoint_bytes) {
-        walk = start;
+        function_start(&result->frames[0]) == pc - arch.breakpoint_bytes)
         walk_from(&walk, pc - arch.breakpoint_bytes);
-    }
 }

@@ -6,6 +6,9 @@
 
 struct unwind_dwarf;
 
+// What became of the frame pointers of JIT code.
+enum jit_outcome { JIT_ABSENT, JIT_FOLLOWED, JIT_BROKE };
+
 struct unwinding {
     // The caller sets these.
     struct trace_frame *frames; // a frame's id is 0 if the cache has none
@@ -13,6 +16,7 @@ struct unwinding {
 
     size_t count;
     enum stack_mark mark;
+    enum jit_outcome jit;
     size_t slow_frames; // how many of them libunwind had to step out of
     uint64_t missing;   // the address beyond the copy for want of which it was cut; or 0
 };

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from harness import ORDINARY_USER, STALLSCOPE, WORKLOADS, build_c, cached, need, record
 from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, within
-from toolchains import GO, build_ghc, build_go
+from toolchains import GO, build_ghc, build_go, java_command, run
 
 NO_FP = "-fomit-frame-pointer"
 FP = "-fno-omit-frame-pointer"
@@ -40,7 +40,6 @@ def line_of(source, marker):
     ("clang", [NO_FP, "-fuse-ld=lld"]),
     pytest.param("gcc", [NO_FP, "-no-pie"], marks=full),
     pytest.param("gcc", [NO_FP, "-static-pie"], marks=full),
-    pytest.param("gcc", [NO_FP, "-g", "-fno-asynchronous-unwind-tables"], marks=full),
     pytest.param("gcc", [FP], marks=full),
 ], ids=lambda value: "".join(value))
 def test_stacks_reach_the_threads_entry(compiler, flags):
@@ -56,6 +55,15 @@ def test_stacks_reach_the_threads_entry(compiler, flags):
     for thread, condition in expected.items():
         assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
     assert_nearly_all([s for s in found if s.thread in expected and s.names], is_whole, 0.98)
+
+
+def test_debug_frame_serves_all_but_expressions():
+    found = record_shapes("deep", "realigned",
+                          flags=[NO_FP, "-g", "-fno-asynchronous-unwind-tables"])
+    assert_nearly_all(within("leaf", of_thread(found, "deep")),
+                      lambda s: is_whole(s, "leaf", "recurse"))
+    for sample in within("leaf", of_thread(found, "realigned")):
+        assert (sample.names, sample.mark) == (["leaf", "aligned"], CUT)
 
 
 def test_a_frame_larger_than_the_copy_cuts_the_stack():
@@ -114,6 +122,11 @@ def test_a_sleepers_frame_pointer_is_guessed():
         assert "sleeper dozer thread_entry" in " ".join(sample.names)
 
 
+def test_a_thread_asleep_in_vfork():
+    record_shapes("vfork", **ORDINARY_USER)
+    assert any(is_whole(sample, "vfork", "spawner") for sample in samples("asleep"))
+
+
 SPLIT = {"half": 50, "three_tenths": 30, "fifth": 20}
 
 
@@ -147,13 +160,12 @@ def test_inlined_calls_and_lines(compiler, flags):
           ("inliner", os.path.basename(source), line_of(source, "the call of inlined"))])
 
 
-@pytest.mark.parametrize("go", GO)
-@pytest.mark.parametrize("flags, graph", [
-    (["-ldflags=-s -w"], "auto"),
-    pytest.param([], "fp", marks=full),
-    pytest.param(["-ldflags=-s -w", "-buildmode=pie"], "auto", marks=full),
-    pytest.param(["-ldflags=-s -w -linkmode=external -extld=gcc", "-buildmode=pie"], "auto",
-                 marks=full),
+@pytest.mark.parametrize("go, flags, graph", [
+    *[(go, ["-ldflags=-s -w"], "auto") for go in GO],
+    *[pytest.param(go, [], "fp", marks=full) for go in GO],
+    *[pytest.param(go, ["-ldflags=-s -w", "-buildmode=pie"], "auto", marks=full) for go in GO],
+    pytest.param("debian", ["-ldflags=-s -w -linkmode=external -extld=gcc", "-buildmode=pie"],
+                 "auto", marks=full),
 ], ids=lambda value: "".join(value))
 def test_go(go, flags, graph):
     record("--no-canary", "-F", "3000", "--call-graph", graph, "--",
@@ -180,6 +192,16 @@ def test_a_stack_ends_at_its_first_haskell_frame(flag, caller):
     for sample in inside:
         assert sample.mark == CUT and sample.names[-2] == "strfry"
         assert re.fullmatch(caller, sample.names[-1])
+
+
+@full
+@pytest.mark.parametrize("sign", "+-")
+def test_java_stacks_are_whole_only_with_frame_pointers(sign):
+    record("--no-canary", "--", *java_command("WordCount.java", f"-XX:{sign}PreserveFramePointer"))
+    found = samples()
+    late = [s for s in found[len(found) // 2:] if s.names and "java.util." in s.names[0]]
+    assert len(late) > 20
+    assert_nearly_all(late, lambda s: (s.mark == WHOLE) == (sign == "+"), 0.9)
 
 
 def build_rust():
@@ -217,8 +239,7 @@ REAL_PROGRAMS = {
 @pytest.mark.parametrize("count", [2000, pytest.param(10000, marks=full)])
 def test_cached_rules_agree_with_libunwind(program, count):
     replay = STALLSCOPE.parent / "tests/replay/replay"
-    result = json.loads(subprocess.check_output([need(replay), str(count), *REAL_PROGRAMS[program]()]))
-    print(result)
+    result = json.loads(run(need(replay), count, *REAL_PROGRAMS[program]()))
     assert result["stacks"] == count and result["disagreements"] == 0
     assert result["reference_short"] <= count * 0.01
     assert result["whole"] >= count * 0.99

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #define DEPTH 200
 // Keeps a call from becoming a jump.
@@ -149,6 +150,16 @@ NAMED static void dozer(void)
     pthread_exit(NULL);
 }
 
+// While it waits for the child, vfork holds its return address in a register.
+NAMED static void spawner(void)
+{
+    if (vfork() == 0) {      // NOLINT(*vfork*,*Vfork*)
+        sleep_for(300 * MS); // NOLINT(*vfork*,*Vfork*)
+        _exit(0);
+    }
+    pthread_exit(NULL);
+}
+
 static const struct shape {
     const char *name;
     void (*run)(void);
@@ -156,7 +167,7 @@ static const struct shape {
     {"split", split},         {"sort", sort},          {"signal", interrupted},
     {"deep", deep},           {"huge", huge_frame},    {"untouched", untouched_frame},
     {"realigned", realigned}, {"clock", clock_reader}, {"kernel", system_caller},
-    {"inline", inliner},      {"sleep", dozer},
+    {"inline", inliner},      {"sleep", dozer},        {"vfork", spawner},
 };
 
 static int64_t duration_ns;
@@ -174,7 +185,7 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    duration_ns = atol(argv[1]) * MS;
+    duration_ns = strtol(argv[1], NULL, 10) * MS;
     signal(SIGUSR1, handler);
     for (int word = 2; word < argc; word++) {
         if (strcmp(argv[word], "wait") == 0 && (puts("ready") < 0 || fflush(stdout) || !getchar()))

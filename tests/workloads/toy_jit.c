@@ -66,7 +66,7 @@ int main(int argc, char **argv)
         else if (strcmp(step, "truncate") == 0)
             write_map("w", "", "");
         else if (strncmp(step, "run=", 4) == 0)
-            run_generated(atol(text) * MS);
+            run_generated(strtol(text, NULL, 10) * MS);
         else if (strcmp(step, "wait") != 0 || puts("ready") < 0 || !getchar())
             return 2;
     }
