@@ -27,6 +27,15 @@ libstallscope_a_SOURCES += \
 	profiler/import/lines.h \
 	profiler/import/number.c \
 	profiler/import/number.h \
+	profiler/import/perf_events.c \
+	profiler/import/perf_events.h \
+	profiler/import/perf_line.c \
+	profiler/import/perf_line.h \
+	profiler/import/perf_script.c \
+	profiler/import/perf_stacks.c \
+	profiler/import/perf_stacks.h \
+	profiler/import/perf_tasks.c \
+	profiler/import/perf_tasks.h \
 	profiler/import/prefix.c \
 	profiler/import/prefix.h \
 	profiler/import/runs.c \

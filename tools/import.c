@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 struct request {
-    char *output, *into, *type, *columns, *span;
+    char *output, *into, *type, *columns, *span, *processors;
     gboolean force;
 };
 
@@ -19,6 +19,7 @@ static void request_clear(struct request *request)
     g_free(request->type);
     g_free(request->columns);
     g_free(request->span);
+    g_free(request->processors);
 }
 typedef struct request Request;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
@@ -38,9 +39,9 @@ static bool check_request(const struct request *request, int argc, char **argv, 
     if (!request->output == !request->into)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "give either -o FILE for a new recording, or --into FILE to add to one");
-    if (request->into && (request->force || request->span))
+    if (request->into && (request->force || request->span || request->processors))
         return stall_fail(error, STALL_ERROR_USAGE,
-                          "--force and --span go with -o, not with --into");
+                          "--force, --span and --processors go with -o, not with --into");
     if (request->output && is_same_file(argv[1], request->output))
         return stall_fail(error, STALL_ERROR_USAGE, "-o names the input; choose another name");
     return !request->type ||
@@ -104,10 +105,15 @@ static int run(int argc, char **argv, GError **error)
          "Name a table's columns, in order; - leaves one out", "NAME,..."},
         {"span", 0, 0, G_OPTION_ARG_FILENAME, &request.span,
          "When the run began and ended, on the file's own clock", "START:END"},
+        {"processors", 0, 0, G_OPTION_ARG_FILENAME, &request.processors,
+         "How many the program had, if the file does not say", "N"},
         G_OPTION_ENTRY_NULL,
     };
+    int64_t processors = 0;
     if (!command_parse(&import_command, entries, &argc, &argv, error) ||
-        !check_request(&request, argc, argv, error))
+        !check_request(&request, argc, argv, error) ||
+        (request.processors && !command_number("--processors", request.processors, 1,
+                                               IMPORT_PROCESSOR_LIMIT, &processors, error)))
         return EXIT_FAILURE;
 
     g_autoptr(Recording) into = request.into ? load_target(request.into, error) : NULL;
@@ -118,7 +124,8 @@ static int run(int argc, char **argv, GError **error)
     if (!writer)
         return EXIT_FAILURE;
     writer_on_note(writer, command_say_note, NULL);
-    const struct import_options options = {request.type, request.columns, request.span, into};
+    const struct import_options options = {request.type, request.columns, request.span, processors,
+                                           into};
     if (!import_file(argv[1], &options, writer, error) || !writer_finish(writer, error))
         return EXIT_FAILURE;
     say_summary(writer, &request);

@@ -53,7 +53,7 @@ static bool parse_cycle(const char *at, struct cycle *cycle)
         !scan_phases(&at, cycle))
         return false;
     for (int64_t count; scan_past(&at, ", ");)
-        if (scan_integer(&at, &count) && scan_text(&at, " P") && count > 0 && count < 1 << 20)
+        if (scan_integer(&at, &count) && scan_text(&at, " P"))
             cycle->processors = count;
     return cycle->first_ns + cycle->concurrent_ns + cycle->last_ns < SCAN_LIMIT_NS;
 }
@@ -71,9 +71,7 @@ static void add_cycle(struct run *run, struct cycle cycle)
         run_gap(run, (struct span){history->last_end_ns, start_ns});
     }
     if (cycle.processors != NONE && cycle.processors != history->last.processors)
-        writer_put(
-            run->job->writer, TABLE_PROCESSORS,
-            &(struct processors){run->process_id, PROCESSORS_RUNTIME, start_ns, cycle.processors});
+        run_processors(run, PROCESSORS_RUNTIME, start_ns, cycle.processors);
 
     int64_t marked_ns = start_ns + cycle.first_ns + cycle.concurrent_ns;
     history->last = cycle;
@@ -108,7 +106,8 @@ static void read_line(struct runs *runs, struct job *job, const struct line *lin
     if (run->sources && (cycle.number <= last->number || cycle.start_ns < last->start_ns))
         run = runs_restart(runs, line);
     add_cycle(run, cycle);
-    job->records += line->ended || cycle.processors != NONE || job->records == 0; // or it is cut
+    job->records++;
+    job->cut = cycle.processors == NONE;
 }
 
 static void read_gctrace(struct job *job)

@@ -173,9 +173,7 @@ static void describe_process(struct eventlog *log, uint64_t type, int64_t time_n
     } else if (type == TYPE_CAPABILITY_CREATE || type == TYPE_CAPABILITY_ENABLE ||
                type == TYPE_CAPABILITY_DISABLE) {
         log->enabled += type == TYPE_CAPABILITY_DISABLE ? -1 : 1;
-        writer_put(log->job->writer, TABLE_PROCESSORS,
-                   &(struct processors){log->run->process_id, PROCESSORS_RUNTIME, time_ns,
-                                        MAX(log->enabled, 1)});
+        run_processors(log->run, PROCESSORS_RUNTIME, time_ns, log->enabled);
     }
 }
 

@@ -5,10 +5,11 @@
 #include "profiler/import/layout.h"
 #include "profiler/import/number.h"
 
-const char *const import_types[] = {"gctrace",   "jvm-log", "ghc-eventlog",
-                                    "intervals", "series",  NULL};
-static const struct format *const formats[] = {
-    &gctrace_format, &jvm_log_format, &ghc_eventlog_format, &intervals_format, &series_format};
+const char *const import_types[] = {"perf-script", "gctrace", "jvm-log", "ghc-eventlog",
+                                    "intervals",   "series",  NULL};
+static const struct format *const formats[] = {&perf_script_format, &gctrace_format,
+                                               &jvm_log_format,     &ghc_eventlog_format,
+                                               &intervals_format,   &series_format};
 
 static bool read_instant(const char *text, struct instant *instant)
 {

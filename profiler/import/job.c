@@ -113,6 +113,17 @@ struct span job_end_run(struct job *job, struct span seen)
     return span;
 }
 
+void job_processors(struct job *job, uint32_t process_id, enum processors_source source,
+                    int64_t time_ns, int64_t count)
+{
+    struct processors row = {process_id, source, time_ns, count};
+    if (job->options->processors)
+        row =
+            (struct processors){process_id, PROCESSORS_RUNTIME, time_ns, job->options->processors};
+    if (row.count > 0 && row.count <= IMPORT_PROCESSOR_LIMIT)
+        writer_put(job->writer, TABLE_PROCESSORS, &row);
+}
+
 static void report_omissions(struct job *job)
 {
     if (job->unreadable_count)
@@ -122,9 +133,10 @@ static void report_omissions(struct job *job)
                  job->unreadable_count > UNREADABLE_SHOWN ? "; and more" : "");
     if (bytes_are_cut(job->bytes))
         job_note(job, NOTE_WARNING, "The gzip file is cut short. What is whole was read.");
-    else if (job->unended_line && job->records == job->records_before_it)
+    else if (job->unended_line && (job->cut || job->records == job->records_before_it))
         job_note(job, NOTE_WARNING,
-                 "The file is cut short, in line %" PRId64 ". What is whole was read.",
+                 "The file may be cut short: it ends inside line %" PRId64
+                 ". What is whole was read.",
                  job->unended_line);
     if (job->run_count < 2)
         return;

@@ -22,6 +22,7 @@ struct job {
     struct span seen;       // of all runs; it begins as NOTHING_SEEN
     int64_t records;        // a format counts here what it has read
     int64_t run_count;
+    bool cut; // a format sets this if it leaves out a last record that is not whole
 
     // The rest is job.c's.
     GString *unreadable;
@@ -65,6 +66,11 @@ int64_t job_begin_run(struct job *job, int64_t line_number);
 
 // How long a run lasted in which `seen` was seen: that, unless --span says otherwise.
 struct span job_end_run(struct job *job, struct span seen);
+
+// Writes how many processors the file says that a process has; `count` is NONE if it does not say.
+// --processors overrides it.
+void job_processors(struct job *job, uint32_t process_id, enum processors_source source,
+                    int64_t time_ns, int64_t count);
 
 // Reports what was left out, and fills in the header's times.
 bool job_finish(struct job *job, GError **error);

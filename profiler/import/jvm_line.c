@@ -187,7 +187,7 @@ static enum jvm_event read_message(const char *at, struct decorations found, str
     if (scan_text(&at, "Using ") && names_collector(at))
         return JVM_BANNER;
     if (scan_text(&at, "CPUs: ") && scan_past(&at, " total, ") && scan_integer(&at, &line->count) &&
-        scan_text(&at, " available") && line->count > 0 && line->count < 1 << 20)
+        scan_text(&at, " available"))
         return JVM_CPUS;
     return JVM_NOTHING;
 }

@@ -76,9 +76,7 @@ static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
         run_stall(run, (struct span){time_ns - parsed->duration_ns, time_ns},
                   run_thread(run, parsed->name), KIND_LOCAL_GC);
     } else if (parsed->event == JVM_CPUS) {
-        writer_put(
-            run->job->writer, TABLE_PROCESSORS,
-            &(struct processors){run->process_id, PROCESSORS_AFFINITY, time_ns, parsed->count});
+        run_processors(run, PROCESSORS_AFFINITY, time_ns, parsed->count);
     }
     if (!jvm->has_records && !is_pause(parsed))
         jvm->last_pause_ns = -SCAN_LIMIT_NS;

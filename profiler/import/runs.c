@@ -38,6 +38,12 @@ static void end_run(struct runs *runs, struct run *run, bool among_others)
         if (run->sources >> source & 1)
             cover(run, source, (struct span){MAX(start_ns, life.start_ns), life.end_ns});
     }
+    if (run->has_stalls && !run->has_processors && !runs->job->options->processors)
+        writer_note(runs->job->writer, NOTE_LIMIT, run->process_id, NONE,
+                    "What share of the processors the threads' stalls took is unknown; "
+                    "'import --processors' says how many there were.");
+    if (!run->has_processors)
+        run_processors(run, PROCESSORS_RUNTIME, life.start_ns, NONE);
     if (among_others && !run->name)
         run->name = g_strdup_printf("run %" G_GINT64_FORMAT, run->number);
     writer_put(runs->job->writer, TABLE_PROCESS,
@@ -127,10 +133,17 @@ void run_stall(struct run *run, struct span span, uint32_t thread_id, enum kind 
 {
     span_include(&run->seen, span.start_ns);
     span_include(&run->seen, span.end_ns);
+    run->has_stalls = true;
     if (kind >= KIND_ASSIST && kind <= KIND_BACKGROUND)
         run->sources |= 1U << (SOURCE_ASSIST + kind - KIND_ASSIST);
     writer_put(run->job->writer, TABLE_STALL,
                &(struct stall){span.start_ns, span.end_ns, thread_id, .kind = kind});
+}
+
+void run_processors(struct run *run, enum processors_source source, int64_t time_ns, int64_t count)
+{
+    run->has_processors = true;
+    job_processors(run->job, run->process_id, source, time_ns, count);
 }
 
 void run_gap(struct run *run, struct span gap)

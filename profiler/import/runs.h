@@ -13,6 +13,7 @@ struct run {
     uint32_t sources; // a bit for each enum source that the log covers
     enum evidence evidence;
     int64_t resumed_ns; // the end of the latest gap in its pauses
+    bool has_processors, has_stalls;
     GHashTable *threads;
     void *state; // the format's own, zeroed at first
 };
@@ -41,6 +42,7 @@ void run_pause(struct run *run, struct span span, int64_t sync_end_ns, uint32_t 
                const char *cause);
 // Writes a stall, and covers its kind if that has a source.
 void run_stall(struct run *run, struct span span, uint32_t thread_id, enum kind kind);
+void run_processors(struct run *run, enum processors_source source, int64_t time_ns, int64_t count);
 // Leaves `gap`, in which pauses are missing from the log, uncovered. Gaps come in time order.
 void run_gap(struct run *run, struct span gap);
 // The id of the thread of that name, which is its tid too if it is a number.
