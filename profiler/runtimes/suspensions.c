@@ -63,18 +63,12 @@ bool suspensions_take(struct suspensions *suspensions, const struct nettrace_eve
         name_collection(&suspensions->in_force, event);
         break;
     case RESTART_BEGIN:
-        // The next suspension can come into force before this one's last event is written.
-        suspensions->ending = suspensions->in_force;
-        suspensions->ending_tid = event->tid;
-        suspensions->in_force = (struct suspension){0};
-        break;
-    case RESTART_END:
-        if (!suspensions->ending.tid || suspensions->ending_tid != event->tid)
-            break;
-        *ended = suspensions->ending;
+        // Threads are released within microseconds. The restart's last event often comes
+        // milliseconds later, since they take the CPU from the thread that writes it.
+        *ended = suspensions->in_force;
         ended->end_ns = event->time_ns;
-        suspensions->ending = (struct suspension){0};
-        return true;
+        suspensions->in_force = (struct suspension){0};
+        return ended->tid != 0;
     default:
         break;
     }

@@ -6,7 +6,6 @@
 
 enum suspension_event {
     GC_START = 1,
-    RESTART_END = 3,
     RESTART_BEGIN = 7,
     SUSPEND_END = 8,
     SUSPEND_BEGIN = 9,
@@ -22,8 +21,7 @@ struct suspension {
 // another thread may end it: a background collection's own does.
 struct suspensions {
     struct suspension asked[16]; // a tid of 0 is a free place
-    struct suspension in_force, ending;
-    uint64_t ending_tid;
+    struct suspension in_force;
 };
 
 // Returns true, and fills in `ended`, if the event ends a suspension whose beginning was seen.

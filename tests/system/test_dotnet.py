@@ -2,9 +2,8 @@
 import os
 
 import pytest
-from harness import ORDINARY_USER, analyze, json_lines, record
-from probing import (assert_agrees, both_ways, causes, hot_symbols, notes, pause_rows, perf_map,
-                     run_workload)
+from harness import ORDINARY_USER, analyze, json_lines, query, record
+from probing import assert_agrees, both_ways, hot_symbols, notes, pause_rows, perf_map, run_workload
 from toolchains import dotnet_command
 
 
@@ -20,9 +19,12 @@ def environment(**more):
 @both_ways
 @pytest.mark.parametrize("server", ["0", pytest.param("1", marks=pytest.mark.full)])
 def test_suspensions_agree_with_the_runtime(spawn, how, server):
-    own, = json_lines(run_workload(spawn, how, churn(700), env=environment(DOTNET_gcServer=server)))
-    assert_agrees(pause_rows(), own["count"], own["total_ns"])
-    assert any(cause.startswith("generation ") for cause in causes())
+    # It counts collections, and a background one suspends twice.
+    variables = environment(DOTNET_gcServer=server, DOTNET_gcConcurrent="0")
+    own, = json_lines(run_workload(spawn, how, churn(700), env=variables))
+    assert_agrees(query("SELECT start_ns, end_ns FROM pause WHERE cause LIKE 'generation %'"),
+                  own["count"], own["total_ns"])
+    assert abs(len(pause_rows()) - own["count"]) <= 2
     report = analyze()
     assert report["recording"]["runtime"] == "dotnet"
     assert len([symbol for symbol in hot_symbols(report) if "Suspensions::Churn" in symbol]) == 1
