@@ -1,33 +1,20 @@
-// Asks a .NET process, over its diagnostics socket, for its suspensions and for its perf map. The
-// protocol is documentation/design-docs/ipc-protocol.md of the dotnet/diagnostics repository.
+// Asks a .NET process, over its diagnostics socket, for its suspensions and for its perf map.
 //
 // Only the GC keyword is enabled: EventPipe has a lock of its own, and busier keywords make a
 // convoy of it. If we die, the runtime's next write fails and it ends the session.
 #include "profiler/runtimes/client.h"
+#include "profiler/runtimes/dotnet_ipc.h"
 #include "profiler/runtimes/litter.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/runtimes/suspensions.h"
 #include "profiler/stacks/elf_file.h"
 
-#define MAGIC "DOTNET_IPC_V1"
-#define HEADER_BYTES 20 // the magic with its NUL, the size, the command, and two spare bytes
-#define REPLY_BYTES (HEADER_BYTES + 8)
-#define BUFFER_MB 16
 #define READ_LIMIT_BYTES (1 << 20)   // in one tick
 #define PATIENCE_NS (5 * NS_PER_S)   // before we look for the socket only now and then
 #define STARTUP_NS (200 * NS_PER_MS) // by when it would have made its socket
 #define QUIET_NS (30 * NS_PER_MS)    // the runtime sends a batch every 100 ms
 #define UNSENT_NS (200 * NS_PER_MS)
 #define EVENT_COST_NS 1000
-
-// The command set, then the command.
-enum command {
-    STOP_TRACING = 0x0102,
-    COLLECT_TRACING = 0x0302,
-    ENABLE_PERF_MAP = 0x0504,
-    DISABLE_PERF_MAP = 0x0604,
-    REPLY_OK = 0x00ff,
-};
 
 enum state { SEEKING, ASKED, STREAMING, OVER };
 
@@ -50,58 +37,6 @@ struct eventpipe {
     int64_t opened_ns, asked_ns, received_ns, last_pause_ns, end_ns;
     int64_t clock_offset_ns; // NONE until the first event
 };
-
-static void put_number(GByteArray *message, uint64_t number, size_t size)
-{
-    uint64_t little = GUINT64_TO_LE(number);
-    g_byte_array_append(message, (const uint8_t *)&little, size);
-}
-
-static uint64_t get_number(const uint8_t *bytes, size_t size)
-{
-    uint64_t little = 0;
-    memcpy(&little, bytes, size);
-    return GUINT64_FROM_LE(little);
-}
-
-// Each request takes a connection of its own, on which the reply comes. Returns it, or -1.
-static int request(const struct eventpipe *self, enum command command, const void *payload,
-                   size_t size)
-{
-    g_autoptr(GByteArray) message = g_byte_array_new();
-    g_byte_array_append(message, (const uint8_t *)MAGIC, sizeof MAGIC);
-    put_number(message, HEADER_BYTES + size, 2);
-    put_number(message, command, 4);
-    g_byte_array_append(message, payload, size);
-    int fd = remote_connect(self->process->row.pid, self->socket_path);
-    if (fd < 0 || remote_send(fd, message->data, message->len))
-        return fd;
-    file_close(fd);
-    return -1;
-}
-
-static bool reply_is_ok(const GByteArray *reply)
-{
-    return reply->len >= HEADER_BYTES && memcmp(reply->data, MAGIC, sizeof MAGIC) == 0 &&
-           get_number(reply->data + sizeof MAGIC + 2, 2) == REPLY_OK;
-}
-
-static int request_events(const struct eventpipe *self)
-{
-    static const char provider[] = "Microsoft-Windows-DotNETRuntime";
-    g_autoptr(GByteArray) payload = g_byte_array_new();
-    put_number(payload, BUFFER_MB, 4);
-    put_number(payload, 1, 4); // in the nettrace format
-    put_number(payload, 0, 1); // with no rundown
-    put_number(payload, 1, 4); // from one provider:
-    put_number(payload, 1, 8); // the GC keyword
-    put_number(payload, 4, 4); // at the informational level
-    put_number(payload, sizeof provider, 4);
-    for (size_t i = 0; i < sizeof provider; i++)
-        put_number(payload, provider[i], 2);
-    put_number(payload, 0, 4); // with no filter
-    return request(self, COLLECT_TRACING, payload->data, payload->len);
-}
 
 static uint32_t thread_id_of(struct eventpipe *self, uint64_t tid)
 {
@@ -176,34 +111,21 @@ static void *eventpipe_open(struct session *session, struct live_process *proces
     return self;
 }
 
-// The socket's name ends with a key made of the start time, which we need not repeat: only the
-// process's own socket lets us connect.
 static void seek(struct eventpipe *self, int64_t now_ns)
 {
     pid_t pid = self->process->row.pid;
-    struct remote_status status;
-    g_auto(GStrv) environment = remote_words(pid, "environ");
-    const char *folder = environment ? g_environ_getenv(environment, "TMPDIR") : NULL;
-    folder = folder && *folder ? folder : "/tmp";
-    int folder_fd = remote_status(pid, &status) ? remote_locate(pid, folder) : -1;
-    if (folder_fd < 0)
-        return;
-    g_autofree char *listed = g_strdup_printf("/proc/self/fd/%d", folder_fd);
-    g_autofree char *pattern = g_strdup_printf("dotnet-diagnostic-%d-*-socket", status.own_pid);
-    g_autoptr(GDir) files = g_dir_open(listed, 0, NULL);
-    file_close(folder_fd);
-    for (const char *name; files && self->stream_fd < 0 && (name = g_dir_read_name(files));) {
-        if (!g_pattern_match_simple(pattern, name))
-            continue;
+    g_autoptr(GPtrArray) paths = dotnet_sockets(pid);
+    for (guint i = 0; i < paths->len && self->stream_fd < 0; i++) {
         g_free(self->socket_path);
-        self->socket_path = g_build_filename(folder, name, NULL);
-        self->stream_fd = request_events(self);
+        self->socket_path = g_strdup(paths->pdata[i]);
+        self->stream_fd = dotnet_start_events(pid, self->socket_path);
     }
     self->asked_ns = now_ns;
     if (self->stream_fd < 0)
         return;
     self->state = ASKED;
-    self->is_contained = status.own_pid != pid;
+    struct remote_status status;
+    self->is_contained = remote_status(pid, &status) && status.own_pid != pid;
     writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
                 "Asked .NET for its GC events, over its diagnostics socket.");
 }
@@ -219,8 +141,7 @@ static void request_map(struct eventpipe *self, int64_t now_ns)
             return;
     }
     self->owns_map = litter_expect_new_map(self->litter, pid);
-    uint32_t map_alone = GUINT32_TO_LE(3);
-    self->map_fd = request(self, ENABLE_PERF_MAP, &map_alone, sizeof map_alone);
+    self->map_fd = dotnet_switch_perf_map(pid, self->socket_path, true);
     writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
                 "Asked .NET to write its perf map, over its diagnostics socket.");
 }
@@ -228,9 +149,9 @@ static void request_map(struct eventpipe *self, int64_t now_ns)
 static void read_map_reply(struct eventpipe *self)
 {
     g_autoptr(GByteArray) reply = g_byte_array_new();
-    if (remote_receive(self->map_fd, reply, HEADER_BYTES) && reply->len == 0)
+    if (remote_receive(self->map_fd, reply, DOTNET_HEADER_BYTES) && reply->len == 0)
         return;
-    if (reply->len == HEADER_BYTES && !reply_is_ok(reply)) {
+    if (reply->len == DOTNET_HEADER_BYTES && !dotnet_reply_is_ok(reply)) {
         self->owns_map = false;
         writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
                     "Managed methods have no names: before .NET 8, the process has to be started "
@@ -258,14 +179,15 @@ static void read_stream(struct eventpipe *self, int64_t now_ns)
 {
     GByteArray *received = self->received;
     bool is_open = remote_receive(self->stream_fd, received, READ_LIMIT_BYTES);
-    if (self->state == ASKED && received->len >= REPLY_BYTES && reply_is_ok(received)) {
-        self->session_id = get_number(received->data + HEADER_BYTES, 8);
-        g_byte_array_remove_range(received, 0, REPLY_BYTES);
+    if (self->state == ASKED && received->len >= DOTNET_SESSION_REPLY_BYTES &&
+        dotnet_reply_is_ok(received)) {
+        self->session_id = dotnet_reply_session_id(received);
+        g_byte_array_remove_range(received, 0, DOTNET_SESSION_REPLY_BYTES);
         writer_cover(self->writer, &self->coverage, MIN(now_ns, self->end_ns));
         self->state = STREAMING;
     }
     if (self->state == ASKED) {
-        if (!is_open || received->len >= REPLY_BYTES)
+        if (!is_open || received->len >= DOTNET_SESSION_REPLY_BYTES)
             give_up(self, "it refused the request for events");
         return;
     }
@@ -305,13 +227,14 @@ static void eventpipe_tick(void *data, int64_t now_ns)
 static void eventpipe_close(void *data, int64_t end_ns, bool is_alive, int64_t deadline_ns)
 {
     struct eventpipe *self = data;
+    pid_t pid = self->process->row.pid;
     self->end_ns = end_ns;
     if (self->state == ASKED || self->state == STREAMING)
         read_stream(self, session_clock_ns());
     // Stopping makes the runtime send what it has buffered.
-    uint64_t id = GUINT64_TO_LE(self->session_id);
-    int stop_fd =
-        is_alive && self->state == STREAMING ? request(self, STOP_TRACING, &id, sizeof id) : -1;
+    int stop_fd = is_alive && self->state == STREAMING
+                      ? dotnet_stop_events(pid, self->socket_path, self->session_id)
+                      : -1;
     while (stop_fd >= 0 && self->state == STREAMING && remote_wait(self->stream_fd, deadline_ns))
         read_stream(self, session_clock_ns());
     if (self->state == SEEKING && (is_alive || end_ns - self->opened_ns > STARTUP_NS))
@@ -320,7 +243,8 @@ static void eventpipe_close(void *data, int64_t end_ns, bool is_alive, int64_t d
     else if (self->state != OVER)
         give_up(self, self->state == ASKED && is_alive ? "it did not answer" : NULL);
 
-    int disable_fd = is_alive && self->owns_map ? request(self, DISABLE_PERF_MAP, NULL, 0) : -1;
+    int disable_fd =
+        is_alive && self->owns_map ? dotnet_switch_perf_map(pid, self->socket_path, false) : -1;
     int fds[] = {stop_fd, disable_fd, self->map_fd, self->stream_fd};
     if (disable_fd >= 0)
         remote_wait(disable_fd, deadline_ns);

@@ -1,33 +1,10 @@
 // The source of pauses and of everything else that a runtime file describes. It ties each process
 // to the watched binaries that it maps.
-#include "profiler/runtimes/client.h"
 #include "profiler/runtimes/forecast.h"
-#include "profiler/runtimes/litter.h"
 #include "profiler/runtimes/settings.h"
-#include "profiler/runtimes/tracker.h"
-#include "profiler/runtimes/watch.h"
+#include "profiler/runtimes/subject.h"
 
 #define PARTING_NS (3 * NS_PER_S) // for all last requests together
-
-static const struct client_class *const clients[] = {
-    [PROTOCOL_JVM_ATTACH] = &jvm_attach_client,
-    [PROTOCOL_EVENTPIPE] = &eventpipe_client,
-};
-
-struct binding {
-    struct watched *watched;
-    uint64_t bias;
-};
-
-// A process that maps something watched.
-struct subject {
-    struct live_process *process;
-    GArray *bindings;
-    struct tracker *tracker;
-    const struct client_class *client_class;
-    void *client;
-    GPtrArray *litter;
-};
 
 struct runtimes {
     struct session *session;
@@ -46,19 +23,6 @@ struct runtimes {
     bool has_stopped;
 };
 
-static void subject_free(void *data)
-{
-    struct subject *subject = data;
-    if (subject->client)
-        subject->client_class->close(subject->client, session_clock_ns(), false, 0);
-    for (guint i = 0; i < subject->bindings->len; i++)
-        g_array_index(subject->bindings, struct binding, i).watched->users--;
-    g_array_unref(subject->bindings);
-    tracker_free(subject->tracker);
-    g_ptr_array_unref(subject->litter);
-    g_free(subject);
-}
-
 static struct subject *subject_of(struct runtimes *self, struct live_process *process)
 {
     struct subject *subject = g_hash_table_lookup(self->subjects, process);
@@ -66,27 +30,16 @@ static struct subject *subject_of(struct runtimes *self, struct live_process *pr
         return subject;
     if (!self->stop_event_id)
         self->stop_event_id = writer_event(self->writer, EVENT_STOP, "stop", "events");
-    subject = g_new(struct subject, 1);
-    *subject = (struct subject){process, g_array_new(false, false, sizeof(struct binding)),
-                                tracker_new(self->session, process, self->stop_event_id),
-                                .litter = litter_new()};
+    subject = subject_new(self->session, process, self->stop_event_id);
     g_hash_table_insert(self->subjects, process, subject);
     return subject;
-}
-
-static struct binding *find_binding(const struct subject *subject, const struct watched *watched)
-{
-    for (guint i = 0; subject && i < subject->bindings->len; i++)
-        if (g_array_index(subject->bindings, struct binding, i).watched == watched)
-            return &g_array_index(subject->bindings, struct binding, i);
-    return NULL;
 }
 
 static void on_fired(void *data, struct watched *watched, const struct firing *firing)
 {
     struct runtimes *self = data;
     struct subject *subject = g_hash_table_lookup(self->subjects, firing->thread->process);
-    const struct binding *binding = find_binding(subject, watched);
+    const struct binding *binding = subject_binding(subject, watched);
     if (binding)
         tracker_fire(subject->tracker, firing, watched->plan->binary, binding->bias);
 }
@@ -98,7 +51,7 @@ static void on_toggled(void *data, struct watched *watched, enum tier tier, bool
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);
     for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
-        if (find_binding(subject, watched))
+        if (subject_binding(subject, watched))
             tracker_toggle(subject->tracker, watched->plan, tier, on, time_ns);
 }
 
@@ -115,68 +68,11 @@ static void name_runtime(struct runtimes *self, struct live_process *process,
     writer_put(self->writer, TABLE_PROCESS, &process->row);
 }
 
-static void remove_tiers(GString *name, const void *tiers)
-{
-    g_autofree char *plain = g_regex_replace_literal(tiers, name->str, -1, 0, "", 0, NULL);
-    if (plain)
-        g_string_assign(name, plain);
-}
-
-static void cover(struct subject *subject, const struct watched *watched)
-{
-    static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
-    for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++) {
-        int64_t since_ns = watched_since_ns(watched, tiers[i]);
-        if (since_ns != NONE)
-            tracker_toggle(subject->tracker, watched->plan, tiers[i], true, since_ns);
-    }
-    for (int source = 0; source_names[source]; source++)
-        if (watched->sampled >> source & 1)
-            tracker_cover_sampled(subject->tracker, source);
-}
-
 static void bind_to(struct runtimes *self, struct subject *subject, struct binding binding)
 {
-    const struct runtime *runtime = binding.watched->runtime;
-    binding.watched->users++;
-    g_array_append_val(subject->bindings, binding);
-    if (runtime)
-        name_runtime(self, subject->process, runtime);
-    if (runtime && runtime->tiers)
-        space_tidy_names(subject->process->space, remove_tiers, runtime->tiers);
-    if (binding.watched->plan->variable)
-        tracker_watch_processors(subject->tracker, binding.watched->plan->variable + binding.bias);
-}
-
-// For a process that has loaded the binary itself. A fork has a copy of a runtime's memory, but
-// none of its threads, so there is nobody to ask.
-static void greet(struct runtimes *self, struct subject *subject, const struct watched *watched)
-{
-    const struct process *row = &subject->process->row;
-    cover(subject, watched);
-    if (watched->limit)
-        writer_note(self->writer, NOTE_LIMIT, row->id, NONE, "%s", watched->limit);
-    settings_note(watched->plan, row, self->writer);
-    const struct directive *processors = plan_find(watched->plan, DIRECTIVE_PROCESSORS);
-    if (processors && processors->environment)
-        tracker_set_processors(subject->tracker, settings_number(row->pid, processors->environment),
-                               row->start_ns);
-    for (guint i = 0; i < self->added->len; i++) {
-        const struct directive *added = self->added->pdata[i];
-        if (g_ptr_array_find(watched->plan->in_force, added, NULL))
-            for (char **pattern = added->litter; pattern && *pattern; pattern++)
-                litter_expect(subject->litter, row->pid, *pattern, self->start_s);
-    }
-
-    const struct client_class *class =
-        watched->runtime ? clients[watched->runtime->protocol] : NULL;
-    if (!class || subject->client)
-        return;
-    subject->client_class = class;
-    if (session_options(self->session)->ask)
-        subject->client = class->open(self->session, subject->process, subject->litter);
-    else
-        writer_note(self->writer, NOTE_LIMIT, row->id, NONE, "%s", class->without);
+    if (binding.watched->runtime)
+        name_runtime(self, subject->process, binding.watched->runtime);
+    subject_bind(subject, binding);
 }
 
 static void runtimes_mapped(void *data, struct live_process *process, const struct mapping *mapping)
@@ -190,14 +86,14 @@ static void runtimes_mapped(void *data, struct live_process *process, const stru
     if (!watched)
         return;
     struct subject *subject = subject_of(self, process);
-    struct binding *binding = find_binding(subject, watched);
+    struct binding *binding = subject_binding(subject, watched);
     if (binding) {
         binding->bias = mapping->bias;
         return;
     }
     bind_to(self, subject, (struct binding){watched, mapping->bias});
     if (!self->at_attach)
-        greet(self, subject, watched);
+        subject_greet(subject, watched, self->added, self->start_s);
 }
 
 static void runtimes_process_began(void *data, struct live_process *process)
@@ -210,16 +106,8 @@ static void runtimes_process_began(void *data, struct live_process *process)
     for (guint i = 0; origin && i < origin->bindings->len; i++) {
         struct binding binding = g_array_index(origin->bindings, struct binding, i);
         bind_to(self, subject_of(self, process), binding);
-        cover(subject_of(self, process), binding.watched);
+        subject_cover(subject_of(self, process), binding.watched);
     }
-}
-
-static void finish(struct subject *subject, int64_t end_ns, bool is_alive, int64_t deadline_ns)
-{
-    tracker_finish(subject->tracker, end_ns);
-    if (subject->client)
-        subject->client_class->close(g_steal_pointer(&subject->client), end_ns, is_alive,
-                                     deadline_ns);
 }
 
 static void runtimes_process_ended(void *data, struct live_process *process)
@@ -229,7 +117,7 @@ static void runtimes_process_ended(void *data, struct live_process *process)
     if (!subject || self->has_stopped)
         return;
     int64_t end_ns = process->row.end_ns;
-    finish(subject, end_ns == NONE ? session_horizon_ns(self->session) : end_ns, false, 0);
+    subject_finish(subject, end_ns == NONE ? session_horizon_ns(self->session) : end_ns, false, 0);
     // Its perf map has yet to be read for the last time.
     g_ptr_array_add(self->old_litter, g_ptr_array_ref(subject->litter));
     g_hash_table_remove(self->subjects, process);
@@ -281,7 +169,7 @@ static void *runtimes_open(struct session *session, GError **error)
         .written = g_ptr_array_new(),
         .is_forced = known->len == 1,
         .user = user,
-        .subjects = g_hash_table_new_full(NULL, NULL, NULL, subject_free),
+        .subjects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)subject_free),
         .at_attach = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
         .added = g_ptr_array_new(),
         .old_litter = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
@@ -348,7 +236,8 @@ static bool runtimes_start(void *data, GError **error)
     g_hash_table_iter_init(&each, self->subjects);
     for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
         for (guint i = 0; i < subject->bindings->len; i++)
-            greet(self, subject, g_array_index(subject->bindings, struct binding, i).watched);
+            subject_greet(subject, g_array_index(subject->bindings, struct binding, i).watched,
+                          self->added, self->start_s);
     return true;
 }
 
@@ -357,11 +246,8 @@ static void runtimes_tick(void *data, int64_t now_ns)
     struct runtimes *self = data;
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);
-    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);) {
-        tracker_tick(subject->tracker, now_ns);
-        if (subject->client)
-            subject->client_class->tick(subject->client, now_ns);
-    }
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+        subject_tick(subject, now_ns);
     g_ptr_array_set_size(self->old_litter, 0);
     watch_tidy(self->watch);
 }
@@ -393,12 +279,13 @@ static void runtimes_stop(void *data, int64_t end_ns)
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);
     for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
-        finish(subject, end_ns, true, deadline_ns);
+        subject_finish(subject, end_ns, true, deadline_ns);
     if (self->user)
         user_pause_report(self->user, self->writer);
     if (self->is_forced && self->written->len == 0)
         writer_note(self->writer, NOTE_WARNING, 0, NONE,
-                    "--runtime: the target mapped no file of the runtime %s.",
+                    "--runtime: the target mapped no file of the runtime %s: none has its marks, "
+                    "or the functions that it names.",
                     ((const struct runtime *)self->known->pdata[0])->name);
 }
 

@@ -1,6 +1,7 @@
 #include "profiler/runtimes/tracker.h"
 
 #include "profiler/runtimes/pairing.h"
+#include "profiler/runtimes/ranges.h"
 #include "profiler/runtimes/remote.h"
 
 #include <inttypes.h>
@@ -11,17 +12,12 @@
 #define PROCESSORS_POLL_NS NS_PER_S
 #define MOST_PROCESSORS 8192
 
-struct range {
-    const struct probe_plan *plan; // NULL where it is sampled
-    struct coverage coverage;
-};
-
 struct tracker {
     struct session *session;
     struct writer *writer;
     struct live_process *process;
     struct pairing pairing;
-    GArray *ranges; // struct range
+    struct ranges ranges;
     uint32_t stop_event_id;
 
     bool has_begun;        // some pause has, since its probes came on
@@ -36,9 +32,9 @@ struct tracker *tracker_new(struct session *session, struct live_process *proces
                             uint32_t stop_event_id)
 {
     struct tracker *tracker = g_new(struct tracker, 1);
-    *tracker = (struct tracker){session, session_writer(session), process,
-                                .ranges = g_array_new(false, false, sizeof(struct range)),
-                                .stop_event_id = stop_event_id};
+    *tracker =
+        (struct tracker){session, session_writer(session), process, .stop_event_id = stop_event_id};
+    ranges_init(&tracker->ranges, tracker->writer, &process->row);
     pairing_init(&tracker->pairing);
     return tracker;
 }
@@ -48,28 +44,8 @@ void tracker_free(struct tracker *tracker)
     if (!tracker)
         return;
     pairing_clear(&tracker->pairing);
-    g_array_unref(tracker->ranges);
+    ranges_clear(&tracker->ranges);
     g_free(tracker);
-}
-
-static struct coverage *find_range(struct tracker *tracker, const struct probe_plan *plan,
-                                   enum source source, enum evidence evidence)
-{
-    for (guint i = 0; i < tracker->ranges->len; i++) {
-        struct range *range = &g_array_index(tracker->ranges, struct range, i);
-        if (range->plan == plan && range->coverage.source == source &&
-            range->coverage.evidence == evidence)
-            return &range->coverage;
-    }
-    struct range range = {plan, {0, tracker->process->row.id, source, evidence}};
-    g_array_append_val(tracker->ranges, range);
-    return &g_array_index(tracker->ranges, struct range, tracker->ranges->len - 1).coverage;
-}
-
-static bool is_probed_pause_range(const struct coverage *range)
-{
-    return range->id && range->evidence != EVIDENCE_SAMPLED &&
-           (range->source == SOURCE_PAUSES || range->source == SOURCE_THREAD_PAUSES);
 }
 
 // A pause's rule is its directive. A sync function's is a list inside the directive.
@@ -102,36 +78,13 @@ void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum
         tracker->has_begun = false;
     else if (tier == TIER_PAUSE_PROBES)
         time_ns = sure_until(tracker, time_ns);
-    for (guint i = 0; i < plan->in_force->len; i++) {
-        const struct directive *directive = plan->in_force->pdata[i];
-        if (directive->kind != (tier == TIER_PAUSE_PROBES ? DIRECTIVE_PAUSE : DIRECTIVE_STALL))
-            continue;
-        struct coverage *range =
-            find_range(tracker, plan, directive_source(directive), directive->evidence);
-        if (on)
-            writer_cover(tracker->writer, range, MAX(time_ns, tracker->process->row.start_ns));
-        else
-            writer_uncover(tracker->writer, range, MAX(time_ns, range->start_ns));
-    }
+    ranges_toggle(&tracker->ranges, plan, tier, on, time_ns);
 }
 
 void tracker_cover_sampled(struct tracker *tracker, enum source source)
 {
-    struct coverage *range = find_range(tracker, NULL, source, EVIDENCE_SAMPLED);
-    range->period_ns = NS_PER_S / session_options(tracker->session)->rate_hz;
-    writer_cover(tracker->writer, range, tracker->process->row.start_ns);
-}
-
-// The probes came on during a pause, so coverage begins only at its end.
-static void postpone_coverage(struct tracker *tracker, int64_t time_ns)
-{
-    for (guint i = 0; i < tracker->ranges->len; i++) {
-        struct coverage *range = &g_array_index(tracker->ranges, struct range, i).coverage;
-        if (is_probed_pause_range(range)) {
-            range->start_ns = time_ns;
-            writer_put(tracker->writer, TABLE_COVERAGE, range);
-        }
-    }
+    ranges_cover_sampled(&tracker->ranges, source,
+                         NS_PER_S / session_options(tracker->session)->rate_hz);
 }
 
 static struct mark mark_of(const struct firing *firing, bool of_sync)
@@ -172,7 +125,7 @@ static void on_end(struct tracker *tracker, const struct firing *firing, const s
             action->directive->kind != DIRECTIVE_PAUSE)
             return;
         tracker->began_unseen = true;
-        postpone_coverage(tracker, firing->time_ns);
+        ranges_postpone_pauses(&tracker->ranges, firing->time_ns);
     } else if (ended.is_sync) {
         struct mark pause = mark_of(firing, false);
         pairing_sync(&tracker->pairing, pause.rule, pause.task,
@@ -349,11 +302,8 @@ void tracker_finish(struct tracker *tracker, int64_t end_ns)
 {
     write_finished(tracker, INT64_MAX);
     int64_t sure_ns = sure_until(tracker, end_ns);
-    for (guint i = 0; sure_ns < end_ns && i < tracker->ranges->len; i++) {
-        struct coverage *range = &g_array_index(tracker->ranges, struct range, i).coverage;
-        if (is_probed_pause_range(range))
-            writer_uncover(tracker->writer, range, MAX(sure_ns, range->start_ns));
-    }
+    if (sure_ns < end_ns)
+        ranges_end_pauses(&tracker->ranges, sure_ns);
 
     int64_t unended = tracker->pairing.unended, cut_off = tracker->began_unseen;
     for (guint i = 0; i < tracker->pairing.open->len; i++)

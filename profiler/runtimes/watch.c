@@ -1,6 +1,8 @@
 #include "profiler/runtimes/watch.h"
 
 #include "profiler/runtimes/lookup.h"
+#include "profiler/runtimes/misses.h"
+#include "profiler/runtimes/standins.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -147,39 +149,12 @@ static struct probes *arm_tier(struct watched *watched, enum tier tier, GError *
     return probes_arm(watch->options.session, watch->tracefs, &options, error);
 }
 
-// Samples can only stand for a role if the binary has names for it.
-static bool has_role(const struct watched *watched, enum role role)
-{
-    const GArray *rules = watched->runtime ? watched->runtime->rules : NULL;
-    for (guint i = 0; rules && i < rules->len; i++) {
-        const struct frame_rule *rule = &g_array_index(rules, struct frame_rule, i);
-        if (rule->role != role)
-            continue;
-        g_autoptr(GArray) functions =
-            rule->symbol ? lookup_functions(watched->plan->binary, rule->symbol) : NULL;
-        if (!functions || functions->len)
-            return true;
-    }
-    return false;
-}
-
 static uint32_t sampled_sources(const struct watched *watched)
 {
-    static const struct {
-        enum role role;
-        enum source source;
-        bool stands_in; // only for pauses that cannot be probed
-    } kinds[] = {
-        {ROLE_ASSIST, SOURCE_ASSIST},           {ROLE_SWEEP, SOURCE_SWEEP},
-        {ROLE_LOCAL_GC, SOURCE_LOCAL_GC, true}, {ROLE_BACKGROUND, SOURCE_BACKGROUND},
-        {ROLE_PAUSE, SOURCE_PAUSES, true},
-    };
     const struct watch *watch = watched->watch;
     bool probes_pauses = watched->rare && plan_find(watched->plan, DIRECTIVE_PAUSE);
-    uint32_t sources = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        if (!(kinds[i].stands_in && probes_pauses) && has_role(watched, kinds[i].role))
-            sources |= 1U << kinds[i].source;
+    uint32_t sources =
+        watched->runtime ? standins_find(watched->plan, watched->runtime, probes_pauses) : 0;
     if (!watched->rare && watch->options.user &&
         user_pause_write_rules(watch->options.user, watched->plan->binary, watch->writer))
         sources |= 1U << SOURCE_PAUSES;
@@ -194,22 +169,11 @@ static void arm(struct watched *watched)
         watched->frequent = arm_tier(watched, TIER_FREQUENT_PROBES, NULL);
     watched->sampled = sampled_sources(watched);
 
-    const struct runtime *runtime = watched->runtime;
-    g_autofree char *name = g_path_get_basename(binary_path(watched->plan->binary));
-    bool is_sampled = watched->sampled & (1U << SOURCE_PAUSES | 1U << SOURCE_LOCAL_GC);
     if (!error && watched->watch->no_tracefs && watched->sampled >> SOURCE_PAUSES & 1)
         error = g_error_copy(watched->watch->no_tracefs);
-    if (error)
-        watched->limit = g_strdup_printf("The pauses of %s are %s, since %s.", name,
-                                         is_sampled ? "only estimated from samples" : "unknown",
-                                         error->code == STALL_ERROR_PERMISSION
-                                             ? "probes need root: run stallscope with sudo"
-                                             : error->message);
-    else if (runtime && !plan_find(watched->plan, DIRECTIVE_PAUSE) &&
-             runtime->protocol != PROTOCOL_EVENTPIPE)
-        watched->limit = g_strdup_printf(
-            "The pauses of %s (%s) are unknown. %s", name, runtime->name,
-            runtime->unknown ? runtime->unknown : "It has no function to probe for them.");
+    watched->limit = standins_limit(watched->plan, watched->runtime, watched->sampled, error);
+    if (watched->runtime && watched->runtime->is_users && !error)
+        misses_note(watched->plan, watched->runtime, watched->watch->writer);
 }
 
 static const struct runtime *recognise(struct watch *watch, struct probe_plan *plan)

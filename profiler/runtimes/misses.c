@@ -1,0 +1,77 @@
+#include "profiler/runtimes/misses.h"
+
+#include "profiler/runtimes/lookup.h"
+#include "profiler/runtimes/usdt.h"
+
+static const struct directive *first_choice(const struct directive *directive)
+{
+    while (directive->fallback_for)
+        directive = directive->fallback_for;
+    return directive;
+}
+
+static bool is_excused(const struct probe_plan *plan, const struct directive *directive)
+{
+    for (guint i = 0; i < plan->in_force->len; i++) {
+        const struct directive *other = plan->in_force->pdata[i];
+        if (other != directive && first_choice(other) == first_choice(directive))
+            return true;
+    }
+    for (char **symbol = directive->needs; symbol && *symbol; symbol++)
+        if (!lookup_has_symbol(plan->binary, *symbol))
+            return true;
+    return false;
+}
+
+// Appends a phrase if the binary lacks the function.
+static void check_function(struct binary *binary, const char *name, GString *faults)
+{
+    g_autoptr(GArray) functions = lookup_functions(binary, name);
+    if (functions->len)
+        return;
+    g_autoptr(GPtrArray) binaries = g_ptr_array_new();
+    g_ptr_array_add(binaries, binary);
+    g_autofree char *near = lookup_near_names(binaries, name);
+    g_string_append_printf(faults, " There is no function %s", name);
+    g_string_append_printf(faults, near ? "; did you mean %s?" : ".%s", near ? near : "");
+}
+
+static void check_site(struct binary *binary, const char *site, GString *faults)
+{
+    if (g_str_has_prefix(site, "usdt:")) {
+        g_autoptr(GArray) sites = usdt_find(binary, site + strlen("usdt:"));
+        if (sites->len == 0)
+            g_string_append_printf(faults, " There is no probe %s.", site);
+    } else if (g_str_has_prefix(site, "call:") || g_str_has_prefix(site, "return:")) {
+        g_auto(GStrv) names = g_strsplit(strchr(site, ':') + 1, " in ", 2);
+        for (char **name = names; *name; name++)
+            check_function(binary, *name, faults);
+    } else {
+        check_function(binary, site, faults);
+    }
+}
+
+static void note_directive(const struct probe_plan *plan, const struct directive *directive,
+                           struct writer *writer)
+{
+    char **lists[] = {directive->function, directive->sync, directive->begin, directive->sync_end,
+                      directive->restart,  directive->end,  directive->at};
+    g_autoptr(GString) faults = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (char **site = lists[i]; site && *site; site++)
+            check_site(plan->binary, *site, faults);
+    bool is_used = g_ptr_array_find(plan->in_force, directive, NULL);
+    if (faults->len || !is_used)
+        writer_note(writer, NOTE_WARNING, 0, NONE, "--runtime: [%s] is %s in %s.%s",
+                    directive->title, is_used ? "only partly used" : "not used",
+                    binary_path(plan->binary),
+                    faults->len ? faults->str : " What it names cannot be probed or read there.");
+}
+
+void misses_note(const struct probe_plan *plan, const struct runtime *runtime,
+                 struct writer *writer)
+{
+    for (guint i = 0; i < runtime->directives->len; i++)
+        if (!is_excused(plan, runtime->directives->pdata[i]))
+            note_directive(plan, runtime->directives->pdata[i], writer);
+}

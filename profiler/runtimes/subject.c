@@ -1,0 +1,118 @@
+#include "profiler/runtimes/subject.h"
+
+#include "profiler/runtimes/litter.h"
+#include "profiler/runtimes/settings.h"
+
+static const struct client_class *const clients[] = {
+    [PROTOCOL_JVM_ATTACH] = &jvm_attach_client,
+    [PROTOCOL_EVENTPIPE] = &eventpipe_client,
+};
+
+struct subject *subject_new(struct session *session, struct live_process *process,
+                            uint32_t stop_event_id)
+{
+    struct subject *subject = g_new(struct subject, 1);
+    *subject =
+        (struct subject){session, process, g_array_new(false, false, sizeof(struct binding)),
+                         tracker_new(session, process, stop_event_id), .litter = litter_new()};
+    return subject;
+}
+
+void subject_free(struct subject *subject)
+{
+    if (subject->client)
+        subject->client_class->close(subject->client, session_clock_ns(), false, 0);
+    for (guint i = 0; i < subject->bindings->len; i++)
+        g_array_index(subject->bindings, struct binding, i).watched->users--;
+    g_array_unref(subject->bindings);
+    tracker_free(subject->tracker);
+    g_ptr_array_unref(subject->litter);
+    g_free(subject);
+}
+
+struct binding *subject_binding(const struct subject *subject, const struct watched *watched)
+{
+    for (guint i = 0; subject && i < subject->bindings->len; i++)
+        if (g_array_index(subject->bindings, struct binding, i).watched == watched)
+            return &g_array_index(subject->bindings, struct binding, i);
+    return NULL;
+}
+
+static void remove_tiers(GString *name, const void *tiers)
+{
+    g_autofree char *plain = g_regex_replace_literal(tiers, name->str, -1, 0, "", 0, NULL);
+    if (plain)
+        g_string_assign(name, plain);
+}
+
+void subject_cover(struct subject *subject, const struct watched *watched)
+{
+    static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
+    for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++) {
+        int64_t since_ns = watched_since_ns(watched, tiers[i]);
+        if (since_ns != NONE)
+            tracker_toggle(subject->tracker, watched->plan, tiers[i], true, since_ns);
+    }
+    for (int source = 0; source_names[source]; source++)
+        if (watched->sampled >> source & 1)
+            tracker_cover_sampled(subject->tracker, source);
+}
+
+void subject_bind(struct subject *subject, struct binding binding)
+{
+    const struct runtime *runtime = binding.watched->runtime;
+    binding.watched->users++;
+    g_array_append_val(subject->bindings, binding);
+    if (runtime && runtime->tiers)
+        space_tidy_names(subject->process->space, remove_tiers, runtime->tiers);
+    if (binding.watched->plan->variable)
+        tracker_watch_processors(subject->tracker, binding.watched->plan->variable + binding.bias);
+}
+
+static void open_client(struct subject *subject, const struct client_class *class)
+{
+    subject->client_class = class;
+    if (session_options(subject->session)->ask)
+        subject->client = class->open(subject->session, subject->process, subject->litter);
+    else
+        writer_note(session_writer(subject->session), NOTE_LIMIT, subject->process->row.id, NONE,
+                    "%s", class->without);
+}
+
+void subject_greet(struct subject *subject, const struct watched *watched, const GPtrArray *added,
+                   time_t since_s)
+{
+    const struct process *row = &subject->process->row;
+    struct writer *writer = session_writer(subject->session);
+    subject_cover(subject, watched);
+    if (watched->limit)
+        writer_note(writer, NOTE_LIMIT, row->id, NONE, "%s", watched->limit);
+    settings_note(watched->plan, row, writer);
+    const struct directive *processors = plan_find(watched->plan, DIRECTIVE_PROCESSORS);
+    if (processors && processors->environment)
+        tracker_set_processors(subject->tracker, settings_number(row->pid, processors->environment),
+                               row->start_ns);
+    for (guint i = 0; i < added->len; i++) {
+        const struct directive *directive = added->pdata[i];
+        if (g_ptr_array_find(watched->plan->in_force, directive, NULL))
+            for (char **pattern = directive->litter; pattern && *pattern; pattern++)
+                litter_expect(subject->litter, row->pid, *pattern, since_s);
+    }
+    if (watched->runtime && clients[watched->runtime->protocol] && !subject->client)
+        open_client(subject, clients[watched->runtime->protocol]);
+}
+
+void subject_tick(struct subject *subject, int64_t now_ns)
+{
+    tracker_tick(subject->tracker, now_ns);
+    if (subject->client)
+        subject->client_class->tick(subject->client, now_ns);
+}
+
+void subject_finish(struct subject *subject, int64_t end_ns, bool is_alive, int64_t deadline_ns)
+{
+    tracker_finish(subject->tracker, end_ns);
+    if (subject->client)
+        subject->client_class->close(g_steal_pointer(&subject->client), end_ns, is_alive,
+                                     deadline_ns);
+}
