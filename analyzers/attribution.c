@@ -63,20 +63,27 @@ static guint find_cause(struct builder *builder, const char *name)
     return builder->pools->len - 1;
 }
 
-// Returns what the straggler was doing.
-static enum activity attribute_sync(struct builder *builder, const struct stop *stop)
+// Returns the part of the sync phase that lack of CPU explains.
+static struct starvation attribute_sync(struct builder *builder, const struct stop *stop)
 {
     struct straggler straggler = straggler_find(builder->analysis, stop);
     if (stop_has_long_sync(stop))
         g_array_append_vals(builder->attribution->late, &(struct late_stop){stop, straggler}, 1);
+
+    struct starvation starvation = {0};
+    if (!straggler.thread_id || straggler.activity == ACTIVITY_RUNNABLE)
+        starvation = starvation_measure(builder->analysis, builder->bystanders, stop, stop->sync);
+    if (straggler.activity == ACTIVITY_RUNNABLE)
+        starvation.ns = span_length(stop->sync);
+
     struct tally *profile = tally_new();
-    tally_add(profile,
-              straggler.activity == ACTIVITY_RUNNABLE ? CHARGE_STARVED
-              : straggler.stack_id                    ? straggler.stack_id
-                                                      : CHARGE_UNATTRIBUTED,
-              1);
+    if (starvation.ns > 0)
+        tally_add(profile, CHARGE_STARVED, starvation.ns);
+    if (starvation.ns < span_length(stop->sync))
+        tally_add(profile, straggler.stack_id ? straggler.stack_id : CHARGE_UNATTRIBUTED,
+                  span_length(stop->sync) - starvation.ns);
     add_phase(builder, stop, stop->sync, add_profile(builder->attribution, profile));
-    return straggler.activity;
+    return starvation;
 }
 
 // With no samples there is nothing to divide, and one pool says so for all.
@@ -101,18 +108,13 @@ static void attribute_work(struct builder *builder, const struct stop *stop, gui
 
 // `rest` is what is left of the stop after any sync phase that has gone to a straggler.
 static void note_starvation(struct builder *builder, const struct stop *stop, struct span rest,
-                            bool in_sync)
+                            struct starvation in_sync)
 {
-    struct starved_stop starved = {stop};
+    struct starved_stop starved = {stop, .sync_ns = in_sync.ns};
     if (span_length(rest) >= STARVED_PAUSE_NS)
         starved.starvation = starvation_measure(builder->analysis, builder->bystanders, stop, rest);
-    if (in_sync) {
-        starved.sync_ns = span_length(stop->sync);
-        starved.starvation.ns += starved.sync_ns;
-        starved.starvation.throttled_ns +=
-            starvation_measure(builder->analysis, builder->bystanders, stop, stop->sync)
-                .throttled_ns;
-    }
+    starved.starvation.ns += in_sync.ns;
+    starved.starvation.throttled_ns += in_sync.throttled_ns;
     if (starved.starvation.ns >= STARVED_PAUSE_NS)
         g_array_append_val(builder->attribution->starved, starved);
 }
@@ -128,14 +130,14 @@ static void attribute(struct builder *builder, const struct stop *stop)
 
     bool sync_shows = stop->scope == SCOPE_PROCESS && is_long(builder, rest) &&
                       span_length(stop->sync) >= builder->period_ns;
-    enum activity straggler = ACTIVITY_UNKNOWN;
+    struct starvation in_sync = {0};
     if (sync_shows || stop_has_long_sync(stop)) {
         attribute_work(builder, stop, cause, (struct span){stop->start_ns, stop->sync.start_ns});
-        straggler = attribute_sync(builder, stop);
+        in_sync = attribute_sync(builder, stop);
         rest.start_ns = stop->sync.end_ns;
     }
     attribute_work(builder, stop, cause, rest);
-    note_starvation(builder, stop, rest, straggler == ACTIVITY_RUNNABLE);
+    note_starvation(builder, stop, rest, in_sync);
 }
 
 static void *attribution_run(struct analysis *analysis)

@@ -8,7 +8,7 @@
 
 // Time that goes to no stack. These stand among stack ids in a tally of charges.
 #define CHARGE_UNATTRIBUTED UINT32_MAX
-#define CHARGE_STARVED (UINT32_MAX - 1) // the straggler was runnable
+#define CHARGE_STARVED (UINT32_MAX - 1) // a sync phase waited for a thread that had no CPU
 const char *charge_name(uint32_t id);   // "[unattributed]"; NULL for a stack id
 
 // A pause with a long sync phase.
@@ -21,7 +21,7 @@ struct late_stop {
 struct starved_stop {
     const struct stop *stop;
     struct starvation starvation;
-    int64_t sync_ns; // the part of that which is a sync phase with a runnable straggler
+    int64_t sync_ns; // the part of that which fell in its sync phase
 };
 
 // The pauses that have one cause.

@@ -68,8 +68,7 @@ void segments_overlay(GArray **segments, const GArray *marks)
     }
 }
 
-// Appends the part of a mark that lies in `bounds` and after the marks before it.
-static void push_mark(GArray *marks, struct span bounds, struct segment mark)
+void segments_push_mark(GArray *marks, struct span bounds, struct segment mark)
 {
     if (marks->len)
         bounds.start_ns = g_array_index(marks, struct segment, marks->len - 1).end_ns;
@@ -78,8 +77,7 @@ static void push_mark(GArray *marks, struct span bounds, struct segment mark)
     segments_push(marks, mark);
 }
 
-// The kinds of time that a stack's frames tell of.
-static uint32_t kinds_of_roles(uint32_t roles)
+uint32_t kinds_of_roles(uint32_t roles)
 {
     uint32_t kinds = roles & ROLE_BIT(ROLE_FAULT) ? KIND_BIT(KIND_FAULT) : 0;
     if (roles & ROLE_BIT(ROLE_SPARE))
@@ -90,53 +88,6 @@ static uint32_t kinds_of_roles(uint32_t roles)
     return kinds | (roles & ROLE_BIT(ROLE_ASSIST) ? KIND_BIT(KIND_ASSIST) : 0) |
            (roles & ROLE_BIT(ROLE_SWEEP) ? KIND_BIT(KIND_SWEEP) : 0) |
            (roles & ROLE_BIT(ROLE_LOCAL_GC) ? KIND_BIT(KIND_LOCAL_GC) : 0);
-}
-
-// Frequent probes take no stacks, so a row borrows that of the thread's latest sample of its kind.
-struct lender {
-    struct rows samples;
-    size_t next;
-    uint32_t stack_id;
-};
-
-static uint32_t borrow_stack(struct lender *lender, const struct recording *recording,
-                             const struct stall *stall)
-{
-    for (; lender->next < lender->samples.count; lender->next++) {
-        const struct sample *sample = &recording->samples[lender->samples.at[lender->next]];
-        if (sample->time_ns >= stall->end_ns && lender->stack_id)
-            break;
-        if (kinds_of_roles(recording->stacks[sample->stack_id].roles) & KIND_BIT(stall->kind))
-            lender->stack_id = sample->stack_id;
-    }
-    return lender->stack_id;
-}
-
-void layer_stalls(const struct layer_sources *sources, uint32_t thread_id, GArray **segments)
-{
-    const struct recording *recording = sources->index->recording;
-    const struct thread_rows *rows = &sources->index->threads[thread_id];
-    uint32_t kinds = 0;
-    for (size_t i = 0; i < rows->stalls.count; i++)
-        kinds |= KIND_BIT(recording->stalls[rows->stalls.at[i]].kind);
-
-    for (enum kind kind = KIND_THROTTLE; kind < KIND_COUNT; kind++) {
-        if (!(kinds & KIND_BIT(kind)))
-            continue;
-        g_autoptr(GArray) marks = segments_new();
-        struct lender lender = {rows->clock_samples};
-        for (size_t i = 0; i < rows->stalls.count; i++) {
-            const struct stall *stall = &recording->stalls[rows->stalls.at[i]];
-            if (stall->kind != kind)
-                continue;
-            uint32_t stack_id =
-                stall->stack_id ? stall->stack_id : borrow_stack(&lender, recording, stall);
-            push_mark(marks, sources->span,
-                      (struct segment){stall->start_ns, stall->end_ns, .stack_id = stack_id,
-                                       .kinds = KIND_BIT(kind)});
-        }
-        segments_overlay(segments, marks);
-    }
 }
 
 static uint32_t kinds_of_sample(const struct layer_sources *sources, uint32_t row)
@@ -236,11 +187,11 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
         }
         if (!scheduled) {
             mark.start_ns = reach_back_blindly(sample, previous_ns);
-            push_mark(marks, sources->span, mark);
+            segments_push_mark(marks, sources->span, mark);
         } else if (mark.kinds != KIND_BIT(KIND_WORKING)) {
             running = running ? running : running_spans(sources, segments);
             mark.start_ns = reach_back(running, sample, previous_ns);
-            push_mark(marks, sources->span, mark);
+            segments_push_mark(marks, sources->span, mark);
         }
         previous_ns = sample->time_ns;
     }
@@ -261,10 +212,11 @@ static GArray *stand_in_marks(const struct layer_sources *sources, uint32_t thre
             ranges_contain(sources->switches, at_ns))
             continue;
         bool lock = sources->waits[samples.at[i]] == KIND_LOCK;
-        push_mark(marks, sources->span,
-                  (struct segment){at_ns - sample->weight, at_ns, lock ? sample->address : 0,
-                                   sample->stack_id, KIND_BIT(lock ? KIND_LOCK : KIND_IDLE),
-                                   .activity = ACTIVITY_ASLEEP});
+        segments_push_mark(marks, sources->span,
+                           (struct segment){at_ns - sample->weight, at_ns,
+                                            lock ? sample->address : 0, sample->stack_id,
+                                            KIND_BIT(lock ? KIND_LOCK : KIND_IDLE),
+                                            .activity = ACTIVITY_ASLEEP});
     }
     return marks;
 }

@@ -22,6 +22,12 @@ GArray *segments_new(void);
 // Appends a segment, or lengthens the last one if that differs in nothing else. It sets `kind`.
 void segments_push(GArray *segments, struct segment segment);
 
+// Appends the part of a mark that lies in `bounds` and after the marks before it.
+void segments_push_mark(GArray *marks, struct span bounds, struct segment mark);
+
+// The KIND_BITs that a stack's frames tell of.
+uint32_t kinds_of_roles(uint32_t roles);
+
 // Lays `marks`, which are segments too, over `*segments`. A mark adds its kinds to those beneath
 // it. One that is ACTIVITY_RUNNING comes from a sample, and leaves a sleep alone; one that is
 // ACTIVITY_RUNNABLE ends a sleep early. Linear.

@@ -2,10 +2,64 @@
 
 #include "analyzers/census.h"
 #include "analyzers/profile.h"
+#include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/words.h"
 
 #include <math.h>
+
+// The set of spans in `span` that a flight recorder has kept.
+static GArray *detail_in(const struct recording *recording, struct span span)
+{
+    g_autoptr(GArray) whole = spans_new();
+    g_autoptr(GArray) expired = spans_new();
+    g_array_append_val(whole, span);
+    for (size_t i = 0; i < recording->expiry_count; i++) {
+        const struct expiry *expiry = &recording->expiries[i];
+        g_array_append_vals(expired, &(struct span){expiry->start_ns, expiry->end_ns}, 1);
+    }
+    spans_unite(whole);
+    spans_unite(expired);
+    return spans_subtract(whole, expired);
+}
+
+static bool is_covered_throughout(const struct recording *recording, uint32_t process_id,
+                                  enum source source, double share)
+{
+    g_autoptr(GArray) covered =
+        recording_covered(recording, process_id, source, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) detail = detail_in(recording, recording_process_span(recording, process_id));
+    return spans_length(covered) >= share * spans_length(detail);
+}
+
+int64_t overview_cpu_ns(const struct row_index *index, uint32_t process_id)
+{
+    const struct recording *recording = index->recording;
+    const struct process *process = &recording->processes[process_id];
+    const struct header *header = &recording->header;
+    if (header->start_ns == NONE)
+        return process->cpu_ns;
+    g_autoptr(GArray) detail = detail_in(recording, recording_process_span(recording, process_id));
+    struct span life = {MAX(process->start_ns, header->start_ns),
+                        MIN(process->end_ns == NONE ? INT64_MAX : process->end_ns, header->end_ns)};
+    if (spans_length(detail) >= span_length(life) && process->cpu_ns != NONE)
+        return process->cpu_ns;
+    if (!is_covered_throughout(recording, process_id, SOURCE_THREAD_TIMES, 0.9))
+        return NONE;
+
+    double cpu_ns = 0;
+    struct rows threads = index->processes[process_id].threads;
+    for (size_t i = 0; i < threads.count; i++) {
+        struct rows times = index->threads[threads.at[i]].thread_times;
+        for (size_t j = 0; j < times.count; j++) {
+            const struct thread_time *time = &recording->thread_times[times.at[j]];
+            struct span poll = {time->start_ns, time->end_ns};
+            cpu_ns +=
+                (double)time->cpu_ns * ranges_overlap(detail, poll) / MAX(span_length(poll), 1);
+        }
+    }
+    return (int64_t)cpu_ns;
+}
 
 static int compare_process_times(gconstpointer left, gconstpointer right)
 {
@@ -26,7 +80,7 @@ GArray *overview_processes(const struct row_index *index, int64_t pid)
         if ((pid != NONE && recording->processes[id].pid != pid) ||
             (recording->header.start_ns != NONE && life.end_ns < life.start_ns))
             continue;
-        struct process_time time = {id, profile_true_cpu_ns(index, id),
+        struct process_time time = {id, overview_cpu_ns(index, id),
                                     index->processes[id].sampled_ns};
         g_array_append_val(processes, time);
     }
@@ -69,26 +123,18 @@ static void warn_of_losses(struct overview *overview, const struct recording *re
          overview->lost ? count : "Some", names->str, words_duration(spans_length(gaps)).text);
 }
 
-static bool is_covered_for_life(const struct recording *recording, uint32_t process_id,
-                                enum source source)
-{
-    g_autoptr(GArray) covered =
-        recording_covered(recording, process_id, source, EVIDENCE_LOWER_BOUND, NULL);
-    int64_t life_ns = span_length(recording_process_span(recording, process_id));
-    return spans_length(covered) >= life_ns - life_ns / 20;
-}
-
 static void warn_of_unsampled_time(struct overview *overview, const struct recording *recording)
 {
     int64_t cpu_ns = 0, sampled_ns = 0;
     bool kernel = true;
     for (guint i = 0; i < overview->processes->len; i++) {
         struct process_time time = g_array_index(overview->processes, struct process_time, i);
-        if (time.cpu_ns == NONE || !is_covered_for_life(recording, time.process_id, SOURCE_SAMPLES))
+        if (time.cpu_ns == NONE ||
+            !is_covered_throughout(recording, time.process_id, SOURCE_SAMPLES, 0.95))
             continue;
         cpu_ns += time.cpu_ns;
         sampled_ns += time.sampled_ns;
-        kernel &= is_covered_for_life(recording, time.process_id, SOURCE_KERNEL_SAMPLES);
+        kernel &= is_covered_throughout(recording, time.process_id, SOURCE_KERNEL_SAMPLES, 0.95);
     }
     if (llabs(cpu_ns - sampled_ns) <= MAX(CPU_MISMATCH_NS, CPU_MISMATCH_SHARE * cpu_ns))
         return;
@@ -105,11 +151,15 @@ static void *overview_run(struct analysis *analysis)
     struct overview *overview = g_new(struct overview, 1);
     *overview = (struct overview){
         .cpu_ns = NONE,
+        .detail = detail_in(recording, recording->range),
         .processes = overview_processes(analysis->index, analysis->options.pid),
         .warnings = g_ptr_array_new_with_free_func(g_free),
     };
+    g_autoptr(GHashTable) pids = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < overview->processes->len; i++) {
         struct process_time time = g_array_index(overview->processes, struct process_time, i);
+        const int64_t *pid = &recording->processes[time.process_id].pid;
+        overview->pid_count += *pid == NONE || g_hash_table_add(pids, (void *)pid);
         overview->sampled_ns += time.sampled_ns;
         if (time.cpu_ns != NONE)
             overview->cpu_ns = MAX(overview->cpu_ns, 0) + time.cpu_ns;
@@ -135,6 +185,7 @@ static void *overview_run(struct analysis *analysis)
 static void overview_free(void *result)
 {
     struct overview *overview = result;
+    g_array_unref(overview->detail);
     g_array_unref(overview->processes);
     g_ptr_array_unref(overview->warnings);
     g_free(overview);

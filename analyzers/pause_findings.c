@@ -158,10 +158,10 @@ static void find_starved(struct analysis *analysis, struct findings *findings)
         return;
 
     bool by_quota = throttled_ns > group.total_ns / 2, in_sync = sync_ns > group.total_ns / 2;
-    const char *detail =
-        findings_text(findings, "%s was ready to run but %s, so its code is not at fault.",
-                      in_sync ? "The last thread to stop" : "A thread that they needed",
-                      by_quota ? "held back by a CPU quota" : "had no CPU");
+    const char *detail = findings_text(findings, "%s was ready to run but %s.",
+                                       in_sync ? "The thread that the others waited for"
+                                               : "A thread with the pause's work to do",
+                                       by_quota ? "held back by a CPU quota" : "had no CPU");
     const char *otherwise =
         by_quota ? "Raise the quota." : "Run no more threads than there are free CPUs.";
     // A runtime's advice on stragglers in general would blame the code.
@@ -202,7 +202,8 @@ static void find_stragglers(struct analysis *analysis, struct findings *findings
     for (guint i = 0; i < all->len; i++) {
         const struct late_stop *late = &g_array_index(all, struct late_stop, i);
         if (!late->straggler.thread_id) {
-            group_add(&nameless, late->stop);
+            if (pauses_starved_ns(analysis, late->stop) < span_length(late->stop->sync) / 2)
+                group_add(&nameless, late->stop);
         } else if (late->straggler.activity != ACTIVITY_RUNNABLE) {
             group_add(&named, late->stop);
             add_culprit(culprits, analysis->recording, late);

@@ -20,6 +20,7 @@ struct suspect {
     const struct lane *lane;
     enum proof proof;
     int64_t stopped_ns;
+    bool probed; // a probe saw it stop
 };
 
 bool stop_has_long_sync(const struct stop *stop)
@@ -166,6 +167,16 @@ static enum proof judge_sleep(const struct suspect *suspect, const struct stop *
     return PROOF_NONE;
 }
 
+// Whether the thread's next sample finds it where it was, so that it had only been preempted.
+static bool carries_on(const struct suspect *suspect, struct straggler before)
+{
+    const struct recording *recording = suspect->recording;
+    struct rows next = samples_in(suspect, suspect->rows->clock_samples,
+                                  (struct span){suspect->stopped_ns + 1, INT64_MAX});
+    return next.count > 0 && stack_site(recording, recording->samples[next.at[0]].stack_id) ==
+                                 stack_site(recording, before.stack_id);
+}
+
 // Whether the thread waited for the pause once it was no longer active.
 static enum proof judge_wait(const struct suspect *suspect, const struct stop *stop,
                              struct straggler before)
@@ -193,7 +204,8 @@ static enum proof judge_wait(const struct suspect *suspect, const struct stop *s
         if (segment->activity == ACTIVITY_ASLEEP)
             proof = MAX(proof, judge_sleep(suspect, stop, segment, before));
         // The thread that it woke may take its CPU before it can go to sleep.
-        if (segment->activity == ACTIVITY_RUNNABLE && segment->start_ns <= stop->sync.end_ns)
+        if (segment->activity == ACTIVITY_RUNNABLE && segment->start_ns <= stop->sync.end_ns &&
+            !carries_on(suspect, before))
             proof = MAX(proof, PROOF_WEAK);
     }
     return proof;
@@ -203,7 +215,8 @@ static struct straggler examine(struct suspect *suspect, const struct stop *stop
 {
     struct span sync = stop->sync;
     int64_t probed_ns = probed_stop(suspect, sync);
-    suspect->stopped_ns = probed_ns != NONE ? probed_ns : last_active(suspect, sync);
+    suspect->probed = probed_ns != NONE;
+    suspect->stopped_ns = suspect->probed ? probed_ns : last_active(suspect, sync);
     // One that stopped in the first half did not make the sync long.
     if (suspect->stopped_ns < sync.start_ns + span_length(sync) / 2)
         return (struct straggler){0};
@@ -215,8 +228,21 @@ static struct straggler examine(struct suspect *suspect, const struct stop *stop
         !symbol_is_own(suspect->recording, stack_site(suspect->recording, result.stack_id));
     if (result.activity != ACTIVITY_ASLEEP ||
         !(spare || has_role(suspect, result.stack_id, ROLE_STOPPED)))
-        suspect->proof = probed_ns != NONE ? PROOF_MARKED : judge_wait(suspect, stop, result);
+        suspect->proof = suspect->probed ? PROOF_MARKED : judge_wait(suspect, stop, result);
     return result;
+}
+
+// Whether the thread waited for a CPU, without a break, for half of `sync`.
+static bool was_kept_off(const struct suspect *suspect, struct span sync)
+{
+    int64_t waited_ns = 0;
+    const struct segment *segment;
+    for (size_t i = lane_seek(suspect->lane, sync.start_ns);
+         waited_ns < span_length(sync) / 2 && (segment = segment_at(suspect, i, sync.end_ns)); i++)
+        waited_ns = segment->activity == ACTIVITY_RUNNABLE
+                        ? waited_ns + span_length(span_clip(segment_span(segment), sync))
+                        : 0;
+    return waited_ns >= span_length(sync) / 2;
 }
 
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop)
@@ -225,24 +251,32 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
     struct suspect best = {0};
     struct straggler found = {0}, initiator = {0};
     size_t weak_count = 0;
+    bool marks_needed = false;
     for (size_t i = 0; i < timeline->lane_count; i++) {
         const struct lane *lane = &timeline->lanes[i];
         struct suspect suspect = {analysis->recording, &analysis->index->threads[lane->thread_id],
                                   lane};
         if (lane->thread_id == stop->thread_id) {
             initiator = describe(&suspect, stop->sync);
+            // The sync would have been long whenever the others had stopped.
+            marks_needed |= was_kept_off(&suspect, stop->sync);
             continue;
         }
         struct straggler straggler = examine(&suspect, stop);
         weak_count += suspect.proof == PROOF_WEAK;
+        // Where a probe sees threads stop, one that it did not see was not asked to.
+        marks_needed |= suspect.probed;
         if (suspect.proof > best.proof || (suspect.proof && suspect.proof == best.proof &&
                                            suspect.stopped_ns > best.stopped_ns)) {
             best = suspect;
             found = straggler;
         }
     }
-    if (best.proof > PROOF_WEAK || weak_count == 1)
+    if (best.proof == PROOF_MARKED || (best.proof == PROOF_WAITED && !marks_needed))
         return found;
     // Every other thread may have stopped at once, with the one that asked left without a CPU.
-    return initiator.activity == ACTIVITY_RUNNABLE ? initiator : (struct straggler){0};
+    if (initiator.activity == ACTIVITY_RUNNABLE)
+        return initiator;
+    return weak_count == 1 && best.proof == PROOF_WEAK && !marks_needed ? found
+                                                                        : (struct straggler){0};
 }

@@ -17,6 +17,7 @@ libstallscope_a_SOURCES += \
 	analyzers/row_index.c analyzers/row_index.h \
 	analyzers/schedule.c \
 	analyzers/stall_findings.c \
+	analyzers/stall_layer.c \
 	analyzers/stalls.c analyzers/stalls.h \
 	analyzers/starvation.c analyzers/starvation.h \
 	analyzers/straggler.c analyzers/straggler.h \
@@ -28,7 +29,9 @@ libstallscope_a_SOURCES += \
 	tools/analyze.c \
 	tools/condition.c tools/condition.h \
 	tools/input.c tools/input.h \
+	tools/progress.c tools/progress.h \
 	tools/render/mmu_section.c \
+	tools/render/overview_sections.c \
 	tools/render/pauses_section.c \
 	tools/render/profile_sections.c \
 	tools/render/stalls_section.c \

@@ -2,6 +2,7 @@
 #include "tools/command.h"
 #include "tools/condition.h"
 #include "tools/input.h"
+#include "tools/progress.h"
 #include "tools/sections.h"
 
 // How many entries of each list the text report shows, unless --top or --only asks for more.
@@ -106,13 +107,26 @@ static bool read_options(struct request *request, GError **error)
     return true;
 }
 
+static struct input *read_input(const struct request *request, const char *path, GError **error)
+{
+    g_autoptr(Progress) progress = progress_start("reading the recording");
+    return input_open(path, &request->input, error);
+}
+
+static json_t *build_result(const struct request *request, const struct recording *recording,
+                            const char *wanted)
+{
+    g_autoptr(Progress) progress = progress_start("analyzing");
+    return sections_json(recording, &request->options, wanted);
+}
+
 static void print_result(const struct request *request, const struct recording *recording)
 {
     // Text needs `recording` for its title and its times.
     bool as_text = request->format == FORMAT_TEXT;
     g_autofree char *wanted =
         request->only ? g_strconcat(request->only, as_text ? ",recording" : "", NULL) : NULL;
-    g_autoptr(json_t) document = sections_json(recording, &request->options, wanted);
+    g_autoptr(json_t) document = build_result(request, recording, wanted);
     if (!as_text) {
         value_print(document);
         return;
@@ -177,7 +191,7 @@ static int run(int argc, char **argv, GError **error)
                     "analyze takes one file; 'stallscope compare' takes two");
         return EXIT_FAILURE;
     }
-    g_autoptr(Input) input = input_open(argc > 1 ? argv[1] : NULL, &request.input, error);
+    g_autoptr(Input) input = read_input(&request, argc > 1 ? argv[1] : NULL, error);
     if (!input)
         return EXIT_FAILURE;
     request.options.pid = input->pid;

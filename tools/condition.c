@@ -2,7 +2,6 @@
 
 #include "analyzers/curves.h"
 #include "analyzers/overview.h"
-#include "analyzers/profile.h"
 #include "analyzers/thresholds.h"
 #include "tools/command.h"
 #include "tools/sections.h"
@@ -128,7 +127,7 @@ static struct decision decide_convoy(const struct condition *condition, struct a
 
     // Waiters that sleep use no CPU, so their waiting counts as CPU time that they would have used.
     int64_t wasted_ns = 0, whole_ns = analysis->index->processes[analysis->process_id].sampled_ns;
-    whole_ns = MAX(whole_ns, profile_true_cpu_ns(analysis->index, analysis->process_id));
+    whole_ns = MAX(whole_ns, overview_cpu_ns(analysis->index, analysis->process_id));
     for (size_t i = 0; i < json_array_size(convoys); i++) {
         const json_t *convoy = json_array_get(convoys, i);
         int64_t ns = MAX(member_integer(convoy, "wasted_ns"), 0);

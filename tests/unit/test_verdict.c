@@ -9,6 +9,9 @@
     "INSERT INTO coverage (source, evidence, start_ns) VALUES ('thread-pauses', 'exact', 0);"      \
     "INSERT INTO pause (process_id, thread_id, scope, start_ns, end_ns) "                          \
     "VALUES (1, " #thread ", 'thread', " #from "000000, " #to "000000);"
+#define PROBED_ASSIST(from, to)                                                                    \
+    "UPDATE coverage SET evidence = 'exact' WHERE source = 'assist';"                              \
+    "INSERT INTO stall VALUES (1, 'assist', " #from "000000, " #to "000000, NULL);"
 #define NO_COLLECTOR "DELETE FROM coverage WHERE source IN ('assist', 'sweep', 'background');"
 
 static const char *stretch(const char *line, GStringChunk *lines)
@@ -61,6 +64,9 @@ static void test_curves(void)
         {{NULL, {"wwffffwwww", "wwwwwwwwww"}, NO_COLLECTOR}, "effective=80"},
         // A preempted assist still holds its processor.
         {{"", {"waa--aawww"}}, "stw=100 runtime=70 effective=40 worst-thread=40"},
+        // So does one that is preempted as it returns, after its probe has fired.
+        {{"", {"waa--wwwww"}, PROBED_ASSIST(10, 30)},
+         "stw=100 runtime=80 effective=60 worst-thread=60"},
         {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, NO_COLLECTOR THREAD_PAUSE(2, 10, 70)},
          "runtime=70 effective=70 worst-thread=40 main-thread=100"},
         {{NULL, {"wffff--www"}, NO_COLLECTOR}, "effective=40 custom=80", KIND_BIT(KIND_FAULT)},
@@ -117,6 +123,45 @@ static void test_worst_window(void)
     g_assert_cmpint(scene_ms(worst, "symbols/symbol=grow/ns"), ==, 20);
     g_assert_nonnull(scene_at(worst, "symbols/symbol=compact"));
     g_assert_cmpint(scene_ms(json, "mmu/curves/name=runtime/points/0/worst/1/end_ns"), ==, 100);
+}
+
+// Samples show 50 ms of assists, of which 1,000 probed rows hold 40.
+static void test_probe_edges(void)
+{
+    const struct scene scene = {
+        "",
+        {"waaaaawwww"},
+        "UPDATE coverage SET evidence = 'exact' WHERE source = 'assist';"
+        "UPDATE sample SET time_ns = time_ns - 25000 WHERE time_ns < 50000000;"
+        "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 1000) "
+        "INSERT INTO stall SELECT 1, 'assist', 10005000 + i * 50000, 10045000 + i * 50000, NULL "
+        "FROM n;"};
+    g_autoptr(json_t) json = json_at_window(scene, 100, 0, false);
+    g_assert_cmpint(scene_ms(json, "stalls/assist/total_ns"), ==, 50);
+}
+
+// A flight recording, which has lost its first 100 ms and keeps what a trigger said.
+static void test_expired_detail(void)
+{
+    const struct scene scene = {
+        NULL,
+        {"          wwwww"},
+        "INSERT INTO expiry VALUES (1, 0, 100000000); UPDATE thread SET start_ns = 0;"
+        "UPDATE process SET cpu_ns = 150000000;"
+        "INSERT INTO coverage (source, evidence, start_ns) VALUES ('thread-times', 'sampled', 0);"
+        "INSERT INTO thread_time VALUES (1, 90000000, 150000000, 60000000, 0);"
+        "INSERT INTO note VALUES (120000000, NULL, 'info', 'It held.');"};
+    g_autoptr(Recording) recording = load(scene);
+    g_autoptr(json_t) json = sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
+    g_assert_cmpint(scene_ms(json, "recording/cpu_ns"), ==, 50);
+    g_assert_cmpint(scene_ms(json, "recording/sampled_ns"), ==, 50);
+    g_assert_cmpint(json_array_size(scene_at(json, "recording/warnings")), ==, 0);
+    g_assert_cmpint(json_array_size(scene_at(json, "recording/detail")), ==, 1);
+    g_assert_cmpint(scene_ms(json, "recording/detail/0/start_ns"), ==, 100);
+    g_assert_cmpint(scene_ms(json, "recording/notes/0/time_ns"), ==, 120);
+    const json_t *points = scene_at(json, "mmu/curves/name=effective/points");
+    g_assert_cmpint(scene_ms(json_array_get(points, json_array_size(points) - 1), "window_ns"), ==,
+                    50);
 }
 
 static void test_findings(void)
@@ -274,6 +319,8 @@ int main(int argc, char **argv)
     g_test_add_func("/verdict/curves", test_curves);
     g_test_add_func("/verdict/window-limits", test_window_limits);
     g_test_add_func("/verdict/worst-window", test_worst_window);
+    g_test_add_func("/verdict/probe-edges", test_probe_edges);
+    g_test_add_func("/verdict/expired-detail", test_expired_detail);
     g_test_add_func("/verdict/findings", test_findings);
     g_test_add_func("/verdict/leading-process", test_leading_process);
     g_test_add_func("/verdict/conditions", test_conditions);

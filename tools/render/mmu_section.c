@@ -45,7 +45,11 @@ static json_t *build_points(struct analysis *analysis, const struct curve *curve
         int64_t window_ns = g_array_index(windows, int64_t, i);
         struct point point = curve_measure(curve, SPAN_ALL, window_ns);
         const struct mmu *mmu = &point.mmu;
-        if (mmu->worst_count == 0)
+        // The user's own window is shortened to fit, and says so; ours would only mislead.
+        bool fits =
+            mmu->worst_count > 0 && (analysis->options.window_count > 0 || i == 0 ||
+                                     span_length(mmu->worst[0].span) >= window_ns - window_ns / 10);
+        if (!fits)
             continue;
         json_t *worst = json_array();
         for (size_t j = 0; j < mmu->worst_count && mmu->worst[j].utilization < 1; j++)

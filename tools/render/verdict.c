@@ -1,193 +1,16 @@
-// The sections `recording` and `findings`, and the first screen that is drawn from them.
+// The first screen, drawn from the sections `recording` and `findings`.
 #include "tools/render/verdict.h"
 
-#include "analyzers/census.h"
-#include "analyzers/overview.h"
-#include "analyzers/profile.h"
-#include "tools/sections.h"
+#include "tools/render/values.h"
 
 // Later findings get a headline only, unless the user asks for more, so that one screen holds all.
-enum { FINDINGS_IN_FULL = 3 };
+enum { FINDINGS_IN_FULL = 3, DETAIL_RANGES_SHOWN = 4 };
 
-static json_t *build_finding(const struct recording *recording, const struct finding *finding)
+bool verdict_shows_note(const json_t *note)
 {
-    g_autoptr(GString) summary = g_string_new(finding->headline);
-    if (finding->detail)
-        g_string_append_printf(summary, " %s", finding->detail);
-    if (finding->advice)
-        g_string_append_printf(summary, " %s", finding->advice);
-    g_string_replace(summary, ".\n", ". ", 0);
-    bool dated = span_length(finding->worst) > 0;
-    return json_pack("{ss so so so so so so so so}", "kind", finding->kind, "summary",
-                     value_text(summary->str), "cost_ns", value_integer(finding->cost_ns),
-                     "headline", value_text(finding->headline), "detail",
-                     value_text(finding->detail), "advice", value_text(finding->advice), "start_ns",
-                     value_integer(dated ? finding->worst.start_ns : NONE), "end_ns",
-                     value_integer(dated ? finding->worst.end_ns : NONE), "stack",
-                     value_stack(recording, finding->stack_id));
+    return g_str_equal(member_text(note, "kind"), note_kind_names[NOTE_INFO]) &&
+           member_integer(note, "time_ns") != NONE;
 }
-
-static json_t *build_findings(struct analysis *analysis)
-{
-    const GArray *findings = sections_findings(analysis)->list;
-    json_t *list = json_array();
-    for (size_t i = 0; i < analysis_top(analysis, findings->len); i++)
-        json_array_append_new(
-            list, build_finding(analysis->recording, &g_array_index(findings, struct finding, i)));
-    return list;
-}
-
-const struct section findings_section = {.name = "findings", .build = build_findings};
-
-static json_t *build_texts(const GPtrArray *texts)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < texts->len; i++)
-        json_array_append_new(list, value_text(texts->pdata[i]));
-    return list;
-}
-
-static json_t *build_runtime(const struct process *process)
-{
-    return value_text(process->runtime ? process->runtime : "native");
-}
-
-static json_t *build_processes(const struct analysis *analysis, const GArray *times)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < analysis_top(analysis, times->len); i++) {
-        struct process_time time = g_array_index(times, struct process_time, i);
-        const struct process *process = &analysis->recording->processes[time.process_id];
-        json_array_append_new(
-            list,
-            json_pack("{so so so so so}", "pid", value_integer(process->pid), "name",
-                      value_text(process->name), "runtime", build_runtime(process), "cpu_ns",
-                      value_integer(time.cpu_ns), "sampled_ns", value_integer(time.sampled_ns)));
-    }
-    return list;
-}
-
-static json_t *build_unexamined(const GArray *all)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < all->len; i++) {
-        struct unexamined gap = g_array_index(all, struct unexamined, i);
-        json_array_append_new(
-            list, json_pack("{so so}", "what", value_text(gap.what), "why", value_text(gap.why)));
-    }
-    return list;
-}
-
-static json_t *build_notes(const struct analysis *analysis)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < analysis->recording->note_count; i++) {
-        const struct note *note = &analysis->recording->notes[i];
-        if (note->kind != NOTE_WARNING &&
-            (!note->process_id || note->process_id == analysis->process_id))
-            json_array_append_new(list, json_pack("{ss so}", "kind", note_kind_names[note->kind],
-                                                  "text", value_text(note->text)));
-    }
-    return list;
-}
-
-static json_t *build_recording(struct analysis *analysis)
-{
-    const struct recording *recording = analysis->recording;
-    const struct header *header = &recording->header;
-    const struct process *process = &recording->processes[analysis->process_id];
-    const struct overview *overview = overview_of(analysis);
-    const struct cpu_profile *profile = cpu_profile_of(analysis);
-    const struct findings *findings = sections_findings(analysis);
-    bool timed = header->start_ns != NONE,
-         dated = timed && header->wall_ns != NONE && header->clock_ns != NONE;
-    const struct {
-        const char *key;
-        json_t *value;
-    } members[] = {
-        {"start_ns", value_integer(timed ? recording->range.start_ns : NONE)},
-        {"end_ns", value_integer(timed ? recording->range.end_ns : NONE)},
-        {"origin_ns", value_integer(header->start_ns)},
-        {"wall_ns",
-         value_integer(dated ? header->wall_ns + (header->start_ns - header->clock_ns) : NONE)},
-        {"origin", value_text(header->origin)},
-        {"subject", value_text(header->subject)},
-        {"host", value_text(header->host)},
-        {"pid", value_integer(process->pid)},
-        {"name", value_text(process->name)},
-        {"runtime", build_runtime(process)},
-        {"processors", value_integer(census_processors(analysis))},
-        {"samples", value_integer(profile->samples)},
-        {"lost", value_integer(overview->lost)},
-        {"cut_stacks", value_integer(profile->cut)},
-        {"guessed_stacks", value_integer(profile->guessed)},
-        {"cpu_ns", value_integer(overview->cpu_ns)},
-        {"sampled_ns", value_integer(overview->sampled_ns)},
-        {"cost_ns", value_integer(header->cost_ns)},
-        {"cost_share", value_real(overview_cost_share(analysis))},
-        {"complete", json_boolean(header->complete == 1)},
-        {"warnings", build_texts(overview->warnings)},
-        {"notes", build_notes(analysis)},
-        {"examined", build_texts(findings->examined)},
-        {"unexamined", build_unexamined(findings->unexamined)},
-        {"process_count", value_integer(overview->processes->len)},
-        {"processes", build_processes(analysis, overview->processes)},
-    };
-    json_t *object = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
-        json_object_set_new(object, members[i].key, members[i].value);
-    return object;
-}
-
-static void print_processes(struct text *text, const json_t *recording)
-{
-    const json_t *processes = json_object_get(recording, "processes");
-    if (member_integer(recording, "process_count") < 2)
-        return;
-    text_row(text, STYLE_FAINT, "  %8s %9s  of %" G_GINT64_FORMAT " processes; --pid picks one",
-             "pid", "CPU", member_integer(recording, "process_count"));
-    for (size_t i = 0; i < text_rows(text, processes); i++) {
-        const json_t *process = json_array_get(processes, i);
-        int64_t pid = member_integer(process, "pid"), cpu_ns = member_integer(process, "cpu_ns");
-        g_autofree char *number =
-            pid == NONE ? g_strdup("-") : g_strdup_printf("%" G_GINT64_FORMAT, pid);
-        const char *name = member_text(process, "name");
-        text_row(
-            text, STYLE_PLAIN, "  %8s %9s  %s (%s)", number,
-            words_duration(cpu_ns == NONE ? member_integer(process, "sampled_ns") : cpu_ns).text,
-            name ? name : "[unknown]", member_text(process, "runtime"));
-    }
-}
-
-static void print_recording(struct text *text, const json_t *recording)
-{
-    text_heading(text, "Recording");
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%" G_GINT64_FORMAT " samples", member_integer(recording, "samples"));
-    if (member_integer(recording, "cpu_ns") != NONE)
-        g_string_append_printf(line, " stand for %s of CPU time; the kernel counted %s",
-                               words_duration(member_integer(recording, "sampled_ns")).text,
-                               words_duration(member_integer(recording, "cpu_ns")).text);
-    g_string_append_printf(line,
-                           ". Stacks cut: %" G_GINT64_FORMAT ", guessed: %" G_GINT64_FORMAT
-                           ". Records lost: %" G_GINT64_FORMAT ".",
-                           member_integer(recording, "cut_stacks"),
-                           member_integer(recording, "guessed_stacks"),
-                           member_integer(recording, "lost"));
-    if (member_real(recording, "cost_share") >= 0)
-        g_string_append_printf(line, " Recording cost the program about %s of its processors.",
-                               words_percent(member_real(recording, "cost_share")).text);
-    text_paragraph(text, STYLE_PLAIN, "  ", "%s", line->str);
-
-    const json_t *notes = json_object_get(recording, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        text_paragraph(text, STYLE_PLAIN, "  - ", "%s",
-                       member_text(json_array_get(notes, i), "text"));
-    print_processes(text, recording);
-}
-
-const struct section recording_section = {
-    .name = "recording", .build = build_recording, .print = print_recording};
 
 static void print_title(struct text *text, const json_t *recording)
 {
@@ -210,10 +33,57 @@ static void print_title(struct text *text, const json_t *recording)
     if (processors != NONE)
         g_string_append_printf(title, " on %" G_GINT64_FORMAT " processor%s", processors,
                                words_plural(processors));
-    if (member_integer(recording, "process_count") > 1)
+    if (member_integer(recording, "pid_count") > 1)
         g_string_append_printf(title, ", one of %" G_GINT64_FORMAT " processes",
-                               member_integer(recording, "process_count"));
+                               member_integer(recording, "pid_count"));
     text_heading(text, "%s", title->str);
+}
+
+static void print_detail(struct text *text, const json_t *recording)
+{
+    const json_t *detail = json_object_get(recording, "detail");
+    size_t count = json_array_size(detail);
+    size_t shown = text->rows == SIZE_MAX ? count : MIN(count, DETAIL_RANGES_SHOWN);
+    g_autoptr(GString) ranges = g_string_new(NULL);
+    int64_t kept_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t start_ns = member_integer(json_array_get(detail, i), "start_ns");
+        int64_t end_ns = member_integer(json_array_get(detail, i), "end_ns");
+        kept_ns += end_ns - start_ns;
+        if (i + shown >= count)
+            g_string_append_printf(ranges, "%s%s to %s", ranges->len ? ", " : "",
+                                   words_instant(start_ns, text->origin_ns).text,
+                                   words_instant(end_ns, text->origin_ns).text);
+    }
+    if (!json_is_array(detail) ||
+        kept_ns >= member_integer(recording, "end_ns") - member_integer(recording, "start_ns"))
+        return;
+    if (shown < count)
+        g_string_append_printf(ranges, ", and %zu earlier", count - shown);
+    if (count == 0)
+        text_paragraph(text, STYLE_PLAIN, "",
+                       "The detail of this range has expired; only its summaries are left.");
+    else
+        text_paragraph(text, STYLE_PLAIN, "",
+                       "Detail is kept for %s (%s); of the rest, only summaries are left.",
+                       words_duration(kept_ns).text, ranges->str);
+}
+
+static void print_events(struct text *text, const json_t *recording)
+{
+    const json_t *notes = json_object_get(recording, "notes");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        if (!verdict_shows_note(json_array_get(notes, i)) || count++ >= text->rows)
+            continue;
+        if (count == 1)
+            text_gap(text);
+        text_paragraph(text, STYLE_PLAIN, "- ", "%s",
+                       member_text(json_array_get(notes, i), "text"));
+    }
+    if (count > text->rows)
+        text_paragraph(text, STYLE_PLAIN, "", "--only recording shows %zu more.",
+                       count - text->rows);
 }
 
 static void print_finding(struct text *text, size_t number, const json_t *finding)
@@ -245,8 +115,10 @@ static void print_scope(struct text *text, const json_t *recording, bool found_n
     if (found_nothing || json_array_size(unexamined) > 0)
         text_gap(text);
     if (found_nothing) {
-        text_paragraph(text, STYLE_STRONG, "", "Nothing found.");
-        text_paragraph(text, STYLE_PLAIN, "Examined: ", "%s.", list->len ? list->str : "nothing");
+        text_paragraph(text, STYLE_STRONG, "", "%s",
+                       list->len ? "Nothing found." : "Nothing could be examined.");
+        if (list->len)
+            text_paragraph(text, STYLE_PLAIN, "Examined: ", "%s.", list->str);
     }
 
     g_string_truncate(list, 0);
@@ -268,10 +140,12 @@ static void print_scope(struct text *text, const json_t *recording, bool found_n
 void verdict_print(struct text *text, const json_t *recording, const json_t *findings)
 {
     print_title(text, recording);
+    print_detail(text, recording);
     for (size_t i = 0; i < json_array_size(findings); i++)
         print_finding(text, i + 1, json_array_get(findings, i));
     if (findings)
         print_scope(text, recording, json_array_size(findings) == 0);
+    print_events(text, recording);
 
     const json_t *warnings = json_object_get(recording, "warnings");
     if (json_array_size(warnings) > 0)
