@@ -2,7 +2,8 @@
 
 #include "profiler/import/date.h"
 #include "profiler/import/number.h"
-#include "profiler/import/scan.h"
+
+#include <string.h>
 
 struct cells *cells_new(void)
 {
@@ -73,18 +74,6 @@ static const char *copy_quoted(const char *from, char **to)
     return NULL;
 }
 
-static const char *trim(char *start, char *end)
-{
-    while (end > start &&
-           (g_ascii_isspace(end[-1]) || (end - start >= 2 && memcmp(end - 2, "\u00a0", 2) == 0)))
-        end -= g_ascii_isspace(end[-1]) ? 1 : 2;
-    *end = 0;
-    const char *at = start;
-    while (scan_blanks(&at) || scan_text(&at, "\u00a0"))
-        continue;
-    return at;
-}
-
 void cells_split(struct cells *cells, const char *row, char separator)
 {
     cells->count = 0;
@@ -107,7 +96,8 @@ void cells_split(struct cells *cells, const char *row, char separator)
             to = mempcpy(to, row, end - row);
             row = *end ? end + !by_blanks : NULL;
         }
-        cells->at[count] = trim(start, to++);
+        *to++ = 0;
+        cells->at[count] = g_strstrip(start);
         if (*cells->at[count])
             cells->count = count + 1;
     }

@@ -199,9 +199,14 @@ bool grid_number(struct grid *grid, const char *text, struct number *number)
                  "line %" PRId64 ": '%.40s' may have a decimal mark or a thousands "
                  "separator; write numbers without separators, and with a decimal point",
                  grid->line.number, text);
-    if (semicolons && mark == '.' && !grid->has_points)
-        job_note(grid->job, NOTE_INFO,
-                 "The point in numbers like 1.234 was read as a decimal mark.");
+    if (semicolons && mark == '.' && !grid->has_points) {
+        job_note(
+            grid->job, NOTE_WARNING,
+            "Line %" PRId64
+            ": the point in %.40s was read as a decimal mark. If it parts thousands, remove it.",
+            grid->line.number, text);
+        grid->has_points = true;
+    }
     if (mark != number->doubtful)
         number->value *= 1000;
     return mark != 0;

@@ -97,12 +97,18 @@ static const char *read_final_duration(const char *message, struct jvm_line *lin
     return jvm_number_before(message, end - 2, NS_PER_MS, &line->duration_ns);
 }
 
+// ZGC names them like whole ones, in its more verbose logs.
+static bool is_part_of_pause(const char *at)
+{
+    return scan_text(&at, "Pause Roots") || scan_text(&at, "Pause Weak Roots") ||
+           scan_text(&at, "Pause Mark Try");
+}
+
 // "Pause Young (Normal) (G1 Evacuation Pause) 14M->12M(128M) 6.529ms"
 static enum jvm_event read_pause(const char *message, struct decorations found,
                                  struct jvm_line *line)
 {
-    // ZGC has parts of pauses that are named like whole ones.
-    if (found.verbose || found.tags_start || strstr(message, " Roots") || strstr(message, " Try "))
+    if (found.verbose || found.tags_start || is_part_of_pause(message))
         return JVM_CYCLE;
     const char *end = read_final_duration(message, line), *heap = strstr(message, "->");
     if (!end) // with no figures, it announces the pause

@@ -1,6 +1,6 @@
 #include "profiler/import/lines.h"
 
-#include <string.h>
+#include "profiler/import/scan.h"
 
 #define PEEK_LINES 1000
 #define PEEK_BYTES (1 << 20)
@@ -124,12 +124,17 @@ static bool read_raw(struct lines *lines, GString *text, bool *ended)
     return !lines->too_long;
 }
 
-static void remove_colours(GString *text)
+// Takes out what a terminal or a web page adds: colour codes and no-break spaces.
+static void clean(GString *text)
 {
-    char *to = memchr(text->str, '\033', text->len);
+    char *to = strpbrk(text->str, "\033\xc2");
     if (!to)
         return;
     for (const char *from = to; *from;) {
+        if (scan_text(&from, "\u00a0")) {
+            *to++ = ' ';
+            continue;
+        }
         if (from[0] != '\033' || (from[1] != '[' && from[1] != '(')) {
             *to++ = *from++;
             continue;
@@ -148,10 +153,11 @@ static bool read_part(struct lines *lines, GString *text, struct line *line)
         return false;
     if (text->str[0] == '\xef' && g_str_has_prefix(text->str, "\ufeff"))
         g_string_erase(text, 0, 3);
-    remove_colours(text);
+    clean(text);
+    bool may_be_json = text->str[0] == '{';
     prefix_read(text, &line->prefix);
-    if (line->prefix.length == 0) // JSON may have held more
-        remove_colours(text);
+    if (may_be_json)
+        clean(text);
     return true;
 }
 

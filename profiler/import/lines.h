@@ -1,5 +1,5 @@
 // The lines of a text, whatever its encoding (UTF-8 or UTF-16) and line ends, without colour codes,
-// NULs, or the prefixes of prefix.h. Memory does not grow with the text's length.
+// NULs, no-break spaces, or the prefixes of prefix.h. Memory does not grow with the text's length.
 #pragma once
 
 #include "profiler/import/bytes.h"

@@ -24,8 +24,8 @@ static bool scan_mark(const char **at, char *character)
     if (scan_text(at, ".") || scan_text(at, ","))
         return true;
     *character = ' ';
-    return scan_text(at, " ") || scan_text(at, "'") || scan_text(at, "\u00a0") ||
-           scan_text(at, "\u202f") || scan_text(at, "\u2019");
+    return scan_text(at, " ") || scan_text(at, "'") || scan_text(at, "\u202f") ||
+           scan_text(at, "\u2019");
 }
 
 static void scan_groups(const char **at, struct groups *groups)
@@ -124,8 +124,7 @@ bool number_parse(const char *text, struct number *number)
     value = exponent < 0 ? value / scale : value * scale;
     number->value = negative ? -value : value;
 
-    if (!scan_blanks(&at))
-        scan_text(&at, "\u00a0");
+    scan_blanks(&at);
     number->unit = at;
     return !strpbrk(at, DIGITS ":;,.- ");
 }

@@ -68,7 +68,7 @@ static enum event_kind kind_of(struct perf_events *events, const char *name, con
     if (g_str_has_prefix(name, "sched:sched_switch") || g_str_equal(plain, "cs") ||
         g_str_equal(plain, "context-switches"))
         return EVENT_SWITCH;
-    return g_str_has_suffix(plain, "faults") ? EVENT_FAULT : EVENT_OTHER;
+    return EVENT_OTHER;
 }
 
 static double estimate(struct perf_event *event)
