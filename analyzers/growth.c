@@ -37,10 +37,35 @@ static int compare_calls(gconstpointer left, gconstpointer right)
     return (a->ns < b->ns) - (a->ns > b->ns);
 }
 
+static bool in_kernel(const struct recording *recording, uint32_t stack_id)
+{
+    const struct frame *leaf = &recording->frames[recording->stacks[stack_id].frame_id];
+    return stack_id && recording->modules[leaf->module_id].kind == MODULE_KERNEL;
+}
+
+// The innermost kernel function that most of the time lies under. The busiest leaf would often be
+// just the place where interrupts come back on.
+static uint32_t kernel_symbol(const struct recording *recording, const struct tally *stacks)
+{
+    g_autoptr(GArray) shares = tally_shares(stacks);
+    g_autoptr(Tally) under = tally_new();
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        for (uint32_t id = share.id; in_kernel(recording, id); id = recording->stacks[id].parent_id)
+            tally_add(under, stack_leaf(recording, id), share.ns);
+    }
+    uint32_t id = tally_total(stacks) > 0 ? g_array_index(shares, struct share, 0).id : 0;
+    for (; in_kernel(recording, id); id = recording->stacks[id].parent_id)
+        if (3 * tally_get(under, stack_leaf(recording, id)) >= 2 * tally_total(stacks))
+            return stack_leaf(recording, id);
+    return 0;
+}
+
 // `change` is by stack id, and has losses too: they cancel the gains of stacks that read alike.
 static GArray *gather_calls(const struct recording *recording, const struct tally *change)
 {
     GArray *calls = g_array_new(false, true, sizeof(struct call));
+    g_autoptr(GPtrArray) kernel_stacks = g_ptr_array_new_with_free_func((GDestroyNotify)tally_free);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) shares = tally_stacks(change, recording);
     for (guint i = 0; i < shares->len; i++) {
@@ -49,17 +74,18 @@ static GArray *gather_calls(const struct recording *recording, const struct tall
         guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, words));
         if (!place) {
             g_array_append_vals(calls, &(struct call){share.id}, 1);
+            g_ptr_array_add(kernel_stacks, tally_new());
             place = calls->len;
             g_hash_table_insert(places, g_steal_pointer(&words), GUINT_TO_POINTER(place));
         }
-        struct call *call = &g_array_index(calls, struct call, place - 1);
-        call->ns += share.ns;
-        const struct frame *leaf = &recording->frames[recording->stacks[share.id].frame_id];
-        if (recording->modules[leaf->module_id].kind != MODULE_KERNEL)
-            continue;
-        call->kernel_ns += share.ns;
-        if (!call->kernel_symbol && share.ns > 0)
-            call->kernel_symbol = stack_leaf(recording, share.id);
+        g_array_index(calls, struct call, place - 1).ns += share.ns;
+        if (in_kernel(recording, share.id))
+            tally_add(kernel_stacks->pdata[place - 1], share.id, share.ns);
+    }
+    for (guint i = 0; i < calls->len; i++) {
+        struct call *call = &g_array_index(calls, struct call, i);
+        call->kernel_ns = tally_total(kernel_stacks->pdata[i]);
+        call->kernel_symbol = kernel_symbol(recording, kernel_stacks->pdata[i]);
     }
     g_array_sort(calls, compare_calls);
     return calls;
@@ -110,9 +136,10 @@ void growth_describe(const struct recording *recording, const struct growth *gro
         g_autofree char *words = words_stack(recording, call->stack_id);
         g_string_append_printf(text, "%s%s (%s", i ? ", " : "", words,
                                words_percent(MIN(1, (double)call->ns / (double)whole_ns)).text);
-        if (call->kernel_symbol && call->kernel_ns > call->ns / 2)
-            g_string_append_printf(text, ", in the kernel: %s",
-                                   recording->symbols[call->kernel_symbol].name);
+        if (call->kernel_ns > call->ns / 2)
+            g_string_append(text, ", in the kernel");
+        if (call->kernel_ns > call->ns / 2 && call->kernel_symbol)
+            g_string_append_printf(text, " under %s", recording->symbols[call->kernel_symbol].name);
         g_string_append_c(text, ')');
     }
 }

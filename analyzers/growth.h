@@ -12,7 +12,7 @@ struct call {
     uint32_t stack_id; // the one that grew most
     int64_t ns;
     int64_t kernel_ns;      // the part of `ns` in the kernel
-    uint32_t kernel_symbol; // the kernel's function that grew most; 0 if none did
+    uint32_t kernel_symbol; // the function that most of that lies under; 0 if there is none
 };
 
 struct growth {
@@ -28,7 +28,7 @@ void growth_free(struct growth *growth);
 typedef struct growth Growth;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Growth, growth_free)
 
-// Appends "munmap < churn (61%, in the kernel: zap_pte_range), parse (20%)" for the calls that have
-// a tenth of `whole_ns` or more, and for the first in any case.
+// Appends "munmap < churn (61%, in the kernel under vm_munmap), parse (20%)" for the calls that
+// have a tenth of `whole_ns` or more, and for the first in any case.
 void growth_describe(const struct recording *recording, const struct growth *growth,
                      int64_t whole_ns, GString *text);

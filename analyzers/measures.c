@@ -165,13 +165,19 @@ struct words measure_words(enum measure_unit unit, double value)
     return words;
 }
 
+// A few of the canary's readings are many times the rest, and would carry a mean.
+static double typical(const struct measure *measure, const GArray *spans)
+{
+    return measure->unit == UNIT_NS ? levels_quantile(measure->levels, spans, 0.5)
+                                    : levels_mean_over(measure->levels, spans);
+}
+
 GArray *measures_moved(const GArray *measures, const GArray *before, const GArray *after)
 {
     GArray *moves = g_array_new(false, false, sizeof(struct move));
     for (guint i = 0; i < measures->len; i++) {
         const struct measure *measure = &g_array_index(measures, struct measure, i);
-        struct move move = {measure, levels_mean_over(measure->levels, before),
-                            levels_mean_over(measure->levels, after)};
+        struct move move = {measure, typical(measure, before), typical(measure, after)};
         if (measure_differs(measure, move.from, move.to))
             g_array_append_val(moves, move);
     }

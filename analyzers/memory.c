@@ -1,6 +1,8 @@
 #include "analyzers/memory.h"
 
 #include "analyzers/blame.h"
+#include "analyzers/median.h"
+#include "analyzers/ranges.h"
 #include "analyzers/series_thresholds.h"
 #include "analyzers/tally.h"
 #include "schema/series_names.h"
@@ -38,9 +40,33 @@ static GArray *net_latency(struct analysis *analysis, const GArray *known)
     g_autoptr(GArray) low = spans_subtract(known, high);
     double usual = levels_quantile(control, low, 0.5);
     g_autoptr(GArray) slowing = g_array_copy((GArray *)control);
-    for (guint i = 0; i < slowing->len; i++)
-        g_array_index(slowing, struct level, i).value /= usual;
+    const struct level *raw = (const struct level *)control->data;
+    for (guint i = 0; i < slowing->len; i++) // a stray reading must not punch a hole in an episode
+        g_array_index(slowing, struct level, i).value =
+            median_of_three(raw[i ? i - 1 : 0].value, raw[i].value,
+                            raw[MIN(i + 1, control->len - 1)].value) /
+            usual;
     return levels_mix(latency, slowing, discount);
+}
+
+// Noise beside a deep episode passes the fixed limit now and then, so each edge is moved to where
+// latency passes halfway to the episode's own level, if that is near.
+static struct span sharpen(const GArray *latency, double calm_ns, struct span episode)
+{
+    g_autoptr(GArray) inside = levels_new();
+    for (size_t i = ranges_seek(latency, episode.start_ns);
+         i < latency->len && g_array_index(latency, struct level, i).start_ns < episode.end_ns; i++)
+        g_array_append_val(inside, g_array_index(latency, struct level, i));
+    g_autoptr(GArray) known = levels_known(inside);
+    double halfway = sqrt(calm_ns * levels_quantile(inside, known, 0.5));
+    g_autoptr(GArray) core = levels_above(inside, halfway, SLOW_MEMORY_NS);
+    if (core->len == 0)
+        return episode;
+    struct span hull = {g_array_index(core, struct span, 0).start_ns,
+                        g_array_index(core, struct span, core->len - 1).end_ns};
+    return (struct span){
+        hull.start_ns - episode.start_ns < SLOW_MEMORY_NS ? hull.start_ns : episode.start_ns,
+        episode.end_ns - hull.end_ns < SLOW_MEMORY_NS ? hull.end_ns : episode.end_ns};
 }
 
 // Sets the calm time and its latency, and returns the rest.
@@ -52,6 +78,9 @@ static GArray *find_slow_spans(struct memory *memory, const GArray *latency, con
     memory->calm_latency_ns = levels_quantile(latency, clear, 0.5);
     GArray *slow =
         levels_above(latency, SLOW_MEMORY_RATIO * memory->calm_latency_ns, SLOW_MEMORY_NS);
+    for (guint i = 0; i < slow->len; i++)
+        g_array_index(slow, struct span, i) =
+            sharpen(latency, memory->calm_latency_ns, g_array_index(slow, struct span, i));
     memory->calm = spans_subtract(known, slow);
     return slow;
 }

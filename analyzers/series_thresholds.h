@@ -40,6 +40,10 @@
 // this many standard errors.
 #define KNEE_LOADS_BELOW 4
 #define KNEE_RATIO 1.3
-#define KNEE_SCORE 4.5
+#define KNEE_SCORE 3.5
 // Measured CPU must also exceed the line by this percentage of a core.
 #define KNEE_LEAST_PERCENT 15
+// Connections count as load if below the knee they were seen for this long, and CPU rose with them
+// by this percentage of a core.
+#define KNEE_CONNECTIONS_NS NS_PER_S
+#define KNEE_CONNECTIONS_PERCENT 3
