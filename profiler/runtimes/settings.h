@@ -6,6 +6,7 @@
 
 // Carries out an [environment] directive and notes it. False if the command or its environment has
 // the setting already, or the variable is one to set and has a value: nothing is ever replaced.
+// False too if the command may be unable to write the directive's litter.
 bool settings_add(const struct directive *directive, char **command, char ***environment,
                   struct writer *writer);
 

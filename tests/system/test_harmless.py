@@ -2,8 +2,8 @@
 import subprocess
 
 import pytest
-from harness import MS, WORKLOADS, need, recorded_ns, start_recording, wait_until
-from probing import defined_uprobes
+from harness import MS, WORKLOADS, need, query, recorded_ns, start_recording, wait_until
+from probing import defined_uprobes, perf_map
 from toolchains import dotnet_command, erlang_command, java_command
 
 pytestmark = pytest.mark.root
@@ -31,3 +31,19 @@ def test_killed_recorder_changes_nothing(spawn, runtime):
     assert target.poll() is None
     assert (steady(target.stdout.read()), target.wait()) == (["done"], 7)
     wait_until(lambda: not defined_uprobes(recorder.pid), "the probes to go")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("runtime", COMMANDS)
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_launch_changes_nothing(spawn, runtime, is_killed):
+    command = ["sh", "-c", '"$@" 2>&1; echo "status $?"', "sh", *COMMANDS[runtime]()]
+    alone = steady(spawn(*command).stdout.read())
+    recorder = start_recording(spawn, "--", *command)
+    if is_killed:
+        wait_until(lambda: recorded_ns() > 100 * MS, "some of the run to be recorded")
+        recorder.kill()
+    assert steady(recorder.stdout.read()) == alone == ["done", "status 7"]
+    recorder.wait()
+    for pid, in query("SELECT pid FROM process"):
+        perf_map(pid).unlink(missing_ok=True)

@@ -1,10 +1,11 @@
 """Node with no flags, against V8's own log of collections."""
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from harness import MS, WORKLOADS, analyze, need, query, record
+from harness import MS, ORDINARY_USER, WORKLOADS, analyze, need, query, record
 from probing import (assert_agrees, both_ways, causes, curve, hot_symbols, notes, pause_rows,
                      perf_map, run_workload)
 
@@ -52,3 +53,13 @@ def test_workers_collections_do_not_stop_the_main_thread():
     stopped = [c["points"][0]["mmu"] for c in report["mmu"]["curves"] if c["name"] == "stw"]
     assert stopped in ([], [1]) and pause_rows("process") == []
     assert curve(report, "worst-thread")["points"][0]["mmu"] < 0.5
+
+
+@pytest.mark.parametrize("wrapper, cwd", [([], "/"), (["env", "-C", "/"], ".")])
+def test_folder_that_it_cannot_write_gets_no_flag(wrapper, cwd):
+    """--perf-basic-prof makes V8 write a log there, or else on stdout."""
+    script = shutil.copy(WORKLOADS / "node_collect.js", Path.cwd())
+    result = record("--", *wrapper, need("node"), script, "main", 300, status=7, cwd=cwd,
+                    output=Path("out.db").absolute(), **ORDINARY_USER)
+    assert result.stdout == "done\n" and "--perf-basic-prof" in notes("limit")
+    assert analyze()["stalls"]["local-gc"]["evidence"] == "sampled"
