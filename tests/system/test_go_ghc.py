@@ -82,6 +82,18 @@ def test_two_go_programs_get_a_curve_each():
             sorted(2 * line["collections"] + 1 for line in json_lines(result.stdout)))
 
 
+@pytest.mark.parametrize("version, flags", [
+    ("current", STRIPPED),
+    *(pytest.param(version, (*STRIPPED, "-buildmode=pie"), marks=pytest.mark.full) for version in GO)])
+def test_attached_go_program(spawn, version, flags):
+    target = spawn(go_collect(version, *flags), "stops", 60_000, env=go_environment(GOMAXPROCS="3"))
+    record("-p", target.pid, "--duration", "400ms")
+    report = analyze()
+    assert (report["recording"]["runtime"], report["recording"]["processors"]) == ("go", 3)
+    assert report["pauses"]["count"] > 4 and target.poll() is None
+    assert causes() == {"GC sweep termination", "GC mark termination"}
+
+
 @both_go
 def test_go_survives_probes_on_a_growing_stack(version):
     """A return probe would kill it as its stack moved. Each call also sleeps, and may change threads."""
