@@ -34,7 +34,7 @@ static void *cpu_profile_run(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
     struct cpu_profile *profile = g_new0(struct cpu_profile, 1);
-    g_autofree bool *chosen = choose_events(analysis, &profile->in_ns);
+    const bool *chosen = profile->events = choose_events(analysis, &profile->in_ns);
     g_autofree bool *admitted = g_new(bool, recording->thread_count);
     for (size_t id = 0; id < recording->thread_count; id++)
         admitted[id] = analysis_admits(analysis, recording->threads[id].process_id);
@@ -64,8 +64,10 @@ static void *cpu_profile_run(struct analysis *analysis)
 
 static void cpu_profile_free(void *result)
 {
-    tally_free(((struct cpu_profile *)result)->stacks);
-    g_free(result);
+    struct cpu_profile *profile = result;
+    tally_free(profile->stacks);
+    g_free(profile->events);
+    g_free(profile);
 }
 
 const struct cpu_profile *cpu_profile_of(struct analysis *analysis)
@@ -132,36 +134,4 @@ struct tally *profile_sleeps(struct analysis *analysis)
         add_sleeps(id == analysis->process_id ? analysis : other, stacks);
     }
     return stacks;
-}
-
-int64_t profile_true_cpu_ns(const struct row_index *index, uint32_t process_id)
-{
-    const struct recording *recording = index->recording;
-    const struct process *process = &recording->processes[process_id];
-    const struct header *header = &recording->header;
-    struct span span = recording_process_span(recording, process_id);
-    bool whole =
-        span.start_ns <= MAX(process->start_ns, header->start_ns) &&
-        span.end_ns >= MIN(process->end_ns == NONE ? INT64_MAX : process->end_ns, header->end_ns);
-    if ((whole || header->start_ns == NONE) && process->cpu_ns != NONE)
-        return process->cpu_ns;
-    if (span_length(span) == 0)
-        return header->start_ns == NONE ? NONE : 0;
-
-    g_autoptr(GArray) polled =
-        recording_covered(recording, process_id, SOURCE_THREAD_TIMES, EVIDENCE_LOWER_BOUND, NULL);
-    if (spans_length(polled) < span_length(span) / 10 * 9)
-        return NONE;
-    double cpu_ns = 0;
-    struct rows threads = index->processes[process_id].threads;
-    for (size_t i = 0; i < threads.count; i++) {
-        struct rows times = index->threads[threads.at[i]].thread_times;
-        for (size_t j = 0; j < times.count; j++) {
-            const struct thread_time *time = &recording->thread_times[times.at[j]];
-            struct span poll = {time->start_ns, time->end_ns};
-            cpu_ns += (double)time->cpu_ns * span_length(span_clip(poll, span)) /
-                      MAX(span_length(poll), 1);
-        }
-    }
-    return (int64_t)cpu_ns;
 }
