@@ -13,7 +13,8 @@
 
 extern const struct command plot_command;
 
-static const struct plot *const plots[] = {&mmu_plot, &pauses_plot, &timeline_plot};
+static const struct plot *const plots[] = {&mmu_plot, &pauses_plot, &timeline_plot, &memory_plot,
+                                           &knee_plot};
 
 struct request {
     const struct plot *plot;
