@@ -35,6 +35,10 @@ bool db_fail(sqlite3 *db, GError **error)
                           cause ? g_strerror(cause) : sqlite3_errmsg(db));
     }
     default:
+        if (g_str_has_prefix(sqlite3_errmsg(db), "no such "))
+            return stall_fail(error, STALL_ERROR_RECORDING,
+                              "it is damaged (%s); copy it again from where it was recorded",
+                              sqlite3_errmsg(db));
         return stall_fail(error, STALL_ERROR_RECORDING, "%s", sqlite3_errmsg(db));
     }
 }
