@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, build_c, executable, json_lines, need,
                      query, record, recorded_ns, stallscope, start_recording, wait_until)
+from probing import defined_uprobes
 
 FULL = pytest.mark.full
 
@@ -67,12 +68,6 @@ def wait_for_recording(duration_ns, file="out.db"):
                timeout_s=30 + duration_ns / S)
 
 
-def probe_definitions():
-    script = "mount -t tracefs none /sys/kernel/tracing && cat /sys/kernel/tracing/uprobe_events"
-    return subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True,
-                          check=True).stdout
-
-
 @pytest.mark.root
 @pytest.mark.parametrize("kills", [3, pytest.param(100, marks=FULL)])
 def test_kill_9(spawn, service, kills):
@@ -93,12 +88,22 @@ def test_kill_9(spawn, service, kills):
         assert "serve" in [row["symbol"] for row in result["hot"]]
         assert result["pauses"]["count"] > 0
         target.assert_runs_on()
+        wait_until(lambda: not defined_uprobes(recorder.pid), "the probes' definitions to go")
         os.unlink("out.db")
 
-    left = re.compile(rf"stallscope\w*?_{recorder.pid}(?!\d)")
-    assert left.search(probe_definitions())
+
+@pytest.mark.root
+def test_next_run_removes_a_definition_left_behind(spawn, service):
+    target = service()
+    recorder = start_recording(spawn, *target.attach)
+    event = defined_uprobes(recorder.pid)[0].split()[0]
+    finish(recorder)
+    # As if it had been killed together with its janitor.
+    script = 'mount -t tracefs none /mnt && echo "$0 $1:0x1000" >>/mnt/uprobe_events'
+    subprocess.run(["unshare", "--mount", "sh", "-c", script, event, build_c("service.c")], check=True)
+    assert defined_uprobes(recorder.pid)
     record(*target.attach, "--duration", "10ms")
-    assert not left.search(probe_definitions())
+    assert not defined_uprobes(recorder.pid)
 
 
 DIE_IN_A_COMMIT = """
