@@ -145,6 +145,22 @@ static void warn_of_unsampled_time(struct overview *overview, const struct recor
                   : "Time in the kernel was not sampled; record as root to see it.");
 }
 
+static void warn_of_kinds_left_out(struct overview *overview, struct analysis *analysis)
+{
+    uint32_t left_out = 0, included = analysis->options.include;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (!(included & KIND_BIT(kind)) || timeline_of(analysis)->known[kind].covered->len > 0)
+            continue;
+        left_out |= KIND_BIT(kind);
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", kind_names[kind]);
+    }
+    if (left_out)
+        warn(overview, "The recording has no evidence of %s, so %s.", names->str,
+             left_out == included ? "there is no custom curve"
+                                  : "the custom curve leaves that out");
+}
+
 static void *overview_run(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
@@ -169,6 +185,7 @@ static void *overview_run(struct analysis *analysis)
         warn(overview, "The recording was cut off, or is still being written.");
     warn_of_losses(overview, recording);
     warn_of_unsampled_time(overview, recording);
+    warn_of_kinds_left_out(overview, analysis);
     const struct cpu_profile *profile = cpu_profile_of(analysis);
     if (profile->cut >= MAX(CUT_STACKS_LEAST, CUT_STACKS_SHARE * profile->samples))
         warn(overview, "%s of the stacks are cut short, so outer callers' totals are too low.",

@@ -49,7 +49,7 @@ static void put_line(struct text *text, const char *lead, enum style style, cons
     text->begun = true;
 }
 
-// Where to end a line of prose. A word that is too long is kept whole, so that it can be copied.
+// Where to end a line of prose. A word that is too long is not broken.
 static const char *line_end(const char *line, int room)
 {
     const char *end = fitting_end(line, room);
@@ -69,13 +69,23 @@ static void put_wrapped(struct text *text, enum style style, const char *lead, c
 {
     g_autofree char *safe_lead = terminal_text(lead);
     int lead_width = (int)g_utf8_strlen(safe_lead, -1);
+    if (lead_width > text->width - NARROWEST / 2) {
+        const char *end = fitting_end(safe_lead, text->cuts ? text->width : INT_MAX);
+        put_line(text, "", STYLE_PLAIN, safe_lead, end - safe_lead, "");
+        lead_width = 4;
+        g_strlcpy(safe_lead, "    ", strlen(safe_lead) + 1);
+    }
     g_autofree char *indent = g_strnfill(lead_width, ' ');
     int room = MAX(MIN(text->width, WIDEST) - lead_width, NARROWEST / 2);
     for (int number = 1; number <= most_lines && (*line || number == 1); number++) {
         bool cut = number == most_lines && *fitting_end(line, room);
         const char *end = line_end(line, cut ? room - 4 : room);
-        put_line(text, number == 1 ? safe_lead : indent, style, line, end - line,
-                 cut && *end ? " ..." : "");
+        bool overflows = text->cuts && fitting_end(line, cut ? room - 4 : room) < end;
+        put_line(text, number == 1 ? safe_lead : indent, style, line,
+                 (overflows ? fitting_end(line, room - 3) : end) - line,
+                 overflows     ? "..."
+                 : cut && *end ? " ..."
+                               : "");
         line = end + strspn(end, " ");
     }
 }
