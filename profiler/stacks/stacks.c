@@ -148,6 +148,7 @@ const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
         .frames = stacks->frames,
         .count = count,
         .first_user = first_user,
+        .entry_sp = user.entry_sp,
     };
     return &stacks->trace;
 }

@@ -51,6 +51,7 @@ struct trace {
     enum stack_mark mark;
     const struct trace_frame *frames; // leaf first
     size_t count, first_user;         // frames before `first_user` are the kernel's
+    uint64_t entry_sp; // the outermost frame's stack pointer, if the copy led there; else 0
 };
 
 struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,

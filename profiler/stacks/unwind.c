@@ -399,6 +399,7 @@ static void walk_from(struct walk *walk, uint64_t pc)
     }
     while (step == STEP_NEEDS_FP)
         step = guess_fp(walk);
+    result->entry_sp = step == STEP_END && !walk->guessed ? walk->registers.value[arch.sp] : 0;
     if (step == STEP_OFF_COPY)
         step = walk_chain(walk);
 

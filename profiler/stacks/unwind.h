@@ -19,6 +19,7 @@ struct unwinding {
     enum jit_outcome jit;
     size_t slow_frames; // how many of them libunwind had to step out of
     uint64_t missing;   // the address beyond the copy for want of which it was cut; or 0
+    uint64_t entry_sp;  // as in struct trace
 };
 
 // `dwarf` takes the frames that a rule cannot express.
