@@ -267,7 +267,7 @@ static const struct symbols *symbols_of(struct binary *binary)
 struct cfi *binary_cfi(struct binary *binary)
 {
     if (!binary->cfi)
-        binary->cfi = cfi_new(is_intact(binary) ? binary->elf : NULL);
+        binary->cfi = cfi_new(is_intact(binary) ? binary->elf : NULL, binary->fd);
     return binary->cfi;
 }
 

@@ -9,11 +9,12 @@
 
 // libdw reads every debug section to get at .debug_frame, and the recorder waits meanwhile.
 #define DEBUG_FRAME_DWARF_BYTES_LIMIT (32 << 20)
+#define WHOLE_BYTES_LIMIT (256 << 20)
 // Beside SAVED_SAME and the negative offsets: the register is undefined in the caller.
 #define SAVED_LOST 1
 
 struct cfi {
-    Elf *elf;
+    Elf *elf, *whole_elf;
     Dwarf_CFI *eh_frame;
     Elf_Data *data;
     struct cfi_section section;
@@ -45,7 +46,19 @@ static void find_section_by_segments(struct cfi *cfi)
     cfi->section.address = address;
 }
 
-struct cfi *cfi_new(Elf *elf)
+// With no section to go by, libdw has libelf read the whole file, which then loses track of the
+// sections that it had read before. So that is done first, on a handle of its own.
+static Elf *read_whole(int fd)
+{
+    struct stat status;
+    Elf *elf =
+        fstat(fd, &status) == 0 && status.st_size <= WHOLE_BYTES_LIMIT ? elf_file_begin(fd) : NULL;
+    if (elf && !elf_rawfile(elf, NULL))
+        g_clear_pointer(&elf, elf_end);
+    return elf;
+}
+
+struct cfi *cfi_new(Elf *elf, int fd)
 {
     struct cfi *cfi = g_new0(struct cfi, 1);
     cfi->elf = elf;
@@ -58,6 +71,8 @@ struct cfi *cfi_new(Elf *elf)
         cfi->section.address = header.sh_addr;
     } else {
         find_section_by_segments(cfi);
+        if (cfi->data && fd >= 0)
+            elf = cfi->whole_elf = read_whole(fd);
     }
     if (cfi->data) {
         cfi->section.bytes = cfi->data->d_buf;
@@ -72,6 +87,7 @@ void cfi_free(struct cfi *cfi)
     if (!cfi)
         return;
     dwarf_cfi_end(cfi->eh_frame);
+    elf_end(cfi->whole_elf);
     dwarf_end(cfi->dwarf);
     elf_end(cfi->debug_elf);
     g_clear_pointer(&cfi->entries, g_array_unref);

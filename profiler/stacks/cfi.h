@@ -20,8 +20,9 @@ struct cfi_section {
     size_t size;
 };
 
-// `elf` must outlive it, and may be NULL for a file that cannot be read.
-struct cfi *cfi_new(Elf *elf);
+// `elf` must outlive it, and may be NULL for a file that cannot be read. `fd` is its
+// descriptor, or -1 if it is in memory.
+struct cfi *cfi_new(Elf *elf, int fd);
 void cfi_free(struct cfi *cfi);
 
 // The rule at `address` by .eh_frame; false if there is none. It takes microseconds, so cache it.

@@ -114,6 +114,19 @@ char *elf_file_build_id(Elf *elf)
     return size >= 2 ? elf_file_hex(bytes, size) : NULL;
 }
 
+void elf_file_hide_unused_dwarf(Elf *elf)
+{
+    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+                                         ".debug_macinfo", ".debug_pubnames", ".debug_pubtypes"};
+    for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
+        GElf_Shdr header;
+        Elf_Scn *section = elf_file_section(elf, unused[i], &header);
+        header.sh_type = SHT_NOBITS;
+        if (section)
+            gelf_update_shdr(section, &header);
+    }
+}
+
 uint64_t elf_file_dwarf_bytes(Elf *elf)
 {
     uint64_t total = 0;

@@ -32,6 +32,8 @@ Elf_Data *elf_file_data(Elf_Scn *section);
 // In hexadecimal; NULL if it has none.
 char *elf_file_build_id(Elf *elf);
 char *elf_file_hex(const void *bytes, size_t size);
+// Hides from libdw the debug sections about variables and macros, often a third of them all.
+void elf_file_hide_unused_dwarf(Elf *elf);
 // The memory that libdw needs to hold its debug sections, once they are decompressed.
 uint64_t elf_file_dwarf_bytes(Elf *elf);
 // Calls `visit` with each dynamic relocation, and the name of its symbol or NULL.

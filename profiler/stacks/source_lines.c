@@ -63,6 +63,7 @@ static bool read_sections(struct source_lines *lines, struct debug_sections *sec
                           GError **error)
 {
     sections->elf = elf_file_begin(fd);
+    elf_file_hide_unused_dwarf(sections->elf);
     lines->bytes += sections->elf ? elf_file_dwarf_bytes(sections->elf) : 0;
     if (lines->bytes > DWARF_BYTES_LIMIT)
         return stall_fail(error, STALL_ERROR_UNSUPPORTED, "its DWARF is over 512 MiB");
