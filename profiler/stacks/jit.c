@@ -60,8 +60,8 @@ struct code *jit_code(const struct jit *jit)
 
 static void warn(const struct jit *jit, const char *what, const char *why)
 {
-    writer_note(names_writer(jit->space->stacks->names), NOTE_WARNING, jit->space->process_id, NONE,
-                "The perf map %s %s: %s.", map_file_path(jit->file), what, why);
+    names_warn(jit->space->stacks->names, jit->space->process_id, "The perf map %s %s: %s.",
+               map_file_path(jit->file), what, why);
 }
 
 static void read_ahead(struct jit *jit)
@@ -166,10 +166,9 @@ void jit_flush(struct jit *jit, bool last)
     jit->ahead.is_partial &= !last;
     name_waiting(jit);
     if (last && !jit->has_entries && !jit->was_refused)
-        writer_note(names_writer(jit->space->stacks->names), NOTE_WARNING, jit->space->process_id,
-                    NONE,
-                    "JIT code has no names and is shown as [jit]: have the runtime write a perf "
-                    "map (/tmp/perf-PID.map).");
+        names_warn(jit->space->stacks->names, 0,
+                   "JIT code has no names and is shown as [jit]: have the runtime write a perf "
+                   "map (/tmp/perf-PID.map).");
 }
 
 void jit_forget(struct jit *jit)

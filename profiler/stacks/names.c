@@ -9,6 +9,7 @@
 #include <fcntl.h>
 
 #define INLINE_LIMIT 64
+#define WARNING_LIMIT 24
 #define COLLECT_EVERY 64 // new frames
 // How long the recorder waits for the other threads: before it forgets ids, and at its end.
 #define FORGET_WAIT_US (G_USEC_PER_SEC / 10)
@@ -27,6 +28,7 @@ struct names {
     struct dictionary *dictionary;
     struct lookups *lookups;
     GHashTable *backlogs; // struct code -> struct backlog
+    GHashTable *warnings; // a set of their texts
     unsigned epoch;       // how often the dictionary has been emptied
     unsigned new_frames;
 };
@@ -40,7 +42,8 @@ static void backlog_free(void *data)
 struct names *names_new(struct writer *writer, struct dictionary *dictionary)
 {
     struct names names = {writer, dictionary, lookups_new(),
-                          g_hash_table_new_full(NULL, NULL, NULL, backlog_free)};
+                          g_hash_table_new_full(NULL, NULL, NULL, backlog_free),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return g_memdup2(&names, sizeof names);
 }
 
@@ -50,12 +53,23 @@ void names_free(struct names *names)
         return;
     lookups_free(names->lookups);
     g_hash_table_unref(names->backlogs);
+    g_hash_table_unref(names->warnings);
     g_free(names);
 }
 
-struct writer *names_writer(const struct names *names)
+void names_warn(struct names *names, uint32_t process_id, const char *format, ...)
 {
-    return names->writer;
+    if (g_hash_table_size(names->warnings) > WARNING_LIMIT)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!g_hash_table_add(names->warnings, g_strdup(text)))
+        return;
+    bool is_last = g_hash_table_size(names->warnings) > WARNING_LIMIT;
+    writer_note(names->writer, NOTE_WARNING, is_last ? 0 : process_id, NONE, "%s",
+                is_last ? "More files have lost names than are listed here." : text);
 }
 
 void names_write(struct names *names, uint32_t frame_id, uint32_t module_id,
@@ -191,14 +205,13 @@ static void take_answer(struct names *names, struct lookup *lookup)
 
     code->lacks_names |= lookup->error != NULL;
     if (lookup->error && lookup->kind == LOOKUP_SOURCE)
-        writer_note(names->writer, NOTE_WARNING, 0, NONE,
-                    "%s has no lines or inlined calls here: %s.", code->path,
-                    lookup->error->message);
+        names_warn(names, 0, "%s has no lines or inlined calls here: %s.", code->path,
+                   lookup->error->message);
     else if (lookup->error)
-        writer_note(names->writer, NOTE_WARNING, 0, NONE, "%s: %s.",
-                    lookup->kind == LOOKUP_KERNEL ? "Kernel functions have no names"
-                                                  : "Debug files were not fetched",
-                    lookup->error->message);
+        names_warn(names, 0, "%s: %s.",
+                   lookup->kind == LOOKUP_KERNEL ? "Kernel functions have no names"
+                                                 : "Debug files were not fetched",
+                   lookup->error->message);
     submit_next(names, code, backlog);
 }
 
@@ -221,15 +234,15 @@ static void name_new_frame(struct names *names, struct code *code, const struct 
         if (!is_done)
             write_function(names, code, frame, &(struct source_place){0}, 0);
         if (binary_damage(code->binary))
-            writer_note(names->writer, NOTE_WARNING, 0, NONE, "Names from %s may be missing: %s.",
-                        code->path, binary_damage(code->binary));
+            names_warn(names, 0, "Names from %s may be missing: %s.", code->path,
+                       binary_damage(code->binary));
     } else if (code->kind == CODE_UNREADABLE) {
         g_autofree char *name = offset_name(code, frame->address);
         names_write(names, frame->frame_id, code->module_id, &(struct frame_text){name}, 0);
-        writer_note(names->writer, NOTE_WARNING, 0, NONE,
-                    "Code from %s has no names: the file is corrupt, may not be read, or was "
-                    "deleted or replaced before it could be opened.",
-                    code->path);
+        names_warn(names, 0,
+                   "Code from %s has no names: the file is corrupt, may not be read, or was "
+                   "deleted or replaced before it could be opened.",
+                   code->path);
     } else {
         names_write(names, frame->frame_id, code->module_id, &(struct frame_text){code->path}, 0);
     }

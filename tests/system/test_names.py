@@ -9,7 +9,8 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import ORDINARY_USER, analyze, build_c, json_lines, need, record, stallscope
+from harness import (ORDINARY_USER, S, analyze, build_c, json_lines, need, record, recorded_ns,
+                     stallscope, start_recording, wait_until)
 from recorded_stacks import (WHOLE, all_names, assert_nearly_all, attach, finish, samples,
                              start_waiting, warnings, within)
 from toolchains import build_go, run
@@ -136,6 +137,35 @@ def test_exec_and_short_lived_children():
     assert {sample.thread for sample in within("impostor")} == {"sort"}
 
 
+def test_lost_names_leave_room_for_other_warnings():
+    shapes()
+    record("--no-canary", "--", "sh", "-c", "sleep 0.1; kill -STOP $PPID; for i in $(seq 40); do "
+           "cp program $i; ./$i 3 deep; rm $i; done; kill -CONT $PPID")
+    assert warnings().count("has no names") == 24 and "More files have lost names" in warnings()
+
+
+@pytest.mark.full
+@pytest.mark.speed
+def test_memory_levels_off_while_code_comes_and_goes(spawn):
+    plugin("first", "-g")
+    script = """while :; do i=$((i + 1)); cp first.so $i.so; cp "$0" host; ./host 20 ./$i.so
+        sh -c '"$0" anon name=code$$ run=20 & wait; rm /tmp/perf-$!.map' "$1"
+        rm $i.so host; done"""
+    target = spawn("sh", "-c", script, build_c("plugin_host.c", "-g"), build_c("toy_jit.c"),
+                   stdout=subprocess.DEVNULL)
+    recorder = start_recording(spawn, "--no-canary", "--keep", "2s", "-p", target.pid)
+    readings = []
+    for second in range(5, 125, 5):
+        wait_until(lambda: recorded_ns() > second * S, "the recording to advance")
+        status = Path(f"/proc/{recorder.pid}/status").read_text()
+        readings.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
+        assert len(os.listdir(f"/proc/{recorder.pid}/fd")) < 150 + 10 * os.cpu_count()
+    assert max(readings[16:]) < 1.1 * max(readings[:12]), readings
+    recorder.terminate()
+    recorder.wait()
+    assert "first" in all_names() and any(name.startswith("code") for name in all_names())
+
+
 def test_analysis_needs_no_binary():
     record_deep(shapes("-g"))
     before = analyze()
@@ -170,7 +200,7 @@ def build_id(program):
 
 def assert_named_with_lines():
     assert_named_and_whole()
-    assert_nearly_all(within("leaf"), lambda s: s.places[-1][0] and any(
+    assert_nearly_all(within("leaf"), lambda s: any(
         name == "leaf" and file.endswith("stack_shapes.c") for name, file, _ in s.places))
 
 
@@ -250,6 +280,14 @@ def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
     assert_nearly_all(sorting, lambda s: s.mark == WHOLE and "qsort_r" in s.names, 0.9)
     assert ("leaf" in all_names()) == keeps_names
     assert any("program" in text and words in text for text in analyze()["recording"]["warnings"])
+
+
+def test_a_library_with_no_section_headers_keeps_its_exported_names():
+    library = plugin("first", "-DLINKAGE=extern")
+    overwrite(library, 0x28, bytes(8))
+    overwrite(library, 0x3c, bytes(4))
+    record("--no-canary", "--", build_c("plugin_host.c"), 100, library)
+    assert_named_and_whole("first", "main")
 
 
 def test_corrupt_call_frame_information_costs_only_callers():

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, STALLSCOPE, WORKLOADS, build_c, cached, need, record
@@ -96,6 +97,28 @@ def test_frame_pointers_give_whole_stacks_where_they_are_kept():
     # The leaves have no frame, so the kernel's own chain lacks their callers.
     assert_nearly_all(within("half", found), lambda s: is_whole(s, "half", "split", "thread_entry"))
     assert_nearly_all(within("leaf", found), lambda s: is_whole(s, "leaf", "huge_frame"))
+
+
+def test_a_chain_that_the_kernel_cuts_short_is_marked():
+    limit = int(Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+    for sample in within("leaf", record_shapes("deep", flags=[FP], options=["--call-graph", "fp"])):
+        assert sample.names[1:100] == ["recurse"] * 99
+        assert (sample.mark == WHOLE) == ("thread_entry" in sample.names) == (limit > 205)
+
+
+def test_the_size_of_the_copy_can_be_set():
+    for sample in within("leaf", record_shapes("deep", options=["--stack-bytes", 1024])):
+        assert sample.mark == CUT and set(sample.names[1:]) == {"recurse"}
+        assert 20 < len(sample.names) < 130
+
+
+@full
+def test_thousands_of_distinct_stacks_are_all_kept():
+    record("--no-canary", "--budget", "off", "-F", 10000, "--stack-bytes", 8192, "--",
+           build_c("bench_compute.c"), 40960, 20000)
+    found = within("leaf")
+    assert_nearly_all(found, lambda s: s.mark == WHOLE and "worker" in s.names)
+    assert 3800 < len({tuple(s.names) for s in found if s.mark == WHOLE}) <= 4096
 
 
 def test_frame_pointers_invent_nothing_where_they_are_not():
