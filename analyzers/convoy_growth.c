@@ -1,0 +1,59 @@
+// Whether a convoy gets worse as the recording goes on: see convoys.h.
+#include "analyzers/convoys.h"
+
+#include "analyzers/tally.h"
+
+#define RUN_GAP_NS (3 * NS_PER_MS / 2) // a sample or a switch may fall either side of a boundary
+
+// For each slice, how many runs are under way on average; or with `lengths`, how long the run is
+// that a moment in them falls in, which the many short runs of a busy lock do not hide.
+static bool runs_grow(const GArray *times, struct span span, bool lengths, struct rise *growth)
+{
+    g_autoptr(GArray) runs = lock_times_runs(times, RUN_GAP_NS);
+    double slices[GROWTH_SLICES];
+    for (size_t i = 0; i < GROWTH_SLICES; i++) {
+        struct span slice = rise_slice(span, i);
+        double total_ns = 0, weighted = 0;
+        for (guint n = 0; n < runs->len; n++) {
+            const struct lock_run *run = &g_array_index(runs, struct lock_run, n);
+            double part_ns =
+                (double)run->ns * span_length(span_clip(run->span, slice)) / span_length(run->span);
+            total_ns += part_ns;
+            weighted += part_ns * (double)run->ns;
+        }
+        slices[i] = lengths ? weighted / MAX(total_ns, 1) : total_ns / MAX(span_length(slice), 1);
+    }
+    return rise_test(slices, span, growth);
+}
+
+// The holds of the function that held the lock longest in the episodes.
+static GArray *leading_holds(const struct convoy *convoy, const struct recording *recording,
+                             const GArray *holds)
+{
+    g_autoptr(Tally) stacks = lock_times_blame(convoy->holds);
+    g_autoptr(GArray) sites = tally_sites(stacks, recording);
+    GArray *leading = lock_times_new();
+    for (guint i = 0; convoy->holds_are_seen && sites->len > 0 && i < holds->len; i++) {
+        const struct lock_time *hold = &g_array_index(holds, struct lock_time, i);
+        if (stack_site(recording, hold->stack_id) == g_array_index(sites, struct share, 0).id)
+            g_array_append_vals(leading, hold, 1);
+    }
+    return leading;
+}
+
+void convoy_find_growth(struct convoy *convoy, const struct recording *recording,
+                        const GArray *waits, const GArray *holds)
+{
+    struct span span = {
+        g_array_index(waits, struct lock_time, 0).start_ns,
+        g_array_index(convoy->episodes, struct episode, convoy->episodes->len - 1).end_ns};
+    g_autoptr(GArray) leading = leading_holds(convoy, recording, holds);
+    if (runs_grow(leading, span, true, &convoy->growth))
+        convoy->growing = GROWING_HOLD_LENGTH;
+    else if (runs_grow(leading, span, false, &convoy->growth))
+        convoy->growing = GROWING_HOLDING;
+    else if (runs_grow(waits, span, true, &convoy->growth))
+        convoy->growing = GROWING_WAIT_LENGTH;
+    else if (runs_grow(waits, span, false, &convoy->growth))
+        convoy->growing = GROWING_WAITING;
+}

@@ -1,0 +1,306 @@
+#include "profiler/sources/holders.h"
+
+#include "profiler/sources/write_watch.h"
+#include "profiler/stacks/critical.h"
+#include "profiler/stacks/demangle.h"
+
+#define LOCK_LIMIT 256  // that are remembered
+#define STUDIED_LIMIT 8 // whose critical sections are known
+#define WATCH_LIMIT 2   // at once; a thread has four breakpoints, and a debugger may want some
+#define THREAD_LIMIT 64 // in a watch
+#define LEAST_WAITS 4   // samples since the last watch, before there is another
+#define FORGET_NS (10 * NS_PER_S)
+#define LIVELY_NS (2 * NS_PER_S)
+// Watches come twice as far apart each time that one shows nothing new.
+#define FIRST_INTERVAL_NS (10 * NS_PER_MS)
+#define LAST_INTERVAL_NS (2 * NS_PER_S)
+#define LEAST_WATCH_NS (20 * NS_PER_MS)
+#define LONGEST_WATCH_NS (500 * NS_PER_MS)
+#define COST_SHARE 0.005
+
+struct lock {
+    struct holders *all;
+    struct spin spin;          // the latest wait
+    pid_t waiter;              // whose that was
+    int64_t waited_ns;         // and when
+    unsigned new_waits;        // since the last watch
+    struct critical *critical; // NULL unless it is studied
+    GHashTable *users;         // the threads that were seen to wait for it or write to it
+
+    struct write_watch *watch;
+    struct spin watched;
+    int64_t due_ns; // when the watch ends, or the next may begin
+    int64_t interval_ns;
+    bool has_learnt;
+};
+
+struct user {
+    int64_t sampled_ns;
+    uint64_t latest_lock;
+};
+
+struct holders {
+    struct session *session;
+    struct live_process *process;
+    struct listing *listing;
+    struct event *release;
+    GHashTable *locks;  // by address
+    GPtrArray *studied; // some of them
+    GHashTable *users;  // struct user, by struct live_thread
+    GHashTable *named;  // the addresses that have a row in lock_name
+    unsigned watches;
+    int64_t affordable_ns; // no watch begins before this
+};
+
+static void end_watch(struct lock *lock, int64_t now_ns)
+{
+    struct holders *all = lock->all;
+    int64_t cost_ns = write_watch_cost_ns(lock->watch);
+    g_clear_pointer(&lock->watch, write_watch_free);
+    all->watches--;
+    session_charge(all->session, cost_ns);
+    all->affordable_ns =
+        MAX(all->affordable_ns, now_ns - 50 * NS_PER_MS) + (int64_t)(cost_ns / COST_SHARE);
+    lock->interval_ns =
+        lock->has_learnt ? lock->interval_ns : MIN(2 * lock->interval_ns, LAST_INTERVAL_NS);
+    lock->due_ns = now_ns + lock->interval_ns;
+}
+
+static void lock_free(void *data)
+{
+    struct lock *lock = data;
+    lock->all->watches -= lock->watch != NULL;
+    g_ptr_array_remove(lock->all->studied, lock);
+    write_watch_free(lock->watch);
+    critical_free(lock->critical);
+    g_hash_table_unref(lock->users);
+    g_free(lock);
+}
+
+struct holders *holders_new(struct session *session, struct live_process *process,
+                            struct listing *listing, struct event *release)
+{
+    struct holders *all = g_new(struct holders, 1);
+    *all = (struct holders){session,
+                            process,
+                            listing,
+                            release,
+                            g_hash_table_new_full(NULL, NULL, NULL, lock_free),
+                            g_ptr_array_new(),
+                            g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                            g_hash_table_new(NULL, NULL)};
+    return all;
+}
+
+void holders_free(struct holders *all)
+{
+    if (!all)
+        return;
+    g_hash_table_unref(all->locks);
+    g_ptr_array_unref(all->studied);
+    g_hash_table_unref(all->users);
+    g_hash_table_unref(all->named);
+    g_free(all);
+}
+
+static struct user *find_user(struct holders *all, const struct live_thread *thread)
+{
+    struct user *user = g_hash_table_lookup(all->users, thread);
+    if (!user)
+        g_hash_table_insert(all->users, (void *)thread, user = g_new0(struct user, 1));
+    return user;
+}
+
+static void note_use(struct lock *lock, const struct live_thread *thread)
+{
+    find_user(lock->all, thread)->latest_lock = lock->spin.address;
+    g_hash_table_add(lock->users, (void *)thread);
+}
+
+void holders_thread_ended(struct holders *all, const struct live_thread *thread)
+{
+    g_hash_table_remove(all->users, thread);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, all->locks);
+    for (struct lock *lock; g_hash_table_iter_next(&each, NULL, (void **)&lock);)
+        g_hash_table_remove(lock->users, thread);
+}
+
+// A file's variables follow its code.
+static void write_name(struct holders *all, uint64_t address)
+{
+    const struct mapping *below = NULL, *mapping;
+    for (size_t i = 0;
+         (mapping = space_mapping(all->process->space, i)) && mapping->start <= address; i++)
+        below = mapping->binary ? mapping : below;
+    struct binary_symbol variable;
+    if (!below || !binary_variable_at(below->binary, address - below->bias, &variable) ||
+        !g_hash_table_add(all->named, GSIZE_TO_POINTER(address)))
+        return;
+    g_autofree char *name = demangle(variable.name, false);
+    writer_put(session_writer(all->session), TABLE_LOCK_NAME,
+               &(struct lock_name){all->process->row.id, address, name});
+}
+
+// A lock that has not been waited for lately makes room.
+static void begin_study(struct lock *lock)
+{
+    GPtrArray *studied = lock->all->studied;
+    for (guint i = 0; studied->len == STUDIED_LIMIT && i < studied->len; i++) {
+        struct lock *other = studied->pdata[i];
+        if (!other->watch && lock->waited_ns - other->waited_ns > LAST_INTERVAL_NS) {
+            g_clear_pointer(&other->critical, critical_free);
+            g_ptr_array_remove_index(studied, i);
+        }
+    }
+    if (studied->len == STUDIED_LIMIT)
+        return;
+    lock->critical = critical_new(lock->all->listing);
+    lock->interval_ns = FIRST_INTERVAL_NS;
+    g_ptr_array_add(studied, lock);
+}
+
+static void note_wait(struct holders *all, const struct live_thread *thread,
+                      const struct spin *spin, const struct trace *trace, int64_t time_ns)
+{
+    struct lock *lock = g_hash_table_lookup(all->locks, GSIZE_TO_POINTER(spin->address));
+    if (!lock) {
+        if (g_hash_table_size(all->locks) >= LOCK_LIMIT)
+            return;
+        lock = g_new(struct lock, 1);
+        *lock = (struct lock){all, .users = g_hash_table_new(NULL, NULL)};
+        g_hash_table_insert(all->locks, GSIZE_TO_POINTER(spin->address), lock);
+        if (spin->wait != WAIT_QUEUE)
+            write_name(all, spin->address);
+    }
+    lock->spin = *spin;
+    lock->waiter = (pid_t)thread->row.tid;
+    lock->waited_ns = time_ns;
+    lock->new_waits++;
+    note_use(lock, thread);
+    if (!lock->critical && lock->new_waits >= LEAST_WAITS && g_hash_table_size(lock->users) > 1)
+        begin_study(lock);
+    if (lock->critical)
+        critical_add_wait(lock->critical, trace);
+}
+
+// The innermost; where one function serves several locks, the one that the thread used last.
+static uint64_t held_lock(const struct holders *all, const struct live_thread *thread,
+                          const struct user *user, const struct trace *trace)
+{
+    uint64_t held = 0;
+    size_t least_depth = SIZE_MAX;
+    for (guint i = 0; i < all->studied->len; i++) {
+        const struct lock *lock = all->studied->pdata[i];
+        size_t depth = g_hash_table_contains(lock->users, thread)
+                           ? critical_depth(lock->critical, trace)
+                           : SIZE_MAX;
+        if (depth < least_depth ||
+            (depth == least_depth && held && lock->spin.address == user->latest_lock)) {
+            least_depth = depth;
+            held = lock->spin.address;
+        }
+    }
+    return held;
+}
+
+uint64_t holders_inspect(struct holders *all, const struct live_thread *thread,
+                         const struct spin *spin, const struct trace *trace, int64_t time_ns)
+{
+    struct user *user = find_user(all, thread);
+    user->sampled_ns = MAX(user->sampled_ns, time_ns);
+    if (spin->wait == WAIT_NONE)
+        return held_lock(all, thread, user, trace);
+    if (spin->address && spin->wait != WAIT_POLL && spin->wait != WAIT_FUTEX_OTHER)
+        note_wait(all, thread, spin, trace, time_ns);
+    return 0;
+}
+
+// The lock's known users first. The owner of a queue's node writes to it for other reasons.
+static GArray *threads_to_watch(const struct lock *lock)
+{
+    GArray *tids = g_array_new(false, false, sizeof(pid_t));
+    const GPtrArray *threads = lock->all->process->threads;
+    guint first = (guint)g_random_int_range(0, (gint32)threads->len + 1);
+    for (guint i = 0; i < 2 * threads->len && tids->len < THREAD_LIMIT; i++) {
+        const struct live_thread *thread = threads->pdata[(first + i) % threads->len];
+        const struct user *user = g_hash_table_lookup(lock->all->users, thread);
+        pid_t tid = (pid_t)thread->row.tid;
+        bool is_known = g_hash_table_contains(lock->users, thread);
+        bool is_lively = user && lock->waited_ns - user->sampled_ns < LIVELY_NS;
+        bool is_wanted = i < threads->len
+                             ? is_known && tids->len < THREAD_LIMIT / 2
+                             : !is_known && (is_lively || threads->len <= THREAD_LIMIT / 4);
+        if (is_wanted && !(lock->spin.wait == WAIT_QUEUE && tid == lock->waiter))
+            g_array_append_val(tids, tid);
+    }
+    return tids;
+}
+
+static void begin_watch(struct lock *lock, int64_t now_ns)
+{
+    struct holders *all = lock->all;
+    const struct spin *spin = &lock->spin;
+    if (!spin->word || !spin->word_bytes || spin->word_bytes > 8 || spin->word % spin->word_bytes)
+        return;
+    g_autoptr(GArray) tids = threads_to_watch(lock);
+    g_autoptr(GError) failure = NULL;
+    lock->watch = write_watch_open(tids, spin->word, spin->word_bytes, &failure);
+    lock->watched = *spin;
+    lock->new_waits = 0;
+    lock->has_learnt = false;
+    lock->due_ns = now_ns + CLAMP(2 * lock->interval_ns, LEAST_WATCH_NS, LONGEST_WATCH_NS);
+    all->watches += lock->watch != NULL;
+    if (failure) {
+        all->affordable_ns = now_ns + FORGET_NS;
+        writer_note(session_writer(all->session), NOTE_LIMIT, all->process->row.id, NONE,
+                    "The holders of a lock may be only estimated, since no breakpoint could be set "
+                    "on it: %s.",
+                    failure->message);
+    }
+}
+
+static void on_write(const struct capture *capture, void *data)
+{
+    struct lock *lock = data;
+    struct holders *all = lock->all;
+    const struct live_thread *thread = session_thread(all->session, capture->tid);
+    if (!thread || thread->process != all->process)
+        return;
+    const struct trace *trace =
+        stacks_trace(session_stacks(all->session), all->process->space, capture);
+    note_use(lock, thread);
+    if (!critical_add_write(lock->critical, lock->watched.wait, lock->watched.word, capture, trace))
+        return;
+    struct writer *writer = session_writer(all->session);
+    struct event *event = all->release;
+    if (!event->id)
+        event->id = writer_event(writer, event->kind, event->name, event->unit);
+    writer_put(writer, TABLE_SAMPLE,
+               &(struct sample){capture->time_ns, 1, lock->watched.address, thread->row.id,
+                                event->id, trace->stack_id});
+}
+
+static gboolean is_stale(G_GNUC_UNUSED void *address, void *data, void *now_ns)
+{
+    const struct lock *lock = data;
+    return *(const int64_t *)now_ns - lock->waited_ns > (lock->critical ? FORGET_NS : NS_PER_S);
+}
+
+void holders_tick(struct holders *all, int64_t now_ns)
+{
+    struct lock *next = NULL;
+    for (guint i = 0; i < all->studied->len; i++) {
+        struct lock *lock = all->studied->pdata[i];
+        bool goes_on = lock->watch && write_watch_read(lock->watch, on_write, lock);
+        lock->has_learnt |= critical_update(lock->critical);
+        if (lock->watch && (!goes_on || now_ns >= lock->due_ns))
+            end_watch(lock, now_ns);
+        if (!lock->watch && lock->new_waits >= LEAST_WAITS && now_ns >= lock->due_ns &&
+            (!next || lock->due_ns < next->due_ns))
+            next = lock;
+    }
+    if (next && all->watches < WATCH_LIMIT && now_ns >= all->affordable_ns)
+        begin_watch(next, now_ns);
+    g_hash_table_foreach_remove(all->locks, is_stale, &now_ns);
+}

@@ -1,0 +1,22 @@
+// Learns which code of one process holds the locks that its threads wait for, from a few writes to
+// each lock's word, and then tells from a stack alone whether its thread holds one.
+#pragma once
+
+#include "profiler/session.h"
+#include "profiler/stacks/spin.h"
+
+struct holders;
+
+// Borrows everything. `release` is the event of the samples that it writes.
+struct holders *holders_new(struct session *session, struct live_process *process,
+                            struct listing *listing, struct event *release);
+void holders_free(struct holders *holders);
+
+// Sees each sample. Returns the lock that a thread which does not wait holds, or 0.
+uint64_t holders_inspect(struct holders *holders, const struct live_thread *thread,
+                         const struct spin *spin, const struct trace *trace, int64_t time_ns);
+
+void holders_thread_ended(struct holders *holders, const struct live_thread *thread);
+
+// Starts, reads and ends the breakpoints, which together cost the target under 1% of a CPU.
+void holders_tick(struct holders *holders, int64_t now_ns);

@@ -1,0 +1,122 @@
+// Marks each sample with what its thread waits on, or with the lock that it holds.
+#include "profiler/sources/holders.h"
+
+struct lock_source {
+    struct session *session;
+    struct decoder *decoder;
+    GHashTable *processes; // struct studied_process, by struct live_process
+    struct event release;
+    struct coverage coverage;
+};
+
+struct studied_process {
+    struct listing *listing;
+    struct spins *spins;
+    struct holders *holders;
+};
+
+static void studied_process_free(void *data)
+{
+    struct studied_process *process = data;
+    holders_free(process->holders);
+    spins_free(process->spins);
+    listing_free(process->listing);
+    g_free(process);
+}
+
+static void *locks_open(struct session *session, G_GNUC_UNUSED GError **error)
+{
+    struct lock_source *self = g_new(struct lock_source, 1);
+    *self = (struct lock_source){
+        session,
+        decoder_new(),
+        g_hash_table_new_full(NULL, NULL, NULL, studied_process_free),
+        {.kind = EVENT_LOCK_RELEASE, .name = "lock-release", .unit = "events"},
+        {.source = SOURCE_LOCKS, .evidence = EVIDENCE_SAMPLED},
+    };
+    return self;
+}
+
+static void locks_free(void *data)
+{
+    struct lock_source *self = data;
+    g_hash_table_unref(self->processes);
+    decoder_free(self->decoder);
+    g_free(self);
+}
+
+static bool locks_start(void *data, G_GNUC_UNUSED GError **error)
+{
+    struct lock_source *self = data;
+    writer_cover(session_writer(self->session), &self->coverage, session_clock_ns());
+    return true;
+}
+
+static struct studied_process *study(struct lock_source *self, struct live_process *process)
+{
+    struct studied_process *studied = g_hash_table_lookup(self->processes, process);
+    if (studied)
+        return studied;
+    struct listing *listing = listing_new(self->decoder, process->space);
+    studied = g_new(struct studied_process, 1);
+    *studied = (struct studied_process){
+        listing, spins_new(listing), holders_new(self->session, process, listing, &self->release)};
+    g_hash_table_insert(self->processes, process, studied);
+    return studied;
+}
+
+static void locks_inspect(void *self, struct live_thread *thread, enum event_kind kind,
+                          const struct capture *capture, const struct trace *trace,
+                          struct sample *row)
+{
+    if (kind != EVENT_CLOCK && kind != EVENT_SWITCH && kind != EVENT_ASLEEP)
+        return;
+    struct studied_process *process = study(self, thread->process);
+    listing_follow(process->listing, (pid_t)thread->row.tid, row->time_ns);
+    struct spin spin = spins_judge(process->spins, capture, trace);
+    uint64_t held = holders_inspect(process->holders, thread, &spin, trace, row->time_ns);
+    row->wait = spin.wait;
+    row->address = spin.wait == WAIT_NONE ? held : spin.address;
+}
+
+static void locks_mapped(void *data, struct live_process *process, const struct mapping *mapping)
+{
+    struct lock_source *self = data;
+    struct studied_process *studied = g_hash_table_lookup(self->processes, process);
+    if (studied && mapping->binary) // it may stand where another file did
+        listing_forget(studied->listing);
+}
+
+static void locks_thread_ended(void *data, struct live_thread *thread)
+{
+    struct lock_source *self = data;
+    struct studied_process *studied = g_hash_table_lookup(self->processes, thread->process);
+    if (studied)
+        holders_thread_ended(studied->holders, thread);
+}
+
+static void locks_process_ended(void *data, struct live_process *process)
+{
+    g_hash_table_remove(((struct lock_source *)data)->processes, process);
+}
+
+static void locks_tick(void *data, int64_t now_ns)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ((struct lock_source *)data)->processes);
+    for (struct studied_process *process; g_hash_table_iter_next(&each, NULL, (void **)&process);)
+        holders_tick(process->holders, now_ns);
+}
+
+const struct source_class lock_source = {
+    .name = "locks",
+    .open = locks_open,
+    .start = locks_start,
+    .process_ended = locks_process_ended,
+    .thread_ended = locks_thread_ended,
+    .mapped = locks_mapped,
+    .inspect = locks_inspect,
+    .tick = locks_tick,
+    .tick_ns = 10 * NS_PER_MS,
+    .free = locks_free,
+};

@@ -1,0 +1,258 @@
+#include "profiler/stacks/critical.h"
+
+#include "profiler/stacks/futex.h"
+#include "profiler/stacks/machine.h"
+
+#define PLACE_FRAMES 10 // wrappers of wrappers of a lock
+#define PLACE_LIMIT 64
+#define WALK_LIMIT 1000 // instructions
+#define LEAD_IN 12      // instructions before a write, in which its operand is set
+
+struct place {
+    uint64_t key;
+    size_t count;
+    uint64_t pcs[PLACE_FRAMES]; // leaf first
+};
+
+struct critical {
+    struct listing *listing;
+    GArray *entries, *exits; // struct place
+    GHashTable *inside;      // the first and the last byte of each instruction
+    bool is_stale;
+};
+
+struct critical *critical_new(struct listing *listing)
+{
+    struct critical *critical = g_new(struct critical, 1);
+    *critical = (struct critical){listing, g_array_new(false, false, sizeof(struct place)),
+                                  g_array_new(false, false, sizeof(struct place)),
+                                  g_hash_table_new(NULL, NULL)};
+    return critical;
+}
+
+void critical_free(struct critical *critical)
+{
+    if (!critical)
+        return;
+    g_array_unref(critical->entries);
+    g_array_unref(critical->exits);
+    g_hash_table_unref(critical->inside);
+    g_free(critical);
+}
+
+// A walk through one function, from where it asks for the lock.
+struct walk {
+    GPtrArray *reached; // const struct instruction, in order of arrival
+    GHashTable *seen;
+    GHashTable *leading; // the addresses from which the lock is given up, unless it is asked for
+};
+
+static size_t successors(struct listing *listing, const struct instruction *instruction,
+                         uint64_t next[2])
+{
+    size_t count = 0;
+    if (instruction->operation == OP_JUMP || instruction->operation == OP_BRANCH)
+        next[count++] = listing_target(listing, instruction);
+    if (instruction->operation != OP_JUMP && instruction->operation != OP_RETURN &&
+        instruction->bytes)
+        next[count++] = instruction_end(instruction);
+    return count;
+}
+
+// Whether a thread was seen just after `instruction`, or in the function that it calls.
+static bool is_among(const GArray *places, const struct instruction *instruction)
+{
+    for (guint i = 0; i < places->len; i++) {
+        const struct place *place = &g_array_index(places, struct place, i);
+        for (size_t n = 0; n < place->count; n++)
+            if (place->pcs[n] == instruction_end(instruction))
+                return true;
+    }
+    return false;
+}
+
+static bool asks_for_it(const struct critical *critical, const struct instruction *instruction)
+{
+    return instruction->operation == OP_CALL
+               ? is_among(critical->entries, instruction)
+               : instruction->is_atomic && (instruction->operation == OP_SWAP ||
+                                            is_among(critical->entries, instruction));
+}
+
+static void walk_forwards(const struct critical *critical, uint64_t pc, struct walk *walk)
+{
+    g_hash_table_add(walk->seen, GSIZE_TO_POINTER(pc));
+    g_ptr_array_add(walk->reached, (void *)listing_at(critical->listing, pc));
+    for (guint i = 0; i < walk->reached->len && i < WALK_LIMIT; i++) {
+        const struct instruction *instruction = walk->reached->pdata[i];
+        uint64_t next[2];
+        // A call that both takes the lock and gives it up is judged in its own frame.
+        if (instruction->operation == OP_CALL && is_among(critical->entries, instruction))
+            continue;
+        if (instruction->bytes && is_among(critical->exits, instruction)) {
+            g_hash_table_add(walk->leading, GSIZE_TO_POINTER(instruction->address));
+            continue;
+        }
+        for (size_t n = successors(critical->listing, instruction, next); n-- > 0;)
+            if (g_hash_table_add(walk->seen, GSIZE_TO_POINTER(next[n])))
+                g_ptr_array_add(walk->reached, (void *)listing_at(critical->listing, next[n]));
+    }
+}
+
+static void mark_from(struct critical *critical, uint64_t pc)
+{
+    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
+    walk_forwards(critical, pc, &(struct walk){reached, seen, leading});
+    for (bool grew = g_hash_table_size(leading) > 0; grew;) {
+        grew = false;
+        for (guint i = reached->len; i-- > 0;) {
+            const struct instruction *instruction = reached->pdata[i];
+            uint64_t next[2];
+            bool leads = false;
+            for (size_t n = successors(critical->listing, instruction, next); n-- > 0;)
+                leads |= g_hash_table_contains(leading, GSIZE_TO_POINTER(next[n]));
+            if (!leads || g_hash_table_contains(leading, GSIZE_TO_POINTER(instruction->address)) ||
+                asks_for_it(critical, instruction))
+                continue;
+            grew = g_hash_table_add(leading, GSIZE_TO_POINTER(instruction->address));
+            g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction->address));
+            g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction_end(instruction) - 1));
+        }
+    }
+}
+
+static void mark_all(struct critical *critical)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    g_hash_table_remove_all(critical->inside);
+    for (guint i = 0; critical->exits->len > 0 && i < critical->entries->len; i++) {
+        const struct place *entry = &g_array_index(critical->entries, struct place, i);
+        for (size_t n = 0; n < entry->count; n++)
+            if (g_hash_table_add(done, GSIZE_TO_POINTER(entry->pcs[n])))
+                mark_from(critical, entry->pcs[n]);
+    }
+}
+
+static void add_place(struct critical *critical, GArray *places, const struct trace *trace)
+{
+    struct place place = {.count = MIN(trace->count - trace->first_user, PLACE_FRAMES)};
+    for (size_t i = 0; i < place.count; i++) {
+        place.pcs[i] = trace->frames[trace->first_user + i].pc;
+        place.key = bits_mix(place.key, place.pcs[i]);
+    }
+    for (guint i = 0; i < places->len; i++)
+        if (g_array_index(places, struct place, i).key == place.key)
+            return;
+    if (places->len < PLACE_LIMIT) {
+        g_array_append_val(places, place);
+        critical->is_stale = true;
+    }
+}
+
+void critical_add_wait(struct critical *critical, const struct trace *trace)
+{
+    add_place(critical, critical->entries, trace);
+}
+
+// Instructions cannot be decoded backwards, but only one that ends here writes to this word.
+static const struct instruction *find_write(struct listing *listing, const struct capture *capture,
+                                            uint64_t word)
+{
+    struct machine machine;
+    machine_start(&machine, listing, capture);
+    for (uint64_t bytes = INSTRUCTION_BYTES_LIMIT; bytes > 0; bytes--) {
+        const struct instruction *write = listing_at(listing, machine.pc - bytes);
+        if (write->bytes != bytes || write->to.kind != OPERAND_MEMORY)
+            continue;
+        struct value address = machine_address(&machine, &write->to);
+        bool lost_its_base =
+            write->to.base != NO_REGISTER && write->clobbers & REGISTER_BIT(write->to.base);
+        if (word - address.bits < write->to.bytes || lost_its_base || write->to.is_thread_local)
+            return write;
+    }
+    return NULL;
+}
+
+// An exchange has replaced its operand with what it found, so the code before it is followed.
+static struct value written_value(struct listing *listing, const struct instruction *write)
+{
+    g_autoptr(GPtrArray) function = listing_function(listing, write->address);
+    struct machine machine;
+    machine_start_blank(&machine, listing, write->address);
+    guint at = 0;
+    g_ptr_array_find(function, write, &at);
+    for (guint i = at - MIN(at, LEAD_IN); i < at; i++)
+        machine_compute(&machine, function->pdata[i]);
+    return machine_read(&machine, write, &write->from);
+}
+
+// Whether a branch depends on what an atomic instruction found.
+static bool is_tested(struct listing *listing, const struct instruction *write)
+{
+    struct machine machine;
+    machine_start_blank(&machine, listing, write->address);
+    const struct instruction *next = write;
+    for (int i = 0; i < LEAD_IN && machine_compute(&machine, next); i++)
+        next = listing_at(listing, instruction_end(next));
+    // A function that returns the answer has it in the result register.
+    uint32_t sources = next->operation == OP_RETURN   ? machine.registers[result_register].sources
+                       : next->operation == OP_BRANCH ? machine.flags.sources
+                                                      : 0;
+    return sources & 1;
+}
+
+static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait)
+{
+    struct value value = written_value(listing, write);
+    bool is_zero = value.known && value.bits == 0;
+    bool sleeps = wait == WAIT_FUTEX_LOCK || wait == WAIT_FUTEX_OTHER;
+    switch (write->operation) {
+    case OP_SWAP: // an attempt looks at what it found
+        return is_zero || (!value.known && !sleeps && !is_tested(listing, write));
+    case OP_COMPARE_SWAP:
+        return is_zero;
+    case OP_BIT_SET:
+    case OP_OR:
+        return false;
+    case OP_SUBTRACT: // a spin lock may count down from one, and a sleeping one down to zero
+        return sleeps || !is_tested(listing, write);
+    case OP_MOVE:
+        return !sleeps || is_zero;
+    default:
+        return true;
+    }
+}
+
+bool critical_add_write(struct critical *critical, enum wait wait, uint64_t word,
+                        const struct capture *capture, const struct trace *trace)
+{
+    const struct instruction *write = find_write(critical->listing, capture, word);
+    if (!write)
+        return false;
+    enum rwlock_call call = rwlock_call_of(trace);
+    bool is_release = call ? call == RWLOCK_UNLOCK : gives_up(critical->listing, write, wait);
+    add_place(critical, is_release ? critical->exits : critical->entries, trace);
+    return is_release;
+}
+
+size_t critical_depth(const struct critical *critical, const struct trace *trace)
+{
+    for (size_t i = trace->first_user; g_hash_table_size(critical->inside) > 0 && i < trace->count;
+         i++) {
+        const struct trace_frame *frame = &trace->frames[i];
+        if (g_hash_table_contains(critical->inside, GSIZE_TO_POINTER(frame->pc - frame->is_return)))
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+bool critical_update(struct critical *critical)
+{
+    size_t before = g_hash_table_size(critical->inside);
+    if (critical->is_stale)
+        mark_all(critical);
+    critical->is_stale = false;
+    return g_hash_table_size(critical->inside) != before;
+}
