@@ -154,11 +154,11 @@ static int64_t rank(const struct search *search, const struct candidate *candida
     if (candidate->regular_rows == 0 && candidate->meanings < 2 &&
         (candidate->meanings == 0 || candidate->first_row < 0))
         return 0;
-    return (int64_t)(fits_names && candidate->regular_rows) << 48 |
-           (int64_t)candidate->meanings << 32 | (int64_t)candidate->regular_rows << 16 |
-           (int64_t)candidate->width;
+    return (int64_t)(fits_names && candidate->regular_rows) << 32 |
+           (int64_t)candidate->meanings << 16 | (int64_t)candidate->regular_rows;
 }
 
+// Of equals, the earlier separator wins.
 static struct candidate find_best(const struct search *search)
 {
     static const char separators[] = {'\t', ';', ',', '|', SEPARATOR_WIDE_BLANKS, SEPARATOR_BLANKS};

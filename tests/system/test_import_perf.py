@@ -1,0 +1,112 @@
+"""`import` of perf script's output that we wrote."""
+import pytest
+
+from harness import MS, S, analyze, query
+from importing import imported, warnings
+
+FRAMES = """\
+\tffffffff81000010 native_safe_halt+0xe ([kernel.kallsyms])
+\t            1200 std::function<void (int)>::operator()(int) const+0x1f (/srv/my api (deleted))
+\t    7f0000001000 LazyCompile: render [as draw] a.js:12 (/tmp/perf-41.map)
+\t    7f0000002000 [unknown] (/lib/libz.so.1)
+\t    7f0000003000 start_thread@@GLIBC_2.34+0x305 (/lib/libc.so.6)
+"""
+NAMES = ["native_safe_halt", "std::function<void (int)>::operator()(int) const",
+         "LazyCompile: render [as draw] a.js:12", "[libz.so.1]", "start_thread"]
+
+
+def self_ns(document):
+    return {entry["symbol"]: entry["self_ns"] for entry in document["hot"] if entry["self_ns"]}
+
+
+@pytest.mark.parametrize("header, row", [
+    ("pool 1 [a] 2  4130 10.000100:     250000 cpu-clock:u: ", (10000100000, None, 4130, "pool 1 [a] 2", "cpu-clock:u")),
+    ("postgres: wal  4121/4130  [003] U 10.000100200: cpu/cycles,freq=9/P: ",
+     (10000100200, 4121, 4130, "postgres: wal", "cpu/cycles,freq=9/P")),
+    ("dd 4130 [000] 10,5: task-clock:", (10500 * MS, None, 4130, "dd", "task-clock")),
+    ("worker 7  4130     250000 cycles: ", (None, None, 4130, "worker 7", "cycles")),
+    ("worker 7  4130 cycles: ", (None, None, 4130, "worker 7", "cycles")),
+    (":-1    -1 [001] 10.0: 1 cycles: ", (10 * S, None, None, ":-1", "cycles")),
+    (" 4130 ", (None, None, 4130, None, "samples")),
+    ("", (None, None, None, None, "samples")),
+])
+def test_field_sets(header, row):
+    for frames in FRAMES, FRAMES.replace("\t", "").replace("    ", ""):
+        document = imported(f"# ========\n{header}\n{frames}\n{header}\n{frames}")
+        assert query("SELECT time_ns, pid, tid, thread, event FROM samples") == [row, row]
+        assert [name for name, in query("SELECT function FROM leaves ORDER BY stack_id DESC")] == NAMES
+        assert warnings(document) == ""
+
+
+def test_samples_without_stacks_or_libraries():
+    document = imported("             cc1  41 10.001:    3000000 cpu-clock:            400570 f(int, char)\n"
+                        "              dd  42 10.002:    1000000 cpu-clock:      7f0000001000 add")
+    assert self_ns(document) == {"f(int, char)": 3 * MS, "add": 1 * MS}
+
+
+def samples(count, event, period, symbols, tid=41, gap_ms=1):
+    frames = "".join(f"\t1200 {symbol} (/srv/api)\n" for symbol in symbols.split())
+    return [(time, f"api 41/{tid} {time:.6f}: {period} {event}:\n{frames}\n")
+            for time in (10 + i * gap_ms / 1000 for i in range(count))]
+
+
+def dump(*lists):
+    return "".join(text for _, text in sorted(sum(lists, [])))
+
+
+def test_cycles_become_time_on_hybrid_cores_and_other_events_stay_out():
+    document = imported(dump(samples(100, "cpu_core/cycles/P", 4000000, "big", 41),
+                             samples(100, "cpu_atom/cycles/P", 4000000, "little", 42, gap_ms=2),
+                             samples(50, "instructions", 9000000, "counted", 43)))
+    assert document["recording"]["samples"] == 250
+    assert self_ns(document) == pytest.approx({"big": 100 * MS, "little": 200 * MS}, rel=1e-3)
+
+
+def test_the_collectors_work_is_found_by_name():
+    document = imported(dump(samples(200, "cycles", 3000000, "runtime.scanobject runtime.gcAssistAlloc1 main.grow runtime.goexit"),
+                             samples(200, "cycles", 3000000, "main.serve runtime.goexit", 42)))
+    assert document["recording"]["runtime"] == "go" and document["pauses"] is None
+    assist = document["stalls"]["assist"]
+    assert assist["total_ns"] == pytest.approx(200 * MS, rel=0.02)
+    assert (assist["evidence"], assist["sites"][0]["symbol"]) == ("sampled", "main.grow")
+
+
+def switches(text, whole):
+    """Thread 41 sleeps for 9 ms of every 10."""
+    lines = ""
+    for i in range(20):
+        out = text.format("api 1", 41, "S", "swapper/0", 0)
+        lines += f"api 1 41 [000] {10.001 + i / 100:.6f}: sched:sched_switch: {out}\n\t1200 poll (/srv/api)\n\n"
+        back = text.format("swapper/0", 0, "R", "api 1", 41)
+        lines += whole * f"swapper 0 [000] {10.01 + i / 100:.6f}: sched:sched_switch: {back}\n\n"
+    return lines
+
+
+@pytest.mark.parametrize("text", [
+    "prev_comm={} prev_pid={} prev_prio=120 prev_state={} ==> next_comm={} next_pid={} next_prio=120",
+    "{}:{} [120] {} ==> {}:{} [120]",
+])
+def test_sched_switch(text):
+    assert imported(switches(text, True))["waits"] == [{"stack": ["poll"], "ns": 180 * MS}]
+    one_sided = imported(switches(text, False))
+    assert not one_sided["waits"] and "--switch-events" in warnings(one_sided)
+
+
+WHOLE = dump(samples(30, "cpu-clock", 1000000, "leaf main"))
+
+
+@pytest.mark.parametrize("lost_bytes", [3, 12, 30, 55])
+def test_a_sample_cut_short_is_left_out(lost_bytes):
+    document = imported(WHOLE[:-lost_bytes])
+    assert self_ns(document) == {"leaf": 29 * MS} and "cut short" in warnings(document)
+
+
+def test_a_damaged_sample_is_shown_and_its_frames_go_to_no_other():
+    document = imported(WHOLE.replace("10.005000:", "10.0#5000"))
+    assert self_ns(document) == {"leaf": 29 * MS} and "1 line" in warnings(document)
+    assert "line 21" in warnings(document)
+
+
+def test_joined_dumps_are_split():
+    assert "2 runs" in warnings(imported(WHOLE.replace("41/", "") * 2))
+    assert self_ns(analyze("--pid", "2")) == {"leaf": 30 * MS}
