@@ -58,6 +58,7 @@ static void survey(struct script *script)
         bool is_header = *line->text != '#' && read_header(script, line->text, &header);
         bool is_frame = perf_frame_parse(is_header ? header.rest : line->text, &frame);
         script->has_modules |= is_frame && frame.module.length;
+        script->has_switch_records |= strstr(line->text, " PERF_RECORD_SWITCH") != NULL;
         if (is_header && (header.time_ns != NONE || !perf_frame_parse(line->text, &frame) ||
                           !header.event.length))
             script->shape = shape_of(&header);
