@@ -7,6 +7,9 @@
 #define SWITCH_SAMPLE_LEAD_NS NS_PER_MS
 // A throttled thread runs again this soon after the throttling is booked.
 #define THROTTLE_SLACK_NS (10 * NS_PER_MS)
+// Polls miss sleeps shorter than this. One that they catch stands for those that follow so soon.
+#define SHORT_SLEEP_NS (20 * NS_PER_MS)
+#define POLLED_SLEEP_REACH_NS (200 * NS_PER_MS)
 
 struct walk {
     const struct layer_sources *sources;
@@ -18,6 +21,7 @@ struct walk {
     enum thread_state state;
     int64_t since_ns, before_ns; // when this state and the one before it began
     uint32_t sleep_stack_id;     // of the latest sleep
+    const struct sample *polled; // in the latest short sleep that a poll caught; may be NULL
 };
 
 // The row of the sample that shows where the present wait began, or -1.
@@ -54,6 +58,19 @@ static const struct sample *latest_clock_sample(struct walk *walk, int64_t time_
     while (walk->next_clock < samples.count && all[samples.at[walk->next_clock]].time_ns <= time_ns)
         walk->next_clock++;
     return walk->next_clock ? &all[samples.at[walk->next_clock - 1]] : NULL;
+}
+
+// A convoy is made of short sleeps, so those that the polls missed must not all pass for idleness.
+static int64_t borrow_lock_wait(struct walk *walk, int64_t row, struct span sleep)
+{
+    const struct sample *all = walk->recording->samples;
+    if (span_length(sleep) >= SHORT_SLEEP_NS)
+        return row;
+    if (row >= 0 && walk->recording->events[all[row].event_id].kind == EVENT_ASLEEP)
+        walk->polled = &all[row];
+    bool lends = row < 0 && walk->polled && walk->sources->waits[walk->polled - all] == KIND_LOCK &&
+                 sleep.start_ns - walk->polled->time_ns < POLLED_SLEEP_REACH_NS;
+    return lends ? walk->polled - all : row;
 }
 
 static void describe_sleep(struct walk *walk, int64_t row, struct segment *segment)
@@ -103,7 +120,7 @@ static void emit(struct walk *walk, struct span span, enum thread_state next)
         walk->sleep_stack_id = 0;
         break;
     case STATE_ASLEEP:
-        describe_sleep(walk, row, &segment);
+        describe_sleep(walk, borrow_lock_wait(walk, row, span), &segment);
         break;
     case STATE_WOKEN:
         segment.stack_id = walk->sleep_stack_id;

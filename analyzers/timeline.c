@@ -5,8 +5,6 @@
 #include "analyzers/ranges.h"
 #include "analyzers/waiting.h"
 
-#pragma weak waiting_classify
-
 const char *const activity_names[] = {"unknown", "running", "runnable", "asleep", NULL};
 
 // Adds a stop, or joins it to `stops[*latest - 1]`, the latest one that stopped the same threads.
@@ -180,8 +178,7 @@ static void build(struct timeline *timeline, struct analysis *analysis)
     const struct recording *recording = analysis->recording;
     g_autofree uint8_t *waits = g_malloc(recording->sample_count + 1);
     memset(waits, KIND_WORKING, recording->sample_count);
-    if (waiting_classify)
-        waiting_classify(analysis, timeline->stopped, waits);
+    waiting_classify(analysis, timeline->stopped, waits);
 
     g_autoptr(GArray) throttles = g_array_new(false, false, sizeof(struct throttle));
     for (size_t i = 0; i < recording->throttle_count; i++)
