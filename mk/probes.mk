@@ -11,6 +11,7 @@ libstallscope_a_SOURCES += \
 	profiler/runtimes/ini.c profiler/runtimes/ini.h \
 	profiler/runtimes/jvm_attach.c \
 	profiler/runtimes/keys.c profiler/runtimes/keys.h \
+	profiler/runtimes/landings.c profiler/runtimes/landings.h \
 	profiler/runtimes/litter.c profiler/runtimes/litter.h \
 	profiler/runtimes/lookup.c profiler/runtimes/lookup.h \
 	profiler/runtimes/misses.c profiler/runtimes/misses.h \

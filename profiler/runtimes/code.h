@@ -34,9 +34,9 @@ bool code_contains(const struct binary_symbol *function, uint64_t address);
 // Whether one of `functions` (struct binary_symbol) begins at `address`.
 bool code_is_entry(const GArray *functions, uint64_t address);
 
-// The return addresses (uint64_t) of all that looks like a direct call of `functions`. Some may lie
-// inside other instructions.
-GArray *code_find_calls(struct binary *binary, const GArray *functions);
+// The addresses (uint64_t) just after all that looks like a direct FLOW_CALL or FLOW_JUMP to one of
+// `functions`. Some may lie inside other instructions.
+GArray *code_find_branches(struct binary *binary, const GArray *functions, enum flow flow);
 
 // Whether a jump is taken, given the flags register just before it.
 bool code_holds(unsigned condition, uint64_t flags);

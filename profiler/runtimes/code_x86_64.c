@@ -4,7 +4,7 @@
 #include <gelf.h>
 
 #define FUNCTION_LIMIT_BYTES (1 << 20)
-#define CALL_BYTES 5     // e8 and a 32-bit distance
+#define BRANCH_BYTES 5   // an opcode and a 32-bit distance
 #define CONDITIONAL 0x10 // in a condition, beside the four condition bits of the opcode
 
 static unsigned jump_condition(const cs_x86 *x86)
@@ -139,35 +139,45 @@ bool code_is_entry(const GArray *functions, uint64_t address)
     return false;
 }
 
-static void scan_for_calls(struct binary *binary, const GElf_Phdr *segment, const GArray *functions,
-                           GArray *returns)
+// The size of the direct branch that `bytes` would be, or 0.
+static size_t read_branch(const uint8_t *bytes, enum flow flow, int32_t *distance)
+{
+    enum { CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb };
+    if (flow == FLOW_JUMP && bytes[0] == SHORT_JUMP) {
+        *distance = bytes[1] < 0x80 ? bytes[1] : bytes[1] - 0x100;
+        return 2;
+    }
+    memcpy(distance, bytes + 1, sizeof *distance);
+    return bytes[0] == (flow == FLOW_CALL ? CALL : JUMP) ? BRANCH_BYTES : 0;
+}
+
+static void scan_segment(struct binary *binary, const GElf_Phdr *segment, const GArray *functions,
+                         enum flow flow, GArray *ends)
 {
     uint8_t chunk[1 << 16];
     for (uint64_t at = segment->p_vaddr; at - segment->p_vaddr < segment->p_filesz;
-         at += sizeof chunk - (CALL_BYTES - 1)) {
+         at += sizeof chunk - (BRANCH_BYTES - 1)) {
         size_t got = binary_read(binary, at, chunk, sizeof chunk);
-        if (got < CALL_BYTES)
+        if (got < BRANCH_BYTES)
             return;
-        for (size_t i = 0; i + CALL_BYTES <= got; i++) {
-            if (chunk[i] != 0xe8)
-                continue;
+        for (size_t i = 0; i + BRANCH_BYTES <= got; i++) {
             int32_t distance;
-            memcpy(&distance, chunk + i + 1, sizeof distance);
-            uint64_t return_address = at + i + CALL_BYTES;
-            if (code_is_entry(functions, return_address + distance))
-                g_array_append_val(returns, return_address);
+            size_t size = read_branch(chunk + i, flow, &distance);
+            uint64_t end = at + i + size;
+            if (size && code_is_entry(functions, end + distance))
+                g_array_append_val(ends, end);
         }
     }
 }
 
-GArray *code_find_calls(struct binary *binary, const GArray *functions)
+GArray *code_find_branches(struct binary *binary, const GArray *functions, enum flow flow)
 {
-    GArray *returns = g_array_new(false, false, sizeof(uint64_t));
+    GArray *ends = g_array_new(false, false, sizeof(uint64_t));
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-            scan_for_calls(binary, &segment, functions, returns);
-    return returns;
+            scan_segment(binary, &segment, functions, flow, ends);
+    return ends;
 }
 
 bool code_holds(unsigned condition, uint64_t flags)

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#define FOLLOWED_LIMIT 16 // functions reached by tail calls
+#define FOLLOWED_LIMIT 16 // functions reached by tail calls, or that reach ours by them
 
 // A function, or its cold part.
 struct part {
@@ -18,6 +18,7 @@ struct walk {
     bool follows_tails, escapes;
     GArray *parts, *exits;
     unsigned followed;
+    uint64_t undecoded; // some of the functions' own code that cannot be decoded, or 0
 };
 
 // Whether the function is known to have more than its return address on the stack at `address`, so
@@ -68,13 +69,11 @@ static void walk_jump(struct walk *walk, const struct part *from, const struct s
     }
 }
 
-static bool walk_part(struct walk *walk, struct part part, GError **error)
+static void walk_part(struct walk *walk, struct part part)
 {
     g_autoptr(GArray) steps = code_decode(walk->binary, &part.symbol);
     if (!steps && !part.is_shared)
-        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
-                          "its code at 0x%" PRIx64 " cannot be decoded, so its end cannot be found",
-                          part.symbol.address);
+        walk->undecoded = part.symbol.address;
     walk->escapes |= !steps;
     for (guint i = 0; steps && i < steps->len; i++) {
         const struct step *step = &g_array_index(steps, struct step, i);
@@ -89,7 +88,6 @@ static bool walk_part(struct walk *walk, struct part part, GError **error)
                 add_exit(walk, step, EXIT_OWN);
         }
     }
-    return true;
 }
 
 // A cold part that only a jump table leads to is found by its name.
@@ -119,8 +117,7 @@ static bool walk_functions(struct walk *walk, GError **error)
     }
     guint first = walk->exits->len;
     for (guint i = 0; i < parts->len; i++)
-        if (!walk_part(walk, g_array_index(parts, struct part, i), error))
-            return false;
+        walk_part(walk, g_array_index(parts, struct part, i));
     for (guint i = first; i < walk->exits->len; i++)
         if (g_array_index(walk->exits, struct exit, i).kind != EXIT_AGAIN)
             return true;
@@ -144,6 +141,42 @@ bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *
     return !step->unprobeable;
 }
 
+// A function that jumps to one of `functions` returns when that does, so it is added to them.
+static void add_jumpers(struct binary *binary, GArray *functions)
+{
+    guint limit = functions->len + FOLLOWED_LIMIT;
+    for (guint known = 0; known < functions->len;) {
+        known = functions->len;
+        g_autoptr(GArray) ends = code_find_branches(binary, functions, FLOW_JUMP);
+        for (guint i = 0; i < ends->len && functions->len < limit; i++) {
+            struct binary_symbol jumper;
+            if (binary_function_at(binary, g_array_index(ends, uint64_t, i) - 1, &jumper) &&
+                !code_is_entry(functions, jumper.address))
+                g_array_append_val(functions, jumper);
+        }
+    }
+}
+
+bool exits_of_callers(struct binary *binary, const GArray *functions, GArray *exits)
+{
+    g_autoptr(GArray) callees = g_array_copy((GArray *)functions);
+    add_jumpers(binary, callees);
+    g_autoptr(GArray) returns = code_find_branches(binary, callees, FLOW_CALL);
+    guint before = exits->len;
+    struct exit landing;
+    for (guint i = 0; i < returns->len; i++)
+        if (exits_landing(binary, g_array_index(returns, uint64_t, i), &landing))
+            g_array_append_val(exits, landing);
+    return exits->len > before;
+}
+
+static bool fail_to_decode(const struct walk *walk, GError **error)
+{
+    return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                      "its code at 0x%" PRIx64 " cannot be decoded, so its end cannot be found",
+                      walk->undecoded);
+}
+
 bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exits, bool *escapes,
                     GError **error)
 {
@@ -151,17 +184,14 @@ bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exit
     if (!walk_functions(&walk, error))
         return false;
     *escapes = walk.escapes;
-    g_autoptr(GArray) returns = walk.escapes ? code_find_calls(binary, functions) : NULL;
-    struct exit landing;
-    for (guint i = 0; returns && i < returns->len; i++)
-        if (exits_landing(binary, g_array_index(returns, uint64_t, i), &landing))
-            g_array_append_val(exits, landing);
-    return true;
+    bool has_callers = walk.escapes && exits_of_callers(binary, functions, exits);
+    return !walk.undecoded || has_callers || fail_to_decode(&walk, error);
 }
 
 bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits, GError **error)
 {
-    return walk_functions(&(struct walk){binary, functions, .exits = exits}, error);
+    struct walk walk = {binary, functions, .exits = exits};
+    return walk_functions(&walk, error) && (!walk.undecoded || fail_to_decode(&walk, error));
 }
 
 void exits_at_calls(struct binary *binary, const GArray *functions, const GArray *callees,

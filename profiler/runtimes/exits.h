@@ -1,6 +1,6 @@
 // Where a function ends, found by decoding it. A return probe would be simpler, but it replaces the
 // return address, which kills Go programs and C++ programs that throw. And a breakpoint anywhere
-// but on an instruction's first byte corrupts the code, so what cannot be decoded is refused.
+// but on an instruction's first byte corrupts the code, so no probe goes where we cannot decode.
 #pragma once
 
 #include "profiler/runtimes/code.h"
@@ -20,10 +20,14 @@ struct exit {
 };
 
 // Appends to `exits` (struct exit) where calls of `functions` (struct binary_symbol) end, following
-// cold parts and tail calls. If some tail call cannot be followed, as through a pointer or into
-// another file, it sets `escapes` and adds the landings of the direct calls in this binary.
+// cold parts and tail calls. If some code cannot be decoded, or a tail call leads through a pointer
+// or into another file, it sets `escapes` and adds exits_of_callers.
 bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exits, bool *escapes,
                     GError **error);
+
+// Appends the landings of the direct calls of `functions` in this binary, and of the functions that
+// jump to them. Returns whether there were any.
+bool exits_of_callers(struct binary *binary, const GArray *functions, GArray *exits);
 
 // Appends where control leaves the functions' own code, a tail call counting as a return.
 bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits, GError **error);

@@ -3,13 +3,15 @@
 #include "profiler/stacks/demangle.h"
 #include "profiler/stacks/elf_file.h"
 
+#define LEAST_STUB_BYTES 8
+#define STUBS_LIMIT_BYTES (4 << 20)
 #define NEAR_NAMES 3
 #define NEAR_NAME_BYTES 200 // longer names are not compared
 
 // Whether `raw_name` is `name` to a programmer.
 static bool is_known_as(const char *raw_name, const char *name)
 {
-    if (strstr(raw_name, ".cold") || strstr(raw_name, "@plt"))
+    if (strstr(raw_name, ".cold"))
         return false;
     if (g_pattern_match_simple(name, raw_name))
         return true;
@@ -33,6 +35,39 @@ GArray *lookup_functions(struct binary *binary, const char *name)
             is_known_as(symbol[i].name, name))
             symbol[kept++] = symbol[i];
     return g_array_set_size(symbols, kept);
+}
+
+GArray *lookup_stubs(struct binary *binary, const char *name)
+{
+    static const char *const tables[] = {".plt", ".plt.sec", ".plt.got"};
+    g_autofree char *stub_name = g_strconcat(name, "@plt", NULL);
+    GArray *stubs = g_array_new(false, false, sizeof(struct binary_symbol));
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        GElf_Shdr table;
+        struct binary_symbol stub;
+        if (!elf_file_section(binary_elf(binary), tables[i], &table))
+            continue;
+        for (uint64_t at = 0; at < MIN(table.sh_size, STUBS_LIMIT_BYTES); at += LEAST_STUB_BYTES)
+            if (binary_function_at(binary, table.sh_addr + at, &stub) &&
+                stub.address == table.sh_addr + at && g_strcmp0(stub.name, stub_name) == 0)
+                g_array_append_val(stubs, stub);
+    }
+    return stubs;
+}
+
+bool lookup_is_resolver(struct binary *binary, uint64_t address)
+{
+    static const char *const tables[] = {".dynsym", ".symtab"};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        GElf_Shdr header;
+        GElf_Sym symbol;
+        Elf_Scn *section = elf_file_section(binary_elf(binary), tables[i], &header);
+        Elf_Data *data = section ? elf_file_data(section) : NULL;
+        for (int j = 0; data && gelf_getsym(data, j, &symbol); j++)
+            if (symbol.st_value == address && GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+                return true;
+    }
+    return false;
 }
 
 bool lookup_has_symbol(struct binary *binary, const char *pattern)
@@ -104,7 +139,7 @@ char *lookup_near_names(const GPtrArray *binaries, const char *name)
         g_autoptr(GArray) symbols = binary_find_symbols(binaries->pdata[i], "*");
         for (guint j = 0; j < symbols->len; j++) {
             const struct binary_symbol *symbol = &g_array_index(symbols, struct binary_symbol, j);
-            if (!symbol->is_function || strstr(symbol->name, "@plt"))
+            if (!symbol->is_function)
                 continue;
             g_autofree char *plain = g_str_has_prefix(name, "_Z") ? g_strdup(symbol->name)
                                                                   : demangle(symbol->name, false);

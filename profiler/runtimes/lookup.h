@@ -9,6 +9,12 @@
 // them (.constprop, .isra, .part), but not their cold parts.
 GArray *lookup_functions(struct binary *binary, const char *name);
 
+// The entries (struct binary_symbol) of the procedure linkage table for the import `name`.
+GArray *lookup_stubs(struct binary *binary, const char *name);
+
+// Whether the function at `address` only picks an implementation at load time: an IFUNC.
+bool lookup_is_resolver(struct binary *binary, uint64_t address);
+
 // Whether any symbol's raw name matches `pattern`.
 bool lookup_has_symbol(struct binary *binary, const char *pattern);
 

@@ -57,6 +57,11 @@ bool plan_add_calls(struct probe_plan *plan, const struct directive *directive, 
         return stall_fail(error, STALL_ERROR_UNSUPPORTED,
                           "it names %u functions, and at most %d can be probed", functions->len,
                           FUNCTION_LIMIT);
+    for (guint i = 0; i < functions->len; i++)
+        if (lookup_is_resolver(plan->binary,
+                               g_array_index(functions, struct binary_symbol, i).address))
+            return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                              "it is an IFUNC, which only picks an implementation at load time");
     struct action action = {ACT_BEGIN, directive, of_sync};
     g_autoptr(GArray) exits = g_array_new(false, false, sizeof(struct exit));
     if (!exits_of_calls(plan->binary, functions, exits, &action.escapes, error))

@@ -15,7 +15,7 @@ struct runtimes {
     struct user_pause *user;
     struct watch *watch;
     GHashTable *subjects;  // by struct live_process
-    GPtrArray *at_attach;  // the binaries that were mapped before `start`; NULL after it
+    GPtrArray *at_start;   // the binaries that are mapped or forecast; NULL after `start`
     GPtrArray *added;      // the [environment] directives that were carried out
     GPtrArray *old_litter; // of processes that have just ended
     time_t start_s;
@@ -80,8 +80,8 @@ static void runtimes_mapped(void *data, struct live_process *process, const stru
     struct runtimes *self = data;
     if (!mapping->binary)
         return;
-    if (self->at_attach && !g_ptr_array_find(self->at_attach, mapping->binary, NULL))
-        g_ptr_array_add(self->at_attach, binary_ref(mapping->binary));
+    if (self->at_start && !g_ptr_array_find(self->at_start, mapping->binary, NULL))
+        g_ptr_array_add(self->at_start, binary_ref(mapping->binary));
     struct watched *watched = watch_examine(self->watch, mapping->binary);
     if (!watched)
         return;
@@ -92,7 +92,7 @@ static void runtimes_mapped(void *data, struct live_process *process, const stru
         return;
     }
     bind_to(self, subject, (struct binding){watched, mapping->bias});
-    if (!self->at_attach)
+    if (!self->at_start)
         subject_greet(subject, watched, self->added, self->start_s);
 }
 
@@ -130,7 +130,7 @@ static void runtimes_free(void *data)
     g_ptr_array_unref(self->old_litter);
     watch_free(self->watch);
     user_pause_free(self->user);
-    g_clear_pointer(&self->at_attach, g_ptr_array_unref);
+    g_clear_pointer(&self->at_start, g_ptr_array_unref);
     g_ptr_array_unref(self->added);
     g_ptr_array_unref(self->written);
     g_ptr_array_unref(self->known);
@@ -170,7 +170,7 @@ static void *runtimes_open(struct session *session, GError **error)
         .is_forced = known->len == 1,
         .user = user,
         .subjects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)subject_free),
-        .at_attach = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
+        .at_start = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
         .added = g_ptr_array_new(),
         .old_litter = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .start_s = time(NULL),
@@ -209,6 +209,7 @@ static bool runtimes_prepare(void *data, const char *path, char ***environment, 
     forecast_init(&forecast, path, command, self->known);
     g_autoptr(GPtrArray) directives = g_ptr_array_new();
     for (guint i = 0; i < forecast.binaries->len; i++) {
+        g_ptr_array_add(self->at_start, binary_ref(forecast.binaries->pdata[i]));
         const struct watched *watched = watch_examine(self->watch, forecast.binaries->pdata[i]);
         if (watched)
             g_ptr_array_extend(directives, watched->plan->in_force, NULL, NULL);
@@ -228,10 +229,10 @@ static bool runtimes_prepare(void *data, const char *path, char ***environment, 
 static bool runtimes_start(void *data, GError **error)
 {
     struct runtimes *self = data;
-    g_autoptr(GPtrArray) binaries = g_steal_pointer(&self->at_attach);
+    g_autoptr(GPtrArray) binaries = g_steal_pointer(&self->at_start);
     if (session_options(self->session)->pid && !check_user(self, binaries, false, error))
         return false;
-    watch_start(self->watch);
+    watch_start(self->watch, binaries);
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);
     for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)

@@ -1,17 +1,16 @@
 #include "profiler/runtimes/watch.h"
 
+#include "profiler/runtimes/landings.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/misses.h"
 #include "profiler/runtimes/standins.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #define USER_STACK_BYTES 8192
 #define IDLE_LIMIT 16    // armed binaries that no process maps
 #define DULL_LIMIT 4096  // remembered binaries with nothing to watch
 #define LANDING_LIMIT 16 // for each binary
-#define RETURN_LIMIT 4096
 
 struct watch {
     struct watch_options options;
@@ -80,40 +79,26 @@ static struct probes_options probes_options_for(struct watched *watched, const G
     };
 }
 
-static bool plan_has_landing(const struct probe_plan *plan, const struct action *landing)
+static void arm_landings(struct watched *watched, struct binary *caller, const GArray *actions)
 {
-    for (guint i = 0; i < plan->actions->len; i++) {
-        const struct action *action = &g_array_index(plan->actions, struct action, i);
-        if (action->act == ACT_LAND && action->place.address == landing->place.address)
-            return true;
-    }
-    return false;
-}
-
-// A call that may leave by a jump that we cannot follow ends where it lands. The plan has the
-// direct calls in the function's own binary. Any other caller is learnt from its first call.
-static void learn_landing(struct watched *watched, const struct firing *firing)
-{
-    const struct mapping *mapping = space_find(firing->thread->process->space, firing->link);
-    if (!mapping || !mapping->binary || watched->landings->len == LANDING_LIMIT ||
-        g_hash_table_size(watched->returns) == RETURN_LIMIT)
+    if (actions->len == 0 || watched->landings->len == LANDING_LIMIT)
         return;
-    uint64_t address = firing->link - mapping->bias;
-    char *key = g_strdup_printf("%" PRIu64 " %" PRIx64, mapping->inode, address);
-    struct action landing = {ACT_LAND, firing->action->directive, firing->action->of_sync};
-    bool is_own = watched == watch_examine(watched->watch, mapping->binary);
-    if (!g_hash_table_add(watched->returns, key) ||
-        !exits_landing(mapping->binary, address, &landing.place) ||
-        (is_own && plan_has_landing(watched->plan, &landing)))
-        return;
-    g_autoptr(GArray) actions = g_array_new(false, false, sizeof landing);
-    g_array_append_val(actions, landing);
     struct probes_options options = probes_options_for(watched, actions);
-    options.binary = mapping->binary;
+    options.binary = caller;
     struct probes *probes =
         probes_arm(watched->watch->options.session, watched->watch->tracefs, &options, NULL);
     if (probes)
         g_ptr_array_add(watched->landings, probes);
+}
+
+static void learn_landing(struct watched *watched, const struct firing *firing)
+{
+    const struct mapping *mapping = space_find(firing->thread->process->space, firing->link);
+    if (!mapping || !mapping->binary)
+        return;
+    g_autoptr(GArray) actions = landings_learn(watched->returns, firing->action, mapping->binary,
+                                               firing->link - mapping->bias);
+    arm_landings(watched, mapping->binary, actions);
 }
 
 static void on_fired(void *data, const struct firing *firing)
@@ -207,7 +192,7 @@ static struct watched *examine(struct watch *watch, struct binary *binary)
         .runtime = runtime,
         .watch = watch,
         .landings = g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
-        .returns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .returns = landings_new(plan),
     };
     g_ptr_array_add(watch->watched, watched);
     if (watch->has_started)
@@ -238,11 +223,18 @@ struct watched *watch_examine(struct watch *watch, struct binary *binary)
     return watched;
 }
 
-void watch_start(struct watch *watch)
+void watch_start(struct watch *watch, const GPtrArray *binaries)
 {
     watch->has_started = true;
-    for (guint i = 0; i < watch->watched->len; i++)
-        arm(watch->watched->pdata[i]);
+    for (guint i = 0; i < watch->watched->len; i++) {
+        struct watched *watched = watch->watched->pdata[i];
+        arm(watched);
+        for (guint j = 0; watched->rare && j < binaries->len; j++) {
+            g_autoptr(GArray) actions =
+                landings_foresee(watched->returns, watched->plan, binaries->pdata[j]);
+            arm_landings(watched, binaries->pdata[j], actions);
+        }
+    }
 }
 
 int64_t watched_since_ns(const struct watched *watched, enum tier tier)

@@ -19,7 +19,7 @@ struct watched {
     struct watch *watch;
     struct probes *rare, *frequent;
     GPtrArray *landings; // struct probes, in the callers of its functions
-    GHashTable *returns; // return addresses that have been looked at
+    GHashTable *returns; // from landings_new
 };
 
 struct watch_options {
@@ -40,8 +40,9 @@ void watch_free(struct watch *watch);
 struct watched *watch_examine(struct watch *watch, struct binary *binary);
 
 // Arms all that has been examined, and from now on each binary as it is examined. Where probes
-// cannot be had, it says so in a note and falls back on samples.
-void watch_start(struct watch *watch);
+// cannot be had, it says so in a note and falls back on samples. `binaries` are those that
+// the target has or is expected to have, and may call what is probed.
+void watch_start(struct watch *watch, const GPtrArray *binaries);
 
 // When the probes of that tier came on, or NONE if they are off.
 int64_t watched_since_ns(const struct watched *watched, enum tier tier);

@@ -43,7 +43,7 @@ def assert_matches(rows, calls, least_ns=2 * MS):
 
 
 @pytest.mark.parametrize("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",
-                                   "cold", "assembly"])
+                                   "cold", "assembly", "jumped_to", "undecodable"])
 def test_every_call_is_found(shape):
     result = record("--pause", f"pause_{shape}", "--", shapes(), shape, TURNS)
     assert_matches(pause_rows(), own_calls(result.stdout), 1 * MS)
@@ -130,6 +130,12 @@ def test_linked_library_is_armed_before_it_runs():
     assert "did you mean pause_shared?" in error_line(failed) and failed.stdout == ""
 
 
+def test_tail_call_out_of_a_library_ends_in_the_program():
+    program = shapes("-Wl,--no-as-needed", library())
+    result = record("--pause", "pause_imported", "--", program, "imported", TURNS)
+    assert_matches(pause_rows(), own_calls(result.stdout))
+
+
 def test_late_library_is_covered_from_when_it_is_armed():
     result = record("--pause", "pause_library:pause_shared", "--", shapes(), library(), 150)
     (since_ns,), = query("SELECT start_ns FROM coverage WHERE source = 'pauses'")
@@ -157,6 +163,7 @@ def test_library_that_never_comes_is_reported():
     (["--pause", "libc.so.6:nanosleap"], "did you mean nanosleep"),
     (["--pause", "pause_plain", "--sync", "gather_thread"], "--sync: no function gather_thread"),
     (["--pause", "pause_garbled"], "cannot be decoded"),
+    (["--pause", "libc:strlen"], "IFUNC"),
     (["--pause", "serve"], "never returns"),
     (["--pause", "libc:"], "[LIBRARY:]SYMBOL"),
     (["--sync", "gather_threads"], "--pause"),

@@ -54,6 +54,21 @@ NAMED static void pause_library_tail(int turn)
     usleep(LENGTH / US);
 }
 
+// Its caller jumps to it, so that it returns to that one's caller.
+NAMED static void pause_jumped_to(int turn)
+{
+    sink = turn + 1;
+    usleep(LENGTH / US);
+}
+
+NAMED static void jump_to_pause(int turn)
+{
+    pause_jumped_to(turn + 2);
+}
+
+// In pause_library.c, if it is linked.
+void pause_imported(int turn) __attribute__((weak));
+
 static void (*volatile next_step)(int64_t) = work;
 
 NAMED static void pause_pointer_tail(int turn)
@@ -82,7 +97,7 @@ NAMED static void pause_cold(int turn)
 
 // Loops back to its first instruction, and then leaves by a conditional tail call or by a return.
 // The 0xc3 in the `mov` is a `ret` to whatever does not decode.
-void pause_assembly(int turn);
+void pause_assembly(int turn), pause_undecodable(int turn);
 NAMED static void work_for_assembly(void)
 {
     work(LENGTH);
@@ -110,6 +125,14 @@ __asm__(".pushsection .text\n"
         "    .byte 0xb8\n"
         "1:  nop; nop; nop; nop; ret\n"
         ".size pause_garbled, . - pause_garbled\n"
+        // The same in a function that is called.
+        ".type pause_undecodable, @function\n"
+        "pause_undecodable:\n"
+        "    jmp 1f\n"
+        "    .byte 0xb8\n"
+        "1:  jmp work_for_assembly\n"
+        "    nop; nop; nop; nop\n"
+        ".size pause_undecodable, . - pause_undecodable\n"
         ".popsection");
 
 NAMED static void pause_jumping(int turn)
@@ -148,7 +171,9 @@ NAMED static void call_shape(int turn)
         pause_##name(turn);                                                                        \
     }
     TRY(plain) TRY(recursive) TRY(tail) TRY(library_tail) TRY(pointer_tail) TRY(cold);
-    TRY(assembly) TRY(jumping) TRY(phased);
+    TRY(assembly) TRY(jumping) TRY(phased) TRY(undecodable) TRY(imported);
+    if (strcmp(shape, "jumped_to") == 0)
+        jump_to_pause(turn);
     if (by_pointer)
         by_pointer(turn);
     sink++;
