@@ -153,7 +153,7 @@ struct profiler *profiler_start(const struct profiler_options *options, struct w
 
     bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
     size_t sample_bytes = 1024 + (copies ? options->stack_bytes : 0);
-    session->drain = drain_start(sample_bytes * (size_t)options->rate_hz, error);
+    session->drain = drain_start(sample_bytes, (size_t)options->rate_hz, error);
     if (!session->drain) {
         g_prefix_error(error, "cannot record: ");
         return NULL;

@@ -48,6 +48,8 @@ uint32_t session_sample(struct session *session, struct live_thread *thread,
                         const struct event *event, int64_t weight, const struct capture *capture)
 {
     const struct trace *trace = stacks_trace(session->stacks, thread->process->space, capture);
+    if (event->kind != EVENT_ASLEEP)
+        stack_ends_learn(drain_stack_ends(session->drain), capture->tid, trace->entry_sp);
     struct sample row = {.time_ns = capture->time_ns,
                          .weight = weight,
                          .thread_id = thread->row.id,

@@ -30,6 +30,7 @@ struct drain {
     size_t ring_bytes[STREAM_COUNT];
     struct tap *taps[STREAM_COUNT]; // one for each CPU; set once, atomically
     struct queue *queue;
+    struct stack_ends *stack_ends;
     int64_t newest_task_ns;
 
     GThread *thread;
@@ -42,6 +43,8 @@ static void take_record(const void *bytes, size_t size, void *data)
     struct record record;
     if (!record_decode(bytes, size, stream_layout(tap->stream), &record))
         return;
+    if (record.type == PERF_RECORD_SAMPLE && tap->stream != STREAM_PROBES)
+        stack_ends_trim(tap->drain->stack_ends, &record.hit.capture);
 
     if (record.type == PERF_RECORD_LOST) {
         struct span span = {tap->whole_ns, record.time_ns};
@@ -87,6 +90,8 @@ static void drain_round(struct drain *drain, int64_t horizon_ns)
 static gpointer run(gpointer data)
 {
     struct drain *drain = data;
+    // Its work is brief, and cannot wait. This applies to the one thread, and only if we may.
+    G_GNUC_UNUSED int niceness = nice(-10);
     for (int64_t horizon_ns = 0;;) {
         struct epoll_event events[64];
         bool held_back = drain->newest_task_ns >= horizon_ns;
@@ -162,32 +167,40 @@ static bool open_streams(struct drain *drain, const enum stream *streams, size_t
     }
 }
 
-static void choose_sizes(struct drain *drain, size_t sample_bytes_per_s)
+// The power of two at or above `bytes`.
+static size_t round_up(size_t bytes)
 {
-    // Samples get 60 to 120 ms of room: this thread may have to wait that long for a CPU.
-    size_t samples = (size_t)1 << g_bit_storage(sample_bytes_per_s / 16);
+    return (size_t)1 << g_bit_storage(bytes - 1);
+}
+
+static void choose_sizes(struct drain *drain, size_t sample_bytes, size_t rate_hz)
+{
+    // This thread may have to wait for a CPU. Samples get 125 ms of room or more where that takes
+    // no more than the usual size, and never less than 40 ms.
+    const size_t usual = 4096 * KIB, per_s = sample_bytes * rate_hz;
     size_t *bytes = drain->ring_bytes;
     bytes[STREAM_TASKS] = 512 * KIB;
     bytes[STREAM_SWITCHES] = 2048 * KIB;
-    bytes[STREAM_PROBES] = 4096 * KIB;
-    bytes[STREAM_SAMPLES] = MAX(samples, 512 * KIB);
-    bytes[STREAM_SWITCH_STACKS] = 4096 * KIB;
+    bytes[STREAM_PROBES] = usual;
+    bytes[STREAM_SAMPLES] = MAX(CLAMP(round_up(per_s / 8), 512 * KIB, usual), round_up(per_s / 25));
+    bytes[STREAM_SWITCH_STACKS] = CLAMP(round_up(200 * sample_bytes), usual / 2, usual);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         while (bytes[stream] * drain->cpus->len > STREAM_LIMIT_BYTES)
             bytes[stream] /= 2;
 }
 
-struct drain *drain_start(size_t sample_bytes_per_s, GError **error)
+struct drain *drain_start(size_t sample_bytes, size_t rate_hz, GError **error)
 {
     struct drain *drain = g_new0(struct drain, 1);
     drain->cpus = perf_online_cpus();
     drain->queue = queue_new(QUEUE_BYTES);
+    drain->stack_ends = stack_ends_new();
     drain->newest_task_ns = NONE;
     drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     watch(drain, drain->stop_fd);
-    choose_sizes(drain, sample_bytes_per_s);
+    choose_sizes(drain, sample_bytes, rate_hz);
 
     static const enum stream needed[] = {STREAM_TASKS, STREAM_SWITCHES, STREAM_SAMPLES};
     if (open_streams(drain, needed, G_N_ELEMENTS(needed), error))
@@ -213,6 +226,7 @@ void drain_free(struct drain *drain)
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         free_taps(drain, drain->taps[stream]);
     queue_free(drain->queue);
+    g_free(drain->stack_ends);
     g_array_unref(drain->cpus);
     close(drain->epoll_fd);
     close(drain->ready_fd);
@@ -234,6 +248,11 @@ size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error
 int drain_ring_fd(const struct drain *drain, enum stream stream, guint index)
 {
     return ring_fd(drain->taps[stream][index].ring);
+}
+
+struct stack_ends *drain_stack_ends(struct drain *drain)
+{
+    return drain->stack_ends;
 }
 
 int drain_fd(const struct drain *drain)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "profiler/events/queue.h"
+#include "profiler/events/stack_ends.h"
 
 struct drain;
 
 // Opens the rings that every recording needs, as large as the limit on locked memory allows, and
-// starts the thread. `sample_bytes_per_s` is what one busy CPU writes to STREAM_SAMPLES.
-struct drain *drain_start(size_t sample_bytes_per_s, GError **error);
+// starts the thread. `sample_bytes` is the size of a record with a stack.
+struct drain *drain_start(size_t sample_bytes, size_t rate_hz, GError **error);
 void drain_free(struct drain *drain);
 
 // The CPUs that have rings (int).
@@ -17,6 +18,9 @@ const GArray *drain_cpus(const struct drain *drain);
 size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error);
 // The descriptor of an open stream's ring on the CPU at `index` in drain_cpus.
 int drain_ring_fd(const struct drain *drain, enum stream stream, guint index);
+
+// What it trims the copies of stacks by.
+struct stack_ends *drain_stack_ends(struct drain *drain);
 
 // Polls readable when there may be something to take: every 10 ms, and sooner after an exec or a
 // mapping, whose file may not be there for long.
