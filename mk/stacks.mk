@@ -12,6 +12,7 @@ libstallscope_a_SOURCES += \
 	profiler/stacks/files.c profiler/stacks/files.h \
 	profiler/stacks/go_binary.c profiler/stacks/go_binary.h \
 	profiler/stacks/gopclntab.c profiler/stacks/gopclntab.h \
+	profiler/stacks/guess.c profiler/stacks/guess.h \
 	profiler/stacks/image.c profiler/stacks/image.h \
 	profiler/stacks/jit.c profiler/stacks/jit.h \
 	profiler/stacks/kallsyms.c profiler/stacks/kallsyms.h \
@@ -27,7 +28,8 @@ libstallscope_a_SOURCES += \
 	profiler/stacks/stacks.c profiler/stacks/stacks.h \
 	profiler/stacks/symbols.c profiler/stacks/symbols.h \
 	profiler/stacks/unwind.c profiler/stacks/unwind.h \
-	profiler/stacks/unwind_dwarf.c profiler/stacks/unwind_dwarf.h
+	profiler/stacks/unwind_dwarf.c profiler/stacks/unwind_dwarf.h \
+	profiler/stacks/walk.c profiler/stacks/walk.h
 
 # Compares the cached unwind rules with libunwind, for the system tests and tools/bench.
 noinst_PROGRAMS += tests/replay/replay

@@ -1,0 +1,177 @@
+#include "profiler/stacks/walk.h"
+
+#include "profiler/stacks/space.h"
+#include "profiler/stacks/unwind_dwarf.h"
+
+#define CACHE_LINE_BYTES 64
+#define PREFETCH_BYTES 512
+
+// Member by member, since clearing and copying whole structs took a fifth of a walk's time.
+void walk_begin(struct walk *walk, uint64_t pc)
+{
+    const struct capture *capture = walk->capture;
+    size_t copy_bytes = capture->stack ? capture->stack_bytes : 0;
+    // Each return address is found from the one before, so the walk would wait for every line.
+    for (size_t at = 0; at < MIN(copy_bytes, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(capture->stack + at);
+    walk->copy_start = capture->registers.value[arch.sp];
+    walk->copy_words_end = copy_bytes >= WORD ? copy_bytes - WORD + 1 : 0;
+    memcpy(walk->registers.value, capture->registers.value, arch.register_count * sizeof pc);
+    walk->registers.known = capture->registers.known;
+    walk->registers.value[arch.pc] = pc;
+    walk->rule = (struct rule){.kind = RULE_OPAQUE};
+    walk->mapping = NULL;
+    walk->is_return = walk->guessed = false;
+    walk->flags = 0;
+    walk->result->count = walk->result->slow_frames = walk->result->missing = 0;
+}
+
+bool walk_add_frame(struct walk *walk, uint64_t pc)
+{
+    struct unwinding *result = walk->result;
+    uint64_t inside = pc - walk->is_return;
+    const struct mapping *mapping = walk->mapping;
+    if (!mapping || inside - mapping->start >= mapping->end - mapping->start)
+        mapping = walk->mapping = space_find(walk->space, inside);
+    if (!mapping && result->count == 0)
+        result->frames[result->count++] = (struct trace_frame){pc};
+    if (!mapping || result->count == result->limit)
+        return false;
+    struct code *code = mapping_code(mapping);
+    if (code->kind == CODE_PROBE && walk->is_return) // someone's return probe hides the caller
+        return false;
+    const struct site *site = code_site(code, inside - mapping->bias);
+    // Nothing called a signal's trampoline: a handler returns to its first instruction.
+    if (G_UNLIKELY(site->rule.kind == RULE_COMPLEX && site->rule.flags & RULE_INTERRUPTS) &&
+        walk->is_return) {
+        walk->is_return = false;
+        site = code_site(code, pc - mapping->bias);
+    }
+    walk->rule = site->rule;
+    result->frames[result->count++] =
+        (struct trace_frame){pc, site->frame_id, walk->is_return, mapping};
+    return true;
+}
+
+static inline void restore_saved(struct walk *walk, const struct rule *rule, uint64_t sp,
+                                 uint64_t cfa)
+{
+    struct registers *registers = &walk->registers;
+    for (int i = 0; i < CALLEE_SAVED_COUNT; i++) {
+        // In an epilogue the rule still names the slots that have been popped.
+        if (rule->saved[i] == SAVED_SAME || cfa + rule->saved[i] < sp)
+            continue;
+        int number = arch.callee_saved[i];
+        if (walk_read(walk, cfa + rule->saved[i], &registers->value[number]))
+            registers->known |= REGISTER_BIT(number);
+        else
+            registers->known &= ~REGISTER_BIT(number);
+    }
+}
+
+static inline enum step follow_rule(struct walk *walk)
+{
+    struct rule *rule = &walk->rule;
+    uint64_t *values = walk->registers.value;
+    if (rule->kind == RULE_FP && !walk_knows_fp(walk))
+        return STEP_NEEDS_FP;
+    uint64_t cfa = values[rule->kind == RULE_FP ? arch.fp : arch.sp] + rule->cfa_offset, pc;
+    if (cfa <= values[arch.sp] || !walk_read(walk, cfa + rule->return_offset, &pc)) {
+        walk->result->missing = cfa;
+        return STEP_OFF_COPY;
+    }
+    if (rule->kind == RULE_GO && rule->cfa_offset > WORD &&
+        (!walk_knows_fp(walk) || values[arch.fp] == cfa - 2 * WORD))
+        rule->saved[0] = -2 * WORD;
+    restore_saved(walk, rule, values[arch.sp], cfa);
+    if (rule->flags & RULE_CLOBBERS)
+        walk->registers.known &=
+            REGISTER_BIT(arch.pc) | REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
+    values[arch.pc] = pc;
+    values[arch.sp] = cfa;
+    return STEP_DONE;
+}
+
+static enum step ask_libunwind(struct walk *walk)
+{
+    struct registers registers = walk->registers;
+    registers.value[arch.pc] -= walk->is_return;
+    walk->result->slow_frames++;
+    if (!unwind_dwarf_step(walk->dwarf, walk->space, walk->capture, &registers))
+        return STEP_FAILED;
+    // Only a signal may come from another stack, and only a leaf, as vfork does, may hold its
+    // return address in a register.
+    if (registers.value[arch.sp] < walk->registers.value[arch.sp] + walk->is_return &&
+        !(walk->rule.flags & RULE_INTERRUPTS))
+        return STEP_FAILED;
+    walk->registers = registers;
+    return STEP_DONE;
+}
+
+// Most frames have RULE_SP and a caller in the same file that has been seen before. This steps out
+// of those with its state in registers, and leaves the first other frame to the general code.
+static inline void follow_plain_rules(struct walk *walk)
+{
+    struct unwinding *result = walk->result;
+    const struct mapping *mapping = walk->mapping;
+    const struct code *code = mapping_code(mapping);
+    const uint8_t *stack = walk->capture->stack;
+    const struct rule *rule = &walk->rule;
+    struct trace_frame *frame = result->frames + result->count;
+    const struct trace_frame *end = result->frames + result->limit;
+    uint64_t offset = walk->registers.value[arch.sp] - walk->copy_start, pc;
+    for (; rule->flags & RULE_PLAIN && frame < end; frame++) {
+        uint64_t next = offset + (uint64_t)rule->cfa_offset;
+        if (next - WORD >= walk->copy_words_end)
+            break;
+        __builtin_prefetch(stack + next + PREFETCH_BYTES);
+        memcpy(&pc, stack + next - WORD, WORD);
+        const struct site *site = code_slot(code, pc - 1 - mapping->bias);
+        if (pc - 1 - mapping->start >= mapping->end - mapping->start ||
+            site->rule.kind == RULE_UNSET || site->rule.kind == RULE_COMPLEX)
+            break;
+        if (rule->flags & RULE_SAVES)
+            restore_saved(walk, rule, walk->copy_start + offset, walk->copy_start + next);
+        *frame = (struct trace_frame){pc, site->frame_id, true, mapping};
+        rule = &site->rule;
+        offset = next;
+    }
+    if (rule == &walk->rule)
+        return;
+    result->count = frame - result->frames;
+    walk->rule = *rule;
+    walk->is_return = true;
+    walk->registers.value[arch.pc] = frame[-1].pc;
+    walk->registers.value[arch.sp] = walk->copy_start + offset;
+}
+
+enum step walk_copy(struct walk *walk)
+{
+    for (;;) {
+        follow_plain_rules(walk);
+        enum step step;
+        if (G_LIKELY(walk->rule.kind <= RULE_GO))
+            step = follow_rule(walk);
+        else if (walk->rule.kind == RULE_COMPLEX)
+            step = ask_libunwind(walk);
+        else
+            step = walk->rule.kind == RULE_OUTERMOST ? STEP_END : STEP_FAILED;
+        if (step != STEP_DONE)
+            return step;
+        uint8_t flags = walk->rule.flags;
+        walk->is_return = !(flags & RULE_INTERRUPTS);
+        if (!walk_add_frame(walk, walk->registers.value[arch.pc]))
+            return STEP_FAILED;
+        walk->flags |= flags;
+    }
+}
+
+uint64_t trace_frame_function(const struct trace_frame *frame)
+{
+    struct binary_symbol function;
+    const struct mapping *mapping = frame->mapping;
+    return mapping && mapping->binary &&
+                   binary_function_at(mapping->binary, frame_address(frame), &function)
+               ? function.address + mapping->bias
+               : 0;
+}
