@@ -8,6 +8,7 @@ libstallscope_a_SOURCES += \
 	tools/compare.c \
 	tools/label.c tools/label.h \
 	tools/output.c tools/output.h \
+	tools/render/bands.c tools/render/bands.h \
 	tools/render/comparison.c tools/render/comparison.h \
 	tools/render/pictures.c tools/render/pictures.h \
 	tools/render/pictures_flames.c tools/render/pictures_timeline.c
@@ -29,6 +30,7 @@ report_parts = \
 	tools/render/report/page.html tools/render/report/style.css \
 	tools/render/report/curves.js tools/render/report/details.js \
 	tools/render/report/evidence.js tools/render/report/flames.js \
+	tools/render/report/knee.js \
 	tools/render/report/main.js tools/render/report/parts.js \
 	tools/render/report/timeline.js tools/render/report/tracks.js \
 	tools/render/report/verdict.js tools/render/report/words.js

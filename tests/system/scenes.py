@@ -131,6 +131,30 @@ def steady(length_ns=2 * S, sources=SOURCES):
     return scene
 
 
+def queueing(length_ns=4 * S, hold_ns=4 * MS):
+    """Three threads compute for a second, and then take turns at LOCK, for `hold_ns` each."""
+    scene = Scene(length_ns, ["first", "second", "third"])
+    for thread in range(3):
+        scene.run(thread, 0, S + thread * hold_ns // 1000, "start;serve;parse")
+        if thread:
+            scene.sleep(thread, S + thread * hold_ns // 1000, "start;serve;lock_table", LOCK)
+    for turn, start_ns in enumerate(range(S, length_ns - hold_ns + 1, hold_ns)):
+        scene.run(turn % 3, start_ns, start_ns + hold_ns, "start;serve;rebuild_index")
+        scene.sleep(turn % 3, start_ns + hold_ns, "start;serve;lock_table", LOCK)
+    return scene
+
+
+def slow_memory():
+    """For 30 s, in the middle ten of which memory takes three times its usual 100 ns."""
+    scene = Scene(30 * S, ["main"], [])
+    latency = scene.insert("series", name="canary.latency", kind="gauge", unit="ns", scale=1)
+    cpu = scene.insert("series", name="target.cpu", kind="counter", unit="ns", scale=1)
+    for time_ns in range(0, 30 * S + 1, 100 * MS):
+        for series, value in (latency, 300 if 10 * S < time_ns <= 20 * S else 100), (cpu, time_ns / 2):
+            scene.insert("reading", series_id=series, time_ns=START_NS + time_ns, value=value)
+    return scene
+
+
 def busy(seconds):
     """Eight threads, each of which wakes about 25 times a second and then runs for 5 ms on one of
     4,096 paths of 30 frames with long names. The world stops ten times a second."""

@@ -1,10 +1,11 @@
 """`compare`."""
 import json
+import os
 
 import pytest
 
 import scenes
-from harness import MS, S, error_line, stallscope
+from harness import MS, S, build_c, error_line, record, stallscope
 
 
 def compare(*arguments):
@@ -70,6 +71,21 @@ def test_unlike_runs_get_a_warning():
     scenes.Scene(S, ["main"], name="another").save("b.db")
     warnings = " ".join(compare("a.db", "b.db")["warnings"])
     assert "different names" in warnings and "different numbers of processors" in warnings
+
+
+@pytest.mark.parametrize("lock, kind", [("ttas", "spin"), ("mutex", "lock")])
+def test_a_real_convoy_against_its_fixed_twin_and_itself(lock, kind):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("a convoy needs two CPUs")
+    for file, locks in ("convoy.db", 1), ("again.db", 1), ("fixed.db", 2):
+        record("--", build_c("convoy.c"), lock, "threads=2", f"locks={locks}", "ms=1200", output=file)
+    gain = compare("convoy.db", "fixed.db")
+    waiting = row(gain["kinds"], kind=kind)
+    assert waiting["change"] == "better" and waiting["after"] < waiting["before"] / 10
+    same = compare("convoy.db", "again.db")
+    # A busy host is a real difference between two runs, and is reported as one.
+    if not any("waited for a CPU" in warning for warning in gain["warnings"] + same["warnings"]):
+        assert (gain["change"], same["change"]) == ("better", "noise")
 
 
 def test_errors():

@@ -144,6 +144,20 @@ def test_trace_keeps_apart_pauses_of_threads_and_shows_what_was_not_watched():
     assert tracks["pauses not watched"] == [("unknown", 0, S, {})]
 
 
+def test_trace_has_convoys_episodes_and_counters():
+    scenes.queueing().save("a.db")
+    tracks = trace()
+    [(_, start, end, _)] = tracks[f"convoy on {scenes.LOCK:#x}"]
+    assert abs(start - S) < 100 * MS and abs(end - 4 * S) < 100 * MS
+    assert ("lock", 1004 * MS, 1012 * MS, {"state": "asleep", "stack": "lock_table < serve < start",
+                                           "lock": hex(scenes.LOCK)}) in tracks["first"]
+    tracks = trace("--from", "5s", file=scenes.slow_memory().save("b.db"))
+    assert tracks["memory"] == [("slow", 10 * S, 20 * S, {})]
+    assert tracks["CPU (CPUs)"] == [(time, 0.5) for time in range(5 * S, 30 * S, 100 * MS)]
+    assert [time for time, ns in tracks["memory latency (ns)"] if ns == 300] == list(
+        range(10 * S, 20 * S, 100 * MS))
+
+
 def test_csv_has_the_curves_and_every_pause():
     result = analyze(file=scenes.pausing().save("a.db"))
     curves, pauses = table("--of", "curves"), table("--of", "pauses")

@@ -130,6 +130,50 @@ def test_dragging_selects_a_range_for_the_flame_graphs(page):
     assert set(page.frames()) == {"all", "main", "late"}
 
 
+def test_a_convoy_leads_to_its_holder_and_its_waiters(page):
+    lock = hex(scenes.LOCK)
+    page.open(scenes.queueing().save("a.db"))
+    page.one(".finding", "convoy").find_element("tag name", "button").click()
+    assert f"convoy on {lock}" in page.one("#tracks").get_attribute("textContent")
+    assert page.text("#graphs [aria-pressed=true]") == f"Probably holding {lock}"
+    assert list(page.frames(".blamed")) == ["start", "serve", "rebuild_index"]
+    page.one("#graphs button", f"Waiting for {lock}").click()
+    assert page.frames() == dict.fromkeys(["all", "start", "serve", "lock_table"], "6 s")
+
+
+def test_counters_episodes_and_the_knee(page):
+    from selenium.webdriver import ActionChains
+
+    Path("load.csv").write_text("load,cpu\n" + "".join(
+        f"{load},{5 * load + (load > 150) * 700}\n" for load in range(10, 201, 10)))
+    page.open(scenes.slow_memory().save("a.db"), "load.csv")
+
+    def read_at_the_middle(label):
+        row, area = page.one("#tracks text", label), page.one("#tracks .background")
+        page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", area)
+        across = area.rect["x"] + area.rect["width"] / 2 - row.rect["x"] - row.rect["width"] / 2
+        ActionChains(page.driver).move_to_element_with_offset(row, int(across), 0).perform()
+        return page.text("#track-readout").split(": ")[-1]
+
+    assert [read_at_the_middle(label) for label in ("memory", "memory latency", "CPU")] == [
+        "slow", "300 ns", "0.5 CPUs"]
+    assert not page.one("#load").is_displayed()
+    page.one("#recordings button", "load.csv").click()
+    band, points = page.one("#load .band").rect, page.all("#load circle")
+    assert len(points) == 20
+    assert [point.rect["x"] + 3 for point in points[14:16]] == pytest.approx(
+        [band["x"], band["x"] + band["width"]], abs=1)
+
+
+def test_a_profile_without_a_clock_has_a_flame_graph(page):
+    Path("perf.txt").write_text("".join(
+        f"api 41 7.{n:06}: 2000 page-faults:\n\t10 parse (/srv/api)\n\t20 main (/srv/api)\n\n"
+        for n in range(3)))
+    page.open("perf.txt")
+    assert page.text("#graphs") == "Sampled events"
+    assert page.frames() == dict.fromkeys(["all", "main", "parse"], "6k")
+
+
 def test_keyboard_alone(page):
     from selenium.webdriver import Keys
 

@@ -1,12 +1,15 @@
 #include "tools/export/trace.h"
 
+#include "analyzers/measures.h"
 #include "analyzers/pauses.h"
 #include "analyzers/ranges.h"
 #include "analyzers/words.h"
 #include "tools/export/trace_events.h"
+#include "tools/render/bands.h"
 #include "tools/sections.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 // One process's part of the trace.
 struct tracing {
@@ -77,27 +80,29 @@ static void put_pause(const struct tracing *tracing, struct trace_track track,
                             : NULL);
 }
 
+static struct trace_track add_pause_track(const struct tracing *tracing, const struct stop *stop)
+{
+    if (stop->scope == SCOPE_PROCESS)
+        return add_track(tracing, "pauses");
+    const struct thread *thread = &tracing->analysis->recording->threads[stop->thread_id];
+    g_autofree char *name =
+        thread->tid != NONE
+            ? g_strdup_printf("pauses of thread %" PRId64, thread->tid)
+            : g_strconcat("pauses of ", thread->name ? thread->name : "a thread", NULL);
+    return add_track(tracing, name);
+}
+
 // Pauses of single threads may overlap, so each such thread has a track for its own.
 static void put_pauses(const struct tracing *tracing)
 {
     const GArray *stops = timeline_of(tracing->analysis)->stops;
-    g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL); // of the tracks, by thread
+    g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL); // by thread id + 1; 0 is the process
     for (size_t i = 0; i < stops->len; i++) {
         const struct stop *stop = &g_array_index(stops, struct stop, i);
-        const struct thread *thread = stop->scope == SCOPE_PROCESS
-                                          ? NULL
-                                          : &tracing->analysis->recording->threads[stop->thread_id];
-        struct trace_track track = {tracing->pid,
-                                    GPOINTER_TO_UINT(g_hash_table_lookup(tids, thread))};
-        if (!track.tid) {
-            g_autofree char *name =
-                !thread ? g_strdup("pauses")
-                : thread->tid != NONE
-                    ? g_strdup_printf("pauses of thread %" PRId64, thread->tid)
-                    : g_strconcat("pauses of ", thread->name ? thread->name : "a thread", NULL);
-            track = add_track(tracing, name);
-            g_hash_table_insert(tids, (void *)thread, GUINT_TO_POINTER(track.tid));
-        }
+        void *key = GUINT_TO_POINTER(stop->scope == SCOPE_PROCESS ? 0 : stop->thread_id + 1);
+        if (!g_hash_table_contains(tids, key))
+            g_hash_table_insert(tids, key, GUINT_TO_POINTER(add_pause_track(tracing, stop).tid));
+        struct trace_track track = {tracing->pid, GPOINTER_TO_UINT(g_hash_table_lookup(tids, key))};
         put_pause(tracing, track, stop);
     }
 }
@@ -130,6 +135,45 @@ static void put_findings(const struct tracing *tracing)
     }
 }
 
+static void put_bands(const struct tracing *tracing)
+{
+    g_autoptr(json_t) bands = bands_json(tracing->analysis, SIZE_MAX, SIZE_MAX);
+    size_t i, j;
+    const json_t *band, *episode;
+    json_array_foreach (bands, i, band) {
+        struct trace_track track = add_track(tracing, member_text(band, "name"));
+        json_array_foreach (json_object_get(band, "episodes"), j, episode)
+            trace_events_slice(tracing->events, track, member_text(episode, "text"),
+                               (struct span){member_integer(episode, "start_ns"),
+                                             member_integer(episode, "end_ns")},
+                               NULL);
+    }
+}
+
+static void put_counter(const struct tracing *tracing, const struct measure *measure)
+{
+    const char *unit = measure_unit_names[measure->unit];
+    g_autofree char *name =
+        *unit ? g_strdup_printf("%s (%s)", measure->name, unit) : g_strdup(measure->name);
+    struct span range = tracing->analysis->recording->range;
+    for (size_t i = ranges_seek(measure->levels, range.start_ns); i < measure->levels->len; i++) {
+        const struct level *level = &g_array_index(measure->levels, struct level, i);
+        if (level->start_ns < range.end_ns && isfinite(level->value))
+            trace_events_counter(tracing->events, tracing->pid, name,
+                                 MAX(level->start_ns, range.start_ns), level->value);
+    }
+}
+
+// What is given for the leading process alone.
+static void put_overview(const struct tracing *tracing)
+{
+    put_findings(tracing);
+    put_bands(tracing);
+    const GArray *measures = measures_of(tracing->analysis);
+    for (size_t i = 0; i < measures->len; i++)
+        put_counter(tracing, &g_array_index(measures, struct measure, i));
+}
+
 static void put_process(const struct tracing *tracing)
 {
     put_pauses(tracing);
@@ -155,7 +199,7 @@ size_t trace_print(FILE *out, struct analysis *analysis)
         struct tracing tracing = {&events, id == analysis->process_id ? analysis : other,
                                   trace_events_process(&events, process->pid, process->name)};
         if (id == analysis->process_id)
-            put_findings(&tracing);
+            put_overview(&tracing);
         put_process(&tracing);
     }
     trace_events_end(&events);

@@ -5,6 +5,7 @@
 // Of each list, however long --top lets it be.
 #define LANDMARK_ENTRIES 32
 #define MOST_LANDMARKS 1000
+#define MOST_LOAD_POINTS 1000
 
 // About 3 MB of compact JSON at most.
 static const struct sketch_limits report_limits = {.strips = 40, .pieces = 64000, .peaks = 3000};
@@ -31,12 +32,27 @@ GArray *pictures_landmarks(const json_t *document)
     return landmarks;
 }
 
+// The section `load`, thinned evenly; null unless it has a knee.
+static json_t *load_json(const json_t *document, struct analysis *analysis)
+{
+    if (!json_is_object(json_object_get(document, "knee")))
+        return json_null();
+    json_t *load = sections_build_one(analysis, "load"), *kept = json_array();
+    const json_t *points = json_object_get(load, "points");
+    for (size_t i = 0; i < json_array_size(points);
+         i += json_array_size(points) / MOST_LOAD_POINTS + 1)
+        json_array_append(kept, json_array_get(points, i));
+    json_object_set_new(load, "points", kept);
+    return load;
+}
+
 void pictures_add(json_t *document, struct analysis *analysis)
 {
     g_autoptr(GArray) landmarks = pictures_landmarks(document);
     json_object_set_new(document, "timeline",
                         pictures_timeline(analysis, SPAN_ALL, landmarks, report_limits));
     json_object_set_new(document, "flames", pictures_flames(analysis, landmarks));
+    json_object_set_new(document, "load", load_json(document, analysis));
 }
 
 static GArray *all_landmarks(struct analysis *analysis)

@@ -15,5 +15,5 @@ json_t *pictures_timeline(struct analysis *analysis, struct span span, const GAr
 // Null if no stack has any time.
 json_t *pictures_flames(struct analysis *analysis, const GArray *landmarks);
 
-// Adds both sections, as the report needs them, to a document that has the others.
+// Adds both sections and `load`, as the report needs them, to a document that has the others.
 void pictures_add(json_t *document, struct analysis *analysis);

@@ -1,9 +1,12 @@
 #include "analyzers/attribution.h"
 #include "analyzers/flames.h"
+#include "analyzers/profile.h"
 #include "analyzers/slices.h"
+#include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 
 #define EVEN_SLICES 200
+#define MOST_CONVOYS 3
 
 // About 4 MB of compact JSON at most.
 static const struct flames_limits limits = {.shares = 160000, .calls = 60000, .name_bytes = 800000};
@@ -15,11 +18,12 @@ struct graphs {
     json_t *list;      // an object for each input
 };
 
-static struct flame_input *add_graph(struct graphs *graphs, const char *name)
+// Takes over `about`, the graph's JSON without its slices.
+static struct flame_input *add_graph(struct graphs *graphs, json_t *about)
 {
     struct flame_input *input = flame_input_new(graphs->edges);
     g_ptr_array_add(graphs->inputs, input);
-    json_array_append_new(graphs->list, json_pack("{ss}", "name", name));
+    json_array_append_new(graphs->list, about);
     return input;
 }
 
@@ -27,10 +31,12 @@ static void add_cpu(struct graphs *graphs)
 {
     const struct analysis *analysis = graphs->analysis;
     const struct recording *recording = analysis->recording;
-    struct flame_input *input = add_graph(graphs, "cpu");
+    const struct cpu_profile *profile = cpu_profile_of(graphs->analysis);
+    struct flame_input *input =
+        add_graph(graphs, json_pack("{ss}", "name", profile->in_ns ? "cpu" : "events"));
     for (size_t i = 0; i < recording->sample_count; i++) {
         const struct sample *sample = &recording->samples[i];
-        if (analysis->index->clock_events[sample->event_id] &&
+        if (profile->events[sample->event_id] &&
             recording->threads[sample->thread_id].process_id == analysis->process_id)
             flame_input_add(input, (struct span){sample->time_ns, sample->time_ns}, sample->weight,
                             sample->stack_id);
@@ -40,7 +46,7 @@ static void add_cpu(struct graphs *graphs)
 static void add_sleeps(struct graphs *graphs)
 {
     const struct timeline *timeline = timeline_of(graphs->analysis);
-    struct flame_input *input = add_graph(graphs, "asleep");
+    struct flame_input *input = add_graph(graphs, json_pack("{ss}", "name", "asleep"));
     for (size_t lane = 0; lane < timeline->lane_count; lane++) {
         const GArray *segments = timeline->lanes[lane].segments;
         for (size_t i = 0; i < segments->len; i++) {
@@ -55,7 +61,7 @@ static void add_sleeps(struct graphs *graphs)
 static void add_pauses(struct graphs *graphs)
 {
     const struct attribution *attribution = attribution_of(graphs->analysis);
-    struct flame_input *input = add_graph(graphs, "pauses");
+    struct flame_input *input = add_graph(graphs, json_pack("{ss}", "name", "pauses"));
     for (size_t slice = 0; slice + 1 < graphs->edges->len; slice++) {
         struct span span = slices_at(graphs->edges, slice);
         g_autoptr(Tally) charges = tally_new();
@@ -65,6 +71,33 @@ static void add_pauses(struct graphs *graphs)
         for (size_t i = 0; i < shares->len; i++)
             flame_input_add(input, span, g_array_index(shares, struct share, i).ns,
                             g_array_index(shares, struct share, i).id);
+    }
+}
+
+static void add_lock_times(struct graphs *graphs, json_t *about, const GArray *times)
+{
+    struct flame_input *input = add_graph(graphs, about);
+    for (size_t i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        struct span span = {time->start_ns, time->end_ns};
+        flame_input_add(input, span, span_length(span),
+                        stack_in_user_space(graphs->analysis->recording, time->stack_id));
+    }
+}
+
+static void add_convoys(struct graphs *graphs)
+{
+    const GArray *convoys = convoys_of(graphs->analysis);
+    for (size_t i = 0; i < MIN(convoys->len, MOST_CONVOYS); i++) {
+        const struct convoy *convoy = &g_array_index(convoys, struct convoy, i);
+        g_autofree char *lock = bands_lock_name(graphs->analysis->recording, convoy);
+        add_lock_times(graphs, json_pack("{ss so}", "name", "waiters", "lock", value_text(lock)),
+                       convoy->waits);
+        add_lock_times(graphs,
+                       json_pack("{ss so}", "name",
+                                 convoy->holds_are_seen ? "holders" : "likely-holders", "lock",
+                                 value_text(lock)),
+                       convoy->holds);
     }
 }
 
@@ -117,6 +150,7 @@ json_t *pictures_flames(struct analysis *analysis, const GArray *landmarks)
     add_cpu(&graphs);
     add_sleeps(&graphs);
     add_pauses(&graphs);
+    add_convoys(&graphs);
 
     g_autoptr(Flames) flames = flames_new(analysis->recording, inputs, limits);
     for (size_t i = inputs->len; i-- > 0;) {

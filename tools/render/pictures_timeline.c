@@ -1,10 +1,13 @@
 #include "analyzers/pauses.h"
 #include "analyzers/ranges.h"
+#include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 
 #include <math.h>
 
 #define MOST_GAPS 200
+#define MOST_CONVOYS 5
+#define MOST_EPISODES 400
 
 // [offset_ns, length_ns, kind, thousandths, kind, thousandths...]: as objects, pieces would take
 // three times the room. A kind that is there at all has at least one thousandth.
@@ -85,10 +88,11 @@ json_t *pictures_timeline(struct analysis *analysis, struct span span, const GAr
     json_t *kinds = json_array();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         json_array_append_new(kinds, json_string(kind_names[kind]));
-    return json_pack("{so so so so so so so}", "start_ns", value_integer(span.start_ns), "end_ns",
-                     value_integer(span.end_ns), "kinds", kinds, "thread_count",
+    return json_pack("{so so so so so so so so}", "start_ns", value_integer(span.start_ns),
+                     "end_ns", value_integer(span.end_ns), "kinds", kinds, "thread_count",
                      json_integer(sketch->thread_count), "threads",
                      threads_json(analysis->recording, sketch->strips, span.start_ns), "pauses",
                      pauses_json(analysis, sketch->peaks), "unwatched",
-                     unwatched_json(timeline, span));
+                     unwatched_json(timeline, span), "bands",
+                     bands_json(analysis, MOST_CONVOYS, MOST_EPISODES));
 }

@@ -1,11 +1,10 @@
 // The MMU curves, as a chart and a table, and the worst windows of the size that is chosen.
-/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton, addSvg, widthOf */
+/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton, addSvg, addAxes, widthOf */
 /* exported curves */
 "use strict";
 
 const curves = (() => {
     const HEIGHT = 300;
-    const MARGIN = {top: 10, right: 22, bottom: 42, left: 46};
     const NAMES = ["stw", "runtime", "effective", "worst-thread", "main-thread"];
     const DASHES = ["none", "9 4", "2 3", "9 3 2 3", "5 5", "2 7"];
     const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross"];
@@ -50,31 +49,19 @@ const curves = (() => {
         group.append("path").attr({class: "symbol", d: pen.symbol, transform: `translate(${point})`});
     }
 
-    function drawAxes(svg, x, y, width) {
-        const decades = x.ticks().filter(tick => /^10*$/.test(String(Math.round(tick))));
-        const bottom = HEIGHT - MARGIN.bottom;
-        svg.append("g").attr({class: "axis", transform: `translate(0,${bottom})`}).call(
-            d3.svg.axis().scale(x).tickValues(decades).tickFormat(words.duration)
-                .tickSize(MARGIN.top - bottom, 0).tickPadding(8));
-        svg.append("g").attr({class: "axis", transform: `translate(${MARGIN.left},0)`}).call(
-            d3.svg.axis().scale(y).orient("left").ticks(5).tickFormat(words.percent)
-                .tickSize(MARGIN.left + MARGIN.right - width, 0).tickPadding(6));
-        svg.append("text").attr({x: d3.mean(x.range()), y: HEIGHT - 4, "text-anchor": "middle"})
-            .text("Window size");
-    }
-
     function drawChart(parent, windows) {
         const width = widthOf(parent);
         const lines = pens();
         const [least, most] = d3.extent(d3.merge(lines.map(pen => pen.curve.points)), p => p.window_ns);
-        const x = d3.scale.log().domain([Math.min(least, most / 10), most])
-            .range([MARGIN.left, width - MARGIN.right]);
-        const y = d3.scale.linear().range([HEIGHT - MARGIN.bottom, MARGIN.top]);
+        const x = d3.scale.log().domain([Math.min(least, most / 10), most]);
+        const y = d3.scale.linear();
         const svg = addSvg(parent, width, HEIGHT)
             .attr({class: "pointer", role: "img", "aria-label": "MMU curves; the table has their figures"});
-        const band = svg.append("rect").attr({class: "band", y: MARGIN.top, height: y(0) - y(1), width: 0});
+        const decades = x.ticks().filter(tick => /^10*$/.test(String(Math.round(tick))));
+        addAxes(svg, "Window size", d3.svg.axis().scale(x).tickValues(decades).tickFormat(words.duration),
+            d3.svg.axis().scale(y).ticks(5).tickFormat(words.percent));
+        const band = svg.append("rect").attr({class: "band", y: y(1), height: y(0) - y(1), width: 0});
         mark = window_ns => band.attr({x: x(window_ns) - 7, width: 14});
-        drawAxes(svg, x, y, width);
 
         const legend = parent.append("div").attr("class", "legend");
         for (const pen of lines) {

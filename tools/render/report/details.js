@@ -47,7 +47,7 @@ const details = (() => {
         for (const convoy of convoys) {
             parent.append("p").text(`The lock ${[convoy.symbol, convoy.address].filter(Boolean).join(" at ")} ` +
                 `(${convoy.kind}) wasted ${words.duration(convoy.wasted_ns)} in ` +
-                `${words.count(convoy.episodes.length, "episode")}.`);
+                `${words.count(convoy.episode_count, "episode")}.`);
             addRows(parent, [timeColumn("Time", "ns"), stackColumn("Waiting in")], convoy.waiters.slice(0, 5));
             addRows(parent, [timeColumn("Time", "ns"), stackColumn(`Held by (${convoy.holder_evidence})`)],
                 convoy.holders.slice(0, 5));

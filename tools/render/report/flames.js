@@ -7,13 +7,15 @@ const flames = (() => {
     const ROW = 19;
     const CHARACTER_WIDTH = 7.3;
     const TITLES = {
-        cpu: "On the CPU", asleep: "Asleep", pauses: "Inside pauses", waiters: "Waiting for", holders: "Holding",
+        "cpu": "On the CPU", "events": "Sampled events", "asleep": "Asleep", "pauses": "Inside pauses",
+        "waiters": "Waiting for", "holders": "Holding", "likely-holders": "Probably holding",
     };
     // The graph to open for a kind of finding or of time, where no stack decides it.
     const GRAPH_FOR = {pause: "pauses", straggler: "pauses", stw: "pauses", convoy: "waiters", lock: "asleep"};
     let graph, slices, root, zoomed, culprit = null;
 
     const title = one => one.lock ? `${TITLES[one.name]} ${one.lock}` : TITLES[one.name];
+    const amount = node => graph.name === "events" ? words.number(node.ns) : words.duration(node.ns);
 
     // The first slice that a range touches, and the one after its last.
     function slicesOf(range) {
@@ -73,7 +75,7 @@ const flames = (() => {
     }
 
     function describe(node) {
-        return `${node.name}: ${words.duration(node.ns)}, ${words.percent(node.ns / root.ns)}`;
+        return `${node.name}: ${amount(node)}, ${words.percent(node.ns / root.ns)}`;
     }
 
     function label(node) {
@@ -153,7 +155,7 @@ const flames = (() => {
         const apart = (to - from) / 10;
         d3.select("#flame-caption").text(
             `${title(graph)}${edges.length ? `, from ${instant(from, apart)} to ${instant(to, apart)}` : ""}: ` +
-            `${words.duration(root.ns)} in all. Callers are above their callees, and width is time. ` +
+            `${amount(root)} in all. Callers are above their callees. ` +
             (least > 0 ? `Calls under ${words.percent(least)} of their moment are counted with their callers.` : ""))
             .append("span").attr("class", "screen").text(" Click, or use the arrows and Enter, to zoom.");
         paint();
@@ -187,9 +189,11 @@ const flames = (() => {
         if (!any())
             return;
         culprit = place.stack;
-        if (culprit)
-            addStack(emptied("#culprit").append("p").text(`${place.title}, outlined below: `), culprit, 12);
         offer(graphFor(place));
+        if (culprit) {
+            const outlined = follow(root, culprit).length > 0 ? ", outlined below" : "";
+            addStack(emptied("#culprit").append("p").text(`${place.title}${outlined}: `), culprit, 12);
+        }
     });
 
     return {

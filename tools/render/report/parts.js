@@ -2,7 +2,7 @@
 // and attr(), never html(), so it cannot become markup.
 /* global words */
 /* exported page, emptied, addButton, addChoices, addTable, addStack, addSwatch, addShowButton,
-   addSvg, widthOf, instant */
+   addSvg, addAxes, widthOf, instant */
 "use strict";
 
 const page = {
@@ -86,6 +86,18 @@ function addShowButton(parent, place) {
 // Its view box lets it shrink to fit the paper.
 function addSvg(parent, width, height) {
     return parent.append("svg").attr({viewBox: `0 0 ${width} ${height}`, width, height});
+}
+
+// Fits the axes' scales to the picture, and draws them as a grid. `title` is the horizontal one's.
+function addAxes(svg, title, across, up) {
+    const [left, right, top, bottom] = [54, svg.attr("width") - 22, 10, svg.attr("height") - 42];
+    across.scale().range([left, right]);
+    up.scale().range([bottom, top]);
+    svg.append("g").attr({class: "axis", transform: `translate(0,${bottom})`})
+        .call(across.tickSize(top - bottom, 0).tickPadding(8));
+    svg.append("g").attr({class: "axis", transform: `translate(${left},0)`})
+        .call(up.orient("left").tickSize(left - right, 0).tickPadding(6));
+    svg.append("text").attr({x: (left + right) / 2, y: bottom + 38, "text-anchor": "middle"}).text(title);
 }
 
 // In a frame that is not shown yet, the page has no width at all.

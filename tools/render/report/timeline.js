@@ -45,8 +45,11 @@ const timeline = (() => {
             const letters = [...row.label];
             const text = letters.length <= most ? row.label
                 : [...letters.slice(0, most - 9), "…", ...letters.slice(-8)].join("");
-            svg.append("text").attr({x: left - 8, y: row.top + row.height / 2, dy: "0.35em", "text-anchor": "end"})
-                .text(text).append("title").text(row.label);
+            const addLine = dy => svg.append("text")
+                .attr({x: left - 8, y: row.top + row.height / 2, dy, "text-anchor": "end"});
+            addLine(row.note ? -2 : 4).text(text).append("title").text(row.label);
+            if (row.note)
+                addLine(10).attr("class", "note").text(row.note);
         }
     }
 

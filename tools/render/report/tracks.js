@@ -1,5 +1,5 @@
-// The rows of the timeline. A track is {label, height, paint(context, x, top), describe(range)},
-// where `x` is the scale from instants to pixels.
+// The rows of the timeline. A track is {label, note, height, paint(context, x, top),
+// describe(range)}, where `x` is the scale from instants to pixels and `note` is optional.
 /* global page, words */
 /* exported tracks */
 "use strict";
@@ -96,10 +96,10 @@ const tracks = (() => {
         };
     }
 
-    function episodeTrack(label, episodes, kind, describe) {
+    function bandTrack({name, kind, episodes}) {
         const height = 14;
         return {
-            label,
+            label: name,
             height,
             paint(context, x, top) {
                 context.fillStyle = colour(kind);
@@ -107,7 +107,8 @@ const tracks = (() => {
                     fillRange(context, x, {start_ns: episode.start_ns, end_ns: x.invert(x(episode.end_ns) - 2)},
                         top, height);
             },
-            describe: range => episodes.filter(episode => touches(episode, range)).map(describe).join("; ") || "none",
+            describe: range => episodes.filter(episode => touches(episode, range))
+                .map(episode => episode.text).join("; ") || "none",
         };
     }
 
@@ -118,6 +119,7 @@ const tracks = (() => {
         const most = d3.max(known, ([, value]) => value) || 1;
         return {
             label: name,
+            note: `up to ${words.measure(most, unit)}`,
             height,
             paint(context, x, top) {
                 context.fillStyle = colour("idle");
@@ -130,23 +132,19 @@ const tracks = (() => {
             describe(range) {
                 const distance = ([ns]) => Math.abs(ns - range.start_ns);
                 const [, value] = known.reduce((a, b) => distance(b) < distance(a) ? b : a);
-                return `${words.number(value)} ${unit || ""} (the top is ${words.number(most)})`;
+                return words.measure(value, unit);
             },
         };
     }
 
     return {
         all() {
-            const {timeline, pauses, convoys, memory, phases} = page.now;
+            const {timeline, pauses, memory} = page.now;
             const thin = timeline.threads.length > 16;
-            const slow = memory ? memory.episodes.filter(episode => episode.verdict !== "quiet") : [];
             const series = memory && memory.series || [];
             return [
                 ...pauses ? [pauseTrack(timeline)] : [],
-                ...(convoys || []).slice(0, 5).map(convoy => episodeTrack(`convoy ${convoy.symbol || convoy.address}`,
-                    convoy.episodes, convoy.kind === "futex" ? "lock" : "spin", one => words.duration(length(one)))),
-                ...slow.length ? [episodeTrack("memory", slow, "episode", episode => episode.verdict)] : [],
-                ...phases && phases.length > 1 ? [episodeTrack("phases", phases, "counter", one => one.summary)] : [],
+                ...timeline.bands.map(bandTrack),
                 ...timeline.threads.map(thread => threadTrack(thread, thin ? 12 : 20)),
                 ...series.filter(one => one.points.some(([, value]) => value > 0)).map(seriesTrack),
             ];

@@ -34,6 +34,13 @@ const words = {
         return Number((value / unit[0]).toPrecision(3)) + unit[1];
     },
 
+    measure(value, unit) {
+        if (unit === "share")
+            return words.percent(value);
+        return unit === "ns" ? words.duration(value)
+            : words.number(value) + ({"1/s": "/s", "bytes/s": "B/s"}[unit] || ` ${unit}`.trimEnd());
+    },
+
     // A kind of time, for a reader who has not met its name.
     kind(name) {
         const meaning = {
