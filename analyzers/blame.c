@@ -155,13 +155,13 @@ static void add_hints(struct trial *trial)
                                  "another tenant of the host."));
 }
 
-void blame_episode(struct analysis *analysis, const struct memory *memory,
+void blame_episode(struct analysis *analysis, const GArray *calm, double calm_latency_ns,
                    struct memory_episode *episode)
 {
-    struct trial trial = {analysis, memory->calm, episode, g_string_new(NULL)};
+    struct trial trial = {analysis, calm, episode, g_string_new(NULL)};
     g_string_printf(trial.evidence, "A load from memory took %s, against %s in calm time.",
-                    measure_words(UNIT_NS, episode->latency_ratio * memory->calm_latency_ns).text,
-                    measure_words(UNIT_NS, memory->calm_latency_ns).text);
+                    measure_words(UNIT_NS, episode->latency_ratio * calm_latency_ns).text,
+                    measure_words(UNIT_NS, calm_latency_ns).text);
     struct change own = measured(&trial, MEASURE_OWN_TRAFFIC),
                   all = measured(&trial, MEASURE_ALL_TRAFFIC);
     tell_traffic(&trial, "The machine's traffic", all);

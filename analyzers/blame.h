@@ -3,6 +3,7 @@
 
 #include "analyzers/memory.h"
 
-// Fills in the episode's verdict, evidence, settle and hints, by comparing it with memory->calm.
-void blame_episode(struct analysis *analysis, const struct memory *memory,
+// Fills in the episode's verdict, evidence, settle and hints, by comparing it with the set of spans
+// `calm`.
+void blame_episode(struct analysis *analysis, const GArray *calm, double calm_latency_ns,
                    struct memory_episode *episode);

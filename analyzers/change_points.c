@@ -243,13 +243,15 @@ GArray *change_points_find(const GArray *measures, const struct bins *bins)
 
     g_autoptr(GArray) edges = g_array_new(false, false, sizeof(size_t));
     struct search search = {bins, tracks, (size_t)MAX(4, PHASE_NS / bins->width_ns), edges};
+    guint most =
+        (guint)MIN(MOST_PHASES_EVER, MOST_PHASES + span_length(bins->span) / (60 * NS_PER_S));
     do {
         cut_finely(&search);
         join_alike(&search);
         settle_cuts(&search);
         join_alike(&search);
         search.least_bins *= 2;
-    } while (edges->len - 1 > MOST_PHASES);
+    } while (edges->len - 1 > most);
 
     GArray *instants = g_array_new(false, false, sizeof(int64_t));
     for (guint i = 1; i + 1 < edges->len; i++)

@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+#define MOSTLY_SPINNING 0.5
+
 static const struct load_point *point_at(const struct load_curve *curve, size_t index)
 {
     return &g_array_index(curve->points, struct load_point, index);
@@ -27,28 +29,32 @@ static GArray *spans_of(const struct load_curve *curve, size_t first, size_t end
 }
 
 // Nobody said that connections are this program's load. It may open them all and only then begin
-// to work, so below the knee they must have had time to act, and CPU must have followed them.
-static bool follows_connections(const struct load_curve *curve, const struct knee_fit *fit)
+// to work, so below the knee they must have had time to act, and CPU must have followed them,
+// unless what came above it was no work at all.
+static bool follows_connections(const struct load_curve *curve, const struct knee *knee)
 {
-    g_autoptr(GArray) below = spans_of(curve, 0, fit->low + 1);
-    double first = knee_fit_line(fit, point_at(curve, 0)->load),
-           last = knee_fit_line(fit, point_at(curve, fit->low)->load);
-    return spans_length(below) >= KNEE_CONNECTIONS_NS && last >= KNEE_RATIO * first &&
-           last - first >= KNEE_CONNECTIONS_PERCENT;
+    g_autoptr(GArray) below = spans_of(curve, 0, knee->fit.low + 1);
+    double first = knee_fit_line(&knee->fit, point_at(curve, 0)->load);
+    double last = knee_fit_line(&knee->fit, point_at(curve, knee->fit.low)->load);
+    return spans_length(below) >= KNEE_CONNECTIONS_NS &&
+           ((last >= KNEE_RATIO * first && last - first >= KNEE_CONNECTIONS_PERCENT) ||
+            knee->spin_share >= MOSTLY_SPINNING);
 }
 
-static bool is_credible(const struct load_curve *curve, const struct knee_fit *fit)
+static bool is_credible(const struct load_curve *curve, const struct knee *knee)
 {
     double most = 0;
-    for (size_t i = fit->high; i < curve->points->len; i++)
-        most = MAX(most, point_at(curve, i)->cpu - knee_fit_line(fit, point_at(curve, i)->load));
+    for (size_t i = knee->fit.high; i < curve->points->len; i++)
+        most = MAX(most,
+                   point_at(curve, i)->cpu - knee_fit_line(&knee->fit, point_at(curve, i)->load));
     return (!curve->cpu_is_measured || most >= KNEE_LEAST_PERCENT) &&
-           (!curve->by_connections || follows_connections(curve, fit));
+           (!curve->by_connections || follows_connections(curve, knee));
 }
 
 static bool is_spinning(const struct timeline *timeline, const struct sample *sample)
 {
-    if (sample->wait == WAIT_SPIN || sample->wait == WAIT_YIELD)
+    if (sample->wait != WAIT_NONE && sample->wait != WAIT_FUTEX_LOCK &&
+        sample->wait != WAIT_FUTEX_OTHER)
         return true;
     const struct lane *lane = timeline_lane(timeline, sample->thread_id);
     size_t at = lane ? lane_seek(lane, sample->time_ns - 1) : 0;
@@ -115,8 +121,7 @@ static void *knee_run(struct analysis *analysis)
 {
     const struct load_curve *curve = load_curve_of(analysis);
     struct knee_fit fit;
-    if (!curve || !knee_fit(point_at(curve, 0), curve->points->len, &fit) ||
-        !is_credible(curve, &fit))
+    if (!curve || !knee_fit(point_at(curve, 0), curve->points->len, &fit))
         return NULL;
     // Where a point stands for a range of loads, the knee may lie in either range.
     struct knee knee = {fit,
@@ -137,7 +142,10 @@ static void *knee_run(struct analysis *analysis)
         knee.first = g_array_index(above, struct span, 0);
         explain(analysis, curve, &knee);
     }
-    return g_memdup2(&knee, sizeof knee);
+    if (is_credible(curve, &knee))
+        return g_memdup2(&knee, sizeof knee);
+    growth_free(knee.growth);
+    return NULL;
 }
 
 static void knee_free(void *data)
@@ -166,11 +174,12 @@ static const char *describe(const struct recording *recording, const struct knee
     growth_describe(recording, knee->growth, knee->growth->total_ns, text);
     g_string_append_c(text, '.');
     if (!isnan(knee->spin_share))
-        g_string_append_printf(
-            text, " %s of it was seen spinning or yielding%s.",
-            words_percent(knee->spin_share).text,
-            knee->spin_share < 0.5 ? "; a retry inside a runtime can look like work" : "");
-    return knee->spin_share >= 0.5
+        g_string_append_printf(text, " %s of it was seen spinning or yielding%s.",
+                               words_percent(knee->spin_share).text,
+                               knee->spin_share < MOSTLY_SPINNING
+                                   ? "; a retry inside a runtime can look like work"
+                                   : "");
+    return knee->spin_share >= MOSTLY_SPINNING
                ? "Make the waiters sleep instead of retrying, or enlarge what they wait for."
                : "Look in that code for a limit that this load reaches: a pool, a queue or a "
                  "cache.";
@@ -182,7 +191,8 @@ void knee_find(struct analysis *analysis, struct findings *findings)
     if (curve && curve->points->len >= KNEE_LOADS_BELOW + 2)
         findings_examined(findings, "the cost of load");
     else if (curve && !curve->by_connections)
-        findings_unexamined(findings, "the cost of load", "A knee needs CPU at six loads or more.");
+        findings_unexamined(findings, "the cost of load",
+                            "A knee needs CPU at five loads or more.");
     const struct knee *knee = knee_of(analysis);
     if (!knee)
         return;

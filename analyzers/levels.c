@@ -1,5 +1,6 @@
 #include "analyzers/levels.h"
 
+#include "analyzers/median.h"
 #include "analyzers/ranges.h"
 
 #include <math.h>
@@ -197,6 +198,16 @@ void level_share(struct level *level, double other)
     level_divide(level, level->value + other);
 }
 
+GArray *levels_smooth(const GArray *levels)
+{
+    GArray *smooth = g_array_copy((GArray *)levels);
+    const struct level *raw = (const struct level *)levels->data;
+    for (guint i = 1; i + 1 < levels->len; i++)
+        g_array_index(smooth, struct level, i).value =
+            median_of_three(raw[i - 1].value, raw[i].value, raw[i + 1].value);
+    return smooth;
+}
+
 struct level_sums levels_sum(const GArray *levels, struct span span)
 {
     struct level_sums sums = {0};
@@ -233,11 +244,16 @@ double levels_quantile(const GArray *levels, const GArray *spans, double share)
 {
     g_autoptr(GArray) inside = levels_new();
     double total = 0;
-    for (guint i = 0; i < levels->len; i++) {
-        struct level level = g_array_index(levels, struct level, i);
-        level.weight *= (double)ranges_overlap(spans, level_span(&level));
-        total += level.weight;
-        append(inside, level);
+    for (guint s = 0; s < spans->len; s++) {
+        struct span span = g_array_index(spans, struct span, s);
+        for (size_t i = ranges_seek(levels, span.start_ns);
+             i < levels->len && g_array_index(levels, struct level, i).start_ns < span.end_ns;
+             i++) {
+            struct level level = g_array_index(levels, struct level, i);
+            level.weight *= (double)span_length(span_clip(span, level_span(&level)));
+            total += level.weight;
+            append(inside, level);
+        }
     }
     g_array_sort(inside, compare_values);
     double left = share * total;

@@ -31,6 +31,9 @@ void level_subtract(struct level *level, double other); // never below 0
 void level_divide(struct level *level, double other);   // weighted by `other`
 void level_share(struct level *level, double other);    // of the two together, weighted by that
 
+// New levels, each the median of itself and its neighbours.
+GArray *levels_smooth(const GArray *levels);
+
 // Sums over a span. O(log n), and linear in the levels that touch it.
 struct level_sums {
     double weight, value; // weight x nanoseconds, and value times that

@@ -85,7 +85,8 @@ static GArray *gather(struct analysis *analysis, struct load_curve *curve)
     for (guint i = 0; curve->by_connections && i < connections->len; i++) {
         const struct level *level = &g_array_index(connections, struct level, i);
         struct span span = span_clip(level_span(level), recording->range);
-        observe(observations, round(level->value), percent * levels_mean(cpu, span), span);
+        if (level->value >= 1) // before its first connection a server is busy starting
+            observe(observations, round(level->value), percent * levels_mean(cpu, span), span);
     }
     return observations;
 }

@@ -83,6 +83,8 @@ static GArray *fixed_levels(struct analysis *analysis, enum measure_id id)
     const GArray *first = levels_of(analysis, recipes[id].series);
     if (id == MEASURE_ALL_TRAFFIC && first->len == 0)
         return g_array_ref((GArray *)levels_of(analysis, SERIES_DRAM_SUM));
+    if (id == MEASURE_LATENCY) // a few readings are many times the rest, and would carry a mean
+        return levels_smooth(first);
     if (id == MEASURE_STEAL)
         return levels_mix(first, levels_of(analysis, SERIES_MACHINE_BUSY), share_of_wanted);
     if (!recipes[id].mix)
@@ -116,9 +118,9 @@ static void *measures_run(struct analysis *analysis)
     for (uint32_t id = 1; id < analysis->recording->series_count; id++) {
         const struct series *series = &analysis->recording->series[id];
         const GArray *levels = levels_of_series(analysis, id);
+        enum measure_unit rate = g_strcmp0(series->unit, "ns") == 0 ? UNIT_CPUS : UNIT_PER_S;
         if (g_str_equal(series->name, SERIES_EVENT) && series->detail)
-            add_free_form(measures, (struct measure){series->detail, UNIT_PER_S, REACH_CONTEXT},
-                          levels);
+            add_free_form(measures, (struct measure){series->detail, rate, REACH_CONTEXT}, levels);
         else if (!strchr(series->name, '.')) // the recorder's own names have one
             add_free_form(measures, (struct measure){series->name, UNIT_NUMBER, REACH_PROGRAM},
                           levels);
@@ -165,19 +167,13 @@ struct words measure_words(enum measure_unit unit, double value)
     return words;
 }
 
-// A few of the canary's readings are many times the rest, and would carry a mean.
-static double typical(const struct measure *measure, const GArray *spans)
-{
-    return measure->unit == UNIT_NS ? levels_quantile(measure->levels, spans, 0.5)
-                                    : levels_mean_over(measure->levels, spans);
-}
-
 GArray *measures_moved(const GArray *measures, const GArray *before, const GArray *after)
 {
     GArray *moves = g_array_new(false, false, sizeof(struct move));
     for (guint i = 0; i < measures->len; i++) {
         const struct measure *measure = &g_array_index(measures, struct measure, i);
-        struct move move = {measure, typical(measure, before), typical(measure, after)};
+        struct move move = {measure, levels_mean_over(measure->levels, before),
+                            levels_mean_over(measure->levels, after)};
         if (measure_differs(measure, move.from, move.to))
             g_array_append_val(moves, move);
     }

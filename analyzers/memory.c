@@ -1,7 +1,6 @@
 #include "analyzers/memory.h"
 
 #include "analyzers/blame.h"
-#include "analyzers/median.h"
 #include "analyzers/ranges.h"
 #include "analyzers/series_thresholds.h"
 #include "analyzers/tally.h"
@@ -39,13 +38,10 @@ static GArray *net_latency(struct analysis *analysis, const GArray *known)
     g_autoptr(GArray) high = levels_above(latency, limit, SLOW_MEMORY_NS);
     g_autoptr(GArray) low = spans_subtract(known, high);
     double usual = levels_quantile(control, low, 0.5);
-    g_autoptr(GArray) slowing = g_array_copy((GArray *)control);
-    const struct level *raw = (const struct level *)control->data;
-    for (guint i = 0; i < slowing->len; i++) // a stray reading must not punch a hole in an episode
-        g_array_index(slowing, struct level, i).value =
-            median_of_three(raw[i ? i - 1 : 0].value, raw[i].value,
-                            raw[MIN(i + 1, control->len - 1)].value) /
-            usual;
+    // A stray reading of the control must not punch a hole in an episode.
+    g_autoptr(GArray) slowing = levels_smooth(control);
+    for (guint i = 0; i < slowing->len; i++)
+        g_array_index(slowing, struct level, i).value /= usual;
     return levels_mix(latency, slowing, discount);
 }
 
@@ -93,6 +89,18 @@ static void episode_clear(void *data)
     g_array_unref(episode->moves);
 }
 
+// The calm time to compare an episode with. Load drifts over hours, so it is the nearest.
+static GArray *calm_around(const GArray *calm, struct span episode)
+{
+    int64_t reach_ns = MAX(NEARBY_CALM_NS, span_length(episode));
+    g_autoptr(GArray) around = spans_new();
+    g_array_append_vals(around,
+                        &(struct span){episode.start_ns - reach_ns, episode.end_ns + reach_ns}, 1);
+    g_autoptr(GArray) near = spans_intersect(calm, around);
+    return spans_length(near) >= LEAST_CANARY_NS ? g_steal_pointer(&near)
+                                                 : g_array_ref((GArray *)calm);
+}
+
 static void add_episode(struct analysis *analysis, struct memory *memory, const GArray *latency,
                         struct span whole)
 {
@@ -101,14 +109,15 @@ static void add_episode(struct analysis *analysis, struct memory *memory, const 
         return;
     g_autoptr(GArray) during = spans_new();
     g_array_append_val(during, whole);
+    g_autoptr(GArray) calm = calm_around(memory->calm, whole);
     struct memory_episode episode = {
         .span = span,
         .whole = whole,
         .latency_ratio = levels_quantile(latency, during, 0.5) / memory->calm_latency_ns,
         .hints = g_ptr_array_new_with_free_func(g_free),
-        .moves = measures_moved(measures_of(analysis), memory->calm, during),
+        .moves = measures_moved(measures_of(analysis), calm, during),
     };
-    blame_episode(analysis, memory, &episode);
+    blame_episode(analysis, calm, memory->calm_latency_ns, &episode);
     g_array_append_val(memory->episodes, episode);
 }
 

@@ -76,7 +76,7 @@ static void add_phase(struct analysis *analysis, struct phases *phases, struct s
     tally_free(before.stacks);
     tally_free(now.stacks);
     if (text->len == 0)
-        g_string_append(text, "Steady.");
+        g_string_append(text, "Nothing stands out.");
     phase.summary = g_strchug(g_string_free(text, false));
     g_array_append_val(phases->list, phase);
 }

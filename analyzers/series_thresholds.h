@@ -15,6 +15,8 @@
 // A verdict needs this much of the canary, and a calm level that DRAM could have.
 #define LEAST_CANARY_NS (500 * NS_PER_MS)
 #define MOST_CALM_LATENCY_NS 500
+// An episode is compared with the calm time within this of it, or within its own length.
+#define NEARBY_CALM_NS (60 * NS_PER_S)
 // Traffic has risen if it did so by this ratio and this many bytes a second.
 #define TRAFFIC_RISE_RATIO 1.2
 #define TRAFFIC_RISE_BYTES 1e9
@@ -33,12 +35,14 @@
 #define OUTER_PHASE_NS (3 * NS_PER_S)
 // A change is this many standard errors. analyzers/measures.c has the least size of each.
 #define PHASE_SCORE 6
-// Beyond this many, the least length is doubled: they are a rhythm, not phases.
+// Beyond this many and one more for each minute, up to the second figure, they are a rhythm and not
+// phases, and the least length is doubled.
 #define MOST_PHASES 12
+#define MOST_PHASES_EVER 50
 
 // A knee has this many loads below it. Above it CPU is this many times what their line gives, by
 // this many standard errors.
-#define KNEE_LOADS_BELOW 4
+#define KNEE_LOADS_BELOW 3
 #define KNEE_RATIO 1.3
 #define KNEE_SCORE 3.5
 // Measured CPU must also exceed the line by this percentage of a core.
@@ -46,4 +50,4 @@
 // Connections count as load if below the knee they were seen for this long, and CPU rose with them
 // by this percentage of a core.
 #define KNEE_CONNECTIONS_NS NS_PER_S
-#define KNEE_CONNECTIONS_PERCENT 3
+#define KNEE_CONNECTIONS_PERCENT 1

@@ -1,4 +1,4 @@
-// The memory verdict, steal and phases, on made-up series with seeded noise.
+// The memory verdict, steal, phases and the default load, on made-up series with seeded noise.
 #include "schema/reader.h"
 #include "schema/series_names.h"
 #include "tests/unit/scene.h"
@@ -270,6 +270,41 @@ static void test_phases(void)
     }
 }
 
+// Both are SQL, in `i`, the reading's number.
+static json_t *analyze_server(const char *connections, const char *cpus)
+{
+    g_autofree char *sql = g_strdup_printf(
+        "DELETE FROM reading; DELETE FROM series;"
+        "INSERT INTO series VALUES (1, NULL, 'target.connections', NULL, 'gauge', NULL, 1),"
+        " (2, NULL, 'target.cpu', NULL, 'counter', 'ns', 1e8);"
+        "WITH RECURSIVE n (i) AS (SELECT 0 UNION SELECT i + 1 FROM n WHERE i < 200) INSERT INTO "
+        "reading"
+        " SELECT 1, i * 100000000, %s, NULL, NULL FROM n UNION ALL"
+        " SELECT 2, i * 100000000, sum(%s) OVER (ORDER BY i), NULL, NULL FROM n",
+        connections, cpus);
+    return analyze(&(struct story){.sql = sql}, 1, SPAN_ALL);
+}
+
+static void test_connections_as_load(void)
+{
+    static const struct {
+        const char *why, *connections, *cpus;
+        double low; // NAN for no knee
+    } cases[] = {
+        {"a knee", "i / 20", "iif(i < 140, 0.05 * (i / 20), 1.5)", 6},
+        {"after a busy start", "i / 20", "iif(i < 20 OR i >= 140, 1.5, 0.05 * (i / 20))", 6},
+        {"work begins when most are open", "min(i, 50)", "iif(i < 45, 0.01, 1)", NAN},
+        {"a busy spell at one load", "20", "iif(i < 100, 0.1, 1)", NAN},
+        {"too little CPU to matter", "i / 20", "iif(i < 140, 0.005 * (i / 20), 0.1)", NAN},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        g_autoptr(json_t) document = analyze_server(cases[i].connections, cases[i].cpus);
+        double low = member_real(scene_at(document, "knee"), "load_low");
+        g_assert_true(isnan(cases[i].low) ? isnan(low) : low == cases[i].low);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -278,5 +313,6 @@ int main(int argc, char **argv)
     g_test_add_func("/memory/range-keeps-the-baseline", test_range_keeps_the_baseline);
     g_test_add_func("/memory/multiplexing", test_multiplexing);
     g_test_add_func("/memory/phases", test_phases);
+    g_test_add_func("/knee/connections-as-load", test_connections_as_load);
     return g_test_run();
 }

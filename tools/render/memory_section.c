@@ -197,7 +197,7 @@ static void print(struct text *text, const json_t *memory)
                  *symbols = json_object_get(memory, "symbols");
     for (size_t i = 0; i < text_rows(text, episodes); i++) {
         const json_t *episode = json_array_get(episodes, i);
-        text_row(text, STYLE_PLAIN, "  %9s to %9s  %4.1f times as slow  %s",
+        text_row(text, STYLE_PLAIN, "  %9s to %9s  latency x%.1f  %s",
                  words_instant(member_integer(episode, "start_ns"), text->origin_ns).text,
                  words_instant(member_integer(episode, "end_ns"), text->origin_ns).text,
                  member_real(episode, "latency_ratio"), member_text(episode, "verdict"));

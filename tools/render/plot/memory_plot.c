@@ -12,10 +12,8 @@ static const struct panel {
     enum axis_unit axis;
     const char *title;
 } panels[] = {
-    {UNIT_NS, AXIS_DURATION, "Latency of a load"},
-    {UNIT_BYTES_PER_S, AXIS_NUMBER, "Bytes a second"},
-    {UNIT_PER_S, AXIS_NUMBER, "Events a second"},
-    {UNIT_SHARE, AXIS_PERCENT, "Share of time"},
+    {UNIT_NS, AXIS_DURATION, "Latency"},     {UNIT_BYTES_PER_S, AXIS_NUMBER, "Bytes/s"},
+    {UNIT_PER_S, AXIS_NUMBER, "Per second"}, {UNIT_SHARE, AXIS_PERCENT, "Share of time"},
     {UNIT_CPUS, AXIS_NUMBER, "CPUs"},
 };
 
