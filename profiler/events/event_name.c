@@ -33,8 +33,26 @@ static int encode_by_libpfm(const char *name, GArray *events)
                                        .exclude_kernel = result.attr.exclude_kernel},
                               .scale = 1,
                               .cpu = -1};
+    if (event.attr.type == PERF_TYPE_SOFTWARE && event.attr.config <= PERF_COUNT_SW_TASK_CLOCK)
+        g_strlcpy(event.unit, "ns", sizeof event.unit);
     g_array_append_val(events, event);
     return status;
+}
+
+// The kernel's own events that libpfm4 4.13 has no name for.
+static bool encode_software(const char *name, GArray *events)
+{
+    struct pmu_event event = {.attr.type = PERF_TYPE_SOFTWARE, .scale = 1, .cpu = -1};
+    if (g_str_equal(name, "alignment-faults"))
+        event.attr.config = PERF_COUNT_SW_ALIGNMENT_FAULTS;
+    else if (g_str_equal(name, "emulation-faults"))
+        event.attr.config = PERF_COUNT_SW_EMULATION_FAULTS;
+    else if (g_str_equal(name, "dummy"))
+        event.attr.config = PERF_COUNT_SW_DUMMY;
+    else
+        return false;
+    g_array_append_val(events, event);
+    return true;
 }
 
 static bool encode_bare_alias(const char *sysfs, const char *name, GArray *events)
@@ -121,7 +139,8 @@ GArray *event_name_encode(const char *sysfs, const char *name, GError **error)
             return g_steal_pointer(&events);
     } else {
         int status = encode_by_libpfm(name, events);
-        if (status == PFM_SUCCESS || encode_bare_alias(sysfs, name, events))
+        if (status == PFM_SUCCESS || encode_software(name, events) ||
+            encode_bare_alias(sysfs, name, events))
             return g_steal_pointer(&events);
         if (status != PFM_ERR_NOTFOUND)
             g_set_error_literal(&cause, STALL_ERROR, STALL_ERROR_USAGE, pfm_strerror(status));

@@ -209,10 +209,13 @@ static bool counters_start(void *data, GError **error)
     struct counters *self = data;
     for (guint i = 0; i < self->asked->len; i++) {
         const char *name = self->asked->pdata[i];
-        if (!add_named(self, (struct series){.name = SERIES_EVENT, .detail = name}, error)) {
-            g_prefix_error(error, "-e: cannot count '%s': ", name);
-            return false;
-        }
+        g_autoptr(GError) cause = NULL;
+        if (!add_named(self, (struct series){.name = SERIES_EVENT, .detail = name}, &cause))
+            return stall_fail(
+                error, cause->code, "-e: cannot count '%s': %s%s", name, cause->message,
+                cause->code == STALL_ERROR_UNSUPPORTED
+                    ? "; most virtual machines have no hardware counters, so leave it out"
+                    : "");
     }
     // Most virtual machines have none of the rest, and the analysis says so where it matters.
     add_named(self, (struct series){.name = SERIES_CYCLES, .detail = "cycles"}, NULL);
