@@ -1,0 +1,89 @@
+"""The knee, from tables and from a live server."""
+import re
+from pathlib import Path
+
+import pytest
+from harness import analyze, build_c, error_line, json_lines, record, stallscope
+
+SLOTS = 6
+
+# Sixteen cores, a load that does not always rise, and one row between the knee and saturation.
+INCIDENT = [(1, 12), (5, 31), (10, 48), (20, 109), (30, 141), (25, 133), (40, 215), (50, 238), (60, 322),
+            (80, 381), (75, 402), (100, 470), (110, 585), (125, 610), (140, 742), (150, 765), (165, 1390),
+            (200, 1585)]
+
+
+def import_table(rows, header="load,cpu"):
+    Path("table.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+    stallscope("import", "table.csv", "-o", "out.db", "--force")
+    return analyze()
+
+
+def bounds(result):
+    return result["knee"] and (result["knee"]["load_low"], result["knee"]["load_high"])
+
+
+def plotted_texts():
+    stallscope("plot", "out.db", "--kind", "knee", "-o", "out.svg")
+    return re.findall(r">([^<]+)</text>", Path("out.svg").read_text())
+
+
+def test_a_table_gives_its_knee():
+    result = import_table(INCIDENT)
+    assert bounds(result) == (150, 165)
+    assert result["knee"]["cpu_per_load"] == pytest.approx(5, rel=0.1)
+    assert [one["kind"] for one in result["findings"]] == ["knee"]
+    assert any("between 150 and 165" in text for text in plotted_texts())
+
+
+def test_times_and_empty_cells_change_nothing():
+    rows = [(60 * i, *row) for i, row in enumerate([*INCIDENT[:9], (70, ""), ("", 900), *INCIDENT[9:]])]
+    assert bounds(import_table(rows, "time,load,cpu")) == (150, 165)
+
+
+def test_a_long_table_is_grouped():
+    low, high = bounds(import_table([(load, load * (1 if load <= 600 else 2) + load % 13) for load in range(1, 1001)]))
+    assert low <= 600 < high <= low + 50
+
+
+def test_saturation_is_no_knee_and_is_still_drawn():
+    result = import_table([(load, min(1600, 12 * load)) for load, _ in INCIDENT])
+    assert (result["knee"], result["findings"]) == (None, [])
+    assert "No knee was found." in plotted_texts()
+
+
+def test_without_a_load_there_is_nothing_to_plot():
+    assert import_table(INCIDENT, "users,cpu")["knee"] is None
+    assert "import a table of load" in error_line(stallscope("plot", "out.db", "--kind", "knee", "-o", "out.svg", status=1))
+
+
+def serve(mode):
+    return json_lines(record("--", build_c("retry_server.c"), mode, SLOTS, SLOTS + 3, 500).stdout)
+
+
+def check_retry_loop(result, load):
+    knee = result["knee"]
+    assert knee and knee["load"] == load, analyze("--only", "load")
+    assert SLOTS - 1 <= knee["load_low"] <= SLOTS < knee["load_high"] <= SLOTS + 2
+    assert knee["grew"]["symbols"][0]["symbol"] == "retry_checkout"
+    (finding,) = [one for one in result["findings"] if one["kind"] == "knee"]
+    assert "retry_checkout" in finding["summary"]
+
+
+@pytest.mark.speed
+def test_a_retrying_server_has_a_knee_at_its_pool_size():
+    steps = serve("retry")
+    result = analyze()
+    check_retry_loop(result, "connections")
+    assert result["knee"]["spin_share"] > 0.5
+
+    rows = [f"{step['wall_ns'] / 1e9:.3f},{step['load']}" for step in steps]
+    Path("load.csv").write_text("\n".join(["time,load", *rows]) + "\n")
+    stallscope("import", "load.csv", "--into", "out.db")
+    check_retry_loop(analyze(), "load")
+
+
+def test_a_server_that_waits_has_none():
+    serve("wait")
+    assert analyze()["knee"] is None
+    assert len(analyze("--only", "load")["load"]["points"]) >= SLOTS

@@ -1,0 +1,188 @@
+"""Counters, the canary and the memory verdict, against the real kernel."""
+import os
+import re
+import statistics
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines,
+                     need, query, record, stallscope)
+
+FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+
+def behaviours(*steps, threads=1):
+    return [build_c("behaviours.c"), threads, *steps]
+
+
+def totals(memory):
+    return {(one["series"], one["name"]): one["total"] for one in memory["counters"]}
+
+
+def rise(series, file="out.db"):
+    """How much a series' readings rose, in its unit."""
+    return query("SELECT (max(value) - min(value)) * scale FROM reading"
+                 " JOIN series ON id = series_id WHERE name = ?", series, file=file)[0][0]
+
+
+def fake_sysfs():
+    """A processor whose memory events are all the software cpu-clock, which counts nanoseconds."""
+    files = {"devices/system/cpu/modalias": "cpu:type:x86,ven0000fam0006mod0001:feature:"}
+    for pmu in "cpu", "uncore_imc_0", "uncore_imc_1":
+        names = ["cache-misses"] if pmu == "cpu" else ["cas_count_read", "cas_count_write"]
+        own = {"type": 1, "format/event": "config:0-7", **{f"events/{n}": "event=0" for n in names}}
+        if pmu != "cpu":
+            own["cpumask"] = FIRST_CPU
+        files |= {f"bus/event_source/devices/{pmu}/{name}": text for name, text in own.items()}
+    for name, text in files.items():
+        Path("sys", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("sys", name).write_text(f"{text}\n")
+    return {**os.environ, "STALLSCOPE_SYSFS": str(Path("sys").resolve())}
+
+
+@pytest.mark.root
+def test_traffic_is_read_scaled_and_traced_to_functions():
+    record("--budget", "off", "--", *behaviours("parse:900", "render:300"), env=fake_sysfs())
+    result = analyze()
+    memory, cpu_ns = result["memory"], result["recording"]["cpu_ns"]
+    assert memory["source"] == "uncore"
+    # Two boxes, two directions, and a line for each nanosecond.
+    assert memory["bytes_per_s"] == pytest.approx(2 * 2 * 64e9, rel=0.05)
+    # The clock goes on while a hypervisor has the CPU, and the kernel's account does not.
+    own_ns = totals(memory)["target.dram", "cpu/cache-misses/"] / 64
+    assert 0.95 * cpu_ns < own_ns < 1.05 * cpu_ns + rise("machine.steal")
+    assert [one["symbol"] for one in memory["symbols"][:2]] == ["parse", "render"]
+    assert re.search(r"moved 2\d\d GB/s\. The program read an\s+estimated",
+                     stallscope("analyze", "out.db").stdout)
+
+
+def test_controllers_that_are_forbidden_give_no_rate():
+    if not ORDINARY_USER or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) not in (1, 2):
+        pytest.skip("needs an ordinary user who may count their own processes only")
+    record("--", *behaviours("parse:300"), env=fake_sysfs(), **ORDINARY_USER)
+    result = analyze()
+    assert result["memory"]["source"] == "core"
+    assert any("controllers' traffic is not counted" in note["text"]
+               for note in result["recording"]["notes"])
+
+
+def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
+    Path("empty").mkdir()
+    record("--", *behaviours("mixed:1200"), env={**os.environ, "STALLSCOPE_SYSFS": "empty"})
+    result = analyze()
+    memory = result["memory"]
+    assert (memory["source"], memory["bytes_per_s"], memory["symbols"]) == ("canary", None, None)
+    assert 30 < memory["latency_ns"] < 1000, "a load from DRAM, not from a cache"
+    # A host's other tenants can slow memory for a moment, and that is no finding.
+    assert memory["verdict"] in ("quiet", "slow")
+    assert not {"memory", "steal", "knee"} & {one["kind"] for one in result["findings"]}
+    assert "B/s" not in stallscope("analyze", "out.db").stdout
+
+    cpu_ns = result["recording"]["cpu_ns"]
+    assert cpu_ns - 250 * MS < rise("target.cpu") < cpu_ns + 20 * MS
+    assert rise("target.user") + rise("target.system") == pytest.approx(rise("target.cpu"), abs=150 * MS)
+    assert rise("machine.busy") > 0.7 * rise("target.cpu")
+    assert rise("machine.steal") >= 0 and rise("machine.faults") >= rise("target.faults")
+
+
+def test_no_canary_is_unknown():
+    record("--no-canary", "--", *behaviours("parse:600"))
+    assert analyze()["memory"]["verdict"] == "unknown"
+    assert not query("SELECT * FROM series WHERE name LIKE 'canary%'")
+
+
+@pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as started", "ordinary user"])
+def test_named_events_are_counted_and_a_silent_one_is_unavailable(user):
+    if user and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("an ordinary user may open no events")
+    pages = 5000
+    touch = f"import mmap; m = mmap.mmap(-1, {pages} * 4096)\nfor i in range({pages}): m[i * 4096] = 1"
+    counts = []
+    for program in "import mmap", touch:
+        record("-e", "page-faults,emulation-faults", "--", need("/usr/bin/python3"), "-S", "-c", program, **user)
+        counts.append(totals(analyze()["memory"]))
+    before, after = (count["event", "page-faults"] for count in counts)
+    assert after - before == pytest.approx(pages, rel=0.03)
+    assert counts[1]["event", "emulation-faults"] is None
+    assert re.search(r"unavailable +emulation-faults", stallscope("analyze", "out.db").stdout)
+
+
+def test_an_unknown_event_gets_suggestions_and_starts_nothing():
+    result = record("-e", "page-fualts", "--", "touch", "ran", status=None)
+    assert "did you mean page-faults" in error_line(result)
+    assert not list(Path().iterdir())
+
+
+def test_instructions_agree_with_perf():
+    command = [need("sha256sum"), "zeros"]
+    Path("zeros").write_bytes(bytes(64 << 20))
+    perf = subprocess.run([need("perf"), "stat", "-x,", "-e", "instructions:u", *command],
+                          capture_output=True, text=True)
+    count = re.search(r"^([1-9]\d*),.*instructions", perf.stderr, re.MULTILINE)
+    if not count:
+        pytest.skip("perf counts no instructions here: the machine has no PMU")
+    record("-e", "instructions:u", "--", *command)
+    assert totals(analyze()["memory"])["event", "instructions:u"] == pytest.approx(int(count[1]), rel=0.05)
+
+
+def test_a_busy_neighbour_is_named(spawn):
+    spawn(*behaviours("parse:5000")).stdout.readline()
+    record("--", "sleep", "1.6")
+    assert query("SELECT max(value) FROM reading JOIN series ON id = series_id"
+                 " WHERE name = 'other.cpu' AND detail = 'behaviours'")[0][0] >= 0.2
+
+
+@pytest.mark.full
+@pytest.mark.skipif(FIRST_CPU == LAST_CPU, reason="needs two CPUs")
+def test_the_canary_feels_a_streaming_hog(spawn):
+    """The two hogs take turns on one CPU, for twenty runs each, while the canary is on another."""
+    hog = spawn("taskset", "-c", LAST_CPU, *behaviours(*["parse:800", "flood:800"] * 20))
+    hog.stdout.readline()
+    record("--", "sleep", "32", preexec_fn=lambda: os.sched_setaffinity(0, {FIRST_CPU}))
+    medians = {"parse": [], "flood": []}
+    for run in json_lines(hog.stdout.read()):
+        rows = query("SELECT value FROM reading JOIN series ON id = series_id WHERE name = 'canary.latency'"
+                     " AND time_ns BETWEEN ? AND ?", run["start_ns"], run["end_ns"])
+        medians[run["name"]].append(statistics.median(row[0] for row in rows))
+    print({name: statistics.median(values) for name, values in medians.items()},
+          sum(a < b for a, b in zip(medians["parse"], medians["flood"])), "of 20 pairs")
+    assert statistics.median(medians["flood"]) > statistics.median(medians["parse"])
+
+
+@pytest.mark.full
+def test_quiet_runs_are_called_quiet():
+    verdicts = []
+    for _ in range(20):
+        record("--", *behaviours("parse:1500"))
+        verdicts.append(analyze()["memory"]["verdict"])
+    print(verdicts)
+    assert verdicts.count("quiet") >= 19
+
+
+@pytest.mark.full
+@pytest.mark.speed
+def test_the_canary_costs_under_half_a_percent_of_a_core(spawn):
+    options = {"with.db": [], "without.db": ["--no-canary"]}
+    for recorder in [spawn(executable(), "record", "-o", file, *more, "--", "sleep", "15") for file, more in options.items()]:
+        assert recorder.wait() == 0
+    shares = [rise("recorder.cpu", file) / (15 * S) for file in options]
+    print(shares)
+    assert 0 < shares[0] - shares[1] < 0.005
+
+
+def import_slow_episode():
+    """Ten minutes of a service like one in a cloud, as a table of the recorder's own series."""
+    rows = [f"{t},{600 if 200 < t <= 500 else 120 + t % 7},1" for t in range(1, 601)]
+    Path("table.csv").write_text("\n".join(["time,canary.latency,canary.control", *rows]))
+    stallscope("import", "table.csv", "-o", "out.db")
+
+
+def test_slow_memory_fails_a_check_and_is_drawn():
+    import_slow_episode()
+    result = analyze("--fail-if", "memory", status=3)
+    (episode,) = result["memory"]["episodes"]
+    assert (episode["verdict"], episode["end_ns"] - episode["start_ns"]) == ("slow", 300 * S)
+    assert "cannot tell whose" in result["findings"][0]["summary"]
+    stallscope("plot", "out.db", "--kind", "memory", "-o", "out.svg")
+    assert {"Memory: slow", "slow", "memory latency"} <= set(re.findall(r">([^<]+)</text>", Path("out.svg").read_text()))

@@ -1,0 +1,51 @@
+"""Phases of live programs whose changes of behaviour are known."""
+import re
+
+import pytest
+from harness import MS, S, analyze, build_c, json_lines, query, record
+
+
+def run(*steps, threads=1, options=()):
+    """The phases, and when each step began."""
+    result = record(*options, "--", build_c("behaviours.c"), threads, *steps)
+    return analyze()["phases"], [step["start_ns"] for step in json_lines(result.stdout)]
+
+
+@pytest.mark.parametrize("second", ["render", "light"])
+def test_a_change_halfway_gives_two_phases(second):
+    phases, starts = run("parse:1200", f"{second}:1200")
+    assert len(phases) == 2, phases
+    assert phases[0]["end_ns"] == phases[1]["start_ns"] == pytest.approx(starts[1], abs=300 * MS)
+    assert "parse" in phases[0]["summary"]
+    assert second in phases[1]["summary"]
+
+
+@pytest.mark.parametrize("step, threads", [("mixed", 1), ("light", 3)])
+def test_a_steady_program_has_one_phase(step, threads):
+    phases, _ = run(f"{step}:2000", threads=threads)
+    assert len(phases) == 1, phases
+
+
+def test_a_rival_for_the_cpu_is_no_phase(spawn):
+    program = build_c("behaviours.c")
+    spawn("sh", "-c", f"sleep 1; exec {program} 4 parse:1000")
+    phases, _ = run("parse:2600")
+    assert len(phases) == 1, phases
+
+
+@pytest.mark.root
+def test_contention_in_mmap_is_named_with_its_caller():
+    phases, starts = run("parse:1000", "mmap:1200", threads=4)
+    phase = phases[-1]
+    assert phase["start_ns"] == pytest.approx(starts[1], abs=300 * MS), phases
+    assert re.search(r"m(un)?map(64)? < churn_mappings[^(]*\([^)]*in the kernel", phase["summary"])
+    assert "kernel share" in [move["name"] for move in phase["moved"]]
+    assert phase["grew"]["symbols"][0]["symbol"] == "churn_mappings"
+
+
+def test_a_change_outlives_its_detail():
+    phases, starts = run("parse:4200", "light:7000", options=["--keep", "1s"])
+    assert query("SELECT max(end_ns) FROM expiry")[0][0] > starts[1]
+    assert len(phases) == 2, phases
+    assert phases[1]["start_ns"] == pytest.approx(starts[1], abs=1.2 * S)
+    assert analyze()["memory"]["verdict"] != "unknown"
