@@ -1,9 +1,9 @@
 // The subcommand `import`.
-#include "profiler/import/import.h"
-
 #include "analyzers/words.h"
 #include "schema/reader.h"
 #include "tools/command.h"
+#include "tools/input.h"
+#include "tools/progress.h"
 
 #include <sys/stat.h>
 
@@ -123,11 +123,13 @@ static int run(int argc, char **argv, GError **error)
                                     : writer_create(request.output, "import", request.force, error);
     if (!writer)
         return EXIT_FAILURE;
+    g_autoptr(Progress) progress = progress_start("importing");
     writer_on_note(writer, command_say_note, NULL);
     const struct import_options options = {request.type, request.columns, request.span, processors,
-                                           into};
-    if (!import_file(argv[1], &options, writer, error) || !writer_finish(writer, error))
+                                           .into = into};
+    if (!input_import(argv[1], options, writer, error) || !writer_finish(writer, error))
         return EXIT_FAILURE;
+    g_clear_pointer(&progress, progress_stop);
     say_summary(writer, &request);
     return 0;
 }

@@ -97,7 +97,8 @@ static const struct format *detect_table(struct job *job)
     bool has[MEANINGS] = {0};
     for (guint i = 0; layout && i < layout->columns->len; i++)
         has[layout_at(layout, i)->meaning] = true;
-    if (has[MEANING_START] || has[MEANING_END])
+    if ((has[MEANING_START] || has[MEANING_END]) &&
+        has[MEANING_START] + has[MEANING_END] + has[MEANING_DURATION] + has[MEANING_KIND] > 1)
         return &intervals_format;
     if (has[MEANING_TIME] || has[MEANING_DATE] || has[MEANING_LOAD] || has[MEANING_CPU] ||
         job->options->columns || job->options->into)
@@ -110,7 +111,7 @@ static const struct format *detect(struct job *job)
 {
     const struct format *format = job->options->columns ? NULL : detect_log(job->lines);
     format = format ? format : detect_table(job);
-    while (!format && lines_peek(job->lines, 0)) {
+    while (!format && job_commit(job) && lines_peek(job->lines, 0)) {
         size_t count = 0;
         while (lines_peek(job->lines, count))
             count++;
@@ -121,8 +122,8 @@ static const struct format *detect(struct job *job)
     if (!format) {
         g_autofree char *types = g_strjoinv(", ", (char **)import_types);
         job_fail(job,
-                 "it is none of the types that can be imported (%s); give --type, or "
-                 "--columns for a table with no 'start' or 'time' in its header",
+                 "it is not a recording, nor of a type that can be imported (%s); give 'stallscope "
+                 "import' its --type, or the --columns of a table",
                  types);
     }
     return format;

@@ -9,12 +9,16 @@
 #define PAUSE_DISORDER_NS (2 * NS_PER_MS)
 #define LINE_DISORDER_NS (60 * NS_PER_S)
 
+// A wall clock may be set, by a little.
+#define CLOCK_STEP_NS (5 * NS_PER_S)
+
 enum clock { CLOCK_UNSET, CLOCK_STEADY, CLOCK_WALL };
 
 struct jvm {
     enum clock clock;
     bool has_records, has_cycles;
-    int64_t last_pause_ns;
+    int64_t last_pause_ns, last_cycle;
+    int64_t birth_ns; // wall time less uptime; 0 if unknown
     struct jvm_open_pause open;
     struct jvm_pauses pauses;
 };
@@ -49,6 +53,20 @@ static int64_t time_of(struct run *run, const struct line *line, struct jvm_line
     return jvm->clock ? stamp->steady_ns : NONE;
 }
 
+static int64_t birth_ns(const struct jvm_stamp *stamp)
+{
+    return stamp->steady_ns != NONE && stamp->wall_ns != NONE ? stamp->wall_ns - stamp->steady_ns
+                                                              : 0;
+}
+
+// Only in generational ZGC does the first cycle go on beside many later ones.
+static bool is_first_cycle_again(const struct jvm *jvm, const struct jvm_line *parsed)
+{
+    return parsed->event == JVM_PAUSE && parsed->cycle == 0 && jvm->last_cycle > 1 &&
+           !g_str_has_prefix(parsed->name, "Pause Mark End") &&
+           !g_str_has_prefix(parsed->name, "Pause Relocate");
+}
+
 static bool begins_another_run(const struct run *run, const struct jvm_line *parsed,
                                int64_t time_ns)
 {
@@ -57,6 +75,10 @@ static bool begins_another_run(const struct run *run, const struct jvm_line *par
         return jvm->has_cycles;
     if (time_ns == NONE || !jvm->has_records)
         return false;
+    int64_t born_ns = parsed->event == JVM_NOTHING ? 0 : birth_ns(&parsed->stamp);
+    if (is_first_cycle_again(jvm, parsed) ||
+        (born_ns && jvm->birth_ns && llabs(born_ns - jvm->birth_ns) > CLOCK_STEP_NS))
+        return true;
     if (is_pause(parsed) && time_ns < jvm->last_pause_ns - PAUSE_DISORDER_NS)
         return true;
     return parsed->event != JVM_NOTHING && time_ns < run->seen.end_ns - LINE_DISORDER_NS;
@@ -72,6 +94,7 @@ static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
     if (is_pause(parsed)) {
         jvm_pauses_add(&jvm->pauses, run, parsed, time_ns);
         jvm->last_pause_ns = time_ns;
+        jvm->last_cycle = MAX(jvm->last_cycle, parsed->cycle);
     } else if (parsed->event == JVM_STALL) {
         run_stall(run, (struct span){time_ns - parsed->duration_ns, time_ns},
                   run_thread(run, parsed->name), KIND_LOCAL_GC);
@@ -80,6 +103,8 @@ static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
     }
     if (!jvm->has_records && !is_pause(parsed))
         jvm->last_pause_ns = -SCAN_LIMIT_NS;
+    if (parsed->event != JVM_NOTHING)
+        jvm->birth_ns = birth_ns(&parsed->stamp);
     jvm->has_records |= parsed->event >= JVM_CYCLE;
     jvm->has_cycles |= parsed->event >= JVM_CYCLE && parsed->event != JVM_SAFEPOINT;
 }

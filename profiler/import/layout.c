@@ -170,13 +170,15 @@ static struct candidate find_best(const struct search *search)
             if (candidate.width < 2)
                 continue;
             candidate.meanings = count_meanings(search->cells);
-            bool is_header = candidate.meanings > 1 || !layout_has_value(search->cells);
+            // A column may be named 200; but a log's line may well have a number and "start".
+            bool by_blanks =
+                separators[s] == SEPARATOR_BLANKS || separators[s] == SEPARATOR_WIDE_BLANKS;
+            bool is_header = candidate.meanings > by_blanks || !layout_has_value(search->cells);
             bool is_first = !is_header && !among_values;
             among_values = !is_header;
-            if (!is_header && !candidate.meanings && !(is_first && search->named))
+            if (!is_header && !(is_first && search->named))
                 continue;
-            if (!is_header && !candidate.meanings)
-                candidate.header = -1;
+            candidate.header = is_header ? i : -1;
             follow(search, &candidate, i + (candidate.header >= 0));
             if (rank(search, &candidate) > rank(search, &best))
                 best = candidate;

@@ -227,7 +227,8 @@ static const char *read_brief_task(const char *start, const char *end, struct sl
 {
     for (const char *colon = start; (colon = memchr(colon, ':', end - colon)); colon++) {
         const char *at = colon + 1;
-        if (scan_id(&at, tid) && scan_text(&at, " [") && scan_past(&at, "]")) {
+        if (scan_id(&at, tid) && scan_text(&at, " [") && scan_id(&at, &(int64_t){0}) &&
+            scan_text(&at, "]")) {
             *comm = (struct slice){start, colon - start};
             return at;
         }

@@ -75,6 +75,7 @@ static void end_sample(struct script *script)
     struct perf_stack stack = perf_stacks_take(script->stacks);
     if (stack.runtime && !script->thread->process->runtime)
         script->thread->process->runtime = stack.runtime;
+    script->thread->process->has_pause_frames |= stack.in_pause;
     tasks->has_clock |= script->event->kind == EVENT_CLOCK;
     tasks->has_kernel |= script->event->kind == EVENT_CLOCK && stack.in_kernel;
     tasks->has_switch_stacks |= script->event->kind == EVENT_SWITCH && place == IN_STACK;

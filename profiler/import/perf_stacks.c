@@ -11,7 +11,7 @@
 
 struct known_frame {
     uint32_t id;
-    bool in_kernel;
+    bool in_kernel, in_pause;
     const struct runtime *runtime;
 };
 
@@ -102,6 +102,20 @@ static const struct runtime *find_runtime(struct perf_stacks *stacks, const char
     return NULL;
 }
 
+static bool is_pause(const struct perf_stacks *stacks, const char *symbol)
+{
+    for (guint i = 0; i < stacks->runtimes->len; i++) {
+        const struct runtime *runtime = stacks->runtimes->pdata[i];
+        for (guint j = 0; runtime->roles & ROLE_BIT(ROLE_PAUSE) && j < runtime->rules->len; j++) {
+            const struct frame_rule *rule = &g_array_index(runtime->rules, struct frame_rule, j);
+            if (rule->role == ROLE_PAUSE && rule->symbol &&
+                g_pattern_match_simple(rule->symbol, symbol))
+                return true;
+        }
+    }
+    return false;
+}
+
 static struct known_frame describe(struct perf_stacks *stacks, const struct perf_frame *frame)
 {
     g_autofree char *raw_name =
@@ -128,7 +142,7 @@ static struct known_frame describe(struct perf_stacks *stacks, const struct perf
     uint32_t symbol_id =
         dictionary_symbol(stacks->dictionary, module_id, name, is_named ? raw_name : NULL);
     return (struct known_frame){dictionary_named_frame(stacks->dictionary, module_id, symbol_id),
-                                kind == MODULE_KERNEL,
+                                kind == MODULE_KERNEL, is_pause(stacks, name),
                                 kind == MODULE_KERNEL ? NULL : find_runtime(stacks, name, file)};
 }
 
@@ -160,6 +174,7 @@ bool perf_stacks_push(struct perf_stacks *stacks, const struct perf_frame *frame
     }
     g_array_append_val(stacks->frame_ids, known->id);
     stacks->stack.in_kernel |= known->in_kernel;
+    stacks->stack.in_pause |= known->in_pause;
     stacks->stack.runtime = known->runtime ? known->runtime : stacks->stack.runtime;
     return true;
 }

@@ -9,7 +9,7 @@ enum { PERF_STACK_LIMIT = 16384 };
 struct perf_stack {
     uint32_t id;                   // 0 for no frames
     const struct runtime *runtime; // that one of its frames belongs to, or NULL
-    bool in_kernel;
+    bool in_kernel, in_pause;
 };
 
 struct perf_stacks;

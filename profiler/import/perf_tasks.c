@@ -4,6 +4,7 @@
 
 // Past this, the rows are written, and a task that comes again gets another.
 #define THREADS_REMEMBERED 100000
+#define PROCESS_LIMIT 200000
 
 struct perf_tasks *perf_tasks_new(struct job *job, int64_t line_number)
 {
@@ -33,6 +34,11 @@ static struct perf_process *find_process(struct perf_tasks *tasks, int64_t pid)
     struct perf_process *process = g_hash_table_lookup(tasks->processes, &pid);
     if (process)
         return process;
+    if (g_hash_table_size(tasks->processes) == PROCESS_LIMIT)
+        job_fail(tasks->job,
+                 "it has over %d processes, which is the limit; choose some with perf script "
+                 "--comms or --time",
+                 PROCESS_LIMIT);
     process = g_new(struct perf_process, 1);
     *process = (struct perf_process){writer_new_id(tasks->job->writer, TABLE_PROCESS), pid};
     g_hash_table_insert(tasks->processes, &process->pid, process);
@@ -122,12 +128,15 @@ static void cover_process(const struct perf_tasks *tasks, const struct perf_proc
     } by_frames[] = {{ROLE_ASSIST, SOURCE_ASSIST},
                      {ROLE_SWEEP, SOURCE_SWEEP},
                      {ROLE_LOCAL_GC, SOURCE_LOCAL_GC},
-                     {ROLE_BACKGROUND, SOURCE_BACKGROUND},
-                     {ROLE_PAUSE, SOURCE_PAUSES}};
+                     {ROLE_BACKGROUND, SOURCE_BACKGROUND}};
     bool has_callers = tasks->has_clock && tasks->has_callers;
     for (size_t i = 0; has_callers && process->runtime && i < G_N_ELEMENTS(by_frames); i++)
         if (process->runtime->roles & ROLE_BIT(by_frames[i].role))
             cover(tasks, process, life, by_frames[i].source, EVIDENCE_SAMPLED);
+    // With no frame pointers perf cannot reach a pause's frames, so their absence shows nothing.
+    if (has_callers && process->has_pause_frames && process->runtime &&
+        process->runtime->roles & ROLE_BIT(ROLE_PAUSE))
+        cover(tasks, process, life, SOURCE_PAUSES, EVIDENCE_SAMPLED);
     if (tasks->has_clock)
         cover(tasks, process, life, SOURCE_SAMPLES, EVIDENCE_SAMPLED);
     if (has_callers && tasks->has_kernel)
@@ -155,8 +164,11 @@ void perf_tasks_end(struct perf_tasks *tasks, bool among_others)
                  "unknown. Record with -a, or with --switch-events and print with "
                  "--show-switch-events.");
     write_threads(tasks);
-    struct span life = tasks->seen.start_ns == INT64_MAX ? (struct span){NONE, NONE}
-                                                         : job_end_run(job, tasks->seen);
+    // A span is half-open, and this one has to hold the last sample.
+    struct span life =
+        tasks->seen.start_ns == INT64_MAX
+            ? (struct span){NONE, NONE}
+            : job_end_run(job, (struct span){tasks->seen.start_ns, tasks->seen.end_ns + 1});
     g_autoptr(GList) processes = g_hash_table_get_values(tasks->processes);
     for (const GList *item = processes; item; item = item->next) {
         const struct perf_process *process = item->data;

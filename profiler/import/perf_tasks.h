@@ -9,6 +9,7 @@ struct perf_process {
     int64_t pid; // NONE for the one that holds every thread whose pid is not printed
     char name[64];
     const struct runtime *runtime;
+    bool has_pause_frames;
 };
 
 struct perf_thread {

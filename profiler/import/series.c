@@ -8,16 +8,18 @@
 
 struct values {
     uint32_t series_id; // 0 until the column has held a number
-    char *unit;         // that its readings are in
+    char *unit;         // that its readings are in; NULL until then
     int64_t words;      // cells before that with something else
 };
 
 struct columns {
     struct grid *grid;
+    struct runs *runs;     // NULL for --into
     struct values *values; // for each column
     int time_column;       // or -1
+    // The rest is of the present run.
     int64_t rows, last_ns;
-    int direction; // of time: 1 or -1, or 0 at first
+    bool has_risen, has_fallen; // its time
     struct span seen;
 };
 
@@ -67,6 +69,7 @@ static void begin_series(struct columns *columns, size_t index, const struct num
                      column->name);
 
     struct values *values = &columns->values[index];
+    g_free(values->unit);
     values->unit = g_strdup(column->meaning == MEANING_CPU            ? "%"
                             : column->unit                            ? column->unit
                             : unit_size(first->unit, DIMENSION_COUNT) ? ""
@@ -74,6 +77,8 @@ static void begin_series(struct columns *columns, size_t index, const struct num
     values->series_id = writer_new_id(job->writer, TABLE_SERIES);
     writer_put(job->writer, TABLE_SERIES,
                &(struct series){.id = values->series_id,
+                                .process_id =
+                                    columns->runs ? runs_find(columns->runs, NULL)->process_id : 0,
                                 .name = column->name,
                                 .detail = job->name,
                                 .unit = *values->unit ? values->unit : NULL,
@@ -112,17 +117,39 @@ static bool read_cell(struct columns *columns, size_t index, int64_t time_ns)
     return isfinite(value) || is_missing(text);
 }
 
+// Rows in no order seldom rise for long, and then fall below the first.
+static bool starts_over(const struct columns *columns, int64_t time_ns)
+{
+    enum { RISING_ROWS = 4 };
+    if (!columns->runs || columns->rows == 0 || columns->has_fallen || time_ns >= columns->last_ns)
+        return false;
+    return columns->grid->after_header || (columns->rows >= RISING_ROWS &&
+                                           time_ns <= columns->seen.start_ns && columns->has_risen);
+}
+
+static void start_over(struct columns *columns)
+{
+    struct line line = {.number = columns->grid->line.number, .prefix.pid = NONE};
+    runs_find(columns->runs, NULL)->seen = columns->seen;
+    runs_restart(columns->runs, &line);
+    for (size_t i = 0; i < columns->grid->layout->width; i++)
+        columns->values[i].series_id = columns->values[i].words = 0;
+    *columns = (struct columns){columns->grid, columns->runs, columns->values, columns->time_column,
+                                .seen = NOTHING_SEEN};
+}
+
 static void follow_time(struct columns *columns, int64_t time_ns)
 {
-    int direction = columns->rows ? (time_ns > columns->last_ns) - (time_ns < columns->last_ns) : 0;
-    if (direction * columns->direction == -1) {
+    if (starts_over(columns, time_ns))
+        start_over(columns);
+    bool was_ordered = !columns->has_risen || !columns->has_fallen;
+    columns->has_risen |= columns->rows && time_ns > columns->last_ns;
+    columns->has_fallen |= columns->rows && time_ns < columns->last_ns;
+    if (was_ordered && columns->has_risen && columns->has_fallen)
         job_note(columns->grid->job, NOTE_WARNING,
                  "Time turns back at line %" PRId64 ", and the rows were sorted. If the table "
                  "holds several runs, import each by itself.",
                  columns->grid->line.number);
-        columns->direction = 2; // said once
-    }
-    columns->direction = columns->direction ? columns->direction : direction;
     columns->last_ns = time_ns;
     span_include(&columns->seen, time_ns);
 }
@@ -174,8 +201,8 @@ static void end_columns(struct columns *columns)
     bool any = false;
     for (size_t i = 0; i < columns->grid->layout->width; i++) {
         const struct column *column = layout_at(columns->grid->layout, i);
-        any |= columns->values[i].series_id != 0;
-        if (!columns->values[i].series_id && holds_values(column) && job->records && !job->failure)
+        any |= columns->values[i].unit != NULL;
+        if (!columns->values[i].unit && holds_values(column) && job->records && !job->failure)
             job_note(job, column->meaning >= MEANING_LOAD ? NOTE_WARNING : NOTE_INFO,
                      "The column '%s' has no numbers, and was left out.", column->name);
         g_free(columns->values[i].unit);
@@ -190,8 +217,9 @@ static void read_series(struct job *job)
     if (!grid)
         return;
     g_autofree struct values *values = g_new0(struct values, grid->layout->width);
-    struct columns columns = {grid, values, layout_column(grid->layout, MEANING_TIME),
-                              .seen = NOTHING_SEEN};
+    static const struct run_class class = {0};
+    struct columns columns = {grid, job->options->into ? NULL : runs_new(job, &class), values,
+                              layout_column(grid->layout, MEANING_TIME), .seen = NOTHING_SEEN};
     if (columns.time_column < 0)
         columns.time_column = layout_column(grid->layout, MEANING_DATE);
     if (columns.time_column < 0 && (job->options->into || job->options->span))
@@ -205,10 +233,8 @@ static void read_series(struct job *job)
         check_overlap(job, columns.seen);
         return;
     }
-    static const struct run_class class = {0};
-    struct runs *runs = runs_new(job, &class);
-    runs_find(runs, NULL)->seen = columns.seen;
-    runs_end(runs);
+    runs_find(columns.runs, NULL)->seen = columns.seen;
+    runs_end(columns.runs);
 }
 
 const struct format series_format = {.name = "series", .read = read_series};

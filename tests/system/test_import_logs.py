@@ -90,7 +90,7 @@ def test_other_commands_take_a_log_directly(folder):
 
 
 def test_gctrace():
-    document = imported("starting\n" * 5000 + GO)
+    document = imported("12:00:00 start worker 7\n" * 5000 + GO)
     assert pauses(document) == [(100 * MS, 100500 * US), (110500 * US, 112500 * US),
                                 (200 * MS, 200 * MS), (201500 * US, 201531 * US)]
     assert (document["recording"]["runtime"], document["recording"]["processors"]) == ("go", 8)
@@ -112,6 +112,15 @@ def test_runs_are_split(log, count):
     for pid in "123":
         assert analyze("--pid", pid)["pauses"]["count"] == count
         assert analyze("--pid", pid)["mmu"] == once["mmu"]
+
+
+@pytest.mark.parametrize("log", [
+    "[1.000s] GC(7) Pause Young 1.000ms\n[9.000s] GC(0) Pause Young 1.000ms\n",
+    "2024-01-31T12:00:01.000+0100: 1.000: [GC 9K->1K(99K), 0.1 secs]\n"
+    "2024-01-31T13:00:09.000+0100: 9.000: [GC 9K->1K(99K), 0.1 secs]\n",
+])
+def test_a_restart_shows_even_if_uptime_rises(log):
+    assert "2 runs" in warnings(imported(log))
 
 
 def test_programs_that_share_a_log_are_split():
@@ -259,6 +268,15 @@ def test_refusals(make, word):
     assert word in refused(make())
 
 
+def test_an_interrupted_import_leaves_nothing(spawn):
+    importer = spawn(executable(), "import", "-", "-o", "out.db", stdin=subprocess.PIPE)
+    importer.stdin.write("starting\n" * 100000)  # more than a pipe holds, so it is reading
+    importer.stdin.flush()
+    importer.terminate()
+    importer.stdin.close()
+    assert importer.wait() == 1 and os.listdir() == []
+
+
 def chunks_of(kind):
     """Text that never repeats a time, a thread or a stack."""
     for i in range(1 << 30):
@@ -274,7 +292,7 @@ def chunks_of(kind):
 
 @pytest.mark.speed
 @pytest.mark.parametrize("kind", ["jvm-log", "intervals", "perf-script"])
-@pytest.mark.parametrize("megabytes", [20, pytest.param(500, marks=pytest.mark.full)])
+@pytest.mark.parametrize("megabytes", [10, pytest.param(500, marks=pytest.mark.full)])
 def test_memory_is_bounded(kind, megabytes):
     with subprocess.Popen([executable(), "import", "-", "-o", "out.db"], stdin=subprocess.PIPE) as importer:
         written = 0

@@ -71,6 +71,14 @@ def test_the_collectors_work_is_found_by_name():
     assert (assist["evidence"], assist["sites"][0]["symbol"]) == ("sampled", "main.grow")
 
 
+def test_pauses_are_sampled_only_where_their_frames_are_seen():
+    mutator = samples(200, "cpu-clock", 1000000, "stg_upd_frame_info")
+    assert imported(dump(mutator))["pauses"] is None
+    collector = samples(220, "cpu-clock", 1000000, "evacuate GarbageCollect scheduleDoGC")[200:]
+    found = imported(dump(mutator, collector))["pauses"]
+    assert (found["evidence"], found["count"], found["total_ns"]) == ("sampled", 1, 20 * MS)
+
+
 def switches(text, whole):
     """Thread 41 sleeps for 9 ms of every 10."""
     lines = ""

@@ -130,6 +130,14 @@ def test_joined_tables_are_split():
     assert [analyze("--pid", pid)["pauses"]["count"] for pid in "12"] == [2, 1]
 
 
+@pytest.mark.parametrize("header", ["", "time,load\n"])
+def test_joined_series_are_split(header):
+    rows = "".join(f"{time},{time + 1}\n" for time in range(5))
+    assert "2 runs" in warnings(imported("time,load\n" + rows + header + rows[:12]))
+    assert query("SELECT pid, count(*) FROM reading JOIN series ON series.id = series_id"
+                 " JOIN process ON process.id = process_id GROUP BY pid") == [(1, 5), (2, 3)]
+
+
 def test_series_keep_rows_together_and_convert_units():
     document = imported("Load,CPU %,host,Heap size\n1k,n/a,a,1 GiB\n2000,52.5%,b,512MiB\n3,1,c,lots\n")
     assert readings("load") == [(None, 1000), (None, 2000), (None, 3)]
