@@ -51,12 +51,14 @@ static void add_step(const struct census *census, void *data)
     steps_set(sweep->steps, census->span.start_ns, utilization);
 }
 
-static GArray *lane_steps(const struct timeline *timeline, const struct lane *lane, uint32_t kinds)
+// 0 in segments that have any of `kinds` and none of `unless`.
+static GArray *lane_steps(const struct timeline *timeline, const struct lane *lane, uint32_t kinds,
+                          uint32_t unless)
 {
     GArray *steps = steps_new(timeline->span.start_ns);
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        if (segment->kinds & kinds) {
+        if (segment->kinds & kinds && !(segment->kinds & unless)) {
             steps_set(steps, segment->start_ns, 0);
             steps_set(steps, segment->end_ns, 1);
         }
@@ -158,7 +160,7 @@ static struct curve *of_threads(struct analysis *analysis, enum curve_id id, uin
         const struct lane *lane = &timeline->lanes[i];
         if (lane->kinds & curve->kinds &&
             (tid == NONE || analysis->recording->threads[lane->thread_id].tid == tid))
-            add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds), lane);
+            add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds, 0), lane);
     }
     return finish(curve, analysis);
 }
@@ -297,7 +299,8 @@ struct window curve_worst_burst(const struct timeline *timeline, enum kind kind,
     for (size_t i = 0; i < timeline->lane_count; i++) {
         if (!(timeline->lanes[i].kinds & KIND_BIT(kind)))
             continue;
-        g_autoptr(GArray) steps = lane_steps(timeline, &timeline->lanes[i], KIND_BIT(kind));
+        g_autoptr(GArray) steps =
+            lane_steps(timeline, &timeline->lanes[i], KIND_BIT(kind), KIND_BIT(kind) - 1);
         struct mmu mmu = mmu_measure(steps, timeline->known[kind].covered, window_ns);
         if (mmu.worst_count && mmu.worst[0].utilization < worst.utilization)
             worst = mmu.worst[0];

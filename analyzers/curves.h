@@ -46,5 +46,6 @@ struct point curve_measure(const struct curve *curve, struct span span, int64_t 
 // The MMU alone; NAN if there is none.
 double curve_least(const struct curve *curve, struct span span, int64_t window_ns);
 
-// The worst window of any one thread, counting only time of `kind`; an empty span if there is none.
+// The worst window of any one thread, counting only time for which `kind` wins; an empty span if
+// there is none.
 struct window curve_worst_burst(const struct timeline *timeline, enum kind kind, int64_t window_ns);

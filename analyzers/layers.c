@@ -165,6 +165,7 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
     GArray *marks = segments_new();
     g_autoptr(GArray) running = NULL;
     size_t next_pause = 0, next_segment = 0;
+    bool was_syncing = false;
     int64_t previous_ns = MAX(sources->span.start_ns, recording->threads[thread_id].start_ns);
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &recording->samples[samples.at[i]];
@@ -185,15 +186,21 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
             mark.stack_id = sample->stack_id;
             mark.address = mark.kinds & KIND_BIT(KIND_SPIN) ? sample->address : 0;
         }
+        // A wait for other threads goes on between its samples, which are few if it yields and the
+        // kernel is not sampled.
+        bool syncs = mark.kinds & KIND_BIT(KIND_STW) &&
+                     recording->stacks[sample->stack_id].roles & ROLE_BIT(ROLE_SYNC);
         if (!scheduled) {
             mark.start_ns = reach_back_blindly(sample, previous_ns);
             segments_push_mark(marks, sources->span, mark);
         } else if (mark.kinds != KIND_BIT(KIND_WORKING)) {
             running = running ? running : running_spans(sources, segments);
-            mark.start_ns = reach_back(running, sample, previous_ns);
+            mark.start_ns =
+                syncs && was_syncing ? previous_ns : reach_back(running, sample, previous_ns);
             segments_push_mark(marks, sources->span, mark);
         }
         previous_ns = sample->time_ns;
+        was_syncing = syncs;
     }
     return marks;
 }

@@ -186,6 +186,9 @@ static void *overview_run(struct analysis *analysis)
     warn_of_losses(overview, recording);
     warn_of_unsampled_time(overview, recording);
     warn_of_kinds_left_out(overview, analysis);
+    if (timeline_of(analysis)->pauses.sampled)
+        warn(overview, "Pauses are estimated from samples, so short ones are missed, and long ones "
+                       "may be split.");
     const struct cpu_profile *profile = cpu_profile_of(analysis);
     if (profile->cut >= MAX(CUT_STACKS_LEAST, CUT_STACKS_SHARE * profile->samples))
         warn(overview, "%s of the stacks are cut short, so outer callers' totals are too low.",

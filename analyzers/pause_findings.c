@@ -286,17 +286,28 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
                      worst_span(&whole), whole.worst->stack_id});
 }
 
+static const char *why_unexamined(const struct analysis *analysis)
+{
+    // The recorder knows best what kept it from watching a runtime's pauses.
+    const struct recording *recording = analysis->recording;
+    for (size_t i = 0; i < recording->note_count; i++) {
+        const struct note *note = &recording->notes[i];
+        if (note->kind == NOTE_LIMIT && note->process_id == analysis->process_id &&
+            strstr(note->text, "pauses"))
+            return note->text;
+    }
+    return findings_advice(analysis, "no-pauses",
+                           g_strcmp0(recording->header.origin, "record") == 0
+                               ? "No source of pauses is known. If a function stops the world, "
+                                 "record with --pause FUNCTION."
+                               : "The input has none. Import a GC log, or record the program.");
+}
+
 void pauses_find(struct analysis *analysis, struct findings *findings)
 {
     const struct timeline *timeline = timeline_of(analysis);
     if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0) {
-        bool live = g_strcmp0(analysis->recording->header.origin, "record") == 0;
-        findings_unexamined(
-            findings, "pauses",
-            findings_advice(analysis, "no-pauses",
-                            live ? "No source of pauses is known. If a function stops the world, "
-                                   "record with --pause FUNCTION."
-                                 : "The input has none. Import a GC log, or record the program."));
+        findings_unexamined(findings, "pauses", why_unexamined(analysis));
         return;
     }
     findings_examined(findings, "pauses");

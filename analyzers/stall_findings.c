@@ -144,7 +144,9 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
     const struct stalls *stalls = stalls_of(analysis);
     const struct stall_total *total = &stalls->of[KIND_RUNQUEUE];
     double share = (double)stalls->denied_ns / (stalls->denied_ns + stalls->running_ns + 1);
-    if (stalls->denied_ns < COMMON_STALL_FINDING_NS || share < RUNQUEUE_FINDING_SHARE)
+    int64_t watched_ns = spans_length(timeline_of(analysis)->known[KIND_RUNQUEUE].covered);
+    if (stalls->denied_ns < MAX(COMMON_STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
+        share < RUNQUEUE_FINDING_SHARE)
         return;
     const char *headline = findings_text(
         findings,

@@ -37,9 +37,9 @@ static void add_lane(struct stalls *stalls, const struct timeline *timeline,
 enum { RUNNING, QUEUED, WANTING };
 
 struct crowd {
-    const struct timeline *timeline;
+    const GArray *stopped, *bound;
     struct stalls *stalls;
-    size_t next_pause;
+    size_t next_pause, next_bound;
     int64_t busy_ns, side_by_side_ns;
 };
 
@@ -52,26 +52,50 @@ static unsigned classify(const struct segment *segment, G_GNUC_UNUSED const void
            (unsigned)queued << QUEUED | (unsigned)wanting << WANTING;
 }
 
+// How much of `span` lies in a set. `*next` moves on through it, so spans must come in order.
+static int64_t overlap_in_turn(const GArray *set, size_t *next, struct span span)
+{
+    const struct span *all = (const struct span *)set->data;
+    while (*next < set->len && all[*next].end_ns <= span.start_ns)
+        ++*next;
+    int64_t overlap_ns = 0;
+    for (size_t i = *next; i < set->len && all[i].start_ns < span.end_ns; i++)
+        overlap_ns += span_length(span_clip(all[i], span));
+    return overlap_ns;
+}
+
 static void count_crowd(const struct census *census, void *data)
 {
     struct crowd *crowd = data;
-    const GArray *stopped = crowd->timeline->stopped;
-    const struct span *pauses = (const struct span *)stopped->data;
-    int64_t length_ns = span_length(census->span);
-    while (crowd->next_pause < stopped->len &&
-           pauses[crowd->next_pause].end_ns <= census->span.start_ns)
-        crowd->next_pause++;
-    for (size_t i = crowd->next_pause; i < stopped->len && pauses[i].start_ns < census->span.end_ns;
-         i++)
-        length_ns -= span_length(span_clip(pauses[i], census->span));
+    struct span span = census->span;
+    int64_t length_ns =
+        span_length(span) - overlap_in_turn(crowd->stopped, &crowd->next_pause, span);
+    int64_t free_ns = span_length(span) - overlap_in_turn(crowd->bound, &crowd->next_bound, span);
 
     int64_t cpus = census->cpus > 0 ? census->cpus : INT32_MAX;
     int64_t spare_cpus = MAX(0, cpus - census->counts[RUNNING]);
     crowd->stalls->running_ns += length_ns * census->counts[RUNNING];
     crowd->stalls->wanting_ns += length_ns * census->counts[WANTING];
-    crowd->stalls->denied_ns += length_ns * MIN(census->counts[QUEUED], spare_cpus);
+    crowd->stalls->denied_ns += free_ns * MIN(census->counts[QUEUED], spare_cpus);
     crowd->side_by_side_ns += length_ns * MIN(census->counts[WANTING], cpus);
     crowd->busy_ns += census->counts[WANTING] > 0 ? length_ns : 0;
+}
+
+// The set of spans in which free CPUs would have given the process no more time: its pauses, and
+// the periods in which it used up its quota.
+static GArray *bound_spans(struct analysis *analysis)
+{
+    GArray *spans = g_array_copy(timeline_of(analysis)->stopped);
+    guint pause_count = spans->len;
+    for (size_t i = 0; i < analysis->recording->throttle_count; i++) {
+        const struct throttle *row = &analysis->recording->throttles[i];
+        if (row->process_id == analysis->process_id && row->period_ns > 0)
+            g_array_append_vals(spans, &(struct span){row->start_ns - row->period_ns, row->end_ns},
+                                1);
+    }
+    if (spans->len > pause_count)
+        spans_unite(spans);
+    return spans;
 }
 
 static double share_without_switches(const struct timeline *timeline, struct span poll)
@@ -145,7 +169,8 @@ static void *stalls_run(struct analysis *analysis)
         add_lane(stalls, timeline, &timeline->lanes[i]);
     stalls->of[KIND_IDLE].examined = stalls->of[KIND_IDLE].total_ns > 0;
 
-    struct crowd crowd = {timeline, stalls};
+    g_autoptr(GArray) bound = bound_spans(analysis);
+    struct crowd crowd = {timeline->stopped, bound, stalls};
     census_take(analysis, classify, count_crowd, &crowd);
     stalls->parallelism = crowd.busy_ns ? (double)crowd.side_by_side_ns / crowd.busy_ns : 1;
     add_polls(stalls, analysis);

@@ -19,7 +19,7 @@ struct stalls {
     int64_t running_ns; // threads' time on a CPU, outside pauses
     int64_t wanting_ns; // their time neither idle nor in background work, likewise
     // Of the run-queue time, that for which a CPU of the process ran none of its threads, in
-    // waits longer than a wake-up takes.
+    // waits longer than a wake-up takes, while its quota was not the limit.
     int64_t denied_ns;
     // How many threads that wanted to run could do so at once, on average; at least 1.
     double parallelism;

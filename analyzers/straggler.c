@@ -156,14 +156,18 @@ static enum proof judge_sleep(const struct suspect *suspect, const struct stop *
         uint32_t stack_id = stack_in_user_space(suspect->recording, sleep->stack_id);
         return stack_id == before.stack_id ? PROOF_NONE : PROOF_WAITED;
     }
-    // With no stacks to compare, a timer gives itself away by sleeping again and again.
+    // With no stacks to compare, a timer gives itself away by sleeping again and again, or for as
+    // long as it did before.
     struct span sync = {stop->sync.start_ns, suspect->stopped_ns};
     const struct segment *segment;
     for (size_t i = lane_seek(suspect->lane, sync.start_ns);
          (segment = segment_at(suspect, i, sync.end_ns)); i++)
         if (segment->activity == ACTIVITY_ASLEEP &&
-            span_length(span_clip(segment_span(segment), sync)) >= span_length(sync) / 2)
-            return PROOF_WAITED;
+            span_length(span_clip(segment_span(segment), sync)) >= span_length(sync) / 2) {
+            int64_t slept_ns = span_length(segment_span(segment));
+            return llabs(span_length(segment_span(sleep)) - slept_ns) > slept_ns / 10 ? PROOF_WAITED
+                                                                                      : PROOF_NONE;
+        }
     return PROOF_NONE;
 }
 
@@ -211,6 +215,17 @@ static enum proof judge_wait(const struct suspect *suspect, const struct stop *s
     return proof;
 }
 
+// A thread that sleeps at the runtime's bidding held nothing up, even if it woke just in time to
+// stop.
+static bool is_runtimes_sleep(const struct suspect *suspect, uint32_t stack_id)
+{
+    uint32_t site = stack_site(suspect->recording, stack_id);
+    return has_role(suspect, stack_id, ROLE_STOPPED) || has_role(suspect, stack_id, ROLE_SPARE) ||
+           (has_role(suspect, stack_id, ROLE_IDLE) &&
+            (!symbol_is_own(suspect->recording, site) ||
+             suspect->recording->symbols[site].roles & ROLE_BIT(ROLE_IDLE)));
+}
+
 static struct straggler examine(struct suspect *suspect, const struct stop *stop)
 {
     struct span sync = stop->sync;
@@ -222,12 +237,7 @@ static struct straggler examine(struct suspect *suspect, const struct stop *stop
         return (struct straggler){0};
 
     struct straggler result = describe(suspect, (struct span){sync.start_ns, suspect->stopped_ns});
-    // A runtime's own spare thread held nothing up, even if it woke just in time to stop.
-    bool spare =
-        has_role(suspect, result.stack_id, ROLE_IDLE) &&
-        !symbol_is_own(suspect->recording, stack_site(suspect->recording, result.stack_id));
-    if (result.activity != ACTIVITY_ASLEEP ||
-        !(spare || has_role(suspect, result.stack_id, ROLE_STOPPED)))
+    if (result.activity != ACTIVITY_ASLEEP || !is_runtimes_sleep(suspect, result.stack_id))
         suspect->proof = suspect->probed ? PROOF_MARKED : judge_wait(suspect, stop, result);
     return result;
 }
@@ -251,15 +261,14 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
     struct suspect best = {0};
     struct straggler found = {0}, initiator = {0};
     size_t weak_count = 0;
-    bool marks_needed = false;
+    bool marks_needed = false, kept_off = false;
     for (size_t i = 0; i < timeline->lane_count; i++) {
         const struct lane *lane = &timeline->lanes[i];
         struct suspect suspect = {analysis->recording, &analysis->index->threads[lane->thread_id],
                                   lane};
         if (lane->thread_id == stop->thread_id) {
             initiator = describe(&suspect, stop->sync);
-            // The sync would have been long whenever the others had stopped.
-            marks_needed |= was_kept_off(&suspect, stop->sync);
+            kept_off = was_kept_off(&suspect, stop->sync);
             continue;
         }
         struct straggler straggler = examine(&suspect, stop);
@@ -272,6 +281,9 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
             found = straggler;
         }
     }
+    // The sync would then have been long whenever the others had stopped.
+    if (kept_off && (best.proof < PROOF_WAITED || found.activity != ACTIVITY_RUNNABLE))
+        return (struct straggler){initiator.thread_id, ACTIVITY_RUNNABLE, initiator.stack_id};
     if (best.proof == PROOF_MARKED || (best.proof == PROOF_WAITED && !marks_needed))
         return found;
     // Every other thread may have stopped at once, with the one that asked left without a CPU.

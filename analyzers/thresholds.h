@@ -36,6 +36,9 @@
 #define COMMON_STALL_FINDING_NS (50 * NS_PER_MS)
 #define FAULT_FINDING_SHARE 0.10
 #define RUNQUEUE_FINDING_SHARE 0.20
+// A program that hardly runs misses a great share of very little, so it must also be this share of
+// the wall time.
+#define RUNQUEUE_WALL_SHARE 0.02
 // Even an idle CPU takes time to wake, so a shorter wait is not held against other programs.
 #define WAKE_LATENCY_NS (200 * NS_PER_US)
 

@@ -149,8 +149,18 @@ static int compare_stops(gconstpointer left, gconstpointer right)
 static void add_sampled_stops(struct timeline *timeline, const struct recording *recording)
 {
     g_autoptr(GArray) all = timeline->stops;
+    guint probed = all->len;
     for (size_t i = 0; i < timeline->lane_count; i++)
         lift_sampled_stops(&timeline->lanes[i], recording, all);
+    // A sample stands for the time up to it, and its pause must hold it, not the one before.
+    for (guint i = probed; i < all->len; i++) {
+        struct stop *stop = &g_array_index(all, struct stop, i);
+        stop->start_ns++;
+        stop->end_ns = MIN(stop->end_ns + 1, timeline->span.end_ns);
+        if (stop->sync.end_ns != NONE)
+            stop->sync =
+                (struct span){stop->sync.start_ns + 1, MIN(stop->sync.end_ns + 1, stop->end_ns)};
+    }
     g_array_sort(all, compare_stops);
 
     timeline->stops = g_array_new(false, false, sizeof(struct stop));

@@ -86,7 +86,9 @@ char *words_stack(const struct recording *recording, uint32_t stack_id)
 
     GString *text = g_string_new(NULL);
     for (guint i = first; i < end; i++) {
-        if (i > own && !symbol_is_own(recording, ids[i]))
+        // A caller with no name, such as "server+0x40c4c0", would tell the reader nothing.
+        if (i > own &&
+            (!symbol_is_own(recording, ids[i]) || strstr(recording->symbols[ids[i]].name, "+0x")))
             break;
         g_string_append_printf(text, "%s%s", i > first ? " < " : "",
                                recording->symbols[ids[i]].name);

@@ -109,14 +109,14 @@ static bool read_options(struct request *request, GError **error)
 
 static struct input *read_input(const struct request *request, const char *path, GError **error)
 {
-    g_autoptr(Progress) progress = progress_start("reading the recording");
+    G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("reading the recording");
     return input_open(path, &request->input, error);
 }
 
 static json_t *build_result(const struct request *request, const struct recording *recording,
                             const char *wanted)
 {
-    g_autoptr(Progress) progress = progress_start("analyzing");
+    G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
     return sections_json(recording, &request->options, wanted);
 }
 

@@ -24,6 +24,7 @@ static const char *const stacks[128] = {
     ['Q'] = "main query rt.poll",
     ['W'] = "main checkpoint rt.wait",
     ['S'] = "main rt.stopped",
+    ['I'] = "main query rt.spare",
     ['T'] = "main tick rt.sleep",
     ['D'] = "main collect flush rt.sleep",
     ['F'] = "main touch rt.fault rt.read",

@@ -198,6 +198,29 @@ static void test_findings(void)
         {{"", {"wwffffwwww"}}, ""},
         {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
         {{"", {"....^^^w.......^^^w"}}, "runqueue"},
+        // Waiting for a CPU in the middle of an assist is not the assist's doing.
+        {{"",
+          {"wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww-----wwwwwwwww"},
+          PROBED_ASSIST(442, 508) "INSERT INTO stall VALUES (1, 'assist', 0, 8000000, NULL);"},
+         ""},
+        // Nor is the time that it takes to wake anyone's.
+        {{"",
+          {"...................."},
+          "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 900) "
+          "INSERT INTO switch SELECT i * 200000 + column1, 1, column2 FROM n, "
+          "(VALUES (0, 4), (100000, 1), (150000, 3));"},
+         ""},
+        {{NULL,
+          {"wyyyyyypww", "QQQQQQwSww"},
+          "INSERT INTO coverage (source, evidence, start_ns) VALUES ('pauses', 'sampled', 0);"
+          "DELETE FROM sample WHERE thread_id = 1 AND time_ns BETWEEN 12000000 AND 68000000;"},
+         "straggler",
+         "asleep in rt.poll < query"},
+        {{NULL,
+          {"wwpppwwwww"},
+          "INSERT INTO coverage (source, evidence, start_ns) VALUES ('pauses', 'sampled', 0);"},
+         "pause",
+         "mark (100%)"},
         // Threads that only take turns on their CPUs miss nothing.
         {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
         {{"",
@@ -205,6 +228,11 @@ static void test_findings(void)
           "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"},
          "throttle",
          "40.0 ms of CPU time in every 100 ms"},
+        // In a period whose quota ran out, a free CPU would have changed nothing.
+        {{"",
+          {"w--w--w--w---w"},
+          "INSERT INTO throttle VALUES (1, 125000000, 135000000, 30000000, 40000000, 130000000);"},
+         "throttle"},
         {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

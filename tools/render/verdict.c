@@ -143,7 +143,12 @@ void verdict_print(struct text *text, const json_t *recording, const json_t *fin
     print_detail(text, recording);
     for (size_t i = 0; i < json_array_size(findings); i++)
         print_finding(text, i + 1, json_array_get(findings, i));
-    if (findings)
+    // Where all detail has expired, the reasons that a source gives for its absence are beside the
+    // point.
+    const json_t *detail = json_object_get(recording, "detail");
+    bool expired = json_is_array(detail) && json_array_size(detail) == 0 &&
+                   member_integer(recording, "end_ns") > member_integer(recording, "start_ns");
+    if (findings && !expired)
         print_scope(text, recording, json_array_size(findings) == 0);
     print_events(text, recording);
 

@@ -1,0 +1,210 @@
+"""Live programs with a planted cause, and healthy twins: what `analyze` blames, and what it spares."""
+import os
+import statistics
+
+import pytest
+from harness import MS, ORDINARY_USER, analyze, build_c, json_lines, query, record, stallscope
+from toolchains import GO, build_ghc, build_go, go_mmu
+
+full = pytest.mark.full
+both_go = pytest.mark.parametrize("version", GO)
+ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+TWO_PROCESSORS = {**os.environ, "GOMAXPROCS": "2"}
+CALLS = {"query_database": "asleep", "hash_password": "running"}
+
+
+def first_screen():
+    """Its words, however they were wrapped."""
+    lines = stallscope("analyze", "out.db", env={"COLUMNS": "100"}).stdout.splitlines()
+    return " ".join(" ".join(lines[:24]).split())
+
+
+def findings(report, kind):
+    return [finding for finding in report["findings"] if finding["kind"] == kind]
+
+
+def points(report, name):
+    curve, = (curve for curve in report["mmu"]["curves"] if curve["name"] == name)
+    return curve["points"]
+
+
+def record_ghc(safety, flags, prefix=(), **options):
+    program = build_ghc("GhcStraggler.hs", "-threaded", "-optl", build_c("ghc_straggler.c", "-c"))
+    result = record("--", *prefix, program, safety, 10, "+RTS", *flags.split(), **options)
+    return json_lines(result.stdout)
+
+
+def names_the_call(straggler, call):
+    if not straggler or straggler["tid"] != call["tid"]:
+        return False
+    # On a busy machine a call that computes may be runnable for longer than it runs.
+    starved = call["cpu_ns"] < 0.7 * (call["end_ns"] - call["start_ns"])
+    if starved and call["function"] == "hash_password" and straggler["state"] == "runnable":
+        return True
+    return (straggler["state"] == CALLS[call["function"]] and
+            call["function"] in (straggler["stack"] or []))
+
+
+@pytest.mark.root
+@pytest.mark.speed
+@pytest.mark.parametrize("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])
+def test_an_unsafe_foreign_call_is_the_straggler(flags):
+    calls = record_ghc("unsafe", flags)
+    report = analyze()
+    named = [names_the_call(pause["straggler"], call)
+             for pause in report["pauses"]["list"] for call in calls
+             if min(pause["end_ns"], call["end_ns"]) - max(pause["start_ns"], call["start_ns"]) >= 20 * MS]
+    print(f"{sum(named)} of {len(named)} named")
+    assert len(named) >= 5 and sum(named) >= int(0.95 * len(named))
+    assert any("late thread held up" in finding["summary"] for finding in findings(report, "straggler"))
+    if report["pauses"]["starved_ns"] < report["pauses"]["total_ns"] / 4:
+        assert report["findings"][0]["kind"] == "straggler"
+    screen = first_screen()
+    assert "asleep in" in screen and "query_database" in screen and "import it as safe" in screen
+    assert not any(spinner in findings(report, "straggler")[0]["summary"]
+                   for spinner in ("sched_yield", "waitForGcThreads"))
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("flags", ["-N2", "-N4", pytest.param("-N2 -qg", marks=full),
+                                   pytest.param("-N4 -qg", marks=full)])
+def test_a_safe_foreign_call_is_not_blamed(flags):
+    assert len(record_ghc("safe", flags)) == 20
+    report = analyze()
+    assert report["pauses"]["count"] > 20
+    assert not [finding for finding in report["findings"]
+                if any(name in finding["summary"] for name in CALLS)]
+
+
+def record_pauses(*arguments, prefix=()):
+    result = record("--budget", "off", "--pause", "collect", "--", *prefix,
+                    build_c("pause_shares.c"), *arguments)
+    return json_lines(result.stdout)[0]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("mode, count, pause_us", [
+    ("alone", 20, 30_000), ("spinning", 20, 30_000), ("delegated", 20, 30_000),
+    pytest.param("alone", 5000, 200, marks=pytest.mark.speed)])
+def test_pause_time_is_divided_as_it_was_spent(mode, count, pause_us):
+    own = record_pauses(mode, count, pause_us)
+    pauses = analyze()["pauses"]
+    assert pauses["count"] == count
+    assert sum(symbol["self_ns"] for symbol in pauses["symbols"]) == pauses["total_ns"]
+    totals = {symbol["symbol"]: symbol["total_ns"] for symbol in pauses["symbols"]}
+    share = totals["mark"] / (totals["mark"] + totals["compact"])
+    print(f"mark {totals['mark'] / pauses['total_ns']:.3f}, "
+          f"compact {totals['compact'] / pauses['total_ns']:.3f}")
+    # Preemption skews the workload's own figures, and not a pool's.
+    expected = own["mark_ns"] / (own["mark_ns"] + own["compact_ns"]) if count < 5000 else 0.7
+    assert share == pytest.approx(expected, abs=0.05)
+    worked = (totals["mark"] + totals["compact"]) / pauses["total_ns"]
+    assert worked > (own["mark_ns"] + own["compact_ns"]) / pauses["total_ns"] - 0.1
+    if mode == "spinning":
+        assert pauses["spin_ns"] > 50 * MS
+
+
+@pytest.mark.root
+def test_a_pause_prolonged_by_preemption_is_lack_of_cpu(spawn):
+    for _ in range(3):
+        spawn(*ONE_CPU, build_c("off_cpu.c"), "burn", 60_000)
+    record_pauses("alone", 10, 40_000, prefix=ONE_CPU)
+    report = analyze()
+    assert report["pauses"]["starved_ns"] > report["pauses"]["total_ns"] / 2
+    assert report["findings"][0]["kind"] == "runqueue"
+    assert "Lack of CPU prolonged" in first_screen()
+
+
+@pytest.mark.root
+@pytest.mark.speed
+def test_a_preempted_straggler_is_lack_of_cpu(spawn):
+    for _ in range(4):
+        spawn(*ONE_CPU, build_c("off_cpu.c"), "burn", 60_000)
+    record_ghc("unsafe", "-N2", prefix=ONE_CPU)
+    report = analyze()
+    states = [pause["straggler"]["state"] for pause in report["pauses"]["list"]
+              if pause["straggler"] and "hash_password" in (pause["straggler"]["stack"] or [])]
+    assert len(states) >= 3 and set(states) == {"runnable"}
+    summaries = " ".join(finding["summary"] for finding in findings(report, "straggler"))
+    assert "Lack of CPU prolonged" in summaries and "hash_password" not in summaries
+
+
+@pytest.mark.root
+def test_an_ordinary_user_is_told_why_gos_pauses_are_unknown():
+    record("--", build_go("go_grow.go"), "steady", 50, **ORDINARY_USER)
+    screen = first_screen()
+    assert "need root" in screen and "--pause" not in screen
+
+
+@pytest.mark.root
+@pytest.mark.speed
+@both_go
+@pytest.mark.parametrize("runs", [1, pytest.param(5, marks=full)])
+def test_assists_and_background_work_against_gos_own_curve(version, runs):
+    windows_ms, errors = [50, 100, 200, 500], []
+    for _ in range(runs):
+        record("--budget", "off", "--", build_go("go_churn.go", version), 1000, "go.trace",
+               env=TWO_PROCESSORS)
+        # Go's curve begins with its trace. Go 1.19 gives no cause for the stop that starts it.
+        (start_ns,), = query("SELECT start_ns FROM recording")
+        (first_ns,), = query("SELECT min(end_ns) FROM pause WHERE cause IS NULL OR cause = 'start trace'")
+        ours = points(analyze("--include", "stw,assist,background", "--from", f"{first_ns - start_ns}ns",
+                              "--windows", ",".join(f"{ms}ms" for ms in windows_ms)), "custom")
+        theirs = go_mmu(version, "go.trace", "all", windows_ms)
+        assert theirs[0] < 0.8
+        errors.append([abs(point["mmu"] - own) for point, own in zip(ours, theirs, strict=True)])
+    print(errors)
+    assert all(statistics.median(column) < 0.05 for column in zip(*errors))
+
+
+@pytest.mark.root
+@both_go
+def test_a_growing_heap_is_charged_to_the_allocation(version):
+    record("--", build_go("go_grow.go", version), "growing", 600, env=TWO_PROCESSORS)
+    report = analyze()
+    for kind in "sweep", "fault":
+        assert report["stalls"][kind]["sites"][0]["symbol"] == "main.remember"
+    shortest = points(report, "worst-thread")[0]
+    stw, = (point for point in points(report, "stw") if point["window_ns"] == shortest["window_ns"])
+    print(shortest["window_ns"], shortest["mmu"], stw["mmu"], report["stalls"]["sweep"]["total_ns"])
+    # On a busy machine a pause that lacks a CPU may be the worst that happens.
+    paused_ns = sum(kind["ns"] for kind in shortest["worst"][0]["kinds"] if kind["kind"] == "stw")
+    starved = report["pauses"]["starved_ns"] > 5 * MS
+    assert shortest["mmu"] < stw["mmu"] - 0.1 or (starved and paused_ns > 5 * MS)
+    screen = first_screen()
+    assert "outside any pause" in screen and "of it was for main.remember" in screen
+
+
+def assert_healthy(report):
+    """Other programs may take the CPUs of a test machine, and the kernel must then agree."""
+    (queued_ns, ran_ns), = query("SELECT total(runqueue_ns), total(cpu_ns) FROM thread_time")
+    crowded = queued_ns > 0.15 * ran_ns
+    assert [finding for finding in report["findings"]
+            if not (crowded and "CPU" in finding["headline"])] == []
+    return not report["findings"]
+
+
+@pytest.mark.root
+@both_go
+def test_a_steady_heap_is_healthy(version):
+    record("--", build_go("go_grow.go", version), "steady", 400, env=TWO_PROCESSORS)
+    report = analyze()
+    assert_healthy(report)
+    assert {"pauses", "GC assists", "sweeping", "page faults"} <= set(report["recording"]["examined"])
+
+
+@pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
+@pytest.mark.parametrize("work", [["burn", 500], ["nap", 300, 20, 1500]], ids=["busy", "napping"])
+def test_a_healthy_program_with_no_pauses(work, user):
+    record("--", build_c("off_cpu.c"), *work, **user)
+    report = analyze()
+    assert report["pauses"] is None
+    assert [curve["name"] for curve in report["mmu"]["curves"]] == ["effective"]
+    assert "use_cpu" in [entry["symbol"] for entry in report["hot"]]
+    screen = first_screen()
+    assert "Not examined: pauses." in screen and "--pause FUNCTION" in screen
+    if assert_healthy(report):
+        assert "Nothing found. Examined: " in screen and "waits for a CPU" in screen
+    kernel = query("SELECT 1 FROM coverage WHERE source = 'kernel-samples'")
+    unexamined = [gap["what"] for gap in report["recording"]["unexamined"]]
+    assert ("page faults" in unexamined) == ("fault" not in report["stalls"]) == (not kernel)
