@@ -32,6 +32,11 @@ static void note_shedding(struct session *session)
                 session->writer, NOTE_WARNING, 0, session->horizon_ns,
                 "To keep to the budget of %g%%, %s; a larger --budget, or 'off', avoids that.",
                 session->options->budget * 100, consequences[tier]);
+    if (session->options->pid && session->budget.plan.shed[TIER_SWITCHES])
+        writer_note(session->writer, NOTE_WARNING, 0, session->horizon_ns,
+                    "The target switches threads very often, and after an attach the sampling "
+                    "clock adds to each switch a cost that the budget does not count; a lower "
+                    "rate, such as -F 99, lessens it.");
 }
 
 void spending_close(struct session *session)

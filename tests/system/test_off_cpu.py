@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines, need,
-                     query, record, recorded_ns, start_recording, wait_until)
+from harness import (MS, ORDINARY_USER, S, US, analyze, build_c, error_line, executable, json_lines,
+                     need, query, record, recorded_ns, start_recording, wait_until)
 
 AS_BOTH = pytest.mark.parametrize("user", [pytest.param({}, id="root", marks=pytest.mark.root),
                                            pytest.param(ORDINARY_USER, id="ordinary")])
@@ -192,6 +192,12 @@ def test_sleeps_are_polled_when_switches_are_shed(user):
     assert weight_ns == pytest.approx(slept_ns(late), rel=0.35)
 
 
+def test_an_attach_warns_of_the_cost_of_frequent_switches(spawn):
+    target = spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
+    output = record("-p", target.pid, "--budget", "0.2%", "--duration", "500ms")
+    assert "a cost that the budget does not count" in output.stderr
+
+
 @pytest.mark.full
 @pytest.mark.root
 def test_switches_and_their_stacks_come_back_after_shedding(spawn):
@@ -208,7 +214,9 @@ def test_switches_and_their_stacks_come_back_after_shedding(spawn):
 
 
 def runqueue_is_reported(threads):
-    result = analyze()
+    (start_ns,), = query("SELECT start_ns FROM recording")
+    result = analyze("--from", f"{(threads[-1]['main_ns'] - start_ns) // US}us",
+                     "--to", f"{(threads[-1]['now_ns'] - start_ns) // US}us")
     want_ns = sum(thread["runqueue_ns"] for thread in threads)
     stalls = result["stalls"]
     got_ns = sum(stalls[kind]["total_ns"] for kind in ("runqueue", "throttle") if stalls.get(kind))
@@ -280,9 +288,12 @@ def quota():
     (outer / "inner").mkdir(parents=True)
 
     def limit(quota_us):
+        # The greatest weight keeps a busy machine from holding it back more than the quota does.
         if (outer / "cpu.max").exists():
+            (outer / "cpu.weight").write_text("10000")
             (outer / "cpu.max").write_text(f"{quota_us} 50000")
         else:
+            (outer / "cpu.shares").write_text("262144")
             (outer / "cpu.cfs_period_us").write_text("50000")
             (outer / "cpu.cfs_quota_us").write_text(str(quota_us))
         (outer / "inner" / "cgroup.procs").chmod(0o666)

@@ -21,6 +21,8 @@
 #include <unistd.h>
 
 static long first, second, third;
+static int64_t main_ns;                        // when main began
+static _Thread_local int64_t queued_before_ns; // before that
 
 // The calling thread's time runnable without a CPU.
 static int64_t runqueue_ns(void)
@@ -35,8 +37,8 @@ static int64_t runqueue_ns(void)
 
 static void print_thread(void)
 {
-    printf("{\"tid\": %d, \"runqueue_ns\": %ld, \"cpu_ns\": %ld}\n", gettid(), runqueue_ns(),
-           cpu_ns());
+    printf("{\"runqueue_ns\": %ld, \"cpu_ns\": %ld, \"main_ns\": %ld, \"now_ns\": %ld}\n",
+           runqueue_ns() - queued_before_ns, cpu_ns(), main_ns, now_ns());
 }
 
 NAMED static void ask_database(int64_t duration_ns)
@@ -148,6 +150,8 @@ NAMED static void *serve(void *unused)
 
 int main(int argc, char **argv)
 {
+    queued_before_ns = runqueue_ns();
+    main_ns = now_ns();
     const char *mode = argc > 1 ? argv[1] : "";
     first = argc > 2 ? atol(argv[2]) : 0;
     second = argc > 3 ? atol(argv[3]) : 0;
