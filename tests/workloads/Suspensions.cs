@@ -17,7 +17,7 @@ static class Suspensions
     static void Churn(Stopwatch clock, int milliseconds)
     {
         var live = new object[100000];
-        for (int i = 0; clock.ElapsedMilliseconds < milliseconds; i++)
+        for (int i = 0; clock.ElapsedMilliseconds < milliseconds || GC.CollectionCount(0) < 8; i++)
             live[i % live.Length] = new long[20 + i % 100];
     }
 

@@ -6,7 +6,8 @@ const fs = require('fs');
 
 function churnObjects(milliseconds) {
     const live = new Array(200000);
-    for (let i = 0, end = Date.now() + milliseconds; i % 1000 || Date.now() < end; i++)
+    const end = Date.now() + milliseconds;
+    for (let i = 0; i < 400000 || i % 1000 || Date.now() < end; i++)
         live[i % live.length] = {index: i, words: [i, i + 1, i + 2]};
 }
 
