@@ -9,6 +9,10 @@ from toolchains import build_go, build_ocaml
 EXAMPLE = SOURCE / "docs" / "examples" / "ocaml.runtime"
 
 
+def test_the_manual_shows_the_file_that_is_tested():
+    assert EXAMPLE.read_text() in (SOURCE / "docs" / "runtimes.md").read_text()
+
+
 @pytest.mark.root
 @pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_ocaml_example(encoding, newline):
