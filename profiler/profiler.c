@@ -14,10 +14,9 @@
 
 #define TICK_SLACK_NS (2 * NS_PER_MS) // a tick that is nearly due does not wait a whole round
 
-#define WEAK __attribute__((weak))
-extern const struct source_class clock_source, switch_source, runtime_source WEAK,
-    sleep_source WEAK, wakeup_source WEAK, schedstat_source WEAK, throttle_source WEAK,
-    lock_source WEAK, counter_source WEAK, system_source WEAK, load_source WEAK, canary_source WEAK;
+extern const struct source_class clock_source, switch_source, runtime_source, sleep_source,
+    wakeup_source, schedstat_source, throttle_source, lock_source, counter_source, system_source,
+    load_source, canary_source;
 
 // Those that matter most come first, in case descriptors or locked memory run out.
 static const struct source_class *const source_classes[] = {
@@ -55,8 +54,6 @@ void profiler_free(struct profiler *profiler)
 static bool open_sources(struct session *session, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(source_classes); i++) {
-        if (!source_classes[i])
-            continue;
         struct open_source source = {source_classes[i], source_classes[i]->open(session, error)};
         if (!source.self)
             return false;

@@ -5,14 +5,14 @@
 #include <locale.h>
 #include <stdio.h>
 
-extern const struct command record_command __attribute__((weak)),
-    analyze_command __attribute__((weak)), plot_command __attribute__((weak)),
-    report_command __attribute__((weak)), compare_command __attribute__((weak)),
-    import_command __attribute__((weak)), export_command __attribute__((weak)),
-    doctor_command __attribute__((weak));
-
 static const struct command *const commands[] = {
-    &record_command,  &analyze_command, &plot_command,   &report_command,
+    &record_command,  &analyze_command,
+#ifdef HAVE_CAIRO
+    &plot_command,
+#endif
+#ifdef HAVE_D3
+    &report_command,
+#endif
     &compare_command, &import_command,  &export_command, &doctor_command,
 };
 
@@ -22,8 +22,7 @@ static void print_help(FILE *out)
           "Finds the stalls that a CPU profile and a GC log do not show.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  sudo stallscope record -p 4121 --duration 30s\n"
           "  stallscope analyze\n\n"
@@ -51,7 +50,7 @@ static int dispatch(int argc, char **argv, GError **error)
         argv[2] = "--help";
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i] && g_str_equal(word, commands[i]->name))
+        if (g_str_equal(word, commands[i]->name))
             return commands[i]->run(argc - 1, argv + 1, error);
 #ifndef HAVE_CAIRO
     if (g_str_equal(word, "plot")) {

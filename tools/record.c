@@ -14,8 +14,6 @@
 // As with env, since the other statuses belong to a launched command.
 enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-extern const struct command record_command;
-
 struct run {
     const struct record_options *options;
     struct target *target;

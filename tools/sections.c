@@ -4,11 +4,6 @@
 #include "analyzers/tally.h"
 #include "tools/render/verdict.h"
 
-extern const struct section convoys_section __attribute__((weak)),
-    memory_section __attribute__((weak)), phases_section __attribute__((weak)),
-    knee_section __attribute__((weak)), timeline_section __attribute__((weak)),
-    load_section __attribute__((weak)), flames_section __attribute__((weak));
-
 // In the order of the text report, where the verdict stands before them all.
 static const struct section *const sections[] = {
     &findings_section, &mmu_section,    &pauses_section, &convoys_section,   &stalls_section,
@@ -33,9 +28,9 @@ static void *findings_run(struct analysis *analysis)
     struct findings *findings = findings_new();
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         const struct section *section = sections[i];
-        if (section && !has_needs(analysis, section) && section->lacking.what)
+        if (!has_needs(analysis, section) && section->lacking.what)
             findings_unexamined(findings, section->lacking.what, section->lacking.why);
-        else if (section && section->find && has_needs(analysis, section))
+        else if (section->find && has_needs(analysis, section))
             section->find(analysis, findings);
     }
     return findings;
@@ -106,7 +101,7 @@ void study_free(struct study *study)
 static const struct section *find_section(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
-        if (sections[i] && g_str_equal(sections[i]->name, name))
+        if (g_str_equal(sections[i]->name, name))
             return sections[i];
     return NULL;
 }
@@ -121,8 +116,7 @@ bool sections_check(const char *only, GError **error)
         return true;
     g_autoptr(GString) choices = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
-        if (sections[i])
-            g_string_append_printf(choices, "%s%s", i ? ", " : "", sections[i]->name);
+        g_string_append_printf(choices, "%s%s", i ? ", " : "", sections[i]->name);
     return stall_fail(error, STALL_ERROR_USAGE, "--only: '%s' is not one of %s", unknown,
                       choices->str);
 }
@@ -130,7 +124,7 @@ bool sections_check(const char *only, GError **error)
 json_t *sections_build_one(struct analysis *analysis, const char *name)
 {
     const struct section *section = find_section(name);
-    return section && has_needs(analysis, section) ? section->build(analysis) : json_null();
+    return has_needs(analysis, section) ? section->build(analysis) : json_null();
 }
 
 json_t *sections_build(struct analysis *analysis, const char *only)
@@ -140,8 +134,8 @@ json_t *sections_build(struct analysis *analysis, const char *only)
     // The last of the table comes first here, since it says what the rest is about.
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         const struct section *section = sections[(i ? i : G_N_ELEMENTS(sections)) - 1];
-        if (section && (names ? g_strv_contains((const char *const *)names, section->name)
-                              : !section->on_request))
+        if (names ? g_strv_contains((const char *const *)names, section->name)
+                  : !section->on_request)
             json_object_set_new(document, section->name,
                                 sections_build_one(analysis, section->name));
     }
@@ -163,7 +157,7 @@ void sections_print(struct text *text, const json_t *document, const char *only)
     verdict_print(text, recording, json_object_get(document, "findings"));
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         const struct section *section = sections[i];
-        if (!section || (names && !g_strv_contains((const char *const *)names, section->name)))
+        if (names && !g_strv_contains((const char *const *)names, section->name))
             continue;
         const json_t *value = json_object_get(document, section->name);
         if (value && !json_is_null(value) && section->print)

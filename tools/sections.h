@@ -27,7 +27,8 @@ struct section {
 };
 
 extern const struct section recording_section, findings_section, hot_section, waits_section,
-    mmu_section, pauses_section, stalls_section;
+    mmu_section, pauses_section, stalls_section, convoys_section, memory_section, phases_section,
+    knee_section, timeline_section, flames_section, load_section;
 
 // A recording under analysis, with its leading process chosen: the one with the costliest finding,
 // else with most CPU time, among those that options.pid admits.
