@@ -107,7 +107,7 @@ static int run(int argc, char **argv, GError **error)
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "say what can be recorded here, and how to get the rest",
+    .summary = "Say what can be recorded here, and how to get the rest",
     .arguments = "",
     .examples = "  stallscope doctor\n"
                 "  sudo stallscope doctor -p 4121\n",

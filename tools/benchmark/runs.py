@@ -15,6 +15,7 @@ WORKLOADS = Path(__file__).resolve().parents[2] / "tests" / "workloads"
 RATE_HZ, STACK_BYTES = 10_000, 8192
 
 Command = Sequence[str | Path]
+ALIKE: Command = ["--budget", "off", "-F", str(RATE_HZ), "--stack-bytes", str(STACK_BYTES)]
 
 
 class Failure(Exception):
@@ -149,17 +150,18 @@ class Lab:
         return [program, str(round(seconds * switches_per_s / 2)),
                 str(max(0, round((1 / switches_per_s - switch_s) / step_s)))]
 
-    def ours(self, workload: Command, defaults: bool = False) -> Run:
+    def ours(self, workload: Command, options: Command = ALIKE, report: bool = False) -> Run:
         """Leaves its recording as ours.db."""
         file = self.folder / "ours.db"
         file.unlink(missing_ok=True)
-        alike = ["--budget", "off", "-F", str(RATE_HZ), "--stack-bytes", str(STACK_BYTES)]
-        recording = measure([self.stallscope, "record", "-o", file, *([] if defaults else alike),
-                             "--", *workload], rings=True)
-        run = profiled_run(recording, measure([self.stallscope, "analyze", file]), file)
-        facts = json.loads(measure([self.stallscope, "analyze", file, "--format", "json",
-                                    "--only", "recording"]).stdout)["recording"]
-        run.samples, run.lost, run.shed = facts["samples"], facts["lost"], shed_sources(file)
+        recording = measure([self.stallscope, "record", "-o", file, *options, "--", *workload],
+                            rings=True)
+        analyze: Command = [self.stallscope, "analyze", file]
+        run = profiled_run(recording, measure(analyze) if report else None, file)
+        run.shed = shed_sources(file)
+        if report:
+            facts = json.loads(measure([*analyze, "--format", "json", "--only", "recording"]).stdout)
+            run.samples, run.lost = facts["recording"]["samples"], facts["recording"]["lost"]
         return run
 
     def perf(self, workload: Command, switches: bool = False, report: bool = False) -> Run:
