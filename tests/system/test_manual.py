@@ -1,0 +1,141 @@
+"""Runs the commands and queries of the README, the manual and --help, and follows their links."""
+import gzip
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import SOURCE, executable, need, query, record, stallscope
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+EXAMPLE = SOURCE / "examples" / "late_thread.c"
+SERVICE = """
+void wait_for_threads(void) { for (int i = 0; i < 1000000; i++) {} }
+void collect(void) { wait_for_threads(); }
+int main(void) { collect(); }
+"""
+GCTRACE = "".join(
+    f"gc {n} @{n}.000s 1%: 0.5+2+1.5 ms clock, 1+0/1/0+3 ms cpu, 4->4->1 MB, 5 MB goal, 2 P\n"
+    for n in range(1, 6))
+GC_LOG = "".join(
+    f"[{n}.000s][info][gc] GC({n}) Pause Young (Normal) (G1 Evacuation Pause) 24M->4M(256M) 3.5ms\n"
+    for n in range(1, 6))
+PERF_SCRIPT = "api 41 [000] 7.000100: 1001001 cpu-clock:\n\t401000 serve+0x10 (/srv/api)\n\n"
+
+# What a reader would put in for their own service, or would wait for.
+STAND_INS = [
+    (r"\bsudo (--\S+ )?", ""),
+    (r"\bbuild/stallscope\b", "stallscope"),
+    (r"(-p|--pid) (PID|\d+)", r"\1 $TARGET"),
+    (r" --duration \S+", ""),
+    (r"\bstallscope record ", "stallscope record --force --duration 200ms "),
+    (r"(?<=--pause )\S+", "collect"),
+    (r"(?<=--sync )\S+", "wait_for_threads"),
+    (r"( record .* -- ).*", r"\1./service"),
+    (r"(?<=--from )\S+", "0.5s"),
+    (r"(?<=--to )\S+", "1.5s"),
+    (r"^perf script[^|]*\|", "cat perf.txt |"),
+    (r"\| (?!stallscope).*", ""),
+]
+
+
+def blocks(language):
+    for page in PAGES:
+        for name, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S):
+            if re.fullmatch(language, name):
+                yield page.name, text
+
+
+def commands_in(text):
+    pattern = r"^ *(?:\$ )?((?:sudo (?:--\S+ )?|perf script[^|\n]*\| )?(?:build/)?stallscope [a-z]+\b.*)"
+    lines = re.findall(pattern, text.replace("\\\n", ""), re.M)
+    return [re.split(r"  +", line)[0] for line in lines if "[OPTION" not in line]
+
+
+def documented_commands():
+    found = [line for _, text in blocks("sh|console|") for line in commands_in(text)]
+    page = (SOURCE / "docs" / "stallscope.1").read_text().partition(".EX\n")[2]
+    return sorted({*found, *commands_in(page.replace("\\-", "-").replace("\\(aq", "'"))})
+
+
+@pytest.fixture(scope="module")
+def samples():
+    """A folder with the example program, a recording of it, and a brief program to launch."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "service.c").write_text(SERVICE)
+        for source, level in [(EXAMPLE, "-O2"), (Path("service.c"), "-O0")]:
+            subprocess.run([need("gcc"), level, "-pthread", source, "-o", source.stem], cwd=folder,
+                           check=True)
+        record("--pause", "collect", "--sync", "wait_for_threads", "--", "./late_thread", cwd=folder)
+        yield Path(folder)
+
+
+def lay_out_inputs(command, samples):
+    shutil.copy(samples / "service", ".")
+    for name in {"stallscope-1.db", *re.findall(r"(?<!-o )(?<!\S)\w+\.db\b", command)}:
+        shutil.copy(samples / "out.db", name)
+    (wall_ns,), = query("SELECT wall_ns + start_ns - clock_ns FROM recording", file="stallscope-1.db")
+    rows = "".join(f"{wall_ns / 1e9 + n / 10:.3f},{10 * n},{5 * n}\n" for n in range(1, 19))
+    texts = {"gc.log": GC_LOG, "gctrace.txt": GCTRACE, "perf.txt": PERF_SCRIPT,
+             "pauses.txt": "100 5\n900 20\n", "load.csv": "time,load,cpu\n" + rows}
+    for name, text in texts.items():
+        Path(name).write_text(text)
+    Path("gc.log.gz").write_bytes(gzip.compress(GC_LOG.encode()))
+
+
+def run_as_written(command, samples, spawn):
+    for written, meant in STAND_INS:
+        command = re.sub(written, meant, command)
+    lay_out_inputs(command, samples)
+    environment = {**os.environ, "PATH": f"{executable().parent}:{os.environ['PATH']}",
+                   "TARGET": str(spawn(samples / "late_thread").pid if "$TARGET" in command else "")}
+    result = subprocess.run(["bash", "-o", "pipefail", "-c", command], env=environment, text=True,
+                            errors="replace", capture_output=True, timeout=100)
+    assert result.returncode in ((0, 3) if "--fail-if" in command else (0,)), (command, result.stderr)
+    written = re.search(r"(?:-o|--metrics) (\S+)", command)
+    assert os.path.getsize(written[1]) if written else result.stdout or result.stderr
+
+
+@pytest.mark.parametrize("command", documented_commands())
+def test_documented_command(command, samples, spawn):
+    run_as_written(command, samples, spawn)
+
+
+def test_examples_in_help(samples, spawn):
+    names = re.findall(r"^  ([a-z]+)  +\w", stallscope("--help").stdout, re.M)
+    assert len(names) == 8
+    for name in names:
+        examples = commands_in(stallscope(name, "--help").stdout.partition("Examples:")[2])
+        assert examples, name
+        for command in examples:
+            for path in Path().iterdir():
+                path.unlink()
+            run_as_written(command, samples, spawn)
+
+
+@pytest.mark.root
+def test_documented_queries(samples):
+    queries = list(blocks("sql"))
+    assert queries
+    for page, sql in queries:
+        result = subprocess.run([need("sqlite3"), "-bail", samples / "out.db", sql], text=True,
+                                capture_output=True, check=True)
+        assert result.stdout, (page, sql)
+
+
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", prose, re.M)]
+
+
+def test_links_lead_somewhere_and_every_page_is_in_the_readme():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
