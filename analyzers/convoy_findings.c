@@ -4,6 +4,8 @@
 #include "analyzers/tally.h"
 #include "analyzers/words.h"
 
+#define GROWTH_ADVICE "Look for a list, table or load that only grows."
+
 // The commonest stack of the commonest site, and that site's share; 0 if there is none.
 static uint32_t leading_stack(const struct recording *recording, const GArray *times, double *share)
 {
@@ -133,8 +135,8 @@ static void find_growth(const struct recording *recording, struct findings *find
                  &(struct finding){"growth", cost_of(convoy) / 2, headline,
                                    findings_text(findings, "It rose steadily for %s.",
                                                  words_duration(span_length(growth->span)).text),
-                                   "Look for a list, table or load that only grows.",
-                                   rise_slice(growth->span, GROWTH_SLICES - 1), holder_id});
+                                   GROWTH_ADVICE, rise_slice(growth->span, GROWTH_SLICES - 1),
+                                   holder_id});
 }
 
 static void find_convoy(struct analysis *analysis, struct findings *findings,
@@ -157,6 +159,30 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
                                    say_advice(analysis, convoy), worst_episode(convoy), holder_id});
     if (convoy->growing != GROWING_NOTHING)
         find_growth(recording, findings, convoy, holder_id);
+}
+
+static void find_long_growth(const struct recording *recording, struct findings *findings,
+                             const GArray *convoys)
+{
+    struct rise rise;
+    if (recording->expiry_count == 0 || !convoy_find_long_growth(recording, &rise))
+        return;
+    const struct convoy *worst = convoys->len ? &g_array_index(convoys, struct convoy, 0) : NULL;
+    const char *detail =
+        worst ? findings_text(
+                    findings,
+                    "That is by the summaries. Where detail was kept, most of it is for %s.",
+                    say_lock(findings, worst))
+              : "That is by the summaries, which do not say for which lock.";
+    findings_add(
+        findings,
+        &(struct finding){
+            "growth", worst ? cost_of(worst) / 2 : 0,
+            findings_text(
+                findings,
+                "Waiting for locks has grown over %s: from %.2f to %.2f threads on average.",
+                words_duration(span_length(rise.span)).text, rise.first, rise.last),
+            detail, GROWTH_ADVICE, rise_slice(rise.span, GROWTH_SLICES - 1)});
 }
 
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
@@ -204,4 +230,5 @@ void convoys_find(struct analysis *analysis, struct findings *findings)
     say_what_was_examined(analysis, findings);
     for (guint i = 0; i < convoys->len; i++)
         find_convoy(analysis, findings, &g_array_index(convoys, struct convoy, i));
+    find_long_growth(analysis->recording, findings, convoys);
 }

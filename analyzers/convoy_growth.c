@@ -1,7 +1,7 @@
 // Whether a convoy gets worse as the recording goes on: see convoys.h.
 #include "analyzers/convoys.h"
 
-#include "analyzers/tally.h"
+#include <math.h>
 
 #define RUN_GAP_NS (3 * NS_PER_MS / 2) // a sample or a switch may fall either side of a boundary
 
@@ -41,11 +41,24 @@ static GArray *leading_holds(const struct convoy *convoy, const struct recording
     return leading;
 }
 
+// A few stray waits long before a convoy that sets in at once must not pass for its slow beginning.
+static int64_t onset_of(const struct convoy *convoy, const GArray *waits)
+{
+    const struct lock_time *wait = (const struct lock_time *)waits->data,
+                           *last = wait + waits->len - 1;
+    for (int64_t sum_ns = 0; wait < last; wait++) {
+        sum_ns += wait->end_ns - wait->start_ns;
+        if (sum_ns >= GROWTH_ONSET_SHARE * convoy->wasted_ns)
+            break;
+    }
+    return wait->start_ns;
+}
+
 void convoy_find_growth(struct convoy *convoy, const struct recording *recording,
                         const GArray *waits, const GArray *holds)
 {
     struct span span = {
-        g_array_index(waits, struct lock_time, 0).start_ns,
+        onset_of(convoy, waits),
         g_array_index(convoy->episodes, struct episode, convoy->episodes->len - 1).end_ns};
     g_autoptr(GArray) leading = leading_holds(convoy, recording, holds);
     if (runs_grow(leading, span, true, &convoy->growth))
@@ -56,4 +69,30 @@ void convoy_find_growth(struct convoy *convoy, const struct recording *recording
         convoy->growing = GROWING_WAIT_LENGTH;
     else if (runs_grow(waits, span, false, &convoy->growth))
         convoy->growing = GROWING_WAITING;
+}
+
+bool convoy_find_long_growth(const struct recording *recording, struct rise *rise)
+{
+    double slices[GROWTH_SLICES] = {0};
+    int64_t slice_ns = span_length(recording->range) / GROWTH_SLICES;
+    static const char *const names[] = {"summary.spin", "summary.lock"};
+    for (size_t n = 0; slice_ns > 0 && n < G_N_ELEMENTS(names); n++) {
+        // Old readings are thinned, so each counts for the time since the one before.
+        double sums[GROWTH_SLICES] = {0};
+        int64_t previous_ns = recording->header.start_ns;
+        for (size_t i = 0; i < recording->reading_count; i++) {
+            const struct reading *reading = &recording->readings[i];
+            if (!g_str_equal(recording->series[reading->series_id].name, names[n]) ||
+                isnan(reading->value))
+                continue;
+            for (size_t s = 0; s < GROWTH_SLICES; s++)
+                sums[s] += reading->value *
+                           span_length(span_clip(rise_slice(recording->range, s),
+                                                 (struct span){previous_ns, reading->time_ns}));
+            previous_ns = reading->time_ns;
+        }
+        for (size_t s = 0; s < GROWTH_SLICES; s++)
+            slices[s] += sums[s] / slice_ns;
+    }
+    return rise_test(slices, recording->range, rise) && rise->last >= EPISODE_LEAST_WAITERS;
 }

@@ -14,6 +14,7 @@ struct inquiry {
     bool *threads; // by id: it held the lock, or waited for it
     const GArray
         *waited; // if no stack was seen to hold it: the set of times when any thread waited
+    const struct tally *leaves;  // in that case, from weigh_leaves
     const GArray *switch_stacks; // the set of times with a stack at each switch
     GArray *holds;
 };
@@ -37,6 +38,23 @@ static bool find_marks(struct inquiry *inquiry, uint32_t process_id)
     return any;
 }
 
+// By leaf function, four times its samples that do not wait, less those that do. It is negative for
+// a lock's own functions, whose few other samples are no sign of holding it.
+static struct tally *weigh_leaves(const struct inquiry *inquiry)
+{
+    struct tally *leaves = tally_new();
+    for (size_t t = 0; t < inquiry->timeline->lane_count; t++) {
+        uint32_t thread_id = inquiry->timeline->lanes[t].thread_id;
+        struct rows samples = inquiry->index->threads[thread_id].clock_samples;
+        for (size_t i = 0; inquiry->threads[thread_id] && i < samples.count; i++) {
+            const struct sample *sample = &inquiry->recording->samples[samples.at[i]];
+            tally_add(leaves, stack_leaf(inquiry->recording, sample->stack_id),
+                      sample->wait == WAIT_NONE ? 4 : -1);
+        }
+    }
+    return leaves;
+}
+
 static bool may_hold(const struct inquiry *inquiry, const struct sample *sample)
 {
     if (sample->wait != WAIT_NONE || (sample->address && sample->address != inquiry->lock->address))
@@ -45,7 +63,9 @@ static bool may_hold(const struct inquiry *inquiry, const struct sample *sample)
         return inquiry->stacks[sample->stack_id];
     struct wait_names names = wait_names_of(inquiry->recording, sample->stack_id);
     return ranges_contain(inquiry->waited, sample->time_ns) && names.role == NAMED_NOTHING &&
-           !names.spins && !ranges_contain(inquiry->timeline->stopped, sample->time_ns);
+           !names.spins &&
+           tally_get(inquiry->leaves, stack_leaf(inquiry->recording, sample->stack_id)) > 0 &&
+           !ranges_contain(inquiry->timeline->stopped, sample->time_ns);
 }
 
 static void add_running(struct inquiry *inquiry, uint32_t thread_id)
@@ -107,6 +127,8 @@ GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GAr
                               .holds = lock_times_new()};
     *seen = find_marks(&inquiry, analysis->process_id);
     inquiry.waited = *seen ? NULL : waited;
+    g_autoptr(Tally) leaves = *seen ? NULL : weigh_leaves(&inquiry);
+    inquiry.leaves = leaves;
     for (size_t i = 0; i < timeline->lane_count; i++) {
         if (!threads[timeline->lanes[i].thread_id])
             continue;

@@ -28,10 +28,12 @@
 // A figure grows if this share of the pairs of slices are in rising order, if it ends this many
 // times higher than it began, and if no one step makes this share of the rise.
 #define GROWTH_SLICES 8
-#define GROWTH_RISING_SHARE 0.85
-#define GROWTH_RATIO 1.8
+#define GROWTH_RISING_SHARE 0.89
+#define GROWTH_RATIO 2.0
 #define GROWTH_STEP_SHARE 0.7
 #define GROWTH_LEAST_NS (400 * NS_PER_MS)
+// The slices begin once this share of a convoy's waste has been seen.
+#define GROWTH_ONSET_SHARE 0.005
 
 // Spinning of unknown cause is mentioned at this share of the CPU time, and this total.
 #define UNKNOWN_SPIN_SHARE 0.05

@@ -68,3 +68,6 @@ GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GAr
 // Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
 void convoy_find_growth(struct convoy *convoy, const struct recording *recording,
                         const GArray *waits, const GArray *holds);
+
+// Whether the number of threads that wait for any lock grows, by a flight recorder's summaries.
+bool convoy_find_long_growth(const struct recording *recording, struct rise *rise);

@@ -9,7 +9,12 @@ struct wait_names {
     enum { NAMED_NOTHING, NAMED_LOCK, NAMED_IDLE, NAMED_UNEXAMINED } role;
     bool spins;    // one of those frames does nothing but spin
     bool may_spin; // one is a lock that spins in its own frame, if it is contended
-    uint32_t site; // for a lock, the canonical symbol of the function that asks for it
+    // A lock sleeps on another library's, so the address that it waits on is not its own.
+    bool is_nested;
+    bool is_primitive;  // the frame that has `role` is in the same module as the leaf
+    uint32_t frame_id;  // in the program's function; failing that, the leaf
+    uint32_t module_id; // of the frame that has `role`
+    uint32_t site; // the canonical symbol of the program's function; failing that, of that frame
 };
 
 // O(depth).

@@ -1,8 +1,9 @@
 #include "analyzers/waiting.h"
 
 #include "analyzers/ranges.h"
-#include "analyzers/tally.h"
 #include "analyzers/wait_names.h"
+
+#define NO_MODULE UINT32_MAX
 
 enum verdict { VERDICT_NONE, VERDICT_LOCK, VERDICT_IDLE, VERDICT_UNKNOWN };
 
@@ -31,9 +32,9 @@ struct sorting {
     uint8_t *kinds;
     bool is_decoded;      // the recorder looked at the code
     GHashTable *words;    // struct word, by address
-    GHashTable *sites;    // the index of the lock that a site's waiters wait for, by symbol
+    GHashTable *sites;    // the index of the lock that a site's waiters wait for, by site_key
     GPtrArray *waits;     // in order of arrival
-    bool *waiting_stacks; // by stack id
+    bool *waiting_frames; // by id: the program's code waited there
 };
 
 static guint hash_wait(const void *data)
@@ -141,7 +142,7 @@ static void note_wait(struct sorting *sorting, const struct sample *sample)
                             .names = wait_names_of(sorting->analysis->recording, sample->stack_id)};
         g_hash_table_add(sorting->waiting->by_wait, wait);
         g_ptr_array_add(sorting->waits, wait);
-        sorting->waiting_stacks[sample->stack_id] = true;
+        sorting->waiting_frames[wait->names.frame_id] = true;
     }
     wait->samples++;
     wait->sort = shows_a_lock(sample->wait) ? sample->wait : wait->sort;
@@ -168,7 +169,9 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
 {
     struct word *word = g_hash_table_lookup(sorting->words, GSIZE_TO_POINTER(wait->address));
     bool named = wait->names.role == NAMED_LOCK;
-    if (wait->names.role == NAMED_IDLE)
+    // A lock may back off in a timed wait on a condition variable.
+    bool backs_off = wait->sort == WAIT_YIELD && !word && wait->names.is_primitive;
+    if (wait->names.role == NAMED_IDLE && !backs_off)
         wait->verdict = VERDICT_IDLE;
     else if (wait->names.role == NAMED_UNEXAMINED)
         wait->verdict = VERDICT_NONE;
@@ -177,7 +180,8 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
     else if (wait->sort != WAIT_FUTEX_OTHER)
         wait->verdict = word ? VERDICT_IDLE : VERDICT_UNKNOWN;
 
-    if (wait->verdict != VERDICT_LOCK || !word || !(word->is_lock || word->is_shared))
+    if (wait->verdict != VERDICT_LOCK || wait->names.is_nested || !word ||
+        !(word->is_lock || word->is_shared))
         return;
     if (!word->lock)
         word->lock = add_lock(sorting, (struct lock){wait->address, wait->sort == WAIT_QUEUE,
@@ -185,11 +189,10 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
     wait->lock = word->lock;
 }
 
-static uint32_t site_of(const struct sorting *sorting, const struct waiter *wait)
+// One function may wait for two libraries' locks. `module_id` is NO_MODULE for one with no address.
+static void *site_key(const struct waiter *wait, uint32_t module_id)
 {
-    return wait->names.role == NAMED_LOCK
-               ? wait->names.site
-               : stack_site(sorting->analysis->recording, wait->stack_id);
+    return GSIZE_TO_POINTER((uint64_t)module_id << 32 | wait->names.site);
 }
 
 static int compare_waits(const void *left, const void *right)
@@ -207,21 +210,31 @@ static void judge_by_site(struct sorting *sorting)
     for (guint i = sorting->waits->len; i-- > 0;) {
         const struct waiter *wait = sorting->waits->pdata[i];
         if (wait->lock)
-            g_hash_table_insert(sorting->sites, GUINT_TO_POINTER(site_of(sorting, wait)),
+            g_hash_table_insert(sorting->sites, site_key(wait, wait->names.module_id),
                                 GUINT_TO_POINTER(wait->lock));
     }
     for (guint i = 0; i < sorting->waits->len; i++) {
         struct waiter *wait = sorting->waits->pdata[i];
         if (wait->lock || (wait->verdict != VERDICT_LOCK && wait->verdict != VERDICT_UNKNOWN))
             continue;
-        void *site = GUINT_TO_POINTER(site_of(sorting, wait));
+        void *site = site_key(wait, wait->names.module_id);
+        if (!g_hash_table_contains(sorting->sites, site))
+            site = site_key(wait, NO_MODULE);
         wait->lock = GPOINTER_TO_UINT(g_hash_table_lookup(sorting->sites, site));
         if (!wait->lock && wait->verdict == VERDICT_LOCK) {
-            wait->lock = add_lock(sorting, (struct lock){.by_name = !shows_a_lock(wait->sort)});
+            wait->lock =
+                add_lock(sorting, (struct lock){.by_name = wait->names.role == NAMED_LOCK});
             g_hash_table_insert(sorting->sites, site, GUINT_TO_POINTER(wait->lock));
         }
         wait->verdict = wait->lock ? VERDICT_LOCK : wait->verdict;
     }
+}
+
+// Not every sample on the way round a loop is recognised as waiting.
+static bool is_elsewhere(const struct sorting *sorting, const struct sample *sample)
+{
+    struct wait_names names = wait_names_of(sorting->analysis->recording, sample->stack_id);
+    return names.role != NAMED_LOCK && !sorting->waiting_frames[names.frame_id];
 }
 
 static void follow_threads(struct sorting *sorting)
@@ -241,8 +254,7 @@ static void follow_threads(struct sorting *sorting)
             lock_at(sorting, *lock)->departures +=
                 next != *lock && sample->wait == WAIT_FUTEX_OTHER;
             *lock = next;
-        } else if (*lock && !sorting->waiting_stacks[sample->stack_id] && counts(sorting, sample) &&
-                   wait_names_of(recording, sample->stack_id).role != NAMED_LOCK) {
+        } else if (*lock && counts(sorting, sample) && is_elsewhere(sorting, sample)) {
             lock_at(sorting, *lock)->departures++;
             *lock = 0;
         }
@@ -278,7 +290,7 @@ void waiting_classify(struct analysis *analysis, const GArray *stopped, uint8_t 
     g_autoptr(GHashTable) words = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_autofree bool *stacks = g_new0(bool, recording->stack_count);
+    g_autofree bool *frames = g_new0(bool, recording->frame_count);
     struct sorting sorting = {analysis,
                               stopped,
                               (struct waiting *)waiting_of(analysis),
@@ -287,7 +299,7 @@ void waiting_classify(struct analysis *analysis, const GArray *stopped, uint8_t 
                               words,
                               sites,
                               all,
-                              stacks};
+                              frames};
 
     // Until the last pass, any kind but KIND_WORKING only marks a sample that waits.
     for (size_t i = 0; i < recording->sample_count; i++) {

@@ -14,6 +14,7 @@ libstallscope_a_SOURCES += \
 	profiler/sources/lock_source.c \
 	profiler/sources/write_watch.c profiler/sources/write_watch.h \
 	profiler/stacks/critical.c profiler/stacks/critical.h \
+	profiler/stacks/flow.c profiler/stacks/flow.h \
 	profiler/stacks/futex.c profiler/stacks/futex.h \
 	profiler/stacks/instruction.h profiler/stacks/instruction_x86_64.c \
 	profiler/stacks/listing.c profiler/stacks/listing.h \
@@ -24,6 +25,7 @@ libstallscope_a_SOURCES += \
 	profiler/stacks/machine_memory.c \
 	profiler/stacks/queue_lock.c profiler/stacks/queue_lock.h \
 	profiler/stacks/red_zone.c profiler/stacks/red_zone.h \
+	profiler/stacks/retry.c profiler/stacks/retry.h \
 	profiler/stacks/spin.c profiler/stacks/spin.h \
 	tools/render/convoys_section.c
 

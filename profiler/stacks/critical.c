@@ -1,12 +1,12 @@
 #include "profiler/stacks/critical.h"
 
+#include "profiler/stacks/flow.h"
 #include "profiler/stacks/futex.h"
-#include "profiler/stacks/machine.h"
+#include "profiler/stacks/loop.h"
 
 #define PLACE_FRAMES 10 // wrappers of wrappers of a lock
 #define PLACE_LIMIT 64
-#define WALK_LIMIT 1000 // instructions
-#define LEAD_IN 12      // instructions before a write, in which its operand is set
+#define LEAD_IN 12 // instructions before a write, in which its operand is set
 
 struct place {
     uint64_t key;
@@ -40,25 +40,6 @@ void critical_free(struct critical *critical)
     g_free(critical);
 }
 
-// A walk through one function, from where it asks for the lock.
-struct walk {
-    GPtrArray *reached; // const struct instruction, in order of arrival
-    GHashTable *seen;
-    GHashTable *leading; // the addresses from which the lock is given up, unless it is asked for
-};
-
-static size_t successors(struct listing *listing, const struct instruction *instruction,
-                         uint64_t next[2])
-{
-    size_t count = 0;
-    if (instruction->operation == OP_JUMP || instruction->operation == OP_BRANCH)
-        next[count++] = listing_target(listing, instruction);
-    if (instruction->operation != OP_JUMP && instruction->operation != OP_RETURN &&
-        instruction->bytes)
-        next[count++] = instruction_end(instruction);
-    return count;
-}
-
 // Whether a thread was seen just after `instruction`, or in the function that it calls.
 static bool is_among(const GArray *places, const struct instruction *instruction)
 {
@@ -71,55 +52,28 @@ static bool is_among(const GArray *places, const struct instruction *instruction
     return false;
 }
 
-static bool asks_for_it(const struct critical *critical, const struct instruction *instruction)
+static enum flow_role role_of(const struct instruction *instruction, bool backwards,
+                              const void *data)
 {
-    return instruction->operation == OP_CALL
-               ? is_among(critical->entries, instruction)
-               : instruction->is_atomic && (instruction->operation == OP_SWAP ||
-                                            is_among(critical->entries, instruction));
-}
-
-static void walk_forwards(const struct critical *critical, uint64_t pc, struct walk *walk)
-{
-    g_hash_table_add(walk->seen, GSIZE_TO_POINTER(pc));
-    g_ptr_array_add(walk->reached, (void *)listing_at(critical->listing, pc));
-    for (guint i = 0; i < walk->reached->len && i < WALK_LIMIT; i++) {
-        const struct instruction *instruction = walk->reached->pdata[i];
-        uint64_t next[2];
-        // A call that both takes the lock and gives it up is judged in its own frame.
-        if (instruction->operation == OP_CALL && is_among(critical->entries, instruction))
-            continue;
-        if (instruction->bytes && is_among(critical->exits, instruction)) {
-            g_hash_table_add(walk->leading, GSIZE_TO_POINTER(instruction->address));
-            continue;
-        }
-        for (size_t n = successors(critical->listing, instruction, next); n-- > 0;)
-            if (g_hash_table_add(walk->seen, GSIZE_TO_POINTER(next[n])))
-                g_ptr_array_add(walk->reached, (void *)listing_at(critical->listing, next[n]));
-    }
+    const struct critical *critical = data;
+    // A call that both takes the lock and gives it up is judged in its own frame.
+    if (instruction->operation == OP_CALL && is_among(critical->entries, instruction))
+        return FLOW_BARRIER;
+    if (is_among(critical->exits, instruction))
+        return FLOW_GOAL;
+    // The way out of a spin loop leads through an attempt, but what comes before that is outside.
+    bool asks = instruction->is_atomic &&
+                (instruction->operation == OP_SWAP || is_among(critical->entries, instruction));
+    return backwards && asks ? FLOW_BARRIER : FLOW_PASS;
 }
 
 static void mark_from(struct critical *critical, uint64_t pc)
 {
-    g_autoptr(GPtrArray) reached = g_ptr_array_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
-    walk_forwards(critical, pc, &(struct walk){reached, seen, leading});
-    for (bool grew = g_hash_table_size(leading) > 0; grew;) {
-        grew = false;
-        for (guint i = reached->len; i-- > 0;) {
-            const struct instruction *instruction = reached->pdata[i];
-            uint64_t next[2];
-            bool leads = false;
-            for (size_t n = successors(critical->listing, instruction, next); n-- > 0;)
-                leads |= g_hash_table_contains(leading, GSIZE_TO_POINTER(next[n]));
-            if (!leads || g_hash_table_contains(leading, GSIZE_TO_POINTER(instruction->address)) ||
-                asks_for_it(critical, instruction))
-                continue;
-            grew = g_hash_table_add(leading, GSIZE_TO_POINTER(instruction->address));
-            g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction->address));
-            g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction_end(instruction) - 1));
-        }
+    g_autoptr(GPtrArray) inside = flow_between(critical->listing, pc, role_of, critical);
+    for (guint i = 0; i < inside->len; i++) {
+        const struct instruction *instruction = inside->pdata[i];
+        g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction->address));
+        g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction_end(instruction) - 1));
     }
 }
 
@@ -156,23 +110,34 @@ void critical_add_wait(struct critical *critical, const struct trace *trace)
     add_place(critical, critical->entries, trace);
 }
 
-// Instructions cannot be decoded backwards, but only one that ends here writes to this word.
+// Instructions cannot be decoded backwards. Where the function's start is unknown, it is taken
+// that only one which ends here writes to this word.
 static const struct instruction *find_write(struct listing *listing, const struct capture *capture,
                                             uint64_t word)
 {
     struct machine machine;
     machine_start(&machine, listing, capture);
+    g_autoptr(GPtrArray) function = listing_function(listing, machine.pc - 1);
+    for (guint i = 0; i < function->len; i++) {
+        const struct instruction *write = function->pdata[i];
+        if (instruction_end(write) == machine.pc)
+            return write->to.kind == OPERAND_MEMORY ? write : NULL;
+    }
     for (uint64_t bytes = INSTRUCTION_BYTES_LIMIT; bytes > 0; bytes--) {
         const struct instruction *write = listing_at(listing, machine.pc - bytes);
         if (write->bytes != bytes || write->to.kind != OPERAND_MEMORY)
             continue;
         struct value address = machine_address(&machine, &write->to);
-        bool lost_its_base =
-            write->to.base != NO_REGISTER && write->clobbers & REGISTER_BIT(write->to.base);
-        if (word - address.bits < write->to.bytes || lost_its_base || write->to.is_thread_local)
+        if (word - address.bits < write->to.bytes)
             return write;
     }
     return NULL;
+}
+
+static bool is_straight(const struct instruction *instruction)
+{
+    return instruction->operation > OP_STOP && instruction->operation < OP_JUMP &&
+           !instruction->is_atomic;
 }
 
 // An exchange has replaced its operand with what it found, so the code before it is followed.
@@ -183,7 +148,10 @@ static struct value written_value(struct listing *listing, const struct instruct
     machine_start_blank(&machine, listing, write->address);
     guint at = 0;
     g_ptr_array_find(function, write, &at);
-    for (guint i = at - MIN(at, LEAD_IN); i < at; i++)
+    guint first = at;
+    while (first > 0 && at - first < LEAD_IN && is_straight(function->pdata[first - 1]))
+        first--;
+    for (guint i = first; i < at; i++)
         machine_compute(&machine, function->pdata[i]);
     return machine_read(&machine, write, &write->from);
 }
@@ -203,14 +171,27 @@ static bool is_tested(struct listing *listing, const struct instruction *write)
     return sources & 1;
 }
 
-static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait)
+// An exchange of something unknown is an attempt if it found the lock free, or looks at what it
+// found, or is to be repeated.
+static bool is_attempt(struct listing *listing, const struct instruction *write,
+                       const struct capture *capture)
+{
+    struct machine start;
+    struct loop loop;
+    machine_start(&start, listing, capture);
+    return machine_read(&start, write, &write->from).bits == 0 || is_tested(listing, write) ||
+           loop_find(&start, &loop);
+}
+
+static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait,
+                     const struct capture *capture)
 {
     struct value value = written_value(listing, write);
     bool is_zero = value.known && value.bits == 0;
-    bool sleeps = wait == WAIT_FUTEX_LOCK || wait == WAIT_FUTEX_OTHER;
+    bool sleeps = wait == WAIT_FUTEX_LOCK;
     switch (write->operation) {
-    case OP_SWAP: // an attempt looks at what it found
-        return is_zero || (!value.known && !sleeps && !is_tested(listing, write));
+    case OP_SWAP:
+        return value.known ? is_zero : !is_attempt(listing, write, capture);
     case OP_COMPARE_SWAP:
         return is_zero;
     case OP_BIT_SET:
@@ -232,7 +213,8 @@ bool critical_add_write(struct critical *critical, enum wait wait, uint64_t word
     if (!write)
         return false;
     enum rwlock_call call = rwlock_call_of(trace);
-    bool is_release = call ? call == RWLOCK_UNLOCK : gives_up(critical->listing, write, wait);
+    bool is_release =
+        call ? call == RWLOCK_UNLOCK : gives_up(critical->listing, write, wait, capture);
     add_place(critical, is_release ? critical->exits : critical->entries, trace);
     return is_release;
 }

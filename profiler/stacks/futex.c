@@ -49,6 +49,8 @@ int syscall_number(struct listing *listing, const struct capture *capture,
         return -1;
     g_autoptr(GPtrArray) function = listing_function(listing, before->address);
     int64_t number = constant_before(function, pc, result_register);
+    if (number == SYS_nanosleep || number == SYS_clock_nanosleep)
+        return SYS_nanosleep;
     if (number >= 0)
         return number == SYS_futex || number == SYS_sched_yield ? (int)number : SYSCALL_OTHER;
     if (mentions_futex(function))
@@ -85,6 +87,11 @@ uint64_t futex_waited_on(const struct capture *capture)
                    word % sizeof(uint32_t) == 0
                ? word
                : 0;
+}
+
+bool futex_has_timeout(const struct capture *capture)
+{
+    return capture->registers.value[arch.syscall_arguments[3]] != 0;
 }
 
 enum rwlock_call rwlock_call_of(const struct trace *trace)

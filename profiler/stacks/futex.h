@@ -5,14 +5,15 @@
 
 #define SYSCALL_OTHER INT_MAX
 
-// SYS_futex, SYS_sched_yield or SYSCALL_OTHER for a thread that is in such a call or just back from
-// it, and -1 for one that is not. The kernel has overwritten the number, so it is sought in the
-// code.
+// SYS_futex, SYS_sched_yield, SYS_nanosleep or SYSCALL_OTHER for a thread that is in such a call or
+// just back from it, and -1 for one that is not. The kernel has overwritten the number, so it is
+// sought in the code.
 int syscall_number(struct listing *listing, const struct capture *capture,
                    const struct trace *trace);
 
 // For a thread in a futex call: the word that it waits on, or 0 if the call is not a wait.
 uint64_t futex_waited_on(const struct capture *capture);
+bool futex_has_timeout(const struct capture *capture);
 
 // A read-write lock of glibc's has its waiters sleep on other words than the one that it is taken
 // by, in a loop that is too long to follow, so it alone is known by name.

@@ -1,9 +1,11 @@
 #include "profiler/stacks/listing.h"
 
+#include <gelf.h>
 #include <sys/uio.h>
 
 #define INSTRUCTION_LIMIT 32768 // about 3 MiB
 #define FUNCTION_LIMIT_BYTES 16384
+#define SEGMENT_LIMIT 16
 #define JIT_LIFETIME_NS (2 * NS_PER_S) // a JIT reuses its memory without a word
 #define BLOCK_BYTES 256                // JIT code is read in aligned blocks, two at a time
 
@@ -101,6 +103,19 @@ const struct instruction *listing_at(struct listing *listing, uint64_t address)
 bool listing_peek(struct listing *listing, uint64_t address, uint64_t *pointer)
 {
     return read_memory(listing, address, pointer, sizeof *pointer) == sizeof *pointer;
+}
+
+bool listing_constant(const struct listing *listing, uint64_t pc, uint64_t address, void *buffer,
+                      size_t size)
+{
+    const struct mapping *mapping = space_find(listing->space, pc);
+    Elf *elf = mapping && mapping->binary ? binary_elf(mapping->binary) : NULL;
+    GElf_Phdr segment;
+    for (int i = 0; elf && i < SEGMENT_LIMIT && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && !(segment.p_flags & PF_W) &&
+            address - mapping->bias - segment.p_vaddr < segment.p_filesz)
+            return binary_read(mapping->binary, address - mapping->bias, buffer, size) == size;
+    return false;
 }
 
 uint64_t listing_target(struct listing *listing, const struct instruction *instruction)

@@ -23,6 +23,10 @@ const struct instruction *listing_at(struct listing *listing, uint64_t address);
 // Reads a pointer as it is now, which may be some time after the sample that led to it.
 bool listing_peek(struct listing *listing, uint64_t address, uint64_t *pointer);
 
+// Reads from the part that is never written of the file whose code is at `pc`.
+bool listing_constant(const struct listing *listing, uint64_t pc, uint64_t address, void *buffer,
+                      size_t size);
+
 // Where a jump or call leads, if that takes no register to tell; else 0.
 uint64_t listing_target(struct listing *listing, const struct instruction *instruction);
 

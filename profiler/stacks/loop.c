@@ -95,13 +95,13 @@ static enum visit end_round(struct machine *machine, struct search *search)
     uint32_t polled = polled_words(machine);
     if (!polled) // it is in an inner loop
         return VISIT_GO_ON;
-    if (machine->laps.count++ == 0) {
+    if (machine->laps.count++ == 0 || (machine->conduct.is_unsettled && machine->laps.count == 2)) {
         machine->laps.seen = machine->conduct.touched;
         machine->conduct = (struct conduct){0};
         return VISIT_GO_ON;
     }
     struct loop *loop = search->loop;
-    if (!(polled & ~machine->laps.seen) && only_waits(machine) &&
+    if (!(polled & ~machine->laps.seen) && !machine->conduct.is_unsettled && only_waits(machine) &&
         (!loop->found || machine->steps < loop->end.steps)) {
         loop->found = true;
         loop->end = *machine;

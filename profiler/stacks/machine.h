@@ -62,7 +62,8 @@ struct conduct {
     uint32_t tested_simply;   // by themselves, against a constant
     uint32_t tested_together; // against another of the shared ones
     unsigned pauses, yields, work, polls;
-    bool delays; // in an inner loop that neither pauses nor polls
+    bool is_unsettled; // an address could not be compared with the one before
+    bool delays;       // in an inner loop that neither pauses nor polls
     // The branches that were passed.
     unsigned turn_count;
     struct turn {
@@ -78,6 +79,8 @@ struct machine {
     uint64_t stack_address;
     size_t stack_bytes;
 
+    bool skips_calls; // they are taken to come back, and to have yielded
+
     uint64_t pc, calls; // `calls` tells chains of calls apart
     struct value registers[MACHINE_REGISTERS];
     struct flags flags;
@@ -86,6 +89,7 @@ struct machine {
     struct access accesses[ACCESS_LIMIT];
     uint32_t shared; // the accesses that are not plain reads of its own stack
     bool moved;      // an instruction went to two different addresses, as in a scan
+    bool guessed;    // it branched on something of its own that it did not know
     bool read_below; // it read below the stack pointer, where the copy does not reach
     struct conduct conduct;
     struct {

@@ -71,6 +71,7 @@ static enum fate do_branch(struct machine *machine, const struct instruction *br
         bool taken = counts && turn->passes[holds] ? !holds : holds;
         return go(machine, branch, taken, KNOWN_PASSES) ? FATE_ALIVE : FATE_ENDED;
     }
+    machine->guessed |= !(machine->flags.sources & machine->shared);
     // Loops branch backwards.
     bool first = (uint64_t)branch->to.constant <= branch->address;
     if (forks < FORK_LIMIT && turn->passes[first] < GUESSED_PASSES) {
@@ -116,6 +117,10 @@ static bool do_jump(struct machine *machine, const struct instruction *instructi
         machine->calls += bits_mix(instruction_end(instruction), 0);
     }
     machine->pc = target;
+    if (instruction->operation == OP_CALL && machine->skips_calls) {
+        machine->conduct.yields++;
+        return skip_function(machine, instruction);
+    }
     if (to->kind == OPERAND_CONSTANT)
         return true;
     // Reading the clock is a loop of its own, on a word that the kernel writes.

@@ -8,9 +8,9 @@
 void machine_start(struct machine *machine, struct listing *listing, const struct capture *capture)
 {
     const struct registers *registers = &capture->registers;
-    *machine =
-        (struct machine){listing, capture->stack, registers->value[arch.sp],
-                         capture->stack ? capture->stack_bytes : 0, registers->value[arch.pc]};
+    *machine = (struct machine){listing, capture->stack, registers->value[arch.sp],
+                                capture->stack ? capture->stack_bytes : 0,
+                                .pc = registers->value[arch.pc]};
     for (int i = 0; i < MACHINE_REGISTERS; i++)
         machine->registers[i] = registers->known & REGISTER_BIT(i)
                                     ? value_known(registers->value[i])
@@ -69,10 +69,11 @@ static uint32_t note_access(struct machine *machine, const struct instruction *i
         *access = (struct access){key, instruction, address, loaded};
     }
     // A pointer that the sample has in a register is a stand-in once it has been loaded again.
-    machine->moved |=
-        access->address.bits != address.bits && access->address.known == address.known;
-    if (access->address.known && !address.known)
-        access->address = address;
+    if (access->address.known && !address.known) {
+        *access = (struct access){key, instruction, address, loaded, access->effect};
+        machine->conduct.is_unsettled = true;
+    }
+    machine->moved |= access->address.bits != address.bits;
     access->effect = effect == EFFECT_LOAD ? access->effect : effect;
     machine->conduct.touched |= UINT32_C(1) << i;
     return UINT32_C(1) << i;
@@ -137,6 +138,20 @@ static void write_stack(struct machine *machine, uint64_t address, struct value 
         machine->moved = true;
 }
 
+static struct value read_memory(struct machine *machine, const struct instruction *instruction,
+                                const struct machine_operand *operand)
+{
+    struct value address = machine_address(machine, operand);
+    if (machine_is_on_stack(machine, address))
+        return read_stack(machine, instruction, address, operand->bytes);
+    uint64_t entry = 0; // of a jump table, as in an unoptimised switch on a memory order
+    if (operand->index != NO_REGISTER && address.known && operand->bytes <= WORD &&
+        listing_constant(machine->listing, instruction->address, address.bits, &entry,
+                         operand->bytes))
+        return value_known(entry);
+    return machine_share(machine, instruction, address, EFFECT_LOAD);
+}
+
 struct value machine_read(struct machine *machine, const struct instruction *instruction,
                           const struct machine_operand *operand)
 {
@@ -145,10 +160,7 @@ struct value machine_read(struct machine *machine, const struct instruction *ins
         value = operand->base == NO_REGISTER ? value_unknown(instruction->address, machine->steps)
                                              : machine->registers[operand->base];
     } else if (operand->kind == OPERAND_MEMORY) {
-        struct value address = machine_address(machine, operand);
-        value = machine_is_on_stack(machine, address)
-                    ? read_stack(machine, instruction, address, operand->bytes)
-                    : machine_share(machine, instruction, address, EFFECT_LOAD);
+        value = read_memory(machine, instruction, operand);
     }
     if (value.known && operand->kind != OPERAND_CONSTANT)
         value.bits = bits_cut(value.bits, operand->bytes);

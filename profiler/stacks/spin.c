@@ -4,10 +4,12 @@
 #include "profiler/stacks/loop.h"
 #include "profiler/stacks/queue_lock.h"
 #include "profiler/stacks/red_zone.h"
+#include "profiler/stacks/retry.h"
 
 #include <sys/syscall.h>
 
-#define SITE_FRAMES 4 // unoptimised C++ has its loop some calls above the load
+#define SITE_FRAMES 4   // unoptimised C++ has its loop some calls above the load
+#define RETRY_FRAMES 14 // a runtime's sleep is many calls deep
 #define SITE_LIMIT 65536
 #define LOOK_DOUBLINGS 5 // code that never waited is looked at once in 2^this samples
 // Steps that each sample earns for the first look at new code, and how many may be saved up.
@@ -23,16 +25,18 @@ struct site {
 
 struct spins {
     struct listing *listing;
-    GHashTable *sites;  // by key
-    GHashTable *queues; // (function, load) -> enum queue_kind, plus one
+    GHashTable *sites;   // by key
+    GHashTable *queues;  // (function, load) -> enum queue_kind, plus one
+    GHashTable *retries; // return address -> whether a lock is retried around that call, plus one
     int64_t credit_steps;
 };
 
 struct spins *spins_new(struct listing *listing)
 {
     struct spins *spins = g_new(struct spins, 1);
-    *spins = (struct spins){listing, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                            g_hash_table_new(NULL, NULL), STEPS_SAVED};
+    *spins =
+        (struct spins){listing, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                       g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), STEPS_SAVED};
     return spins;
 }
 
@@ -42,6 +46,7 @@ void spins_free(struct spins *spins)
         return;
     g_hash_table_unref(spins->sites);
     g_hash_table_unref(spins->queues);
+    g_hash_table_unref(spins->retries);
     g_free(spins);
 }
 
@@ -116,7 +121,7 @@ static bool merely_polls(const struct loop *loop)
     FOR_EACH_BIT(i, conduct->touched)
     if (loop->end.accesses[i].effect == EFFECT_STORE)
         return false;
-    return loop->polled & loop->end.shared;
+    return loop->polled & loop->end.shared && !loop->end.guessed;
 }
 
 static struct spin judge_loop(struct spins *spins, const struct loop *loop,
@@ -191,6 +196,25 @@ static struct spin judge_futex(struct spins *spins, struct site *site,
                          sizeof(uint32_t)};
 }
 
+static bool backs_off(struct spins *spins, const struct trace *trace)
+{
+    if (g_hash_table_size(spins->retries) >= SITE_LIMIT)
+        g_hash_table_remove_all(spins->retries);
+    for (size_t i = trace->first_user + 1; i < MIN(trace->count, trace->first_user + RETRY_FRAMES);
+         i++) {
+        void *key = GSIZE_TO_POINTER(trace->frames[i].pc);
+        int known = GPOINTER_TO_INT(g_hash_table_lookup(spins->retries, key));
+        if (!known) {
+            known = 1 + (trace->frames[i].is_return &&
+                         retry_surrounds(spins->listing, trace->frames[i].pc));
+            g_hash_table_insert(spins->retries, key, GINT_TO_POINTER(known));
+        }
+        if (known > 1)
+            return true;
+    }
+    return false;
+}
+
 struct spin spins_judge(struct spins *spins, const struct capture *capture,
                         const struct trace *trace)
 {
@@ -200,12 +224,18 @@ struct spin spins_judge(struct spins *spins, const struct capture *capture,
         return spin;
     spins->credit_steps = MIN(spins->credit_steps + STEPS_EARNED, STEPS_SAVED);
     struct site *site = find_site(spins, capture, trace);
-    if (site->syscall == SYS_futex)
-        return judge_futex(spins, site, capture, trace);
-    if ((site->syscall >= 0 && site->syscall != SYS_sched_yield) || !is_worth_a_look(spins, site) ||
-        listing_is_vdso(spins->listing, capture->registers.value[arch.pc]))
-        return spin;
-    spin = judge_code(spins, site, capture, trace);
-    site->has_waited |= spin.wait != WAIT_NONE;
+    if (site->syscall == SYS_futex) {
+        spin = judge_futex(spins, site, capture, trace);
+    } else if ((site->syscall < 0 || site->syscall == SYS_sched_yield) &&
+               is_worth_a_look(spins, site) &&
+               !listing_is_vdso(spins->listing, capture->registers.value[arch.pc])) {
+        spin = judge_code(spins, site, capture, trace);
+        site->has_waited |= spin.wait != WAIT_NONE;
+    }
+    bool pauses = spin.wait == WAIT_POLL && !spin.word;
+    bool sleeps = site->syscall == SYS_nanosleep ||
+                  (spin.wait == WAIT_FUTEX_OTHER && futex_has_timeout(capture));
+    if ((pauses || sleeps) && backs_off(spins, trace))
+        return (struct spin){site->syscall < 0 ? WAIT_SPIN : WAIT_YIELD};
     return spin;
 }

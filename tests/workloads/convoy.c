@@ -63,7 +63,7 @@ static struct lock *lock_of(const struct worker *worker)
 #define KINDS(each) \
     each(tas, word) each(ttas, fenced) each(nopause, word) each(cas, word) each(backoff, word) \
     each(delay, fenced) each(yield, word) each(hybrid, word) each(ticket, ticket) each(mcs, mcs) \
-    each(spin, spin) each(mutex, mutex) each(rwlock, rwlock) each(futex, futex)
+    each(spin, spin) each(mutex, mutex) each(rwlock, rwlock) each(futex, futex) each(sleepy, word)
 // clang-format on
 KINDS(WORKER)
 

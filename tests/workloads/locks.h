@@ -102,6 +102,12 @@ TAKE(yield)
         sched_yield();
 }
 
+TAKE(sleepy)
+{
+    while (atomic_exchange(&lock->word, 1))
+        usleep(200);
+}
+
 // It spins for a while before each yield.
 TAKE(hybrid)
 {
