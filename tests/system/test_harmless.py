@@ -1,19 +1,21 @@
 """A runtime's output and exit status are the same with the recorder, without it, and if it dies."""
 import subprocess
+import time
 
 import pytest
 from harness import MS, WORKLOADS, need, query, recorded_ns, start_recording, wait_until
-from probing import defined_uprobes, perf_map
+from probing import (defined_uprobes, perf_map, read_until_ready, release, release_to_end,
+                     start_waiting)
 from toolchains import dotnet_command, erlang_command, java_command
 
 pytestmark = pytest.mark.root
 
 COMMANDS = {
-    "jvm": lambda: [*java_command("Safepoints.java", "-Xmx128m"), "churn", 1500],
-    "dotnet": lambda: [*dotnet_command("Suspensions.cs"), "churn", 1500],
-    "erlang": lambda: [*erlang_command("beam_load.erl"), "garbage", 1500],
-    "node": lambda: [need("node"), WORKLOADS / "node_collect.js", "main", 1500],
-    "cpython": lambda: [need("/usr/bin/python3"), WORKLOADS / "python_collect.py", 5_000_000],
+    "jvm": lambda: [*java_command("Safepoints.java", "-Xmx128m"), "churn", 500],
+    "dotnet": lambda: [*dotnet_command("Suspensions.cs"), "churn", 500],
+    "erlang": lambda: [*erlang_command("beam_load.erl"), "garbage", 500],
+    "node": lambda: [need("node"), WORKLOADS / "node_collect.js", "main", 500],
+    "cpython": lambda: [need("/usr/bin/python3"), WORKLOADS / "python_collect.py", 1_500_000],
 }
 
 
@@ -24,12 +26,14 @@ def steady(output):
 
 @pytest.mark.parametrize("runtime", COMMANDS)
 def test_killed_recorder_changes_nothing(spawn, runtime):
-    target = spawn(*COMMANDS[runtime](), stderr=subprocess.STDOUT)
+    target = start_waiting(spawn, *COMMANDS[runtime](), stderr=subprocess.STDOUT)
     recorder = start_recording(spawn, "-p", target.pid)
-    wait_until(lambda: recorded_ns() > 100 * MS, "some of the run to be recorded")
+    wait_until(lambda: recorded_ns() > 100 * MS, "the recorder to settle")
+    release(target)
+    time.sleep(0.1)
     recorder.kill()
-    assert target.poll() is None
-    assert (steady(target.stdout.read()), target.wait()) == (["done"], 7)
+    assert steady(read_until_ready(target)) == []
+    assert (release_to_end(target), target.returncode) == ("done\n", 7)
     wait_until(lambda: not defined_uprobes(recorder.pid), "the probes to go")
 
 

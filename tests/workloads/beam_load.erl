@@ -1,18 +1,24 @@
-%% Usage: erl -noshell -run beam_load main light|table|garbage MILLISECONDS
+%% Usage: erl -noshell -run beam_load main light|table|garbage MILLISECONDS [wait]
 %% light wakes every millisecond for a little work. table has two processes write to one ETS table.
-%% garbage keeps the collector busy. It exits with status 7.
+%% garbage keeps the collector busy. With `wait` it prints "ready" and waits for a line, both before
+%% and after. It exits with status 7.
 -module(beam_load).
 -export([main/1]).
 
-main([Mode, Milliseconds]) ->
+main([Mode, Milliseconds | Wait]) ->
+    pause_for_test(Wait),
     End = erlang:monotonic_time(millisecond) + list_to_integer(Milliseconds),
     Table = ets:new(shared, [public]),
     Workers = [spawn_opt(fun() -> repeat(list_to_atom(Mode), Table, End) end,
                          [monitor, {scheduler, N}])
                || N <- lists:seq(1, erlang:system_info(schedulers_online))],
     [receive {'DOWN', Monitor, _, _, _} -> ok end || {_, Monitor} <- Workers],
+    pause_for_test(Wait),
     io:format("done~n"),
     halt(7).
+
+pause_for_test([]) -> ok;
+pause_for_test(_) -> io:get_line("ready\n").
 
 repeat(Mode, Table, End) ->
     step(Mode, Table),
