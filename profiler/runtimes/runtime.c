@@ -81,11 +81,10 @@ void runtime_write(const struct runtime *runtime, struct writer *writer)
 
 void runtime_write_builtin(const char *name, struct writer *writer)
 {
-    const struct embedded *native = find_embedded("native");
-    const struct embedded *files[] = {native, name ? find_embedded(name) : NULL};
-    size_t count = files[1] && files[1] != native ? 2 : 1;
-    for (size_t i = 0; i < count; i++) {
-        g_autoptr(Runtime) runtime = parse_embedded(files[i]);
+    for (const struct embedded *file = runtime_files; file->name; file++) {
+        if (file != find_embedded("native") && !(name && file == find_embedded(name)))
+            continue;
+        g_autoptr(Runtime) runtime = parse_embedded(file);
         runtime_write(runtime, writer);
     }
 }

@@ -154,9 +154,11 @@ static GPtrArray *load_runtimes(const char *choice, GError **error)
 static void *runtimes_open(struct session *session, GError **error)
 {
     const struct profiler_options *options = session_options(session);
+    g_autoptr(GPtrArray) known = load_runtimes(options->runtime, error);
+    if (!known)
+        return NULL;
     GError *cause = NULL;
-    g_autoptr(GPtrArray) known = load_runtimes(options->runtime, &cause);
-    struct user_pause *user = known ? user_pause_new(options, &cause) : NULL;
+    struct user_pause *user = user_pause_new(options, &cause);
     if (cause) {
         g_propagate_error(error, cause);
         return NULL;
