@@ -50,6 +50,7 @@ struct runtime {
     enum protocol protocol;
     int64_t stack_bytes; // copied where a pause or a stall begins; 0 for no stack
     GRegex *tiers;       // what to remove from JIT names, or NULL
+    uint32_t roles;      // that its frame rules give
 
     GPtrArray *directives; // struct directive, in the file's order
     GArray *rules;         // struct frame_rule

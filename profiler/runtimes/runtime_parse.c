@@ -62,6 +62,7 @@ static bool parse_frames_key(struct parser *parser, const struct ini_entry *entr
     int role;
     if (!keys_parse_word(role_names, 0, entry->key, &role, error))
         return false;
+    runtime->roles |= ROLE_BIT(role);
     const char *modules_text = ini_value(parser->group, "modules");
     g_auto(GStrv) modules = ini_split(modules_text ? modules_text : "*");
     for (char **symbol = symbols; *symbol; symbol++) {
