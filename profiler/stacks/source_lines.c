@@ -59,6 +59,20 @@ static Dwarf_Die *find_piece(GArray *pieces, uint64_t address)
     return piece && address < piece->end ? &piece->die : NULL;
 }
 
+// libdw 0.188 reads on past a last string that has no end. It has decompressed these by now.
+static bool strings_are_ended(Elf *elf)
+{
+    static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
+                                        ".zdebug_line_str"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        GElf_Shdr header;
+        Elf_Data *data = elf_file_data(elf_file_section(elf, names[i], &header));
+        if (data && ((const char *)data->d_buf)[data->d_size - 1] != '\0')
+            return false;
+    }
+    return true;
+}
+
 static bool read_sections(struct source_lines *lines, struct debug_sections *sections, int fd,
                           GError **error)
 {
@@ -71,6 +85,8 @@ static bool read_sections(struct source_lines *lines, struct debug_sections *sec
     if (!sections->dwarf)
         return stall_fail(error, STALL_ERROR_INPUT, "its DWARF cannot be read (%s)",
                           dwarf_errmsg(-1));
+    if (!strings_are_ended(sections->elf))
+        return stall_fail(error, STALL_ERROR_INPUT, "its DWARF is corrupt");
     elf_cntl(sections->elf, ELF_C_FDDONE);
     return true;
 }

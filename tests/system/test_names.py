@@ -267,6 +267,7 @@ def section(program, name):
     (".symtab", False, "symbol table is corrupt"),
     (".strtab", False, "symbol table is corrupt"),
     (".debug_info", True, "has no lines or inlined calls"),
+    (".debug_line_str", True, "DWARF is corrupt"),
 ])
 def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
     program = shapes("-g")
