@@ -7,6 +7,8 @@
 #include "tools/render/pictures.h"
 #include "tools/sections.h"
 
+#define TABLE_ROWS 10
+
 extern const struct command report_command;
 
 static json_t *load(const char *path, const struct input_options *range, GError **error)
@@ -16,6 +18,7 @@ static json_t *load(const char *path, const struct input_options *range, GError 
         return NULL;
     struct analysis_options options = ANALYSIS_DEFAULTS;
     options.pid = input->pid;
+    options.top = TABLE_ROWS;
     g_autoptr(Study) study = study_new(input->recording, &options);
     json_t *document = sections_build(study->analysis, NULL);
     pictures_add(document, study->analysis);

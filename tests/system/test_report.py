@@ -130,6 +130,17 @@ def test_dragging_selects_a_range_for_the_flame_graphs(page):
     assert set(page.frames()) == {"all", "main", "late"}
 
 
+def test_a_change_of_behaviour_is_on_the_first_screen(page):
+    scene = scenes.Scene(4 * S, ["main"])
+    scene.run(0, 0, 2 * S, "main;parse")
+    scene.run(0, 2 * S, 4 * S, "main;remap")
+    page.open(scene.save("a.db"))
+    change = page.one("#findings .change", "remap")
+    assert change.rect["y"] < 500
+    change.find_element("tag name", "button").click()
+    assert page.text("#selection") == "Selected: 2.000 s to 4.000 s (2 s)"
+
+
 def test_a_convoy_leads_to_its_holder_and_its_waiters(page):
     lock = hex(scenes.LOCK)
     page.open(scenes.queueing().save("a.db"))
@@ -251,6 +262,13 @@ def test_several_recordings_and_ones_with_little_in_them(page):
         assert "Not examined: pauses" in page.text("#findings")
         assert page.one("#utilization").is_displayed() == has_curves
         assert page.one("#flames").is_displayed() == has_flames
+
+
+def test_a_log_has_curves_and_pauses_but_no_stacks(page):
+    Path("pauses.csv").write_text("start,duration_ms\n1,40\n2,5\n3,5\n")
+    page.open("pauses.csv")
+    assert page.text("h1") == "pauses.csv" and "3 pauses took 50 ms" in page.text("#tables")
+    assert page.one("#utilization").is_displayed() and not page.one("#flames").is_displayed()
 
 
 def test_errors_leave_files_alone():

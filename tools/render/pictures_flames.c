@@ -139,6 +139,8 @@ static json_t *tree_json(const struct recording *recording, const GArray *calls)
 
 json_t *pictures_flames(struct analysis *analysis, const GArray *landmarks)
 {
+    if (analysis->recording->stack_count == 1) // only the placeholder, as in a log
+        return json_null();
     // A recording without times has one slice, and gives no edges.
     struct span span = timeline_of(analysis)->span;
     bool timed = span_length(span) > 0;

@@ -4,7 +4,6 @@
 "use strict";
 
 const details = (() => {
-    const ROWS = 10;
     const length = range => range.end_ns - range.start_ns;
     const timeColumn = (title, key) => ({title, number: true, text: row => words.duration(row[key])});
     const lengthColumn = {title: "Length", number: true, text: row => words.duration(length(row))};
@@ -18,7 +17,7 @@ const details = (() => {
 
     function addRows(parent, columns, rows) {
         if (rows.length)
-            addTable(parent, columns, rows.slice(0, ROWS));
+            addTable(parent, columns, rows);
     }
 
     function fillCause(cell, pause) {
@@ -71,10 +70,15 @@ const details = (() => {
     }
 
     function drawMemory(parent, memory) {
-        parent.append("p").text(`Verdict: ${memory.verdict} (source: ${memory.source})` +
-            (memory.bytes_per_s === null ? "." : `; ${words.number(memory.bytes_per_s)}B/s.`));
+        parent.append("p").text([
+            `Verdict: ${memory.verdict} (source: ${memory.source}).`,
+            memory.why_unknown,
+            memory.latency_ns !== null && `A load from memory typically took ${words.duration(memory.latency_ns)}.`,
+            memory.bytes_per_s !== null && `Traffic was ${words.measure(memory.bytes_per_s, "bytes/s")}.`,
+        ].filter(Boolean).join(" "));
         addRows(parent, [atColumn(() => ({})), lengthColumn, {title: "Verdict", text: episode => episode.verdict},
             {title: "Latency", number: true, text: ({latency_ratio: ratio}) => ratio && `×${ratio.toFixed(2)}`},
+            {title: "Evidence", text: episode => [episode.evidence, ...episode.hints].join(" ")},
         ], memory.episodes);
     }
 
@@ -83,6 +87,8 @@ const details = (() => {
     }
 
     function drawHot(parent, hot) {
+        if (page.now.recording.process_count > 1)
+            parent.append("p").attr("class", "faint").text("Over all processes, unless --pid chose one.");
         const share = (title, key) => ({title, number: true, text: row => words.percent(row[key])});
         addRows(parent, [share("Self", "self_share"), share("Total", "total_share"), symbolColumn("Function")], hot);
     }

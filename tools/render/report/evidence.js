@@ -34,10 +34,10 @@ const evidence = (() => {
         return [
             recording.subject && `Recorded from: ${recording.subject}`,
             recording.examined.length && `Examined: ${recording.examined.join(", ")}.`,
-            words.count(recording.samples, "sample") + (recording.cpu_ns === null ? "."
+            recording.samples && words.count(recording.samples, "sample") + (recording.cpu_ns === null ? "."
                 : ` stand for ${words.duration(recording.sampled_ns)} of CPU time; ` +
                   `the kernel counted ${words.duration(recording.cpu_ns)}.`),
-            `Stacks cut: ${recording.cut_stacks}, guessed: ${recording.guessed_stacks}. ` +
+            recording.samples && `Stacks cut: ${recording.cut_stacks}, guessed: ${recording.guessed_stacks}. ` +
                 `Records lost: ${recording.lost}.`,
             recording.cost_share !== null &&
                 `Recording cost the program about ${words.percent(recording.cost_share)} of its processors.`,

@@ -1,15 +1,17 @@
 // The first screen: what was recorded, and what was found.
-/* global page, words, emptied, addButton, instant */
+/* global page, words, emptied, addButton, addShowButton, instant */
 /* exported verdict */
 "use strict";
 
 const verdict = (() => {
     const WARNINGS = 3;
+    const CHANGES = 2;
 
     function drawTitle({name, subject, pid, runtime, start_ns, end_ns, origin_ns, processors, host, wall_ns}) {
         const title = name || subject || page.now.label;
         document.title = `${title}: stallscope report`;
-        d3.select("h1").text(`${title} (${pid === null ? "" : `pid ${pid}, `}${runtime})`);
+        const about = pid !== null ? ` (pid ${pid}, ${runtime})` : runtime !== "native" ? ` (${runtime})` : "";
+        d3.select("h1").text(title + about);
         d3.select("#subject").text([
             page.now.label,
             start_ns !== null && words.duration(end_ns - start_ns) +
@@ -37,6 +39,19 @@ const verdict = (() => {
         addButton(card.append("p").attr("class", "screen"), text, () => page.events.show(place));
     }
 
+    // A change of behaviour need not be a fault, but it is often what the reader came to look for.
+    function drawChanges(parent, changes) {
+        for (const phase of changes.slice(0, CHANGES)) {
+            const line = parent.append("p").attr("class", "change");
+            line.append("strong").text("A change at ");
+            addShowButton(line, phase);
+            line.append("span").text(` ${phase.summary}`);
+        }
+        if (changes.length > CHANGES)
+            parent.append("p").append("a").attr("href", "#details")
+                .text(`${words.count(changes.length - CHANGES, "more change")}, under Details`);
+    }
+
     function drawScope(parent, {examined, unexamined}, found) {
         if (!found) {
             parent = parent.append("article").attr("class", `finding ${unexamined.length ? "unknown" : "none"}`);
@@ -52,11 +67,12 @@ const verdict = (() => {
         any: () => true,
 
         draw() {
-            const {recording, findings} = page.now;
+            const {recording, findings, phases} = page.now;
             drawTitle(recording);
             const parent = emptied("#findings");
             findings.forEach((finding, index) => drawFinding(parent, finding, index));
             drawScope(parent, recording, findings.length > 0);
+            drawChanges(parent, (phases || []).slice(1));
             for (const warning of recording.warnings.slice(0, WARNINGS)) {
                 const line = parent.append("p").attr("class", "warning");
                 line.append("strong").text("Warning: ");
