@@ -49,6 +49,7 @@ class Run:
     file_bytes: int = 0
     samples: int = 0
     lost: int = 0
+    stacks_lost_percent: float = 0  # of the samples of every event
     shed: list[str] = field(default_factory=list)
 
 
@@ -120,6 +121,13 @@ def shed_sources(file: Path) -> list[str]:
             "SELECT DISTINCT source FROM coverage WHERE end_ns < (SELECT max(time_ns) FROM sample)")]
 
 
+def stacks_lost_percent(file: Path) -> float:
+    with contextlib.closing(sqlite3.connect(file)) as db:
+        kept, lost = db.execute("SELECT (SELECT count(*) FROM sample), total(count) FROM loss "
+                                "WHERE source IN ('samples', 'switch-stacks')").fetchone()
+    return float(100 * lost / (kept + lost))
+
+
 @dataclass
 class Lab:
     """The programs under test, and a folder for their files."""
@@ -158,7 +166,7 @@ class Lab:
                             rings=True)
         analyze: Command = [self.stallscope, "analyze", file]
         run = profiled_run(recording, measure(analyze) if report else None, file)
-        run.shed = shed_sources(file)
+        run.shed, run.stacks_lost_percent = shed_sources(file), stacks_lost_percent(file)
         if report:
             facts = json.loads(measure([*analyze, "--format", "json", "--only", "recording"]).stdout)
             run.samples, run.lost = facts["recording"]["samples"], facts["recording"]["lost"]
@@ -171,7 +179,8 @@ class Lab:
         events = ["-e", f"cpu-clock/freq={RATE_HZ}/"]
         if switches:
             events += ["-e", "context-switches/period=1/", "--switch-events",
-                       "-e", "sched:sched_wakeup/call-graph=no/"]
+                       "-e", "sched:sched_wakeup/call-graph=no/",
+                       "--mmap-pages", "8M"]  # as much as we have, or it drops a third
             perf = ["unshare", "--mount", *perf]  # or it would leave tracefs mounted
         recording = measure([*perf, "record", "-o", file, *events, "--call-graph",
                              f"dwarf,{STACK_BYTES}", "--", *workload], rings=True)
@@ -181,6 +190,8 @@ class Lab:
         run = profiled_run(recording, analysis, file)
         count = re.search(r"\((\d+) samples\)", recording.stderr)
         run.samples = int(count[1]) if count else 0
+        lost = re.search(r"samples and lost ([\d.]+)%", recording.stderr)  # said only above 5%
+        run.stacks_lost_percent = float(lost[1]) if lost else 0
         file.unlink()  # or the kernel would be writing it out during the next run
         return run
 
