@@ -11,6 +11,11 @@
 // Episodes are dated in steps of this length, and go on through a lull of this length.
 #define EPISODE_STEP_NS (10 * NS_PER_MS)
 #define EPISODE_LULL_NS (200 * NS_PER_MS)
+// A sleeping lock that is handed over only now and then, as between the stages of a parallel sort,
+// needs a greater share: below so many sleeps, and below a tenth of that.
+#define FEW_SLEEPS 200
+#define FEW_SLEEPS_SHARE 0.45
+#define VERY_FEW_SLEEPS_SHARE 0.60
 // A thread is among a lock's waiters if it waits this share of the time that the worst off does.
 #define WAITER_LEAST_SHARE 0.02
 // A lock changes hands if waiters are seen to leave it for other code this often.

@@ -1,5 +1,7 @@
 #include "analyzers/convoys.h"
 
+#include "analyzers/ranges.h"
+
 const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
                                      "wait_ns", "waiters", NULL};
@@ -12,6 +14,22 @@ static const char *name_of(const struct analysis *analysis, uint64_t address)
             return row->name;
     }
     return NULL;
+}
+
+static bool is_too_slight(struct analysis *analysis, const struct convoy *convoy)
+{
+    const GArray *switches = timeline_of(analysis)->known[KIND_WORKING].covered;
+    unsigned sleeps = 0;
+    for (guint i = 0; i < convoy->waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(convoy->waits, struct lock_time, i);
+        // Switches are shed only when there are very many.
+        if (!ranges_contain(switches, wait->start_ns))
+            return false;
+        sleeps += wait->activity == ACTIVITY_ASLEEP;
+    }
+    double least_share = sleeps < FEW_SLEEPS / 10 ? VERY_FEW_SLEEPS_SHARE : FEW_SLEEPS_SHARE;
+    return convoy->kind == LOCK_FUTEX && sleeps < FEW_SLEEPS &&
+           convoy->wasted_ns < least_share * convoy->busy_ns;
 }
 
 static void add_convoy(GArray *convoys, struct analysis *analysis, const struct lock *lock,
@@ -28,6 +46,10 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, const struct 
     for (guint i = 0; i < episodes->len; i++) {
         convoy.wasted_ns += g_array_index(episodes, struct episode, i).wasted_ns;
         convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
+    }
+    if (is_too_slight(analysis, &convoy)) {
+        g_array_unref(convoy.waits);
+        return;
     }
     g_autoptr(GArray) holds = holds_find(analysis, lock, waits, &convoy.holds_are_seen);
     convoy.holds = lock_times_within(holds, episodes);

@@ -22,6 +22,7 @@ struct word {
     uint32_t thread_id; // the first to wait on it
     bool is_shared;     // and there was another
     bool is_lock;       // by the code of some wait
+    bool is_named;      // a lock's own function waited on it
     uint32_t lock;
 };
 
@@ -156,6 +157,7 @@ static void note_wait(struct sorting *sorting, const struct sample *sample)
     }
     word->is_shared |= word->thread_id != sample->thread_id;
     word->is_lock |= shows_a_lock(sample->wait);
+    word->is_named |= wait->names.role == NAMED_LOCK && !wait->names.is_nested;
 }
 
 static uint32_t add_lock(struct sorting *sorting, struct lock lock)
@@ -175,7 +177,8 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
         wait->verdict = VERDICT_IDLE;
     else if (wait->names.role == NAMED_UNEXAMINED)
         wait->verdict = VERDICT_NONE;
-    else if (named || shows_a_lock(wait->sort) || (word && word->is_lock))
+    else if (named || shows_a_lock(wait->sort) ||
+             (word && (word->is_lock || (word->is_named && word->is_shared))))
         wait->verdict = VERDICT_LOCK;
     else if (wait->sort != WAIT_FUTEX_OTHER)
         wait->verdict = word ? VERDICT_IDLE : VERDICT_UNKNOWN;

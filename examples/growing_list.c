@@ -1,8 +1,8 @@
-// A spin-lock convoy that comes on slowly:  growing_list [SECONDS [--healthy]]
+// A spin-lock convoy that comes on slowly:  growing_list [SECONDS [--healthy | --slowly]]
 //
 // Writers hold a lock for a moment to log an event. A reader holds it while it walks a list of
 // buffers that never shrinks. A third kind of thread is busier than the reader, and never takes it.
-// With --healthy the list stays short.
+// With --healthy the list stays short, and with --slowly it takes a minute to grow long.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -92,7 +92,10 @@ static void *compress_logs(void *unused)
 int main(int argc, char **argv)
 {
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 3;
-    buffers_per_walk = argc > 2 && strcmp(argv[2], "--healthy") == 0 ? 1 : 30000;
+    const char *pace = argc > 2 ? argv[2] : "";
+    buffers_per_walk = strcmp(pace, "--healthy") == 0  ? 1
+                       : strcmp(pace, "--slowly") == 0 ? 1000
+                                                       : 30000;
     pthread_t threads[WRITERS + 2];
     for (int i = 0; i < WRITERS + 2; i++)
         pthread_create(&threads[i], NULL, i == 0 ? reader : i == 1 ? compress_logs : writer, NULL);

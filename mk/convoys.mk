@@ -32,3 +32,6 @@ libstallscope_a_SOURCES += \
 noinst_PROGRAMS += examples/growing_list
 examples_growing_list_LDADD =
 examples_growing_list_LDFLAGS =
+
+check_PROGRAMS += tests/unit/test_convoys tests/unit/test_spin
+tests_unit_test_convoys_SOURCES = tests/unit/test_convoys.c $(scene_sources)

@@ -141,16 +141,22 @@ static bool is_straight(const struct instruction *instruction)
 }
 
 // An exchange has replaced its operand with what it found, so the code before it is followed.
-static struct value written_value(struct listing *listing, const struct instruction *write)
+static struct value written_value(struct listing *listing, const struct instruction *write,
+                                  const struct capture *capture)
 {
     g_autoptr(GPtrArray) function = listing_function(listing, write->address);
-    struct machine machine;
-    machine_start_blank(&machine, listing, write->address);
     guint at = 0;
     g_ptr_array_find(function, write, &at);
+    struct capture before = *capture;
+    before.registers.known &= ~(uint64_t)write->clobbers;
     guint first = at;
     while (first > 0 && at - first < LEAD_IN && is_straight(function->pdata[first - 1]))
-        first--;
+        before.registers.known &=
+            ~(uint64_t)((const struct instruction *)function->pdata[--first])->clobbers;
+
+    struct machine machine;
+    machine_start(&machine, listing, &before);
+    machine.flags.known = false;
     for (guint i = first; i < at; i++)
         machine_compute(&machine, function->pdata[i]);
     return machine_read(&machine, write, &write->from);
@@ -164,11 +170,7 @@ static bool is_tested(struct listing *listing, const struct instruction *write)
     const struct instruction *next = write;
     for (int i = 0; i < LEAD_IN && machine_compute(&machine, next); i++)
         next = listing_at(listing, instruction_end(next));
-    // A function that returns the answer has it in the result register.
-    uint32_t sources = next->operation == OP_RETURN   ? machine.registers[result_register].sources
-                       : next->operation == OP_BRANCH ? machine.flags.sources
-                                                      : 0;
-    return sources & 1;
+    return next->operation == OP_BRANCH && machine.flags.sources & 1;
 }
 
 // An exchange of something unknown is an attempt if it found the lock free, or looks at what it
@@ -186,7 +188,7 @@ static bool is_attempt(struct listing *listing, const struct instruction *write,
 static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait,
                      const struct capture *capture)
 {
-    struct value value = written_value(listing, write);
+    struct value value = written_value(listing, write, capture);
     bool is_zero = value.known && value.bits == 0;
     bool sleeps = wait == WAIT_FUTEX_LOCK;
     switch (write->operation) {

@@ -119,17 +119,19 @@ static json_t *value_convoy(struct analysis *analysis, const struct convoy *conv
         json_decref(held);
         held = json_null();
     }
-    return json_pack(
-        "{ss so so ss so so si so so ss so si so so so so}", "kind", lock_kind_names[convoy->kind],
-        "address", value_text(address), "symbol", value_text(convoy->symbol), "found_by",
-        convoy->by_name ? "name" : "code", "wasted_ns", value_integer(convoy->wasted_ns), "share",
-        value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads", (int)convoy->threads,
-        "waiters", value_times(analysis, convoy->waits), "holders",
-        value_times(analysis, convoy->holds), "holder_evidence",
-        convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns", held, "episode_count",
-        (int)convoy->episodes->len, "episodes", value_episodes(analysis, convoy), "waiting",
-        value_crowd(timeline_of(analysis)->span, convoy->waits), "waits",
-        value_waits(analysis, convoy), "growth", value_growth(convoy));
+    return json_pack("{ss so so ss so so so si so so ss so si so so so so}", "kind",
+                     lock_kind_names[convoy->kind], "address", value_text(address), "symbol",
+                     value_text(convoy->symbol), "found_by", convoy->by_name ? "name" : "code",
+                     "wasted_ns", value_integer(convoy->wasted_ns), "woken_ns",
+                     value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
+                     value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads",
+                     (int)convoy->threads, "waiters", value_times(analysis, convoy->waits),
+                     "holders", value_times(analysis, convoy->holds), "holder_evidence",
+                     convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns", held,
+                     "episode_count", (int)convoy->episodes->len, "episodes",
+                     value_episodes(analysis, convoy), "waiting",
+                     value_crowd(timeline_of(analysis)->span, convoy->waits), "waits",
+                     value_waits(analysis, convoy), "growth", value_growth(convoy));
 }
 
 static json_t *build(struct analysis *analysis)
@@ -169,6 +171,11 @@ static void print_convoy(struct text *text, const json_t *convoy)
              words_instant(member_integer(worst, "start_ns"), text->origin_ns).text,
              words_instant(member_integer(worst, "end_ns"), text->origin_ns).text,
              member_integer(worst, "threads"));
+    int64_t woken_ns = member_integer(convoy, "woken_ns");
+    if (woken_ns >= member_integer(convoy, "wasted_ns") / 20)
+        text_row(text, STYLE_PLAIN,
+                 "  %s of it woken and waiting for a CPU, which the stalls count as runqueue",
+                 words_duration(woken_ns).text);
     const json_t *waits = json_object_get(convoy, "waits");
     if (!json_is_null(waits))
         text_row(text, STYLE_PLAIN, "  %s%" G_GINT64_FORMAT " sleeps: p50 %s, p99 %s, longest %s",

@@ -1,0 +1,198 @@
+#include "analyzers/convoys.h"
+#include "tests/unit/scene.h"
+
+#define LOCKS "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"
+#define MARK(letter, wait, address)                                                                \
+    "UPDATE sample SET wait = " #wait ", address = " #address                                      \
+    " WHERE stack_id = " SCENE_STACK(letter) ";"
+// Threads spin in x, sleep in W, and hold the lock in w. v is other work.
+#define SPIN_LOCK LOCKS MARK("x", 1, 4096) MARK("w", 0, 4096)
+#define MUTEX LOCKS MARK("W", 3, 4096) MARK("w", 0, 4096)
+#define NAMED(role, symbol) "INSERT INTO frame_rule VALUES ('rt', '" role "', '" symbol "', NULL);"
+
+// "3w2x" is "wwwxx", and "2(1w1x)" is "wxwx". Groups do not nest.
+static char *expand(const char *text)
+{
+    GString *line = g_string_new(NULL);
+    for (char *at = (char *)text; *at;) {
+        guint64 count = g_ascii_strtoull(at, &at, 10);
+        size_t length = *at == '(' ? strcspn(at, ")") + 1 : 1;
+        g_autofree char *inner = *at == '(' ? g_strndup(at + 1, length - 2) : NULL;
+        g_autofree char *part = inner ? expand(inner) : g_strndup(at, 1);
+        while (count-- > 0)
+            g_string_append(line, part);
+        at += length;
+    }
+    return g_string_free(line, false);
+}
+
+static json_t *report_of(const char *const threads[3], const char *pauses, const char *sql)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    struct scene scene = {.sql = sql};
+    for (size_t i = 0; i < 3 && threads[i]; i++)
+        g_ptr_array_add(lines, (void *)(scene.threads[i] = expand(threads[i])));
+    if (pauses)
+        g_ptr_array_add(lines, (void *)(scene.pauses = expand(pauses)));
+    return scene_json(&scene, NULL);
+}
+
+static const char *text_at(const json_t *report, const char *path)
+{
+    return json_string_value(scene_at(report, path));
+}
+
+static void test_what_is_a_convoy(void)
+{
+    static const struct {
+        const char *why, *threads[3], *pauses, *sql, *kind;
+        int64_t wasted_ms, idle_ms;
+    } cases[] = {
+        {"two take turns", {"20(5w5x)", "20(5x5w)"}, NULL, SPIN_LOCK, "spin", 200},
+        {"too short", {"8(5w5x)200v", "8(5x5w)200v"}, NULL, SPIN_LOCK},
+        {"too small a share", {"10(26v2w2x)", "10(26v2x2w)"}, NULL, SPIN_LOCK},
+        {"only one waits", {"20(5w5x)", "20(5v5w)"}, NULL, SPIN_LOCK},
+        {"a lock each",
+         {"20(5w5x)", "20(5x5w)"},
+         NULL,
+         SPIN_LOCK "UPDATE sample SET address = 4100 WHERE thread_id = 2 AND address"},
+        {"it never changes hands", {"200x", "200x"}, NULL, SPIN_LOCK, NULL, 0, 400},
+        {"polling for work",
+         {"20(5w5x)", "20(5x5w)"},
+         NULL,
+         LOCKS MARK("x", 5, 4096),
+         NULL,
+         0,
+         200},
+        {"under an idle frame",
+         {"20(5w5x)", "20(5x5w)"},
+         NULL,
+         SPIN_LOCK NAMED("idle", "rt.spin"),
+         NULL,
+         0,
+         200},
+        {"inside a pause", {"1v20(5w5x)1v", "1v20(5x5w)1v"}, "1 200p", SPIN_LOCK},
+        {"sleepers", {"20(5w5W)", "20(5W5w)"}, NULL, MUTEX, "futex", 200},
+        {"sleepers on a condition", {"20(5w5W)", "20(5W5w)"}, NULL, LOCKS MARK("W", 4, 4096)},
+        {"stages of a sort", {"10(14w6W)", "10(6W14w)"}, NULL, MUTEX},
+        {"the same share, handed over often",
+         {"120(2w1W)", "120(1W2w)"},
+         NULL,
+         MUTEX,
+         "futex",
+         240},
+        {"by name alone", {"20(5w5x)", "20(5x5w)"}, NULL, NAMED("lock", "rt.spin"), "spin", 200},
+        {"a name is not enough where the code says otherwise",
+         {"20(5w5x)", "20(5x5w)"},
+         NULL,
+         LOCKS NAMED("lock", "rt.spin")},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        g_autoptr(json_t) report = report_of(cases[i].threads, cases[i].pauses, cases[i].sql);
+        g_assert_cmpstr(text_at(report, "convoys/0/kind"), ==, cases[i].kind);
+        g_assert_cmpint(scene_ms(report, "convoys/0/wasted_ns"), ==, cases[i].wasted_ms);
+        g_assert_cmpint(scene_ms(report, "stalls/idle/total_ns"), ==, cases[i].idle_ms);
+        g_assert_cmpint(scene_at(report, "findings/kind=convoy") != NULL, ==,
+                        cases[i].kind != NULL);
+    }
+}
+
+static void test_lock_and_holder(void)
+{
+    const char *const threads[3] = {"300v20(2w3-5x)100v", "300v20(5x5w)100v", "600m"};
+    g_autoptr(json_t) report =
+        report_of(threads, NULL, SPIN_LOCK "INSERT INTO lock_name VALUES (1, 4096, 'table')");
+    g_assert_cmpstr(text_at(report, "convoys/0/address"), ==, "0x1000");
+    g_assert_cmpstr(text_at(report, "convoys/0/symbol"), ==, "table");
+    g_assert_cmpint(scene_ms(report, "convoys/0/episodes/0/start_ns"), ==, 300);
+    g_assert_cmpint(scene_ms(report, "convoys/0/episodes/0/end_ns"), ==, 500);
+    g_assert_cmpstr(text_at(report, "convoys/0/holder_evidence"), ==, "breakpoint");
+    g_assert_cmpstr(text_at(report, "convoys/0/holders/0/stack/0"), ==, "work");
+    g_assert_cmpint(scene_ms(report, "convoys/0/holders/0/ns"), ==, 200);
+    g_assert_cmpint(scene_ms(report, "convoys/0/held_ns/runnable"), ==, 60);
+    g_assert_null(scene_at(report, "convoys/0/holders/1"));
+
+    g_autoptr(json_t) named = report_of(threads, NULL, NAMED("lock", "rt.spin"));
+    g_assert_cmpstr(text_at(named, "convoys/0/found_by"), ==, "name");
+    g_assert_cmpstr(text_at(named, "convoys/0/holder_evidence"), ==, "likely");
+    g_assert_cmpstr(text_at(named, "convoys/0/holders/0/stack/0"), ==, "work");
+    g_assert_true(json_is_null(scene_at(named, "convoys/0/address")));
+}
+
+static void test_sleeps_are_counted(void)
+{
+    const char *const threads[3] = {"50(2w2W)10w", "50(2W2w)9W1w"};
+    g_autoptr(json_t) report = report_of(threads, NULL, MUTEX);
+    g_assert_cmpint(json_integer_value(scene_at(report, "convoys/0/waits/count")), ==, 101);
+    g_assert_cmpint(scene_ms(report, "convoys/0/waits/p50_ns"), ==, 2);
+    g_assert_cmpint(scene_ms(report, "convoys/0/waits/p99_ns"), ==, 2);
+    g_assert_cmpint(scene_ms(report, "convoys/0/waits/max_ns"), ==, 9);
+}
+
+static void test_rise(void)
+{
+    static const struct {
+        const char *why;
+        double slices[GROWTH_SLICES];
+        bool want;
+    } cases[] = {
+        {"steady", {1, 2, 3, 4, 5, 6, 7, 8}, true},
+        {"with noise", {1, 2.5, 2, 4, 5.5, 5, 7, 8}, true},
+        {"flat", {4, 4, 4, 4, 4, 4, 4, 4}},
+        {"slight", {10, 11, 12, 13, 14, 15, 16, 17}},
+        {"a step", {1, 1.1, 1.2, 5, 8, 8.1, 8.2, 8.3}},
+        {"erratic", {1, 2, 6, 3, 7, 2, 5, 8}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        struct rise rise;
+        g_assert_cmpint(rise_test(cases[i].slices, (struct span){0, NS_PER_S}, &rise), ==,
+                        cases[i].want);
+    }
+}
+
+static void test_growth_of_holds(void)
+{
+    const char *const waiter = "5(4x16v)5(6x14v)5(8x12v)5(10x10v)5(12x8v)5(14x6v)5(16x4v)5(17x3v)";
+    const char *const threads[3] = {
+        "5(4w16v)5(6w14v)5(8w12v)5(10w10v)5(12w8v)5(14w6v)5(16w4v)5(17w3v)", waiter, waiter};
+    g_autoptr(json_t) report = report_of(threads, NULL, SPIN_LOCK);
+    g_assert_cmpstr(text_at(report, "convoys/0/growth/of"), ==, "hold_ns");
+    g_assert_cmpint(scene_ms(report, "convoys/0/growth/first"), ==, 5);
+    g_assert_nonnull(scene_at(report, "findings/kind=growth"));
+}
+
+// A day of summaries, a minute apart, of which only the end has detail.
+static void test_growth_over_a_day(void)
+{
+    static const struct {
+        const char *waiters;
+        bool want;
+    } cases[] = {{"n / 1440.0", true}, {"0.5", false}, {"n / 144000.0", false}, {"n > 700", false}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *sql = g_strdup_printf(
+            LOCKS
+            "INSERT INTO recording (id, version, origin, start_ns, end_ns, complete)"
+            "  VALUES (1, '', 'record', -86400000000000, 100000000, 1);"
+            "INSERT INTO expiry VALUES (1, -86400000000000, 0);"
+            "INSERT INTO series VALUES (1, NULL, 'summary.spin', NULL, 'gauge', 'threads', 1);"
+            "WITH RECURSIVE m (n) AS (SELECT 1 UNION SELECT n + 1 FROM m WHERE n < 1440)"
+            "INSERT INTO reading SELECT 1, (n - 1440) * 60000000000, %s, NULL, NULL FROM m",
+            cases[i].waiters);
+        g_autoptr(json_t) report = report_of((const char *[3]){"100w"}, NULL, sql);
+        g_assert_cmpint(scene_at(report, "findings/kind=growth") != NULL, ==, cases[i].want);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/convoys/what-is-one", test_what_is_a_convoy);
+    g_test_add_func("/convoys/lock-and-holder", test_lock_and_holder);
+    g_test_add_func("/convoys/sleeps", test_sleeps_are_counted);
+    g_test_add_func("/convoys/rise", test_rise);
+    g_test_add_func("/convoys/growth-of-holds", test_growth_of_holds);
+    g_test_add_func("/convoys/growth-over-a-day", test_growth_over_a_day);
+    return g_test_run();
+}
