@@ -182,15 +182,17 @@ static void find_starved(struct analysis *analysis, struct findings *findings)
 static void find_nameless(struct analysis *analysis, struct findings *findings,
                           const struct group *group)
 {
+    const char *advice = NULL;
+    if (!analysis_has(analysis, SOURCE_SWITCHES))
+        advice = "Record the live program, with context switches, to name it.";
+    else if (timeline_of(analysis)->pauses.sampled)
+        advice = "Record as root, so that probes time the pauses, to name it.";
     findings_add(
         findings,
         &(struct finding){"straggler", group->total_ns,
                           findings_text(findings, "Waiting for threads to stop took most of %s.",
                                         group_words(analysis, findings, group, ", for")),
-                          "The recording does not show which thread was late.",
-                          analysis_has(analysis, SOURCE_SWITCHES)
-                              ? NULL
-                              : "Record the live program, with context switches, to name it.",
+                          "The recording does not show which thread was late.", advice,
                           worst_span(group)});
 }
 

@@ -98,13 +98,28 @@ void pool_free(struct pool *pool)
     g_free(pool);
 }
 
+// The kernel steps through a probed instruction on a page of its own. That is our cost, and is
+// noticeable in very short pauses.
+static bool is_in_probe(const struct recording *recording, uint32_t stack_id)
+{
+    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id) {
+        const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
+        if (recording->modules[frame->module_id].kind == MODULE_FILE)
+            return false;
+        if (g_str_equal(recording->symbols[stack_leaf(recording, id)].name, "[uprobes]"))
+            return true;
+    }
+    return false;
+}
+
 void pause_work_pool(struct pause_work *work, const struct stop *stop, struct span part,
                      struct pool *pool)
 {
     struct rows samples = samples_in(work, stop, part);
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &work->recording->samples[samples.at[i]];
-        if (bystanders_include(work->bystanders, stop, sample))
+        if (bystanders_include(work->bystanders, stop, sample) ||
+            is_in_probe(work->recording, sample->stack_id))
             continue;
         bool spins = sample_spins(work->recording, sample);
         tally_add(spins ? pool->spinning : pool->working,

@@ -132,6 +132,10 @@ static void emit(struct walk *walk, struct span span, enum thread_state next)
     default:
         return;
     }
+    // The program loses nothing while a runtime's timer or spare worker waits for a CPU.
+    if (segment.activity == ACTIVITY_RUNNABLE &&
+        walk->recording->stacks[segment.stack_id].roles & ROLE_BIT(ROLE_SPARE))
+        segment.kinds |= KIND_BIT(KIND_IDLE);
     segments_push(walk->segments, segment);
 }
 

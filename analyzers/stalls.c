@@ -46,8 +46,8 @@ struct crowd {
 static unsigned classify(const struct segment *segment, G_GNUC_UNUSED const void *unused)
 {
     bool wanting = !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
-    bool queued =
-        segment->kind == KIND_RUNQUEUE && span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
+    bool queued = segment->kind == KIND_RUNQUEUE && !(segment->kinds & KIND_BIT(KIND_IDLE)) &&
+                  span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
     return (unsigned)(segment->activity == ACTIVITY_RUNNING) << RUNNING |
            (unsigned)queued << QUEUED | (unsigned)wanting << WANTING;
 }

@@ -25,6 +25,7 @@ static const char *const stacks[128] = {
     ['W'] = "main checkpoint rt.wait",
     ['S'] = "main rt.stopped",
     ['I'] = "main query rt.spare",
+    ['u'] = "[uprobes]",
     ['T'] = "main tick rt.sleep",
     ['D'] = "main collect flush rt.sleep",
     ['F'] = "main touch rt.fault rt.read",

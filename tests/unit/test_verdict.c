@@ -221,6 +221,7 @@ static void test_findings(void)
           "INSERT INTO coverage (source, evidence, start_ns) VALUES ('pauses', 'sampled', 0);"},
          "pause",
          "mark (100%)"},
+        {{"", {"wwwwwwwwww", "I^^^^^^^iI"}}, ""},
         // Threads that only take turns on their CPUs miss nothing.
         {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
         {{"",

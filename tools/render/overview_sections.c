@@ -190,7 +190,7 @@ static void print_recording(struct text *text, const json_t *recording)
                            member_integer(recording, "guessed_stacks"),
                            member_integer(recording, "lost"));
     if (member_real(recording, "cost_share") >= 0)
-        g_string_append_printf(line, " Recording cost the program about %s of its processors.",
+        g_string_append_printf(line, " Estimated cost to the program: %s of its processors.",
                                words_percent(member_real(recording, "cost_share")).text);
     text_paragraph(text, STYLE_PLAIN, "  ", "%s", line->str);
 
