@@ -41,6 +41,7 @@ def test_a_name_that_is_written_after_the_code_ran():
     assert within("late") and "[jit]" not in {s.names[0] for s in samples() if s.names}
 
 
+@pytest.mark.speed
 @pytest.mark.parametrize("between", [[], ["truncate"]], ids=["appended", "rewritten"])
 def test_replaced_code_has_the_name_of_its_time(between):
     runs = record_steps("anon", "name=old", "run=400", *between, "name=new", "run=400")
