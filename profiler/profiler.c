@@ -12,6 +12,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+// A flood of records must not keep the budget, the polls and the commits waiting.
+#define TAKE_SLICE_NS (100 * NS_PER_MS)
 #define TICK_SLACK_NS (2 * NS_PER_MS) // a tick that is nearly due does not wait a whole round
 
 extern const struct source_class clock_source, switch_source, runtime_source, sleep_source,
@@ -184,11 +186,11 @@ static void on_gap(void *data, const struct gap *gap)
     losses_add(&profiler->losses, &profiler->session, gap);
 }
 
-static void take_records(struct profiler *profiler)
+static void take_records(struct profiler *profiler, int64_t deadline_ns)
 {
     struct session *session = &profiler->session;
-    int64_t horizon_ns =
-        drain_take(session->drain, &(struct queue_reader){on_record, on_gap, profiler});
+    int64_t horizon_ns = drain_take(
+        session->drain, &(struct queue_reader){on_record, on_gap, profiler, deadline_ns});
     session->horizon_ns = MAX(session->horizon_ns, horizon_ns);
     listeners_advance(session->listeners, session->horizon_ns);
     if (profiler->losses.tasks_are_stale) {
@@ -200,7 +202,7 @@ static void take_records(struct profiler *profiler)
 void profiler_tick(struct profiler *profiler)
 {
     struct session *session = &profiler->session;
-    take_records(profiler);
+    take_records(profiler, clock_now_ns() + TAKE_SLICE_NS);
     for (guint i = 0; i < session->sources->len; i++) {
         struct open_source *source = &g_array_index(session->sources, struct open_source, i);
         int64_t now_ns = clock_now_ns();
@@ -249,7 +251,7 @@ void profiler_stop(struct profiler *profiler)
     tasks_poll(session->tasks, end_ns);
     listeners_quiet(session->listeners);
     drain_stop(session->drain, end_ns);
-    take_records(profiler);
+    take_records(profiler, 0);
     listeners_end(session->listeners, end_ns);
     SESSION_NOTIFY(session, stop, end_ns)
     spending_close(session);

@@ -1,5 +1,8 @@
 #include "profiler/events/queue.h"
 
+#include "profiler/events/clock.h"
+
+#define CLOCK_STRIDE 64 // records taken for each look at the clock
 #define CHUNK_BYTES (256 << 10)
 #define SPARE_CHUNKS 16        // kept for reuse; more are freed
 #define RECORD_TYPE_GAP 0xffff // in a header of our own, before a struct gap
@@ -163,6 +166,9 @@ int64_t queue_take(struct queue *queue, const struct queue_reader *reader)
     guint done = 0;
     for (; done < queue->waiting->len; done++) {
         const struct entry *entry = &g_array_index(queue->waiting, struct entry, done);
+        if (reader->deadline_ns && done % CLOCK_STRIDE == CLOCK_STRIDE - 1 &&
+            clock_now_ns() > reader->deadline_ns)
+            horizon_ns = MIN(horizon_ns, entry[-1].time_ns + 1);
         if (entry->time_ns >= horizon_ns)
             break;
         const struct perf_event_header *header = (void *)(entry->chunk->bytes + entry->offset);

@@ -18,6 +18,7 @@ struct queue_reader {
     void (*record)(void *data, enum stream stream, struct record *record);
     void (*gap)(void *data, const struct gap *gap); // in order of its start
     void *data;
+    int64_t deadline_ns; // when to leave the rest for the next take; 0 for never
 };
 
 struct queue *queue_new(size_t limit_bytes);
@@ -32,5 +33,6 @@ void queue_put_gap(struct queue *queue, const struct gap *gap);
 void queue_publish(struct queue *queue, int64_t horizon_ns);
 
 // For the one thread that takes. Passes on what lies before the horizon, and returns the horizon.
+// At the reader's deadline, the horizon is brought back to where it has got.
 // A record that broke the promise is passed on late.
 int64_t queue_take(struct queue *queue, const struct queue_reader *reader);

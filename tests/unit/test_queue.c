@@ -85,6 +85,27 @@ static void test_bound(void)
     queue_free(queue);
 }
 
+static void test_deadline(void)
+{
+    struct queue *queue = queue_new(8 << 20);
+    g_autoptr(GString) want = g_string_new(NULL), log = g_string_new(NULL);
+    for (int i = 0; i < 500; i++) {
+        put(queue, STREAM_PROBES, i / 5, 0);
+        g_string_append_printf(want, "%d:0 ", i / 5);
+    }
+    queue_publish(queue, 100);
+
+    int takes = 0;
+    for (int64_t horizon_ns = 0; horizon_ns < 100; takes++) {
+        horizon_ns = queue_take(queue, &(struct queue_reader){log_record, log_gap, log, 1});
+        g_autofree char *next = g_strdup_printf("%d:", (int)horizon_ns);
+        g_assert_true(horizon_ns == 100 || g_str_has_prefix(want->str + log->len, next));
+    }
+    g_assert_cmpint(takes, >, 1);
+    g_assert_cmpstr(log->str, ==, want->str);
+    queue_free(queue);
+}
+
 static void test_short_records(void)
 {
     g_autoptr(GArray) words = make_sample(1, 8);
@@ -99,6 +120,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/queue/time-order", test_time_order);
     g_test_add_func("/queue/bound", test_bound);
+    g_test_add_func("/queue/deadline", test_deadline);
     g_test_add_func("/queue/short-records", test_short_records);
     return g_test_run();
 }
