@@ -184,7 +184,7 @@ void level_add(struct level *level, double other)
 
 void level_subtract(struct level *level, double other)
 {
-    level->value = isnan(other) ? level->value : MAX(0, level->value - other);
+    level->value = isnan(other) ? NAN : MAX(0, level->value - other);
 }
 
 void level_divide(struct level *level, double other)

@@ -25,7 +25,7 @@ const GArray *levels_of(struct analysis *analysis, const char *name);
 // New levels: those of `a`, each changed by `mix`, which is given the mean of `b` over it. That is
 // NAN where `b` is unknown; a level whose value becomes NAN, or whose weight 0, is left out.
 GArray *levels_mix(const GArray *a, const GArray *b, void (*mix)(struct level *, double other));
-// What `mix` may be. The first two leave a level as it is where `other` is unknown.
+// What `mix` may be. Only the first keeps a level where `other` is unknown.
 void level_add(struct level *level, double other);
 void level_subtract(struct level *level, double other); // never below 0
 void level_divide(struct level *level, double other);   // weighted by `other`

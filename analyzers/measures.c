@@ -91,8 +91,9 @@ static GArray *fixed_levels(struct analysis *analysis, enum measure_id id)
         return g_array_ref((GArray *)first);
     g_autoptr(GArray) mixed =
         levels_mix(first, levels_of(analysis, recipes[id].other), recipes[id].mix);
-    return id == MEASURE_OTHERS_CPU
-               ? levels_mix(mixed, levels_of(analysis, SERIES_RECORDER_CPU), level_subtract)
+    const GArray *recorder = levels_of(analysis, SERIES_RECORDER_CPU);
+    return id == MEASURE_OTHERS_CPU && recorder->len > 0
+               ? levels_mix(mixed, recorder, level_subtract)
                : g_steal_pointer(&mixed);
 }
 

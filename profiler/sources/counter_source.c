@@ -268,7 +268,10 @@ static void counters_stop(void *data, int64_t end_ns)
     struct writer *writer = session_writer(self->session);
     for (guint i = 0; i < self->all->len; i++) {
         struct counter *counter = self->all->pdata[i];
-        read_counter(writer, counter, end_ns);
+        // A recorder that lags stops well after `end_ns`, and only a dead target's counts stood
+        // still.
+        bool stood_still = counter->follows_target && session_processes(self->session)->len == 0;
+        read_counter(writer, counter, stood_still ? end_ns : INT64_MAX);
         if (counter->value == 0 && g_str_equal(counter->series.name, SERIES_EVENT))
             writer_note(writer, NOTE_LIMIT, 0, NONE,
                         "The event '%s' is unavailable: it opened but never counted, which a "

@@ -87,14 +87,15 @@ static const char *read_start(struct system *self, const char *path)
     return self->text;
 }
 
-// Raises the account to the process's totals now, and the target's by as much if `counts`.
-static void settle(struct system *self, const struct live_process *process, struct account *account,
+// Raises the account to the process's totals now, and the target's by as much if `counts`. False if
+// the process is gone.
+static bool settle(struct system *self, const struct live_process *process, struct account *account,
                    bool counts)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/stat", (pid_t)process->row.pid);
     struct process_usage usage = {0};
-    usage_parse_process(read_start(self, path), &usage);
+    bool is_there = usage_parse_process(read_start(self, path), &usage);
     int64_t cpu_ns = proc_cpu_ns((pid_t)process->row.pid);
     if (cpu_ns == NONE) // it is gone, and only its switch records can tell
         cpu_ns = process->cpu_before_ns + MAX(process->row.cpu_ns, process->switched_cpu_ns);
@@ -105,6 +106,7 @@ static void settle(struct system *self, const struct live_process *process, stru
         account->totals[i] += rise;
         self->totals[i] += counts ? rise : 0;
     }
+    return is_there;
 }
 
 static struct account *account_of(struct system *self, const struct live_process *process)
@@ -138,12 +140,14 @@ static gboolean has_ended(G_GNUC_UNUSED void *pid, void *account, G_GNUC_UNUSED 
     return ((const struct account *)account)->ended;
 }
 
-static void read_all(struct system *self, int64_t limit_ns)
+static void read_all(struct system *self)
 {
     g_hash_table_foreach_remove(self->accounts, has_ended, NULL);
     const GPtrArray *processes = session_processes(self->session);
+    bool any_left =
+        false; // if not, the target's last moments are unknown, and must not read as idle
     for (guint i = 0; i < processes->len; i++)
-        settle(self, processes->pdata[i], account_of(self, processes->pdata[i]), true);
+        any_left |= settle(self, processes->pdata[i], account_of(self, processes->pdata[i]), true);
     int64_t now_ns = session_clock_ns(), *totals = self->totals;
 
     struct machine_usage machine = usage_parse_machine(read_start(self, "/proc/stat"));
@@ -154,10 +158,10 @@ static void read_all(struct system *self, int64_t limit_ns)
     totals[PRESSURE_CPU] = usage_parse_pressure(read_start(self, "/proc/pressure/cpu"));
     totals[PRESSURE_MEMORY] = usage_parse_pressure(read_start(self, "/proc/pressure/memory"));
     totals[PRESSURE_IO] = usage_parse_pressure(read_start(self, "/proc/pressure/io"));
-    for (enum total i = 0; i < TOTALS; i++)
+    for (enum total i = any_left ? 0 : TARGET_TOTALS; i < TOTALS; i++)
         if (totals[i] != NONE)
-            polling_put_value(session_writer(self->session), &self->series[i],
-                              MIN(now_ns, limit_ns), (double)totals[i]);
+            polling_put_value(session_writer(self->session), &self->series[i], now_ns,
+                              (double)totals[i]);
 }
 
 static void system_tick(void *data, int64_t now_ns)
@@ -165,15 +169,16 @@ static void system_tick(void *data, int64_t now_ns)
     struct system *self = data;
     if (now_ns >= self->due_ns) {
         int64_t before_ns = polling_cpu_ns();
-        read_all(self, INT64_MAX);
+        read_all(self);
         self->due_ns = polling_due_ns(now_ns, polling_cpu_ns() - before_ns);
     }
     others_poll(self->others, now_ns);
 }
 
-static void system_stop(void *data, int64_t end_ns)
+// A recorder that lags stops well after `end_ns`, and the totals are of now.
+static void system_stop(void *data, G_GNUC_UNUSED int64_t end_ns)
 {
-    read_all(data, end_ns);
+    read_all(data);
 }
 
 static void system_free(void *data)
