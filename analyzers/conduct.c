@@ -11,20 +11,20 @@ enum { MOST_FUNCTIONS = 48, KEYS = 4 };
 
 static const struct {
     const char *name;
-    enum reach reach;
     double step;
+    enum reach reach;
     bool off_cpu;
 } kinds[KIND_WORKING] = {
-    [KIND_STW] = {"time paused", REACH_PROGRAM, 0.2},
-    [KIND_THROTTLE] = {"time throttled", REACH_PROGRAM, 0.3, true},
-    [KIND_RUNQUEUE] = {"time in the run queue", REACH_MACHINE, 0.4, true},
-    [KIND_FAULT] = {"time in page faults", REACH_PROGRAM, 0.25},
-    [KIND_ASSIST] = {"time in assists", REACH_PROGRAM, 0.25},
-    [KIND_SWEEP] = {"time sweeping", REACH_PROGRAM, 0.25},
-    [KIND_LOCAL_GC] = {"time in local collections", REACH_PROGRAM, 0.25},
-    [KIND_BACKGROUND] = {"time in background collection", REACH_PROGRAM, 0.25},
-    [KIND_SPIN] = {"time spinning", REACH_PROGRAM, 0.3},
-    [KIND_LOCK] = {"time asleep on locks", REACH_MACHINE, 0.4, true},
+    [KIND_STW] = {"time paused", 0.2, REACH_PROGRAM},
+    [KIND_THROTTLE] = {"time throttled", 0.3, REACH_PROGRAM, true},
+    [KIND_RUNQUEUE] = {"time in the run queue", 0.4, REACH_MACHINE, true},
+    [KIND_FAULT] = {"time in page faults", 0.25, REACH_PROGRAM},
+    [KIND_ASSIST] = {"time in assists", 0.25, REACH_PROGRAM},
+    [KIND_SWEEP] = {"time sweeping", 0.25, REACH_PROGRAM},
+    [KIND_LOCAL_GC] = {"time in local collections", 0.25, REACH_PROGRAM},
+    [KIND_BACKGROUND] = {"time in background collection", 0.25, REACH_PROGRAM},
+    [KIND_SPIN] = {"time spinning", 0.3, REACH_PROGRAM},
+    [KIND_LOCK] = {"time asleep on locks", 0.4, REACH_MACHINE, true},
 };
 
 static void add_level(GArray *levels, struct span span, double value, double weight)

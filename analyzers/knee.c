@@ -3,6 +3,7 @@
 #include "analyzers/measures.h"
 #include "analyzers/ranges.h"
 #include "analyzers/series_thresholds.h"
+#include "analyzers/summary.h"
 #include "analyzers/timeline.h"
 
 #include <math.h>
@@ -81,6 +82,19 @@ static double spinning_ns(struct analysis *analysis, const GArray *spans)
     return sum_ns;
 }
 
+// The mean number of threads in the run queue; NAN if unknown.
+static double queued_threads(struct analysis *analysis, const GArray *spans)
+{
+    double queued_ns = 0, known_ns = 0;
+    for (guint i = 0; i < spans->len; i++) {
+        struct summary summary = {0};
+        summary_add(&summary, analysis, g_array_index(spans, struct span, i));
+        queued_ns += (double)summary.kind_ns[KIND_RUNQUEUE];
+        known_ns += (double)summary.known_ns[KIND_RUNQUEUE];
+    }
+    return known_ns > 0 ? queued_ns / known_ns : NAN;
+}
+
 // The CPU time that the line gives for the points from `first` to `end`, in the spans `within`.
 static double expected_ns(const struct load_curve *curve, const struct knee_fit *fit, size_t first,
                           size_t end, const GArray *within)
@@ -110,6 +124,9 @@ static void explain(struct analysis *analysis, const struct load_curve *curve, s
                     expected_ns(curve, fit, 0, fit->low + 1, below);
     if (tally_total(before) == 0 || tally_total(after) == 0 || !(factor < 1e6))
         return;
+    double queued = queued_threads(analysis, above) - queued_threads(analysis, below);
+    if (!isnan(queued))
+        knee->queued_ns = llround(MAX(0, queued) * (double)spans_length(above));
     knee->growth = growth_new(analysis->recording, before, factor, after);
     if (knee->growth->total_ns > 0 && analysis_has(analysis, SOURCE_LOCKS)) {
         double grown_ns = spinning_ns(analysis, above) - factor * spinning_ns(analysis, below);
@@ -129,6 +146,7 @@ static void *knee_run(struct analysis *analysis)
                         group_at(curve, fit.high)->most_load,
                         point_at(curve, fit.low)->cpu,
                         point_at(curve, fit.high)->cpu,
+                        NONE,
                         NONE,
                         .spin_share = NAN};
     g_autoptr(GArray) above = spans_of(curve, fit.high, curve->points->len);
@@ -179,6 +197,9 @@ static const char *describe(const struct recording *recording, const struct knee
                                knee->spin_share < MOSTLY_SPINNING
                                    ? "; a retry inside a runtime can look like work"
                                    : "");
+    if (knee->queued_ns > knee->extra_ns / 10)
+        g_string_append_printf(text, " Past the knee, threads also waited %s longer for a CPU.",
+                               words_duration(knee->queued_ns).text);
     return knee->spin_share >= MOSTLY_SPINNING
                ? "Make the waiters sleep instead of retrying, or enlarge what they wait for."
                : "Look in that code for a limit that this load reaches: a pool, a queue or a "
@@ -194,7 +215,7 @@ void knee_find(struct analysis *analysis, struct findings *findings)
         findings_unexamined(findings, "the cost of load",
                             "A knee needs CPU at five loads or more.");
     const struct knee *knee = knee_of(analysis);
-    if (!knee)
+    if (!curve || !knee)
         return;
     g_autoptr(GString) detail = g_string_new(NULL);
     const char *advice = describe(analysis->recording, knee, detail);
@@ -203,7 +224,7 @@ void knee_find(struct analysis *analysis, struct findings *findings)
         findings,
         &(struct finding){
             .kind = "knee",
-            .cost_ns = MAX(0, knee->extra_ns),
+            .cost_ns = MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),
             .headline = findings_text(findings,
                                       "The cost of load has a knee between %s%.10g and %.10g%s, "
                                       "where CPU goes from %s%% to %s%% of a core.",

@@ -10,9 +10,10 @@ struct knee {
     double load_low, load_high;
     double cpu_low, cpu_high; // at those loads, in percent of one core
     int64_t extra_ns;         // CPU time above the line; NONE without times
-    struct span first;        // the first stretch of time past the knee; empty without times
-    struct growth *growth;    // what that time went to; NULL without samples on both sides
-    double spin_share;        // how much of the growth was seen spinning; NAN if that is unknown
+    int64_t queued_ns;     // time in the run queue beyond the rate below the knee; NONE if unknown
+    struct span first;     // the first stretch of time past the knee; empty without times
+    struct growth *growth; // what that time went to; NULL without samples on both sides
+    double spin_share;     // how much of the growth was seen spinning; NAN if that is unknown
 };
 
 // NULL if there is none.

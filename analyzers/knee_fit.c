@@ -89,13 +89,39 @@ static struct model fit_model(const struct table *table, size_t cut)
     return best;
 }
 
-static double freedom(const struct table *table, const struct model *model)
+// An estimate of the noise, in the points' scales, and its degrees of freedom.
+struct noise {
+    double size, freedom;
+};
+
+static struct noise noise_of(double error, double freedom)
 {
-    return MAX(1, (double)table->count - model->parameters);
+    return (struct noise){MAX(LEAST_NOISE, sqrt(error / MAX(1, freedom))), MAX(1, freedom)};
 }
 
-// How far the mean of some points lies above the line, in standard errors of both.
-static double score(const struct table *table, const struct model *model, size_t first, size_t end)
+// From all the points, or from those below the cut alone: past a knee CPU is often far more ragged.
+static struct noise all_noise(const struct table *table, const struct model *model)
+{
+    return noise_of(model->error, (double)table->count - model->parameters);
+}
+
+static struct noise noise_below(const struct model *model)
+{
+    return noise_of(model->below.error, (double)model->cut - 2);
+}
+
+// Student's t that is as unlikely as KNEE_SCORE standard errors, by Wallace's approximation. With
+// fewer degrees of freedom it would be boundless, but there LEAST_NOISE guards against chance.
+static double needed_score(struct noise noise)
+{
+    double n = MAX(3, noise.freedom);
+    return sqrt(n * (exp(KNEE_SCORE * KNEE_SCORE * (n - 1.5) / ((n - 1) * (n - 1))) - 1));
+}
+
+// How far the mean of some points lies above the line, in standard errors of both, for a noise
+// of 1.
+static double excess_of(const struct table *table, const struct model *model, size_t first,
+                        size_t end)
 {
     const struct line *line = &model->below;
     double count = (double)(end - first), excess = 0, load = 0, variance = 0;
@@ -106,7 +132,15 @@ static double score(const struct table *table, const struct model *model, size_t
         variance += pow((table->growth * MAX(0, expected) + table->floor) / count, 2);
     }
     variance += 1 / line->weight + pow(load - line->mean_load, 2) / line->spread;
-    return excess / (MAX(LEAST_NOISE, sqrt(model->error / freedom(table, model))) * sqrt(variance));
+    return excess / sqrt(variance);
+}
+
+// Of one point, in whichever noise tells more.
+static double score(const struct table *table, const struct model *model, size_t point)
+{
+    struct noise all = all_noise(table, model), below = noise_below(model);
+    return excess_of(table, model, point, point + 1) /
+           MIN(all.size, below.size * needed_score(below) / needed_score(all));
 }
 
 static double mean_cpu(const struct table *table, size_t first, size_t end)
@@ -132,18 +166,24 @@ static bool is_dearer(const struct table *table, const struct model *model, size
 static bool is_significant(const struct table *table, const struct model *model, size_t end,
                            double factor)
 {
-    // Student's correction, since the noise is itself estimated from a few points.
-    double needed = KNEE_SCORE * (1 + (KNEE_SCORE * KNEE_SCORE + 1) / (4 * freedom(table, model)));
-    return score(table, model, model->cut, end) >= factor * needed;
+    struct noise all = all_noise(table, model), below = noise_below(model);
+    return excess_of(table, model, model->cut, end) >=
+           factor * MIN(all.size * needed_score(all), below.size * needed_score(below));
 }
 
 // A second point must bear the first out: by lying above the line too, or by staying as high where
 // the line has nearly caught up with saturation.
 static bool lasts(const struct table *table, const struct model *model, size_t end)
 {
-    size_t above = 0;
-    for (size_t i = model->cut; i < table->count; i++)
-        above += score(table, model, i, i + 1) >= CLEAR_SCORE;
+    size_t above = 0, first = 0, last = 0;
+    for (size_t i = model->cut; i < table->count; i++) {
+        if (score(table, model, i) < CLEAR_SCORE)
+            continue;
+        first = above++ ? first : i;
+        last = i;
+    }
+    if (3 * above < 2 * (last + 1 - first)) // strays, with the line between them
+        return false;
     if (end == table->count)
         return above >= 2;
     double level = mean_cpu(table, model->cut, end), later = mean_cpu(table, end, table->count);
@@ -170,14 +210,14 @@ static struct knee_fit place_knee(const struct table *table, const struct model 
 {
     const struct load_point *points = table->points;
     size_t low = model->cut - 1, high = model->cut;
-    while (high + 1 < table->count && score(table, model, high, high + 1) < CLEAR_SCORE)
+    while (high + 1 < table->count && score(table, model, high) < CLEAR_SCORE)
         high++;
     // A jump lies between two loads. A bend that only slowly leaves the noise began before it
     // shows.
-    if (score(table, model, high, high + 1) - score(table, model, high - 1, high) >= CLEAR_SCORE)
+    if (score(table, model, high) - score(table, model, high - 1) >= CLEAR_SCORE)
         low = high - 1;
-    if (low > 0 && score(table, model, low, low + 1) >= 2 &&
-        score(table, model, high, high + 1) < 3 * score(table, model, low, low + 1))
+    if (low > 0 && score(table, model, low) >= 2 &&
+        score(table, model, high) < 3 * score(table, model, low))
         low--;
     while (low > 0 && points[low].load == points[high].load)
         low--;

@@ -83,10 +83,14 @@ static GArray *gather(struct analysis *analysis, struct load_curve *curve)
     }
     const GArray *connections = levels_of(analysis, SERIES_CONNECTIONS);
     for (guint i = 0; curve->by_connections && i < connections->len; i++) {
-        const struct level *level = &g_array_index(connections, struct level, i);
-        struct span span = span_clip(level_span(level), recording->range);
-        if (level->value >= 1) // before its first connection a server is busy starting
-            observe(observations, round(level->value), percent * levels_mean(cpu, span), span);
+        struct level level = g_array_index(connections, struct level, i);
+        const struct level *before = &g_array_index(connections, struct level, i ? i - 1 : 0);
+        // A recorder falls behind just when the load is highest, so a gap goes to the higher side.
+        if (before->end_ns < level.start_ns)
+            level = (struct level){before->end_ns, level.end_ns, MAX(before->value, level.value)};
+        struct span span = span_clip(level_span(&level), recording->range);
+        if (level.value >= 1) // before its first connection a server is busy starting
+            observe(observations, round(level.value), percent * levels_mean(cpu, span), span);
     }
     return observations;
 }

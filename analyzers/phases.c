@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+// Less would be a handful of samples.
+#define LEAST_TOLD_NS (20 * NS_PER_MS)
+
 // Samples, and the time for which they were being taken.
 struct sampled {
     struct tally *stacks;
@@ -47,7 +50,7 @@ static void describe_code(const struct recording *recording, struct phase *phase
     phase->growth =
         growth_new(recording, compared ? before.stacks : NULL,
                    (double)now.covered_ns / (double)MAX(1, before.covered_ns), now.stacks);
-    if (phase->growth->total_ns < whole_ns / 10)
+    if (phase->growth->total_ns < MAX(whole_ns / 10, LEAST_TOLD_NS))
         return;
     g_string_append(text, compared ? " Grew, as shares of its CPU time: " : " Most CPU time: ");
     growth_describe(recording, phase->growth, whole_ns, text);

@@ -8,13 +8,14 @@ from harness import analyze, build_c, error_line, json_lines, record, stallscope
 SLOTS = 6
 
 # Sixteen cores, a load that does not always rise, and one row between the knee and saturation.
-INCIDENT = [(1, 12), (5, 31), (10, 48), (20, 109), (30, 141), (25, 133), (40, 215), (50, 238), (60, 322),
-            (80, 381), (75, 402), (100, 470), (110, 585), (125, 610), (140, 742), (150, 765), (165, 1390),
-            (200, 1585)]
+INCIDENT = [(1, 12), (5, 31), (10, 48), (20, 109), (30, 141), (25, 133), (40, 215), (50, 238),
+            (60, 322), (80, 381), (75, 402), (100, 470), (110, 585), (125, 610), (140, 742),
+            (150, 765), (165, 1390), (200, 1585)]
 
 
 def import_table(rows, header="load,cpu"):
-    Path("table.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+    lines = [header, *(",".join(map(str, row)) for row in rows)]
+    Path("table.csv").write_text("\n".join(lines) + "\n")
     stallscope("import", "table.csv", "-o", "out.db", "--force")
     return analyze()
 
@@ -37,12 +38,14 @@ def test_a_table_gives_its_knee():
 
 
 def test_times_and_empty_cells_change_nothing():
-    rows = [(60 * i, *row) for i, row in enumerate([*INCIDENT[:9], (70, ""), ("", 900), *INCIDENT[9:]])]
+    holed = [*INCIDENT[:9], (70, ""), ("", 900), *INCIDENT[9:]]
+    rows = [(60 * i, *row) for i, row in enumerate(holed)]
     assert bounds(import_table(rows, "time,load,cpu")) == (150, 165)
 
 
 def test_a_long_table_is_grouped():
-    low, high = bounds(import_table([(load, load * (1 if load <= 600 else 2) + load % 13) for load in range(1, 1001)]))
+    rows = [(load, load * (1 if load <= 600 else 2) + load % 13) for load in range(1, 1001)]
+    low, high = bounds(import_table(rows))
     assert low <= 600 < high <= low + 50
 
 
@@ -54,11 +57,12 @@ def test_saturation_is_no_knee_and_is_still_drawn():
 
 def test_without_a_load_there_is_nothing_to_plot():
     assert import_table(INCIDENT, "users,cpu")["knee"] is None
-    assert "import a table of load" in error_line(stallscope("plot", "out.db", "--kind", "knee", "-o", "out.svg", status=1))
+    result = stallscope("plot", "out.db", "--kind", "knee", "-o", "out.svg", status=1)
+    assert "import a table of load" in error_line(result)
 
 
 def serve(mode):
-    return json_lines(record("--", build_c("retry_server.c"), mode, SLOTS, SLOTS + 3, 500).stdout)
+    return json_lines(record("--", build_c("retry_server.c"), mode, SLOTS, SLOTS + 4, 500).stdout)
 
 
 def check_retry_loop(result, load):

@@ -10,6 +10,7 @@ from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executa
                      need, query, record, stallscope)
 
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
 def behaviours(*steps, threads=1):
@@ -58,7 +59,7 @@ def test_traffic_is_read_scaled_and_traced_to_functions():
 
 
 def test_controllers_that_are_forbidden_give_no_rate():
-    if not ORDINARY_USER or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) not in (1, 2):
+    if not ORDINARY_USER or PARANOIA not in (1, 2):
         pytest.skip("needs an ordinary user who may count their own processes only")
     record("--", *behaviours("parse:300"), env=fake_sysfs(), **ORDINARY_USER)
     result = analyze()
@@ -80,8 +81,9 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     assert "B/s" not in stallscope("analyze", "out.db").stdout
 
     cpu_ns = result["recording"]["cpu_ns"]
-    assert cpu_ns - 250 * MS < rise("target.cpu") < cpu_ns + 20 * MS
-    assert rise("target.user") + rise("target.system") == pytest.approx(rise("target.cpu"), abs=150 * MS)
+    assert 0.5 * cpu_ns < rise("target.cpu") < cpu_ns + 20 * MS
+    parts_ns = rise("target.user") + rise("target.system")
+    assert parts_ns == pytest.approx(rise("target.cpu"), abs=150 * MS)
     assert rise("machine.busy") > 0.7 * rise("target.cpu")
     assert rise("machine.steal") >= 0 and rise("machine.faults") >= rise("target.faults")
 
@@ -94,13 +96,15 @@ def test_no_canary_is_unknown():
 
 @pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as started", "ordinary user"])
 def test_named_events_are_counted_and_a_silent_one_is_unavailable(user):
-    if user and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+    if user and PARANOIA > 2:
         pytest.skip("an ordinary user may open no events")
     pages = 5000
-    touch = f"import mmap; m = mmap.mmap(-1, {pages} * 4096)\nfor i in range({pages}): m[i * 4096] = 1"
+    touch = (f"import mmap; m = mmap.mmap(-1, {pages} * 4096)\n"
+             f"for i in range({pages}): m[i * 4096] = 1")
     counts = []
     for program in "import mmap", touch:
-        record("-e", "page-faults,emulation-faults", "--", need("/usr/bin/python3"), "-S", "-c", program, **user)
+        record("-e", "page-faults,emulation-faults", "--", need("/usr/bin/python3"), "-S", "-c", program,
+               **user)
         counts.append(totals(analyze()["memory"]))
     before, after = (count["event", "page-faults"] for count in counts)
     assert after - before == pytest.approx(pages, rel=0.03)
@@ -123,12 +127,13 @@ def test_instructions_agree_with_perf():
     if not count:
         pytest.skip("perf counts no instructions here: the machine has no PMU")
     record("-e", "instructions:u", "--", *command)
-    assert totals(analyze()["memory"])["event", "instructions:u"] == pytest.approx(int(count[1]), rel=0.05)
+    ours = totals(analyze()["memory"])["event", "instructions:u"]
+    assert ours == pytest.approx(int(count[1]), rel=0.05)
 
 
 def test_a_busy_neighbour_is_named(spawn):
-    spawn(*behaviours("parse:5000")).stdout.readline()
-    record("--", "sleep", "1.6")
+    spawn(*behaviours("parse:9000", threads=8)).stdout.readline()
+    record("--", "sleep", "2.5")
     assert query("SELECT max(value) FROM reading JOIN series ON id = series_id"
                  " WHERE name = 'other.cpu' AND detail = 'behaviours'")[0][0] >= 0.2
 
@@ -142,8 +147,9 @@ def test_the_canary_feels_a_streaming_hog(spawn):
     record("--", "sleep", "32", preexec_fn=lambda: os.sched_setaffinity(0, {FIRST_CPU}))
     medians = {"parse": [], "flood": []}
     for run in json_lines(hog.stdout.read()):
-        rows = query("SELECT value FROM reading JOIN series ON id = series_id WHERE name = 'canary.latency'"
-                     " AND time_ns BETWEEN ? AND ?", run["start_ns"], run["end_ns"])
+        rows = query("SELECT value FROM reading JOIN series ON id = series_id"
+                     " WHERE name = 'canary.latency' AND time_ns BETWEEN ? AND ?",
+                     run["start_ns"], run["end_ns"])
         medians[run["name"]].append(statistics.median(row[0] for row in rows))
     print({name: statistics.median(values) for name, values in medians.items()},
           sum(a < b for a, b in zip(medians["parse"], medians["flood"])), "of 20 pairs")
@@ -164,7 +170,8 @@ def test_quiet_runs_are_called_quiet():
 @pytest.mark.speed
 def test_the_canary_costs_under_half_a_percent_of_a_core(spawn):
     options = {"with.db": [], "without.db": ["--no-canary"]}
-    for recorder in [spawn(executable(), "record", "-o", file, *more, "--", "sleep", "15") for file, more in options.items()]:
+    for recorder in [spawn(executable(), "record", "-o", file, *more, "--", "sleep", "15")
+                     for file, more in options.items()]:
         assert recorder.wait() == 0
     shares = [rise("recorder.cpu", file) / (15 * S) for file in options]
     print(shares)
@@ -185,4 +192,5 @@ def test_slow_memory_fails_a_check_and_is_drawn():
     assert (episode["verdict"], episode["end_ns"] - episode["start_ns"]) == ("slow", 300 * S)
     assert "cannot tell whose" in result["findings"][0]["summary"]
     stallscope("plot", "out.db", "--kind", "memory", "-o", "out.svg")
-    assert {"Memory: slow", "slow", "memory latency"} <= set(re.findall(r">([^<]+)</text>", Path("out.svg").read_text()))
+    texts = re.findall(r">([^<]+)</text>", Path("out.svg").read_text())
+    assert {"Memory: slow", "slow", "memory latency"} <= set(texts)

@@ -13,13 +13,13 @@ static json_t *build_knee(struct analysis *analysis)
     const struct knee *knee = knee_of(analysis);
     if (!knee)
         return json_null();
-    return json_pack("{so so ss so so so so so so so}", "load_low", value_real(knee->load_low),
-                     "load_high", value_real(knee->load_high), "load",
-                     load_name(load_curve_of(analysis)), "cpu_low", value_real(knee->cpu_low),
-                     "cpu_high", value_real(knee->cpu_high), "cpu_at_zero",
-                     value_real(knee->fit.intercept), "cpu_per_load", value_real(knee->fit.slope),
-                     "extra_ns", value_integer(knee->extra_ns), "spin_share",
-                     value_real(knee->spin_share), "grew", value_growth(analysis, knee->growth));
+    return json_pack(
+        "{so so ss so so so so so so so so}", "load_low", value_real(knee->load_low), "load_high",
+        value_real(knee->load_high), "load", load_name(load_curve_of(analysis)), "cpu_low",
+        value_real(knee->cpu_low), "cpu_high", value_real(knee->cpu_high), "cpu_at_zero",
+        value_real(knee->fit.intercept), "cpu_per_load", value_real(knee->fit.slope), "extra_ns",
+        value_integer(knee->extra_ns), "queued_ns", value_integer(knee->queued_ns), "spin_share",
+        value_real(knee->spin_share), "grew", value_growth(analysis, knee->growth));
 }
 
 static void print_knee(struct text *text, const json_t *knee)
