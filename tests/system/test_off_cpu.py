@@ -180,6 +180,7 @@ def test_frame_pointer_code_is_unwound_without_its_frame_pointer():
 
 
 @AS_BOTH
+@pytest.mark.speed
 def test_sleeps_are_polled_when_switches_are_shed(user):
     output = record("--budget", "0.2%", "--", *ONE_CPU, *workload("chatter", 60_000, 14), **user)
     shed_ns = min(end_ns for _, _, end_ns in covered("switches"))
