@@ -73,6 +73,7 @@ def test_unlike_runs_get_a_warning():
     assert "different names" in warnings and "different numbers of processors" in warnings
 
 
+@pytest.mark.speed
 @pytest.mark.parametrize("lock, kind", [("ttas", "spin"), ("mutex", "lock")])
 def test_a_real_convoy_against_its_fixed_twin_and_itself(lock, kind):
     if len(os.sched_getaffinity(0)) < 2:

@@ -188,3 +188,18 @@ GBytes *canvas_render(enum canvas_format format, void (*draw)(struct canvas *, c
     }
     return g_string_free_to_bytes(g_steal_pointer(&file));
 }
+
+// fontconfig keeps its configuration for good, and refers to parts of it by offsets, which
+// LeakSanitizer cannot follow. Only that sanitizer calls these.
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_options(void);
+
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfontconfig.so";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
