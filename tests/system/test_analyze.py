@@ -31,8 +31,9 @@ SHAPE = {
                   "samples": int, "lost": int, "cut_stacks": int, "cpu_ns": INT, "complete": bool,
                   "warnings": [str],
                   "processes": [{"pid": INT, "name": TEXT, "runtime": str, "cpu_ns": INT}]},
-    "findings": [{"kind": ("pause", "straggler", "assist", "sweep", "fault", "convoy", "memory", "steal",
-                           "throttle", "runqueue", "knee", "growth"), "summary": str, "cost_ns": INT}],
+    "findings": [{"kind": ("pause", "straggler", "assist", "sweep", "fault", "convoy", "memory",
+                           "steal", "throttle", "runqueue", "knee", "growth"),
+                  "summary": str, "cost_ns": INT}],
     "hot": SYMBOLS,
     "waits": (SHARES, None),
     "mmu": {"curves": [{"name": str, "evidence": EVIDENCE,
@@ -93,8 +94,8 @@ def test_json_has_the_promised_shape(scene):
 def test_every_json_field_is_documented(pausing):
     change(f"INSERT INTO note VALUES ({scenes.START_NS}, NULL, 'info', 'It began.')")
     report = analyze("--only", ",".join(SHAPE))
-    documented = set(re.findall(r"`([\w.\[\]-]+)`", (SOURCE / "docs" / "json.md").read_text()))
-    assert keys_of(report) - {name.split(".")[-1].removesuffix("[]") for name in documented} == set()
+    documented = set(re.findall(r"`([\w-]+)`", (SOURCE / "docs" / "json.md").read_text()))
+    assert keys_of(report) - documented == set()
 
 
 def test_top_cuts_lists_and_not_totals(pausing):
@@ -186,15 +187,19 @@ def test_no_source_of_pauses_does_not_pass_a_condition(condition):
 
 def test_a_flight_recording_says_what_it_kept(pausing):
     at = scenes.START_NS
-    change(f"""INSERT INTO expiry VALUES (1, {at}, {at + 2 * S}), (2, {at + 2500 * MS}, {at + 3500 * MS});
-        DELETE FROM sample WHERE EXISTS (SELECT 1 FROM expiry WHERE time_ns BETWEEN start_ns AND end_ns);
-        DELETE FROM pause WHERE EXISTS (SELECT 1 FROM expiry e WHERE pause.end_ns BETWEEN e.start_ns AND e.end_ns);
+    change(f"""
+        INSERT INTO expiry VALUES (1, {at}, {at + 2 * S}), (2, {at + 2500 * MS}, {at + 3500 * MS});
+        DELETE FROM sample WHERE EXISTS (
+            SELECT 1 FROM expiry WHERE time_ns BETWEEN start_ns AND end_ns);
+        DELETE FROM pause WHERE EXISTS (
+            SELECT 1 FROM expiry WHERE pause.end_ns BETWEEN expiry.start_ns AND expiry.end_ns);
         INSERT INTO note VALUES ({at + 2050 * MS}, NULL, 'info', 'The trigger held.')""")
     screen = " ".join(" ".join(text().splitlines()[:24]).split())
     assert "kept for 1.00 s (2.000 s to 2.500 s, 3.500 s to 4.000 s)" in screen
     assert "The trigger held." in screen and "The trigger held." not in text("--from", "3s")
     assert "has expired" in text("--to", "1s") and "Nothing found" not in text("--to", "1s")
-    assert "25% of the time" in stallscope("analyze", "out.db", "--fail-if", "pause>1s", status=1).stderr
+    undecided = stallscope("analyze", "out.db", "--fail-if", "pause>1s", status=1)
+    assert "25% of the time" in undecided.stderr
 
 
 @contextlib.contextmanager
@@ -202,7 +207,7 @@ def on_terminal(*arguments, columns=80, **environment):
     """Runs analyze on a terminal, and gives a function that returns all that it has written."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    inherited = {key: value for key, value in os.environ.items() if key not in ("COLUMNS", "NO_COLOR")}
+    environment = {**os.environ, "COLUMNS": "", "NO_COLOR": "", "TERM": "xterm", **environment}
     written = bytearray()
 
     def read(until=None):
@@ -212,7 +217,7 @@ def on_terminal(*arguments, columns=80, **environment):
         return written.decode().replace("\r\n", "\n")
 
     with subprocess.Popen([executable(), "analyze", "out.db", *arguments], stdout=theirs,
-                          stderr=theirs, env={**inherited, "TERM": "xterm", **environment}) as process:
+                          stderr=theirs, env=environment) as process:
         os.close(theirs)
         yield read
         read()
@@ -237,7 +242,8 @@ def test_lines_fit_the_terminal_and_a_pipe_gets_whole_names(columns):
     scenes.pausing(odd_name=name).save("out.db")
     lines = "".join(terminal_text(*more, columns=columns, NO_COLOR="1")
                     for more in ([], ["--top", "3"])).splitlines()
-    widths = [sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line) for line in lines]
+    widths = [sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line)
+              for line in lines]
     assert len(lines) > 20 and max(widths) <= columns
     assert name in text()
 
@@ -249,7 +255,8 @@ def test_the_verdict_fits_one_screen(pausing):
 
 def test_hostile_names_stay_text():
     scenes.pausing(odd_name=HOSTILE).save("out.db")
-    change("""UPDATE process SET name = (SELECT name FROM thread WHERE id = 3) || CAST(x'ff' AS TEXT);
+    change("""UPDATE process SET name = (SELECT name FROM thread WHERE id = 3);
+              UPDATE process SET name = name || CAST(x'ff' AS TEXT);
               UPDATE pause SET cause = (SELECT name FROM process);
               INSERT INTO note SELECT NULL, NULL, 'warning', name FROM process""")
     for shown in terminal_text(NO_COLOR="1"), text(), text("--top", "0"), text("--format", "json"):
@@ -297,11 +304,12 @@ def scribble(path):
     (lambda path: cut(path, -1), "cut short", "copy it again"),
     (scribble, "damaged", "copy it again"),
     (lambda path: shutil.copy(executable(), path), "a program", "stallscope record"),
-    (lambda path: path.write_text("Dear diary\n"), "none of the types", "--type"),
+    (lambda path: path.write_text("Dear diary\n"), "not a recording", "--type"),
     (lambda path: (path.unlink(), change("CREATE TABLE pause (x)")), "another program's", "record"),
     (lambda path: change("PRAGMA user_version = 999"), "format 999", "newer stallscope"),
+    (lambda path: change("DROP TABLE stall"), "damaged", "copy it again"),
     (lambda path: change("DELETE FROM recording"), "no header", "record again"),
-], ids="missing empty header pages byte scribbled binary prose foreign newer no-header".split())
+], ids="missing empty header pages byte scribbled binary prose foreign newer table no-header".split())
 def test_bad_input(pausing, spoil, cause, remedy):
     spoil(Path("out.db"))
     before = {path: path.read_bytes() for path in Path().iterdir()}
@@ -314,4 +322,5 @@ def test_bad_input(pausing, spoil, cause, remedy):
 def test_a_folder_and_an_unreadable_file(pausing):
     assert "folder" in error_line(stallscope("analyze", ".", status=1))
     Path("out.db").chmod(0)
-    assert "Permission denied" in error_line(stallscope("analyze", "out.db", status=1, **ORDINARY_USER))
+    result = stallscope("analyze", "out.db", status=1, **ORDINARY_USER)
+    assert "Permission denied" in error_line(result)

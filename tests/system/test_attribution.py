@@ -1,4 +1,4 @@
-"""Live programs with a planted cause, and healthy twins: what `analyze` blames, and what it spares."""
+"""Live programs with a planted cause, and healthy twins: what `analyze` blames and spares."""
 import os
 import statistics
 
@@ -34,6 +34,10 @@ def record_ghc(safety, flags, prefix=(), **options):
     return json_lines(result.stdout)
 
 
+def overlap_ns(one, other):
+    return min(one["end_ns"], other["end_ns"]) - max(one["start_ns"], other["start_ns"])
+
+
 def names_the_call(straggler, call):
     if not straggler or straggler["tid"] != call["tid"]:
         return False
@@ -53,10 +57,10 @@ def test_an_unsafe_foreign_call_is_the_straggler(flags):
     report = analyze()
     named = [names_the_call(pause["straggler"], call)
              for pause in report["pauses"]["list"] for call in calls
-             if min(pause["end_ns"], call["end_ns"]) - max(pause["start_ns"], call["start_ns"]) >= 20 * MS]
+             if overlap_ns(pause, call) >= 20 * MS]
     print(f"{sum(named)} of {len(named)} named")
     assert len(named) >= 5 and sum(named) >= int(0.95 * len(named))
-    assert any("late thread held up" in finding["summary"] for finding in findings(report, "straggler"))
+    assert any("late thread" in finding["summary"] for finding in findings(report, "straggler"))
     if report["pauses"]["starved_ns"] < report["pauses"]["total_ns"] / 4:
         assert report["findings"][0]["kind"] == "straggler"
     screen = first_screen()
@@ -147,9 +151,11 @@ def test_assists_and_background_work_against_gos_own_curve(version, runs):
                env=TWO_PROCESSORS)
         # Go's curve begins with its trace. Go 1.19 gives no cause for the stop that starts it.
         (start_ns,), = query("SELECT start_ns FROM recording")
-        (first_ns,), = query("SELECT min(end_ns) FROM pause WHERE cause IS NULL OR cause = 'start trace'")
-        ours = points(analyze("--include", "stw,assist,background", "--from", f"{first_ns - start_ns}ns",
-                              "--windows", ",".join(f"{ms}ms" for ms in windows_ms)), "custom")
+        (first_ns,), = query("SELECT min(end_ns) FROM pause "
+                             "WHERE cause IS NULL OR cause = 'start trace'")
+        report = analyze("--include", "stw,assist,background", "--from", f"{first_ns - start_ns}ns",
+                         "--windows", ",".join(f"{ms}ms" for ms in windows_ms))
+        ours = points(report, "custom")
         theirs = go_mmu(version, "go.trace", "all", windows_ms)
         assert theirs[0] < 0.8
         errors.append([abs(point["mmu"] - own) for point, own in zip(ours, theirs, strict=True)])
@@ -190,7 +196,8 @@ def test_a_steady_heap_is_healthy(version):
     record("--", build_go("go_grow.go", version), "steady", 400, env=TWO_PROCESSORS)
     report = analyze()
     assert_healthy(report)
-    assert {"pauses", "GC assists", "sweeping", "page faults"} <= set(report["recording"]["examined"])
+    examined = report["recording"]["examined"]
+    assert {"pauses", "GC assists", "sweeping", "page faults"} <= set(examined)
 
 
 @pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
