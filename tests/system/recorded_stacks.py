@@ -1,4 +1,4 @@
-"""Attaches to a workload that waits for it, and reads the stacks of out.db straight from its tables."""
+"""Attaches to a waiting workload, and reads the stacks of out.db straight from its tables."""
 import collections
 import subprocess
 from typing import NamedTuple

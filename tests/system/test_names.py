@@ -315,4 +315,5 @@ def test_hostile_names_leave_the_json_valid_and_the_terminal_unharmed():
     shown = record("--no-canary", "--", program, 100, "deep", text=False, errors=None).stderr
     assert re.fullmatch(r'ev.+"il', analyze(errors="strict")["hot"][0]["symbol"])
     shown += stallscope("analyze", "out.db", text=False, errors=None).stdout
-    assert '"il' in shown.decode() and not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown.decode())
+    assert '"il' in shown.decode()
+    assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown.decode())
