@@ -23,10 +23,12 @@ static void learn(struct grid *grid, const char *text)
 
 static bool check_layout(struct job *job, const struct layout *layout)
 {
-    if (!layout)
+    if (!layout) {
         job_fail(job, "it has no header above rows of numbers; name its columns, as in "
                       "--columns start,duration or --columns time,load,cpu");
-    else if (!layout->has_values)
+        return false;
+    }
+    if (!layout->has_values)
         job_fail(job, "it has a header, but no rows of numbers");
     else if (layout->width > COLUMN_LIMIT)
         job_fail(job, "it has over %d columns, which is the limit", COLUMN_LIMIT);

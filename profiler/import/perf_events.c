@@ -180,7 +180,7 @@ void perf_events_put(struct perf_events *events, struct perf_event *event,
             double ratio = (double)(time_ns - thread->sampled_ns) / (double)held.sample.weight;
             g_array_append_val(event->ratios, ratio);
         }
-        thread->event_id = event->id;
+        thread->event_id = time_ns == NONE ? 0 : event->id;
         thread->sampled_ns = time_ns;
     }
     g_array_append_val(events->held, held);
