@@ -189,6 +189,11 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
 {
     const struct recording *recording = analysis->recording;
     const struct waiting *waiting = waiting_of(analysis);
+    if (recording->header.start_ns == NONE) {
+        findings_unexamined(findings, "lock convoys",
+                            "The samples have no times. 'perf script -F +time' prints them.");
+        return;
+    }
     bool is_decoded = analysis_has(analysis, SOURCE_LOCKS);
     findings_examined(findings, is_decoded ? "lock convoys" : "spin locks with well-known names");
     if (!is_decoded)

@@ -222,7 +222,7 @@ static GArray *threads_to_watch(const struct lock *lock)
     GArray *tids = g_array_new(false, false, sizeof(pid_t));
     const GPtrArray *threads = lock->all->process->threads;
     guint first = (guint)g_random_int_range(0, (gint32)threads->len + 1);
-    for (guint i = 0; i < 2 * threads->len && tids->len < THREAD_LIMIT; i++) {
+    for (guint i = 0; threads->len > 0 && i < 2 * threads->len && tids->len < THREAD_LIMIT; i++) {
         const struct live_thread *thread = threads->pdata[(first + i) % threads->len];
         const struct user *user = g_hash_table_lookup(lock->all->users, thread);
         pid_t tid = (pid_t)thread->row.tid;

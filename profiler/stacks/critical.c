@@ -154,6 +154,8 @@ static struct value written_value(struct listing *listing, const struct instruct
         before.registers.known &=
             ~(uint64_t)((const struct instruction *)function->pdata[--first])->clobbers;
 
+    // A prologue moves these two, but its variables need only be somewhere on the stack.
+    before.registers.known |= REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
     struct machine machine;
     machine_start(&machine, listing, &before);
     machine.flags.known = false;

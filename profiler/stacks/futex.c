@@ -22,7 +22,7 @@ static int64_t constant_before(const GPtrArray *function, uint64_t pc, int numbe
             return -1;
         if (from->kind == OPERAND_CONSTANT)
             return from->constant;
-        number = from->base;
+        number = (uint8_t)from->base;
     }
     return -1;
 }

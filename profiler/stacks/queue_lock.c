@@ -2,8 +2,9 @@
 
 #include "profiler/stacks/machine.h"
 
-#define PATH_STEPS 240
-#define STEP_LIMIT 3000
+#define FIRST_PATH_STEPS 28
+#define LAST_PATH_STEPS 252
+#define STEP_LIMIT 2000
 #define START_LIMIT 12
 
 struct approach {
@@ -61,9 +62,13 @@ enum queue_kind queue_lock_at(struct listing *listing, uint64_t function_pc,
               function_pc - start->address < 256))
             continue;
         starts++;
-        struct machine machine;
-        machine_start_blank(&machine, listing, start->address);
-        machine_explore(&machine, &(struct exploration){visit, &approach, PATH_STEPS, STEP_LIMIT});
+        // Short paths first, so that the way through a free lock does not use up the steps.
+        for (unsigned steps = FIRST_PATH_STEPS; steps <= LAST_PATH_STEPS && !approach.kind;
+             steps *= 3) {
+            struct machine machine;
+            machine_start_blank(&machine, listing, start->address);
+            machine_explore(&machine, &(struct exploration){visit, &approach, steps, STEP_LIMIT});
+        }
     }
     return approach.kind;
 }

@@ -3,6 +3,8 @@
 #include "analyzers/tally.h"
 #include "tools/sections.h"
 
+#include <math.h>
+
 #define CROWD_POINTS 40
 #define SHOWN_STACKS 3
 
@@ -54,8 +56,7 @@ static json_t *value_crowd(struct span span, const GArray *waits)
     }
     json_t *threads = json_array();
     for (size_t n = 0; n < CROWD_POINTS; n++)
-        json_array_append_new(threads,
-                              value_real((double)(1000 * (__int128)waited_ns[n] / step_ns) / 1000));
+        json_array_append_new(threads, value_real(round(1000.0 * waited_ns[n] / step_ns) / 1000));
     return json_pack("{so so so}", "start_ns", value_integer(span.start_ns), "step_ns",
                      value_integer(step_ns), "threads", threads);
 }
