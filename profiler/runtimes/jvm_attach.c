@@ -23,7 +23,8 @@
 #define REPLY_LIMIT_BYTES 4096
 #define COUNTERS_LIMIT_BYTES (1 << 20)
 
-enum state { STARTING, SIGNALLED, RESTING, ASKED, OVER };
+// HOPING: it must not be signalled, but may open its socket by itself, as under -Xrs.
+enum state { STARTING, HOPING, SIGNALLED, RESTING, ASKED, OVER };
 enum verdict { NOT_YET, SAFE, UNSAFE };
 
 struct jvm {
@@ -36,7 +37,7 @@ struct jvm {
     char trigger[32];
     int fd;
     GByteArray *reply;
-    bool has_asked, is_doubted;
+    bool has_asked;
     int64_t opened_ns, asked_ns, next_ns;
 };
 
@@ -171,12 +172,8 @@ static void start_listener(struct jvm *self, int64_t now_ns)
     struct remote_status status;
     enum verdict verdict =
         remote_status(self->pid, &status) ? judge_signal(self, &status) : NOT_YET;
-    // Under -Xrs the listener starts by itself, and its socket may be only a moment away.
-    if (verdict == NOT_YET || (verdict == UNSAFE && !self->is_doubted)) {
-        self->is_doubted = verdict == UNSAFE;
-        self->next_ns += self->is_doubted ? LEAST_INTERVAL_NS : 0;
+    if (verdict == NOT_YET)
         return;
-    }
     if (verdict == SAFE && place_trigger(self, &status) && kill(self->pid, SIGQUIT) == 0) {
         writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
                     "Asked the JVM to open its attach socket, with SIGQUIT as jcmd does.");
@@ -185,7 +182,7 @@ static void start_listener(struct jvm *self, int64_t now_ns)
         return;
     }
     remove_trigger(self);
-    give_up(self, "the JVM cannot safely be asked for them, as with -XX:+DisableAttachMechanism");
+    self->state = HOPING;
 }
 
 // The reply is a status line and any output, and ends when the JVM hangs up.
@@ -200,11 +197,12 @@ static void read_reply(struct jvm *self, int64_t now_ns)
         give_up(self, "the JVM refused Compiler.perfmap, which needs JDK 16 or later");
         return;
     }
-    // We notice the answer up to a tick late.
+    // We notice the answer late, and a JVM that is starting is slow. One slow answer must not make
+    // an early map the last, so the rest is at most half of the time so far.
+    int64_t age_ns = now_ns - self->opened_ns;
     int64_t took_ns = MAX(now_ns - self->asked_ns - 2 * CLIENT_TICK_NS, 0);
-    int64_t interval_ns =
-        CLAMP((now_ns - self->opened_ns) / 3, LEAST_INTERVAL_NS, MOST_INTERVAL_NS);
-    self->next_ns = now_ns + MAX(interval_ns, REST_FACTOR * took_ns);
+    int64_t interval_ns = CLAMP(age_ns / 3, LEAST_INTERVAL_NS, MOST_INTERVAL_NS);
+    self->next_ns = now_ns + MAX(interval_ns, MIN(REST_FACTOR * took_ns, age_ns / 2));
     self->state = RESTING;
 }
 
@@ -254,6 +252,9 @@ static void jvm_close(void *data, int64_t end_ns G_GNUC_UNUSED, bool is_alive, i
             ask(self, session_clock_ns());
         await_reply(self, deadline_ns);
     }
+    if (self->state == HOPING)
+        give_up(self,
+                "the JVM cannot safely be asked for them, as with -XX:+DisableAttachMechanism");
     // A stopped JVM has yet to take the signal, and without the file would print its stacks.
     if (self->state != SIGNALLED || !proc_is_running(self->pid, self->pid))
         remove_trigger(self);

@@ -67,9 +67,9 @@ def test_thread_in_a_counted_loop_is_the_straggler():
 ], ids=str)
 def test_signal_is_sent_only_if_it_will_be_understood(flags, is_named):
     """Otherwise SIGQUIT kills the JVM, or has it print its stacks."""
-    assert record("--", *java(*flags), "churn", 1000, status=7).stdout == "done\n"
-    assert has_java_names() == is_named
+    assert record("--", *java(*flags), "churn", 1500, status=7).stdout == "done\n"
     assert ("cannot safely be asked" in notes("limit")) != is_named
+    assert has_java_names() == is_named
 
 
 def test_jvm_that_is_still_starting_is_left_alone(spawn):
