@@ -2,6 +2,7 @@
 #include "profiler/events/event_name.h"
 #include "profiler/events/memory_events.h"
 
+#include <ftw.h>
 #include <glib/gstdio.h>
 
 #define DEVICES "bus/event_source/devices/"
@@ -13,15 +14,11 @@
 #define ZEN4 "ven0002fam0019mod0011"
 #define ZEN5 "ven0002fam001Amod0002"
 
-// The test's own folder, which GLib removes.
-static const char *sysfs(void)
-{
-    return g_get_user_cache_dir();
-}
+static char *sysfs; // an empty folder for each test
 
 static void put(const char *folder, const char *name, const char *text)
 {
-    g_autofree char *path = g_build_filename(sysfs(), folder, name, NULL);
+    g_autofree char *path = g_build_filename(sysfs, folder, name, NULL);
     g_autofree char *parent = g_path_get_dirname(path), *line = g_strconcat(text, "\n", NULL);
     g_assert_cmpint(g_mkdir_with_parents(parent, 0700), ==, 0);
     g_assert_true(g_file_set_contents_full(path, line, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
@@ -34,7 +31,7 @@ static const struct memory_model *put_processor(const char *id)
     put("devices/system/cpu", "modalias", modalias);
     put("devices/system/cpu", "cpu0/topology/physical_package_id", "0");
     put("devices/system/cpu", "cpu28/topology/physical_package_id", "1");
-    return memory_model_find(sysfs());
+    return memory_model_find(sysfs);
 }
 
 static void put_imc(const char *folder, const char *type, bool named)
@@ -92,7 +89,7 @@ static void test_own_traffic(void)
         {ZEN5, "Zen 5", "", 0x4844, 0, 0x1f72},
     };
     g_autoptr(GArray) newest =
-        event_name_encode(sysfs(), "amd64_fam19h_zen4::RETIRED_INSTRUCTIONS", NULL);
+        event_name_encode(sysfs, "amd64_fam19h_zen4::RETIRED_INSTRUCTIONS", NULL);
     if (!newest) {
         g_test_skip("libpfm4 is older than 4.13");
         return;
@@ -102,14 +99,14 @@ static void test_own_traffic(void)
         g_assert_cmpstr(model->name, ==, cases[i].name);
         g_autofree char *name = g_strconcat(cases[i].libpfm, model->fills[0], NULL);
         g_autoptr(GError) error = NULL;
-        g_autoptr(GArray) first = event_name_encode(sysfs(), name, &error);
+        g_autoptr(GArray) first = event_name_encode(sysfs, name, &error);
         g_assert_no_error(error);
         const struct perf_event_attr *attr = &g_array_index(first, struct pmu_event, 0).attr;
         g_assert_cmpuint(attr->type, ==, PERF_TYPE_RAW);
         g_assert_cmphex(attr->config, ==, cases[i].config);
         g_assert_cmphex(attr->config1, ==, cases[i].config1);
         g_autoptr(GArray) second =
-            model->fills[1] ? event_name_encode(sysfs(), model->fills[1], NULL) : NULL;
+            model->fills[1] ? event_name_encode(sysfs, model->fills[1], NULL) : NULL;
         g_assert_cmphex(second ? g_array_index(second, struct pmu_event, 0).attr.config : 0, ==,
                         cases[i].second_config);
     }
@@ -123,7 +120,7 @@ static void test_intel_by_name(void)
     put_imc(DEVICES "uncore_imc_0", "13", true);
     put_imc(DEVICES "uncore_imc_1", "14", true);
     put_imc(DEVICES "uncore_imc_free_running_0", "15", true);
-    g_auto(Controllers) found = controllers_find(sysfs(), put_processor(SKYLAKE));
+    g_auto(Controllers) found = controllers_find(sysfs, put_processor(SKYLAKE));
     assert_events(found.reads, "13:304@0/0 13:304@28/1 14:304@0/0 14:304@28/1");
     assert_events(found.writes, "13:c04@0/0 13:c04@28/1 14:c04@0/0 14:c04@28/1");
     assert_events(found.sums, "");
@@ -139,7 +136,7 @@ static void test_intel_by_table(void)
     };
     put_imc(DEVICES "uncore_imc_0", "13", false);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_auto(Controllers) found = controllers_find(sysfs(), put_processor(cases[i][0]));
+        g_auto(Controllers) found = controllers_find(sysfs, put_processor(cases[i][0]));
         assert_events(found.reads, cases[i][1]);
         assert_events(found.writes, cases[i][2]);
     }
@@ -149,13 +146,13 @@ static void test_amd(void)
 {
     put_data_fabric();
     for (const char *const *id = (const char *[]){ZEN2, ZEN3, NULL}; *id; id++) {
-        g_auto(Controllers) found = controllers_find(sysfs(), put_processor(*id));
+        g_auto(Controllers) found = controllers_find(sysfs, put_processor(*id));
         assert_events(found.reads, "");
         assert_events(found.sums,
                       "11:3807@0/0 11:3847@0/0 11:3887@0/0 11:38c7@0/0 11:100003807@0/0 "
                       "11:100003847@0/0 11:100003887@0/0 11:1000038c7@0/0");
     }
-    g_auto(Controllers) old_kernel = controllers_find(sysfs(), put_processor(ZEN4));
+    g_auto(Controllers) old_kernel = controllers_find(sysfs, put_processor(ZEN4));
     assert_events(old_kernel.sums, ""); // its data fabric numbers events otherwise
 
     static const char *const boxes[][3] = {{DEVICES "amd_umc_0", "20", "0"},
@@ -167,7 +164,7 @@ static void test_amd(void)
         put(boxes[i][0], "format/rdwrmask", "config:8-9");
     }
     for (const char *const *id = (const char *[]){ZEN4, ZEN5, NULL}; *id; id++) {
-        g_auto(Controllers) found = controllers_find(sysfs(), put_processor(*id));
+        g_auto(Controllers) found = controllers_find(sysfs, put_processor(*id));
         assert_events(found.reads, "20:10a@0/0 32:10a@28/1");
         assert_events(found.writes, "20:20a@0/0 32:20a@28/1");
     }
@@ -187,10 +184,10 @@ static void test_names(void)
         {"amd_df/config=0x12/", "11:12@0/0"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(GArray) events = event_name_encode(sysfs(), cases[i][0], NULL);
+        g_autoptr(GArray) events = event_name_encode(sysfs, cases[i][0], NULL);
         assert_events(events, cases[i][1]);
     }
-    g_autoptr(GArray) scaled = event_name_encode(sysfs(), "cas_count_read", NULL);
+    g_autoptr(GArray) scaled = event_name_encode(sysfs, "cas_count_read", NULL);
     g_assert_cmpfloat(g_array_index(scaled, struct pmu_event, 0).scale * (1 << 20), ==, 64);
     g_assert_cmpstr(g_array_index(scaled, struct pmu_event, 0).unit, ==, "MiB");
 }
@@ -212,7 +209,7 @@ static void test_bad_names(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
-        g_assert_null(event_name_encode(sysfs(), cases[i][0], &error));
+        g_assert_null(event_name_encode(sysfs, cases[i][0], &error));
         g_assert_error(error, STALL_ERROR, STALL_ERROR_USAGE);
         g_test_message("%s", error->message);
         g_assert_nonnull(strstr(error->message, cases[i][1]));
@@ -228,16 +225,30 @@ static void test_lists(void)
                      ((const char *[]){"cycles", "cpu/event=1,umask=2/", "cs", NULL}));
 }
 
+static int remove_one(const char *path, G_GNUC_UNUSED const struct stat *status,
+                      G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
+{
+    return g_remove(path);
+}
+
+static void in_empty_folder(const void *test)
+{
+    sysfs = g_dir_make_tmp("stallscope-sysfs-XXXXXX", NULL);
+    ((GTestFunc)test)();
+    g_assert_no_errno(nftw(sysfs, remove_one, 8, FTW_DEPTH | FTW_PHYS));
+    g_free(sysfs);
+}
+
 int main(int argc, char **argv)
 {
     g_setenv("LIBPFM_ENCODE_INACTIVE", "1", true);
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
-    g_test_add_func("/events/own-traffic", test_own_traffic);
-    g_test_add_func("/events/intel-by-name", test_intel_by_name);
-    g_test_add_func("/events/intel-by-table", test_intel_by_table);
-    g_test_add_func("/events/amd", test_amd);
-    g_test_add_func("/events/names", test_names);
-    g_test_add_func("/events/bad-names", test_bad_names);
-    g_test_add_func("/events/lists", test_lists);
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_data_func("/events/own-traffic", test_own_traffic, in_empty_folder);
+    g_test_add_data_func("/events/intel-by-name", test_intel_by_name, in_empty_folder);
+    g_test_add_data_func("/events/intel-by-table", test_intel_by_table, in_empty_folder);
+    g_test_add_data_func("/events/amd", test_amd, in_empty_folder);
+    g_test_add_data_func("/events/names", test_names, in_empty_folder);
+    g_test_add_data_func("/events/bad-names", test_bad_names, in_empty_folder);
+    g_test_add_data_func("/events/lists", test_lists, in_empty_folder);
     return g_test_run();
 }
