@@ -14,6 +14,10 @@ static const struct tolerance curve_tolerance = {0.10, 1};
 #define CROWDED_RATE 0.01
 static const struct tolerance crowded_curve_tolerance = {0.25, 1};
 static const struct tolerance runqueue_tolerance = {0.20, 1.5};
+// A host that leaves one run less CPU lets its threads overlap less. Between runs of one program,
+// that alone has moved the time at a lock by a factor of 2.4.
+static const struct tolerance crowding_tolerance = {0.10, 1.2};
+static const struct tolerance beyond_crowding = {0, 3};
 static const struct tolerance kind_tolerance = {0.01, 1.33};
 static const struct tolerance quantile_tolerances[FIGURE_QUANTILES] = {
     {100 * NS_PER_US, 1.5}, {NS_PER_MS, 2}, {NS_PER_MS, 2}};
@@ -129,7 +133,7 @@ static bool compare_kinds(struct comparison *comparison, struct run before, stru
     if (comparison->unmatched & KIND_BIT(KIND_STW))
         withhold(group, 0);
     comparison->crowding_differs =
-        tolerance_exceeded(runqueue_tolerance, from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole);
+        tolerance_exceeded(crowding_tolerance, from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole);
     return fmax(from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole) >= CROWDED_RATE;
 }
 
@@ -164,6 +168,30 @@ static void compare_symbols(GArray *group, struct run before, struct run after,
             if (contrast.change > CHANGE_NOISE && !met_already)
                 g_array_append_val(group, contrast);
         }
+    }
+}
+
+static bool follows_crowding(enum contrast_group group, const struct contrast *contrast)
+{
+    if (group != GROUP_KINDS)
+        return group != GROUP_CURVES && !g_str_has_prefix(contrast->of, "pause");
+    int kind = names_find(kind_names, contrast->name);
+    return kind == KIND_SPIN || kind == KIND_LOCK || kind == KIND_WORKING;
+}
+
+// Where the runs were not equally crowded, doubts the changes that this could explain.
+static void discount_crowding(GArray *contrasts, enum contrast_group group)
+{
+    for (size_t i = contrasts->len; i-- > 0;) {
+        struct contrast *contrast = &g_array_index(contrasts, struct contrast, i);
+        if (contrast->change <= CHANGE_NOISE || !follows_crowding(group, contrast) ||
+            tolerance_exceeded(beyond_crowding, spread_mean(contrast->before.blocks),
+                               spread_mean(contrast->after.blocks)))
+            continue;
+        contrast->change = CHANGE_NOISE;
+        contrast->doubtful = true;
+        if (group == GROUP_SYMBOLS)
+            g_array_remove_index(contrasts, i);
     }
 }
 
@@ -208,6 +236,9 @@ struct comparison *comparison_new(struct analysis *before, struct analysis *afte
     compare_quantiles(comparison->groups[GROUP_QUANTILES], from, to);
     for (enum symbol_sort sort = 0; sort < SYMBOLS_COUNT; sort++)
         compare_symbols(comparison->groups[GROUP_SYMBOLS], from, to, sort);
+    for (enum contrast_group group = 0; comparison->crowding_differs && group < GROUP_COUNT;
+         group++)
+        discount_crowding(comparison->groups[group], group);
     g_array_sort(comparison->groups[GROUP_SYMBOLS], by_distance);
     comparison->change = overall_change(comparison);
     return comparison;

@@ -66,6 +66,23 @@ def test_pauses_that_were_not_watched_are_no_gain():
     assert compare("a.db", scenes.Scene(S, ["main"], []).save("empty.db"))["change"] == "unknown"
 
 
+@pytest.mark.parametrize("locked_ms, starved_ms, change", [
+    (3, 0, "better"), (3, 1.5, "noise"), (1, 1.5, "better")])
+def test_a_gain_that_a_busier_host_could_explain_is_doubted(locked_ms, starved_ms, change):
+    def save(file, locked_ns, starved_ns):
+        scene = scenes.Scene(3 * S, ["main"])
+        for start_ns in range(0, 3 * S, 10 * MS):
+            scene.sleep(0, start_ns + 1, "main;lock_table", scenes.LOCK)
+            scene.switch(0, start_ns + locked_ns, scenes.WOKEN)
+            scene.run(0, start_ns + locked_ns + starved_ns + 1, start_ns + 10 * MS, "main;parse")
+        return scene.save(file)
+
+    result = compare(save("a.db", 6 * MS, 0), save("b.db", locked_ms * MS, int(starved_ms * MS)))
+    waiting = row(result["kinds"], kind="lock")
+    assert (waiting["change"], waiting["doubtful"]) == (change, change == "noise")
+    assert bool(result["warnings"]) == (starved_ms > 0)
+
+
 def test_unlike_runs_get_a_warning():
     scenes.steady().save("a.db")
     scenes.Scene(S, ["main"], name="another").save("b.db")

@@ -62,7 +62,7 @@ static json_t *warnings_json(const struct comparison *comparison, const json_t *
     if (comparison->crowding_differs)
         json_array_append_new(
             warnings,
-            json_string("Threads waited for a CPU much more in one run than in the other. "
+            json_string("Threads waited for a CPU more in one run than in the other. "
                         "If that was the host's doing, other figures may only follow it."));
     if (!json_equal(json_object_get(from, "name"), json_object_get(to, "name")))
         json_array_append_new(warnings,
@@ -219,7 +219,7 @@ void comparison_print(struct text *text, const json_t *document)
         text_paragraph(
             text, STYLE_PLAIN, "",
             "What is marked 'noise?' differs enough to matter, but varies as much within "
-            "a run. Record for longer to settle it.");
+            "a run, or with the host's load. Record for longer, on a quiet host, to settle it.");
     const json_t *warning;
     json_array_foreach (json_object_get(document, "warnings"), i, warning)
         text_paragraph(text, STYLE_PLAIN, "Warning: ", "%s", json_string_value(warning));
