@@ -91,7 +91,7 @@ static void compare_curves(GArray *group, struct run before, struct run after, b
     }
 }
 
-static void compare_quantiles(GArray *group, struct run before, struct run after)
+static void compare_quantiles(GArray *group, struct run before, struct run after, bool crowded)
 {
     static const char *const names[FIGURE_QUANTILES] = {"p50", "p99", "max"};
     static const char *const sorts[WAITS_COUNT] = {"pause", "lock-wait"};
@@ -106,6 +106,9 @@ static void compare_quantiles(GArray *group, struct run before, struct run after
                 tolerance.amount =
                     fmax(tolerance.amount, MAX(timeline_of(before.analysis)->period_ns,
                                                timeline_of(after.analysis)->period_ns));
+            // A wait for a holder that was preempted lasts as long as the scheduler likes.
+            if (sort == WAITS_LOCKS && crowded)
+                tolerance.ratio = beyond_crowding.ratio;
             add(group, (struct contrast){names[i], sorts[sort], NONE, from[i], to[i]}, tolerance,
                 CHANGE_WORSE);
         }
@@ -233,7 +236,7 @@ struct comparison *comparison_new(struct analysis *before, struct analysis *afte
     struct run from = {before, comparison->block_ns}, to = {after, comparison->block_ns};
     bool crowded = compare_kinds(comparison, from, to);
     compare_curves(comparison->groups[GROUP_CURVES], from, to, crowded);
-    compare_quantiles(comparison->groups[GROUP_QUANTILES], from, to);
+    compare_quantiles(comparison->groups[GROUP_QUANTILES], from, to, crowded);
     for (enum symbol_sort sort = 0; sort < SYMBOLS_COUNT; sort++)
         compare_symbols(comparison->groups[GROUP_SYMBOLS], from, to, sort);
     for (enum contrast_group group = 0; comparison->crowding_differs && group < GROUP_COUNT;
