@@ -270,7 +270,7 @@ static void on_write(const struct capture *capture, void *data)
     const struct trace *trace =
         stacks_trace(session_stacks(all->session), all->process->space, capture);
     note_use(lock, thread);
-    if (!critical_add_write(lock->critical, lock->watched.wait, lock->watched.word, capture, trace))
+    if (!critical_add_write(lock->critical, &lock->watched, capture, trace))
         return;
     struct writer *writer = session_writer(all->session);
     struct event *event = all->release;

@@ -210,15 +210,16 @@ static bool gives_up(struct listing *listing, const struct instruction *write, e
     }
 }
 
-bool critical_add_write(struct critical *critical, enum wait wait, uint64_t word,
+bool critical_add_write(struct critical *critical, const struct spin *spin,
                         const struct capture *capture, const struct trace *trace)
 {
-    const struct instruction *write = find_write(critical->listing, capture, word);
+    const struct instruction *write = find_write(critical->listing, capture, spin->word);
     if (!write)
         return false;
     enum rwlock_call call = rwlock_call_of(trace);
     bool is_release =
-        call ? call == RWLOCK_UNLOCK : gives_up(critical->listing, write, wait, capture);
+        call ? call == RWLOCK_UNLOCK
+             : spin->is_queued || gives_up(critical->listing, write, spin->wait, capture);
     add_place(critical, is_release ? critical->exits : critical->entries, trace);
     return is_release;
 }

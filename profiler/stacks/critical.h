@@ -3,7 +3,7 @@
 // be told to hold the lock or not, at no cost to the target.
 #pragma once
 
-#include "profiler/stacks/listing.h"
+#include "profiler/stacks/spin.h"
 
 struct critical;
 
@@ -14,9 +14,9 @@ void critical_free(struct critical *critical);
 // A thread was waiting for the lock here. O(1) for a place that is known.
 void critical_add_wait(struct critical *critical, const struct trace *trace);
 
-// A thread has just written to the lock's word, for which others wait as `wait`. Returns whether
-// that gave the lock up.
-bool critical_add_write(struct critical *critical, enum wait wait, uint64_t word,
+// A thread has just written to the lock's word, for which others wait as `spin` says. Returns
+// whether that gave the lock up.
+bool critical_add_write(struct critical *critical, const struct spin *spin,
                         const struct capture *capture, const struct trace *trace);
 
 // How many frames from the leaf the stack is inside the critical section; SIZE_MAX if it is not.

@@ -138,6 +138,7 @@ static struct spin judge_loop(struct spins *spins, const struct loop *loop,
         if (kind == QUEUE_NONE)
             continue;
         struct spin spin = on_word(end, i, kind == QUEUE_NODE ? WAIT_QUEUE : wait);
+        spin.is_queued = true;
         if (kind == QUEUE_NODE)
             spin.address = load->address;
         return spin;

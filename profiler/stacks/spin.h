@@ -8,6 +8,7 @@ struct spin {
     uint64_t address; // as in sample.address
     uint64_t word;    // what the thread reads or sleeps on; 0 if unknown
     uint8_t word_bytes;
+    bool is_queued; // it only reads the word, so any write to that hands the lock over
 };
 
 // What has been learnt of one process's code.
