@@ -4,7 +4,6 @@
 #include "schema/series_names.h"
 
 #include <math.h>
-#include <stdio.h>
 
 const char *const measure_unit_names[] = {"CPUs", "share", "1/s", "bytes/s", "ns", "", NULL};
 
@@ -159,12 +158,12 @@ struct words measure_words(enum measure_unit unit, double value)
     bool whole = fabs(value) >= 99.95 || (unit != UNIT_CPUS && value == round(value));
     int decimals = whole ? 0 : fabs(value) >= 9.995 ? 1 : 2;
     struct words words;
-    snprintf(words.text, sizeof words.text, "%.*f%s%s%s", decimals, value,
-             unit == UNIT_BYTES_PER_S ? " " : "", prefixes[prefix],
-             unit == UNIT_BYTES_PER_S ? "B/s"
-             : unit == UNIT_PER_S     ? "/s"
-             : unit == UNIT_CPUS      ? " CPUs"
-                                      : "");
+    g_snprintf(words.text, sizeof words.text, "%.*f%s%s%s", decimals, value,
+               unit == UNIT_BYTES_PER_S ? " " : "", prefixes[prefix],
+               unit == UNIT_BYTES_PER_S ? "B/s"
+               : unit == UNIT_PER_S     ? "/s"
+               : unit == UNIT_CPUS      ? " CPUs"
+                                        : "");
     return words;
 }
 
