@@ -92,6 +92,9 @@ static bool parse_advice_key(struct parser *parser, const struct ini_entry *entr
         "runqueue",
         "throttle",
         "convoy",
+        "convoy.asleep",
+        "convoy.runnable",
+        "unexamined",
         NULL,
     };
     struct runtime *runtime = parser->runtime;
