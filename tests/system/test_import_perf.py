@@ -71,6 +71,15 @@ def test_the_collectors_work_is_found_by_name():
     assert (assist["evidence"], assist["sites"][0]["symbol"]) == ("sampled", "main.grow")
 
 
+def test_a_spin_convoy_is_found_by_name():
+    turns = [sample for tid in (41, 42) for i in range(400) for sample in samples(
+        i + 1, "cycles", 3000000, ("update serve", "pthread_spin_lock serve")[(i // 5 + tid) % 2], tid)[i:]]
+    convoy, = imported(dump(turns))["convoys"]
+    assert (convoy["kind"], convoy["address"]) == ("spin", None)
+    assert convoy["wasted_ns"] == pytest.approx(400 * MS, rel=0.05)
+    assert "by name" in analyze()["findings"][0]["summary"]
+
+
 def test_pauses_are_sampled_only_where_their_frames_are_seen():
     mutator = samples(200, "cpu-clock", 1000000, "stg_upd_frame_info")
     assert imported(dump(mutator))["pauses"] is None
