@@ -6,8 +6,8 @@
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 enum { RFLAGS = RIP + 1 }; // its DWARF number is too large for a set of registers
 
-static const int perf_order[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, RFLAGS,
-                                 R8,  R9,  R10, R11, R12, R13, R14, R15};
+static const int perf_order[] = {RAX,    RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP,
+                                 RFLAGS, R8,  R9,  R10, R11, R12, R13, R14, R15};
 
 static const char *const names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
                                     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip", NULL};

@@ -20,8 +20,8 @@ static void collect(const struct mapping *mapping, void *data)
     GArray *pieces = search->pieces;
     if (mapping->device != search->wanted->device || mapping->inode != search->wanted->inode)
         return;
-    bool is_apart =
-        pieces->len > 0 && g_array_index(pieces, struct mapping, pieces->len - 1).end != mapping->start;
+    bool is_apart = pieces->len > 0 &&
+                    g_array_index(pieces, struct mapping, pieces->len - 1).end != mapping->start;
     if (is_apart && mapping->file_offset == 0) {
         search->is_past |= search->has_wanted;
         if (!search->is_past)

@@ -38,7 +38,8 @@ static int64_t timespec_ns(struct timespec time)
 static int64_t status_number(pid_t task, const char *label, int64_t fallback)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", task), *status = NULL;
-    const char *line = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
+    const char *line =
+        g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
     if (!line)
         return fallback;
     const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
@@ -158,7 +159,6 @@ bool map_file_read(struct map_file *file, struct map_text *text, GError **error)
     file->offset += count;
     file->tail_bytes = read_tail(file, file->tail);
     text->is_partial = count == READ_BYTES;
-    text->written_ns =
-        timespec_ns(status.st_ctim) - clock_read_ns(CLOCK_REALTIME) + clock_now_ns();
+    text->written_ns = timespec_ns(status.st_ctim) - clock_read_ns(CLOCK_REALTIME) + clock_now_ns();
     return true;
 }

@@ -44,8 +44,22 @@ static const struct table sound = {
     .names = "main.outer\0main.inner\0runtime.goexit",
     .units = {0, 5},
     .files = "a.go\0b.go",
-    .values = {[FRAME_SIZES] = 2, 4, 48, 28, [FILES] = 2, 16, 2, 16, [LINES] = 22, 16, 13, 16,
-               [INLINED] = 0, 16, 2, 16},
+    .values = {[FRAME_SIZES] = 2,
+               4,
+               48,
+               28,
+               [FILES] = 2,
+               16,
+               2,
+               16,
+               [LINES] = 22,
+               16,
+               13,
+               16,
+               [INLINED] = 0,
+               16,
+               2,
+               16},
     .index = {0, AT(records[0]) - AT(index), 64, AT(records[1]) - AT(index), 80},
     .records = {{.frame_sizes = FRAME_SIZES,
                  .files = FILES,
@@ -109,10 +123,14 @@ static void test_refusals(void)
         uint32_t word;
         const char *words;
     } cases[] = {
-        {AT(magic), 0xfffffffa, "older than 1.18"}, {AT(magic), 0xfffffff2, "unknown format"},
-        {AT(function_count), 1000, "corrupt"},      {AT(text), 0, "corrupt"},
-        {AT(files_at), 8, "corrupt"},               {AT(index[3]), 4000, "corrupt"},
-        {AT(index[4]), 8, "corrupt"},               {AT(records[1].name), 23, "corrupt"},
+        {AT(magic), 0xfffffffa, "older than 1.18"},
+        {AT(magic), 0xfffffff2, "unknown format"},
+        {AT(function_count), 1000, "corrupt"},
+        {AT(text), 0, "corrupt"},
+        {AT(files_at), 8, "corrupt"},
+        {AT(index[3]), 4000, "corrupt"},
+        {AT(index[4]), 8, "corrupt"},
+        {AT(records[1].name), 23, "corrupt"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("case %zu", i);
