@@ -147,7 +147,7 @@ static void note_wait(struct sorting *sorting, const struct sample *sample)
     }
     wait->samples++;
     wait->sort = shows_a_lock(sample->wait) ? sample->wait : wait->sort;
-    if (!sample->address)
+    if (!sample->address || sample->wait == WAIT_NONE) // then it is of some lock that is held
         return;
     struct word *word = g_hash_table_lookup(sorting->words, GSIZE_TO_POINTER(sample->address));
     if (!word) {
@@ -169,7 +169,9 @@ static uint32_t add_lock(struct sorting *sorting, struct lock lock)
 // A runtime's lock may have each waiter sleep on a word of its own, which says nothing of the lock.
 static void judge_by_address(struct sorting *sorting, struct waiter *wait)
 {
-    struct word *word = g_hash_table_lookup(sorting->words, GSIZE_TO_POINTER(wait->address));
+    struct word *word = wait->sort == WAIT_NONE
+                            ? NULL
+                            : g_hash_table_lookup(sorting->words, GSIZE_TO_POINTER(wait->address));
     bool named = wait->names.role == NAMED_LOCK;
     // A lock may back off in a timed wait on a condition variable.
     bool backs_off = wait->sort == WAIT_YIELD && !word && wait->names.is_primitive;

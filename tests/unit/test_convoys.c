@@ -120,6 +120,16 @@ static void test_lock_and_holder(void)
     g_assert_true(json_is_null(scene_at(named, "convoys/0/address")));
 }
 
+// A runtime's lock, known by name, may be left asleep with some inner lock held.
+static void test_held_lock_is_not_the_awaited_one(void)
+{
+    const char *const threads[3] = {"20(4w1x5W)", "20(5W1x4w)"};
+    g_autoptr(json_t) report =
+        report_of(threads, NULL, LOCKS MARK("W", 0, 4096) NAMED("lock", "rt.wait"));
+    g_assert_cmpint(scene_ms(report, "convoys/0/wasted_ns"), ==, 200);
+    g_assert_true(json_is_null(scene_at(report, "convoys/0/address")));
+}
+
 static void test_sleeps_are_counted(void)
 {
     const char *const threads[3] = {"50(2w2W)10w", "50(2W2w)9W1w"};
@@ -190,6 +200,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/convoys/what-is-one", test_what_is_a_convoy);
     g_test_add_func("/convoys/lock-and-holder", test_lock_and_holder);
+    g_test_add_func("/convoys/held-is-not-awaited", test_held_lock_is_not_the_awaited_one);
     g_test_add_func("/convoys/sleeps", test_sleeps_are_counted);
     g_test_add_func("/convoys/rise", test_rise);
     g_test_add_func("/convoys/growth-of-holds", test_growth_of_holds);
