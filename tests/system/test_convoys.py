@@ -1,0 +1,214 @@
+"""Lock convoys, on real threads whose locks and holders are known."""
+import os
+import subprocess
+
+import pytest
+
+import convoys
+from convoys import (BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
+                     check_convoy, check_healthy, cpu_share, is_in, kinds_found, run)
+from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope
+from toolchains import build_ghc, dotnet_command, erlang_command
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+
+
+def planted(lock, *how, **options):
+    # A holder that sleeps makes a convoy however few CPUs a busy machine leaves it.
+    settings = [] if lock in SPINNING else ["nap=100"]
+    report, truth = run(build("convoy.c", *how), lock, "ms=700", *settings, **options)
+    error = check_convoy(lock, report, truth)
+    # A host that takes the CPUs away adds to the kernel's account of CPU time, and not to samples.
+    sampled_ns = sum(entry["self_ns"] for entry in report["hot"])
+    if lock not in SPINNING or sampled_ns > 0.95 * truth["cpu_ns"]:
+        assert abs(error) < 0.10
+    return report["convoys"][0], truth
+
+
+# Each lock with another build; the full tests have every pair.
+@pytest.mark.parametrize("lock, how", [(lock, BUILDS[5 * i % 8 * 2 + i % 2])
+                                       for i, lock in enumerate(LOCKS)], ids=str)
+def test_convoy_is_found(lock, how):
+    convoy, _ = planted(lock, *how)
+    if lock != "sleepy":
+        assert convoy["holder_evidence"] == "breakpoint"
+        assert convoy["symbol"] == (None if lock == "mcs" else "shared_lock")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("lock, how", [(lock, how) for lock in LOCKS for how in BUILDS
+                                       if lock != "sleepy" or "-DINLINED" not in how], ids=str)
+def test_every_build(lock, how):
+    planted(lock, *how)
+
+
+@pytest.mark.parametrize("lock", ["ttas", "mutex"])
+def test_no_names_are_needed(lock):
+    named = build("convoy.c", "gcc", "-static")
+    subprocess.run([need("strip"), named, "-o", "stripped"], check=True)
+    symbols = subprocess.run([need("nm"), named], capture_output=True, text=True).stdout
+    start, = [line.split()[0] for line in symbols.splitlines() if line.endswith(" critical_section")]
+    report, truth = run("./stripped", lock, "ms=400", "threads=8")
+    check_convoy(lock, report, truth, holder=f"stripped+{int(start, 16):#x}")
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("lock", ["ttas", "ticket"])
+def test_unoptimised_cpp(lock, compiler):
+    report, truth = run(build("convoy.cpp", compiler, "-std=c++17", "-O0"), lock, 400)
+    convoy, = report["convoys"]
+    assert int(convoy["address"], 16) - truth["lock"] in [0, 4]
+    assert convoy["holder_evidence"] == "breakpoint"
+    assert is_in(convoy["holders"][0]["stack"], "critical_section")
+
+
+@pytest.mark.parametrize("lock", ["ttas", "ticket", "mutex"])
+def test_without_root(lock):
+    planted(lock, **ORDINARY_USER)
+
+
+def test_two_locks_behind_one_function():
+    report, _ = run(build("convoy.c"), "ticket", "threads=4", "locks=2", "ms=500")
+    assert sorted(convoy["symbol"] for convoy in report["convoys"]) == ["other_locks", "shared_lock"]
+    assert [convoy["threads"] for convoy in report["convoys"]] == [2, 2]
+
+
+def test_holder_is_not_the_busiest_code():
+    report, _ = run(build("convoy.c"), "ticket", "inside=100000", "outside=250000", "threads=6")
+    convoy, = report["convoys"]
+    assert is_in(convoy["holders"][0]["stack"], "critical_section")
+    assert not any(is_in(holder["stack"], "outside_work") for holder in convoy["holders"])
+
+
+@pytest.mark.root
+def test_holder_asleep():
+    report, truth = run(build("convoy.c"), "mutex", "inside=1000", "nap=3000", "ms=500")
+    convoy, = report["convoys"]
+    assert is_in(convoy["holders"][0]["stack"], "nanosleep")
+    assert convoy["held_ns"]["asleep"] > 5 * convoy["held_ns"]["running"]
+    assert convoy["wasted_ns"] == pytest.approx(truth["wait_ns"], rel=0.15)
+    waits = convoy["waits"]
+    assert waits["count"] > truth["rounds"] / 2
+    assert waits["p50_ns"] <= waits["p99_ns"] <= waits["max_ns"] >= 3 * MS
+    assert "its holder was asleep" in " ".join(stallscope("analyze", "out.db").stdout.split())
+    stallscope("analyze", "out.db", "--fail-if", "convoy>20%", status=3)
+
+
+def test_convoy_is_dated_and_lowers_the_curve():
+    report, truth = run(build("convoy.c"), "ticket", "ms=1000", "after=500")
+    convoy, = report["convoys"]
+    assert abs(min(e["start_ns"] for e in convoy["episodes"]) - truth["start_ns"]) < 200 * MS
+    assert "growth" not in kinds_found(report)
+    effective, = [curve for curve in report["mmu"]["curves"] if curve["name"] == "effective"]
+    worst, = [point for point in effective["points"] if point["window_ns"] == 200 * MS]
+    assert worst["mmu"] < 0.55 and worst["worst_start_ns"] > truth["start_ns"] - 100 * MS
+
+
+def test_breakpoints_back_off_on_a_short_critical_section():
+    report, truth = run(build("convoy.c"), "tas", "inside=100", "outside=20", "ms=1000")
+    assert report["convoys"][0]["symbol"] == "shared_lock"
+    releases, = query("SELECT count(*) FROM samples WHERE event = 'lock-release'")[0]
+    assert releases < 300 < truth["rounds"] / 100
+
+
+def test_growing_list():
+    report, _ = run(convoys.growing_list(), 2.5)
+    convoys.check_incident(report)
+    check_healthy(run(convoys.growing_list(), 0.6, "--healthy")[0])
+
+
+@pytest.mark.parametrize("lock", ["tas", "spin", "mutex"])
+def test_a_lock_for_each_thread(lock):
+    report, _ = run(build("convoy.c"), lock, "locks=4", "inside=10", "outside=0", "ms=300")
+    check_healthy(report)
+    assert cpu_share(report, report["stalls"]["spin"]["total_ns"]) < 0.25
+
+
+def healthy(twin, *how):
+    report, _ = run(build("no_convoy.c", *how), twin, 300)
+    check_healthy(report)
+    idle = cpu_share(report, report["stalls"].get("idle", {"total_ns": 0})["total_ns"])
+    assert idle > 0.2 if twin in BUSY_TWINS else idle < 0.05
+
+
+@pytest.mark.parametrize("twin, how", [(twin, BUILDS[3 * i % 8 * 2])
+                                       for i, twin in enumerate(BUSY_TWINS + QUIET_TWINS)], ids=str)
+def test_healthy_twin(twin, how):
+    healthy(twin, *how)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("how", BUILDS[::2], ids=" ".join)
+@pytest.mark.parametrize("twin", BUSY_TWINS + QUIET_TWINS)
+def test_every_healthy_build(twin, how):
+    healthy(twin, *how)
+
+
+@pytest.mark.parametrize("command", [["xz", "-T4", "-1", "--block-size=500000", "-k"],
+                                     ["sort", "--parallel=4", "-o", "sorted"]], ids=lambda c: c[0])
+def test_real_program(command, folder):
+    (folder / "lines").write_text("".join(f"{i * 2654435761 % 2**32}\n" for i in range(600000)))
+    record("--", need(command[0]), *command[1:], "lines")
+    check_healthy(analyze())
+
+
+@pytest.mark.root
+def test_collector_threads_spinning_in_a_pause():
+    record("--", build_ghc("GhcCollect.hs", "-threaded"), "+RTS", "-N2", "-qg0")
+    report = analyze()
+    assert report["pauses"]["count"] > 0
+    check_healthy(report)
+
+
+def test_imported_samples_are_judged_by_name(folder):
+    turns = [["pthread_spin_lock", "worker"], ["update_table", "worker"]]
+    (folder / "perf.txt").write_text("".join(
+        f"demo 7/{tid} {10 + ms / 1000:.6f}: 1000000 cpu-clock:\n" +
+        "".join(f"\t1000 {name}+0x4 (/demo)\n" for name in turns[(ms // 5 + tid) % 2]) + "\n"
+        for ms in range(300) for tid in [7, 8]))
+    convoy, = analyze(file="perf.txt")["convoys"]
+    assert (convoy["found_by"], convoy["holder_evidence"]) == ("name", "likely")
+    assert convoy["wasted_ns"] == pytest.approx(300 * MS, abs=5 * MS)
+    assert convoy["holders"][0]["stack"] == turns[1]
+
+
+@pytest.mark.full
+def test_growth_outlives_the_detail():
+    record("--keep", "2s", "--", convoys.growing_list(), 20, "--slowly")
+    assert any(finding["summary"].startswith("Waiting for locks has grown")
+               for finding in analyze()["findings"])
+
+
+@pytest.mark.speed
+@pytest.mark.parametrize("kind, caller", [("spin", "UnderSpinLock"), ("monitor", "UnderMonitor")])
+def test_dotnet(kind, caller):
+    report, _ = run(*dotnet_command("Contention.cs"), kind, 2000)
+    convoy = report["convoys"][0]
+    assert is_in(convoy["waiters"][0]["stack"], caller)
+    assert is_in(convoy["holders"][0]["stack"], "Contention::Update")
+
+
+def run_erlang(kind):
+    """The report from when the VM has booted: loading its modules contends for locks too."""
+    command = erlang_command("beam_tables.erl", "+S", "2", "+sbwt", "very_long")
+    record("--", *command, kind, 1200)
+    span = analyze("--only", "recording")["recording"]
+    return analyze("--from", f"{(span['end_ns'] - span['start_ns']) // MS - 1000}ms")
+
+
+@pytest.mark.speed
+def test_erlang_busy_waiting_is_idleness():
+    report = run_erlang("light")
+    check_healthy(report)
+    assert cpu_share(report, report["stalls"]["idle"]["total_ns"]) > 0.3
+
+
+@pytest.mark.speed
+def test_erlang_shared_table():
+    convoy = run_erlang("shared")["convoys"][0]
+    assert is_in(convoy["waiters"][0]["stack"], "ets_insert_2")
+
+
+@pytest.mark.full
+def test_erlang_private_tables():
+    check_healthy(run_erlang("private"))
