@@ -81,7 +81,8 @@ def test_a_safe_foreign_call_is_not_blamed(flags):
 
 
 def record_pauses(*arguments, prefix=()):
-    result = record("--budget", "off", "--pause", "collect", "--", *prefix,
+    # At the default rate a second of pauses has 1,000 samples, and chance moves a share 1.5 points.
+    result = record("-F", 4000, "--budget", "off", "--pause", "collect", "--", *prefix,
                     build_c("pause_shares.c"), *arguments)
     return json_lines(result.stdout)[0]
 

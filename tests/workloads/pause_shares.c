@@ -87,9 +87,10 @@ int main(int argc, char **argv)
     pthread_t helper;
     if (pthread_create(&helper, NULL, help, NULL) != 0)
         return 1;
+    unsigned seed = 1;
     for (long i = 0, count = atol(argv[2]); i < count; i++) {
         // Uneven, so that pauses do not keep step with the sampling clock.
-        serve(pause_ns * (20 + i * 37 % 61) / 100);
+        serve(pause_ns * (20 + rand_r(&seed) % 61) / 100);
         collect();
     }
     printf("{\"mark_ns\": %ld, \"compact_ns\": %ld}\n", mark_ns, compact_ns);
