@@ -2,32 +2,90 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) $(DEPS_CFLAGS) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72
 AM_CFLAGS = -std=gnu17 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers $(WERROR_CFLAGS) -pthread
-AM_LDFLAGS = -Wl,--whole-archive,libstallscope.a,--no-whole-archive
-LDADD = $(DEPS_LIBS) $(CAIRO_LIBS)
+LDADD = libstallscope.a $(DEPS_LIBS) $(CAIRO_LIBS)
 ARFLAGS = cr
 
 bin_PROGRAMS = stallscope
 stallscope_SOURCES = tools/main.c
-EXTRA_stallscope_DEPENDENCIES = libstallscope.a
 
 # Everything but main, for the command and the tests alike.
 noinst_LIBRARIES = libstallscope.a
-libstallscope_a_SOURCES =
-nodist_libstallscope_a_SOURCES =
-BUILT_SOURCES =
-CLEANFILES = $(BUILT_SOURCES)
-EXTRA_DIST = README.md LICENSE build-aux/embed docs tests/system tests/workloads
+include sources.am
+
+# replay compares the cached unwind rules with libunwind, for the system tests and tools/bench.
+noinst_PROGRAMS = examples/growing_list examples/late_thread tests/replay/replay
+examples_growing_list_LDADD =
+examples_late_thread_LDADD =
+
+## Generated sources
+
+BUILT_SOURCES = schema/schema_sql.c profiler/runtimes/runtime_files.c tools/export/pprof.pb-c.c
+nodist_libstallscope_a_SOURCES = $(BUILT_SOURCES)
+CLEANFILES = $(BUILT_SOURCES) tools/export/pprof.pb-c.h d3-licence.txt
 
 # $(EMBED) NAME FILE... makes the array `const struct embedded NAME[]`: see schema/embedded.h.
 EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SHELL) $(srcdir)/build-aux/embed $@
 
-check_PROGRAMS =
+schema/schema_sql.c: schema/schema.sql build-aux/embed
+	$(EMBED) schema_files $(srcdir)/schema/schema.sql
+
+runtime_files = \
+	profiler/runtimes/native.runtime profiler/runtimes/go.runtime \
+	profiler/runtimes/ghc.runtime profiler/runtimes/jvm.runtime \
+	profiler/runtimes/dotnet.runtime profiler/runtimes/erlang.runtime \
+	profiler/runtimes/v8.runtime profiler/runtimes/cpython.runtime
+profiler/runtimes/runtime_files.c: $(runtime_files) build-aux/embed
+	$(EMBED) runtime_files $(runtime_files:%=$(srcdir)/%)
+
+tools/export/pprof.pb-c.c: tools/export/pprof.proto
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(srcdir) --c_out=. tools/export/pprof.proto
+tools/export/pprof.pb-c.h: tools/export/pprof.pb-c.c
+
+report_parts = \
+	tools/render/report/page.html tools/render/report/style.css \
+	tools/render/report/curves.js tools/render/report/details.js \
+	tools/render/report/evidence.js tools/render/report/flames.js \
+	tools/render/report/knee.js tools/render/report/main.js tools/render/report/parts.js \
+	tools/render/report/timeline.js tools/render/report/tracks.js \
+	tools/render/report/verdict.js tools/render/report/words.js
+if HAVE_D3
+BUILT_SOURCES += tools/render/report_files.c
+d3-licence.txt: $(D3_LICENCE)
+	$(AM_V_GEN)cp $(D3_LICENCE) $@
+tools/render/report_files.c: $(report_parts) $(D3_JS) d3-licence.txt build-aux/embed
+	$(EMBED) report_files $(report_parts:%=$(srcdir)/%) $(D3_JS) d3-licence.txt
+endif
+
+## Unit tests
+
+check_PROGRAMS = \
+	tests/unit/test_attribution tests/unit/test_budget tests/unit/test_cgroup \
+	tests/unit/test_convoys tests/unit/test_demangle tests/unit/test_difference \
+	tests/unit/test_flames tests/unit/test_gopclntab tests/unit/test_knee_fit \
+	tests/unit/test_memory tests/unit/test_memory_events tests/unit/test_mmu \
+	tests/unit/test_nettrace tests/unit/test_pairing tests/unit/test_perf_map \
+	tests/unit/test_queue tests/unit/test_runtime tests/unit/test_schema \
+	tests/unit/test_sketch tests/unit/test_space tests/unit/test_spin \
+	tests/unit/test_stack_ends tests/unit/test_task_files tests/unit/test_tid_filter \
+	tests/unit/test_timeline tests/unit/test_usage tests/unit/test_verdict
+scene_sources = tests/unit/scene.c tests/unit/scene.h
+tests_unit_test_attribution_SOURCES = tests/unit/test_attribution.c $(scene_sources)
+tests_unit_test_convoys_SOURCES = tests/unit/test_convoys.c $(scene_sources)
+tests_unit_test_memory_SOURCES = tests/unit/test_memory.c $(scene_sources)
+tests_unit_test_timeline_SOURCES = tests/unit/test_timeline.c $(scene_sources)
+tests_unit_test_verdict_SOURCES = tests/unit/test_verdict.c $(scene_sources)
+
 TESTS = $(check_PROGRAMS)
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = G_TEST_SRCDIR='$(abs_srcdir)' G_TEST_BUILDDIR='$(abs_builddir)' \
 	G_SLICE=always-malloc; export G_TEST_SRCDIR G_TEST_BUILDDIR G_SLICE;
 
-$(check_PROGRAMS): libstallscope.a
+## Installation and the tarball
+
+dist_man_MANS = docs/stallscope.1
+dist_pkgdata_DATA = contrib/alerts.yml contrib/stallscope@.service
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = contrib/completion/stallscope
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)/examples'
@@ -37,17 +95,12 @@ install-data-local:
 uninstall-local:
 	cd $(srcdir)/docs && for file in *.md *.svg examples/*; do rm -f '$(DESTDIR)$(docdir)'/"$$file"; done
 
+EXTRA_DIST = \
+	README.md LICENSE build-aux/embed docs schema/schema.sql $(runtime_files) \
+	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
+	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
+	tests/fixtures tests/fuzz tests/lint-report tests/system tests/workloads
+
 dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
-
-include mk/core.mk
-include mk/stacks.mk
-include mk/probes.mk
-include mk/analysis.mk
-include mk/plot.mk
-include mk/offcpu.mk
-include mk/convoys.mk
-include mk/memory.mk
-include mk/import.mk
-include mk/report.mk

@@ -2,7 +2,7 @@
 // tells apart are joined, likest first, and each cut that is left is moved to where it fits best.
 #include "analyzers/change_points.h"
 
-#include "analyzers/series_thresholds.h"
+#include "analyzers/thresholds.h"
 
 #include <math.h>
 

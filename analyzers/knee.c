@@ -2,8 +2,8 @@
 
 #include "analyzers/measures.h"
 #include "analyzers/ranges.h"
-#include "analyzers/series_thresholds.h"
 #include "analyzers/summary.h"
+#include "analyzers/thresholds.h"
 #include "analyzers/timeline.h"
 
 #include <math.h>

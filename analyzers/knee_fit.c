@@ -4,7 +4,7 @@
 #include "analyzers/knee_fit.h"
 
 #include "analyzers/median.h"
-#include "analyzers/series_thresholds.h"
+#include "analyzers/thresholds.h"
 
 #include <math.h>
 

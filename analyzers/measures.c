@@ -1,6 +1,6 @@
 #include "analyzers/measures.h"
 
-#include "analyzers/series_thresholds.h"
+#include "analyzers/thresholds.h"
 #include "schema/series_names.h"
 
 #include <math.h>

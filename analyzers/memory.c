@@ -2,8 +2,8 @@
 
 #include "analyzers/blame.h"
 #include "analyzers/ranges.h"
-#include "analyzers/series_thresholds.h"
 #include "analyzers/tally.h"
+#include "analyzers/thresholds.h"
 #include "schema/series_names.h"
 
 #include <math.h>

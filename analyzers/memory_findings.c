@@ -1,7 +1,7 @@
 // The findings `memory` and `steal`.
 #include "analyzers/growth.h"
 #include "analyzers/memory.h"
-#include "analyzers/series_thresholds.h"
+#include "analyzers/thresholds.h"
 #include "schema/series_names.h"
 
 #include <math.h>

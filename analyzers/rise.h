@@ -1,7 +1,7 @@
 // Whether a figure rises steadily, and not in one step or by chance.
 #pragma once
 
-#include "analyzers/convoy_thresholds.h"
+#include "analyzers/thresholds.h"
 
 struct rise {
     struct span span;

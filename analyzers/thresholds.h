@@ -1,7 +1,10 @@
-// The figures that decide what is reported. docs/analysis.md lists them for users.
+// The figures that decide what is reported. The pages analysis.md, convoys.md, memory.md and
+// knee.md under docs/ list them for users.
 #pragma once
 
 #include "schema/span.h"
+
+// Pauses, stalls and warnings
 
 // A sampled curve has no window shorter than this many sample periods.
 #define SAMPLED_WINDOW_PERIODS 50
@@ -51,3 +54,96 @@
 
 // A condition that was not seen to hold is undecided unless this share of the time was examined.
 #define CONDITION_COVERED_SHARE 0.5
+
+// Convoys
+
+// An episode lasts this long. In it, waiting takes this share of the waiters' time that is not
+// idle, and keeps this many threads waiting on average.
+#define EPISODE_LEAST_NS (100 * NS_PER_MS)
+#define EPISODE_WAITING_SHARE 0.20
+#define EPISODE_LEAST_WAITERS 0.10
+// Episodes are dated in steps of this length, and go on through a lull of this length.
+#define EPISODE_STEP_NS (10 * NS_PER_MS)
+#define EPISODE_LULL_NS (200 * NS_PER_MS)
+// A sleeping lock that is handed over only now and then, as between the stages of a parallel sort,
+// needs a greater share: below so many sleeps, and below a tenth of that.
+#define FEW_SLEEPS 200
+#define FEW_SLEEPS_SHARE 0.45
+#define VERY_FEW_SLEEPS_SHARE 0.60
+// A thread is among a lock's waiters if it waits this share of the time that the worst off does.
+#define WAITER_LEAST_SHARE 0.02
+// A lock changes hands if waiters are seen to leave it for other code this often.
+#define LEAST_DEPARTURES 2
+// A holder is said to have been off the CPU if it was for this share of the time held.
+#define HOLDER_OFF_CPU_SHARE 0.3
+
+// The CPU time that samples miss in a thread that yields counts as waiting, up to this many times
+// the samples of its yields: with and without samples in the kernel.
+#define YIELD_FACTOR_LIMIT 2
+#define UNSAMPLED_YIELD_FACTOR_LIMIT 24
+// Where such threads queue for CPUs, a yield stands for up to this many times as long in the queue.
+#define YIELD_QUEUED_LIMIT 3
+
+// A figure grows if this share of the pairs of slices are in rising order, if it ends this many
+// times higher than it began, and if no one step makes this share of the rise.
+#define GROWTH_SLICES 8
+#define GROWTH_RISING_SHARE 0.89
+#define GROWTH_RATIO 2.0
+#define GROWTH_STEP_SHARE 0.7
+#define GROWTH_LEAST_NS (400 * NS_PER_MS)
+// The slices begin once this share of a convoy's waste has been seen.
+#define GROWTH_ONSET_SHARE 0.005
+
+// Spinning of unknown cause is mentioned at this share of the CPU time, and this total.
+#define UNKNOWN_SPIN_SHARE 0.05
+#define UNKNOWN_SPIN_NS (20 * NS_PER_MS)
+
+// Memory, steal, phases and the knee
+
+// Memory is slow while latency, net of any slowing of the CPU, is this many times the calm level,
+// for this long. A shared host wanders by about 15% with nothing wrong.
+#define SLOW_MEMORY_RATIO 1.3
+#define SLOW_MEMORY_NS (800 * NS_PER_MS)
+// It is a finding at this ratio and length, if the program used this many CPUs meanwhile.
+#define MEMORY_FINDING_RATIO 1.5
+#define MEMORY_FINDING_NS (2 * NS_PER_S)
+#define AFFECTED_CPUS 0.05
+// A verdict needs this much of the canary, and a calm level that DRAM could have.
+#define LEAST_CANARY_NS (500 * NS_PER_MS)
+#define MOST_CALM_LATENCY_NS 500
+// An episode is compared with the calm time within this of it, or within its own length.
+#define NEARBY_CALM_NS (60 * NS_PER_S)
+// Traffic has risen if it did so by this ratio and this many bytes a second.
+#define TRAFFIC_RISE_RATIO 1.2
+#define TRAFFIC_RISE_BYTES 1e9
+// The program's share of that rise is all of it from here up, and none of it from here down.
+#define SELF_TRAFFIC_SHARE 0.7
+#define NEIGHBOUR_TRAFFIC_SHARE 0.2
+
+// Steal is a finding at this share of the CPU time that the machine wanted, for this long.
+#define STEAL_SHARE 0.25
+#define STEAL_NS (3 * NS_PER_S)
+// A mostly idle machine is late to wake, which is booked as steal: it counts as wanting this much.
+#define STEAL_LEAST_CPUS 0.8
+
+// A phase lasts this long, or this long if only the machine around the program changed.
+#define PHASE_NS (400 * NS_PER_MS)
+#define OUTER_PHASE_NS (3 * NS_PER_S)
+// A change is this many standard errors. analyzers/measures.c has the least size of each.
+#define PHASE_SCORE 6
+// Beyond this many and one more for each minute, up to the second figure, they are a rhythm and not
+// phases, and the least length is doubled.
+#define MOST_PHASES 12
+#define MOST_PHASES_EVER 50
+
+// A knee has this many loads below it. Above it CPU is this many times what their line gives, by
+// this many standard errors.
+#define KNEE_LOADS_BELOW 3
+#define KNEE_RATIO 1.3
+#define KNEE_SCORE 3.5
+// Measured CPU must also exceed the line by this percentage of a core.
+#define KNEE_LEAST_PERCENT 15
+// Connections count as load if below the knee they were seen for this long, and CPU rose with them
+// by this percentage of a core.
+#define KNEE_CONNECTIONS_NS NS_PER_S
+#define KNEE_CONNECTIONS_PERCENT 1

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzers/analysis.h"
-#include "analyzers/convoy_thresholds.h"
+#include "analyzers/thresholds.h"
 
 struct lock {
     uint64_t address;          // as in sample.address; 0 for the waiters of one site

@@ -156,8 +156,6 @@ static int check_conditions(const struct request *request, const struct recordin
     return status;
 }
 
-extern const struct command analyze_command;
-
 static int run(int argc, char **argv, GError **error)
 {
     g_auto(Request) request = {

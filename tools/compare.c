@@ -4,8 +4,6 @@
 #include "tools/render/comparison.h"
 #include "tools/sections.h"
 
-extern const struct command compare_command;
-
 struct side {
     struct input *input;
     struct study *study;

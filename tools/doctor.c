@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-extern const struct command doctor_command;
-
 static json_t *checks_json(const GArray *checks)
 {
     if (!checks)

@@ -13,8 +13,6 @@
 // At about 100 bytes each. Viewers hold all of a trace in a browser's memory.
 #define MANY_EVENTS 2000000
 
-extern const struct command export_command;
-
 enum format { FORMAT_FOLDED, FORMAT_PPROF, FORMAT_TRACE, FORMAT_CSV };
 static const char *const format_names[] = {"folded", "pprof", "trace", "csv", NULL};
 

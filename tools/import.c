@@ -88,8 +88,6 @@ static void say_summary(struct writer *writer, const struct request *request)
                     counts->len ? counts->str : "no pauses and no samples");
 }
 
-extern const struct command import_command;
-
 static int run(int argc, char **argv, GError **error)
 {
     g_auto(Request) request = {0};

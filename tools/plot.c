@@ -11,8 +11,6 @@
 #define SHORTEST_WINDOW_NS NS_PER_US
 #define SHEET_GAP 14
 
-extern const struct command plot_command;
-
 static const struct plot *const plots[] = {&mmu_plot, &pauses_plot, &timeline_plot, &memory_plot,
                                            &knee_plot};
 

@@ -9,8 +9,6 @@
 
 #define TABLE_ROWS 10
 
-extern const struct command report_command;
-
 static json_t *load(const char *path, const struct input_options *range, GError **error)
 {
     g_autoptr(Input) input = input_open(path, range, error);
