@@ -90,6 +90,12 @@ static void add_gauges(GArray *levels, const struct recording *recording,
     }
 }
 
+bool levels_series_applies(const struct analysis *analysis, uint32_t series_id)
+{
+    uint32_t process_id = analysis->recording->series[series_id].process_id;
+    return !process_id || process_id == analysis->process_id;
+}
+
 static void *all_levels_run(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
@@ -110,7 +116,7 @@ static void *all_levels_run(struct analysis *analysis)
         GArray *levels = levels_new();
         g_ptr_array_add(all->by_series, levels);
         const GPtrArray *own = readings->pdata[id];
-        if (id == 0 || own->len == 0)
+        if (id == 0 || own->len == 0 || !levels_series_applies(analysis, id))
             continue;
         if (recording->series[id].kind == SERIES_COUNTER)
             add_rates(levels, &recording->series[id], own);

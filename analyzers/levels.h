@@ -13,10 +13,14 @@ struct level {
 
 GArray *levels_new(void);
 
+// False for another process's series, as when an imported table holds several runs.
+bool levels_series_applies(const struct analysis *analysis, uint32_t series_id);
+
 // One series, over the whole file whatever range was loaded. A gauge's reading stands for the time
 // since the one before. A counter gives its rate for each second, or for a counter of nanoseconds
 // its rate in CPUs, scaled up for the time that it was multiplexed out. One that never counted has
-// no levels, and nor has a series without times. The analysis owns the array.
+// no levels, and nor has a series without times, or one that does not apply. The analysis owns the
+// array.
 const GArray *levels_of_series(struct analysis *analysis, uint32_t series_id);
 
 // The sum of the series of one name, leaving out those with no levels. Never NULL.

@@ -20,11 +20,13 @@ static void observe(GArray *observations, double load, double cpu, struct span s
                             &(struct observation){{load, cpu}, span, observations->len}, 1);
 }
 
-// The readings (const struct reading *) of the first series of that name.
-static GPtrArray *readings_of(const struct recording *recording, const char *name)
+// The readings (const struct reading *) of the process's first series of that name.
+static GPtrArray *readings_of(const struct analysis *analysis, const char *name)
 {
+    const struct recording *recording = analysis->recording;
     uint32_t id = 1;
-    while (id < recording->series_count && !g_str_equal(recording->series[id].name, name))
+    while (id < recording->series_count &&
+           !(g_str_equal(recording->series[id].name, name) && levels_series_applies(analysis, id)))
         id++;
     GPtrArray *readings = g_ptr_array_new();
     for (size_t i = 0; id < recording->series_count && i < recording->reading_count; i++)
@@ -62,8 +64,8 @@ static bool are_one_table(const GPtrArray *loads, const GPtrArray *cpus)
 static GArray *gather(struct analysis *analysis, struct load_curve *curve)
 {
     const struct recording *recording = analysis->recording;
-    g_autoptr(GPtrArray) loads = readings_of(recording, SERIES_LOAD);
-    g_autoptr(GPtrArray) cpus = readings_of(recording, SERIES_CPU);
+    g_autoptr(GPtrArray) loads = readings_of(analysis, SERIES_LOAD);
+    g_autoptr(GPtrArray) cpus = readings_of(analysis, SERIES_CPU);
     curve->by_connections = loads->len == 0;
     curve->cpu_is_measured = cpus->len == 0;
     const GArray *cpu =

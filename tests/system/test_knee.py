@@ -43,6 +43,14 @@ def test_times_and_empty_cells_change_nothing():
     assert bounds(import_table(rows, "time,load,cpu")) == (150, 165)
 
 
+def test_each_run_of_a_table_has_its_own_answer():
+    straight = [(load, 5 * load) for load, _ in INCIDENT]
+    rows = [(60 * i, *row) for run in (straight, INCIDENT) for i, row in enumerate(run)]
+    result = import_table(rows, "time,load,cpu")
+    assert len(result["recording"]["processes"]) == 2
+    assert bounds(result) == (150, 165)
+
+
 def test_a_long_table_is_grouped():
     rows = [(load, load * (1 if load <= 600 else 2) + load % 13) for load in range(1, 1001)]
     low, high = bounds(import_table(rows))
