@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import MS, S, analyze, build_c, json_lines, query, record
+from harness import MS, S, analyze, build_c, json_lines, query, record, stallscope
 
 
 def run(*steps, threads=1, options=()):
@@ -18,6 +18,8 @@ def test_a_change_halfway_gives_two_phases(second):
     assert phases[0]["end_ns"] == phases[1]["start_ns"] == pytest.approx(starts[1], abs=300 * MS)
     assert "parse" in phases[0]["summary"]
     assert second in phases[1]["summary"]
+    verdict = stallscope("analyze", "out.db").stdout.partition("Utilization")[0]
+    assert re.search(r"Its behaviour changed at [\d.]+ s: see Phases", verdict)
 
 
 @pytest.mark.parametrize("step, threads", [("mixed", 1), ("light", 3)])

@@ -1,10 +1,10 @@
-// The first screen, drawn from the sections `recording` and `findings`.
+// The first screen, drawn from the sections `recording`, `findings` and `phases`.
 #include "tools/render/verdict.h"
 
 #include "tools/render/values.h"
 
 // Later findings get a headline only, unless the user asks for more, so that one screen holds all.
-enum { FINDINGS_IN_FULL = 3, DETAIL_RANGES_SHOWN = 4 };
+enum { FINDINGS_IN_FULL = 3, DETAIL_RANGES_SHOWN = 4, CHANGES_SHOWN = 4 };
 
 bool verdict_shows_note(const json_t *note)
 {
@@ -137,7 +137,29 @@ static void print_scope(struct text *text, const json_t *recording, bool found_n
     }
 }
 
-void verdict_print(struct text *text, const json_t *recording, const json_t *findings)
+// A change of behaviour is no finding, since it may be the program's job, but may be what the user
+// came for.
+static void print_changes(struct text *text, const json_t *phases)
+{
+    size_t count = json_array_size(phases), shown = MIN(count, CHANGES_SHOWN + 1);
+    if (count < 2)
+        return;
+    g_autoptr(GString) times = g_string_new(NULL);
+    for (size_t i = 1; i < shown; i++) {
+        int64_t start_ns = member_integer(json_array_get(phases, i), "start_ns");
+        g_string_append_printf(times, "%s%s",
+                               i == 1          ? ""
+                               : i + 1 < count ? ", "
+                                               : " and ",
+                               words_instant(start_ns, text->origin_ns).text);
+    }
+    text_gap(text);
+    text_paragraph(text, STYLE_PLAIN, "", "Its behaviour changed at %s%s: see Phases below.",
+                   times->str, shown < count ? " and later" : "");
+}
+
+void verdict_print(struct text *text, const json_t *recording, const json_t *findings,
+                   const json_t *phases)
 {
     print_title(text, recording);
     print_detail(text, recording);
@@ -150,6 +172,7 @@ void verdict_print(struct text *text, const json_t *recording, const json_t *fin
                    member_integer(recording, "end_ns") > member_integer(recording, "start_ns");
     if (findings && !expired)
         print_scope(text, recording, json_array_size(findings) == 0);
+    print_changes(text, phases);
     print_events(text, recording);
 
     const json_t *warnings = json_object_get(recording, "warnings");
