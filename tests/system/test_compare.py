@@ -95,8 +95,10 @@ def test_unlike_runs_get_a_warning():
 def test_a_real_convoy_against_its_fixed_twin_and_itself(lock, kind):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("a convoy needs two CPUs")
+    # A holder that sleeps keeps the convoy steady even while the two threads have to share a CPU.
     for file, locks in ("convoy.db", 1), ("again.db", 1), ("fixed.db", 2):
-        record("--", build_c("convoy.c"), lock, "threads=2", f"locks={locks}", "ms=1200", output=file)
+        record("--", build_c("convoy.c"), lock, "threads=2", f"locks={locks}", "nap=300", "ms=1200",
+               output=file)
     gain = compare("convoy.db", "fixed.db")
     waiting = row(gain["kinds"], kind=kind)
     assert waiting["change"] == "better" and waiting["after"] < waiting["before"] / 10

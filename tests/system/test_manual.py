@@ -81,6 +81,8 @@ def lay_out_inputs(command, samples):
     rows = "".join(f"{wall_ns / 1e9 + n / 10:.3f},{10 * n},{5 * n}\n" for n in range(1, 19))
     texts = {"gc.log": GC_LOG, "gctrace.txt": GCTRACE, "perf.txt": PERF_SCRIPT,
              "pauses.txt": "100 5\n900 20\n", "load.csv": "time,load,cpu\n" + rows}
+    texts["table.csv"] = texts["slow.csv"] = texts["load.csv"]
+    os.symlink(SOURCE / "docs", "docs")
     for name, text in texts.items():
         Path(name).write_text(text)
     Path("gc.log.gz").write_bytes(gzip.compress(GC_LOG.encode()))
