@@ -52,13 +52,20 @@ static struct span row_span(const GPtrArray *rows, guint index)
                                        : start_ns + (start_ns - at[index - 1]->time_ns)};
 }
 
-static bool are_one_table(const GPtrArray *loads, const GPtrArray *cpus)
+// Whether the two are columns of one table. A series begins at its column's first number, so the
+// rows before the later one's are dropped.
+static bool pair_rows(GPtrArray *loads, GPtrArray *cpus)
 {
-    for (guint i = 0; loads->len == cpus->len && i < loads->len; i++)
-        if (((const struct reading *)loads->pdata[i])->time_ns !=
-            ((const struct reading *)cpus->pdata[i])->time_ns)
+    guint count = MIN(loads->len, cpus->len);
+    for (guint i = 1; i <= count; i++)
+        if (((const struct reading *)loads->pdata[loads->len - i])->time_ns !=
+            ((const struct reading *)cpus->pdata[cpus->len - i])->time_ns)
             return false;
-    return loads->len == cpus->len;
+    if (count == 0)
+        return false;
+    g_ptr_array_remove_range(loads, 0, loads->len - count);
+    g_ptr_array_remove_range(cpus, 0, cpus->len - count);
+    return true;
 }
 
 static GArray *gather(struct analysis *analysis, struct load_curve *curve)
@@ -73,7 +80,7 @@ static GArray *gather(struct analysis *analysis, struct load_curve *curve)
     double percent = curve->cpu_is_measured ? 100 : 1;
 
     GArray *observations = g_array_new(false, false, sizeof(struct observation));
-    bool paired = are_one_table(loads, cpus);
+    bool paired = pair_rows(loads, cpus);
     for (guint i = 0; i < loads->len; i++) {
         const struct reading *row = loads->pdata[i];
         struct span span = span_clip(row_span(loads, i), recording->range);

@@ -43,6 +43,12 @@ def test_times_and_empty_cells_change_nothing():
     assert bounds(import_table(rows, "time,load,cpu")) == (150, 165)
 
 
+@pytest.mark.parametrize("first", [(1, ""), ("", 12)])
+def test_a_column_that_begins_late_keeps_to_its_rows(first):
+    rows = [(60 * i, *row) for i, row in enumerate([first, *INCIDENT[1:]])]
+    assert bounds(import_table(rows, "time,load,cpu")) == (150, 165)
+
+
 def test_each_run_of_a_table_has_its_own_answer():
     straight = [(load, 5 * load) for load, _ in INCIDENT]
     rows = [(60 * i, *row) for run in (straight, INCIDENT) for i, row in enumerate(run)]
