@@ -137,10 +137,11 @@ static bool is_whole(struct grid *grid)
     size_t decimals = mark ? strlen(mark) : 0;
     if (grid->line.ended) {
         bool alike = grid->row_count++ == 0 || decimals == grid->last_decimals;
+        grid->last_may_be_empty |= !*last;
         grid->last_decimals = alike ? decimals : SIZE_MAX;
         return true;
     }
-    if (grid->row_count > 0 && (grid->cells->open || !*last ||
+    if (grid->row_count > 0 && (grid->cells->open || (!*last && !grid->last_may_be_empty) ||
                                 (grid->row_count >= 3 && grid->last_decimals != SIZE_MAX &&
                                  decimals < grid->last_decimals)))
         return false;

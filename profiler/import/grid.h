@@ -17,6 +17,7 @@ struct grid {
     GString *row, *header;
     bool has_points, has_commas; // as decimal marks
     size_t last_decimals;        // of every row's last cell; SIZE_MAX if they differ
+    bool last_may_be_empty;      // it was in some whole row
     int64_t row_count;
     enum date_order order;
     int doubtful_day;    // the one date read while the order is unknown

@@ -99,6 +99,11 @@ def test_a_row_cut_short_is_left_out(end):
     assert document["pauses"]["count"] == 3 and "cut short" in warnings(document)
 
 
+def test_a_last_row_may_end_in_an_empty_cell_as_others_do():
+    document = imported("start,end,thread\n1,2,\n3,4,main\n5,6,")
+    assert document["pauses"]["count"] == 3 and "cut short" not in warnings(document)
+
+
 def test_columns_name_a_table_and_keep_its_units():
     assert pauses(imported("x 1000 5\ny 2000 7\n", "--columns", "-,start_ms,duration_ms")) == [
         (1000 * MS, 1005 * MS), (2000 * MS, 2007 * MS)]
