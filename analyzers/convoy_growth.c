@@ -26,6 +26,20 @@ static bool runs_grow(const GArray *times, struct span span, bool lengths, struc
     return rise_test(slices, span, growth);
 }
 
+// Time on a CPU also rises as a crowded host calms down, so it must rise with the time without one
+// counted in as well.
+static bool share_grows(const GArray *times, struct span span, struct rise *growth)
+{
+    double slices[GROWTH_SLICES] = {0};
+    for (guint n = 0; n < times->len; n++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, n);
+        for (size_t i = 0; i < GROWTH_SLICES; i++)
+            slices[i] += (double)span_length(
+                span_clip((struct span){time->start_ns, time->end_ns}, rise_slice(span, i)));
+    }
+    return rise_test(slices, span, growth) && runs_grow(times, span, false, growth);
+}
+
 // The holds of the function that held the lock longest in the episodes.
 static GArray *leading_holds(const struct convoy *convoy, const struct recording *recording,
                              const GArray *holds)
@@ -63,11 +77,11 @@ void convoy_find_growth(struct convoy *convoy, const struct recording *recording
     g_autoptr(GArray) leading = leading_holds(convoy, recording, holds);
     if (runs_grow(leading, span, true, &convoy->growth))
         convoy->growing = GROWING_HOLD_LENGTH;
-    else if (runs_grow(leading, span, false, &convoy->growth))
+    else if (share_grows(leading, span, &convoy->growth))
         convoy->growing = GROWING_HOLDING;
     else if (runs_grow(waits, span, true, &convoy->growth))
         convoy->growing = GROWING_WAIT_LENGTH;
-    else if (runs_grow(waits, span, false, &convoy->growth))
+    else if (share_grows(waits, span, &convoy->growth))
         convoy->growing = GROWING_WAITING;
 }
 

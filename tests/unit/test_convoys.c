@@ -174,6 +174,17 @@ static void test_growth_of_holds(void)
 }
 
 // A day of summaries, a minute apart, of which only the end has detail.
+static void test_a_host_that_calms_down_is_no_growth(void)
+{
+    // The lock is always held, and each hold does the same work, but is preempted less and less.
+    const char *const threads[3] = {
+        "6(2w8-10x)8(2w6-8x)9(2w5-7x)10(2w4-6x)12(2w3-5x)15(2w2-4x)20(2w1-3x)30(2w2x)",
+        "6(10x2w8-)8(8x2w6-)9(7x2w5-)10(6x2w4-)12(5x2w3-)15(4x2w2-)20(3x2w1-)30(2x2w)"};
+    g_autoptr(json_t) report = report_of(threads, NULL, SPIN_LOCK);
+    g_assert_nonnull(scene_at(report, "findings/kind=convoy"));
+    g_assert_null(scene_at(report, "findings/kind=growth"));
+}
+
 static void test_growth_over_a_day(void)
 {
     static const struct {
@@ -204,6 +215,7 @@ int main(int argc, char **argv)
     g_test_add_func("/convoys/sleeps", test_sleeps_are_counted);
     g_test_add_func("/convoys/rise", test_rise);
     g_test_add_func("/convoys/growth-of-holds", test_growth_of_holds);
+    g_test_add_func("/convoys/calming-host", test_a_host_that_calms_down_is_no_growth);
     g_test_add_func("/convoys/growth-over-a-day", test_growth_over_a_day);
     return g_test_run();
 }
