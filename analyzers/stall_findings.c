@@ -8,22 +8,22 @@
 // Work that a thread does in place of its own.
 static const struct chore {
     enum kind kind;
+    bool bursts; // a burst in one thread is a finding even if the share is small
     const char *finding, *noun, *doing, *advice;
     int64_t least_ns;
     double share;
-    bool bursts; // a burst in one thread is a finding even if the share is small
 } chores[] = {
-    {KIND_ASSIST, "assist", "GC assists", "helping the collector to mark",
-     "Allocate less there, or give the collector more room.", STALL_FINDING_NS, STALL_FINDING_SHARE,
-     true},
-    {KIND_SWEEP, "sweep", "sweeping", "sweeping the heap for free space",
-     "Allocate less there, or reuse what is allocated.", STALL_FINDING_NS, STALL_FINDING_SHARE,
-     true},
-    {KIND_LOCAL_GC, "pause", "threads' own collections", "in collections that stop one thread",
-     "Allocate less there, or keep less alive.", STALL_FINDING_NS, STALL_FINDING_SHARE, true},
-    {KIND_FAULT, "fault", "page faults", "in page faults",
+    {KIND_ASSIST, true, "assist", "GC assists", "helping the collector to mark",
+     "Allocate less there, or give the collector more room.", STALL_FINDING_NS,
+     STALL_FINDING_SHARE},
+    {KIND_SWEEP, true, "sweep", "sweeping", "sweeping the heap for free space",
+     "Allocate less there, or reuse what is allocated.", STALL_FINDING_NS, STALL_FINDING_SHARE},
+    {KIND_LOCAL_GC, true, "pause", "threads' own collections",
+     "in collections that stop one thread", "Allocate less there, or keep less alive.",
+     STALL_FINDING_NS, STALL_FINDING_SHARE},
+    {KIND_FAULT, false, "fault", "page faults", "in page faults",
      "Reuse memory, touch it ahead of time, or use huge pages.", COMMON_STALL_FINDING_NS,
-     FAULT_FINDING_SHARE, false},
+     FAULT_FINDING_SHARE},
 };
 
 // The commonest stack of the commonest known site, and that site's share; 0 if there is none.

@@ -246,7 +246,8 @@ static void test_findings(void)
                                    member_text(json_array_get(findings, j), "kind"));
         g_assert_cmpstr(kinds->str, ==, cases[i].kinds);
         const char *summary = member_text(json_array_get(findings, 0), "summary");
-        g_test_message("%s", summary ? summary : "nothing found");
+        summary = summary ? summary : "";
+        g_test_message("%s", summary);
         g_assert_true(!cases[i].said || strstr(summary, cases[i].said));
         g_assert_true(!cases[i].unsaid || !strstr(summary, cases[i].unsaid));
     }
