@@ -4,6 +4,7 @@
 
 #include <glib/gstdio.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 static struct recording *load_sql(const char *sql)
 {
@@ -32,15 +33,24 @@ static void assert_stack(const struct recording *recording, uint32_t stack_id, c
     g_assert_cmpstr(text->str, ==, want);
 }
 
-static char *scratch_path(void)
+static void remove_file(void *path)
 {
-    g_mkdir_with_parents(g_get_user_cache_dir(), 0700);
-    return g_build_filename(g_get_user_cache_dir(), "test.db", NULL);
+    g_unlink(path);
+}
+
+// The file is removed when the test ends.
+static const char *scratch_path(void)
+{
+    g_autofree char *name = g_strdup_printf("stallscope-test-%d.db", getpid());
+    char *path = g_build_filename(g_get_tmp_dir(), name, NULL);
+    g_test_queue_free(path);
+    g_test_queue_destroy(remove_file, path);
+    return path;
 }
 
 static void test_round_trip(void)
 {
-    g_autofree char *path = scratch_path();
+    const char *path = scratch_path();
     g_autoptr(Writer) writer = writer_create(path, "record", false, NULL);
     g_autoptr(Dictionary) dictionary = dictionary_new(writer);
     uint32_t module = dictionary_module(dictionary, MODULE_FILE, "/lib/libx.so", NULL, 0);
@@ -73,7 +83,7 @@ static void test_round_trip(void)
 
 static void test_blocked_writer(void)
 {
-    g_autofree char *path = scratch_path();
+    const char *path = scratch_path();
     g_autoptr(Writer) writer = writer_create(path, "record", false, NULL);
     g_assert_true(writer_publish(writer, NULL));
     sqlite3 *other = NULL;
@@ -202,7 +212,7 @@ static void test_coverage(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/schema/round-trip", test_round_trip);
     g_test_add_func("/schema/blocked-writer", test_blocked_writer);
     g_test_add_func("/schema/sparse-ids-and-roles", test_sparse_ids_and_roles);
