@@ -46,7 +46,7 @@ def test_contention_in_mmap_is_named_with_its_caller():
 
 
 def test_a_change_outlives_its_detail():
-    phases, starts = run("parse:4200", "light:7000", options=["--keep", "1s"])
+    phases, starts = run("parse:6000", "light:6000", options=["--keep", "1s"])
     assert query("SELECT max(end_ns) FROM expiry")[0][0] > starts[1]
     assert len(phases) == 2, phases
     assert phases[1]["start_ns"] == pytest.approx(starts[1], abs=1.2 * S)
