@@ -151,7 +151,9 @@ def cpu_warnings(result):
 def test_sampled_cpu_time_agrees_with_the_kernels(user):
     thread, = json_lines(record("--", *workload("count", 600), **user).stdout)
     result = analyze()
-    assert result["recording"]["cpu_ns"] == pytest.approx(thread["cpu_ns"], rel=0.05)
+    # Its own figure lacks its exit, which can take tens of milliseconds in a virtual machine.
+    (exit_ns,), = query("SELECT max(end_ns) - ? FROM process", thread["now_ns"])
+    assert 0.95 * thread["cpu_ns"] < result["recording"]["cpu_ns"] < 1.05 * thread["cpu_ns"] + exit_ns
     sampled_ns = sum(row["self_ns"] for row in result["hot"])
     assert sampled_ns > 0.9 * thread["cpu_ns"]
     # A virtual machine's clock samples go on while its host takes the CPU away.
