@@ -52,12 +52,18 @@ static bool attached_is_gone(const struct target *target)
     return threads->len <= 1;
 }
 
+// It is not reaped yet, so that the kernel can still be asked for its CPU time.
+static bool launched_is_gone(const struct target *target)
+{
+    siginfo_t info = {0};
+    waitid(P_PID, (id_t)target->pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    return info.si_pid == target->pid;
+}
+
 bool target_has_exited(struct target *target)
 {
     if (!target->exited)
-        target->exited = target->launched
-                             ? waitpid(target->pid, &target->wait_status, WNOHANG) == target->pid
-                             : attached_is_gone(target);
+        target->exited = target->launched ? launched_is_gone(target) : attached_is_gone(target);
     return target->exited;
 }
 
@@ -82,6 +88,7 @@ int target_wait(struct target *target)
         poll(&(struct pollfd){target->signal_fd, POLLIN}, 1, -1);
         target_handle_signals(target);
     }
-    int status = target->wait_status;
+    int status = 0;
+    waitpid(target->pid, &status, 0);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -9,7 +9,6 @@ struct target {
     pid_t pid;
     int64_t start_ticks; // tells an attached process from a later one with its pid
     bool launched, exited;
-    int wait_status;
 };
 
 // Takes over the signals. Call it before any thread starts.
