@@ -58,23 +58,6 @@ endif
 
 ## Unit tests
 
-check_PROGRAMS = \
-	tests/unit/test_attribution tests/unit/test_budget tests/unit/test_cgroup \
-	tests/unit/test_convoys tests/unit/test_demangle tests/unit/test_difference \
-	tests/unit/test_flames tests/unit/test_gopclntab tests/unit/test_knee_fit \
-	tests/unit/test_memory tests/unit/test_memory_events tests/unit/test_mmu \
-	tests/unit/test_nettrace tests/unit/test_pairing tests/unit/test_perf_map \
-	tests/unit/test_queue tests/unit/test_runtime tests/unit/test_schema \
-	tests/unit/test_sketch tests/unit/test_space tests/unit/test_spin \
-	tests/unit/test_stack_ends tests/unit/test_task_files tests/unit/test_tid_filter \
-	tests/unit/test_timeline tests/unit/test_usage tests/unit/test_verdict
-scene_sources = tests/unit/scene.c tests/unit/scene.h
-tests_unit_test_attribution_SOURCES = tests/unit/test_attribution.c $(scene_sources)
-tests_unit_test_convoys_SOURCES = tests/unit/test_convoys.c $(scene_sources)
-tests_unit_test_memory_SOURCES = tests/unit/test_memory.c $(scene_sources)
-tests_unit_test_timeline_SOURCES = tests/unit/test_timeline.c $(scene_sources)
-tests_unit_test_verdict_SOURCES = tests/unit/test_verdict.c $(scene_sources)
-
 TESTS = $(check_PROGRAMS)
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = G_TEST_SRCDIR='$(abs_srcdir)' G_TEST_BUILDDIR='$(abs_builddir)' \

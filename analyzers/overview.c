@@ -1,9 +1,9 @@
 #include "analyzers/overview.h"
 
-#include "analyzers/census.h"
 #include "analyzers/profile.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/census.h"
 #include "analyzers/words.h"
 
 #include <math.h>

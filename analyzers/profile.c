@@ -1,6 +1,6 @@
 #include "analyzers/profile.h"
 
-#include "analyzers/timeline.h"
+#include "analyzers/timeline/timeline.h"
 
 // By event id: whether its samples make up the profile. Sets `in_ns`.
 static bool *choose_events(const struct analysis *analysis, bool *in_ns)

@@ -1,7 +1,7 @@
 #include "analyzers/summary.h"
 
 #include "analyzers/ranges.h"
-#include "analyzers/timeline.h"
+#include "analyzers/timeline/timeline.h"
 
 void summary_add(struct summary *summary, struct analysis *analysis, struct span span)
 {

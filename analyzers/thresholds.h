@@ -129,7 +129,7 @@
 // A phase lasts this long, or this long if only the machine around the program changed.
 #define PHASE_NS (400 * NS_PER_MS)
 #define OUTER_PHASE_NS (3 * NS_PER_S)
-// A change is this many standard errors. analyzers/measures.c has the least size of each.
+// A change is this many standard errors. analyzers/series/measures.c has the least size of each.
 #define PHASE_SCORE 6
 // Beyond this many and one more for each minute, up to the second figure, they are a rhythm and not
 // phases, and the least length is doubled.

@@ -1,6 +1,6 @@
 #include "tools/condition.h"
 
-#include "analyzers/curves.h"
+#include "analyzers/mmu/curves.h"
 #include "analyzers/overview.h"
 #include "analyzers/thresholds.h"
 #include "tools/command.h"

@@ -1,5 +1,5 @@
 // stallscope plot: a picture of one or more recordings.
-#include "analyzers/curves.h"
+#include "analyzers/mmu/curves.h"
 #include "tools/command.h"
 #include "tools/input.h"
 #include "tools/label.h"

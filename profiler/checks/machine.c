@@ -5,7 +5,7 @@
 #include "profiler/events/ring.h"
 #include "profiler/sources/task_files.h"
 #include "profiler/sources/wakeup_source.h"
-#include "profiler/stacks/binary.h"
+#include "profiler/stacks/elf/binary.h"
 
 #include <errno.h>
 #include <link.h>

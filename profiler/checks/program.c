@@ -2,9 +2,9 @@
 
 #include "profiler/checks/check_list.h"
 #include "profiler/runtimes/lookup.h"
-#include "profiler/runtimes/plan.h"
+#include "profiler/runtimes/probes/plan.h"
 #include "profiler/stacks/files.h"
-#include "profiler/stacks/map_file.h"
+#include "profiler/stacks/names/map_file.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <gelf.h>

@@ -1,7 +1,7 @@
 #include "profiler/runtimes/forecast.h"
 
 #include "profiler/runtimes/lookup.h"
-#include "profiler/stacks/elf_file.h"
+#include "profiler/stacks/elf/elf_file.h"
 
 #include <glob.h>
 #include <unistd.h>

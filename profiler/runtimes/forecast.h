@@ -2,7 +2,7 @@
 // only a forecast: what it misses is probed as soon as it is mapped.
 #pragma once
 
-#include "profiler/stacks/binary.h"
+#include "profiler/stacks/elf/binary.h"
 
 struct forecast {
     GPtrArray *binaries; // struct binary; the command's own comes first

@@ -1,6 +1,6 @@
 #include "profiler/runtimes/keys.h"
 
-#include "profiler/runtimes/operand.h"
+#include "profiler/runtimes/probes/operand.h"
 
 enum type { TEXT, LIST, SITES, OPERAND, NUMBER, WORD, REGEX, FALLBACK };
 

@@ -1,7 +1,7 @@
 #include "profiler/runtimes/lookup.h"
 
-#include "profiler/stacks/demangle.h"
-#include "profiler/stacks/elf_file.h"
+#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/stacks/names/demangle.h"
 
 #define LEAST_STUB_BYTES 8
 #define STUBS_LIMIT_BYTES (4 << 20)

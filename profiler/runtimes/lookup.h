@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/runtimes/runtime.h"
-#include "profiler/stacks/binary.h"
+#include "profiler/stacks/elf/binary.h"
 
 // The functions (struct binary_symbol) that `name` stands for, one for each address: those whose
 // raw name matches it as a pattern, or whose demangled name it is, and the compiler's copies of

@@ -1,7 +1,7 @@
 #include "profiler/runtimes/misses.h"
 
 #include "profiler/runtimes/lookup.h"
-#include "profiler/runtimes/usdt.h"
+#include "profiler/runtimes/probes/usdt.h"
 
 static const struct directive *first_choice(const struct directive *directive)
 {

@@ -1,7 +1,7 @@
 #include "profiler/runtimes/remote.h"
 
 #include "profiler/session.h"
-#include "profiler/stacks/elf_file.h"
+#include "profiler/stacks/elf/elf_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 // running process is found to have or to lack.
 #pragma once
 
-#include "profiler/runtimes/plan.h"
+#include "profiler/runtimes/probes/plan.h"
 
 // Carries out an [environment] directive and notes it. False if the command or its environment has
 // the setting already, or the variable is one to set and has a value: nothing is ever replaced.

@@ -1,7 +1,7 @@
 // What samples can tell of a binary's pauses and stalls, where probes do not.
 #pragma once
 
-#include "profiler/runtimes/plan.h"
+#include "profiler/runtimes/probes/plan.h"
 
 // A bit for each source that the runtime's frame rules find in the plan's binary. With
 // `probes_pauses`, those are left out that would only stand in for pause probes.

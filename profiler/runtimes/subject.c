@@ -1,6 +1,6 @@
 #include "profiler/runtimes/subject.h"
 
-#include "profiler/runtimes/litter.h"
+#include "profiler/runtimes/clients/litter.h"
 #include "profiler/runtimes/settings.h"
 
 static const struct client_class *const clients[] = {

@@ -1,8 +1,8 @@
 // A process that maps something watched: which binaries, where, and what we know and ask of it.
 #pragma once
 
-#include "profiler/runtimes/client.h"
-#include "profiler/runtimes/tracker.h"
+#include "profiler/runtimes/clients/client.h"
+#include "profiler/runtimes/probes/tracker.h"
 #include "profiler/runtimes/watch.h"
 
 struct binding {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/options.h"
-#include "profiler/runtimes/plan.h"
+#include "profiler/runtimes/probes/plan.h"
 
 struct user_pause;
 

@@ -1,8 +1,8 @@
 #include "profiler/runtimes/watch.h"
 
-#include "profiler/runtimes/landings.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/misses.h"
+#include "profiler/runtimes/probes/landings.h"
 #include "profiler/runtimes/standins.h"
 
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 // belongs to a file and its listener is inherited, so each file is armed once, for every process.
 #pragma once
 
-#include "profiler/runtimes/probes.h"
+#include "profiler/runtimes/probes/probes.h"
 #include "profiler/runtimes/user_pause.h"
 
 struct watch;

@@ -1,8 +1,8 @@
 #include "profiler/sources/holders.h"
 
 #include "profiler/sources/write_watch.h"
-#include "profiler/stacks/critical.h"
-#include "profiler/stacks/demangle.h"
+#include "profiler/stacks/names/demangle.h"
+#include "profiler/stacks/spin/critical.h"
 
 #define LOCK_LIMIT 256  // that are remembered
 #define STUDIED_LIMIT 8 // whose critical sections are known

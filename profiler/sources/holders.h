@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profiler/session.h"
-#include "profiler/stacks/spin.h"
+#include "profiler/stacks/spin/spin.h"
 
 struct holders;
 

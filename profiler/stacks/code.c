@@ -1,7 +1,7 @@
 #include "profiler/stacks/code.h"
 
-#include "profiler/stacks/cfi.h"
-#include "profiler/stacks/gopclntab.h"
+#include "profiler/stacks/elf/cfi.h"
+#include "profiler/stacks/elf/gopclntab.h"
 
 #include <gelf.h>
 

@@ -1,7 +1,7 @@
 // A body of code that mappings share, with a cache of what is known at each of its addresses.
 #pragma once
 
-#include "profiler/stacks/binary.h"
+#include "profiler/stacks/elf/binary.h"
 #include "profiler/stacks/rule.h"
 
 enum code_kind {

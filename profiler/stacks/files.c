@@ -1,7 +1,7 @@
 #include "profiler/stacks/files.h"
 
-#include "profiler/stacks/elf_file.h"
-#include "profiler/stacks/image.h"
+#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/stacks/elf/image.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <fcntl.h>

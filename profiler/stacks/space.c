@@ -1,7 +1,7 @@
 #include "profiler/stacks/space.h"
 
 #include "profiler/stacks/files.h"
-#include "profiler/stacks/jit.h"
+#include "profiler/stacks/names/jit.h"
 #include "profiler/stacks/proc_maps.h"
 
 #define PRUNE_STEP 64

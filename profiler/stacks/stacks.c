@@ -1,8 +1,8 @@
 #include "profiler/stacks/space.h"
 
 #include "profiler/stacks/files.h"
-#include "profiler/stacks/jit.h"
-#include "profiler/stacks/names.h"
+#include "profiler/stacks/names/jit.h"
+#include "profiler/stacks/names/names.h"
 #include "profiler/stacks/unwind.h"
 #include "profiler/stacks/unwind_dwarf.h"
 

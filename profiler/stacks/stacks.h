@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profiler/stacks/arch.h"
-#include "profiler/stacks/binary.h"
+#include "profiler/stacks/elf/binary.h"
 #include "schema/dictionary.h"
 
 #include <sys/types.h>

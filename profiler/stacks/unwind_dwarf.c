@@ -1,6 +1,6 @@
 #include "profiler/stacks/unwind_dwarf.h"
 
-#include "profiler/stacks/cfi.h"
+#include "profiler/stacks/elf/cfi.h"
 
 #include <libunwind.h>
 

@@ -1,7 +1,7 @@
 // The input is an ELF file, of which everything is asked that recording would ask.
 #include "profiler/stacks/code.h"
-#include "profiler/stacks/demangle.h"
-#include "profiler/stacks/source_lines.h"
+#include "profiler/stacks/elf/source_lines.h"
+#include "profiler/stacks/names/demangle.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // The input is Go's function table, and its own trees of inlined calls.
-#include "profiler/stacks/gopclntab.h"
+#include "profiler/stacks/elf/gopclntab.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 // The input is a perf map. It gives the same names whether it comes whole or in pieces.
-#include "profiler/stacks/perf_map.h"
+#include "profiler/stacks/names/perf_map.h"
 
 #include <glib.h>
 

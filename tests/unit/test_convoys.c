@@ -1,4 +1,4 @@
-#include "analyzers/convoys.h"
+#include "analyzers/convoys/convoys.h"
 #include "tests/unit/scene.h"
 
 #define LOCKS "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"

@@ -1,5 +1,5 @@
 // Linkers' names and what programmers call them.
-#include "profiler/stacks/demangle.h"
+#include "profiler/stacks/names/demangle.h"
 
 #include <glib.h>
 

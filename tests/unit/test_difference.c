@@ -1,4 +1,4 @@
-#include "analyzers/difference.h"
+#include "analyzers/compare/difference.h"
 
 #include <glib.h>
 #include <math.h>

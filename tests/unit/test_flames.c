@@ -1,6 +1,6 @@
-#include "analyzers/attribution.h"
-#include "analyzers/flames.h"
-#include "analyzers/slices.h"
+#include "analyzers/pauses/attribution.h"
+#include "analyzers/pictures/flames.h"
+#include "analyzers/pictures/slices.h"
 #include "schema/reader.h"
 
 // Stacks 2 and 3 both read main;serve. In stack 4, scan is inlined into parse.

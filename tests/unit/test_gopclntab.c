@@ -1,5 +1,5 @@
 // Go's function table, on one that is laid out here. The system tests read real ones.
-#include "profiler/stacks/gopclntab.h"
+#include "profiler/stacks/elf/gopclntab.h"
 
 #define TEXT 0x401000
 

@@ -1,4 +1,4 @@
-#include "analyzers/knee_fit.h"
+#include "analyzers/knee/knee_fit.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "analyzers/mmu.h"
+#include "analyzers/mmu/mmu.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // Pairing of probe hits: an interval is only ever made of a beginning and its own end.
-#include "profiler/runtimes/pairing.h"
+#include "profiler/runtimes/probes/pairing.h"
 
 // A script is a list of hits, 100 µs apart from 100 µs on. A hit is an act, a task (a letter) and a
 // depth (a digit). The acts are ( begin, ) end, @ jump to the entry, ~ restart, ! loss of hits

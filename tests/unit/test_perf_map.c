@@ -1,5 +1,5 @@
 // Perf maps: their lines, their overlaps, and what they say has changed.
-#include "profiler/stacks/perf_map.h"
+#include "profiler/stacks/names/perf_map.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 // Runtime files: the compiled-in ones load, and a faulty one is refused in words that locate it.
-#include "profiler/runtimes/operand.h"
+#include "profiler/runtimes/probes/operand.h"
 #include "profiler/runtimes/runtime.h"
 
 #define HEAD "[runtime]\nname = mine\n"

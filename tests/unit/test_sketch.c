@@ -1,5 +1,5 @@
-#include "analyzers/sketch.h"
-#include "analyzers/slices.h"
+#include "analyzers/pictures/sketch.h"
+#include "analyzers/pictures/slices.h"
 
 enum { LANES = 3, SEGMENTS = 30000 };
 

@@ -1,5 +1,5 @@
 // Judges loops in this very program, from made-up samples of them.
-#include "profiler/stacks/spin.h"
+#include "profiler/stacks/spin/spin.h"
 
 #include "schema/writer.h"
 

@@ -1,4 +1,4 @@
-#include "analyzers/timeline.h"
+#include "analyzers/timeline/timeline.h"
 #include "tests/unit/scene.h"
 
 #define UNCOVER(source) "DELETE FROM coverage WHERE source = '" source "';"

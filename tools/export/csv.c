@@ -1,6 +1,6 @@
 #include "tools/export/csv.h"
 
-#include "analyzers/pauses.h"
+#include "analyzers/pauses/pauses.h"
 #include "analyzers/words.h"
 #include "tools/render/terminal_text.h"
 #include "tools/sections.h"

@@ -1,6 +1,6 @@
 #include "tools/export/folded.h"
 
-#include "analyzers/attribution.h"
+#include "analyzers/pauses/attribution.h"
 #include "tools/render/terminal_text.h"
 
 // The format has no escapes, so a name may hold neither of its separators.

@@ -1,7 +1,7 @@
 #include "tools/export/metrics.h"
 
-#include "analyzers/curves.h"
-#include "analyzers/memory.h"
+#include "analyzers/memory/memory.h"
+#include "analyzers/mmu/curves.h"
 #include "tools/output.h"
 
 #include <math.h>

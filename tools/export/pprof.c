@@ -2,7 +2,7 @@
 // written as a Profile of its own when it is first needed, and none is kept.
 #include "tools/export/pprof.h"
 
-#include "analyzers/attribution.h"
+#include "analyzers/pauses/attribution.h"
 #include "tools/export/pprof.pb-c.h"
 #include "tools/render/terminal_text.h"
 

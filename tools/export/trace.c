@@ -1,8 +1,8 @@
 #include "tools/export/trace.h"
 
-#include "analyzers/measures.h"
-#include "analyzers/pauses.h"
+#include "analyzers/pauses/pauses.h"
 #include "analyzers/ranges.h"
+#include "analyzers/series/measures.h"
 #include "analyzers/words.h"
 #include "tools/export/trace_events.h"
 #include "tools/render/bands.h"

@@ -1,6 +1,6 @@
 #include "tools/export/weights.h"
 
-#include "analyzers/pauses.h"
+#include "analyzers/pauses/pauses.h"
 #include "analyzers/profile.h"
 
 const char *const weights_kind_names[] = {"cpu", "asleep", "pauses", NULL};

@@ -1,7 +1,7 @@
 #include "tools/render/bands.h"
 
-#include "analyzers/memory.h"
-#include "analyzers/phases.h"
+#include "analyzers/memory/memory.h"
+#include "analyzers/phases/phases.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 // convoy, of slow memory and of CPU steal, and the phases.
 #pragma once
 
-#include "analyzers/convoys.h"
+#include "analyzers/convoys/convoys.h"
 #include "tools/render/values.h"
 
 // [{name, kind, episodes: [{start_ns, end_ns, text}]}], with each band's episodes sorted and

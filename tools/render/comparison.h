@@ -1,7 +1,7 @@
 // A comparison's JSON, and the text for that JSON.
 #pragma once
 
-#include "analyzers/comparison.h"
+#include "analyzers/compare/comparison.h"
 #include "tools/render/text.h"
 #include "tools/render/values.h"
 

@@ -1,4 +1,4 @@
-#include "analyzers/convoys.h"
+#include "analyzers/convoys/convoys.h"
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 #include "tools/sections.h"

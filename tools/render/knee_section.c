@@ -1,5 +1,5 @@
 // The sections `knee` and `load`. The second has the points, whether or not there is a knee.
-#include "analyzers/knee.h"
+#include "analyzers/knee/knee.h"
 #include "tools/render/series_values.h"
 #include "tools/sections.h"
 

@@ -1,4 +1,4 @@
-#include "analyzers/memory.h"
+#include "analyzers/memory/memory.h"
 #include "schema/series_names.h"
 #include "tools/render/series_values.h"
 #include "tools/sections.h"

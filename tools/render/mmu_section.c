@@ -1,5 +1,5 @@
-#include "analyzers/attribution.h"
-#include "analyzers/worst_window.h"
+#include "analyzers/mmu/worst_window.h"
+#include "analyzers/pauses/attribution.h"
 #include "tools/sections.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 // The sections `recording` and `findings`.
-#include "analyzers/census.h"
 #include "analyzers/overview.h"
 #include "analyzers/profile.h"
+#include "analyzers/timeline/census.h"
 #include "tools/render/verdict.h"
 #include "tools/sections.h"
 

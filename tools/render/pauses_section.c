@@ -1,4 +1,4 @@
-#include "analyzers/pauses.h"
+#include "analyzers/pauses/pauses.h"
 #include "tools/sections.h"
 
 static json_t *build_straggler(const struct recording *recording, const struct straggler *straggler)

@@ -1,4 +1,4 @@
-#include "analyzers/phases.h"
+#include "analyzers/phases/phases.h"
 #include "tools/render/series_values.h"
 #include "tools/sections.h"
 

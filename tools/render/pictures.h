@@ -2,7 +2,7 @@
 // bounded size however long the recording. docs/reports.md describes their JSON.
 #pragma once
 
-#include "analyzers/sketch.h"
+#include "analyzers/pictures/sketch.h"
 #include "tools/render/values.h"
 
 // The spans that a document's sections point to, most important first: a new GArray of struct span.

@@ -1,7 +1,7 @@
-#include "analyzers/attribution.h"
-#include "analyzers/flames.h"
+#include "analyzers/pauses/attribution.h"
+#include "analyzers/pictures/flames.h"
+#include "analyzers/pictures/slices.h"
 #include "analyzers/profile.h"
-#include "analyzers/slices.h"
 #include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 

@@ -1,4 +1,4 @@
-#include "analyzers/pauses.h"
+#include "analyzers/pauses/pauses.h"
 #include "analyzers/ranges.h"
 #include "tools/render/bands.h"
 #include "tools/render/pictures.h"

@@ -1,8 +1,8 @@
 // The JSON that the sections on memory, phases and the knee share. Each returns a new reference.
 #pragma once
 
-#include "analyzers/growth.h"
-#include "analyzers/measures.h"
+#include "analyzers/series/growth.h"
+#include "analyzers/series/measures.h"
 #include "tools/render/values.h"
 
 // [{name, unit, from, to}] from struct move.

@@ -1,4 +1,4 @@
-#include "analyzers/stalls.h"
+#include "analyzers/stalls/stalls.h"
 #include "tools/sections.h"
 
 static json_t *build(struct analysis *analysis)

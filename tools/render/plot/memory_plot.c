@@ -1,5 +1,5 @@
 // Latency, traffic and CPU over time, one panel above another, with the slow episodes shaded.
-#include "analyzers/measures.h"
+#include "analyzers/series/measures.h"
 #include "tools/render/plot/plots.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 // The kinds of plot. Each is drawn from a recording's JSON alone.
 #pragma once
 
-#include "analyzers/mmu.h"
+#include "analyzers/mmu/mmu.h"
 #include "tools/render/plot/chart.h"
 #include "tools/render/values.h"
 

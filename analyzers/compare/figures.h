@@ -1,0 +1,40 @@
+// Measures one run as a whole and in blocks of one length, so that it can be compared with another.
+#pragma once
+
+#include "analyzers/compare/difference.h"
+#include "analyzers/mmu/curves.h"
+
+// A process's part of a recording. What is left over after its last whole block is in no block.
+struct run {
+    struct analysis *analysis;
+    int64_t block_ns; // positive
+};
+
+struct figure {
+    double whole; // NAN if it was not measured
+    struct spread blocks;
+};
+
+// The MMU.
+struct figure figure_of_curve(struct run run, enum curve_id id, int64_t window_ns);
+
+// Seconds a second in which each kind was examined, added up over threads; once for all in a pause.
+void figures_of_kinds(struct run run, struct figure figures[KIND_COUNT]);
+
+enum wait_sort { WAITS_PAUSES, WAITS_LOCKS, WAITS_COUNT };
+// The median, the 99th percentile and the greatest.
+enum { FIGURE_QUANTILES = 3 };
+
+// Lengths in ns. A block without such a wait has no value.
+void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures[FIGURE_QUANTILES]);
+
+enum symbol_sort {
+    SYMBOLS_CPU,    // self time on a CPU
+    SYMBOLS_PAUSES, // self time in the attribution of pauses
+    SYMBOLS_STALLS, // faults, the collector's work and locks, by the program's own calling function
+    SYMBOLS_COUNT,
+};
+
+// Seconds a second. Returns a table from each symbol's name, which is the recording's, to a struct
+// figure. `total` receives the figure of all symbols together.
+GHashTable *figures_of_symbols(struct run run, enum symbol_sort sort, struct figure *total);

@@ -1,0 +1,131 @@
+// When a lock's waiters piled up: see convoys.h.
+#include "analyzers/convoys/convoys.h"
+
+#include "analyzers/tally.h"
+
+#define STEP_LIMIT (1 << 22) // a longer recording gets longer steps
+
+// A waiter that has been woken and lacks a CPU wastes time, but is no sign of a convoy.
+enum use { USE_BUSY, USE_WAITING, USE_WOKEN, USE_COUNT };
+
+struct step {
+    int64_t ns[USE_COUNT];
+};
+
+struct steps {
+    struct span span;
+    int64_t step_ns;
+    size_t count;
+    struct step *at;
+    double weight;
+};
+
+static void add_time(struct steps *steps, struct span span, enum use use)
+{
+    span = span_clip(span, steps->span);
+    while (span_length(span) > 0) {
+        int64_t index = (span.start_ns - steps->span.start_ns) / steps->step_ns;
+        int64_t end_ns = MIN(span.end_ns, steps->span.start_ns + (index + 1) * steps->step_ns);
+        steps->at[index].ns[use] += end_ns - span.start_ns;
+        span.start_ns = end_ns;
+    }
+}
+
+// Time without a CPU is left out, or threads that outnumber the CPUs could never wait enough.
+static void add_busy_time(struct steps *steps, const struct timeline *timeline, uint32_t thread_id)
+{
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    timeline_segments(timeline, timeline_lane(timeline, thread_id), steps->span, segments);
+    for (guint i = 0; i < segments->len; i++) {
+        const struct segment *segment = &g_array_index(segments, struct segment, i);
+        if (segment->kind == KIND_LOCK || segment->kind == KIND_SPIN ||
+            (segment->activity == ACTIVITY_RUNNING && segment->kind != KIND_IDLE))
+            add_time(steps, segment_span(segment), USE_BUSY);
+    }
+}
+
+static void fill_steps(struct steps *steps, const struct timeline *timeline, const GArray *waits)
+{
+    g_autoptr(Tally) threads = tally_new();
+    for (guint i = 0; i < waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
+        add_time(steps, (struct span){wait->start_ns, wait->end_ns},
+                 wait->activity == ACTIVITY_RUNNABLE ? USE_WOKEN : USE_WAITING);
+        tally_add(threads, wait->thread_id, wait->end_ns - wait->start_ns);
+    }
+    g_autoptr(GArray) shares = tally_shares(threads);
+    const struct share *all = (const struct share *)shares->data;
+    for (guint i = 0; i < shares->len && all[i].ns >= WAITER_LEAST_SHARE * all[0].ns; i++)
+        add_busy_time(steps, timeline, all[i].id);
+}
+
+// By how much the waiting in a step exceeds what a convoy needs.
+static double excess(const struct steps *steps, size_t index)
+{
+    const struct step *step = &steps->at[index];
+    return steps->weight * step->ns[USE_WAITING] -
+           MAX(EPISODE_WAITING_SHARE * step->ns[USE_BUSY], EPISODE_LEAST_WAITERS * steps->step_ns);
+}
+
+// The end of the run from `first` with most excess, looking on for as long as there is some.
+static size_t run_end(const struct steps *steps, size_t first)
+{
+    size_t end = first + 1, lull = (size_t)(EPISODE_LULL_NS / steps->step_ns) + 1;
+    double sum = 0, best = 0;
+    for (size_t i = first; i < steps->count && i < end + lull && sum >= 0; i++) {
+        sum += excess(steps, i);
+        if (sum > best) {
+            best = sum;
+            end = i + 1;
+        }
+    }
+    return end;
+}
+
+// `*next` moves on through the waits, as episodes come in order.
+static unsigned count_threads(const GArray *waits, struct span span, guint *next)
+{
+    const struct lock_time *all = (const struct lock_time *)waits->data;
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    while (*next < waits->len && all[*next].end_ns <= span.start_ns)
+        ++*next;
+    for (guint i = *next; i < waits->len && all[i].start_ns < span.end_ns; i++)
+        if (all[i].end_ns > span.start_ns)
+            g_hash_table_add(threads, GUINT_TO_POINTER(all[i].thread_id));
+    return g_hash_table_size(threads);
+}
+
+GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *lock)
+{
+    const GArray *waits = lock->times;
+    struct steps steps = {{g_array_index(waits, struct lock_time, 0).start_ns, INT64_MIN},
+                          .weight = lock->weight};
+    for (guint i = 0; i < waits->len; i++)
+        steps.span.end_ns =
+            MAX(steps.span.end_ns, g_array_index(waits, struct lock_time, i).end_ns);
+    steps.step_ns = MAX(EPISODE_STEP_NS, span_length(steps.span) / STEP_LIMIT);
+    steps.count = (size_t)(span_length(steps.span) / steps.step_ns) + 1;
+    g_autofree struct step *memory = steps.at = g_new0(struct step, steps.count);
+    fill_steps(&steps, timeline, waits);
+
+    GArray *episodes = g_array_new(false, false, sizeof(struct episode));
+    guint next_wait = 0;
+    for (size_t first = 0, end; first < steps.count; first = end) {
+        end = excess(&steps, first) > 0 ? run_end(&steps, first) : first + 1;
+        struct episode episode = {
+            steps.span.start_ns + (int64_t)first * steps.step_ns,
+            MIN(steps.span.start_ns + (int64_t)end * steps.step_ns, steps.span.end_ns)};
+        if (excess(&steps, first) <= 0 || episode.end_ns - episode.start_ns < EPISODE_LEAST_NS)
+            continue;
+        for (size_t i = first; i < end; i++) {
+            const int64_t *ns = memory[i].ns;
+            episode.wasted_ns += ns[USE_WAITING] + ns[USE_WOKEN];
+            episode.busy_ns += MAX(ns[USE_BUSY], ns[USE_WAITING]) + ns[USE_WOKEN];
+        }
+        episode.threads =
+            count_threads(waits, (struct span){episode.start_ns, episode.end_ns}, &next_wait);
+        if (episode.threads > 1)
+            g_array_append_val(episodes, episode);
+    }
+    return episodes;
+}

@@ -1,0 +1,140 @@
+// Who held a lock: see convoys.h.
+#include "analyzers/convoys/convoys.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/timeline/wait_names.h"
+
+struct inquiry {
+    const struct recording *recording;
+    const struct row_index *index;
+    const struct timeline *timeline;
+    const struct waiting *waiting;
+    const struct lock *lock;
+    bool *stacks;  // by id: it was seen to hold the lock
+    bool *threads; // by id: it held the lock, or waited for it
+    const GArray
+        *waited; // if no stack was seen to hold it: the set of times when any thread waited
+    const struct tally *leaves;  // in that case, from weigh_leaves
+    const GArray *switch_stacks; // the set of times with a stack at each switch
+    GArray *holds;
+};
+
+// The recorder learns where the critical section is as it goes, so what it marked in one sample
+// holds for the earlier ones with that stack. Returns whether it marked any.
+static bool find_marks(struct inquiry *inquiry, uint32_t process_id)
+{
+    const struct recording *recording = inquiry->recording;
+    bool any = false;
+    for (size_t i = 0; inquiry->lock->address && i < recording->sample_count; i++) {
+        const struct sample *sample = &recording->samples[i];
+        if (sample->address != inquiry->lock->address || sample->wait != WAIT_NONE ||
+            recording->threads[sample->thread_id].process_id != process_id)
+            continue;
+        inquiry->threads[sample->thread_id] = true;
+        if (recording->events[sample->event_id].kind != EVENT_LOCK_RELEASE &&
+            !waiting_lock(inquiry->waiting, sample->address, sample->stack_id))
+            inquiry->stacks[sample->stack_id] = any = true;
+    }
+    return any;
+}
+
+// By leaf function, four times its samples that do not wait, less those that do. It is negative for
+// a lock's own functions, whose few other samples are no sign of holding it.
+static struct tally *weigh_leaves(const struct inquiry *inquiry)
+{
+    struct tally *leaves = tally_new();
+    for (size_t t = 0; t < inquiry->timeline->lane_count; t++) {
+        uint32_t thread_id = inquiry->timeline->lanes[t].thread_id;
+        struct rows samples = inquiry->index->threads[thread_id].clock_samples;
+        for (size_t i = 0; inquiry->threads[thread_id] && i < samples.count; i++) {
+            const struct sample *sample = &inquiry->recording->samples[samples.at[i]];
+            tally_add(leaves, stack_leaf(inquiry->recording, sample->stack_id),
+                      sample->wait == WAIT_NONE ? 4 : -1);
+        }
+    }
+    return leaves;
+}
+
+static bool may_hold(const struct inquiry *inquiry, const struct sample *sample)
+{
+    if (sample->wait != WAIT_NONE || (sample->address && sample->address != inquiry->lock->address))
+        return false;
+    if (!inquiry->waited)
+        return inquiry->stacks[sample->stack_id];
+    struct wait_names names = wait_names_of(inquiry->recording, sample->stack_id);
+    return ranges_contain(inquiry->waited, sample->time_ns) && names.role == NAMED_NOTHING &&
+           !names.spins &&
+           tally_get(inquiry->leaves, stack_leaf(inquiry->recording, sample->stack_id)) > 0 &&
+           !ranges_contain(inquiry->timeline->stopped, sample->time_ns);
+}
+
+static void add_running(struct inquiry *inquiry, uint32_t thread_id)
+{
+    struct rows samples = inquiry->index->threads[thread_id].clock_samples;
+    int64_t previous_ns = INT64_MIN;
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &inquiry->recording->samples[samples.at[i]];
+        int64_t start_ns = sample->time_ns - sample->weight;
+        bool follows = start_ns - sample->weight / 4 <= previous_ns; // timers jitter
+        struct lock_time hold = {follows ? previous_ns : start_ns, sample->time_ns, thread_id,
+                                 sample->stack_id, ACTIVITY_RUNNING};
+        if (may_hold(inquiry, sample))
+            g_array_append_val(inquiry->holds, hold);
+        previous_ns = sample->time_ns;
+    }
+}
+
+// With no stack at each switch, a preempted thread has that of its latest sample, which is no guide
+// where threads give up their CPU as they wait.
+static void add_off_cpu(struct inquiry *inquiry, const struct lane *lane)
+{
+    for (guint i = 0; i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        struct lock_time hold = {segment->start_ns, segment->end_ns, lane->thread_id,
+                                 segment->stack_id, segment->activity};
+        bool is_told = segment->activity == ACTIVITY_ASLEEP || !inquiry->lock->yield_ns ||
+                       ranges_contain(inquiry->switch_stacks, segment->start_ns);
+        if (segment->activity >= ACTIVITY_RUNNABLE && is_told && inquiry->stacks[segment->stack_id])
+            g_array_append_val(inquiry->holds, hold);
+    }
+}
+
+GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GArray *waits,
+                   bool *seen)
+{
+    const struct recording *recording = analysis->recording;
+    g_autofree bool *stacks = g_new0(bool, recording->stack_count);
+    g_autofree bool *threads = g_new0(bool, recording->thread_count);
+    g_autoptr(GArray) waited = spans_new();
+    for (guint i = 0; i < waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
+        threads[wait->thread_id] = true;
+        g_array_append_vals(waited, &(struct span){wait->start_ns, wait->end_ns}, 1);
+    }
+    spans_unite(waited);
+
+    const struct timeline *timeline = timeline_of(analysis);
+    g_autoptr(GArray) exact = recording_covered(recording, analysis->process_id,
+                                                SOURCE_SWITCH_STACKS, EVIDENCE_EXACT, NULL);
+    struct inquiry inquiry = {recording,
+                              analysis->index,
+                              timeline,
+                              waiting_of(analysis),
+                              lock,
+                              stacks,
+                              threads,
+                              .switch_stacks = exact,
+                              .holds = lock_times_new()};
+    *seen = find_marks(&inquiry, analysis->process_id);
+    inquiry.waited = *seen ? NULL : waited;
+    g_autoptr(Tally) leaves = *seen ? NULL : weigh_leaves(&inquiry);
+    inquiry.leaves = leaves;
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        if (!threads[timeline->lanes[i].thread_id])
+            continue;
+        add_running(&inquiry, timeline->lanes[i].thread_id);
+        add_off_cpu(&inquiry, &timeline->lanes[i]);
+    }
+    lock_times_sort(inquiry.holds);
+    return inquiry.holds;
+}

@@ -1,0 +1,98 @@
+#include "analyzers/convoys/convoys.h"
+
+#include "analyzers/ranges.h"
+
+const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
+const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
+                                     "wait_ns", "waiters", NULL};
+
+static const char *name_of(const struct analysis *analysis, uint64_t address)
+{
+    for (size_t i = 0; address && i < analysis->recording->lock_name_count; i++) {
+        const struct lock_name *row = &analysis->recording->lock_names[i];
+        if (row->process_id == analysis->process_id && row->address == address)
+            return row->name;
+    }
+    return NULL;
+}
+
+static bool is_too_slight(struct analysis *analysis, const struct convoy *convoy)
+{
+    const GArray *switches = timeline_of(analysis)->known[KIND_WORKING].covered;
+    unsigned sleeps = 0;
+    for (guint i = 0; i < convoy->waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(convoy->waits, struct lock_time, i);
+        // Switches are shed only when there are very many.
+        if (!ranges_contain(switches, wait->start_ns))
+            return false;
+        sleeps += wait->activity == ACTIVITY_ASLEEP;
+    }
+    double least_share = sleeps < FEW_SLEEPS / 10 ? VERY_FEW_SLEEPS_SHARE : FEW_SLEEPS_SHARE;
+    return convoy->kind == LOCK_FUTEX && sleeps < FEW_SLEEPS &&
+           convoy->wasted_ns < least_share * convoy->busy_ns;
+}
+
+static void add_convoy(GArray *convoys, struct analysis *analysis, const struct lock *lock,
+                       const struct lock_waits *found)
+{
+    const GArray *waits = found->times;
+    g_autoptr(GArray) episodes = episodes_find(timeline_of(analysis), found);
+    if (episodes->len == 0)
+        return;
+    struct convoy convoy = {found->kind, lock->is_queue ? 0 : lock->address,
+                            .by_name = lock->by_name, .waits = lock_times_within(waits, episodes)};
+    convoy.symbol = name_of(analysis, convoy.address);
+    convoy.threads = lock_times_threads(convoy.waits);
+    for (guint i = 0; i < episodes->len; i++) {
+        convoy.wasted_ns += g_array_index(episodes, struct episode, i).wasted_ns;
+        convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
+    }
+    if (is_too_slight(analysis, &convoy)) {
+        g_array_unref(convoy.waits);
+        return;
+    }
+    g_autoptr(GArray) holds = holds_find(analysis, lock, waits, &convoy.holds_are_seen);
+    convoy.holds = lock_times_within(holds, episodes);
+    convoy.episodes = g_steal_pointer(&episodes);
+    convoy_find_growth(&convoy, analysis->recording, waits, holds);
+    g_array_append_val(convoys, convoy);
+}
+
+static void convoy_clear(void *data)
+{
+    struct convoy *convoy = data;
+    g_array_unref(convoy->episodes);
+    g_array_unref(convoy->waits);
+    g_array_unref(convoy->holds);
+}
+
+static int compare_convoys(const void *left, const void *right)
+{
+    const struct convoy *a = left, *b = right;
+    return (a->wasted_ns < b->wasted_ns) - (a->wasted_ns > b->wasted_ns);
+}
+
+static void *convoys_run(struct analysis *analysis)
+{
+    g_autoptr(GArray) all = waits_find(analysis);
+    const struct waiting *waiting = waiting_of(analysis);
+    GArray *convoys = g_array_new(false, false, sizeof(struct convoy));
+    g_array_set_clear_func(convoys, convoy_clear);
+    for (guint i = 1; i < all->len; i++) {
+        const struct lock *lock = &g_array_index(waiting->locks, struct lock, i);
+        const struct lock_waits *waits = &g_array_index(all, struct lock_waits, i);
+        int64_t total_ns = lock_times_total(waits->times, ACTIVITY_RUNNING) +
+                           lock_times_total(waits->times, ACTIVITY_ASLEEP);
+        if (lock_changes_hands(lock) &&
+            waits->weight * total_ns >= EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
+            add_convoy(convoys, analysis, lock, waits);
+    }
+    g_array_sort(convoys, compare_convoys);
+    return convoys;
+}
+
+const GArray *convoys_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {convoys_run, (GDestroyNotify)g_array_unref};
+    return analysis_result(analysis, &analyzer);
+}

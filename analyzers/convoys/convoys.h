@@ -1,0 +1,73 @@
+// Locks whose waiters pile up: when, who waited, and who held them. docs/convoys.md has the rules.
+#pragma once
+
+#include "analyzers/convoys/lock_times.h"
+#include "analyzers/convoys/rise.h"
+#include "analyzers/findings.h"
+#include "analyzers/timeline/waiting.h"
+
+enum lock_kind { LOCK_SPIN, LOCK_YIELD, LOCK_FUTEX };
+
+extern const char *const lock_kind_names[], *const growing_names[];
+
+struct episode {
+    int64_t start_ns, end_ns;
+    int64_t wasted_ns; // summed over threads
+    int64_t busy_ns;   // the waiters' time on a CPU or waiting for a lock, less busy-waiting
+    unsigned threads;  // that waited
+};
+
+enum growing {
+    GROWING_NOTHING,
+    GROWING_HOLD_LENGTH, // in ns, of the leading holder's function
+    GROWING_HOLDING,     // the share of the time for which that function holds the lock
+    GROWING_WAIT_LENGTH, // in ns
+    GROWING_WAITING,     // in threads
+};
+
+struct convoy {
+    enum lock_kind kind;
+    uint64_t address;   // 0 if unknown
+    const char *symbol; // NULL unless it is static
+    bool by_name;       // as in struct lock
+    GArray *episodes;   // struct episode, in order
+
+    // These cover the episodes.
+    int64_t wasted_ns, busy_ns;
+    unsigned threads;      // that waited
+    GArray *waits, *holds; // struct lock_time, by start
+    bool holds_are_seen;   // in a critical section that breakpoints showed; else they are likely
+
+    enum growing growing;
+    struct rise growth;
+};
+
+// struct convoy, most waste first. Linear in the timeline for each lock with enough waiting.
+const GArray *convoys_of(struct analysis *analysis);
+
+void convoys_find(struct analysis *analysis, struct findings *findings);
+
+// The rest is for the files that find convoys.
+
+struct lock_waits {
+    GArray *times; // outside pauses
+    enum lock_kind kind;
+    double weight; // how much waiting each nanosecond of them stands for; above 1 only for yields
+};
+
+// A struct lock_waits for each of waiting.locks.
+GArray *waits_find(struct analysis *analysis);
+
+// struct episode, in order. There is at least one wait.
+GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *waits);
+
+// The times in which `lock` was held, by start. Sets `seen` as in struct convoy.
+GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GArray *waits,
+                   bool *seen);
+
+// Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
+void convoy_find_growth(struct convoy *convoy, const struct recording *recording,
+                        const GArray *waits, const GArray *holds);
+
+// Whether the number of threads that wait for any lock grows, by a flight recorder's summaries.
+bool convoy_find_long_growth(const struct recording *recording, struct rise *rise);

@@ -1,0 +1,94 @@
+#include "analyzers/convoys/lock_times.h"
+
+#include "analyzers/ranges.h"
+
+GArray *lock_times_new(void)
+{
+    return g_array_new(false, false, sizeof(struct lock_time));
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct lock_time *a = left, *b = right;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+void lock_times_sort(GArray *times)
+{
+    g_array_sort(times, compare_starts);
+}
+
+GArray *lock_times_within(const GArray *times, const GArray *ranges)
+{
+    GArray *parts = lock_times_new();
+    size_t range_bytes = g_array_get_element_size((GArray *)ranges);
+    for (guint i = 0; i < times->len; i++) {
+        struct lock_time time = g_array_index(times, struct lock_time, i), part = time;
+        for (size_t n = ranges_seek(ranges, time.start_ns); n < ranges->len; n++) {
+            const struct span *range = (const struct span *)(ranges->data + n * range_bytes);
+            if (range->start_ns >= time.end_ns)
+                break;
+            part.start_ns = MAX(time.start_ns, range->start_ns);
+            part.end_ns = MIN(time.end_ns, range->end_ns);
+            g_array_append_val(parts, part);
+        }
+    }
+    lock_times_sort(parts);
+    return parts;
+}
+
+int64_t lock_times_total(const GArray *times, enum activity activity)
+{
+    int64_t total_ns = 0;
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        total_ns += time->activity == activity ? time->end_ns - time->start_ns : 0;
+    }
+    return total_ns;
+}
+
+unsigned lock_times_threads(const GArray *times)
+{
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < times->len; i++)
+        g_hash_table_add(threads,
+                         GUINT_TO_POINTER(g_array_index(times, struct lock_time, i).thread_id));
+    return g_hash_table_size(threads);
+}
+
+struct tally *lock_times_blame(const GArray *times)
+{
+    g_autoptr(Tally) rest = tally_new();
+    g_autoptr(Tally) runnable = tally_new();
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        tally_add(time->activity == ACTIVITY_RUNNABLE ? runnable : rest, time->stack_id,
+                  time->end_ns - time->start_ns);
+    }
+    struct tally *all = tally_new();
+    tally_spread(all, tally_total(rest) > 0 ? rest : runnable,
+                 tally_total(rest) + tally_total(runnable));
+    return all;
+}
+
+GArray *lock_times_runs(const GArray *times, int64_t gap_ns)
+{
+    GArray *runs = g_array_new(false, false, sizeof(struct lock_run));
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL); // by thread: its run, plus one
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        void *thread = GUINT_TO_POINTER(time->thread_id);
+        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(latest, thread));
+        if (time->end_ns <= time->start_ns)
+            continue;
+        if (!place ||
+            g_array_index(runs, struct lock_run, place - 1).span.end_ns + gap_ns < time->start_ns) {
+            g_array_append_vals(runs, &(struct lock_run){{time->start_ns, time->end_ns}}, 1);
+            g_hash_table_insert(latest, thread, GUINT_TO_POINTER(place = runs->len));
+        }
+        struct lock_run *run = &g_array_index(runs, struct lock_run, place - 1);
+        run->span.end_ns = MAX(run->span.end_ns, time->end_ns);
+        run->ns += time->activity == ACTIVITY_RUNNABLE ? 0 : time->end_ns - time->start_ns;
+    }
+    return runs;
+}

@@ -1,0 +1,33 @@
+// Lists of the stretches in which threads waited for one lock, or held it: GArrays by start.
+#pragma once
+
+#include "analyzers/tally.h"
+#include "analyzers/timeline/timeline.h"
+
+struct lock_time {
+    int64_t start_ns, end_ns;
+    uint32_t thread_id, stack_id;
+    enum activity activity;
+};
+
+// One wait or hold from its beginning to its end, as far as samples can tell.
+struct lock_run {
+    struct span span;
+    int64_t ns; // less the time without a CPU
+};
+
+GArray *lock_times_new(void);
+void lock_times_sort(GArray *times);
+
+// The parts that lie in `ranges`, which are as for ranges_seek.
+GArray *lock_times_within(const GArray *times, const GArray *ranges);
+
+int64_t lock_times_total(const GArray *times, enum activity activity);
+unsigned lock_times_threads(const GArray *times);
+
+// All their time, by stack. That without a CPU is shared out in proportion to the rest: threads are
+// preempted at system calls more than elsewhere, which is no fault of those calls.
+struct tally *lock_times_blame(const GArray *times);
+
+// Joins each thread's times that are at most `gap_ns` apart. Returns struct lock_run, by start.
+GArray *lock_times_runs(const GArray *times, int64_t gap_ns);

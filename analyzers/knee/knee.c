@@ -1,0 +1,239 @@
+#include "analyzers/knee/knee.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/series/measures.h"
+#include "analyzers/summary.h"
+#include "analyzers/thresholds.h"
+#include "analyzers/timeline/timeline.h"
+
+#include <math.h>
+
+#define MOSTLY_SPINNING 0.5
+
+static const struct load_point *point_at(const struct load_curve *curve, size_t index)
+{
+    return &g_array_index(curve->points, struct load_point, index);
+}
+
+static const struct load_group *group_at(const struct load_curve *curve, size_t index)
+{
+    return &g_array_index(curve->groups, struct load_group, index);
+}
+
+static GArray *spans_of(const struct load_curve *curve, size_t first, size_t end)
+{
+    GArray *spans = spans_new();
+    for (size_t i = first; i < end; i++)
+        g_array_append_vals(spans, group_at(curve, i)->spans->data, group_at(curve, i)->spans->len);
+    spans_unite(spans);
+    return spans;
+}
+
+// Nobody said that connections are this program's load. It may open them all and only then begin
+// to work, so below the knee they must have had time to act, and CPU must have followed them,
+// unless what came above it was no work at all.
+static bool follows_connections(const struct load_curve *curve, const struct knee *knee)
+{
+    g_autoptr(GArray) below = spans_of(curve, 0, knee->fit.low + 1);
+    double first = knee_fit_line(&knee->fit, point_at(curve, 0)->load);
+    double last = knee_fit_line(&knee->fit, point_at(curve, knee->fit.low)->load);
+    return spans_length(below) >= KNEE_CONNECTIONS_NS &&
+           ((last >= KNEE_RATIO * first && last - first >= KNEE_CONNECTIONS_PERCENT) ||
+            knee->spin_share >= MOSTLY_SPINNING);
+}
+
+static bool is_credible(const struct load_curve *curve, const struct knee *knee)
+{
+    double most = 0;
+    for (size_t i = knee->fit.high; i < curve->points->len; i++)
+        most = MAX(most,
+                   point_at(curve, i)->cpu - knee_fit_line(&knee->fit, point_at(curve, i)->load));
+    return (!curve->cpu_is_measured || most >= KNEE_LEAST_PERCENT) &&
+           (!curve->by_connections || follows_connections(curve, knee));
+}
+
+static bool is_spinning(const struct timeline *timeline, const struct sample *sample)
+{
+    if (sample->wait != WAIT_NONE && sample->wait != WAIT_FUTEX_LOCK &&
+        sample->wait != WAIT_FUTEX_OTHER)
+        return true;
+    const struct lane *lane = timeline_lane(timeline, sample->thread_id);
+    size_t at = lane ? lane_seek(lane, sample->time_ns - 1) : 0;
+    if (!lane || at == lane->segments->len)
+        return false;
+    const struct segment *segment = &g_array_index(lane->segments, struct segment, at);
+    return segment->start_ns < sample->time_ns &&
+           (segment->kind == KIND_SPIN ||
+            (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_RUNNING));
+}
+
+static double spinning_ns(struct analysis *analysis, const GArray *spans)
+{
+    const struct recording *recording = analysis->recording;
+    const struct timeline *timeline = timeline_of(analysis);
+    double sum_ns = 0;
+    for (size_t i = 0; i < recording->sample_count; i++) {
+        const struct sample *sample = &recording->samples[i];
+        if (analysis->index->clock_events[sample->event_id] &&
+            recording->threads[sample->thread_id].process_id == analysis->process_id &&
+            ranges_contain(spans, sample->time_ns) && is_spinning(timeline, sample))
+            sum_ns += (double)sample->weight;
+    }
+    return sum_ns;
+}
+
+// The mean number of threads in the run queue; NAN if unknown.
+static double queued_threads(struct analysis *analysis, const GArray *spans)
+{
+    double queued_ns = 0, known_ns = 0;
+    for (guint i = 0; i < spans->len; i++) {
+        struct summary summary = {0};
+        summary_add(&summary, analysis, g_array_index(spans, struct span, i));
+        queued_ns += (double)summary.kind_ns[KIND_RUNQUEUE];
+        known_ns += (double)summary.known_ns[KIND_RUNQUEUE];
+    }
+    return known_ns > 0 ? queued_ns / known_ns : NAN;
+}
+
+// The CPU time that the line gives for the points from `first` to `end`, in the spans `within`.
+static double expected_ns(const struct load_curve *curve, const struct knee_fit *fit, size_t first,
+                          size_t end, const GArray *within)
+{
+    double sum_ns = 0;
+    for (size_t i = first; i < end; i++) {
+        g_autoptr(GArray) spans = spans_intersect(group_at(curve, i)->spans, within);
+        sum_ns += MAX(0, knee_fit_line(fit, point_at(curve, i)->load)) / 100 *
+                  (double)spans_length(spans);
+    }
+    return sum_ns;
+}
+
+// Had there been no knee, each stack would have kept its share of the CPU that the line gives.
+static void explain(struct analysis *analysis, const struct load_curve *curve, struct knee *knee)
+{
+    const struct knee_fit *fit = &knee->fit;
+    g_autoptr(GArray) sampled = recording_covered(analysis->recording, analysis->process_id,
+                                                  SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) all_below = spans_of(curve, 0, fit->low + 1);
+    g_autoptr(GArray) all_above = spans_of(curve, fit->high, curve->points->len);
+    g_autoptr(GArray) below = spans_intersect(all_below, sampled);
+    g_autoptr(GArray) above = spans_intersect(all_above, sampled);
+    g_autoptr(Tally) before = growth_samples(analysis, below);
+    g_autoptr(Tally) after = growth_samples(analysis, above);
+    double factor = expected_ns(curve, fit, fit->high, curve->points->len, above) /
+                    expected_ns(curve, fit, 0, fit->low + 1, below);
+    if (tally_total(before) == 0 || tally_total(after) == 0 || !(factor < 1e6))
+        return;
+    double queued = queued_threads(analysis, above) - queued_threads(analysis, below);
+    if (!isnan(queued))
+        knee->queued_ns = llround(MAX(0, queued) * (double)spans_length(above));
+    knee->growth = growth_new(analysis->recording, before, factor, after);
+    if (knee->growth->total_ns > 0 && analysis_has(analysis, SOURCE_LOCKS)) {
+        double grown_ns = spinning_ns(analysis, above) - factor * spinning_ns(analysis, below);
+        knee->spin_share = CLAMP(grown_ns / (double)knee->growth->total_ns, 0, 1);
+    }
+}
+
+static void *knee_run(struct analysis *analysis)
+{
+    const struct load_curve *curve = load_curve_of(analysis);
+    struct knee_fit fit;
+    if (!curve || !knee_fit(point_at(curve, 0), curve->points->len, &fit))
+        return NULL;
+    // Where a point stands for a range of loads, the knee may lie in either range.
+    struct knee knee = {fit,
+                        group_at(curve, fit.low)->least_load,
+                        group_at(curve, fit.high)->most_load,
+                        point_at(curve, fit.low)->cpu,
+                        point_at(curve, fit.high)->cpu,
+                        NONE,
+                        NONE,
+                        .spin_share = NAN};
+    g_autoptr(GArray) above = spans_of(curve, fit.high, curve->points->len);
+    if (above->len > 0) {
+        double extra_ns = 0;
+        for (size_t i = fit.high; i < curve->points->len; i++)
+            extra_ns +=
+                MAX(0, point_at(curve, i)->cpu - knee_fit_line(&fit, point_at(curve, i)->load)) /
+                100 * (double)spans_length(group_at(curve, i)->spans);
+        knee.extra_ns = llround(MIN(extra_ns, 1e18));
+        knee.first = g_array_index(above, struct span, 0);
+        explain(analysis, curve, &knee);
+    }
+    if (is_credible(curve, &knee))
+        return g_memdup2(&knee, sizeof knee);
+    growth_free(knee.growth);
+    return NULL;
+}
+
+static void knee_free(void *data)
+{
+    growth_free(((struct knee *)data)->growth);
+    g_free(data);
+}
+
+const struct knee *knee_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {knee_run, knee_free};
+    return analysis_result(analysis, &analyzer);
+}
+
+static const char *describe(const struct recording *recording, const struct knee *knee,
+                            GString *text)
+{
+    g_string_printf(text,
+                    "Below that, each unit of load cost %.3g%% of a core, which would give %s%%.",
+                    knee->fit.slope,
+                    measure_words(UNIT_NUMBER, knee_fit_line(&knee->fit, knee->load_high)).text);
+    if (!knee->growth || knee->growth->total_ns == 0)
+        return "To see what the extra CPU went to, record the program while its load crosses the "
+               "knee, and import the load --into that recording.";
+    g_string_append(text, " The extra CPU went to ");
+    growth_describe(recording, knee->growth, knee->growth->total_ns, text);
+    g_string_append_c(text, '.');
+    if (!isnan(knee->spin_share))
+        g_string_append_printf(text, " %s of it was seen spinning or yielding%s.",
+                               words_percent(knee->spin_share).text,
+                               knee->spin_share < MOSTLY_SPINNING
+                                   ? "; a retry inside a runtime can look like work"
+                                   : "");
+    if (knee->queued_ns > knee->extra_ns / 10)
+        g_string_append_printf(text, " Past the knee, threads also waited %s longer for a CPU.",
+                               words_duration(knee->queued_ns).text);
+    return knee->spin_share >= MOSTLY_SPINNING
+               ? "Make the waiters sleep instead of retrying, or enlarge what they wait for."
+               : "Look in that code for a limit that this load reaches: a pool, a queue or a "
+                 "cache.";
+}
+
+void knee_find(struct analysis *analysis, struct findings *findings)
+{
+    const struct load_curve *curve = load_curve_of(analysis);
+    if (curve && curve->points->len >= KNEE_LOADS_BELOW + 2)
+        findings_examined(findings, "the cost of load");
+    else if (curve && !curve->by_connections)
+        findings_unexamined(findings, "the cost of load",
+                            "A knee needs CPU at five loads or more.");
+    const struct knee *knee = knee_of(analysis);
+    if (!curve || !knee)
+        return;
+    g_autoptr(GString) detail = g_string_new(NULL);
+    const char *advice = describe(analysis->recording, knee, detail);
+    bool blamed = knee->growth && knee->growth->calls->len > 0;
+    findings_add(
+        findings,
+        &(struct finding){
+            .kind = "knee",
+            .cost_ns = MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),
+            .headline = findings_text(findings,
+                                      "The cost of load has a knee between %s%.10g and %.10g%s, "
+                                      "where CPU goes from %s%% to %s%% of a core.",
+                                      curve->by_connections ? "" : "loads ", knee->load_low,
+                                      knee->load_high, curve->by_connections ? " connections" : "",
+                                      measure_words(UNIT_NUMBER, knee->cpu_low).text,
+                                      measure_words(UNIT_NUMBER, knee->cpu_high).text),
+            .detail = findings_text(findings, "%s", detail->str),
+            .advice = advice,
+            .worst = knee->first,
+            .stack_id = blamed ? g_array_index(knee->growth->calls, struct call, 0).stack_id : 0});
+}

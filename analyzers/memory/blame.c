@@ -1,0 +1,181 @@
+#include "analyzers/memory/blame.h"
+
+#include "analyzers/thresholds.h"
+#include "schema/series_names.h"
+
+#include <math.h>
+
+// A quantity in calm time, and in the episode. Either may be NAN.
+struct change {
+    double from, to;
+};
+
+struct trial {
+    struct analysis *analysis;
+    const GArray *calm;
+    struct memory_episode *episode;
+    GString *evidence;
+};
+
+static struct change change_of(const struct trial *trial, const GArray *levels)
+{
+    return (struct change){levels_mean_over(levels, trial->calm),
+                           levels_mean(levels, trial->episode->whole)};
+}
+
+static struct change measured(const struct trial *trial, enum measure_id id)
+{
+    return change_of(trial, measure_of(trial->analysis, id)->levels);
+}
+
+static double rise(struct change change)
+{
+    return change.to - change.from;
+}
+
+static bool traffic_rose(struct change traffic)
+{
+    return rise(traffic) >= TRAFFIC_RISE_BYTES && traffic.to >= TRAFFIC_RISE_RATIO * traffic.from;
+}
+
+static void tell_traffic(struct trial *trial, const char *whose, struct change traffic)
+{
+    if (!isnan(rise(traffic)))
+        g_string_append_printf(trial->evidence, " %s went from %s to %s.", whose,
+                               measure_words(UNIT_BYTES_PER_S, traffic.from).text,
+                               measure_words(UNIT_BYTES_PER_S, traffic.to).text);
+}
+
+static enum memory_verdict undecided(struct trial *trial, const char *why, const char *settle)
+{
+    g_string_append_printf(trial->evidence, " %s", why);
+    trial->episode->settle = settle;
+    return VERDICT_SLOW;
+}
+
+// The program's estimate has its reads alone. Each may bring a write with it, so its share of the
+// machine's rise lies in a range, and a verdict must hold for all of that range.
+static enum memory_verdict by_both_counters(struct trial *trial, struct change own,
+                                            struct change all)
+{
+    static const char settle[] = "Recording the program alone on a calm machine would settle it.";
+    if (!traffic_rose(all))
+        return undecided(trial, "Traffic did not rise, so bandwidth does not explain it.", settle);
+    double writes = rise(change_of(trial, levels_of(trial->analysis, SERIES_DRAM_WRITE)));
+    double reads = rise(all) - (isnan(writes) ? 0 : writes);
+    if (writes > 1.5 * reads)
+        return undecided(trial, "The rise was mostly writes, which no counter traces to a process.",
+                         settle);
+    double least = rise(own) / reads, most = isnan(writes) ? 2 * least : least;
+    if (least >= SELF_TRAFFIC_SHARE)
+        return VERDICT_SELF;
+    if (most <= NEIGHBOUR_TRAFFIC_SHARE)
+        return VERDICT_NEIGHBOUR;
+    if (least > NEIGHBOUR_TRAFFIC_SHARE && most < 1 - NEIGHBOUR_TRAFFIC_SHARE / 2)
+        return VERDICT_BOTH;
+    return undecided(
+        trial,
+        "These controllers count reads and writes together, which leaves the program's share open.",
+        settle);
+}
+
+static enum memory_verdict by_own_counter(struct trial *trial, struct change own)
+{
+    static const char settle[] = "The memory controllers' counters, which need root and usually a "
+                                 "bare-metal machine, would show what others added.";
+    trial->episode->settle = settle;
+    if (rise(own) >= 2 * TRAFFIC_RISE_BYTES && own.to >= 2 * own.from)
+        return VERDICT_SELF;
+    if (own.to <= TRAFFIC_RISE_RATIO * own.from || own.to < TRAFFIC_RISE_BYTES / 2)
+        return VERDICT_NEIGHBOUR;
+    return undecided(trial, "That is too small a rise to blame, and too large to acquit.", settle);
+}
+
+// Adds the hint if the measure rose.
+static bool hint_rise(struct trial *trial, enum measure_id id, const char *what)
+{
+    const struct measure *measure = measure_of(trial->analysis, id);
+    struct change change = measured(trial, id);
+    if (!(rise(change) > 0 && measure_differs(measure, change.from, change.to)))
+        return false;
+    g_ptr_array_add(trial->episode->hints,
+                    g_strdup_printf("%s rose from %s to %s.", what,
+                                    measure_words(measure->unit, change.from).text,
+                                    measure_words(measure->unit, change.to).text));
+    return true;
+}
+
+// A program has readings only around the time that it is busy, so a gap counts as idle.
+static double mean_or_idle(const GArray *levels, const GArray *spans)
+{
+    double sum = 0;
+    for (guint i = 0; i < spans->len; i++)
+        sum += levels_sum(levels, g_array_index(spans, struct span, i)).value;
+    return sum / (double)spans_length(spans);
+}
+
+static bool hint_program(struct trial *trial)
+{
+    const struct recording *recording = trial->analysis->recording;
+    const char *name = NULL;
+    double most = measure_of(trial->analysis, MEASURE_OTHERS_CPU)->step / 2;
+    for (uint32_t id = 1; id < recording->series_count; id++) {
+        if (!g_str_equal(recording->series[id].name, SERIES_OTHER_CPU))
+            continue;
+        const GArray *levels = levels_of_series(trial->analysis, id);
+        struct span whole = trial->episode->whole;
+        double more = levels_sum(levels, whole).value / (double)span_length(whole) -
+                      mean_or_idle(levels, trial->calm);
+        name = more > most ? recording->series[id].detail : name;
+        most = MAX(most, more);
+    }
+    if (name)
+        g_ptr_array_add(
+            trial->episode->hints,
+            g_strdup_printf("Another local process, %s, used %s more than in calm time.", name,
+                            measure_words(UNIT_CPUS, most).text));
+    return name != NULL;
+}
+
+static void add_hints(struct trial *trial)
+{
+    bool own = hint_rise(trial, MEASURE_FAULTS, "The program's own page faults");
+    // Slow memory itself lengthens CPU time, but in the kernel as much as out of it.
+    own |= hint_rise(trial, MEASURE_USER_CPU, "The program's own user time");
+    bool local =
+        hint_program(trial) || hint_rise(trial, MEASURE_OTHERS_CPU, "Other local processes' CPU");
+    local |= hint_rise(trial, MEASURE_OTHERS_FAULTS, "Other local processes' page faults");
+    local |= hint_rise(trial, MEASURE_MEMORY_PRESSURE, "This machine's memory pressure");
+    if (!own && !isnan(rise(measured(trial, MEASURE_FAULTS))))
+        g_ptr_array_add(trial->episode->hints,
+                        g_strdup("The program's own page faults and user time did not rise."));
+    if (!own && !local && !isnan(rise(measured(trial, MEASURE_OTHERS_CPU))))
+        g_ptr_array_add(trial->episode->hints,
+                        g_strdup("This machine was otherwise calm, which points outside it, to "
+                                 "another tenant of the host."));
+}
+
+void blame_episode(struct analysis *analysis, const GArray *calm, double calm_latency_ns,
+                   struct memory_episode *episode)
+{
+    struct trial trial = {analysis, calm, episode, g_string_new(NULL)};
+    g_string_printf(trial.evidence, "A load from memory took %s, against %s in calm time.",
+                    measure_words(UNIT_NS, episode->latency_ratio * calm_latency_ns).text,
+                    measure_words(UNIT_NS, calm_latency_ns).text);
+    struct change own = measured(&trial, MEASURE_OWN_TRAFFIC),
+                  all = measured(&trial, MEASURE_ALL_TRAFFIC);
+    tell_traffic(&trial, "The machine's traffic", all);
+    tell_traffic(&trial, "The program's estimated traffic", own);
+    if (isnan(rise(own)))
+        episode->verdict = undecided(
+            &trial,
+            "With no counter of the program's traffic, the evidence cannot tell whose it was.",
+            "Recording on a machine with hardware counters would settle it; so would an idle "
+            "instance beside this one that is slow at the same times.");
+    else
+        episode->verdict =
+            isnan(rise(all)) ? by_own_counter(&trial, own) : by_both_counters(&trial, own, all);
+    if (episode->verdict == VERDICT_SLOW)
+        add_hints(&trial);
+    episode->evidence = g_string_free(trial.evidence, false);
+}

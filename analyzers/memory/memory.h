@@ -1,0 +1,54 @@
+// Whether memory was slow, when, and through whose traffic. docs/memory.md has the rules.
+#pragma once
+
+#include "analyzers/findings.h"
+#include "analyzers/series/measures.h"
+
+// The best evidence of traffic, or else of latency, that the recording has.
+enum memory_source { MEMORY_NONE, MEMORY_CANARY, MEMORY_CORE, MEMORY_UNCORE };
+enum memory_verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_QUIET,
+    VERDICT_SLOW,
+    VERDICT_SELF,
+    VERDICT_NEIGHBOUR,
+    VERDICT_BOTH,
+    VERDICT_COUNT,
+};
+extern const char *const memory_source_names[], *const memory_verdict_names[];
+
+struct memory_episode {
+    struct span span;  // clipped to the range
+    struct span whole; // not clipped: the figures are of this
+    enum memory_verdict verdict;
+    double latency_ratio; // to the calm level, net of any slowing of the CPU
+    char *evidence;       // sentences: why this verdict
+    const char *settle;   // what would tell more; NULL if nothing is needed
+    GPtrArray *hints;     // char *, a sentence each; none where counters decide
+    GArray *moves;        // struct move, against the calm time
+};
+
+struct memory {
+    enum memory_source source;
+    enum memory_verdict verdict; // of the episodes that last longest together
+    const char *why_unknown;     // sentences, for VERDICT_UNKNOWN; else NULL
+    double calm_latency_ns;      // NAN without a canary
+    GArray *calm;     // the set of spans, in the whole file, with a canary and no episode
+    GArray *episodes; // struct memory_episode that touch the range, worst first
+};
+
+const struct memory *memory_of(struct analysis *analysis);
+
+// Means over a span; NAN for what the recording cannot tell. The traffic is the memory controllers'
+// if there is any, and else the estimate of the program's own.
+double memory_latency_ns(struct analysis *analysis, struct span span);
+double memory_bytes_per_s(struct analysis *analysis, struct span span);
+
+// The bytes that the process's sampled last-level misses stand for, by stack id.
+struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct span span);
+
+// The set of episodes of CPU steal, clipped to the range.
+GArray *memory_steal_episodes(struct analysis *analysis);
+
+// Adds the findings `memory` and `steal`.
+void memory_find(struct analysis *analysis, struct findings *findings);

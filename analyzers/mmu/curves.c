@@ -1,0 +1,309 @@
+#include "analyzers/mmu/curves.h"
+
+#include "analyzers/thresholds.h"
+#include "analyzers/timeline/census.h"
+#include "analyzers/timeline/knowledge.h"
+
+#include <math.h>
+
+const char *const curve_names[] = {"stw",         "runtime", "effective", "worst-thread",
+                                   "main-thread", "custom",  NULL};
+
+#define OWN_GC_KINDS (KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) | KIND_BIT(KIND_LOCAL_GC))
+#define GC_KINDS (OWN_GC_KINDS | KIND_BIT(KIND_BACKGROUND))
+#define THREAD_KINDS (KIND_BIT(KIND_STW) | OWN_GC_KINDS)
+#define RUNTIME_KINDS (KIND_BIT(KIND_STW) | GC_KINDS)
+
+enum { TAKEN, WORKING, WANTING };
+
+struct sweep {
+    uint32_t kinds; // that take a processor
+    bool effective;
+    GArray *steps;
+};
+
+// All of a segment's kinds count, not only the first: a collector's worker that is preempted or
+// faults still holds its processor, which is how Go counts too.
+static unsigned classify(const struct segment *segment, const void *data)
+{
+    const struct sweep *sweep = data;
+    unsigned bits = (segment->kinds & sweep->kinds ? 1U : 0) << TAKEN;
+    if (sweep->effective) {
+        bits |= (unsigned)(segment->kind == KIND_WORKING) << WORKING;
+        bits |= (unsigned)!(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)))
+                << WANTING;
+    }
+    return bits;
+}
+
+static void add_step(const struct census *census, void *data)
+{
+    const struct sweep *sweep = data;
+    double utilization = 1;
+    if (census->processors > 0)
+        utilization = MAX(0, 1 - (double)census->counts[TAKEN] / census->processors);
+
+    int64_t room = census->counts[WANTING];
+    room = census->processors > 0 ? MIN(room, census->processors) : room;
+    room = census->cpus > 0 ? MIN(room, census->cpus) : room;
+    if (room > 0)
+        utilization = MIN(utilization, (double)census->counts[WORKING] / room);
+    steps_set(sweep->steps, census->span.start_ns, utilization);
+}
+
+// 0 in segments that have any of `kinds` and none of `unless`.
+static GArray *lane_steps(const struct timeline *timeline, const struct lane *lane, uint32_t kinds,
+                          uint32_t unless)
+{
+    GArray *steps = steps_new(timeline->span.start_ns);
+    for (guint i = 0; i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        if (segment->kinds & kinds && !(segment->kinds & unless)) {
+            steps_set(steps, segment->start_ns, 0);
+            steps_set(steps, segment->end_ns, 1);
+        }
+    }
+    return steps;
+}
+
+// Takes `steps`.
+static void add_strand(struct curve *curve, const struct timeline *timeline, GArray *steps,
+                       const struct lane *lane)
+{
+    struct strand strand = {steps, lane};
+    if (curve->kinds & KIND_BIT(KIND_STW)) {
+        strand.steps = steps_stopped(steps, timeline->stopped);
+        g_array_unref(steps);
+    }
+    g_array_append_val(curve->strands, strand);
+}
+
+static void curve_free(void *result)
+{
+    struct curve *curve = result;
+    for (guint i = 0; i < curve->strands->len; i++)
+        g_array_unref(g_array_index(curve->strands, struct strand, i).steps);
+    g_array_unref(curve->strands);
+    g_clear_pointer(&curve->known.covered, g_array_unref);
+    g_free(curve);
+}
+
+// A curve with no strands yet, over those of `kinds` that were examined.
+static struct curve *curve_new(const struct timeline *timeline, enum curve_id id, uint32_t kinds)
+{
+    struct curve *curve = g_new0(struct curve, 1);
+    curve->id = id;
+    curve->strands = g_array_new(false, false, sizeof(struct strand));
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (kinds & KIND_BIT(kind) && knowledge_narrow(&curve->known, &timeline->known[kind]))
+            curve->kinds |= KIND_BIT(kind);
+    return curve;
+}
+
+static bool is_known(const struct curve *curve)
+{
+    return curve->known.covered && curve->known.covered->len > 0;
+}
+
+// Completes a curve, or frees it and returns NULL if nothing is known of it.
+static struct curve *finish(struct curve *curve, struct analysis *analysis)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    if (!is_known(curve)) {
+        curve_free(curve);
+        return NULL;
+    }
+    // At 999 Hz the limit is a hair over 50 ms, and a window of 50 ms should still be given.
+    if (curve->known.sampled)
+        curve->shortest_ns = timeline->period_ns * SAMPLED_WINDOW_PERIODS / 100 * 99;
+    if (curve->strands->len > 0)
+        return curve;
+
+    curve->only_stw = curve->kinds & KIND_BIT(KIND_STW);
+    if (curve->only_stw && curve->id != CURVE_STW) {
+        struct strand strand =
+            g_array_index(curve_of(analysis, CURVE_STW)->strands, struct strand, 0);
+        g_array_ref(strand.steps);
+        g_array_append_val(curve->strands, strand);
+    } else {
+        add_strand(curve, timeline, steps_new(timeline->span.start_ns), NULL);
+    }
+    return curve;
+}
+
+static struct curve *of_processors(struct analysis *analysis, enum curve_id id, uint32_t kinds)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct curve *curve = curve_new(timeline, id, kinds);
+    uint32_t seen = 0;
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        seen |= timeline->lanes[i].kinds & curve->kinds;
+    if (seen && census_processors(analysis) == NONE) {
+        curve_free(curve);
+        return NULL;
+    }
+    if (seen) {
+        struct sweep sweep = {curve->kinds, false, steps_new(timeline->span.start_ns)};
+        census_take(analysis, classify, add_step, &sweep);
+        add_strand(curve, timeline, sweep.steps, NULL);
+    }
+    return finish(curve, analysis);
+}
+
+// Of the one thread with `tid`, or with NONE of whichever is worst.
+static struct curve *of_threads(struct analysis *analysis, enum curve_id id, uint32_t kinds,
+                                int64_t tid)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct curve *curve = curve_new(timeline, id, kinds);
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        const struct lane *lane = &timeline->lanes[i];
+        if (lane->kinds & curve->kinds &&
+            (tid == NONE || analysis->recording->threads[lane->thread_id].tid == tid))
+            add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds, 0), lane);
+    }
+    return finish(curve, analysis);
+}
+
+static void *run_stw(struct analysis *analysis)
+{
+    return of_processors(analysis, CURVE_STW, KIND_BIT(KIND_STW));
+}
+
+static void *run_runtime(struct analysis *analysis)
+{
+    return of_processors(analysis, CURVE_RUNTIME, RUNTIME_KINDS);
+}
+
+static void *run_effective(struct analysis *analysis)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    if (timeline->known[KIND_WORKING].covered->len == 0)
+        return NULL;
+    struct curve *curve =
+        curve_new(timeline, CURVE_EFFECTIVE, RUNTIME_KINDS | KIND_BIT(KIND_RUNQUEUE));
+    // These lower the curve where they are seen, but a gap in one of them is no gap in the curve.
+    static const enum kind besides[] = {KIND_THROTTLE, KIND_FAULT, KIND_SPIN, KIND_LOCK};
+    for (size_t i = 0; i < G_N_ELEMENTS(besides); i++) {
+        const struct knowledge *known = &timeline->known[besides[i]];
+        if (known->covered->len > 0) {
+            curve->kinds |= KIND_BIT(besides[i]);
+            curve->known.evidence = MAX(curve->known.evidence, known->evidence);
+            curve->known.sampled |= known->sampled;
+        }
+    }
+    struct sweep sweep = {GC_KINDS, true, steps_new(timeline->span.start_ns)};
+    census_take(analysis, classify, add_step, &sweep);
+    add_strand(curve, timeline, sweep.steps, NULL);
+    return finish(curve, analysis);
+}
+
+static void *run_worst_thread(struct analysis *analysis)
+{
+    return of_threads(analysis, CURVE_WORST_THREAD, THREAD_KINDS, NONE);
+}
+
+// Where each thread has a heap of its own, the first one's pauses are the ones that users feel.
+static void *run_main_thread(struct analysis *analysis)
+{
+    int64_t pid = analysis->recording->processes[analysis->process_id].pid;
+    if (pid == NONE || !analysis_has(analysis, SOURCE_THREAD_PAUSES))
+        return NULL;
+    return of_threads(analysis, CURVE_MAIN_THREAD, THREAD_KINDS, pid);
+}
+
+static void *run_custom(struct analysis *analysis)
+{
+    uint32_t kinds = analysis->options.include;
+    struct curve *curve = analysis->options.per_thread
+                              ? of_threads(analysis, CURVE_CUSTOM, kinds, NONE)
+                              : of_processors(analysis, CURVE_CUSTOM, kinds);
+    if (curve && curve->kinds != kinds)
+        curve->known.evidence = EVIDENCE_LOWER_BOUND;
+    return curve;
+}
+
+const struct curve *curve_of(struct analysis *analysis, enum curve_id id)
+{
+    static const struct analyzer analyzers[CURVE_COUNT] = {
+        {run_stw, curve_free},          {run_runtime, curve_free},     {run_effective, curve_free},
+        {run_worst_thread, curve_free}, {run_main_thread, curve_free}, {run_custom, curve_free},
+    };
+    return analysis_result(analysis, &analyzers[id]);
+}
+
+// Keeps a window if it is among the point's worst, and overlaps none that is worse.
+static void offer_window(struct point *point, struct window window, const struct lane *lane)
+{
+    struct point old = *point;
+    point->mmu.worst_count = 0;
+    bool placed = false;
+    for (size_t i = 0; i < old.mmu.worst_count || !placed;) {
+        bool now = !placed &&
+                   (i == old.mmu.worst_count || window.utilization < old.mmu.worst[i].utilization);
+        struct window next = now ? window : old.mmu.worst[i];
+        const struct lane *next_lane = now ? lane : old.lanes[i++];
+        placed |= now;
+
+        bool fits = point->mmu.worst_count < WORST_WINDOWS &&
+                    (point->mmu.worst_count == 0 || next.utilization < 1);
+        for (size_t j = 0; j < point->mmu.worst_count; j++)
+            fits &= span_length(span_clip(point->mmu.worst[j].span, next.span)) == 0;
+        if (fits) {
+            point->lanes[point->mmu.worst_count] = next_lane;
+            point->mmu.worst[point->mmu.worst_count++] = next;
+        }
+    }
+}
+
+static int64_t fit_window(const GArray *covered, int64_t window_ns)
+{
+    const struct span *all = (const struct span *)covered->data;
+    if (covered->len == 0 || window_ns < all[covered->len - 1].end_ns - all[0].start_ns)
+        return window_ns;
+    int64_t longest_ns = 0;
+    for (guint i = 0; i < covered->len; i++)
+        longest_ns = MAX(longest_ns, span_length(all[i]));
+    return longest_ns;
+}
+
+struct point curve_measure(const struct curve *curve, struct span span, int64_t window_ns)
+{
+    g_autoptr(GArray) chosen = spans_new();
+    g_array_append_val(chosen, span);
+    g_autoptr(GArray) covered = spans_intersect(curve->known.covered, chosen);
+    window_ns = fit_window(covered, window_ns);
+
+    struct point point = {0};
+    for (guint i = 0; i < curve->strands->len && window_ns >= curve->shortest_ns; i++) {
+        const struct strand *strand = &g_array_index(curve->strands, struct strand, i);
+        struct mmu mmu = mmu_measure(strand->steps, covered, window_ns);
+        for (size_t j = 0; j < mmu.worst_count; j++)
+            offer_window(&point, mmu.worst[j], strand->lane);
+        for (size_t j = 0; j < QUANTILES; j++)
+            if (i == 0 || mmu.quantiles[j] < point.mmu.quantiles[j])
+                point.mmu.quantiles[j] = mmu.quantiles[j];
+    }
+    return point;
+}
+
+double curve_least(const struct curve *curve, struct span span, int64_t window_ns)
+{
+    struct point point = curve_measure(curve, span, window_ns);
+    return point.mmu.worst_count ? point.mmu.worst[0].utilization : NAN;
+}
+
+struct window curve_worst_burst(const struct timeline *timeline, enum kind kind, int64_t window_ns)
+{
+    struct window worst = {.utilization = 1};
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        if (!(timeline->lanes[i].kinds & KIND_BIT(kind)))
+            continue;
+        g_autoptr(GArray) steps =
+            lane_steps(timeline, &timeline->lanes[i], KIND_BIT(kind), KIND_BIT(kind) - 1);
+        struct mmu mmu = mmu_measure(steps, timeline->known[kind].covered, window_ns);
+        if (mmu.worst_count && mmu.worst[0].utilization < worst.utilization)
+            worst = mmu.worst[0];
+    }
+    return worst;
+}

@@ -1,0 +1,108 @@
+#include "analyzers/mmu/worst_window.h"
+
+#include "analyzers/pauses/attribution.h"
+#include "analyzers/ranges.h"
+
+#include <math.h>
+
+static void add_takers(struct takers *takers, enum kind kind, const struct tally *symbols)
+{
+    g_autoptr(GArray) shares = tally_shares(symbols);
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        g_array_append_vals(takers->list, &(struct taker){kind, share.id, share.ns}, 1);
+    }
+    takers->kind_ns[kind] = tally_total(symbols);
+}
+
+// A straggler is known by the program's own function, and a pause's work by its innermost one.
+static void add_pauses(struct takers *takers, struct analysis *analysis, struct span span)
+{
+    const struct attribution *attribution = attribution_of(analysis);
+    g_autoptr(Tally) late = tally_new();
+    for (guint i = 0; i < attribution->late->len; i++) {
+        const struct late_stop *entry = &g_array_index(attribution->late, struct late_stop, i);
+        if (span_length(span_clip(entry->stop->sync, span)) > 0)
+            tally_add(late, entry->straggler.stack_id, 1);
+    }
+    g_autoptr(Tally) charges = tally_new();
+    attribution_charge(attribution, SCOPE_PROCESS, span, charges);
+    g_autoptr(GArray) shares = tally_shares(charges);
+    g_autoptr(Tally) symbols = tally_new();
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        uint32_t id = share.id;
+        if (!charge_name(id))
+            id = (tally_get(late, id) ? stack_site : stack_leaf)(analysis->recording, id);
+        tally_add(symbols, id, share.ns);
+    }
+    add_takers(takers, KIND_STW, symbols);
+}
+
+static void tally_lane(const struct timeline *timeline, const struct curve *curve,
+                       const struct lane *lane, struct span span, struct tally *stacks[KIND_COUNT])
+{
+    for (size_t i = lane_seek(lane, span.start_ns); i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        struct span part = span_clip(segment_span(segment), span);
+        if (segment->start_ns >= span.end_ns)
+            break;
+        if (!(segment->kinds & curve->kinds))
+            continue;
+        int64_t length_ns = span_length(part);
+        if (curve->kinds & KIND_BIT(KIND_STW))
+            length_ns -= ranges_overlap(timeline->stopped, part);
+        tally_add(stacks[__builtin_ctz(segment->kinds & curve->kinds)], segment->stack_id,
+                  length_ns);
+    }
+}
+
+// Threads' time is not the window's, so `lost_ns` is divided in proportion to it.
+static void add_stalls(struct takers *takers, struct analysis *analysis, const struct curve *curve,
+                       const struct lane *only, struct span span, int64_t lost_ns)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct tally *stacks[KIND_COUNT];
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        stacks[kind] = tally_new();
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        if ((!only || only == &timeline->lanes[i]) && timeline->lanes[i].kinds & curve->kinds)
+            tally_lane(timeline, curve, &timeline->lanes[i], span, stacks);
+
+    g_autoptr(Tally) weights = tally_new();
+    g_autoptr(Tally) kinds = tally_new();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        tally_add(weights, kind, tally_total(stacks[kind]));
+    tally_spread(kinds, weights, lost_ns);
+
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        g_autoptr(Tally) scaled = tally_new();
+        tally_spread(scaled, stacks[kind], tally_get(kinds, kind));
+        tally_free(stacks[kind]);
+        g_autoptr(GArray) sites = tally_sites(scaled, analysis->recording);
+        for (guint i = 0; i < sites->len; i++) {
+            struct share site = g_array_index(sites, struct share, i);
+            g_array_append_vals(takers->list, &(struct taker){kind, site.id, site.ns}, 1);
+            takers->kind_ns[kind] += site.ns;
+        }
+    }
+}
+
+static int compare_takers(gconstpointer left, gconstpointer right)
+{
+    const struct taker *a = left, *b = right;
+    return (a->ns < b->ns) - (a->ns > b->ns);
+}
+
+struct takers worst_window_takers(struct analysis *analysis, const struct curve *curve,
+                                  const struct lane *lane, struct window window)
+{
+    struct takers takers = {.list = g_array_new(false, false, sizeof(struct taker))};
+    if (curve->kinds & KIND_BIT(KIND_STW))
+        add_pauses(&takers, analysis, window.span);
+    int64_t lost_ns = llround((1 - window.utilization) * span_length(window.span));
+    if (!curve->only_stw && lost_ns > takers.kind_ns[KIND_STW])
+        add_stalls(&takers, analysis, curve, lane, window.span, lost_ns - takers.kind_ns[KIND_STW]);
+    g_array_sort(takers.list, compare_takers);
+    return takers;
+}

@@ -1,0 +1,21 @@
+// What took the time in one window of a curve.
+#pragma once
+
+#include "analyzers/mmu/curves.h"
+
+struct taker {
+    enum kind kind;
+    uint32_t symbol_id; // for charge_symbol_name: the leaf in a pause's work, else the stack's site
+    int64_t ns;
+};
+
+// Times are parts of the window: the kinds add up to its length times (1 - utilization), and the
+// takers of each kind to that kind.
+struct takers {
+    int64_t kind_ns[KIND_COUNT];
+    GArray *list; // struct taker, greatest first; the caller frees it
+};
+
+// `lane` is that of the strand to which the window belongs. Linear in what happened in the window.
+struct takers worst_window_takers(struct analysis *analysis, const struct curve *curve,
+                                  const struct lane *lane, struct window window);

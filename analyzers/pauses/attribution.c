@@ -1,0 +1,237 @@
+#include "analyzers/pauses/attribution.h"
+
+#include "analyzers/pauses/pause_work.h"
+#include "analyzers/ranges.h"
+#include "analyzers/thresholds.h"
+
+// A part of a pause, whose time is divided in proportion to profiles[profile], a tally of charges.
+// All the short pauses of one cause have the same profile.
+struct phase {
+    struct span span;
+    uint32_t profile;
+};
+
+struct builder {
+    struct analysis *analysis;
+    struct attribution *attribution;
+    struct bystanders *bystanders;
+    struct pause_work *work;
+    int64_t period_ns;
+    GHashTable *cause_numbers; // name -> its position in `causes`, plus one
+    GPtrArray *pools;          // by cause
+    GArray *pool_profiles;     // uint32_t, by cause
+};
+
+const char *charge_name(uint32_t id)
+{
+    return id == CHARGE_UNATTRIBUTED ? "[unattributed]"
+           : id == CHARGE_STARVED    ? "[waiting for a CPU]"
+                                     : NULL;
+}
+
+const char *charge_symbol_name(const struct recording *recording, uint32_t symbol_id)
+{
+    return charge_name(symbol_id) ? charge_name(symbol_id) : recording->symbols[symbol_id].name;
+}
+
+// Takes `profile`, which may be NULL for now.
+static uint32_t add_profile(struct attribution *attribution, struct tally *profile)
+{
+    g_ptr_array_add(attribution->profiles, profile);
+    return attribution->profiles->len - 1;
+}
+
+static void add_phase(struct builder *builder, const struct stop *stop, struct span span,
+                      uint32_t profile)
+{
+    if (span_length(span) > 0)
+        g_array_append_vals(builder->attribution->phases[stop->scope],
+                            &(struct phase){span, profile}, 1);
+}
+
+static guint find_cause(struct builder *builder, const char *name)
+{
+    void *key = (void *)(name ? name : "");
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(builder->cause_numbers, key));
+    if (number)
+        return number - 1;
+    uint32_t profile = add_profile(builder->attribution, NULL);
+    g_array_append_vals(builder->attribution->causes, &(struct cause){name}, 1);
+    g_array_append_val(builder->pool_profiles, profile);
+    g_ptr_array_add(builder->pools, pool_new());
+    g_hash_table_insert(builder->cause_numbers, key, GUINT_TO_POINTER(builder->pools->len));
+    return builder->pools->len - 1;
+}
+
+// Returns the part of the sync phase that lack of CPU explains.
+static struct starvation attribute_sync(struct builder *builder, const struct stop *stop)
+{
+    struct straggler straggler = straggler_find(builder->analysis, stop);
+    if (stop_has_long_sync(stop))
+        g_array_append_vals(builder->attribution->late, &(struct late_stop){stop, straggler}, 1);
+
+    struct starvation starvation = {0};
+    if (!straggler.thread_id || straggler.activity == ACTIVITY_RUNNABLE)
+        starvation = starvation_measure(builder->analysis, builder->bystanders, stop, stop->sync);
+    if (straggler.activity == ACTIVITY_RUNNABLE)
+        starvation.ns = span_length(stop->sync);
+
+    struct tally *profile = tally_new();
+    if (starvation.ns > 0)
+        tally_add(profile, CHARGE_STARVED, starvation.ns);
+    if (starvation.ns < span_length(stop->sync))
+        tally_add(profile, straggler.stack_id ? straggler.stack_id : CHARGE_UNATTRIBUTED,
+                  span_length(stop->sync) - starvation.ns);
+    add_phase(builder, stop, stop->sync, add_profile(builder->attribution, profile));
+    return starvation;
+}
+
+// With no samples there is nothing to divide, and one pool says so for all.
+static bool is_long(const struct builder *builder, struct span span)
+{
+    return builder->period_ns > 0 && span_length(span) >= POOLED_PAUSE_PERIODS * builder->period_ns;
+}
+
+static void attribute_work(struct builder *builder, const struct stop *stop, guint cause,
+                           struct span part)
+{
+    struct attribution *attribution = builder->attribution;
+    if (is_long(builder, part)) {
+        add_phase(builder, stop, part,
+                  add_profile(attribution, pause_work_divide(builder->work, stop, part)));
+    } else if (span_length(part) > 0) {
+        pause_work_pool(builder->work, stop, part, builder->pools->pdata[cause]);
+        g_array_index(attribution->causes, struct cause, cause).pooled_ns += span_length(part);
+        add_phase(builder, stop, part, g_array_index(builder->pool_profiles, uint32_t, cause));
+    }
+}
+
+// `rest` is what is left of the stop after any sync phase that has gone to a straggler.
+static void note_starvation(struct builder *builder, const struct stop *stop, struct span rest,
+                            struct starvation in_sync)
+{
+    struct starved_stop starved = {stop, .sync_ns = in_sync.ns};
+    if (span_length(rest) >= STARVED_PAUSE_NS)
+        starved.starvation = starvation_measure(builder->analysis, builder->bystanders, stop, rest);
+    starved.starvation.ns += in_sync.ns;
+    starved.starvation.throttled_ns += in_sync.throttled_ns;
+    if (starved.starvation.ns >= STARVED_PAUSE_NS)
+        g_array_append_val(builder->attribution->starved, starved);
+}
+
+static void attribute(struct builder *builder, const struct stop *stop)
+{
+    struct attribution *attribution = builder->attribution;
+    struct span rest = {stop->start_ns, stop->end_ns};
+    guint cause = find_cause(builder, stop->cause);
+    g_array_index(attribution->causes, struct cause, cause).count++;
+    g_array_index(attribution->causes, struct cause, cause).total_ns += span_length(rest);
+    attribution->spin_ns += pause_work_spin_ns(builder->work, stop, rest);
+
+    bool sync_shows = stop->scope == SCOPE_PROCESS && is_long(builder, rest) &&
+                      span_length(stop->sync) >= builder->period_ns;
+    struct starvation in_sync = {0};
+    if (sync_shows || stop_has_long_sync(stop)) {
+        attribute_work(builder, stop, cause, (struct span){stop->start_ns, stop->sync.start_ns});
+        in_sync = attribute_sync(builder, stop);
+        rest.start_ns = stop->sync.end_ns;
+    }
+    attribute_work(builder, stop, cause, rest);
+    note_starvation(builder, stop, rest, in_sync);
+}
+
+static void *attribution_run(struct analysis *analysis)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct attribution *attribution = g_new(struct attribution, 1);
+    *attribution = (struct attribution){
+        .late = g_array_new(false, false, sizeof(struct late_stop)),
+        .starved = g_array_new(false, false, sizeof(struct starved_stop)),
+        .causes = g_array_new(false, false, sizeof(struct cause)),
+        .phases = {g_array_new(false, false, sizeof(struct phase)),
+                   g_array_new(false, false, sizeof(struct phase))},
+        .profiles = g_ptr_array_new_with_free_func((GDestroyNotify)tally_free),
+    };
+    g_autoptr(Bystanders) bystanders = bystanders_new(analysis);
+    g_autoptr(PauseWork) work = pause_work_new(analysis, bystanders);
+    g_autoptr(GHashTable) cause_numbers = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free);
+    g_autoptr(GArray) pool_profiles = g_array_new(false, false, sizeof(uint32_t));
+    struct builder builder = {analysis,      attribution, bystanders,   work, timeline->period_ns,
+                              cause_numbers, pools,       pool_profiles};
+    for (guint i = 0; i < timeline->stops->len; i++)
+        attribute(&builder, &g_array_index(timeline->stops, struct stop, i));
+
+    for (guint i = 0; i < pools->len; i++) {
+        const struct pool *pool = pools->pdata[i];
+        attribution->profiles->pdata[g_array_index(pool_profiles, uint32_t, i)] =
+            pool_weights(pool);
+        g_array_index(attribution->causes, struct cause, i).pooled_samples = pool->samples;
+    }
+    return attribution;
+}
+
+static void attribution_free(void *result)
+{
+    struct attribution *attribution = result;
+    g_array_unref(attribution->late);
+    g_array_unref(attribution->starved);
+    g_array_unref(attribution->causes);
+    g_array_unref(attribution->phases[SCOPE_PROCESS]);
+    g_array_unref(attribution->phases[SCOPE_THREAD]);
+    g_ptr_array_unref(attribution->profiles);
+    g_free(attribution);
+}
+
+const struct attribution *attribution_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {attribution_run, attribution_free};
+    return analysis_result(analysis, &analyzer);
+}
+
+void attribution_charge(const struct attribution *attribution, enum scope scope, struct span span,
+                        struct tally *charges)
+{
+    // Threads' own pauses overlap, so they cannot be searched by their ends.
+    const GArray *phases = attribution->phases[scope];
+    size_t first = scope == SCOPE_PROCESS ? ranges_seek(phases, span.start_ns) : 0;
+    g_autoptr(Tally) by_profile = tally_new();
+    for (size_t i = first; i < phases->len; i++) {
+        const struct phase *phase = &g_array_index(phases, struct phase, i);
+        if (phase->span.start_ns >= span.end_ns)
+            break;
+        tally_add(by_profile, phase->profile, span_length(span_clip(phase->span, span)));
+    }
+
+    g_autoptr(GArray) shares = tally_shares(by_profile);
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        const struct tally *profile = attribution->profiles->pdata[share.id];
+        if (tally_total(profile) > 0)
+            tally_spread(charges, profile, share.ns);
+        else if (share.ns > 0)
+            tally_add(charges, CHARGE_UNATTRIBUTED, share.ns);
+    }
+}
+
+GArray *charges_symbols(const struct tally *charges, const struct recording *recording)
+{
+    g_autoptr(GArray) shares = tally_shares(charges);
+    g_autoptr(Tally) stacks = tally_new();
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        if (!charge_name(share.id))
+            tally_add(stacks, share.id, share.ns);
+    }
+    GArray *symbols = tally_symbols(stacks, recording);
+    for (uint32_t id = CHARGE_UNATTRIBUTED; id >= CHARGE_STARVED; id--) {
+        int64_t ns = tally_get(charges, id);
+        guint place = 0;
+        while (place < symbols->len &&
+               g_array_index(symbols, struct symbol_time, place).self_ns >= ns)
+            place++;
+        if (ns > 0)
+            g_array_insert_vals(symbols, place, &((struct symbol_time){id, ns, ns}), 1);
+    }
+    return symbols;
+}

@@ -1,0 +1,53 @@
+// Divides the wall time of pauses among stacks, so that the parts add up to the whole.
+// docs/analysis.md has the rules.
+#pragma once
+
+#include "analyzers/pauses/starvation.h"
+#include "analyzers/pauses/straggler.h"
+#include "analyzers/tally.h"
+
+// Time that goes to no stack. These stand among stack ids in a tally of charges.
+#define CHARGE_UNATTRIBUTED UINT32_MAX
+#define CHARGE_STARVED (UINT32_MAX - 1) // a sync phase waited for a thread that had no CPU
+const char *charge_name(uint32_t id);   // "[unattributed]"; NULL for a stack id
+
+// A pause with a long sync phase.
+struct late_stop {
+    const struct stop *stop;
+    struct straggler straggler;
+};
+
+// A pause that lack of CPU made longer.
+struct starved_stop {
+    const struct stop *stop;
+    struct starvation starvation;
+    int64_t sync_ns; // the part of that which fell in its sync phase
+};
+
+// The pauses that have one cause.
+struct cause {
+    const char *name; // may be NULL
+    int64_t count, total_ns;
+    int64_t pooled_ns, pooled_samples; // in its short pauses, and the samples that divide that time
+};
+
+struct attribution {
+    GArray *late;        // struct late_stop, by time
+    GArray *starved;     // struct starved_stop, by time
+    GArray *causes;      // struct cause, in order of appearance
+    int64_t spin_ns;     // CPU time that threads spent spinning during pauses
+    GArray *phases[2];   // private
+    GPtrArray *profiles; // private
+};
+
+const struct attribution *attribution_of(struct analysis *analysis);
+
+// Adds the time of the pauses of `scope` that lies in `span` to a tally of charges. Part of a phase
+// is divided as the whole of it is. Linear in those pauses and their stacks; for SCOPE_THREAD, in
+// all such pauses.
+void attribution_charge(const struct attribution *attribution, enum scope scope, struct span span,
+                        struct tally *charges);
+
+// Like tally_symbols, for a tally of charges. A symbol_id may be one of the two CHARGE_ ids.
+GArray *charges_symbols(const struct tally *charges, const struct recording *recording);
+const char *charge_symbol_name(const struct recording *recording, uint32_t symbol_id);

@@ -1,0 +1,136 @@
+#include "analyzers/phases/phases.h"
+
+#include "analyzers/phases/conduct.h"
+
+#include <math.h>
+
+// Less would be a handful of samples.
+#define LEAST_TOLD_NS (20 * NS_PER_MS)
+
+// Samples, and the time for which they were being taken.
+struct sampled {
+    struct tally *stacks;
+    int64_t covered_ns;
+};
+
+static GArray *set_of(struct span span)
+{
+    return g_array_append_vals(spans_new(), &span, 1);
+}
+
+static struct sampled sampled_in(const struct analysis *analysis, struct span span)
+{
+    g_autoptr(GArray) whole = set_of(span);
+    g_autoptr(GArray) on = recording_covered(analysis->recording, analysis->process_id,
+                                             SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) covered = spans_intersect(whole, on);
+    return (struct sampled){growth_samples(analysis, covered), spans_length(covered)};
+}
+
+static void describe_level(const GArray *measures, struct span span, GString *text)
+{
+    double cpus = levels_mean(g_array_index(measures, struct measure, MEASURE_CPU).levels, span);
+    double kernel =
+        levels_mean(g_array_index(measures, struct measure, MEASURE_KERNEL_SHARE).levels, span);
+    if (isnan(cpus))
+        return;
+    g_string_append_printf(text, " Using %s", measure_words(UNIT_CPUS, cpus).text);
+    if (kernel >= 0.2)
+        g_string_append_printf(text, ", %s of it in the kernel", words_percent(kernel).text);
+    g_string_append_c(text, '.');
+}
+
+static void describe_code(const struct recording *recording, struct phase *phase,
+                          struct sampled before, struct sampled now, GString *text)
+{
+    int64_t whole_ns = tally_total(now.stacks);
+    if (whole_ns == 0)
+        return;
+    bool compared = before.covered_ns > 0;
+    phase->growth =
+        growth_new(recording, compared ? before.stacks : NULL,
+                   (double)now.covered_ns / (double)MAX(1, before.covered_ns), now.stacks);
+    if (phase->growth->total_ns < MAX(whole_ns / 10, LEAST_TOLD_NS))
+        return;
+    g_string_append(text, compared ? " Grew, as shares of its CPU time: " : " Most CPU time: ");
+    growth_describe(recording, phase->growth, whole_ns, text);
+    g_string_append_c(text, '.');
+}
+
+static void add_phase(struct analysis *analysis, struct phases *phases, struct span span)
+{
+    struct span last = {0};
+    if (phases->list->len > 0)
+        last = g_array_index(phases->list, struct phase, phases->list->len - 1).span;
+    g_autoptr(GArray) earlier = set_of(last);
+    g_autoptr(GArray) during = set_of(span);
+    struct phase phase = {span, .moves = measures_moved(phases->measures, earlier, during)};
+
+    GString *text = g_string_new(NULL);
+    if (phase.moves->len > 0) {
+        g_string_append(text, " Moved: ");
+        moves_describe(phase.moves, text);
+        g_string_append_c(text, '.');
+    } else {
+        describe_level(phases->measures, span, text);
+    }
+    struct sampled before = sampled_in(analysis, last), now = sampled_in(analysis, span);
+    describe_code(analysis->recording, &phase, before, now, text);
+    tally_free(before.stacks);
+    tally_free(now.stacks);
+    if (text->len == 0)
+        g_string_append(text, "Nothing stands out.");
+    phase.summary = g_strchug(g_string_free(text, false));
+    g_array_append_val(phases->list, phase);
+}
+
+static void phase_clear(void *data)
+{
+    struct phase *phase = data;
+    g_free(phase->summary);
+    g_array_unref(phase->moves);
+    growth_free(phase->growth);
+}
+
+static void *phases_run(struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    struct span span = analysis->process_id
+                           ? recording_process_span(recording, analysis->process_id)
+                           : recording->range;
+    if (span_length(span) == 0 ||
+        (recording->reading_count == 0 && !analysis_has(analysis, SOURCE_SAMPLES)))
+        return NULL;
+    struct bins bins = bins_for(span);
+    struct phases *phases = g_new(struct phases, 1);
+    *phases = (struct phases){g_array_new(false, false, sizeof(struct phase)),
+                              conduct_measures(analysis, &bins)};
+    g_array_set_clear_func(phases->list, phase_clear);
+
+    // Functions help to find the cuts, but are told of by their stacks.
+    guint told = phases->measures->len;
+    conduct_add_functions(analysis, &bins, phases->measures);
+    g_autoptr(GArray) ends = change_points_find(phases->measures, &bins);
+    g_array_set_size(phases->measures, told);
+
+    g_array_append_val(ends, span.end_ns);
+    for (guint i = 0; i < ends->len; i++)
+        add_phase(analysis, phases,
+                  (struct span){i ? g_array_index(ends, int64_t, i - 1) : span.start_ns,
+                                g_array_index(ends, int64_t, i)});
+    return phases;
+}
+
+static void phases_free(void *data)
+{
+    struct phases *phases = data;
+    g_array_unref(phases->list);
+    g_array_unref(phases->measures);
+    g_free(phases);
+}
+
+const struct phases *phases_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {phases_run, phases_free};
+    return analysis_result(analysis, &analyzer);
+}

@@ -1,0 +1,186 @@
+#include "analyzers/pictures/sketch.h"
+
+#include "analyzers/pictures/slices.h"
+
+#define LEAST_SLICES 16
+// Time lost to a stall counts for this much more than working time in the choice of threads.
+#define STALL_WEIGHT 100
+
+struct candidate {
+    const struct lane *lane;
+    double interest;
+};
+
+static int by_interest(const void *a, const void *b)
+{
+    const struct candidate *x = a, *y = b;
+    return (x->interest < y->interest) - (x->interest > y->interest);
+}
+
+static int by_thread(const void *a, const void *b)
+{
+    const struct lane *x = ((const struct candidate *)a)->lane;
+    const struct lane *y = ((const struct candidate *)b)->lane;
+    return (x->thread_id > y->thread_id) - (x->thread_id < y->thread_id);
+}
+
+// The lanes with a segment in `span`, most interesting first.
+static GArray *rank_lanes(const struct timeline *timeline, struct span span)
+{
+    GArray *candidates = g_array_new(false, false, sizeof(struct candidate));
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        struct candidate candidate = {&timeline->lanes[i], 0};
+        const GArray *segments = candidate.lane->segments;
+        size_t first = lane_seek(candidate.lane, span.start_ns), at = first;
+        for (; at < segments->len; at++) {
+            const struct segment *segment = &g_array_index(segments, struct segment, at);
+            int64_t ns = span_length(span_clip(segment_span(segment), span));
+            if (ns == 0)
+                break;
+            if (segment->kind != KIND_IDLE)
+                candidate.interest +=
+                    (double)ns * (segment->kind == KIND_WORKING ? 1 : STALL_WEIGHT);
+        }
+        if (at > first)
+            g_array_append_val(candidates, candidate);
+    }
+    g_array_sort(candidates, by_interest);
+    return candidates;
+}
+
+static bool is_all_of(const struct piece *piece, enum kind kind)
+{
+    return piece->kind_ns[kind] == span_length(piece->span);
+}
+
+// Segments that begin in one slice share a piece, but one that is a slice long has its own. So do
+// all if there are no `edges`.
+static void mix_segments(const GArray *segments, const GArray *edges, GArray *pieces)
+{
+    int64_t open_until_ns = INT64_MIN; // the last piece takes short segments that begin before this
+    size_t slice = 0;
+    for (size_t i = 0; i < segments->len; i++) {
+        const struct segment *segment = &g_array_index(segments, struct segment, i);
+        struct span span = segment_span(segment);
+        bool alone = !edges;
+        if (edges) {
+            while (slices_at(edges, slice).end_ns <= span.start_ns)
+                slice++;
+            alone = span_length(span) >= span_length(slices_at(edges, slice)) ||
+                    (slice + 2 < edges->len && span.end_ns >= slices_at(edges, slice + 1).end_ns);
+        }
+        struct piece *last =
+            pieces->len ? &g_array_index(pieces, struct piece, pieces->len - 1) : NULL;
+        bool continues =
+            last && last->span.end_ns == span.start_ns && is_all_of(last, segment->kind);
+        bool mixes = last && !alone && span.start_ns < open_until_ns;
+        if (continues || mixes) {
+            last->span.end_ns = span.end_ns;
+            last->kind_ns[segment->kind] += span_length(span);
+        } else {
+            struct piece piece = {.span = span};
+            piece.kind_ns[segment->kind] = span_length(span);
+            g_array_append_val(pieces, piece);
+            open_until_ns = alone ? INT64_MIN : slices_at(edges, slice).end_ns;
+        }
+    }
+}
+
+// Gives up, with false, as soon as there are more than `limit` pieces.
+static bool fill_strips(GArray *strips, const struct timeline *timeline, const GArray *lanes,
+                        struct span span, const GArray *edges, size_t limit)
+{
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    size_t count = 0;
+    g_array_set_size(strips, 0);
+    for (size_t i = 0; i < lanes->len && count <= limit; i++) {
+        const struct lane *lane = g_array_index(lanes, struct candidate, i).lane;
+        struct strip strip = {lane->thread_id, g_array_new(false, false, sizeof(struct piece))};
+        timeline_segments(timeline, lane, span, segments);
+        mix_segments(segments, edges, strip.pieces);
+        g_array_append_val(strips, strip);
+        count += strip.pieces->len;
+    }
+    return count <= limit;
+}
+
+static size_t count_segments(const struct timeline *timeline, const GArray *lanes, struct span span)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < lanes->len; i++) {
+        const struct lane *lane = g_array_index(lanes, struct candidate, i).lane;
+        count += lane_seek(lane, span.end_ns) - lane_seek(lane, span.start_ns);
+    }
+    return count + timeline->stopped->len;
+}
+
+static void sketch_lanes(GArray *strips, const struct timeline *timeline, const GArray *lanes,
+                         struct span span, const GArray *landmarks, size_t limit)
+{
+    // Unmixed pieces are tried only where they are likely to fit, since they take much memory.
+    if (count_segments(timeline, lanes, span) <= 4 * limit &&
+        fill_strips(strips, timeline, lanes, span, NULL, limit))
+        return;
+    for (size_t count = limit / 2;; count = count * 2 / 3) {
+        bool last = count <= LEAST_SLICES;
+        g_autoptr(GArray) edges = slices_focused(span, MAX(count, 1), landmarks);
+        if (fill_strips(strips, timeline, lanes, span, edges, last ? SIZE_MAX : limit))
+            return;
+    }
+}
+
+// With no `edges`, every pause is a peak.
+static void find_peaks(GArray *peaks, const GArray *stops, struct span span, const GArray *edges)
+{
+    size_t last_slice = SIZE_MAX;
+    g_array_set_size(peaks, 0);
+    for (size_t i = 0; i < stops->len; i++) {
+        const struct stop *stop = &g_array_index(stops, struct stop, i);
+        if (stop->end_ns < span.start_ns || stop->start_ns >= span.end_ns)
+            continue;
+        size_t slice = edges ? slices_find(edges, stop->start_ns) : i;
+        if (slice != last_slice)
+            g_array_append_vals(peaks, &(struct peak){stop, 0}, 1);
+        last_slice = slice;
+        struct peak *peak = &g_array_index(peaks, struct peak, peaks->len - 1);
+        peak->count++;
+        if (stop->end_ns - stop->start_ns > peak->stop->end_ns - peak->stop->start_ns)
+            peak->stop = stop;
+    }
+}
+
+static void clear_strip(void *strip)
+{
+    g_array_unref(((struct strip *)strip)->pieces);
+}
+
+struct sketch *sketch_new(const struct timeline *timeline, struct span span,
+                          const GArray *landmarks, struct sketch_limits limits)
+{
+    struct sketch *sketch = g_new0(struct sketch, 1);
+    sketch->strips = g_array_new(false, false, sizeof(struct strip));
+    g_array_set_clear_func(sketch->strips, clear_strip);
+    g_autoptr(GArray) lanes = rank_lanes(timeline, span);
+    sketch->thread_count = lanes->len;
+    g_array_set_size(lanes, MIN(lanes->len, limits.strips));
+    g_array_sort(lanes, by_thread);
+    sketch_lanes(sketch->strips, timeline, lanes, span, landmarks, limits.pieces);
+
+    sketch->peaks = g_array_new(false, false, sizeof(struct peak));
+    find_peaks(sketch->peaks, timeline->stops, span, NULL);
+    for (size_t count = limits.peaks / 2; sketch->peaks->len > limits.peaks && count > 0;
+         count /= 2) {
+        g_autoptr(GArray) edges = slices_focused(span, count, landmarks);
+        find_peaks(sketch->peaks, timeline->stops, span, edges);
+    }
+    return sketch;
+}
+
+void sketch_free(struct sketch *sketch)
+{
+    if (!sketch)
+        return;
+    g_array_unref(sketch->strips);
+    g_array_unref(sketch->peaks);
+    g_free(sketch);
+}

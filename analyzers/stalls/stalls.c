@@ -1,0 +1,192 @@
+#include "analyzers/stalls/stalls.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/thresholds.h"
+#include "analyzers/timeline/census.h"
+
+static int64_t length_outside_pauses(const struct timeline *timeline, struct span span)
+{
+    return span_length(span) - ranges_overlap(timeline->stopped, span);
+}
+
+static void add_lane(struct stalls *stalls, const struct timeline *timeline,
+                     const struct lane *lane)
+{
+    struct span stretch = {0};
+    enum kind stretch_kind = KIND_WORKING;
+    for (guint i = 0; i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        if (segment->kind == KIND_WORKING ||
+            (segment->kind == KIND_IDLE && segment->activity != ACTIVITY_RUNNING))
+            continue;
+        struct stall_total *total = &stalls->of[segment->kind];
+        int64_t length_ns = length_outside_pauses(timeline, segment_span(segment));
+        if (length_ns == 0)
+            continue;
+        total->total_ns += length_ns;
+        tally_add(total->stacks, segment->stack_id, length_ns);
+
+        bool goes_on = segment->kind == stretch_kind && segment->start_ns == stretch.end_ns;
+        stretch = (struct span){goes_on ? stretch.start_ns : segment->start_ns, segment->end_ns};
+        stretch_kind = segment->kind;
+        if (span_length(stretch) > span_length(total->longest))
+            total->longest = stretch;
+    }
+}
+
+enum { RUNNING, QUEUED, WANTING };
+
+struct crowd {
+    const GArray *stopped, *bound;
+    struct stalls *stalls;
+    size_t next_pause, next_bound;
+    int64_t busy_ns, side_by_side_ns;
+};
+
+static unsigned classify(const struct segment *segment, G_GNUC_UNUSED const void *unused)
+{
+    bool wanting = !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
+    bool queued = segment->kind == KIND_RUNQUEUE && !(segment->kinds & KIND_BIT(KIND_IDLE)) &&
+                  span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
+    return (unsigned)(segment->activity == ACTIVITY_RUNNING) << RUNNING |
+           (unsigned)queued << QUEUED | (unsigned)wanting << WANTING;
+}
+
+// How much of `span` lies in a set. `*next` moves on through it, so spans must come in order.
+static int64_t overlap_in_turn(const GArray *set, size_t *next, struct span span)
+{
+    const struct span *all = (const struct span *)set->data;
+    while (*next < set->len && all[*next].end_ns <= span.start_ns)
+        ++*next;
+    int64_t overlap_ns = 0;
+    for (size_t i = *next; i < set->len && all[i].start_ns < span.end_ns; i++)
+        overlap_ns += span_length(span_clip(all[i], span));
+    return overlap_ns;
+}
+
+static void count_crowd(const struct census *census, void *data)
+{
+    struct crowd *crowd = data;
+    struct span span = census->span;
+    int64_t length_ns =
+        span_length(span) - overlap_in_turn(crowd->stopped, &crowd->next_pause, span);
+    int64_t free_ns = span_length(span) - overlap_in_turn(crowd->bound, &crowd->next_bound, span);
+
+    int64_t cpus = census->cpus > 0 ? census->cpus : INT32_MAX;
+    int64_t spare_cpus = MAX(0, cpus - census->counts[RUNNING]);
+    crowd->stalls->running_ns += length_ns * census->counts[RUNNING];
+    crowd->stalls->wanting_ns += length_ns * census->counts[WANTING];
+    crowd->stalls->denied_ns += free_ns * MIN(census->counts[QUEUED], spare_cpus);
+    crowd->side_by_side_ns += length_ns * MIN(census->counts[WANTING], cpus);
+    crowd->busy_ns += census->counts[WANTING] > 0 ? length_ns : 0;
+}
+
+// The set of spans in which free CPUs would have given the process no more time: its pauses, and
+// the periods in which it used up its quota.
+static GArray *bound_spans(struct analysis *analysis)
+{
+    GArray *spans = g_array_copy(timeline_of(analysis)->stopped);
+    guint pause_count = spans->len;
+    for (size_t i = 0; i < analysis->recording->throttle_count; i++) {
+        const struct throttle *row = &analysis->recording->throttles[i];
+        if (row->process_id == analysis->process_id && row->period_ns > 0)
+            g_array_append_vals(spans, &(struct span){row->start_ns - row->period_ns, row->end_ns},
+                                1);
+    }
+    if (spans->len > pause_count)
+        spans_unite(spans);
+    return spans;
+}
+
+static double share_without_switches(const struct timeline *timeline, struct span poll)
+{
+    struct span part = span_clip(poll, timeline->span);
+    int64_t blind_ns =
+        span_length(part) - ranges_overlap(timeline->known[KIND_WORKING].covered, part);
+    // A poll that only brushes a gap is left to the switches.
+    return blind_ns > span_length(part) / 2 ? (double)blind_ns / span_length(poll) : 0;
+}
+
+static void add_polled(struct stall_total *total, int64_t ns)
+{
+    total->total_ns += ns;
+    total->examined = true;
+    total->evidence = MAX(total->evidence, EVIDENCE_SAMPLED);
+}
+
+// Where switches were shed, the kernel's totals still say how long threads waited, though not when.
+static void add_polls(struct stalls *stalls, struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    const struct timeline *timeline = timeline_of(analysis);
+    int64_t throttled_ns = 0, queued_ns = 0, ran_ns = 0, polled_ns = 0;
+    for (size_t i = 0; i < recording->throttle_count; i++) {
+        const struct throttle *row = &recording->throttles[i];
+        if (row->process_id == analysis->process_id)
+            throttled_ns +=
+                row->throttled_ns *
+                share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
+    }
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        struct rows rows = analysis->index->threads[timeline->lanes[i].thread_id].thread_times;
+        for (size_t j = 0; j < rows.count; j++) {
+            const struct thread_time *row = &recording->thread_times[rows.at[j]];
+            double share =
+                share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
+            queued_ns += row->runqueue_ns * share;
+            ran_ns += row->cpu_ns * share;
+        }
+    }
+    if (throttled_ns > 0 ||
+        (!stalls->of[KIND_THROTTLE].examined && analysis_has(analysis, SOURCE_THROTTLE)))
+        add_polled(&stalls->of[KIND_THROTTLE], throttled_ns);
+    queued_ns = MAX(0, queued_ns - throttled_ns);
+    if (ran_ns > 0)
+        add_polled(&stalls->of[KIND_RUNQUEUE], queued_ns);
+    stalls->wanting_ns += queued_ns + throttled_ns;
+
+    // Threads that outnumber their CPUs, or hand work to each other, queue behind one another. So
+    // only waiting beyond what the process itself ran is surely another's doing.
+    polled_ns = span_length(timeline->span) - spans_length(timeline->known[KIND_WORKING].covered);
+    int64_t cpus = census_processors(analysis);
+    if (cpus != NONE)
+        stalls->denied_ns += MAX(0, MIN(queued_ns - ran_ns, cpus * polled_ns - ran_ns));
+}
+
+static void *stalls_run(struct analysis *analysis)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct stalls *stalls = g_new0(struct stalls, 1);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct knowledge *known = &timeline->known[kind];
+        stalls->of[kind] = (struct stall_total){
+            .examined = kind != KIND_STW && kind < KIND_WORKING && known->covered->len > 0,
+            .evidence = kind == KIND_IDLE ? EVIDENCE_SAMPLED : known->evidence,
+            .stacks = tally_new(),
+        };
+    }
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        add_lane(stalls, timeline, &timeline->lanes[i]);
+    stalls->of[KIND_IDLE].examined = stalls->of[KIND_IDLE].total_ns > 0;
+
+    g_autoptr(GArray) bound = bound_spans(analysis);
+    struct crowd crowd = {timeline->stopped, bound, stalls};
+    census_take(analysis, classify, count_crowd, &crowd);
+    stalls->parallelism = crowd.busy_ns ? (double)crowd.side_by_side_ns / crowd.busy_ns : 1;
+    add_polls(stalls, analysis);
+    return stalls;
+}
+
+static void stalls_free(void *result)
+{
+    struct stalls *stalls = result;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        tally_free(stalls->of[kind].stacks);
+    g_free(stalls);
+}
+
+const struct stalls *stalls_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {stalls_run, stalls_free};
+    return analysis_result(analysis, &analyzer);
+}

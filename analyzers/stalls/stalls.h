@@ -1,0 +1,30 @@
+// The time that single threads lost outside pauses, by kind and by the code that was held up.
+#pragma once
+
+#include "analyzers/findings.h"
+#include "analyzers/tally.h"
+#include "analyzers/timeline/timeline.h"
+
+struct stall_total {
+    bool examined;
+    enum evidence evidence;
+    int64_t total_ns;     // summed over threads
+    struct span longest;  // the longest unbroken stretch of one thread; empty if there is none
+    struct tally *stacks; // may add up to less than total_ns
+};
+
+struct stalls {
+    // KIND_STW and KIND_WORKING are never examined. KIND_IDLE has only idleness on a CPU.
+    struct stall_total of[KIND_COUNT];
+    int64_t running_ns; // threads' time on a CPU, outside pauses
+    int64_t wanting_ns; // their time neither idle nor in background work, likewise
+    // Of the run-queue time, that for which a CPU of the process ran none of its threads, in
+    // waits longer than a wake-up takes, while its quota was not the limit.
+    int64_t denied_ns;
+    // How many threads that wanted to run could do so at once, on average; at least 1.
+    double parallelism;
+};
+
+const struct stalls *stalls_of(struct analysis *analysis);
+
+void stalls_find(struct analysis *analysis, struct findings *findings);

@@ -1,0 +1,116 @@
+#include "analyzers/timeline/census.h"
+
+// A place in one lane. The cursors form a heap, with the earliest `time_ns` first.
+struct cursor {
+    int64_t time_ns; // of its next change; INT64_MAX if it has no more
+    const struct segment *next, *end;
+    unsigned bits; // what it is counted in until then
+};
+
+struct classifier {
+    unsigned (*classify)(const struct segment *, const void *);
+    const void *data;
+};
+
+// Moves a cursor over the change that it stands before, and on to the next.
+static void advance(struct cursor *cursor, struct classifier classifier)
+{
+    int64_t now_ns = cursor->time_ns;
+    cursor->bits = 0;
+    for (; cursor->next < cursor->end; cursor->next++) {
+        unsigned bits = classifier.classify(cursor->next, classifier.data);
+        if (cursor->bits && (bits != cursor->bits || cursor->next->start_ns != cursor->time_ns))
+            return;
+        if (bits && !cursor->bits && cursor->next->start_ns > now_ns) {
+            cursor->time_ns = cursor->next->start_ns;
+            return;
+        }
+        cursor->bits = bits;
+        cursor->time_ns = cursor->next->end_ns;
+    }
+    if (!cursor->bits)
+        cursor->time_ns = INT64_MAX;
+}
+
+static void sink_first(struct cursor *heap, size_t count)
+{
+    struct cursor sinking = heap[0];
+    size_t at = 0;
+    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
+        if (heap[child].time_ns >= sinking.time_ns)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = sinking;
+}
+
+// Takes in the process's rows up to `time_ns`, starting at `*next`. Until a source's first row,
+// that row holds: a count is often read some time after it was set. Returns when to call again.
+static int64_t read_processors(const struct analysis *analysis, int64_t time_ns, size_t *next,
+                               int64_t counts[2])
+{
+    const struct recording *recording = analysis->recording;
+    bool first_call = *next == 0;
+    for (size_t i = recording->processors_count; first_call && i-- > 0;)
+        if (recording->processors[i].process_id == analysis->process_id)
+            counts[recording->processors[i].source] = MAX(recording->processors[i].count, 1);
+    for (; *next < recording->processors_count; ++*next) {
+        const struct processors *row = &recording->processors[*next];
+        if (row->process_id != analysis->process_id)
+            continue;
+        if (row->time_ns > time_ns)
+            return row->time_ns;
+        counts[row->source] = MAX(row->count, 1);
+    }
+    return INT64_MAX;
+}
+
+static int64_t processors_from(const int64_t counts[2])
+{
+    return counts[PROCESSORS_RUNTIME] ? counts[PROCESSORS_RUNTIME] : counts[PROCESSORS_AFFINITY];
+}
+
+void census_take(struct analysis *analysis,
+                 unsigned (*classify)(const struct segment *segment, const void *data),
+                 void (*visit)(const struct census *census, void *data), void *data)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    struct span span = timeline->span;
+    // One cursor more than there are lanes, so that the heap is never empty.
+    size_t count = timeline->lane_count + 1, next_row = 0;
+    g_autofree struct cursor *heap = g_new0(struct cursor, count);
+    for (size_t i = 0; i < count; i++) {
+        heap[i].time_ns = span.start_ns;
+        if (i < timeline->lane_count && timeline->lanes[i].segments->len > 0) {
+            heap[i].next = (const struct segment *)timeline->lanes[i].segments->data;
+            heap[i].end = heap[i].next + timeline->lanes[i].segments->len;
+        }
+    }
+
+    struct census census = {0};
+    int64_t processors[2] = {0}, reread_ns = span.start_ns;
+    for (int64_t now_ns = span.start_ns; now_ns < span.end_ns; now_ns = census.span.end_ns) {
+        while (heap[0].time_ns <= now_ns) {
+            unsigned before = heap[0].bits;
+            advance(&heap[0], (struct classifier){classify, data});
+            for (int i = 0; i < CENSUS_COUNTS; i++)
+                census.counts[i] += (int)(heap[0].bits >> i & 1) - (int)(before >> i & 1);
+            sink_first(heap, count);
+        }
+        if (reread_ns <= now_ns) {
+            reread_ns = read_processors(analysis, now_ns, &next_row, processors);
+            census.processors = processors_from(processors);
+            census.cpus = processors[PROCESSORS_AFFINITY];
+        }
+        census.span = (struct span){now_ns, MIN(MIN(heap[0].time_ns, reread_ns), span.end_ns)};
+        visit(&census, data);
+    }
+}
+
+int64_t census_processors(const struct analysis *analysis)
+{
+    int64_t counts[2] = {0};
+    read_processors(analysis, analysis->recording->range.end_ns, &(size_t){0}, counts);
+    return processors_from(counts) ? processors_from(counts) : NONE;
+}

@@ -1,0 +1,23 @@
+// How many of a process's threads are in each state, moment by moment.
+#pragma once
+
+#include "analyzers/timeline/timeline.h"
+
+enum { CENSUS_COUNTS = 3 };
+
+struct census {
+    struct span span;
+    int64_t counts[CENSUS_COUNTS];
+    int64_t processors; // what the runtime uses, else `cpus`; 0 if unknown
+    int64_t cpus;       // in the affinity mask; 0 if unknown
+};
+
+// Calls `visit` for consecutive spans that make up the timeline's. counts[i] is the number of
+// threads whose segment has bit i in what `classify` returns for it. Pauses are not looked at.
+// O(n log t) for n segments of t threads.
+void census_take(struct analysis *analysis,
+                 unsigned (*classify)(const struct segment *segment, const void *data),
+                 void (*visit)(const struct census *census, void *data), void *data);
+
+// The process's processors at the end of the range; NONE if unknown.
+int64_t census_processors(const struct analysis *analysis);

@@ -1,0 +1,124 @@
+#include "analyzers/timeline/knowledge.h"
+
+static struct knowledge of_source(const struct analysis *analysis, enum source source)
+{
+    struct knowledge knowledge = {0};
+    knowledge.covered = recording_covered(analysis->recording, analysis->process_id, source,
+                                          EVIDENCE_LOWER_BOUND, &knowledge.evidence);
+    enum evidence short_of_a_bound = EVIDENCE_EXACT;
+    g_array_unref(recording_covered(analysis->recording, analysis->process_id, source,
+                                    EVIDENCE_SAMPLED, &short_of_a_bound));
+    knowledge.sampled = short_of_a_bound == EVIDENCE_SAMPLED;
+    return knowledge;
+}
+
+static struct knowledge of_either(const struct analysis *analysis, enum source a, enum source b)
+{
+    struct knowledge first = of_source(analysis, a), second = of_source(analysis, b);
+    g_array_append_vals(first.covered, second.covered->data, second.covered->len);
+    g_array_unref(second.covered);
+    spans_unite(first.covered);
+    return (struct knowledge){first.covered, MAX(first.evidence, second.evidence),
+                              first.sampled || second.sampled};
+}
+
+static struct knowledge as_sampled(struct knowledge knowledge)
+{
+    return (struct knowledge){knowledge.covered, MAX(knowledge.evidence, EVIDENCE_SAMPLED), true};
+}
+
+// Whether `covered`, which it frees, holds all of `spans` but a tenth. Sources are switched on one
+// after another, and a thread's last interval is never polled.
+static bool covers_nearly(GArray *covered, const GArray *spans)
+{
+    g_autoptr(GArray) missed = spans_subtract(spans, covered);
+    g_array_unref(covered);
+    return spans_length(missed) <= spans_length(spans) / 10;
+}
+
+static struct knowledge of_runqueue(const struct analysis *analysis)
+{
+    struct knowledge knowledge = of_source(analysis, SOURCE_SWITCHES);
+    if (covers_nearly(of_source(analysis, SOURCE_WAKEUPS).covered, knowledge.covered))
+        return knowledge;
+    if (!covers_nearly(of_either(analysis, SOURCE_WAKEUPS, SOURCE_THREAD_TIMES).covered,
+                       knowledge.covered))
+        knowledge.evidence = EVIDENCE_LOWER_BOUND;
+    return as_sampled(knowledge);
+}
+
+static struct knowledge of_throttle(const struct analysis *analysis)
+{
+    g_autoptr(GArray) polled = of_source(analysis, SOURCE_THROTTLE).covered;
+    g_autoptr(GArray) switches = of_source(analysis, SOURCE_SWITCHES).covered;
+    return as_sampled((struct knowledge){spans_intersect(polled, switches)});
+}
+
+// An import may hold time of a kind for which it names no source.
+static void admit_what_was_seen(struct timeline *timeline, const struct analysis *analysis)
+{
+    uint32_t seen = 0;
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        seen |= timeline->lanes[i].kinds;
+    for (enum kind kind = KIND_THROTTLE; kind < KIND_WORKING; kind++) {
+        struct knowledge *known = &timeline->known[kind];
+        if (!(seen & KIND_BIT(kind)) || known->covered->len > 0)
+            continue;
+        g_array_unref(known->covered);
+        *known = as_sampled(of_source(analysis, SOURCE_SAMPLES));
+        if (known->covered->len == 0) {
+            g_array_append_val(known->covered, timeline->span);
+            *known = (struct knowledge){known->covered, EVIDENCE_LOGGED};
+        }
+    }
+}
+
+static int64_t sample_period(const struct analysis *analysis, const struct timeline *timeline)
+{
+    const struct recording *recording = analysis->recording;
+    int64_t period_ns = 0, samples = 0;
+    for (size_t i = 0; i < recording->coverage_count; i++) {
+        const struct coverage *row = &recording->coverage[i];
+        struct span on = {row->start_ns, row->end_ns == NONE ? INT64_MAX : row->end_ns};
+        if (row->source == SOURCE_SAMPLES && span_length(span_clip(on, timeline->span)) > 0 &&
+            (!row->process_id || row->process_id == analysis->process_id))
+            period_ns = MAX(period_ns, row->period_ns);
+    }
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        samples +=
+            (int64_t)analysis->index->threads[timeline->lanes[i].thread_id].clock_samples.count;
+    if (period_ns == 0 && samples > 0)
+        return MAX(0, analysis->index->processes[analysis->process_id].sampled_ns / samples);
+    return period_ns;
+}
+
+void knowledge_gather(struct timeline *timeline, const struct analysis *analysis)
+{
+    struct knowledge *known = timeline->known;
+    known[KIND_STW] = of_source(analysis, SOURCE_PAUSES);
+    known[KIND_THROTTLE] = of_throttle(analysis);
+    known[KIND_RUNQUEUE] = of_runqueue(analysis);
+    known[KIND_FAULT] = as_sampled(of_source(analysis, SOURCE_KERNEL_SAMPLES));
+    known[KIND_ASSIST] = of_source(analysis, SOURCE_ASSIST);
+    known[KIND_SWEEP] = of_source(analysis, SOURCE_SWEEP);
+    known[KIND_LOCAL_GC] = of_either(analysis, SOURCE_LOCAL_GC, SOURCE_THREAD_PAUSES);
+    known[KIND_BACKGROUND] = of_source(analysis, SOURCE_BACKGROUND);
+    known[KIND_SPIN] = as_sampled(of_source(analysis, SOURCE_LOCKS));
+    known[KIND_LOCK] = as_sampled(of_source(analysis, SOURCE_LOCKS));
+    known[KIND_WORKING] = of_source(analysis, SOURCE_SWITCHES);
+    known[KIND_IDLE] = of_source(analysis, SOURCE_SWITCHES);
+    admit_what_was_seen(timeline, analysis);
+    timeline->pauses = of_either(analysis, SOURCE_PAUSES, SOURCE_THREAD_PAUSES);
+    timeline->period_ns = sample_period(analysis, timeline);
+}
+
+bool knowledge_narrow(struct knowledge *knowledge, const struct knowledge *input)
+{
+    if (input->covered->len == 0)
+        return false;
+    g_autoptr(GArray) before = knowledge->covered;
+    knowledge->covered = spans_intersect(before ? before : input->covered, input->covered);
+    knowledge->evidence = MAX(knowledge->evidence, input->evidence);
+    knowledge->sampled |= input->sampled;
+    return true;
+}

@@ -1,0 +1,299 @@
+#include "analyzers/timeline/timeline.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/timeline/knowledge.h"
+#include "analyzers/timeline/layers.h"
+#include "analyzers/timeline/waiting.h"
+
+const char *const activity_names[] = {"unknown", "running", "runnable", "asleep", NULL};
+
+// Adds a stop, or joins it to `stops[*latest - 1]`, the latest one that stopped the same threads.
+static void add_stop(GArray *stops, guint *latest, struct stop stop)
+{
+    struct stop *open = *latest ? &g_array_index(stops, struct stop, *latest - 1) : NULL;
+    if (open && stop.start_ns < open->end_ns) {
+        open->end_ns = MAX(open->end_ns, stop.end_ns);
+        // The world stood still as soon as either had stopped it.
+        if (stop.sync.end_ns != NONE &&
+            (open->sync.end_ns == NONE ? stop.start_ns == open->start_ns
+                                       : stop.sync.end_ns < open->sync.end_ns))
+            open->sync = (struct span){open->sync.end_ns == NONE
+                                           ? stop.sync.start_ns
+                                           : MIN(open->sync.start_ns, stop.sync.start_ns),
+                                       stop.sync.end_ns};
+        open->cause = open->cause ? open->cause : stop.cause;
+        return;
+    }
+    g_array_append_val(stops, stop);
+    *latest = stops->len;
+}
+
+static GArray *stops_from_rows(const struct analysis *analysis, struct span span)
+{
+    const struct recording *recording = analysis->recording;
+    struct rows rows = analysis->index->processes[analysis->process_id].pauses;
+    GArray *stops = g_array_sized_new(false, false, sizeof(struct stop), rows.count);
+    g_autofree guint *latest_of_thread = g_new0(guint, recording->thread_count);
+    guint latest_of_process = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct pause *row = &recording->pauses[rows.at[i]];
+        struct span part = span_clip((struct span){row->start_ns, row->end_ns}, span);
+        // A log may round a pause down to nothing, and it still counts.
+        if (part.end_ns < part.start_ns + (row->end_ns > row->start_ns))
+            continue;
+        struct stop stop = {part.start_ns, part.end_ns, {NONE, NONE}, row->thread_id,
+                            row->stack_id, row->scope,  row->cause};
+        if (row->sync_end_ns != NONE) {
+            stop.sync.end_ns = CLAMP(row->sync_end_ns, part.start_ns, part.end_ns);
+            stop.sync.start_ns = CLAMP(row->sync_start_ns, part.start_ns, stop.sync.end_ns);
+        }
+        add_stop(stops,
+                 row->scope == SCOPE_PROCESS ? &latest_of_process
+                                             : &latest_of_thread[row->thread_id],
+                 stop);
+    }
+    return stops;
+}
+
+static GArray *stopped_spans(const GArray *stops)
+{
+    GArray *stopped = spans_new();
+    for (guint i = 0; i < stops->len; i++) {
+        const struct stop *stop = &g_array_index(stops, struct stop, i);
+        struct span *last =
+            stopped->len ? &g_array_index(stopped, struct span, stopped->len - 1) : NULL;
+        if (stop->scope != SCOPE_PROCESS || stop->end_ns == stop->start_ns)
+            continue;
+        if (last && last->end_ns >= stop->start_ns)
+            last->end_ns = MAX(last->end_ns, stop->end_ns);
+        else
+            g_array_append_vals(stopped, &(struct span){stop->start_ns, stop->end_ns}, 1);
+    }
+    return stopped;
+}
+
+// Maps each thread id to the marks for that thread's own pauses.
+static GHashTable *thread_stop_marks(const GArray *stops)
+{
+    GHashTable *all = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    for (guint i = 0; i < stops->len; i++) {
+        const struct stop *stop = &g_array_index(stops, struct stop, i);
+        if (stop->scope != SCOPE_THREAD)
+            continue;
+        GArray *marks = g_hash_table_lookup(all, GUINT_TO_POINTER(stop->thread_id));
+        if (!marks)
+            g_hash_table_insert(all, GUINT_TO_POINTER(stop->thread_id), marks = segments_new());
+        segments_push(marks,
+                      (struct segment){stop->start_ns, stop->end_ns, .stack_id = stop->stack_id,
+                                       .kinds = KIND_BIT(KIND_LOCAL_GC)});
+    }
+    return all;
+}
+
+static void build_lanes(struct timeline *timeline, const struct layer_sources *sources,
+                        struct rows threads)
+{
+    g_autoptr(GHashTable) own_stops = thread_stop_marks(timeline->stops);
+    timeline->lanes = g_new0(struct lane, threads.count);
+    timeline->lane_count = threads.count;
+    for (size_t i = 0; i < threads.count; i++) {
+        struct lane *lane = &timeline->lanes[i];
+        lane->thread_id = threads.at[i];
+        lane->segments = schedule_segments(sources, lane->thread_id);
+        const GArray *marks = g_hash_table_lookup(own_stops, GUINT_TO_POINTER(lane->thread_id));
+        if (marks)
+            segments_overlay(&lane->segments, marks);
+        layer_stalls(sources, lane->thread_id, &lane->segments);
+        layer_samples(sources, lane->thread_id, &lane->segments);
+        for (guint j = 0; j < lane->segments->len; j++)
+            lane->kinds |= g_array_index(lane->segments, struct segment, j).kinds;
+    }
+}
+
+// Takes the sampled pauses that the layers left in a lane out of it, and adds them to `stops`.
+static void lift_sampled_stops(struct lane *lane, const struct recording *recording, GArray *stops)
+{
+    struct stop *open = NULL;
+    for (guint i = 0; i < lane->segments->len; i++) {
+        struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        if (segment->kind != KIND_STW)
+            continue;
+        if (!open || open->end_ns != segment->start_ns) {
+            struct stop stop = {segment->start_ns, .sync = {NONE, NONE},
+                                .thread_id = lane->thread_id, .stack_id = segment->stack_id};
+            g_array_append_val(stops, stop);
+            open = &g_array_index(stops, struct stop, stops->len - 1);
+        }
+        open->end_ns = segment->end_ns;
+        if (recording->stacks[segment->stack_id].roles & ROLE_BIT(ROLE_SYNC))
+            open->sync =
+                (struct span){open->sync.end_ns == NONE ? segment->start_ns : open->sync.start_ns,
+                              segment->end_ns};
+
+        segment->kinds &= ~KIND_BIT(KIND_STW);
+        if (!segment->kinds)
+            segment->kinds =
+                KIND_BIT(segment->activity == ACTIVITY_ASLEEP ? KIND_IDLE : KIND_WORKING);
+        segment->kind = (uint8_t)__builtin_ctz(segment->kinds);
+        lane->kinds |= segment->kinds;
+    }
+    lane->kinds &= ~KIND_BIT(KIND_STW);
+}
+
+static int compare_stops(gconstpointer left, gconstpointer right)
+{
+    const struct stop *a = left, *b = right;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+static void add_sampled_stops(struct timeline *timeline, const struct recording *recording)
+{
+    g_autoptr(GArray) all = timeline->stops;
+    guint probed = all->len;
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        lift_sampled_stops(&timeline->lanes[i], recording, all);
+    // A sample stands for the time up to it, and its pause must hold it, not the one before.
+    for (guint i = probed; i < all->len; i++) {
+        struct stop *stop = &g_array_index(all, struct stop, i);
+        stop->start_ns++;
+        stop->end_ns = MIN(stop->end_ns + 1, timeline->span.end_ns);
+        if (stop->sync.end_ns != NONE)
+            stop->sync =
+                (struct span){stop->sync.start_ns + 1, MIN(stop->sync.end_ns + 1, stop->end_ns)};
+    }
+    g_array_sort(all, compare_stops);
+
+    timeline->stops = g_array_new(false, false, sizeof(struct stop));
+    guint latest = 0;
+    for (guint i = 0; i < all->len; i++) {
+        struct stop stop = g_array_index(all, struct stop, i);
+        add_stop(timeline->stops, stop.scope == SCOPE_PROCESS ? &latest : &(guint){0}, stop);
+    }
+    g_array_unref(timeline->stopped);
+    timeline->stopped = stopped_spans(timeline->stops);
+}
+
+// The set is added to `owned`.
+static const GArray *covered(const struct analysis *analysis, enum source source,
+                             enum evidence weakest, GPtrArray *owned)
+{
+    GArray *spans =
+        recording_covered(analysis->recording, analysis->process_id, source, weakest, NULL);
+    g_ptr_array_add(owned, spans);
+    return spans;
+}
+
+static void build(struct timeline *timeline, struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    g_autofree uint8_t *waits = g_malloc(recording->sample_count + 1);
+    memset(waits, KIND_WORKING, recording->sample_count);
+    waiting_classify(analysis, timeline->stopped, waits);
+
+    g_autoptr(GArray) throttles = g_array_new(false, false, sizeof(struct throttle));
+    for (size_t i = 0; i < recording->throttle_count; i++)
+        if (recording->throttles[i].process_id == analysis->process_id)
+            g_array_append_val(throttles, recording->throttles[i]);
+
+    g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
+    g_autoptr(GArray) unwoken =
+        spans_subtract(switches, covered(analysis, SOURCE_WAKEUPS, EVIDENCE_LOWER_BOUND, sets));
+    g_autoptr(GArray) sampled_pauses =
+        spans_subtract(covered(analysis, SOURCE_PAUSES, EVIDENCE_SAMPLED, sets),
+                       covered(analysis, SOURCE_PAUSES, EVIDENCE_LOGGED, sets));
+    const struct layer_sources sources = {
+        .index = analysis->index,
+        .span = timeline->span,
+        .waits = waits,
+        .switches = switches,
+        .unwoken = unwoken,
+        .stopped = timeline->stopped,
+        .probed[KIND_ASSIST] = covered(analysis, SOURCE_ASSIST, EVIDENCE_LOGGED, sets),
+        .probed[KIND_SWEEP] = covered(analysis, SOURCE_SWEEP, EVIDENCE_LOGGED, sets),
+        .probed[KIND_LOCAL_GC] = covered(analysis, SOURCE_LOCAL_GC, EVIDENCE_LOGGED, sets),
+        .probed[KIND_BACKGROUND] = covered(analysis, SOURCE_BACKGROUND, EVIDENCE_LOGGED, sets),
+        .sampled_pauses = sampled_pauses,
+        .throttles = throttles,
+    };
+    build_lanes(timeline, &sources, analysis->index->processes[analysis->process_id].threads);
+    if (sampled_pauses->len > 0)
+        add_sampled_stops(timeline, recording);
+}
+
+static void *timeline_run(struct analysis *analysis)
+{
+    struct timeline *timeline = g_new0(struct timeline, 1);
+    timeline->span = recording_process_span(analysis->recording, analysis->process_id);
+    timeline->stops = stops_from_rows(analysis, timeline->span);
+    timeline->stopped = stopped_spans(timeline->stops);
+    if (span_length(timeline->span) > 0)
+        build(timeline, analysis);
+    knowledge_gather(timeline, analysis);
+    return timeline;
+}
+
+static void timeline_free(void *result)
+{
+    struct timeline *timeline = result;
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        g_array_unref(timeline->lanes[i].segments);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        g_array_unref(timeline->known[kind].covered);
+    g_array_unref(timeline->pauses.covered);
+    g_array_unref(timeline->stopped);
+    g_array_unref(timeline->stops);
+    g_free(timeline->lanes);
+    g_free(timeline);
+}
+
+const struct timeline *timeline_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {timeline_run, timeline_free};
+    return analysis_result(analysis, &analyzer);
+}
+
+void timeline_segments(const struct timeline *timeline, const struct lane *lane, struct span span,
+                       GArray *segments)
+{
+    g_array_set_size(segments, 0);
+    g_autoptr(GArray) parts = spans_new();
+    ranges_gaps(timeline->stopped, span, parts);
+    // An empty last part makes room for a pause that runs to the end.
+    g_array_append_vals(parts, &(struct span){span.end_ns, span.end_ns}, 1);
+
+    const struct segment *all = (const struct segment *)lane->segments->data;
+    int64_t done_ns = span.start_ns;
+    for (guint p = 0; p < parts->len; p++) {
+        struct span part = g_array_index(parts, struct span, p);
+        segments_push(segments,
+                      (struct segment){done_ns, part.start_ns, .kinds = KIND_BIT(KIND_STW)});
+        for (size_t i = lane_seek(lane, part.start_ns);
+             i < lane->segments->len && all[i].start_ns < part.end_ns; i++) {
+            struct segment segment = all[i];
+            segment.start_ns = MAX(segment.start_ns, part.start_ns);
+            segment.end_ns = MIN(segment.end_ns, part.end_ns);
+            segments_push(segments, segment);
+        }
+        done_ns = part.end_ns;
+    }
+}
+
+size_t lane_seek(const struct lane *lane, int64_t time_ns)
+{
+    return ranges_seek(lane->segments, time_ns);
+}
+
+static int compare_lanes(const void *thread_id, const void *lane)
+{
+    uint32_t a = *(const uint32_t *)thread_id, b = ((const struct lane *)lane)->thread_id;
+    return (a > b) - (a < b);
+}
+
+const struct lane *timeline_lane(const struct timeline *timeline, uint32_t thread_id)
+{
+    if (timeline->lane_count == 0)
+        return NULL;
+    return bsearch(&thread_id, timeline->lanes, timeline->lane_count, sizeof *timeline->lanes,
+                   compare_lanes);
+}

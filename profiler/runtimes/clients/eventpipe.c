@@ -1,0 +1,264 @@
+// Asks a .NET process, over its diagnostics socket, for its suspensions and for its perf map.
+//
+// Only the GC keyword is enabled: EventPipe has a lock of its own, and busier keywords make a
+// convoy of it. If we die, the runtime's next write fails and it ends the session.
+#include "profiler/runtimes/clients/client.h"
+#include "profiler/runtimes/clients/dotnet_ipc.h"
+#include "profiler/runtimes/clients/litter.h"
+#include "profiler/runtimes/clients/suspensions.h"
+#include "profiler/runtimes/remote.h"
+#include "profiler/stacks/elf/elf_file.h"
+
+#define READ_LIMIT_BYTES (1 << 20)   // in one tick
+#define PATIENCE_NS (5 * NS_PER_S)   // before we look for the socket only now and then
+#define STARTUP_NS (200 * NS_PER_MS) // by when it would have made its socket
+#define QUIET_NS (30 * NS_PER_MS)    // the runtime sends a batch every 100 ms
+#define UNSENT_NS (200 * NS_PER_MS)
+#define EVENT_COST_NS 1000
+
+enum state { SEEKING, ASKED, STREAMING, OVER };
+
+struct eventpipe {
+    struct session *session;
+    struct writer *writer;
+    struct live_process *process;
+    GPtrArray *litter;
+    enum state state;
+    char *socket_path;
+    int stream_fd, map_fd;
+    bool owns_map;     // we switched it on
+    bool is_contained; // it has a pid namespace of its own
+    uint64_t session_id;
+
+    GByteArray *received;
+    struct nettrace *nettrace;
+    struct suspensions suspensions;
+    struct coverage coverage;
+    int64_t opened_ns, asked_ns, received_ns, last_pause_ns, end_ns;
+    int64_t clock_offset_ns; // NONE until the first event
+};
+
+static uint32_t thread_id_of(struct eventpipe *self, uint64_t tid)
+{
+    const GPtrArray *threads = self->process->threads;
+    for (guint i = 0; i < threads->len; i++) {
+        const struct live_thread *thread = threads->pdata[i];
+        struct remote_status status = {thread->row.tid};
+        if (self->is_contained)
+            remote_status(thread->row.tid, &status);
+        if ((uint64_t)status.own_pid == tid)
+            return thread->row.id;
+    }
+    return 0;
+}
+
+static void on_event(void *data, const struct nettrace_event *event)
+{
+    struct eventpipe *self = data;
+    if (self->clock_offset_ns == NONE) {
+        // Its clock is ours, unless it has a time namespace of its own.
+        int64_t start_ns = nettrace_start_ns(self->nettrace);
+        bool is_ours = start_ns >= self->asked_ns && start_ns <= session_clock_ns();
+        self->clock_offset_ns = is_ours ? 0 : self->asked_ns - start_ns;
+    }
+    int64_t offset_ns = self->clock_offset_ns;
+    session_charge(self->session, EVENT_COST_NS);
+    if (event->dropped)
+        writer_put(self->writer, TABLE_LOSS,
+                   &(struct loss){SOURCE_PAUSES, event->dropped_since_ns + offset_ns,
+                                  event->time_ns + offset_ns, event->dropped});
+    struct suspension ended;
+    if (!suspensions_take(&self->suspensions, event, &ended))
+        return;
+    struct pause pause = {
+        .start_ns = ended.start_ns + offset_ns,
+        .sync_start_ns = NONE,
+        .sync_end_ns = ended.sync_end_ns + offset_ns,
+        .end_ns = ended.end_ns + offset_ns,
+        .process_id = self->process->row.id,
+        .thread_id = thread_id_of(self, ended.tid),
+        .cause = ended.cause,
+    };
+    if (pause.start_ns < self->asked_ns || pause.start_ns > pause.sync_end_ns ||
+        pause.sync_end_ns > pause.end_ns || pause.end_ns > MIN(self->end_ns, session_clock_ns()))
+        return;
+    if (pause.start_ns < self->coverage.start_ns) {
+        self->coverage.start_ns = pause.start_ns; // the session began before we read the reply
+        writer_put(self->writer, TABLE_COVERAGE, &self->coverage);
+    }
+    self->last_pause_ns = pause.end_ns;
+    writer_put(self->writer, TABLE_PAUSE, &pause);
+}
+
+static void *eventpipe_open(struct session *session, struct live_process *process,
+                            GPtrArray *litter)
+{
+    struct eventpipe *self = g_new(struct eventpipe, 1);
+    *self = (struct eventpipe){
+        .session = session,
+        .writer = session_writer(session),
+        .process = process,
+        .litter = litter,
+        .stream_fd = -1,
+        .map_fd = -1,
+        .received = g_byte_array_new(),
+        .nettrace = nettrace_new(on_event, self),
+        .coverage = {0, process->row.id, SOURCE_PAUSES, EVIDENCE_EXACT},
+        .opened_ns = session_clock_ns(),
+        .end_ns = INT64_MAX,
+        .clock_offset_ns = NONE,
+    };
+    return self;
+}
+
+static void seek(struct eventpipe *self, int64_t now_ns)
+{
+    pid_t pid = self->process->row.pid;
+    g_autoptr(GPtrArray) paths = dotnet_sockets(pid);
+    for (guint i = 0; i < paths->len && self->stream_fd < 0; i++) {
+        g_free(self->socket_path);
+        self->socket_path = g_strdup(paths->pdata[i]);
+        self->stream_fd = dotnet_start_events(pid, self->socket_path);
+    }
+    self->asked_ns = now_ns;
+    if (self->stream_fd < 0)
+        return;
+    self->state = ASKED;
+    struct remote_status status;
+    self->is_contained = remote_status(pid, &status) && status.own_pid != pid;
+    writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
+                "Asked .NET for its GC events, over its diagnostics socket.");
+}
+
+static void request_map(struct eventpipe *self, int64_t now_ns)
+{
+    pid_t pid = self->process->row.pid;
+    g_auto(GStrv) environment = remote_words(pid, "environ");
+    static const char *const variables[] = {"DOTNET_PerfMapEnabled", "COMPlus_PerfMapEnabled"};
+    for (size_t i = 0; environment && i < G_N_ELEMENTS(variables); i++) {
+        const char *value = g_environ_getenv(environment, variables[i]);
+        if (value && (g_str_equal(value, "1") || g_str_equal(value, "3")))
+            return;
+    }
+    self->owns_map = litter_expect_new_map(self->litter, pid);
+    self->map_fd = dotnet_switch_perf_map(pid, self->socket_path, true);
+    writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
+                "Asked .NET to write its perf map, over its diagnostics socket.");
+}
+
+static void read_map_reply(struct eventpipe *self)
+{
+    g_autoptr(GByteArray) reply = g_byte_array_new();
+    if (remote_receive(self->map_fd, reply, DOTNET_HEADER_BYTES) && reply->len == 0)
+        return;
+    if (reply->len == DOTNET_HEADER_BYTES && !dotnet_reply_is_ok(reply)) {
+        self->owns_map = false;
+        writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
+                    "Managed methods have no names: before .NET 8, the process has to be started "
+                    "with DOTNET_PerfMapEnabled=1.");
+    }
+    file_close(self->map_fd);
+    self->map_fd = -1;
+}
+
+// What the runtime had not sent yet is missing, so coverage ends a little earlier.
+static void give_up(struct eventpipe *self, const char *why)
+{
+    nettrace_flush(self->nettrace);
+    int64_t sure_ns = MIN(self->end_ns, session_clock_ns()) - UNSENT_NS;
+    writer_uncover(self->writer, &self->coverage,
+                   MAX(MAX(sure_ns, self->last_pause_ns), self->coverage.start_ns));
+    if (why)
+        writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
+                    ".NET's pauses are %sunknown: %s.", self->state == STREAMING ? "partly " : "",
+                    why);
+    self->state = OVER;
+}
+
+static void read_stream(struct eventpipe *self, int64_t now_ns)
+{
+    GByteArray *received = self->received;
+    bool is_open = remote_receive(self->stream_fd, received, READ_LIMIT_BYTES);
+    if (self->state == ASKED && received->len >= DOTNET_SESSION_REPLY_BYTES &&
+        dotnet_reply_is_ok(received)) {
+        self->session_id = dotnet_reply_session_id(received);
+        g_byte_array_remove_range(received, 0, DOTNET_SESSION_REPLY_BYTES);
+        writer_cover(self->writer, &self->coverage, MIN(now_ns, self->end_ns));
+        self->state = STREAMING;
+    }
+    if (self->state == ASKED) {
+        if (!is_open || received->len >= DOTNET_SESSION_REPLY_BYTES)
+            give_up(self, "it refused the request for events");
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    if (received->len)
+        self->received_ns = now_ns;
+    nettrace_feed(self->nettrace, received->data, received->len, &error);
+    g_byte_array_set_size(received, 0);
+    if (nettrace_is_complete(self->nettrace) || now_ns - self->received_ns >= QUIET_NS)
+        nettrace_flush(self->nettrace);
+    if (nettrace_is_complete(self->nettrace))
+        self->state = OVER;
+    else if (error || !is_open)
+        give_up(self, error ? error->message : NULL);
+}
+
+static void eventpipe_tick(void *data, int64_t now_ns)
+{
+    struct eventpipe *self = data;
+    enum state before = self->state;
+    if (self->state == SEEKING &&
+        (now_ns - self->opened_ns < PATIENCE_NS || now_ns - self->asked_ns > PATIENCE_NS))
+        seek(self, now_ns);
+    else if (self->state == ASKED || self->state == STREAMING)
+        read_stream(self, now_ns);
+    // The runtime serves one request at a time, and a large map takes a while.
+    if (before == ASKED && self->state != ASKED)
+        request_map(self, now_ns);
+    if (self->map_fd >= 0)
+        read_map_reply(self);
+    if (self->state == OVER && self->stream_fd >= 0) {
+        file_close(self->stream_fd);
+        self->stream_fd = -1;
+    }
+}
+
+static void eventpipe_close(void *data, int64_t end_ns, bool is_alive, int64_t deadline_ns)
+{
+    struct eventpipe *self = data;
+    pid_t pid = self->process->row.pid;
+    self->end_ns = end_ns;
+    if (self->state == ASKED || self->state == STREAMING)
+        read_stream(self, session_clock_ns());
+    // Stopping makes the runtime send what it has buffered.
+    int stop_fd = is_alive && self->state == STREAMING
+                      ? dotnet_stop_events(pid, self->socket_path, self->session_id)
+                      : -1;
+    while (stop_fd >= 0 && self->state == STREAMING && remote_wait(self->stream_fd, deadline_ns))
+        read_stream(self, session_clock_ns());
+    if (self->state == SEEKING && (is_alive || end_ns - self->opened_ns > STARTUP_NS))
+        give_up(self, "it has no diagnostics socket that we may use, as with "
+                      "DOTNET_EnableDiagnostics=0");
+    else if (self->state != OVER)
+        give_up(self, self->state == ASKED && is_alive ? "it did not answer" : NULL);
+
+    int disable_fd =
+        is_alive && self->owns_map ? dotnet_switch_perf_map(pid, self->socket_path, false) : -1;
+    int fds[] = {stop_fd, disable_fd, self->map_fd, self->stream_fd};
+    if (disable_fd >= 0)
+        remote_wait(disable_fd, deadline_ns);
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+        file_close(fds[i]);
+    nettrace_free(self->nettrace);
+    g_byte_array_unref(self->received);
+    g_free(self->socket_path);
+    g_free(self);
+}
+
+const struct client_class eventpipe_client = {
+    .without = ".NET's pauses are unknown, since --no-ask forbids asking it for its GC events.",
+    .open = eventpipe_open,
+    .tick = eventpipe_tick,
+    .close = eventpipe_close,
+};

@@ -1,0 +1,42 @@
+// Machine code, as far as probing needs it. Each architecture has an implementation.
+#pragma once
+
+#include "profiler/stacks/elf/binary.h"
+
+enum flow {
+    FLOW_ON,
+    FLOW_NOP,
+    FLOW_CALL,
+    FLOW_RETURN,
+    FLOW_JUMP,
+    FLOW_INDIRECT, // a jump through a pointer
+    FLOW_SWITCH,   // and one that is known to use a jump table
+};
+
+// One instruction.
+struct step {
+    uint64_t address, target; // the target of a direct jump or call
+    enum flow flow;
+    unsigned condition; // of a jump; 0 for always
+    bool unprobeable;
+    bool is_cheap; // the kernel emulates it at a probe, which costs far less than a single step
+    bool is_inert; // at a function's entry, it leaves the stack and the arguments as they are
+};
+
+// Every instruction of the function (struct step), or NULL if some cannot be decoded for sure.
+GArray *code_decode(struct binary *binary, const struct binary_symbol *function);
+// The instruction that begins at `address`, or NULL.
+const struct step *code_step_at(const GArray *steps, uint64_t address);
+// Whether one of the instructions may jump to `address`.
+bool code_is_target(const GArray *steps, uint64_t address);
+
+bool code_contains(const struct binary_symbol *function, uint64_t address);
+// Whether one of `functions` (struct binary_symbol) begins at `address`.
+bool code_is_entry(const GArray *functions, uint64_t address);
+
+// The addresses (uint64_t) just after all that looks like a direct FLOW_CALL or FLOW_JUMP to one of
+// `functions`. Some may lie inside other instructions.
+GArray *code_find_branches(struct binary *binary, const GArray *functions, enum flow flow);
+
+// Whether a jump is taken, given the flags register just before it.
+bool code_holds(unsigned condition, uint64_t flags);

@@ -1,0 +1,190 @@
+#include "profiler/runtimes/probes/code.h"
+
+#include <capstone/capstone.h>
+#include <gelf.h>
+
+#define FUNCTION_LIMIT_BYTES (1 << 20)
+#define BRANCH_BYTES 5   // an opcode and a 32-bit distance
+#define CONDITIONAL 0x10 // in a condition, beside the four condition bits of the opcode
+
+static unsigned jump_condition(const cs_x86 *x86)
+{
+    uint8_t opcode = x86->opcode[0] == 0x0f ? x86->opcode[1] - 0x10 : x86->opcode[0];
+    return (opcode & 0xf0) == 0x70 ? CONDITIONAL | (opcode & 0x0f) : 0;
+}
+
+// Go's check of its stack bound computes in r12, which holds nothing at a function's entry.
+static bool is_inert(const cs_insn *instruction)
+{
+    const cs_x86_op *first = &instruction->detail->x86.operands[0];
+    return instruction->id == X86_INS_CMP || instruction->id == X86_INS_TEST ||
+           instruction->id == X86_INS_ENDBR64 ||
+           (instruction->id == X86_INS_LEA && first->reg == X86_REG_R12);
+}
+
+// See branch_setup_xol_ops and push_setup_xol_ops in the kernel's arch/x86/kernel/uprobes.c.
+static bool is_emulated(const cs_insn *instruction, const struct step *step)
+{
+    const cs_x86_op *first = &instruction->detail->x86.operands[0];
+    return !step->unprobeable &&
+           (step->condition || (step->flow == FLOW_NOP && instruction->size == 1) ||
+            (instruction->id == X86_INS_PUSH && first->type == X86_OP_REG));
+}
+
+static struct step classify(csh decoder, const cs_insn *instruction, unsigned previous_id)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    // The kernel takes no uprobe on an instruction with one of these prefixes.
+    static const uint8_t refused[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e};
+    struct step step = {.address = instruction->address};
+    for (size_t i = 0; i < G_N_ELEMENTS(x86->prefix); i++)
+        step.unprobeable |= memchr(refused, x86->prefix[i], sizeof refused) != NULL;
+
+    bool is_direct = x86->op_count == 1 && x86->operands[0].type == X86_OP_IMM;
+    if (is_direct)
+        step.target = x86->operands[0].imm;
+    if (instruction->id == X86_INS_RET) {
+        step.flow = FLOW_RETURN;
+    } else if (instruction->id == X86_INS_CALL) {
+        step.flow = FLOW_CALL;
+    } else if (instruction->id == X86_INS_NOP) {
+        step.flow = FLOW_NOP;
+    } else if (cs_insn_group(decoder, instruction, CS_GRP_JUMP) && is_direct) {
+        step.flow = FLOW_JUMP;
+        step.condition = jump_condition(x86);
+    } else if (cs_insn_group(decoder, instruction, CS_GRP_JUMP)) {
+        // A jump table's entry is added to the table's address, or the jump is marked `notrack`.
+        bool adds = previous_id == X86_INS_ADD && x86->operands[0].type == X86_OP_REG;
+        step.flow = adds || step.unprobeable ? FLOW_SWITCH : FLOW_INDIRECT;
+    }
+    step.is_inert = is_inert(instruction);
+    step.is_cheap = is_emulated(instruction, &step);
+    return step;
+}
+
+static int compare_step(const void *address, const void *step)
+{
+    uint64_t a = *(const uint64_t *)address, b = ((const struct step *)step)->address;
+    return (a > b) - (a < b);
+}
+
+const struct step *code_step_at(const GArray *steps, uint64_t address)
+{
+    return bsearch(&address, steps->data, steps->len, sizeof(struct step), compare_step);
+}
+
+bool code_contains(const struct binary_symbol *function, uint64_t address)
+{
+    return address - function->address < function->size;
+}
+
+// Data among the code would put us out of step. Then some jump is likely to land inside what we
+// took for an instruction. Only a jump over a `lock` prefix does that by design.
+static bool jumps_land_well(const GArray *steps, const struct binary_symbol *function)
+{
+    for (guint i = 0; i < steps->len; i++) {
+        const struct step *step = &g_array_index(steps, struct step, i);
+        if (step->flow != FLOW_JUMP || !code_contains(function, step->target) ||
+            code_step_at(steps, step->target))
+            continue;
+        const struct step *prefixed = code_step_at(steps, step->target - 1);
+        if (!prefixed || !prefixed->unprobeable)
+            return false;
+    }
+    return true;
+}
+
+GArray *code_decode(struct binary *binary, const struct binary_symbol *function)
+{
+    size_t size = function->size;
+    if (size == 0 || size > FUNCTION_LIMIT_BYTES)
+        return NULL;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    csh decoder;
+    if (binary_read(binary, function->address, bytes, size) != size ||
+        cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+        return NULL;
+    cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+    cs_insn *instruction = cs_malloc(decoder);
+
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+    const uint8_t *code = bytes;
+    uint64_t address = function->address;
+    for (unsigned previous_id = 0; cs_disasm_iter(decoder, &code, &size, &address, instruction);) {
+        struct step step = classify(decoder, instruction, previous_id);
+        g_array_append_val(steps, step);
+        previous_id = instruction->id;
+    }
+    cs_free(instruction, 1);
+    cs_close(&decoder);
+    return size == 0 && jumps_land_well(steps, function) ? g_steal_pointer(&steps) : NULL;
+}
+
+bool code_is_target(const GArray *steps, uint64_t address)
+{
+    for (guint i = 0; i < steps->len; i++) {
+        const struct step *step = &g_array_index(steps, struct step, i);
+        if (step->flow == FLOW_SWITCH || step->flow == FLOW_INDIRECT ||
+            (step->flow == FLOW_JUMP && step->target == address))
+            return true;
+    }
+    return false;
+}
+
+bool code_is_entry(const GArray *functions, uint64_t address)
+{
+    for (guint i = 0; i < functions->len; i++)
+        if (g_array_index(functions, struct binary_symbol, i).address == address)
+            return true;
+    return false;
+}
+
+// The size of the direct branch that `bytes` would be, or 0.
+static size_t read_branch(const uint8_t *bytes, enum flow flow, int32_t *distance)
+{
+    enum { CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb };
+    if (flow == FLOW_JUMP && bytes[0] == SHORT_JUMP) {
+        *distance = bytes[1] < 0x80 ? bytes[1] : bytes[1] - 0x100;
+        return 2;
+    }
+    memcpy(distance, bytes + 1, sizeof *distance);
+    return bytes[0] == (flow == FLOW_CALL ? CALL : JUMP) ? BRANCH_BYTES : 0;
+}
+
+static void scan_segment(struct binary *binary, const GElf_Phdr *segment, const GArray *functions,
+                         enum flow flow, GArray *ends)
+{
+    uint8_t chunk[1 << 16];
+    for (uint64_t at = segment->p_vaddr; at - segment->p_vaddr < segment->p_filesz;
+         at += sizeof chunk - (BRANCH_BYTES - 1)) {
+        size_t got = binary_read(binary, at, chunk, sizeof chunk);
+        if (got < BRANCH_BYTES)
+            return;
+        for (size_t i = 0; i + BRANCH_BYTES <= got; i++) {
+            int32_t distance;
+            size_t size = read_branch(chunk + i, flow, &distance);
+            uint64_t end = at + i + size;
+            if (size && code_is_entry(functions, end + distance))
+                g_array_append_val(ends, end);
+        }
+    }
+}
+
+GArray *code_find_branches(struct binary *binary, const GArray *functions, enum flow flow)
+{
+    GArray *ends = g_array_new(false, false, sizeof(uint64_t));
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            scan_segment(binary, &segment, functions, flow, ends);
+    return ends;
+}
+
+bool code_holds(unsigned condition, uint64_t flags)
+{
+    bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1;
+    bool overflow = flags >> 11 & 1, less = sign != overflow;
+    // In the order of the opcodes, whose lowest bit negates.
+    const bool holds[] = {overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
+    return !condition || holds[condition >> 1 & 7] != (condition & 1);
+}

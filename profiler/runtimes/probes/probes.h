@@ -1,0 +1,43 @@
+// A set of uprobes in one binary, armed for every process of the target.
+#pragma once
+
+#include "profiler/events/tracefs.h"
+#include "profiler/runtimes/probes/plan.h"
+#include "profiler/session.h"
+
+struct probes;
+
+// One action's share of a hit.
+struct firing {
+    const struct action *action;
+    struct live_thread *thread;
+    int64_t time_ns;
+    int64_t since_ns; // when these probes last came on
+    // The call that begins or ends here: what runs it, how deep it lies, and its return address.
+    uint64_t task, depth, link;
+    int64_t value; // of the action's operand
+    // Where an interval begins, a second firing brings the stack, before or after the first. It
+    // travels apart, so that a flood of stacks loses only stacks. NULL otherwise.
+    const struct capture *capture;
+};
+
+struct probes_options {
+    struct binary *binary;
+    const GArray *actions;         // struct action; they are copied
+    const struct directive *tasks; // NULL if a task is a thread
+    enum tier tier;
+    uint32_t stack_bytes; // 0 for no stacks
+    void (*fired)(void *data, const struct firing *firing);
+    void (*toggled)(void *data, enum tier tier, bool on, int64_t time_ns); // may be NULL
+    void *data;
+};
+
+struct probes *probes_arm(struct session *session, struct tracefs *tracefs,
+                          const struct probes_options *options, GError **error);
+// Takes the probes out while the session goes on. It may block for 100 ms.
+void probes_disarm(struct probes *probes);
+// Their listeners must be closed, by probes_disarm or by the session's end.
+void probes_free(struct probes *probes);
+
+// When they came on, or NONE while they are off.
+int64_t probes_since_ns(const struct probes *probes);

@@ -1,0 +1,322 @@
+#include "profiler/runtimes/probes/tracker.h"
+
+#include "profiler/runtimes/probes/pairing.h"
+#include "profiler/runtimes/probes/ranges.h"
+#include "profiler/runtimes/remote.h"
+
+#include <inttypes.h>
+
+// An interval waits this long to be written, in case it proves to be a nested call, or to span a
+// loss on another CPU's ring.
+#define HOLD_NS (100 * NS_PER_MS)
+#define PROCESSORS_POLL_NS NS_PER_S
+#define MOST_PROCESSORS 8192
+
+struct tracker {
+    struct session *session;
+    struct writer *writer;
+    struct live_process *process;
+    struct pairing pairing;
+    struct ranges ranges;
+    uint32_t stop_event_id;
+
+    bool has_begun;        // some pause has, since its probes came on
+    int64_t last_pause_ns; // when the latest ended
+    bool began_unseen;     // one was going on as they came on
+
+    uint64_t processors_address;
+    int64_t polled_ns, polled_pause_ns;
+};
+
+struct tracker *tracker_new(struct session *session, struct live_process *process,
+                            uint32_t stop_event_id)
+{
+    struct tracker *tracker = g_new(struct tracker, 1);
+    *tracker =
+        (struct tracker){session, session_writer(session), process, .stop_event_id = stop_event_id};
+    ranges_init(&tracker->ranges, tracker->writer, &process->row);
+    pairing_init(&tracker->pairing);
+    return tracker;
+}
+
+void tracker_free(struct tracker *tracker)
+{
+    if (!tracker)
+        return;
+    pairing_clear(&tracker->pairing);
+    ranges_clear(&tracker->ranges);
+    g_free(tracker);
+}
+
+// A pause's rule is its directive. A sync function's is a list inside the directive.
+static const struct directive *directive_of(const struct interval *interval)
+{
+    return interval->is_sync ? NULL : interval->mark.rule;
+}
+
+static bool is_pause(const struct interval *interval)
+{
+    return directive_of(interval) && directive_of(interval)->kind == DIRECTIVE_PAUSE;
+}
+
+// A pause that is going on when we stop looking has no row, so its time must not count as covered.
+// One that began before another ended is more likely to have been left by an exception.
+static int64_t sure_until(const struct tracker *tracker, int64_t time_ns)
+{
+    for (guint i = 0; i < tracker->pairing.open->len; i++) {
+        const struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
+        if (is_pause(open) && open->mark.time_ns >= tracker->last_pause_ns)
+            return MIN(time_ns, open->mark.time_ns);
+    }
+    return time_ns;
+}
+
+void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum tier tier, bool on,
+                    int64_t time_ns)
+{
+    if (tier == TIER_PAUSE_PROBES && on)
+        tracker->has_begun = false;
+    else if (tier == TIER_PAUSE_PROBES)
+        time_ns = sure_until(tracker, time_ns);
+    ranges_toggle(&tracker->ranges, plan, tier, on, time_ns);
+}
+
+void tracker_cover_sampled(struct tracker *tracker, enum source source)
+{
+    ranges_cover_sampled(&tracker->ranges, source,
+                         NS_PER_S / session_options(tracker->session)->rate_hz);
+}
+
+static struct mark mark_of(const struct firing *firing, bool of_sync)
+{
+    const struct directive *directive = firing->action->directive;
+    if (!of_sync && !directive->function)
+        return (struct mark){directive, firing->thread->row.id, .time_ns = firing->time_ns};
+    return (struct mark){of_sync ? (const void *)directive->sync : directive, firing->task,
+                         firing->depth, firing->link, firing->time_ns};
+}
+
+static void on_begin(struct tracker *tracker, const struct firing *firing, const struct mark *mark)
+{
+    if (firing->capture) {
+        struct capture capture = *firing->capture;
+        capture.at_entry = firing->action->is_entry;
+        const struct trace *trace =
+            stacks_trace(session_stacks(tracker->session), tracker->process->space, &capture);
+        pairing_stack(&tracker->pairing, mark, trace->stack_id);
+        return;
+    }
+    struct interval *interval = pairing_begin(&tracker->pairing, mark);
+    if (!interval)
+        return;
+    interval->thread_id = firing->thread->row.id;
+    interval->is_sync = firing->action->of_sync;
+    interval->is_idle = firing->value & firing->action->directive->idle_bits;
+    tracker->has_begun |= is_pause(interval);
+}
+
+static void on_end(struct tracker *tracker, const struct firing *firing, const struct mark *mark)
+{
+    const struct action *action = firing->action;
+    struct interval ended;
+    if (!pairing_end(&tracker->pairing, mark, firing->since_ns, &ended)) {
+        // Later on it is no news: a pause may pass several of its ends, and the first counts.
+        if (tracker->has_begun || action->place.kind != EXIT_OWN || action->of_sync ||
+            action->directive->kind != DIRECTIVE_PAUSE)
+            return;
+        tracker->began_unseen = true;
+        ranges_postpone_pauses(&tracker->ranges, firing->time_ns);
+    } else if (ended.is_sync) {
+        struct mark pause = mark_of(firing, false);
+        pairing_sync(&tracker->pairing, pause.rule, pause.task,
+                     (struct span){ended.mark.time_ns, ended.end_ns});
+    } else {
+        pairing_finish(&tracker->pairing, &ended);
+        if (is_pause(&ended))
+            tracker->last_pause_ns = ended.end_ns;
+    }
+}
+
+static void spell_cause(const struct firing *firing, struct binary *binary, uint64_t bias,
+                        char *cause)
+{
+    const struct directive *directive = firing->action->directive;
+    if (directive->string) {
+        // From the file, so that nothing of the process's memory is stored.
+        cause[binary_read(binary, firing->value - bias, cause, CAUSE_BYTES - 1)] = '\0';
+    } else if (directive->names && (uint64_t)firing->value < g_strv_length(directive->names)) {
+        g_strlcpy(cause, directive->names[firing->value], CAUSE_BYTES);
+    } else if (directive->text) {
+        g_autofree char *number = g_strdup_printf("%" PRId64, firing->value);
+        g_autoptr(GString) text = g_string_new(directive->text);
+        g_string_replace(text, "{}", number, 0);
+        g_strlcpy(cause, text->str, CAUSE_BYTES);
+    }
+}
+
+static void on_cause(struct tracker *tracker, const struct firing *firing, struct binary *binary,
+                     uint64_t bias)
+{
+    for (guint i = 0; i < tracker->pairing.open->len; i++) {
+        struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
+        // The user's own --pause has no title, and the runtime's causes are not its.
+        if (is_pause(open) && directive_of(open)->title && !open->cause[0] &&
+            open->thread_id == firing->thread->row.id)
+            spell_cause(firing, binary, bias, open->cause);
+    }
+}
+
+// Threads pass such a place for other reasons too, so only a hit during a sync is a mark.
+static void on_stop(struct tracker *tracker, const struct firing *firing)
+{
+    for (guint i = 0; i < tracker->pairing.open->len; i++) {
+        const struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
+        if (is_pause(open) && !open->sync.end_ns && open->thread_id != firing->thread->row.id) {
+            struct sample mark = {firing->time_ns, 1, .thread_id = firing->thread->row.id,
+                                  .event_id = tracker->stop_event_id};
+            writer_put(tracker->writer, TABLE_SAMPLE, &mark);
+            return;
+        }
+    }
+}
+
+void tracker_fire(struct tracker *tracker, const struct firing *firing, struct binary *binary,
+                  uint64_t bias)
+{
+    struct mark mark = mark_of(firing, firing->action->of_sync);
+    switch (firing->action->act) {
+    case ACT_BEGIN:
+        on_begin(tracker, firing, &mark);
+        break;
+    case ACT_LAND:
+    case ACT_END:
+        on_end(tracker, firing, &mark);
+        break;
+    case ACT_AGAIN:
+        pairing_again(&tracker->pairing, &mark);
+        break;
+    case ACT_SYNC_END:
+        pairing_sync(&tracker->pairing, mark.rule, mark.task, (struct span){NONE, mark.time_ns});
+        break;
+    case ACT_RESTART:
+        pairing_restart(&tracker->pairing, &mark);
+        break;
+    case ACT_CAUSE:
+        on_cause(tracker, firing, binary, bias);
+        break;
+    case ACT_STOP:
+        on_stop(tracker, firing);
+        break;
+    case ACT_PROCESSORS:
+        tracker_set_processors(tracker, firing->value, firing->time_ns);
+        break;
+    }
+}
+
+static void write_interval(struct tracker *tracker, const struct interval *interval)
+{
+    const struct directive *directive = directive_of(interval);
+    if (directive->kind == DIRECTIVE_STALL) {
+        struct stall stall = {interval->mark.time_ns, interval->end_ns, interval->thread_id,
+                              interval->stack_id,
+                              interval->is_idle ? KIND_IDLE : directive->stall_kind};
+        writer_put(tracker->writer, TABLE_STALL, &stall);
+        return;
+    }
+    struct pause pause = {
+        .start_ns = interval->mark.time_ns,
+        .sync_start_ns =
+            interval->sync.start_ns > interval->mark.time_ns ? interval->sync.start_ns : NONE,
+        .sync_end_ns = interval->sync.end_ns ? interval->sync.end_ns : NONE,
+        .end_ns = interval->end_ns,
+        .process_id = tracker->process->row.id,
+        .thread_id = interval->thread_id,
+        .stack_id = interval->stack_id,
+        .scope = directive->scope,
+        .cause = interval->cause[0] ? interval->cause : NULL,
+    };
+    writer_put(tracker->writer, TABLE_PAUSE, &pause);
+}
+
+static void write_finished(struct tracker *tracker, int64_t before_ns)
+{
+    GArray *finished = tracker->pairing.finished;
+    guint count = 0;
+    for (; count < finished->len; count++) {
+        const struct interval *interval = &g_array_index(finished, struct interval, count);
+        if (interval->end_ns >= before_ns)
+            break;
+        write_interval(tracker, interval);
+    }
+    if (count)
+        g_array_remove_range(finished, 0, count);
+}
+
+void tracker_set_processors(struct tracker *tracker, int64_t count, int64_t time_ns)
+{
+    struct live_process *process = tracker->process;
+    if (count >= 1 && count <= MOST_PROCESSORS)
+        session_set_processors(tracker->session, process, (int)count,
+                               process->runtime_processors ? time_ns : process->row.start_ns);
+}
+
+void tracker_watch_processors(struct tracker *tracker, uint64_t address)
+{
+    tracker->processors_address = address;
+}
+
+// Runtimes change the number with the world stopped, so the time to look is after a pause.
+static void poll_processors(struct tracker *tracker, int64_t now_ns)
+{
+    bool has_paused = tracker->last_pause_ns != tracker->polled_pause_ns;
+    bool is_starting = now_ns - tracker->process->row.start_ns < PROCESSORS_POLL_NS;
+    if (!has_paused && !is_starting && now_ns - tracker->polled_ns < PROCESSORS_POLL_NS)
+        return;
+    tracker->polled_ns = now_ns;
+    tracker->polled_pause_ns = tracker->last_pause_ns;
+    uint32_t count;
+    if (remote_read_memory(tracker->process->row.pid, tracker->processors_address, &count,
+                           sizeof count))
+        tracker_set_processors(tracker, count, has_paused ? tracker->last_pause_ns : now_ns);
+}
+
+void tracker_tick(struct tracker *tracker, int64_t now_ns)
+{
+    write_finished(tracker, session_horizon_ns(tracker->session) - HOLD_NS);
+    if (tracker->processors_address)
+        poll_processors(tracker, now_ns);
+}
+
+void tracker_lose(struct tracker *tracker, struct span gap)
+{
+    pairing_lose(&tracker->pairing, gap);
+    tracker->has_begun = true; // an end with no beginning no longer says anything about the start
+}
+
+void tracker_forget(struct tracker *tracker)
+{
+    pairing_forget_stacks(&tracker->pairing);
+}
+
+void tracker_finish(struct tracker *tracker, int64_t end_ns)
+{
+    write_finished(tracker, INT64_MAX);
+    int64_t sure_ns = sure_until(tracker, end_ns);
+    if (sure_ns < end_ns)
+        ranges_end_pauses(&tracker->ranges, sure_ns);
+
+    int64_t unended = tracker->pairing.unended, cut_off = tracker->began_unseen;
+    for (guint i = 0; i < tracker->pairing.open->len; i++)
+        cut_off += is_pause(&g_array_index(tracker->pairing.open, struct interval, i));
+    uint32_t id = tracker->process->row.id;
+    if (unended)
+        writer_note(tracker->writer, NOTE_WARNING, id, NONE,
+                    "Probed calls whose end was not seen, as after an exception, are left out of "
+                    "the pauses and stalls: %" PRId64 ".",
+                    unended);
+    if (cut_off)
+        writer_note(tracker->writer, NOTE_INFO, id, NONE,
+                    "Pauses that began before their probes came on, or had not ended at the end, "
+                    "are left out: %" PRId64 ".",
+                    cut_off);
+}

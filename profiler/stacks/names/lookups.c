@@ -1,0 +1,212 @@
+#include "profiler/stacks/names/lookups.h"
+
+#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/stacks/elf/source_lines.h"
+#include "profiler/stacks/names/debuginfod.h"
+#include "profiler/stacks/names/kallsyms.h"
+
+#include <signal.h>
+
+// A file's DWARF is let go when it has not been asked about for this long.
+#define IDLE_US (5 * G_USEC_PER_SEC)
+#define OPEN_FILE_LIMIT 32
+#define OPEN_BYTES_LIMIT (UINT64_C(256) << 20)
+
+struct worker {
+    struct lookups *lookups;
+    GThread *thread;
+    GAsyncQueue *queue; // struct lookup; the worker itself says to stop
+
+    // These belong to the thread.
+    struct kallsyms *kallsyms;
+    GQueue files; // struct open_file, the most recently used first
+};
+
+struct open_file {
+    struct stat status;
+    struct source_lines *lines;
+    int64_t used_us;
+};
+
+struct lookups {
+    struct worker reader, downloader; // a download must not hold up the names that are at hand
+    GAsyncQueue *finished;
+    size_t pending[LOOKUP_DOWNLOAD + 1];
+    int stopping;
+};
+
+static void clear_frame(void *data)
+{
+    g_clear_pointer(&((struct lookup_frame *)data)->places, g_array_unref);
+}
+
+struct lookup *lookup_new(enum lookup_kind kind, struct code *code, unsigned epoch)
+{
+    struct lookup lookup = {kind, code_ref(code), epoch, .fd = -1};
+    lookup.frames = g_array_new(false, false, sizeof(struct lookup_frame));
+    g_array_set_clear_func(lookup.frames, clear_frame);
+    return g_memdup2(&lookup, sizeof lookup);
+}
+
+void lookup_free(struct lookup *lookup)
+{
+    if (!lookup)
+        return;
+    code_unref(lookup->code);
+    g_array_unref(lookup->frames);
+    file_close(lookup->fd);
+    g_free(lookup->build_id);
+    g_clear_error(&lookup->error);
+    g_free(lookup);
+}
+
+static void close_file(void *data)
+{
+    source_lines_free(((struct open_file *)data)->lines);
+    g_free(data);
+}
+
+static void close_old_files(struct worker *worker)
+{
+    uint64_t bytes = 0;
+    guint kept = 0;
+    for (GList *link = worker->files.head; link && kept < OPEN_FILE_LIMIT; link = link->next) {
+        struct open_file *file = link->data;
+        bytes += source_lines_bytes(file->lines);
+        if (g_get_monotonic_time() - file->used_us > IDLE_US || (kept && bytes > OPEN_BYTES_LIMIT))
+            break;
+        kept++;
+    }
+    while (worker->files.length > kept)
+        close_file(g_queue_pop_tail(&worker->files));
+}
+
+static int compare_status(const void *file, const void *status)
+{
+    const struct stat *a = &((const struct open_file *)file)->status, *b = status;
+    return a->st_dev != b->st_dev || a->st_ino != b->st_ino || a->st_size != b->st_size ||
+           memcmp(&a->st_mtim, &b->st_mtim, sizeof a->st_mtim) != 0;
+}
+
+static struct source_lines *lines_for(struct worker *worker, struct lookup *lookup)
+{
+    struct open_file file = {.used_us = g_get_monotonic_time()};
+    if (fstat(lookup->fd, &file.status) != 0)
+        return NULL;
+    GList *link = g_queue_find_custom(&worker->files, &file.status, compare_status);
+    if (link) {
+        file.lines = ((struct open_file *)link->data)->lines;
+        g_free(link->data);
+        g_queue_delete_link(&worker->files, link);
+    } else {
+        file.lines = source_lines_open(lookup->fd, &lookup->error);
+    }
+    if (file.lines)
+        g_queue_push_head(&worker->files, g_memdup2(&file, sizeof file));
+    return file.lines;
+}
+
+static GArray *kernel_places(const struct kallsyms *kallsyms, uint64_t address)
+{
+    const char *name = kallsyms_find(kallsyms, address);
+    if (!name)
+        return NULL;
+    struct source_place place = {g_strdup(name)};
+    return g_array_append_vals(source_places_new(), &place, 1);
+}
+
+static void answer(struct worker *worker, struct lookup *lookup)
+{
+    int *stopping = &worker->lookups->stopping;
+    if (lookup->kind == LOOKUP_DOWNLOAD) {
+        lookup->fd = debuginfod_fetch(lookup->build_id, stopping, &lookup->error);
+        return;
+    }
+    struct source_lines *lines = lookup->kind == LOOKUP_SOURCE ? lines_for(worker, lookup) : NULL;
+    if (lookup->kind == LOOKUP_KERNEL && !worker->kallsyms)
+        worker->kallsyms = kallsyms_read("/proc/kallsyms", &lookup->error);
+    for (size_t i = 0; i < lookup->frames->len && !g_atomic_int_get(stopping); i++) {
+        struct lookup_frame *frame = &g_array_index(lookup->frames, struct lookup_frame, i);
+        if (lines)
+            frame->places = source_lines_at(lines, frame->address);
+        else if (lookup->kind == LOOKUP_KERNEL && worker->kallsyms)
+            frame->places = kernel_places(worker->kallsyms, frame->address);
+    }
+}
+
+static void *work(void *data)
+{
+    struct worker *worker = data;
+    for (void *next; (next = g_async_queue_timeout_pop(worker->queue, IDLE_US)) != worker;) {
+        if (next) {
+            answer(worker, next);
+            g_async_queue_push(worker->lookups->finished, next);
+        }
+        close_old_files(worker);
+    }
+    g_queue_clear_full(&worker->files, close_file);
+    kallsyms_free(worker->kallsyms);
+    return NULL;
+}
+
+struct lookups *lookups_new(void)
+{
+    struct lookups *lookups = g_new0(struct lookups, 1);
+    GDestroyNotify drop = (GDestroyNotify)lookup_free;
+    lookups->reader = (struct worker){lookups, .queue = g_async_queue_new_full(drop)};
+    lookups->downloader = (struct worker){lookups, .queue = g_async_queue_new_full(drop)};
+    lookups->finished = g_async_queue_new_full(drop);
+    return lookups;
+}
+
+static void stop(struct worker *worker)
+{
+    if (worker->thread) {
+        g_async_queue_push_front(worker->queue, worker);
+        g_thread_join(worker->thread);
+    }
+    g_async_queue_unref(worker->queue);
+}
+
+void lookups_free(struct lookups *lookups)
+{
+    if (!lookups)
+        return;
+    g_atomic_int_set(&lookups->stopping, true);
+    stop(&lookups->reader);
+    stop(&lookups->downloader);
+    g_async_queue_unref(lookups->finished);
+    g_free(lookups);
+}
+
+void lookups_submit(struct lookups *lookups, struct lookup *lookup)
+{
+    struct worker *worker =
+        lookup->kind == LOOKUP_DOWNLOAD ? &lookups->downloader : &lookups->reader;
+    lookups->pending[lookup->kind]++;
+    if (!worker->thread) {
+        sigset_t all, before; // signals are the command's business
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        worker->thread = g_thread_try_new("names", work, worker, &lookup->error);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    }
+    g_async_queue_push(worker->thread ? worker->queue : lookups->finished, lookup);
+}
+
+size_t lookups_pending(const struct lookups *lookups, enum lookup_kind kind)
+{
+    return lookups->pending[kind];
+}
+
+struct lookup *lookups_collect(struct lookups *lookups, int64_t deadline_us)
+{
+    size_t *pending = lookups->pending;
+    if (pending[LOOKUP_KERNEL] + pending[LOOKUP_SOURCE] + pending[LOOKUP_DOWNLOAD] == 0)
+        return NULL;
+    int64_t wait_us = deadline_us - g_get_monotonic_time();
+    struct lookup *lookup = g_async_queue_timeout_pop(lookups->finished, MAX(wait_us, 0));
+    if (lookup)
+        pending[lookup->kind]--;
+    return lookup;
+}

@@ -1,0 +1,245 @@
+#include "profiler/stacks/spin/critical.h"
+
+#include "profiler/stacks/spin/flow.h"
+#include "profiler/stacks/spin/futex.h"
+#include "profiler/stacks/spin/loop.h"
+
+#define PLACE_FRAMES 10 // wrappers of wrappers of a lock
+#define PLACE_LIMIT 64
+#define LEAD_IN 12 // instructions before a write, in which its operand is set
+
+struct place {
+    uint64_t key;
+    size_t count;
+    uint64_t pcs[PLACE_FRAMES]; // leaf first
+};
+
+struct critical {
+    struct listing *listing;
+    GArray *entries, *exits; // struct place
+    GHashTable *inside;      // the first and the last byte of each instruction
+    bool is_stale;
+};
+
+struct critical *critical_new(struct listing *listing)
+{
+    struct critical *critical = g_new(struct critical, 1);
+    *critical = (struct critical){listing, g_array_new(false, false, sizeof(struct place)),
+                                  g_array_new(false, false, sizeof(struct place)),
+                                  g_hash_table_new(NULL, NULL)};
+    return critical;
+}
+
+void critical_free(struct critical *critical)
+{
+    if (!critical)
+        return;
+    g_array_unref(critical->entries);
+    g_array_unref(critical->exits);
+    g_hash_table_unref(critical->inside);
+    g_free(critical);
+}
+
+// Whether a thread was seen just after `instruction`, or in the function that it calls.
+static bool is_among(const GArray *places, const struct instruction *instruction)
+{
+    for (guint i = 0; i < places->len; i++) {
+        const struct place *place = &g_array_index(places, struct place, i);
+        for (size_t n = 0; n < place->count; n++)
+            if (place->pcs[n] == instruction_end(instruction))
+                return true;
+    }
+    return false;
+}
+
+static enum flow_role role_of(const struct instruction *instruction, bool backwards,
+                              const void *data)
+{
+    const struct critical *critical = data;
+    // A call that both takes the lock and gives it up is judged in its own frame.
+    if (instruction->operation == OP_CALL && is_among(critical->entries, instruction))
+        return FLOW_BARRIER;
+    if (is_among(critical->exits, instruction))
+        return FLOW_GOAL;
+    // The way out of a spin loop leads through an attempt, but what comes before that is outside.
+    bool asks = instruction->is_atomic &&
+                (instruction->operation == OP_SWAP || is_among(critical->entries, instruction));
+    return backwards && asks ? FLOW_BARRIER : FLOW_PASS;
+}
+
+static void mark_from(struct critical *critical, uint64_t pc)
+{
+    g_autoptr(GPtrArray) inside = flow_between(critical->listing, pc, role_of, critical);
+    for (guint i = 0; i < inside->len; i++) {
+        const struct instruction *instruction = inside->pdata[i];
+        g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction->address));
+        g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction_end(instruction) - 1));
+    }
+}
+
+static void mark_all(struct critical *critical)
+{
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+    g_hash_table_remove_all(critical->inside);
+    for (guint i = 0; critical->exits->len > 0 && i < critical->entries->len; i++) {
+        const struct place *entry = &g_array_index(critical->entries, struct place, i);
+        for (size_t n = 0; n < entry->count; n++)
+            if (g_hash_table_add(done, GSIZE_TO_POINTER(entry->pcs[n])))
+                mark_from(critical, entry->pcs[n]);
+    }
+}
+
+static void add_place(struct critical *critical, GArray *places, const struct trace *trace)
+{
+    struct place place = {.count = MIN(trace->count - trace->first_user, PLACE_FRAMES)};
+    for (size_t i = 0; i < place.count; i++) {
+        place.pcs[i] = trace->frames[trace->first_user + i].pc;
+        place.key = bits_mix(place.key, place.pcs[i]);
+    }
+    for (guint i = 0; i < places->len; i++)
+        if (g_array_index(places, struct place, i).key == place.key)
+            return;
+    if (places->len < PLACE_LIMIT) {
+        g_array_append_val(places, place);
+        critical->is_stale = true;
+    }
+}
+
+void critical_add_wait(struct critical *critical, const struct trace *trace)
+{
+    add_place(critical, critical->entries, trace);
+}
+
+// Instructions cannot be decoded backwards. Where the function's start is unknown, it is taken
+// that only one which ends here writes to this word.
+static const struct instruction *find_write(struct listing *listing, const struct capture *capture,
+                                            uint64_t word)
+{
+    struct machine machine;
+    machine_start(&machine, listing, capture);
+    g_autoptr(GPtrArray) function = listing_function(listing, machine.pc - 1);
+    for (guint i = 0; i < function->len; i++) {
+        const struct instruction *write = function->pdata[i];
+        if (instruction_end(write) == machine.pc)
+            return write->to.kind == OPERAND_MEMORY ? write : NULL;
+    }
+    for (uint64_t bytes = INSTRUCTION_BYTES_LIMIT; bytes > 0; bytes--) {
+        const struct instruction *write = listing_at(listing, machine.pc - bytes);
+        if (write->bytes != bytes || write->to.kind != OPERAND_MEMORY)
+            continue;
+        struct value address = machine_address(&machine, &write->to);
+        if (word - address.bits < write->to.bytes)
+            return write;
+    }
+    return NULL;
+}
+
+static bool is_straight(const struct instruction *instruction)
+{
+    return instruction->operation > OP_STOP && instruction->operation < OP_JUMP &&
+           !instruction->is_atomic;
+}
+
+// An exchange has replaced its operand with what it found, so the code before it is followed.
+static struct value written_value(struct listing *listing, const struct instruction *write,
+                                  const struct capture *capture)
+{
+    g_autoptr(GPtrArray) function = listing_function(listing, write->address);
+    guint at = 0;
+    g_ptr_array_find(function, write, &at);
+    struct capture before = *capture;
+    before.registers.known &= ~(uint64_t)write->clobbers;
+    guint first = at;
+    while (first > 0 && at - first < LEAD_IN && is_straight(function->pdata[first - 1]))
+        before.registers.known &=
+            ~(uint64_t)((const struct instruction *)function->pdata[--first])->clobbers;
+
+    // A prologue moves these two, but its variables need only be somewhere on the stack.
+    before.registers.known |= REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
+    struct machine machine;
+    machine_start(&machine, listing, &before);
+    machine.flags.known = false;
+    for (guint i = first; i < at; i++)
+        machine_compute(&machine, function->pdata[i]);
+    return machine_read(&machine, write, &write->from);
+}
+
+// Whether a branch depends on what an atomic instruction found.
+static bool is_tested(struct listing *listing, const struct instruction *write)
+{
+    struct machine machine;
+    machine_start_blank(&machine, listing, write->address);
+    const struct instruction *next = write;
+    for (int i = 0; i < LEAD_IN && machine_compute(&machine, next); i++)
+        next = listing_at(listing, instruction_end(next));
+    return next->operation == OP_BRANCH && machine.flags.sources & 1;
+}
+
+// An exchange of something unknown is an attempt if it found the lock free, or looks at what it
+// found, or is to be repeated.
+static bool is_attempt(struct listing *listing, const struct instruction *write,
+                       const struct capture *capture)
+{
+    struct machine start;
+    struct loop loop;
+    machine_start(&start, listing, capture);
+    return machine_read(&start, write, &write->from).bits == 0 || is_tested(listing, write) ||
+           loop_find(&start, &loop);
+}
+
+static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait,
+                     const struct capture *capture)
+{
+    struct value value = written_value(listing, write, capture);
+    bool is_zero = value.known && value.bits == 0;
+    bool sleeps = wait == WAIT_FUTEX_LOCK;
+    switch (write->operation) {
+    case OP_SWAP:
+        return value.known ? is_zero : !is_attempt(listing, write, capture);
+    case OP_COMPARE_SWAP:
+        return is_zero;
+    case OP_BIT_SET:
+    case OP_OR:
+        return false;
+    case OP_SUBTRACT: // a spin lock may count down from one, and a sleeping one down to zero
+        return sleeps || !is_tested(listing, write);
+    case OP_MOVE:
+        return !sleeps || is_zero;
+    default:
+        return true;
+    }
+}
+
+bool critical_add_write(struct critical *critical, const struct spin *spin,
+                        const struct capture *capture, const struct trace *trace)
+{
+    const struct instruction *write = find_write(critical->listing, capture, spin->word);
+    if (!write)
+        return false;
+    enum rwlock_call call = rwlock_call_of(trace);
+    bool is_release =
+        call ? call == RWLOCK_UNLOCK
+             : spin->is_queued || gives_up(critical->listing, write, spin->wait, capture);
+    add_place(critical, is_release ? critical->exits : critical->entries, trace);
+    return is_release;
+}
+
+size_t critical_depth(const struct critical *critical, const struct trace *trace)
+{
+    for (size_t i = trace->first_user; g_hash_table_size(critical->inside) > 0 && i < trace->count;
+         i++) {
+        const struct trace_frame *frame = &trace->frames[i];
+        if (g_hash_table_contains(critical->inside, GSIZE_TO_POINTER(frame->pc - frame->is_return)))
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+bool critical_update(struct critical *critical)
+{
+    size_t before = g_hash_table_size(critical->inside);
+    if (critical->is_stale)
+        mark_all(critical);
+    critical->is_stale = false;
+    return g_hash_table_size(critical->inside) != before;
+}

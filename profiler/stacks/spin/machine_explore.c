@@ -1,0 +1,184 @@
+// Takes the machine along every path: see machine.h.
+#include "profiler/stacks/spin/machine.h"
+
+#include <sys/syscall.h>
+
+#define GUESSED_PASSES 2 // how often a path takes one way of a branch that cannot be told
+#define KNOWN_PASSES 4   // and of one that can
+#define FORK_LIMIT 48    // each has a machine on our stack
+
+enum fate { FATE_ALIVE, FATE_ENDED, FATE_ALL_ENDED };
+
+static enum fate follow(struct machine *machine, struct exploration *exploration, unsigned forks);
+
+static struct turn *find_turn(struct machine *machine)
+{
+    struct conduct *conduct = &machine->conduct;
+    uint64_t key = machine->pc + machine->calls;
+    for (unsigned i = 0; i < conduct->turn_count; i++)
+        if (conduct->turns[i].key == key)
+            return &conduct->turns[i];
+    if (conduct->turn_count == TURN_LIMIT)
+        return NULL;
+    conduct->turns[conduct->turn_count] = (struct turn){key};
+    return &conduct->turns[conduct->turn_count++];
+}
+
+static void note_test(struct machine *machine)
+{
+    struct conduct *conduct = &machine->conduct;
+    uint32_t sources = machine->flags.sources, shared = sources & machine->shared;
+    conduct->tested |= sources;
+    conduct->polls += shared != 0;
+    if (machine->flags.is_simple && __builtin_popcount(sources) == 1)
+        conduct->tested_simply |= sources;
+    if (__builtin_popcount(shared) > 1)
+        conduct->tested_together |= shared;
+}
+
+static bool go(struct machine *machine, const struct instruction *branch, bool taken,
+               unsigned limit)
+{
+    if (++find_turn(machine)->passes[taken] > limit)
+        return false;
+    machine->pc = taken ? (uint64_t)branch->to.constant : instruction_end(branch);
+    return true;
+}
+
+static enum fate do_branch(struct machine *machine, const struct instruction *branch,
+                           struct exploration *exploration, unsigned forks)
+{
+    struct turn *turn = find_turn(machine);
+    if (!turn)
+        return FATE_ENDED;
+    note_test(machine);
+    struct conduct *conduct = &machine->conduct;
+    uint16_t waits = (uint16_t)(conduct->pauses + conduct->yields + conduct->polls);
+    bool again = turn->passes[0] || turn->passes[1];
+    if (again && turn->waits == waits) {
+        conduct->delays = true;
+        if (turn->work != conduct->work) // an inner loop that computes
+            return FATE_ENDED;
+    }
+    bool counts = again && turn->identity != machine->flags.identity &&
+                  !(machine->flags.sources & machine->shared);
+    turn->identity = machine->flags.identity;
+    turn->waits = waits;
+    turn->work = (uint16_t)conduct->work;
+
+    bool holds;
+    if (machine_decide(machine, branch, &holds)) {
+        bool taken = counts && turn->passes[holds] ? !holds : holds;
+        return go(machine, branch, taken, KNOWN_PASSES) ? FATE_ALIVE : FATE_ENDED;
+    }
+    machine->guessed |= !(machine->flags.sources & machine->shared);
+    // Loops branch backwards.
+    bool first = (uint64_t)branch->to.constant <= branch->address;
+    if (forks < FORK_LIMIT && turn->passes[first] < GUESSED_PASSES) {
+        struct machine other = *machine;
+        go(&other, branch, first, GUESSED_PASSES);
+        if (follow(&other, exploration, forks + 1) == FATE_ALL_ENDED)
+            return FATE_ALL_ENDED;
+    }
+    return go(machine, branch, !first, GUESSED_PASSES) ? FATE_ALIVE : FATE_ENDED;
+}
+
+static bool do_return(struct machine *machine, const struct instruction *instruction)
+{
+    struct value address = machine_pop(machine, instruction);
+    machine->pc = address.bits;
+    machine->calls -= bits_mix(address.bits, 0);
+    return address.known;
+}
+
+// A function that cannot or need not be followed returns with its scratch registers changed.
+static bool skip_function(struct machine *machine, const struct instruction *instruction)
+{
+    uint64_t kept = REGISTER_BIT(arch.sp);
+    for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++)
+        kept |= REGISTER_BIT(arch.callee_saved[i]);
+    for (int i = 0; i < MACHINE_REGISTERS; i++)
+        if (!(kept & REGISTER_BIT(i)))
+            machine->registers[i] = value_unknown(machine->steps, (uint64_t)i);
+    machine->flags = (struct flags){0};
+    machine->conduct.work++;
+    return do_return(machine, &(struct instruction){instruction->address, .operation = OP_RETURN});
+}
+
+static bool do_jump(struct machine *machine, const struct instruction *instruction)
+{
+    const struct machine_operand *to = &instruction->to;
+    bool is_fixed =
+        to->kind != OPERAND_REGISTER && to->base == NO_REGISTER && to->index == NO_REGISTER;
+    uint64_t target = is_fixed ? listing_target(machine->listing, instruction)
+                               : machine_resolve(machine, machine_read(machine, instruction, to));
+    if (instruction->operation == OP_CALL) {
+        machine_push(machine, value_known(instruction_end(instruction)));
+        machine->calls += bits_mix(instruction_end(instruction), 0);
+    }
+    machine->pc = target;
+    if (instruction->operation == OP_CALL && machine->skips_calls) {
+        machine->conduct.yields++;
+        return skip_function(machine, instruction);
+    }
+    if (to->kind == OPERAND_CONSTANT)
+        return true;
+    // Reading the clock is a loop of its own, on a word that the kernel writes.
+    if (target ? listing_is_vdso(machine->listing, target) : is_fixed)
+        return skip_function(machine, instruction);
+    return target != 0;
+}
+
+// It is for the client to end a path at a system call that it does not expect.
+static void do_syscall(struct machine *machine)
+{
+    struct value *number = &machine->registers[result_register];
+    machine->conduct.yields += number->known && number->bits == SYS_sched_yield;
+    *number = value_known(0);
+}
+
+static enum fate step(struct machine *machine, const struct instruction *instruction,
+                      struct exploration *exploration, unsigned forks)
+{
+    switch (instruction->operation) {
+    case OP_BRANCH:
+        return do_branch(machine, instruction, exploration, forks);
+    case OP_JUMP:
+    case OP_CALL:
+        return do_jump(machine, instruction) ? FATE_ALIVE : FATE_ENDED;
+    case OP_RETURN:
+        return do_return(machine, instruction) ? FATE_ALIVE : FATE_ENDED;
+    case OP_SYSCALL:
+        do_syscall(machine);
+        break;
+    default:
+        if (!machine_compute(machine, instruction))
+            return FATE_ENDED;
+    }
+    machine->pc = instruction_end(instruction);
+    return FATE_ALIVE;
+}
+
+static enum fate follow(struct machine *machine, struct exploration *exploration, unsigned forks)
+{
+    enum fate fate = FATE_ALIVE;
+    while (fate == FATE_ALIVE && exploration->steps_left > 0) {
+        if (machine->steps >= exploration->path_steps) {
+            exploration->was_cut = true;
+            break;
+        }
+        const struct instruction *instruction = listing_at(machine->listing, machine->pc);
+        enum visit visit = exploration->visit(machine, instruction, exploration->data);
+        if (visit != VISIT_GO_ON)
+            return visit == VISIT_END_ALL ? FATE_ALL_ENDED : FATE_ENDED;
+        exploration->steps_left--;
+        machine->steps++;
+        fate = step(machine, instruction, exploration, forks);
+    }
+    return fate;
+}
+
+bool machine_explore(struct machine *machine, struct exploration *exploration)
+{
+    return follow(machine, exploration, 0) == FATE_ALL_ENDED;
+}
