@@ -43,12 +43,44 @@ bool proc_is_running(pid_t pid, pid_t tid)
     return proc_stat(pid, tid, &stat) && stat.state != 'Z' && stat.state != 'X';
 }
 
+enum column { LAST = -1, FIRST, EFFECTIVE };
+
+// The number in one column of a line of /proc/PID/status, or 0.
+static uint64_t status_number(const char *text, const char *label, enum column column, int base)
+{
+    const char *at = strstr(text, label);
+    uint64_t number = 0;
+    at = at ? at + strlen(label) : "";
+    for (int i = 0; *at == '\t' && (column == LAST || i <= column); i++)
+        number = g_ascii_strtoull(at, (char **)&at, base);
+    return number;
+}
+
+bool proc_status(pid_t tid, struct proc_status *status)
+{
+    g_autofree char *text = read_file(NULL, "/proc/%d/status", tid);
+    if (!text)
+        return false;
+    pid_t process = status_number(text, "\nTgid:", FIRST, 10);
+    // A kernel without pid namespaces has no NS lines.
+    pid_t own_process = status_number(text, "\nNStgid:", LAST, 10);
+    pid_t own_pid = status_number(text, "\nNSpid:", LAST, 10);
+    *status = (struct proc_status){
+        .process = process,
+        .own_process = own_process ? own_process : process,
+        .own_pid = own_pid ? own_pid : tid,
+        .uid = status_number(text, "\nUid:", EFFECTIVE, 10),
+        .file_uid = status_number(text, "\nUid:", LAST, 10),
+        .gid = status_number(text, "\nGid:", EFFECTIVE, 10),
+        .caught = status_number(text, "\nSigCgt:", FIRST, 16),
+    };
+    return true;
+}
+
 pid_t proc_process_of(pid_t tid)
 {
-    static const char label[] = "\nTgid:";
-    g_autofree char *text = read_file(NULL, "/proc/%d/status", tid);
-    const char *line = text ? strstr(text, label) : NULL;
-    return line ? (pid_t)g_ascii_strtoll(line + strlen(label), NULL, 10) : 0;
+    struct proc_status status;
+    return proc_status(tid, &status) ? status.process : 0;
 }
 
 bool proc_check_pid(pid_t pid, GError **error)

@@ -18,6 +18,18 @@ bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 // Whether it is there and has not exited.
 bool proc_is_running(pid_t pid, pid_t tid);
 
+struct proc_status {
+    pid_t process;     // that the thread belongs to
+    pid_t own_process; // the same, as its own pid namespace numbers it
+    pid_t own_pid;     // the thread's number there
+    uid_t uid;         // effective
+    uid_t file_uid;    // which owns the files that it creates
+    gid_t gid;         // effective
+    uint64_t caught;   // bit n - 1 is set if it has a handler for signal n
+};
+
+// False, with `status` unchanged, if the thread is gone.
+bool proc_status(pid_t tid, struct proc_status *status);
 // The process that a thread belongs to, or 0.
 pid_t proc_process_of(pid_t tid);
 // Fails, with the remedy, unless a pid from the user is that of a process that we can see.

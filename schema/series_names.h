@@ -33,6 +33,9 @@
 #define SERIES_CONNECTIONS "target.connections"
 #define SERIES_OTHER_CPU "other.cpu" // CPUs used by the busy program that `detail` names
 
+// A flight recorder's summaries: a kind of time follows, as in "summary.spin".
+#define SERIES_SUMMARY "summary."
+
 // Imported columns.
 #define SERIES_LOAD "load"
 #define SERIES_CPU "cpu" // percent of one core

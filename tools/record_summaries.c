@@ -1,5 +1,7 @@
 #include "tools/record_summaries.h"
 
+#include "schema/series_names.h"
+
 struct summaries {
     struct writer *writer;
     uint32_t kind_series[KIND_COUNT];
@@ -35,7 +37,7 @@ void summaries_put(struct summaries *summaries, const struct summary *summary, s
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         if (summary->known_ns[kind] == 0)
             continue;
-        g_autofree char *name = g_strconcat("summary.", kind_names[kind], NULL);
+        g_autofree char *name = g_strconcat(SERIES_SUMMARY, kind_names[kind], NULL);
         put_gauge(summaries->writer, &summaries->kind_series[kind],
                   (struct series){.name = name, .unit = kind == KIND_STW ? "share" : "threads"},
                   span.end_ns, (double)summary->kind_ns[kind] / summary->known_ns[kind]);

@@ -1,5 +1,6 @@
 // Whether a convoy gets worse as the recording goes on: see convoys.h.
 #include "analyzers/convoys/convoys.h"
+#include "schema/series_names.h"
 
 #include <math.h>
 
@@ -89,7 +90,7 @@ bool convoy_find_long_growth(const struct recording *recording, struct rise *ris
 {
     double slices[GROWTH_SLICES] = {0};
     int64_t slice_ns = span_length(recording->range) / GROWTH_SLICES;
-    static const char *const names[] = {"summary.spin", "summary.lock"};
+    static const char *const names[] = {SERIES_SUMMARY "spin", SERIES_SUMMARY "lock"};
     for (size_t n = 0; slice_ns > 0 && n < G_N_ELEMENTS(names); n++) {
         // Old readings are thinned, so each counts for the time since the one before.
         double sums[GROWTH_SLICES] = {0};

@@ -2,6 +2,7 @@
 
 #include "analyzers/series/growth.h"
 #include "analyzers/summary.h"
+#include "schema/series_names.h"
 
 #include <math.h>
 
@@ -38,7 +39,7 @@ static void count_threads(struct analysis *analysis, const struct bins *bins,
 {
     bool summarised = analysis->recording->expiry_count > 0;
     for (enum kind kind = 0; kind < KIND_WORKING; kind++) {
-        g_autofree char *name = g_strconcat("summary.", kind_names[kind], NULL);
+        g_autofree char *name = g_strconcat(SERIES_SUMMARY, kind_names[kind], NULL);
         threads[kind] =
             summarised ? g_array_ref((GArray *)levels_of(analysis, name)) : levels_new();
     }

@@ -11,29 +11,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-// The number in the given column of a line of /proc/PID/status; -1 is the last column.
-static uint64_t status_number(const char *text, const char *label, int column, unsigned base)
-{
-    const char *at = strstr(text, label);
-    uint64_t number = 0;
-    at = at ? at + strlen(label) : "";
-    for (int i = 0; *at == '\t' && (column < 0 || i <= column); i++)
-        number = g_ascii_strtoull(at, (char **)&at, base);
-    return number;
-}
-
-bool remote_status(pid_t pid, struct remote_status *status)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", pid), *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
-        return false;
-    pid_t own_pid = (pid_t)status_number(text, "\nNSpid:", -1, 10);
-    *status = (struct remote_status){own_pid ? own_pid : pid, status_number(text, "\nUid:", 1, 10),
-                                     status_number(text, "\nGid:", 1, 10),
-                                     status_number(text, "\nSigCgt:", 0, 16)};
-    return true;
-}
-
 char **remote_words(pid_t pid, const char *file)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file), *text = NULL;

@@ -6,16 +6,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct remote_status {
-    pid_t own_pid; // in its own pid namespace
-    uid_t uid;     // effective
-    gid_t gid;
-    uint64_t caught; // bit n - 1 is set if it has a handler for signal n
-};
-
-// `pid` may be a thread's id too.
-bool remote_status(pid_t pid, struct remote_status *status);
-
 // The words of /proc/PID/`file`, which is "cmdline" or "environ". NULL if it is empty or
 // unreadable.
 char **remote_words(pid_t pid, const char *file);

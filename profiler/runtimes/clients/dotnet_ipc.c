@@ -1,5 +1,6 @@
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 
+#include "profiler/proc.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -20,11 +21,11 @@ enum command {
 GPtrArray *dotnet_sockets(pid_t pid)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    struct remote_status status;
+    struct proc_status status;
     g_auto(GStrv) environment = remote_words(pid, "environ");
     const char *folder = environment ? g_environ_getenv(environment, "TMPDIR") : NULL;
     folder = folder && *folder ? folder : "/tmp";
-    int folder_fd = remote_status(pid, &status) ? remote_locate(pid, folder) : -1;
+    int folder_fd = proc_status(pid, &status) ? remote_locate(pid, folder) : -1;
     if (folder_fd < 0)
         return paths;
     g_autofree char *listed = g_strdup_printf("/proc/self/fd/%d", folder_fd);

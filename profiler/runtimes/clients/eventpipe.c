@@ -2,6 +2,7 @@
 //
 // Only the GC keyword is enabled: EventPipe has a lock of its own, and busier keywords make a
 // convoy of it. If we die, the runtime's next write fails and it ends the session.
+#include "profiler/proc.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 #include "profiler/runtimes/clients/litter.h"
@@ -43,9 +44,9 @@ static uint32_t thread_id_of(struct eventpipe *self, uint64_t tid)
     const GPtrArray *threads = self->process->threads;
     for (guint i = 0; i < threads->len; i++) {
         const struct live_thread *thread = threads->pdata[i];
-        struct remote_status status = {thread->row.tid};
+        struct proc_status status = {.own_pid = thread->row.tid};
         if (self->is_contained)
-            remote_status(thread->row.tid, &status);
+            proc_status(thread->row.tid, &status);
         if ((uint64_t)status.own_pid == tid)
             return thread->row.id;
     }
@@ -124,8 +125,8 @@ static void seek(struct eventpipe *self, int64_t now_ns)
     if (self->stream_fd < 0)
         return;
     self->state = ASKED;
-    struct remote_status status;
-    self->is_contained = remote_status(pid, &status) && status.own_pid != pid;
+    struct proc_status status;
+    self->is_contained = proc_status(pid, &status) && status.own_pid != pid;
     writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
                 "Asked .NET for its GC events, over its diagnostics socket.");
 }

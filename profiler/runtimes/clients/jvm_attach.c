@@ -64,8 +64,8 @@ static bool has_thread(pid_t pid, const char *name)
 static enum verdict read_capabilities(pid_t pid)
 {
     g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
-    struct remote_status status;
-    if (!remote_status(pid, &status) || !g_file_get_contents(maps_path, &maps, NULL, NULL))
+    struct proc_status status;
+    if (!proc_status(pid, &status) || !g_file_get_contents(maps_path, &maps, NULL, NULL))
         return NOT_YET;
     g_autofree char *pattern = g_strdup_printf(" (/\\S*/hsperfdata_[^/\n]*/%d)\n", status.own_pid);
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
@@ -103,7 +103,7 @@ static enum verdict read_flag(const struct jvm *self)
     return UNSAFE;
 }
 
-static enum verdict judge_signal(const struct jvm *self, const struct remote_status *status)
+static enum verdict judge_signal(const struct jvm *self, const struct proc_status *status)
 {
     // The service thread starts after the JVM has set up its signals and its attach mechanism.
     if (!has_thread(self->pid, "Service Thread"))
@@ -125,7 +125,7 @@ static void remove_trigger(struct jvm *self)
 }
 
 // The JVM heeds the file only if its own user owns it.
-static bool place_trigger(struct jvm *self, const struct remote_status *status)
+static bool place_trigger(struct jvm *self, const struct proc_status *status)
 {
     g_snprintf(self->trigger, sizeof self->trigger, ".attach_pid%d", status->own_pid);
     int folder_fd = remote_locate(self->pid, "/tmp");
@@ -146,8 +146,8 @@ static bool ask(struct jvm *self, int64_t now_ns)
 {
     // The protocol's version, the command, and always three arguments.
     static const char message[] = "1\0jcmd\0Compiler.perfmap\0\0";
-    struct remote_status status;
-    if (!remote_status(self->pid, &status))
+    struct proc_status status;
+    if (!proc_status(self->pid, &status))
         return false;
     g_autofree char *path = g_strdup_printf("/tmp/.java_pid%d", status.own_pid);
     self->fd = remote_connect(self->pid, path);
@@ -169,9 +169,8 @@ static bool ask(struct jvm *self, int64_t now_ns)
 
 static void start_listener(struct jvm *self, int64_t now_ns)
 {
-    struct remote_status status;
-    enum verdict verdict =
-        remote_status(self->pid, &status) ? judge_signal(self, &status) : NOT_YET;
+    struct proc_status status;
+    enum verdict verdict = proc_status(self->pid, &status) ? judge_signal(self, &status) : NOT_YET;
     if (verdict == NOT_YET)
         return;
     if (verdict == SAFE && place_trigger(self, &status) && kill(self->pid, SIGQUIT) == 0) {

@@ -1,5 +1,6 @@
 #include "profiler/runtimes/clients/litter.h"
 
+#include "profiler/proc.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -62,8 +63,8 @@ static char *expand(const char *pattern, pid_t own_pid)
 void litter_expect(GPtrArray *litter, pid_t pid, const char *pattern, time_t since_s)
 {
     // Of a process that has gone already, the best guess is that it lived as we do.
-    struct remote_status status = {pid, geteuid()};
-    remote_status(pid, &status);
+    struct proc_status status = {.own_pid = pid, .uid = geteuid()};
+    proc_status(pid, &status);
     g_autofree char *path = expand(pattern, status.own_pid);
     g_autofree char *folder = g_path_get_dirname(path);
     int folder_fd = remote_locate(pid, folder);
@@ -75,8 +76,8 @@ void litter_expect(GPtrArray *litter, pid_t pid, const char *pattern, time_t sin
 
 bool litter_expect_new_map(GPtrArray *litter, pid_t pid)
 {
-    struct remote_status status;
-    if (!remote_status(pid, &status))
+    struct proc_status status;
+    if (!proc_status(pid, &status))
         return false;
     g_autofree char *path = expand(MAP_PATTERN, status.own_pid);
     int fd = remote_locate(pid, path);

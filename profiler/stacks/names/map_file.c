@@ -34,18 +34,6 @@ static int64_t timespec_ns(struct timespec time)
     return MIN(MAX(time.tv_sec, 0), UINT32_MAX) * NS_PER_S + time.tv_nsec;
 }
 
-// The last number in a line of /proc/PID/status: the innermost pid, or the uid that owns new files.
-static int64_t status_number(pid_t task, const char *label, int64_t fallback)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", task), *status = NULL;
-    const char *line =
-        g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
-    if (!line)
-        return fallback;
-    const char *tab = memrchr(line, '\t', strchrnul(line + 1, '\n') - line);
-    return tab ? strtoll(tab, NULL, 10) : fallback;
-}
-
 static int64_t start_of(pid_t pid)
 {
     struct proc_stat stat;
@@ -60,8 +48,10 @@ struct map_file *map_file_new(pid_t pid, pid_t task)
     struct map_file *file = g_new0(struct map_file, 1);
     file->task = task;
     file->fd = -1;
-    file->path = g_strdup_printf("/tmp/perf-%d.map", (int)status_number(task, "\nNStgid:", pid));
-    file->first_user = file->user = status_number(task, "\nUid:", geteuid());
+    struct proc_status status = {.own_process = pid, .file_uid = geteuid()};
+    proc_status(task, &status);
+    file->path = g_strdup_printf("/tmp/perf-%d.map", status.own_process);
+    file->first_user = file->user = status.file_uid;
     file->started_ns = start_of(pid);
 
     g_autofree char *root = g_strdup_printf("/proc/%d/root", task);
@@ -88,8 +78,9 @@ const char *map_file_path(const struct map_file *file)
 
 static bool is_trusted_owner(struct map_file *file, uid_t owner)
 {
-    if (owner != file->user) // it may have changed its user since
-        file->user = status_number(file->task, "\nUid:", file->user);
+    struct proc_status status;
+    if (owner != file->user && proc_status(file->task, &status)) // it may have changed its user
+        file->user = status.file_uid;
     return owner == 0 || owner == file->first_user || owner == file->user;
 }
 
