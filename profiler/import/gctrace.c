@@ -2,7 +2,7 @@
 //   gc 7 @1.204s 3%: 0.021+4.1+0.034 ms clock, 0.17+1.2/7.9/3.3+0.27 ms cpu, ... MB goal, 8 P
 // The time is the cycle's start. Of the clock's phases, the first and the last stop the world.
 #include "profiler/import/runs.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
 

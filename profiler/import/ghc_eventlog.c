@@ -4,7 +4,7 @@
 // Every capability that takes part in a collection logs its start and end. The one that leads it
 // also logs the request to stop, and its start is the moment when the others have stopped.
 #include "profiler/import/runs.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
 

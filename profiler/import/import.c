@@ -1,9 +1,9 @@
 #include "profiler/import/import.h"
 
-#include "profiler/import/date.h"
 #include "profiler/import/job.h"
-#include "profiler/import/layout.h"
-#include "profiler/import/number.h"
+#include "profiler/import/table/layout.h"
+#include "profiler/import/text/date.h"
+#include "profiler/import/text/number.h"
 
 const char *const import_types[] = {"perf-script", "gctrace", "jvm-log", "ghc-eventlog",
                                     "intervals",   "series",  NULL};

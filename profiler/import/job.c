@@ -1,6 +1,6 @@
 #include "profiler/import/job.h"
 
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/import/import.h"
-#include "profiler/import/lines.h"
+#include "profiler/import/text/lines.h"
 
 // A time as a file or the user gives it.
 struct instant {

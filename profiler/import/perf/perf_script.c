@@ -1,6 +1,6 @@
 // The text that `perf script` prints: for each sample a line, and perhaps a stack and a blank line.
-#include "profiler/import/perf_events.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/perf/perf_events.h"
+#include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 // A table of `time` and named values. Each column of numbers becomes a series.
-#include "profiler/import/date.h"
-#include "profiler/import/grid.h"
 #include "profiler/import/runs.h"
+#include "profiler/import/table/grid.h"
+#include "profiler/import/text/date.h"
 
 #include <inttypes.h>
 #include <math.h>

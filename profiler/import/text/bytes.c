@@ -1,4 +1,4 @@
-#include "profiler/import/bytes.h"
+#include "profiler/import/text/bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "profiler/import/date.h"
+#include "profiler/import/text/date.h"
 
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 static const char *const months[] = {"january",  "february", "march",  "april",     "may",
                                      "june",     "july",     "august", "september", "october",

@@ -1,4 +1,4 @@
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 bool scan_past(const char **at, const char *text)
 {

@@ -1,7 +1,7 @@
-#include "profiler/import/grid.h"
+#include "profiler/import/table/grid.h"
 
-#include "profiler/import/date.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/text/date.h"
+#include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 // A JVM's log of collections and safepoints. jvm_line.h reads the lines, and jvm_pauses.h places
 // the pauses; this file keeps the clock and tells runs apart.
-#include "profiler/import/jvm_pauses.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/jvm/jvm_pauses.h"
+#include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "profiler/import/perf_tasks.h"
+#include "profiler/import/perf/perf_tasks.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "profiler/import/perf_events.h"
+#include "profiler/import/perf/perf_events.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/import/job.h"
-#include "profiler/import/perf_stacks.h"
+#include "profiler/import/perf/perf_stacks.h"
 
 struct perf_process {
     uint32_t id;

@@ -1,8 +1,8 @@
 // Reads the rows of a table, and the numbers and times in its cells.
 #pragma once
 
-#include "profiler/import/layout.h"
-#include "profiler/import/number.h"
+#include "profiler/import/table/layout.h"
+#include "profiler/import/text/number.h"
 
 enum date_order { ORDER_UNKNOWN, ORDER_DAY_FIRST, ORDER_MONTH_FIRST };
 

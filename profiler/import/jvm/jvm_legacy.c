@@ -2,9 +2,9 @@
 // perhaps many lines on:
 //   2024-01-31T12:00:00.123+0100: 2.998: [GC (Allocation Failure) [PSYoungGen: ...], 0.0103603
 //   secs]
-#include "profiler/import/date.h"
-#include "profiler/import/jvm_line.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/jvm/jvm_line.h"
+#include "profiler/import/text/date.h"
+#include "profiler/import/text/scan.h"
 
 #define STOPPED "Total time for which application threads were stopped"
 

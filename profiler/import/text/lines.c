@@ -1,6 +1,6 @@
-#include "profiler/import/lines.h"
+#include "profiler/import/text/lines.h"
 
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 #define PEEK_LINES 1000
 #define PEEK_BYTES (1 << 20)

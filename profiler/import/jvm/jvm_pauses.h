@@ -3,7 +3,7 @@
 // neighbours would overlap, and the two accounts of one pause would drift apart.
 #pragma once
 
-#include "profiler/import/jvm_line.h"
+#include "profiler/import/jvm/jvm_line.h"
 #include "profiler/import/runs.h"
 
 enum { JVM_PAUSES_HELD = 8 };

@@ -1,7 +1,7 @@
-#include "profiler/import/jvm_line.h"
+#include "profiler/import/jvm/jvm_line.h"
 
-#include "profiler/import/date.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/text/date.h"
+#include "profiler/import/text/scan.h"
 
 // What the brackets before a unified line say.
 struct decorations {

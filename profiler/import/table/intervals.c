@@ -1,6 +1,6 @@
 // A table of `start`, `end` or `duration`, and perhaps `kind` and `thread`.
-#include "profiler/import/grid.h"
 #include "profiler/import/runs.h"
+#include "profiler/import/table/grid.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 // Turns the frames that perf printed into stacks, and tells the runtime from them.
 #pragma once
 
-#include "profiler/import/perf_line.h"
+#include "profiler/import/perf/perf_line.h"
 #include "profiler/runtimes/runtime.h"
 
 enum { PERF_STACK_LIMIT = 16384 };

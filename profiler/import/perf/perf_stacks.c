@@ -1,4 +1,4 @@
-#include "profiler/import/perf_stacks.h"
+#include "profiler/import/perf/perf_stacks.h"
 
 #include "schema/dictionary.h"
 

@@ -1,6 +1,6 @@
-#include "profiler/import/number.h"
+#include "profiler/import/text/number.h"
 
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 // so shares stay exactly as perf reports them.
 #pragma once
 
-#include "profiler/import/perf_tasks.h"
+#include "profiler/import/perf/perf_tasks.h"
 
 // Minutes of cycles, and small enough for the weights of a long dump to be added up.
 #define PERF_PERIOD_LIMIT INT64_C(1000000000000)

@@ -1,6 +1,6 @@
-#include "profiler/import/perf_line.h"
+#include "profiler/import/perf/perf_line.h"
 
-#include "profiler/import/scan.h"
+#include "profiler/import/text/scan.h"
 
 #define HEX DIGITS "abcdef"
 

@@ -1,4 +1,4 @@
-#include "profiler/import/jvm_pauses.h"
+#include "profiler/import/jvm/jvm_pauses.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "profiler/import/cells.h"
+#include "profiler/import/table/cells.h"
 
-#include "profiler/import/date.h"
-#include "profiler/import/number.h"
+#include "profiler/import/text/date.h"
+#include "profiler/import/text/number.h"
 
 #include <string.h>
 

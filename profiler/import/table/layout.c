@@ -1,8 +1,8 @@
-#include "profiler/import/layout.h"
+#include "profiler/import/table/layout.h"
 
-#include "profiler/import/date.h"
-#include "profiler/import/number.h"
-#include "profiler/import/scan.h"
+#include "profiler/import/text/date.h"
+#include "profiler/import/text/number.h"
+#include "profiler/import/text/scan.h"
 
 enum { TITLE_LINES = 100, ROWS_COMPARED = 20, NAME_BYTES = 200 };
 

@@ -2,8 +2,8 @@
 // NULs, no-break spaces, or the prefixes of prefix.h. Memory does not grow with the text's length.
 #pragma once
 
-#include "profiler/import/bytes.h"
-#include "profiler/import/prefix.h"
+#include "profiler/import/text/bytes.h"
+#include "profiler/import/text/prefix.h"
 
 enum { LINE_LIMIT_MIB = 4 };
 

@@ -1,8 +1,8 @@
 // Finds the separator and the header of a table, and what its columns mean.
 #pragma once
 
-#include "profiler/import/cells.h"
-#include "profiler/import/lines.h"
+#include "profiler/import/table/cells.h"
+#include "profiler/import/text/lines.h"
 
 enum meaning {
     MEANING_NONE,
