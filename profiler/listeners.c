@@ -1,25 +1,12 @@
 #include "profiler/listeners.h"
 
-#include "profiler/events/attach.h"
 #include "profiler/events/clock.h"
-#include "profiler/events/perf.h"
+#include "profiler/opening.h"
 #include "profiler/session_state.h"
 #include "profiler/tasks.h"
 
-#include <sys/ioctl.h>
-
-// One opening of a listener's event. Unless it can be paused, shedding ends it and restoring begins
-// another: a new period would not reach inherited events, and a uprobe traps until it is closed.
-struct opening {
-    struct listener *listener;
-    GArray *descriptors; // NULL once closed
-    GArray *ids;         // uint64_t
-    struct span span;    // its records count in here
-    bool on;             // the listener has been told so
-    int slowdown;
-    GHashTable *chosen; // if a thread may have two events: (thread, CPU) -> the id that counts
-};
-
+// Unless its event can be paused, shedding ends a listener's opening and restoring begins another:
+// a new period would not reach inherited events, and a uprobe traps until it is closed.
 struct listener {
     struct listeners *all;
     struct listener_options options; // with its own copies of the strings
@@ -37,16 +24,13 @@ struct listeners {
     int64_t next_toggle_ns;
 };
 
-static void opening_free(gpointer data)
+static void drop_opening(gpointer data)
 {
     struct opening *opening = data;
     for (guint i = 0; i < opening->ids->len; i++)
         g_hash_table_remove(opening->listener->all->by_id,
                             GSIZE_TO_POINTER(g_array_index(opening->ids, uint64_t, i)));
-    g_clear_pointer(&opening->descriptors, g_array_unref);
-    g_clear_pointer(&opening->chosen, g_hash_table_unref);
-    g_array_unref(opening->ids);
-    g_free(opening);
+    opening_free(opening);
 }
 
 static void listener_free(gpointer data)
@@ -61,7 +45,7 @@ struct listeners *listeners_new(struct session *session)
 {
     struct listeners *all = g_new(struct listeners, 1);
     *all = (struct listeners){session, g_ptr_array_new_with_free_func(listener_free),
-                              g_ptr_array_new_with_free_func(opening_free),
+                              g_ptr_array_new_with_free_func(drop_opening),
                               g_hash_table_new(NULL, NULL), INT64_MAX};
     return all;
 }
@@ -76,101 +60,17 @@ void listeners_free(struct listeners *all)
     g_free(all);
 }
 
-static uint32_t stack_copy_bytes(const struct listener *listener, size_t ring_bytes)
-{
-    // With frame pointers, the top of the stack gives the caller of a function that has no frame.
-    enum { TOP_BYTES = 256, LEAST_BYTES = 8192, RECORDS_PER_RING = 16 };
-    const struct profiler_options *user = listener->all->session->options;
-    if (user->call_graph == CALL_GRAPH_FP || user->call_graph == CALL_GRAPH_NONE)
-        return TOP_BYTES;
-    uint32_t bytes = MIN(user->stack_bytes, MAX(LEAST_BYTES, ring_bytes / RECORDS_PER_RING));
-    return listener->options.stack_bytes ? MIN(bytes, listener->options.stack_bytes) : bytes;
-}
-
-static struct perf_event_attr complete_attr(const struct listener *listener, size_t ring_bytes)
-{
-    const struct session *session = listener->all->session;
-    const struct listener_options *options = &listener->options;
-    struct perf_event_attr attr = options->attr;
-    attr.sample_type = stream_layout(options->stream);
-    attr.sample_id_all = 1;
-    attr.disabled = 1;
-    attr.enable_on_exec = session->before_exec && !options->every_cpu;
-    if (options->tier == TIER_SAMPLE_RATE)
-        attr.sample_period *= (uint64_t)session->budget.plan.slowdown;
-    if (attr.sample_type == LAYOUT_LIGHT)
-        return attr;
-
-    enum call_graph call_graph = options->stacks ? session->options->call_graph : CALL_GRAPH_NONE;
-    attr.sample_regs_user = arch.perf_mask;
-    attr.sample_stack_user = options->stacks ? stack_copy_bytes(listener, ring_bytes) : 0;
-    attr.exclude_callchain_kernel = attr.exclude_kernel || call_graph == CALL_GRAPH_NONE;
-    // A runtime that switches stacks has callers outside the copy, which only this chain reaches.
-    attr.exclude_callchain_user = call_graph == CALL_GRAPH_DWARF || call_graph == CALL_GRAPH_NONE;
-    return attr;
-}
-
-static bool connect_event(int fd, guint cpu_index, void *data)
-{
-    struct opening *opening = data;
-    const struct listener_options *options = &opening->listener->options;
-    const struct session *session = opening->listener->all->session;
-    uint64_t id;
-    if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
-        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-              drain_ring_fd(session->drain, options->stream, cpu_index)) != 0 ||
-        (options->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, options->filter) != 0))
-        return false;
-    g_array_append_val(opening->ids, id);
-    g_hash_table_insert(opening->listener->all->by_id, GSIZE_TO_POINTER(id), opening);
-    return (session->before_exec && !options->every_cpu) ||
-           ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
-}
-
-// Where to look for threads. Orphans are among the known processes, and no longer descendants.
-static GArray *root_pids(const struct session *session, pid_t only_pid)
-{
-    GArray *pids = g_array_new(false, false, sizeof(pid_t));
-    pid_t first = only_pid ? only_pid : session->pid;
-    g_array_append_val(pids, first);
-    const GPtrArray *processes = session_processes(session);
-    for (guint i = 0; !only_pid && i < processes->len; i++) {
-        pid_t pid = (pid_t)((const struct live_process *)processes->pdata[i])->row.pid;
-        if (pid != first)
-            g_array_append_val(pids, pid);
-    }
-    return pids;
-}
-
 static bool open_event(struct listener *listener, GError **error)
 {
     struct listeners *all = listener->all;
-    struct session *session = all->session;
-    size_t ring_bytes = drain_open_stream(session->drain, listener->options.stream, error);
-    if (!ring_bytes)
+    struct opening *opening =
+        opening_new(all->session, &listener->options, listener->only_pid, error);
+    if (!opening)
         return false;
-
-    struct opening *opening = g_new(struct opening, 1);
-    *opening = (struct opening){.listener = listener,
-                                .ids = g_array_new(false, false, sizeof(uint64_t)),
-                                .slowdown = session->budget.plan.slowdown};
-    const struct attach_options attach = {complete_attr(listener, ring_bytes),
-                                          drain_cpus(session->drain), connect_event, opening};
-    g_autoptr(GArray) pids = root_pids(session, listener->only_pid);
-    int64_t began_ns = clock_now_ns();
-    bool overlap = false;
-    opening->descriptors = listener->options.every_cpu
-                               ? attach_machine(&attach, error)
-                               : attach_tree(pids, &attach, &overlap, error);
-    if (!opening->descriptors) {
-        opening_free(opening);
-        return false;
-    }
-
-    // Only now does every thread have the event. A fork or an exit is news on its own, though.
-    bool tasks = listener->options.stream == STREAM_TASKS;
-    opening->span = (struct span){tasks ? began_ns : clock_now_ns(), INT64_MAX};
-    opening->chosen = overlap ? g_hash_table_new(NULL, NULL) : NULL;
+    opening->listener = listener;
+    for (guint i = 0; i < opening->ids->len; i++)
+        g_hash_table_insert(all->by_id, GSIZE_TO_POINTER(g_array_index(opening->ids, uint64_t, i)),
+                            opening);
     g_ptr_array_add(all->openings, opening);
     all->next_toggle_ns = MIN(all->next_toggle_ns, opening->span.start_ns);
     listener->current = opening;
@@ -183,16 +83,8 @@ static void close_event(struct listener *listener)
     if (!opening)
         return;
     listener->paused = false;
-    opening->span.end_ns = MIN(opening->span.end_ns, clock_now_ns());
-    opening->span.start_ns = MIN(opening->span.start_ns, opening->span.end_ns);
-    g_clear_pointer(&opening->descriptors, g_array_unref);
+    opening_close(opening);
     listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.start_ns);
-}
-
-static void control(const struct opening *opening, unsigned long request)
-{
-    for (guint i = 0; opening->descriptors && i < opening->descriptors->len; i++)
-        ioctl(g_array_index(opening->descriptors, int, i), request, 0);
 }
 
 // Between threads that inherited the same events, the kernel switches without stopping the clock's
@@ -216,7 +108,7 @@ static void pause_event(struct listener *listener, bool paused)
     listener->paused = paused;
     if (paused)
         opening->span.end_ns = clock_now_ns();
-    control(opening, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+    opening_enable(opening, !paused);
     if (!paused)
         opening->span.start_ns = clock_now_ns();
     listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.start_ns);
@@ -253,15 +145,6 @@ void listener_close(struct listener *listener)
         return;
     close_event(listener);
     listener->closed = true;
-}
-
-GArray *session_count(struct session *session, const struct perf_event_attr *attr, GError **error)
-{
-    struct attach_options attach = {*attr};
-    attach.attr.disabled = attach.attr.enable_on_exec = session->before_exec;
-    g_autoptr(GArray) pids = root_pids(session, 0);
-    // Counts carry no thread, so one that had two events would be counted twice.
-    return attach_tree(pids, &attach, NULL, error);
 }
 
 static void toggle(struct opening *opening, bool on, int64_t time_ns)
@@ -310,21 +193,6 @@ void listeners_advance(struct listeners *all, int64_t time_ns)
     }
 }
 
-// Of a thread's two events on a CPU, the one that is heard first counts.
-static bool is_second_event(struct opening *opening, uint32_t thread_id,
-                            const struct record *record)
-{
-    enum { CHOICE_LIMIT = 1 << 20 }; // threads come and go; choosing again costs a record at most
-    gpointer key = GSIZE_TO_POINTER((uint64_t)record->cpu << 32 | (thread_id ^ record->cpu << 22));
-    uint64_t chosen = GPOINTER_TO_SIZE(g_hash_table_lookup(opening->chosen, key));
-    if (chosen)
-        return chosen != record->id;
-    if (g_hash_table_size(opening->chosen) >= CHOICE_LIMIT)
-        g_hash_table_remove_all(opening->chosen);
-    g_hash_table_insert(opening->chosen, key, GSIZE_TO_POINTER(record->id));
-    return false;
-}
-
 void listeners_deliver(struct listeners *all, const struct record *record)
 {
     run_toggles(all, record->time_ns);
@@ -342,15 +210,14 @@ void listeners_deliver(struct listeners *all, const struct record *record)
     }
     if (thread)
         session->cost_ns[options->tier] += options->cost_ns;
-    if (thread && opening->chosen && is_second_event(opening, thread->row.id, record))
+    if (thread && opening_is_duplicate(opening, thread->row.id, record))
         return;
 
     if (options->record) {
         options->record(options->data, thread, record);
     } else if (record->type == PERF_RECORD_SAMPLE) {
         struct hit hit = record->hit;
-        hit.period = options->attr.sample_period *
-                     (uint64_t)(options->tier == TIER_SAMPLE_RATE ? opening->slowdown : 1);
+        hit.period = opening->period;
         options->hit(options->data, thread, &hit);
     }
 }
@@ -386,7 +253,7 @@ bool listeners_have_tier(const struct listeners *all, enum tier tier)
 void listeners_quiet(struct listeners *all)
 {
     for (guint i = 0; i < all->openings->len; i++)
-        control(all->openings->pdata[i], PERF_EVENT_IOC_DISABLE);
+        opening_enable(all->openings->pdata[i], false);
 }
 
 void listeners_end(struct listeners *all, int64_t end_ns)

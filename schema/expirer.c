@@ -3,6 +3,7 @@
 #include "schema/db.h"
 
 #define BUCKETS_OF_AGE 100
+#define SLEEP_STACK_LEAD_NS NS_PER_MS // a sleep's stack is stamped inside it, or this much before
 #define I64 "%" G_GINT64_FORMAT
 
 // What a cut changes. It is adopted only once the cut is committed.
@@ -81,15 +82,14 @@ static bool restate_threads(sqlite3 *db, const struct progress *progress, GError
         "DELETE FROM last WHERE state = %d OR thread_id NOT IN"
         "  (SELECT id FROM thread WHERE end_ns IS NULL OR end_ns > " I64 ");"
         "INSERT INTO switch SELECT " I64 ", thread_id, state FROM last;"
-        // A sleep's stack is stamped inside it, or within a millisecond before it.
         "INSERT INTO sample SELECT " I64 ", thread_id, event_id, weight, stack_id, address, wait"
         "  FROM (SELECT *, max(time_ns) AS taken_ns FROM sample WHERE rowid >= " I64
         "    AND time_ns < " I64 " AND event_id IN (SELECT id FROM event"
         "    WHERE kind IN ('switch', 'asleep')) GROUP BY thread_id)"
-        "  JOIN last USING (thread_id) WHERE state != %d AND taken_ns >= last.time_ns - 1000000;"
+        "  JOIN last USING (thread_id) WHERE state != %d AND taken_ns >= last.time_ns - " I64 ";"
         "DROP TABLE last",
         progress->floors[TABLE_SWITCH], cut_ns, STATE_UNKNOWN, cut_ns, cut_ns, cut_ns,
-        progress->floors[TABLE_SAMPLE], cut_ns, STATE_RUNNING);
+        progress->floors[TABLE_SAMPLE], cut_ns, STATE_RUNNING, SLEEP_STACK_LEAD_NS);
 }
 
 // Rows from just before the recording's start go with the first range.

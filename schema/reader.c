@@ -6,7 +6,7 @@
 // Keys read under one lock: a few milliseconds' worth.
 #define KEYS_PER_READ 16384
 
-// How far a table of detail has been passed over, so that a later range need not scan it again.
+// How far a table has been passed over, so that a later range need not scan it again.
 struct cursor {
     int64_t key;         // every row before it ends before `reader.passed_ns`
     GHashTable *carried; // thread id -> its last row before then that still matters
@@ -218,7 +218,7 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
         if (!read_keys(load, id, query, &passed, error))
             return false;
         sqlite3_reset(query);
-        if (passed && (table->detail || id == TABLE_READING))
+        if (passed)
             cursor->key = last;
     }
 

@@ -55,7 +55,7 @@ static bool is_lost_with(const struct coverage *range, enum source lost)
     case SOURCE_SWITCH_STACKS: // polled stacks pass through no ring
         return lost == SOURCE_SWITCH_STACKS && range->evidence != EVIDENCE_SAMPLED;
     default:
-        return false;
+        return lost == range->source;
     }
 }
 
@@ -77,9 +77,7 @@ static GArray *covered_with(const struct recording *recording, uint32_t process_
     g_autoptr(GArray) holes = spans_new();
     for (size_t i = 0; on->len > 0 && i < recording->loss_count; i++) {
         const struct loss *loss = &recording->losses[i];
-        bool own = loss->source == wanted->source && wanted->source != SOURCE_PAUSES &&
-                   wanted->source != SOURCE_SWITCH_STACKS;
-        if (own || is_lost_with(wanted, loss->source))
+        if (is_lost_with(wanted, loss->source))
             g_array_append_vals(holes, &(struct span){loss->start_ns, loss->end_ns}, 1);
     }
     for (size_t i = 0; i < recording->expiry_count; i++) {

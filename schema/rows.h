@@ -95,14 +95,16 @@ enum wait {
 enum thread_state { STATE_UNKNOWN, STATE_RUNNING, STATE_PREEMPTED, STATE_ASLEEP, STATE_WOKEN };
 
 // The words for the enums above, as the file, the JSON and the user spell them; NULL-terminated.
-extern const char *const kind_names[],
-    *const evidence_names[], *const source_names[],
-                                 *const role_names[], *const note_kind_names[],
-                                                          *const processors_source_names[],
-                                                              *const module_kind_names[],
-                                                                  *const scope_names[],
-                                                                      *const series_kind_names[],
-                                                                          *const event_kind_names[];
+extern const char *const kind_names[];
+extern const char *const evidence_names[];
+extern const char *const source_names[];
+extern const char *const role_names[];
+extern const char *const note_kind_names[];
+extern const char *const processors_source_names[];
+extern const char *const module_kind_names[];
+extern const char *const scope_names[];
+extern const char *const series_kind_names[];
+extern const char *const event_kind_names[];
 
 // The position of `word` in such a list, or -1.
 int names_find(const char *const *names, const char *word);

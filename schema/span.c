@@ -5,15 +5,15 @@ GArray *spans_new(void)
     return g_array_new(false, false, sizeof(struct span));
 }
 
-static int compare_starts(gconstpointer left, gconstpointer right)
+int time_compare(const void *left, const void *right)
 {
-    const struct span *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+    const int64_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
 }
 
 void spans_unite(GArray *spans)
 {
-    g_array_sort(spans, compare_starts);
+    g_array_sort(spans, time_compare);
     struct span *all = (struct span *)spans->data;
     guint kept = 0;
     for (guint i = 0; i < spans->len; i++) {

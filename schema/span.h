@@ -33,6 +33,9 @@ static inline bool span_contains(struct span span, int64_t time_ns)
     return span.start_ns <= time_ns && time_ns < span.end_ns;
 }
 
+// For qsort and g_array_sort: orders int64_t values, or structs that begin with one, as spans do.
+int time_compare(const void *left, const void *right);
+
 // A set is a GArray of struct span that are sorted, not empty, and neither overlap nor touch.
 GArray *spans_new(void);
 // Makes a set of any spans, in place. O(n log n).

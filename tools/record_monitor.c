@@ -11,9 +11,9 @@
 
 #define LEAST_PERIOD_NS NS_PER_S
 #define MOST_PERIOD_NS (10 * NS_PER_S)
-#define REST_PER_WORK 50
-#define BASELINE_NS                                                                                \
-    (1800 * NS_PER_S) // of readings, from which the memory verdict knows what is calm
+#define REST_PER_WORK 50 // so that watching takes 2% of a CPU
+// The memory verdict knows what is calm from this much of the readings.
+#define BASELINE_NS (1800 * NS_PER_S)
 // Some rows are written a while after their time, as when a runtime sends its events in batches.
 #define SETTLE_NS (500 * NS_PER_MS)
 

@@ -1,10 +1,10 @@
 #include "tools/record_summaries.h"
 
-#include "schema/series_names.h"
+#include "profiler/sources/polling.h"
 
 struct summaries {
     struct writer *writer;
-    uint32_t kind_series[KIND_COUNT];
+    uint32_t series_ids[KIND_COUNT]; // 0 until the first reading
 };
 
 struct summaries *summaries_new(struct writer *writer)
@@ -19,27 +19,19 @@ void summaries_free(struct summaries *summaries)
     g_free(summaries);
 }
 
-// Writes `series` the first time, when `*id` is 0.
-static void put_gauge(struct writer *writer, uint32_t *id, struct series series, int64_t time_ns,
-                      double value)
-{
-    if (!*id) {
-        series.id = *id = writer_new_id(writer, TABLE_SERIES);
-        series.kind = SERIES_GAUGE;
-        series.scale = 1;
-        writer_put(writer, TABLE_SERIES, &series);
-    }
-    writer_put(writer, TABLE_READING, &(struct reading){*id, time_ns, value, NONE, NONE});
-}
-
 void summaries_put(struct summaries *summaries, const struct summary *summary, struct span span)
 {
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         if (summary->known_ns[kind] == 0)
             continue;
         g_autofree char *name = g_strconcat(SERIES_SUMMARY, kind_names[kind], NULL);
-        put_gauge(summaries->writer, &summaries->kind_series[kind],
-                  (struct series){.name = name, .unit = kind == KIND_STW ? "share" : "threads"},
-                  span.end_ns, (double)summary->kind_ns[kind] / summary->known_ns[kind]);
+        struct series series = {.id = summaries->series_ids[kind],
+                                .name = name,
+                                .unit = kind == KIND_STW ? "share" : "threads",
+                                .kind = SERIES_GAUGE,
+                                .scale = 1};
+        polling_put_value(summaries->writer, &series, span.end_ns,
+                          (double)summary->kind_ns[kind] / summary->known_ns[kind]);
+        summaries->series_ids[kind] = series.id;
     }
 }

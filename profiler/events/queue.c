@@ -15,7 +15,7 @@ struct chunk {
 };
 
 struct entry {
-    int64_t time_ns;
+    int64_t time_ns; // first, for time_compare
     struct chunk *chunk;
     uint32_t offset;
     enum stream stream;
@@ -149,12 +149,6 @@ void queue_publish(struct queue *queue, int64_t horizon_ns)
     queue->horizon_ns = horizon_ns;
 }
 
-static int compare_entries(gconstpointer left, gconstpointer right)
-{
-    const struct entry *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
-}
-
 int64_t queue_take(struct queue *queue, const struct queue_reader *reader)
 {
     g_mutex_lock(&queue->lock);
@@ -162,7 +156,7 @@ int64_t queue_take(struct queue *queue, const struct queue_reader *reader)
     int64_t horizon_ns = queue->horizon_ns;
     g_mutex_unlock(&queue->lock);
 
-    g_array_sort(queue->waiting, compare_entries); // stable, so ties keep their ring's order
+    g_array_sort(queue->waiting, time_compare); // stable, so ties keep their ring's order
     guint done = 0;
     for (; done < queue->waiting->len; done++) {
         const struct entry *entry = &g_array_index(queue->waiting, struct entry, done);
