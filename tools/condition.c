@@ -1,12 +1,11 @@
 #include "tools/condition.h"
 
+#include "analyzers/convoys/convoys.h"
+#include "analyzers/memory/memory.h"
 #include "analyzers/mmu/curves.h"
 #include "analyzers/overview.h"
 #include "analyzers/thresholds.h"
 #include "tools/command.h"
-#include "tools/sections.h"
-
-#include <math.h>
 
 struct condition {
     char *text;
@@ -29,6 +28,12 @@ static struct decision decided(enum outcome outcome, struct span where, const ch
 }
 
 #define undecided(...) decided(OUTCOME_UNDECIDED, (struct span){0}, __VA_ARGS__)
+
+static struct decision for_lack_of_source(struct decision decision)
+{
+    decision.lacks_source = true;
+    return decision;
+}
 
 static enum outcome exceeds(const struct condition *condition, double value, double limit)
 {
@@ -67,7 +72,8 @@ static struct decision decide_pause(const struct condition *condition, struct an
             longest = (struct span){stop->start_ns, stop->end_ns};
     }
     if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0)
-        return undecided("the recording has no source of pauses; record with --pause FUNCTION");
+        return for_lack_of_source(
+            undecided("the recording has no source of pauses; record with --pause FUNCTION"));
     if (timeline->pauses.sampled && condition->duration_ns < 2 * timeline->period_ns &&
         span_length(longest) < 2 * timeline->period_ns)
         return undecided("pauses were sampled, and too coarsely for that; record as root");
@@ -90,10 +96,10 @@ static struct decision decide_mmu(const struct condition *condition, struct anal
     const char *name = curve_names[condition->curve];
     const struct curve *curve = curve_of(analysis, condition->curve);
     if (!curve)
-        return undecided("the recording has no %s curve; %s", name,
-                         remedies[condition->curve]
-                             ? remedies[condition->curve]
-                             : "it needs a source of pauses, such as --pause");
+        return for_lack_of_source(undecided("the recording has no %s curve; %s", name,
+                                            remedies[condition->curve]
+                                                ? remedies[condition->curve]
+                                                : "it needs a source of pauses, such as --pause"));
     struct mmu mmu = curve_measure(curve, SPAN_ALL, condition->duration_ns).mmu;
     if (mmu.worst_count == 0 && condition->duration_ns < curve->shortest_ns)
         return undecided(
@@ -112,55 +118,65 @@ static struct decision decide_mmu(const struct condition *condition, struct anal
     return if_well_covered(decision, analysis, &curve->known);
 }
 
-static struct span span_of(const json_t *episode)
+// Of the convoys' waste in the process's CPU time. Waiters that sleep use no CPU, so their waiting
+// counts as CPU time that they would have used.
+static struct decision weigh_convoys(const struct condition *condition, struct analysis *analysis)
 {
-    return (struct span){member_integer(episode, "start_ns"), member_integer(episode, "end_ns")};
-}
-
-static struct decision decide_convoy(const struct condition *condition, struct analysis *analysis)
-{
-    g_autoptr(json_t) convoys = sections_build_one(analysis, "convoys");
-    if (!json_is_array(convoys))
-        return undecided("the recording has no evidence of lock waits");
-    if (json_array_size(convoys) == 0)
+    const GArray *convoys = convoys_of(analysis);
+    if (convoys->len == 0)
         return decided(OUTCOME_CLEAR, (struct span){0}, "there was no convoy");
 
-    // Waiters that sleep use no CPU, so their waiting counts as CPU time that they would have used.
     int64_t wasted_ns = 0, whole_ns = analysis->index->processes[analysis->process_id].sampled_ns;
     whole_ns = MAX(whole_ns, overview_cpu_ns(analysis->index, analysis->process_id));
-    for (size_t i = 0; i < json_array_size(convoys); i++) {
-        const json_t *convoy = json_array_get(convoys, i);
-        int64_t ns = MAX(member_integer(convoy, "wasted_ns"), 0);
-        wasted_ns += ns;
-        whole_ns += g_strcmp0(member_text(convoy, "kind"), "futex") == 0 ? ns : 0;
+    for (guint i = 0; i < convoys->len; i++) {
+        const struct convoy *convoy = &g_array_index(convoys, struct convoy, i);
+        wasted_ns += convoy->wasted_ns;
+        whole_ns += convoy->kind == LOCK_FUTEX ? convoy->wasted_ns : 0;
     }
     struct span longest = {0};
-    const json_t *episodes = json_object_get(json_array_get(convoys, 0), "episodes");
-    for (size_t i = 0; i < json_array_size(episodes); i++)
-        if (span_length(span_of(json_array_get(episodes, i))) > span_length(longest))
-            longest = span_of(json_array_get(episodes, i));
+    const GArray *episodes = g_array_index(convoys, struct convoy, 0).episodes;
+    for (guint i = 0; i < episodes->len; i++) {
+        const struct episode *episode = &g_array_index(episodes, struct episode, i);
+        if (episode->end_ns - episode->start_ns > span_length(longest))
+            longest = (struct span){episode->start_ns, episode->end_ns};
+    }
     double share = (double)wasted_ns / MAX(MAX(whole_ns, wasted_ns), 1);
     return decided(exceeds(condition, share, condition->share), longest,
                    "convoys wasted %s, which is %s of CPU time", words_duration(wasted_ns).text,
                    words_percent(share).text);
 }
 
+static struct decision decide_convoy(const struct condition *condition, struct analysis *analysis)
+{
+    if (!analysis_has(analysis, SOURCE_LOCKS) && !analysis_has(analysis, SOURCE_SAMPLES))
+        return undecided("the recording has no evidence of lock waits");
+    struct decision decision = weigh_convoys(condition, analysis);
+
+    // A convoy can be ruled out only where both spinning and sleeping waiters would have been seen.
+    g_autoptr(GArray) spins = recording_covered(analysis->recording, analysis->process_id,
+                                                SOURCE_LOCKS, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) sleeps = recording_covered(analysis->recording, analysis->process_id,
+                                                 SOURCE_SWITCH_STACKS, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) both = spans_intersect(spins, sleeps);
+    if (decision.outcome == OUTCOME_CLEAR && both->len == 0)
+        return undecided("%s, but some kinds of lock could not be examined; record as root",
+                         decision.reason);
+    return if_well_covered(decision, analysis, &(struct knowledge){both, EVIDENCE_SAMPLED});
+}
+
 static struct decision decide_memory(G_GNUC_UNUSED const struct condition *condition,
                                      struct analysis *analysis)
 {
-    static const char *const slow[] = {"slow", "self", "neighbour", "both", NULL};
-    g_autoptr(json_t) memory = sections_build_one(analysis, "memory");
-    const json_t *episodes = json_object_get(memory, "episodes");
-    for (size_t i = 0; i < json_array_size(episodes); i++) {
-        const json_t *episode = json_array_get(episodes, i);
-        struct span span = span_clip(span_of(episode), analysis->recording->range);
-        if (names_find(slow, member_text(episode, "verdict")) >= 0 && span_length(span) > 0)
-            return decided(OUTCOME_HOLDS, span, "memory was slow for %s, from %s",
-                           words_duration(span_length(span)).text,
-                           instant(analysis, span.start_ns).text);
+    const struct memory *memory = memory_of(analysis);
+    for (guint i = 0; i < memory->episodes->len; i++) {
+        const struct memory_episode *episode =
+            &g_array_index(memory->episodes, struct memory_episode, i);
+        if (episode->verdict != VERDICT_UNKNOWN && episode->verdict != VERDICT_QUIET)
+            return decided(OUTCOME_HOLDS, episode->span, "memory was slow for %s, from %s",
+                           words_duration(span_length(episode->span)).text,
+                           instant(analysis, episode->span.start_ns).text);
     }
-    const char *verdict = member_text(memory, "verdict");
-    if (!verdict || g_str_equal(verdict, "unknown"))
+    if (memory->verdict == VERDICT_UNKNOWN)
         return undecided("the recording has too little evidence of memory latency; record for "
                          "longer, with the canary on");
     return decided(OUTCOME_CLEAR, (struct span){0}, "memory was not slow");
@@ -240,26 +256,41 @@ const char *condition_text(const struct condition *condition)
     return condition->text;
 }
 
+// Whether a process has nothing to do with the condition, as a shell or a load generator has
+// nothing to do with pauses. One that runs a runtime whose pauses went unseen has.
+static bool is_bystander(struct analysis *analysis, const struct decision *decision)
+{
+    return decision->lacks_source &&
+           (!analysis->recording->processes[analysis->process_id].runtime ||
+            timeline_of(analysis)->pauses.covered->len > 0);
+}
+
 struct decision condition_decide(const struct condition *condition,
                                  const struct recording *recording,
                                  const struct analysis_options *options)
 {
-    struct analysis_options uncut = *options;
-    uncut.top = 0;
     g_autoptr(RowIndex) index = row_index_new(recording);
     g_autoptr(GArray) processes = overview_processes(index, options->pid);
+    // Memory is the machine's, and the same for every process.
+    guint count = condition->decide == decide_memory ? MIN(processes->len, 1) : processes->len;
     struct decision result = undecided("the recording has no process in that range");
-    for (guint i = 0; i < processes->len && result.outcome != OUTCOME_HOLDS; i++) {
+    int64_t pid = NONE;
+    bool answered = false; // by a process that is no bystander
+    for (guint i = 0; i < count && result.outcome != OUTCOME_HOLDS; i++) {
         uint32_t id = g_array_index(processes, struct process_time, i).process_id;
-        g_autoptr(Analysis) analysis = analysis_new(index, &uncut, id);
+        g_autoptr(Analysis) analysis = analysis_new(index, options, id);
         struct decision decision = condition->decide(condition, analysis);
-        if (i == 0 || decision.outcome > result.outcome)
+        bool answers = !answered && !is_bystander(analysis, &decision);
+        if (i == 0 || answers || decision.outcome == OUTCOME_HOLDS) {
             result = decision;
-        // Memory is the machine's, and the same for every process.
-        if (condition->decide == decide_memory)
-            break;
+            pid = recording->processes[id].pid;
+        }
+        answered |= answers;
     }
-    return result;
+    if (count < 2 || !answered || pid == NONE)
+        return result;
+    return decided(result.outcome, result.where, "process %" G_GINT64_FORMAT ": %s", pid,
+                   result.reason);
 }
 
 int64_t condition_window_ns(const struct condition *condition)

@@ -24,11 +24,13 @@ enum outcome { OUTCOME_UNDECIDED, OUTCOME_CLEAR, OUTCOME_HOLDS };
 struct decision {
     enum outcome outcome;
     struct span where; // if it holds, the worst case; else empty
-    char reason[256];  // what was measured, or why nothing could be; it may quote a process's name
+    char reason[256];  // what was measured, or why nothing could be
+    bool lacks_source; // private
 };
 
-// It holds if it does for any process that options.pid admits. Otherwise it is clear if some
-// process has the evidence to decide it. Only the analyzers that it needs are run.
+// It holds if it does for any process that options.pid admits. Otherwise the answer is that of
+// the one with most CPU time, passing over those that it cannot apply to, such as native programs
+// with no source of pauses. Only the analyzers that it needs are run.
 struct decision condition_decide(const struct condition *condition,
                                  const struct recording *recording,
                                  const struct analysis_options *options);

@@ -1,0 +1,48 @@
+"""`analyze --fail-if` passes only what the recording could have shown."""
+import pytest
+
+import scenes
+from harness import MS, S, error_line, stallscope
+
+
+def check(scene, condition, status):
+    return stallscope("analyze", scene.save("a.db"), "--fail-if", condition, status=status)
+
+
+def test_no_convoy_passes_where_locks_were_examined():
+    assert check(scenes.steady(), "convoy>20%", 0).stderr == ""
+
+
+@pytest.mark.parametrize("source", ["locks", "switch-stacks"])
+@pytest.mark.parametrize("change, words", [
+    ("DELETE FROM coverage", "record as root"),
+    ("UPDATE coverage SET end_ns = start_ns + 500000000", "only 25% of the time")])
+def test_no_convoy_is_undecided_where_they_were_not(source, change, words):
+    scene = scenes.steady()
+    scene.db.execute(f"{change} WHERE source = ?", [source])
+    assert words in error_line(check(scene, "convoy>20%", 1))
+
+
+def test_a_convoy_that_was_seen_holds_however_little_was_examined():
+    scene = scenes.queueing()
+    scene.db.execute("UPDATE coverage SET end_ns = start_ns + 1500000000 WHERE source = 'locks'")
+    assert "holds" in check(scene, "convoy>20%", 3).stderr
+
+
+@pytest.mark.parametrize("runtime, watched_ns, helper_pause_ns, status, words", [
+    (None, 0, MS, 0, ""),  # such as a load generator, beside the service
+    ("jvm", 0, MS, 1, "process 4121: the recording has no source of pauses"),
+    (None, 200 * MS, MS, 1, "process 4121: there was no pause, but only 10%"),
+    ("jvm", 0, 60 * MS, 3, "process 5000: the longest pause was 60.0 ms")])
+def test_a_lesser_process_does_not_answer_for_the_busiest(runtime, watched_ns, helper_pause_ns,
+                                                          status, words):
+    scene, at = scenes.steady(), scenes.START_NS
+    scene.db.execute("UPDATE process SET runtime = ?", [runtime])
+    if watched_ns:
+        scene.insert("coverage", source="pauses", evidence="exact", process_id=1, start_ns=at,
+                     end_ns=at + watched_ns)
+    scene.insert("process", id=2, pid=5000, name="helper", runtime="go", start_ns=at)
+    scene.insert("coverage", source="pauses", evidence="exact", process_id=2, start_ns=at)
+    scene.insert("pause", process_id=2, scope="process", start_ns=at + S,
+                 end_ns=at + S + helper_pause_ns)
+    assert words in check(scene, "pause>50ms", status).stderr
