@@ -6,8 +6,8 @@
 #include "tools/sections.h"
 
 // How many entries of each list the text report shows, unless --top or --only asks for more.
-enum { BRIEF_ROWS = 5, MOST_WINDOWS = 1000 };
-enum format { FORMAT_TEXT, FORMAT_JSON };
+enum { BRIEF_ROWS = 5 };
+enum { MOST_WINDOWS = 1000 };
 
 struct request {
     // As the user typed them.
@@ -15,7 +15,7 @@ struct request {
     char *format_name, *only, *top, *windows, *include, **fail_if;
     gboolean per_thread;
 
-    int format;
+    bool as_json;
     struct analysis_options options;
     GArray *windows_ns;
     GPtrArray *conditions;
@@ -83,10 +83,8 @@ static bool read_include(struct request *request, GError **error)
 
 static bool read_options(struct request *request, GError **error)
 {
-    static const char *const formats[] = {"text", "json", NULL};
     int64_t top = (int64_t)request->options.top;
-    if ((request->format_name &&
-         !command_choice("--format", request->format_name, formats, &request->format, error)) ||
+    if (!command_format(request->format_name, &request->as_json, error) ||
         (request->only && !sections_check(request->only, error)) ||
         (request->top && !command_number("--top", request->top, 0, INT32_MAX, &top, error)) ||
         (request->windows && !read_windows(request, error)) ||
@@ -123,7 +121,7 @@ static json_t *build_result(const struct request *request, const struct recordin
 static void print_result(const struct request *request, const struct recording *recording)
 {
     // Text needs `recording` for its title and its times.
-    bool as_text = request->format == FORMAT_TEXT;
+    bool as_text = !request->as_json;
     g_autofree char *wanted =
         request->only ? g_strconcat(request->only, as_text ? ",recording" : "", NULL) : NULL;
     g_autoptr(json_t) document = build_result(request, recording, wanted);
@@ -144,7 +142,9 @@ static int check_conditions(const struct request *request, const struct recordin
     fflush(stdout);
     for (guint i = 0; i < request->conditions->len; i++) {
         const struct condition *condition = request->conditions->pdata[i];
+        struct progress *progress = progress_start("checking the conditions");
         struct decision decision = condition_decide(condition, recording, &request->options);
+        progress_stop(progress);
         if (decision.outcome == OUTCOME_HOLDS) {
             command_say("%s holds: %s", condition_text(condition), decision.reason);
             status = EXIT_CONDITION_HELD;
@@ -164,8 +164,7 @@ static int run(int argc, char **argv, GError **error)
         .conditions = g_ptr_array_new_with_free_func((GDestroyNotify)condition_free),
     };
     const GOptionEntry entries[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &request.format_name, "text (the default) or json",
-         "FORMAT"},
+        FORMAT_OPTION_ENTRY(request.format_name),
         {"only", 0, 0, G_OPTION_ARG_FILENAME, &request.only,
          "Show these sections, in full: findings, mmu, pauses, hot...", "SECTION,..."},
         INPUT_OPTION_ENTRIES(request.input),

@@ -80,6 +80,14 @@ bool command_choice(const char *what, const char *text, const char *const *names
     return stall_fail(error, STALL_ERROR_USAGE, "%s: '%s' is not one of %s", what, text, choices);
 }
 
+bool command_format(const char *text, bool *as_json, GError **error)
+{
+    static const char *const formats[] = {"text", "json", NULL};
+    int index;
+    *as_json = g_strcmp0(text, "json") == 0;
+    return !text || command_choice("--format", text, formats, &index, error);
+}
+
 void command_say(const char *format, ...)
 {
     va_list arguments;

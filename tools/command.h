@@ -24,8 +24,8 @@ extern const struct command record_command, analyze_command, plot_command, repor
 bool command_parse(const struct command *command, const GOptionEntry *entries, int *argc,
                    char ***argv, GError **error);
 
-// Reads a duration with a unit (ns, us, µs, ms, s, m, h, d); 0 needs none. `what` names the option
-// in the message. Errors are STALL_ERROR_USAGE.
+// Reads a duration with a unit (ns, us, µs, ms, s, m, min, h, d); 0 needs none. `what` names the
+// option in the message. Errors are STALL_ERROR_USAGE.
 bool command_duration(const char *what, const char *text, int64_t *duration_ns, GError **error);
 
 // Reads a whole number from `least` to `most`, likewise.
@@ -35,6 +35,13 @@ bool command_number(const char *what, const char *text, int64_t least, int64_t m
 // Finds `text` among the NULL-terminated `names`, likewise.
 bool command_choice(const char *what, const char *text, const char *const *names, int *index,
                     GError **error);
+
+// A row for a command's GOptionEntry table, and the reader of its `text`, which may be NULL.
+// clang-format off
+#define FORMAT_OPTION_ENTRY(text) \
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &(text), "text (the default) or json", "FORMAT"}
+// clang-format on
+bool command_format(const char *text, bool *as_json, GError **error);
 
 // Prints "stallscope: " and a line to stderr, with control bytes made visible.
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

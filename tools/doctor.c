@@ -15,16 +15,16 @@ static json_t *checks_json(const GArray *checks)
     for (guint i = 0; i < checks->len; i++) {
         const struct check *check = &g_array_index(checks, struct check, i);
         json_array_append_new(list, json_pack("{s:s, s:s, s:o, s:o}", "name", check->name,
-                                              "outcome", outcome_names[check->outcome], "summary",
-                                              value_text(check->summary), "remedy",
+                                              "outcome", check_outcome_names[check->outcome],
+                                              "summary", value_text(check->summary), "remedy",
                                               value_text(check->remedy)));
     }
     return list;
 }
 
-static enum outcome worst_of(const GArray *checks)
+static enum check_outcome worst_of(const GArray *checks)
 {
-    enum outcome worst = OUTCOME_WORKS;
+    enum check_outcome worst = CHECK_WORKS;
     for (guint i = 0; checks && i < checks->len; i++)
         worst = MAX(worst, g_array_index(checks, struct check, i).outcome);
     return worst;
@@ -48,13 +48,13 @@ static void print_checks(struct text *text, const json_t *list)
 static void print_text(const json_t *result)
 {
     static const char *const verdicts[] = {
-        [OUTCOME_WORKS] = "stallscope can record everything here.",
-        [OUTCOME_LIMITED] = "stallscope can record here, with the limits below.",
-        [OUTCOME_BLOCKED] = "stallscope cannot record until what is blocked below is put right.",
+        [CHECK_WORKS] = "stallscope can record everything here.",
+        [CHECK_LIMITED] = "stallscope can record here, with the limits below.",
+        [CHECK_BLOCKED] = "stallscope cannot record until what is blocked below is put right.",
     };
     struct text text = text_for(stdout);
     text_paragraph(&text, STYLE_STRONG, "", "%s",
-                   verdicts[names_find(outcome_names, member_text(result, "outcome"))]);
+                   verdicts[names_find(check_outcome_names, member_text(result, "outcome"))]);
     text_heading(&text, "This machine, as user %" PRId64, member_integer(result, "uid"));
     print_checks(&text, json_object_get(result, "machine"));
     if (member_integer(result, "pid") == NONE)
@@ -65,21 +65,18 @@ static void print_text(const json_t *result)
 
 static int run(int argc, char **argv, GError **error)
 {
-    enum { FORMAT_TEXT, FORMAT_JSON };
-    static const char *const formats[] = {"text", "json", NULL};
     g_autofree char *pid_text = NULL;
     g_autofree char *format_text = NULL;
     const GOptionEntry entries[] = {
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &pid_text, "Examine this process too", "PID"},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_text, "text (the default) or json",
-         "FORMAT"},
+        FORMAT_OPTION_ENTRY(format_text),
         {0},
     };
     int64_t pid = NONE;
-    int format = FORMAT_TEXT;
+    bool as_json;
     if (!command_parse(&doctor_command, entries, &argc, &argv, error) ||
         (pid_text && !command_number("-p", pid_text, 1, INT_MAX, &pid, error)) ||
-        (format_text && !command_choice("--format", format_text, formats, &format, error)))
+        !command_format(format_text, &as_json, error))
         return EXIT_USAGE;
     if (argc > 1) {
         g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
@@ -91,12 +88,12 @@ static int run(int argc, char **argv, GError **error)
     if (pid_text && !process)
         return 1;
     g_autoptr(GArray) machine = checks_of_machine();
-    enum outcome worst = MAX(worst_of(machine), worst_of(process));
+    enum check_outcome worst = MAX(worst_of(machine), worst_of(process));
     g_autoptr(json_t) result =
-        json_pack("{s:s, s:o, s:o, s:o, s:o}", "outcome", outcome_names[worst], "uid",
+        json_pack("{s:s, s:o, s:o, s:o, s:o}", "outcome", check_outcome_names[worst], "uid",
                   value_integer(geteuid()), "pid", value_integer(pid), "machine",
                   checks_json(machine), "process", checks_json(process));
-    if (format == FORMAT_JSON)
+    if (as_json)
         value_print(result);
     else
         print_text(result);

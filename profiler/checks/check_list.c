@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-const char *const outcome_names[] = {"works", "limited", "blocked", NULL};
+const char *const check_outcome_names[] = {"works", "limited", "blocked", NULL};
 
 static void clear_check(void *data)
 {
@@ -26,12 +26,12 @@ void check_passed(GArray *checks, const char *name, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct check check = {name, OUTCOME_WORKS, g_strdup_vprintf(format, arguments)};
+    struct check check = {name, CHECK_WORKS, g_strdup_vprintf(format, arguments)};
     va_end(arguments);
     g_array_append_val(checks, check);
 }
 
-void check_failed(GArray *checks, const char *name, enum outcome outcome, const char *remedy,
+void check_failed(GArray *checks, const char *name, enum check_outcome outcome, const char *remedy,
                   const char *format, ...)
 {
     va_list arguments;
@@ -76,7 +76,7 @@ void check_quotas(GArray *checks, pid_t pid)
     struct cgroup_place place = {0};
     if (name && name[0] && !cgroup_locate("/proc", pid, name, &place)) {
         check_failed(
-            checks, "quotas", OUTCOME_LIMITED,
+            checks, "quotas", CHECK_LIMITED,
             "Mount /sys/fs/cgroup, or start the container with --cgroupns=host.",
             "The cgroup is not in view, so throttling would look like any wait for a CPU.");
         return;

@@ -7,7 +7,7 @@ GArray *check_list_new(void);
 
 void check_passed(GArray *checks, const char *name, const char *format, ...) G_GNUC_PRINTF(3, 4);
 // `remedy` is copied.
-void check_failed(GArray *checks, const char *name, enum outcome outcome, const char *remedy,
+void check_failed(GArray *checks, const char *name, enum check_outcome outcome, const char *remedy,
                   const char *format, ...) G_GNUC_PRINTF(5, 6);
 
 // How to get a capability, named without "CAP_": on a host or in a container, as root or not.

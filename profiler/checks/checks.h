@@ -6,16 +6,16 @@
 
 #include <sys/types.h>
 
-enum outcome {
-    OUTCOME_WORKS,
-    OUTCOME_LIMITED, // a recording would lack something
-    OUTCOME_BLOCKED, // there would be no recording
+enum check_outcome {
+    CHECK_WORKS,
+    CHECK_LIMITED, // a recording would lack something
+    CHECK_BLOCKED, // there would be no recording
 };
-extern const char *const outcome_names[];
+extern const char *const check_outcome_names[];
 
 struct check {
     const char *name;
-    enum outcome outcome;
+    enum check_outcome outcome;
     char *summary; // what works, or what is missing and what that costs
     char *remedy;  // NULL if it works
 };

@@ -13,9 +13,11 @@
 #include <unistd.h>
 
 #define KIB ((size_t)1024)
-// What the recorder asks for on each CPU at the default rate, and the least that it can do with.
+// About what the recorder asks for on each CPU at the default rate, and the least that it can do
+// with. On a large machine it asks for less, to keep within a total.
 #define WANTED_RING_BYTES (8192 * KIB)
 #define LEAST_RING_BYTES (128 * KIB)
+#define ALL_RINGS_BYTES (512 * KIB * KIB)
 
 // Opens an event on ourselves and counts during `action`, which may be NULL. Returns 0 or an errno.
 static int try_event(struct perf_event_attr attr, void (*action)(void), uint64_t *count)
@@ -29,11 +31,6 @@ static int try_event(struct perf_event_attr attr, void (*action)(void), uint64_t
         *count = 0;
     close(fd);
     return 0;
-}
-
-static bool is_refusal(int cause)
-{
-    return cause == EACCES || cause == EPERM;
 }
 
 static int64_t read_sysctl(const char *name, int64_t otherwise)
@@ -56,21 +53,24 @@ static bool check_samples(GArray *checks)
     int64_t paranoia = read_sysctl("perf_event_paranoid", 2);
     int64_t most_hz = read_sysctl("perf_event_max_sample_rate", INT64_MAX);
     g_autofree char *capability = remedy_for_capability("PERFMON");
-    if (is_refusal(cause) && paranoia > 2 && geteuid() != 0)
-        check_failed(checks, "samples", OUTCOME_BLOCKED,
-                     "Use sudo, or have the host run: sysctl kernel.perf_event_paranoid=2",
-                     "perf_event_open is refused, as kernel.perf_event_paranoid is %d.",
-                     (int)paranoia);
-    else if (is_refusal(cause))
+    // The kernel's own checks fail with EACCES, and a seccomp profile's with EPERM.
+    if (cause == EACCES && paranoia > 2)
         check_failed(
-            checks, "samples", OUTCOME_BLOCKED, capability,
+            checks, "samples", CHECK_BLOCKED,
+            geteuid() == 0
+                ? "Keep CAP_SYS_ADMIN, or have the host run: sysctl kernel.perf_event_paranoid=2"
+                : "Use sudo, or have the host run: sysctl kernel.perf_event_paranoid=2",
+            "perf_event_open is refused, as kernel.perf_event_paranoid is %d.", (int)paranoia);
+    else if (cause == EACCES || cause == EPERM)
+        check_failed(
+            checks, "samples", CHECK_BLOCKED, capability,
             "perf_event_open is refused, as a container's seccomp profile does by default.");
     else if (cause)
-        check_failed(checks, "samples", OUTCOME_BLOCKED,
+        check_failed(checks, "samples", CHECK_BLOCKED,
                      "Record on the host, under a kernel built with CONFIG_PERF_EVENTS.",
                      "perf_event_open fails: %s.", g_strerror(cause));
     else if (most_hz < 1000)
-        check_failed(checks, "samples", OUTCOME_LIMITED,
+        check_failed(checks, "samples", CHECK_LIMITED,
                      "Have the host run: sysctl kernel.perf_event_max_sample_rate=100000",
                      "The kernel allows only %d samples a second.", (int)most_hz);
     else
@@ -81,7 +81,10 @@ static bool check_samples(GArray *checks)
 static void check_rings(GArray *checks)
 {
     g_autoptr(GArray) cpus = perf_online_cpus();
-    size_t bytes = WANTED_RING_BYTES;
+    size_t wanted_bytes = WANTED_RING_BYTES;
+    while (wanted_bytes > LEAST_RING_BYTES && wanted_bytes * cpus->len > ALL_RINGS_BYTES)
+        wanted_bytes /= 2;
+    size_t bytes = wanted_bytes;
     for (; bytes >= LEAST_RING_BYTES; bytes /= 2) {
         g_autoptr(GPtrArray) rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
         struct ring *ring;
@@ -94,16 +97,16 @@ static void check_rings(GArray *checks)
     g_autofree char *remedy = g_strdup_printf(
         "Raise the limit on locked memory with 'ulimit -l %zu' (in systemd, LimitMEMLOCK=; in "
         "Docker, --ulimit memlock=-1), or run with CAP_IPC_LOCK.",
-        cpus->len * (WANTED_RING_BYTES / KIB));
-    if (bytes == WANTED_RING_BYTES)
+        cpus->len * (wanted_bytes / KIB));
+    if (bytes == wanted_bytes)
         check_passed(checks, "rings", "The kernel's buffers can have their full size.");
     else if (bytes >= LEAST_RING_BYTES)
-        check_failed(checks, "rings", OUTCOME_LIMITED, remedy,
+        check_failed(checks, "rings", CHECK_LIMITED, remedy,
                      "The kernel's buffers are held to %zu KiB for each CPU, so a burst may lose "
                      "samples.",
                      bytes / KIB);
     else
-        check_failed(checks, "rings", OUTCOME_BLOCKED, remedy,
+        check_failed(checks, "rings", CHECK_BLOCKED, remedy,
                      "There is no locked memory for the kernel's buffers; other recorders may be "
                      "using it.");
 }
@@ -121,7 +124,7 @@ static void check_kernel_events(GArray *checks)
     if (try_event(clock, NULL, NULL) == 0)
         check_passed(checks, "kernel-time", "Time in the kernel can be sampled.");
     else
-        check_failed(checks, "kernel-time", OUTCOME_LIMITED, remedy,
+        check_failed(checks, "kernel-time", CHECK_LIMITED, remedy,
                      "Time in system calls and page faults cannot be sampled.");
 
     const struct perf_event_attr switches = {
@@ -130,7 +133,7 @@ static void check_kernel_events(GArray *checks)
     if (try_event(switches, sleep_briefly, &count) == 0 && count > 0)
         check_passed(checks, "switch-stacks", "Every sleep can have its stack.");
     else
-        check_failed(checks, "switch-stacks", OUTCOME_LIMITED, remedy,
+        check_failed(checks, "switch-stacks", CHECK_LIMITED, remedy,
                      "Sleeping stacks have to be polled, so short sleeps are only sampled.");
 }
 
@@ -156,7 +159,7 @@ static void check_kernel_names(GArray *checks)
     if (kernel_has_names())
         check_passed(checks, "kernel-names", "Kernel frames can be named, and page faults timed.");
     else
-        check_failed(checks, "kernel-names", OUTCOME_LIMITED, remedy,
+        check_failed(checks, "kernel-names", CHECK_LIMITED, remedy,
                      "/proc/kallsyms is hidden, so page faults cannot be told from other kernel "
                      "time.");
 }
@@ -184,9 +187,9 @@ static void check_wakeups(GArray *checks)
                            : "A woken thread's wait for a CPU cannot be seen";
     g_autofree char *remedy = remedy_for_tracefs();
     if (error->code == STALL_ERROR_PERMISSION)
-        check_failed(checks, "wake-ups", OUTCOME_LIMITED, remedy, "%s.", loss);
+        check_failed(checks, "wake-ups", CHECK_LIMITED, remedy, "%s.", loss);
     else
-        check_failed(checks, "wake-ups", OUTCOME_LIMITED,
+        check_failed(checks, "wake-ups", CHECK_LIMITED,
                      in_first_pid_namespace()
                          ? "Use a kernel built with CONFIG_EVENT_TRACING."
                          : "Start the container with --pid=host (in Kubernetes, hostPID: true), or "
@@ -234,10 +237,10 @@ static void check_probes(GArray *checks)
     if (try_probe(&error))
         check_passed(checks, "probes", "Pauses can be timed exactly.");
     else if (error->code == STALL_ERROR_PERMISSION)
-        check_failed(checks, "probes", OUTCOME_LIMITED, remedy, "%s.", loss);
+        check_failed(checks, "probes", CHECK_LIMITED, remedy, "%s.", loss);
     else
         check_failed(
-            checks, "probes", OUTCOME_LIMITED,
+            checks, "probes", CHECK_LIMITED,
             "Use a kernel built with CONFIG_UPROBE_EVENTS, or import the runtime's GC log.",
             "%s: %s.", loss, error->message);
 }
@@ -257,7 +260,7 @@ static void check_counters(GArray *checks)
     if (try_event(attr, compute_briefly, &cycles) == 0 && cycles > 0)
         check_passed(checks, "counters", "The processor's counters count.");
     else
-        check_failed(checks, "counters", OUTCOME_LIMITED,
+        check_failed(checks, "counters", CHECK_LIMITED,
                      "Use bare metal, or a virtual machine with its PMU switched on.",
                      "There are no hardware counters, so slow memory can be noticed but its "
                      "traffic not measured.");

@@ -33,10 +33,10 @@ static bool check_attach(GArray *checks, pid_t pid, pid_t tid)
     }
     g_autofree char *remedy = remedy_for_capability("PERFMON");
     if (is_another_users(pid) && geteuid() != 0)
-        check_failed(checks, "attach", OUTCOME_BLOCKED, "Use sudo, or record as its own user.",
+        check_failed(checks, "attach", CHECK_BLOCKED, "Use sudo, or record as its own user.",
                      "It is another user's, or has changed its user or capabilities.");
     else
-        check_failed(checks, "attach", OUTCOME_BLOCKED, remedy, "perf_event_open fails on it: %s.",
+        check_failed(checks, "attach", CHECK_BLOCKED, remedy, "perf_event_open fails on it: %s.",
                      g_strerror(cause));
     return false;
 }
@@ -54,12 +54,12 @@ static void check_descriptors(GArray *checks, guint threads)
         check_passed(checks, "descriptors", "There are enough for its %u thread%s.", threads,
                      threads == 1 ? "" : "s");
     else // the stacks at switches can be done without
-        check_failed(
-            checks, "descriptors",
-            needed - needed / EVENTS_PER_THREAD <= room ? OUTCOME_LIMITED : OUTCOME_BLOCKED, remedy,
-            "Its %u threads on %u CPUs take up to %" G_GUINT64_FORMAT
-            " descriptors, and there is room for %" G_GUINT64_FORMAT ".",
-            threads, cpus->len, needed, room);
+        check_failed(checks, "descriptors",
+                     needed - needed / EVENTS_PER_THREAD <= room ? CHECK_LIMITED : CHECK_BLOCKED,
+                     remedy,
+                     "Its %u threads on %u CPUs take up to %" G_GUINT64_FORMAT
+                     " descriptors, and there is room for %" G_GUINT64_FORMAT ".",
+                     threads, cpus->len, needed, room);
 }
 
 static void check_sleeps(GArray *checks, pid_t pid, pid_t tid)
@@ -67,7 +67,7 @@ static void check_sleeps(GArray *checks, pid_t pid, pid_t tid)
     struct registers registers;
     g_autofree char *remedy = remedy_for_capability("SYS_PTRACE");
     if (task_registers(pid, tid, &registers) == TASK_REFUSED)
-        check_failed(checks, "sleeps", OUTCOME_LIMITED, remedy,
+        check_failed(checks, "sleeps", CHECK_LIMITED, remedy,
                      "We may not trace it (see kernel.yama.ptrace_scope), so the stacks of its "
                      "sleeping threads cannot be polled.");
     else

@@ -33,29 +33,39 @@ static bool is_stripped(struct binary *binary)
            !(binary_function_at(binary, header.e_entry, &entry) && entry.name);
 }
 
+// The first file that could not be opened, or NULL. What is read of it from memory has no symbol
+// table.
+static const struct code *find_unreadable(const struct program *program)
+{
+    for (guint i = 0; i < program->codes->len; i++) {
+        const struct code *code = program->codes->pdata[i];
+        if (!code->binary || binary_fd(code->binary) < 0)
+            return code;
+    }
+    return NULL;
+}
+
 static void check_names(GArray *checks, const struct program *program)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", program->tid);
     g_autofree char *executable = g_file_read_link(link, NULL);
-    const struct code *unreadable = NULL, *stripped = NULL;
+    const struct code *unreadable = find_unreadable(program), *stripped = NULL;
     for (guint i = 0; i < program->codes->len; i++) {
         const struct code *code = program->codes->pdata[i];
-        if (!code->binary)
-            unreadable = unreadable ? unreadable : code;
-        else if (executable && g_str_has_prefix(executable, code->path) &&
-                 is_stripped(code->binary))
+        if (code->binary && executable && g_str_has_prefix(executable, code->path) &&
+            is_stripped(code->binary))
             stripped = code;
     }
     g_autofree char *remedy = remedy_for_capability("SYS_PTRACE");
     if (program->codes->len == 0)
-        check_failed(checks, "names", OUTCOME_LIMITED, remedy,
+        check_failed(checks, "names", CHECK_LIMITED, remedy,
                      "Its mappings cannot be read, so its code would have no names.");
     else if (unreadable)
-        check_failed(checks, "names", OUTCOME_LIMITED,
-                     "Use sudo, which can read a file that was deleted or replaced.",
-                     "%s cannot be read, so its code would have no names.", unreadable->path);
+        check_failed(checks, "names", CHECK_LIMITED,
+                     "Use sudo, which can read a file that is private, deleted or replaced.",
+                     "%s cannot be read, so its code may have no names.", unreadable->path);
     else if (stripped)
-        check_failed(checks, "names", OUTCOME_LIMITED,
+        check_failed(checks, "names", CHECK_LIMITED,
                      "Install its debug symbols under /usr/lib/debug, or set DEBUGINFOD_URLS.",
                      "%s is stripped, so its functions would be shown by address.", stripped->path);
     else
@@ -80,7 +90,7 @@ static void check_pauses(GArray *checks, const struct runtime *runtime,
         check_passed(checks, "runtime", "It runs %s, whose collections are sampled.",
                      runtime->name);
     else
-        check_failed(checks, "runtime", OUTCOME_LIMITED,
+        check_failed(checks, "runtime", CHECK_LIMITED,
                      runtime->unknown ? runtime->unknown : "Install the runtime's debug symbols.",
                      "It runs %s, and has nothing to probe for its pauses.", runtime->name);
 }
@@ -97,7 +107,7 @@ static void check_jit_names(GArray *checks, pid_t pid, pid_t tid, const struct r
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
     if (!map_file_read(file, &(struct map_text){text}, &error))
-        check_failed(checks, "jit-names", OUTCOME_LIMITED,
+        check_failed(checks, "jit-names", CHECK_LIMITED,
                      "Remove that file, and restart the process.", "%s cannot be used: %s.",
                      map_file_path(file), error->message);
     else if (text->len > 0)
@@ -105,7 +115,7 @@ static void check_jit_names(GArray *checks, pid_t pid, pid_t tid, const struct r
     else if (runtime->protocol != PROTOCOL_NONE)
         check_passed(checks, "jit-names", "record will ask it for the names of its JIT code.");
     else
-        check_failed(checks, "jit-names", OUTCOME_LIMITED, advice->text, "It has written no %s.",
+        check_failed(checks, "jit-names", CHECK_LIMITED, advice->text, "It has written no %s.",
                      map_file_path(file));
     map_file_free(file);
 }
@@ -127,7 +137,7 @@ static void check_runtime(GArray *checks, pid_t pid, const struct program *progr
             return;
         }
     }
-    if (program->codes->len > 0)
+    if (program->codes->len > 0 && !find_unreadable(program))
         check_passed(checks, "runtime",
                      "It is native code. If a function of it stops the world, name that with "
                      "--pause.");

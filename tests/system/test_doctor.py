@@ -105,6 +105,19 @@ def test_no_perf_events(cause, remedy):
 
 
 @ROOT
+@pytest.mark.parametrize("user", [[], NOBODY], ids=["root", "ordinary"])
+@pytest.mark.parametrize("cause, blamed", [(errno.EACCES, "perf_event_paranoid is 3"),
+                                           (errno.EPERM, "seccomp")])
+def test_a_refusal_is_blamed_on_what_made_it(user, cause, blamed):
+    Path("level").write_text("3\n")
+    pretend = 'mount --bind level /proc/sys/kernel/perf_event_paranoid && exec "$@"'
+    check = doctor(prefix=["unshare", "--mount", "sh", "-c", pretend, "sh", *user,
+                           build_c("no_perf.c"), cause])["samples"]
+    assert blamed in check["summary"]
+    assert ("sudo" in check["remedy"]) <= bool(user)
+
+
+@ROOT
 def test_a_cgroup_out_of_view():
     if not os.path.ismount("/sys/fs/cgroup"):
         pytest.skip("no cgroups are mounted in the usual place")
@@ -148,6 +161,16 @@ def test_a_deleted_program(idler):
     target = idler(program=program)
     program.unlink()
     assert doctor("-p", target.pid)["names"]["outcome"] == "works"
+
+
+@ROOT
+def test_an_unreadable_program_is_not_called_native(idler):
+    program = Path(shutil.copy(build_c("off_cpu.c"), "secret")).resolve()
+    target = idler(program=program, **ORDINARY_USER)
+    program.chmod(0)
+    checks = doctor("-p", target.pid, **ORDINARY_USER)
+    assert_gap(checks["names"], "limited", "sudo")
+    assert "runtime" not in checks
 
 
 def test_a_runtime_is_recognised(spawn):
