@@ -152,10 +152,8 @@ json_t *sections_json(const struct recording *recording, const struct analysis_o
 void sections_print(struct text *text, const json_t *document, const char *only)
 {
     g_auto(GStrv) names = only ? g_strsplit(only, ",", -1) : NULL;
-    const json_t *recording = json_object_get(document, "recording");
-    text->origin_ns = member_integer(recording, "origin_ns");
-    verdict_print(text, recording, json_object_get(document, "findings"),
-                  json_object_get(document, "phases"));
+    text->origin_ns = member_integer(json_object_get(document, "recording"), "origin_ns");
+    verdict_print(text, document);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         const struct section *section = sections[i];
         if (names && !g_strv_contains((const char *const *)names, section->name))

@@ -20,8 +20,7 @@ struct section {
     // A new reference, which may be json_null(). Lists are cut with analysis_top.
     json_t *(*build)(struct analysis *analysis);
     // `value` is the section's own JSON, and is not null. Prints nothing if there is nothing to
-    // say.
-    // NULL if the section has no text of its own.
+    // say. NULL if the section has no text of its own.
     void (*print)(struct text *text, const json_t *value);
     bool on_request; // it is built only if it is asked for by name
 };

@@ -134,11 +134,40 @@ def test_a_change_of_behaviour_is_on_the_first_screen(page):
     scene = scenes.Scene(4 * S, ["main"])
     scene.run(0, 0, 2 * S, "main;parse")
     scene.run(0, 2 * S, 4 * S, "main;remap")
+    latency = scene.insert("series", name="canary.latency", kind="gauge", unit="ns", scale=1)
+    for time_ns in range(0, 4 * S + 1, 100 * MS):
+        scene.insert("reading", series_id=latency, time_ns=scenes.START_NS + time_ns, value=100)
     page.open(scene.save("a.db"))
+    text = " ".join(stallscope("analyze", "a.db").stdout.partition("Utilization")[0].split())
+    assert "remap" in text and "Memory was not slow." in text
     change = page.one("#findings .change", "remap")
-    assert change.rect["y"] < 500
+    assert change.rect["y"] < 500 and "Memory was not slow." in page.text("#findings")
     change.find_element("tag name", "button").click()
     assert page.text("#selection") == "Selected: 2.000 s to 4.000 s (2 s)"
+
+
+def test_a_flight_recording_says_what_it_kept(page):
+    scene, at = scenes.steady(), scenes.START_NS
+    scene.insert("expiry", start_ns=at, end_ns=at + 1500 * MS)
+    for table in "sample", "switch":
+        scene.db.execute(f"DELETE FROM {table} WHERE time_ns < ?", [at + 1500 * MS])
+    scene.insert("note", time_ns=at + 1600 * MS, kind="info", text="The trigger held.")
+    page.open(scene.save("a.db"))
+    assert "Detail is kept for 500 ms (1.500 s to 2.000 s)" in page.text("#findings")
+    assert "The trigger held." in page.text("#findings")
+    page.open("a.db", "--to", "1s")
+    assert "has expired" in page.text("#findings") and page.all(".finding") == []
+
+
+def test_a_narrow_screen_scrolls_tables_instead_of_crushing_them(page):
+    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+        "width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    try:
+        page.open(scenes.pausing().save("a.db"))
+        assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 390
+        assert max(row.rect["height"] for row in page.all("#worst tr, #tables tr")) < 150
+    finally:
+        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_a_convoy_leads_to_its_holder_and_its_waiters(page):
@@ -156,7 +185,7 @@ def test_counters_episodes_and_the_knee(page):
     from selenium.webdriver import ActionChains
 
     Path("load.csv").write_text("load,cpu\n" + "".join(
-        f"{load},{5 * load + (load > 150) * 700}\n" for load in range(10, 201, 10)))
+        f"{load},{5 * load - 40 + (load > 150) * 700}\n" for load in range(10, 201, 10)))
     page.open(scenes.slow_memory().save("a.db"), "load.csv")
 
     def read_at_the_middle(label):
@@ -174,6 +203,10 @@ def test_counters_episodes_and_the_knee(page):
     assert len(points) == 20
     assert [point.rect["x"] + 3 for point in points[14:16]] == pytest.approx(
         [band["x"], band["x"] + band["width"]], abs=1)
+    # The trend would begin below 0, and must still pass through the points under the knee.
+    x0, y0, x1, y1 = map(float, re.findall(r"[\d.]+", page.one("#load .line").get_attribute("d")))
+    x, y = (float(points[2].get_attribute(name)) for name in ("cx", "cy"))
+    assert y0 + (x - x0) / (x1 - x0) * (y1 - y0) == pytest.approx(y, abs=0.5)
 
 
 def test_a_profile_without_a_clock_has_a_flame_graph(page):
@@ -258,7 +291,8 @@ def test_several_recordings_and_ones_with_little_in_them(page):
     assert "calm.db: effective (sampled)" in page.text("#curves .legend")
     for name, has_curves, has_flames in ("calm", 1, 1), ("samples", 0, 1), ("empty", 0, 0):
         page.one("#recordings button", name).click()
-        assert page.text(".finding h3") == "Nothing found."
+        assert page.text(".finding h3") == (
+            "Nothing could be examined." if name == "empty" else "Nothing found.")
         assert "Not examined: pauses" in page.text("#findings")
         assert page.one("#utilization").is_displayed() == has_curves
         assert page.one("#flames").is_displayed() == has_flames

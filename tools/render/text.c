@@ -56,7 +56,7 @@ static const char *line_end(const char *line, int room)
     if (!*end)
         return end;
     for (const char *space = end; space > line; space--) {
-        // A figure stays with its unit.
+        // A figure stays with its unit, which is a word of one or two letters.
         bool before_unit = g_ascii_isdigit(space[-1]) && strcspn(space + 1, " ,.;)") <= 2;
         if (*space == ' ' && !before_unit)
             return space;
@@ -69,6 +69,7 @@ static void put_wrapped(struct text *text, enum style style, const char *lead, c
 {
     g_autofree char *safe_lead = terminal_text(lead);
     int lead_width = (int)g_utf8_strlen(safe_lead, -1);
+    // A lead that leaves too little room gets a line of its own.
     if (lead_width > text->width - NARROWEST / 2) {
         const char *end = fitting_end(safe_lead, text->cuts ? text->width : INT_MAX);
         put_line(text, "", STYLE_PLAIN, safe_lead, end - safe_lead, "");

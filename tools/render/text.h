@@ -20,6 +20,7 @@ struct text {
     bool all_windows;  // the user chose the windows of the curves, so none may be left out
 };
 
+// For `out`, by what it is and by COLUMNS, NO_COLOR and TERM. Lists are shown whole.
 struct text text_for(FILE *out);
 
 // An empty line, unless nothing has been printed yet.

@@ -1,4 +1,4 @@
-// The first screen, drawn from the sections `recording`, `findings` and `phases`.
+// The first screen, drawn from the sections `recording`, `findings`, `phases` and `memory`.
 #include "tools/render/verdict.h"
 
 #include "tools/render/values.h"
@@ -138,9 +138,10 @@ static void print_scope(struct text *text, const json_t *recording, bool found_n
 }
 
 // A change of behaviour is no finding, since it may be the program's job, but may be what the user
-// came for.
-static void print_changes(struct text *text, const json_t *phases)
+// came for. With no finding to fill the screen, the first is told in full.
+static void print_changes(struct text *text, const json_t *document, bool found_nothing)
 {
+    const json_t *phases = json_object_get(document, "phases");
     size_t count = json_array_size(phases), shown = MIN(count, CHANGES_SHOWN + 1);
     if (count < 2)
         return;
@@ -156,11 +157,33 @@ static void print_changes(struct text *text, const json_t *phases)
     text_gap(text);
     text_paragraph(text, STYLE_PLAIN, "", "Its behaviour changed at %s%s: see Phases below.",
                    times->str, shown < count ? " and later" : "");
+    if (!found_nothing)
+        return;
+    const json_t *first = json_array_get(phases, 1);
+    g_autofree char *lead = g_strdup_printf(
+        "At %s: ", words_instant(member_integer(first, "start_ns"), text->origin_ns).text);
+    text_paragraph(text, STYLE_PLAIN, lead, "%s", member_text(first, "summary"));
+    if (g_strcmp0(member_text(json_object_get(document, "memory"), "verdict"), "quiet") == 0)
+        text_paragraph(text, STYLE_PLAIN, "", "Memory was not slow.");
 }
 
-void verdict_print(struct text *text, const json_t *recording, const json_t *findings,
-                   const json_t *phases)
+static void print_warnings(struct text *text, const json_t *warnings)
 {
+    size_t count = json_array_size(warnings), shown = text_rows(text, warnings);
+    if (count > 0)
+        text_gap(text);
+    for (size_t i = 0; i < shown; i++)
+        text_paragraph(text, STYLE_ALERT, "Warning: ", "%s",
+                       json_string_value(json_array_get(warnings, i)));
+    if (shown < count)
+        text_paragraph(text, STYLE_PLAIN, "", "--only recording shows %zu more.", count - shown);
+}
+
+void verdict_print(struct text *text, const json_t *document)
+{
+    const json_t *recording = json_object_get(document, "recording");
+    const json_t *findings = json_object_get(document, "findings");
+    bool found_nothing = findings && json_array_size(findings) == 0;
     print_title(text, recording);
     print_detail(text, recording);
     for (size_t i = 0; i < json_array_size(findings); i++)
@@ -171,17 +194,8 @@ void verdict_print(struct text *text, const json_t *recording, const json_t *fin
     bool expired = json_is_array(detail) && json_array_size(detail) == 0 &&
                    member_integer(recording, "end_ns") > member_integer(recording, "start_ns");
     if (findings && !expired)
-        print_scope(text, recording, json_array_size(findings) == 0);
-    print_changes(text, phases);
+        print_scope(text, recording, found_nothing);
+    print_changes(text, document, found_nothing);
     print_events(text, recording);
-
-    const json_t *warnings = json_object_get(recording, "warnings");
-    if (json_array_size(warnings) > 0)
-        text_gap(text);
-    for (size_t i = 0; i < text_rows(text, warnings); i++)
-        text_paragraph(text, STYLE_ALERT, "Warning: ", "%s",
-                       json_string_value(json_array_get(warnings, i)));
-    if (json_array_size(warnings) > text_rows(text, warnings))
-        text_paragraph(text, STYLE_PLAIN, "", "--only recording shows %zu more.",
-                       json_array_size(warnings) - text_rows(text, warnings));
+    print_warnings(text, json_object_get(recording, "warnings"));
 }

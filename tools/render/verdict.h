@@ -3,10 +3,9 @@
 
 #include "tools/render/text.h"
 
-// The title, the findings, when behaviour changed, and the warnings. The arguments are the JSON of
-// the sections of those names; the last two may be NULL.
-void verdict_print(struct text *text, const json_t *recording, const json_t *findings,
-                   const json_t *phases);
+// The title, the findings, when behaviour changed, and the warnings. `document` has the section
+// `recording`, and may have any others.
+void verdict_print(struct text *text, const json_t *document);
 
 // Whether one of `recording.notes` tells of an event, such as a trigger's hit, and so is shown
 // there.

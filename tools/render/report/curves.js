@@ -57,8 +57,9 @@ const curves = (() => {
         const y = d3.scale.linear();
         const svg = addSvg(parent, width, HEIGHT)
             .attr({class: "pointer", role: "img", "aria-label": "MMU curves; the table has their figures"});
-        const decades = x.ticks().filter(tick => /^10*$/.test(String(Math.round(tick))));
-        addAxes(svg, "Window size", d3.svg.axis().scale(x).tickValues(decades).tickFormat(words.duration),
+        const roomy = width / Math.log10(most / x.domain()[0]) > 240;
+        const ticks = x.ticks().filter(tick => (roomy ? /^[125]0*$/ : /^10*$/).test(String(Math.round(tick))));
+        addAxes(svg, "Window size", d3.svg.axis().scale(x).tickValues(ticks).tickFormat(words.duration),
             d3.svg.axis().scale(y).ticks(5).tickFormat(words.percent));
         const band = svg.append("rect").attr({class: "band", y: y(1), height: y(0) - y(1), width: 0});
         mark = window_ns => band.attr({x: x(window_ns) - 7, width: 14});
@@ -113,7 +114,7 @@ const curves = (() => {
             {title: "At", number: true, fill: (cell, worst) => addShowButton(cell, place(worst))},
             {title: "Left to the program", number: true, text: worst => words.percent(worst.utilization)},
             {title: "Lost to", fill: fillKinds},
-            {title: "In", fill: fillSymbols},
+            {title: "In", wide: true, fill: fillSymbols},
         ], windows);
     }
 

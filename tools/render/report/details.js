@@ -8,7 +8,7 @@ const details = (() => {
     const timeColumn = (title, key) => ({title, number: true, text: row => words.duration(row[key])});
     const lengthColumn = {title: "Length", number: true, text: row => words.duration(length(row))};
     const symbolColumn = title => ({title, fill: (cell, row) => cell.append("code").text(row.symbol)});
-    const stackColumn = title => ({title, fill: (cell, row) => addStack(cell, row.stack)});
+    const stackColumn = title => ({title, wide: true, fill: (cell, row) => addStack(cell, row.stack)});
     const atColumn = more => ({
         title: "At",
         number: true,
@@ -26,6 +26,7 @@ const details = (() => {
             pause.cause,
             pause.scope === "thread" && `thread ${pause.tid} only`,
             late && `waited for thread ${late.tid}${late.state ? `, ${late.state}` : ""}${late.stack ? " in" : ""}`,
+            !late && pause.stack && "begun in",
         ].filter(Boolean).join("; ") + " ");
         addStack(cell, (late || pause).stack, 4);
     }
@@ -36,20 +37,20 @@ const details = (() => {
               `${words.duration(pauses.p50_ns)}, p99 ${words.duration(pauses.p99_ns)}, longest ` +
               `${words.duration(pauses.max_ns)} (${pauses.evidence}).`);
         const place = ({straggler}) => ({kind: "pause", stack: straggler && straggler.stack, title: "The late thread"});
-        addRows(parent, [atColumn(place), lengthColumn, timeColumn("Sync", "sync_ns"), {title: "Why", fill: fillCause}],
-            pauses.list);
+        addRows(parent, [atColumn(place), lengthColumn, timeColumn("Sync", "sync_ns"),
+            {title: "Why", wide: true, fill: fillCause}], pauses.list);
         addRows(parent, [timeColumn("Self", "self_ns"), timeColumn("Total", "total_ns"),
             symbolColumn("Where the pauses' time went")], pauses.symbols.filter(symbol => symbol.self_ns > 0));
     }
 
     function drawConvoys(parent, convoys) {
         for (const convoy of convoys) {
-            parent.append("p").text(`The lock ${[convoy.symbol, convoy.address].filter(Boolean).join(" at ")} ` +
-                `(${convoy.kind}) wasted ${words.duration(convoy.wasted_ns)} in ` +
-                `${words.count(convoy.episode_count, "episode")}.`);
+            const lock = [convoy.symbol, convoy.address].filter(Boolean).join(" at ") || "of unknown address";
+            const held = convoy.holder_evidence === "likely" ? "Probably held in" : "Held in";
+            parent.append("p").text(`The lock ${lock} (${convoy.kind}) wasted ` +
+                `${words.duration(convoy.wasted_ns)} in ${words.count(convoy.episode_count, "episode")}.`);
             addRows(parent, [timeColumn("Time", "ns"), stackColumn("Waiting in")], convoy.waiters.slice(0, 5));
-            addRows(parent, [timeColumn("Time", "ns"), stackColumn(`Held by (${convoy.holder_evidence})`)],
-                convoy.holders.slice(0, 5));
+            addRows(parent, [timeColumn("Time", "ns"), stackColumn(held)], convoy.holders.slice(0, 5));
         }
     }
 
@@ -65,25 +66,26 @@ const details = (() => {
             timeColumn("Over all threads", "total_ns"),
             timeColumn("Longest", "longest_ns"),
             {title: "Evidence", text: stall => stall.evidence},
-            {title: "In", fill: fillSites},
+            {title: "In", wide: true, fill: fillSites},
         ], stalls);
     }
 
     function drawMemory(parent, memory) {
         parent.append("p").text([
-            `Verdict: ${memory.verdict} (source: ${memory.source}).`,
+            words.memory(memory.verdict),
             memory.why_unknown,
             memory.latency_ns !== null && `A load from memory typically took ${words.duration(memory.latency_ns)}.`,
             memory.bytes_per_s !== null && `Traffic was ${words.measure(memory.bytes_per_s, "bytes/s")}.`,
         ].filter(Boolean).join(" "));
         addRows(parent, [atColumn(() => ({})), lengthColumn, {title: "Verdict", text: episode => episode.verdict},
             {title: "Latency", number: true, text: ({latency_ratio: ratio}) => ratio && `×${ratio.toFixed(2)}`},
-            {title: "Evidence", text: episode => [episode.evidence, ...episode.hints].join(" ")},
+            {title: "Evidence", wide: true, text: episode => [episode.evidence, ...episode.hints].join(" ")},
         ], memory.episodes);
     }
 
     function drawPhases(parent, phases) {
-        addTable(parent, [atColumn(() => ({})), lengthColumn, {title: "What moved", text: one => one.summary}], phases);
+        addTable(parent, [atColumn(() => ({})), lengthColumn,
+            {title: "What moved", wide: true, text: phase => phase.summary}], phases);
     }
 
     function drawHot(parent, hot) {

@@ -65,7 +65,7 @@ const evidence = (() => {
             const parent = emptied("#limits");
             addList(parent, "Warnings", recording.warnings);
             addList(parent, "Not examined", d3.nest().key(gap => gap.why || "").entries(recording.unexamined)
-                .map(({key, values}) => `${values.map(gap => gap.what).join(", ")}. ${key}`));
+                .map(({key, values}) => `${values.map(gap => gap.what).join(", ")}${key ? ": " + key : "."}`));
             drawSources(parent, page.now);
             addList(parent, "The recording", facts(recording));
             drawProcesses(parent, recording);

@@ -18,8 +18,12 @@ const knee = (() => {
             class: "band", x: x(found.load_low), width: x(found.load_high) - x(found.load_low),
             y: y.range()[1], height: y.range()[0] - y.range()[1],
         });
-        const fitted = load => [x(load), y(Math.max(0, found.cpu_at_zero + found.cpu_per_load * load))];
-        svg.append("path").attr({class: "line", "stroke-dasharray": "5 4", d: d3.svg.line()(x.domain().map(fitted))});
+        // The line is drawn as far as it lies inside the chart.
+        const {cpu_at_zero: atZero, cpu_per_load: slope} = found;
+        const ends = slope === 0 ? x.domain()
+            : y.domain().map(cpu => Math.min(Math.max((cpu - atZero) / slope, 0), x.domain()[1]));
+        const trend = ends.map(load => [x(load), y(atZero + slope * load)]);
+        svg.append("path").attr({class: "line", "stroke-dasharray": "5 4", d: d3.svg.line()(trend)});
         svg.append("g").style("color", "var(--line-1)").selectAll("circle").data(points).enter().append("circle")
             .attr({class: "symbol", r: 3, cx: point => x(point.load), cy: point => y(point.cpu)});
     }

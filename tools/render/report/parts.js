@@ -38,7 +38,8 @@ function addChoices(parent, items, chosen, label, choose) {
     press(chosen);
 }
 
-// A column is {title, number, text(row)} or {title, number, fill(cell, row)}.
+// A column is {title, number, wide, text(row)}, or has fill(cell, row) in place of text. A wide one
+// holds names or sentences: on a narrow screen, the table scrolls rather than squeeze it.
 function addTable(parent, columns, rows) {
     const table = parent.append("div").attr("class", "scrolls").append("table");
     const head = table.append("thead").append("tr");
@@ -48,7 +49,7 @@ function addTable(parent, columns, rows) {
     for (const row of rows) {
         const line = body.append("tr");
         for (const column of columns) {
-            const cell = line.append("td").classed("number", Boolean(column.number));
+            const cell = line.append("td").classed({number: Boolean(column.number), wide: Boolean(column.wide)});
             if (column.fill)
                 column.fill(cell, row);
             else

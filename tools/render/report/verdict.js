@@ -4,10 +4,21 @@
 "use strict";
 
 const verdict = (() => {
+    // How many of each the first screen shows.
     const WARNINGS = 3;
     const CHANGES = 2;
+    const EVENTS = 3;
+    const KEPT_RANGES = 4;
 
-    function drawTitle({name, subject, pid, runtime, start_ns, end_ns, origin_ns, processors, host, wall_ns}) {
+    // A link to the rest of a list of which only the first are shown.
+    function addMore(parent, count, noun, section) {
+        if (count > 0)
+            parent.append("p").append("a").attr("href", section)
+                .text(`${words.count(count, "more " + noun)}, under ${d3.select(section).select("h2").text()}`);
+    }
+
+    function drawTitle({name, subject, pid, pid_count, runtime, start_ns, end_ns, origin_ns, processors, host,
+        wall_ns}) {
         const title = name || subject || page.now.label;
         document.title = `${title}: stallscope report`;
         const about = pid !== null ? ` (pid ${pid}, ${runtime})` : runtime !== "native" ? ` (${runtime})` : "";
@@ -17,9 +28,26 @@ const verdict = (() => {
             start_ns !== null && words.duration(end_ns - start_ns) +
                 (start_ns === origin_ns ? "" : ` from ${instant(start_ns)}`),
             processors !== null && words.count(processors, "processor"),
+            pid_count > 1 && `one of ${pid_count} processes`,
             host,
             wall_ns !== null && new Date(wall_ns / 1e6).toISOString().replace("T", " ").replace(/\..*/, " UTC"),
         ].filter(Boolean).join(" · "));
+    }
+
+    const hasExpired = ({detail, start_ns, end_ns}) => detail !== null && !detail.length && end_ns > start_ns;
+
+    // A flight recording's findings are only of the time whose detail it kept.
+    function drawKept(parent, {detail, start_ns, end_ns}) {
+        const kept_ns = d3.sum(detail || [], range => range.end_ns - range.start_ns);
+        if (detail === null || kept_ns >= end_ns - start_ns)
+            return;
+        const ranges = detail.slice(-KEPT_RANGES)
+            .map(range => `${instant(range.start_ns)} to ${instant(range.end_ns)}`);
+        if (detail.length > KEPT_RANGES)
+            ranges.push(`and ${detail.length - KEPT_RANGES} earlier`);
+        parent.append("p").text(!detail.length ? "The detail of this range has expired; only its summaries are left."
+            : `Detail is kept for ${words.duration(kept_ns)} (${ranges.join(", ")}); of the rest, only summaries ` +
+              "are left.");
     }
 
     function drawFinding(parent, finding, index) {
@@ -40,23 +68,42 @@ const verdict = (() => {
     }
 
     // A change of behaviour need not be a fault, but it is often what the reader came to look for.
-    function drawChanges(parent, changes) {
+    function drawChanges(parent, {phases, memory}) {
+        const changes = (phases || []).slice(1);
         for (const phase of changes.slice(0, CHANGES)) {
             const line = parent.append("p").attr("class", "change");
             line.append("strong").text("A change at ");
             addShowButton(line, phase);
             line.append("span").text(` ${phase.summary}`);
         }
-        if (changes.length > CHANGES)
-            parent.append("p").append("a").attr("href", "#details")
-                .text(`${words.count(changes.length - CHANGES, "more change")}, under Details`);
+        addMore(parent, changes.length - CHANGES, "change", "#details");
+        if (changes.length && memory && memory.verdict === "quiet")
+            parent.append("p").text(words.memory(memory.verdict));
+    }
+
+    // Such as a trigger's hits.
+    function drawEvents(parent, notes) {
+        const events = notes.filter(note => note.kind === "info" && note.time_ns !== null);
+        for (const event of events.slice(0, EVENTS))
+            parent.append("p").text(event.text);
+        addMore(parent, events.length - EVENTS, "event", "#evidence");
+    }
+
+    function drawWarnings(parent, warnings) {
+        for (const warning of warnings.slice(0, WARNINGS)) {
+            const line = parent.append("p").attr("class", "warning");
+            line.append("strong").text("Warning: ");
+            line.append("span").text(warning);
+        }
+        addMore(parent, warnings.length - WARNINGS, "warning", "#evidence");
     }
 
     function drawScope(parent, {examined, unexamined}, found) {
         if (!found) {
             parent = parent.append("article").attr("class", `finding ${unexamined.length ? "unknown" : "none"}`);
-            parent.append("h3").text("Nothing found.");
-            parent.append("p").text(`Examined: ${examined.join(", ") || "nothing"}.`);
+            parent.append("h3").text(examined.length ? "Nothing found." : "Nothing could be examined.");
+            if (examined.length)
+                parent.append("p").text(`Examined: ${examined.join(", ")}.`);
         }
         if (unexamined.length)
             parent.append("p").text(`Not examined: ${unexamined.map(gap => gap.what).join(", ")}. `)
@@ -67,17 +114,16 @@ const verdict = (() => {
         any: () => true,
 
         draw() {
-            const {recording, findings, phases} = page.now;
+            const {recording, findings} = page.now;
             drawTitle(recording);
             const parent = emptied("#findings");
+            drawKept(parent, recording);
             findings.forEach((finding, index) => drawFinding(parent, finding, index));
-            drawScope(parent, recording, findings.length > 0);
-            drawChanges(parent, (phases || []).slice(1));
-            for (const warning of recording.warnings.slice(0, WARNINGS)) {
-                const line = parent.append("p").attr("class", "warning");
-                line.append("strong").text("Warning: ");
-                line.append("span").text(warning);
-            }
+            if (!hasExpired(recording))
+                drawScope(parent, recording, findings.length > 0);
+            drawChanges(parent, page.now);
+            drawEvents(parent, recording.notes);
+            drawWarnings(parent, recording.warnings);
         },
     };
 })();

@@ -52,10 +52,21 @@ const words = {
             "sweep": "seeking free memory",
             "local-gc": "its own collection",
             "background": "the collector's workers",
-            "spin": "for a lock",
-            "lock": "asleep on one",
+            "spin": "spinning for a lock",
+            "lock": "asleep on a lock",
         }[name];
         return meaning ? `${name} (${meaning})` : name;
+    },
+
+    // Of one of the section memory's verdicts.
+    memory(verdict) {
+        return {
+            quiet: "Memory was not slow.",
+            slow: "Memory was slow at times.",
+            self: "Memory was slow at times, through the program's own traffic.",
+            neighbour: "Memory was slow at times, through others' traffic.",
+            both: "Memory was slow at times, through both the program's traffic and others'.",
+        }[verdict] || "Whether memory was slow is unknown.";
     },
 
     count(number, noun) {
