@@ -4,12 +4,17 @@
 #include "tools/input.h"
 #include "tools/label.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/render/pictures.h"
 #include "tools/render/plot/plots.h"
 #include "tools/sections.h"
 
 #define SHORTEST_WINDOW_NS NS_PER_US
 #define SHEET_GAP 14
+
+// A few entries for each point of the page's width.
+static const struct sketch_limits pauses_limits = {.peaks = 2400};
+static const struct sketch_limits timeline_limits = {.strips = 40, .pieces = 8000, .peaks = 1200};
 
 static const struct plot *const plots[] = {&mmu_plot, &pauses_plot, &timeline_plot, &memory_plot,
                                            &knee_plot};
@@ -89,7 +94,7 @@ static struct window worst_window(struct analysis *analysis, char **names, int64
 }
 
 // Without a size, the longest of a few in which half the time was lost, else the shortest in which
-// any was.
+// any was. The timeline shows as much again on either side, so three of it must fit.
 static struct window window_to_mark(struct analysis *analysis, const struct request *request)
 {
     static const int64_t sizes_ms[] = {1000, 500, 200, 100, 50, 20, 10, 5, 2, 1};
@@ -108,25 +113,24 @@ static struct window window_to_mark(struct analysis *analysis, const struct requ
 static void add_timeline(struct sheet *sheet, struct analysis *analysis,
                          const struct request *request)
 {
-    struct span shown = SPAN_ALL;
-    struct sketch_limits limits = {.strips = 0, .peaks = 2400};
-    if (request->plot == &timeline_plot) {
-        limits = (struct sketch_limits){.strips = 40, .pieces = 8000, .peaks = 1200};
-        if (request->window_ns != NONE || !(request->range.from || request->range.to))
-            sheet->marked = window_to_mark(analysis, request);
-        struct span span = sheet->marked.span;
-        if (span_length(span) > 0)
-            shown =
-                (struct span){span.start_ns - span_length(span), span.end_ns + span_length(span)};
-    }
+    bool has_threads = request->plot == &timeline_plot;
+    // A range that the user chose is shown as it is.
+    if (has_threads && (request->window_ns != NONE || !(request->range.from || request->range.to)))
+        sheet->marked = window_to_mark(analysis, request);
+    struct span marked = sheet->marked.span, shown = SPAN_ALL;
+    int64_t length_ns = span_length(marked);
+    if (length_ns > 0)
+        shown = (struct span){marked.start_ns - length_ns, marked.end_ns + length_ns};
     g_autoptr(GArray) no_landmarks = spans_new();
     json_object_set_new(sheet->document, "timeline",
-                        pictures_timeline(analysis, shown, no_landmarks, limits));
+                        pictures_timeline(analysis, shown, no_landmarks,
+                                          has_threads ? timeline_limits : pauses_limits));
 }
 
 static bool add_sheet(struct request *request, char *const *paths, size_t count, size_t index,
                       GError **error)
 {
+    G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
     g_autoptr(Input) input = input_open(paths[index], &request->range, error);
     if (!input)
         return false;
@@ -143,6 +147,10 @@ static bool add_sheet(struct request *request, char *const *paths, size_t count,
     if (request->plot == &pauses_plot || request->plot == &timeline_plot)
         add_timeline(&sheet, study->analysis, request);
     g_array_append_val(request->sheets, sheet);
+    if (request->window_ns != NONE && span_length(sheet.marked.span) == 0)
+        command_say("warning: %s has no window of %s that is known to have lost time, so all of "
+                    "it is drawn",
+                    paths[index], words_window(request->window_ns).text);
 
     const char *lack = request->plot->lack(sheet.document);
     keep_curves(sheet.document, request->curves);
@@ -196,9 +204,11 @@ static bool read_choices(struct request *request, const char *kind, const char *
     if (curves && request->plot != &mmu_plot && request->plot != &timeline_plot)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--curves is for --kind mmu and --kind timeline");
+    const char *names[CURVE_CUSTOM + 1] = {NULL}; // only analyze can define that one
+    memcpy(names, curve_names, CURVE_CUSTOM * sizeof *names);
     request->curves = curves ? g_strsplit(curves, ",", -1) : NULL;
     for (char **name = request->curves; name && *name; name++)
-        if (!command_choice("--curves", *name, curve_names, &index, error))
+        if (!command_choice("--curves", *name, names, &index, error))
             return false;
 
     if (window && request->plot != &timeline_plot)

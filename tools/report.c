@@ -3,6 +3,7 @@
 #include "tools/input.h"
 #include "tools/label.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/render/html.h"
 #include "tools/render/pictures.h"
 #include "tools/sections.h"
@@ -11,6 +12,7 @@
 
 static json_t *load(const char *path, const struct input_options *range, GError **error)
 {
+    G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
     g_autoptr(Input) input = input_open(path, range, error);
     if (!input)
         return NULL;

@@ -68,10 +68,6 @@ def test_completion(words, offered):
 @pytest.mark.parametrize("command, option, rest", [
     ("record", "--call-graph", ["-p", 2**22 + 1]),
     ("record", "--runtime", ["-p", 2**22 + 1]),
-    ("analyze", "--only", ["missing"]),
-    ("analyze", "--include", ["missing"]),
-    ("analyze", "--format", ["missing"]),
-    ("plot", "--kind", ["missing", "-o", "out.svg"]),
     ("export", "--as", ["missing"]),
     ("import", "--type", ["missing", "-o", "out.db"]),
 ])
@@ -80,3 +76,15 @@ def test_completed_values_are_accepted(command, option, rest):
     assert len(values) > 1
     for value in values:
         stallscope(command, option, value, *rest, status=1)  # fails later than usage
+
+
+@pytest.mark.parametrize("command, option", [
+    ("analyze", "--only"), ("analyze", "--include"), ("analyze", "--format"), ("plot", "--kind"),
+    ("plot", "--curves")])
+def test_completion_and_the_manual_page_have_every_choice(command, option):
+    refusal = error_line(stallscope(command, option, "?", status=2))
+    choices = refusal.partition("is not one of ")[2].split(", ")
+    assert sorted(complete(command, option, "")) == sorted(choices)
+    page = (SOURCE / "docs" / "stallscope.1").read_text().replace("\\-", "-")
+    entry = re.search(rf"^\.TP\n\.B[IR] {option} .*?(?=^\.[TS])", page, re.M | re.S)[0]
+    assert set(choices) <= set(re.findall(r"[a-z-]+", entry))

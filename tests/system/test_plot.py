@@ -92,6 +92,7 @@ def test_time_in_which_pauses_were_not_watched_is_marked():
     scene.insert("coverage", source="pauses", evidence="exact", start_ns=scenes.START_NS + S)
     texts = Picture(scene.save("a.db"), "--kind", "pauses").texts
     assert "not watched" in texts and "No pause was seen (exact)." in texts
+    assert "Shaded: a pause would not have been seen." in texts
 
 
 def test_the_timeline_shows_the_worst_window_and_its_late_thread():
@@ -105,6 +106,12 @@ def test_the_timeline_shows_the_worst_window_and_its_late_thread():
     part = Picture("a.db", "--kind", "timeline", "--from", "0s", "--to", "1s")
     row = part.place("main 4121")[1]
     assert sum(top < row < bottom for _, _, top, bottom in part.boxes(STW)) == 10
+
+
+def test_a_window_that_cannot_be_measured_is_not_passed_over_in_silence():
+    done = stallscope("plot", scenes.steady().save("a.db"), "--kind", "timeline", "--window", "1ms",
+                      "-o", "out.svg")
+    assert "a.db has no window of 1ms" in done.stderr
 
 
 @pytest.mark.parametrize("kind", KINDS)

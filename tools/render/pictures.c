@@ -23,7 +23,8 @@ static void find_landmarks(const json_t *value, GArray *landmarks)
         find_landmarks(member, landmarks);
 }
 
-GArray *pictures_landmarks(const json_t *document)
+// The spans that a document's sections point to, most important first.
+static GArray *landmarks_of(const json_t *document)
 {
     static const char *const keys[] = {"findings", "mmu", "pauses", "convoys", "memory", "phases"};
     GArray *landmarks = g_array_new(false, false, sizeof(struct span));
@@ -48,7 +49,7 @@ static json_t *load_json(const json_t *document, struct analysis *analysis)
 
 void pictures_add(json_t *document, struct analysis *analysis)
 {
-    g_autoptr(GArray) landmarks = pictures_landmarks(document);
+    g_autoptr(GArray) landmarks = landmarks_of(document);
     json_object_set_new(document, "timeline",
                         pictures_timeline(analysis, SPAN_ALL, landmarks, report_limits));
     json_object_set_new(document, "flames", pictures_flames(analysis, landmarks));
@@ -58,7 +59,7 @@ void pictures_add(json_t *document, struct analysis *analysis)
 static GArray *all_landmarks(struct analysis *analysis)
 {
     g_autoptr(json_t) document = sections_build(analysis, NULL);
-    return pictures_landmarks(document);
+    return landmarks_of(document);
 }
 
 static json_t *timeline_build(struct analysis *analysis)

@@ -5,10 +5,8 @@
 #include "analyzers/pictures/sketch.h"
 #include "tools/render/values.h"
 
-// The spans that a document's sections point to, most important first: a new GArray of struct span.
-GArray *pictures_landmarks(const json_t *document);
-
-// Of the part of the process's time that lies in `span`; null if there is none.
+// Of the part of the process's time that lies in `span`; null if there is none. `landmarks` are the
+// spans (struct span) that a reader will look at, most important first.
 json_t *pictures_timeline(struct analysis *analysis, struct span span, const GArray *landmarks,
                           struct sketch_limits limits);
 

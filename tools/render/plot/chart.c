@@ -80,7 +80,7 @@ static void draw_linear_ticks(const struct chart *chart, bool across)
     struct axis axis = across ? chart->x : chart->y;
     if (axis.unit == AXIS_NONE)
         return;
-    double most_ticks = across ? chart->width / 64 : MAX(3, chart->height / 40);
+    double most_ticks = across ? chart->width / 64 : MAX(4, chart->height / 40);
     double step = round_step((axis.high - axis.low) / most_ticks);
     for (int64_t i = ceil(axis.low / step - 1e-6); i * step <= axis.high + step * 1e-6; i++)
         draw_tick(chart, across, i * step, step);

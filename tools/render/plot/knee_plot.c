@@ -39,7 +39,8 @@ static void draw_notes(struct canvas *canvas, const json_t *knee)
     const json_t *first =
         json_array_get(json_object_get(json_object_get(knee, "grew"), "symbols"), 0);
     if (first)
-        chart_note(canvas, "Of the extra CPU, most went to %s.", member_text(first, "symbol"));
+        chart_note(canvas, "The largest part of the extra CPU went to %s.",
+                   member_text(first, "symbol"));
 }
 
 static void knee_draw(struct canvas *canvas, const struct sheet *sheet)

@@ -75,7 +75,8 @@ static void pauses_draw(struct canvas *canvas, const struct sheet *sheet)
 
     size_t i;
     const json_t *value;
-    json_array_foreach (json_object_get(timeline, "unwatched"), i, value)
+    const json_t *unwatched = json_object_get(timeline, "unwatched");
+    json_array_foreach (unwatched, i, value)
         chart_band(&chart, sheet_instant(sheet, member_integer(value, "start_ns")),
                    sheet_instant(sheet, member_integer(value, "end_ns")), "not watched");
     unsigned drawn = 0;
@@ -87,7 +88,9 @@ static void pauses_draw(struct canvas *canvas, const struct sheet *sheet)
         if (drawn & 1U << part)
             legend_add(&legend, (struct pen){parts[part].colour, DASH_NO_LINE}, parts[part].label);
     legend_end(&legend);
-    draw_notes(canvas, pauses, i);
+    draw_notes(canvas, pauses, json_array_size(json_object_get(timeline, "pauses")));
+    if (json_array_size(unwatched) > 0)
+        chart_note(canvas, "Shaded: a pause would not have been seen.");
 }
 
 const struct plot pauses_plot = {"pauses", "recording,pauses", pauses_lack, .draw = pauses_draw};
