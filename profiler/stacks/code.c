@@ -10,6 +10,7 @@
 #define SLOT_LIMIT (1 << 18) // 8 MiB; a cache that outgrows it starts afresh
 // The start-up code at an ELF file's entry point is no longer than this.
 #define ENTRY_BYTES 64
+// glibc calls _setjmp no further than this before it calls main or a thread's function.
 #define START_UP_BYTES 1024
 
 static void reset_sites(struct code *code, size_t slots)
@@ -82,6 +83,13 @@ static bool is_entry_code(struct binary *binary, uint64_t address)
            (!binary_function_at(binary, address, &function) || function.address >= header.e_entry);
 }
 
+static bool may_start_thread(const char *name)
+{
+    static const char *const starters[] = {"start_thread", "__libc_start_call_main",
+                                           "__libc_start_main", "generic_start_main", NULL};
+    return !name || g_strv_contains(starters, name);
+}
+
 // glibc calls main and each thread's function through a pointer, just after its own _setjmp. That
 // code has no frame pointer, and mostly no symbol. Only a stack of frame pointers ends in it.
 static bool starts_thread(struct binary *binary, uint64_t address)
@@ -89,9 +97,9 @@ static bool starts_thread(struct binary *binary, uint64_t address)
     uint8_t code[START_UP_BYTES];
     uint64_t end = address + 1, start = end - sizeof code, target;
     struct binary_symbol caller, callee;
-    if (binary_read(binary, start, code, sizeof code) < sizeof code ||
-        arch.call_before(code + sizeof code - CALL_BYTES_LIMIT, end, &target) != CALL_INDIRECT ||
-        !binary_function_at(binary, address, &caller))
+    if (!binary_function_at(binary, address, &caller) || !may_start_thread(caller.name) ||
+        binary_read(binary, start, code, sizeof code) < sizeof code ||
+        arch.call_before(code + sizeof code - CALL_BYTES_LIMIT, end, &target) != CALL_INDIRECT)
         return false;
     for (uint64_t at = MAX(start + CALL_BYTES_LIMIT, caller.address); at < end; at++)
         if (arch.call_before(code + (at - start) - CALL_BYTES_LIMIT, at, &target) == CALL_DIRECT &&

@@ -72,6 +72,11 @@ def test_a_frame_larger_than_the_copy_cuts_the_stack():
         assert (sample.names, sample.mark) == (["leaf", "huge_frame"], CUT)
 
 
+def test_a_caller_of_setjmp_is_not_taken_for_the_threads_entry():
+    for sample in within("leaf", record_shapes("guarded", flags=[NO_FP, "-static"])):
+        assert (sample.names, sample.mark) == (["leaf", "guarded_frame"], CUT)
+
+
 def test_an_untouched_page_cuts_only_the_first_stacks():
     found = within("leaf", record_shapes("untouched", ms=600))
     assert found[0].mark == CUT

@@ -3,6 +3,7 @@
 #include "workload.h"
 
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,6 +90,18 @@ NAMED static void huge_frame(void)
     __asm__ volatile("" : : "r"(buffer) : "memory");
 }
 
+// It calls through a pointer just after setjmp, as glibc does to start a thread.
+NAMED static void guarded_frame(void)
+{
+    static void (*volatile body)(void) = leaf;
+    jmp_buf escape;
+    char buffer[70000];
+    memset(buffer, 1, sizeof buffer);
+    if (setjmp(escape) == 0)
+        body();
+    __asm__ volatile("" : : "r"(buffer) : "memory");
+}
+
 // The kernel's copy of the stack ends at the first page of this buffer.
 NAMED static void untouched_frame(void)
 {
@@ -164,10 +177,13 @@ static const struct shape {
     const char *name;
     void (*run)(void);
 } shapes[] = {
-    {"split", split},         {"sort", sort},          {"signal", interrupted},
-    {"deep", deep},           {"huge", huge_frame},    {"untouched", untouched_frame},
-    {"realigned", realigned}, {"clock", clock_reader}, {"kernel", system_caller},
-    {"inline", inliner},      {"sleep", dozer},        {"vfork", spawner},
+    {"split", split},           {"sort", sort},
+    {"signal", interrupted},    {"deep", deep},
+    {"huge", huge_frame},       {"untouched", untouched_frame},
+    {"realigned", realigned},   {"clock", clock_reader},
+    {"kernel", system_caller},  {"inline", inliner},
+    {"sleep", dozer},           {"vfork", spawner},
+    {"guarded", guarded_frame},
 };
 
 static int64_t duration_ns;
