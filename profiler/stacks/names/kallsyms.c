@@ -48,6 +48,8 @@ struct kallsyms *kallsyms_read(const char *path, GError **error)
                     g_strerror(errno));
         return NULL;
     }
+    char buffer[1 << 16]; // for /proc, stdio would choose 1 KiB
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
     struct kallsyms *kallsyms = g_new(struct kallsyms, 1);
     kallsyms->symbols = g_array_new(false, false, sizeof(struct kernel_symbol));
     kallsyms->names = g_string_chunk_new(1 << 16);
