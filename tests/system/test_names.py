@@ -188,6 +188,13 @@ def test_code_with_no_symbol_is_named_by_where_its_function_starts():
     assert_named_and_whole(leaf, entry)
 
 
+def test_unnamed_code_starts_no_earlier_than_its_segment():
+    library = plugin("first", "-s", "-nostartfiles", "-fno-asynchronous-unwind-tables",
+                     "-fno-plt", "-Wl,-z,separate-code")
+    record("--no-canary", "--", build_c("plugin_host.c"), 100, library)
+    assert within(f"first.so+{section(library, '.text')[0]:#x}")
+
+
 def split_debug_file(program, debug):
     Path(debug).parent.mkdir(parents=True, exist_ok=True)
     run(need("objcopy"), "--only-keep-debug", program, debug)
@@ -238,11 +245,14 @@ def test_mini_debug_info():
     assert_named_and_whole()
 
 
-def test_debuginfod(folder):
+@pytest.mark.parametrize("links_to_itself", [False, True])
+def test_debuginfod(folder, links_to_itself):
     if "libdebuginfod.so.1" not in run(need("/sbin/ldconfig"), "-p"):
         pytest.skip("libdebuginfod is not installed")
     program = shapes("-g")
     split_debug_file(program, f"buildid/{build_id(program)}/debuginfo")
+    if links_to_itself:  # as where the debug file has the program's name, in another folder
+        run("objcopy", f"--add-gnu-debuglink={program}", program)
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         record_deep(program, env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
@@ -260,6 +270,35 @@ def overwrite(program, offset, data):
 def section(program, name):
     found = re.search(rf" {name} +\w+ +\w+ (\w+) (\w+)", run(need("readelf"), "-SW", program))
     return int(found[1], 16), int(found[2], 16)
+
+
+def inflate_section(program, name, size):
+    """Makes a section reach into a hole at the end of the file."""
+    index = int(re.search(rf"(\d+)\] {name} ", run(need("readelf"), "-SW", program))[1])
+    headers, = struct.unpack_from("<Q", program.read_bytes(), 0x28)
+    os.truncate(program, section(program, name)[0] + size)
+    overwrite(program, headers + 64 * index + 32, struct.pack("<Q", size))
+
+
+def bytes_read_to_record(script):
+    result = record("--no-canary", "--", "sh", "-c", f"{script}; cat /proc/$PPID/io")
+    return int(re.search(r"rchar: (\d+)", result.stdout)[1])
+
+
+def test_a_file_that_is_mostly_a_hole_is_not_read():
+    inflate_section(shapes(), ".shstrtab", 600 << 20)
+    assert bytes_read_to_record("./program 500 deep") < 100 << 20
+    assert "program has no names" in warnings()
+
+
+@pytest.mark.full
+def test_large_dwarf_is_read_once_though_other_files_are_read_in_between():
+    size = 260 << 20
+    inflate_section(shapes("-g"), ".debug_aranges", size)
+    shapes("-g", to="small")
+    script = "for shape in deep sort split signal; do ./program 300 $shape; ./small 300 $shape; done"
+    assert bytes_read_to_record(script) < 2 * size
+    assert_named_with_lines()
 
 
 @pytest.mark.parametrize("part, keeps_names, words", [

@@ -109,8 +109,16 @@ static void find_debug_file(struct binary *binary, int root_fd)
 {
     if (has_dwarf(binary->elf))
         return;
-    binary->debug_fd = debug_file_find(root_fd, binary->elf, binary->path, binary->build_id);
-    binary->debug_elf = elf_file_begin(binary->debug_fd);
+    int fd = debug_file_find(root_fd, binary->elf, binary->path, binary->build_id);
+    struct stat status;
+    // A debug link that is the binary's own name may lead back to it.
+    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_dev == binary->status.st_dev &&
+                   status.st_ino == binary->status.st_ino)) {
+        file_close(fd);
+        return;
+    }
+    binary->debug_fd = fd;
+    binary->debug_elf = elf_file_begin(fd);
 }
 
 struct binary *binary_adopt(int fd, const char *path, int root_fd, GError **error)
@@ -327,10 +335,21 @@ GArray *binary_find_symbols(struct binary *binary, const char *pattern)
     return g_array_set_size(matches, kept);
 }
 
+static const GElf_Phdr *segment_at(const struct binary *binary, uint64_t address)
+{
+    for (size_t i = 0; i < binary->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
+        if (address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
 // The stretch around `address` in which no symbol starts and no call frame information does.
 static void find_gap(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    *start = 0;
+    const GElf_Phdr *segment = segment_at(binary, address);
+    *start = segment ? segment->p_vaddr : 0;
     *end = UINT64_MAX;
     symbols_narrow_gap(symbols_of(binary), address, start, end);
     cfi_narrow_gap(binary_cfi(binary), address, start, end);
@@ -383,16 +402,6 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct binary_s
 bool binary_variable_at(struct binary *binary, uint64_t address, struct binary_symbol *variable)
 {
     return symbols_at(symbols_of(binary), address, false, variable) && variable->size;
-}
-
-static const GElf_Phdr *segment_at(const struct binary *binary, uint64_t address)
-{
-    for (size_t i = 0; i < binary->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
-        if (address - segment->p_vaddr < segment->p_filesz)
-            return segment;
-    }
-    return NULL;
 }
 
 bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *offset)

@@ -7,7 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// A sparse file can claim any size at no cost to its maker.
+// A sparse file can claim any size at no cost to its maker, and libelf reads what is claimed.
+#define HOLE_BYTES_LIMIT (INT64_C(512) << 20)
 #define SECTION_BYTES_LIMIT (UINT64_C(512) << 20)
 #define BUILD_ID_BYTES_LIMIT 64
 
@@ -60,10 +61,28 @@ static Elf *checked(Elf *elf)
     return NULL;
 }
 
+// A file system that compresses also uses fewer blocks than a file's size, so holes are counted.
+static bool is_hollow(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 ||
+        status.st_size - status.st_blocks * S_BLKSIZE <= HOLE_BYTES_LIMIT)
+        return false;
+    off_t hole_bytes = 0;
+    for (off_t data = 0, hole; (hole = lseek(fd, data, SEEK_HOLE)) >= 0;) {
+        off_t next = lseek(fd, hole, SEEK_DATA);
+        hole_bytes += (next < 0 ? status.st_size : next) - hole;
+        if (next <= data)
+            break;
+        data = next;
+    }
+    return hole_bytes > HOLE_BYTES_LIMIT;
+}
+
 Elf *elf_file_begin(int fd)
 {
     elf_version(EV_CURRENT);
-    return fd < 0 ? NULL : checked(elf_begin(fd, ELF_C_READ, NULL));
+    return fd < 0 || is_hollow(fd) ? NULL : checked(elf_begin(fd, ELF_C_READ, NULL));
 }
 
 Elf *elf_file_in_memory(GByteArray *image)

@@ -20,7 +20,7 @@ int file_open(int root_fd, const char *path);
 // Closes `fd` unless it is -1.
 void file_close(int fd);
 
-// NULL if `fd`, which stays the caller's, is not an ELF file.
+// NULL if `fd`, which stays the caller's, is not an ELF file, or has over 512 MiB of holes.
 Elf *elf_file_begin(int fd);
 // The same for an image, which must outlive the result.
 Elf *elf_file_in_memory(GByteArray *image);

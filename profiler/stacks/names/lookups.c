@@ -1,5 +1,6 @@
 #include "profiler/stacks/names/lookups.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/stacks/elf/elf_file.h"
 #include "profiler/stacks/elf/source_lines.h"
 #include "profiler/stacks/names/debuginfod.h"
@@ -7,9 +8,13 @@
 
 #include <signal.h>
 
-// A file's DWARF is let go when it has not been asked about for this long.
+// A file's DWARF is let go when it has not been asked about for IDLE_US. New addresses trickle in
+// for as long as a program runs, so DWARF that was slow to read is kept for so many times as long
+// as that took: reading it again then takes at most 2% of a CPU.
 #define IDLE_US (5 * G_USEC_PER_SEC)
+#define IDLE_READING_TIMES 50
 #define OPEN_FILE_LIMIT 32
+// The largest file does not count, or any question about a library would push a large program out.
 #define OPEN_BYTES_LIMIT (UINT64_C(256) << 20)
 
 struct worker {
@@ -25,7 +30,7 @@ struct worker {
 struct open_file {
     struct stat status;
     struct source_lines *lines;
-    int64_t used_us;
+    int64_t used_us, idle_limit_us;
 };
 
 struct lookups {
@@ -68,17 +73,23 @@ static void close_file(void *data)
 
 static void close_old_files(struct worker *worker)
 {
-    uint64_t bytes = 0;
+    int64_t now_us = g_get_monotonic_time();
+    uint64_t kept_bytes = 0, largest_bytes = 0;
     guint kept = 0;
-    for (GList *link = worker->files.head; link && kept < OPEN_FILE_LIMIT; link = link->next) {
+    for (GList *link = worker->files.head, *next; link; link = next) {
+        next = link->next;
         struct open_file *file = link->data;
-        bytes += source_lines_bytes(file->lines);
-        if (g_get_monotonic_time() - file->used_us > IDLE_US || (kept && bytes > OPEN_BYTES_LIMIT))
-            break;
-        kept++;
+        uint64_t bytes = source_lines_bytes(file->lines), largest = MAX(largest_bytes, bytes);
+        if (now_us - file->used_us <= file->idle_limit_us && kept < OPEN_FILE_LIMIT &&
+            kept_bytes + bytes - largest <= OPEN_BYTES_LIMIT) {
+            kept++;
+            kept_bytes += bytes;
+            largest_bytes = largest;
+        } else {
+            close_file(file);
+            g_queue_delete_link(&worker->files, link);
+        }
     }
-    while (worker->files.length > kept)
-        close_file(g_queue_pop_tail(&worker->files));
 }
 
 static int compare_status(const void *file, const void *status)
@@ -88,22 +99,29 @@ static int compare_status(const void *file, const void *status)
            memcmp(&a->st_mtim, &b->st_mtim, sizeof a->st_mtim) != 0;
 }
 
+static struct open_file *open_file(struct lookup *lookup, const struct stat *status)
+{
+    int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct open_file file = {*status, source_lines_open(lookup->fd, &lookup->error)};
+    int64_t reading_us = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / NS_PER_US;
+    file.idle_limit_us = MAX(IDLE_US, IDLE_READING_TIMES * reading_us);
+    return file.lines ? g_memdup2(&file, sizeof file) : NULL;
+}
+
 static struct source_lines *lines_for(struct worker *worker, struct lookup *lookup)
 {
-    struct open_file file = {.used_us = g_get_monotonic_time()};
-    if (fstat(lookup->fd, &file.status) != 0)
+    struct stat status;
+    if (fstat(lookup->fd, &status) != 0)
         return NULL;
-    GList *link = g_queue_find_custom(&worker->files, &file.status, compare_status);
-    if (link) {
-        file.lines = ((struct open_file *)link->data)->lines;
-        g_free(link->data);
+    GList *link = g_queue_find_custom(&worker->files, &status, compare_status);
+    struct open_file *file = link ? link->data : open_file(lookup, &status);
+    if (!file)
+        return NULL;
+    if (link)
         g_queue_delete_link(&worker->files, link);
-    } else {
-        file.lines = source_lines_open(lookup->fd, &lookup->error);
-    }
-    if (file.lines)
-        g_queue_push_head(&worker->files, g_memdup2(&file, sizeof file));
-    return file.lines;
+    g_queue_push_head(&worker->files, file);
+    file->used_us = g_get_monotonic_time();
+    return file->lines;
 }
 
 static GArray *kernel_places(const struct kallsyms *kallsyms, uint64_t address)
