@@ -42,7 +42,7 @@ void code_forget(struct code *code);
 // Where `address` is in the cache, or the free slot for it.
 static inline struct site *code_slot(const struct code *code, uint64_t address)
 {
-    size_t index = address * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+    size_t index = address * UINT64_C(0x9e3779b97f4a7c15) >> 40; // Fibonacci hashing
     struct site *site;
     do
         site = &code->sites[index++ & code->site_mask];

@@ -1,11 +1,13 @@
 #include "profiler/stacks/files.h"
 
-#include "profiler/stacks/elf/elf_file.h"
-#include "profiler/stacks/elf/image.h"
+#include "profiler/events/clock.h"
+#include "profiler/stacks/file_open.h"
+#include "profiler/stacks/image.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Short-lived children map the same files again and again. But an open file keeps its disk space
@@ -95,7 +97,7 @@ static bool is_mapped_inode(int fd, const struct mapping *mapping)
 
 static int64_t stamp_ns(struct statx_timestamp stamp)
 {
-    return MIN(MAX(stamp.tv_sec, 0), UINT32_MAX) * 1000000000 + stamp.tv_nsec;
+    return MIN(MAX(stamp.tv_sec, 0), UINT32_MAX) * NS_PER_S + stamp.tv_nsec;
 }
 
 // A file may have been overwritten, or its inode reused, since a short-lived process mapped it.
@@ -107,8 +109,8 @@ static bool is_newer_than(int fd, const struct mapping *mapping, bool is_from_pr
     if (!mapping->time_ns ||
         statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_CTIME | STATX_BTIME, &status) != 0)
         return false;
-    int64_t now_ns = g_get_real_time() * 1000;
-    int64_t mapped_ns = mapping->time_ns + now_ns - g_get_monotonic_time() * 1000;
+    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+    int64_t mapped_ns = mapping->time_ns + now_ns - clock_now_ns();
     int64_t born_ns = status.stx_mask & STATX_BTIME ? stamp_ns(status.stx_btime) : 0;
     int64_t written_ns = stamp_ns(status.stx_ctime);
     if (is_from_process)
@@ -122,12 +124,6 @@ static int if_mapped(int fd, const struct mapping *mapping, bool is_from_process
         return fd;
     file_close(fd);
     return -1;
-}
-
-static int open_root(pid_t task)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/root", task);
-    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 // Any of these may by now be another file, so each is checked. The first needs root, and the third
@@ -163,12 +159,13 @@ static struct code *share(struct files *files, const struct mapping *mapping, st
     return code_ref(file.code);
 }
 
+// For a file that cannot be opened. A memfd is then taken for JIT code.
 static struct code *rebuild(struct files *files, const struct mapping *mapping, pid_t task)
 {
     if (g_str_has_prefix(mapping->path, "/memfd:"))
         return NULL;
     GByteArray *image = image_read(task, mapping);
-    int root_fd = open_root(task);
+    int root_fd = file_locate_root(task);
     struct binary *binary = image ? binary_adopt_image(image, mapping->path, root_fd) : NULL;
     file_close(root_fd);
     return share(files, mapping, binary);
@@ -218,11 +215,11 @@ struct code *files_open(struct files *files, const struct mapping *mapping, pid_
         g_hash_table_remove(files->by_inode, known);
     }
 
-    int root_fd = open_root(task);
+    int root_fd = file_locate_root(task);
     int fd = open_mapped(mapping, task, root_fd);
     for (size_t i = 0; fd < 0 && i < other_count; i++) {
         file_close(root_fd);
-        root_fd = open_root(others[i]);
+        root_fd = file_locate_root(others[i]);
         fd = if_mapped(file_open(root_fd, mapping->path), mapping, false);
     }
     struct code *code = fd < 0 ? rebuild(files, mapping, task) : adopt(files, mapping, fd, root_fd);

@@ -20,8 +20,8 @@ enum rule_flag {
     RULE_ASSUMED = 4,        // nothing says that this is right
     RULE_JIT = 8,            // it is the convention of JIT compilers
     RULE_STARTS_THREAD = 16, // the C library calls main, or a thread's function, from here
-    RULE_PLAIN =
-        32, // RULE_SP, with the return address just below the CFA and none of the first four flags
+    // RULE_SP, with the return address just below the CFA and none of the first four flags.
+    RULE_PLAIN = 32,
     RULE_SAVES = 64, // with RULE_PLAIN: some of `saved` is not SAVED_SAME
 };
 

@@ -1,11 +1,12 @@
 #include "profiler/stacks/space.h"
 
+#include "profiler/stacks/elf/segments.h"
 #include "profiler/stacks/files.h"
 #include "profiler/stacks/names/jit.h"
 #include "profiler/stacks/proc_maps.h"
 
-#define PRUNE_STEP 64
-#define OTHER_ROOT_LIMIT 8
+#define PRUNE_STEP 64      // the fewest new regions for which /proc is read
+#define OTHER_ROOT_LIMIT 8 // processes in whose roots a file is sought, if its own is gone
 
 static struct region *region_new(const struct mapping *mapping, struct code *code)
 {
@@ -126,7 +127,7 @@ static bool is_anonymous(const struct mapping *mapping)
 static struct code *open_code(struct space *space, const struct mapping *mapping)
 {
     struct stacks *stacks = space->stacks;
-    if (g_str_has_prefix(mapping->path, "[uprobes") || g_str_equal(mapping->path, "[vsyscall]"))
+    if (g_str_has_prefix(mapping->path, "[uprobes"))
         return code_ref(stacks->probe);
     if (is_anonymous(mapping) && !g_str_equal(mapping->path, "[vdso]"))
         return jit_code_of(space);
@@ -153,16 +154,19 @@ const struct mapping *space_map(struct space *space, const struct mapping *mappi
 
     region->code = open_code(space, own);
     own->binary = region->code->binary;
-    own->bias = region->code->kind == CODE_JIT ? 0 : own->start - own->file_offset;
     if (own->binary)
-        binary_bias(own->binary, own->start, own->end - own->start, own->file_offset, &own->bias);
+        own->bias = segments_bias(binary_segments(own->binary), own->start, own->end - own->start,
+                                  own->file_offset);
+    else
+        own->bias = region->code->kind == CODE_JIT ? 0 : own->start - own->file_offset;
     g_ptr_array_insert(space->regions, make_room(space, own->start, own->end), region);
     return own;
 }
 
 static void collect(const struct mapping *mapping, void *regions)
 {
-    g_ptr_array_add(regions, region_new(mapping, NULL));
+    if (!g_str_equal(mapping->path, "[vsyscall]")) // no code runs there: the kernel emulates it
+        g_ptr_array_add(regions, region_new(mapping, NULL));
 }
 
 void space_read_maps(struct space *space, void (*added)(const struct mapping *, void *), void *data)
@@ -178,13 +182,15 @@ void space_read_maps(struct space *space, void (*added)(const struct mapping *, 
     }
 }
 
+// Code from a file is gone if anonymous memory has taken its place. Inodes are not compared, since
+// on some file systems /proc gives other numbers than the kernel's records do.
 static void mark_present(const struct mapping *mapping, void *data)
 {
     struct space *space = data;
     struct region *region;
     for (size_t i = index_from(space, mapping->start);
          (region = region_at(space, i)) && region->mapping.start < mapping->end; i++)
-        if (region->mapping.inode == mapping->inode || mapping->inode)
+        if (mapping->inode || !region->mapping.inode)
             region->is_absent = false;
 }
 

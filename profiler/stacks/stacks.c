@@ -11,11 +11,14 @@
 #include <unistd.h>
 
 #define KERNEL_FRAME_LIMIT 256
-#define USER_FRAME_LIMIT 4096 // the largest copy, of the smallest frames
-#define COPY_BYTES_LIMIT 65536
+#define USER_FRAME_LIMIT 4096  // the largest copy, of the smallest frames
+#define COPY_BYTES_LIMIT 65536 // the kernel copies no more of a stack
+#define PAGE_BYTES_LEAST 4096
 #define MEND_PERIOD_NS 2000000
-#define JIT_MEMORY 256 // stacks
+// A process's stacks through JIT code are in doubt while over this share of about so many of the
+// last ones broke off there.
 #define JIT_BREAKAGE_LIMIT 0.05
+#define JIT_MEMORY 256
 
 struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
                           enum call_graph call_graph)
@@ -85,7 +88,7 @@ static void mend_stack(struct space *space, const struct capture *capture, uint6
         capture->time_ns - space->mended_ns < MEND_PERIOD_NS)
         return;
     space->mended_ns = capture->time_ns;
-    struct iovec pages[COPY_BYTES_LIMIT / 4096];
+    struct iovec pages[COPY_BYTES_LIMIT / PAGE_BYTES_LEAST];
     char bytes[G_N_ELEMENTS(pages)];
     size_t count = 0;
     for (uint64_t at = end; at < missing && count < G_N_ELEMENTS(pages); at += page)

@@ -14,6 +14,7 @@ struct unwinding {
     struct trace_frame *frames; // a frame's id is 0 if the cache has none
     size_t limit;               // at least 1
 
+    // `unwind` sets these.
     size_t count;
     enum stack_mark mark;
     enum jit_outcome jit;

@@ -69,6 +69,8 @@ static inline void restore_saved(struct walk *walk, const struct rule *rule, uin
     }
 }
 
+// Go's table does not say where the frame pointer is saved. A Go frame that has room for it has it
+// just below the return address, from the moment that the frame pointer points there.
 static inline enum step follow_rule(struct walk *walk)
 {
     struct rule *rule = &walk->rule;

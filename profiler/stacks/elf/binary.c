@@ -4,13 +4,12 @@
 #include "profiler/stacks/elf/debug_file.h"
 #include "profiler/stacks/elf/elf_file.h"
 #include "profiler/stacks/elf/go_binary.h"
+#include "profiler/stacks/elf/segments.h"
 #include "profiler/stacks/elf/symbols.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-
-#define GAP_BYTES_LIMIT (16 << 10)
 
 struct binary {
     char *path, *build_id, *damage;
@@ -41,7 +40,7 @@ static void binary_clear(void *data)
     file_close(binary->debug_fd);
     file_close(binary->fd);
     g_clear_pointer(&binary->image, g_byte_array_unref);
-    g_array_unref(binary->segments);
+    g_clear_pointer(&binary->segments, g_array_unref);
     g_free(binary->path);
     g_free(binary->build_id);
     g_free(binary->damage);
@@ -64,7 +63,6 @@ static struct binary *binary_new(int fd, const char *path)
     binary->path = g_strdup(path);
     binary->fd = fd;
     binary->debug_fd = -1;
-    binary->segments = g_array_new(false, false, sizeof(GElf_Phdr));
     return binary;
 }
 
@@ -86,10 +84,7 @@ static bool sections_are_sound(Elf *elf)
 
 static bool read_headers(struct binary *binary)
 {
-    GElf_Phdr segment;
-    for (int i = 0; binary->elf && gelf_getphdr(binary->elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD)
-            g_array_append_val(binary->segments, segment);
+    binary->segments = segments_read(binary->elf);
     if (binary->segments->len == 0)
         return false;
     binary->build_id = elf_file_build_id(binary->elf);
@@ -197,6 +192,11 @@ Elf *binary_elf(const struct binary *binary)
     return binary->elf;
 }
 
+const GArray *binary_segments(const struct binary *binary)
+{
+    return binary->segments;
+}
+
 const char *binary_build_id(const struct binary *binary)
 {
     return binary->build_id;
@@ -261,7 +261,7 @@ bool binary_add_debug_file(struct binary *binary, int fd)
     return true;
 }
 
-static const struct symbols *symbols_of(struct binary *binary)
+const struct symbols *binary_symbol_table(struct binary *binary)
 {
     if (!binary->symbols) {
         binary->symbols = symbols_new();
@@ -291,122 +291,9 @@ const struct gopclntab *binary_go(struct binary *binary)
     return binary->go;
 }
 
-bool binary_has_haskell(struct binary *binary)
-{
-    GElf_Shdr header;
-    Elf_Data *compilers = elf_file_data(elf_file_section(binary->elf, ".comment", &header));
-    return (compilers && memmem(compilers->d_buf, compilers->d_size, "GHC ", 4)) ||
-           symbols_mention_ghc(symbols_of(binary));
-}
-
-static int compare_symbols(const void *left, const void *right)
-{
-    const struct binary_symbol *a = left, *b = right;
-    if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
-    return strcmp(a->name, b->name);
-}
-
-static struct binary_symbol go_symbol(const struct go_function *function)
-{
-    return (struct binary_symbol){function->name, function->address, function->size, true};
-}
-
-GArray *binary_find_symbols(struct binary *binary, const char *pattern)
-{
-    GArray *matches = g_array_new(false, false, sizeof(struct binary_symbol));
-    symbols_match(symbols_of(binary), pattern, matches);
-    const struct gopclntab *go = binary_go(binary);
-    for (size_t i = 0; go && i < gopclntab_count(go); i++) {
-        if (symbols_name_matches(pattern, gopclntab_name(go, i))) {
-            struct go_function function;
-            gopclntab_function(go, i, &function);
-            struct binary_symbol symbol = go_symbol(&function);
-            g_array_append_val(matches, symbol);
-        }
-    }
-
-    g_array_sort(matches, compare_symbols);
-    struct binary_symbol *symbols = (struct binary_symbol *)matches->data;
-    size_t kept = 0;
-    for (size_t i = 0; i < matches->len; i++)
-        if (kept == 0 || compare_symbols(&symbols[kept - 1], &symbols[i]) != 0)
-            symbols[kept++] = symbols[i];
-    return g_array_set_size(matches, kept);
-}
-
-static const GElf_Phdr *segment_at(const struct binary *binary, uint64_t address)
-{
-    for (size_t i = 0; i < binary->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
-        if (address - segment->p_vaddr < segment->p_filesz)
-            return segment;
-    }
-    return NULL;
-}
-
-// The stretch around `address` in which no symbol starts and no call frame information does.
-static void find_gap(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end)
-{
-    const GElf_Phdr *segment = segment_at(binary, address);
-    *start = segment ? segment->p_vaddr : 0;
-    *end = UINT64_MAX;
-    symbols_narrow_gap(symbols_of(binary), address, start, end);
-    cfi_narrow_gap(binary_cfi(binary), address, start, end);
-}
-
-uint64_t binary_gap_start(struct binary *binary, uint64_t address)
-{
-    uint64_t start, end;
-    find_gap(binary, address, &start, &end);
-    return start <= address && end - start <= GAP_BYTES_LIMIT ? start : address;
-}
-
-// Whether the code after a symbol of no size may be taken for its own. GHC gives local functions no
-// symbol, and frame_dummy ends the start-up code that is linked just before a program's own.
-static bool may_reach_on(struct binary *binary, const struct binary_symbol *symbol)
-{
-    return symbols_are_complete(binary->symbols) && !binary_has_haskell(binary) &&
-           !g_str_equal(symbol->name, "frame_dummy");
-}
-
-bool binary_function_at(struct binary *binary, uint64_t address, struct binary_symbol *function)
-{
-    struct go_function go;
-    if (binary_go(binary) && gopclntab_function_at(binary->go, address, &go)) {
-        *function = go_symbol(&go);
-        return true;
-    }
-    bool has_symbol = symbols_at(symbols_of(binary), address, true, function);
-    if (has_symbol && function->size)
-        return true;
-
-    // A symbol with no size, as assembly often has, reaches to the end of its own call frame
-    // information. With none, it reaches to the next function, if every function has a symbol.
-    const struct cfi_entry *entry = cfi_entry_at(binary_cfi(binary), address);
-    if (entry) {
-        if (!has_symbol || function->address < entry->start)
-            *function = (struct binary_symbol){.address = entry->start, .is_function = true};
-        function->size = entry->start + entry->size - function->address;
-        return true;
-    }
-    uint64_t start, end;
-    find_gap(binary, address, &start, &end);
-    if (!has_symbol || !may_reach_on(binary, function) || start != function->address ||
-        end - start > GAP_BYTES_LIMIT)
-        return false;
-    function->size = end - start;
-    return true;
-}
-
-bool binary_variable_at(struct binary *binary, uint64_t address, struct binary_symbol *variable)
-{
-    return symbols_at(symbols_of(binary), address, false, variable) && variable->size;
-}
-
 bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *offset)
 {
-    const GElf_Phdr *segment = segment_at(binary, address);
+    const GElf_Phdr *segment = segments_at(binary->segments, address);
     if (segment)
         *offset = address - segment->p_vaddr + segment->p_offset;
     return segment;
@@ -414,7 +301,7 @@ bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t 
 
 size_t binary_read(struct binary *binary, uint64_t address, void *buffer, size_t size)
 {
-    const GElf_Phdr *segment = segment_at(binary, address);
+    const GElf_Phdr *segment = segments_at(binary->segments, address);
     if (!segment)
         return 0;
     uint64_t skip = address - segment->p_vaddr, offset = segment->p_offset + skip;
@@ -436,25 +323,4 @@ enum call_kind binary_call_before(struct binary *binary, uint64_t address, uint6
     if (binary_read(binary, address - sizeof code, code, sizeof code) < sizeof code)
         return CALL_NONE;
     return arch.call_before(code, address, target);
-}
-
-// lld packs segments so that one page of the file belongs to several, each with its own distance
-// between offset and address. So the offset alone does not say which segment was mapped.
-bool binary_bias(const struct binary *binary, uint64_t start, uint64_t size, uint64_t file_offset,
-                 uint64_t *bias)
-{
-    uint64_t best = 0;
-    for (size_t i = 0; i < binary->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
-        uint64_t from = MAX(file_offset, segment->p_offset);
-        uint64_t to = MIN(file_offset + size, segment->p_offset + segment->p_filesz);
-        if (from >= to)
-            continue;
-        uint64_t score = to - from + (segment->p_flags & PF_X ? size : 0);
-        if (score > best) {
-            best = score;
-            *bias = start - file_offset - (segment->p_vaddr - segment->p_offset);
-        }
-    }
-    return best > 0;
 }

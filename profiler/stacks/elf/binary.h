@@ -49,6 +49,7 @@ bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t 
 
 struct cfi;
 struct gopclntab;
+struct symbols;
 
 // Takes over `fd`, even on failure. Debug files are sought under `root_fd`, which is borrowed and
 // may be -1, and under our own root.
@@ -70,15 +71,15 @@ const char *binary_damage(const struct binary *binary);
 // What kind of call, if any, returns to `address`. Sets `target` for a direct one.
 enum call_kind binary_call_before(struct binary *binary, uint64_t address, uint64_t *target);
 
-// The load bias of an executable mapping of `size` bytes from `file_offset`, placed at `start`.
-bool binary_bias(const struct binary *binary, uint64_t start, uint64_t size, uint64_t file_offset,
-                 uint64_t *bias);
-
 // A descriptor of the file that holds its DWARF, which may be its own; -1 if there is none.
 int binary_dwarf_fd(const struct binary *binary);
 // Takes over a debug file that has turned up late. False if it is not this binary's.
 bool binary_add_debug_file(struct binary *binary, int fd);
 
+// Its loadable segments, for segments.h.
+const GArray *binary_segments(const struct binary *binary);
+// Its ELF symbols and those of its debug file; never NULL.
+const struct symbols *binary_symbol_table(struct binary *binary);
 // Its call frame information; never NULL.
 struct cfi *binary_cfi(struct binary *binary);
 // NULL if it holds no Go code.

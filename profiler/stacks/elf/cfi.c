@@ -1,7 +1,8 @@
 #include "profiler/stacks/elf/cfi.h"
 
+#include "profiler/stacks/by_address.h"
 #include "profiler/stacks/elf/elf_file.h"
-#include "profiler/stacks/ranges.h"
+#include "profiler/stacks/elf/segments.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -9,7 +10,9 @@
 
 // libdw reads every debug section to get at .debug_frame, and the recorder waits meanwhile.
 #define DEBUG_FRAME_DWARF_BYTES_LIMIT (32 << 20)
-#define WHOLE_BYTES_LIMIT (256 << 20)
+// For a file with no section headers: the size of the file, and of its .eh_frame.
+#define SECTIONLESS_FILE_BYTES_LIMIT (256 << 20)
+#define SECTIONLESS_FRAME_BYTES_LIMIT (64 << 20)
 // Beside SAVED_SAME and the negative offsets: the register is undefined in the caller.
 #define SAVED_LOST 1
 
@@ -25,7 +28,8 @@ struct cfi {
     Dwarf *dwarf;
 };
 
-// Without section headers, .eh_frame_hdr says where .eh_frame starts. A zero length ends it.
+// Without section headers, .eh_frame_hdr says where .eh_frame starts: in its second word, which is
+// encoded as its second byte says. A zero length ends it.
 static void find_section_by_segments(struct cfi *cfi)
 {
     GElf_Phdr segment;
@@ -37,12 +41,8 @@ static void find_section_by_segments(struct cfi *cfi)
         if (index && ((uint8_t *)index->d_buf)[1] == (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
             address = segment.p_vaddr + 4 + ((int32_t *)index->d_buf)[1];
     }
-    for (int i = 0; address && gelf_getphdr(cfi->elf, i, &segment); i++) {
-        uint64_t skip = address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && skip < segment.p_filesz && !cfi->data)
-            cfi->data = elf_getdata_rawchunk(cfi->elf, segment.p_offset + skip,
-                                             MIN(segment.p_filesz - skip, 64 << 20), ELF_T_BYTE);
-    }
+    if (address)
+        cfi->data = segments_data(cfi->elf, address, SECTIONLESS_FRAME_BYTES_LIMIT, ELF_T_BYTE);
     cfi->section.address = address;
 }
 
@@ -51,8 +51,9 @@ static void find_section_by_segments(struct cfi *cfi)
 static Elf *read_whole(int fd)
 {
     struct stat status;
-    Elf *elf =
-        fstat(fd, &status) == 0 && status.st_size <= WHOLE_BYTES_LIMIT ? elf_file_begin(fd) : NULL;
+    Elf *elf = fstat(fd, &status) == 0 && status.st_size <= SECTIONLESS_FILE_BYTES_LIMIT
+                   ? elf_file_begin(fd)
+                   : NULL;
     if (elf && !elf_rawfile(elf, NULL))
         g_clear_pointer(&elf, elf_end);
     return elf;
@@ -263,19 +264,19 @@ static GArray *entries_of(struct cfi *cfi)
                                               NULL, &encoding))
             add_entry(cfi, &entry.fde, at, GPOINTER_TO_UINT(encoding));
     }
-    g_array_sort(cfi->entries, ranges_compare);
+    g_array_sort(cfi->entries, by_address_compare);
     return cfi->entries;
 }
 
 const struct cfi_entry *cfi_entry_at(struct cfi *cfi, uint64_t address)
 {
-    const struct cfi_entry *entry = ranges_floor(entries_of(cfi), address);
+    const struct cfi_entry *entry = by_address_floor(entries_of(cfi), address);
     return entry && address - entry->start < entry->size ? entry : NULL;
 }
 
 void cfi_narrow_gap(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    size_t rank = ranges_rank(entries_of(cfi), address);
+    size_t rank = by_address_rank(entries_of(cfi), address);
     const struct cfi_entry *entries = (const struct cfi_entry *)cfi->entries->data;
     if (rank > 0)
         *start = MAX(*start, entries[rank - 1].start + entries[rank - 1].size);

@@ -1,7 +1,6 @@
 #include "profiler/stacks/elf/dynamic.h"
 
-#include <glib.h>
-#include <stdint.h>
+#include "profiler/stacks/elf/segments.h"
 
 #define TABLE_BYTES_LIMIT (64 << 20)
 #define CHAIN_LIMIT 1024 // no linker puts more symbols in one bucket
@@ -10,17 +9,11 @@ struct tables {
     uint64_t symbols, names, names_bytes, hash, gnu_hash;
 };
 
-// Up to `size` bytes from `address` on, as far as its segment goes; or NULL.
+// NULL for a table that is absent, empty or absurdly large.
 static Elf_Data *data_at(Elf *elf, uint64_t address, uint64_t size, Elf_Type type)
 {
-    GElf_Phdr segment;
-    for (int i = 0; address && size && gelf_getphdr(elf, i, &segment); i++) {
-        uint64_t skip = address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && skip < segment.p_filesz && size <= TABLE_BYTES_LIMIT)
-            return elf_getdata_rawchunk(elf, (int64_t)(segment.p_offset + skip),
-                                        MIN(size, segment.p_filesz - skip), type);
-    }
-    return NULL;
+    return address && size && size <= TABLE_BYTES_LIMIT ? segments_data(elf, address, size, type)
+                                                        : NULL;
 }
 
 static struct tables find_tables(Elf *elf)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
 
 // Calls `visit` with each symbol that is defined, and its name, which `elf` owns.
 void dynamic_symbols(Elf *elf, void (*visit)(const GElf_Sym *, const char *, void *), void *data);

@@ -1,56 +1,12 @@
 #include "profiler/stacks/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 // A sparse file can claim any size at no cost to its maker, and libelf reads what is claimed.
 #define HOLE_BYTES_LIMIT (INT64_C(512) << 20)
 #define SECTION_BYTES_LIMIT (UINT64_C(512) << 20)
 #define BUILD_ID_BYTES_LIMIT 64
-
-int file_locate(int root_fd, const char *path)
-{
-    if (root_fd < 0)
-        return open(path, O_PATH | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int fd = syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-    // Before Linux 5.6, or under an old seccomp filter. Callers check what they have opened.
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
-        fd = openat(root_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-    return fd;
-}
-
-int file_reopen(int path_fd)
-{
-    if (path_fd < 0)
-        return -1;
-    struct stat status;
-    int fd = -1, cause = EINVAL;
-    if (fstat(path_fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        char link[32];
-        g_snprintf(link, sizeof link, "/proc/self/fd/%d", path_fd);
-        fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a lease would block us
-        cause = errno;
-    }
-    close(path_fd);
-    errno = cause;
-    return fd;
-}
-
-int file_open(int root_fd, const char *path)
-{
-    return file_reopen(file_locate(root_fd, path));
-}
-
-void file_close(int fd)
-{
-    if (fd >= 0)
-        close(fd);
-}
 
 static Elf *checked(Elf *elf)
 {

@@ -1,6 +1,8 @@
-// Opens and reads files that a target controls. They are read, never mapped: a file that is
+// Reads ELF files that a target controls. They are read, never mapped: a file that is
 // truncated under a mapping raises SIGBUS.
 #pragma once
+
+#include "profiler/stacks/file_open.h"
 
 #include <gelf.h>
 #include <glib.h>
@@ -8,17 +10,6 @@
 #include <sys/stat.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
-
-// An O_PATH descriptor of `path`, whose symbolic links cannot lead out of `root_fd`. With a
-// `root_fd` of -1 it is an ordinary path. Returns -1 and sets errno on failure.
-int file_locate(int root_fd, const char *path);
-// Trades an O_PATH descriptor, or -1, for one that reads. Fails with EINVAL for all but a regular
-// file: opening a FIFO blocks, and opening a device may act on it.
-int file_reopen(int path_fd);
-// Both of these.
-int file_open(int root_fd, const char *path);
-// Closes `fd` unless it is -1.
-void file_close(int fd);
 
 // NULL if `fd`, which stays the caller's, is not an ELF file, or has over 512 MiB of holes.
 Elf *elf_file_begin(int fd);
@@ -31,6 +22,7 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 Elf_Data *elf_file_data(Elf_Scn *section);
 // In hexadecimal; NULL if it has none.
 char *elf_file_build_id(Elf *elf);
+// The same spelling for a build id from elsewhere.
 char *elf_file_hex(const void *bytes, size_t size);
 // Hides from libdw the debug sections about variables and macros, often a third of them all.
 void elf_file_hide_unused_dwarf(Elf *elf);

@@ -5,6 +5,7 @@
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
+#define STRING_BYTES_LIMIT (1 << 16)
 
 struct go_header {
     uint32_t magic;
@@ -23,6 +24,7 @@ enum {
     AT_TABLES = 28,
     AT_UNIT = 32
 };
+enum { FLAGS_FROM_END = 3, DATA_COUNT_FROM_END = 1 }; // bytes of that last word
 enum { FLAG_TOP_FRAME = 1, FLAG_SP_WRITE = 2 };
 enum { TABLE_INLINE_INDEX = 2, DATA_INLINE_TREE = 3 };
 
@@ -59,7 +61,9 @@ static const char *string_at(const struct gopclntab *table, uint64_t start, uint
     const char *part = (const char *)table->input.bytes + start;
     if (offset >= end - start || (offset > 0 && part[offset - 1] != '\0'))
         return NULL;
-    return memchr(part + offset, '\0', MIN(end - start - offset, 1 << 16)) ? part + offset : NULL;
+    return memchr(part + offset, '\0', MIN(end - start - offset, STRING_BYTES_LIMIT))
+               ? part + offset
+               : NULL;
 }
 
 static const char *name_at(const struct gopclntab *table, uint32_t offset)
@@ -67,6 +71,8 @@ static const char *name_at(const struct gopclntab *table, uint32_t offset)
     return string_at(table, table->header.names, table->header.units, offset);
 }
 
+// The index of functions has two words for each: where its code starts, and where its record does.
+// A last word says where the code ends.
 static uint32_t entry_offset(const struct gopclntab *table, size_t index)
 {
     return word_at(table, table->header.functions + 8 * index);
@@ -183,7 +189,7 @@ const char *gopclntab_name(const struct gopclntab *table, size_t index)
 void gopclntab_function(const struct gopclntab *table, size_t index, struct go_function *function)
 {
     size_t record = record_of(table, index);
-    uint8_t flags = table->input.bytes[record + table->layout->record_bytes - 3];
+    uint8_t flags = table->input.bytes[record + table->layout->record_bytes - FLAGS_FROM_END];
     // The distance to the next function includes padding; the table of frame sizes does not.
     uint64_t distance = entry_offset(table, index + 1) - entry_offset(table, index), covered;
     scan_values(table, word_at(table, record + AT_FRAME_SIZES), distance, &covered);
@@ -242,7 +248,8 @@ static const char *leave_inlined_call(const struct gopclntab *table,
 {
     const struct layout *layout = table->layout;
     uint64_t table_count = word_at(table, function->record + AT_TABLES);
-    uint8_t data_count = table->input.bytes[function->record + layout->record_bytes - 1];
+    uint8_t data_count =
+        table->input.bytes[function->record + layout->record_bytes - DATA_COUNT_FROM_END];
     if (table_count <= TABLE_INLINE_INDEX || data_count <= DATA_INLINE_TREE)
         return NULL;
     int32_t index = value_at(table, function, layout->record_bytes + 4 * TABLE_INLINE_INDEX, *pc);

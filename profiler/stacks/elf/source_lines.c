@@ -1,8 +1,8 @@
 #include "profiler/stacks/elf/source_lines.h"
 
+#include "profiler/stacks/by_address.h"
 #include "profiler/stacks/elf/debug_file.h"
 #include "profiler/stacks/elf/elf_file.h"
-#include "profiler/stacks/ranges.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -55,7 +55,7 @@ static void add_pieces(GArray *pieces, Dwarf_Die *die)
 
 static Dwarf_Die *find_piece(GArray *pieces, uint64_t address)
 {
-    struct piece *piece = ranges_floor(pieces, address);
+    struct piece *piece = by_address_floor(pieces, address);
     return piece && address < piece->end ? &piece->die : NULL;
 }
 
@@ -134,7 +134,7 @@ static bool index_units(struct source_lines *lines, GError **error)
          (status = dwarf_get_units(lines->own.dwarf, at, &at, NULL, NULL, &unit, NULL)) == 0;)
         if (unit.addr)
             add_pieces(lines->units, &unit);
-    g_array_sort(lines->units, ranges_compare);
+    g_array_sort(lines->units, by_address_compare);
     return lines->units->len > 0 || stall_fail(error, STALL_ERROR_INPUT, "its DWARF %s",
                                                status < 0 ? "is corrupt" : "describes no code");
 }
@@ -191,7 +191,7 @@ static Dwarf_Die *function_at(struct source_lines *lines, Dwarf_Die *unit, uint6
     if (!pieces) {
         pieces = g_array_new(false, false, sizeof(struct piece));
         add_functions(pieces, unit, 0);
-        g_array_sort(pieces, ranges_compare);
+        g_array_sort(pieces, by_address_compare);
         g_hash_table_insert(lines->functions, key, pieces);
     }
     return find_piece(pieces, address);

@@ -1,15 +1,16 @@
 #include "profiler/stacks/elf/symbols.h"
 
 #include "profiler/stacks/arch.h"
+#include "profiler/stacks/by_address.h"
 #include "profiler/stacks/elf/dynamic.h"
 #include "profiler/stacks/elf/elf_file.h"
-#include "profiler/stacks/ranges.h"
 
 #include <lzma.h>
 
 #define MINI_DEBUG_BYTES_LIMIT (64 << 20)
 // How far back a symbol is sought that encloses smaller ones.
 #define NESTING_LIMIT 32
+#define VERSION_HIDDEN 0x8000 // in .gnu.version: it is not the default version
 
 // The most public first.
 enum exposure { EXPORTED, EXPORTED_OLD_VERSION, GLOBAL, LOCAL, STUB };
@@ -57,7 +58,7 @@ static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
     if (a->address != b->address)
-        return ranges_compare(a, b);
+        return by_address_compare(a, b);
     int64_t keys[][2] = {
         {!a->size, !b->size},
         {a->exposure, b->exposure},
@@ -100,7 +101,8 @@ static enum exposure exposure_of(const GElf_Sym *symbol, bool is_dynamic, Elf_Da
     GElf_Versym version;
     if (!is_dynamic)
         return GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? LOCAL : GLOBAL;
-    bool is_hidden = versions && gelf_getversym(versions, index, &version) && version & 0x8000;
+    bool is_hidden =
+        versions && gelf_getversym(versions, index, &version) && version & VERSION_HIDDEN;
     return is_hidden ? EXPORTED_OLD_VERSION : EXPORTED;
 }
 
@@ -253,7 +255,7 @@ bool symbols_at(const struct symbols *symbols, uint64_t address, bool is_functio
                 struct binary_symbol *symbol)
 {
     GArray *array = is_function ? symbols->functions : symbols->variables;
-    size_t rank = ranges_rank(array, address);
+    size_t rank = by_address_rank(array, address);
     for (size_t back = 1; back <= MIN(rank, NESTING_LIMIT); back++) {
         const struct entry *entry = &g_array_index(array, struct entry, rank - back);
         if (address - entry->address < entry->size) {
@@ -270,7 +272,7 @@ bool symbols_at(const struct symbols *symbols, uint64_t address, bool is_functio
 void symbols_narrow_gap(const struct symbols *symbols, uint64_t address, uint64_t *start,
                         uint64_t *end)
 {
-    size_t rank = ranges_rank(symbols->functions, address);
+    size_t rank = by_address_rank(symbols->functions, address);
     const struct entry *entries = (const struct entry *)symbols->functions->data;
     if (rank > 0)
         *start = MAX(*start, entries[rank - 1].address + entries[rank - 1].size);

@@ -10,6 +10,7 @@
 #define READS_AT_END 256
 // Each frame that waits for a name is looked up again whenever the map grows.
 #define WAITING_LIMIT 100000
+#define WAITING_AT_ONCE_LIMIT 1000 // more than this are looked up only at a flush
 
 struct waiting_frame {
     uint64_t address;
@@ -125,7 +126,7 @@ void jit_advance(struct jit *jit, int64_t time_ns)
     }
     if (jit->ahead.text->len > 0 && time_ns >= jit->ahead.written_ns) {
         apply_ahead(jit);
-        if (jit->waiting->len < WAITING_LIMIT / 100) // more than that can wait for a flush
+        if (jit->waiting->len < WAITING_AT_ONCE_LIMIT)
             name_waiting(jit);
     }
 }

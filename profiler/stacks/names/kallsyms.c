@@ -1,6 +1,6 @@
 #include "profiler/stacks/names/kallsyms.h"
 
-#include "profiler/stacks/ranges.h"
+#include "profiler/stacks/by_address.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -57,7 +57,7 @@ struct kallsyms *kallsyms_read(const char *path, GError **error)
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
         add_line(kallsyms, line);
     fclose(file);
-    g_array_sort(kallsyms->symbols, ranges_compare);
+    g_array_sort(kallsyms->symbols, by_address_compare);
     if (kallsyms->symbols->len > 0)
         return kallsyms;
     kallsyms_free(kallsyms);
@@ -77,6 +77,6 @@ void kallsyms_free(struct kallsyms *kallsyms)
 
 const char *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
 {
-    const struct kernel_symbol *symbol = ranges_floor(kallsyms->symbols, address);
+    const struct kernel_symbol *symbol = by_address_floor(kallsyms->symbols, address);
     return symbol && address - symbol->address < FUNCTION_BYTES_LIMIT ? symbol->name : NULL;
 }

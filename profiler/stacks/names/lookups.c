@@ -1,12 +1,13 @@
 #include "profiler/stacks/names/lookups.h"
 
 #include "profiler/events/clock.h"
-#include "profiler/stacks/elf/elf_file.h"
 #include "profiler/stacks/elf/source_lines.h"
+#include "profiler/stacks/file_open.h"
 #include "profiler/stacks/names/debuginfod.h"
 #include "profiler/stacks/names/kallsyms.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 // A file's DWARF is let go when it has not been asked about for IDLE_US. New addresses trickle in
 // for as long as a program runs, so DWARF that was slow to read is kept for so many times as long
@@ -45,9 +46,9 @@ static void clear_frame(void *data)
     g_clear_pointer(&((struct lookup_frame *)data)->places, g_array_unref);
 }
 
-struct lookup *lookup_new(enum lookup_kind kind, struct code *code, unsigned epoch)
+struct lookup *lookup_new(struct code *code, unsigned epoch)
 {
-    struct lookup lookup = {kind, code_ref(code), epoch, .fd = -1};
+    struct lookup lookup = {.code = code_ref(code), .epoch = epoch, .fd = -1};
     lookup.frames = g_array_new(false, false, sizeof(struct lookup_frame));
     g_array_set_clear_func(lookup.frames, clear_frame);
     return g_memdup2(&lookup, sizeof lookup);

@@ -28,7 +28,8 @@ struct lookup {
     GError *error;     // why there is no answer, where the user should know
 };
 
-struct lookup *lookup_new(enum lookup_kind kind, struct code *code, unsigned epoch);
+// It has no frames yet, and its kind is for the caller to set.
+struct lookup *lookup_new(struct code *code, unsigned epoch);
 void lookup_free(struct lookup *lookup);
 
 struct lookups *lookups_new(void);

@@ -2,11 +2,11 @@
 
 #include "profiler/events/clock.h"
 #include "profiler/proc.h"
-#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/stacks/file_open.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define READ_BYTES (1 << 20)
@@ -54,8 +54,7 @@ struct map_file *map_file_new(pid_t pid, pid_t task)
     file->first_user = file->user = status.file_uid;
     file->started_ns = start_of(pid);
 
-    g_autofree char *root = g_strdup_printf("/proc/%d/root", task);
-    int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int root_fd = file_locate_root(task);
     file->folder_fd = file_locate(root_fd, "/tmp"); // our own, if the process is gone
     file_close(root_fd);
     return file;

@@ -136,12 +136,14 @@ static bool write_go_calls(struct names *names, struct code *code, const struct 
     return true;
 }
 
-// Says what the next look-up for a binary is to be. False if there is nothing more to learn.
+// Says what the next look-up for some code is to be. False if there is nothing more to learn.
 static bool prepare(struct lookup *lookup)
 {
     struct code *code = lookup->code;
-    if (code->kind == CODE_KERNEL)
+    if (code->kind == CODE_KERNEL) {
+        lookup->kind = LOOKUP_KERNEL;
         return !code->lacks_names;
+    }
     int fd = binary_dwarf_fd(code->binary);
     if (fd >= 0) {
         lookup->kind = LOOKUP_SOURCE;
@@ -172,7 +174,7 @@ static struct backlog *defer(struct names *names, struct code *code,
     if (!backlog)
         g_hash_table_insert(names->backlogs, code, backlog = g_new0(struct backlog, 1));
     if (!backlog->next)
-        backlog->next = lookup_new(LOOKUP_KERNEL, code, names->epoch);
+        backlog->next = lookup_new(code, names->epoch);
     g_array_append_vals(backlog->next->frames, frame, 1);
     return backlog;
 }

@@ -1,6 +1,6 @@
 #include "profiler/stacks/names/perf_map.h"
 
-#include <glib.h>
+#include "profiler/stacks/by_address.h"
 
 #define LINE_BYTES_LIMIT 4096 // the rest of a longer name is dropped
 #define MAP_BYTES_LIMIT (64 << 20)
@@ -20,8 +20,7 @@ struct perf_map {
 
 static int compare_starts(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return by_address_compare(left, right);
 }
 
 struct perf_map *perf_map_new(void)

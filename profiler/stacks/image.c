@@ -1,4 +1,4 @@
-#include "profiler/stacks/elf/image.h"
+#include "profiler/stacks/image.h"
 
 #include "profiler/stacks/proc_maps.h"
 
