@@ -4,6 +4,7 @@
 #define FIRST_PATIENCE_NS (5 * NS_PER_S)
 #define LAST_PATIENCE_NS (300 * NS_PER_S)
 #define SLOWDOWN_LIMIT 16
+#define NEGLIGIBLE_SHARE 0.25 // of the allowance
 
 void budget_init(struct budget *budget, int64_t now_ns)
 {
@@ -34,7 +35,9 @@ static bool shed_until_it_fits(struct plan *plan, const double share[TIER_COUNT]
 static struct plan make_plan(const double share[TIER_COUNT], double allowance)
 {
     struct plan plan = {.slowdown = 1};
-    if (shed_until_it_fits(&plan, share, allowance) || share[TIER_PAUSE_PROBES] == 0)
+    // Pauses are what we are for: where it is something else that does not fit, they stay.
+    if (shed_until_it_fits(&plan, share, allowance) ||
+        share[TIER_PAUSE_PROBES] < NEGLIGIBLE_SHARE * allowance)
         return plan;
     // The pause probes have to go too, which may leave room for the rest.
     plan = (struct plan){.shed[TIER_PAUSE_PROBES] = true, .slowdown = 1};

@@ -148,6 +148,7 @@ struct profiler *profiler_start(const struct profiler_options *options, struct w
     session->listeners = listeners_new(session);
     session->tasks = tasks_new(session);
     session->sources = g_array_new(false, false, sizeof(struct open_source));
+    session->timer_price = timer_price_measure();
     budget_init(&session->budget, clock_now_ns());
 
     bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;

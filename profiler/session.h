@@ -143,3 +143,6 @@ int session_slowdown(const struct session *session);
 
 // Counts what a source has cost the target other than by its listeners' hits.
 void session_charge(struct session *session, int64_t cost_ns);
+// Counts what our events added to `count` more occasions on which the thread was given a CPU.
+void session_charge_slices(struct session *session, const struct live_thread *thread,
+                           int64_t count);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler/events/drain.h"
+#include "profiler/events/timer.h"
 #include "profiler/session.h"
 
 struct open_source {
@@ -24,9 +25,14 @@ struct session {
     bool before_exec; // a launched command waits to be released
     int64_t horizon_ns;
 
-    struct budget budget;
     int64_t clock_samples;
-    int64_t cost_ns[TIER_COUNT]; // since the budget was last told
+
+    struct budget budget;
+    struct timer_price timer_price;
+    bool told_of_overrun;
+    // Since the budget was last told:
+    int64_t cost_ns[TIER_COUNT];
+    int64_t slices; // that moved our events onto a CPU and off it
 };
 
 // Calls one callback of every source that has it.

@@ -3,6 +3,10 @@
 #include "profiler/listeners.h"
 #include "profiler/session_state.h"
 
+// Moving a thread's events onto a CPU and off it, apart from the timer. Nothing can shed this.
+#define SLICE_COST_NS (2 * NS_PER_US)
+#define OVERRUN_FACTOR 2
+
 static int target_processors(const struct session *session)
 {
     const GPtrArray *processes = session_processes(session);
@@ -32,33 +36,70 @@ static void note_shedding(struct session *session)
                 session->writer, NOTE_WARNING, 0, session->horizon_ns,
                 "To keep to the budget of %g%%, %s; a larger --budget, or 'off', avoids that.",
                 session->options->budget * 100, consequences[tier]);
-    if (session->options->pid && session->budget.plan.shed[TIER_SWITCHES])
-        writer_note(session->writer, NOTE_WARNING, 0, session->horizon_ns,
-                    "The target switches threads very often, and after an attach the sampling "
-                    "clock adds to each switch a cost that the budget does not count; a lower "
-                    "rate, such as -F 99, lessens it.");
+}
+
+// What was spent since the last call.
+struct bill {
+    int64_t cost_ns[TIER_COUNT];
+    int64_t slices;
+    int64_t timer_ns; // what the clock's timer added to them
+};
+
+static struct bill book(struct session *session)
+{
+    int64_t period_ns = NS_PER_S / session->options->rate_hz * session_slowdown(session);
+    struct bill bill = {.slices = session->slices,
+                        .timer_ns = session->slices *
+                                    timer_price_per_slice_ns(session->timer_price, period_ns)};
+    memcpy(bill.cost_ns, session->cost_ns, sizeof bill.cost_ns);
+
+    int64_t *total_ns = &writer_header(session->writer)->cost_ns;
+    *total_ns += bill.timer_ns + session->slices * SLICE_COST_NS;
+    for (int tier = 0; tier < TIER_COUNT; tier++)
+        *total_ns += bill.cost_ns[tier];
+    memset(session->cost_ns, 0, sizeof session->cost_ns);
+    session->slices = 0;
+    return bill;
 }
 
 void spending_close(struct session *session)
 {
-    for (int tier = 0; tier < TIER_COUNT; tier++)
-        writer_header(session->writer)->cost_ns += session->cost_ns[tier];
-    memset(session->cost_ns, 0, sizeof session->cost_ns);
+    book(session);
+}
+
+// For when all that can go has gone. It looks at the whole recording, so that a burst is forgiven.
+static void note_overrun(struct session *session, double allowance)
+{
+    const struct header *header = writer_header(session->writer);
+    double allowed_ns = allowance * (double)(session->horizon_ns - header->start_ns + NS_PER_S);
+    if (session->told_of_overrun || (double)header->cost_ns <= OVERRUN_FACTOR * allowed_ns)
+        return;
+    session->told_of_overrun = true;
+    writer_note(session->writer, NOTE_WARNING, 0, session->horizon_ns,
+                "The target switches threads so often that recording costs it more than the budget "
+                "of %g%%, whatever is shed. Keep such a recording short, or launch the program "
+                "with record, which costs less.",
+                session->options->budget * 100);
 }
 
 void spending_update(struct session *session)
 {
-    int64_t cost_ns[TIER_COUNT];
-    memcpy(cost_ns, session->cost_ns, sizeof cost_ns);
-    spending_close(session);
-    // A rate that the user chose is their own expense. Counted here, a high one would shed all
-    // else.
+    struct bill bill = book(session);
+    // Only a lower rate lessens the timer's cost. It is not worth the timeline of a program that
+    // switches now and then, so it counts once switch records have gone for their own cost.
+    if (session->budget.plan.shed[TIER_SWITCHES])
+        bill.cost_ns[TIER_SAMPLE_RATE] += bill.timer_ns;
+    // A rate that the user chose is their own expense: a high one would shed all else.
     if (session->options->rate_is_fixed)
-        cost_ns[TIER_SAMPLE_RATE] = 0;
+        bill.cost_ns[TIER_SAMPLE_RATE] = 0;
 
     double allowance = session->options->budget * target_processors(session);
-    if (allowance > 0 && budget_update(&session->budget, cost_ns, allowance, session->horizon_ns)) {
+    if (allowance == 0)
+        return;
+    if (budget_update(&session->budget, bill.cost_ns, allowance, session->horizon_ns)) {
         listeners_follow_plan(session->listeners);
         note_shedding(session);
     }
+    if (bill.slices > 0 && session->budget.plan.shed[TIER_SWITCHES])
+        note_overrun(session, allowance);
 }

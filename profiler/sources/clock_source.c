@@ -1,7 +1,8 @@
 // Clock samples: where each thread is, for each period of its CPU time.
 #include "profiler/session.h"
 
-// The timer's interrupt and the copy of the stack, as measured in a virtual machine.
+// The timer's interrupt and the copy of the stack. It is nominal: docs/performance.md has a
+// virtual machine in which they take three times as long.
 #define SAMPLE_COST_NS (10 * NS_PER_US)
 
 struct clock_source {

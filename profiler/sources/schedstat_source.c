@@ -67,6 +67,7 @@ static void settle(struct accounts *accounts, struct account *account, int64_t l
     bool moved = row.cpu_ns >= 0 && row.runqueue_ns >= 0 && row.cpu_ns + row.runqueue_ns > 0;
     if (moved && row.start_ns && row.start_ns < row.end_ns) {
         writer_put(session_writer(accounts->session), TABLE_THREAD_TIME, &row);
+        session_charge_slices(accounts->session, thread, totals.slices - account->totals.slices);
         account->ran_ns = now_ns;
     }
     account->totals = totals;

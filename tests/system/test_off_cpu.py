@@ -195,10 +195,22 @@ def test_sleeps_are_polled_when_switches_are_shed(user):
     assert weight_ns == pytest.approx(slept_ns(late), rel=0.35)
 
 
-def test_an_attach_warns_of_the_cost_of_frequent_switches(spawn):
+def switches_so_far(pid):
+    return sum(int(path.read_text().split()[2]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def test_an_attach_counts_the_cost_of_frequent_switches(spawn):
     target = spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
-    output = record("-p", target.pid, "--budget", "0.2%", "--duration", "500ms")
-    assert "a cost that the budget does not count" in output.stderr
+    wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 3, "its threads")
+    recorder = start_recording(spawn, "-p", target.pid, "--budget", "0.2%")
+    before = switches_so_far(target.pid)
+    wait_until(lambda: switches_so_far(target.pid) > before + 100_000, "it to switch")
+    wait_until(lambda: query("SELECT 1 FROM coverage WHERE source = 'samples' AND period_ns > ?",
+                             2 * MS), "the rate to be lowered")
+    switches = switches_so_far(target.pid) - before
+    recorder.terminate()
+    assert "more than the budget of 0.2%, whatever is shed" in recorder.communicate()[1]
+    assert analyze()["recording"]["cost_ns"] > switches * 2 * US
 
 
 @pytest.mark.full

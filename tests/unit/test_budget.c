@@ -39,6 +39,10 @@ static void test_order_of_shedding(void)
         {"switches", {0, 0, .3, .15, .02, .001}, {0, 1, 1, 1}, 1},
         {"samples", {0, 0, 0, 0, .1, .01}, {0, 1, 1, 1, 1}, 4},
         {"pause probes, which leave room", {0, 0, .001, .001, .02, .5}, {0, 0, 0, 0, 0, 1}, 1},
+        {"nothing fits, but not for cheap pause probes",
+         {0, 0, 0, 0, 1, .001},
+         {0, 1, 1, 1, 1},
+         16},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);

@@ -50,6 +50,7 @@ class Run:
     samples: int = 0
     lost: int = 0
     stacks_lost_percent: float = 0  # of the samples of every event
+    estimated_s: float = 0  # what stallscope says that it cost the target
     shed: list[str] = field(default_factory=list)
 
 
@@ -90,21 +91,21 @@ def measure(command: Command, rings: bool = False, keep_stdout: bool = True) -> 
                      1024 * usage.ru_maxrss + ring_bytes, read_back(out), read_back(err))
 
 
-def reported(usage: Usage) -> dict[str, Any]:
+def reported(output: str) -> dict[str, Any]:
     """All that a workload printed of itself."""
-    lines = [json.loads(line) for line in usage.stdout.splitlines() if line.startswith("{")]
+    lines = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     return {key: value for line in lines for key, value in line.items()}
 
 
-def target_run(usage: Usage) -> Run:
-    own = reported(usage)
+def target_run(output: str) -> Run:
+    own = reported(output)
     return Run(own["cpu_ns"] / 1e9, (own["end_ns"] - own["start_ns"]) / 1e9, own["switches"])
 
 
 def profiled_run(recording: Usage, analysis: Usage | None, file: Path) -> Run:
-    run = target_run(recording)
+    run = target_run(recording.stdout)
     run.profiler_cpu_s = recording.cpu_s - run.target_cpu_s
-    run.verdict_s = recording.end_s - reported(recording)["end_ns"] / 1e9
+    run.verdict_s = recording.end_s - reported(recording.stdout)["end_ns"] / 1e9
     run.peak_bytes = recording.peak_bytes
     run.file_bytes = file.stat().st_size
     if analysis:
@@ -172,6 +173,19 @@ class Lab:
             run.samples, run.lost = facts["recording"]["samples"], facts["recording"]["lost"]
         return run
 
+    def attached(self, workload: Command, options: Command = ()) -> Run:
+        """Attaches as soon as the workload has its threads."""
+        file = self.folder / "attached.db"
+        with subprocess.Popen(workload, stdout=subprocess.PIPE, text=True) as target:
+            while target.poll() is None and len(os.listdir(f"/proc/{target.pid}/task")) < 3:
+                time.sleep(0.001)
+            measure([self.stallscope, "record", "-o", file, "--force", "-p", str(target.pid),
+                     *options])
+            run = target_run(target.communicate()[0])
+        with contextlib.closing(sqlite3.connect(file)) as db:
+            run.estimated_s = db.execute("SELECT cost_ns / 1e9 FROM recording").fetchone()[0]
+        return run
+
     def perf(self, workload: Command, switches: bool = False, report: bool = False) -> Run:
         """With `switches`, it also takes switch records, their stacks and wake-ups, as we do."""
         file = self.folder / "perf.data"
@@ -197,4 +211,4 @@ class Lab:
 
 
 def alone(workload: Command) -> Run:
-    return target_run(measure(workload))
+    return target_run(measure(workload).stdout)
