@@ -34,7 +34,7 @@ static bool has_frame(struct binary *binary, uint64_t address)
 static bool is_walked(const struct walk *walk, uint64_t address)
 {
     for (guint i = 0; i < walk->parts->len; i++)
-        if (code_contains(&g_array_index(walk->parts, struct part, i).symbol, address))
+        if (function_contains(&g_array_index(walk->parts, struct part, i).symbol, address))
             return true;
     return false;
 }
@@ -47,7 +47,7 @@ static void add_exit(struct walk *walk, const struct step *step, enum exit_kind 
 
 static void walk_jump(struct walk *walk, const struct part *from, const struct step *jump)
 {
-    if (walk->follows_tails && code_is_entry(walk->functions, jump->target)) {
+    if (walk->follows_tails && functions_have_entry(walk->functions, jump->target)) {
         add_exit(walk, jump, EXIT_AGAIN);
         return;
     }
@@ -71,7 +71,7 @@ static void walk_jump(struct walk *walk, const struct part *from, const struct s
 
 static void walk_part(struct walk *walk, struct part part)
 {
-    g_autoptr(GArray) steps = code_decode(walk->binary, &part.symbol);
+    g_autoptr(GArray) steps = instructions_decode(walk->binary, &part.symbol);
     if (!steps && !part.is_shared)
         walk->undecoded = part.symbol.address;
     walk->escapes |= !steps;
@@ -128,9 +128,9 @@ bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *
 {
     struct binary_symbol caller;
     g_autoptr(GArray) steps = binary_function_at(binary, return_address - 1, &caller)
-                                  ? code_decode(binary, &caller)
+                                  ? instructions_decode(binary, &caller)
                                   : NULL;
-    const struct step *step = steps ? code_step_at(steps, return_address) : NULL;
+    const struct step *step = steps ? instructions_at(steps, return_address) : NULL;
     if (!step || step == (const struct step *)steps->data || step[-1].flow != FLOW_CALL)
         return false;
     // Padding before a loop may have a prefix.
@@ -147,11 +147,11 @@ static void add_jumpers(struct binary *binary, GArray *functions)
     guint limit = functions->len + FOLLOWED_LIMIT;
     for (guint known = 0; known < functions->len;) {
         known = functions->len;
-        g_autoptr(GArray) ends = code_find_branches(binary, functions, FLOW_JUMP);
+        g_autoptr(GArray) ends = instructions_find_branches(binary, functions, FLOW_JUMP);
         for (guint i = 0; i < ends->len && functions->len < limit; i++) {
             struct binary_symbol jumper;
             if (binary_function_at(binary, g_array_index(ends, uint64_t, i) - 1, &jumper) &&
-                !code_is_entry(functions, jumper.address))
+                !functions_have_entry(functions, jumper.address))
                 g_array_append_val(functions, jumper);
         }
     }
@@ -161,7 +161,7 @@ bool exits_of_callers(struct binary *binary, const GArray *functions, GArray *ex
 {
     g_autoptr(GArray) callees = g_array_copy((GArray *)functions);
     add_jumpers(binary, callees);
-    g_autoptr(GArray) returns = code_find_branches(binary, callees, FLOW_CALL);
+    g_autoptr(GArray) returns = instructions_find_branches(binary, callees, FLOW_CALL);
     guint before = exits->len;
     struct exit landing;
     for (guint i = 0; i < returns->len; i++)
@@ -199,10 +199,10 @@ void exits_at_calls(struct binary *binary, const GArray *functions, const GArray
 {
     for (guint i = 0; i < functions->len; i++) {
         g_autoptr(GArray) steps =
-            code_decode(binary, &g_array_index(functions, struct binary_symbol, i));
+            instructions_decode(binary, &g_array_index(functions, struct binary_symbol, i));
         for (guint j = 0; steps && j < steps->len; j++) {
             const struct step *step = &g_array_index(steps, struct step, j);
-            if (step->flow == FLOW_CALL && code_is_entry(callees, step->target))
+            if (step->flow == FLOW_CALL && functions_have_entry(callees, step->target))
                 g_array_append_vals(exits, &(struct exit){step->address}, 1);
         }
     }
@@ -210,10 +210,10 @@ void exits_at_calls(struct binary *binary, const GArray *functions, const GArray
 
 uint64_t exits_cheap_entry(struct binary *binary, const struct binary_symbol *function)
 {
-    g_autoptr(GArray) steps = code_decode(binary, function);
+    g_autoptr(GArray) steps = instructions_decode(binary, function);
     for (guint i = 0; steps && i < steps->len; i++) {
         const struct step *step = &g_array_index(steps, struct step, i);
-        if (i > 0 && code_is_target(steps, step->address))
+        if (i > 0 && instructions_may_jump_to(steps, step->address))
             break;
         if (step->is_cheap)
             return step->address;

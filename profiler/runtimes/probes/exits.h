@@ -3,7 +3,7 @@
 // but on an instruction's first byte corrupts the code, so no probe goes where we cannot decode.
 #pragma once
 
-#include "profiler/runtimes/probes/code.h"
+#include "profiler/runtimes/probes/instructions.h"
 
 enum exit_kind {
     EXIT_OWN,     // the function's own return, or its jump to another
@@ -15,7 +15,7 @@ enum exit_kind {
 struct exit {
     uint64_t address;
     enum exit_kind kind;
-    unsigned condition; // for code_holds; 0 for always
+    unsigned condition; // for instructions_condition_holds; 0 for always
     unsigned skipped;   // for a landing, the bytes between the return address and `address`
 };
 

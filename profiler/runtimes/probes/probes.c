@@ -70,7 +70,7 @@ static void deliver(struct probes *probes, struct live_thread *thread, const str
             continue;
         if (action->has_operand)
             firing.value = operand_value(&action->operand, fields[slot++]);
-        if (!code_holds(action->place.condition, fields[FLAGS]) ||
+        if (!instructions_condition_holds(action->place.condition, fields[FLAGS]) ||
             (capture && !wants_stack(action)))
             continue;
         describe_call(probes, fields, &firing);

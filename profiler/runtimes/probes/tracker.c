@@ -1,7 +1,7 @@
 #include "profiler/runtimes/probes/tracker.h"
 
 #include "profiler/runtimes/probes/pairing.h"
-#include "profiler/runtimes/probes/ranges.h"
+#include "profiler/runtimes/probes/probe_coverage.h"
 #include "profiler/runtimes/remote.h"
 
 #include <inttypes.h>
@@ -17,7 +17,7 @@ struct tracker {
     struct writer *writer;
     struct live_process *process;
     struct pairing pairing;
-    struct ranges ranges;
+    struct probe_coverage coverage;
     uint32_t stop_event_id;
 
     bool has_begun;        // some pause has, since its probes came on
@@ -34,7 +34,7 @@ struct tracker *tracker_new(struct session *session, struct live_process *proces
     struct tracker *tracker = g_new(struct tracker, 1);
     *tracker =
         (struct tracker){session, session_writer(session), process, .stop_event_id = stop_event_id};
-    ranges_init(&tracker->ranges, tracker->writer, &process->row);
+    probe_coverage_init(&tracker->coverage, tracker->writer, &process->row);
     pairing_init(&tracker->pairing);
     return tracker;
 }
@@ -44,7 +44,7 @@ void tracker_free(struct tracker *tracker)
     if (!tracker)
         return;
     pairing_clear(&tracker->pairing);
-    ranges_clear(&tracker->ranges);
+    probe_coverage_clear(&tracker->coverage);
     g_free(tracker);
 }
 
@@ -78,13 +78,13 @@ void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum
         tracker->has_begun = false;
     else if (tier == TIER_PAUSE_PROBES)
         time_ns = sure_until(tracker, time_ns);
-    ranges_toggle(&tracker->ranges, plan, tier, on, time_ns);
+    probe_coverage_toggle(&tracker->coverage, plan, tier, on, time_ns);
 }
 
 void tracker_cover_sampled(struct tracker *tracker, enum source source)
 {
-    ranges_cover_sampled(&tracker->ranges, source,
-                         NS_PER_S / session_options(tracker->session)->rate_hz);
+    probe_coverage_add_sampled(&tracker->coverage, source,
+                               NS_PER_S / session_options(tracker->session)->rate_hz);
 }
 
 static struct mark mark_of(const struct firing *firing, bool of_sync)
@@ -125,7 +125,7 @@ static void on_end(struct tracker *tracker, const struct firing *firing, const s
             action->directive->kind != DIRECTIVE_PAUSE)
             return;
         tracker->began_unseen = true;
-        ranges_postpone_pauses(&tracker->ranges, firing->time_ns);
+        probe_coverage_postpone_pauses(&tracker->coverage, firing->time_ns);
     } else if (ended.is_sync) {
         struct mark pause = mark_of(firing, false);
         pairing_sync(&tracker->pairing, pause.rule, pause.task,
@@ -303,7 +303,7 @@ void tracker_finish(struct tracker *tracker, int64_t end_ns)
     write_finished(tracker, INT64_MAX);
     int64_t sure_ns = sure_until(tracker, end_ns);
     if (sure_ns < end_ns)
-        ranges_end_pauses(&tracker->ranges, sure_ns);
+        probe_coverage_end_pauses(&tracker->coverage, sure_ns);
 
     int64_t unended = tracker->pairing.unended, cut_off = tracker->began_unseen;
     for (guint i = 0; i < tracker->pairing.open->len; i++)

@@ -1,4 +1,4 @@
-#include "profiler/runtimes/probes/code.h"
+#include "profiler/runtimes/probes/instructions.h"
 
 #include <capstone/capstone.h>
 #include <gelf.h>
@@ -68,12 +68,12 @@ static int compare_step(const void *address, const void *step)
     return (a > b) - (a < b);
 }
 
-const struct step *code_step_at(const GArray *steps, uint64_t address)
+const struct step *instructions_at(const GArray *steps, uint64_t address)
 {
     return bsearch(&address, steps->data, steps->len, sizeof(struct step), compare_step);
 }
 
-bool code_contains(const struct binary_symbol *function, uint64_t address)
+bool function_contains(const struct binary_symbol *function, uint64_t address)
 {
     return address - function->address < function->size;
 }
@@ -84,17 +84,17 @@ static bool jumps_land_well(const GArray *steps, const struct binary_symbol *fun
 {
     for (guint i = 0; i < steps->len; i++) {
         const struct step *step = &g_array_index(steps, struct step, i);
-        if (step->flow != FLOW_JUMP || !code_contains(function, step->target) ||
-            code_step_at(steps, step->target))
+        if (step->flow != FLOW_JUMP || !function_contains(function, step->target) ||
+            instructions_at(steps, step->target))
             continue;
-        const struct step *prefixed = code_step_at(steps, step->target - 1);
+        const struct step *prefixed = instructions_at(steps, step->target - 1);
         if (!prefixed || !prefixed->unprobeable)
             return false;
     }
     return true;
 }
 
-GArray *code_decode(struct binary *binary, const struct binary_symbol *function)
+GArray *instructions_decode(struct binary *binary, const struct binary_symbol *function)
 {
     size_t size = function->size;
     if (size == 0 || size > FUNCTION_LIMIT_BYTES)
@@ -120,7 +120,7 @@ GArray *code_decode(struct binary *binary, const struct binary_symbol *function)
     return size == 0 && jumps_land_well(steps, function) ? g_steal_pointer(&steps) : NULL;
 }
 
-bool code_is_target(const GArray *steps, uint64_t address)
+bool instructions_may_jump_to(const GArray *steps, uint64_t address)
 {
     for (guint i = 0; i < steps->len; i++) {
         const struct step *step = &g_array_index(steps, struct step, i);
@@ -131,7 +131,7 @@ bool code_is_target(const GArray *steps, uint64_t address)
     return false;
 }
 
-bool code_is_entry(const GArray *functions, uint64_t address)
+bool functions_have_entry(const GArray *functions, uint64_t address)
 {
     for (guint i = 0; i < functions->len; i++)
         if (g_array_index(functions, struct binary_symbol, i).address == address)
@@ -164,13 +164,13 @@ static void scan_segment(struct binary *binary, const GElf_Phdr *segment, const 
             int32_t distance;
             size_t size = read_branch(chunk + i, flow, &distance);
             uint64_t end = at + i + size;
-            if (size && code_is_entry(functions, end + distance))
+            if (size && functions_have_entry(functions, end + distance))
                 g_array_append_val(ends, end);
         }
     }
 }
 
-GArray *code_find_branches(struct binary *binary, const GArray *functions, enum flow flow)
+GArray *instructions_find_branches(struct binary *binary, const GArray *functions, enum flow flow)
 {
     GArray *ends = g_array_new(false, false, sizeof(uint64_t));
     GElf_Phdr segment;
@@ -180,7 +180,7 @@ GArray *code_find_branches(struct binary *binary, const GArray *functions, enum 
     return ends;
 }
 
-bool code_holds(unsigned condition, uint64_t flags)
+bool instructions_condition_holds(unsigned condition, uint64_t flags)
 {
     bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1;
     bool overflow = flags >> 11 & 1, less = sign != overflow;

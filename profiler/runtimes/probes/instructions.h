@@ -24,19 +24,19 @@ struct step {
 };
 
 // Every instruction of the function (struct step), or NULL if some cannot be decoded for sure.
-GArray *code_decode(struct binary *binary, const struct binary_symbol *function);
+GArray *instructions_decode(struct binary *binary, const struct binary_symbol *function);
 // The instruction that begins at `address`, or NULL.
-const struct step *code_step_at(const GArray *steps, uint64_t address);
+const struct step *instructions_at(const GArray *steps, uint64_t address);
 // Whether one of the instructions may jump to `address`.
-bool code_is_target(const GArray *steps, uint64_t address);
+bool instructions_may_jump_to(const GArray *steps, uint64_t address);
 
-bool code_contains(const struct binary_symbol *function, uint64_t address);
+bool function_contains(const struct binary_symbol *function, uint64_t address);
 // Whether one of `functions` (struct binary_symbol) begins at `address`.
-bool code_is_entry(const GArray *functions, uint64_t address);
+bool functions_have_entry(const GArray *functions, uint64_t address);
 
 // The addresses (uint64_t) just after all that looks like a direct FLOW_CALL or FLOW_JUMP to one of
 // `functions`. Some may lie inside other instructions.
-GArray *code_find_branches(struct binary *binary, const GArray *functions, enum flow flow);
+GArray *instructions_find_branches(struct binary *binary, const GArray *functions, enum flow flow);
 
 // Whether a jump is taken, given the flags register just before it.
-bool code_holds(unsigned condition, uint64_t flags);
+bool instructions_condition_holds(unsigned condition, uint64_t flags);

@@ -1,0 +1,81 @@
+#include "profiler/runtimes/probes/probe_coverage.h"
+
+struct range {
+    const struct probe_plan *plan; // NULL where it is sampled
+    struct coverage coverage;
+};
+
+void probe_coverage_init(struct probe_coverage *self, struct writer *writer,
+                         const struct process *process)
+{
+    *self =
+        (struct probe_coverage){writer, process, g_array_new(false, false, sizeof(struct range))};
+}
+
+void probe_coverage_clear(struct probe_coverage *self)
+{
+    g_array_unref(self->ranges);
+}
+
+static struct coverage *find_range(struct probe_coverage *self, const struct probe_plan *plan,
+                                   enum source source, enum evidence evidence)
+{
+    for (guint i = 0; i < self->ranges->len; i++) {
+        struct range *range = &g_array_index(self->ranges, struct range, i);
+        if (range->plan == plan && range->coverage.source == source &&
+            range->coverage.evidence == evidence)
+            return &range->coverage;
+    }
+    struct range range = {plan, {0, self->process->id, source, evidence}};
+    g_array_append_val(self->ranges, range);
+    return &g_array_index(self->ranges, struct range, self->ranges->len - 1).coverage;
+}
+
+static bool is_probed_pause_range(const struct coverage *range)
+{
+    return range->id && range->evidence != EVIDENCE_SAMPLED &&
+           (range->source == SOURCE_PAUSES || range->source == SOURCE_THREAD_PAUSES);
+}
+
+void probe_coverage_toggle(struct probe_coverage *self, const struct probe_plan *plan,
+                           enum tier tier, bool on, int64_t time_ns)
+{
+    for (guint i = 0; i < plan->in_force->len; i++) {
+        const struct directive *directive = plan->in_force->pdata[i];
+        if (directive->kind != (tier == TIER_PAUSE_PROBES ? DIRECTIVE_PAUSE : DIRECTIVE_STALL))
+            continue;
+        struct coverage *range =
+            find_range(self, plan, directive_source(directive), directive->evidence);
+        if (on)
+            writer_cover(self->writer, range, MAX(time_ns, self->process->start_ns));
+        else
+            writer_uncover(self->writer, range, MAX(time_ns, range->start_ns));
+    }
+}
+
+void probe_coverage_add_sampled(struct probe_coverage *self, enum source source, int64_t period_ns)
+{
+    struct coverage *range = find_range(self, NULL, source, EVIDENCE_SAMPLED);
+    range->period_ns = period_ns;
+    writer_cover(self->writer, range, self->process->start_ns);
+}
+
+void probe_coverage_postpone_pauses(struct probe_coverage *self, int64_t time_ns)
+{
+    for (guint i = 0; i < self->ranges->len; i++) {
+        struct coverage *range = &g_array_index(self->ranges, struct range, i).coverage;
+        if (is_probed_pause_range(range)) {
+            range->start_ns = time_ns;
+            writer_put(self->writer, TABLE_COVERAGE, range);
+        }
+    }
+}
+
+void probe_coverage_end_pauses(struct probe_coverage *self, int64_t time_ns)
+{
+    for (guint i = 0; i < self->ranges->len; i++) {
+        struct coverage *range = &g_array_index(self->ranges, struct range, i).coverage;
+        if (is_probed_pause_range(range))
+            writer_uncover(self->writer, range, MAX(time_ns, range->start_ns));
+    }
+}
