@@ -1,6 +1,7 @@
 #include "profiler/runtimes/keys.h"
 
 #include "profiler/runtimes/probes/operand.h"
+#include "profiler/runtimes/site.h"
 
 enum type { TEXT, LIST, SITES, OPERAND, NUMBER, WORD, REGEX, FALLBACK };
 
@@ -96,18 +97,11 @@ char **keys_parse_list(const char *text, GError **error)
 
 static bool check_sites(char **sites, GError **error)
 {
-    static const struct {
-        const char *prefix, *pattern, *form;
-    } forms[] = {
-        {"return:", "return:?*", "return:SYMBOL"},
-        {"call:", "call:?* in ?*", "call:SYMBOL in SYMBOL"},
-        {"usdt:", "usdt:?*:?*", "usdt:PROVIDER:NAME"},
-    };
-    for (char **site = sites; *site; site++)
-        for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
-            if (g_str_has_prefix(*site, forms[i].prefix) &&
-                !g_pattern_match_simple(forms[i].pattern, *site))
-                return stall_fail(error, STALL_ERROR_INPUT, "'%s' is not %s", *site, forms[i].form);
+    for (char **text = sites; *text; text++) {
+        g_auto(Site) site = {0};
+        if (!site_parse(*text, &site, error))
+            return false;
+    }
     return true;
 }
 

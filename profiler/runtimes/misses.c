@@ -2,6 +2,7 @@
 
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/probes/usdt.h"
+#include "profiler/runtimes/site.h"
 
 static const struct directive *first_choice(const struct directive *directive)
 {
@@ -32,33 +33,39 @@ static void check_function(struct binary *binary, const char *name, GString *fau
     g_autoptr(GPtrArray) binaries = g_ptr_array_new();
     g_ptr_array_add(binaries, binary);
     g_autofree char *near = lookup_near_names(binaries, name);
-    g_string_append_printf(faults, " There is no function %s", name);
-    g_string_append_printf(faults, near ? "; did you mean %s?" : ".%s", near ? near : "");
+    if (near)
+        g_string_append_printf(faults, " There is no function %s; did you mean %s?", name, near);
+    else
+        g_string_append_printf(faults, " There is no function %s.", name);
 }
 
-static void check_site(struct binary *binary, const char *site, GString *faults)
+static void check_site(struct binary *binary, const char *text, GString *faults)
 {
-    if (g_str_has_prefix(site, "usdt:")) {
-        g_autoptr(GArray) sites = usdt_find(binary, site + strlen("usdt:"));
+    g_auto(Site) site = {0};
+    site_parse(text, &site, NULL);
+    if (site.kind == SITE_USDT) {
+        g_autoptr(GArray) sites = usdt_find(binary, site.name);
         if (sites->len == 0)
-            g_string_append_printf(faults, " There is no probe %s.", site);
-    } else if (g_str_has_prefix(site, "call:") || g_str_has_prefix(site, "return:")) {
-        g_auto(GStrv) names = g_strsplit(strchr(site, ':') + 1, " in ", 2);
-        for (char **name = names; *name; name++)
-            check_function(binary, *name, faults);
+            g_string_append_printf(faults, " There is no probe %s.", text);
     } else {
-        check_function(binary, site, faults);
+        check_function(binary, site.name, faults);
+        if (site.caller)
+            check_function(binary, site.caller, faults);
     }
 }
 
 static void note_directive(const struct probe_plan *plan, const struct directive *directive,
                            struct writer *writer)
 {
-    char **lists[] = {directive->function, directive->sync, directive->begin, directive->sync_end,
-                      directive->restart,  directive->end,  directive->at};
+    char **functions[] = {directive->function, directive->sync};
+    char **sites[] = {directive->begin, directive->sync_end, directive->restart, directive->end,
+                      directive->at};
     g_autoptr(GString) faults = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        for (char **site = lists[i]; site && *site; site++)
+    for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
+        for (char **name = functions[i]; name && *name; name++)
+            check_function(plan->binary, *name, faults);
+    for (size_t i = 0; i < G_N_ELEMENTS(sites); i++)
+        for (char **site = sites[i]; site && *site; site++)
             check_site(plan->binary, *site, faults);
     bool is_used = g_ptr_array_find(plan->in_force, directive, NULL);
     if (faults->len || !is_used)

@@ -1,5 +1,5 @@
 // A runtime file, parsed: how to recognise a runtime, where to probe it, and what its functions
-// mean. docs/runtimes.md describes the format.
+// mean. docs/runtime-files.md describes the format.
 #pragma once
 
 #include "schema/writer.h"
