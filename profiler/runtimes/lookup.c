@@ -8,10 +8,17 @@
 #define NEAR_NAMES 3
 #define NEAR_NAME_BYTES 200 // longer names are not compared
 
+bool lookup_is_cold(const char *raw_name)
+{
+    const char *mark = g_strrstr(raw_name, ".cold");
+    const char *rest = mark ? mark + strlen(".cold") : NULL;
+    return rest && (!*rest || (rest[0] == '.' && g_ascii_isdigit(rest[1])));
+}
+
 // Whether `raw_name` is `name` to a programmer.
 static bool is_known_as(const char *raw_name, const char *name)
 {
-    if (strstr(raw_name, ".cold"))
+    if (lookup_is_cold(raw_name))
         return false;
     if (g_pattern_match_simple(name, raw_name))
         return true;
@@ -55,7 +62,7 @@ GArray *lookup_stubs(struct binary *binary, const char *name)
     return stubs;
 }
 
-bool lookup_is_resolver(struct binary *binary, uint64_t address)
+bool lookup_has_type(struct binary *binary, uint64_t address, int type)
 {
     static const char *const tables[] = {".dynsym", ".symtab"};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
@@ -64,7 +71,7 @@ bool lookup_is_resolver(struct binary *binary, uint64_t address)
         Elf_Scn *section = elf_file_section(binary_elf(binary), tables[i], &header);
         Elf_Data *data = section ? elf_file_data(section) : NULL;
         for (int j = 0; data && gelf_getsym(data, j, &symbol); j++)
-            if (symbol.st_value == address && GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+            if (symbol.st_value == address && GELF_ST_TYPE(symbol.st_info) == type)
                 return true;
     }
     return false;

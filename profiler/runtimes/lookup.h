@@ -12,8 +12,12 @@ GArray *lookup_functions(struct binary *binary, const char *name);
 // The entries (struct binary_symbol) of the procedure linkage table for the import `name`.
 GArray *lookup_stubs(struct binary *binary, const char *name);
 
-// Whether the function at `address` only picks an implementation at load time: an IFUNC.
-bool lookup_is_resolver(struct binary *binary, uint64_t address);
+// Whether the file's own tables have a symbol of that type (STT_FUNC...) at `address`. It reads
+// them whole.
+bool lookup_has_type(struct binary *binary, uint64_t address, int type);
+
+// Whether the name is that of a function's cold part: f.cold or f.cold.1, but not main.coldStart.
+bool lookup_is_cold(const char *raw_name);
 
 // Whether any symbol's raw name matches `pattern`.
 bool lookup_has_symbol(struct binary *binary, const char *pattern);

@@ -49,7 +49,8 @@ char *standins_limit(const struct probe_plan *plan, const struct runtime *runtim
                                    : no_probes->message);
     if (!runtime || plan_find(plan, DIRECTIVE_PAUSE) || runtime->protocol == PROTOCOL_EVENTPIPE)
         return NULL;
-    return g_strdup_printf("The pauses of %s (%s) are unknown. %s", name, runtime->name,
-                           runtime->unknown ? runtime->unknown
-                                            : "It has no function to probe for them.");
+    const char *why = runtime->unknown ? runtime->unknown : "It has no function to probe for them.";
+    if (!instructions_are_native(plan->binary))
+        why = "Only x86-64 code can be probed.";
+    return g_strdup_printf("The pauses of %s (%s) are unknown. %s", name, runtime->name, why);
 }

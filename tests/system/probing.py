@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MS, US, executable, need, query, record, wait_until
+from harness import MS, US, executable, json_lines, need, query, record, wait_until
 
 both_ways = pytest.mark.parametrize("how", ["launched", "attached"])
 
@@ -94,6 +94,24 @@ def run_workload(spawn, how, command, *options, source="pauses", **popen):
     stop(recorder)
     assert (release_to_end(target), target.returncode) == ("done\n", 7)
     return output
+
+
+def own_calls(output):
+    return sorted((line["start_ns"], line["end_ns"]) for line in json_lines(output)
+                  if "start_ns" in line)
+
+
+def assert_matches(rows, calls, least_ns=2 * MS):
+    """There is a row for each call: inside it, and as long as the work that it does."""
+    assert len(rows) == len(calls) > 0
+    slack = []
+    for start, end in calls:
+        inside = [row for row in rows if start <= row[0] and row[1] <= end]
+        assert inside, (start, end)
+        longest = max(row[1] - row[0] for row in inside)
+        assert longest >= least_ns
+        slack.append(end - start - longest)
+    assert min(slack) < 500 * US
 
 
 def assert_agrees(rows, count, total_ns):

@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, US, analyze, build_c, error_line, json_lines, need, query,
+from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, need, query,
                      record, wait_until)
-from probing import attach, defined_uprobes, notes, pause_rows, release_to_end, start_waiting
+from probing import (assert_matches, attach, defined_uprobes, notes, own_calls, pause_rows,
+                     release_to_end, start_waiting)
 
 pytestmark = pytest.mark.root
 
@@ -22,24 +23,6 @@ def shapes(*flags):
 
 def library():
     return build_c("pause_library.c", "-shared", "-fPIC")
-
-
-def own_calls(output):
-    return sorted((line["start_ns"], line["end_ns"]) for line in json_lines(output)
-                  if "start_ns" in line)
-
-
-def assert_matches(rows, calls, least_ns=2 * MS):
-    """There is a row for each call: inside it, and as long as the work that it does."""
-    assert len(rows) == len(calls) > 0
-    slack = []
-    for start, end in calls:
-        inside = [row for row in rows if start <= row[0] and row[1] <= end]
-        assert inside, (start, end)
-        longest = max(row[1] - row[0] for row in inside)
-        assert longest >= least_ns
-        slack.append(end - start - longest)
-    assert min(slack) < 500 * US
 
 
 @pytest.mark.parametrize("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",

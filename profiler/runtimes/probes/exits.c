@@ -1,10 +1,12 @@
 #include "profiler/runtimes/probes/exits.h"
 
+#include "profiler/runtimes/lookup.h"
 #include "profiler/stacks/elf/cfi.h"
 
 #include <inttypes.h>
 
 #define FOLLOWED_LIMIT 16 // functions reached by tail calls, or that reach ours by them
+#define PART_LIMIT 64     // beside the functions themselves, before no more cold parts are taken
 
 // A function, or its cold part.
 struct part {
@@ -19,6 +21,7 @@ struct walk {
     GArray *parts, *exits;
     unsigned followed;
     uint64_t undecoded; // some of the functions' own code that cannot be decoded, or 0
+    bool misses_exit;   // one that cannot be probed
 };
 
 // Whether the function is known to have more than its return address on the stack at `address`, so
@@ -42,7 +45,10 @@ static bool is_walked(const struct walk *walk, uint64_t address)
 static void add_exit(struct walk *walk, const struct step *step, enum exit_kind kind)
 {
     struct exit exit = {step->address, kind, step->condition};
-    g_array_append_val(walk->exits, exit);
+    if (step->unprobeable)
+        walk->escapes = walk->misses_exit = true;
+    else
+        g_array_append_val(walk->exits, exit);
 }
 
 static void walk_jump(struct walk *walk, const struct part *from, const struct step *jump)
@@ -56,8 +62,8 @@ static void walk_jump(struct walk *walk, const struct part *from, const struct s
     struct part to = {.is_shared = from->is_shared};
     bool is_known = binary_function_at(walk->binary, jump->target, &to.symbol);
     bool is_cold = is_known && (has_frame(walk->binary, jump->address) ||
-                                (to.symbol.name && strstr(to.symbol.name, ".cold")));
-    if (is_cold && walk->parts->len < walk->functions->len + 4 * FOLLOWED_LIMIT) {
+                                (to.symbol.name && lookup_is_cold(to.symbol.name)));
+    if (is_cold && walk->parts->len < walk->functions->len + PART_LIMIT) {
         g_array_append_val(walk->parts, to);
     } else if (!walk->follows_tails) {
         add_exit(walk, jump, EXIT_OWN);
@@ -97,7 +103,8 @@ static void add_cold_parts(struct walk *walk, const struct binary_symbol *functi
     g_autoptr(GArray) symbols = binary_find_symbols(walk->binary, pattern);
     for (guint i = 0; i < symbols->len; i++) {
         struct part cold = {g_array_index(symbols, struct binary_symbol, i)};
-        if (cold.symbol.size && !is_walked(walk, cold.symbol.address))
+        if (cold.symbol.size && lookup_is_cold(cold.symbol.name) &&
+            !is_walked(walk, cold.symbol.address))
             g_array_append_val(walk->parts, cold);
     }
 }
@@ -133,9 +140,9 @@ bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *
     const struct step *step = steps ? instructions_at(steps, return_address) : NULL;
     if (!step || step == (const struct step *)steps->data || step[-1].flow != FLOW_CALL)
         return false;
-    // Padding before a loop may have a prefix.
+    // What cannot be probed is passed, such as the padding before a loop.
     const struct step *last = &g_array_index(steps, struct step, steps->len - 1);
-    while (step->unprobeable && step->flow == FLOW_NOP && step < last)
+    while (step->unprobeable && step->keeps_stack && step < last)
         step++;
     *landing = (struct exit){step->address, EXIT_LANDING, 0, step->address - return_address};
     return !step->unprobeable;
@@ -170,13 +177,6 @@ bool exits_of_callers(struct binary *binary, const GArray *functions, GArray *ex
     return exits->len > before;
 }
 
-static bool fail_to_decode(const struct walk *walk, GError **error)
-{
-    return stall_fail(error, STALL_ERROR_UNSUPPORTED,
-                      "its code at 0x%" PRIx64 " cannot be decoded, so its end cannot be found",
-                      walk->undecoded);
-}
-
 bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exits, bool *escapes,
                     GError **error)
 {
@@ -185,13 +185,17 @@ bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exit
         return false;
     *escapes = walk.escapes;
     bool has_callers = walk.escapes && exits_of_callers(binary, functions, exits);
-    return !walk.undecoded || has_callers || fail_to_decode(&walk, error);
+    if (walk.undecoded && !has_callers)
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                          "its code at 0x%" PRIx64 " cannot be decoded, so its end cannot be found",
+                          walk.undecoded);
+    return true;
 }
 
-bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits, GError **error)
+bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits)
 {
     struct walk walk = {binary, functions, .exits = exits};
-    return walk_functions(&walk, error) && (!walk.undecoded || fail_to_decode(&walk, error));
+    return walk_functions(&walk, NULL) && !walk.undecoded && !walk.misses_exit;
 }
 
 void exits_at_calls(struct binary *binary, const GArray *functions, const GArray *callees,
@@ -202,23 +206,9 @@ void exits_at_calls(struct binary *binary, const GArray *functions, const GArray
             instructions_decode(binary, &g_array_index(functions, struct binary_symbol, i));
         for (guint j = 0; steps && j < steps->len; j++) {
             const struct step *step = &g_array_index(steps, struct step, j);
-            if (step->flow == FLOW_CALL && functions_have_entry(callees, step->target))
+            if (step->flow == FLOW_CALL && !step->unprobeable &&
+                functions_have_entry(callees, step->target))
                 g_array_append_vals(exits, &(struct exit){step->address}, 1);
         }
     }
-}
-
-uint64_t exits_cheap_entry(struct binary *binary, const struct binary_symbol *function)
-{
-    g_autoptr(GArray) steps = instructions_decode(binary, function);
-    for (guint i = 0; steps && i < steps->len; i++) {
-        const struct step *step = &g_array_index(steps, struct step, i);
-        if (i > 0 && instructions_may_jump_to(steps, step->address))
-            break;
-        if (step->is_cheap)
-            return step->address;
-        if (!step->is_inert)
-            break;
-    }
-    return function->address;
 }

@@ -20,8 +20,8 @@ struct exit {
 };
 
 // Appends to `exits` (struct exit) where calls of `functions` (struct binary_symbol) end, following
-// cold parts and tail calls. If some code cannot be decoded, or a tail call leads through a pointer
-// or into another file, it sets `escapes` and adds exits_of_callers.
+// cold parts and tail calls. If some code cannot be decoded or probed, or a tail call leads through
+// a pointer or into another file, it sets `escapes` and adds exits_of_callers.
 bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exits, bool *escapes,
                     GError **error);
 
@@ -29,8 +29,9 @@ bool exits_of_calls(struct binary *binary, const GArray *functions, GArray *exit
 // jump to them. Returns whether there were any.
 bool exits_of_callers(struct binary *binary, const GArray *functions, GArray *exits);
 
-// Appends where control leaves the functions' own code, a tail call counting as a return.
-bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits, GError **error);
+// Appends where control leaves the functions' own code, a tail call counting as a return. False
+// if there is no such place, or if some cannot be found or probed.
+bool exits_of_code(struct binary *binary, const GArray *functions, GArray *exits);
 
 // Appends the direct calls of `callees` in `functions`.
 void exits_at_calls(struct binary *binary, const GArray *functions, const GArray *callees,
@@ -38,7 +39,3 @@ void exits_at_calls(struct binary *binary, const GArray *functions, const GArray
 
 // The landing for a return address. False unless decoding shows that it follows a call.
 bool exits_landing(struct binary *binary, uint64_t return_address, struct exit *landing);
-
-// The function's entry, or a later instruction that is cheaper to probe and as good: it runs once
-// for each entry, with the stack and the arguments unchanged.
-uint64_t exits_cheap_entry(struct binary *binary, const struct binary_symbol *function);

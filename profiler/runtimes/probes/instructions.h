@@ -18,11 +18,17 @@ struct step {
     uint64_t address, target; // the target of a direct jump or call
     enum flow flow;
     unsigned condition; // of a jump; 0 for always
-    bool unprobeable;
-    bool is_cheap; // the kernel emulates it at a probe, which costs far less than a single step
-    bool is_inert; // at a function's entry, it leaves the stack and the arguments as they are
+    bool unprobeable;   // the kernel refuses a probe on it, or may carry it out wrongly
+    bool is_cheap;    // the kernel emulates it at a probe, which costs far less than a single step
+    bool keeps_stack; // it goes on to the next, with the stack pointer as it was
+    bool is_inert;    // and, at a function's entry, with the arguments as they were
 };
 
+// Whether the binary's code is of this architecture. Nothing of any other can be decoded.
+bool instructions_are_native(struct binary *binary);
+
+// The instruction at `address`, on trust that one begins there. False outside the file's code.
+bool instructions_decode_one(struct binary *binary, uint64_t address, struct step *step);
 // Every instruction of the function (struct step), or NULL if some cannot be decoded for sure.
 GArray *instructions_decode(struct binary *binary, const struct binary_symbol *function);
 // The instruction that begins at `address`, or NULL.

@@ -4,6 +4,8 @@
 #include <gelf.h>
 
 #define FUNCTION_LIMIT_BYTES (1 << 20)
+#define INSTRUCTION_LIMIT_BYTES 15
+#define LOCK_PREFIX 0xf0
 #define BRANCH_BYTES 5   // an opcode and a 32-bit distance
 #define CONDITIONAL 0x10 // in a condition, beside the four condition bits of the opcode
 
@@ -22,7 +24,40 @@ static bool is_inert(const cs_insn *instruction)
            (instruction->id == X86_INS_LEA && first->reg == X86_REG_R12);
 }
 
-// See branch_setup_xol_ops and push_setup_xol_ops in the kernel's arch/x86/kernel/uprobes.c.
+static bool keeps_stack(csh decoder, const cs_insn *instruction)
+{
+    cs_regs read, written;
+    uint8_t read_count, written_count;
+    if (cs_regs_access(decoder, instruction, read, &read_count, written, &written_count) !=
+        CS_ERR_OK)
+        return false;
+    for (int i = 0; i < written_count; i++)
+        if (written[i] == X86_REG_RSP || written[i] == X86_REG_ESP)
+            return false;
+    return true;
+}
+
+static bool is_trap(const cs_insn *instruction)
+{
+    return instruction->id == X86_INS_INT3 || instruction->id == X86_INS_INT ||
+           instruction->id == X86_INS_HLT;
+}
+
+// The kernel takes no uprobe on an instruction with a lock prefix, or a segment prefix other than
+// fs and gs. And older kernels go by the opcode byte alone, so that they take some VEX, EVEX and
+// XOP instructions for jumps, and skip them. See is_prefix_bad and branch_setup_xol_ops in the
+// kernel's arch/x86/kernel/uprobes.c.
+static bool has_bad_prefix(const cs_insn *instruction)
+{
+    static const uint8_t harmless[] = {0x64, 0x65, 0x66, 0x67, 0xf2, 0xf3};
+    static const uint8_t bad[] = {LOCK_PREFIX, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc5, 0x62, 0x8f};
+    size_t at = 0;
+    while (at + 1 < instruction->size && memchr(harmless, instruction->bytes[at], sizeof harmless))
+        at++;
+    return memchr(bad, instruction->bytes[at], sizeof bad);
+}
+
+// See branch_setup_xol_ops and push_setup_xol_ops, in the same file.
 static bool is_emulated(const cs_insn *instruction, const struct step *step)
 {
     const cs_x86_op *first = &instruction->detail->x86.operands[0];
@@ -34,11 +69,8 @@ static bool is_emulated(const cs_insn *instruction, const struct step *step)
 static struct step classify(csh decoder, const cs_insn *instruction, unsigned previous_id)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
-    // The kernel takes no uprobe on an instruction with one of these prefixes.
-    static const uint8_t refused[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e};
-    struct step step = {.address = instruction->address};
-    for (size_t i = 0; i < G_N_ELEMENTS(x86->prefix); i++)
-        step.unprobeable |= memchr(refused, x86->prefix[i], sizeof refused) != NULL;
+    struct step step = {.address = instruction->address,
+                        .unprobeable = has_bad_prefix(instruction) || is_trap(instruction)};
 
     bool is_direct = x86->op_count == 1 && x86->operands[0].type == X86_OP_IMM;
     if (is_direct)
@@ -57,6 +89,8 @@ static struct step classify(csh decoder, const cs_insn *instruction, unsigned pr
         bool adds = previous_id == X86_INS_ADD && x86->operands[0].type == X86_OP_REG;
         step.flow = adds || step.unprobeable ? FLOW_SWITCH : FLOW_INDIRECT;
     }
+    step.keeps_stack = (step.flow == FLOW_ON || step.flow == FLOW_NOP) && !is_trap(instruction) &&
+                       keeps_stack(decoder, instruction);
     step.is_inert = is_inert(instruction);
     step.is_cheap = is_emulated(instruction, &step);
     return step;
@@ -80,44 +114,83 @@ bool function_contains(const struct binary_symbol *function, uint64_t address)
 
 // Data among the code would put us out of step. Then some jump is likely to land inside what we
 // took for an instruction. Only a jump over a `lock` prefix does that by design.
-static bool jumps_land_well(const GArray *steps, const struct binary_symbol *function)
+static bool jumps_land_well(const GArray *steps, const struct binary_symbol *function,
+                            const uint8_t *bytes)
 {
     for (guint i = 0; i < steps->len; i++) {
         const struct step *step = &g_array_index(steps, struct step, i);
         if (step->flow != FLOW_JUMP || !function_contains(function, step->target) ||
             instructions_at(steps, step->target))
             continue;
-        const struct step *prefixed = instructions_at(steps, step->target - 1);
-        if (!prefixed || !prefixed->unprobeable)
+        uint64_t prefix = step->target - 1;
+        if (!instructions_at(steps, prefix) || bytes[prefix - function->address] != LOCK_PREFIX)
             return false;
     }
     return true;
 }
 
-GArray *instructions_decode(struct binary *binary, const struct binary_symbol *function)
+bool instructions_are_native(struct binary *binary)
 {
-    size_t size = function->size;
-    if (size == 0 || size > FUNCTION_LIMIT_BYTES)
-        return NULL;
-    g_autofree uint8_t *bytes = g_malloc(size);
+    GElf_Ehdr header;
+    return gelf_getehdr(binary_elf(binary), &header) && header.e_machine == EM_X86_64 &&
+           header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+static bool is_code_segment(const GElf_Phdr *segment)
+{
+    return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
+}
+
+static bool is_native_code(struct binary *binary, uint64_t address)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
+        if (is_code_segment(&segment) && address - segment.p_vaddr < segment.p_filesz)
+            return instructions_are_native(binary);
+    return false;
+}
+
+// Appends instructions to `steps` until one cannot be decoded. Returns whether that took all bytes.
+static bool decode_bytes(const uint8_t *bytes, size_t size, uint64_t address, GArray *steps)
+{
     csh decoder;
-    if (binary_read(binary, function->address, bytes, size) != size ||
-        cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
-        return NULL;
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+        return false;
     cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
     cs_insn *instruction = cs_malloc(decoder);
-
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
-    const uint8_t *code = bytes;
-    uint64_t address = function->address;
-    for (unsigned previous_id = 0; cs_disasm_iter(decoder, &code, &size, &address, instruction);) {
+    for (unsigned previous_id = 0; cs_disasm_iter(decoder, &bytes, &size, &address, instruction);) {
         struct step step = classify(decoder, instruction, previous_id);
         g_array_append_val(steps, step);
         previous_id = instruction->id;
     }
     cs_free(instruction, 1);
     cs_close(&decoder);
-    return size == 0 && jumps_land_well(steps, function) ? g_steal_pointer(&steps) : NULL;
+    return size == 0;
+}
+
+bool instructions_decode_one(struct binary *binary, uint64_t address, struct step *step)
+{
+    uint8_t bytes[INSTRUCTION_LIMIT_BYTES];
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+    if (is_native_code(binary, address))
+        decode_bytes(bytes, binary_read(binary, address, bytes, sizeof bytes), address, steps);
+    if (steps->len == 0)
+        return false;
+    *step = g_array_index(steps, struct step, 0);
+    return true;
+}
+
+GArray *instructions_decode(struct binary *binary, const struct binary_symbol *function)
+{
+    size_t size = function->size;
+    if (size == 0 || size > FUNCTION_LIMIT_BYTES || !is_native_code(binary, function->address))
+        return NULL;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
+    bool is_sound = binary_read(binary, function->address, bytes, size) == size &&
+                    decode_bytes(bytes, size, function->address, steps) &&
+                    jumps_land_well(steps, function, bytes);
+    return is_sound ? g_steal_pointer(&steps) : NULL;
 }
 
 bool instructions_may_jump_to(const GArray *steps, uint64_t address)
@@ -175,7 +248,7 @@ GArray *instructions_find_branches(struct binary *binary, const GArray *function
     GArray *ends = g_array_new(false, false, sizeof(uint64_t));
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+        if (is_code_segment(&segment))
             scan_segment(binary, &segment, functions, flow, ends);
     return ends;
 }

@@ -1,7 +1,9 @@
 #include "profiler/runtimes/probes/plan.h"
 
 #include "profiler/runtimes/lookup.h"
+#include "profiler/runtimes/probes/entries.h"
 #include "profiler/runtimes/probes/usdt.h"
+#include "profiler/runtimes/site.h"
 
 // Each probe is a write to the kernel and a copied page in the target.
 #define FUNCTION_LIMIT 64
@@ -27,46 +29,80 @@ void plan_free(struct probe_plan *plan)
     g_free(plan);
 }
 
-// `action` says what to do. False if it wants a value that cannot be read at this place.
-static bool add_action(struct probe_plan *plan, struct action action, const char *usdt_arguments)
+// Whether the action is there already, as when two names of a list stand for one function.
+static bool has_action(const struct probe_plan *plan, const struct action *action)
+{
+    for (guint i = 0; i < plan->actions->len; i++) {
+        const struct action *other = &g_array_index(plan->actions, struct action, i);
+        if (other->place.address == action->place.address && other->act == action->act &&
+            other->directive == action->directive && other->of_sync == action->of_sync &&
+            other->place.skipped == action->place.skipped)
+            return true;
+    }
+    return false;
+}
+
+// An action is left out if it wants a value that cannot be read at its place.
+static void add_action(struct probe_plan *plan, struct action action, const char *usdt_arguments)
 {
     const struct directive *directive = action.directive;
     const char *operand = directive->string ? directive->string : directive->value;
     bool reads = action.act == ACT_BEGIN || action.act == ACT_CAUSE || action.act == ACT_PROCESSORS;
     action.has_operand = reads && operand;
-    if (action.has_operand && !operand_parse(operand, usdt_arguments, &action.operand))
-        return false;
-    g_array_append_val(plan->actions, action);
+    if ((!action.has_operand || operand_parse(operand, usdt_arguments, &action.operand)) &&
+        !has_action(plan, &action))
+        g_array_append_val(plan->actions, action);
+}
+
+// Adds all of them, or none if one cannot be probed.
+static bool add_entries(struct probe_plan *plan, struct action action, const GArray *functions,
+                        GError **error)
+{
+    guint before = plan->actions->len;
+    bool reads_arguments = action.directive->value || action.directive->string;
+    action.is_entry = true;
+    for (guint i = 0; i < functions->len; i++) {
+        const struct binary_symbol *function = &g_array_index(functions, struct binary_symbol, i);
+        if (!entries_place(plan->binary, function, reads_arguments, &action.place.address)) {
+            g_array_set_size(plan->actions, before);
+            return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                              "the first instruction of %s cannot take a probe", function->name);
+        }
+        add_action(plan, action, NULL);
+    }
     return true;
 }
 
-static void add_entries(struct probe_plan *plan, struct action action, const GArray *functions)
+// Leaves in `functions` those that are to be probed, and fails unless there are some.
+static bool choose_functions(struct binary *binary, GArray *functions, GError **error)
 {
-    action.is_entry = true;
-    for (guint i = 0; i < functions->len; i++) {
-        action.place.address =
-            exits_cheap_entry(plan->binary, &g_array_index(functions, struct binary_symbol, i));
-        add_action(plan, action, NULL);
-    }
-}
-
-bool plan_add_calls(struct probe_plan *plan, const struct directive *directive, bool of_sync,
-                    const GArray *functions, GError **error)
-{
+    if (!instructions_are_native(binary))
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED, "it is not x86-64 code");
     if (functions->len > FUNCTION_LIMIT)
         return stall_fail(error, STALL_ERROR_UNSUPPORTED,
                           "it names %u functions, and at most %d can be probed", functions->len,
                           FUNCTION_LIMIT);
     for (guint i = 0; i < functions->len; i++)
-        if (lookup_is_resolver(plan->binary,
-                               g_array_index(functions, struct binary_symbol, i).address))
+        if (lookup_has_type(binary, g_array_index(functions, struct binary_symbol, i).address,
+                            STT_GNU_IFUNC))
             return stall_fail(error, STALL_ERROR_UNSUPPORTED,
                               "it is an IFUNC, which only picks an implementation at load time");
+    entries_keep_functions(binary, functions);
+    if (functions->len == 0)
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                          "it may be data: it is not marked as a function, and nothing calls it");
+    return true;
+}
+
+bool plan_add_calls(struct probe_plan *plan, const struct directive *directive, bool of_sync,
+                    GArray *functions, GError **error)
+{
     struct action action = {ACT_BEGIN, directive, of_sync};
     g_autoptr(GArray) exits = g_array_new(false, false, sizeof(struct exit));
-    if (!exits_of_calls(plan->binary, functions, exits, &action.escapes, error))
+    if (!choose_functions(plan->binary, functions, error) ||
+        !exits_of_calls(plan->binary, functions, exits, &action.escapes, error) ||
+        !add_entries(plan, action, functions, error))
         return false;
-    add_entries(plan, action, functions);
     for (guint i = 0; i < exits->len; i++) {
         action.place = g_array_index(exits, struct exit, i);
         action.act = action.place.kind == EXIT_AGAIN     ? ACT_AGAIN
@@ -97,34 +133,31 @@ static void add_usdt(struct probe_plan *plan, struct action action, const char *
         const struct usdt *usdt = &g_array_index(sites, struct usdt, i);
         action.place.address = usdt->address;
         action.semaphore = usdt->semaphore;
-        add_action(plan, action, usdt->arguments);
+        if (entries_is_usdt_site(plan->binary, usdt->address))
+            add_action(plan, action, usdt->arguments);
     }
 }
 
-static GArray *find_few(struct probe_plan *plan, const char *name)
+static void add_site(struct probe_plan *plan, struct action action, const char *text)
 {
-    GArray *functions = lookup_functions(plan->binary, name);
-    return functions->len > FUNCTION_LIMIT ? g_array_set_size(functions, 0) : functions;
-}
-
-static void add_site(struct probe_plan *plan, struct action action, const char *site)
-{
-    g_autoptr(GArray) functions = NULL;
+    g_auto(Site) site = {0};
+    site_parse(text, &site, NULL);
+    if (site.kind == SITE_USDT) {
+        add_usdt(plan, action, site.name);
+        return;
+    }
+    g_autoptr(GArray) functions =
+        lookup_functions(plan->binary, site.kind == SITE_CALL ? site.caller : site.name);
+    if (!choose_functions(plan->binary, functions, NULL))
+        return;
     g_autoptr(GArray) places = g_array_new(false, false, sizeof(struct exit));
-    if (g_str_has_prefix(site, "usdt:")) {
-        add_usdt(plan, action, site + strlen("usdt:"));
-    } else if (g_str_has_prefix(site, "return:")) {
-        functions = find_few(plan, site + strlen("return:"));
-        if (!exits_of_code(plan->binary, functions, places, NULL))
-            return;
-    } else if (g_str_has_prefix(site, "call:")) {
-        g_auto(GStrv) names = g_strsplit(site + strlen("call:"), " in ", 2);
-        g_autoptr(GArray) callees = find_few(plan, names[0]);
-        functions = find_few(plan, names[1]);
+    if (site.kind == SITE_ENTRY) {
+        add_entries(plan, action, functions, NULL);
+    } else if (site.kind == SITE_CALL) {
+        g_autoptr(GArray) callees = lookup_functions(plan->binary, site.name);
         exits_at_calls(plan->binary, functions, callees, places);
-    } else {
-        functions = find_few(plan, site);
-        add_entries(plan, action, functions);
+    } else if (!exits_of_code(plan->binary, functions, places)) {
+        return;
     }
     for (guint i = 0; i < places->len; i++) {
         action.place = g_array_index(places, struct exit, i);

@@ -48,9 +48,10 @@ void plan_free(struct probe_plan *plan);
 void plan_add_runtime(struct probe_plan *plan, const struct runtime *runtime, bool can_probe);
 
 // Adds the entries and ends of `functions` (struct binary_symbol) as the directive's pause or
-// stall, or with `of_sync` as its sync phase. On failure nothing is added.
+// stall, or with `of_sync` as its sync phase. What may be data is removed from `functions`. On
+// failure nothing is added.
 bool plan_add_calls(struct probe_plan *plan, const struct directive *directive, bool of_sync,
-                    const GArray *functions, GError **error);
+                    GArray *functions, GError **error);
 
 // The first directive in force of that kind, or NULL.
 const struct directive *plan_find(const struct probe_plan *plan, enum directive_kind kind);
