@@ -17,3 +17,10 @@ static inline int64_t clock_now_ns(void)
 {
     return clock_read_ns(CLOCK_MONOTONIC);
 }
+
+// A file's time stamp on that clock. A stamp can be set to anything, so it is bounded first.
+static inline int64_t clock_from_stamp_ns(int64_t seconds, int64_t nanoseconds)
+{
+    return CLAMP(seconds, 0, UINT32_MAX) * NS_PER_S + nanoseconds - clock_read_ns(CLOCK_REALTIME) +
+           clock_now_ns();
+}

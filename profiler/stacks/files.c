@@ -97,7 +97,7 @@ static bool is_mapped_inode(int fd, const struct mapping *mapping)
 
 static int64_t stamp_ns(struct statx_timestamp stamp)
 {
-    return MIN(MAX(stamp.tv_sec, 0), UINT32_MAX) * NS_PER_S + stamp.tv_nsec;
+    return clock_from_stamp_ns(stamp.tv_sec, stamp.tv_nsec);
 }
 
 // A file may have been overwritten, or its inode reused, since a short-lived process mapped it.
@@ -109,13 +109,12 @@ static bool is_newer_than(int fd, const struct mapping *mapping, bool is_from_pr
     if (!mapping->time_ns ||
         statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_CTIME | STATX_BTIME, &status) != 0)
         return false;
-    int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
-    int64_t mapped_ns = mapping->time_ns + now_ns - clock_now_ns();
-    int64_t born_ns = status.stx_mask & STATX_BTIME ? stamp_ns(status.stx_btime) : 0;
+    int64_t born_ns = status.stx_mask & STATX_BTIME ? stamp_ns(status.stx_btime) : INT64_MIN;
     int64_t written_ns = stamp_ns(status.stx_ctime);
     if (is_from_process)
         written_ns = MAX(born_ns, MIN(stamp_ns(status.stx_mtime), written_ns));
-    return mapped_ns < written_ns && written_ns <= now_ns; // a file server's clock may be ahead
+    // A file server's clock may be ahead.
+    return mapping->time_ns < written_ns && written_ns <= clock_now_ns();
 }
 
 static int if_mapped(int fd, const struct mapping *mapping, bool is_from_process)

@@ -19,7 +19,7 @@ struct map_file {
     char *path;
     int folder_fd; // its /tmp, which outlives it this way
     uid_t first_user, user;
-    int64_t started_ns; // on the wall clock; 0 if unknown
+    int64_t started_ns; // INT64_MIN if unknown
 
     int fd;
     ino_t inode;
@@ -29,17 +29,17 @@ struct map_file {
     size_t tail_bytes;
 };
 
-static int64_t timespec_ns(struct timespec time)
+static int64_t changed_ns(const struct stat *status)
 {
-    return MIN(MAX(time.tv_sec, 0), UINT32_MAX) * NS_PER_S + time.tv_nsec;
+    return clock_from_stamp_ns(status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
 }
 
 static int64_t start_of(pid_t pid)
 {
     struct proc_stat stat;
     if (!proc_stat(pid, pid, &stat))
-        return 0;
-    return stat.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) + clock_read_ns(CLOCK_REALTIME) -
+        return INT64_MIN;
+    return stat.start_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)) + clock_now_ns() -
            clock_read_ns(CLOCK_BOOTTIME);
 }
 
@@ -108,7 +108,7 @@ static bool follow_name(struct map_file *file, GError **error)
         return true;
     }
     const char *why = refusal(file, &status);
-    if (why || timespec_ns(status.st_ctim) < file->started_ns - CLOCK_SLACK_NS) {
+    if (why || changed_ns(&status) + CLOCK_SLACK_NS < file->started_ns) {
         close(path_fd);
         return !why || stall_fail(error, STALL_ERROR_INPUT, "%s", why);
     }
@@ -149,6 +149,6 @@ bool map_file_read(struct map_file *file, struct map_text *text, GError **error)
     file->offset += count;
     file->tail_bytes = read_tail(file, file->tail);
     text->is_partial = count == READ_BYTES;
-    text->written_ns = timespec_ns(status.st_ctim) - clock_read_ns(CLOCK_REALTIME) + clock_now_ns();
+    text->written_ns = changed_ns(&status);
     return true;
 }
