@@ -6,6 +6,9 @@
 
 #define GROWTH_ADVICE "Look for a list, table or load that only grows."
 
+// A convoy's growth costs part of what the convoy does, so that it is listed after it.
+#define GROWTH_COST_DIVISOR 2
+
 // The commonest stack of the commonest site, and that site's share; 0 if there is none.
 static uint32_t leading_stack(const struct recording *recording, const GArray *times, double *share)
 {
@@ -132,7 +135,7 @@ static void find_growth(const struct recording *recording, struct findings *find
                                  "Waiting for %s is growing: from %.2f to %.2f threads on average.",
                                  lock, growth->first, growth->last);
     findings_add(findings,
-                 &(struct finding){"growth", cost_of(convoy) / 2, headline,
+                 &(struct finding){"growth", cost_of(convoy) / GROWTH_COST_DIVISOR, headline,
                                    findings_text(findings, "It rose steadily for %s.",
                                                  words_duration(span_length(growth->span)).text),
                                    GROWTH_ADVICE, rise_slice(growth->span, GROWTH_SLICES - 1),
@@ -161,23 +164,23 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
         find_growth(recording, findings, convoy, holder_id);
 }
 
-static void find_long_growth(const struct recording *recording, struct findings *findings,
+static void find_long_growth(struct analysis *analysis, struct findings *findings,
                              const GArray *convoys)
 {
     struct rise rise;
-    if (recording->expiry_count == 0 || !convoy_find_long_growth(recording, &rise))
+    if (analysis->recording->expiry_count == 0 || !convoy_find_long_growth(analysis, &rise))
         return;
     const struct convoy *worst = convoys->len ? &g_array_index(convoys, struct convoy, 0) : NULL;
     const char *detail =
         worst ? findings_text(
                     findings,
-                    "That is by the summaries. Where detail was kept, most of it is for %s.",
+                    "That is by the summaries. Where detail was kept, the worst convoy is on %s.",
                     say_lock(findings, worst))
               : "That is by the summaries, which do not say for which lock.";
     findings_add(
         findings,
         &(struct finding){
-            "growth", worst ? cost_of(worst) / 2 : 0,
+            "growth", worst ? cost_of(worst) / GROWTH_COST_DIVISOR : 0,
             findings_text(
                 findings,
                 "Waiting for locks has grown over %s: from %.2f to %.2f threads on average.",
@@ -235,5 +238,5 @@ void convoys_find(struct analysis *analysis, struct findings *findings)
     say_what_was_examined(analysis, findings);
     for (guint i = 0; i < convoys->len; i++)
         find_convoy(analysis, findings, &g_array_index(convoys, struct convoy, i));
-    find_long_growth(analysis->recording, findings, convoys);
+    find_long_growth(analysis, findings, convoys);
 }

@@ -1,17 +1,24 @@
 // Whether a convoy gets worse as the recording goes on: see convoys.h.
 #include "analyzers/convoys/convoys.h"
+
+#include "analyzers/series/levels.h"
 #include "schema/series_names.h"
 
 #include <math.h>
 
 #define RUN_GAP_NS (3 * NS_PER_MS / 2) // a sample or a switch may fall either side of a boundary
 
-// For each slice, how many runs are under way on average; or with `lengths`, how long the run is
-// that a moment in them falls in, which the many short runs of a busy lock do not hide.
-static bool runs_grow(const GArray *times, struct span span, bool lengths, struct rise *growth)
+// For each slice, from the runs that touch it.
+struct run_slices {
+    double length_ns[GROWTH_SLICES]; // of the run that a moment falls in, which the many short runs
+                                     // of a busy lock do not hide
+    double count[GROWTH_SLICES];     // how many are under way on average
+};
+
+static struct run_slices slice_runs(const GArray *times, struct span span)
 {
     g_autoptr(GArray) runs = lock_times_runs(times, RUN_GAP_NS);
-    double slices[GROWTH_SLICES];
+    struct run_slices slices;
     for (size_t i = 0; i < GROWTH_SLICES; i++) {
         struct span slice = rise_slice(span, i);
         double total_ns = 0, weighted = 0;
@@ -22,14 +29,14 @@ static bool runs_grow(const GArray *times, struct span span, bool lengths, struc
             total_ns += part_ns;
             weighted += part_ns * (double)run->ns;
         }
-        slices[i] = lengths ? weighted / MAX(total_ns, 1) : total_ns / MAX(span_length(slice), 1);
+        slices.length_ns[i] = weighted / MAX(total_ns, 1);
+        slices.count[i] = total_ns / MAX(span_length(slice), 1);
     }
-    return rise_test(slices, span, growth);
+    return slices;
 }
 
-// Time on a CPU also rises as a crowded host calms down, so it must rise with the time without one
-// counted in as well.
-static bool share_grows(const GArray *times, struct span span, struct rise *growth)
+// With the time without a CPU counted in, which runs leave out.
+static bool total_grows(const GArray *times, struct span span)
 {
     double slices[GROWTH_SLICES] = {0};
     for (guint n = 0; n < times->len; n++) {
@@ -38,7 +45,19 @@ static bool share_grows(const GArray *times, struct span span, struct rise *grow
             slices[i] += (double)span_length(
                 span_clip((struct span){time->start_ns, time->end_ns}, rise_slice(span, i)));
     }
-    return rise_test(slices, span, growth) && runs_grow(times, span, false, growth);
+    return rise_test(slices, span, &(struct rise){0});
+}
+
+// Returns `by_length`, `by_count` or GROWING_NOTHING.
+static enum growing what_grows(const GArray *times, struct span span, enum growing by_length,
+                               enum growing by_count, struct rise *growth)
+{
+    const struct run_slices slices = slice_runs(times, span);
+    if (rise_test(slices.length_ns, span, growth))
+        return by_length;
+    // Time on a CPU also rises as a crowded host calms down.
+    return rise_test(slices.count, span, growth) && total_grows(times, span) ? by_count
+                                                                             : GROWING_NOTHING;
 }
 
 // The holds of the function that held the lock longest in the episodes.
@@ -76,38 +95,31 @@ void convoy_find_growth(struct convoy *convoy, const struct recording *recording
         onset_of(convoy, waits),
         g_array_index(convoy->episodes, struct episode, convoy->episodes->len - 1).end_ns};
     g_autoptr(GArray) leading = leading_holds(convoy, recording, holds);
-    if (runs_grow(leading, span, true, &convoy->growth))
-        convoy->growing = GROWING_HOLD_LENGTH;
-    else if (share_grows(leading, span, &convoy->growth))
-        convoy->growing = GROWING_HOLDING;
-    else if (runs_grow(waits, span, true, &convoy->growth))
-        convoy->growing = GROWING_WAIT_LENGTH;
-    else if (share_grows(waits, span, &convoy->growth))
-        convoy->growing = GROWING_WAITING;
+    convoy->growing =
+        what_grows(leading, span, GROWING_HOLD_LENGTH, GROWING_HOLDING, &convoy->growth);
+    if (convoy->growing == GROWING_NOTHING)
+        convoy->growing =
+            what_grows(waits, span, GROWING_WAIT_LENGTH, GROWING_WAITING, &convoy->growth);
 }
 
-bool convoy_find_long_growth(const struct recording *recording, struct rise *rise)
+// A series that is unknown in some slice is left out, or its coming into sight would be a rise.
+static void add_means(const GArray *levels, struct span span, double slices[GROWTH_SLICES])
 {
-    double slices[GROWTH_SLICES] = {0};
-    int64_t slice_ns = span_length(recording->range) / GROWTH_SLICES;
-    static const char *const names[] = {SERIES_SUMMARY "spin", SERIES_SUMMARY "lock"};
-    for (size_t n = 0; slice_ns > 0 && n < G_N_ELEMENTS(names); n++) {
-        // Old readings are thinned, so each counts for the time since the one before.
-        double sums[GROWTH_SLICES] = {0};
-        int64_t previous_ns = recording->header.start_ns;
-        for (size_t i = 0; i < recording->reading_count; i++) {
-            const struct reading *reading = &recording->readings[i];
-            if (!g_str_equal(recording->series[reading->series_id].name, names[n]) ||
-                isnan(reading->value))
-                continue;
-            for (size_t s = 0; s < GROWTH_SLICES; s++)
-                sums[s] += reading->value *
-                           span_length(span_clip(rise_slice(recording->range, s),
-                                                 (struct span){previous_ns, reading->time_ns}));
-            previous_ns = reading->time_ns;
-        }
-        for (size_t s = 0; s < GROWTH_SLICES; s++)
-            slices[s] += sums[s] / slice_ns;
+    double means[GROWTH_SLICES];
+    for (size_t i = 0; i < GROWTH_SLICES; i++) {
+        means[i] = levels_mean(levels, rise_slice(span, i));
+        if (isnan(means[i]))
+            return;
     }
-    return rise_test(slices, recording->range, rise) && rise->last >= EPISODE_LEAST_WAITERS;
+    for (size_t i = 0; i < GROWTH_SLICES; i++)
+        slices[i] += means[i];
+}
+
+bool convoy_find_long_growth(struct analysis *analysis, struct rise *rise)
+{
+    struct span span = analysis->recording->range;
+    double slices[GROWTH_SLICES] = {0};
+    add_means(levels_of(analysis, SERIES_SUMMARY "spin"), span, slices);
+    add_means(levels_of(analysis, SERIES_SUMMARY "lock"), span, slices);
+    return rise_test(slices, span, rise) && rise->last >= EPISODE_LEAST_WAITERS;
 }

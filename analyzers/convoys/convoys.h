@@ -8,6 +8,7 @@
 
 enum lock_kind { LOCK_SPIN, LOCK_YIELD, LOCK_FUTEX };
 
+// As the JSON spells enum lock_kind and enum growing.
 extern const char *const lock_kind_names[], *const growing_names[];
 
 struct episode {
@@ -42,9 +43,10 @@ struct convoy {
     struct rise growth;
 };
 
-// struct convoy, most waste first. Linear in the timeline for each lock with enough waiting.
+// struct convoy, most waste first. Linear in the timeline, and again for each convoy.
 const GArray *convoys_of(struct analysis *analysis);
 
+// Adds the findings `convoy` and `growth`, and says which locks were examined.
 void convoys_find(struct analysis *analysis, struct findings *findings);
 
 // The rest is for the files that find convoys.
@@ -70,4 +72,4 @@ void convoy_find_growth(struct convoy *convoy, const struct recording *recording
                         const GArray *waits, const GArray *holds);
 
 // Whether the number of threads that wait for any lock grows, by a flight recorder's summaries.
-bool convoy_find_long_growth(const struct recording *recording, struct rise *rise);
+bool convoy_find_long_growth(struct analysis *analysis, struct rise *rise);

@@ -173,7 +173,6 @@ static void test_growth_of_holds(void)
     g_assert_nonnull(scene_at(report, "findings/kind=growth"));
 }
 
-// A day of summaries, a minute apart, of which only the end has detail.
 static void test_a_host_that_calms_down_is_no_growth(void)
 {
     // The lock is always held, and each hold does the same work, but is preempted less and less.
@@ -185,22 +184,35 @@ static void test_a_host_that_calms_down_is_no_growth(void)
     g_assert_null(scene_at(report, "findings/kind=growth"));
 }
 
+// A day of summaries, a minute apart, of which only the end has detail.
 static void test_growth_over_a_day(void)
 {
     static const struct {
-        const char *waiters;
+        const char *why, *spinners, *sleepers; // in minute n; NULL for no reading
         bool want;
-    } cases[] = {{"n / 1440.0", true}, {"0.5", false}, {"n / 144000.0", false}, {"n > 700", false}};
+    } cases[] = {
+        {"spinning grows", "n / 1440.0", "NULL", true},
+        {"sleeping grows", "0", "n / 1440.0", true},
+        {"sleeps are no longer seen", "n / 1440.0", "iif(n < 900, 0, NULL)", true},
+        {"flat", "0.5", "NULL"},
+        {"too few to matter", "n / 144000.0", "NULL"},
+        {"a step", "n > 700", "NULL"},
+        {"nothing is known of the first hours", "iif(n > 400, n / 1440.0 - 0.25, NULL)", "NULL"},
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
         g_autofree char *sql = g_strdup_printf(
             LOCKS
             "INSERT INTO recording (id, version, origin, start_ns, end_ns, complete)"
             "  VALUES (1, '', 'record', -86400000000000, 100000000, 1);"
             "INSERT INTO expiry VALUES (1, -86400000000000, 0);"
-            "INSERT INTO series VALUES (1, NULL, 'summary.spin', NULL, 'gauge', 'threads', 1);"
-            "WITH RECURSIVE m (n) AS (SELECT 1 UNION SELECT n + 1 FROM m WHERE n < 1440)"
-            "INSERT INTO reading SELECT 1, (n - 1440) * 60000000000, %s, NULL, NULL FROM m",
-            cases[i].waiters);
+            "INSERT INTO series VALUES (1, NULL, 'summary.spin', NULL, 'gauge', 'threads', 1),"
+            "  (2, NULL, 'summary.lock', NULL, 'gauge', 'threads', 1);"
+            "WITH RECURSIVE m (n) AS (SELECT 1 UNION SELECT n + 1 FROM m WHERE n < 1440),"
+            "  r (id, n, value) AS (SELECT 1, n, %s FROM m UNION ALL SELECT 2, n, %s FROM m)"
+            "INSERT INTO reading SELECT id, (n - 1440) * 60000000000, value, NULL, NULL FROM r"
+            "  WHERE value NOT NULL ORDER BY n",
+            cases[i].spinners, cases[i].sleepers);
         g_autoptr(json_t) report = report_of((const char *[3]){"100w"}, NULL, sql);
         g_assert_cmpint(scene_at(report, "findings/kind=growth") != NULL, ==, cases[i].want);
     }
