@@ -20,6 +20,14 @@ struct steps {
     double weight;
 };
 
+// That of the steps from `first` up to `end`.
+static struct span span_of(const struct steps *steps, size_t first, size_t end)
+{
+    int64_t start_ns = steps->span.start_ns;
+    return (struct span){start_ns + (int64_t)first * steps->step_ns,
+                         MIN(start_ns + (int64_t)end * steps->step_ns, steps->span.end_ns)};
+}
+
 static void add_time(struct steps *steps, struct span span, enum use use)
 {
     span = span_clip(span, steps->span);
@@ -32,10 +40,11 @@ static void add_time(struct steps *steps, struct span span, enum use use)
 }
 
 // Time without a CPU is left out, or threads that outnumber the CPUs could never wait enough.
-static void add_busy_time(struct steps *steps, const struct timeline *timeline, uint32_t thread_id)
+static void add_busy_time(struct steps *steps, const struct timeline *timeline, uint32_t thread_id,
+                          struct span span)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    timeline_segments(timeline, timeline_lane(timeline, thread_id), steps->span, segments);
+    timeline_segments(timeline, timeline_lane(timeline, thread_id), span, segments);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         if (segment->kind == KIND_LOCK || segment->kind == KIND_SPIN ||
@@ -44,7 +53,8 @@ static void add_busy_time(struct steps *steps, const struct timeline *timeline, 
     }
 }
 
-static void fill_steps(struct steps *steps, const struct timeline *timeline, const GArray *waits)
+// Returns a struct share for each thread that counts as a waiter.
+static GArray *add_waits(struct steps *steps, const GArray *waits)
 {
     g_autoptr(Tally) threads = tally_new();
     for (guint i = 0; i < waits->len; i++) {
@@ -53,10 +63,12 @@ static void fill_steps(struct steps *steps, const struct timeline *timeline, con
                  wait->activity == ACTIVITY_RUNNABLE ? USE_WOKEN : USE_WAITING);
         tally_add(threads, wait->thread_id, wait->end_ns - wait->start_ns);
     }
-    g_autoptr(GArray) shares = tally_shares(threads);
-    const struct share *all = (const struct share *)shares->data;
-    for (guint i = 0; i < shares->len && all[i].ns >= WAITER_LEAST_SHARE * all[0].ns; i++)
-        add_busy_time(steps, timeline, all[i].id);
+    GArray *waiters = tally_shares(threads);
+    const struct share *all = (const struct share *)waiters->data;
+    guint count = 0;
+    while (count < waiters->len && all[count].ns >= WAITER_LEAST_SHARE * all[0].ns)
+        count++;
+    return g_array_set_size(waiters, count);
 }
 
 // By how much the waiting in a step exceeds what a convoy needs.
@@ -80,6 +92,18 @@ static size_t run_end(const struct steps *steps, size_t first)
         }
     }
     return end;
+}
+
+// Moves `*first` on to the next run that is long enough for an episode. False if there is none.
+static bool next_run(const struct steps *steps, size_t *first, size_t *end)
+{
+    for (; *first < steps->count; *first = *end) {
+        bool begins = excess(steps, *first) > 0;
+        *end = begins ? run_end(steps, *first) : *first + 1;
+        if (begins && span_length(span_of(steps, *first, *end)) >= EPISODE_LEAST_NS)
+            return true;
+    }
+    return false;
 }
 
 // `*next` moves on through the waits, as episodes come in order.
@@ -106,24 +130,26 @@ GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *
     steps.step_ns = MAX(EPISODE_STEP_NS, span_length(steps.span) / STEP_LIMIT);
     steps.count = (size_t)(span_length(steps.span) / steps.step_ns) + 1;
     g_autofree struct step *memory = steps.at = g_new0(struct step, steps.count);
-    fill_steps(&steps, timeline, waits);
+    g_autoptr(GArray) waiters = add_waits(&steps, waits);
+
+    // Busy time can only lower the excess, so every episode lies in a run that is found without it.
+    // Reading the timeline only there keeps a program with thousands of calm locks cheap.
+    for (size_t first = 0, end; next_run(&steps, &first, &end); first = end)
+        for (guint i = 0; i < waiters->len; i++)
+            add_busy_time(&steps, timeline, g_array_index(waiters, struct share, i).id,
+                          span_of(&steps, first, end));
 
     GArray *episodes = g_array_new(false, false, sizeof(struct episode));
     guint next_wait = 0;
-    for (size_t first = 0, end; first < steps.count; first = end) {
-        end = excess(&steps, first) > 0 ? run_end(&steps, first) : first + 1;
-        struct episode episode = {
-            steps.span.start_ns + (int64_t)first * steps.step_ns,
-            MIN(steps.span.start_ns + (int64_t)end * steps.step_ns, steps.span.end_ns)};
-        if (excess(&steps, first) <= 0 || episode.end_ns - episode.start_ns < EPISODE_LEAST_NS)
-            continue;
+    for (size_t first = 0, end; next_run(&steps, &first, &end); first = end) {
+        struct span span = span_of(&steps, first, end);
+        struct episode episode = {span.start_ns, span.end_ns,
+                                  .threads = count_threads(waits, span, &next_wait)};
         for (size_t i = first; i < end; i++) {
             const int64_t *ns = memory[i].ns;
             episode.wasted_ns += ns[USE_WAITING] + ns[USE_WOKEN];
             episode.busy_ns += MAX(ns[USE_BUSY], ns[USE_WAITING]) + ns[USE_WOKEN];
         }
-        episode.threads =
-            count_threads(waits, (struct span){episode.start_ns, episode.end_ns}, &next_wait);
         if (episode.threads > 1)
             g_array_append_val(episodes, episode);
     }
