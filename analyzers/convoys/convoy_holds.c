@@ -10,13 +10,13 @@ struct inquiry {
     const struct timeline *timeline;
     const struct waiting *waiting;
     const struct lock *lock;
-    bool *stacks;  // by id: it was seen to hold the lock
-    bool *threads; // by id: it held the lock, or waited for it
-    const GArray
-        *waited; // if no stack was seen to hold it: the set of times when any thread waited
-    const struct tally *leaves;  // in that case, from weigh_leaves
+    bool *stacks;                // by id: it was seen to hold the lock
+    bool *threads;               // by id: it held the lock, or waited for it
     const GArray *switch_stacks; // the set of times with a stack at each switch
     GArray *holds;
+    // These are NULL if some stack was seen to hold it.
+    const GArray *waited;       // the set of times when any thread waited
+    const struct tally *leaves; // from weigh_leaves
 };
 
 // The recorder learns where the critical section is as it goes, so what it marked in one sample

@@ -84,8 +84,10 @@ static void allow_for_yields(const struct analysis *analysis, const struct lock 
     stretch(waits->times, total_ns,
             recording_process_span(analysis->recording, analysis->process_id).start_ns);
     double queued = (double)yielders->runqueue_ns / MAX(yielders->cpu_ns, 1);
-    waits->weight += MIN(queued, YIELD_QUEUED_LIMIT) * MIN(1, 2 * yield_ns / total_ns);
-    waits->kind = 2 * yield_ns > total_ns ? LOCK_YIELD : LOCK_SPIN;
+    // A lock that mostly yields is a yielding one, and is allowed all of the time in the queue.
+    double yielding = 2 * yield_ns / total_ns;
+    waits->weight += MIN(queued, YIELD_QUEUED_LIMIT) * MIN(1, yielding);
+    waits->kind = yielding > 1 ? LOCK_YIELD : LOCK_SPIN;
 }
 
 static void lock_waits_clear(void *waits)

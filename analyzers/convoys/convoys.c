@@ -16,8 +16,11 @@ static const char *name_of(const struct analysis *analysis, uint64_t address)
     return NULL;
 }
 
+// Sleeping locks that are seldom handed over need a greater share: see FEW_SLEEPS.
 static bool is_too_slight(struct analysis *analysis, const struct convoy *convoy)
 {
+    if (convoy->kind != LOCK_FUTEX)
+        return false;
     const GArray *switches = timeline_of(analysis)->known[KIND_WORKING].covered;
     unsigned sleeps = 0;
     for (guint i = 0; i < convoy->waits->len; i++) {
@@ -28,8 +31,7 @@ static bool is_too_slight(struct analysis *analysis, const struct convoy *convoy
         sleeps += wait->activity == ACTIVITY_ASLEEP;
     }
     double least_share = sleeps < FEW_SLEEPS / 10 ? VERY_FEW_SLEEPS_SHARE : FEW_SLEEPS_SHARE;
-    return convoy->kind == LOCK_FUTEX && sleeps < FEW_SLEEPS &&
-           convoy->wasted_ns < least_share * convoy->busy_ns;
+    return sleeps < FEW_SLEEPS && convoy->wasted_ns < least_share * convoy->busy_ns;
 }
 
 static void add_convoy(GArray *convoys, struct analysis *analysis, const struct lock *lock,
