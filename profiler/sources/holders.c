@@ -8,15 +8,22 @@
 #define STUDIED_LIMIT 8 // whose critical sections are known
 #define WATCH_LIMIT 2   // at once; a thread has four breakpoints, and a debugger may want some
 #define THREAD_LIMIT 64 // in a watch
+#define FEW_THREADS 16  // in a process, so that even the idle ones are watched
 #define LEAST_WAITS 4   // samples since the last watch, before there is another
 #define FORGET_NS (10 * NS_PER_S)
-#define LIVELY_NS (2 * NS_PER_S)
+#define FORGET_UNSTUDIED_NS NS_PER_S
+#define LIVELY_NS (2 * NS_PER_S) // a thread that was sampled this lately may be a holder
+// The lock that is least waited for gives up its place to one with so many times its waits. Those
+// count half as much after each period.
+#define DISPLACING_RATIO 4
+#define HALVING_NS (250 * NS_PER_MS)
 // Watches come twice as far apart each time that one shows nothing new.
 #define FIRST_INTERVAL_NS (10 * NS_PER_MS)
 #define LAST_INTERVAL_NS (2 * NS_PER_S)
 #define LEAST_WATCH_NS (20 * NS_PER_MS)
 #define LONGEST_WATCH_NS (500 * NS_PER_MS)
-#define COST_SHARE 0.005
+#define COST_SHARE 0.005             // of a CPU, for all of a process's watches
+#define SAVED_UP_NS (50 * NS_PER_MS) // the time whose unused share may be spent later
 
 struct lock {
     struct holders *all;
@@ -24,6 +31,7 @@ struct lock {
     pid_t waiter;              // whose that was
     int64_t waited_ns;         // and when
     unsigned new_waits;        // since the last watch
+    unsigned recent_waits;     // halved every HALVING_NS
     struct critical *critical; // NULL unless it is studied
     GHashTable *users;         // the threads that were seen to wait for it or write to it
 
@@ -50,6 +58,7 @@ struct holders {
     GHashTable *named;  // the addresses that have a row in lock_name
     unsigned watches;
     int64_t affordable_ns; // no watch begins before this
+    int64_t halved_ns;
 };
 
 static void end_watch(struct lock *lock, int64_t now_ns)
@@ -60,7 +69,7 @@ static void end_watch(struct lock *lock, int64_t now_ns)
     all->watches--;
     session_charge(all->session, cost_ns);
     all->affordable_ns =
-        MAX(all->affordable_ns, now_ns - 50 * NS_PER_MS) + (int64_t)(cost_ns / COST_SHARE);
+        MAX(all->affordable_ns, now_ns - SAVED_UP_NS) + (int64_t)(cost_ns / COST_SHARE);
     lock->interval_ns =
         lock->has_learnt ? lock->interval_ns : MIN(2 * lock->interval_ns, LAST_INTERVAL_NS);
     lock->due_ns = now_ns + lock->interval_ns;
@@ -142,22 +151,30 @@ static void write_name(struct holders *all, uint64_t address)
                &(struct lock_name){all->process->row.id, address, name});
 }
 
-// A lock that has not been waited for lately makes room.
-static void begin_study(struct lock *lock)
+// Whether there is room to study `lock`. Many calm locks must not keep out the one with a convoy.
+static bool make_room(const struct lock *lock)
 {
     GPtrArray *studied = lock->all->studied;
-    for (guint i = 0; studied->len == STUDIED_LIMIT && i < studied->len; i++) {
+    if (studied->len < STUDIED_LIMIT)
+        return true;
+    struct lock *calmest = NULL;
+    for (guint i = 0; i < studied->len; i++) {
         struct lock *other = studied->pdata[i];
-        if (!other->watch && lock->waited_ns - other->waited_ns > LAST_INTERVAL_NS) {
-            g_clear_pointer(&other->critical, critical_free);
-            g_ptr_array_remove_index(studied, i);
-        }
+        if (!other->watch && (!calmest || other->recent_waits < calmest->recent_waits))
+            calmest = other;
     }
-    if (studied->len == STUDIED_LIMIT)
-        return;
+    if (!calmest || lock->recent_waits < DISPLACING_RATIO * MAX(calmest->recent_waits, 1))
+        return false;
+    g_clear_pointer(&calmest->critical, critical_free);
+    g_ptr_array_remove(studied, calmest);
+    return true;
+}
+
+static void begin_study(struct lock *lock)
+{
     lock->critical = critical_new(lock->all->listing);
     lock->interval_ns = FIRST_INTERVAL_NS;
-    g_ptr_array_add(studied, lock);
+    g_ptr_array_add(lock->all->studied, lock);
 }
 
 static void note_wait(struct holders *all, const struct live_thread *thread,
@@ -177,8 +194,10 @@ static void note_wait(struct holders *all, const struct live_thread *thread,
     lock->waiter = (pid_t)thread->row.tid;
     lock->waited_ns = time_ns;
     lock->new_waits++;
+    lock->recent_waits++;
     note_use(lock, thread);
-    if (!lock->critical && lock->new_waits >= LEAST_WAITS && g_hash_table_size(lock->users) > 1)
+    if (!lock->critical && lock->new_waits >= LEAST_WAITS && g_hash_table_size(lock->users) > 1 &&
+        make_room(lock))
         begin_study(lock);
     if (lock->critical)
         critical_add_wait(lock->critical, trace);
@@ -216,40 +235,47 @@ uint64_t holders_inspect(struct holders *all, const struct live_thread *thread,
     return 0;
 }
 
-// The lock's known users first. The owner of a queue's node writes to it for other reasons.
-static GArray *threads_to_watch(const struct lock *lock)
+// A holder may never have waited, so threads that are not known to use the lock are watched too.
+static bool may_hold(const struct lock *lock, const struct live_thread *thread)
 {
-    GArray *tids = g_array_new(false, false, sizeof(pid_t));
+    const struct user *user = g_hash_table_lookup(lock->all->users, thread);
+    return lock->all->process->threads->len <= FEW_THREADS ||
+           (user && lock->waited_ns - user->sampled_ns < LIVELY_NS);
+}
+
+// Adds the lock's known users, or the others, until `tids` has `limit`. Each watch begins
+// elsewhere.
+static void add_threads(const struct lock *lock, bool known, guint limit, GArray *tids)
+{
     const GPtrArray *threads = lock->all->process->threads;
-    guint first = (guint)g_random_int_range(0, (gint32)threads->len + 1);
-    for (guint i = 0; threads->len > 0 && i < 2 * threads->len && tids->len < THREAD_LIMIT; i++) {
-        const struct live_thread *thread = threads->pdata[(first + i) % threads->len];
-        const struct user *user = g_hash_table_lookup(lock->all->users, thread);
+    guint first = g_random_int();
+    for (guint i = 0; i < threads->len && tids->len < limit; i++) {
+        const struct live_thread *thread =
+            threads->pdata[(first % threads->len + i) % threads->len];
         pid_t tid = (pid_t)thread->row.tid;
+        // The owner of a queue's node writes to it for other reasons.
+        bool owns_word = lock->spin.wait == WAIT_QUEUE && tid == lock->waiter;
         bool is_known = g_hash_table_contains(lock->users, thread);
-        bool is_lively = user && lock->waited_ns - user->sampled_ns < LIVELY_NS;
-        bool is_wanted = i < threads->len
-                             ? is_known && tids->len < THREAD_LIMIT / 2
-                             : !is_known && (is_lively || threads->len <= THREAD_LIMIT / 4);
-        if (is_wanted && !(lock->spin.wait == WAIT_QUEUE && tid == lock->waiter))
+        if (is_known == known && !owns_word && (is_known || may_hold(lock, thread)))
             g_array_append_val(tids, tid);
     }
-    return tids;
 }
 
 static void begin_watch(struct lock *lock, int64_t now_ns)
 {
     struct holders *all = lock->all;
     const struct spin *spin = &lock->spin;
-    if (!spin->word || !spin->word_bytes || spin->word_bytes > 8 || spin->word % spin->word_bytes)
-        return;
-    g_autoptr(GArray) tids = threads_to_watch(lock);
-    g_autoptr(GError) failure = NULL;
-    lock->watch = write_watch_open(tids, spin->word, spin->word_bytes, &failure);
-    lock->watched = *spin;
     lock->new_waits = 0;
     lock->has_learnt = false;
     lock->due_ns = now_ns + CLAMP(2 * lock->interval_ns, LEAST_WATCH_NS, LONGEST_WATCH_NS);
+    if (!spin->word || !spin->word_bytes || spin->word_bytes > 8 || spin->word % spin->word_bytes)
+        return;
+    g_autoptr(GArray) tids = g_array_new(false, false, sizeof(pid_t));
+    add_threads(lock, true, THREAD_LIMIT / 2, tids);
+    add_threads(lock, false, THREAD_LIMIT, tids);
+    g_autoptr(GError) failure = NULL;
+    lock->watch = write_watch_open(tids, spin->word, spin->word_bytes, &failure);
+    lock->watched = *spin;
     all->watches += lock->watch != NULL;
     if (failure) {
         all->affordable_ns = now_ns + FORGET_NS;
@@ -284,7 +310,13 @@ static void on_write(const struct capture *capture, void *data)
 static gboolean is_stale(G_GNUC_UNUSED void *address, void *data, void *now_ns)
 {
     const struct lock *lock = data;
-    return *(const int64_t *)now_ns - lock->waited_ns > (lock->critical ? FORGET_NS : NS_PER_S);
+    return *(const int64_t *)now_ns - lock->waited_ns >
+           (lock->critical ? FORGET_NS : FORGET_UNSTUDIED_NS);
+}
+
+static void halve_waits(G_GNUC_UNUSED void *address, void *lock, G_GNUC_UNUSED void *data)
+{
+    ((struct lock *)lock)->recent_waits /= 2;
 }
 
 void holders_tick(struct holders *all, int64_t now_ns)
@@ -303,4 +335,8 @@ void holders_tick(struct holders *all, int64_t now_ns)
     if (next && all->watches < WATCH_LIMIT && now_ns >= all->affordable_ns)
         begin_watch(next, now_ns);
     g_hash_table_foreach_remove(all->locks, is_stale, &now_ns);
+    if (now_ns - all->halved_ns >= HALVING_NS) {
+        all->halved_ns = now_ns;
+        g_hash_table_foreach(all->locks, halve_waits, NULL);
+    }
 }

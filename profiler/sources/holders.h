@@ -18,5 +18,6 @@ uint64_t holders_inspect(struct holders *holders, const struct live_thread *thre
 
 void holders_thread_ended(struct holders *holders, const struct live_thread *thread);
 
-// Starts, reads and ends the breakpoints, which together cost the target under 1% of a CPU.
+// Starts, reads and ends the breakpoints, which together cost the target about 0.5% of a CPU at
+// most.
 void holders_tick(struct holders *holders, int64_t now_ns);
