@@ -36,8 +36,7 @@ def test_convoy_is_found(lock, how):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("lock, how", [(lock, how) for lock in LOCKS for how in BUILDS
-                                       if lock != "sleepy" or "-DINLINED" not in how], ids=str)
+@pytest.mark.parametrize("lock, how", [(lock, how) for lock in LOCKS for how in BUILDS], ids=str)
 def test_every_build(lock, how):
     planted(lock, *how)
 

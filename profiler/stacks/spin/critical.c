@@ -1,7 +1,7 @@
 #include "profiler/stacks/spin/critical.h"
 
 #include "profiler/stacks/spin/flow.h"
-#include "profiler/stacks/spin/futex.h"
+#include "profiler/stacks/spin/libc_locks.h"
 #include "profiler/stacks/spin/loop.h"
 
 #define PLACE_FRAMES 10 // wrappers of wrappers of a lock
@@ -12,6 +12,7 @@ struct place {
     uint64_t key;
     size_t count;
     uint64_t pcs[PLACE_FRAMES]; // leaf first
+    bool is_wait;               // else a write
 };
 
 struct critical {
@@ -52,8 +53,7 @@ static bool is_among(const GArray *places, const struct instruction *instruction
     return false;
 }
 
-static enum flow_role role_of(const struct instruction *instruction, bool backwards,
-                              const void *data)
+static enum flow_role role_of(const struct instruction *instruction, bool backwards, void *data)
 {
     const struct critical *critical = data;
     // A call that both takes the lock and gives it up is judged in its own frame.
@@ -65,6 +65,25 @@ static enum flow_role role_of(const struct instruction *instruction, bool backwa
     bool asks = instruction->is_atomic &&
                 (instruction->operation == OP_SWAP || is_among(critical->entries, instruction));
     return backwards && asks ? FLOW_BARRIER : FLOW_PASS;
+}
+
+static enum flow_role role_in_wait(const struct instruction *instruction,
+                                   G_GNUC_UNUSED bool backwards, void *data)
+{
+    const struct critical *critical = data;
+    return instruction->is_atomic || is_among(critical->exits, instruction) ? FLOW_BARRIER
+                                                                            : FLOW_PASS;
+}
+
+// The waiters for a ticket go from their loop straight into the section, but the loop is outside.
+static void unmark_loop(struct critical *critical, uint64_t pc)
+{
+    g_autoptr(GPtrArray) loop = flow_around(critical->listing, pc, role_in_wait, critical);
+    for (guint i = 0; i < loop->len; i++) {
+        const struct instruction *instruction = loop->pdata[i];
+        g_hash_table_remove(critical->inside, GSIZE_TO_POINTER(instruction->address));
+        g_hash_table_remove(critical->inside, GSIZE_TO_POINTER(instruction_end(instruction) - 1));
+    }
 }
 
 static void mark_from(struct critical *critical, uint64_t pc)
@@ -81,17 +100,26 @@ static void mark_all(struct critical *critical)
 {
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     g_hash_table_remove_all(critical->inside);
-    for (guint i = 0; critical->exits->len > 0 && i < critical->entries->len; i++) {
+    if (critical->exits->len == 0)
+        return;
+    for (guint i = 0; i < critical->entries->len; i++) {
         const struct place *entry = &g_array_index(critical->entries, struct place, i);
         for (size_t n = 0; n < entry->count; n++)
             if (g_hash_table_add(done, GSIZE_TO_POINTER(entry->pcs[n])))
                 mark_from(critical, entry->pcs[n]);
     }
+    for (guint i = 0; i < critical->entries->len; i++) {
+        const struct place *entry = &g_array_index(critical->entries, struct place, i);
+        if (entry->is_wait)
+            unmark_loop(critical, entry->pcs[0]);
+    }
 }
 
-static void add_place(struct critical *critical, GArray *places, const struct trace *trace)
+static void add_place(struct critical *critical, GArray *places, const struct trace *trace,
+                      bool is_wait)
 {
-    struct place place = {.count = MIN(trace->count - trace->first_user, PLACE_FRAMES)};
+    struct place place = {.count = MIN(trace->count - trace->first_user, PLACE_FRAMES),
+                          .is_wait = is_wait};
     for (size_t i = 0; i < place.count; i++) {
         place.pcs[i] = trace->frames[trace->first_user + i].pc;
         place.key = bits_mix(place.key, place.pcs[i]);
@@ -107,7 +135,7 @@ static void add_place(struct critical *critical, GArray *places, const struct tr
 
 void critical_add_wait(struct critical *critical, const struct trace *trace)
 {
-    add_place(critical, critical->entries, trace);
+    add_place(critical, critical->entries, trace, true);
 }
 
 // Instructions cannot be decoded backwards. Where the function's start is unknown, it is taken
@@ -164,17 +192,6 @@ static struct value written_value(struct listing *listing, const struct instruct
     return machine_read(&machine, write, &write->from);
 }
 
-// Whether a branch depends on what an atomic instruction found.
-static bool is_tested(struct listing *listing, const struct instruction *write)
-{
-    struct machine machine;
-    machine_start_blank(&machine, listing, write->address);
-    const struct instruction *next = write;
-    for (int i = 0; i < LEAD_IN && machine_compute(&machine, next); i++)
-        next = listing_at(listing, instruction_end(next));
-    return next->operation == OP_BRANCH && machine.flags.sources & 1;
-}
-
 // An exchange of something unknown is an attempt if it found the lock free, or looks at what it
 // found, or is to be repeated.
 static bool is_attempt(struct listing *listing, const struct instruction *write,
@@ -183,8 +200,23 @@ static bool is_attempt(struct listing *listing, const struct instruction *write,
     struct machine start;
     struct loop loop;
     machine_start(&start, listing, capture);
-    return machine_read(&start, write, &write->from).bits == 0 || is_tested(listing, write) ||
-           loop_find(&start, &loop);
+    return machine_read(&start, write, &write->from).bits == 0 ||
+           machine_tests_result(listing, write) || loop_find(&start, &loop);
+}
+
+// Whether a compare-and-swap succeeded, and only cleared bits: some may stay, to tell of sleepers.
+// A word with every bit set is more likely to have been free.
+static bool cleared_bits(struct listing *listing, const struct instruction *write,
+                         const struct capture *capture)
+{
+    struct machine after;
+    machine_start(&after, listing, capture);
+    uint64_t all = bits_cut(UINT64_MAX, write->to.bytes);
+    uint64_t found = after.registers[result_register].bits & all;
+    struct value wanted = machine_read(&after, write, &write->from);
+    bool succeeded = after.flags.known && after.flags.holding & 1 << CONDITION_EQUAL;
+    return succeeded && wanted.known && wanted.bits != found && !(wanted.bits & ~found) &&
+           found != all;
 }
 
 static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait,
@@ -197,12 +229,12 @@ static bool gives_up(struct listing *listing, const struct instruction *write, e
     case OP_SWAP:
         return value.known ? is_zero : !is_attempt(listing, write, capture);
     case OP_COMPARE_SWAP:
-        return is_zero;
+        return is_zero || cleared_bits(listing, write, capture);
     case OP_BIT_SET:
     case OP_OR:
         return false;
     case OP_SUBTRACT: // a spin lock may count down from one, and a sleeping one down to zero
-        return sleeps || !is_tested(listing, write);
+        return sleeps || !machine_tests_result(listing, write);
     case OP_MOVE:
         return !sleeps || is_zero;
     default:
@@ -216,11 +248,11 @@ bool critical_add_write(struct critical *critical, const struct spin *spin,
     const struct instruction *write = find_write(critical->listing, capture, spin->word);
     if (!write)
         return false;
-    enum rwlock_call call = rwlock_call_of(trace);
+    enum rwlock_call call = libc_rwlock_call(trace);
     bool is_release =
         call ? call == RWLOCK_UNLOCK
              : spin->is_queued || gives_up(critical->listing, write, spin->wait, capture);
-    add_place(critical, is_release ? critical->exits : critical->entries, trace);
+    add_place(critical, is_release ? critical->exits : critical->entries, trace, false);
     return is_release;
 }
 

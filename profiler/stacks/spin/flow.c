@@ -24,27 +24,31 @@ static bool leads_into(struct listing *listing, const struct instruction *instru
     return false;
 }
 
-GPtrArray *flow_between(struct listing *listing, uint64_t pc,
-                        enum flow_role (*role_of)(const struct instruction *, bool backwards,
-                                                  const void *data),
-                        const void *data)
+// Returns the instructions that can be reached from `pc`, and adds the goals' addresses to `goals`.
+static GPtrArray *reach(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data,
+                        GHashTable *goals)
 {
-    g_autoptr(GPtrArray) reached = g_ptr_array_new();
+    GPtrArray *reached = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL); // to a goal
     g_hash_table_add(seen, GSIZE_TO_POINTER(pc));
     g_ptr_array_add(reached, (void *)listing_at(listing, pc));
     for (guint i = 0; i < reached->len && i < WALK_LIMIT; i++) {
         const struct instruction *instruction = reached->pdata[i];
         enum flow_role role = instruction->bytes ? role_of(instruction, false, data) : FLOW_BARRIER;
         if (role == FLOW_GOAL)
-            g_hash_table_add(leading, GSIZE_TO_POINTER(instruction->address));
+            g_hash_table_add(goals, GSIZE_TO_POINTER(instruction->address));
         uint64_t next[2];
         for (size_t n = role == FLOW_PASS ? successors(listing, instruction, next) : 0; n-- > 0;)
             if (g_hash_table_add(seen, GSIZE_TO_POINTER(next[n])))
                 g_ptr_array_add(reached, (void *)listing_at(listing, next[n]));
     }
+    return reached;
+}
 
+// Those of `reached` that lead to an address in `leading`, to which theirs are added.
+static GPtrArray *gather(struct listing *listing, const GPtrArray *reached, flow_judge *role_of,
+                         void *data, GHashTable *leading)
+{
     GPtrArray *between = g_ptr_array_new();
     for (guint known = 0; known < g_hash_table_size(leading);) {
         known = g_hash_table_size(leading);
@@ -57,4 +61,41 @@ GPtrArray *flow_between(struct listing *listing, uint64_t pc,
         }
     }
     return between;
+}
+
+GPtrArray *flow_between(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data)
+{
+    g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) reached = reach(listing, pc, role_of, data, leading);
+    return gather(listing, reached, role_of, data, leading);
+}
+
+GPtrArray *flow_around(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data)
+{
+    g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) reached = reach(listing, pc, role_of, data, leading);
+    g_hash_table_add(leading, GSIZE_TO_POINTER(pc));
+    GPtrArray *cycle = gather(listing, reached, role_of, data, leading);
+    if (cycle->len > 0)
+        g_ptr_array_add(cycle, reached->pdata[0]);
+    return cycle;
+}
+
+int64_t flow_constant_before(const GPtrArray *function, uint64_t pc, int number)
+{
+    for (guint i = function->len; i-- > 0;) {
+        const struct instruction *instruction = function->pdata[i];
+        if (instruction_end(instruction) >= pc || !(instruction->clobbers & REGISTER_BIT(number)))
+            continue;
+        const struct machine_operand *from = &instruction->from;
+        if (instruction->operation == OP_XOR && from->base == number)
+            return 0;
+        if (instruction->operation != OP_MOVE || from->kind == OPERAND_MEMORY ||
+            (from->kind == OPERAND_REGISTER && from->base == NO_REGISTER))
+            return -1;
+        if (from->kind == OPERAND_CONSTANT)
+            return from->constant;
+        number = (uint8_t)from->base;
+    }
+    return -1;
 }

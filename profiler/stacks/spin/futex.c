@@ -3,69 +3,9 @@
 #include "profiler/stacks/spin/loop.h"
 
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
-#define LOCK_PI2 13 // since Linux 5.14
-
-// The constant that the code before `pc` last puts in a register; -1 if that cannot be told.
-static int64_t constant_before(const GPtrArray *function, uint64_t pc, int number)
-{
-    for (guint i = function->len; i-- > 0;) {
-        const struct instruction *instruction = function->pdata[i];
-        if (instruction_end(instruction) >= pc || !(instruction->clobbers & REGISTER_BIT(number)))
-            continue;
-        const struct machine_operand *from = &instruction->from;
-        if (instruction->operation == OP_XOR && from->base == number)
-            return 0;
-        if (instruction->operation != OP_MOVE || from->kind == OPERAND_MEMORY ||
-            (from->kind == OPERAND_REGISTER && from->base == NO_REGISTER))
-            return -1;
-        if (from->kind == OPERAND_CONSTANT)
-            return from->constant;
-        number = (uint8_t)from->base;
-    }
-    return -1;
-}
-
-static bool mentions_futex(const GPtrArray *function)
-{
-    for (guint i = 0; i < function->len; i++) {
-        const struct instruction *instruction = function->pdata[i];
-        if ((instruction->operation == OP_MOVE && instruction->from.kind == OPERAND_CONSTANT &&
-             instruction->from.constant == SYS_futex) ||
-            (instruction->operation == OP_PUSH && instruction->to.kind == OPERAND_CONSTANT &&
-             instruction->to.constant == SYS_futex))
-            return true;
-    }
-    return false;
-}
-
-int syscall_number(struct listing *listing, const struct capture *capture,
-                   const struct trace *trace)
-{
-    uint64_t pc = capture->registers.value[arch.pc];
-    const struct instruction *before = listing_at(listing, pc - syscall_bytes);
-    if (before->operation != OP_SYSCALL || instruction_end(before) != pc)
-        return -1;
-    g_autoptr(GPtrArray) function = listing_function(listing, before->address);
-    int64_t number = constant_before(function, pc, result_register);
-    if (number == SYS_nanosleep || number == SYS_clock_nanosleep)
-        return SYS_nanosleep;
-    if (number >= 0)
-        return number == SYS_futex || number == SYS_sched_yield ? (int)number : SYSCALL_OTHER;
-    if (mentions_futex(function))
-        return SYS_futex;
-
-    // A wrapper is given the number: syscall() as its first argument, and others further up.
-    for (size_t i = trace->first_user + 1; i < MIN(trace->count, trace->first_user + 3); i++) {
-        g_autoptr(GPtrArray) caller = listing_function(listing, trace->frames[i].pc - 1);
-        if (constant_before(caller, trace->frames[i].pc, arch.call_arguments[0]) == SYS_sched_yield)
-            return SYS_sched_yield;
-        if (mentions_futex(caller))
-            return SYS_futex;
-    }
-    return SYSCALL_OTHER;
-}
+#define LOCK_PI2 13     // since Linux 5.14
+#define CALLER_FRAMES 2 // that may be the first to need a frame pointer
 
 static uint64_t futex_command(const struct capture *capture)
 {
@@ -92,25 +32,6 @@ uint64_t futex_waited_on(const struct capture *capture)
 bool futex_has_timeout(const struct capture *capture)
 {
     return capture->registers.value[arch.syscall_arguments[3]] != 0;
-}
-
-enum rwlock_call rwlock_call_of(const struct trace *trace)
-{
-    for (size_t i = trace->first_user; i < MIN(trace->count, trace->first_user + 4); i++) {
-        const struct mapping *mapping = trace->frames[i].mapping;
-        struct binary_symbol function;
-        if (mapping && mapping->binary &&
-            binary_function_at(mapping->binary, trace->frames[i].pc - 1 - mapping->bias,
-                               &function) &&
-            function.name && strstr(function.name, "pthread_rwlock_"))
-            return strstr(function.name, "unlock") ? RWLOCK_UNLOCK : RWLOCK_LOCK;
-    }
-    return RWLOCK_NONE;
-}
-
-uint64_t rwlock_of_futex(uint64_t word)
-{
-    return word / 8 * 8 - 8; // those words are at 8 and 12
 }
 
 // An event or a semaphore may mark its word too, but looks before it does and compares as it does.
@@ -152,8 +73,9 @@ bool futex_is_lock(struct listing *listing, const struct capture *capture,
     if (inherits_priority(futex_command(capture)) || retries_a_lock(&start, word))
         return true;
     // A thread that was read while it slept has no frame pointer, and unoptimised code needs one.
-    for (size_t i = trace->first_user + 1;
-         !start.registers[arch.fp].known && i < MIN(trace->count, trace->first_user + 3); i++) {
+    for (size_t i = trace->first_user + 1; !start.registers[arch.fp].known && i < trace->count &&
+                                           i <= trace->first_user + CALLER_FRAMES;
+         i++) {
         uint64_t frame = frame_returning_to(&start, trace->frames[i].pc);
         if (frame) {
             start.registers[arch.fp] = value_known(frame);

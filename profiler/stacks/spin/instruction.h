@@ -22,10 +22,11 @@ enum operation {
     OP_XOR,
     OP_SHIFT_LEFT,
     OP_SHIFT_RIGHT,
-    OP_COMPARE, // OP_SUBTRACT, for the flags alone
-    OP_TEST,    // OP_AND, likewise
-    OP_SET,     // `to` becomes whether the condition holds
-    OP_SELECT,  // OP_MOVE, if the condition holds
+    OP_COMPARE,  // OP_SUBTRACT, for the flags alone
+    OP_TEST,     // OP_AND, likewise
+    OP_BIT_TEST, // CONDITION_BELOW holds if the bit is set
+    OP_SET,      // `to` becomes whether the condition holds
+    OP_SELECT,   // OP_MOVE, if the condition holds
     OP_PUSH,
     OP_POP,
     OP_LEAVE,
@@ -71,6 +72,12 @@ struct instruction {
 static inline uint64_t instruction_end(const struct instruction *instruction)
 {
     return instruction->address + instruction->bytes;
+}
+
+// Whether it chooses the next instruction, or may.
+static inline bool instruction_jumps(const struct instruction *instruction)
+{
+    return instruction->operation >= OP_JUMP && instruction->operation <= OP_SYSCALL;
 }
 
 // The register of a call's result, and of a system call's number.

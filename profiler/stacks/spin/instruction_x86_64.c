@@ -59,6 +59,7 @@ static const uint8_t operations[X86_INS_ENDING] = {
     [X86_INS_SHR] = OP_SHIFT_RIGHT,
     [X86_INS_CMP] = OP_COMPARE,
     [X86_INS_TEST] = OP_TEST,
+    [X86_INS_BT] = OP_BIT_TEST,
     [X86_INS_PUSH] = OP_PUSH,
     [X86_INS_POP] = OP_POP,
     [X86_INS_LEAVE] = OP_LEAVE,
@@ -166,7 +167,7 @@ static void read_other(const struct decoder *decoder, struct instruction *instru
 {
     const cs_insn *decoded = decoder->decoded;
     instruction->operation = ends_a_path(decoder) ? OP_STOP : OP_OTHER;
-    if (decoded->id == X86_INS_BT || decoded->id == X86_INS_DIV || decoded->id == X86_INS_IDIV ||
+    if (decoded->id == X86_INS_DIV || decoded->id == X86_INS_IDIV ||
         decoded->id == X86_INS_MUL) { // their first operand is only read
         instruction->from = instruction->to;
         instruction->to = (struct machine_operand){0};

@@ -118,6 +118,20 @@ bool listing_constant(const struct listing *listing, uint64_t pc, uint64_t addre
     return false;
 }
 
+// Code that is reached by an indirect jump may begin with a mark that does nothing.
+static const struct instruction *first_at(struct listing *listing, uint64_t address)
+{
+    const struct instruction *first = listing_at(listing, address);
+    return first->operation == OP_NOP ? listing_at(listing, instruction_end(first)) : first;
+}
+
+// Until lazy binding has filled it in, a slot leads to code that pushes the slot's number.
+static bool is_unbound(struct listing *listing, uint64_t target)
+{
+    const struct instruction *first = first_at(listing, target);
+    return first->operation == OP_PUSH && first->to.kind == OPERAND_CONSTANT;
+}
+
 uint64_t listing_target(struct listing *listing, const struct instruction *instruction)
 {
     const struct machine_operand *to = &instruction->to;
@@ -127,11 +141,31 @@ uint64_t listing_target(struct listing *listing, const struct instruction *instr
         return 0;
     void *slot = GSIZE_TO_POINTER(to->constant);
     uint64_t target = GPOINTER_TO_SIZE(g_hash_table_lookup(listing->targets, slot));
-    // Until lazy binding has filled it in, a slot leads back to just after its jump.
     if (!target && listing_peek(listing, (uint64_t)to->constant, &target) &&
-        target != instruction_end(instruction))
+        !is_unbound(listing, target))
         g_hash_table_insert(listing->targets, slot, GSIZE_TO_POINTER(target));
     return target;
+}
+
+static bool find_function(const struct listing *listing, uint64_t address,
+                          struct binary_symbol *function)
+{
+    const struct mapping *mapping = space_find(listing->space, address);
+    if (!mapping || !mapping->binary ||
+        !binary_function_at(mapping->binary, address - mapping->bias, function))
+        return false;
+    function->address += mapping->bias;
+    return true;
+}
+
+const char *listing_callee(struct listing *listing, const struct instruction *call)
+{
+    uint64_t target = listing_target(listing, call);
+    const struct instruction *first = first_at(listing, target);
+    if (first->operation == OP_JUMP)
+        target = listing_target(listing, first);
+    struct binary_symbol function;
+    return find_function(listing, target, &function) ? function.name : NULL;
 }
 
 bool listing_is_vdso(const struct listing *listing, uint64_t address)
@@ -143,15 +177,11 @@ bool listing_is_vdso(const struct listing *listing, uint64_t address)
 GPtrArray *listing_function(struct listing *listing, uint64_t address)
 {
     GPtrArray *instructions = g_ptr_array_new();
-    const struct mapping *mapping = space_find(listing->space, address);
     struct binary_symbol function;
-    if (!mapping || !mapping->binary ||
-        !binary_function_at(mapping->binary, address - mapping->bias, &function) ||
-        function.size > FUNCTION_LIMIT_BYTES)
+    if (!find_function(listing, address, &function) || function.size > FUNCTION_LIMIT_BYTES)
         return instructions;
     for (uint64_t offset = 0; offset < function.size;) {
-        const struct instruction *instruction =
-            listing_at(listing, mapping->bias + function.address + offset);
+        const struct instruction *instruction = listing_at(listing, function.address + offset);
         if (!instruction->bytes)
             break;
         g_ptr_array_add(instructions, (void *)instruction);

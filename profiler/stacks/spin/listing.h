@@ -30,6 +30,9 @@ bool listing_constant(const struct listing *listing, uint64_t pc, uint64_t addre
 // Where a jump or call leads, if that takes no register to tell; else 0.
 uint64_t listing_target(struct listing *listing, const struct instruction *instruction);
 
+// The raw name of the function that a call leads to, through a PLT entry too; NULL if unknown.
+const char *listing_callee(struct listing *listing, const struct instruction *call);
+
 bool listing_is_vdso(const struct listing *listing, uint64_t address);
 
 // The instructions (const struct instruction *) of the function that holds `address`, in order.

@@ -1,17 +1,18 @@
 #include "profiler/stacks/spin/loop.h"
 
-#include <sys/syscall.h>
-
 #define STEP_LIMIT 4000
-#define WORK_LIMIT 24 // instructions in a round: enough to work out a back-off
-#define STORE_LIMIT 2 // enough to count the rounds
-#define SHARED_LIMIT 10
-#define ATTEMPT_LIMIT 4
+#define WORK_LIMIT 24   // instructions in a round: enough to work out a back-off
+#define STORE_LIMIT 2   // enough to count the rounds
+#define SHARED_LIMIT 10 // accesses to shared memory on a path
+#define ATTEMPT_LIMIT 4 // words
 
 struct search {
     const struct machine *start;
     struct loop *loop;
-    uint64_t attempts[ATTEMPT_LIMIT]; // the words that some path tries to take
+    struct attempt {
+        uint64_t word;
+        bool takes;            // else it only raises it
+    } attempts[ATTEMPT_LIMIT]; // that some path makes
     size_t attempt_count;
     bool read_below;
 };
@@ -61,10 +62,13 @@ static void note_attempts(const struct machine *machine, struct search *search)
         uint64_t word = machine->accesses[i].address.bits;
         search->loop->swaps |= machine->accesses[i].instruction->operation == OP_SWAP;
         size_t n = 0;
-        while (n < search->attempt_count && search->attempts[n] != word)
+        while (n < search->attempt_count && search->attempts[n].word != word)
             n++;
-        if (n == search->attempt_count && n < ATTEMPT_LIMIT)
-            search->attempts[search->attempt_count++] = word;
+        if (n == ATTEMPT_LIMIT)
+            continue;
+        search->attempt_count = MAX(search->attempt_count, n + 1);
+        search->attempts[n].word = word;
+        search->attempts[n].takes |= machine->accesses[i].effect == EFFECT_TAKE;
     }
 }
 
@@ -110,13 +114,21 @@ static enum visit end_round(struct machine *machine, struct search *search)
     return VISIT_END_PATH;
 }
 
+// A loop that compares a word with a value of its own, and may then raise it, is keeping a maximum.
+// One that waits to raise it compares it with a constant, or pauses.
+static bool waits_to_raise(const struct conduct *conduct, unsigned access)
+{
+    return conduct->pauses || conduct->yields || conduct->tested_simply & UINT32_C(1) << access;
+}
+
 static void find_contested(struct search *search)
 {
     struct loop *loop = search->loop;
     loop->contested = 0;
     FOR_EACH_BIT(i, loop->polled)
     for (size_t n = 0; n < search->attempt_count; n++)
-        if (search->attempts[n] == loop->end.accesses[i].address.bits)
+        if (search->attempts[n].word == loop->end.accesses[i].address.bits &&
+            (search->attempts[n].takes || waits_to_raise(&loop->end.conduct, i)))
             loop->contested |= UINT32_C(1) << i;
 }
 
@@ -127,10 +139,8 @@ static enum visit visit(struct machine *machine, const struct instruction *next,
     search->read_below |= machine->read_below;
     if (machine->moved || machine->conduct.work > WORK_LIMIT)
         return VISIT_END_PATH;
-    if (next->operation == OP_SYSCALL && instruction_end(next) != start->pc) {
-        struct value number = machine->registers[result_register];
-        return number.known && number.bits == SYS_sched_yield ? VISIT_GO_ON : VISIT_END_PATH;
-    }
+    if (next->operation == OP_SYSCALL && instruction_end(next) != start->pc)
+        return machine_yields(machine, next) ? VISIT_GO_ON : VISIT_END_PATH;
     bool is_back = machine->pc == start->pc && machine->calls == start->calls && machine->steps;
     if (machine->shared && (is_back || next->operation == OP_BRANCH)) {
         if (makes_progress(machine))

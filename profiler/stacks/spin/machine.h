@@ -28,7 +28,7 @@ enum effect {
     EFFECT_STORE,
     EFFECT_TAKE,   // an atomic attempt to mark the word as held
     EFFECT_RAISE,  // a compare-and-swap of what was read for more, as a lock's reader does
-    EFFECT_CLAIM,  // an exchange for zero
+    EFFECT_CLAIM,  // an exchange for zero, or a compare-and-swap of a constant for zero
     EFFECT_UPDATE, // any other compare-and-swap
     EFFECT_TICKET, // a fetch-and-add
 };
@@ -61,6 +61,7 @@ struct conduct {
     uint32_t touched, tested; // accesses; those that a branch depended on
     uint32_t tested_simply;   // by themselves, against a constant
     uint32_t tested_together; // against another of the shared ones
+    uint32_t found_equal;     // to something other than a constant, on this path
     unsigned pauses, yields, work, polls;
     bool is_unsettled; // an address could not be compared with the one before
     bool delays;       // in an inner loop that neither pauses nor polls
@@ -121,15 +122,16 @@ bool machine_explore(struct machine *machine, struct exploration *exploration);
 // Carries out an instruction that does not choose the next one. False if it cannot be followed.
 bool machine_compute(struct machine *machine, const struct instruction *instruction);
 
+// What an operand of `instruction` holds, and where a memory operand is.
 struct value machine_read(struct machine *machine, const struct instruction *instruction,
                           const struct machine_operand *operand);
 struct value machine_address(const struct machine *machine, const struct machine_operand *operand);
-void machine_push(struct machine *machine, struct value value);
-struct value machine_pop(struct machine *machine, const struct instruction *instruction);
 
-// Whether the condition of `instruction` can be told, and then whether it `holds`.
-bool machine_decide(const struct machine *machine, const struct instruction *instruction,
-                    bool *holds);
+// Whether `instruction` is a system call that yields.
+bool machine_yields(const struct machine *machine, const struct instruction *instruction);
+
+// Whether a branch depends on what the atomic `instruction` finds, a few instructions on.
+bool machine_tests_result(struct listing *listing, const struct instruction *instruction);
 
 // Whether the path has written to the stack at `address`.
 bool machine_wrote(const struct machine *machine, uint64_t address);
@@ -141,6 +143,11 @@ uint64_t machine_resolve(const struct machine *machine, struct value value);
 static inline struct value value_known(uint64_t bits)
 {
     return (struct value){bits, .known = true};
+}
+
+static inline uint64_t bits_cut(uint64_t bits, unsigned bytes)
+{
+    return bytes >= 8 ? bits : bits & ((UINT64_C(1) << 8 * bytes) - 1);
 }
 
 static inline uint64_t bits_mix(uint64_t a, uint64_t b)
@@ -156,14 +163,16 @@ static inline struct value value_unknown(uint64_t a, uint64_t b)
 
 // The rest is for the machine's own files.
 
+void machine_push(struct machine *machine, struct value value);
+struct value machine_pop(struct machine *machine, const struct instruction *instruction);
+// Whether the condition of `instruction` can be told, and then whether it `holds`.
+bool machine_decide(const struct machine *machine, const struct instruction *instruction,
+                    bool *holds);
 void machine_write(struct machine *machine, const struct instruction *instruction,
                    const struct machine_operand *operand, struct value value);
 // Notes an access to shared memory, and returns what it reads there.
 struct value machine_share(struct machine *machine, const struct instruction *instruction,
                            struct value address, enum effect effect);
+// Whether the path has been through `instruction`, which accesses memory, under the same calls.
+bool machine_has_passed(const struct machine *machine, const struct instruction *instruction);
 bool machine_is_on_stack(const struct machine *machine, struct value address);
-
-static inline uint64_t bits_cut(uint64_t bits, unsigned bytes)
-{
-    return bytes >= 8 ? bits : bits & ((UINT64_C(1) << 8 * bytes) - 1);
-}

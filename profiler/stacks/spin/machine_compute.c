@@ -1,6 +1,8 @@
 // What each instruction does to the machine: see machine.h.
 #include "profiler/stacks/spin/machine.h"
 
+#define TEST_DISTANCE 12 // instructions from an atomic one to the branch on its result
+
 static int64_t widen(uint64_t bits, unsigned bytes)
 {
     unsigned spare = bytes - 1 < 8 ? 64 - 8 * bytes : 0;
@@ -95,6 +97,19 @@ static void do_arithmetic(struct machine *machine, const struct instruction *ins
     machine->conduct.work += !clears && !picks && !(by_constant && !shifts);
 }
 
+static void do_bit_test(struct machine *machine, const struct instruction *instruction)
+{
+    unsigned bytes = instruction->to.bytes;
+    struct value word = machine_read(machine, instruction, &instruction->to);
+    struct value index = machine_read(machine, instruction, &instruction->from);
+    index.bits &= 8 * bytes - 1;
+    struct value bit =
+        combine(OP_AND, combine(OP_SHIFT_RIGHT, word, index, bytes), value_known(1), bytes);
+    set_flags(machine, OP_COMPARE, value_known(0), bit, bytes);
+    machine->flags.is_simple = instruction->from.kind == OPERAND_CONSTANT;
+    machine->conduct.work += !machine->flags.is_simple;
+}
+
 // The word is held, so it has `held` in it.
 static struct value take(struct machine *machine, const struct instruction *instruction,
                          uint64_t held)
@@ -111,8 +126,10 @@ static void do_compare_swap(struct machine *machine, const struct instruction *i
     struct value wanted = machine_read(machine, instruction, &instruction->from);
     bool was_read = !expected.known && expected.sources & machine->shared;
     bool marks = wanted.known ? wanted.bits != 0 : !(wanted.sources & expected.sources);
-    if (expected.known && bits_cut(expected.bits, bytes) == 0 && marks && !expected.sources &&
-        wanted.change != CHANGE_ADDED) {
+    bool is_constant = expected.known && !expected.sources;
+    // The sample may have caught a counter at zero. In a later round that would have been read.
+    bool may_count = wanted.change == CHANGE_ADDED && !machine_has_passed(machine, instruction);
+    if (is_constant && bits_cut(expected.bits, bytes) == 0 && marks && !may_count) {
         old = take(machine, instruction, 1);
     } else {
         enum effect effect = EFFECT_UPDATE;
@@ -120,6 +137,8 @@ static void do_compare_swap(struct machine *machine, const struct instruction *i
             effect = EFFECT_TAKE;
         else if (was_read && (wanted.known ? marks : wanted.change == CHANGE_ADDED))
             effect = EFFECT_RAISE;
+        else if (is_constant && wanted.known && !marks)
+            effect = EFFECT_CLAIM;
         old =
             machine_share(machine, instruction, machine_address(machine, &instruction->to), effect);
     }
@@ -224,6 +243,9 @@ bool machine_compute(struct machine *machine, const struct instruction *instruct
     case OP_ADD ... OP_TEST:
         do_arithmetic(machine, instruction);
         break;
+    case OP_BIT_TEST:
+        do_bit_test(machine, instruction);
+        break;
     case OP_SET:
     case OP_SELECT:
         do_choice(machine, instruction);
@@ -248,4 +270,14 @@ bool machine_compute(struct machine *machine, const struct instruction *instruct
         return false;
     }
     return true;
+}
+
+bool machine_tests_result(struct listing *listing, const struct instruction *instruction)
+{
+    struct machine machine;
+    machine_start_blank(&machine, listing, instruction->address);
+    const struct instruction *next = instruction;
+    for (int i = 0; i < TEST_DISTANCE && machine_compute(&machine, next); i++)
+        next = listing_at(listing, instruction_end(next));
+    return next->operation == OP_BRANCH && machine.flags.sources & 1; // the first access
 }

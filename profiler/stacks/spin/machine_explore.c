@@ -6,6 +6,7 @@
 #define GUESSED_PASSES 2 // how often a path takes one way of a branch that cannot be told
 #define KNOWN_PASSES 4   // and of one that can
 #define FORK_LIMIT 48    // each has a machine on our stack
+#define TABLE_DISTANCE 4 // instructions between a switch's check of its bounds and its jump
 
 enum fate { FATE_ALIVE, FATE_ENDED, FATE_ALL_ENDED };
 
@@ -41,8 +42,30 @@ static bool go(struct machine *machine, const struct instruction *branch, bool t
 {
     if (++find_turn(machine)->passes[taken] > limit)
         return false;
+    if (branch->condition == CONDITION_EQUAL && taken != branch->negated &&
+        !machine->flags.is_simple)
+        machine->conduct.found_equal |= machine->flags.sources;
     machine->pc = taken ? (uint64_t)branch->to.constant : instruction_end(branch);
     return true;
+}
+
+// Where the first case of a switch begins, if `branch` checks its bounds; else 0. It knows one
+// form: the address of a table, a load of an offset from that, an addition and a jump.
+static uint64_t first_case(struct listing *listing, const struct instruction *branch)
+{
+    if (branch->condition != CONDITION_BELOW_OR_EQUAL || !branch->negated)
+        return 0;
+    uint64_t table = 0;
+    const struct instruction *next = listing_at(listing, instruction_end(branch));
+    for (int i = 0; i < TABLE_DISTANCE && !instruction_jumps(next); i++) {
+        if (next->operation == OP_ADDRESS && next->from.base == NO_REGISTER)
+            table = (uint64_t)next->from.constant;
+        next = listing_at(listing, instruction_end(next));
+    }
+    int32_t offset;
+    bool is_switch = table && next->operation == OP_JUMP && next->to.kind == OPERAND_REGISTER &&
+                     listing_constant(listing, branch->address, table, &offset, sizeof offset);
+    return is_switch ? table + (uint64_t)offset : 0;
 }
 
 static enum fate do_branch(struct machine *machine, const struct instruction *branch,
@@ -72,6 +95,14 @@ static enum fate do_branch(struct machine *machine, const struct instruction *br
         return go(machine, branch, taken, KNOWN_PASSES) ? FATE_ALIVE : FATE_ENDED;
     }
     machine->guessed |= !(machine->flags.sources & machine->shared);
+    // As on the kind of a mutex. The first case is the plain one, and the default is an error.
+    uint64_t case_pc = first_case(machine->listing, branch);
+    if (case_pc) {
+        bool goes = go(machine, branch, false, GUESSED_PASSES);
+        machine->pc = case_pc;
+        machine->guessed = true;
+        return goes ? FATE_ALIVE : FATE_ENDED;
+    }
     // Loops branch backwards.
     bool first = (uint64_t)branch->to.constant <= branch->address;
     if (forks < FORK_LIMIT && turn->passes[first] < GUESSED_PASSES) {
@@ -129,12 +160,10 @@ static bool do_jump(struct machine *machine, const struct instruction *instructi
     return target != 0;
 }
 
-// It is for the client to end a path at a system call that it does not expect.
-static void do_syscall(struct machine *machine)
+bool machine_yields(const struct machine *machine, const struct instruction *instruction)
 {
-    struct value *number = &machine->registers[result_register];
-    machine->conduct.yields += number->known && number->bits == SYS_sched_yield;
-    *number = value_known(0);
+    struct value number = machine->registers[result_register];
+    return instruction->operation == OP_SYSCALL && number.known && number.bits == SYS_sched_yield;
 }
 
 static enum fate step(struct machine *machine, const struct instruction *instruction,
@@ -148,8 +177,9 @@ static enum fate step(struct machine *machine, const struct instruction *instruc
         return do_jump(machine, instruction) ? FATE_ALIVE : FATE_ENDED;
     case OP_RETURN:
         return do_return(machine, instruction) ? FATE_ALIVE : FATE_ENDED;
-    case OP_SYSCALL:
-        do_syscall(machine);
+    case OP_SYSCALL: // it is for the client to end a path at one that it does not expect
+        machine->conduct.yields += machine_yields(machine, instruction);
+        machine->registers[result_register] = value_known(0);
         break;
     default:
         if (!machine_compute(machine, instruction))

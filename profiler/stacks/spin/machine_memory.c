@@ -4,6 +4,10 @@
 #define WORD 8
 #define BELOW_STACK_BYTES 8192 // how far the calls on a path may take the stack pointer
 #define FIELD_OFFSET_LIMIT (1 << 20)
+#define POINTER_DEPTH 3 // that machine_resolve reads through
+
+// Keep apart the stand-ins for different sorts of unknown.
+enum { STAND_IN_REGISTER, STAND_IN_THREAD, STAND_IN_SHARED, STAND_IN_STACK };
 
 void machine_start(struct machine *machine, struct listing *listing, const struct capture *capture)
 {
@@ -14,7 +18,7 @@ void machine_start(struct machine *machine, struct listing *listing, const struc
     for (int i = 0; i < MACHINE_REGISTERS; i++)
         machine->registers[i] = registers->known & REGISTER_BIT(i)
                                     ? value_known(registers->value[i])
-                                    : value_unknown(0, (uint64_t)i);
+                                    : value_unknown(STAND_IN_REGISTER, (uint64_t)i);
     machine->flags.known = registers->known & REGISTER_BIT(arch.flags);
     machine->flags.holding = (uint8_t)conditions_of_flags(registers->value[arch.flags]);
 }
@@ -32,7 +36,8 @@ void machine_start_blank(struct machine *machine, struct listing *listing, uint6
 
 struct value machine_address(const struct machine *machine, const struct machine_operand *operand)
 {
-    struct value sum = operand->is_thread_local ? value_unknown(1, 0) : value_known(0);
+    struct value sum =
+        operand->is_thread_local ? value_unknown(STAND_IN_THREAD, 0) : value_known(0);
     const int8_t numbers[] = {operand->base, operand->index};
     sum.bits += (uint64_t)operand->constant;
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
@@ -53,14 +58,27 @@ bool machine_is_on_stack(const struct machine *machine, struct value address)
                                 machine->stack_bytes + BELOW_STACK_BYTES;
 }
 
+// Its index, or access_count if it has none yet.
+static unsigned find_access(const struct machine *machine, const struct instruction *instruction)
+{
+    unsigned i = 0;
+    while (i < machine->access_count &&
+           machine->accesses[i].key != instruction->address + machine->calls)
+        i++;
+    return i;
+}
+
+bool machine_has_passed(const struct machine *machine, const struct instruction *instruction)
+{
+    return find_access(machine, instruction) < machine->access_count;
+}
+
 // The access's bit; 0 if there is no room for it.
 static uint32_t note_access(struct machine *machine, const struct instruction *instruction,
                             struct value address, enum effect effect, uint64_t loaded)
 {
     uint64_t key = instruction->address + machine->calls;
-    unsigned i = 0;
-    while (i < machine->access_count && machine->accesses[i].key != key)
-        i++;
+    unsigned i = find_access(machine, instruction);
     if (i == ACCESS_LIMIT)
         return 0;
     struct access *access = &machine->accesses[i];
@@ -82,7 +100,7 @@ static uint32_t note_access(struct machine *machine, const struct instruction *i
 struct value machine_share(struct machine *machine, const struct instruction *instruction,
                            struct value address, enum effect effect)
 {
-    struct value value = value_unknown(address.bits, 2);
+    struct value value = value_unknown(address.bits, STAND_IN_SHARED);
     value.sources = note_access(machine, instruction, address, effect, value.bits);
     machine->shared |= value.sources;
     machine->moved |= !value.sources;
@@ -113,7 +131,7 @@ static struct value read_stack(struct machine *machine, const struct instruction
         return value;
     }
     uint64_t offset = address.bits - machine->stack_address, bits = 0;
-    struct value value = value_unknown(address.bits, 3);
+    struct value value = value_unknown(address.bits, STAND_IN_STACK);
     machine->read_below |= (int64_t)offset < 0;
     if (machine->stack && bytes <= WORD && offset < machine->stack_bytes &&
         offset + bytes <= machine->stack_bytes) {
@@ -195,7 +213,7 @@ struct value machine_pop(struct machine *machine, const struct instruction *inst
     struct value top = machine->registers[arch.sp];
     machine->registers[arch.sp].bits += WORD;
     return machine_is_on_stack(machine, top) ? read_stack(machine, instruction, top, WORD)
-                                             : value_unknown(top.bits, 3);
+                                             : value_unknown(top.bits, STAND_IN_STACK);
 }
 
 static uint64_t resolve(const struct machine *machine, struct value value, int depth_left)
@@ -215,5 +233,5 @@ static uint64_t resolve(const struct machine *machine, struct value value, int d
 
 uint64_t machine_resolve(const struct machine *machine, struct value value)
 {
-    return resolve(machine, value, 3);
+    return resolve(machine, value, POINTER_DEPTH);
 }

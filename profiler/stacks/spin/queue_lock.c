@@ -5,7 +5,8 @@
 #define FIRST_PATH_STEPS 28
 #define LAST_PATH_STEPS 252
 #define STEP_LIMIT 2000
-#define START_LIMIT 12
+#define START_LIMIT 12          // instructions that may have joined a queue
+#define CALL_DISTANCE_BYTES 256 // how far before the loop a call may be one
 
 struct approach {
     uint64_t load_address;
@@ -21,7 +22,7 @@ static bool swaps_a_pointer(const struct instruction *instruction)
 static enum visit visit(struct machine *machine, const struct instruction *next, void *data)
 {
     struct approach *approach = data;
-    if (next->operation == OP_SYSCALL)
+    if (next->operation == OP_SYSCALL && !machine_yields(machine, next))
         return VISIT_END_PATH;
     // What comes back from the exchange is some other thread's node, or none.
     if (swaps_a_pointer(next) && next->from.base != NO_REGISTER)
@@ -59,7 +60,7 @@ enum queue_kind queue_lock_at(struct listing *listing, uint64_t function_pc,
         const struct instruction *start = function->pdata[i];
         if (!swaps_a_pointer(start) && start->operation != OP_FETCH_ADD &&
             !(start->operation == OP_CALL && start->address < function_pc &&
-              function_pc - start->address < 256))
+              function_pc - start->address < CALL_DISTANCE_BYTES))
             continue;
         starts++;
         // Short paths first, so that the way through a free lock does not use up the steps.

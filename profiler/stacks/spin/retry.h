@@ -3,6 +3,7 @@
 
 #include "profiler/stacks/spin/listing.h"
 
-// Whether the call that returns to `pc` is in a loop that tries to take a word and does little
-// else.
+// Whether the call that returns to `pc` is in a loop that tries to take a lock and does little
+// else. A worker that tries a queue's lock and rests when there is no work is not: it also comes to
+// that call after it has had the lock. Reads a few thousand instructions at most.
 bool retry_surrounds(struct listing *listing, uint64_t pc);

@@ -1,12 +1,12 @@
 #include "profiler/stacks/spin/spin.h"
 
 #include "profiler/stacks/spin/futex.h"
+#include "profiler/stacks/spin/libc_locks.h"
 #include "profiler/stacks/spin/loop.h"
 #include "profiler/stacks/spin/queue_lock.h"
 #include "profiler/stacks/spin/red_zone.h"
 #include "profiler/stacks/spin/retry.h"
-
-#include <sys/syscall.h>
+#include "profiler/stacks/spin/syscall.h"
 
 #define SITE_FRAMES 4   // unoptimised C++ has its loop some calls above the load
 #define RETRY_FRAMES 14 // a runtime's sleep is many calls deep
@@ -18,9 +18,9 @@
 
 // One address under one chain of callers.
 struct site {
-    int syscall; // that it returns from; -1 for none, or unknown
+    int syscall; // that it returns from, by syscall_number
     bool has_waited, is_futex_lock, is_rwlock;
-    uint8_t misses, skips;
+    uint8_t misses, skips; // looks that found no wait; samples to pass over before the next
 };
 
 struct spins {
@@ -135,7 +135,9 @@ static struct spin judge_loop(struct spins *spins, const struct loop *loop,
     {
         const struct instruction *load = end->accesses[i].instruction;
         enum queue_kind kind = queue_of(spins, trace, load);
-        if (kind == QUEUE_NONE)
+        // A barrier draws a number too, but waits for as long as the word equals it.
+        if (kind == QUEUE_NONE ||
+            (kind == QUEUE_TICKET && end->conduct.found_equal & UINT32_C(1) << i))
             continue;
         struct spin spin = on_word(end, i, kind == QUEUE_NODE ? WAIT_QUEUE : wait);
         spin.is_queued = true;
@@ -169,7 +171,7 @@ static struct spin judge_code(struct spins *spins, const struct site *site,
     struct machine start;
     struct loop loop;
     machine_start(&start, spins->listing, capture);
-    if (site->syscall >= 0)
+    if (site->syscall != SYSCALL_NONE)
         start.registers[result_register] = value_known(0);
     loop_find(&start, &loop);
     spins->credit_steps -= loop.steps;
@@ -189,10 +191,10 @@ static struct spin judge_futex(struct spins *spins, struct site *site,
     if (!word)
         return (struct spin){WAIT_NONE};
     if (!site->is_futex_lock && is_worth_a_look(spins, site)) {
-        site->is_rwlock = rwlock_call_of(trace) == RWLOCK_LOCK;
+        site->is_rwlock = libc_rwlock_call(trace) == RWLOCK_LOCK;
         site->is_futex_lock = site->is_rwlock || futex_is_lock(spins->listing, capture, trace);
     }
-    word = site->is_rwlock ? rwlock_of_futex(word) : word;
+    word = site->is_rwlock ? libc_rwlock_of_futex(word) : word;
     return (struct spin){site->is_futex_lock ? WAIT_FUTEX_LOCK : WAIT_FUTEX_OTHER, word, word,
                          sizeof(uint32_t)};
 }
@@ -227,7 +229,7 @@ struct spin spins_judge(struct spins *spins, const struct capture *capture,
     struct site *site = find_site(spins, capture, trace);
     if (site->syscall == SYS_futex) {
         spin = judge_futex(spins, site, capture, trace);
-    } else if ((site->syscall < 0 || site->syscall == SYS_sched_yield) &&
+    } else if ((site->syscall == SYSCALL_NONE || site->syscall == SYS_sched_yield) &&
                is_worth_a_look(spins, site) &&
                !listing_is_vdso(spins->listing, capture->registers.value[arch.pc])) {
         spin = judge_code(spins, site, capture, trace);
@@ -237,6 +239,6 @@ struct spin spins_judge(struct spins *spins, const struct capture *capture,
     bool sleeps = site->syscall == SYS_nanosleep ||
                   (spin.wait == WAIT_FUTEX_OTHER && futex_has_timeout(capture));
     if ((pauses || sleeps) && backs_off(spins, trace))
-        return (struct spin){site->syscall < 0 ? WAIT_SPIN : WAIT_YIELD};
+        return (struct spin){site->syscall == SYSCALL_NONE ? WAIT_SPIN : WAIT_YIELD};
     return spin;
 }

@@ -1,0 +1,29 @@
+#include "profiler/stacks/spin/libc_locks.h"
+
+#define RWLOCK_FRAMES 4 // from the futex call up to the lock's own function
+
+enum rwlock_call libc_rwlock_call(const struct trace *trace)
+{
+    for (size_t i = trace->first_user; i < MIN(trace->count, trace->first_user + RWLOCK_FRAMES);
+         i++) {
+        const struct mapping *mapping = trace->frames[i].mapping;
+        struct binary_symbol function;
+        if (mapping && mapping->binary &&
+            binary_function_at(mapping->binary, trace->frames[i].pc - 1 - mapping->bias,
+                               &function) &&
+            function.name && strstr(function.name, "pthread_rwlock_"))
+            return strstr(function.name, "unlock") ? RWLOCK_UNLOCK : RWLOCK_LOCK;
+    }
+    return RWLOCK_NONE;
+}
+
+uint64_t libc_rwlock_of_futex(uint64_t word)
+{
+    return word / 8 * 8 - 8; // those words are at 8 and 12
+}
+
+bool libc_tries_a_lock(struct listing *listing, const struct instruction *call)
+{
+    const char *name = listing_callee(listing, call);
+    return name && (strstr(name, "pthread_mutex_trylock") || strstr(name, "pthread_spin_trylock"));
+}

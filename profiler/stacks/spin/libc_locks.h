@@ -1,0 +1,15 @@
+// The few locks of the C library that are known by name, since their code cannot be followed.
+#pragma once
+
+#include "profiler/stacks/spin/listing.h"
+
+// A read-write lock of glibc's has its waiters sleep on other words than the one that it is taken
+// by, in a loop that is too long to follow.
+enum rwlock_call { RWLOCK_NONE, RWLOCK_LOCK, RWLOCK_UNLOCK };
+enum rwlock_call libc_rwlock_call(const struct trace *trace);
+// The lock, which begins with the word that it is taken by, for a word that its waiters sleep on.
+uint64_t libc_rwlock_of_futex(uint64_t word);
+
+// Whether a call is to pthread_mutex_trylock or its like. The code of a sleeper's callers is read
+// without following their calls.
+bool libc_tries_a_lock(struct listing *listing, const struct instruction *call);

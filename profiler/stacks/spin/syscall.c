@@ -1,0 +1,47 @@
+#include "profiler/stacks/spin/syscall.h"
+
+#include "profiler/stacks/spin/flow.h"
+
+#define WRAPPER_FRAMES 2 // how far up a wrapper may be given the number
+
+static bool mentions_futex(const GPtrArray *function)
+{
+    for (guint i = 0; i < function->len; i++) {
+        const struct instruction *instruction = function->pdata[i];
+        if ((instruction->operation == OP_MOVE && instruction->from.kind == OPERAND_CONSTANT &&
+             instruction->from.constant == SYS_futex) ||
+            (instruction->operation == OP_PUSH && instruction->to.kind == OPERAND_CONSTANT &&
+             instruction->to.constant == SYS_futex))
+            return true;
+    }
+    return false;
+}
+
+int syscall_number(struct listing *listing, const struct capture *capture,
+                   const struct trace *trace)
+{
+    uint64_t pc = capture->registers.value[arch.pc];
+    const struct instruction *before = listing_at(listing, pc - syscall_bytes);
+    if (before->operation != OP_SYSCALL || instruction_end(before) != pc)
+        return SYSCALL_NONE;
+    g_autoptr(GPtrArray) function = listing_function(listing, before->address);
+    int64_t number = flow_constant_before(function, pc, result_register);
+    if (number == SYS_nanosleep || number == SYS_clock_nanosleep)
+        return SYS_nanosleep;
+    if (number >= 0)
+        return number == SYS_futex || number == SYS_sched_yield ? (int)number : SYSCALL_OTHER;
+    if (mentions_futex(function))
+        return SYS_futex;
+
+    // A wrapper is given the number: syscall() as its first argument, and others further up.
+    for (size_t i = trace->first_user + 1;
+         i < trace->count && i <= trace->first_user + WRAPPER_FRAMES; i++) {
+        g_autoptr(GPtrArray) caller = listing_function(listing, trace->frames[i].pc - 1);
+        if (flow_constant_before(caller, trace->frames[i].pc, arch.call_arguments[0]) ==
+            SYS_sched_yield)
+            return SYS_sched_yield;
+        if (mentions_futex(caller))
+            return SYS_futex;
+    }
+    return SYSCALL_OTHER;
+}

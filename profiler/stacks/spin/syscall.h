@@ -1,0 +1,15 @@
+// Which system call a thread is in. The kernel has overwritten its number, so that is sought in the
+// code.
+#pragma once
+
+#include "profiler/stacks/spin/listing.h"
+
+#include <sys/syscall.h>
+
+#define SYSCALL_NONE (-1)
+#define SYSCALL_OTHER INT_MAX
+
+// SYS_futex, SYS_sched_yield, SYS_nanosleep or SYSCALL_OTHER for a thread that is in such a call or
+// just back from it; else SYSCALL_NONE.
+int syscall_number(struct listing *listing, const struct capture *capture,
+                   const struct trace *trace);
