@@ -107,7 +107,7 @@ static void read_line(struct runs *runs, struct job *job, const struct line *lin
         run = runs_restart(runs, line);
     add_cycle(run, cycle);
     job->records++;
-    job->cut = cycle.processors == NONE;
+    job->cut = cycle.processors == NONE; // a whole line ends with them
 }
 
 static void read_gctrace(struct job *job)

@@ -167,7 +167,8 @@ static void describe_process(struct eventlog *log, uint64_t type, int64_t time_n
     } else if (type == TYPE_ARGUMENTS && payload.size > 4 && !log->run->name) {
         g_autofree char *program = g_strndup((const char *)payload.data + 4, payload.size - 4);
         log->run->name = g_path_get_basename(program);
-    } else if (type == TYPE_WALL_CLOCK && header->wall_ns == NONE && seconds < 4 * NS_PER_S) {
+    } else if (type == TYPE_WALL_CLOCK && header->wall_ns == NONE &&
+               seconds < WALL_LIMIT_NS / NS_PER_S) {
         header->clock_ns = time_ns;
         header->wall_ns = (int64_t)(seconds * NS_PER_S + field(payload, 12, 4));
     } else if (type == TYPE_CAPABILITY_CREATE || type == TYPE_CAPABILITY_ENABLE ||

@@ -7,6 +7,7 @@
 
 const char *const import_types[] = {"perf-script", "gctrace", "jvm-log", "ghc-eventlog",
                                     "intervals",   "series",  NULL};
+// In the same order.
 static const struct format *const formats[] = {&perf_script_format, &gctrace_format,
                                                &jvm_log_format,     &ghc_eventlog_format,
                                                &intervals_format,   &series_format};
@@ -15,9 +16,11 @@ static bool read_instant(const char *text, struct instant *instant)
 {
     struct number number;
     struct date date;
-    if (number_parse(text, &number) && unit_size(*number.unit ? number.unit : "s", DIMENSION_TIME))
-        *instant = instant_from_ns(number.value *
-                                   unit_size(*number.unit ? number.unit : "s", DIMENSION_TIME));
+    double unit_ns = number_parse(text, &number)
+                         ? unit_size(*number.unit ? number.unit : "s", DIMENSION_TIME)
+                         : 0;
+    if (unit_ns)
+        *instant = instant_from_ns(number.value * unit_ns);
     else if (date_scan(&text, &date) && !*text && !date.either_order)
         *instant =
             (struct instant){date.day ? date_wall_ns(&date, NULL) : date.time_ns, date.day != 0};
@@ -54,12 +57,13 @@ static void refuse_what_is_not_text(struct job *job)
         const char *magic, *what;
     } kinds[] = {
         {"PERFILE2", "perf's own data; import the output of 'perf script' instead"},
-        {"SQLite format 3", "a database; if it is a recording, 'stallscope analyze' reads it"},
+        {"SQLite format 3", "a database; if it is a recording, unpack it if need be, and give its "
+                            "name to 'stallscope analyze'"},
         {"\x28\xb5\x2f\xfd", "packed with zstd; pipe it through zstdcat"},
         {"\xfd"
          "7zXZ",
          "packed with xz; pipe it through xzcat"},
-        {"BZh9", "packed with bzip2; pipe it through bzcat"},
+        {"BZh", "packed with bzip2; pipe it through bzcat"},
         {"\x1f\x8b", "gzipped twice; pipe it through zcat"},
         {"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"},
         {"\x7f"

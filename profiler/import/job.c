@@ -98,8 +98,7 @@ static struct span given_span(struct job *job, struct span seen)
         job_fail(job, "--span must end after it starts, and last under 30 years");
         return seen;
     }
-    if (seen.start_ns <= seen.end_ns &&
-        (seen.start_ns > span.end_ns || seen.end_ns < span.start_ns))
+    if (span_has_any(seen) && (seen.start_ns > span.end_ns || seen.end_ns < span.start_ns))
         job_fail(job, "nothing in it lies inside --span; its times run from %.3fs to %.3fs",
                  (double)seen.start_ns / NS_PER_S, (double)seen.end_ns / NS_PER_S);
     return span;
@@ -108,10 +107,9 @@ static struct span given_span(struct job *job, struct span seen)
 struct span job_end_run(struct job *job, struct span seen)
 {
     struct span span = job->options->span ? given_span(job, seen) : seen;
-    if (span.start_ns > span.end_ns)
+    if (!span_has_any(span))
         return (struct span){NONE, NONE};
-    span_include(&job->seen, span.start_ns);
-    span_include(&job->seen, span.end_ns);
+    span_include_all(&job->seen, span);
     return span;
 }
 
@@ -124,6 +122,16 @@ void job_processors(struct job *job, uint32_t process_id, enum processors_source
             (struct processors){process_id, PROCESSORS_RUNTIME, time_ns, job->options->processors};
     if (row.count > 0 && row.count <= IMPORT_PROCESSOR_LIMIT)
         writer_put(job->writer, TABLE_PROCESSORS, &row);
+}
+
+void job_cover(struct job *job, uint32_t process_id, enum source source, enum evidence evidence,
+               struct span span)
+{
+    if (span.start_ns > span.end_ns) // --span ends before it begins
+        return;
+    struct coverage range = {.process_id = process_id, .source = source, .evidence = evidence};
+    writer_cover(job->writer, &range, span.start_ns);
+    writer_uncover(job->writer, &range, span.end_ns);
 }
 
 static void report_omissions(struct job *job)
@@ -166,7 +174,7 @@ bool job_finish(struct job *job, GError **error)
         return false;
     }
     report_omissions(job);
-    if (!job->options->into && job->seen.start_ns <= job->seen.end_ns) {
+    if (!job->options->into && span_has_any(job->seen)) {
         header->start_ns = job->seen.start_ns;
         header->end_ns = job->seen.end_ns;
     }

@@ -3,12 +3,7 @@
 
 #include "profiler/import/import.h"
 #include "profiler/import/text/lines.h"
-
-// A time as a file or the user gives it.
-struct instant {
-    int64_t ns;
-    bool is_wall; // since the Unix epoch; otherwise on the file's own clock
-};
+#include "profiler/import/text/number.h"
 
 struct job {
     const struct import_options *options;
@@ -72,10 +67,25 @@ struct span job_end_run(struct job *job, struct span seen);
 void job_processors(struct job *job, uint32_t process_id, enum processors_source source,
                     int64_t time_ns, int64_t count);
 
+// Writes that a source covers `span` of a process.
+void job_cover(struct job *job, uint32_t process_id, enum source source, enum evidence evidence,
+               struct span span);
+
 // Reports what was left out, and fills in the header's times.
 bool job_finish(struct job *job, GError **error);
 
+// These widen a span that began as NOTHING_SEEN.
+static inline void span_include_all(struct span *span, struct span part)
+{
+    *span = (struct span){MIN(span->start_ns, part.start_ns), MAX(span->end_ns, part.end_ns)};
+}
+
 static inline void span_include(struct span *span, int64_t time_ns)
 {
-    *span = (struct span){MIN(span->start_ns, time_ns), MAX(span->end_ns, time_ns)};
+    span_include_all(span, (struct span){time_ns, time_ns});
+}
+
+static inline bool span_has_any(struct span span)
+{
+    return span.start_ns <= span.end_ns;
 }

@@ -22,10 +22,7 @@ struct runs *runs_new(struct job *job, const struct run_class *class)
 
 static void cover(const struct run *run, enum source source, struct span span)
 {
-    struct coverage range = {
-        .process_id = run->process_id, .source = source, .evidence = run->evidence};
-    writer_cover(run->job->writer, &range, span.start_ns);
-    writer_uncover(run->job->writer, &range, span.end_ns);
+    job_cover(run->job, run->process_id, source, run->evidence, span);
 }
 
 static void end_run(struct runs *runs, struct run *run, bool among_others)
@@ -115,8 +112,7 @@ struct run *runs_restart(struct runs *runs, const struct line *line)
 void run_pause(struct run *run, struct span span, int64_t sync_end_ns, uint32_t thread_id,
                const char *cause)
 {
-    span_include(&run->seen, span.start_ns);
-    span_include(&run->seen, span.end_ns);
+    span_include_all(&run->seen, span);
     run->sources |= 1U << SOURCE_PAUSES;
     writer_put(run->job->writer, TABLE_PAUSE,
                &(struct pause){.start_ns = span.start_ns,
@@ -131,8 +127,7 @@ void run_pause(struct run *run, struct span span, int64_t sync_end_ns, uint32_t 
 
 void run_stall(struct run *run, struct span span, uint32_t thread_id, enum kind kind)
 {
-    span_include(&run->seen, span.start_ns);
-    span_include(&run->seen, span.end_ns);
+    span_include_all(&run->seen, span);
     run->has_stalls = true;
     if (kind >= KIND_ASSIST && kind <= KIND_BACKGROUND)
         run->sources |= 1U << (SOURCE_ASSIST + kind - KIND_ASSIST);

@@ -12,10 +12,12 @@ struct run {
     struct span seen; // widen it with span_include
     uint32_t sources; // a bit for each enum source that the log covers
     enum evidence evidence;
+    void *state; // the format's own, zeroed at first
+
+    // The rest is runs.c's.
     int64_t resumed_ns; // the end of the latest gap in its pauses
     bool has_processors, has_stalls;
-    GHashTable *threads;
-    void *state; // the format's own, zeroed at first
+    GHashTable *threads; // name -> id
 };
 
 struct run_class {

@@ -169,7 +169,7 @@ double unit_size(const char *unit, enum dimension dimension)
 
 struct instant instant_from_ns(long double ns)
 {
-    if (!(ns > -SCAN_LIMIT_NS && ns < 4 * SCAN_LIMIT_NS))
+    if (!(ns > -SCAN_LIMIT_NS && ns < WALL_LIMIT_NS))
         return (struct instant){NONE};
     return (struct instant){llroundl(ns), ns >= SCAN_LIMIT_NS};
 }

@@ -1,7 +1,7 @@
 // Numbers and units, as people and spreadsheets write them.
 #pragma once
 
-#include "profiler/import/job.h"
+#include "schema/rows.h"
 
 struct number {
     long double value; // wide enough for Unix time in nanoseconds
@@ -10,6 +10,7 @@ struct number {
     const char *unit;  // the rest of the text; may be empty
 };
 
+// False unless all of `text` is a number, perhaps followed by a word. `unit` points into `text`.
 bool number_parse(const char *text, struct number *number);
 
 enum dimension { DIMENSION_TIME, DIMENSION_CPU, DIMENSION_BYTES, DIMENSION_COUNT, DIMENSIONS };
@@ -17,6 +18,12 @@ enum dimension { DIMENSION_TIME, DIMENSION_CPU, DIMENSION_BYTES, DIMENSION_COUNT
 // How many nanoseconds, percent of a core, bytes or ones `unit` stands for; 0 if it is not a unit
 // of that dimension.
 double unit_size(const char *unit, enum dimension dimension);
+
+// A time as a file or the user gives it.
+struct instant {
+    int64_t ns;
+    bool is_wall; // since the Unix epoch; otherwise on the file's own clock
+};
 
 // The time that is `ns` nanoseconds from zero. One that is too late for anything but Unix time is
 // taken as that. Its `ns` is NONE if it is too late for that too.

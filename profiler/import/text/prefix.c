@@ -37,7 +37,7 @@ static bool unwrap_json(GString *text, struct prefix *prefix)
         int64_t time_us;
         if (docker && date_scan(&time, &date))
             prefix->wall_ns = date_wall_ns(&date, NULL);
-        else if (scan_integer(&time, &time_us) && time_us < 4 * SCAN_LIMIT_NS / NS_PER_US)
+        else if (scan_integer(&time, &time_us) && time_us < WALL_LIMIT_NS / NS_PER_US)
             prefix->wall_ns = time_us * NS_PER_US;
         add_to_stream(prefix, pid, pid + strlen(pid));
         scan_integer(&pid, &prefix->pid);

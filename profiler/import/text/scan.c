@@ -31,11 +31,11 @@ bool scan_integer(const char **at, int64_t *number)
     return true;
 }
 
-bool scan_decimal(const char **at, int64_t unit_ns, int64_t *time_ns)
+static bool scan_below(const char **at, int64_t unit_ns, int64_t limit_ns, int64_t *time_ns)
 {
     const char *next = *at;
     int64_t whole;
-    if (!scan_integer(&next, &whole) || whole >= SCAN_LIMIT_NS / unit_ns)
+    if (!scan_integer(&next, &whole) || whole >= limit_ns / unit_ns)
         return false;
     *time_ns = whole * unit_ns;
     if ((*next == '.' || *next == ',') && g_ascii_isdigit(next[1]))
@@ -43,4 +43,14 @@ bool scan_decimal(const char **at, int64_t unit_ns, int64_t *time_ns)
             *time_ns += (*next - '0') * (unit_ns /= 10);
     *at = next;
     return true;
+}
+
+bool scan_decimal(const char **at, int64_t unit_ns, int64_t *time_ns)
+{
+    return scan_below(at, unit_ns, SCAN_LIMIT_NS, time_ns);
+}
+
+bool scan_seconds(const char **at, int64_t *time_ns)
+{
+    return scan_below(at, NS_PER_S, WALL_LIMIT_NS, time_ns);
 }

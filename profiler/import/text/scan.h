@@ -10,6 +10,8 @@
 
 // No time or duration that is read is longer, so that a few can be added. It is 31 years.
 #define SCAN_LIMIT_NS (NS_PER_S * NS_PER_S)
+// A time that is later than that is Unix time, up to this, in the year 2096.
+#define WALL_LIMIT_NS (4 * SCAN_LIMIT_NS)
 
 static inline bool scan_text(const char **at, const char *text)
 {
@@ -29,5 +31,9 @@ bool scan_blanks(const char **at);
 // Digits, with no sign.
 bool scan_integer(const char **at, int64_t *number);
 
-// A count of `unit_ns`, with a point or a comma before its fraction if it has one.
+// A count of `unit_ns`, with a point or a comma before its fraction if it has one. It is under
+// SCAN_LIMIT_NS.
 bool scan_decimal(const char **at, int64_t unit_ns, int64_t *time_ns);
+
+// Seconds in the same form, which may be Unix time: under WALL_LIMIT_NS.
+bool scan_seconds(const char **at, int64_t *time_ns);
