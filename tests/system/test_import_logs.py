@@ -214,6 +214,59 @@ def test_jdk8():
     assert warnings(document) == ""
 
 
+@pytest.mark.parametrize("log, cause", [
+    ("1.000: [GCAdaptiveSizePolicy::update_averages:  survived: 9\n 9K->1K(99K), 0.2000000 secs]\n", "GC"),
+    ("1.000: [GC TLAB: gc thread: 0x7f00 [id: 41] refills: 1\n 9K->1K(99K), 0.2000000 secs]\n", "GC"),
+    ("1.000: [Full GC (Ergonomics) Before GC:\nMax Chunk Size: 9\n, 0.2000000 secs]\n", "Full GC (Ergonomics)"),
+    ("1.000: [GC (CMS Final Remark) [YG occupancy: 9 K (99 K)]{Heap before GC invocations=1:\n"
+     " par new generation total 99K, used 9K [0x1000, 0x2000, 0x3000)\n"
+     "1.001: [GC (CMS Final Remark) 1.001: [ParNew: 9K->1K(99K), 0.0100000 secs], 0.0110000 secs]\n"
+     "}\n1.012: [Rescan (parallel) , 0.1800000 secs][1 CMS-remark: 9K(99K)], 0.2000000 secs]\n",
+     "GC (CMS Final Remark)"),
+])
+def test_jdk8_flags_that_print_inside_a_pause(log, cause):
+    document = imported(log + "2.000: [GC 9K->1K(99K), 0.1000000 secs]\n")
+    assert pauses(document) == [(1 * S, 1200 * MS), (2 * S, 2100 * MS)]
+    assert (document["pauses"]["list"][0]["cause"], warnings(document)) == (cause, "")
+
+
+def young(time_s, cycle, duration_ms=5):
+    return f"[{time_s:.3f}s][info][gc] GC({cycle}) Pause Young (A) 9M->1M(99M) {duration_ms:.3f}ms\n"
+
+
+def test_the_programs_own_times_in_brackets_are_not_stamps():
+    own = "WARN request timed out after [9000s]\n[main] answered in [15ms]\n"
+    recording = imported(young(5000, 8) + own + young(5001, 9))["recording"]
+    assert (recording["start_ns"], recording["end_ns"]) == (4999995 * MS, 5001 * S)
+    assert recording["warnings"] == []
+
+
+@pytest.mark.parametrize("rest, words", [
+    (young(60, 48), "40 collections are missing, the first before line 2"),
+    ("[1.500s][warning][  ]     12 messages dropped due to async logging\n", "dropped"),
+])
+def test_a_jvm_log_with_holes_is_a_lower_bound(rest, words):
+    document = imported(young(1, 7) + rest)
+    assert words in warnings(document) and document["pauses"]["evidence"] == "lower-bound"
+
+
+def test_a_collection_may_leave_no_line():
+    document = imported(young(1, 7) + young(2, 9))
+    assert (warnings(document), document["pauses"]["evidence"]) == ("", "logged")
+
+
+def test_rounded_stamps_come_with_the_error_that_they_may_cause():
+    def limits(log):
+        imported(log)
+        return " ".join(text for text, in query("SELECT text FROM note WHERE kind = 'limit'"))
+
+    close = young(1, 0, 0.01) + young(1.001, 1, 0.02) + young(1.05, 2, 0.025)
+    assert "up to 0.03 ms, which is 0.3 points" in limits(close)
+    assert "up to 1 ms, which is 10 points" in limits(young(1, 0) + young(1.05, 1))
+    assert "rounds" not in limits(young(1, 0) + young(2, 1))
+    assert "rounds" not in limits(close.replace("[1.", "[1").replace("s][info]", "000000ns]"))
+
+
 @pytest.mark.parametrize("log, count", [
     (G1[:-6], 1), (GO[:GO.index("0.031") + 3], 2), (JDK8[:JDK8.index(" 9M->1M")], 2),
     (gzip.compress(G1.encode(), 0)[:-30], 1),
@@ -258,6 +311,7 @@ def test_eventlog_cut_short_is_a_lower_bound():
 @pytest.mark.parametrize("make, word", [
     (lambda: b"", "empty"),
     (lambda: b"Dear diary,\nnothing stalled.\n", "--type"),
+    (lambda: gzip.compress(b"SQLite format 3" + bytes(100)), "unpack it"),
     (lambda: b"PERFILE2" + bytes(100), "perf script"),
     (lambda: gzip.compress(G1.encode())[:-8] + bytes(8), "damaged"),
     (lambda: G1.encode() + b"x" * (5 << 20), "line 6 is over the limit"),

@@ -1,7 +1,6 @@
 // The log of JDK 8 and earlier. A pause is stamped at its start and ends where its bracket closes,
 // perhaps many lines on:
-//   2024-01-31T12:00:00.123+0100: 2.998: [GC (Allocation Failure) [PSYoungGen: ...], 0.0103603
-//   secs]
+//   2024-01-31T12:00:00.123+0100: 2.998: [GC (Allocation Failure) [PSYoungGen: ...], 0.0103 secs]
 #include "profiler/import/jvm/jvm_line.h"
 #include "profiler/import/text/date.h"
 #include "profiler/import/text/scan.h"
@@ -34,27 +33,53 @@ static void read_stamps(const char *text, const char *end, struct jvm_stamp *sta
     }
 }
 
-static bool opens_pause(const char *at)
+static bool opens_pause(const char *text, const char *bracket)
 {
+    const char *at = bracket;
     if (scan_text(&at, "[Full GC") || scan_text(&at, "[Pause "))
         return true;
     if (!scan_text(&at, "[GC"))
         return false;
     bool parted = scan_blanks(&at);
-    return (!*at && !parted) || (*at && strchr("([-" DIGITS, *at)) || scan_text(&at, "pause") ||
-           scan_text(&at, "remark") || scan_text(&at, "cleanup");
+    if ((!*at && !parted) || (*at && strchr("([-" DIGITS, *at)) || scan_text(&at, "pause") ||
+        scan_text(&at, "remark") || scan_text(&at, "cleanup"))
+        return true;
+    // Many flags print their own words straight after it: "[GCAdaptiveSizePolicy::", "[GC TLAB:".
+    struct jvm_stamp stamp;
+    read_stamps(text, bracket, &stamp);
+    return jvm_stamp_has_time(&stamp) && !scan_text(&at, "concurrent") &&
+           !scan_text(&at, "ref-proc");
 }
 
-// The name runs up to the first figure, bracket or comma outside parentheses.
+// The first bracket from `from` on that opens a pause, or NULL.
+static const char *find_opening(const char *text, const char *from)
+{
+    const char *at = strchr(from, '[');
+    while (at && !opens_pause(text, at))
+        at = strchr(at + 1, '[');
+    return at;
+}
+
+// A name runs up to the first figure, bracket or comma outside parentheses. A colon there belongs
+// to some flag's words, which are no part of it.
+static const char *end_of_name(const char *start)
+{
+    const char *end = start, *known_end = start + strcspn(start, "C") + 1; // after "GC"
+    for (int depth = 0; *end && (depth > 0 || !strchr(DIGITS "[],:", *end)); end++) {
+        depth += (*end == '(') - (*end == ')');
+        known_end = *end == ')' ? end + 1 : known_end;
+    }
+    return *end == ':' && known_end < end ? known_end : end;
+}
+
 static void begin_pause(const char *text, const char *bracket, struct jvm_open_pause *open)
 {
     open->pause =
         (struct jvm_line){.event = JVM_PAUSE, .stamps_start = true, .sync_ns = NONE, .cycle = NONE};
     read_stamps(text, bracket, &open->pause.stamp);
-    const char *end = bracket + 1;
-    for (int depth = 0; *end && (depth > 0 || !strchr(DIGITS "[],", *end)); end++)
-        depth += (*end == '(') - (*end == ')');
-    jvm_line_name(&open->pause, bracket + 1, end);
+    jvm_line_name(&open->pause, bracket + 1, end_of_name(bracket + 1));
+    // This is CMS's remark, inside which -XX:+CMSScavengeBeforeRemark collects.
+    open->may_nest = strstr(bracket, "[YG occupancy") && !find_opening(text, bracket + 1);
 }
 
 static bool ends_with(const char *start, const char *end, const char *suffix)
@@ -79,19 +104,21 @@ static void end_pause(const char *text, const char *bracket, struct jvm_open_pau
         line->event = JVM_UNREADABLE;
 }
 
-static const char *find_opening(const char *text)
+// The next bracket, or NULL. A range of addresses, "[0x1000, 0x2000)", has none that counts.
+static const char *find_bracket(const char *at)
 {
-    const char *at = strchr(text, '[');
-    while (at && !opens_pause(at))
-        at = strchr(at + 1, '[');
+    while ((at = strpbrk(at, "[]")) && strncmp(at, "[0x", 3) == 0 &&
+           at[1 + strcspn(at + 1, "[])")] == ')')
+        at++;
     return at;
 }
 
 const char *jvm_legacy_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line)
 {
-    const char *opening = find_opening(text), *stopped = strstr(text, STOPPED);
-    // One pause may lie inside another, but never at the start of a line.
-    bool afresh = opening && (!open->depth || opening == strchr(text, '['));
+    const char *opening = find_opening(text, text), *stopped = strstr(text, STOPPED);
+    // A pause that begins a line shows that the open one never ended, unless that expects it.
+    bool afresh = opening && (!open->depth || (opening == strchr(text, '[') && !open->may_nest));
+    open->may_nest &= !opening;
     if (open->depth && (afresh || (stopped && !strchr(text, ']')))) {
         open->depth = 0;
         open->abandoned = true;
@@ -99,7 +126,7 @@ const char *jvm_legacy_parse(const char *text, struct jvm_open_pause *open, stru
     if (afresh)
         begin_pause(text, opening, open);
     for (const char *at = afresh ? opening : text;
-         (afresh || open->depth) && (at = strpbrk(at, "[]")); at++) {
+         (afresh || open->depth) && (at = find_bracket(at)); at++) {
         open->depth += *at == '[' ? open->depth < INT_MAX : -1;
         if (open->depth == 0) {
             end_pause(text, at, open, line);

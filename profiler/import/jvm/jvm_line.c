@@ -43,7 +43,7 @@ static void read_decoration(const char *at, const char *end, struct decorations 
         return;
     } else if (scan_text(&next, "ns") && number < SCAN_LIMIT_NS) {
         found->nanos_ns = number;
-    } else if (scan_text(&next, "ms") && number < 4 * SCAN_LIMIT_NS / NS_PER_MS) {
+    } else if (scan_text(&next, "ms") && number < WALL_LIMIT_NS / NS_PER_MS) {
         bool is_wall = number >= SCAN_LIMIT_NS / NS_PER_MS;
         int64_t *kept_ns = is_wall ? &found->wall_ns : &found->uptime_ns;
         *kept_ns = *kept_ns == NONE ? number * NS_PER_MS : *kept_ns;
@@ -195,6 +195,8 @@ static enum jvm_event read_message(const char *at, struct decorations found, str
     if (scan_text(&at, "CPUs: ") && scan_past(&at, " total, ") && scan_integer(&at, &line->count) &&
         scan_text(&at, " available"))
         return JVM_CPUS;
+    if (scan_integer(&at, &line->count) && scan_text(&at, " messages dropped due to async logging"))
+        return JVM_DROPPED;
     return JVM_NOTHING;
 }
 
@@ -204,11 +206,15 @@ void jvm_line_parse(const char *text, struct jvm_open_pause *open, struct jvm_li
     struct decorations found;
     const char *message = find_decorations(text, &found);
     if (message) {
-        line->stamp = stamp_of(found);
         line->event = read_message(message, found, line);
-        if (line->event != JVM_NOTHING || !strstr(message, " secs]"))
+        // The program's own lines may have times in brackets too: "timed out after [300s]".
+        bool is_ours = line->event != JVM_NOTHING ||
+                       (message == read_decorations(text, &(struct decorations){0}) &&
+                        !strstr(message, " secs]"));
+        if (is_ours) {
+            line->stamp = stamp_of(found);
             return;
-        line->stamp = (struct jvm_stamp){NONE, .wall_ns = NONE}; // it was another logger's
+        }
     }
     message = jvm_legacy_parse(text, open, line);
     if (line->event != JVM_NOTHING)

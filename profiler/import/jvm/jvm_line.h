@@ -3,9 +3,11 @@
 
 #include "schema/rows.h"
 
+// Those from JVM_CYCLE on show a JVM at work, and those from JVM_PAUSE on have a duration.
 enum jvm_event {
     JVM_NOTHING,
     JVM_UNREADABLE,
+    JVM_DROPPED,   // -Xlog:async dropped some lines
     JVM_BANNER,    // the collector is named, as the JVM starts
     JVM_CPUS,      // `count` are available
     JVM_CYCLE,     // some other line of a collection
@@ -20,6 +22,11 @@ struct jvm_stamp {
     int64_t wall_ns;   // NONE likewise
     int64_t step_ns;   // the resolution of the first of the two that it has
 };
+
+static inline bool jvm_stamp_has_time(const struct jvm_stamp *stamp)
+{
+    return stamp->steady_ns != NONE || stamp->wall_ns != NONE;
+}
 
 struct jvm_line {
     enum jvm_event event;
@@ -38,8 +45,11 @@ struct jvm_open_pause {
     struct jvm_line pause;
     bool abandoned; // one never closed; the caller clears this
     bool announced; // Shenandoah printed "[Pause ..., start]"
+    bool may_nest;  // a young collection may yet begin inside it
 };
 
+// `open` carries over from the line before. A line with no event has a stamp only if it is the
+// JVM's.
 void jvm_line_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line);
 
 // For jvm_line.c: the older format. Returns the text after the stamps.

@@ -9,6 +9,9 @@
 #define PAUSE_DISORDER_NS (2 * NS_PER_MS)
 #define LINE_DISORDER_NS (60 * NS_PER_S)
 
+// A collection or two that never pause may leave no line. A longer jump in their numbers is a hole.
+#define SILENT_CYCLES 2
+
 // A wall clock may be set, by a little.
 #define CLOCK_STEP_NS (5 * NS_PER_S)
 
@@ -16,8 +19,11 @@ enum clock { CLOCK_UNSET, CLOCK_STEADY, CLOCK_WALL };
 
 struct jvm {
     enum clock clock;
-    bool has_records, has_cycles;
-    int64_t last_pause_ns, last_cycle;
+    bool has_records, has_cycles, has_pauses, has_numbers;
+    int64_t last_pause_ns;
+    int64_t last_cycle; // the highest GC(n), if it has numbers
+    int64_t missing_cycles, first_hole_line;
+    bool dropped_lines;
     int64_t birth_ns; // wall time less uptime; 0 if unknown
     struct jvm_open_pause open;
     struct jvm_pauses pauses;
@@ -33,7 +39,7 @@ static int64_t time_of(struct run *run, const struct line *line, struct jvm_line
 {
     struct jvm *jvm = run->state;
     struct jvm_stamp *stamp = &parsed->stamp;
-    if (stamp->steady_ns == NONE && stamp->wall_ns == NONE && parsed->event >= JVM_PAUSE) {
+    if (!jvm_stamp_has_time(stamp) && parsed->event >= JVM_PAUSE) {
         *stamp = (struct jvm_stamp){NONE, false, line->prefix.wall_ns, NS_PER_MS};
         parsed->stamps_start = false;
     }
@@ -79,9 +85,20 @@ static bool begins_another_run(const struct run *run, const struct jvm_line *par
     if (is_first_cycle_again(jvm, parsed) ||
         (born_ns && jvm->birth_ns && llabs(born_ns - jvm->birth_ns) > CLOCK_STEP_NS))
         return true;
-    if (is_pause(parsed) && time_ns < jvm->last_pause_ns - PAUSE_DISORDER_NS)
+    if (is_pause(parsed) && jvm->has_pauses && time_ns < jvm->last_pause_ns - PAUSE_DISORDER_NS)
         return true;
     return parsed->event != JVM_NOTHING && time_ns < run->seen.end_ns - LINE_DISORDER_NS;
+}
+
+static void follow_cycles(struct jvm *jvm, int64_t cycle, int64_t line_number)
+{
+    int64_t skipped = jvm->has_numbers ? cycle - jvm->last_cycle - 1 : 0;
+    if (skipped > SILENT_CYCLES) {
+        jvm->first_hole_line = jvm->missing_cycles ? jvm->first_hole_line : line_number;
+        jvm->missing_cycles += skipped;
+    }
+    jvm->last_cycle = MAX(jvm->last_cycle, cycle);
+    jvm->has_numbers = true;
 }
 
 static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
@@ -94,15 +111,13 @@ static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
     if (is_pause(parsed)) {
         jvm_pauses_add(&jvm->pauses, run, parsed, time_ns);
         jvm->last_pause_ns = time_ns;
-        jvm->last_cycle = MAX(jvm->last_cycle, parsed->cycle);
+        jvm->has_pauses = true;
     } else if (parsed->event == JVM_STALL) {
         run_stall(run, (struct span){time_ns - parsed->duration_ns, time_ns},
                   run_thread(run, parsed->name), KIND_LOCAL_GC);
     } else if (parsed->event == JVM_CPUS) {
         run_processors(run, PROCESSORS_AFFINITY, time_ns, parsed->count);
     }
-    if (!jvm->has_records && !is_pause(parsed))
-        jvm->last_pause_ns = -SCAN_LIMIT_NS;
     if (parsed->event != JVM_NOTHING)
         jvm->birth_ns = birth_ns(&parsed->stamp);
     jvm->has_records |= parsed->event >= JVM_CYCLE;
@@ -126,11 +141,15 @@ static void read_line(struct runs *runs, struct job *job, const struct line *lin
 
     int64_t time_ns = time_of(run, line, &parsed);
     if (begins_another_run(run, &parsed, time_ns)) {
-        ((struct jvm *)run->state)->open.depth = 0;
+        ((struct jvm *)run->state)->open.depth = 0; // what is open goes on in the new run
         run = runs_restart(runs, line);
         time_ns = time_of(run, line, &parsed);
     }
-    ((struct jvm *)run->state)->open = open;
+    struct jvm *jvm = run->state;
+    jvm->open = open;
+    jvm->dropped_lines |= parsed.event == JVM_DROPPED;
+    if (parsed.cycle != NONE)
+        follow_cycles(jvm, parsed.cycle, line->number);
     if (parsed.event == JVM_UNREADABLE)
         job_unreadable(job, line, "no duration");
     else if (time_ns == NONE && parsed.event >= JVM_PAUSE)
@@ -146,13 +165,25 @@ static void end_run(struct run *run)
 {
     struct jvm *jvm = run->state;
     struct writer *writer = run->job->writer;
-    jvm_pauses_flush(&jvm->pauses, run);
+    jvm_pauses_end(&jvm->pauses, run);
+    if (jvm->missing_cycles || jvm->dropped_lines)
+        run->evidence = EVIDENCE_LOWER_BOUND;
     if (run->job->records == 0)
         return;
     if (jvm->open.depth)
         writer_note(writer, NOTE_WARNING, run->process_id, NONE,
                     "The log is cut short inside a pause, which was left out.");
-    if (!jvm->pauses.has_work && !jvm->pauses.has_safepoints)
+    if (jvm->missing_cycles)
+        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
+                    "By their numbers, %" PRId64
+                    " collections are missing, the first before line %" PRId64
+                    ". Their pauses are not counted, so the curves may be too high.",
+                    jvm->missing_cycles, jvm->first_hole_line);
+    if (jvm->dropped_lines)
+        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
+                    "The JVM dropped lines of this log, so pauses may be missing. Raise "
+                    "-XX:AsyncLogBufferSize.");
+    if (!jvm->has_pauses)
         writer_note(writer, NOTE_WARNING, run->process_id, NONE,
                     "The log tells of no pause, which does not show that there was none. Log with "
                     "-Xlog:gc*,safepoint.");
@@ -175,8 +206,8 @@ static bool claims(const char *text)
 {
     struct jvm_line parsed;
     jvm_line_parse(text, &(struct jvm_open_pause){0}, &parsed);
-    bool stamped = parsed.stamp.steady_ns != NONE || parsed.stamp.wall_ns != NONE;
-    return parsed.event >= JVM_PAUSE || (parsed.event != JVM_NOTHING && stamped);
+    return parsed.event >= JVM_PAUSE ||
+           (parsed.event != JVM_NOTHING && jvm_stamp_has_time(&parsed.stamp));
 }
 
 const struct format jvm_log_format = {"jvm-log", claims, read_jvm_log};

@@ -4,6 +4,8 @@
 
 // The VM thread logs a safepoint after it has woken every thread, and may then wait for a CPU.
 #define LOGGING_DELAY_NS (200 * NS_PER_MS)
+// In a window of more steps of the clock than this, rounding is worth under a point of MMU.
+#define NEIGHBOUR_STEPS 100
 
 static struct span moved_to(struct span span, int64_t start_ns)
 {
@@ -17,13 +19,40 @@ static struct span after(struct span span, int64_t end_ns, int64_t step_ns)
     return rounded ? moved_to(span, end_ns) : span;
 }
 
+static void follow_spacing(struct jvm_spacing *spacing, struct span pause)
+{
+    int64_t gap_ns = spacing->has_any ? pause.start_ns - spacing->end_ns : INT64_MAX;
+    struct span added = {gap_ns < 0 ? spacing->end_ns : pause.start_ns, pause.end_ns};
+    spacing->has_neighbours |= gap_ns >= 0 && gap_ns < NEIGHBOUR_STEPS * spacing->step_ns;
+    spacing->cluster_ns =
+        (gap_ns < 2 * spacing->step_ns ? spacing->cluster_ns : 0) + span_length(added);
+    spacing->most_cluster_ns = MAX(spacing->most_cluster_ns, spacing->cluster_ns);
+    spacing->end_ns = MAX(added.start_ns, added.end_ns);
+    spacing->has_any = true;
+}
+
+// Rounding moves pauses against one another by up to a step. So what a window gains or loses is at
+// most the pause time that one step can hold.
+static void note_rounding(const struct jvm_spacing *spacing, const struct run *run)
+{
+    if (spacing->step_ns < NS_PER_MS || !spacing->has_neighbours)
+        return;
+    double error_ms = (double)MIN(spacing->most_cluster_ns, spacing->step_ns) / NS_PER_MS;
+    writer_note(run->job->writer, NOTE_LIMIT, run->process_id, NONE,
+                "The log rounds times to 1 ms. A window that holds more than one pause may be off "
+                "by up to %.2g ms, which is %.2g points of MMU at 10 ms. With -Xlog, the decorator "
+                "uptimenanos avoids that.",
+                error_ms, 100 * error_ms / 10);
+}
+
 static void write_oldest(struct jvm_pauses *pauses, struct run *run)
 {
+    follow_spacing(&pauses->spacing, pauses->held[0].span);
     run_pause(run, pauses->held[0].span, NONE, 0, pauses->held[0].name);
     memmove(pauses->held, pauses->held + 1, --pauses->held_count * sizeof *pauses->held);
 }
 
-void jvm_pauses_flush(struct jvm_pauses *pauses, struct run *run)
+static void flush(struct jvm_pauses *pauses, struct run *run)
 {
     while (pauses->held_count)
         write_oldest(pauses, run);
@@ -57,6 +86,8 @@ static bool is_collectors_operation(const char *name)
     return false;
 }
 
+// Whether `work` was done inside `safepoint`, which `line` tells of. If the stamps do not show
+// that, the safepoint was logged late, and its name or its length has to.
 static bool belongs(struct span work, struct span safepoint, const struct jvm_line *line)
 {
     int64_t slack_ns = 2 * line->stamp.step_ns, early_ns = safepoint.start_ns - work.end_ns;
@@ -84,8 +115,9 @@ static void add_safepoint(struct jvm_pauses *pauses, struct run *run, const stru
         *work = span_clip(moved_to(*work, MIN(start_ns, span.end_ns - span_length(*work))), span);
         cause = NULL; // the collector's own words say more
     }
+    follow_spacing(&pauses->spacing, span);
     run_pause(run, span, sync_end_ns, 0, cause);
-    jvm_pauses_flush(pauses, run);
+    flush(pauses, run);
     pauses->has_safepoints = true;
     pauses->safepoint_end_ns = span.end_ns;
 }
@@ -95,8 +127,15 @@ void jvm_pauses_add(struct jvm_pauses *pauses, struct run *run, const struct jvm
 {
     int64_t start_ns = line->stamps_start ? time_ns : time_ns - line->duration_ns;
     struct span span = {start_ns, start_ns + line->duration_ns};
+    pauses->spacing.step_ns = line->stamp.step_ns;
     if (line->event == JVM_PAUSE)
         add_work(pauses, run, line, span);
     else
         add_safepoint(pauses, run, line, span);
+}
+
+void jvm_pauses_end(struct jvm_pauses *pauses, struct run *run)
+{
+    flush(pauses, run);
+    note_rounding(&pauses->spacing, run);
 }

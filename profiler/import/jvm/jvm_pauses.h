@@ -8,6 +8,14 @@
 
 enum { JVM_PAUSES_HELD = 8 };
 
+// How close together the pauses are, which bounds the harm of rounding their stamps.
+struct jvm_spacing {
+    bool has_any, has_neighbours;
+    int64_t step_ns;                     // of the stamps
+    int64_t end_ns;                      // of the latest pause
+    int64_t cluster_ns, most_cluster_ns; // pause time that may lie within one step
+};
+
 // It is zeroed at first.
 struct jvm_pauses {
     struct jvm_work {
@@ -17,11 +25,12 @@ struct jvm_pauses {
     size_t held_count;
     bool has_work, has_safepoints;
     int64_t work_end_ns, work_cycle, safepoint_end_ns; // of the latest of each
+    struct jvm_spacing spacing;
 };
 
 // `line` is a JVM_PAUSE or a JVM_SAFEPOINT, stamped at `time_ns`.
 void jvm_pauses_add(struct jvm_pauses *pauses, struct run *run, const struct jvm_line *line,
                     int64_t time_ns);
 
-// Writes what is held.
-void jvm_pauses_flush(struct jvm_pauses *pauses, struct run *run);
+// Writes what is held, and notes how far off rounded stamps may put a curve.
+void jvm_pauses_end(struct jvm_pauses *pauses, struct run *run);
