@@ -44,6 +44,37 @@ def test_samples_without_stacks_or_libraries():
     assert self_ns(document) == {"f(int, char)": 3 * MS, "add": 1 * MS}
 
 
+@pytest.mark.parametrize("before, after", [
+    ("", " ilen: 2 insn: 48 8d"),
+    ("", " ABI:2    AX:0x8a812    BX:0x7f "),
+    ("", "               0"),
+    ("", " \t IPC: 0.50 (100/200) "),
+    ("", "\n|11       sum += 2;"),
+    ("      1e05080021 |OP N/A|LVL N/A or N/A", ""),
+    ("    7f0000001000 [unknown] (//anon)", ""),
+])
+def test_other_fields_are_no_part_of_a_frame(before, after):
+    header = f"api 41 10.001: 1000000 cpu-clock: {before}"
+    frame = "    55de61f2216f apply(void (*)(int))+0xf (/srv/api)"
+    for sample in f"{header} {frame}{after}\n", f"{header}\n\t{frame}\n{after.lstrip(chr(10))}\n":
+        document = imported(sample * 2)
+        assert query("SELECT function, module FROM leaves") == [("apply(void (*)(int))", "/srv/api")]
+        assert (document["recording"]["samples"], warnings(document)) == (2, "")
+
+
+def test_a_dump_on_the_wall_clock():
+    imported("".join(f"api 41 1706702400.{ms:03}: 1000000 cpu-clock:\n{FRAMES}\n" for ms in (1, 3)))
+    assert query("SELECT time_ns, event FROM samples") == [(0, "cpu-clock"), (2 * MS, "cpu-clock")]
+    assert query("SELECT wall_ns FROM recording") == [(1706702400 * S + MS,)]
+
+
+def test_a_tid_that_comes_again_in_another_process_is_another_thread():
+    tasks = [(41, 50, "api"), (41, -1, "api"), (60, 50, "db"), (60, -1, "db")]
+    imported("".join(f"{name} {pid}/{tid} 10.00{i}: 1000000 cpu-clock:\n{FRAMES}\n"
+                     for i, (pid, tid, name) in enumerate(tasks)))
+    assert query("SELECT pid, coalesce(tid, -1), thread FROM samples ORDER BY time_ns") == tasks
+
+
 def samples(count, event, period, symbols, tid=41, gap_ms=1):
     frames = "".join(f"\t1200 {symbol} (/srv/api)\n" for symbol in symbols.split())
     return [(time, f"api 41/{tid} {time:.6f}: {period} {event}:\n{frames}\n")
@@ -54,9 +85,10 @@ def dump(*lists):
     return "".join(text for _, text in sorted(sum(lists, [])))
 
 
-def test_cycles_become_time_on_hybrid_cores_and_other_events_stay_out():
-    document = imported(dump(samples(100, "cpu_core/cycles/P", 4000000, "big", 41),
-                             samples(100, "cpu_atom/cycles/P", 4000000, "little", 42, gap_ms=2),
+@pytest.mark.parametrize("big, little", [("cpu_core", "cpu_atom"), ("armv8_cortex_a72", "armv8_cortex_a53")])
+def test_cycles_become_time_on_hybrid_cores_and_other_events_stay_out(big, little):
+    document = imported(dump(samples(100, f"{big}/cycles/P", 4000000, "big", 41),
+                             samples(100, f"{little}/cycles/P", 4000000, "little", 42, gap_ms=2),
                              samples(50, "instructions", 9000000, "counted", 43)))
     assert document["recording"]["samples"] == 250
     assert self_ns(document) == pytest.approx({"big": 100 * MS, "little": 200 * MS}, rel=1e-3)
@@ -122,6 +154,12 @@ def test_a_damaged_sample_is_shown_and_its_frames_go_to_no_other():
     document = imported(WHOLE.replace("10.005000:", "10.0#5000"))
     assert self_ns(document) == {"leaf": 29 * MS} and "1 line" in warnings(document)
     assert "line 21" in warnings(document)
+
+
+def test_lost_records_are_counted_and_their_time_is_not_covered():
+    document = imported(WHOLE + "api 41/41 10.500000: PERF_RECORD_LOST lost 470\n")
+    assert document["recording"]["lost"] == 470 and "470 records" in warnings(document)
+    assert query("SELECT source, start_ns, end_ns FROM loss") == [("samples", 10029 * MS, 10500 * MS)]
 
 
 def test_joined_dumps_are_split():

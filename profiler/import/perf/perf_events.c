@@ -4,8 +4,8 @@
 #include <string.h>
 
 #define EVENT_LIMIT 10000
-#define SAMPLES_HELD 50000
-#define RATIOS_NEEDED 8
+#define SAMPLES_HELD 50000 // at the start of a dump, from which the factors are estimated
+#define RATIOS_NEEDED 8    // for an estimate
 #define LONGEST_PERIOD_NS NS_PER_S
 // A core runs at 0.4 to 6.5 GHz. An estimate outside that comes from threads that mostly slept.
 #define LEAST_CYCLE_NS (1 / 6.5)
@@ -42,19 +42,23 @@ struct perf_events *perf_events_new(struct job *job)
     return events;
 }
 
-// Without a hybrid CPU's PMU, terms or modifiers: "cycles" for "cpu_atom/cycles/P" or "cycles:u".
-static char *plain_name(const char *name)
-{
-    const char *slash = strchr(name, '/');
-    if (slash && g_str_has_prefix(name, "cpu") && !g_str_has_prefix(name, "cpu-"))
-        name = slash + 1;
-    return g_strndup(name, strcspn(name, ":/,"));
-}
-
 static bool is_cycles(const char *plain)
 {
-    return g_str_equal(plain, "cycles") || g_str_equal(plain, "cpu-cycles") ||
-           g_str_equal(plain, "ref-cycles");
+    static const char *const names[] = {"cycles", "cpu-cycles", "cpu_cycles", "ref-cycles", NULL};
+    return names_find(names, plain) >= 0;
+}
+
+// Without a core's PMU, terms or modifiers: "cycles" for "cpu_atom/cycles/P", "cycles/freq=9/" or
+// "cycles:u". Other PMUs, such as a cache's, count cycles that are no core's.
+static char *plain_name(const char *name)
+{
+    static const char *const cores[] = {"cpu/*",          "cpu_core/*", "cpu_atom/*",
+                                        "cpu_lowpower/*", "armv*/*",    "apple_*/*"};
+    const char *start = name;
+    for (size_t i = 0; i < G_N_ELEMENTS(cores); i++)
+        if (g_pattern_match_simple(cores[i], name))
+            start = strchr(name, '/') + 1;
+    return g_strndup(start, strcspn(start, ":/,"));
 }
 
 static enum event_kind kind_of(struct perf_events *events, const char *name, const char *plain)
@@ -71,18 +75,18 @@ static enum event_kind kind_of(struct perf_events *events, const char *name, con
     return EVENT_OTHER;
 }
 
-static double estimate(struct perf_event *event)
-{
-    GArray *ratios = event->ratios;
-    return ratios->len < RATIOS_NEEDED ? 0 : g_array_index(ratios, double, ratios->len / 4);
-}
-
 static int compare_ratios(gconstpointer a, gconstpointer b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 // Gaps in which a thread slept are too long, so the lower quartile is nearer than the median.
+static double estimate(GArray *ratios)
+{
+    g_array_sort(ratios, compare_ratios);
+    return ratios->len < RATIOS_NEEDED ? 0 : g_array_index(ratios, double, ratios->len / 4);
+}
+
 static void find_factor(struct perf_events *events, struct perf_event *event)
 {
     struct job *job = events->job;
@@ -90,8 +94,7 @@ static void find_factor(struct perf_events *events, struct perf_event *event)
         event->ns_per_count = 1;
         return;
     }
-    g_array_sort(event->ratios, compare_ratios);
-    double factor = estimate(event);
+    double factor = estimate(event->ratios);
     if (event->has_periods && is_cycles(events->clock)) {
         bool measured = factor >= LEAST_CYCLE_NS && factor <= MOST_CYCLE_NS;
         event->ns_per_count = measured ? factor : USUAL_CYCLE_NS;

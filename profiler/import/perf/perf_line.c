@@ -62,8 +62,8 @@ static bool read_time(struct word word, int64_t *time_ns)
 {
     const char *at = word.start;
     int64_t value;
-    if (!is_event(word) || at + strspn(at, DIGITS) == word.end - 1 ||
-        !scan_decimal(&at, NS_PER_S, &value) || at != word.end - 1)
+    if (!is_event(word) || at + strspn(at, DIGITS) == word.end - 1 || !scan_seconds(&at, &value) ||
+        at != word.end - 1)
         return false;
     *time_ns = value;
     return true;
@@ -105,7 +105,7 @@ static void read_identity(const struct word *words, size_t count, struct perf_he
         consists_of(words[count - 2], DIGITS "-") && consists_of(words[count - 1], DIGITS ":."))
         count -= 2; // the time of day
     if (count > 1 && consists_of(words[count - 1], "KUHGgMESp") && ends_identity(words[count - 2]))
-        count--;
+        count--; // the flags of -F +misc
     if (count > 0 && is_cpu(words[count - 1]))
         count--;
     if (count > 0 && read_ids(words[count - 1], header))
@@ -183,42 +183,63 @@ static struct slice without_offset(struct slice name)
     return name;
 }
 
-// The bracket that opens a module at the end of `text`, or NULL. A function's own list of
-// parameters has no space before it.
-static const char *find_module(const char *start, const char *end)
+// The module with its parentheses, or an empty word. It is the last group that holds a path or a
+// name in brackets, since fields such as `insn` and `iregs` may follow; else the group that ends
+// the text. A function's own list of parameters has no space before it.
+static struct word find_module(const char *start, const char *end)
 {
-    if (end == start || end[-1] != ')')
-        return NULL;
+    struct word last = {0};
+    const char *close = NULL;
     size_t depth = 0;
     for (const char *at = end; at-- > start;) {
-        depth += (*at == ')') - (*at == '(');
-        if (depth == 0)
-            return at == start || at[-1] == ' ' ? at : NULL;
+        if (*at == ')' && depth++ == 0)
+            close = at + 1;
+        if (*at != '(' || depth == 0 || --depth > 0 || (at > start && at[-1] != ' '))
+            continue;
+        if ((at[1] == '/' || at[1] == '[') && (close == end || *close == ' '))
+            return (struct word){at, close};
+        if (close == end)
+            last = (struct word){at, close};
     }
-    return NULL;
+    return last;
+}
+
+// `address` is the first word. With `among_fields`, it may be that of some other field.
+static bool read_frame(struct word address, bool among_fields, struct perf_frame *frame)
+{
+    if (!consists_of(address, HEX))
+        return false;
+    const char *end = address.end + strlen(address.end);
+    while (end > address.end && g_ascii_isspace(end[-1]))
+        end--;
+    *frame = (struct perf_frame){0};
+    struct word module = find_module(address.end, end);
+    if (module.start) {
+        frame->module =
+            without_offset((struct slice){module.start + 1, module.end - module.start - 2});
+        end = module.start - 1;
+    }
+    // `addr`, `data_src` and `weight` stand before the code's address.
+    for (struct word word = word_at(address.end); among_fields && word.start < end;
+         word = word_at(word.end))
+        address = is_address(word) ? word : address;
+    if (address.end - address.start > ADDRESS_WIDTH - 1)
+        return false;
+    for (const char *digit = address.start; digit < address.end; digit++)
+        frame->address = frame->address << 4 | g_ascii_xdigit_value(*digit);
+    const char *start = address.end + strspn(address.end, " \t");
+    frame->symbol = without_offset((struct slice){start, MAX(start, end) - start});
+    return true;
 }
 
 bool perf_frame_parse(const char *text, struct perf_frame *frame)
 {
-    struct word word = word_at(text);
-    if (is_address(word_at(word.end)) && consists_of(word, HEX))
-        word = word_at(word.end); // the first was the address of data
-    if (!consists_of(word, HEX) || word.end - word.start > 16)
-        return false;
-    *frame = (struct perf_frame){0};
-    for (const char *digit = word.start; digit < word.end; digit++)
-        frame->address = frame->address << 4 | g_ascii_xdigit_value(*digit);
+    return read_frame(word_at(text), false, frame);
+}
 
-    const char *start = word.end + strspn(word.end, " \t"), *end = start + strlen(start);
-    while (end > start && g_ascii_isspace(end[-1]))
-        end--;
-    const char *module = find_module(start, end);
-    if (module) {
-        frame->module = without_offset((struct slice){module + 1, end - module - 2});
-        end = module - (module > start);
-    }
-    frame->symbol = without_offset((struct slice){start, end - start});
-    return true;
+bool perf_header_frame(const struct perf_header *header, struct perf_frame *frame)
+{
+    return read_frame(word_at(header->rest), true, frame);
 }
 
 // "api:4121 [120]", where the name may hold anything. Returns the text after it, or NULL.

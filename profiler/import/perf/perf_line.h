@@ -16,7 +16,8 @@ struct slice {
 // Numbers that the line lacks are NONE.
 struct perf_header {
     struct slice comm, event;
-    int64_t pid, tid, time_ns, period;
+    int64_t pid, tid, period;
+    int64_t time_ns; // Unix time, if perf recorded with a wall clock
     const char *rest;
 };
 
@@ -33,7 +34,10 @@ struct perf_switch {
 };
 
 bool perf_header_parse(const char *text, struct perf_header *header);
+// A line of a stack.
 bool perf_frame_parse(const char *text, struct perf_frame *frame);
+// The frame of a sample with no stack, which stands among other fields in its first line.
+bool perf_header_frame(const struct perf_header *header, struct perf_frame *frame);
 // The text of sched_switch, and of sched_waking and its like, with or without libtraceevent's
 // plugin.
 bool perf_switch_parse(const char *text, struct perf_switch *change);

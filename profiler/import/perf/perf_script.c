@@ -6,6 +6,8 @@
 
 // perf sorts its samples, all but a few that come late from another CPU.
 #define DISORDER_NS (500 * NS_PER_MS)
+// Less than that is another run too, if time falls back by this much to before the run's start.
+#define RESTART_NS (10 * NS_PER_MS)
 
 // What the first lines of samples have, so that other text is not taken for one.
 enum shape { SHAPE_NO_HEADER, SHAPE_THREAD, SHAPE_EVENT, SHAPE_TIME };
@@ -23,8 +25,10 @@ struct script {
     struct perf_events *events;
     struct perf_tasks *tasks; // of the present run; NULL before its first sample
     enum shape shape;
-    bool has_modules, has_switch_records;
-    int64_t cpus, lost;
+    bool has_modules, has_tabs; // in its frames
+    bool has_switch_records;
+    int64_t cpus;
+    int64_t lost; // records, at no known time
 
     enum place place;
     struct perf_thread *thread; // these four are the open sample's
@@ -49,6 +53,7 @@ static bool read_header(const struct script *script, const char *text, struct pe
            (script->place == AFTER_HEADER && !script->tasks->has_callers);
 }
 
+// Learns from the first lines which fields were printed.
 static void survey(struct script *script)
 {
     const struct line *line;
@@ -56,8 +61,10 @@ static void survey(struct script *script)
         struct perf_header header;
         struct perf_frame frame;
         bool is_header = *line->text != '#' && read_header(script, line->text, &header);
-        bool is_frame = perf_frame_parse(is_header ? header.rest : line->text, &frame);
+        bool is_frame =
+            is_header ? perf_header_frame(&header, &frame) : perf_frame_parse(line->text, &frame);
         script->has_modules |= is_frame && frame.module.length;
+        script->has_tabs |= is_frame && *line->text == '\t';
         script->has_switch_records |= strstr(line->text, " PERF_RECORD_SWITCH") != NULL;
         if (is_header && (header.time_ns != NONE || !perf_frame_parse(line->text, &frame) ||
                           !header.event.length))
@@ -100,7 +107,7 @@ static void end_run(struct script *script, bool among_others)
 static void follow_time(struct script *script, const struct line *line, int64_t time_ns)
 {
     struct span seen = script->tasks ? script->tasks->seen : NOTHING_SEEN;
-    bool starts_over = time_ns <= seen.start_ns && time_ns + 10 * NS_PER_MS < seen.end_ns;
+    bool starts_over = time_ns <= seen.start_ns && time_ns + RESTART_NS < seen.end_ns;
     if (time_ns != NONE && (time_ns + DISORDER_NS < seen.end_ns || starts_over))
         end_run(script, true);
     if (!script->tasks) {
@@ -135,6 +142,23 @@ static bool follow_scheduler(struct script *script, const struct perf_header *he
     return true;
 }
 
+// What was lost lies between the record before and this one.
+static void put_loss(struct script *script, const struct line *line, int64_t time_ns, int64_t count)
+{
+    if (time_ns == NONE) {
+        script->lost += count;
+        return;
+    }
+    int64_t before_ns = script->tasks ? script->tasks->seen.end_ns : time_ns;
+    follow_time(script, line, time_ns);
+    struct loss loss = {SOURCE_SAMPLES, before_ns == INT64_MIN ? time_ns : MIN(before_ns, time_ns),
+                        time_ns, count};
+    writer_put(script->job->writer, TABLE_LOSS, &loss);
+    if (script->tasks->switches)
+        writer_put(script->job->writer, TABLE_LOSS,
+                   &(struct loss){SOURCE_SWITCHES, loss.start_ns, loss.end_ns});
+}
+
 // What --show-switch-events, --show-lost-events and their like add.
 static void read_side_record(struct script *script, const struct line *line,
                              const struct perf_header *header, const char *at)
@@ -142,7 +166,7 @@ static void read_side_record(struct script *script, const struct line *line,
     script->place = IN_OTHER_RECORD;
     int64_t lost;
     if (scan_text(&at, "LOST") && scan_past(&at, "lost ") && scan_integer(&at, &lost))
-        script->lost += MIN(lost, INT32_MAX);
+        put_loss(script, line, header->time_ns, MIN(lost, INT32_MAX));
     if (!scan_text(&at, "SWITCH"))
         return;
     scan_text(&at, "_CPU_WIDE");
@@ -193,7 +217,7 @@ static void begin_sample(struct script *script, const struct line *line,
     script->time_ns = header->time_ns;
     script->period = header->period;
     struct perf_frame frame;
-    if (perf_frame_parse(header->rest, &frame))
+    if (perf_header_frame(header, &frame))
         push_frame(script, line, &frame);
 }
 
@@ -226,49 +250,70 @@ static void read_comment(struct script *script, const char *at)
         script->cpus = cpus;
 }
 
-// The last line, if it has no line end, is whole only if it ends with a module like the rest.
-static bool is_cut(const struct script *script, const struct line *line,
-                   const struct perf_frame *frame)
+// Where a line has no end, its frame is whole only if it has a module like the rest.
+static bool lacks_module(const struct script *script, const struct perf_frame *frame)
 {
-    return !line->ended && (!frame || (script->has_modules && !frame->module.length));
+    return script->has_modules && !frame->module.length;
 }
 
-// -F +srcline puts one under each frame.
-static bool is_source_line(const struct script *script, const char *text)
+static void read_first_line(struct script *script, const struct line *line,
+                            struct perf_header header)
 {
-    return script->place != BETWEEN_SAMPLES && strspn(text, " ") == 2;
+    end_sample(script);
+    struct perf_frame frame = {0};
+    if (!line->ended)
+        perf_header_frame(&header, &frame);
+    bool has_stacks = script->tasks && script->tasks->has_callers;
+    if (!line->ended && (has_stacks || lacks_module(script, &frame))) {
+        script->job->cut = true;
+        return;
+    }
+    if (header.time_ns >= SCAN_LIMIT_NS)
+        header.time_ns = job_clock(script->job, (struct instant){header.time_ns, true});
+    begin_sample(script, line, &header);
+}
+
+// `srcline` is printed under each frame, `srccode` under each sample, and fields such as `insn` and
+// `iregs` in place of the blank line after a stack.
+static bool is_other_field(const struct script *script, const char *text)
+{
+    return script->place != BETWEEN_SAMPLES &&
+           (*text == '|' || (*text == ' ' && script->has_tabs && script->place != AFTER_HEADER));
+}
+
+static void read_later_line(struct script *script, const struct line *line)
+{
+    const char *text = line->text;
+    struct perf_frame frame;
+    bool is_frame = perf_frame_parse(text, &frame);
+    bool is_source_line = script->place != BETWEEN_SAMPLES && strspn(text, " ") == 2;
+    if (!line->ended && (!is_frame || lacks_module(script, &frame))) {
+        if (script->place == IN_STACK || *text == '\t')
+            drop_sample(script);
+        script->job->cut = true;
+    } else if (is_other_field(script, text)) {
+        return;
+    } else if (is_frame) {
+        add_frame(script, line, &frame);
+    } else if (strpbrk(text, DIGITS) && !is_source_line) {
+        job_unreadable(script->job, line, "neither a sample nor a frame");
+        if (script->place == BETWEEN_SAMPLES)
+            script->place = IN_OTHER_RECORD;
+    }
 }
 
 static void read_line(struct script *script, const struct line *line)
 {
     const char *text = line->text;
     struct perf_header header;
-    struct perf_frame frame;
-    if (!text[strspn(text, " \t")] && (line->ended || !*text)) {
+    if (!text[strspn(text, " \t")] && (line->ended || !*text))
         end_sample(script);
-    } else if (*text == '#') {
+    else if (*text == '#')
         read_comment(script, text);
-    } else if (read_header(script, text, &header)) {
-        end_sample(script);
-        bool has_stacks = script->tasks && script->tasks->has_callers;
-        if (!line->ended &&
-            (has_stacks ||
-             (script->has_modules &&
-              is_cut(script, line, perf_frame_parse(header.rest, &frame) ? &frame : NULL))))
-            script->job->cut = true;
-        else
-            begin_sample(script, line, &header);
-    } else if (is_cut(script, line, perf_frame_parse(text, &frame) ? &frame : NULL)) {
-        if (script->place == IN_STACK || *text == '\t')
-            drop_sample(script);
-        script->job->cut = true;
-    } else if (perf_frame_parse(text, &frame)) {
-        add_frame(script, line, &frame);
-    } else if (strpbrk(text, DIGITS) && !is_source_line(script, text)) {
-        job_unreadable(script->job, line, "neither a sample nor a frame");
-        if (script->place == BETWEEN_SAMPLES)
-            script->place = IN_OTHER_RECORD;
-    }
+    else if (read_header(script, text, &header))
+        read_first_line(script, line, header);
+    else
+        read_later_line(script, line);
 }
 
 static void read_perf_script(struct job *job)
@@ -297,7 +342,7 @@ static bool claims(const char *text)
         (header.event.length || header.period != NONE || strstr(header.rest, "PERF_RECORD_")))
         return header.tid != NONE || header.period != NONE;
     const char *start = is_header ? header.rest : text;
-    if (!perf_frame_parse(start, &frame))
+    if (is_header ? !perf_header_frame(&header, &frame) : !perf_frame_parse(text, &frame))
         return false;
     if (frame.module.length)
         return strchr("/[", *frame.module.start);

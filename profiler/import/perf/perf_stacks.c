@@ -18,7 +18,7 @@ struct known_frame {
 struct perf_stacks {
     struct writer *writer;
     struct dictionary *dictionary;
-    GHashTable *known; // "symbol\nmodule" -> struct known_frame
+    GHashTable *known; // symbol, a byte that says kernel or not, module -> struct known_frame
     size_t name_bytes;
     GString *key;
     GPtrArray *runtimes, *written;
@@ -155,7 +155,7 @@ static void forget(struct perf_stacks *stacks)
 
 bool perf_stacks_push(struct perf_stacks *stacks, const struct perf_frame *frame)
 {
-    enum { ENTRY_BYTES = 120 };
+    enum { ENTRY_BYTES = 120 }; // what a remembered frame takes besides its name
     if (stacks->frame_ids->len == PERF_STACK_LIMIT)
         return false;
     GString *key = g_string_truncate(stacks->key, 0);

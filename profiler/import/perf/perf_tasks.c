@@ -20,9 +20,9 @@ struct perf_tasks *perf_tasks_new(struct job *job, int64_t line_number)
     return tasks;
 }
 
-static void copy_name(char name[static 64], struct slice comm)
+static void copy_name(char name[static PERF_NAME_BYTES], struct slice comm)
 {
-    size_t length = MIN(comm.length, 63);
+    size_t length = MIN(comm.length, PERF_NAME_BYTES - 1);
     if (length == 0)
         return;
     memcpy(name, comm.start, length);
@@ -45,19 +45,21 @@ static struct perf_process *find_process(struct perf_tasks *tasks, int64_t pid)
     return process;
 }
 
+static void write_thread(struct perf_tasks *tasks, const struct perf_thread *thread)
+{
+    const struct perf_process *process =
+        thread->process ? thread->process : find_process(tasks, NONE);
+    writer_put(tasks->job->writer, TABLE_THREAD,
+               &(struct thread){thread->id, process->id, thread->tid < 0 ? NONE : thread->tid,
+                                *thread->name ? thread->name : NULL,
+                                span_has_any(tasks->seen) ? tasks->seen.start_ns : NONE, NONE});
+}
+
 static void write_threads(struct perf_tasks *tasks)
 {
     g_autoptr(GList) threads = g_hash_table_get_values(tasks->threads);
-    for (const GList *item = threads; item; item = item->next) {
-        const struct perf_thread *thread = item->data;
-        const struct perf_process *process =
-            thread->process ? thread->process : find_process(tasks, NONE);
-        writer_put(tasks->job->writer, TABLE_THREAD,
-                   &(struct thread){thread->id, process->id, thread->tid < 0 ? NONE : thread->tid,
-                                    *thread->name ? thread->name : NULL,
-                                    tasks->seen.start_ns == INT64_MAX ? NONE : tasks->seen.start_ns,
-                                    NONE});
-    }
+    for (const GList *item = threads; item; item = item->next)
+        write_thread(tasks, item->data);
     g_hash_table_remove_all(tasks->threads);
 }
 
@@ -77,11 +79,18 @@ struct perf_thread *perf_tasks_thread(struct perf_tasks *tasks, int64_t tid, str
 
 struct perf_thread *perf_tasks_sampled(struct perf_tasks *tasks, const struct perf_header *header)
 {
-    struct perf_thread *thread = perf_tasks_thread(tasks, header->tid, header->comm);
-    if (!thread->process) // the kernel's idle task is no part of any program
-        thread->process = find_process(tasks, header->tid == 0  ? 0
-                                              : header->pid < 0 ? NONE
-                                                                : header->pid);
+    // The kernel's idle task is no part of any program.
+    int64_t pid = header->tid == 0 ? 0 : header->pid < 0 ? NONE : header->pid;
+    struct perf_thread *thread = perf_tasks_thread(tasks, header->tid, (struct slice){0});
+    // Tids come round again, and every thread that is exiting has -1.
+    if (thread->process && pid != NONE && thread->process->pid != pid) {
+        write_thread(tasks, thread);
+        *thread =
+            (struct perf_thread){writer_new_id(tasks->job->writer, TABLE_THREAD), header->tid};
+    }
+    copy_name(thread->name, header->comm);
+    if (!thread->process)
+        thread->process = find_process(tasks, pid);
     struct perf_process *process = thread->process;
     // A launched command is perf itself until its exec.
     if (!*process->name || header->tid == header->pid || g_str_has_prefix(process->name, "perf"))
@@ -108,15 +117,14 @@ void perf_tasks_switch(struct perf_tasks *tasks, struct perf_thread *thread, int
 static void cover(const struct perf_tasks *tasks, const struct perf_process *process,
                   struct span life, enum source source, enum evidence evidence)
 {
-    struct coverage range = {.process_id = process->id, .source = source, .evidence = evidence};
-    writer_cover(tasks->job->writer, &range, life.start_ns);
-    writer_uncover(tasks->job->writer, &range, life.end_ns);
+    job_cover(tasks->job, process->id, source, evidence, life);
 }
 
 // A tracepoint on one process sees its threads leave a CPU, and not come back.
 static bool has_whole_switches(const struct perf_tasks *tasks)
 {
-    return tasks->switches > 0 && tasks->unannounced <= tasks->switches_out / 20;
+    enum { PERCENT_LOST = 5 }; // any dump may lack a few
+    return tasks->switches > 0 && tasks->unannounced * 100 <= tasks->switches_out * PERCENT_LOST;
 }
 
 static void cover_process(const struct perf_tasks *tasks, const struct perf_process *process,
@@ -166,9 +174,9 @@ void perf_tasks_end(struct perf_tasks *tasks, bool among_others)
     write_threads(tasks);
     // A span is half-open, and this one has to hold the last sample.
     struct span life =
-        tasks->seen.start_ns == INT64_MAX
-            ? (struct span){NONE, NONE}
-            : job_end_run(job, (struct span){tasks->seen.start_ns, tasks->seen.end_ns + 1});
+        span_has_any(tasks->seen)
+            ? job_end_run(job, (struct span){tasks->seen.start_ns, tasks->seen.end_ns + 1})
+            : (struct span){NONE, NONE};
     g_autoptr(GList) processes = g_hash_table_get_values(tasks->processes);
     for (const GList *item = processes; item; item = item->next) {
         const struct perf_process *process = item->data;

@@ -4,10 +4,12 @@
 #include "profiler/import/job.h"
 #include "profiler/import/perf/perf_stacks.h"
 
+enum { PERF_NAME_BYTES = 64 };
+
 struct perf_process {
     uint32_t id;
     int64_t pid; // NONE for the one that holds every thread whose pid is not printed
-    char name[64];
+    char name[PERF_NAME_BYTES];
     const struct runtime *runtime;
     bool has_pause_frames;
 };
@@ -16,7 +18,7 @@ struct perf_thread {
     uint32_t id;
     int64_t tid;
     struct perf_process *process; // NULL until it has a sample
-    char name[64];
+    char name[PERF_NAME_BYTES];
     enum thread_state state;
     int64_t sampled_ns; // its latest clock sample, and that sample's event
     uint32_t event_id;
@@ -28,11 +30,12 @@ struct perf_tasks {
     struct span seen;
     int64_t cpus; // NONE if unknown
     bool has_clock, has_callers, has_kernel, has_wakeups, has_switch_stacks;
+    int64_t switches;
 
     // The rest is private.
     GHashTable *processes, *threads;
-    int64_t switches, switches_out,
-        unannounced; // those out of threads that were not seen to come in
+    int64_t switches_out;
+    int64_t unannounced; // of those, by threads that were not seen to come in
 };
 
 struct perf_tasks *perf_tasks_new(struct job *job, int64_t line_number);
