@@ -31,6 +31,7 @@ def test_gos_known_answer():
     "Pauses of 31 January\nRows: 2\n\n  start (s)    end (s)\n  -----  ---\n  1.5   1.75\n\n  1200  1200.5\n",
     "# start end\n1.5 1.75\n# a remark\n1200 1200.5\n",
     "```\n| start | end |\n|---|---|\n| 1.5 | 1.75 |\n| 1200 | 1200.5 |\n```\n",
+    "thread | start | end\nmain | 1.5 | 1.75\nio | 1200 | 1200.5\n",
     "sep=;\nstart;duration;\ns;ms;\n1,5;250;\n1200;500;\n;;\nTotal;750;\n",
     'start,end,note\n1200,1200.5,"two\nlines, and ""quotes"""\n1.5,1.75,\n',
     "start,duration\n0:00:01.5,00:00:00.25\n0:20:00,00:00:00.5\n",
@@ -129,10 +130,21 @@ def test_overlapping_stalls_of_no_thread_all_count():
     assert "'young'" in warnings(document) and pauses(document) == [(4 * S, 5 * S)]
 
 
+def test_stalls_of_no_thread_may_come_newest_first():
+    imported("start,end,kind\n4,5,sweep\n2,3,sweep\n0,1,sweep\n")
+    assert query("SELECT count(*) FROM thread") == [(1,)]
+
+
+def test_a_series_of_durations_says_how_to_make_it_pauses():
+    imported("time,duration_ms\n1,2\n3,4\n")
+    assert "'start' or 'end'" in query("SELECT text FROM note")[0][0]
+
+
 def test_joined_tables_are_split():
     document = imported("start,end\n1,2\n3,4\n" + "start,end\n2,3\n")
     assert "2 runs" in warnings(document)
     assert [analyze("--pid", pid)["pauses"]["count"] for pid in "12"] == [2, 1]
+    assert "2 runs" in warnings(imported("start,end,kind\n1,2,lock\n" * 2))
 
 
 @pytest.mark.parametrize("header", ["", "time,load\n"])

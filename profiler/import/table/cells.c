@@ -80,7 +80,7 @@ void cells_split(struct cells *cells, const char *row, char separator)
     cells->open = false;
     if (*row == '#' || g_str_has_prefix(row, "```") || !row[strspn(row, "-=+|: \t")])
         return;
-    bool by_blanks = separator == SEPARATOR_BLANKS || separator == SEPARATOR_WIDE_BLANKS;
+    bool by_blanks = separator_is_blank(separator);
     // Each cell is no longer than its part of the row, and takes one byte more.
     char *to = g_string_set_size(cells->text, strlen(row) + COLUMN_LIMIT + 2)->str;
     for (size_t count = 0; row && count <= COLUMN_LIMIT; count++) {

@@ -5,8 +5,13 @@
 
 enum { COLUMN_LIMIT = 1000 };
 
-// Besides a character, a separator may be one of these.
+// Besides a character, a separator may be any blanks, or only a tab or two or more spaces.
 enum { SEPARATOR_BLANKS = ' ', SEPARATOR_WIDE_BLANKS = '_' };
+
+static inline bool separator_is_blank(char separator)
+{
+    return separator == SEPARATOR_BLANKS || separator == SEPARATOR_WIDE_BLANKS;
+}
 
 struct cells {
     size_t count; // without empty ones at the end; COLUMN_LIMIT + 1 if there are more than that

@@ -5,8 +5,9 @@
 
 #include <inttypes.h>
 
-enum { QUOTED_LINES = 100 };
+enum { QUOTED_LINES = 100, HEADER_BYTES_COMPARED = 1 << 16 };
 
+// Notes what a cell shows of the decimal mark and of the order of day and month.
 static void learn(struct grid *grid, const char *text)
 {
     struct number number;
@@ -90,6 +91,8 @@ static bool read_row(struct grid *grid)
     if (!line)
         return false;
     grid->line = *line;
+    if (!grid->layout->prefixed && line->text != line->whole) // it is the first column
+        grid->line.prefix = (struct prefix){.wall_ns = NONE, .pid = NONE};
     g_string_assign(grid->row, layout_row(grid->layout, line));
     cells_split(grid->cells, grid->row->str, grid->layout->separator);
     for (int count = 1; grid->cells->open && line->ended; count++) {
@@ -126,7 +129,7 @@ static bool repeats_header(const struct grid *grid)
     if (g_ascii_isdigit(*grid->row->str))
         return false;
     g_autofree char *line = g_strconcat("\n", grid->row->str, "\n", NULL);
-    return grid->header->len < 1 << 16 && strstr(grid->header->str, line);
+    return grid->header->len < HEADER_BYTES_COMPARED && strstr(grid->header->str, line);
 }
 
 // A last row with no line end may have lost digits. Where all the others have as many decimals as
@@ -155,8 +158,7 @@ static bool is_whole(struct grid *grid)
 static bool has_its_cells(const struct grid *grid)
 {
     const struct layout *layout = grid->layout;
-    bool by_blanks =
-        layout->separator == SEPARATOR_BLANKS || layout->separator == SEPARATOR_WIDE_BLANKS;
+    bool by_blanks = separator_is_blank(layout->separator);
     for (size_t i = grid->cells->count; by_blanks && i < layout->width; i++)
         if (layout_at(layout, i)->meaning != MEANING_KIND &&
             layout_at(layout, i)->meaning != MEANING_THREAD)

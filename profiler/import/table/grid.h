@@ -1,6 +1,7 @@
 // Reads the rows of a table, and the numbers and times in its cells.
 #pragma once
 
+#include "profiler/import/job.h"
 #include "profiler/import/table/layout.h"
 #include "profiler/import/text/number.h"
 

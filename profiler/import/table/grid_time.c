@@ -80,7 +80,7 @@ static struct instant from_time_of_day(struct grid *grid, struct date date)
         if (into && grid->day_wall_ns + time_ns > into_wall_ns(grid) + NS_PER_DAY / 2)
             grid->day_wall_ns -= NS_PER_DAY;
     } else if (llabs(time_ns - grid->last_ns) > NS_PER_DAY / 2 &&
-               grid->day_wall_ns < 4 * SCAN_LIMIT_NS) {
+               grid->day_wall_ns < WALL_LIMIT_NS) {
         grid->day_wall_ns += time_ns < grid->last_ns ? NS_PER_DAY : -NS_PER_DAY;
     }
     grid->last_ns = time_ns;
@@ -110,6 +110,12 @@ static long double to_ns(const struct number *number, const struct column *colum
     return size ? number->value * size : NAN;
 }
 
+// A spreadsheet counts days from 1900, with a long fraction for the time. These are 2009 to 2050.
+static bool looks_like_serial_date(const struct number *number, const char *text)
+{
+    return number->value > 40000 && number->value < 55000 && strlen(text) > strlen("45322.500000");
+}
+
 static struct instant from_number(struct grid *grid, const struct number *number,
                                   const struct column *column, const char *text)
 {
@@ -126,7 +132,7 @@ static struct instant from_number(struct grid *grid, const struct number *number
                  "line %" PRId64 ": '%.40s' is too large for seconds; give the unit in "
                  "the header or with --columns, as in %s_ms",
                  grid->line.number, text, column->name);
-    if (!grid->has_times && number->value > 40000 && number->value < 55000 && strlen(text) > 12)
+    if (!grid->has_times && looks_like_serial_date(number, text))
         job_note(grid->job, NOTE_WARNING,
                  "Line %" PRId64 ": %.40s was read as seconds. If it is a spreadsheet's date, "
                  "name the column %s_days.",
@@ -160,7 +166,7 @@ int64_t grid_time(struct grid *grid, int column)
 {
     struct instant instant = read_instant(grid, column);
     if (instant.ns == NONE)
-        return unreadable(grid, column, "is not a time");
+        return unreadable(grid, column, "is not a time like 1.5s or 2024-01-31T12:00:00Z");
     if (grid->has_times && instant.is_wall != grid->has_wall_times)
         return unreadable(grid, column, "is on another clock than the rows before");
     grid->has_times = true;
@@ -192,5 +198,7 @@ int64_t grid_duration(struct grid *grid, int column)
         ns = date.time_ns;
     if (ns < 0)
         return unreadable(grid, column, "is negative");
-    return ns < SCAN_LIMIT_NS ? llroundl(ns) : unreadable(grid, column, "is not a duration");
+    return ns < SCAN_LIMIT_NS
+               ? llroundl(ns)
+               : unreadable(grid, column, "is not one number and its unit, like 1.5ms");
 }

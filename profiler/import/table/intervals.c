@@ -12,11 +12,12 @@ struct intervals {
     int64_t unknown_kinds;
 };
 
-// Stalls that name no thread and overlap must be on different ones.
-struct lanes {
+struct history {
     int64_t last_start_ns;
-    size_t count;
-    int64_t busy_until_ns[LANE_LIMIT];
+    // Stalls that name no thread and overlap must be on different ones. A lane stands for such a
+    // thread, and is busy from its earliest stall to its latest.
+    size_t lane_count;
+    struct span lanes[LANE_LIMIT];
 };
 
 static const char *cell(const struct intervals *table, int column)
@@ -67,13 +68,14 @@ static enum kind read_kind(struct intervals *table, const char **cause)
 
 static uint32_t free_lane(struct run *run, struct span span)
 {
-    struct lanes *lanes = run->state;
+    struct history *history = run->state;
     size_t lane = 0;
-    while (lane < lanes->count && lanes->busy_until_ns[lane] > span.start_ns)
+    while (lane < history->lane_count && span_length(span_clip(history->lanes[lane], span)) > 0)
         lane++;
     lane = MIN(lane, LANE_LIMIT - 1);
-    lanes->count = MAX(lanes->count, lane + 1);
-    lanes->busy_until_ns[lane] = span.end_ns;
+    if (lane == history->lane_count)
+        history->lanes[history->lane_count++] = span;
+    span_include_all(&history->lanes[lane], span);
     char name[32];
     g_snprintf(name, sizeof name, "unnamed %zu", lane + 1);
     return run_thread(run, name);
@@ -86,10 +88,10 @@ static void read_row(struct intervals *table, struct runs *runs)
         return;
     const struct line *line = &table->grid->line;
     struct run *run = runs_find(runs, line);
-    if (table->grid->after_header && run->sources &&
-        span.start_ns <= ((struct lanes *)run->state)->last_start_ns)
+    if (table->grid->after_header && span_has_any(run->seen) &&
+        span.start_ns <= ((struct history *)run->state)->last_start_ns)
         run = runs_restart(runs, line);
-    ((struct lanes *)run->state)->last_start_ns = span.start_ns;
+    ((struct history *)run->state)->last_start_ns = span.start_ns;
 
     const char *cause = NULL, *thread = cell(table, table->thread);
     enum kind kind = read_kind(table, &cause);
@@ -98,8 +100,7 @@ static void read_row(struct intervals *table, struct runs *runs)
         run_pause(run, span, NONE, thread_id, cause);
     else if (kind < KIND_WORKING)
         run_stall(run, span, thread_id ? thread_id : free_lane(run, span), kind);
-    span_include(&run->seen, span.start_ns);
-    span_include(&run->seen, span.end_ns);
+    span_include_all(&run->seen, span);
     table->grid->job->records++;
 }
 
@@ -120,7 +121,7 @@ static void read_intervals(struct job *job)
                       "the header or with --columns");
         return;
     }
-    static const struct run_class class = {.state_bytes = sizeof(struct lanes)};
+    static const struct run_class class = {.state_bytes = sizeof(struct history)};
     struct runs *runs = runs_new(job, &class);
     while (grid_next(grid))
         read_row(&table, runs);

@@ -148,6 +148,7 @@ static void follow(const struct search *search, struct candidate *candidate, int
     }
 }
 
+// 0 for no table. Otherwise by the fit of --columns, then by known names, then by regular rows.
 static int64_t rank(const struct search *search, const struct candidate *candidate)
 {
     bool fits_names = candidate->width == search->named;
@@ -171,9 +172,9 @@ static struct candidate find_best(const struct search *search)
                 continue;
             candidate.meanings = count_meanings(search->cells);
             // A column may be named 200; but a log's line may well have a number and "start".
-            bool by_blanks =
-                separators[s] == SEPARATOR_BLANKS || separators[s] == SEPARATOR_WIDE_BLANKS;
-            bool is_header = candidate.meanings > by_blanks || !layout_has_value(search->cells);
+            size_t meanings_needed = separator_is_blank(separators[s]) ? 2 : 1;
+            bool is_header =
+                candidate.meanings >= meanings_needed || !layout_has_value(search->cells);
             bool is_first = !is_header && !among_values;
             among_values = !is_header;
             if (!is_header && !(is_first && search->named))

@@ -235,6 +235,10 @@ static void read_series(struct job *job)
     }
     runs_find(columns.runs, NULL)->seen = columns.seen;
     runs_end(columns.runs);
+    if (layout_column(grid->layout, MEANING_DURATION) >= 0 && job->records && !job->failure)
+        job_note(job, NOTE_LIMIT,
+                 "The column 'duration' was read as a series. If each row is a pause, name its "
+                 "time 'start' or 'end', in the header or with 'import --columns'.");
 }
 
 const struct format series_format = {.name = "series", .read = read_series};
