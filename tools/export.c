@@ -78,7 +78,9 @@ static bool export_file(const char *file, const struct input_options *range, str
     if (choice.format == FORMAT_PPROF && g_str_equal(path, "-") && isatty(STDOUT_FILENO))
         return stall_fail(error, STALL_ERROR_USAGE,
                           "pprof's format is not text; write it to a file, as in -o cpu.pb.gz");
-    g_autoptr(Input) input = output_check(path, error) ? input_open(file, range, error) : NULL;
+    if (!output_check(path, error) || !output_spares(path, file, error))
+        return false;
+    g_autoptr(Input) input = input_open(file, range, error);
     if (!input)
         return false;
     struct analysis_options options = {.pid = input->pid};
@@ -107,10 +109,12 @@ static int export_run(int argc, char **argv, GError **error)
     };
     if (!command_parse(&export_command, entries, &argc, &argv, error))
         return EXIT_USAGE;
-    if (argc != 2 || !format)
-        return stall_fail(error, STALL_ERROR_USAGE,
-                          "give one recording and a format: stallscope export FILE --as "
-                          "folded|pprof|trace|csv");
+    if (argc != 2 || !format) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
+                    "give one recording and a format: stallscope export FILE --as "
+                    "folded|pprof|trace|csv");
+        return EXIT_USAGE;
+    }
     struct choice choice;
     if (!read_choice(format, part, &choice, error))
         return EXIT_USAGE;

@@ -3,6 +3,7 @@
 #include "schema/reader.h"
 #include "tools/command.h"
 #include "tools/input.h"
+#include "tools/output.h"
 #include "tools/progress.h"
 
 #include <sys/stat.h>
@@ -24,13 +25,6 @@ static void request_clear(struct request *request)
 typedef struct request Request;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-static bool is_same_file(const char *input, const char *output)
-{
-    struct stat a, b;
-    return stat(g_str_equal(input, "-") ? "/dev/stdin" : input, &a) == 0 && stat(output, &b) == 0 &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static bool check_request(const struct request *request, int argc, char **argv, GError **error)
 {
     if (argc != 2)
@@ -42,8 +36,8 @@ static bool check_request(const struct request *request, int argc, char **argv, 
     if (request->into && (request->force || request->span || request->processors))
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--force, --span and --processors go with -o, not with --into");
-    if (request->output && is_same_file(argv[1], request->output))
-        return stall_fail(error, STALL_ERROR_USAGE, "-o names the input; choose another name");
+    if (request->output && !output_spares(request->output, argv[1], error))
+        return false;
     return !request->type ||
            command_choice("--type", request->type, import_types, &(int){0}, error);
 }

@@ -44,6 +44,8 @@ static FILE *open_temporary(struct output *output, const struct stat *old)
     if (fd < 0)
         return NULL;
     output->temporary = g_steal_pointer(&name);
+    if (old) // the umask has taken from them; a file system with no permissions refuses
+        fchmod(fd, old->st_mode & 0777);
     return fdopen(fd, "w");
 }
 
@@ -81,6 +83,16 @@ bool output_check(const char *path, GError **error)
         return true;
     g_autoptr(Output) output = output_open(path, error);
     return output != NULL;
+}
+
+bool output_spares(const char *path, const char *input, GError **error)
+{
+    struct stat from, to;
+    bool found = (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &from) : stat(input, &from)) == 0;
+    if (found && S_ISREG(from.st_mode) && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
+        from.st_ino == to.st_ino)
+        return stall_fail(error, STALL_ERROR_USAGE, "-o names the input; choose another name");
+    return true;
 }
 
 bool output_commit(struct output *output, GError **error)

@@ -18,6 +18,9 @@ struct output *output_open(const char *path, GError **error);
 // Whether output_open is likely to succeed, so that a bad path fails before long work.
 bool output_check(const char *path, GError **error);
 
+// Fails with STALL_ERROR_USAGE if `path` is the same file as `input`, which may be "-".
+bool output_spares(const char *path, const char *input, GError **error);
+
 // Closes the stream and puts the file in place, with the permissions of the one that it replaces.
 bool output_commit(struct output *output, GError **error);
 

@@ -59,7 +59,19 @@ def trace(*arguments, **options):
                  event.get("args", {})))
         elif event["ph"] == "C":
             tracks[event["name"]].append((event["ts"] * 1000, event["args"]["value"]))
+    assert_perfetto_keeps(events)
     return tracks
+
+
+def assert_perfetto_keeps(events):
+    """It drops an event before time 0, and moves a slice that overlaps another in part."""
+    open_ends = collections.defaultdict(list)
+    for event in sorted((event for event in events if event["ph"] != "M"), key=lambda event: event["ts"]):
+        assert event["ts"] >= 0, event
+        if event["ph"] == "X":
+            ends = open_ends[event["pid"], event["tid"]]
+            ends[:] = [end for end in ends if end > event["ts"]] + [event["ts"] + event["dur"]]
+            assert ends[-1] == min(ends), event
 
 
 def test_folded_stacks_of_each_kind_of_time():
@@ -158,6 +170,19 @@ def test_trace_has_convoys_episodes_and_counters():
         range(10 * S, 20 * S, 100 * MS))
 
 
+def test_trace_has_no_surrogate_pairs_which_perfetto_refuses():
+    scene = scenes.steady()
+    scene.db.execute("UPDATE thread SET name = ?", ["\N{ROCKET} pool"])
+    scene.save("a.db")
+    assert '"\N{ROCKET} pool"' in export("trace")
+
+
+def test_trace_of_a_part_that_begins_and_ends_inside_pauses():
+    scenes.pausing().save("a.db")
+    name, start, *_ = trace("--from", "2.08s", "--to", "2.1s")["pauses"][0]
+    assert name == "pause" and start <= 2080 * MS
+
+
 def test_csv_has_the_curves_and_every_pause():
     result = analyze(file=scenes.pausing().save("a.db"))
     curves, pauses = table("--of", "curves"), table("--of", "pauses")
@@ -184,6 +209,17 @@ def test_text_cannot_become_a_formula(text, cell):
     scene.db.execute("UPDATE thread SET name = ?", [text])
     scene.save("a.db")
     assert [(row["cause"], row["thread"]) for row in table("--of", "pauses")] == [(cell, cell)]
+
+
+def test_a_file_keeps_its_permissions_and_a_log_is_not_replaced_by_its_export():
+    log = "start,end\n1,2\n"
+    Path("log").write_text(log)
+    Path("old").touch()
+    Path("old").chmod(0o664)
+    stallscope("export", "log", "--as", "csv", "-o", "old", umask=0o077)
+    assert Path("old").stat().st_mode & 0o777 == 0o664
+    assert "names the input" in error_line(stallscope("export", "log", "--as", "csv", "-o", "log", status=2))
+    assert Path("log").read_text() == log
 
 
 def test_errors_say_why_and_leave_files_alone():

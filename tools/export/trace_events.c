@@ -4,11 +4,11 @@
 
 #define FIRST_SPARE_ID 5000000 // above PID_MAX_LIMIT, 2^22
 
+// In UTF-8: Perfetto refuses a whole trace for one escaped surrogate pair.
 static void print_json(FILE *out, const char *key, json_t *value)
 {
     fprintf(out, ",\"%s\":", key);
-    json_dumpf(value, out,
-               JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+    json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
     json_decref(value);
 }
 
@@ -58,7 +58,7 @@ int64_t trace_events_process(struct trace_events *events, int64_t pid, const cha
 {
     pid = pid == NONE ? events->spare_id++ : pid;
     open_event(events, 'M', (struct trace_track){pid, pid}, "process_name");
-    close_event(events, json_pack("{so}", "name", value_text(name ? name : "process")));
+    close_event(events, json_pack("{so}", "name", value_text(name && *name ? name : "process")));
     return pid;
 }
 
@@ -67,7 +67,7 @@ struct trace_track trace_events_track(struct trace_events *events, int64_t pid, 
 {
     struct trace_track track = {pid, tid == NONE ? events->spare_id++ : tid};
     open_event(events, 'M', track, "thread_name");
-    close_event(events, json_pack("{so}", "name", value_text(name ? name : "thread")));
+    close_event(events, json_pack("{so}", "name", value_text(name && *name ? name : "thread")));
     // What is said of the whole process stands above its threads.
     open_event(events, 'M', track, "thread_sort_index");
     close_event(events, json_pack("{si}", "sort_index", tid == NONE ? -1 : 0));
