@@ -48,16 +48,14 @@ bool analysis_admits(const struct analysis *analysis, uint32_t process_id)
 
 bool analysis_has(const struct analysis *analysis, enum source source)
 {
-    const struct recording *recording = analysis->recording;
-    if (recording->header.start_ns != NONE) {
-        g_autoptr(GArray) covered =
-            recording_covered(recording, analysis->process_id, source, EVIDENCE_LOWER_BOUND, NULL);
-        return covered->len > 0;
-    }
-    for (size_t i = 0; i < recording->coverage_count; i++) {
-        const struct coverage *row = &recording->coverage[i];
-        if (row->source == source && (!row->process_id || row->process_id == analysis->process_id))
-            return true;
-    }
-    return false;
+    g_autoptr(GArray) on = analysis->recording->header.start_ns == NONE
+                               ? row_index_coverage(analysis->index, analysis->process_id, source)
+                               : row_index_covered(analysis->index, analysis->process_id, source,
+                                                   EVIDENCE_LOWER_BOUND, NULL);
+    return on->len > 0;
+}
+
+bool analysis_is_live(const struct analysis *analysis)
+{
+    return g_strcmp0(analysis->recording->header.origin, "record") == 0;
 }

@@ -50,3 +50,6 @@ bool analysis_admits(const struct analysis *analysis, uint32_t process_id);
 // Whether `source` was ever on for the process in the loaded range. In a recording with no times,
 // whether it was on at all.
 bool analysis_has(const struct analysis *analysis, enum source source);
+
+// Whether the recording was made by `record`, and not imported.
+bool analysis_is_live(const struct analysis *analysis);

@@ -8,6 +8,11 @@
 
 #include <math.h>
 
+// Sources are switched on one after another, so none covers all of a process's life. These shares
+// pass for all of it. Polls begin later than samples, and miss a thread's last interval.
+#define SAMPLED_THROUGHOUT_SHARE 0.95
+#define POLLED_THROUGHOUT_SHARE 0.9
+
 // The set of spans in `span` that a flight recorder has kept.
 static GArray *detail_in(const struct recording *recording, struct span span)
 {
@@ -23,11 +28,12 @@ static GArray *detail_in(const struct recording *recording, struct span span)
     return spans_subtract(whole, expired);
 }
 
-static bool is_covered_throughout(const struct recording *recording, uint32_t process_id,
+static bool is_covered_throughout(const struct row_index *index, uint32_t process_id,
                                   enum source source, double share)
 {
+    const struct recording *recording = index->recording;
     g_autoptr(GArray) covered =
-        recording_covered(recording, process_id, source, EVIDENCE_LOWER_BOUND, NULL);
+        row_index_covered(index, process_id, source, EVIDENCE_LOWER_BOUND, NULL);
     g_autoptr(GArray) detail = detail_in(recording, recording_process_span(recording, process_id));
     return spans_length(covered) >= share * spans_length(detail);
 }
@@ -44,7 +50,7 @@ int64_t overview_cpu_ns(const struct row_index *index, uint32_t process_id)
                         MIN(process->end_ns == NONE ? INT64_MAX : process->end_ns, header->end_ns)};
     if (spans_length(detail) >= span_length(life) && process->cpu_ns != NONE)
         return process->cpu_ns;
-    if (!is_covered_throughout(recording, process_id, SOURCE_THREAD_TIMES, 0.9))
+    if (!is_covered_throughout(index, process_id, SOURCE_THREAD_TIMES, POLLED_THROUGHOUT_SHARE))
         return NONE;
 
     double cpu_ns = 0;
@@ -123,18 +129,19 @@ static void warn_of_losses(struct overview *overview, const struct recording *re
          overview->lost ? count : "Some", names->str, words_duration(spans_length(gaps)).text);
 }
 
-static void warn_of_unsampled_time(struct overview *overview, const struct recording *recording)
+static void warn_of_unsampled_time(struct overview *overview, const struct row_index *index)
 {
     int64_t cpu_ns = 0, sampled_ns = 0;
     bool kernel = true;
     for (guint i = 0; i < overview->processes->len; i++) {
         struct process_time time = g_array_index(overview->processes, struct process_time, i);
-        if (time.cpu_ns == NONE ||
-            !is_covered_throughout(recording, time.process_id, SOURCE_SAMPLES, 0.95))
+        if (time.cpu_ns == NONE || !is_covered_throughout(index, time.process_id, SOURCE_SAMPLES,
+                                                          SAMPLED_THROUGHOUT_SHARE))
             continue;
         cpu_ns += time.cpu_ns;
         sampled_ns += time.sampled_ns;
-        kernel &= is_covered_throughout(recording, time.process_id, SOURCE_KERNEL_SAMPLES, 0.95);
+        kernel &= is_covered_throughout(index, time.process_id, SOURCE_KERNEL_SAMPLES,
+                                        SAMPLED_THROUGHOUT_SHARE);
     }
     if (llabs(cpu_ns - sampled_ns) <= MAX(CPU_MISMATCH_NS, CPU_MISMATCH_SHARE * cpu_ns))
         return;
@@ -184,7 +191,7 @@ static void *overview_run(struct analysis *analysis)
     if (recording->header.complete != 1)
         warn(overview, "The recording was cut off, or is still being written.");
     warn_of_losses(overview, recording);
-    warn_of_unsampled_time(overview, recording);
+    warn_of_unsampled_time(overview, analysis->index);
     warn_of_kinds_left_out(overview, analysis);
     if (timeline_of(analysis)->pauses.sampled)
         warn(overview, "Pauses are estimated from samples, so short ones are missed, and long ones "

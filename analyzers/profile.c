@@ -15,10 +15,11 @@ static bool *choose_events(const struct analysis *analysis, bool *in_ns)
 
     g_autofree int64_t *counts = g_new0(int64_t, recording->event_count);
     uint32_t most = 0;
+    bool live = analysis_is_live(analysis);
     for (size_t i = 0; i < recording->sample_count; i++) {
         uint32_t id = recording->samples[i].event_id;
         enum event_kind kind = recording->events[id].kind;
-        bool tells = kind == EVENT_CLOCK || g_strcmp0(recording->header.origin, "record") != 0;
+        bool tells = kind == EVENT_CLOCK || !live;
         if (tells && kind != EVENT_SWITCH && kind != EVENT_ASLEEP && ++counts[id] > counts[most])
             most = id;
     }
@@ -39,7 +40,7 @@ static void *cpu_profile_run(struct analysis *analysis)
     for (size_t id = 0; id < recording->thread_count; id++)
         admitted[id] = analysis_admits(analysis, recording->threads[id].process_id);
 
-    bool live = g_strcmp0(recording->header.origin, "record") == 0;
+    bool live = analysis_is_live(analysis);
     g_autofree struct {
         int64_t weight, samples;
     } *sums = g_malloc0_n(recording->stack_count, sizeof *sums);

@@ -22,7 +22,9 @@ size_t ranges_seek(const GArray *ranges, int64_t time_ns)
 
 bool ranges_contain(const GArray *ranges, int64_t time_ns)
 {
-    return ranges_overlap(ranges, (struct span){time_ns, time_ns + 1}) > 0;
+    size_t i = ranges_seek(ranges, time_ns);
+    return i < ranges->len &&
+           range_at(ranges, g_array_get_element_size((GArray *)ranges), i).start_ns <= time_ns;
 }
 
 int64_t ranges_overlap(const GArray *ranges, struct span span)

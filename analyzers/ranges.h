@@ -7,6 +7,7 @@
 // The first element that ends after `time_ns`, or their count. O(log n).
 size_t ranges_seek(const GArray *ranges, int64_t time_ns);
 
+// Whether one of them holds `time_ns`. O(log n).
 bool ranges_contain(const GArray *ranges, int64_t time_ns);
 
 // How much of `span` they cover. Linear in those that touch it, after a search.

@@ -1,5 +1,7 @@
 #include "analyzers/row_index.h"
 
+#include "analyzers/ranges.h"
+
 // The list to which one row of a table belongs.
 typedef struct rows *(*row_home)(const struct row_index *index, size_t row);
 
@@ -28,6 +30,13 @@ static struct rows *home_of_sample(const struct row_index *index, size_t row)
     return index->clock_events[sample->event_id] ? &thread->clock_samples : &thread->other_samples;
 }
 
+static struct rows *process_home_of_sample(const struct row_index *index, size_t row)
+{
+    const struct recording *recording = index->recording;
+    return &index->processes[recording->threads[recording->samples[row].thread_id].process_id]
+                .samples;
+}
+
 static struct rows *home_of_transition(const struct row_index *index, size_t row)
 {
     return &index->threads[index->recording->transitions[row].thread_id].transitions;
@@ -53,6 +62,21 @@ static struct rows *home_of_pause(const struct row_index *index, size_t row)
     return &index->processes[index->recording->pauses[row].process_id].pauses;
 }
 
+static struct rows *home_of_throttle(const struct row_index *index, size_t row)
+{
+    return &index->processes[index->recording->throttles[row].process_id].throttles;
+}
+
+static struct rows *home_of_processors(const struct row_index *index, size_t row)
+{
+    return &index->processes[index->recording->processors[row].process_id].processors;
+}
+
+static struct rows *home_of_coverage(const struct row_index *index, size_t row)
+{
+    return &index->processes[index->recording->coverage[row].process_id].coverage;
+}
+
 struct row_index *row_index_new(const struct recording *recording)
 {
     struct row_index *index = g_new(struct row_index, 1);
@@ -68,11 +92,15 @@ struct row_index *row_index_new(const struct recording *recording)
                                   g_strcmp0(recording->events[id].unit, "ns") == 0;
 
     group(index, recording->sample_count, home_of_sample);
+    group(index, recording->sample_count, process_home_of_sample);
     group(index, recording->transition_count, home_of_transition);
     group(index, recording->thread_time_count, home_of_thread_time);
     group(index, recording->stall_count, home_of_stall);
     group(index, recording->thread_count, home_of_thread);
     group(index, recording->pause_count, home_of_pause);
+    group(index, recording->throttle_count, home_of_throttle);
+    group(index, recording->processors_count, home_of_processors);
+    group(index, recording->coverage_count, home_of_coverage);
 
     for (size_t i = 0; i < recording->sample_count; i++) {
         const struct sample *sample = &recording->samples[i];
@@ -105,4 +133,60 @@ size_t row_index_seek(const struct recording *recording, struct rows samples, in
             high = middle;
     }
     return low;
+}
+
+struct rows row_index_within(const struct recording *recording, struct rows samples,
+                             struct span span)
+{
+    size_t first = row_index_seek(recording, samples, span.start_ns);
+    size_t end = row_index_seek(recording, samples, span.end_ns);
+    return end > first ? (struct rows){samples.at + first, end - first} : (struct rows){0};
+}
+
+GArray *row_index_coverage(const struct row_index *index, uint32_t process_id, enum source source)
+{
+    GArray *coverage = g_array_new(false, false, sizeof(struct coverage));
+    const uint32_t owners[] = {0, process_id};
+    for (size_t n = 0; n < (process_id ? 2 : 1); n++) {
+        struct rows rows = index->processes[owners[n]].coverage;
+        for (size_t i = 0; i < rows.count; i++)
+            if (index->recording->coverage[rows.at[i]].source == source)
+                g_array_append_val(coverage, index->recording->coverage[rows.at[i]]);
+    }
+    return coverage;
+}
+
+// A shallow copy of the recording that has no coverage but that.
+static struct recording with_coverage(const struct row_index *index, const GArray *coverage)
+{
+    struct recording view = *index->recording;
+    view.coverage = (struct coverage *)coverage->data;
+    view.coverage_count = coverage->len;
+    return view;
+}
+
+GArray *row_index_covered(const struct row_index *index, uint32_t process_id, enum source source,
+                          enum evidence weakest, enum evidence *evidence)
+{
+    g_autoptr(GArray) coverage = row_index_coverage(index, process_id, source);
+    if (coverage->len == 0)
+        return spans_new();
+    struct recording view = with_coverage(index, coverage);
+    return recording_covered(&view, process_id, source, weakest, evidence);
+}
+
+int64_t row_index_covered_since(const struct row_index *index, uint32_t process_id,
+                                enum source source)
+{
+    g_autoptr(GArray) coverage = row_index_coverage(index, process_id, source);
+    struct recording view = with_coverage(index, coverage);
+    int64_t start_ns = view.range.start_ns;
+    view.range.start_ns = view.header.start_ns;
+    view.expiry_count = 0;
+    g_autoptr(GArray) covered =
+        recording_covered(&view, process_id, source, EVIDENCE_LOWER_BOUND, NULL);
+    if (!ranges_contain(covered, start_ns))
+        return start_ns;
+    int64_t since_ns = g_array_index(covered, struct span, ranges_seek(covered, start_ns)).start_ns;
+    return since_ns > view.header.start_ns ? since_ns : INT64_MIN;
 }

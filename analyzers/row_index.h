@@ -1,5 +1,5 @@
 // A recording's rows grouped by thread and by process, so that looking at one costs nothing for the
-// others. Building it takes one pass over the rows, and four bytes for each.
+// others. Building it is linear in the rows, and takes four bytes for each list that a row is in.
 #pragma once
 
 #include "schema/recording.h"
@@ -16,8 +16,10 @@ struct thread_rows {
     struct rows transitions, thread_times, stalls;
 };
 
+// Those of process 0 are the rows that name no process. For coverage, that means every process.
 struct process_rows {
-    struct rows threads, pauses;
+    struct rows samples; // of all its threads and events
+    struct rows threads, pauses, throttles, processors, coverage;
     int64_t sampled_ns; // the weight of its clock samples in the range
 };
 
@@ -29,6 +31,7 @@ struct row_index {
     GPtrArray *blocks;              // private
 };
 
+// Borrows the recording.
 struct row_index *row_index_new(const struct recording *recording);
 void row_index_free(struct row_index *index);
 typedef struct row_index RowIndex;
@@ -36,3 +39,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowIndex, row_index_free)
 
 // The first of `samples` that is stamped at or after `time_ns`, or their count. O(log n).
 size_t row_index_seek(const struct recording *recording, struct rows samples, int64_t time_ns);
+
+// The part of `samples` that is stamped in `span`. O(log n).
+struct rows row_index_within(const struct recording *recording, struct rows samples,
+                             struct span span);
+
+// A new array of the struct coverage rows of `source` that apply to the process, whatever the
+// range.
+GArray *row_index_coverage(const struct row_index *index, uint32_t process_id, enum source source);
+
+// Like recording_covered, but linear in the process's own coverage.
+GArray *row_index_covered(const struct row_index *index, uint32_t process_id, enum source source,
+                          enum evidence weakest, enum evidence *evidence);
+
+// Since when `source` had been on for the process, losing nothing, as the range began; INT64_MIN if
+// since the recording began. Expiry is no break, since it carries each thread's state over.
+int64_t row_index_covered_since(const struct row_index *index, uint32_t process_id,
+                                enum source source);

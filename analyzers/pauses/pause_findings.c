@@ -299,7 +299,7 @@ static const char *why_unexamined(const struct analysis *analysis)
             return note->text;
     }
     return findings_advice(analysis, "no-pauses",
-                           g_strcmp0(recording->header.origin, "record") == 0
+                           analysis_is_live(analysis)
                                ? "No source of pauses is known. If a function stops the world, "
                                  "record with --pause FUNCTION."
                                : "The input has none. Import a GC log, or record the program.");

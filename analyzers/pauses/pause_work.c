@@ -6,9 +6,8 @@ struct pause_work {
     const struct recording *recording;
     const struct row_index *index;
     const struct timeline *timeline;
-    uint32_t process_id;
-    size_t next_sample; // the first of the recording's at or after the start of the latest part
-    GArray *rows;       // uint32_t: the clock samples of the latest part
+    struct rows samples; // the process's
+    GArray *rows;        // uint32_t: the clock samples of the latest part
     struct bystanders *bystanders;
 };
 
@@ -19,7 +18,7 @@ struct pause_work *pause_work_new(struct analysis *analysis, struct bystanders *
         .recording = analysis->recording,
         .index = analysis->index,
         .timeline = timeline_of(analysis),
-        .process_id = analysis->process_id,
+        .samples = analysis->index->processes[analysis->process_id].samples,
         .rows = g_array_new(false, false, sizeof(uint32_t)),
         .bystanders = bystanders,
     };
@@ -38,25 +37,14 @@ void pause_work_free(struct pause_work *work)
 static struct rows samples_in(struct pause_work *work, const struct stop *stop, struct span part)
 {
     const struct recording *recording = work->recording;
-    if (stop->scope == SCOPE_THREAD) {
-        struct rows all = work->index->threads[stop->thread_id].clock_samples;
-        size_t first = row_index_seek(recording, all, part.start_ns);
-        size_t end = row_index_seek(recording, all, part.end_ns);
-        return end > first ? (struct rows){all.at + first, end - first} : (struct rows){0};
-    }
-    const struct sample *all = recording->samples;
-    size_t row = work->next_sample;
-    while (row > 0 && all[row - 1].time_ns >= part.start_ns)
-        row--;
-    while (row < recording->sample_count && all[row].time_ns < part.start_ns)
-        row++;
-    work->next_sample = row;
-
+    if (stop->scope == SCOPE_THREAD)
+        return row_index_within(recording, work->index->threads[stop->thread_id].clock_samples,
+                                part);
+    struct rows all = row_index_within(recording, work->samples, part);
     g_array_set_size(work->rows, 0);
-    for (; row < recording->sample_count && all[row].time_ns < part.end_ns; row++)
-        if (work->index->clock_events[all[row].event_id] &&
-            recording->threads[all[row].thread_id].process_id == work->process_id)
-            g_array_append_vals(work->rows, &(uint32_t){row}, 1);
+    for (size_t i = 0; i < all.count; i++)
+        if (work->index->clock_events[recording->samples[all.at[i]].event_id])
+            g_array_append_val(work->rows, all.at[i]);
     return (struct rows){(const uint32_t *)work->rows->data, work->rows->len};
 }
 
@@ -168,17 +156,15 @@ static void add_worker(struct pause_work *work, uint32_t thread_id, struct span 
                        GArray *workers)
 {
     const struct lane *lane = timeline_lane(work->timeline, thread_id);
-    for (guint i = 0; lane && i < workers->len; i++)
+    if (!lane)
+        return;
+    for (guint i = 0; i < workers->len; i++)
         if (g_array_index(workers, struct worker, i).lane == lane)
             return;
     struct rows all = work->index->threads[thread_id].clock_samples;
-    size_t first = row_index_seek(work->recording, all, part.start_ns);
-    size_t count = row_index_seek(work->recording, all, part.end_ns) - first;
-    if (lane) {
-        struct worker worker = {
-            lane, {count ? all.at + first : NULL, count}, 0, lane_seek(lane, part.start_ns)};
-        g_array_append_val(workers, worker);
-    }
+    struct worker worker = {lane, row_index_within(work->recording, all, part),
+                            .segment = lane_seek(lane, part.start_ns)};
+    g_array_append_val(workers, worker);
 }
 
 // These two move on with `time_ns`, which never falls.

@@ -24,7 +24,7 @@ void pool_free(struct pool *pool);
 // A new tally of charges in proportion to which the pool's time is to be divided.
 struct tally *pool_weights(const struct pool *pool);
 
-// Each of these takes a part of a stop. Parts of process scope are cheapest in time order.
+// Each of these takes a part of a stop.
 
 // Adds its evidence to a pool.
 void pause_work_pool(struct pause_work *work, const struct stop *stop, struct span part,

@@ -44,14 +44,6 @@ static bool has_role(const struct suspect *suspect, uint32_t stack_id, enum role
     return suspect->recording->stacks[stack_id].roles & ROLE_BIT(role);
 }
 
-// The part of `samples` that is stamped in `span`.
-static struct rows samples_in(const struct suspect *suspect, struct rows samples, struct span span)
-{
-    size_t first = row_index_seek(suspect->recording, samples, span.start_ns);
-    size_t end = row_index_seek(suspect->recording, samples, span.end_ns);
-    return end > first ? (struct rows){samples.at + first, end - first} : (struct rows){0};
-}
-
 static const struct segment *segment_at(const struct suspect *suspect, size_t i, int64_t before_ns)
 {
     const GArray *segments = suspect->lane->segments;
@@ -78,7 +70,7 @@ static struct straggler describe(const struct suspect *suspect, struct span span
         return (struct straggler){suspect->lane->thread_id};
 
     g_autoptr(Tally) stacks = tally_new();
-    struct rows samples = samples_in(suspect, suspect->rows->clock_samples, span);
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->clock_samples, span);
     for (size_t i = 0; result.activity == ACTIVITY_RUNNING && i < samples.count; i++) {
         const struct sample *sample = &recording->samples[samples.at[i]];
         tally_add(stacks, stack_in_user_space(recording, sample->stack_id), sample->weight);
@@ -103,7 +95,7 @@ static struct straggler describe(const struct suspect *suspect, struct span span
 static int64_t probed_stop(const struct suspect *suspect, struct span sync)
 {
     sync.end_ns++;
-    struct rows samples = samples_in(suspect, suspect->rows->other_samples, sync);
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->other_samples, sync);
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &suspect->recording->samples[samples.at[i]];
         if (suspect->recording->events[sample->event_id].kind == EVENT_STOP)
@@ -121,7 +113,7 @@ static bool sample_waits(const struct suspect *suspect, const struct sample *sam
 // The last moment of `sync` at which the thread ran anything but a wait; NONE if it never did.
 static int64_t last_active(const struct suspect *suspect, struct span sync)
 {
-    struct rows samples = samples_in(suspect, suspect->rows->clock_samples, sync);
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->clock_samples, sync);
     const struct sample *all = suspect->recording->samples;
     int64_t active_ns = NONE;
     bool waiting = false;
@@ -175,8 +167,8 @@ static enum proof judge_sleep(const struct suspect *suspect, const struct stop *
 static bool carries_on(const struct suspect *suspect, struct straggler before)
 {
     const struct recording *recording = suspect->recording;
-    struct rows next = samples_in(suspect, suspect->rows->clock_samples,
-                                  (struct span){suspect->stopped_ns + 1, INT64_MAX});
+    struct rows next = row_index_within(suspect->recording, suspect->rows->clock_samples,
+                                        (struct span){suspect->stopped_ns + 1, INT64_MAX});
     return next.count > 0 && stack_site(recording, recording->samples[next.at[0]].stack_id) ==
                                  stack_site(recording, before.stack_id);
 }
@@ -187,7 +179,7 @@ static enum proof judge_wait(const struct suspect *suspect, const struct stop *s
 {
     const struct recording *recording = suspect->recording;
     struct span after = {suspect->stopped_ns + 1, stop->end_ns};
-    struct rows samples = samples_in(suspect, suspect->rows->clock_samples, after);
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->clock_samples, after);
     enum proof proof = PROOF_NONE;
     size_t carried_on = 0;
     for (size_t i = 0; i < samples.count; i++) {

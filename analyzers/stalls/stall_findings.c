@@ -108,9 +108,10 @@ static const char *say_longest(struct analysis *analysis, struct findings *findi
 
 static const char *say_quota(const struct analysis *analysis, struct findings *findings)
 {
-    for (size_t i = analysis->recording->throttle_count; i-- > 0;) {
-        const struct throttle *row = &analysis->recording->throttles[i];
-        if (row->process_id == analysis->process_id && row->quota_ns > 0 && row->period_ns > 0)
+    struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
+    for (size_t i = throttles.count; i-- > 0;) {
+        const struct throttle *row = &analysis->recording->throttles[throttles.at[i]];
+        if (row->quota_ns > 0 && row->period_ns > 0)
             return findings_text(findings, "Its cgroup may use %s of CPU time in every %s.",
                                  words_duration(row->quota_ns).text,
                                  words_duration(row->period_ns).text);
@@ -167,7 +168,7 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const struct stall_total *of = stalls_of(analysis)->of;
-    bool live = g_strcmp0(analysis->recording->header.origin, "record") == 0;
+    bool live = analysis_is_live(analysis);
     static const char absent[] = "The input does not show them. Record the program to see them.";
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         if (of[chores[i].kind].examined)

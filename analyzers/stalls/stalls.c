@@ -87,9 +87,10 @@ static GArray *bound_spans(struct analysis *analysis)
 {
     GArray *spans = g_array_copy(timeline_of(analysis)->stopped);
     guint pause_count = spans->len;
-    for (size_t i = 0; i < analysis->recording->throttle_count; i++) {
-        const struct throttle *row = &analysis->recording->throttles[i];
-        if (row->process_id == analysis->process_id && row->period_ns > 0)
+    struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
+    for (size_t i = 0; i < throttles.count; i++) {
+        const struct throttle *row = &analysis->recording->throttles[throttles.at[i]];
+        if (row->period_ns > 0)
             g_array_append_vals(spans, &(struct span){row->start_ns - row->period_ns, row->end_ns},
                                 1);
     }
@@ -119,13 +120,12 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
     const struct timeline *timeline = timeline_of(analysis);
-    int64_t throttled_ns = 0, queued_ns = 0, ran_ns = 0, polled_ns = 0;
-    for (size_t i = 0; i < recording->throttle_count; i++) {
-        const struct throttle *row = &recording->throttles[i];
-        if (row->process_id == analysis->process_id)
-            throttled_ns +=
-                row->throttled_ns *
-                share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
+    int64_t throttled_ns = 0, queued_ns = 0, ran_ns = 0;
+    struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
+    for (size_t i = 0; i < throttles.count; i++) {
+        const struct throttle *row = &recording->throttles[throttles.at[i]];
+        throttled_ns += row->throttled_ns *
+                        share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
     }
     for (size_t i = 0; i < timeline->lane_count; i++) {
         struct rows rows = analysis->index->threads[timeline->lanes[i].thread_id].thread_times;
@@ -147,7 +147,8 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis)
 
     // Threads that outnumber their CPUs, or hand work to each other, queue behind one another. So
     // only waiting beyond what the process itself ran is surely another's doing.
-    polled_ns = span_length(timeline->span) - spans_length(timeline->known[KIND_WORKING].covered);
+    int64_t polled_ns =
+        span_length(timeline->span) - spans_length(timeline->known[KIND_WORKING].covered);
     int64_t cpus = census_processors(analysis);
     if (cpus != NONE)
         stalls->denied_ns += MAX(0, MIN(queued_ns - ran_ns, cpus * polled_ns - ran_ns));

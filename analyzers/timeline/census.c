@@ -46,19 +46,17 @@ static void sink_first(struct cursor *heap, size_t count)
 }
 
 // Takes in the process's rows up to `time_ns`, starting at `*next`. Until a source's first row,
-// that row holds: a count is often read some time after it was set. Returns when to call again.
+// that row holds: a count is often read some time after it was set. `counts` is by enum
+// processors_source. Returns when to call again.
 static int64_t read_processors(const struct analysis *analysis, int64_t time_ns, size_t *next,
                                int64_t counts[2])
 {
-    const struct recording *recording = analysis->recording;
-    bool first_call = *next == 0;
-    for (size_t i = recording->processors_count; first_call && i-- > 0;)
-        if (recording->processors[i].process_id == analysis->process_id)
-            counts[recording->processors[i].source] = MAX(recording->processors[i].count, 1);
-    for (; *next < recording->processors_count; ++*next) {
-        const struct processors *row = &recording->processors[*next];
-        if (row->process_id != analysis->process_id)
-            continue;
+    const struct processors *all = analysis->recording->processors;
+    struct rows rows = analysis->index->processes[analysis->process_id].processors;
+    for (size_t i = rows.count; *next == 0 && i-- > 0;)
+        counts[all[rows.at[i]].source] = MAX(all[rows.at[i]].count, 1);
+    for (; *next < rows.count; ++*next) {
+        const struct processors *row = &all[rows.at[*next]];
         if (row->time_ns > time_ns)
             return row->time_ns;
         counts[row->source] = MAX(row->count, 1);

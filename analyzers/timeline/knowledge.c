@@ -3,12 +3,14 @@
 static struct knowledge of_source(const struct analysis *analysis, enum source source)
 {
     struct knowledge knowledge = {0};
-    knowledge.covered = recording_covered(analysis->recording, analysis->process_id, source,
+    knowledge.covered = row_index_covered(analysis->index, analysis->process_id, source,
                                           EVIDENCE_LOWER_BOUND, &knowledge.evidence);
-    enum evidence short_of_a_bound = EVIDENCE_EXACT;
-    g_array_unref(recording_covered(analysis->recording, analysis->process_id, source,
-                                    EVIDENCE_SAMPLED, &short_of_a_bound));
-    knowledge.sampled = short_of_a_bound == EVIDENCE_SAMPLED;
+    // A lower bound is the weakest evidence, and would hide that another part is sampled.
+    enum evidence of_the_rest = knowledge.evidence;
+    if (knowledge.evidence == EVIDENCE_LOWER_BOUND)
+        g_array_unref(row_index_covered(analysis->index, analysis->process_id, source,
+                                        EVIDENCE_SAMPLED, &of_the_rest));
+    knowledge.sampled = of_the_rest == EVIDENCE_SAMPLED;
     return knowledge;
 }
 
@@ -75,13 +77,13 @@ static void admit_what_was_seen(struct timeline *timeline, const struct analysis
 
 static int64_t sample_period(const struct analysis *analysis, const struct timeline *timeline)
 {
-    const struct recording *recording = analysis->recording;
+    g_autoptr(GArray) coverage =
+        row_index_coverage(analysis->index, analysis->process_id, SOURCE_SAMPLES);
     int64_t period_ns = 0, samples = 0;
-    for (size_t i = 0; i < recording->coverage_count; i++) {
-        const struct coverage *row = &recording->coverage[i];
+    for (guint i = 0; i < coverage->len; i++) {
+        const struct coverage *row = &g_array_index(coverage, struct coverage, i);
         struct span on = {row->start_ns, row->end_ns == NONE ? INT64_MAX : row->end_ns};
-        if (row->source == SOURCE_SAMPLES && span_length(span_clip(on, timeline->span)) > 0 &&
-            (!row->process_id || row->process_id == analysis->process_id))
+        if (span_length(span_clip(on, timeline->span)) > 0)
             period_ns = MAX(period_ns, row->period_ns);
     }
     for (size_t i = 0; i < timeline->lane_count; i++)

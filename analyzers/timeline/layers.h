@@ -11,10 +11,11 @@ struct layer_sources {
     const uint8_t *waits;             // from waiting_classify
     const GArray *switches;           // where switch rows are whole
     const GArray *unwoken;            // the part of that with no wake-ups
+    int64_t switches_since_ns;        // see row_index_covered_since
     const GArray *stopped;            // probed and logged pauses
     const GArray *probed[KIND_COUNT]; // where rows tell of a kind, so that stacks must not
     const GArray *sampled_pauses;     // where frames of ROLE_PAUSE are KIND_STW
-    const GArray *throttles;          // not a set: the process's struct throttle
+    struct rows throttles;            // the process's
 };
 
 GArray *segments_new(void);

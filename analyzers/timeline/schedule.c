@@ -144,8 +144,9 @@ static void follow(struct walk *walk, struct span covered, struct span life)
 {
     struct span left = span_clip(covered, life);
     // A state from before a gap in coverage says nothing; one from before the chosen range does.
-    int64_t trusted_ns =
-        covered.start_ns == walk->recording->range.start_ns ? INT64_MIN : covered.start_ns;
+    int64_t trusted_ns = covered.start_ns == walk->recording->range.start_ns
+                             ? walk->sources->switches_since_ns
+                             : covered.start_ns;
     walk->state = STATE_UNKNOWN;
     walk->since_ns = walk->before_ns = trusted_ns;
 
@@ -266,10 +267,25 @@ static void find_throttled(const GArray *segments, const struct throttle *row, G
 
 static void layer_throttling(struct walk *walk)
 {
-    const GArray *rows = walk->sources->throttles;
+    const GArray *segments = walk->segments;
+    if (segments->len == 0)
+        return;
+    struct span life = {g_array_index(segments, struct segment, 0).start_ns,
+                        g_array_index(segments, struct segment, segments->len - 1).end_ns};
+    const struct throttle *all = walk->recording->throttles;
+    struct rows rows = walk->sources->throttles;
+    // The rows are one poll after another, so their ends rise too. A short-lived thread sees few.
+    size_t first = 0;
+    for (size_t end = rows.count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (all[rows.at[middle]].end_ns <= life.start_ns)
+            first = middle + 1;
+        else
+            end = middle;
+    }
     g_autoptr(GArray) throttled = spans_new();
-    for (guint i = 0; i < rows->len; i++)
-        find_throttled(walk->segments, &g_array_index(rows, struct throttle, i), throttled);
+    for (size_t i = first; i < rows.count && all[rows.at[i]].start_ns < life.end_ns; i++)
+        find_throttled(segments, &all[rows.at[i]], throttled);
     spans_unite(throttled);
 
     g_autoptr(GArray) marks = segments_new();

@@ -33,7 +33,7 @@ static GArray *stops_from_rows(const struct analysis *analysis, struct span span
     const struct recording *recording = analysis->recording;
     struct rows rows = analysis->index->processes[analysis->process_id].pauses;
     GArray *stops = g_array_sized_new(false, false, sizeof(struct stop), rows.count);
-    g_autofree guint *latest_of_thread = g_new0(guint, recording->thread_count);
+    g_autofree guint *latest_of_thread = g_new0(guint, rows.count ? recording->thread_count : 0);
     guint latest_of_process = 0;
     for (size_t i = 0; i < rows.count; i++) {
         const struct pause *row = &recording->pauses[rows.at[i]];
@@ -140,12 +140,6 @@ static void lift_sampled_stops(struct lane *lane, const struct recording *record
     lane->kinds &= ~KIND_BIT(KIND_STW);
 }
 
-static int compare_stops(gconstpointer left, gconstpointer right)
-{
-    const struct stop *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
-}
-
 static void add_sampled_stops(struct timeline *timeline, const struct recording *recording)
 {
     g_autoptr(GArray) all = timeline->stops;
@@ -161,7 +155,7 @@ static void add_sampled_stops(struct timeline *timeline, const struct recording 
             stop->sync =
                 (struct span){stop->sync.start_ns + 1, MIN(stop->sync.end_ns + 1, stop->end_ns)};
     }
-    g_array_sort(all, compare_stops);
+    g_array_sort(all, time_compare);
 
     timeline->stops = g_array_new(false, false, sizeof(struct stop));
     guint latest = 0;
@@ -177,8 +171,7 @@ static void add_sampled_stops(struct timeline *timeline, const struct recording 
 static const GArray *covered(const struct analysis *analysis, enum source source,
                              enum evidence weakest, GPtrArray *owned)
 {
-    GArray *spans =
-        recording_covered(analysis->recording, analysis->process_id, source, weakest, NULL);
+    GArray *spans = row_index_covered(analysis->index, analysis->process_id, source, weakest, NULL);
     g_ptr_array_add(owned, spans);
     return spans;
 }
@@ -186,14 +179,9 @@ static const GArray *covered(const struct analysis *analysis, enum source source
 static void build(struct timeline *timeline, struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
-    g_autofree uint8_t *waits = g_malloc(recording->sample_count + 1);
-    memset(waits, KIND_WORKING, recording->sample_count);
+    // Only the process's own rows are ever touched.
+    g_autofree uint8_t *waits = g_malloc(recording->sample_count);
     waiting_classify(analysis, timeline->stopped, waits);
-
-    g_autoptr(GArray) throttles = g_array_new(false, false, sizeof(struct throttle));
-    for (size_t i = 0; i < recording->throttle_count; i++)
-        if (recording->throttles[i].process_id == analysis->process_id)
-            g_array_append_val(throttles, recording->throttles[i]);
 
     g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
@@ -207,6 +195,8 @@ static void build(struct timeline *timeline, struct analysis *analysis)
         .span = timeline->span,
         .waits = waits,
         .switches = switches,
+        .switches_since_ns =
+            row_index_covered_since(analysis->index, analysis->process_id, SOURCE_SWITCHES),
         .unwoken = unwoken,
         .stopped = timeline->stopped,
         .probed[KIND_ASSIST] = covered(analysis, SOURCE_ASSIST, EVIDENCE_LOGGED, sets),
@@ -214,7 +204,7 @@ static void build(struct timeline *timeline, struct analysis *analysis)
         .probed[KIND_LOCAL_GC] = covered(analysis, SOURCE_LOCAL_GC, EVIDENCE_LOGGED, sets),
         .probed[KIND_BACKGROUND] = covered(analysis, SOURCE_BACKGROUND, EVIDENCE_LOGGED, sets),
         .sampled_pauses = sampled_pauses,
-        .throttles = throttles,
+        .throttles = analysis->index->processes[analysis->process_id].throttles,
     };
     build_lanes(timeline, &sources, analysis->index->processes[analysis->process_id].threads);
     if (sampled_pauses->len > 0)

@@ -28,6 +28,7 @@ struct word {
 
 struct sorting {
     const struct analysis *analysis;
+    struct rows samples; // the process's
     const GArray *stopped;
     struct waiting *waiting;
     uint8_t *kinds;
@@ -35,7 +36,8 @@ struct sorting {
     GHashTable *words;    // struct word, by address
     GHashTable *sites;    // the index of the lock that a site's waiters wait for, by site_key
     GPtrArray *waits;     // in order of arrival
-    bool *waiting_frames; // by id: the program's code waited there
+    GHashTable *frames;   // the ids of those where the program's code waited
+    int64_t most_unknown; // the samples of the wait that waiting->unknown_stack_id is from
 };
 
 static guint hash_wait(const void *data)
@@ -105,13 +107,12 @@ static enum event_kind event_of(const struct sorting *sorting, const struct samp
     return sorting->analysis->recording->events[sample->event_id].kind;
 }
 
-// Whether a sample is one of the process's, of a thread that was free to run.
+// Whether a sample shows what a thread did while it was free to run.
 static bool counts(const struct sorting *sorting, const struct sample *sample)
 {
     const struct recording *recording = sorting->analysis->recording;
     enum event_kind kind = event_of(sorting, sample);
-    return recording->threads[sample->thread_id].process_id == sorting->analysis->process_id &&
-           (is_clock(sorting, sample) || kind == EVENT_SWITCH || kind == EVENT_ASLEEP) &&
+    return (is_clock(sorting, sample) || kind == EVENT_SWITCH || kind == EVENT_ASLEEP) &&
            !(recording->stacks[sample->stack_id].roles & ROLE_BIT(ROLE_STOPPED)) &&
            !ranges_contain(sorting->stopped, sample->time_ns);
 }
@@ -143,7 +144,7 @@ static void note_wait(struct sorting *sorting, const struct sample *sample)
                             .names = wait_names_of(sorting->analysis->recording, sample->stack_id)};
         g_hash_table_add(sorting->waiting->by_wait, wait);
         g_ptr_array_add(sorting->waits, wait);
-        sorting->waiting_frames[wait->names.frame_id] = true;
+        g_hash_table_add(sorting->frames, GUINT_TO_POINTER(wait->names.frame_id));
     }
     wait->samples++;
     wait->sort = shows_a_lock(sample->wait) ? sample->wait : wait->sort;
@@ -239,22 +240,23 @@ static void judge_by_site(struct sorting *sorting)
 static bool is_elsewhere(const struct sorting *sorting, const struct sample *sample)
 {
     struct wait_names names = wait_names_of(sorting->analysis->recording, sample->stack_id);
-    return names.role != NAMED_LOCK && !sorting->waiting_frames[names.frame_id];
+    return names.role != NAMED_LOCK &&
+           !g_hash_table_contains(sorting->frames, GUINT_TO_POINTER(names.frame_id));
 }
 
 static void follow_threads(struct sorting *sorting)
 {
     const struct recording *recording = sorting->analysis->recording;
     g_autofree uint32_t *awaited = g_new0(uint32_t, recording->thread_count);
-    for (size_t i = 0; i < recording->sample_count; i++) {
-        const struct sample *sample = &recording->samples[i];
+    for (size_t i = 0; i < sorting->samples.count; i++) {
+        uint32_t row = sorting->samples.at[i];
+        const struct sample *sample = &recording->samples[row];
         uint32_t *lock = &awaited[sample->thread_id];
-        if (event_of(sorting, sample) == EVENT_LOCK_RELEASE &&
-            recording->threads[sample->thread_id].process_id == sorting->analysis->process_id) {
+        if (event_of(sorting, sample) == EVENT_LOCK_RELEASE) {
             const struct word *word =
                 g_hash_table_lookup(sorting->words, GSIZE_TO_POINTER(sample->address));
             lock_at(sorting, word ? word->lock : 0)->releases++;
-        } else if (sorting->kinds[i] != KIND_WORKING) {
+        } else if (sorting->kinds[row] != KIND_WORKING) {
             uint32_t next = waiting_lock(sorting->waiting, sample->address, sample->stack_id);
             lock_at(sorting, *lock)->departures +=
                 next != *lock && sample->wait == WAIT_FUTEX_OTHER;
@@ -282,7 +284,10 @@ static enum kind kind_of_wait(struct sorting *sorting, const struct sample *samp
         return in_futex ? KIND_WORKING : KIND_IDLE;
     case VERDICT_UNKNOWN:
         sorting->waiting->unknown_ns += sample->weight;
-        sorting->waiting->unknown_stack_id = sample->stack_id;
+        if (wait->samples > sorting->most_unknown) {
+            sorting->most_unknown = wait->samples;
+            sorting->waiting->unknown_stack_id = sample->stack_id;
+        }
         return KIND_WORKING;
     default:
         return KIND_WORKING;
@@ -295,24 +300,27 @@ void waiting_classify(struct analysis *analysis, const GArray *stopped, uint8_t 
     g_autoptr(GHashTable) words = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_autofree bool *frames = g_new0(bool, recording->frame_count);
-    struct sorting sorting = {analysis,
-                              stopped,
-                              (struct waiting *)waiting_of(analysis),
-                              kinds,
-                              analysis_has(analysis, SOURCE_LOCKS),
-                              words,
-                              sites,
-                              all,
-                              frames};
+    g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
+    struct rows samples = analysis->index->processes[analysis->process_id].samples;
+    struct sorting sorting = {
+        .analysis = analysis,
+        .samples = samples,
+        .stopped = stopped,
+        .waiting = (struct waiting *)waiting_of(analysis),
+        .kinds = kinds,
+        .is_decoded = analysis_has(analysis, SOURCE_LOCKS),
+        .words = words,
+        .sites = sites,
+        .waits = all,
+        .frames = frames,
+    };
 
     // Until the last pass, any kind but KIND_WORKING only marks a sample that waits.
-    for (size_t i = 0; i < recording->sample_count; i++) {
-        const struct sample *sample = &recording->samples[i];
-        if (waits(&sorting, sample)) {
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &recording->samples[samples.at[i]];
+        kinds[samples.at[i]] = waits(&sorting, sample) ? KIND_LOCK : KIND_WORKING;
+        if (kinds[samples.at[i]] != KIND_WORKING)
             note_wait(&sorting, sample);
-            kinds[i] = KIND_LOCK;
-        }
     }
     if (all->len == 0)
         return;
@@ -320,7 +328,8 @@ void waiting_classify(struct analysis *analysis, const GArray *stopped, uint8_t 
         judge_by_address(&sorting, all->pdata[i]);
     judge_by_site(&sorting);
     follow_threads(&sorting);
-    for (size_t i = 0; i < recording->sample_count; i++)
-        if (kinds[i] != KIND_WORKING)
-            kinds[i] = (uint8_t)kind_of_wait(&sorting, &recording->samples[i]);
+    for (size_t i = 0; i < samples.count; i++)
+        if (kinds[samples.at[i]] != KIND_WORKING)
+            kinds[samples.at[i]] =
+                (uint8_t)kind_of_wait(&sorting, &recording->samples[samples.at[i]]);
 }

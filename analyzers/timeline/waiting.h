@@ -16,12 +16,12 @@ struct lock {
 struct waiting {
     GArray *locks;      // struct lock; the first is a placeholder for none
     int64_t unknown_ns; // spinning that is neither for a lock nor for work, as far as is known
-    uint32_t unknown_stack_id; // an example of it
+    uint32_t unknown_stack_id; // the commonest stack in it
     GHashTable *by_wait;       // private
 };
 
-// `kinds` has an enum kind for each of the recording's samples, KIND_WORKING on entry. For the
-// samples of the analysis's process this sets:
+// `kinds` has room for an enum kind for each of the recording's samples. This sets those of the
+// analysis's process, to KIND_WORKING or else:
 //   KIND_SPIN  on a clock sample that waits for a lock on a CPU;
 //   KIND_IDLE  on a clock sample that busy-waits for work;
 //   KIND_LOCK  on a `switch` or `asleep` sample whose sleep is a wait for a lock.

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import resource
 import shutil
 import sqlite3
 import struct
@@ -141,6 +142,25 @@ def test_include_and_per_thread():
     assert curves(analyze(*options, "--per-thread"))["custom"][0]["mmu"] == pytest.approx(0.2)
     assert "custom" not in curves(analyze("--include", "stw"))
     assert "no custom curve" in " ".join(text("--include", "stw").split())
+
+
+def test_work_grows_with_the_processes_and_not_with_their_square():
+    """As in the recording of a build or a shell script."""
+    def cpu_s(count):
+        scene = scenes.steady(count * MS)
+        for n in range(2, count):
+            life = {"start_ns": scenes.START_NS + n * MS, "end_ns": scenes.START_NS + (n + 1) * MS}
+            scene.insert("process", id=n, pid=5000 + n, **life)
+            scene.insert("thread", id=n + 1, process_id=n, tid=5000 + n, **life)
+            scene.insert("coverage", process_id=n, source="throttle", evidence="sampled", **life)
+            scene.sleep(n, n * MS, "main;wait")
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        report = analyze(file=scene.save(f"{count}.db"))
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert sum(wait["ns"] for wait in report["waits"]) == (count - 2) * MS
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    assert cpu_s(4000) < 25 * cpu_s(400)
 
 
 def test_with_no_file_the_newest_recording_is_read():

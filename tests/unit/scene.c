@@ -111,7 +111,7 @@ static void add_pauses(GString *sql, const char *line)
     }
 }
 
-struct recording *scene_load(const struct scene *scene)
+struct recording *scene_load_range(const struct scene *scene, struct span range)
 {
     g_autoptr(GString) sql = g_string_new(common_rows);
     int leaves[128] = {0};
@@ -128,9 +128,14 @@ struct recording *scene_load(const struct scene *scene)
     g_autoptr(GError) error = NULL;
     g_autoptr(Reader) reader = reader_from_sql((int64_t)length * NS_PER_MS, sql->str, &error);
     g_assert_no_error(error);
-    struct recording *recording = reader_load(reader, SPAN_ALL, &error);
+    struct recording *recording = reader_load(reader, range, &error);
     g_assert_no_error(error);
     return recording;
+}
+
+struct recording *scene_load(const struct scene *scene)
+{
+    return scene_load_range(scene, SPAN_ALL);
 }
 
 json_t *scene_json(const struct scene *scene, const struct analysis_options *options)

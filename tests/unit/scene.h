@@ -14,14 +14,16 @@
 
 struct scene {
     const char *pauses; // begun by the first thread; NULL for no source of pauses
-    const char
-        *threads[5]; // of process 1, pid 100; their ids are 1, 2... and their tids 100, 101...
+    // Of process 1, pid 100. Their ids are 1, 2... and their tids 100, 101...
+    const char *threads[5];
     const char *sql; // more rows, or changes; may be NULL
 };
 
 // The stacks are listed in scene.c. The process has two CPUs. Samples, switches and wake-ups are
 // covered, and so are assist, sweep and background work, as sampled.
 struct recording *scene_load(const struct scene *scene);
+// Only a range of it, as --from and --to would load.
+struct recording *scene_load_range(const struct scene *scene, struct span range);
 
 // A letter's stack id, for use in `sql`.
 #define SCENE_STACK(letter) "(SELECT id FROM stack_of WHERE letter = '" letter "')"

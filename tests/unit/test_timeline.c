@@ -1,4 +1,6 @@
+#include "analyzers/tally.h"
 #include "analyzers/timeline/timeline.h"
+#include "analyzers/timeline/waiting.h"
 #include "tests/unit/scene.h"
 
 #define UNCOVER(source) "DELETE FROM coverage WHERE source = '" source "';"
@@ -116,6 +118,46 @@ static void test_kinds(void)
     }
 }
 
+// The thread is preempted at 1 ms and sleeps from 3 ms. The range begins at 6 ms.
+static void test_state_before_the_range(void)
+{
+    static const struct {
+        const char *why, *sql;
+        int64_t runqueue_ms;
+    } gaps[] = {
+        {"is trusted", "DELETE FROM switch WHERE time_ns = 3000000;", 5},
+        {"but not across a loss",
+         "DELETE FROM switch WHERE time_ns = 3000000;"
+         "INSERT INTO loss VALUES ('switches', 2000000, 4000000, 1);",
+         0},
+        {"nor across a time when switches were shed",
+         "DELETE FROM switch WHERE time_ns = 3000000;"
+         "UPDATE coverage SET end_ns = 2000000 WHERE source = 'switches';"
+         "INSERT INTO coverage (source, evidence, start_ns) VALUES ('switches', 'exact', 4000000);",
+         0},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(gaps); i++) {
+        g_test_message("%s", gaps[i].why);
+        g_autoptr(Recording) recording =
+            scene_load_range(&(struct scene){NULL, {"w--........w"}, gaps[i].sql},
+                             (struct span){6 * NS_PER_MS, INT64_MAX});
+        g_autoptr(json_t) json = sections_json(recording, &ANALYSIS_DEFAULTS, "stalls");
+        g_assert_cmpint(scene_ms(json, "stalls/runqueue/total_ns"), ==, gaps[i].runqueue_ms);
+    }
+}
+
+static void test_unknown_spinning_is_shown_by_its_commonest_stack(void)
+{
+    g_autoptr(Recording) recording =
+        scene_load(&(struct scene){NULL, {"wwwwwv"}, "UPDATE sample SET wait = 5;"});
+    g_autoptr(Study) study = study_new(recording, &ANALYSIS_DEFAULTS);
+    timeline_of(study->analysis);
+    const struct waiting *waiting = waiting_of(study->analysis);
+    g_assert_cmpint(waiting->unknown_ns, ==, 6 * NS_PER_MS);
+    g_assert_cmpstr(recording->symbols[stack_leaf(recording, waiting->unknown_stack_id)].name, ==,
+                    "work");
+}
+
 static void test_stalls_by_site(void)
 {
     g_autoptr(json_t) json =
@@ -158,6 +200,9 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/timeline/kinds", test_kinds);
+    g_test_add_func("/timeline/state-before-the-range", test_state_before_the_range);
+    g_test_add_func("/timeline/unknown-spinning",
+                    test_unknown_spinning_is_shown_by_its_commonest_stack);
     g_test_add_func("/timeline/stalls-by-site", test_stalls_by_site);
     g_test_add_func("/timeline/profiles", test_profiles);
     return g_test_run();

@@ -117,13 +117,8 @@ static const json_t *point_at(const json_t *curve, int64_t window_ns)
     return NULL;
 }
 
-static int compare_windows(gconstpointer left, gconstpointer right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-// Every curve's windows; of the default ones, in a short report, the powers of ten.
+// Every curve's windows; of the default ones, in a short report, the powers of ten from 1 ms,
+// and 50 ms, where sampled curves begin.
 static GArray *table_windows(const struct text *text, const json_t *curves)
 {
     GArray *windows = g_array_new(false, false, sizeof(int64_t));
@@ -131,9 +126,9 @@ static GArray *table_windows(const struct text *text, const json_t *curves)
         const json_t *points = json_object_get(json_array_get(curves, i), "points");
         for (size_t j = 0; j < json_array_size(points); j++) {
             int64_t window_ns = member_integer(json_array_get(points, j), "window_ns");
-            if (!g_array_binary_search(windows, &window_ns, compare_windows, NULL)) {
+            if (!g_array_binary_search(windows, &window_ns, time_compare, NULL)) {
                 g_array_append_val(windows, window_ns);
-                g_array_sort(windows, compare_windows);
+                g_array_sort(windows, time_compare);
             }
         }
     }
