@@ -8,9 +8,13 @@
 
 // A sampled curve has no window shorter than this many sample periods.
 #define SAMPLED_WINDOW_PERIODS 50
+// One sample that lands in a short stall makes it look a whole period long. So a sampled pause,
+// sync phase or stall counts as long only if it lasts this many.
+#define SAMPLED_STRETCH_PERIODS 5
 // Pauses shorter than this many sample periods are pooled by cause.
 #define POOLED_PAUSE_PERIODS 10
-// A sync phase is long if it takes this time, and this share of its pause.
+// A sync phase is long if it takes this time, and this share of its pause. Time for which lack of
+// CPU held up the pause's work is left out of that.
 #define LONG_SYNC_NS (5 * NS_PER_MS)
 #define LONG_SYNC_SHARE 0.5
 // A pause was prolonged by lack of CPU if that held it up for this long.

@@ -16,7 +16,7 @@ struct builder {
     struct attribution *attribution;
     struct bystanders *bystanders;
     struct pause_work *work;
-    int64_t period_ns;
+    const struct timeline *timeline;
     GHashTable *cause_numbers; // name -> its position in `causes`, plus one
     GPtrArray *pools;          // by cause
     GArray *pool_profiles;     // uint32_t, by cause
@@ -64,12 +64,9 @@ static guint find_cause(struct builder *builder, const char *name)
 }
 
 // Returns the part of the sync phase that lack of CPU explains.
-static struct starvation attribute_sync(struct builder *builder, const struct stop *stop)
+static struct starvation attribute_sync(struct builder *builder, const struct stop *stop,
+                                        struct straggler straggler)
 {
-    struct straggler straggler = straggler_find(builder->analysis, stop);
-    if (stop_has_long_sync(stop))
-        g_array_append_vals(builder->attribution->late, &(struct late_stop){stop, straggler}, 1);
-
     struct starvation starvation = {0};
     if (!straggler.thread_id || straggler.activity == ACTIVITY_RUNNABLE)
         starvation = starvation_measure(builder->analysis, builder->bystanders, stop, stop->sync);
@@ -89,7 +86,8 @@ static struct starvation attribute_sync(struct builder *builder, const struct st
 // With no samples there is nothing to divide, and one pool says so for all.
 static bool is_long(const struct builder *builder, struct span span)
 {
-    return builder->period_ns > 0 && span_length(span) >= POOLED_PAUSE_PERIODS * builder->period_ns;
+    int64_t period_ns = builder->timeline->period_ns;
+    return period_ns > 0 && span_length(span) >= POOLED_PAUSE_PERIODS * period_ns;
 }
 
 static void attribute_work(struct builder *builder, const struct stop *stop, guint cause,
@@ -106,15 +104,19 @@ static void attribute_work(struct builder *builder, const struct stop *stop, gui
     }
 }
 
-// `rest` is what is left of the stop after any sync phase that has gone to a straggler.
-static void note_starvation(struct builder *builder, const struct stop *stop, struct span rest,
-                            struct starvation in_sync)
+static struct starvation measure_starvation(struct builder *builder, const struct stop *stop,
+                                            struct span part)
 {
-    struct starved_stop starved = {stop, .sync_ns = in_sync.ns};
-    if (span_length(rest) >= STARVED_PAUSE_NS)
-        starved.starvation = starvation_measure(builder->analysis, builder->bystanders, stop, rest);
-    starved.starvation.ns += in_sync.ns;
-    starved.starvation.throttled_ns += in_sync.throttled_ns;
+    return span_length(part) >= STARVED_PAUSE_NS
+               ? starvation_measure(builder->analysis, builder->bystanders, stop, part)
+               : (struct starvation){0};
+}
+
+static void note_starvation(struct builder *builder, const struct stop *stop,
+                            struct starvation in_sync, struct starvation in_work)
+{
+    struct starved_stop starved = {
+        stop, {in_sync.ns + in_work.ns, in_sync.throttled_ns + in_work.throttled_ns}, in_sync.ns};
     if (starved.starvation.ns >= STARVED_PAUSE_NS)
         g_array_append_val(builder->attribution->starved, starved);
 }
@@ -122,22 +124,33 @@ static void note_starvation(struct builder *builder, const struct stop *stop, st
 static void attribute(struct builder *builder, const struct stop *stop)
 {
     struct attribution *attribution = builder->attribution;
-    struct span rest = {stop->start_ns, stop->end_ns};
+    const struct timeline *timeline = builder->timeline;
+    struct span whole = stop_span(stop);
     guint cause = find_cause(builder, stop->cause);
     g_array_index(attribution->causes, struct cause, cause).count++;
-    g_array_index(attribution->causes, struct cause, cause).total_ns += span_length(rest);
-    attribution->spin_ns += pause_work_spin_ns(builder->work, stop, rest);
+    g_array_index(attribution->causes, struct cause, cause).total_ns += span_length(whole);
+    attribution->spin_ns += pause_work_spin_ns(builder->work, stop, whole);
 
-    bool sync_shows = stop->scope == SCOPE_PROCESS && is_long(builder, rest) &&
-                      span_length(stop->sync) >= builder->period_ns;
-    struct starvation in_sync = {0};
-    if (sync_shows || stop_has_long_sync(stop)) {
-        attribute_work(builder, stop, cause, (struct span){stop->start_ns, stop->sync.start_ns});
-        in_sync = attribute_sync(builder, stop);
-        rest.start_ns = stop->sync.end_ns;
+    // A sync phase is set apart if it may be long, or if samples can show it.
+    int64_t sync_ns = stop->scope == SCOPE_PROCESS ? span_length(stop->sync) : 0;
+    bool may_be_long = sync_ns >= timeline_surely_ns(timeline, stop->sampled, LONG_SYNC_NS);
+    if (!may_be_long && !(is_long(builder, whole) && sync_ns >= timeline->period_ns)) {
+        attribute_work(builder, stop, cause, whole);
+        note_starvation(builder, stop, (struct starvation){0},
+                        measure_starvation(builder, stop, whole));
+        return;
     }
-    attribute_work(builder, stop, cause, rest);
-    note_starvation(builder, stop, rest, in_sync);
+
+    struct span work = {stop->sync.end_ns, stop->end_ns};
+    struct straggler straggler = straggler_find(builder->analysis, stop);
+    attribute_work(builder, stop, cause, (struct span){stop->start_ns, stop->sync.start_ns});
+    struct starvation in_sync = attribute_sync(builder, stop, straggler);
+    attribute_work(builder, stop, cause, work);
+    struct starvation in_work = measure_starvation(builder, stop, work);
+    note_starvation(builder, stop, in_sync, in_work);
+
+    if (may_be_long && sync_ns >= LONG_SYNC_SHARE * (span_length(whole) - in_work.ns))
+        g_array_append_vals(attribution->late, &(struct late_stop){stop, straggler}, 1);
 }
 
 static void *attribution_run(struct analysis *analysis)
@@ -157,8 +170,8 @@ static void *attribution_run(struct analysis *analysis)
     g_autoptr(GHashTable) cause_numbers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free);
     g_autoptr(GArray) pool_profiles = g_array_new(false, false, sizeof(uint32_t));
-    struct builder builder = {analysis,      attribution, bystanders,   work, timeline->period_ns,
-                              cause_numbers, pools,       pool_profiles};
+    struct builder builder = {analysis, attribution,   bystanders, work,
+                              timeline, cause_numbers, pools,      pool_profiles};
     for (guint i = 0; i < timeline->stops->len; i++)
         attribute(&builder, &g_array_index(timeline->stops, struct stop, i));
 
@@ -187,6 +200,33 @@ const struct attribution *attribution_of(struct analysis *analysis)
 {
     static const struct analyzer analyzer = {attribution_run, attribution_free};
     return analysis_result(analysis, &analyzer);
+}
+
+// Each entry begins with its stop, and the stops lie in one array.
+static int compare_entries(const void *stop, const void *entry)
+{
+    const struct stop *a = stop, *b = *(const struct stop *const *)entry;
+    return (a > b) - (a < b);
+}
+
+static const void *find_entry(GArray *entries, const struct stop *stop)
+{
+    if (entries->len == 0)
+        return NULL;
+    return bsearch(stop, entries->data, entries->len, g_array_get_element_size(entries),
+                   compare_entries);
+}
+
+const struct late_stop *attribution_late(const struct attribution *attribution,
+                                         const struct stop *stop)
+{
+    return find_entry(attribution->late, stop);
+}
+
+const struct starved_stop *attribution_starved(const struct attribution *attribution,
+                                               const struct stop *stop)
+{
+    return find_entry(attribution->starved, stop);
 }
 
 void attribution_charge(const struct attribution *attribution, enum scope scope, struct span span,

@@ -42,6 +42,12 @@ struct attribution {
 
 const struct attribution *attribution_of(struct analysis *analysis);
 
+// The entry of `late` or `starved` for one of the timeline's stops; NULL if it has none. O(log n).
+const struct late_stop *attribution_late(const struct attribution *attribution,
+                                         const struct stop *stop);
+const struct starved_stop *attribution_starved(const struct attribution *attribution,
+                                               const struct stop *stop);
+
 // Adds the time of the pauses of `scope` that lies in `span` to a tally of charges. Part of a phase
 // is divided as the whole of it is. Linear in those pauses and their stacks; for SCOPE_THREAD, in
 // all such pauses.

@@ -1,6 +1,7 @@
 // Puts pauses and their stragglers into words: see pauses.h.
 #include "analyzers/pauses/pauses.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/words.h"
 
@@ -24,25 +25,44 @@ static void group_add_part(struct group *group, const struct stop *stop, int64_t
 
 static void group_add(struct group *group, const struct stop *stop)
 {
-    group_add_part(group, stop, stop->end_ns - stop->start_ns);
+    group_add_part(group, stop, span_length(stop_span(stop)));
 }
 
+// The part of all pause time through which the worst-off thread stood still. It is less than 1 if
+// several threads have pauses of their own, which then do not add up to wall time.
+static double worst_threads_part(const struct timeline *timeline)
+{
+    g_autoptr(Tally) by_thread = tally_new();
+    int64_t shared_ns = 0, worst_ns = 0;
+    for (guint i = 0; i < timeline->stops->len; i++) {
+        const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
+        if (stop->scope == SCOPE_PROCESS) {
+            shared_ns += span_length(stop_span(stop));
+        } else {
+            tally_add(by_thread, stop->thread_id, span_length(stop_span(stop)));
+            worst_ns = MAX(worst_ns, tally_get(by_thread, stop->thread_id));
+        }
+    }
+    int64_t all_ns = shared_ns + tally_total(by_thread);
+    return all_ns > 0 ? (double)(shared_ns + worst_ns) / all_ns : 1;
+}
+
+// Of the time in which pauses were watched, for the worst-off thread.
 static double group_share(struct analysis *analysis, const struct group *group)
 {
-    int64_t watched_ns = spans_length(timeline_of(analysis)->pauses.covered);
-    return (double)group->total_ns / MAX(watched_ns, group->total_ns + 1);
+    const struct timeline *timeline = timeline_of(analysis);
+    double lost_ns = group->total_ns * worst_threads_part(timeline);
+    return lost_ns / MAX(spans_length(timeline->pauses.covered), lost_ns + 1);
 }
 
 static bool group_matters(struct analysis *analysis, const struct group *group)
 {
-    return group->worst_ns >= PAUSE_FINDING_NS ||
+    if (!group->worst)
+        return false;
+    return group->worst_ns >=
+               timeline_surely_ns(timeline_of(analysis), group->worst->sampled, PAUSE_FINDING_NS) ||
            (group->total_ns >= PAUSE_FINDING_NS &&
             group_share(analysis, group) >= PAUSE_FINDING_SHARE);
-}
-
-static struct span worst_span(const struct group *group)
-{
-    return (struct span){group->worst->start_ns, group->worst->end_ns};
 }
 
 // "14 pauses, for 690 ms in all (worst 62.2 ms at 12.41 s)", where `link` is ", for".
@@ -116,6 +136,19 @@ static void say_culprit(GString *detail, const struct recording *recording,
     g_string_append(detail, ".\n");
 }
 
+// Advice on running or sleeping code would be a guess where the straggler's state is unknown.
+static const char *advice_on(const struct analysis *analysis, enum activity activity)
+{
+    if (activity == ACTIVITY_ASLEEP)
+        return findings_advice(analysis, "straggler.asleep",
+                               "Let the thread count as stopped before it blocks there.");
+    if (activity == ACTIVITY_RUNNING)
+        return findings_advice(
+            analysis, "straggler.running",
+            "Have that code check more often whether it has been asked to stop.");
+    return NULL;
+}
+
 static void find_culprits(struct analysis *analysis, struct findings *findings,
                           const struct group *all, GArray *culprits)
 {
@@ -130,17 +163,13 @@ static void find_culprits(struct analysis *analysis, struct findings *findings,
         g_string_append_printf(detail, "Waiting threads wasted %s of CPU time by spinning.",
                                words_duration(spin_ns).text);
 
-    bool asleep = first->straggler.activity == ACTIVITY_ASLEEP;
-    const char *advice = findings_advice(
-        analysis, asleep ? "straggler.asleep" : "straggler.running",
-        asleep ? "Let the thread count as stopped before it blocks there."
-               : "Have that code check more often whether it has been asked to stop.");
+    const char *advice = advice_on(analysis, first->straggler.activity);
     findings_add(findings,
                  &(struct finding){"straggler", all->total_ns,
                                    findings_text(findings, "One late thread held up %s.",
                                                  group_words(analysis, findings, all, ", for")),
                                    findings_text(findings, "%s", g_strchomp(detail->str)), advice,
-                                   worst_span(all), first->straggler.stack_id});
+                                   stop_span(all->worst), first->straggler.stack_id});
 }
 
 static void find_starved(struct analysis *analysis, struct findings *findings)
@@ -176,7 +205,7 @@ static void find_starved(struct analysis *analysis, struct findings *findings)
                                    group.total_ns,
                                    findings_text(findings, "Lack of CPU prolonged %s.",
                                                  group_words(analysis, findings, &group, " by")),
-                                   detail, advice, worst_span(&group)});
+                                   detail, advice, stop_span(group.worst)});
 }
 
 static void find_nameless(struct analysis *analysis, struct findings *findings,
@@ -187,13 +216,16 @@ static void find_nameless(struct analysis *analysis, struct findings *findings,
         advice = "Record the live program, with context switches, to name it.";
     else if (timeline_of(analysis)->pauses.sampled)
         advice = "Record as root, so that probes time the pauses, to name it.";
+    else if (!ranges_contain(timeline_of(analysis)->known[KIND_WORKING].covered,
+                             group->worst->start_ns))
+        advice = "Context switches were shed or lost then. Record with --budget off to name it.";
     findings_add(
         findings,
         &(struct finding){"straggler", group->total_ns,
                           findings_text(findings, "Waiting for threads to stop took most of %s.",
                                         group_words(analysis, findings, group, ", for")),
                           "The recording does not show which thread was late.", advice,
-                          worst_span(group)});
+                          stop_span(group->worst)});
 }
 
 static void find_stragglers(struct analysis *analysis, struct findings *findings)
@@ -256,22 +288,26 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
     struct group whole = {0}, own = {0};
     for (guint i = 0; i < timeline->stops->len; i++) {
         const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
-        if (stop_has_long_sync(stop))
+        if (attribution_late(attribution_of(analysis), stop))
             continue;
-        int64_t length_ns = stop->end_ns - stop->start_ns;
+        int64_t length_ns = span_length(stop_span(stop));
         int64_t starved_ns = length_ns < STARVED_PAUSE_NS ? 0 : pauses_starved_ns(analysis, stop);
         group_add(&whole, stop);
         group_add_part(&own, stop, length_ns - MAX(starved_ns, 0));
     }
-    if (!own.worst || !group_matters(analysis, &own))
+    if (!group_matters(analysis, &own))
         return;
 
+    double part = worst_threads_part(timeline);
     const char *headline =
-        findings_text(findings, "%s stood still in %s%s: %s of the time.",
-                      whole.worst->scope == SCOPE_PROCESS ? "The program" : "A thread",
+        findings_text(findings, "%s stood still in %s%s: %s of the %s.",
+                      part < 1                              ? "Threads"
+                      : whole.worst->scope == SCOPE_PROCESS ? "The program"
+                                                            : "A thread",
                       group_words(analysis, findings, &whole, ", for"),
                       attribution_of(analysis)->late->len ? ", with no late thread" : "",
-                      words_percent(group_share(analysis, &whole)).text);
+                      words_percent(group_share(analysis, &whole)).text,
+                      part < 1 ? "worst-off one's time" : "time");
     g_autoptr(GString) detail = g_string_new(NULL);
     say_symbols(analysis, detail);
     if (own.total_ns < whole.total_ns - whole.total_ns / 10)
@@ -281,11 +317,11 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
         g_string_append_printf(detail, "The cause of the worst was %s.", whole.worst->cause);
     findings_add(findings,
                  &(struct finding){
-                     "pause", own.total_ns, headline,
+                     "pause", (int64_t)(own.total_ns * part), headline,
                      detail->len ? findings_text(findings, "%s", g_strchomp(detail->str)) : NULL,
                      findings_advice(analysis, "pause",
                                      "Do less in each pause, or move the work out of it."),
-                     worst_span(&whole), whole.worst->stack_id});
+                     stop_span(whole.worst), whole.worst->stack_id});
 }
 
 static const char *why_unexamined(const struct analysis *analysis)

@@ -2,11 +2,6 @@
 
 #include "analyzers/ranges.h"
 
-static int64_t stop_length(const struct stop *stop)
-{
-    return stop->end_ns - stop->start_ns;
-}
-
 struct ranked {
     int64_t length_ns;
     const struct stop *stop;
@@ -26,8 +21,8 @@ static void rank(struct pause_summary *summary, const GArray *stops)
     g_autofree struct ranked *ranked = g_new(struct ranked, count);
     for (size_t i = 0; i < count; i++) {
         const struct stop *stop = &g_array_index(stops, struct stop, i);
-        ranked[i] = (struct ranked){stop_length(stop), stop};
-        summary->total_ns += stop_length(stop);
+        ranked[i] = (struct ranked){span_length(stop_span(stop)), stop};
+        summary->total_ns += ranked[i].length_ns;
         if (stop->sync.end_ns != NONE)
             summary->sync_ns = MAX(summary->sync_ns, 0) + span_length(stop->sync);
     }
@@ -81,18 +76,9 @@ const struct pause_summary *pause_summary_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-// For a struct late_stop or starved_stop, each of which begins with its stop.
-static int compare_stops(const void *stop, const void *entry)
-{
-    const struct stop *a = stop, *b = *(const struct stop *const *)entry;
-    return (a > b) - (a < b);
-}
-
 int64_t pauses_starved_ns(struct analysis *analysis, const struct stop *stop)
 {
-    const GArray *all = attribution_of(analysis)->starved;
-    const struct starved_stop *starved =
-        all->len ? bsearch(stop, all->data, all->len, sizeof *starved, compare_stops) : NULL;
+    const struct starved_stop *starved = attribution_starved(attribution_of(analysis), stop);
     if (starved)
         return starved->starvation.ns;
     const GArray *known = timeline_of(analysis)->known[KIND_RUNQUEUE].covered;
@@ -101,9 +87,6 @@ int64_t pauses_starved_ns(struct analysis *analysis, const struct stop *stop)
 
 const struct straggler *pauses_straggler(struct analysis *analysis, const struct stop *stop)
 {
-    const GArray *all = attribution_of(analysis)->late;
-    if (!stop_has_long_sync(stop))
-        return NULL;
-    const struct late_stop *late = bsearch(stop, all->data, all->len, sizeof *late, compare_stops);
-    return late->straggler.thread_id ? &late->straggler : NULL;
+    const struct late_stop *late = attribution_late(attribution_of(analysis), stop);
+    return late && late->straggler.thread_id ? &late->straggler : NULL;
 }

@@ -22,4 +22,5 @@ const struct straggler *pauses_straggler(struct analysis *analysis, const struct
 // For how long lack of CPU prolonged one of the timeline's stops; NONE if that is unknown.
 int64_t pauses_starved_ns(struct analysis *analysis, const struct stop *stop);
 
+// Adds the findings on stragglers, on pauses that lacked a CPU, and on the other pauses.
 void pauses_find(struct analysis *analysis, struct findings *findings);

@@ -1,7 +1,6 @@
 #include "analyzers/pauses/straggler.h"
 
 #include "analyzers/tally.h"
-#include "analyzers/thresholds.h"
 
 // A thread that the pause held is woken this soon after its end, even on a busy machine.
 #define RESUME_SLACK_NS (20 * NS_PER_MS)
@@ -22,13 +21,6 @@ struct suspect {
     int64_t stopped_ns;
     bool probed; // a probe saw it stop
 };
-
-bool stop_has_long_sync(const struct stop *stop)
-{
-    int64_t sync_ns = span_length(stop->sync);
-    return stop->scope == SCOPE_PROCESS && sync_ns >= LONG_SYNC_NS &&
-           sync_ns >= LONG_SYNC_SHARE * (stop->end_ns - stop->start_ns);
-}
 
 bool sample_spins(const struct recording *recording, const struct sample *sample)
 {
@@ -66,6 +58,7 @@ static struct straggler describe(const struct suspect *suspect, struct span span
     for (enum activity activity = ACTIVITY_RUNNABLE; activity <= ACTIVITY_ASLEEP; activity++)
         if (time_ns[activity] > time_ns[result.activity])
             result.activity = activity;
+    // Most of the span is then a gap in the lane, or of unknown activity.
     if (time_ns[result.activity] < span_length(span) / 4)
         return (struct straggler){suspect->lane->thread_id};
 
@@ -224,8 +217,9 @@ static struct straggler examine(struct suspect *suspect, const struct stop *stop
     int64_t probed_ns = probed_stop(suspect, sync);
     suspect->probed = probed_ns != NONE;
     suspect->stopped_ns = suspect->probed ? probed_ns : last_active(suspect, sync);
-    // One that stopped in the first half did not make the sync long.
-    if (suspect->stopped_ns < sync.start_ns + span_length(sync) / 2)
+    // One that stopped in the first half did not make the sync long, nor one born in the second.
+    int64_t born_ns = suspect->recording->threads[suspect->lane->thread_id].start_ns;
+    if (suspect->stopped_ns < MAX(sync.start_ns, born_ns) + span_length(sync) / 2)
         return (struct straggler){0};
 
     struct straggler result = describe(suspect, (struct span){sync.start_ns, suspect->stopped_ns});
@@ -234,17 +228,39 @@ static struct straggler examine(struct suspect *suspect, const struct stop *stop
     return result;
 }
 
-// Whether the thread waited for a CPU, without a break, for half of `sync`.
-static bool was_kept_off(const struct suspect *suspect, struct span sync)
+// Whether the thread's last sample in `span`, of the clock or of a switch, shows it in a waiting
+// loop.
+static bool ends_in_a_loop(const struct suspect *suspect, struct span span)
+{
+    const struct recording *recording = suspect->recording;
+    const struct sample *last = NULL;
+    const struct rows lists[] = {suspect->rows->clock_samples, suspect->rows->other_samples};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        struct rows rows = row_index_within(recording, lists[i], span);
+        const struct sample *sample =
+            rows.count ? &recording->samples[rows.at[rows.count - 1]] : NULL;
+        if (sample && (!last || sample->time_ns > last->time_ns))
+            last = sample;
+    }
+    return last && (last->wait == WAIT_SPIN || last->wait == WAIT_YIELD ||
+                    last->wait == WAIT_POLL || has_role(suspect, last->stack_id, ROLE_SPIN));
+}
+
+// Whether the thread that began a pause waited for a CPU, without a break, for half of `sync`, when
+// it may not yet have asked the others to stop. Once it spins for them, it has.
+static bool was_kept_from_asking(const struct suspect *suspect, struct span sync)
 {
     int64_t waited_ns = 0;
     const struct segment *segment;
     for (size_t i = lane_seek(suspect->lane, sync.start_ns);
-         waited_ns < span_length(sync) / 2 && (segment = segment_at(suspect, i, sync.end_ns)); i++)
-        waited_ns = segment->activity == ACTIVITY_RUNNABLE
-                        ? waited_ns + span_length(span_clip(segment_span(segment), sync))
-                        : 0;
-    return waited_ns >= span_length(sync) / 2;
+         (segment = segment_at(suspect, i, sync.end_ns)); i++) {
+        struct span part = span_clip(segment_span(segment), sync);
+        waited_ns = segment->activity == ACTIVITY_RUNNABLE ? waited_ns + span_length(part) : 0;
+        if (waited_ns >= span_length(sync) / 2)
+            return !ends_in_a_loop(suspect,
+                                   (struct span){sync.start_ns, part.end_ns - waited_ns + 1});
+    }
+    return false;
 }
 
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop)
@@ -260,7 +276,7 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
                                   lane};
         if (lane->thread_id == stop->thread_id) {
             initiator = describe(&suspect, stop->sync);
-            kept_off = was_kept_off(&suspect, stop->sync);
+            kept_off = was_kept_from_asking(&suspect, stop->sync);
             continue;
         }
         struct straggler straggler = examine(&suspect, stop);

@@ -13,7 +13,5 @@ struct straggler {
 // samples during the pause.
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop);
 
-bool stop_has_long_sync(const struct stop *stop);
-
 // Whether a clock sample shows its thread waiting on a CPU, whatever for.
 bool sample_spins(const struct recording *recording, const struct sample *sample);

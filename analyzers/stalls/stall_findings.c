@@ -54,7 +54,10 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
     const struct timeline *timeline = timeline_of(analysis);
     const struct stalls *stalls = stalls_of(analysis);
     const struct stall_total *total = &stalls->of[chore->kind];
-    bool unbroken = chore->bursts && span_length(total->longest) >= STALL_UNBROKEN_NS;
+    bool has_long_stretch =
+        span_length(total->longest) >=
+        timeline_surely_ns(timeline, timeline->known[chore->kind].sampled, STALL_UNBROKEN_NS);
+    bool unbroken = chore->bursts && has_long_stretch;
     if (total->total_ns < chore->least_ns && !unbroken)
         return;
     // A log of stalls says nothing of the time between them.
@@ -74,7 +77,7 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
                                words_percent(1 - burst.utilization).text,
                                (double)window_ns / NS_PER_MS,
                                words_instant(burst.span.start_ns, recording->header.start_ns).text);
-    if (span_length(total->longest) >= STALL_UNBROKEN_NS)
+    if (has_long_stretch)
         g_string_append_printf(detail, "The longest stretch was %s. ",
                                words_duration(span_length(total->longest)).text);
     double site_share = 0;

@@ -1,6 +1,7 @@
 #include "analyzers/timeline/timeline.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/thresholds.h"
 #include "analyzers/timeline/knowledge.h"
 #include "analyzers/timeline/layers.h"
 #include "analyzers/timeline/waiting.h"
@@ -14,13 +15,11 @@ static void add_stop(GArray *stops, guint *latest, struct stop stop)
     if (open && stop.start_ns < open->end_ns) {
         open->end_ns = MAX(open->end_ns, stop.end_ns);
         // The world stood still as soon as either had stopped it.
-        if (stop.sync.end_ns != NONE &&
-            (open->sync.end_ns == NONE ? stop.start_ns == open->start_ns
-                                       : stop.sync.end_ns < open->sync.end_ns))
-            open->sync = (struct span){open->sync.end_ns == NONE
-                                           ? stop.sync.start_ns
-                                           : MIN(open->sync.start_ns, stop.sync.start_ns),
-                                       stop.sync.end_ns};
+        if (open->sync.end_ns == NONE && stop.start_ns == open->start_ns)
+            open->sync = stop.sync;
+        else if (stop.sync.end_ns != NONE && stop.sync.end_ns < open->sync.end_ns)
+            open->sync =
+                (struct span){MIN(open->sync.start_ns, stop.sync.start_ns), stop.sync.end_ns};
         open->cause = open->cause ? open->cause : stop.cause;
         return;
     }
@@ -41,8 +40,8 @@ static GArray *stops_from_rows(const struct analysis *analysis, struct span span
         // A log may round a pause down to nothing, and it still counts.
         if (part.end_ns < part.start_ns + (row->end_ns > row->start_ns))
             continue;
-        struct stop stop = {part.start_ns, part.end_ns, {NONE, NONE}, row->thread_id,
-                            row->stack_id, row->scope,  row->cause};
+        struct stop stop = {part.start_ns, part.end_ns, {NONE, NONE},       row->thread_id,
+                            row->stack_id, row->scope,  .cause = row->cause};
         if (row->sync_end_ns != NONE) {
             stop.sync.end_ns = CLAMP(row->sync_end_ns, part.start_ns, part.end_ns);
             stop.sync.start_ns = CLAMP(row->sync_start_ns, part.start_ns, stop.sync.end_ns);
@@ -120,7 +119,8 @@ static void lift_sampled_stops(struct lane *lane, const struct recording *record
             continue;
         if (!open || open->end_ns != segment->start_ns) {
             struct stop stop = {segment->start_ns, .sync = {NONE, NONE},
-                                .thread_id = lane->thread_id, .stack_id = segment->stack_id};
+                                .thread_id = lane->thread_id, .stack_id = segment->stack_id,
+                                .sampled = true};
             g_array_append_val(stops, stop);
             open = &g_array_index(stops, struct stop, stops->len - 1);
         }
@@ -267,6 +267,11 @@ void timeline_segments(const struct timeline *timeline, const struct lane *lane,
         }
         done_ns = part.end_ns;
     }
+}
+
+int64_t timeline_surely_ns(const struct timeline *timeline, bool sampled, int64_t length_ns)
+{
+    return sampled ? MAX(length_ns, SAMPLED_STRETCH_PERIODS * timeline->period_ns) : length_ns;
 }
 
 size_t lane_seek(const struct lane *lane, int64_t time_ns)

@@ -39,6 +39,7 @@ struct stop {
     uint32_t thread_id; // that began it; 0 if unknown
     uint32_t stack_id;
     enum scope scope;
+    bool sampled;      // it was told from stacks
     const char *cause; // may be NULL
 };
 
@@ -62,11 +63,20 @@ const struct timeline *timeline_of(struct analysis *analysis);
 void timeline_segments(const struct timeline *timeline, const struct lane *lane, struct span span,
                        GArray *segments);
 
+// How long a stretch must seem to count as lasting `length_ns`: longer than that, if it is
+// `sampled` and the samples are far apart.
+int64_t timeline_surely_ns(const struct timeline *timeline, bool sampled, int64_t length_ns);
+
 // NULL if the thread is not the process's. O(log n).
 const struct lane *timeline_lane(const struct timeline *timeline, uint32_t thread_id);
 
 // The first of a lane's segments that ends after `time_ns`, or their count. O(log n).
 size_t lane_seek(const struct lane *lane, int64_t time_ns);
+
+static inline struct span stop_span(const struct stop *stop)
+{
+    return (struct span){stop->start_ns, stop->end_ns};
+}
 
 static inline struct span segment_span(const struct segment *segment)
 {

@@ -38,15 +38,37 @@ def overlap_ns(one, other):
     return min(one["end_ns"], other["end_ns"]) - max(one["start_ns"], other["start_ns"])
 
 
+def held_pauses(report, calls):
+    return [(pause, call) for pause in report["pauses"]["list"] for call in calls
+            if overlap_ns(pause, call) >= 20 * MS]
+
+
+def is_starved(call):
+    """On a busy machine a call that computes may be runnable for longer than it runs."""
+    return (CALLS[call["function"]] == "running" and
+            call["cpu_ns"] < 0.7 * (call["end_ns"] - call["start_ns"]))
+
+
 def names_the_call(straggler, call):
     if not straggler or straggler["tid"] != call["tid"]:
         return False
-    # On a busy machine a call that computes may be runnable for longer than it runs.
-    starved = call["cpu_ns"] < 0.7 * (call["end_ns"] - call["start_ns"])
-    if starved and call["function"] == "hash_password" and straggler["state"] == "runnable":
+    if is_starved(call) and straggler["state"] == "runnable":
         return True
     return (straggler["state"] == CALLS[call["function"]] and
             call["function"] in (straggler["stack"] or []))
+
+
+def assert_late_thread_leads(report, calls):
+    """It costs at least what the calls that were not starved held up, by their own log. On a busy
+    machine lack of CPU may cost more, but no more than the kernel says that threads queued."""
+    late, = (finding for finding in findings(report, "straggler")
+             if "late thread" in finding["headline"])
+    held_ns = sum(overlap_ns(pause, call) for pause, call in held_pauses(report, calls)
+                  if not is_starved(call))
+    assert late["cost_ns"] >= 0.9 * held_ns
+    (queued_ns,), = query("SELECT total(runqueue_ns) FROM thread_time")
+    for finding in report["findings"][:report["findings"].index(late)]:
+        assert "CPU" in finding["headline"] and finding["cost_ns"] <= queued_ns
 
 
 @pytest.mark.root
@@ -55,14 +77,10 @@ def names_the_call(straggler, call):
 def test_an_unsafe_foreign_call_is_the_straggler(flags):
     calls = record_ghc("unsafe", flags)
     report = analyze()
-    named = [names_the_call(pause["straggler"], call)
-             for pause in report["pauses"]["list"] for call in calls
-             if overlap_ns(pause, call) >= 20 * MS]
+    named = [names_the_call(pause["straggler"], call) for pause, call in held_pauses(report, calls)]
     print(f"{sum(named)} of {len(named)} named")
     assert len(named) >= 5 and sum(named) >= int(0.95 * len(named))
-    assert any("late thread" in finding["summary"] for finding in findings(report, "straggler"))
-    if report["pauses"]["starved_ns"] < report["pauses"]["total_ns"] / 4:
-        assert report["findings"][0]["kind"] == "straggler"
+    assert_late_thread_leads(report, calls)
     screen = first_screen()
     assert "asleep in" in screen and "query_database" in screen and "import it as safe" in screen
     assert not any(spinner in findings(report, "straggler")[0]["summary"]
