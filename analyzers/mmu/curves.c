@@ -1,5 +1,6 @@
 #include "analyzers/mmu/curves.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
 #include "analyzers/timeline/knowledge.h"
@@ -51,14 +52,13 @@ static void add_step(const struct census *census, void *data)
     steps_set(sweep->steps, census->span.start_ns, utilization);
 }
 
-// 0 in segments that have any of `kinds` and none of `unless`.
-static GArray *lane_steps(const struct timeline *timeline, const struct lane *lane, uint32_t kinds,
-                          uint32_t unless)
+// 0 in segments that have any of `kinds`.
+static GArray *lane_steps(const struct timeline *timeline, const struct lane *lane, uint32_t kinds)
 {
     GArray *steps = steps_new(timeline->span.start_ns);
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        if (segment->kinds & kinds && !(segment->kinds & unless)) {
+        if (segment->kinds & kinds) {
             steps_set(steps, segment->start_ns, 0);
             steps_set(steps, segment->end_ns, 1);
         }
@@ -160,9 +160,19 @@ static struct curve *of_threads(struct analysis *analysis, enum curve_id id, uin
         const struct lane *lane = &timeline->lanes[i];
         if (lane->kinds & curve->kinds &&
             (tid == NONE || analysis->recording->threads[lane->thread_id].tid == tid))
-            add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds, 0), lane);
+            add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds), lane);
     }
     return finish(curve, analysis);
+}
+
+// A collector that works beside the program also stops it now and then. If that was not watched,
+// the true curve may be lower. `curve` may be NULL.
+static struct curve *allow_for_unseen_pauses(struct curve *curve, struct analysis *analysis)
+{
+    uint32_t concurrent = GC_KINDS & ~KIND_BIT(KIND_LOCAL_GC);
+    if (curve && curve->kinds & concurrent && timeline_of(analysis)->pauses.covered->len == 0)
+        curve->known.evidence = EVIDENCE_LOWER_BOUND;
+    return curve;
 }
 
 static void *run_stw(struct analysis *analysis)
@@ -172,7 +182,7 @@ static void *run_stw(struct analysis *analysis)
 
 static void *run_runtime(struct analysis *analysis)
 {
-    return of_processors(analysis, CURVE_RUNTIME, RUNTIME_KINDS);
+    return allow_for_unseen_pauses(of_processors(analysis, CURVE_RUNTIME, RUNTIME_KINDS), analysis);
 }
 
 static void *run_effective(struct analysis *analysis)
@@ -200,7 +210,8 @@ static void *run_effective(struct analysis *analysis)
 
 static void *run_worst_thread(struct analysis *analysis)
 {
-    return of_threads(analysis, CURVE_WORST_THREAD, THREAD_KINDS, NONE);
+    return allow_for_unseen_pauses(of_threads(analysis, CURVE_WORST_THREAD, THREAD_KINDS, NONE),
+                                   analysis);
 }
 
 // Where each thread has a heap of its own, the first one's pauses are the ones that users feel.
@@ -256,6 +267,7 @@ static void offer_window(struct point *point, struct window window, const struct
     }
 }
 
+// Shortens a window that is longer than all of `covered` to the longest unbroken part of it.
 static int64_t fit_window(const GArray *covered, int64_t window_ns)
 {
     const struct span *all = (const struct span *)covered->data;
@@ -293,14 +305,31 @@ double curve_least(const struct curve *curve, struct span span, int64_t window_n
     return point.mmu.worst_count ? point.mmu.worst[0].utilization : NAN;
 }
 
+// 0 wherever `kind` wins, which it never does in a pause.
+static GArray *winning_steps(const struct timeline *timeline, const struct lane *lane,
+                             enum kind kind)
+{
+    g_autoptr(GArray) parts = spans_new();
+    for (guint i = 0; i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        if (segment->kind == kind)
+            ranges_gaps(timeline->stopped, segment_span(segment), parts);
+    }
+    GArray *steps = steps_new(timeline->span.start_ns);
+    for (guint i = 0; i < parts->len; i++) {
+        steps_set(steps, g_array_index(parts, struct span, i).start_ns, 0);
+        steps_set(steps, g_array_index(parts, struct span, i).end_ns, 1);
+    }
+    return steps;
+}
+
 struct window curve_worst_burst(const struct timeline *timeline, enum kind kind, int64_t window_ns)
 {
     struct window worst = {.utilization = 1};
     for (size_t i = 0; i < timeline->lane_count; i++) {
         if (!(timeline->lanes[i].kinds & KIND_BIT(kind)))
             continue;
-        g_autoptr(GArray) steps =
-            lane_steps(timeline, &timeline->lanes[i], KIND_BIT(kind), KIND_BIT(kind) - 1);
+        g_autoptr(GArray) steps = winning_steps(timeline, &timeline->lanes[i], kind);
         struct mmu mmu = mmu_measure(steps, timeline->known[kind].covered, window_ns);
         if (mmu.worst_count && mmu.worst[0].utilization < worst.utilization)
             worst = mmu.worst[0];

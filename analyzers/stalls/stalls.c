@@ -4,14 +4,10 @@
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
 
-static int64_t length_outside_pauses(const struct timeline *timeline, struct span span)
-{
-    return span_length(span) - ranges_overlap(timeline->stopped, span);
-}
-
 static void add_lane(struct stalls *stalls, const struct timeline *timeline,
                      const struct lane *lane)
 {
+    g_autoptr(GArray) parts = spans_new();
     struct span stretch = {0};
     enum kind stretch_kind = KIND_WORKING;
     for (guint i = 0; i < lane->segments->len; i++) {
@@ -20,17 +16,18 @@ static void add_lane(struct stalls *stalls, const struct timeline *timeline,
             (segment->kind == KIND_IDLE && segment->activity != ACTIVITY_RUNNING))
             continue;
         struct stall_total *total = &stalls->of[segment->kind];
-        int64_t length_ns = length_outside_pauses(timeline, segment_span(segment));
-        if (length_ns == 0)
-            continue;
-        total->total_ns += length_ns;
-        tally_add(total->stacks, segment->stack_id, length_ns);
+        ranges_gaps(timeline->stopped, segment_span(segment), g_array_set_size(parts, 0));
+        for (guint j = 0; j < parts->len; j++) {
+            struct span part = g_array_index(parts, struct span, j);
+            total->total_ns += span_length(part);
+            tally_add(total->stacks, segment->stack_id, span_length(part));
 
-        bool goes_on = segment->kind == stretch_kind && segment->start_ns == stretch.end_ns;
-        stretch = (struct span){goes_on ? stretch.start_ns : segment->start_ns, segment->end_ns};
-        stretch_kind = segment->kind;
-        if (span_length(stretch) > span_length(total->longest))
-            total->longest = stretch;
+            bool goes_on = segment->kind == stretch_kind && part.start_ns == stretch.end_ns;
+            stretch = (struct span){goes_on ? stretch.start_ns : part.start_ns, part.end_ns};
+            stretch_kind = segment->kind;
+            if (span_length(stretch) > span_length(total->longest))
+                total->longest = stretch;
+        }
     }
 }
 

@@ -9,7 +9,7 @@ struct stall_total {
     bool examined;
     enum evidence evidence;
     int64_t total_ns;     // summed over threads
-    struct span longest;  // the longest unbroken stretch of one thread; empty if there is none
+    struct span longest;  // one thread's longest stretch that no pause broke; empty if none
     struct tally *stacks; // may add up to less than total_ns
 };
 
@@ -25,6 +25,8 @@ struct stalls {
     double parallelism;
 };
 
+// Never NULL. O(n log t) for n segments of t threads.
 const struct stalls *stalls_of(struct analysis *analysis);
 
+// Adds the findings on the collector's work outside pauses, page faults, quotas and run queues.
 void stalls_find(struct analysis *analysis, struct findings *findings);

@@ -12,6 +12,13 @@
 #define PROBED_ASSIST(from, to)                                                                    \
     "UPDATE coverage SET evidence = 'exact' WHERE source = 'assist';"                              \
     "INSERT INTO stall VALUES (1, 'assist', " #from "000000, " #to "000000, NULL);"
+#define SAMPLED_PAUSES                                                                             \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('pauses', 'sampled', 0);"
+// One sample for each character.
+#define AT_100_HZ                                                                                  \
+    "DELETE FROM sample WHERE event_id = 1 AND time_ns % 10000000 < 9000000;"                      \
+    "UPDATE sample SET weight = 10000000 WHERE event_id = 1;"                                      \
+    "UPDATE coverage SET period_ns = 10000000 WHERE source = 'samples';"
 #define NO_COLLECTOR "DELETE FROM coverage WHERE source IN ('assist', 'sweep', 'background');"
 
 static const char *stretch(const char *line, GStringChunk *lines)
@@ -212,15 +219,11 @@ static void test_findings(void)
          ""},
         {{NULL,
           {"wyyyyyypww", "QQQQQQwSww"},
-          "INSERT INTO coverage (source, evidence, start_ns) VALUES ('pauses', 'sampled', 0);"
+          SAMPLED_PAUSES
           "DELETE FROM sample WHERE thread_id = 1 AND time_ns BETWEEN 12000000 AND 68000000;"},
          "straggler",
          "asleep in rt.poll < query"},
-        {{NULL,
-          {"wwpppwwwww"},
-          "INSERT INTO coverage (source, evidence, start_ns) VALUES ('pauses', 'sampled', 0);"},
-         "pause",
-         "mark (100%)"},
+        {{NULL, {"wwpppwwwww"}, SAMPLED_PAUSES}, "pause", "mark (100%)"},
         {{"", {"wwwwwwwwww", "I^^^^^^^iI"}}, ""},
         // Threads that only take turns on their CPUs miss nothing.
         {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
@@ -235,6 +238,37 @@ static void test_findings(void)
           "INSERT INTO throttle VALUES (1, 125000000, 135000000, 30000000, 40000000, 130000000);"},
          "throttle"},
         {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
+        // Threads' own pauses do not add up to wall time.
+        {{NULL,
+          {"wwwwwwwwwwwwwwwwwwww", "wwwwwwwwwwwwwwwwwwww"},
+          THREAD_PAUSE(1, 10, 17) THREAD_PAUSE(2, 10, 17)},
+         ""},
+        {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70) THREAD_PAUSE(2, 10, 40)},
+         "pause",
+         "60% of the worst-off"},
+        // A sample of sweeping just after a pause does not stand for the pause.
+        {{" ppp      ",
+          {"wmmmwwwwww"},
+          "UPDATE sample SET stack_id = " SCENE_STACK("s") " WHERE time_ns = 40999999;"},
+         "pause"},
+        // At a low rate, one sample is no sign of a long stall, pause or sync phase. Five are.
+        {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}, AT_100_HZ}, ""},
+        {{NULL, {"wwwwwwwwwwwwwwwwwwwwpwwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
+        {{NULL, {"wwwwwwwwwwwwwwwwwwwwywwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
+        {{NULL, {"wyyyyyww"}, AT_100_HZ SAMPLED_PAUSES}, "straggler"},
+        {{" sssssp ",
+          {"w.....mw"},
+          "UPDATE coverage SET end_ns = 5000000 WHERE source = 'switches';"},
+         "straggler",
+         "--budget off"},
+        // What a straggler was doing is unknown, so there is no advice on its code.
+        {{" sssssp ",
+          {"w.....mw", "........"},
+          "DELETE FROM switch WHERE thread_id = 2;"
+          "INSERT INTO sample VALUES (59000000, 2, 3, 1, NULL, NULL, 0);"},
+         "straggler",
+         "is unknown",
+         "that code"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("case %zu", i);
@@ -276,6 +310,7 @@ static void test_conditions(void)
 {
     static const struct scene paused = {"  ppp     ", {"wwmmmwwwww"}};
     static const struct scene blind = {NULL, {"wwwwwwwwww"}, NO_COLLECTOR};
+    static const struct scene unprobed = {NULL, {"wwaaawwwww"}};
     static const struct scene shed = {
         " p        ",
         {"wmwwwwwwww"},
@@ -296,6 +331,8 @@ static void test_conditions(void)
         {&blind, "pause>1ms", OUTCOME_UNDECIDED},
         {&blind, "mmu(100ms)<0.5", OUTCOME_UNDECIDED},
         {&blind, "mmu(100ms,effective)<0.5", OUTCOME_CLEAR},
+        {&unprobed, "mmu(100ms)<0.5", OUTCOME_UNDECIDED},
+        {&unprobed, "mmu(100ms)<0.9", OUTCOME_HOLDS},
         {&shed, "pause>5ms", OUTCOME_HOLDS},
         {&shed, "pause>50ms", OUTCOME_UNDECIDED},
     };
