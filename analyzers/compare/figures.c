@@ -2,10 +2,10 @@
 
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
+#include "analyzers/series/cpu_samples.h"
+#include "analyzers/summary.h"
 
 #include <math.h>
-
-#define LOCK_KINDS (KIND_BIT(KIND_SPIN) | KIND_BIT(KIND_LOCK))
 
 static size_t block_count(struct run run)
 {
@@ -41,42 +41,19 @@ struct figure figure_of_curve(struct run run, enum curve_id id, int64_t window_n
     return figure;
 }
 
-// Calls `visit` for the part in `span` of each segment, outside pauses.
-static void visit_segments(const struct timeline *timeline, struct span span,
-                           void (*visit)(const struct segment *, struct tally *),
-                           struct tally *tally)
-{
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    for (size_t lane = 0; lane < timeline->lane_count; lane++) {
-        timeline_segments(timeline, &timeline->lanes[lane], span, segments);
-        for (size_t i = 0; i < segments->len; i++)
-            if (g_array_index(segments, struct segment, i).kind != KIND_STW)
-                visit(&g_array_index(segments, struct segment, i), tally);
-    }
-}
-
-static void tally_kind(const struct segment *segment, struct tally *kinds)
-{
-    tally_add(kinds, segment->kind, span_length(segment_span(segment)));
-}
-
 void figures_of_kinds(struct run run, struct figure figures[KIND_COUNT])
 {
     const struct timeline *timeline = timeline_of(run.analysis);
     memset(figures, 0, KIND_COUNT * sizeof *figures);
     for (size_t i = 0; i <= block_count(run); i++) {
         struct span block = block_at(run, i);
-        g_autoptr(Tally) kinds = tally_new();
-        visit_segments(timeline, block, tally_kind, kinds);
-        g_autoptr(GArray) shares = tally_shares(kinds);
-        int64_t ns[KIND_COUNT] = {[KIND_STW] = ranges_overlap(timeline->stopped, block)};
-        for (size_t at = 0; at < shares->len; at++)
-            ns[g_array_index(shares, struct share, at).id] =
-                g_array_index(shares, struct share, at).ns;
+        struct summary summary = {0};
+        summary_add(&summary, run.analysis, block);
         for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-            figures[kind].whole += ns[kind];
+            figures[kind].whole += summary.kind_ns[kind];
             spread_add(&figures[kind].blocks,
-                       ns[kind] / watched_ns(run, timeline->known[kind].covered, block));
+                       summary.kind_ns[kind] /
+                           watched_ns(run, timeline->known[kind].covered, block));
         }
     }
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
@@ -91,7 +68,7 @@ static void add_lock_waits(GArray *waits, const struct lane *lane)
     struct span *last = NULL;
     for (size_t i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        if (!(segment->kinds & LOCK_KINDS))
+        if (!(segment->kinds & FIGURE_LOCK_KINDS))
             continue;
         if (!last || last->end_ns != segment->start_ns)
             g_array_append_vals(waits, &(struct span){segment->start_ns}, 1);
@@ -152,40 +129,40 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
         figures[i].whole = waits->len > 0 ? quantiles[i] : NAN;
 }
 
-static void tally_cpu(const struct analysis *analysis, struct span span, struct tally *stacks)
+// By stack. Lack of a CPU is no fault of the code that it happened to, so it is left out.
+static struct tally *stalls_in(const struct timeline *timeline, struct span span)
 {
-    const struct recording *recording = analysis->recording;
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
-    for (size_t thread = 0; thread < threads.count; thread++) {
-        struct rows samples = analysis->index->threads[threads.at[thread]].clock_samples;
-        size_t end = row_index_seek(recording, samples, span.end_ns);
-        for (size_t i = row_index_seek(recording, samples, span.start_ns); i < end; i++)
-            tally_add(stacks, recording->samples[samples.at[i]].stack_id,
-                      recording->samples[samples.at[i]].weight);
+    struct tally *stacks = tally_new();
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    for (size_t lane = 0; lane < timeline->lane_count; lane++) {
+        timeline_segments(timeline, &timeline->lanes[lane], span, segments);
+        for (size_t i = 0; i < segments->len; i++) {
+            const struct segment *segment = &g_array_index(segments, struct segment, i);
+            if (KIND_BIT(segment->kind) & FIGURE_STALL_KINDS && segment->stack_id)
+                tally_add(stacks, segment->stack_id, span_length(segment_span(segment)));
+        }
     }
+    return stacks;
 }
 
-// Lack of a CPU is no fault of the code that it happened to.
-static void tally_stall(const struct segment *segment, struct tally *stacks)
+// By stack, or by one of the CHARGE_ ids.
+static struct tally *pauses_in(struct analysis *analysis, struct span span)
 {
-    if (segment->kind >= KIND_FAULT && segment->kind < KIND_WORKING && segment->stack_id)
-        tally_add(stacks, segment->stack_id, span_length(segment_span(segment)));
+    struct tally *stacks = tally_new();
+    attribution_charge(attribution_of(analysis), SCOPE_PROCESS, span, stacks);
+    attribution_charge(attribution_of(analysis), SCOPE_THREAD, span, stacks);
+    return stacks;
 }
 
 // A struct share for each symbol, or for each of the CHARGE_ ids.
 static GArray *symbol_shares(struct analysis *analysis, enum symbol_sort sort, struct span span)
 {
-    g_autoptr(Tally) stacks = tally_new();
     if (sort == SYMBOLS_STALLS) {
-        visit_segments(timeline_of(analysis), span, tally_stall, stacks);
-        return tally_sites(stacks, analysis->recording);
+        g_autoptr(Tally) stalls = stalls_in(timeline_of(analysis), span);
+        return tally_sites(stalls, analysis->recording);
     }
-    if (sort == SYMBOLS_CPU) {
-        tally_cpu(analysis, span, stacks);
-    } else {
-        attribution_charge(attribution_of(analysis), SCOPE_PROCESS, span, stacks);
-        attribution_charge(attribution_of(analysis), SCOPE_THREAD, span, stacks);
-    }
+    g_autoptr(Tally) stacks =
+        sort == SYMBOLS_CPU ? cpu_samples_by_stack_in(analysis, span) : pauses_in(analysis, span);
     g_autoptr(GArray) shares = tally_shares(stacks);
     g_autoptr(Tally) leaves = tally_new();
     for (size_t i = 0; i < shares->len; i++) {

@@ -4,6 +4,12 @@
 #include "analyzers/compare/difference.h"
 #include "analyzers/mmu/curves.h"
 
+// The kinds of time behind WAITS_LOCKS, and behind SYMBOLS_STALLS.
+#define FIGURE_LOCK_KINDS (KIND_BIT(KIND_SPIN) | KIND_BIT(KIND_LOCK))
+#define FIGURE_STALL_KINDS                                                                         \
+    (KIND_BIT(KIND_FAULT) | KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) |                         \
+     KIND_BIT(KIND_LOCAL_GC) | KIND_BIT(KIND_BACKGROUND) | FIGURE_LOCK_KINDS)
+
 // A process's part of a recording. What is left over after its last whole block is in no block.
 struct run {
     struct analysis *analysis;

@@ -1,6 +1,6 @@
 #include "analyzers/knee/knee.h"
 
-#include "analyzers/ranges.h"
+#include "analyzers/series/cpu_samples.h"
 #include "analyzers/series/measures.h"
 #include "analyzers/summary.h"
 #include "analyzers/thresholds.h"
@@ -69,15 +69,15 @@ static bool is_spinning(const struct timeline *timeline, const struct sample *sa
 
 static double spinning_ns(struct analysis *analysis, const GArray *spans)
 {
-    const struct recording *recording = analysis->recording;
     const struct timeline *timeline = timeline_of(analysis);
+    g_autoptr(GArray) runs = cpu_samples_find(analysis, spans);
     double sum_ns = 0;
-    for (size_t i = 0; i < recording->sample_count; i++) {
-        const struct sample *sample = &recording->samples[i];
-        if (analysis->index->clock_events[sample->event_id] &&
-            recording->threads[sample->thread_id].process_id == analysis->process_id &&
-            ranges_contain(spans, sample->time_ns) && is_spinning(timeline, sample))
-            sum_ns += (double)sample->weight;
+    for (guint r = 0; r < runs->len; r++) {
+        struct rows run = g_array_index(runs, struct rows, r);
+        for (size_t i = 0; i < run.count; i++) {
+            const struct sample *sample = &analysis->recording->samples[run.at[i]];
+            sum_ns += is_spinning(timeline, sample) ? (double)sample->weight : 0;
+        }
     }
     return sum_ns;
 }
@@ -118,8 +118,8 @@ static void explain(struct analysis *analysis, const struct load_curve *curve, s
     g_autoptr(GArray) all_above = spans_of(curve, fit->high, curve->points->len);
     g_autoptr(GArray) below = spans_intersect(all_below, sampled);
     g_autoptr(GArray) above = spans_intersect(all_above, sampled);
-    g_autoptr(Tally) before = growth_samples(analysis, below);
-    g_autoptr(Tally) after = growth_samples(analysis, above);
+    g_autoptr(Tally) before = cpu_samples_by_stack(analysis, below);
+    g_autoptr(Tally) after = cpu_samples_by_stack(analysis, above);
     double factor = expected_ns(curve, fit, fit->high, curve->points->len, above) /
                     expected_ns(curve, fit, 0, fit->low + 1, below);
     if (tally_total(before) == 0 || tally_total(after) == 0 || !(factor < 1e6))

@@ -1,5 +1,6 @@
 // The findings `memory` and `steal`.
 #include "analyzers/memory/memory.h"
+#include "analyzers/series/cpu_samples.h"
 #include "analyzers/series/growth.h"
 #include "analyzers/thresholds.h"
 #include "schema/series_names.h"
@@ -43,11 +44,9 @@ static uint32_t describe_code(struct analysis *analysis, const struct memory_epi
     g_autoptr(Tally) before = NULL;
     double factor = 0;
     if (tally_total(after) == 0) {
-        g_autoptr(GArray) during = spans_new();
-        g_array_append_val(during, episode->span);
         tally_free(after);
-        after = growth_samples(analysis, during);
-        before = growth_samples(analysis, memory_of(analysis)->calm);
+        after = cpu_samples_by_stack_in(analysis, episode->span);
+        before = cpu_samples_by_stack(analysis, memory_of(analysis)->calm);
         if (tally_total(before) == 0)
             return 0;
         factor = (double)tally_total(after) / (double)tally_total(before);

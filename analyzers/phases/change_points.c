@@ -7,8 +7,9 @@
 #include <math.h>
 
 #define FINEST_BIN_NS (50 * NS_PER_MS)
+// Four readings on each side of a cut, one of which may lie there only in part.
 #define LEAST_OBSERVATIONS 3.5
-enum { MOST_BINS = 2400 };
+enum { MOST_BINS = 2400, LEAST_PHASE_BINS = 4 };
 
 // Over bins, each of which has a weight and a value.
 struct moments {
@@ -81,6 +82,7 @@ static struct side side_of(const struct moments *totals, size_t first, size_t en
     // Neither bins that share one reading, nor many light ones beside a heavy one, count in full.
     double observations = MIN(b->observations - a->observations,
                               weight * weight / (b->weight_squared - a->weight_squared));
+    // The greatest variance that a share of so many grains can have.
     double by_chance = 0.25 * (double)grain_ns / weight;
     return (struct side){mean, weight, observations,
                          MAX(by_chance, spread / MAX(1, observations - 1))};
@@ -113,40 +115,44 @@ static bool tells_apart(const struct search *search, const struct track *track, 
                                      (after > before) == (right.mean > left.mean));
 }
 
-// How much of the squared error a split removes, in bins and in least changes.
-static double track_gain(const struct track *track, struct split split)
+// Adds to `gains` how much of the track's squared error is removed, in bins and in least changes,
+// by each of `count` cuts from `split.cut` on. This is the search's inner loop.
+static void add_gains(const struct track *track, struct split split, size_t count, double *gains)
 {
-    const struct moments *first = &track->totals[split.first], *cut = &track->totals[split.cut],
-                         *end = &track->totals[split.end];
-    double left = cut->weight - first->weight, right = end->weight - cut->weight;
-    if (left < 1 || right < 1)
-        return 0;
-    double mean = (end->value - first->value) / (left + right);
-    double change = (end->value - cut->value) / right - (cut->value - first->value) / left;
-    change /= MAX(track->measure->step, (1 - 1 / track->measure->ratio) * fabs(mean));
-    return change * change * left * right / ((left + right) * (left + right)) *
-           (double)(split.end - split.first);
+    const struct moments first = track->totals[split.first], end = track->totals[split.end];
+    double weight = end.weight - first.weight, value = end.value - first.value;
+    double least_change =
+        MAX(track->measure->step, (1 - 1 / track->measure->ratio) * fabs(value / weight));
+    double scale = (double)(split.end - split.first) / pow(weight * least_change, 2);
+    for (size_t i = 0; i < count; i++) {
+        const struct moments *cut = &track->totals[split.cut + i];
+        double left = cut->weight - first.weight, right = end.weight - cut->weight;
+        // The difference of the two sides' means, times both of their weights.
+        double change = (end.value - cut->value) * left - (cut->value - first.value) * right;
+        if (left >= 1 && right >= 1)
+            gains[i] += scale * change * change / (left * right);
+    }
 }
 
 static double gain(const GArray *tracks, struct split split)
 {
     double sum = 0;
     for (guint i = 0; i < tracks->len; i++)
-        sum += track_gain(&g_array_index(tracks, struct track, i), split);
+        add_gains(&g_array_index(tracks, struct track, i), split, 1, &sum);
     return sum;
 }
 
-// The cut of `split` stays unless another is better.
+// The cut of `split` stays unless another is better. It leaves `least_bins` on both sides.
 static size_t best_cut(const GArray *tracks, struct split split, size_t least_bins)
 {
-    size_t best = split.cut;
-    double most = gain(tracks, split);
-    for (split.cut = split.first + least_bins; split.cut + least_bins <= split.end; split.cut++) {
-        double one = gain(tracks, split);
-        best = one > most ? split.cut : best;
-        most = MAX(most, one);
-    }
-    return best;
+    const struct split earliest = {split.first, split.first + least_bins, split.end};
+    size_t count = split.end - least_bins - earliest.cut + 1, best = split.cut - earliest.cut;
+    g_autofree double *gains = g_new0(double, count);
+    for (guint i = 0; i < tracks->len; i++)
+        add_gains(&g_array_index(tracks, struct track, i), earliest, count, gains);
+    for (size_t i = 0; i < count; i++)
+        best = gains[i] > gains[best] ? i : best;
+    return earliest.cut + best;
 }
 
 static size_t *edge(const struct search *search, guint index)
@@ -176,7 +182,7 @@ static void cut_finely(struct search *search)
 }
 
 // The tracks that tell the two sides apart.
-static GArray *witnesses(const struct search *search, struct split split)
+static GArray *telling_tracks(const struct search *search, struct split split)
 {
     GArray *tracks = g_array_new(false, false, sizeof(struct track));
     for (guint i = 0; i < search->tracks->len; i++)
@@ -190,7 +196,7 @@ static double loss_at(const struct search *search, guint index)
 {
     if (index == 0 || index + 1 >= search->edges->len)
         return INFINITY;
-    g_autoptr(GArray) tracks = witnesses(search, split_at(search, index));
+    g_autoptr(GArray) tracks = telling_tracks(search, split_at(search, index));
     return tracks->len > 0 ? INFINITY : gain(search->tracks, split_at(search, index));
 }
 
@@ -217,7 +223,7 @@ static void join_alike(struct search *search)
 static void settle_cuts(struct search *search)
 {
     for (guint i = 1; i + 1 < search->edges->len; i++) {
-        g_autoptr(GArray) tracks = witnesses(search, split_at(search, i));
+        g_autoptr(GArray) tracks = telling_tracks(search, split_at(search, i));
         *edge(search, i) = best_cut(tracks, split_at(search, i), 1);
     }
 }
@@ -242,7 +248,8 @@ GArray *change_points_find(const GArray *measures, const struct bins *bins)
     }
 
     g_autoptr(GArray) edges = g_array_new(false, false, sizeof(size_t));
-    struct search search = {bins, tracks, (size_t)MAX(4, PHASE_NS / bins->width_ns), edges};
+    struct search search = {bins, tracks, (size_t)MAX(LEAST_PHASE_BINS, PHASE_NS / bins->width_ns),
+                            edges};
     guint most =
         (guint)MIN(MOST_PHASES_EVER, MOST_PHASES + span_length(bins->span) / (60 * NS_PER_S));
     do {

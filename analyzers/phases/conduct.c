@@ -1,6 +1,6 @@
 #include "analyzers/phases/conduct.h"
 
-#include "analyzers/series/growth.h"
+#include "analyzers/series/cpu_samples.h"
 #include "analyzers/summary.h"
 #include "schema/series_names.h"
 
@@ -8,6 +8,8 @@
 
 // A program runs in bursts, so neighbouring samples are not independent.
 #define BURST_NS (5 * NS_PER_MS)
+// The least change in a function's share of the CPU time.
+#define FUNCTION_STEP 0.3
 enum { MOST_FUNCTIONS = 48, KEYS = 4 };
 
 static const struct {
@@ -54,40 +56,34 @@ static void count_threads(struct analysis *analysis, const struct bins *bins,
     }
 }
 
-// Calls `visit` with each clock sample of the process in the bins, and its bin.
-static void each_sample(const struct analysis *analysis, const struct bins *bins,
-                        void (*visit)(const struct sample *, size_t, void *), void *data)
+static GArray *samples_in(const struct analysis *analysis, const struct bins *bins)
 {
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
-    for (size_t t = 0; t < threads.count; t++) {
-        struct rows samples = analysis->index->threads[threads.at[t]].clock_samples;
-        for (size_t i = 0; i < samples.count; i++) {
-            const struct sample *sample = &analysis->recording->samples[samples.at[i]];
-            if (span_contains(bins->span, sample->time_ns))
-                visit(sample,
-                      MIN((size_t)((sample->time_ns - bins->span.start_ns) / bins->width_ns),
-                          bins->count - 1),
-                      data);
-        }
-    }
-}
-
-static void add_weight(const struct sample *sample, size_t bin, void *sums_ns)
-{
-    ((double *)sums_ns)[bin] += (double)sample->weight;
+    g_autoptr(GArray) spans = g_array_append_val(spans_new(), bins->span);
+    return cpu_samples_find(analysis, spans);
 }
 
 // For an import, which has samples and no series.
 static void add_sampled_cpu(const struct analysis *analysis, const struct bins *bins,
                             GArray *levels)
 {
+    if (!analysis_has(analysis, SOURCE_SAMPLES))
+        return;
     g_autofree double *sums_ns = g_new0(double, bins->count);
-    each_sample(analysis, bins, add_weight, sums_ns);
-    for (size_t i = 0; analysis_has(analysis, SOURCE_SAMPLES) && i < bins->count; i++)
-        add_level(levels, bins_span(bins, i), sums_ns[i] / (double)span_length(bins_span(bins, i)),
-                  1);
+    g_autoptr(GArray) runs = samples_in(analysis, bins);
+    for (guint r = 0; r < runs->len; r++) {
+        struct rows run = g_array_index(runs, struct rows, r);
+        for (size_t i = 0; i < run.count; i++) {
+            const struct sample *sample = &analysis->recording->samples[run.at[i]];
+            sums_ns[bins_index(bins, sample->time_ns)] += (double)sample->weight;
+        }
+    }
+    for (size_t i = 0; i < bins->count; i++) {
+        struct span span = bins_span(bins, i);
+        add_level(levels, span, sums_ns[i] / (double)span_length(span), 1);
+    }
 }
 
+// The CPU that threads wanted, from what they got and the share that the hypervisor took.
 static void undo_steal(struct level *level, double stolen_share)
 {
     level->value /= stolen_share > 0 ? MAX(0.1, 1 - stolen_share) : 1;
@@ -117,10 +113,14 @@ GArray *conduct_measures(struct analysis *analysis, const struct bins *bins)
     count_threads(analysis, bins, threads);
     g_autoptr(GArray) queued = levels_mix(cpu->levels, threads[KIND_RUNQUEUE], level_add);
     cpu->witness = levels_mix(queued, measure_of(analysis, MEASURE_STEAL)->levels, undo_steal);
-    const GArray *running = cpu->levels;
+    const GArray *running = cpu->levels; // `cpu` moves as the array grows
     for (enum kind kind = 0; kind < KIND_WORKING; kind++) {
-        struct measure measure = {kinds[kind].name, UNIT_SHARE, kinds[kind].reach,
-                                  kinds[kind].step, 1,          BURST_NS};
+        struct measure measure = {.name = kinds[kind].name,
+                                  .unit = UNIT_SHARE,
+                                  .reach = kinds[kind].reach,
+                                  .step = kinds[kind].step,
+                                  .ratio = 1,
+                                  .grain_ns = BURST_NS};
         measure.levels = kind == KIND_STW ? g_array_ref(threads[kind])
                                           : levels_mix(threads[kind], running,
                                                        kinds[kind].off_cpu ? level_share : part_of);
@@ -151,32 +151,12 @@ static struct keys keys_of(const struct recording *recording, uint32_t stack_id,
     return keys;
 }
 
-struct function_times {
-    struct keys *keys; // by stack id
-    uint8_t *places;   // by symbol id: its row of `sums_ns`, or 0
-    double *sums_ns;   // rows of bins; row 0 is for all samples
-    size_t bin_count;
-    int64_t period_ns;
-};
-
-static void add_to_functions(const struct sample *sample, size_t bin, void *data)
-{
-    struct function_times *times = data;
-    times->period_ns = MAX(times->period_ns, sample->weight);
-    times->sums_ns[bin] += (double)sample->weight;
-    for (int i = 0; i < KEYS; i++) {
-        size_t place = times->places[times->keys[sample->stack_id].symbols[i]];
-        times->sums_ns[place * times->bin_count + bin] += place ? (double)sample->weight : 0;
-    }
-}
-
-// Fills in `keys` for the stacks that were sampled, and returns a struct share for each function.
+// A struct share for each of the functions that most time counts for. Fills in `keys`, by stack id,
+// for the stacks that were sampled.
 static GArray *busiest_functions(const struct analysis *analysis, struct span span,
                                  struct keys *keys)
 {
-    g_autoptr(GArray) spans = spans_new();
-    g_array_append_val(spans, span);
-    g_autoptr(Tally) stacks = growth_samples(analysis, spans);
+    g_autoptr(Tally) stacks = cpu_samples_by_stack_in(analysis, span);
     g_autoptr(GArray) shares = tally_shares(stacks);
     g_autoptr(GArray) scratch = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(Tally) functions = tally_new();
@@ -191,33 +171,61 @@ static GArray *busiest_functions(const struct analysis *analysis, struct span sp
     return g_array_set_size(busiest, MIN(busiest->len, MOST_FUNCTIONS));
 }
 
+// The sampled time in one bin.
+struct bin_times {
+    int64_t all_ns;
+    int64_t function_ns[1 + MOST_FUNCTIONS]; // by rank, from 1; the first is for all the others
+};
+
+// Fills in `times`, by bin, for `functions` (struct share). Returns the longest sample period.
+static int64_t time_functions(const struct analysis *analysis, const struct bins *bins,
+                              const struct keys *keys, const GArray *functions,
+                              struct bin_times *times)
+{
+    g_autofree uint8_t *ranks = g_new0(uint8_t, analysis->recording->symbol_count);
+    for (guint i = 0; i < functions->len; i++)
+        ranks[g_array_index(functions, struct share, i).id] = (uint8_t)(i + 1);
+    int64_t period_ns = 0;
+    g_autoptr(GArray) runs = samples_in(analysis, bins);
+    for (guint r = 0; r < runs->len; r++) {
+        struct rows run = g_array_index(runs, struct rows, r);
+        for (size_t i = 0; i < run.count; i++) {
+            const struct sample sample = analysis->recording->samples[run.at[i]];
+            struct bin_times *bin = &times[bins_index(bins, sample.time_ns)];
+            period_ns = MAX(period_ns, sample.weight);
+            bin->all_ns += sample.weight;
+            for (int k = 0; k < KEYS; k++)
+                bin->function_ns[ranks[keys[sample.stack_id].symbols[k]]] += sample.weight;
+        }
+    }
+    return period_ns;
+}
+
 void conduct_add_functions(const struct analysis *analysis, const struct bins *bins,
                            GArray *measures)
 {
     const struct recording *recording = analysis->recording;
     g_autofree struct keys *keys = g_new0(struct keys, recording->stack_count);
-    g_autofree uint8_t *places = g_new0(uint8_t, recording->symbol_count);
     g_autoptr(GArray) functions = busiest_functions(analysis, bins->span, keys);
-    for (guint i = 0; i < functions->len; i++)
-        places[g_array_index(functions, struct share, i).id] = (uint8_t)(i + 1);
-    g_autofree double *sums_ns = g_new0(double, (functions->len + 1) * bins->count);
-    struct function_times times = {keys, places, sums_ns, bins->count, BURST_NS};
-    each_sample(analysis, bins, add_to_functions, &times);
+    g_autofree struct bin_times *times = g_new0(struct bin_times, bins->count);
+    int64_t period_ns = time_functions(analysis, bins, keys, functions, times);
 
     for (guint i = 0; i < functions->len; i++) {
         struct measure measure = {
-            recording->symbols[g_array_index(functions, struct share, i).id].name,
-            UNIT_SHARE,
-            REACH_PROGRAM,
-            0.3,
-            1,
-            times.period_ns,
-            levels_new()};
-        for (size_t bin = 0; bin < bins->count; bin++)
-            if (sums_ns[bin] > 0)
-                add_level(measure.levels, bins_span(bins, bin),
-                          sums_ns[(i + 1) * bins->count + bin] / sums_ns[bin],
-                          sums_ns[bin] / (double)span_length(bins_span(bins, bin)));
+            .name = recording->symbols[g_array_index(functions, struct share, i).id].name,
+            .unit = UNIT_SHARE,
+            .reach = REACH_PROGRAM,
+            .step = FUNCTION_STEP,
+            .ratio = 1,
+            .grain_ns = MAX(BURST_NS, period_ns),
+            .levels = levels_new()};
+        for (size_t bin = 0; bin < bins->count; bin++) {
+            struct span span = bins_span(bins, bin);
+            double all_ns = (double)times[bin].all_ns;
+            if (all_ns > 0)
+                add_level(measure.levels, span, (double)times[bin].function_ns[i + 1] / all_ns,
+                          all_ns / (double)span_length(span));
+        }
         g_array_append_val(measures, measure);
     }
 }

@@ -1,6 +1,7 @@
 #include "analyzers/phases/phases.h"
 
 #include "analyzers/phases/conduct.h"
+#include "analyzers/series/cpu_samples.h"
 
 #include <math.h>
 
@@ -24,7 +25,7 @@ static struct sampled sampled_in(const struct analysis *analysis, struct span sp
     g_autoptr(GArray) on = recording_covered(analysis->recording, analysis->process_id,
                                              SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
     g_autoptr(GArray) covered = spans_intersect(whole, on);
-    return (struct sampled){growth_samples(analysis, covered), spans_length(covered)};
+    return (struct sampled){cpu_samples_by_stack(analysis, covered), spans_length(covered)};
 }
 
 static void describe_level(const GArray *measures, struct span span, GString *text)

@@ -4,24 +4,6 @@
 
 #include <math.h>
 
-struct tally *growth_samples(const struct analysis *analysis, const GArray *spans)
-{
-    const struct recording *recording = analysis->recording;
-    struct tally *stacks = tally_new();
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
-    for (size_t t = 0; t < threads.count; t++) {
-        struct rows samples = analysis->index->threads[threads.at[t]].clock_samples;
-        for (guint s = 0; samples.count > 0 && s < spans->len; s++) {
-            struct span span = g_array_index(spans, struct span, s);
-            size_t end = row_index_seek(recording, samples, span.end_ns);
-            for (size_t i = row_index_seek(recording, samples, span.start_ns); i < end; i++)
-                tally_add(stacks, recording->samples[samples.at[i]].stack_id,
-                          recording->samples[samples.at[i]].weight);
-        }
-    }
-    return stacks;
-}
-
 static void add_scaled(struct tally *sum, const struct tally *part, double factor)
 {
     g_autoptr(GArray) shares = tally_shares(part);
@@ -43,8 +25,8 @@ static bool in_kernel(const struct recording *recording, uint32_t stack_id)
     return stack_id && recording->modules[leaf->module_id].kind == MODULE_KERNEL;
 }
 
-// The innermost kernel function that most of the time lies under. The busiest leaf would often be
-// just the place where interrupts come back on.
+// The innermost kernel function that two thirds of the time lies under. The busiest leaf would
+// often be just the place where interrupts come back on.
 static uint32_t kernel_symbol(const struct recording *recording, const struct tally *stacks)
 {
     g_autoptr(GArray) shares = tally_shares(stacks);

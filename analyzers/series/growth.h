@@ -4,9 +4,6 @@
 #include "analyzers/analysis.h"
 #include "analyzers/tally.h"
 
-// The process's clock samples in a set of spans, by stack id. Linear in the samples there.
-struct tally *growth_samples(const struct analysis *analysis, const GArray *spans);
-
 // The stacks that words_stack reads alike: the program's functions, and what they called.
 struct call {
     uint32_t stack_id; // the one that grew most

@@ -1,0 +1,52 @@
+#include "analyzers/series/cpu_samples.h"
+
+GArray *cpu_samples_find(const struct analysis *analysis, const GArray *spans)
+{
+    GArray *runs = g_array_new(false, false, sizeof(struct rows));
+    struct rows threads = analysis->index->processes[analysis->process_id].threads;
+    for (size_t t = 0; t < threads.count; t++) {
+        struct rows samples = analysis->index->threads[threads.at[t]].clock_samples;
+        for (guint s = 0; samples.count > 0 && s < spans->len; s++) {
+            struct span span = g_array_index(spans, struct span, s);
+            size_t first = row_index_seek(analysis->recording, samples, span.start_ns);
+            size_t end = row_index_seek(analysis->recording, samples, span.end_ns);
+            if (first < end)
+                g_array_append_vals(runs, &(struct rows){samples.at + first, end - first}, 1);
+        }
+    }
+    return runs;
+}
+
+struct tally *cpu_samples_by_stack(const struct analysis *analysis, const GArray *spans)
+{
+    const struct recording *recording = analysis->recording;
+    g_autoptr(GArray) runs = cpu_samples_find(analysis, spans);
+    size_t count = 0;
+    for (guint r = 0; r < runs->len; r++)
+        count += g_array_index(runs, struct rows, r).count;
+
+    // Where samples outnumber stacks, an array by stack id spares a look-up for each.
+    g_autofree int64_t *sums_ns =
+        count > recording->stack_count ? g_new0(int64_t, recording->stack_count) : NULL;
+    struct tally *stacks = tally_new();
+    for (guint r = 0; r < runs->len; r++) {
+        struct rows run = g_array_index(runs, struct rows, r);
+        for (size_t i = 0; i < run.count; i++) {
+            const struct sample *sample = &recording->samples[run.at[i]];
+            if (sums_ns)
+                sums_ns[sample->stack_id] += sample->weight;
+            else
+                tally_add(stacks, sample->stack_id, sample->weight);
+        }
+    }
+    for (uint32_t id = 0; sums_ns && id < recording->stack_count; id++)
+        if (sums_ns[id])
+            tally_add(stacks, id, sums_ns[id]);
+    return stacks;
+}
+
+struct tally *cpu_samples_by_stack_in(const struct analysis *analysis, struct span span)
+{
+    g_autoptr(GArray) spans = g_array_append_val(spans_new(), span);
+    return cpu_samples_by_stack(analysis, spans);
+}
