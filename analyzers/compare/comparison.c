@@ -91,14 +91,24 @@ static void compare_curves(GArray *group, struct run before, struct run after, b
     }
 }
 
-static void compare_quantiles(GArray *group, struct run before, struct run after, bool crowded)
+// Whether figures that rest on the KIND_BITs `kinds` count the same in both runs. Where pauses were
+// not seen, their time is booked to the other kinds.
+static bool counted_alike(const struct comparison *comparison, uint32_t kinds)
 {
+    return !(comparison->unmatched & (kinds | KIND_BIT(KIND_STW)));
+}
+
+static void compare_quantiles(struct comparison *comparison, struct run before, struct run after,
+                              bool crowded)
+{
+    GArray *group = comparison->groups[GROUP_QUANTILES];
     static const char *const names[FIGURE_QUANTILES] = {"p50", "p99", "max"};
     static const char *const sorts[WAITS_COUNT] = {"pause", "lock-wait"};
     for (enum wait_sort sort = 0; sort < WAITS_COUNT; sort++) {
         struct figure from[FIGURE_QUANTILES], to[FIGURE_QUANTILES];
         figures_of_waits(before, sort, from);
         figures_of_waits(after, sort, to);
+        size_t first = group->len;
         for (size_t i = 0; i < FIGURE_QUANTILES; i++) {
             struct tolerance tolerance = quantile_tolerances[i];
             // A spin is timed by its samples.
@@ -112,6 +122,8 @@ static void compare_quantiles(GArray *group, struct run before, struct run after
             add(group, (struct contrast){names[i], sorts[sort], NONE, from[i], to[i]}, tolerance,
                 CHANGE_WORSE);
         }
+        if (sort == WAITS_LOCKS && !counted_alike(comparison, FIGURE_LOCK_KINDS))
+            withhold(group, first);
     }
 }
 
@@ -132,8 +144,7 @@ static bool compare_kinds(struct comparison *comparison, struct run before, stru
                 comparison->unmatched |= KIND_BIT(kind);
         }
     }
-    // Where pauses were not seen, their time is booked to the other kinds.
-    if (comparison->unmatched & KIND_BIT(KIND_STW))
+    if (!counted_alike(comparison, 0))
         withhold(group, 0);
     comparison->crowding_differs =
         tolerance_exceeded(crowding_tolerance, from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole);
@@ -174,6 +185,7 @@ static void compare_symbols(GArray *group, struct run before, struct run after,
     }
 }
 
+// Time working and at locks does, and so do the functions, but for those of pauses.
 static bool follows_crowding(enum contrast_group group, const struct contrast *contrast)
 {
     if (group != GROUP_KINDS)
@@ -236,9 +248,10 @@ struct comparison *comparison_new(struct analysis *before, struct analysis *afte
     struct run from = {before, comparison->block_ns}, to = {after, comparison->block_ns};
     bool crowded = compare_kinds(comparison, from, to);
     compare_curves(comparison->groups[GROUP_CURVES], from, to, crowded);
-    compare_quantiles(comparison->groups[GROUP_QUANTILES], from, to, crowded);
+    compare_quantiles(comparison, from, to, crowded);
     for (enum symbol_sort sort = 0; sort < SYMBOLS_COUNT; sort++)
-        compare_symbols(comparison->groups[GROUP_SYMBOLS], from, to, sort);
+        if (sort != SYMBOLS_STALLS || counted_alike(comparison, FIGURE_STALL_KINDS))
+            compare_symbols(comparison->groups[GROUP_SYMBOLS], from, to, sort);
     for (enum contrast_group group = 0; comparison->crowding_differs && group < GROUP_COUNT;
          group++)
         discount_crowding(comparison->groups[group], group);

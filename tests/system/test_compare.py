@@ -66,6 +66,15 @@ def test_pauses_that_were_not_watched_are_no_gain():
     assert compare("a.db", scenes.Scene(S, ["main"], []).save("empty.db"))["change"] == "unknown"
 
 
+def test_stalls_that_were_not_watched_are_no_gain():
+    scenes.queueing().save("a.db")
+    scene = scenes.queueing()
+    scene.db.executescript("UPDATE sample SET wait = 0, address = NULL;"
+                           "DELETE FROM coverage WHERE source = 'locks'")
+    result = compare("a.db", scene.save("b.db"))
+    assert (result["change"], result["symbols"]) == ("unknown", [])
+
+
 @pytest.mark.parametrize("locked_ms, starved_ms, change", [
     (3, 0, "better"), (3, 1.5, "noise"), (1, 1.5, "better")])
 def test_a_gain_that_a_busier_host_could_explain_is_doubted(locked_ms, starved_ms, change):

@@ -17,8 +17,9 @@ static const struct group {
 static json_t *figure_json(enum contrast_group group, double value)
 {
     return group == GROUP_CURVES ? value_real(value)
-           : isnan(value)        ? json_null()
-                          : json_integer(llround(group == GROUP_QUANTILES ? value : value * 1e9));
+           : isnan(value)
+               ? json_null()
+               : json_integer(llround(group == GROUP_QUANTILES ? value : value * NS_PER_S));
 }
 
 static json_t *contrast_json(enum contrast_group group, const struct contrast *contrast)
@@ -135,7 +136,7 @@ static void print_row(struct text *text, enum contrast_group group, const json_t
     g_autofree char *last =
         group == GROUP_SYMBOLS
             ? g_strdup_printf("%-7s %s", change_words(row), member_text(row, "symbol"))
-        : group >= GROUP_KINDS
+        : group == GROUP_KINDS
             ? g_strdup(change_words(row))
             : g_strdup_printf("%8s %8s  %s", figure_words(group, row, "block_before").text,
                               figure_words(group, row, "block_after").text, change_words(row));
