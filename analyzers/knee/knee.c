@@ -42,12 +42,17 @@ static bool follows_connections(const struct load_curve *curve, const struct kne
             knee->spin_share >= MOSTLY_SPINNING);
 }
 
+// How far a point lies above the line, in percent of one core.
+static double excess_at(const struct load_curve *curve, const struct knee_fit *fit, size_t index)
+{
+    return point_at(curve, index)->cpu - knee_fit_line(fit, point_at(curve, index)->load);
+}
+
 static bool is_credible(const struct load_curve *curve, const struct knee *knee)
 {
     double most = 0;
     for (size_t i = knee->fit.high; i < curve->points->len; i++)
-        most = MAX(most,
-                   point_at(curve, i)->cpu - knee_fit_line(&knee->fit, point_at(curve, i)->load));
+        most = MAX(most, excess_at(curve, &knee->fit, i));
     return (!curve->cpu_is_measured || most >= KNEE_LEAST_PERCENT) &&
            (!curve->by_connections || follows_connections(curve, knee));
 }
@@ -122,6 +127,7 @@ static void explain(struct analysis *analysis, const struct load_curve *curve, s
     g_autoptr(Tally) after = cpu_samples_by_stack(analysis, above);
     double factor = expected_ns(curve, fit, fit->high, curve->points->len, above) /
                     expected_ns(curve, fit, 0, fit->low + 1, below);
+    // A line that gives next to no CPU below the knee is nothing to scale from.
     if (tally_total(before) == 0 || tally_total(after) == 0 || !(factor < 1e6))
         return;
     double queued = queued_threads(analysis, above) - queued_threads(analysis, below);
@@ -141,21 +147,20 @@ static void *knee_run(struct analysis *analysis)
     if (!curve || !knee_fit(point_at(curve, 0), curve->points->len, &fit))
         return NULL;
     // Where a point stands for a range of loads, the knee may lie in either range.
-    struct knee knee = {fit,
-                        group_at(curve, fit.low)->least_load,
-                        group_at(curve, fit.high)->most_load,
-                        point_at(curve, fit.low)->cpu,
-                        point_at(curve, fit.high)->cpu,
-                        NONE,
-                        NONE,
+    struct knee knee = {.fit = fit,
+                        .load_low = group_at(curve, fit.low)->least_load,
+                        .load_high = group_at(curve, fit.high)->most_load,
+                        .cpu_low = point_at(curve, fit.low)->cpu,
+                        .cpu_high = point_at(curve, fit.high)->cpu,
+                        .extra_ns = NONE,
+                        .queued_ns = NONE,
                         .spin_share = NAN};
     g_autoptr(GArray) above = spans_of(curve, fit.high, curve->points->len);
     if (above->len > 0) {
         double extra_ns = 0;
         for (size_t i = fit.high; i < curve->points->len; i++)
-            extra_ns +=
-                MAX(0, point_at(curve, i)->cpu - knee_fit_line(&fit, point_at(curve, i)->load)) /
-                100 * (double)spans_length(group_at(curve, i)->spans);
+            extra_ns += MAX(0, excess_at(curve, &fit, i)) / 100 *
+                        (double)spans_length(group_at(curve, i)->spans);
         knee.extra_ns = llround(MIN(extra_ns, 1e18));
         knee.first = g_array_index(above, struct span, 0);
         explain(analysis, curve, &knee);
@@ -178,6 +183,7 @@ const struct knee *knee_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
+// Writes the finding's detail to `text`, and returns its advice.
 static const char *describe(const struct recording *recording, const struct knee *knee,
                             GString *text)
 {
@@ -206,16 +212,27 @@ static const char *describe(const struct recording *recording, const struct knee
                  "cache.";
 }
 
+// Whether the curve has the loads that the line needs, and two above them.
+static bool could_show_knee(const struct load_curve *curve)
+{
+    size_t loads = 1;
+    for (size_t i = 1; i < curve->points->len; i++)
+        loads += point_at(curve, i)->load != point_at(curve, i - 1)->load;
+    return loads >= KNEE_LOADS_BELOW + 2;
+}
+
 void knee_find(struct analysis *analysis, struct findings *findings)
 {
     const struct load_curve *curve = load_curve_of(analysis);
-    if (curve && curve->points->len >= KNEE_LOADS_BELOW + 2)
+    if (!curve)
+        return;
+    const struct knee *knee = knee_of(analysis);
+    if (knee || could_show_knee(curve))
         findings_examined(findings, "the cost of load");
-    else if (curve && !curve->by_connections)
+    else if (!curve->by_connections)
         findings_unexamined(findings, "the cost of load",
                             "A knee needs CPU at five loads or more.");
-    const struct knee *knee = knee_of(analysis);
-    if (!curve || !knee)
+    if (!knee)
         return;
     g_autoptr(GString) detail = g_string_new(NULL);
     const char *advice = describe(analysis->recording, knee, detail);

@@ -19,4 +19,5 @@ struct knee {
 // NULL if there is none.
 const struct knee *knee_of(struct analysis *analysis);
 
+// Adds the finding `knee`.
 void knee_find(struct analysis *analysis, struct findings *findings);

@@ -15,6 +15,10 @@
 #define CLEAR_SCORE 3
 // Past a knee CPU may saturate and sag, but not below this share of its level there.
 #define SAG_SHARE 0.75
+// A knee that only one point shows needs CPU to stay at this share of that point's, and the point
+// to be this many times as significant.
+#define LONE_SAG_SHARE 0.95
+#define LONE_SCORE_FACTOR 1.5
 
 struct table {
     const struct load_point *points;
@@ -189,9 +193,9 @@ static bool lasts(const struct table *table, const struct model *model, size_t e
     double level = mean_cpu(table, model->cut, end), later = mean_cpu(table, end, table->count);
     if (above >= 2)
         return later >= SAG_SHARE * level;
-    return later >= 0.95 * level &&
+    return later >= LONE_SAG_SHARE * level &&
            KNEE_RATIO * line_at(&model->below, table->points[end].load) >= level &&
-           is_significant(table, model, end, 1.5);
+           is_significant(table, model, end, LONE_SCORE_FACTOR);
 }
 
 // The noise may not grow with CPU after all, so a knee must also stand out of `even`, the same
@@ -216,6 +220,7 @@ static struct knee_fit place_knee(const struct table *table, const struct model 
     // shows.
     if (score(table, model, high) - score(table, model, high - 1) >= CLEAR_SCORE)
         low = high - 1;
+    // The last point may itself be on the way up.
     if (low > 0 && score(table, model, low) >= 2 &&
         score(table, model, high) < 3 * score(table, model, low))
         low--;
@@ -235,6 +240,7 @@ bool knee_fit(const struct load_point *points, size_t count, struct knee_fit *fi
         table.floor = MAX(table.floor, NOISE_FLOOR_SHARE * scales[i]);
     }
     g_autofree double *even_scales = g_new(double, count);
+    // The size of this scale matters only beside LEAST_NOISE.
     const struct table even = {points, count, even_scales, .floor = 4 * table.floor};
     for (size_t i = 0; i < count; i++) {
         scales[i] += table.floor;

@@ -69,6 +69,12 @@ def test_saturation_is_no_knee_and_is_still_drawn():
     assert "No knee was found." in plotted_texts()
 
 
+def test_many_rows_at_two_loads_rule_out_no_knee():
+    import_table([(10, 50), (20, 900)] * 5)
+    words = stallscope("analyze", "out.db").stdout.split()
+    assert "A knee needs CPU at five loads" in " ".join(words)
+
+
 def test_without_a_load_there_is_nothing_to_plot():
     assert import_table(INCIDENT, "users,cpu")["knee"] is None
     result = stallscope("plot", "out.db", "--kind", "knee", "-o", "out.svg", status=1)
