@@ -38,12 +38,17 @@ static double counter_rate(const struct reading *from, const struct reading *to)
     return rise >= 0 ? rise / ((double)to->time_ns - (double)from->time_ns) : NAN;
 }
 
+bool levels_counts_time(const struct series *series)
+{
+    return g_strcmp0(series->unit, "ns") == 0;
+}
+
 static void add_rates(GArray *levels, const struct series *series, const GPtrArray *readings)
 {
     const struct reading *last = readings->pdata[readings->len - 1];
-    if (last->enabled_ns != NONE && last->value == 0)
+    if (last->enabled_ns != NONE && last->value == 0) // an event that opened and never counted
         return;
-    double scale = series->scale * (g_strcmp0(series->unit, "ns") == 0 ? 1 : NS_PER_S);
+    double scale = series->scale * (levels_counts_time(series) ? 1 : NS_PER_S);
     for (guint i = 1; i < readings->len; i++) {
         const struct reading *from = readings->pdata[i - 1], *to = readings->pdata[i];
         append(levels,

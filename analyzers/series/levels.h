@@ -16,6 +16,9 @@ GArray *levels_new(void);
 // False for another process's series, as when an imported table holds several runs.
 bool levels_series_applies(const struct analysis *analysis, uint32_t series_id);
 
+// Whether a counter is of nanoseconds.
+bool levels_counts_time(const struct series *series);
+
 // One series, over the whole file whatever range was loaded. A gauge's reading stands for the time
 // since the one before. A counter gives its rate for each second, or for a counter of nanoseconds
 // its rate in CPUs, scaled up for the time that it was multiplexed out. One that never counted has

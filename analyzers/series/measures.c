@@ -107,6 +107,17 @@ static void add_free_form(GArray *measures, struct measure measure, const GArray
     g_array_append_val(measures, measure);
 }
 
+// Whether the name is of a family in schema/series_names.h, and not just any imported column's.
+static bool is_recorders(const char *name)
+{
+    static const char *const families[] = {"target.", "recorder.", "machine.", "pressure.",
+                                           "dram.",   "canary.",   "other.",   SERIES_SUMMARY};
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+        if (g_str_has_prefix(name, families[i]))
+            return true;
+    return false;
+}
+
 static void *measures_run(struct analysis *analysis)
 {
     GArray *measures = measures_new();
@@ -118,10 +129,11 @@ static void *measures_run(struct analysis *analysis)
     for (uint32_t id = 1; id < analysis->recording->series_count; id++) {
         const struct series *series = &analysis->recording->series[id];
         const GArray *levels = levels_of_series(analysis, id);
-        enum measure_unit rate = g_strcmp0(series->unit, "ns") == 0 ? UNIT_CPUS : UNIT_PER_S;
-        if (g_str_equal(series->name, SERIES_EVENT) && series->detail)
+        enum measure_unit rate = levels_counts_time(series) ? UNIT_CPUS : UNIT_PER_S;
+        if (series->kind == SERIES_COUNTER && g_str_equal(series->name, SERIES_EVENT) &&
+            series->detail)
             add_free_form(measures, (struct measure){series->detail, rate, REACH_CONTEXT}, levels);
-        else if (!strchr(series->name, '.')) // the recorder's own names have one
+        else if (!is_recorders(series->name))
             add_free_form(measures, (struct measure){series->name, UNIT_NUMBER, REACH_PROGRAM},
                           levels);
     }
@@ -186,7 +198,8 @@ void moves_describe(const GArray *moves, GString *text)
     for (guint i = 0; i < MIN(moves->len, MOST_TOLD); i++) {
         const struct move *move = &g_array_index(moves, struct move, i);
         struct words from = measure_words(move->measure->unit, move->from);
-        from.text[strcspn(from.text, move->measure->unit == UNIT_CPUS ? " " : "")] = '\0';
+        if (move->measure->unit == UNIT_CPUS) // the word is said once
+            from.text[strcspn(from.text, " ")] = '\0';
         g_string_append_printf(text, "%s%s %s to %s", i ? "; " : "", move->measure->name, from.text,
                                measure_words(move->measure->unit, move->to).text);
     }

@@ -1,5 +1,6 @@
-"""Phases of live programs whose changes of behaviour are known."""
+"""Phases of live programs, and of tables, whose changes are known."""
 import re
+from pathlib import Path
 
 import pytest
 from harness import MS, S, analyze, build_c, json_lines, query, record, stallscope
@@ -51,3 +52,14 @@ def test_a_change_outlives_its_detail():
     assert len(phases) == 2, phases
     assert phases[1]["start_ns"] == pytest.approx(starts[1], abs=1.2 * S)
     assert analyze()["memory"]["verdict"] != "unknown"
+
+
+@pytest.mark.parametrize("column", ["queue", "jvm.heap.used", "p99.9"])
+def test_a_step_in_an_imported_column_is_a_phase(column):
+    rows = [f"{second},{100 if second <= 30 else 400}" for second in range(61)]
+    Path("table.csv").write_text("\n".join([f"time,{column}", *rows]))
+    stallscope("import", "table.csv", "-o", "out.db")
+    first, second = analyze()["phases"]
+    assert first["end_ns"] - first["start_ns"] == 30 * S
+    assert [(move["name"], move["from"], move["to"]) for move in second["moved"]] == [
+        (column, 100, 400)]

@@ -48,7 +48,7 @@ static double counter_total(struct analysis *analysis, uint32_t id)
     struct span read = {g_array_index(levels, struct level, 0).start_ns,
                         g_array_index(levels, struct level, levels->len - 1).end_ns};
     read = span_clip(read, analysis->recording->range);
-    bool is_time = g_strcmp0(analysis->recording->series[id].unit, "ns") == 0;
+    bool is_time = levels_counts_time(&analysis->recording->series[id]);
     return levels_mean(levels, read) * (double)span_length(read) / (is_time ? 1 : NS_PER_S);
 }
 
@@ -109,7 +109,7 @@ static json_t *build_series(struct analysis *analysis)
     json_t *list = json_array();
     for (guint i = 0; i < measures->len && json_array_size(list) < MOST_SERIES; i++) {
         const struct measure *measure = &g_array_index(measures, struct measure, i);
-        double high = levels_quantile(measure->levels, range, 0.98);
+        double high = levels_quantile(measure->levels, range, 0.98); // strays aside
         if (high >= measure->step / 2 || (i == MEASURE_CPU && !isnan(high)))
             json_array_append_new(
                 list, json_pack("{so ss so}", "name", value_text(measure->name), "unit",
