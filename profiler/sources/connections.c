@@ -44,7 +44,8 @@ static bool is_tcp(const struct connections *known, void *inode, const char *fol
     g_autofree char *path = g_build_filename(folder, fd, NULL);
     char protocol[32] = ""; // TCP, TCPv6, MPTCP, UDP, UNIX...
     getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return g_str_has_prefix(protocol, "TCP");
+    // What a Multipath TCP listener accepts bears its name, even if the peer speaks plain TCP.
+    return strstr(protocol, "TCP") != NULL;
 }
 
 // False if the process does not let us look.

@@ -38,13 +38,18 @@ static int64_t count_own_connections(void)
     return count;
 }
 
-static void test_connections(void)
+// A plain TCP client connects to a listener of `protocol`, on the loopback.
+static void test_connections(const void *protocol)
 {
+    int listener = socket(AF_INET, SOCK_STREAM, GPOINTER_TO_INT(protocol));
+    if (listener < 0) {
+        g_test_skip("the kernel lacks this protocol");
+        return;
+    }
     int64_t before = count_own_connections();
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t length = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0),
-        pair[2];
+    int client = socket(AF_INET, SOCK_STREAM, 0), pair[2];
     g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
     g_assert_no_errno(bind(listener, (struct sockaddr *)&address, length));
     g_assert_no_errno(listen(listener, 1));
@@ -66,6 +71,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/usage/process", test_process);
     g_test_add_func("/usage/machine", test_machine);
-    g_test_add_func("/usage/connections", test_connections);
+    g_test_add_data_func("/usage/connections", GINT_TO_POINTER(IPPROTO_TCP), test_connections);
+    g_test_add_data_func("/usage/multipath-connections", GINT_TO_POINTER(IPPROTO_MPTCP),
+                         test_connections);
     return g_test_run();
 }
