@@ -12,7 +12,8 @@ struct pfm_perf_request {
     int index, cpu, flags, padding;
 };
 
-static int encode_by_libpfm(const char *name, GArray *events)
+// Returns libpfm4's status.
+static int encode_by_libpfm(const char *sysfs, const char *name, GArray *events)
 {
     // libpfm4 writes as much of an attr as it knows, which may be more than our header does.
     union {
@@ -35,7 +36,7 @@ static int encode_by_libpfm(const char *name, GArray *events)
                               .cpu = -1};
     if (event.attr.type == PERF_TYPE_SOFTWARE && event.attr.config <= PERF_COUNT_SW_TASK_CLOCK)
         g_strlcpy(event.unit, "ns", sizeof event.unit);
-    g_array_append_val(events, event);
+    pmu_place(sysfs, event, events);
     return status;
 }
 
@@ -87,6 +88,7 @@ static int edits_into(const char *word, const char *text)
 static GPtrArray *known_names(const char *sysfs)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    pfm_initialize();
     for (pfm_pmu_t pmu = PFM_PMU_NONE; pmu < PFM_PMU_MAX; pmu++) {
         pfm_pmu_info_t about = {.size = sizeof about};
         if (pfm_get_pmu_info(pmu, &about) != PFM_SUCCESS || !about.is_present)
@@ -138,14 +140,13 @@ GArray *event_name_encode(const char *sysfs, const char *name, GError **error)
         if (pmu_encode(sysfs, parts[0], parts[1], events, &cause))
             return g_steal_pointer(&events);
     } else {
-        int status = encode_by_libpfm(name, events);
+        int status = encode_by_libpfm(sysfs, name, events);
         if (status == PFM_SUCCESS || encode_software(name, events) ||
             encode_bare_alias(sysfs, name, events))
             return g_steal_pointer(&events);
         if (status != PFM_ERR_NOTFOUND)
             g_set_error_literal(&cause, STALL_ERROR, STALL_ERROR_USAGE, pfm_strerror(status));
     }
-    pfm_initialize();
     g_autofree char *hint = suggestions(sysfs, name);
     g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE, "unknown event '%s'%s%s; %s", name,
                 cause ? ": " : "", cause ? cause->message : "", hint);

@@ -3,18 +3,21 @@
 enum vendor { INTEL = 0, AMD = 2 }; // as the kernel numbers them in a CPU's modalias
 enum { ANY = -1, DATA_FABRIC_CHANNELS = 8 };
 
+// An event is given by its code where libpfm4 4.13 has the wrong one for its name, or does not know
+// the names on every processor of the model.
+
+// Data, code and ownership reads that miss L3. libpfm4's L3_MISS leaves out other sockets' memory.
+#define SKYLAKE_FILLS "cpu/event=0xb7,umask=0x01,offcore_rsp=0x3fbc0005b7/"
+// OCR:READS_TO_CORE_DRAM.
+#define ICE_LAKE_FILLS "cpu/event=0xb7,umask=0x01,offcore_rsp=0x73c000477/"
+// ANY_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_NEAR:DRAM_IO_FAR.
+#define ZEN4_FILLS "r4844"
 // Lines that Zen's L2 prefetchers bring in are not counted as fills from memory, so they are added.
 #define ZEN_PREFETCHES "r1f72"
 
 static const struct memory_model
-    skylake = {"Skylake-SP",
-               {"OFFCORE_RESPONSE_0:ANY_REQUEST:L3_MISS:SNP_ANY"},
-               "event=0x04,umask=0x03",
-               "event=0x04,umask=0x0c"},
-    ice_lake = {"Ice Lake",
-                {"OCR:READS_TO_CORE_DRAM"},
-                "event=0x04,umask=0x0f",
-                "event=0x04,umask=0x30"},
+    skylake = {"Skylake-SP", {SKYLAKE_FILLS}, "event=0x04,umask=0x03", "event=0x04,umask=0x0c"},
+    ice_lake = {"Ice Lake", {ICE_LAKE_FILLS}, "event=0x04,umask=0x0f", "event=0x04,umask=0x30"},
     sapphire_rapids = {"Sapphire Rapids",
                        {"OCR:READS_TO_CORE_DRAM"},
                        "event=0x05,umask=0xcf",
@@ -27,8 +30,7 @@ static const struct memory_model
     zen3 = {"Zen 3",
             {"ANY_DATA_CACHE_FILLS_FROM_SYSTEM:MEM_IO_LCL:MEM_IO_RMT", ZEN_PREFETCHES},
             .has_data_fabric = true},
-    zen4 = {"Zen 4", {"ANY_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_NEAR:DRAM_IO_FAR", ZEN_PREFETCHES}},
-    zen5 = {"Zen 5", {"r4844", ZEN_PREFETCHES}}, // newer than libpfm4 4.13
+    zen4 = {"Zen 4", {ZEN4_FILLS, ZEN_PREFETCHES}}, zen5 = {"Zen 5", {ZEN4_FILLS, ZEN_PREFETCHES}},
     unknown = {"unknown"};
 
 // The first row that fits holds.
@@ -41,8 +43,8 @@ static const struct {
     {INTEL, 6, 0x6c, 0x6c, &ice_lake},      {INTEL, 6, 0x8f, 0x8f, &sapphire_rapids},
     {INTEL, ANY, 0x00, 0xff, &other_intel}, {AMD, 0x17, 0x30, 0xff, &zen2},
     {AMD, 0x19, 0x00, 0x0f, &zen3},         {AMD, 0x19, 0x20, 0x5f, &zen3},
-    {AMD, 0x19, 0x10, 0xaf, &zen4},         {AMD, 0x1a, 0x00, 0x4f, &zen5},
-    {AMD, 0x1a, 0x60, 0x7f, &zen5},
+    {AMD, 0x19, 0x10, 0xaf, &zen4},         {AMD, 0x1a, 0x00, 0x2f, &zen5},
+    {AMD, 0x1a, 0x40, 0x4f, &zen5},         {AMD, 0x1a, 0x60, 0x7f, &zen5},
 };
 
 // The four hexadecimal digits after `label`, or -1.

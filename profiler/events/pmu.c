@@ -82,7 +82,7 @@ static __u64 *config_word(struct perf_event_attr *attr, const char *name)
 }
 
 // `format` is like "config:0-7,32-35": the value's bits fill those ranges, lowest first.
-static bool place(struct perf_event_attr *attr, const char *format, uint64_t value)
+static bool set_bits(struct perf_event_attr *attr, const char *format, uint64_t value)
 {
     g_auto(GStrv) parts = g_strsplit(format, ":", 2);
     __u64 *word = parts[0] && parts[1] ? config_word(attr, parts[0]) : NULL;
@@ -109,7 +109,7 @@ static bool apply_field(const char *folder, const char *term, struct pmu_event *
     guint64 value;
     if (!g_ascii_string_to_unsigned(number + (hexadecimal ? 2 : 0), hexadecimal ? 16 : 10, 0,
                                     G_MAXUINT64, &value, NULL) ||
-        !place(&event->attr, format, value))
+        !set_bits(&event->attr, format, value))
         return stall_fail(error, STALL_ERROR_USAGE, "'%s' is not a number that fits '%s' (%s)",
                           number, name, format);
     return true;
@@ -150,15 +150,38 @@ static void add_for_each_cpu(const char *sysfs, const char *folder, struct pmu_e
         }
 }
 
+static bool read_type(const char *folder, uint32_t *type)
+{
+    g_autofree char *text = read_line("%s/type", folder);
+    guint64 number;
+    if (!text || !g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32, &number, NULL))
+        return false;
+    *type = (uint32_t)number;
+    return true;
+}
+
+void pmu_place(const char *sysfs, struct pmu_event event, GArray *events)
+{
+    // The types that the kernel's interface fixes all follow threads.
+    g_autoptr(GPtrArray) pmus = event.attr.type >= PERF_TYPE_MAX ? pmu_list(sysfs) : NULL;
+    for (guint i = 0; pmus && i < pmus->len; i++) {
+        g_autofree char *folder = g_build_filename(sysfs, DEVICES, pmus->pdata[i], NULL);
+        uint32_t type;
+        if (read_type(folder, &type) && type == event.attr.type) {
+            add_for_each_cpu(sysfs, folder, event, events);
+            return;
+        }
+    }
+    g_array_append_val(events, event);
+}
+
 static bool encode_one(const char *sysfs, const char *pmu, const char *terms, GArray *events,
                        GError **error)
 {
     g_autofree char *folder = g_build_filename(sysfs, DEVICES, pmu, NULL);
-    g_autofree char *type = read_line("%s/type", folder);
-    guint64 number;
-    if (!type || !g_ascii_string_to_unsigned(type, 10, 0, G_MAXUINT32, &number, NULL))
+    struct pmu_event event = {.scale = 1, .cpu = -1};
+    if (!read_type(folder, &event.attr.type))
         return stall_fail(error, STALL_ERROR_INPUT, "cannot read a number from %s/type", folder);
-    struct pmu_event event = {.attr.type = (uint32_t)number, .scale = 1, .cpu = -1};
     g_auto(GStrv) list = g_strsplit(terms, ",", -1);
     for (char **term = list; *term; term++)
         if (!apply_term(folder, *term, &event, error))

@@ -31,3 +31,7 @@ bool pmu_is_of(const char *pmu, const char *family);
 // On failure `events` is as it was.
 bool pmu_encode(const char *sysfs, const char *family, const char *terms, GArray *events,
                 GError **error);
+
+// Adds an event that was encoded elsewhere, likewise: for each CPU in the cpumask of the PMU that
+// has its type, or else as it is.
+void pmu_place(const char *sysfs, struct pmu_event event, GArray *events);

@@ -70,6 +70,12 @@ static void *counters_open(struct session *session, GError **error)
     return self;
 }
 
+static bool is_of_core(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+           attr->type == PERF_TYPE_RAW;
+}
+
 static bool open_event(struct session *session, const struct pmu_event *event,
                        struct counter *counter, GError **error)
 {
@@ -86,7 +92,11 @@ static bool open_event(struct session *session, const struct pmu_event *event,
     g_autoptr(GArray) descriptors = session_count(session, &attr, &refusal);
     if (g_error_matches(refusal, STALL_ERROR, STALL_ERROR_PERMISSION) && !attr.exclude_user) {
         attr.exclude_kernel = counter->in_user_only = true;
-        descriptors = session_count(session, &attr, NULL);
+        // The kernel checks permission first, so only this try shows that a core has no such
+        // counter. Other PMUs refuse exclude_kernel itself, and for them the first answer stands.
+        if (is_of_core(&attr))
+            g_clear_error(&refusal);
+        descriptors = session_count(session, &attr, refusal ? NULL : &refusal);
     }
     if (!descriptors) {
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -94,7 +104,7 @@ static bool open_event(struct session *session, const struct pmu_event *event,
     }
     counter->follows_target = true;
     g_array_append_vals(counter->descriptors, descriptors->data, descriptors->len);
-    g_array_set_clear_func(descriptors, NULL);
+    g_array_set_clear_func(descriptors, NULL); // the counter closes them now
     return true;
 }
 
@@ -102,7 +112,7 @@ static bool add_counter(struct counters *self, struct series series, const GArra
                         GError **error)
 {
     g_autoptr(Counter) counter = g_new(struct counter, 1);
-    *counter = (struct counter){series, perf_descriptors_new(), .opened_ns = session_clock_ns()};
+    *counter = (struct counter){series, perf_descriptors_new(), .opened_ns = clock_now_ns()};
     counter->series.detail = g_string_chunk_insert(self->text, series.detail);
     for (guint i = 0; i < events->len; i++)
         if (!open_event(self->session, &g_array_index(events, struct pmu_event, i), counter, error))
@@ -226,6 +236,7 @@ static bool counters_start(void *data, GError **error)
     return true;
 }
 
+// The reading is stamped now, or at `limit_ns` if that is earlier.
 static void read_counter(struct writer *writer, struct counter *counter, int64_t limit_ns)
 {
     if (!counter->series.id) {
@@ -245,7 +256,7 @@ static void read_counter(struct writer *writer, struct counter *counter, int64_t
         sum.enabled_ns += (int64_t)one.enabled_ns;
         sum.running_ns += (int64_t)one.running_ns;
     }
-    int64_t now_ns = session_clock_ns();
+    int64_t now_ns = clock_now_ns();
     sum.time_ns = MIN(now_ns, limit_ns);
     counter->value = sum.value;
     polling_put(writer, &counter->series, sum);
@@ -268,8 +279,8 @@ static void counters_stop(void *data, int64_t end_ns)
     struct writer *writer = session_writer(self->session);
     for (guint i = 0; i < self->all->len; i++) {
         struct counter *counter = self->all->pdata[i];
-        // A recorder that lags stops well after `end_ns`, and only a dead target's counts stood
-        // still.
+        // A recorder that lags stops well after `end_ns`. Only a dead target's counts have stood
+        // still since then.
         bool stood_still = counter->follows_target && session_processes(self->session)->len == 0;
         read_counter(writer, counter, stood_still ? end_ns : INT64_MAX);
         if (counter->value == 0 && g_str_equal(counter->series.name, SERIES_EVENT))

@@ -144,11 +144,11 @@ static void read_all(struct system *self)
 {
     g_hash_table_foreach_remove(self->accounts, has_ended, NULL);
     const GPtrArray *processes = session_processes(self->session);
-    bool any_left =
-        false; // if not, the target's last moments are unknown, and must not read as idle
+    // With no process left, the target's last moments are unknown, and must not read as idle.
+    bool any_left = false;
     for (guint i = 0; i < processes->len; i++)
         any_left |= settle(self, processes->pdata[i], account_of(self, processes->pdata[i]), true);
-    int64_t now_ns = session_clock_ns(), *totals = self->totals;
+    int64_t now_ns = clock_now_ns(), *totals = self->totals;
 
     struct machine_usage machine = usage_parse_machine(read_start(self, "/proc/stat"));
     totals[MACHINE_BUSY] = machine.busy_ticks;

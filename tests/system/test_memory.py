@@ -103,8 +103,8 @@ def test_named_events_are_counted_and_a_silent_one_is_unavailable(user):
              f"for i in range({pages}): m[i * 4096] = 1")
     counts = []
     for program in "import mmap", touch:
-        record("-e", "page-faults,emulation-faults", "--", need("/usr/bin/python3"), "-S", "-c", program,
-               **user)
+        record("-e", "page-faults,emulation-faults", "--", need("/usr/bin/python3"), "-S", "-c",
+               program, **user)
         counts.append(totals(analyze()["memory"]))
     before, after = (count["event", "page-faults"] for count in counts)
     assert after - before == pytest.approx(pages, rel=0.03)
@@ -116,6 +116,15 @@ def test_an_unknown_event_gets_suggestions_and_starts_nothing():
     result = record("-e", "page-fualts", "--", "touch", "ran", status=None)
     assert "did you mean page-faults" in error_line(result)
     assert not list(Path().iterdir())
+
+
+def test_root_is_not_advised_for_a_counter_that_the_machine_lacks():
+    if not ORDINARY_USER or PARANOIA > 2:
+        pytest.skip("needs an ordinary user who may open events")
+    result = record("-e", "cycles", "--", "true", status=None, **ORDINARY_USER)
+    if result.returncode == 0:
+        pytest.skip("this machine counts cycles")
+    assert "no hardware counters" in error_line(result) and "sudo" not in error_line(result)
 
 
 def test_instructions_agree_with_perf():

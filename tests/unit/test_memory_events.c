@@ -74,20 +74,26 @@ static void assert_events(const GArray *events, const char *want)
 static void test_own_traffic(void)
 {
     static const struct {
-        const char *id, *name, *libpfm; // the last is the table that libpfm4 would choose there
+        const char *id, *name;
+        const char *libpfm; // the table that libpfm4 4.13 chooses there; NULL if it has none
         uint64_t config, config1, second_config;
     } cases[] = {
-        {SKYLAKE, "Skylake-SP", "skx::", 0x1b7, 0x3f840085b7},
-        {SKYLAKE, "Skylake-SP", "clx::", 0x1b7, 0x3f840085b7},
+        // Bits 26 to 29 are local and remote memory, as in Intel's L3_MISS.ANY_SNOOP.
+        {SKYLAKE, "Skylake-SP", "skx::", 0x1b7, 0x3fbc0005b7},
         {ICE_LAKE, "Ice Lake", "icx::", 0x1b7, 0x73c000477},
+        {"ven0000fam0006mod006C", "Ice Lake", NULL, 0x1b7, 0x73c000477},
         {SAPPHIRE_RAPIDS, "Sapphire Rapids", "spr::", 0x12a, 0x73c004477},
         {ZEN2, "Zen 2", "amd64_fam17h_zen2::", 0x4843, 0, 0x1f72},
         {ZEN3, "Zen 3", "amd64_fam19h_zen3::", 0x4844, 0, 0x1f72},
         {"ven0002fam0019mod0021", "Zen 3", "amd64_fam19h_zen3::", 0x4844, 0, 0x1f72},
         {ZEN4, "Zen 4", "amd64_fam19h_zen4::", 0x4844, 0, 0x1f72},
-        {"ven0002fam0019mod00A0", "Zen 4", "amd64_fam19h_zen4::", 0x4844, 0, 0x1f72},
-        {ZEN5, "Zen 5", "", 0x4844, 0, 0x1f72},
+        {"ven0002fam0019mod00A0", "Zen 4", NULL, 0x4844, 0, 0x1f72},
+        {ZEN5, "Zen 5", NULL, 0x4844, 0, 0x1f72},
     };
+    put(DEVICES "cpu", "type", "4");
+    put(DEVICES "cpu", "format/event", "config:0-7");
+    put(DEVICES "cpu", "format/umask", "config:8-15");
+    put(DEVICES "cpu", "format/offcore_rsp", "config1:0-63");
     g_autoptr(GArray) newest =
         event_name_encode(sysfs, "amd64_fam19h_zen4::RETIRED_INSTRUCTIONS", NULL);
     if (!newest) {
@@ -97,7 +103,9 @@ static void test_own_traffic(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         const struct memory_model *model = put_processor(cases[i].id);
         g_assert_cmpstr(model->name, ==, cases[i].name);
-        g_autofree char *name = g_strconcat(cases[i].libpfm, model->fills[0], NULL);
+        bool is_named = g_ascii_isupper(*model->fills[0]);
+        g_assert_true(!is_named || cases[i].libpfm);
+        g_autofree char *name = g_strconcat(is_named ? cases[i].libpfm : "", model->fills[0], NULL);
         g_autoptr(GError) error = NULL;
         g_autoptr(GArray) first = event_name_encode(sysfs, name, &error);
         g_assert_no_error(error);
@@ -192,6 +200,19 @@ static void test_names(void)
     g_assert_cmpstr(g_array_index(scaled, struct pmu_event, 0).unit, ==, "MiB");
 }
 
+// As for libpfm4's uncore events, which it encodes only where the hardware is.
+static void test_placing(void)
+{
+    put_processor(SKYLAKE);
+    put_imc(DEVICES "uncore_imc_0", "13", false);
+    put(DEVICES "msr", "type", "14");
+    g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct pmu_event));
+    for (uint32_t type = 13; type <= 15; type++)
+        pmu_place(sysfs, (struct pmu_event){.attr = {.type = type, .config = 1}, .cpu = -1},
+                  events);
+    assert_events(events, "13:1@0/0 13:1@28/1 14:1@-1/0 15:1@-1/0");
+}
+
 static void test_bad_names(void)
 {
     put_imc(DEVICES "uncore_imc_0", "13", true);
@@ -248,6 +269,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/events/intel-by-table", test_intel_by_table, in_empty_folder);
     g_test_add_data_func("/events/amd", test_amd, in_empty_folder);
     g_test_add_data_func("/events/names", test_names, in_empty_folder);
+    g_test_add_data_func("/events/placing", test_placing, in_empty_folder);
     g_test_add_data_func("/events/bad-names", test_bad_names, in_empty_folder);
     g_test_add_data_func("/events/lists", test_lists, in_empty_folder);
     return g_test_run();
