@@ -5,6 +5,11 @@
 
 #include <math.h>
 
+// Ordinary stores read each line first, so a rise with more writes than this is of another sort.
+#define MOST_WRITES_PER_READ 1.5
+// Others had a part in the rise only if the program's share cannot be as great as this.
+#define MOST_SHARE_OF_BOTH 0.9
+
 // A quantity in calm time, and in the episode. Either may be NAN.
 struct change {
     double from, to;
@@ -38,6 +43,13 @@ static bool traffic_rose(struct change traffic)
     return rise(traffic) >= TRAFFIC_RISE_BYTES && traffic.to >= TRAFFIC_RISE_RATIO * traffic.from;
 }
 
+static bool measure_rose(const struct trial *trial, enum measure_id id)
+{
+    struct change change = measured(trial, id);
+    return rise(change) > 0 &&
+           measure_differs(measure_of(trial->analysis, id), change.from, change.to);
+}
+
 static void tell_traffic(struct trial *trial, const char *whose, struct change traffic)
 {
     if (!isnan(rise(traffic)))
@@ -53,6 +65,19 @@ static enum memory_verdict undecided(struct trial *trial, const char *why, const
     return VERDICT_SLOW;
 }
 
+// The program's reads did not rise, and no counter tells writes from reads. Writes that fill no
+// line would look the same, and the kernel may clear each fresh page with such writes.
+static enum memory_verdict acquit_by_reads(struct trial *trial, const char *settle)
+{
+    if (measure_rose(trial, MEASURE_FAULTS))
+        return undecided(trial,
+                         "But its page faults rose, and the estimate may lack the writes that "
+                         "clear fresh pages.",
+                         settle);
+    g_string_append(trial->evidence, " That estimate lacks any non-temporal stores and DMA.");
+    return VERDICT_NEIGHBOUR;
+}
+
 // The program's estimate has its reads alone. Each may bring a write with it, so its share of the
 // machine's rise lies in a range, and a verdict must hold for all of that range.
 static enum memory_verdict by_both_counters(struct trial *trial, struct change own,
@@ -63,15 +88,15 @@ static enum memory_verdict by_both_counters(struct trial *trial, struct change o
         return undecided(trial, "Traffic did not rise, so bandwidth does not explain it.", settle);
     double writes = rise(change_of(trial, levels_of(trial->analysis, SERIES_DRAM_WRITE)));
     double reads = rise(all) - (isnan(writes) ? 0 : writes);
-    if (writes > 1.5 * reads)
+    if (writes > MOST_WRITES_PER_READ * reads)
         return undecided(trial, "The rise was mostly writes, which no counter traces to a process.",
                          settle);
     double least = rise(own) / reads, most = isnan(writes) ? 2 * least : least;
     if (least >= SELF_TRAFFIC_SHARE)
         return VERDICT_SELF;
     if (most <= NEIGHBOUR_TRAFFIC_SHARE)
-        return VERDICT_NEIGHBOUR;
-    if (least > NEIGHBOUR_TRAFFIC_SHARE && most < 1 - NEIGHBOUR_TRAFFIC_SHARE / 2)
+        return isnan(writes) ? acquit_by_reads(trial, settle) : VERDICT_NEIGHBOUR;
+    if (least > NEIGHBOUR_TRAFFIC_SHARE && most < MOST_SHARE_OF_BOTH)
         return VERDICT_BOTH;
     return undecided(
         trial,
@@ -79,6 +104,7 @@ static enum memory_verdict by_both_counters(struct trial *trial, struct change o
         settle);
 }
 
+// With no total to take a share of, it takes twice the usual rise to blame the program.
 static enum memory_verdict by_own_counter(struct trial *trial, struct change own)
 {
     static const char settle[] = "The memory controllers' counters, which need root and usually a "
@@ -87,17 +113,17 @@ static enum memory_verdict by_own_counter(struct trial *trial, struct change own
     if (rise(own) >= 2 * TRAFFIC_RISE_BYTES && own.to >= 2 * own.from)
         return VERDICT_SELF;
     if (own.to <= TRAFFIC_RISE_RATIO * own.from || own.to < TRAFFIC_RISE_BYTES / 2)
-        return VERDICT_NEIGHBOUR;
+        return acquit_by_reads(trial, settle);
     return undecided(trial, "That is too small a rise to blame, and too large to acquit.", settle);
 }
 
 // Adds the hint if the measure rose.
 static bool hint_rise(struct trial *trial, enum measure_id id, const char *what)
 {
+    if (!measure_rose(trial, id))
+        return false;
     const struct measure *measure = measure_of(trial->analysis, id);
     struct change change = measured(trial, id);
-    if (!(rise(change) > 0 && measure_differs(measure, change.from, change.to)))
-        return false;
     g_ptr_array_add(trial->episode->hints,
                     g_strdup_printf("%s rose from %s to %s.", what,
                                     measure_words(measure->unit, change.from).text,
@@ -140,7 +166,7 @@ static bool hint_program(struct trial *trial)
 static void add_hints(struct trial *trial)
 {
     bool own = hint_rise(trial, MEASURE_FAULTS, "The program's own page faults");
-    // Slow memory itself lengthens CPU time, but in the kernel as much as out of it.
+    // System time is no hint: slow memory itself lengthens calls such as mmap.
     own |= hint_rise(trial, MEASURE_USER_CPU, "The program's own user time");
     bool local =
         hint_program(trial) || hint_rise(trial, MEASURE_OTHERS_CPU, "Other local processes' CPU");

@@ -2,7 +2,6 @@
 
 #include "analyzers/memory/blame.h"
 #include "analyzers/ranges.h"
-#include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
 #include "schema/series_names.h"
 
@@ -23,26 +22,28 @@ static enum memory_source source_of(struct analysis *analysis)
                                                                     : MEMORY_NONE;
 }
 
-static void discount(struct level *latency, double slowing)
-{
-    latency->value /= slowing > 1 ? slowing : 1;
-}
-
 // The canary's latency, less what a slower CPU explains. The control's usual level is its median
 // over the time with the lowest latency: a low quantile of its own would be a burst of turbo.
 static GArray *net_latency(struct analysis *analysis, const GArray *known)
 {
     const GArray *latency = levels_of(analysis, SERIES_CANARY_LATENCY);
     const GArray *control = levels_of(analysis, SERIES_CANARY_CONTROL);
-    double limit = SLOW_MEMORY_RATIO * levels_quantile(latency, known, CALM_QUANTILE);
-    g_autoptr(GArray) high = levels_above(latency, limit, SLOW_MEMORY_NS);
+    double lowest_ns = levels_quantile(latency, known, CALM_QUANTILE);
+    g_autoptr(GArray) high = levels_above(latency, SLOW_MEMORY_RATIO * lowest_ns, SLOW_MEMORY_NS);
     g_autoptr(GArray) low = spans_subtract(known, high);
     double usual = levels_quantile(control, low, 0.5);
     // A stray reading of the control must not punch a hole in an episode.
-    g_autoptr(GArray) slowing = levels_smooth(control);
-    for (guint i = 0; i < slowing->len; i++)
-        g_array_index(slowing, struct level, i).value /= usual;
-    return levels_mix(latency, slowing, discount);
+    g_autoptr(GArray) smooth = levels_smooth(control);
+    GArray *net = g_array_copy((GArray *)latency);
+    for (guint i = 0; i < net->len; i++) {
+        struct level *level = &g_array_index(net, struct level, i);
+        double slowing = levels_mean(smooth, level_span(level)) / usual;
+        // A slower clock hardly lengthens a load. Discounted in full, its time would set a calm
+        // level that makes all the rest look slow.
+        if (slowing > 1 && level->value > lowest_ns)
+            level->value = MAX(lowest_ns, level->value / slowing);
+    }
+    return net;
 }
 
 // Noise beside a deep episode passes the fixed limit now and then, so each edge is moved to where
@@ -217,12 +218,25 @@ struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct sp
     return stacks;
 }
 
+static int compare_stolen(gconstpointer left, gconstpointer right, gpointer steal)
+{
+    double a = levels_sum(steal, *(const struct span *)left).value;
+    double b = levels_sum(steal, *(const struct span *)right).value;
+    return (a < b) - (a > b);
+}
+
 GArray *memory_steal_episodes(struct analysis *analysis)
 {
     g_autoptr(GArray) all =
         levels_above(measure_of(analysis, MEASURE_STEAL)->levels, STEAL_SHARE, STEAL_NS);
-    g_autoptr(GArray) range = spans_new();
-    g_array_append_vals(range, &analysis->recording->range,
-                        span_length(analysis->recording->range) > 0);
-    return spans_intersect(all, range);
+    GArray *episodes = spans_new();
+    for (guint i = 0; i < all->len; i++) {
+        struct span span =
+            span_clip(g_array_index(all, struct span, i), analysis->recording->range);
+        if (span_length(span) > 0)
+            g_array_append_val(episodes, span);
+    }
+    g_array_sort_with_data(episodes, compare_stolen,
+                           (void *)levels_of(analysis, SERIES_MACHINE_STEAL));
+    return episodes;
 }

@@ -3,6 +3,7 @@
 
 #include "analyzers/findings.h"
 #include "analyzers/series/measures.h"
+#include "analyzers/tally.h"
 
 // The best evidence of traffic, or else of latency, that the recording has.
 enum memory_source { MEMORY_NONE, MEMORY_CANARY, MEMORY_CORE, MEMORY_UNCORE };
@@ -47,7 +48,7 @@ double memory_bytes_per_s(struct analysis *analysis, struct span span);
 // The bytes that the process's sampled last-level misses stand for, by stack id.
 struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct span span);
 
-// The set of episodes of CPU steal, clipped to the range.
+// The episodes of CPU steal (struct span), clipped to the range, with the most time stolen first.
 GArray *memory_steal_episodes(struct analysis *analysis);
 
 // Adds the findings `memory` and `steal`.

@@ -35,7 +35,8 @@ static struct words instant(const struct analysis *analysis, int64_t time_ns)
     return words_instant(time_ns, analysis->recording->header.start_ns);
 }
 
-// Names the code that used the bandwidth, or else that whose share of CPU time grew.
+// Names the code that used the bandwidth, or else that whose share of CPU time grew. Returns its
+// stack if the program is to blame, and else 0.
 static uint32_t describe_code(struct analysis *analysis, const struct memory_episode *episode,
                               GString *text)
 {
@@ -69,8 +70,8 @@ static void add_memory(struct analysis *analysis, struct findings *findings,
     g_autoptr(GArray) moves = g_array_new(false, false, sizeof(struct move));
     for (guint i = 0; i < worst->moves->len; i++) {
         const struct move *move = &g_array_index(worst->moves, struct move, i);
-        if (move->measure->unit != UNIT_NS &&
-            move->measure->unit != UNIT_BYTES_PER_S) // told already
+        // The evidence has told of latency and traffic.
+        if (move->measure->unit != UNIT_NS && move->measure->unit != UNIT_BYTES_PER_S)
             g_array_append_vals(moves, move, 1);
     }
     if (moves->len > 0) {
@@ -155,6 +156,7 @@ static void find_steal(struct analysis *analysis, struct findings *findings)
     }
     if (episodes->len == 0)
         return;
+    spans_unite(episodes);
     findings_add(
         findings,
         &(struct finding){

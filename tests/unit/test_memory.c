@@ -121,6 +121,10 @@ static const struct story stories[] = {
      .writes = {2e9, 9e9}},
     {"self, by the core", "self", "core", "memory", SLOW, .own = {2e9, 40e9}},
     {"neighbour, by the core", "neighbour", "core", "memory", SLOW, .own = {4e9, 2e9}},
+    {"by the core, the zeroing of fresh pages is unseen", "slow", "core", "memory", SLOW,
+     .own = {2e9, 2e9}, .faults = {100, 500000}},
+    {"and so it is in a sum", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},
+     .sum = {5e9, 55e9}, .faults = {100, 500000}},
     {"the canary alone", "slow", "canary", "memory", SLOW, .faults = {100, 500000}},
     {"for most of the time", "slow", "canary", "memory", SLOW, .first = 40, .end = 200},
     {"from the start", "slow", "canary", "memory", SLOW, .first = 0, .end = 60},
@@ -133,6 +137,8 @@ static const struct story stories[] = {
             "series_id = 3"},
     {"steal alone", "quiet", "canary", "steal", .latency = {120, 240}, .control = {1, 2},
      .steal = {0.02, 2}},
+    {"a slower CPU does not make the other time slow", "quiet", "canary", NULL,
+     .latency = {120, 130}, .control = {1, 2}},
     {"noise alone", "quiet", "uncore", NULL, .latency = {120, 120}, .own = {2e9, 2e9},
      .reads = {5e9, 5e9}, .writes = {2e9, 2e9}, .steal = {0.2, 0.2}},
     {"a host that wanders", "quiet", "canary", NULL, .latency = {120, 140}},
@@ -215,16 +221,28 @@ static void test_range_keeps_the_baseline(void)
     g_assert_cmpstr(text_at(calm, "memory/verdict"), ==, "quiet");
 }
 
+static void test_worst_steal_comes_first(void)
+{
+    // One CPU is stolen from 1 s to 5 s, and two from 12 s to 19 s.
+    const struct story story = {
+        .sql = "INSERT INTO series VALUES (20, NULL, 'machine.steal', NULL, 'counter', 'ns', 1e9);"
+               "INSERT INTO reading VALUES (20, 0, 0, NULL, NULL), (20, 1e9, 0, NULL, NULL),"
+               " (20, 5e9, 4, NULL, NULL), (20, 12e9, 4, NULL, NULL), (20, 19e9, 18, NULL, NULL)"};
+    g_autoptr(json_t) document = analyze(&story, 1, SPAN_ALL);
+    assert_edges(scene_at(document, "memory/steal/episodes/0"),
+                 (struct span){12 * NS_PER_S, 19 * NS_PER_S});
+    assert_edges(scene_at(document, "memory/steal/episodes/1"),
+                 (struct span){NS_PER_S, 5 * NS_PER_S});
+}
+
 static void test_multiplexing(void)
 {
-    // A second at half time, one never scheduled, one asleep, and one in full: 640, unknown, 0,
-    // 320.
+    // A second at half time, one never scheduled, one asleep, and one in full.
     const struct story story = {
         .sql =
             "INSERT INTO series VALUES (20, NULL, 'target.dram', 'fills', 'counter', 'bytes', 64);"
-            "INSERT INTO reading VALUES (20, 0, 0, 0, 0), (20, 1e9, 5, 1e9, 5e8), (20, 2e9, 5, "
-            "2e9, 5e8),"
-            " (20, 3e9, 5, 2e9, 5e8), (20, 4e9, 10, 3e9, 15e8)"};
+            "INSERT INTO reading VALUES (20, 0, 0, 0, 0), (20, 1e9, 5, 1e9, 5e8),"
+            " (20, 2e9, 5, 2e9, 5e8), (20, 3e9, 5, 2e9, 5e8), (20, 4e9, 10, 3e9, 15e8)"};
     static const double want[] = {640, NAN, 0, 320};
     for (int second = 0; second < 4; second++) {
         g_autoptr(json_t) document =
@@ -252,9 +270,8 @@ static void test_phases(void)
         {{"steady through expiry", .latency = {120, 120}, .thinned = 150}, 1},
         {{"pauses, by the summaries", .first = 70, .end = 200, .thinned = 150,
           .sql = "INSERT INTO series VALUES (20, NULL, 'summary.stw', NULL, 'gauge', 'share', 1);"
-                 "INSERT INTO reading SELECT 20, time_ns, 0.5 * (time_ns > 7e9), NULL, NULL FROM "
-                 "reading"
-                 " WHERE series_id = 1 AND time_ns % 1000000000 = 0"},
+                 "INSERT INTO reading SELECT 20, time_ns, 0.5 * (time_ns > 7e9), NULL, NULL "
+                 "FROM reading WHERE series_id = 1 AND time_ns % 1000000000 = 0"},
          2,
          "time paused"},
     };
@@ -277,9 +294,8 @@ static json_t *analyze_server(const char *connections, const char *cpus)
         "DELETE FROM reading; DELETE FROM series;"
         "INSERT INTO series VALUES (1, NULL, 'target.connections', NULL, 'gauge', NULL, 1),"
         " (2, NULL, 'target.cpu', NULL, 'counter', 'ns', 1e8);"
-        "WITH RECURSIVE n (i) AS (SELECT 0 UNION SELECT i + 1 FROM n WHERE i < 200) INSERT INTO "
-        "reading"
-        " SELECT 1, i * 100000000, %s, NULL, NULL FROM n UNION ALL"
+        "WITH RECURSIVE n (i) AS (SELECT 0 UNION SELECT i + 1 FROM n WHERE i < 200)"
+        " INSERT INTO reading SELECT 1, i * 100000000, %s, NULL, NULL FROM n UNION ALL"
         " SELECT 2, i * 100000000, sum(%s) OVER (ORDER BY i), NULL, NULL FROM n",
         connections, cpus);
     return analyze(&(struct story){.sql = sql}, 1, SPAN_ALL);
@@ -311,6 +327,7 @@ int main(int argc, char **argv)
     g_test_add_func("/memory/verdicts", test_verdicts);
     g_test_add_func("/memory/hints", test_hints);
     g_test_add_func("/memory/range-keeps-the-baseline", test_range_keeps_the_baseline);
+    g_test_add_func("/memory/worst-steal-comes-first", test_worst_steal_comes_first);
     g_test_add_func("/memory/multiplexing", test_multiplexing);
     g_test_add_func("/memory/phases", test_phases);
     g_test_add_func("/knee/connections-as-load", test_connections_as_load);
