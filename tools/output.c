@@ -31,6 +31,21 @@ static bool check_replaceable(const char *path, GError **error)
     return true;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+// A shell may have opened a file there to append to it, which a rename would undo.
+static bool names_stdout(const char *path)
+{
+    struct stat named, out;
+    return g_str_equal(path, "-") ||
+           ((g_str_has_prefix(path, "/dev/") || g_str_has_prefix(path, "/proc/")) &&
+            stat(path, &named) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
+            is_same_file(&named, &out));
+}
+
 // The file stands beside its target, since a rename cannot cross file systems. `old` describes
 // what it will replace, and may be NULL.
 static FILE *open_temporary(struct output *output, const struct stat *old)
@@ -57,7 +72,7 @@ struct output *output_open(const char *path, GError **error)
     signal(SIGXFSZ, SIG_IGN);
 
     struct stat old;
-    if (g_str_equal(path, "-"))
+    if (names_stdout(path))
         output->stream = fdopen(dup(STDOUT_FILENO), "w");
     else if (stat(path, &old) != 0)
         output->stream = errno == ENOENT ? open_temporary(output, NULL) : NULL;
@@ -89,8 +104,7 @@ bool output_spares(const char *path, const char *input, GError **error)
 {
     struct stat from, to;
     bool found = (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &from) : stat(input, &from)) == 0;
-    if (found && S_ISREG(from.st_mode) && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
-        from.st_ino == to.st_ino)
+    if (found && S_ISREG(from.st_mode) && stat(path, &to) == 0 && is_same_file(&from, &to))
         return stall_fail(error, STALL_ERROR_USAGE, "-o names the input; choose another name");
     return true;
 }

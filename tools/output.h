@@ -10,9 +10,9 @@ struct output {
     char *path, *target, *temporary; // private
 };
 
-// Call it once the result is ready, since a kill leaves its hidden temporary file behind. "-" is
-// stdout, a device or a pipe is written in place, and a symbolic link is followed. Any SQLite
-// database is refused.
+// Call it once the result is ready, since a kill leaves its hidden temporary file behind. "-" and
+// /dev/stdout are stdout, a device or a pipe is written in place, and a symbolic link is followed.
+// Any SQLite database is refused.
 struct output *output_open(const char *path, GError **error);
 
 // Whether output_open is likely to succeed, so that a bad path fails before long work.

@@ -222,6 +222,14 @@ def test_a_file_keeps_its_permissions_and_a_log_is_not_replaced_by_its_export():
     assert Path("log").read_text() == log
 
 
+def test_dev_stdout_may_be_appended_to():
+    scenes.steady().save("a.db")
+    Path("all").write_text("earlier\n")
+    with open("all", "a") as out:
+        stallscope("export", "a.db", "--as", "folded", "-o", "/dev/stdout", capture_output=False, stdout=out)
+    assert Path("all").read_text() == "earlier\n" + export("folded")
+
+
 def test_errors_say_why_and_leave_files_alone():
     scenes.steady(sources=["samples"]).save("a.db")
     before = Path("a.db").read_bytes()
