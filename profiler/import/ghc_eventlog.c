@@ -197,6 +197,17 @@ static void read_event(struct eventlog *log, uint64_t type, int64_t time_ns, str
     }
 }
 
+// Whether a type, or the end of the file, follows a payload of that size. If not, the event itself
+// may be half of one thing and half of another, as where a cut eventlog and a whole one were
+// joined.
+static bool is_followed_well(struct eventlog *log, size_t size)
+{
+    size_t have;
+    const uint8_t *data = bytes_peek(log->job->bytes, size + 2, &have);
+    uint64_t type = field((struct payload){data, have}, size, 2);
+    return have < size + 2 || type == TYPE_END_OF_DATA || log->sizes[type] != SIZE_UNDECLARED;
+}
+
 // Returns whether the events end as they should.
 static bool read_events(struct eventlog *log)
 {
@@ -209,7 +220,7 @@ static bool read_events(struct eventlog *log)
             return false;
         size_t size =
             log->sizes[type] == SIZE_VARIABLE ? take_number(log, 2) : (size_t)log->sizes[type];
-        struct payload payload = {take(log, size), size};
+        struct payload payload = {is_followed_well(log, size) ? take(log, size) : NULL, size};
         if (!payload.data)
             return false;
         read_event(log, type, (int64_t)time_ns, payload);
