@@ -103,6 +103,8 @@ static void read_line(struct runs *runs, struct job *job, const struct line *lin
     }
     struct run *run = runs_find(runs, line);
     const struct cycle *last = &((struct history *)run->state)->last;
+    if (run->sources && memcmp(&cycle, last, sizeof cycle) == 0)
+        return; // a logger passed the line on twice
     if (run->sources && (cycle.number <= last->number || cycle.start_ns < last->start_ns))
         run = runs_restart(runs, line);
     add_cycle(run, cycle);

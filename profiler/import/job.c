@@ -106,6 +106,8 @@ static struct span given_span(struct job *job, struct span seen)
 
 struct span job_end_run(struct job *job, struct span seen)
 {
+    job->earlier_runs += span_has_any(job->seen) && seen.end_ns < job->last_run_end_ns;
+    job->last_run_end_ns = seen.end_ns;
     struct span span = job->options->span ? given_span(job, seen) : seen;
     if (!span_has_any(span))
         return (struct span){NONE, NONE};
@@ -152,10 +154,12 @@ static void report_omissions(struct job *job)
         return;
     g_autofree char *where =
         g_strdup_printf(" (the second from line %" PRId64 ")", job->second_run_line);
+    bool backwards = job->run_count > 2 && job->earlier_runs == job->run_count - 1;
     job_note(job, NOTE_WARNING,
              "The file holds %" PRId64 " runs%s. They were split, and each is a process with a "
-             "timeline of its own; --pid chooses one.",
-             job->run_count, job->second_run_line ? where : "");
+             "timeline of its own; --pid chooses one.%s",
+             job->run_count, job->second_run_line ? where : "",
+             backwards ? " If it is one run with its newest line first, pipe it through tac." : "");
 }
 
 bool job_finish(struct job *job, GError **error)

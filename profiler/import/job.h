@@ -17,13 +17,15 @@ struct job {
     struct span seen;       // of all runs; it begins as NOTHING_SEEN
     int64_t records;        // a format counts here what it has read
     int64_t run_count;
-    bool cut; // a format sets this if it leaves out a last record that is not whole
+    bool cut;           // a format sets this if it leaves out a last record that is not whole
+    bool lacks_records; // and this if it leaves out another, so that its runs are lower bounds
 
     // The rest is job.c's.
     GString *unreadable;
     int64_t unreadable_count;
     int64_t unended_line, records_before_it;
     int64_t second_run_line;
+    int64_t last_run_end_ns, earlier_runs; // the runs that ended earlier than the one before
 };
 
 #define NOTHING_SEEN ((struct span){INT64_MAX, INT64_MIN})

@@ -29,6 +29,8 @@ static void end_run(struct runs *runs, struct run *run, bool among_others)
 {
     if (runs->class->end)
         runs->class->end(run);
+    if (runs->job->lacks_records)
+        run->evidence = EVIDENCE_LOWER_BOUND;
     struct span life = job_end_run(runs->job, run->seen);
     for (enum source source = 0; source <= SOURCE_LOCKS; source++) {
         int64_t start_ns = source == SOURCE_PAUSES ? run->resumed_ns : NONE;

@@ -236,7 +236,9 @@ def young(time_s, cycle, duration_ms=5):
 
 def test_the_programs_own_times_in_brackets_are_not_stamps():
     own = "WARN request timed out after [9000s]\n[main] answered in [15ms]\n"
-    recording = imported(young(5000, 8) + own + young(5001, 9))["recording"]
+    like_stamps = "[15ms] GET /\n[9000000ms] GET /slow\ntotal 9000.000: [ok]\n"
+    log = young(5000, 8) + like_stamps + young(5000.5, 9) + "[5001.000s][info][gc,exit] Heap\n" + own
+    recording = imported(log)["recording"]
     assert (recording["start_ns"], recording["end_ns"]) == (4999995 * MS, 5001 * S)
     assert recording["warnings"] == []
 
@@ -244,6 +246,8 @@ def test_the_programs_own_times_in_brackets_are_not_stamps():
 @pytest.mark.parametrize("rest, words", [
     (young(60, 48), "40 collections are missing, the first before line 2"),
     ("[1.500s][warning][  ]     12 messages dropped due to async logging\n", "dropped"),
+    (young(2, 8).replace("ms", "mslistening") + young(3, 9), "line 2 (no duration)"),
+    ("2.000: [Full GC 9K->1K\n3.000: [GC 9K->1K(99K), 0.1 secs]\n", "never ends"),
 ])
 def test_a_jvm_log_with_holes_is_a_lower_bound(rest, words):
     document = imported(young(1, 7) + rest)
@@ -253,6 +257,17 @@ def test_a_jvm_log_with_holes_is_a_lower_bound(rest, words):
 def test_a_collection_may_leave_no_line():
     document = imported(young(1, 7) + young(2, 9))
     assert (warnings(document), document["pauses"]["evidence"]) == ("", "logged")
+
+
+@pytest.mark.parametrize("log", [GO, G1, young(1, 0, 0.5) + young(2, 1, 0.5)])
+def test_a_line_that_was_logged_twice_counts_once(log):
+    twice = imported("".join(line * 2 for line in log.splitlines(True)))
+    assert (twice["pauses"], warnings(twice)) == (read_clean(log)["pauses"], warnings(read_clean(log)))
+
+
+def test_a_log_with_its_newest_line_first_says_what_to_do():
+    assert "through tac" in warnings(imported(young(3, 9) + young(2, 8) + young(1, 7)))
+    assert "through tac" not in warnings(imported(G1 * 3))
 
 
 def test_rounded_stamps_come_with_the_error_that_they_may_cause():
@@ -306,6 +321,12 @@ def test_eventlog_cut_short_is_a_lower_bound():
     assert pauses(document) == [(50 * MS, 53 * MS)] and "cut short" in warnings(document)
     assert document["pauses"]["evidence"] == "lower-bound"
     assert "header" in refused(EVENTLOG[:40])
+
+
+def test_an_event_that_runs_into_another_file_is_left_out():
+    cut_in_last_time = eventlog((0, [(12, 10), (9, 11), (10, 12), (12, 20), (9, 21), (10, 22)]))[:-8]
+    document = imported(cut_in_last_time + EVENTLOG)
+    assert pauses(document) == [(10 * MS, 12 * MS)] and "damaged" in warnings(document)
 
 
 @pytest.mark.parametrize("make, word", [

@@ -94,6 +94,12 @@ def test_unreadable_rows_are_counted_and_shown():
     assert "line 3 (it ends before it starts): 5,3" in warnings(document)
 
 
+@pytest.mark.parametrize("row, evidence", [
+    ("3,soon", "lower-bound"), ("3,4,5", "lower-bound"), ("(2 rows)", "logged")])
+def test_a_lost_row_makes_a_lower_bound_and_a_remark_does_not(row, evidence):
+    assert imported(f"start,end\n1,2\n7,8\n{row}\n")["pauses"]["evidence"] == evidence
+
+
 @pytest.mark.parametrize("end", ["7.00", "7.00,", "7.00,7.2"])
 def test_a_row_cut_short_is_left_out(end):
     document = imported("start,end\n1.00,1.25\n3.00,3.25\n5.00,5.25\n" + end)

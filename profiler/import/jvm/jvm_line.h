@@ -48,8 +48,8 @@ struct jvm_open_pause {
     bool may_nest;  // a young collection may yet begin inside it
 };
 
-// `open` carries over from the line before. A line with no event has a stamp only if it is the
-// JVM's.
+// `open` carries over from the line before. A line with no event has a stamp only if it looks
+// like the JVM's.
 void jvm_line_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line);
 
 // For jvm_line.c: the older format. Returns the text after the stamps.

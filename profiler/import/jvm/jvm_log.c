@@ -20,10 +20,12 @@ enum clock { CLOCK_UNSET, CLOCK_STEADY, CLOCK_WALL };
 struct jvm {
     enum clock clock;
     bool has_records, has_cycles, has_pauses, has_numbers;
+    struct jvm_line last_pause;
     int64_t last_pause_ns;
+    int64_t tail_ns;    // the latest time of the eventless lines since the last event, or 0
     int64_t last_cycle; // the highest GC(n), if it has numbers
     int64_t missing_cycles, first_hole_line;
-    bool dropped_lines;
+    bool dropped_lines, has_unreadable;
     int64_t birth_ns; // wall time less uptime; 0 if unknown
     struct jvm_open_pause open;
     struct jvm_pauses pauses;
@@ -79,15 +81,15 @@ static bool begins_another_run(const struct run *run, const struct jvm_line *par
     const struct jvm *jvm = run->state;
     if (parsed->event == JVM_BANNER)
         return jvm->has_cycles;
-    if (time_ns == NONE || !jvm->has_records)
+    if (time_ns == NONE || !jvm->has_records || parsed->event == JVM_NOTHING)
         return false;
-    int64_t born_ns = parsed->event == JVM_NOTHING ? 0 : birth_ns(&parsed->stamp);
+    int64_t born_ns = birth_ns(&parsed->stamp);
     if (is_first_cycle_again(jvm, parsed) ||
         (born_ns && jvm->birth_ns && llabs(born_ns - jvm->birth_ns) > CLOCK_STEP_NS))
         return true;
     if (is_pause(parsed) && jvm->has_pauses && time_ns < jvm->last_pause_ns - PAUSE_DISORDER_NS)
         return true;
-    return parsed->event != JVM_NOTHING && time_ns < run->seen.end_ns - LINE_DISORDER_NS;
+    return time_ns < run->seen.end_ns - LINE_DISORDER_NS;
 }
 
 static void follow_cycles(struct jvm *jvm, int64_t cycle, int64_t line_number)
@@ -101,15 +103,30 @@ static void follow_cycles(struct jvm *jvm, int64_t cycle, int64_t line_number)
     jvm->has_numbers = true;
 }
 
+// A logger may pass a line on twice. Only a number or an operation's name makes that sure.
+static bool repeats_pause(const struct jvm *jvm, const struct jvm_line *parsed, int64_t time_ns)
+{
+    const struct jvm_line *last = &jvm->last_pause;
+    return (parsed->event == JVM_PAUSE ? parsed->cycle != NONE : *parsed->name != 0) &&
+           parsed->event == last->event && time_ns == jvm->last_pause_ns &&
+           parsed->cycle == last->cycle && parsed->duration_ns == last->duration_ns &&
+           g_str_equal(parsed->name, last->name);
+}
+
 static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
 {
     struct jvm *jvm = run->state;
+    // A line with no event may be the program's own, so its time counts only if no event follows.
+    jvm->tail_ns = parsed->event == JVM_NOTHING ? MAX(jvm->tail_ns, time_ns) : 0;
+    if (parsed->event == JVM_NOTHING || repeats_pause(jvm, parsed, time_ns))
+        return;
     // A log that has been rotated begins later than its JVM.
     if (parsed->stamp.is_uptime && (parsed->event == JVM_BANNER || parsed->cycle == 0))
         span_include(&run->seen, 0);
     span_include(&run->seen, time_ns);
     if (is_pause(parsed)) {
         jvm_pauses_add(&jvm->pauses, run, parsed, time_ns);
+        jvm->last_pause = *parsed;
         jvm->last_pause_ns = time_ns;
         jvm->has_pauses = true;
     } else if (parsed->event == JVM_STALL) {
@@ -118,8 +135,7 @@ static void add(struct run *run, const struct jvm_line *parsed, int64_t time_ns)
     } else if (parsed->event == JVM_CPUS) {
         run_processors(run, PROCESSORS_AFFINITY, time_ns, parsed->count);
     }
-    if (parsed->event != JVM_NOTHING)
-        jvm->birth_ns = birth_ns(&parsed->stamp);
+    jvm->birth_ns = birth_ns(&parsed->stamp);
     jvm->has_records |= parsed->event >= JVM_CYCLE;
     jvm->has_cycles |= parsed->event >= JVM_CYCLE && parsed->event != JVM_SAFEPOINT;
 }
@@ -137,6 +153,8 @@ static void read_line(struct runs *runs, struct job *job, const struct line *lin
     run = runs_find(runs, line);
     if (open.abandoned)
         job_unreadable(job, line, "the pause before it never ends");
+    ((struct jvm *)run->state)->has_unreadable |=
+        line->ended && (open.abandoned || parsed.event == JVM_UNREADABLE);
     open.abandoned = false;
 
     int64_t time_ns = time_of(run, line, &parsed);
@@ -166,7 +184,9 @@ static void end_run(struct run *run)
     struct jvm *jvm = run->state;
     struct writer *writer = run->job->writer;
     jvm_pauses_end(&jvm->pauses, run);
-    if (jvm->missing_cycles || jvm->dropped_lines)
+    if (jvm->tail_ns && span_has_any(run->seen))
+        run->seen.end_ns = MAX(run->seen.end_ns, jvm->tail_ns);
+    if (jvm->missing_cycles || jvm->dropped_lines || jvm->has_unreadable)
         run->evidence = EVIDENCE_LOWER_BOUND;
     if (run->job->records == 0)
         return;

@@ -166,6 +166,13 @@ static bool has_its_cells(const struct grid *grid)
     return grid->cells->count <= layout->width;
 }
 
+void grid_unreadable(struct grid *grid, const char *why)
+{
+    job_unreadable(grid->job, &grid->line, why);
+    // A row with no value is a remark, such as "(2 rows)".
+    grid->job->lacks_records |= grid->line.ended && layout_has_value(grid->cells);
+}
+
 bool grid_next(struct grid *grid)
 {
     grid->after_header = false;
@@ -175,10 +182,9 @@ bool grid_next(struct grid *grid)
         if (repeats_header(grid))
             grid->after_header = true;
         else if (!has_its_cells(grid))
-            job_unreadable(grid->job, &grid->line,
-                           grid->cells->count > grid->layout->width
-                               ? "more cells than the header"
-                               : "fewer cells than the header");
+            grid_unreadable(grid, grid->cells->count > grid->layout->width
+                                      ? "more cells than the header"
+                                      : "fewer cells than the header");
         else if (is_whole(grid))
             return true;
     }

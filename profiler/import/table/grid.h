@@ -37,6 +37,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grid, grid_free)
 // Moves to the next row of values.
 bool grid_next(struct grid *grid);
 
+// Counts the present row as unreadable.
+void grid_unreadable(struct grid *grid, const char *why);
+
 // Fails the job if the text may mean two numbers.
 bool grid_number(struct grid *grid, const char *text, struct number *number);
 

@@ -9,7 +9,7 @@
 static int64_t unreadable(struct grid *grid, int column, const char *fault)
 {
     g_autofree char *why = g_strdup_printf("%s %s", layout_at(grid->layout, column)->name, fault);
-    job_unreadable(grid->job, &grid->line, why);
+    grid_unreadable(grid, why);
     return NONE;
 }
 

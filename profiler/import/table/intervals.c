@@ -36,7 +36,7 @@ static bool read_span(struct intervals *table, struct span *span)
     if (table->start >= 0 && has_end) {
         *span = (struct span){first_ns, grid_time(grid, table->end)};
         if (span->end_ns != NONE && span->end_ns < span->start_ns)
-            job_unreadable(grid->job, &grid->line, "it ends before it starts");
+            grid_unreadable(grid, "it ends before it starts");
         return span->end_ns >= span->start_ns;
     }
     int64_t duration_ns = grid_duration(grid, table->duration);

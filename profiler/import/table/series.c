@@ -161,7 +161,7 @@ static void read_row(struct columns *columns)
     if (columns->time_column >= 0 && time_ns == NONE)
         return;
     if (columns->time_column < 0 && !layout_has_value(grid->cells)) {
-        job_unreadable(grid->job, &grid->line, "no numbers");
+        grid_unreadable(grid, "no numbers");
         return;
     }
     if (time_ns != NONE)
@@ -173,7 +173,7 @@ static void read_row(struct columns *columns)
     if (faulty) {
         g_autofree char *why =
             g_strdup_printf("only '%s', which is not a number in its unit", faulty);
-        job_unreadable(grid->job, &grid->line, why);
+        grid_unreadable(grid, why);
     }
     columns->rows++;
     grid->job->records++;
