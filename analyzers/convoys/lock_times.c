@@ -7,15 +7,9 @@ GArray *lock_times_new(void)
     return g_array_new(false, false, sizeof(struct lock_time));
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct lock_time *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
-}
-
 void lock_times_sort(GArray *times)
 {
-    g_array_sort(times, compare_starts);
+    g_array_sort(times, time_compare);
 }
 
 GArray *lock_times_within(const GArray *times, const GArray *ranges)

@@ -61,12 +61,6 @@ static json_t *value_crowd(struct span span, const GArray *waits)
                      value_integer(step_ns), "threads", threads);
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 // Single waits can be told apart only where there is a stack for each sleep.
 static json_t *value_waits(const struct analysis *analysis, const struct convoy *convoy)
 {
@@ -86,7 +80,7 @@ static json_t *value_waits(const struct analysis *analysis, const struct convoy 
     }
     if (lengths->len == 0)
         return json_null();
-    g_array_sort(lengths, compare_lengths);
+    g_array_sort(lengths, time_compare);
     const int64_t *sorted = (const int64_t *)lengths->data;
     size_t count = lengths->len;
     return json_pack("{ss so so so so}", "evidence",
@@ -108,18 +102,21 @@ static json_t *value_growth(const struct convoy *convoy)
                      value_real(growth->last));
 }
 
-static json_t *value_convoy(struct analysis *analysis, const struct convoy *convoy)
+static json_t *value_held(const struct convoy *convoy)
 {
-    g_autofree char *address =
-        convoy->address ? g_strdup_printf("0x%" G_GINT64_MODIFIER "x", convoy->address) : NULL;
+    if (!convoy->holds_are_seen)
+        return json_null();
     json_t *held = json_object();
     for (enum activity activity = ACTIVITY_RUNNING; activity_names[activity]; activity++)
         json_object_set_new(held, activity_names[activity],
                             value_integer(lock_times_total(convoy->holds, activity)));
-    if (!convoy->holds_are_seen) {
-        json_decref(held);
-        held = json_null();
-    }
+    return held;
+}
+
+static json_t *value_convoy(struct analysis *analysis, const struct convoy *convoy)
+{
+    g_autofree char *address =
+        convoy->address ? g_strdup_printf("0x%" G_GINT64_MODIFIER "x", convoy->address) : NULL;
     return json_pack("{ss so so ss so so so si so so ss so si so so so so}", "kind",
                      lock_kind_names[convoy->kind], "address", value_text(address), "symbol",
                      value_text(convoy->symbol), "found_by", convoy->by_name ? "name" : "code",
@@ -128,8 +125,8 @@ static json_t *value_convoy(struct analysis *analysis, const struct convoy *conv
                      value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads",
                      (int)convoy->threads, "waiters", value_times(analysis, convoy->waits),
                      "holders", value_times(analysis, convoy->holds), "holder_evidence",
-                     convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns", held,
-                     "episode_count", (int)convoy->episodes->len, "episodes",
+                     convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns",
+                     value_held(convoy), "episode_count", (int)convoy->episodes->len, "episodes",
                      value_episodes(analysis, convoy), "waiting",
                      value_crowd(timeline_of(analysis)->span, convoy->waits), "waits",
                      value_waits(analysis, convoy), "growth", value_growth(convoy));
