@@ -3,12 +3,14 @@ import subprocess
 
 from harness import MS, SOURCE, analyze, build_c, cached, json_lines, need, record
 
-SPINNING = ["tas", "ttas", "nopause", "cas", "backoff", "delay", "ticket", "mcs", "spin"]
+SPINNING = ["tas", "ttas", "nopause", "cas", "backoff", "delay", "ticket", "mcs", "spin", "try"]
 YIELDING = ["yield", "hybrid"]
-SLEEPING = ["mutex", "rwlock", "futex", "sleepy"]
+SLEEPING = ["mutex", "rwlock", "futex", "sleepy", "trysleepy"]
+BACKING_OFF = ["sleepy", "trysleepy"]  # they sleep on no word
 LOCKS = SPINNING + YIELDING + SLEEPING
-BUSY_TWINS = ["flag", "empty-queue", "scheduler", "yielding-scheduler", "barrier"]
-QUIET_TWINS = ["counter", "swapped-counter", "condition", "semaphore", "event", "compute", "scan"]
+BUSY_TWINS = ["flag", "empty-queue", "scheduler", "yielding-scheduler", "barrier", "generation"]
+QUIET_TWINS = ["counter", "swapped-counter", "condition", "semaphore", "event", "compute", "scan",
+               "maximum", "resting"]
 BUILDS = [(compiler, f"-O{level}", *more) for compiler in ["gcc", "clang"] for level in range(4)
           for more in [[], ["-DINLINED"]]]
 CACHE_LINE = 64
@@ -51,7 +53,7 @@ def check_convoy(lock, report, truth, holder="critical_section"):
     assert "convoy" in kinds_found(report)
     kinds = ["futex"] if lock in SLEEPING else ["spin"] if lock in SPINNING else ["spin", "yield"]
     assert convoy["kind"] in kinds
-    if lock in ["mcs", "sleepy"]:
+    if lock in ["mcs", *BACKING_OFF]:
         assert convoy["address"] is None
     else:
         assert int(convoy["address"], 16) // CACHE_LINE == truth["lock"] // CACHE_LINE

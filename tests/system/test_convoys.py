@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import convoys
-from convoys import (BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
+from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
                      check_convoy, check_healthy, cpu_share, is_in, kinds_found, run)
 from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope
 from toolchains import build_ghc, dotnet_command, erlang_command
@@ -30,7 +30,7 @@ def planted(lock, *how, **options):
                                        for i, lock in enumerate(LOCKS)], ids=str)
 def test_convoy_is_found(lock, how):
     convoy, _ = planted(lock, *how)
-    if lock != "sleepy":
+    if lock not in BACKING_OFF:
         assert convoy["holder_evidence"] == "breakpoint"
         assert convoy["symbol"] == (None if lock == "mcs" else "shared_lock")
 
@@ -52,7 +52,8 @@ def test_no_names_are_needed(lock):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-@pytest.mark.parametrize("lock", ["ttas", "ticket"])
+@pytest.mark.parametrize("lock", ["ttas", "ticket", *(pytest.param(lock, marks=pytest.mark.full)
+                                                      for lock in ["flag", "mutex", "shared"])])
 def test_unoptimised_cpp(lock, compiler):
     report, truth = run(build("convoy.cpp", compiler, "-std=c++17", "-O0"), lock, 400)
     convoy, = report["convoys"]
@@ -70,6 +71,19 @@ def test_two_locks_behind_one_function():
     report, _ = run(build("convoy.c"), "ticket", "threads=4", "locks=2", "ms=500")
     assert sorted(convoy["symbol"] for convoy in report["convoys"]) == ["other_locks", "shared_lock"]
     assert [convoy["threads"] for convoy in report["convoys"]] == [2, 2]
+
+
+def test_readers_that_give_way_to_writers_wait_for_the_same_lock():
+    report, truth = run(build("convoy.c"), "readers", "nap=100", "ms=400")
+    assert [convoy["address"] for convoy in report["convoys"]] == [hex(truth["lock"])]
+    near = query(f"SELECT DISTINCT address FROM sample WHERE abs(address - {truth['lock']}) < 16")
+    assert near == [(truth["lock"],)]
+
+
+def test_calm_locks_do_not_keep_a_convoy_from_being_studied():
+    report, _ = run(build("convoy.c"), "ttas", "tour=16", "after=400", "ms=900")
+    convoy = report["convoys"][0]
+    assert (convoy["symbol"], convoy["holder_evidence"]) == ("shared_lock", "breakpoint")
 
 
 def test_holder_is_not_the_busiest_code():

@@ -1,7 +1,9 @@
 // Threads that queue for a lock:
 //   convoy KIND [threads=4] [ms=600] [inside=200000] [outside=20000] [locks=1] [after=0] [nap=0]
+//               [tour=0]
 // `inside` and `outside` are steps of work, with and without the lock. Threads are dealt out among
-// `locks`. For the first `after` ms each has a lock to itself. The holder sleeps for `nap` us.
+// `locks`. For the first `after` ms each has a lock to itself, or all go from one to the next of
+// `tour` other locks. The holder sleeps for `nap` us.
 #include "locks.h"
 
 #include <stdio.h>
@@ -9,9 +11,10 @@
 #include <string.h>
 
 #define THREAD_LIMIT 64
+#define VISIT_NS (25 * MS) // to each lock of a tour
 
 static struct lock shared_lock, other_locks[THREAD_LIMIT], private_locks[THREAD_LIMIT];
-static long threads = 4, ms = 600, inside = 200000, outside = 20000, locks = 1, after, nap;
+static long threads = 4, ms = 600, inside = 200000, outside = 20000, locks = 1, after, nap, tour;
 static atomic_bool is_shared, is_over;
 
 struct worker {
@@ -35,7 +38,7 @@ static NAMED void outside_work(void)
 static struct lock *lock_of(const struct worker *worker)
 {
     if (!atomic_load_explicit(&is_shared, memory_order_relaxed))
-        return &private_locks[worker->index];
+        return tour ? &other_locks[now_ns() / VISIT_NS % tour] : &private_locks[worker->index];
     return worker->index % locks ? &other_locks[worker->index % locks] : &shared_lock;
 }
 
@@ -63,7 +66,8 @@ static struct lock *lock_of(const struct worker *worker)
 #define KINDS(each) \
     each(tas, word) each(ttas, fenced) each(nopause, word) each(cas, word) each(backoff, word) \
     each(delay, fenced) each(yield, word) each(hybrid, word) each(ticket, ticket) each(mcs, mcs) \
-    each(spin, spin) each(mutex, mutex) each(rwlock, rwlock) each(futex, futex) each(sleepy, word)
+    each(spin, spin) each(mutex, mutex) each(rwlock, rwlock) each(futex, futex) each(sleepy, word) \
+    each(try, mutex) each(trysleepy, mutex) each(readers, rwlock)
 // clang-format on
 KINDS(WORKER)
 
@@ -80,7 +84,7 @@ static void read_setting(const char *text)
         long *value;
     } settings[] = {{"threads=", &threads}, {"ms=", &ms},       {"inside=", &inside},
                     {"outside=", &outside}, {"locks=", &locks}, {"after=", &after},
-                    {"nap=", &nap}};
+                    {"nap=", &nap},         {"tour=", &tour}};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         if (strncmp(text, settings[i].name, strlen(settings[i].name)) == 0)
             *settings[i].value = strtol(strchr(text, '=') + 1, NULL, 10);
@@ -93,13 +97,15 @@ int main(int argc, char **argv)
         kind = strcmp(argv[1], kinds[i].name) == 0 ? &kinds[i] : kind;
     for (int i = 2; i < argc; i++)
         read_setting(argv[i]);
-    if (!kind || threads > THREAD_LIMIT || locks < 1)
+    if (!kind || threads > THREAD_LIMIT || tour > THREAD_LIMIT || locks < 1)
         return 2;
     for (int i = 0; kind->work == spin_worker && i < THREAD_LIMIT; i++) {
         pthread_spin_init(&shared_lock.spin, 0);
         pthread_spin_init(&other_locks[i].spin, 0);
         pthread_spin_init(&private_locks[i].spin, 0);
     }
+    if (kind->work == readers_worker)
+        shared_lock.rwlock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
     static struct worker workers[THREAD_LIMIT];
     atomic_store(&is_shared, after == 0);

@@ -174,9 +174,31 @@ GIVE(mutex)
     pthread_mutex_unlock(&lock->mutex);
 }
 
+TAKE(try)
+{
+    while (pthread_mutex_trylock(&lock->mutex))
+        __builtin_ia32_pause();
+}
+
+TAKE(trysleepy)
+{
+    while (pthread_mutex_trylock(&lock->mutex))
+        usleep(200);
+}
+
 TAKE(rwlock)
 {
     pthread_rwlock_wrlock(&lock->rwlock);
+}
+
+// Each thread writes once for every three times that it reads.
+TAKE(readers)
+{
+    static _Thread_local unsigned turn;
+    if (turn++ % 4)
+        pthread_rwlock_rdlock(&lock->rwlock);
+    else
+        pthread_rwlock_wrlock(&lock->rwlock);
 }
 
 GIVE(rwlock)

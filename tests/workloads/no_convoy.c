@@ -100,6 +100,45 @@ static NAMED void meet_at_barrier(void)
     }
 }
 
+// Each arrival draws a number, as for a ticket lock, and the last of a round ends the generation.
+static NAMED void await_generation(void)
+{
+    while (!atomic_load(&is_over)) {
+        do_job();
+        long generation = atomic_fetch_add(&counter, 1);
+        if (generation % THREADS == THREADS - 1)
+            atomic_fetch_add(&head, 1);
+        generation /= THREADS;
+        while (atomic_load(&head) == generation && !atomic_load(&is_over))
+            relax();
+    }
+}
+
+static NAMED void keep_maximum(void)
+{
+    for (uint64_t x = 1; !atomic_load(&is_over); x = x * 6364136223846793005U + 1)
+        for (long most = atomic_load(&counter);
+             most < (long)x && !atomic_compare_exchange_weak(&counter, &most, (long)x);) {
+        }
+}
+
+// It sleeps both when the queue's lock is held and when the queue is empty.
+static NAMED void try_and_rest(void)
+{
+    while (!atomic_load(&is_over)) {
+        bool has_job = false;
+        if (pthread_mutex_trylock(&mutex) == 0) {
+            has_job = atomic_load(&head) < atomic_load(&tail);
+            atomic_fetch_add(&head, has_job);
+            pthread_mutex_unlock(&mutex);
+        }
+        if (has_job)
+            do_job();
+        else
+            usleep(500);
+    }
+}
+
 static NAMED void calculate(void)
 {
     for (uint64_t x = 1; !atomic_load(&is_over); x = x * 6364136223846793005U + 1)
@@ -129,6 +168,9 @@ static const struct kind {
     {"semaphore", wait_for_semaphore, THREADS, true},
     {"event", wait_for_event, THREADS, true},
     {"barrier", meet_at_barrier, THREADS},
+    {"generation", await_generation, THREADS},
+    {"maximum", keep_maximum, THREADS},
+    {"resting", try_and_rest, THREADS, true},
     {"compute", calculate, THREADS},
     {"scan", scan, THREADS},
 };

@@ -29,6 +29,11 @@ uint64_t futex_waited_on(const struct capture *capture)
                : 0;
 }
 
+uint32_t futex_expected_value(const struct capture *capture)
+{
+    return (uint32_t)capture->registers.value[arch.syscall_arguments[2]];
+}
+
 bool futex_has_timeout(const struct capture *capture)
 {
     return capture->registers.value[arch.syscall_arguments[3]] != 0;

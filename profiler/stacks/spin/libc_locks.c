@@ -17,9 +17,11 @@ enum rwlock_call libc_rwlock_call(const struct trace *trace)
     return RWLOCK_NONE;
 }
 
-uint64_t libc_rwlock_of_futex(uint64_t word)
+// glibc's words at 8 and 12 hold two bits. A sleep on a greater value is on the first word: that of
+// a reader who gives way to a writer, and every sleep of musl's.
+uint64_t libc_rwlock_of_futex(uint64_t word, uint32_t value)
 {
-    return word / 8 * 8 - 8; // those words are at 8 and 12
+    return value <= 3 ? word / 8 * 8 - 8 : word;
 }
 
 bool libc_tries_a_lock(struct listing *listing, const struct instruction *call)

@@ -7,8 +7,9 @@
 // by, in a loop that is too long to follow.
 enum rwlock_call { RWLOCK_NONE, RWLOCK_LOCK, RWLOCK_UNLOCK };
 enum rwlock_call libc_rwlock_call(const struct trace *trace);
-// The lock, which begins with the word that it is taken by, for a word that its waiters sleep on.
-uint64_t libc_rwlock_of_futex(uint64_t word);
+// The lock, which begins with the word that it is taken by, of a waiter that sleeps for as long as
+// `word` holds `value`.
+uint64_t libc_rwlock_of_futex(uint64_t word, uint32_t value);
 
 // Whether a call is to pthread_mutex_trylock or its like. The code of a sleeper's callers is read
 // without following their calls.

@@ -194,7 +194,7 @@ static struct spin judge_futex(struct spins *spins, struct site *site,
         site->is_rwlock = libc_rwlock_call(trace) == RWLOCK_LOCK;
         site->is_futex_lock = site->is_rwlock || futex_is_lock(spins->listing, capture, trace);
     }
-    word = site->is_rwlock ? libc_rwlock_of_futex(word) : word;
+    word = site->is_rwlock ? libc_rwlock_of_futex(word, futex_expected_value(capture)) : word;
     return (struct spin){site->is_futex_lock ? WAIT_FUTEX_LOCK : WAIT_FUTEX_OTHER, word, word,
                          sizeof(uint32_t)};
 }
