@@ -15,7 +15,7 @@ typedef double levels[2];
 struct story {
     const char *why;
     const char *verdict, *source, *finding; // as expected; the last is NULL for none
-    levels latency, control, own, reads, writes, sum, steal, cpu, busy, faults;
+    levels latency, control, own, reads, writes, sum, steal, cpu, system, busy, faults;
     int first, end;  // the episode's readings; 0 for 80 to 130
     int thinned;     // so many readings have expired, and are one a second
     const char *sql; // changes
@@ -76,6 +76,7 @@ static json_t *analyze(const struct story *story, guint32 seed, struct span rang
                story->cpu[0] ? story->cpu : (levels){2, 2});
     add_series(sql, story, random, SERIES_MACHINE_BUSY, "ns",
                story->busy[0] ? story->busy : (levels){2.2, 2.2});
+    add_series(sql, story, random, SERIES_TARGET_SYSTEM, "ns", story->system);
     add_series(sql, story, random, SERIES_TARGET_FAULTS, "events",
                story->faults[0] ? story->faults : (levels){100, 100});
     if (story->thinned)
@@ -103,6 +104,9 @@ static void assert_edges(const json_t *episode, struct span want)
 }
 
 #define SLOW .latency = {120, 300}
+#define KERNEL_SAMPLED                                                                             \
+    "INSERT INTO coverage (source, evidence, start_ns, end_ns) VALUES ('kernel-samples', "         \
+    "'sampled', 0, 20e9)"
 static const struct story stories[] = {
     {"self", "self", "uncore", "memory", SLOW, .own = {2e9, 40e9}, .reads = {5e9, 46e9},
      .writes = {2e9, 30e9}},
@@ -125,6 +129,12 @@ static const struct story stories[] = {
      .own = {2e9, 2e9}, .faults = {100, 500000}},
     {"and so it is in a sum", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},
      .sum = {5e9, 55e9}, .faults = {100, 500000}},
+    {"an ordinary user's counter misses the kernel's copies", "slow", "core", "memory", SLOW,
+     .own = {2e9, 2e9}, .system = {0.1, 1.5}},
+    {"which do not matter if they are steady", "neighbour", "core", "memory", SLOW,
+     .own = {2e9, 2e9}, .system = {0.5, 0.5}},
+    {"and root's does not", "neighbour", "core", "memory", SLOW, .own = {2e9, 2e9},
+     .system = {0.1, 1.5}, .sql = KERNEL_SAMPLED},
     {"the canary alone", "slow", "canary", "memory", SLOW, .faults = {100, 500000}},
     {"for most of the time", "slow", "canary", "memory", SLOW, .first = 40, .end = 200},
     {"from the start", "slow", "canary", "memory", SLOW, .first = 0, .end = 60},
@@ -201,6 +211,9 @@ static void test_hints(void)
          "Another local process, backup,",
          "otherwise calm"},
         {{SLOW}, "otherwise calm", " rose "},
+        {{SLOW, .own = {2e9, 2e9}, .reads = {5e9, 5e9}, .writes = {2e9, 50e9}},
+         "did not rise",
+         "another tenant"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(json_t) document = analyze(&cases[i].story, 1, SPAN_ALL);
