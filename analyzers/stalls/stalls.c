@@ -117,7 +117,7 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
     const struct timeline *timeline = timeline_of(analysis);
-    int64_t throttled_ns = 0, queued_ns = 0, ran_ns = 0;
+    int64_t throttled_ns = 0, queued_ns = 0, ran_ns = 0, polled_cpu_ns = 0;
     struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
     for (size_t i = 0; i < throttles.count; i++) {
         const struct throttle *row = &recording->throttles[throttles.at[i]];
@@ -132,8 +132,15 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis)
                 share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
             queued_ns += row->runqueue_ns * share;
             ran_ns += row->cpu_ns * share;
+            polled_cpu_ns += row->cpu_ns;
         }
     }
+    // A cgroup's figure is for all its processes, and this one lost no more than it queued for.
+    // That is unknown if its work is done by threads that live too briefly to be polled.
+    int64_t unpolled_ns =
+        analysis->index->processes[analysis->process_id].sampled_ns - polled_cpu_ns;
+    if (unpolled_ns < MAX(CPU_MISMATCH_NS, polled_cpu_ns))
+        throttled_ns = MIN(throttled_ns, queued_ns);
     if (throttled_ns > 0 ||
         (!stalls->of[KIND_THROTTLE].examined && analysis_has(analysis, SOURCE_THROTTLE)))
         add_polled(&stalls->of[KIND_THROTTLE], throttled_ns);

@@ -19,6 +19,9 @@
     "DELETE FROM sample WHERE event_id = 1 AND time_ns % 10000000 < 9000000;"                      \
     "UPDATE sample SET weight = 10000000 WHERE event_id = 1;"                                      \
     "UPDATE coverage SET period_ns = 10000000 WHERE source = 'samples';"
+#define THROTTLED_WITH_NO_SWITCHES                                                                 \
+    "DELETE FROM switch; DELETE FROM coverage WHERE source IN ('switches', 'wakeups');"            \
+    "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"
 #define NO_COLLECTOR "DELETE FROM coverage WHERE source IN ('assist', 'sweep', 'background');"
 
 static const char *stretch(const char *line, GStringChunk *lines)
@@ -237,6 +240,16 @@ static void test_findings(void)
           {"w--w--w--w---w"},
           "INSERT INTO throttle VALUES (1, 125000000, 135000000, 30000000, 40000000, 130000000);"},
          "throttle"},
+        // With no switches, a cgroup's throttling counts for a process as far as that one queued.
+        {{"", {".........."}, THROTTLED_WITH_NO_SWITCHES}, ""},
+        {{"",
+          {"www-----ww"},
+          THROTTLED_WITH_NO_SWITCHES
+          "INSERT INTO thread_time VALUES (1, 0, 100000000, 50000000, 50000000);"},
+         "throttle",
+         "for 50.0 ms"},
+        // All of it counts if the polls missed the threads that ran.
+        {{"", {"ww------ww"}, THROTTLED_WITH_NO_SWITCHES}, "throttle", "for 60.0 ms"},
         {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
         // Threads' own pauses do not add up to wall time.
         {{NULL,
