@@ -214,6 +214,8 @@ static void find_nameless(struct analysis *analysis, struct findings *findings,
     const char *advice = NULL;
     if (!analysis_has(analysis, SOURCE_SWITCHES))
         advice = "Record the live program, with context switches, to name it.";
+    else if (group->worst->sync_goes_on)
+        advice = "The range ends before it stopped. Give a later --to to name it.";
     else if (timeline_of(analysis)->pauses.sampled)
         advice = "Record as root, so that probes time the pauses, to name it.";
     else if (!ranges_contain(timeline_of(analysis)->known[KIND_WORKING].covered,

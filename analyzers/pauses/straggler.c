@@ -265,6 +265,9 @@ static bool was_kept_from_asking(const struct suspect *suspect, struct span sync
 
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop)
 {
+    // The last to stop so far is not the last.
+    if (stop->sync_goes_on)
+        return (struct straggler){0};
     const struct timeline *timeline = timeline_of(analysis);
     struct suspect best = {0};
     struct straggler found = {0}, initiator = {0};

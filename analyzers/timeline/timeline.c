@@ -15,11 +15,14 @@ static void add_stop(GArray *stops, guint *latest, struct stop stop)
     if (open && stop.start_ns < open->end_ns) {
         open->end_ns = MAX(open->end_ns, stop.end_ns);
         // The world stood still as soon as either had stopped it.
-        if (open->sync.end_ns == NONE && stop.start_ns == open->start_ns)
+        if (open->sync.end_ns == NONE && stop.start_ns == open->start_ns) {
             open->sync = stop.sync;
-        else if (stop.sync.end_ns != NONE && stop.sync.end_ns < open->sync.end_ns)
+            open->sync_goes_on = stop.sync_goes_on;
+        } else if (stop.sync.end_ns != NONE && stop.sync.end_ns < open->sync.end_ns) {
             open->sync =
                 (struct span){MIN(open->sync.start_ns, stop.sync.start_ns), stop.sync.end_ns};
+            open->sync_goes_on = false;
+        }
         open->cause = open->cause ? open->cause : stop.cause;
         return;
     }
@@ -45,6 +48,7 @@ static GArray *stops_from_rows(const struct analysis *analysis, struct span span
         if (row->sync_end_ns != NONE) {
             stop.sync.end_ns = CLAMP(row->sync_end_ns, part.start_ns, part.end_ns);
             stop.sync.start_ns = CLAMP(row->sync_start_ns, part.start_ns, stop.sync.end_ns);
+            stop.sync_goes_on = row->sync_end_ns > part.end_ns;
         }
         add_stop(stops,
                  row->scope == SCOPE_PROCESS ? &latest_of_process

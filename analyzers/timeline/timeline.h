@@ -40,6 +40,7 @@ struct stop {
     uint32_t stack_id;
     enum scope scope;
     bool sampled;      // it was told from stacks
+    bool sync_goes_on; // the range ends before the last thread has stopped
     const char *cause; // may be NULL
 };
 

@@ -195,6 +195,36 @@ static void test_stragglers(void)
     }
 }
 
+// The second thread stops at 13 ms, and the third, which the pause waits for, at 32 ms.
+static void test_range_that_cuts_a_sync(void)
+{
+    // clang-format off
+    const struct scene scene = {"  ssssssssssssssssssssssssssssssppp   ",
+                               {"ww..............................mmmwww",
+                                "wwwwwwwwwwwwwSSSSSSSSSSSSSSSSSSSSSSSww",
+                                "vvvvvvvvvvvvvvvvvvvvvvvvvvvvvvvvSSSSvv"}};
+    // clang-format on
+    static const struct {
+        struct span ms;
+        int64_t tid;
+        const char *said;
+    } ranges[] = {
+        {{0, 18}, NONE, "later --to"},
+        {{0, 33}, 102, "other_work"},
+        {{18, 38}, 102, "other_work"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
+        struct span ms = ranges[i].ms;
+        g_autoptr(Recording) recording =
+            scene_load_range(&scene, (struct span){ms.start_ns * NS_PER_MS, ms.end_ns * NS_PER_MS});
+        g_autoptr(json_t) json = sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
+        g_assert_cmpint(member_integer(scene_at(json, "pauses/list/0/straggler"), "tid"), ==,
+                        ranges[i].tid);
+        g_assert_nonnull(
+            strstr(member_text(scene_at(json, "findings/0"), "summary"), ranges[i].said));
+    }
+}
+
 static void test_divisions(void)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(divisions); i++) {
@@ -246,6 +276,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/attribution/stragglers", test_stragglers);
+    g_test_add_func("/attribution/range-that-cuts-a-sync", test_range_that_cuts_a_sync);
     g_test_add_func("/attribution/divisions", test_divisions);
     g_test_add_func("/attribution/summary", test_summary);
     return g_test_run();
