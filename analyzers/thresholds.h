@@ -58,6 +58,9 @@
 
 // A condition that was not seen to hold is undecided unless this share of the time was examined.
 #define CONDITION_COVERED_SHARE 0.5
+// It is also undecided if a runtime went unwatched in a process with this share of the CPU time of
+// the one that would answer.
+#define CONDITION_PEER_SHARE 0.1
 
 // Convoys
 

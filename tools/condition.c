@@ -265,6 +265,20 @@ static bool is_bystander(struct analysis *analysis, const struct decision *decis
             timeline_of(analysis)->pauses.covered->len > 0);
 }
 
+static int64_t cpu_of(const struct process_time *time)
+{
+    return MAX(time->cpu_ns, time->sampled_ns);
+}
+
+// Whether a process that could not be examined is too busy for another's answer to cover it, as a
+// service is beside its load generator.
+static bool spoils(const struct decision *answer, const struct process_time *answerer,
+                   const struct decision *decision, const struct process_time *process)
+{
+    return answer->outcome == OUTCOME_CLEAR && decision->lacks_source && cpu_of(process) > 0 &&
+           cpu_of(process) >= CONDITION_PEER_SHARE * cpu_of(answerer);
+}
+
 struct decision condition_decide(const struct condition *condition,
                                  const struct recording *recording,
                                  const struct analysis_options *options)
@@ -275,19 +289,21 @@ struct decision condition_decide(const struct condition *condition,
     guint count = condition->decide == decide_memory ? MIN(processes->len, 1) : processes->len;
     struct decision result = undecided("the recording has no process in that range");
     int64_t pid = NONE;
-    bool answered = false; // by a process that is no bystander
+    const struct process_time *answerer = NULL; // the first that is no bystander
     for (guint i = 0; i < count && result.outcome != OUTCOME_HOLDS; i++) {
-        uint32_t id = g_array_index(processes, struct process_time, i).process_id;
-        g_autoptr(Analysis) analysis = analysis_new(index, options, id);
+        const struct process_time *process = &g_array_index(processes, struct process_time, i);
+        g_autoptr(Analysis) analysis = analysis_new(index, options, process->process_id);
         struct decision decision = condition->decide(condition, analysis);
-        bool answers = !answered && !is_bystander(analysis, &decision);
+        bool answers = !is_bystander(analysis, &decision) &&
+                       (!answerer || spoils(&result, answerer, &decision, process));
         if (i == 0 || answers || decision.outcome == OUTCOME_HOLDS) {
             result = decision;
-            pid = recording->processes[id].pid;
+            pid = recording->processes[process->process_id].pid;
         }
-        answered |= answers;
+        if (answers && !answerer)
+            answerer = process;
     }
-    if (count < 2 || !answered || pid == NONE)
+    if (count < 2 || !answerer || pid == NONE)
         return result;
     return decided(result.outcome, result.where, "process %" G_GINT64_FORMAT ": %s", pid,
                    result.reason);

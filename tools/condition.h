@@ -30,7 +30,8 @@ struct decision {
 
 // It holds if it does for any process that options.pid admits. Otherwise the answer is that of
 // the one with most CPU time, passing over those that it cannot apply to, such as native programs
-// with no source of pauses. Only the analyzers that it needs are run.
+// with no source of pauses. But it is undecided if another busy one lacks a source that it should
+// have. Only the analyzers that it needs are run.
 struct decision condition_decide(const struct condition *condition,
                                  const struct recording *recording,
                                  const struct analysis_options *options);

@@ -46,3 +46,17 @@ def test_a_lesser_process_does_not_answer_for_the_busiest(runtime, watched_ns, h
     scene.insert("pause", process_id=2, scope="process", start_ns=at + S,
                  end_ns=at + S + helper_pause_ns)
     assert words in check(scene, "pause>50ms", status).stderr
+
+
+@pytest.mark.parametrize("runtime, cpu_ns, status, words", [
+    ("jvm", S, 1, "process 5000: the recording has no source of pauses"),
+    ("jvm", 50 * MS, 0, ""),  # such as a tool that the service runs now and then
+    (None, S, 0, "")])
+def test_the_busiest_does_not_answer_for_a_peer(runtime, cpu_ns, status, words):
+    scene, at = scenes.Scene(2 * S, ["load", "serve"]), scenes.START_NS
+    scene.run(0, 0, 2 * S, "main;load")
+    scene.run(1, 0, cpu_ns, "main;serve")
+    scene.insert("coverage", source="pauses", evidence="exact", process_id=1, start_ns=at)
+    scene.insert("process", id=2, pid=5000, name="service", runtime=runtime, start_ns=at)
+    scene.db.execute("UPDATE thread SET process_id = 2 WHERE id = 2")
+    assert words in check(scene, "pause>50ms", status).stderr
