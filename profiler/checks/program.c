@@ -9,10 +9,18 @@
 
 #include <gelf.h>
 
+// A program with less code than this, whose runtime is a library, does nothing but start that.
+#define LAUNCHER_BYTES (256 << 10)
+
 struct program {
     pid_t tid;
+    const char *path; // as /proc gives it, perhaps with " (deleted)"; may be NULL
     struct files *files;
-    GPtrArray *codes; // struct code
+    GPtrArray *codes;              // struct code
+    const struct code *executable; // one of them, or NULL
+    uint64_t executable_bytes;
+    const struct runtime *runtime; // NULL if none is recognised
+    const struct code *runtime_code;
 };
 
 static void open_mapping(const struct mapping *mapping, void *data)
@@ -20,8 +28,32 @@ static void open_mapping(const struct mapping *mapping, void *data)
     struct program *program = data;
     struct code *code =
         mapping->inode ? files_open(program->files, mapping, program->tid, NULL, 0) : NULL;
-    if (code)
-        g_ptr_array_add(program->codes, code);
+    if (!code)
+        return;
+    g_ptr_array_add(program->codes, code);
+    if (program->path && g_str_has_prefix(program->path, code->path)) {
+        program->executable = code;
+        program->executable_bytes += mapping->end - mapping->start;
+    }
+}
+
+static void find_runtime(struct program *program, const GPtrArray *runtimes)
+{
+    for (guint i = 0; i < program->codes->len; i++) {
+        const struct code *code = program->codes->pdata[i];
+        for (guint n = 0; code->binary && n < runtimes->len; n++)
+            if (lookup_is_runtime(code->binary, runtimes->pdata[n])) {
+                program->runtime = runtimes->pdata[n];
+                program->runtime_code = code;
+                return;
+            }
+    }
+}
+
+static bool is_launcher(const struct program *program)
+{
+    return program->runtime && program->runtime_code != program->executable &&
+           program->executable_bytes < LAUNCHER_BYTES;
 }
 
 // Every program has an entry function, which only a stripped one cannot name.
@@ -47,15 +79,7 @@ static const struct code *find_unreadable(const struct program *program)
 
 static void check_names(GArray *checks, const struct program *program)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", program->tid);
-    g_autofree char *executable = g_file_read_link(link, NULL);
-    const struct code *unreadable = find_unreadable(program), *stripped = NULL;
-    for (guint i = 0; i < program->codes->len; i++) {
-        const struct code *code = program->codes->pdata[i];
-        if (code->binary && executable && g_str_has_prefix(executable, code->path) &&
-            is_stripped(code->binary))
-            stripped = code;
-    }
+    const struct code *unreadable = find_unreadable(program), *executable = program->executable;
     g_autofree char *remedy = remedy_for_capability("SYS_PTRACE");
     if (program->codes->len == 0)
         check_failed(checks, "names", CHECK_LIMITED, remedy,
@@ -64,10 +88,13 @@ static void check_names(GArray *checks, const struct program *program)
         check_failed(checks, "names", CHECK_LIMITED,
                      "Use sudo, which can read a file that is private, deleted or replaced.",
                      "%s cannot be read, so its code may have no names.", unreadable->path);
-    else if (stripped)
+    else if (!executable || is_launcher(program))
+        check_passed(checks, "names", "Its binaries can be read.");
+    else if (is_stripped(executable->binary))
         check_failed(checks, "names", CHECK_LIMITED,
                      "Install its debug symbols under /usr/lib/debug, or set DEBUGINFOD_URLS.",
-                     "%s is stripped, so its functions would be shown by address.", stripped->path);
+                     "%s is stripped, so its functions would be shown by address.",
+                     executable->path);
     else
         check_passed(checks, "names", "Its binaries can be read, and the program has symbols.");
 }
@@ -122,20 +149,13 @@ static void check_jit_names(GArray *checks, pid_t pid, pid_t tid, const struct r
 
 static void check_runtime(GArray *checks, pid_t pid, const struct program *program)
 {
-    g_autoptr(GPtrArray) runtimes = runtime_load_all();
-    for (guint i = 0; i < program->codes->len; i++) {
-        struct binary *binary = ((const struct code *)program->codes->pdata[i])->binary;
-        for (guint n = 0; binary && n < runtimes->len; n++) {
-            const struct runtime *runtime = runtimes->pdata[n];
-            if (!lookup_is_runtime(binary, runtime))
-                continue;
-            struct probe_plan *plan = plan_new(binary);
-            plan_add_runtime(plan, runtime, true);
-            check_pauses(checks, runtime, plan);
-            check_jit_names(checks, pid, program->tid, runtime, plan);
-            plan_free(plan);
-            return;
-        }
+    if (program->runtime) {
+        struct probe_plan *plan = plan_new(program->runtime_code->binary);
+        plan_add_runtime(plan, program->runtime, true);
+        check_pauses(checks, program->runtime, plan);
+        check_jit_names(checks, pid, program->tid, program->runtime, plan);
+        plan_free(plan);
+        return;
     }
     if (program->codes->len > 0 && !find_unreadable(program))
         check_passed(checks, "runtime",
@@ -145,9 +165,13 @@ static void check_runtime(GArray *checks, pid_t pid, const struct program *progr
 
 void check_program(GArray *checks, pid_t pid, pid_t tid)
 {
-    struct program program = {tid, files_new(),
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autoptr(GPtrArray) runtimes = runtime_load_all();
+    struct program program = {tid, path, files_new(),
                               g_ptr_array_new_with_free_func((GDestroyNotify)code_unref)};
     proc_maps_read(pid, true, open_mapping, &program);
+    find_runtime(&program, runtimes);
     check_names(checks, &program);
     check_runtime(checks, pid, &program);
     g_ptr_array_unref(program.codes);

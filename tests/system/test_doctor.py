@@ -179,6 +179,15 @@ def test_a_runtime_is_recognised(spawn):
     assert "cpython" in doctor("-p", target.pid)["runtime"]["summary"]
 
 
+def test_a_runtime_s_launcher_needs_no_symbols(spawn):
+    Path("Idle.java").write_text("""class Idle { public static void main(String[] arguments)
+        throws Exception { System.out.println(); System.in.read(); } }""")
+    target = spawn(need("java"), "Idle.java", stdin=subprocess.PIPE)
+    target.stdout.readline()
+    checks = doctor("-p", target.pid)
+    assert "jvm" in checks["runtime"]["summary"] and checks["names"]["outcome"] == "works"
+
+
 def test_bad_pids(idler, spawn):
     def complaint(pid, status=1):
         return error_line(stallscope("doctor", "-p", pid, status=status))
