@@ -23,12 +23,6 @@ static GHashTable *even_edges(struct span whole, size_t count, const GArray *lan
     return edges;
 }
 
-static int by_time(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 static GArray *in_order(GHashTable *edges)
 {
     GArray *result = g_array_sized_new(false, false, sizeof(int64_t), g_hash_table_size(edges));
@@ -36,7 +30,7 @@ static GArray *in_order(GHashTable *edges)
     g_hash_table_iter_init(&iterator, edges);
     for (void *edge; g_hash_table_iter_next(&iterator, &edge, NULL);)
         g_array_append_vals(result, edge, 1);
-    g_array_sort(result, by_time);
+    g_array_sort(result, time_compare);
     return result;
 }
 

@@ -27,19 +27,13 @@ static void add_mark(const struct bands *bands, struct span span, char *text)
     g_array_append_vals(bands->marks, &(struct mark){span, text}, 1);
 }
 
-static int by_start(const void *left, const void *right)
-{
-    const struct mark *a = left, *b = right;
-    return (a->span.start_ns > b->span.start_ns) - (a->span.start_ns < b->span.start_ns);
-}
-
 // Makes a band of the marks so far, if there are any.
 static void end_band(const struct bands *bands, const char *name, const char *kind)
 {
     size_t count = bands->marks->len;
     if (count == 0)
         return;
-    g_array_sort(bands->marks, by_start);
+    g_array_sort(bands->marks, time_compare);
     const struct mark *marks = (const struct mark *)bands->marks->data;
     json_t *episodes = json_array();
     for (size_t i = 0, step = (count - 1) / bands->most_episodes + 1; i < count; i += step) {
