@@ -5,6 +5,7 @@
 
 const curves = (() => {
     const HEIGHT = 300;
+    const LEAST_PART = 0.02; // of a window's greatest loss, for another to be listed beside it
     const NAMES = ["stw", "runtime", "effective", "worst-thread", "main-thread"];
     const DASHES = ["none", "9 4", "2 3", "9 3 2 3", "5 5", "2 7"];
     const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross"];
@@ -102,9 +103,10 @@ const curves = (() => {
                 : "No window lost any time."));
         if (!windows.length)
             return;
-        const fillKinds = (cell, worst) => worst.kinds.forEach(
-            part => addSwatch(cell.append("div"), part.kind, `${part.kind} ${words.duration(part.ns)}`));
-        const fillSymbols = (cell, worst) => worst.symbols.slice(0, 4).forEach(part => {
+        const notable = parts => parts.filter(part => part.ns >= LEAST_PART * d3.max(parts, other => other.ns));
+        const fillKinds = (cell, worst) => notable(worst.kinds).forEach(
+            part => addSwatch(cell.append("div"), part.kind, `${words.duration(part.ns)} ${words.kind(part.kind)}`));
+        const fillSymbols = (cell, worst) => notable(worst.symbols).slice(0, 4).forEach(part => {
             const line = cell.append("div");
             line.append("code").text(part.symbol);
             line.append("span").attr("class", "faint").text(` ${words.duration(part.ns)}, ${part.kind}`);

@@ -74,7 +74,8 @@ const details = (() => {
         parent.append("p").text([
             words.memory(memory.verdict),
             memory.why_unknown,
-            memory.latency_ns !== null && `A load from memory typically took ${words.duration(memory.latency_ns)}.`,
+            memory.calm_latency_ns !== null &&
+                `A load from memory took ${words.duration(memory.calm_latency_ns)} in calm time.`,
             memory.bytes_per_s !== null && `Traffic was ${words.measure(memory.bytes_per_s, "bytes/s")}.`,
         ].filter(Boolean).join(" "));
         addRows(parent, [atColumn(() => ({})), lengthColumn, {title: "Verdict", text: episode => episode.verdict},
