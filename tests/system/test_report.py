@@ -109,7 +109,7 @@ def test_a_window_size_leads_to_its_worst_windows(page):
 
     page.one("#curve-table button", "100 ms").click()
     worst = page.one("#worst tbody tr")
-    assert re.search(r"22%\s+stw 77\.7 ms\s+poll 60 ms", worst.text)
+    assert re.search(r"22%\s+77\.7 ms stw \(all stopped\)\s+poll 60 ms", worst.text)
     worst.find_element("tag name", "button").click()
     assert page.text("#selection").endswith("(100 ms)")
     assert page.frames()["all"] == "77.7 ms"
@@ -139,9 +139,11 @@ def test_a_change_of_behaviour_is_on_the_first_screen(page):
         scene.insert("reading", series_id=latency, time_ns=scenes.START_NS + time_ns, value=100)
     page.open(scene.save("a.db"))
     text = " ".join(stallscope("analyze", "a.db").stdout.partition("Utilization")[0].split())
-    assert "remap" in text and "Memory was not slow." in text
+    for verdict in text, " ".join(page.text("#findings").split()):
+        assert re.search(r"Its behaviour changed at 2\.000 s.* From 2\.000 s to 4\.000 s: .*remap"
+                         r".* Memory was not slow\. Nothing else found\.", verdict)
     change = page.one("#findings .change", "remap")
-    assert change.rect["y"] < 500 and "Memory was not slow." in page.text("#findings")
+    assert change.rect["y"] < 500
     change.find_element("tag name", "button").click()
     assert page.text("#selection") == "Selected: 2.000 s to 4.000 s (2 s)"
 
@@ -197,6 +199,7 @@ def test_counters_episodes_and_the_knee(page):
 
     assert [read_at_the_middle(label) for label in ("memory", "memory latency", "CPU")] == [
         "slow", "300 ns", "0.5 CPUs"]
+    assert "took 100 ns in calm time" in page.text("#tables")
     assert not page.one("#load").is_displayed()
     page.one("#recordings button", "load.csv").click()
     band, points = page.one("#load .band").rect, page.all("#load circle")
@@ -301,6 +304,7 @@ def test_several_recordings_and_ones_with_little_in_them(page):
 def test_a_log_has_curves_and_pauses_but_no_stacks(page):
     Path("pauses.csv").write_text("start,duration_ms\n1,40\n2,5\n3,5\n")
     page.open("pauses.csv")
+    assert stallscope("analyze", "pauses.csv").stdout.startswith("pauses.csv, ")
     assert page.text("h1") == "pauses.csv" and "3 pauses took 50 ms" in page.text("#tables")
     assert page.one("#utilization").is_displayed() and not page.one("#flames").is_displayed()
 

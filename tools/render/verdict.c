@@ -12,16 +12,23 @@ bool verdict_shows_note(const json_t *note)
            member_integer(note, "time_ns") != NONE;
 }
 
+const char *verdict_runtime(const json_t *recording)
+{
+    const char *runtime = member_text(recording, "runtime");
+    return member_integer(recording, "pid") == NONE && g_str_equal(runtime, "native") ? NULL
+                                                                                      : runtime;
+}
+
 static void print_title(struct text *text, const json_t *recording)
 {
     const char *name = member_text(recording, "name");
     name = name ? name : member_text(recording, "subject");
     g_autoptr(GString) title = g_string_new(name ? name : "[unknown]");
-    g_string_append(title, " (");
     if (member_integer(recording, "pid") != NONE)
-        g_string_append_printf(title, "pid %" G_GINT64_FORMAT ", ",
-                               member_integer(recording, "pid"));
-    g_string_append_printf(title, "%s)", member_text(recording, "runtime"));
+        g_string_append_printf(title, " (pid %" G_GINT64_FORMAT ", %s)",
+                               member_integer(recording, "pid"), verdict_runtime(recording));
+    else if (verdict_runtime(recording))
+        g_string_append_printf(title, " (%s)", verdict_runtime(recording));
 
     int64_t start_ns = member_integer(recording, "start_ns");
     if (start_ns != NONE)
@@ -86,6 +93,15 @@ static void print_events(struct text *text, const json_t *recording)
                        count - text->rows);
 }
 
+// Begins a new line after each `stop`, which is a full stop and the space that follows it.
+static void print_sentences(struct text *text, const char *indent, const char *sentences,
+                            const char *stop)
+{
+    g_auto(GStrv) lines = g_strsplit(sentences, stop, -1);
+    for (size_t i = 0; lines[i]; i++)
+        text_paragraph(text, STYLE_PLAIN, indent, "%s%s", lines[i], lines[i + 1] ? "." : "");
+}
+
 static void print_finding(struct text *text, size_t number, const json_t *finding)
 {
     g_autofree char *lead = g_strdup_printf("%zu. ", number);
@@ -94,17 +110,15 @@ static void print_finding(struct text *text, size_t number, const json_t *findin
     if (in_full || number == FINDINGS_IN_FULL + 1)
         text_gap(text);
     text_paragraph(text, STYLE_STRONG, lead, "%s", member_text(finding, "headline"));
-    if (in_full && member_text(finding, "detail")) {
-        g_auto(GStrv) lines = g_strsplit(member_text(finding, "detail"), ".\n", -1);
-        for (size_t i = 0; lines[i]; i++)
-            text_paragraph(text, STYLE_PLAIN, indent, "%s%s", lines[i], lines[i + 1] ? "." : "");
-    }
+    if (in_full && member_text(finding, "detail"))
+        print_sentences(text, indent, member_text(finding, "detail"), ".\n");
     if (in_full && member_text(finding, "advice"))
         text_paragraph(text, STYLE_PLAIN, indent, "%s", member_text(finding, "advice"));
 }
 
 // What was not examined matters most when nothing was found, and always if it is pauses.
-static void print_scope(struct text *text, const json_t *recording, bool found_nothing)
+static void print_scope(struct text *text, const json_t *recording, bool found_nothing,
+                        bool changed)
 {
     const json_t *examined = json_object_get(recording, "examined");
     const json_t *unexamined = json_object_get(recording, "unexamined");
@@ -116,7 +130,9 @@ static void print_scope(struct text *text, const json_t *recording, bool found_n
         text_gap(text);
     if (found_nothing) {
         text_paragraph(text, STYLE_STRONG, "", "%s",
-                       list->len ? "Nothing found." : "Nothing could be examined.");
+                       changed     ? "Nothing else found."
+                       : list->len ? "Nothing found."
+                                   : "Nothing could be examined.");
         if (list->len)
             text_paragraph(text, STYLE_PLAIN, "Examined: ", "%s.", list->str);
     }
@@ -138,13 +154,14 @@ static void print_scope(struct text *text, const json_t *recording, bool found_n
 }
 
 // A change of behaviour is no finding, since it may be the program's job, but may be what the user
-// came for. With no finding to fill the screen, the first is told in full.
-static void print_changes(struct text *text, const json_t *document, bool found_nothing)
+// came for. With no finding to fill the screen, the first is told in full. Returns whether there
+// was any.
+static bool print_changes(struct text *text, const json_t *document, bool found_nothing)
 {
     const json_t *phases = json_object_get(document, "phases");
     size_t count = json_array_size(phases), shown = MIN(count, CHANGES_SHOWN + 1);
     if (count < 2)
-        return;
+        return false;
     g_autoptr(GString) times = g_string_new(NULL);
     for (size_t i = 1; i < shown; i++) {
         int64_t start_ns = member_integer(json_array_get(phases, i), "start_ns");
@@ -155,16 +172,20 @@ static void print_changes(struct text *text, const json_t *document, bool found_
                                words_instant(start_ns, text->origin_ns).text);
     }
     text_gap(text);
-    text_paragraph(text, STYLE_PLAIN, "", "Its behaviour changed at %s%s: see Phases below.",
-                   times->str, shown < count ? " and later" : "");
-    if (!found_nothing)
-        return;
-    const json_t *first = json_array_get(phases, 1);
-    g_autofree char *lead = g_strdup_printf(
-        "At %s: ", words_instant(member_integer(first, "start_ns"), text->origin_ns).text);
-    text_paragraph(text, STYLE_PLAIN, lead, "%s", member_text(first, "summary"));
-    if (g_strcmp0(member_text(json_object_get(document, "memory"), "verdict"), "quiet") == 0)
-        text_paragraph(text, STYLE_PLAIN, "", "Memory was not slow.");
+    text_paragraph(text, found_nothing ? STYLE_STRONG : STYLE_PLAIN, "",
+                   "Its behaviour changed at %s%s: see Phases below.", times->str,
+                   shown < count ? " and later" : "");
+    if (found_nothing) {
+        const json_t *first = json_array_get(phases, 1);
+        text_paragraph(text, STYLE_PLAIN, "   ", "From %s to %s:",
+                       words_instant(member_integer(first, "start_ns"), text->origin_ns).text,
+                       words_instant(member_integer(first, "end_ns"), text->origin_ns).text);
+        print_sentences(text, "   ", member_text(first, "summary"), ". ");
+    }
+    if (json_object_get(document, "findings") &&
+        g_strcmp0(member_text(json_object_get(document, "memory"), "verdict"), "quiet") == 0)
+        text_paragraph(text, STYLE_PLAIN, found_nothing ? "   " : "", "Memory was not slow.");
+    return true;
 }
 
 static void print_warnings(struct text *text, const json_t *warnings)
@@ -188,14 +209,14 @@ void verdict_print(struct text *text, const json_t *document)
     print_detail(text, recording);
     for (size_t i = 0; i < json_array_size(findings); i++)
         print_finding(text, i + 1, json_array_get(findings, i));
+    bool changed = print_changes(text, document, found_nothing);
     // Where all detail has expired, the reasons that a source gives for its absence are beside the
     // point.
     const json_t *detail = json_object_get(recording, "detail");
     bool expired = json_is_array(detail) && json_array_size(detail) == 0 &&
                    member_integer(recording, "end_ns") > member_integer(recording, "start_ns");
     if (findings && !expired)
-        print_scope(text, recording, found_nothing);
-    print_changes(text, document, found_nothing);
+        print_scope(text, recording, found_nothing, changed);
     print_events(text, recording);
     print_warnings(text, json_object_get(recording, "warnings"));
 }

@@ -1,11 +1,12 @@
 #include "tools/render/plot/plots.h"
 
 #include "analyzers/words.h"
+#include "tools/render/verdict.h"
 
 void sheet_title(struct canvas *canvas, const struct sheet *sheet, const char *title)
 {
     const json_t *recording = json_object_get(sheet->document, "recording");
-    const char *name = member_text(recording, "name"), *runtime = member_text(recording, "runtime");
+    const char *name = member_text(recording, "name"), *runtime = verdict_runtime(recording);
     int64_t start_ns = member_integer(recording, "start_ns");
     int64_t processors = member_integer(recording, "processors");
     g_autoptr(GString) text = g_string_new(sheet->label);

@@ -68,17 +68,19 @@ const verdict = (() => {
     }
 
     // A change of behaviour need not be a fault, but it is often what the reader came to look for.
-    function drawChanges(parent, {phases, memory}) {
-        const changes = (phases || []).slice(1);
-        for (const phase of changes.slice(0, CHANGES)) {
-            const line = parent.append("p").attr("class", "change");
-            line.append("strong").text("A change at ");
+    function drawChanges(parent, changes, memory) {
+        const shown = changes.slice(0, CHANGES);
+        const card = parent.append("article").attr("class", "changes");
+        card.append("h3").text(`Its behaviour changed at ${shown.map(phase => instant(phase.start_ns)).join(" and ")}` +
+            (changes.length > CHANGES ? ", and later." : "."));
+        for (const phase of shown) {
+            const line = card.append("p").attr("class", "change lines").text("From ");
             addShowButton(line, phase);
-            line.append("span").text(` ${phase.summary}`);
+            line.append("span").text(` to ${instant(phase.end_ns)}:\n${phase.summary.replaceAll(". ", ".\n")}`);
         }
-        addMore(parent, changes.length - CHANGES, "change", "#details");
-        if (changes.length && memory && memory.verdict === "quiet")
-            parent.append("p").text(words.memory(memory.verdict));
+        addMore(card, changes.length - CHANGES, "change", "#details");
+        if (memory && memory.verdict === "quiet")
+            card.append("p").text(words.memory(memory.verdict));
     }
 
     // Such as a trigger's hits.
@@ -98,10 +100,11 @@ const verdict = (() => {
         addMore(parent, warnings.length - WARNINGS, "warning", "#evidence");
     }
 
-    function drawScope(parent, {examined, unexamined}, found) {
+    function drawScope(parent, {examined, unexamined}, found, changed) {
         if (!found) {
             parent = parent.append("article").attr("class", `finding ${unexamined.length ? "unknown" : "none"}`);
-            parent.append("h3").text(examined.length ? "Nothing found." : "Nothing could be examined.");
+            parent.append("h3").text(
+                changed ? "Nothing else found." : examined.length ? "Nothing found." : "Nothing could be examined.");
             if (examined.length)
                 parent.append("p").text(`Examined: ${examined.join(", ")}.`);
         }
@@ -114,14 +117,16 @@ const verdict = (() => {
         any: () => true,
 
         draw() {
-            const {recording, findings} = page.now;
+            const {recording, findings, phases, memory} = page.now;
+            const changes = (phases || []).slice(1);
             drawTitle(recording);
             const parent = emptied("#findings");
             drawKept(parent, recording);
             findings.forEach((finding, index) => drawFinding(parent, finding, index));
+            if (changes.length)
+                drawChanges(parent, changes, memory);
             if (!hasExpired(recording))
-                drawScope(parent, recording, findings.length > 0);
-            drawChanges(parent, page.now);
+                drawScope(parent, recording, findings.length > 0, changes.length > 0);
             drawEvents(parent, recording.notes);
             drawWarnings(parent, recording.warnings);
         },
