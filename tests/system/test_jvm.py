@@ -4,8 +4,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import ORDINARY_USER, analyze, query, record, wait_until
-from probing import assert_agrees, causes, hot_symbols, notes, pause_rows, perf_map, run_workload
+from harness import ORDINARY_USER, analyze, build_c, need, query, record, wait_until
+from probing import (assert_agrees, causes, hot_symbols, notes, pause_rows, perf_map, release_to_end,
+                     run_workload, start_waiting)
 from toolchains import java_command
 
 pytestmark = pytest.mark.root
@@ -80,6 +81,14 @@ def test_jvm_that_is_still_starting_is_left_alone(spawn):
     target.send_signal(signal.SIGCONT)
     assert (target.stdout.read(), target.wait()) == ("done\n", 7)
     assert not Path(f"/tmp/.attach_pid{target.pid}").exists()
+
+
+def test_program_that_embeds_a_jvm_is_not_signalled(spawn):
+    library = Path(need("java")).resolve().parents[1] / "lib" / "server" / "libjvm.so"
+    target = start_waiting(spawn, build_c("jvm_host.c", "-ldl"), library)
+    record("-p", target.pid, "--duration", "200ms")
+    assert target.poll() is None and "cannot safely be asked" in notes("limit")
+    assert (release_to_end(target), target.returncode) == ("", 7)
 
 
 def test_no_ask_makes_no_request():

@@ -85,22 +85,36 @@ static enum verdict read_capabilities(pid_t pid)
     return NOT_YET;
 }
 
-// For a JVM that shares no counters.
-static enum verdict read_flag(const struct jvm *self)
+static const struct mapping *find_mapping(const struct jvm *self, const char *pattern)
 {
     const struct mapping *mapping;
-    for (size_t i = 0; (mapping = space_mapping(self->process->space, i)); i++) {
-        if (!mapping->binary || !strstr(mapping->path, "libjvm.so"))
-            continue;
-        g_autoptr(GArray) flags = binary_find_symbols(mapping->binary, "DisableAttachMechanism");
-        uint8_t is_disabled;
-        if (flags->len == 1 &&
-            remote_read_memory(
-                self->pid, g_array_index(flags, struct binary_symbol, 0).address + mapping->bias,
-                &is_disabled, 1))
-            return is_disabled ? UNSAFE : SAFE;
-    }
-    return UNSAFE;
+    for (size_t i = 0; (mapping = space_mapping(self->process->space, i)); i++)
+        if (mapping->binary && g_pattern_match_simple(pattern, mapping->path))
+            return mapping;
+    return NULL;
+}
+
+// For a JVM that shares no counters.
+static enum verdict read_flag(const struct jvm *self, const struct mapping *library)
+{
+    g_autoptr(GArray) flags = binary_find_symbols(library->binary, "DisableAttachMechanism");
+    uint8_t is_disabled;
+    if (flags->len != 1 ||
+        !remote_read_memory(self->pid,
+                            g_array_index(flags, struct binary_symbol, 0).address + library->bias,
+                            &is_disabled, 1))
+        return UNSAFE;
+    return is_disabled ? UNSAFE : SAFE;
+}
+
+// We cannot see whose handler catches SIGQUIT. A program that embeds a JVM may have put in its own,
+// often to shut down. So the program must be one of HOME/bin, for HOME/lib/server/libjvm.so.
+static bool has_own_launcher(const struct jvm *self, const struct mapping *library)
+{
+    const char *lib = g_strrstr(library->path, "/lib/");
+    g_autofree char *launchers =
+        lib ? g_strdup_printf("%.*s/bin/*", (int)(lib - library->path), library->path) : NULL;
+    return launchers && find_mapping(self, launchers);
 }
 
 static enum verdict judge_signal(const struct jvm *self, const struct proc_status *status)
@@ -112,8 +126,11 @@ static enum verdict judge_signal(const struct jvm *self, const struct proc_statu
     if (!(status->caught >> (SIGQUIT - 1) & 1) || !has_thread(self->pid, "Signal Dispatch") ||
         has_thread(self->pid, "Attach Listener"))
         return UNSAFE;
+    const struct mapping *library = find_mapping(self, "*/libjvm.so*");
+    if (!library || !has_own_launcher(self, library))
+        return UNSAFE;
     enum verdict verdict = read_capabilities(self->pid);
-    return verdict == NOT_YET ? read_flag(self) : verdict;
+    return verdict == NOT_YET ? read_flag(self, library) : verdict;
 }
 
 static void remove_trigger(struct jvm *self)
@@ -252,8 +269,9 @@ static void jvm_close(void *data, int64_t end_ns G_GNUC_UNUSED, bool is_alive, i
         await_reply(self, deadline_ns);
     }
     if (self->state == HOPING)
-        give_up(self,
-                "the JVM cannot safely be asked for them, as with -XX:+DisableAttachMechanism");
+        give_up(self, "the JVM cannot safely be asked for them, as with "
+                      "-XX:+DisableAttachMechanism, or inside another program that lacks "
+                      "-XX:+StartAttachListener");
     // A stopped JVM has yet to take the signal, and without the file would print its stacks.
     if (self->state != SIGNALLED || !proc_is_running(self->pid, self->pid))
         remove_trigger(self);
