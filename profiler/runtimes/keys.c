@@ -63,6 +63,7 @@ static const struct key directive_keys[] = {
     {"append", IN(ENVIRONMENT), TEXT, OF_DIRECTIVE(append)},
     {"set", IN(ENVIRONMENT), TEXT, OF_DIRECTIVE(set)},
     {"litter", IN(ENVIRONMENT), LIST, OF_DIRECTIVE(litter)},
+    {"keep-for", IN(ENVIRONMENT), LIST, OF_DIRECTIVE(keep_for)},
     {"unless", IN(ENVIRONMENT) | IN(NOTE), LIST, OF_DIRECTIVE(unless)},
     {"needs", ANY, LIST, OF_DIRECTIVE(needs)},
     {"fallback-for", ANY, FALLBACK, OF_DIRECTIVE(fallback_for)},

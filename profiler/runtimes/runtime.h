@@ -36,6 +36,7 @@ struct directive {
     char *text, **names;             // a cause, a note, or words for the environment
     char *variable, *environment;    // a symbol; an environment variable
     char *append, *set, **litter;    // an environment variable; paths
+    char **keep_for;                 // patterns for words of a command line
     char **unless;                   // words of a command line or an environment
 };
 

@@ -13,13 +13,14 @@ static bool mentions(char **words, char **parts)
     return false;
 }
 
-static bool has_word(char **command, const char *const *wanted)
+static bool has_word(char **command, const char *const *patterns)
 {
     g_autofree char *line = g_strjoinv(" ", command);
     g_auto(GStrv) words = g_strsplit_set(line, " \t\n;&|()'\"=/", -1);
     for (char **word = words; *word; word++)
-        if (g_strv_contains(wanted, *word))
-            return true;
+        for (const char *const *pattern = patterns; *pattern; pattern++)
+            if (g_pattern_match_simple(*pattern, *word))
+                return true;
     return false;
 }
 
@@ -53,6 +54,13 @@ bool settings_add(const struct directive *directive, char **command, char ***env
     writer_note(writer, NOTE_INFO, 0, NONE, "Added %s to %s in the command's environment.",
                 directive->text, variable);
     return true;
+}
+
+bool settings_keep_litter(const struct directive *directive, pid_t pid, char **command)
+{
+    g_auto(GStrv) own = directive->keep_for ? remote_words(pid, "cmdline") : NULL;
+    return directive->keep_for &&
+           has_word(own ? own : command, (const char *const *)directive->keep_for);
 }
 
 void settings_note(const struct probe_plan *plan, const struct process *process,

@@ -10,6 +10,10 @@
 bool settings_add(const struct directive *directive, char **command, char ***environment,
                   struct writer *writer);
 
+// Whether the process has one of the directive's `keep-for` words, so that its litter is wanted.
+// For one that has gone, the launched `command` stands in.
+bool settings_keep_litter(const struct directive *directive, pid_t pid, char **command);
+
 // Writes the plan's [note] directives that hold for the process.
 void settings_note(const struct probe_plan *plan, const struct process *process,
                    struct writer *writer);

@@ -94,7 +94,8 @@ void subject_greet(struct subject *subject, const struct watched *watched, const
                                row->start_ns);
     for (guint i = 0; i < added->len; i++) {
         const struct directive *directive = added->pdata[i];
-        if (g_ptr_array_find(watched->plan->in_force, directive, NULL))
+        if (g_ptr_array_find(watched->plan->in_force, directive, NULL) &&
+            !settings_keep_litter(directive, row->pid, session_options(subject->session)->command))
             for (char **pattern = directive->litter; pattern && *pattern; pattern++)
                 litter_expect(subject->litter, row->pid, *pattern, since_s);
     }

@@ -38,6 +38,13 @@ def test_names_are_switched_on_and_leave_no_litter():
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
+def test_log_that_the_user_asked_for_is_kept():
+    record("--", *node("main", 100, flags=["--prof"]), status=7)
+    perf_map(analyze()["recording"]["pid"]).unlink(missing_ok=True)
+    log, = Path().glob("isolate-*-v8.log")
+    assert "\ntick," in log.read_text()
+
+
 def test_options_are_appended_to():
     result = record("--", need("node"), "-p", "process.env.NODE_OPTIONS",
                     env={**os.environ, "NODE_OPTIONS": "--no-warnings"})
