@@ -15,6 +15,10 @@ def pause_rows(scope="process"):
     return query("SELECT start_ns, end_ns FROM pause WHERE scope = ? ORDER BY 1", scope)
 
 
+def pause_evidence():
+    return {evidence for evidence, in query("SELECT evidence FROM coverage WHERE source LIKE '%pauses'")}
+
+
 def causes():
     return {cause for cause, in query("SELECT cause FROM pause")}
 
@@ -118,6 +122,7 @@ def assert_agrees(rows, count, total_ns):
     """The pauses are within 2 of the runtime's own count, and 5% or 150 µs each of its total."""
     found_ns = sum(end - start for start, end in rows)
     print(f"{len(rows)} pauses in {found_ns / MS:.2f} ms; its own: {count} in {total_ns / MS:.2f} ms")
+    assert pause_evidence() == {"exact"}
     assert count >= 5 and abs(len(rows) - count) <= 2
     assert abs(found_ns - total_ns) <= max(0.05 * total_ns, 150 * US * count)
 

@@ -1,9 +1,11 @@
 """.NET with no flags, against its own count and total of pauses. It needs no root."""
 import os
+import time
 
 import pytest
-from harness import ORDINARY_USER, analyze, json_lines, query, record
-from probing import assert_agrees, both_ways, hot_symbols, notes, pause_rows, perf_map, run_workload
+from harness import ORDINARY_USER, S, analyze, json_lines, query, record
+from probing import (assert_agrees, attach, both_ways, hot_symbols, notes, own_calls, pause_rows,
+                     perf_map, release, run_workload, start_waiting, stop)
 from toolchains import dotnet_command
 
 
@@ -30,6 +32,23 @@ def test_suspensions_agree_with_the_runtime(spawn, how, server):
     assert len([symbol for symbol in hot_symbols(report) if "Suspensions::Churn" in symbol]) == 1
     assert "diagnostics socket" in notes("request")
     assert not perf_map(report["recording"]["pid"]).exists()
+
+
+def test_suspension_that_is_cut_off_is_not_covered(spawn):
+    target = start_waiting(spawn, *dotnet_command("Suspensions.cs"), "collect", 60_000)
+    recorder = attach(spawn, target)
+    release(target)
+    calls = own_calls(target.stdout.readline() + target.stdout.readline())
+    time.sleep((calls[1][1] - calls[1][0]) / 2 / S)  # into the middle of the next
+    stop(recorder)
+    (from_ns, to_ns), = query("SELECT coverage.start_ns, coalesce(coverage.end_ns, recording.end_ns) "
+                              "FROM coverage, recording WHERE source = 'pauses'")
+    rows = pause_rows()
+    while calls[-1][0] < to_ns:
+        calls += own_calls(target.stdout.readline())
+    for start, end in calls:
+        if not any(start <= row[0] and row[1] <= end for row in rows):
+            assert min(end, to_ns) - max(start, from_ns) < (end - start) / 4
 
 
 def test_without_root_pauses_are_exact():

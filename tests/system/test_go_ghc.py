@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from harness import MS, ORDINARY_USER, US, analyze, json_lines, need, query, record
-from probing import causes, curve, notes, pause_rows
+from probing import causes, curve, notes, pause_evidence, pause_rows
 from toolchains import GO, build_ghc, build_go, go_mmu, go_root
 
 pytestmark = pytest.mark.root
@@ -25,24 +25,24 @@ def go_environment(**more):
     return {**os.environ, **more}
 
 
-def gofmt_error_ns(version):
-    """The median error of one run's pauses, whose count must be right."""
-    gofmt = need(go_root(version) / "bin" / "gofmt")
-    result = record("--", gofmt, "-l", go_root(version) / "src" / "net" / "http",
-                    env=go_environment(GODEBUG="gctrace=1"), status=None)
-    cycles = re.findall(r"^gc \d+ .*?: ([\d.]+)\+[\d.]+\+([\d.]+) ms clock", result.stderr, re.M)
-    logged = [float(ms) * MS for cycle in cycles for ms in cycle]
-    found = [end - start for start, end in pause_rows()]
-    assert len(logged) >= 10 and abs(len(found) - len(logged)) <= 2
-    error_ns = statistics.median(abs(ours - theirs) for ours, theirs in zip(found, logged))
-    print(f"{len(found)} pauses, {len(logged)} logged, median error {error_ns / US:.1f} us")
-    return error_ns
+def error_ns(ours_ns, logged_ms):
+    """gctrace cuts a figure off after its last digit, so 1.2 ms means anything up to 1.3."""
+    least_ns, step_ns = float(logged_ms) * MS, MS / 10 ** len(logged_ms.partition(".")[2])
+    return max(least_ns - ours_ns, ours_ns - (least_ns + (step_ns if least_ns else US)), 0)
 
 
 @both_go
 def test_gofmt_against_gctrace(version):
-    """A busy machine can spoil a run: gctrace gives pauses over 1 ms only in steps of 100 µs."""
-    assert any(gofmt_error_ns(version) < 50 * US for _ in range(3))
+    gofmt = need(go_root(version) / "bin" / "gofmt")
+    result = record("--", gofmt, "-l", go_root(version) / "src" / "net" / "http",
+                    env=go_environment(GODEBUG="gctrace=1"), status=None)
+    cycles = re.findall(r"^gc \d+ .*?: ([\d.]+)\+[\d.]+\+([\d.]+) ms clock", result.stderr, re.M)
+    logged = [ms for cycle in cycles for ms in cycle]
+    found = [end - start for start, end in pause_rows()]
+    assert len(logged) >= 10 and abs(len(found) - len(logged)) <= 2
+    median_ns = statistics.median(error_ns(ours, theirs) for ours, theirs in zip(found, logged))
+    print(f"{len(found)} pauses, {len(logged)} logged, median error {median_ns / US:.1f} us")
+    assert median_ns < 50 * US and pause_evidence() == {"exact"}
     assert causes() - {None} == {"GC sweep termination", "GC mark termination"}
     report = analyze()
     assert report["recording"]["runtime"] == "go"

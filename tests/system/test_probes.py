@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, need, query,
                      record, wait_until)
-from probing import (assert_matches, attach, defined_uprobes, notes, own_calls, pause_rows,
-                     release_to_end, start_waiting)
+from probing import (assert_matches, attach, defined_uprobes, notes, own_calls, pause_evidence,
+                     pause_rows, read_until_ready, release, release_to_end, start_waiting)
 
 pytestmark = pytest.mark.root
 
@@ -31,7 +31,7 @@ def test_every_call_is_found(shape):
     result = record("--pause", f"pause_{shape}", "--", shapes(), shape, TURNS)
     assert_matches(pause_rows(), own_calls(result.stdout), 1 * MS)
     assert len(pause_rows()) == TURNS
-    assert "left out" not in notes()
+    assert "left out" not in notes() and pause_evidence() == {"exact"}
 
 
 @pytest.mark.full
@@ -79,6 +79,7 @@ def test_exceptions_pass_through(name):
     result = record("--pause", name, "--", build_c("pause_throws.cpp", compiler="g++"))
     assert_matches(pause_rows(), own_calls(result.stdout))
     assert "left out of the pauses and stalls: 10." in notes("warning")
+    assert analyze()["pauses"]["evidence"] == "lower-bound"
 
 
 def test_longjmp_invents_no_pause():
@@ -92,6 +93,7 @@ def test_caller_through_a_pointer_is_learnt():
     rows = pause_rows()
     assert_matches(rows, own_calls(result.stdout)[-len(rows):])
     assert len(rows) < 150 and "left out" in notes("warning")
+    assert pause_evidence() == {"lower-bound"}
 
 
 def test_sync_phase_and_trigger_stack():
@@ -201,6 +203,26 @@ def test_shedding_invents_no_pause():
     assert 0 < len(rows) < len(calls)
     assert all(call[0] <= row[0] and row[1] <= call[1] for row, call in zip(rows, calls))
     assert abs(len([call for call in calls if call[1] <= end_ns]) - len(rows)) <= 1
+
+
+def test_pause_that_is_lost_with_other_hits_is_not_covered(spawn):
+    Path("mine.runtime").write_text("[runtime]\nname = mine\nstack-bytes = 0\n"
+                                    "[pause a]\nfunction = pause_long\n"
+                                    "[stall b]\nkind = assist\nfunction = pause_briefly\n")
+    target = start_waiting(spawn, build_c("pause_flood.c"), 15000)
+    recorder = attach(spawn, target, "--runtime", "mine.runtime", "--budget", "off")
+    recorder.send_signal(signal.SIGSTOP)
+    release(target)
+    read_until_ready(target)
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: query("SELECT 1 FROM loss WHERE source = 'pauses'"), "the loss")
+    (start_ns, end_ns), = own_calls(release_to_end(target))
+    assert recorder.wait() == 0 and pause_rows() == []
+    # The pause sleeps for 100 ms at each end, well away from the loss.
+    for time_ns in start_ns + 50 * MS, end_ns - 50 * MS:
+        assert not query("SELECT 1 FROM coverage WHERE source = 'pauses' "
+                         "AND ?1 BETWEEN start_ns AND coalesce(end_ns, ?1)", time_ns)
+    assert pause_evidence() == {"exact"}
 
 
 def test_without_root_pauses_are_sampled():

@@ -1,18 +1,13 @@
-// Usage: Suspensions churn|spinlock|monitor MILLISECONDS [wait]
-// churn allocates beside live data, and prints the runtime's own count and total of pauses. The
-// others have four threads fight for one lock. With `wait` it prints "ready" and waits for a line,
-// both before and after. It exits with status 7.
+// Usage: Suspensions churn|collect MILLISECONDS [wait]
+// churn allocates beside live data, and prints the runtime's own count and total of pauses. collect
+// makes and prints one long collection after another. With `wait` it prints "ready" and waits for a
+// line, both before and after. It exits with status 7.
 using System;
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
-using System.Threading;
 
 static class Suspensions
 {
-    static SpinLock spinLock = new SpinLock(false);
-    static readonly object monitor = new object();
-    static long shared = 1;
-
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Churn(Stopwatch clock, int milliseconds)
     {
@@ -21,39 +16,18 @@ static class Suspensions
             live[i % live.Length] = new long[20 + i % 100];
     }
 
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Update()
+    static void Collect(Stopwatch clock, int milliseconds)
     {
-        for (int i = 0; i < 5000; i++)
-            shared = shared * 6364136223846793005 + 1;
-    }
-
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static void WithSpinLock()
-    {
-        bool taken = false;
-        spinLock.Enter(ref taken);
-        Update();
-        spinLock.Exit();
-    }
-
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static void WithMonitor()
-    {
-        lock (monitor)
-            Update();
-    }
-
-    static void Fight(Stopwatch clock, int milliseconds, Action step)
-    {
-        var threads = new Thread[4];
-        for (int i = 0; i < threads.Length; i++)
-            (threads[i] = new Thread(() => {
-                while (clock.ElapsedMilliseconds < milliseconds)
-                    step();
-            })).Start();
-        foreach (var thread in threads)
-            thread.Join();
+        object[] live = null;
+        for (int i = 0; i < 3000000; i++)
+            live = new object[] {live};
+        while (clock.ElapsedMilliseconds < milliseconds) {
+            long start = Stopwatch.GetTimestamp();
+            GC.Collect();
+            Console.WriteLine("{\"start_ns\": " + start + ", \"end_ns\": " + Stopwatch.GetTimestamp() + "}");
+            System.Threading.Thread.Sleep(5);
+        }
+        GC.KeepAlive(live);
     }
 
     static void PauseForTest(string[] arguments)
@@ -73,8 +47,7 @@ static class Suspensions
             Console.WriteLine("{\"count\": " + GC.CollectionCount(0) +
                               ", \"total_ns\": " + GC.GetTotalPauseDuration().Ticks * 100 + "}");
         } else {
-            Fight(Stopwatch.StartNew(), milliseconds,
-                  arguments[0] == "spinlock" ? WithSpinLock : WithMonitor);
+            Collect(Stopwatch.StartNew(), milliseconds);
         }
         PauseForTest(arguments);
         Console.WriteLine("done");

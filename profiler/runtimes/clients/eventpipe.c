@@ -53,6 +53,17 @@ static uint32_t thread_id_of(struct eventpipe *self, uint64_t tid)
     return 0;
 }
 
+// Ends coverage at `sure_ns`, or where a suspension began that has not ended and so has no row.
+static void end_coverage(struct eventpipe *self, int64_t sure_ns)
+{
+    int64_t open_ns = suspensions_open_since(&self->suspensions);
+    if (open_ns != INT64_MAX)
+        sure_ns = MIN(sure_ns, open_ns + self->clock_offset_ns);
+    if (sure_ns < self->end_ns)
+        writer_uncover(self->writer, &self->coverage,
+                       MAX(MAX(sure_ns, self->last_pause_ns), self->coverage.start_ns));
+}
+
 static void on_event(void *data, const struct nettrace_event *event)
 {
     struct eventpipe *self = data;
@@ -80,6 +91,8 @@ static void on_event(void *data, const struct nettrace_event *event)
         .thread_id = thread_id_of(self, ended.tid),
         .cause = ended.cause,
     };
+    if (pause.end_ns > self->end_ns)
+        end_coverage(self, pause.start_ns);
     if (pause.start_ns < self->asked_ns || pause.start_ns > pause.sync_end_ns ||
         pause.sync_end_ns > pause.end_ns || pause.end_ns > MIN(self->end_ns, session_clock_ns()))
         return;
@@ -166,9 +179,7 @@ static void read_map_reply(struct eventpipe *self)
 static void give_up(struct eventpipe *self, const char *why)
 {
     nettrace_flush(self->nettrace);
-    int64_t sure_ns = MIN(self->end_ns, session_clock_ns()) - UNSENT_NS;
-    writer_uncover(self->writer, &self->coverage,
-                   MAX(MAX(sure_ns, self->last_pause_ns), self->coverage.start_ns));
+    end_coverage(self, MIN(self->end_ns, session_clock_ns()) - UNSENT_NS);
     if (why)
         writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
                     ".NET's pauses are %sunknown: %s.", self->state == STREAMING ? "partly " : "",
@@ -199,10 +210,12 @@ static void read_stream(struct eventpipe *self, int64_t now_ns)
     g_byte_array_set_size(received, 0);
     if (nettrace_is_complete(self->nettrace) || now_ns - self->received_ns >= QUIET_NS)
         nettrace_flush(self->nettrace);
-    if (nettrace_is_complete(self->nettrace))
+    if (nettrace_is_complete(self->nettrace)) {
+        end_coverage(self, self->end_ns);
         self->state = OVER;
-    else if (error || !is_open)
+    } else if (error || !is_open) {
         give_up(self, error ? error->message : NULL);
+    }
 }
 
 static void eventpipe_tick(void *data, int64_t now_ns)

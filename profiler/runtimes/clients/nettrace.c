@@ -91,16 +91,10 @@ static int64_t to_ns(const struct nettrace *nettrace, uint64_t ticks)
     return (int64_t)MIN(time_ns, INT64_MAX / 4);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    const struct nettrace_event *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
-}
-
 static void deliver_until(struct nettrace *nettrace, int64_t time_ns)
 {
     GArray *held = nettrace->held;
-    g_array_sort(held, compare_times);
+    g_array_sort(held, time_compare);
     guint count = 0;
     while (count < held->len &&
            g_array_index(held, struct nettrace_event, count).time_ns <= time_ns)
@@ -173,8 +167,8 @@ static void read_event(struct nettrace *nettrace, const struct event_header *hea
                        struct bytes payload)
 {
     void *id = g_hash_table_lookup(nettrace->event_ids, GUINT_TO_POINTER(header->metadata_id));
-    struct nettrace_event event = {GPOINTER_TO_UINT(id), header->tid,
-                                   to_ns(nettrace, header->ticks)};
+    struct nettrace_event event = {to_ns(nettrace, header->ticks), GPOINTER_TO_UINT(id),
+                                   header->tid};
     for (size_t i = 0; i < G_N_ELEMENTS(event.payload); i++)
         event.payload[i] = take_number(&payload, 4);
     count_drops(nettrace, header->writer_tid, header->sequence, 1, &event);

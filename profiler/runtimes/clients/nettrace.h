@@ -10,9 +10,9 @@
 
 // An event of the runtime's own provider, Microsoft-Windows-DotNETRuntime.
 struct nettrace_event {
+    int64_t time_ns; // on the process's monotonic clock
     uint32_t id;
-    uint64_t tid;                                 // in the process's own pid namespace
-    int64_t time_ns;                              // on its monotonic clock
+    uint64_t tid;                                 // in its own pid namespace
     uint32_t payload[NETTRACE_PAYLOAD_BYTES / 4]; // its first words; 0 past its end
     // If the runtime dropped events of this thread just before: how many, and the time of the last
     // that it kept. Drops with no later event come as an event of id 0.

@@ -74,3 +74,12 @@ bool suspensions_take(struct suspensions *suspensions, const struct nettrace_eve
     }
     return false;
 }
+
+int64_t suspensions_open_since(const struct suspensions *suspensions)
+{
+    int64_t since_ns = suspensions->in_force.tid ? suspensions->in_force.start_ns : INT64_MAX;
+    for (size_t i = 0; i < G_N_ELEMENTS(suspensions->asked); i++)
+        if (suspensions->asked[i].tid)
+            since_ns = MIN(since_ns, suspensions->asked[i].start_ns);
+    return since_ns;
+}

@@ -27,3 +27,6 @@ struct suspensions {
 // Returns true, and fills in `ended`, if the event ends a suspension whose beginning was seen.
 bool suspensions_take(struct suspensions *suspensions, const struct nettrace_event *event,
                       struct suspension *ended);
+
+// When the earliest suspension that has not ended was asked for; INT64_MAX if there is none.
+int64_t suspensions_open_since(const struct suspensions *suspensions);

@@ -46,6 +46,9 @@ void pairing_clear(struct pairing *pairing)
 
 static void drop(struct pairing *pairing, guint index)
 {
+    const struct interval *interval = at(pairing->open, index);
+    if (interval->is_pause)
+        pairing->unended_pause_ns = MAX(pairing->unended_pause_ns, interval->mark.time_ns);
     g_array_remove_index(pairing->open, index);
     pairing->unended++;
 }
@@ -165,12 +168,18 @@ void pairing_sync(struct pairing *pairing, const void *rule, uint64_t task, stru
     }
 }
 
-void pairing_lose(struct pairing *pairing, struct span gap)
+int64_t pairing_lose(struct pairing *pairing, struct span gap)
 {
     GArray *finished = pairing->finished;
     g_array_set_size(pairing->open, 0);
-    while (finished->len && at(finished, finished->len - 1)->end_ns > gap.start_ns)
+    int64_t since_ns = gap.start_ns;
+    while (finished->len && at(finished, finished->len - 1)->end_ns > gap.start_ns) {
+        const struct interval *last = at(finished, finished->len - 1);
+        if (last->is_pause)
+            since_ns = MIN(since_ns, last->mark.time_ns);
         g_array_set_size(finished, finished->len - 1);
+    }
+    return since_ns;
 }
 
 void pairing_forget_stacks(struct pairing *pairing)

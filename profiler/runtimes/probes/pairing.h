@@ -23,15 +23,16 @@ struct interval {
     int64_t restart_ns; // 0 if unknown
     struct span sync;   // empty if unknown
     uint32_t thread_id, stack_id;
-    bool is_idle, is_sync;
+    bool is_pause, is_idle, is_sync;
     bool goes_on; // the call is jumping back to its entry
     char cause[CAUSE_BYTES];
 };
 
 struct pairing {
-    GArray *open;     // struct interval, oldest first
-    GArray *finished; // likewise by their ends, until they are taken
-    int64_t unended;  // beginnings that were dropped
+    GArray *open;             // struct interval, oldest first
+    GArray *finished;         // likewise by their ends, until they are taken
+    int64_t unended;          // beginnings that were dropped
+    int64_t unended_pause_ns; // the latest of them that was a pause's, or 0
     // The stack for a beginning that is yet to come: the two arrive in either order.
     GArray *early_stacks;
 };
@@ -61,7 +62,7 @@ void pairing_finish(struct pairing *pairing, const struct interval *interval);
 void pairing_sync(struct pairing *pairing, const void *rule, uint64_t task, struct span sync);
 
 // Hits are missing from `gap`: drops whatever is open, and what finished in or after the gap's
-// start.
-void pairing_lose(struct pairing *pairing, struct span gap);
+// start. Returns when the earliest of the finished pauses began, or else the gap's start.
+int64_t pairing_lose(struct pairing *pairing, struct span gap);
 // Sets every stack id to 0.
 void pairing_forget_stacks(struct pairing *pairing);

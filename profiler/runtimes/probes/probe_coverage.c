@@ -2,6 +2,7 @@
 
 struct range {
     const struct probe_plan *plan; // NULL where it is sampled
+    enum evidence evidence;        // with which it opens
     struct coverage coverage;
 };
 
@@ -22,11 +23,10 @@ static struct coverage *find_range(struct probe_coverage *self, const struct pro
 {
     for (guint i = 0; i < self->ranges->len; i++) {
         struct range *range = &g_array_index(self->ranges, struct range, i);
-        if (range->plan == plan && range->coverage.source == source &&
-            range->coverage.evidence == evidence)
+        if (range->plan == plan && range->coverage.source == source && range->evidence == evidence)
             return &range->coverage;
     }
-    struct range range = {plan, {0, self->process->id, source, evidence}};
+    struct range range = {plan, evidence, {0, self->process->id, source, evidence}};
     g_array_append_val(self->ranges, range);
     return &g_array_index(self->ranges, struct range, self->ranges->len - 1).coverage;
 }
@@ -46,6 +46,8 @@ void probe_coverage_toggle(struct probe_coverage *self, const struct probe_plan 
             continue;
         struct coverage *range =
             find_range(self, plan, directive_source(directive), directive->evidence);
+        if (!range->id)
+            range->evidence = directive->evidence;
         if (on)
             writer_cover(self->writer, range, MAX(time_ns, self->process->start_ns));
         else
@@ -60,12 +62,29 @@ void probe_coverage_add_sampled(struct probe_coverage *self, enum source source,
     writer_cover(self->writer, range, self->process->start_ns);
 }
 
-void probe_coverage_postpone_pauses(struct probe_coverage *self, int64_t time_ns)
+void probe_coverage_cut_pauses(struct probe_coverage *self, struct span span)
 {
     for (guint i = 0; i < self->ranges->len; i++) {
         struct coverage *range = &g_array_index(self->ranges, struct range, i).coverage;
-        if (is_probed_pause_range(range)) {
-            range->start_ns = time_ns;
+        if (!is_probed_pause_range(range) || span.end_ns <= MAX(span.start_ns, range->start_ns))
+            continue;
+        if (span.start_ns > range->start_ns) {
+            writer_uncover(self->writer, range, span.start_ns);
+            writer_cover(self->writer, range, span.end_ns);
+        } else {
+            range->start_ns = span.end_ns;
+            writer_put(self->writer, TABLE_COVERAGE, range);
+        }
+    }
+}
+
+void probe_coverage_doubt_pauses(struct probe_coverage *self, int64_t time_ns)
+{
+    for (guint i = 0; i < self->ranges->len; i++) {
+        struct coverage *range = &g_array_index(self->ranges, struct range, i).coverage;
+        if (is_probed_pause_range(range) && range->evidence == EVIDENCE_EXACT &&
+            range->start_ns <= time_ns) {
+            range->evidence = EVIDENCE_LOWER_BOUND;
             writer_put(self->writer, TABLE_COVERAGE, range);
         }
     }

@@ -20,6 +20,10 @@ void probe_coverage_toggle(struct probe_coverage *self, const struct probe_plan 
 // Samples stand for `source` throughout the process's life.
 void probe_coverage_add_sampled(struct probe_coverage *self, enum source source, int64_t period_ns);
 
-// The open ranges of probed pauses begin only at `time_ns`, or end then.
-void probe_coverage_postpone_pauses(struct probe_coverage *self, int64_t time_ns);
+// The rest is for pauses that have no row, and acts on the open ranges of probed pauses.
+
+// Takes `span` out of them.
+void probe_coverage_cut_pauses(struct probe_coverage *self, struct span span);
 void probe_coverage_end_pauses(struct probe_coverage *self, int64_t time_ns);
+// A pause of unknown length began at `time_ns`: those that hold that time become lower bounds.
+void probe_coverage_doubt_pauses(struct probe_coverage *self, int64_t time_ns);

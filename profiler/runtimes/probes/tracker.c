@@ -20,9 +20,10 @@ struct tracker {
     struct probe_coverage coverage;
     uint32_t stop_event_id;
 
-    bool has_begun;        // some pause has, since its probes came on
+    int64_t blind_ns;      // when the last loss of hits ended; 0 if the probes came on since
+    bool has_begun;        // some pause has, since the later of those
     int64_t last_pause_ns; // when the latest ended
-    bool began_unseen;     // one was going on as they came on
+    bool began_unseen;     // one was going on as the probes came on
 
     uint64_t processors_address;
     int64_t polled_ns, polled_pause_ns;
@@ -54,19 +55,17 @@ static const struct directive *directive_of(const struct interval *interval)
     return interval->is_sync ? NULL : interval->mark.rule;
 }
 
-static bool is_pause(const struct interval *interval)
-{
-    return directive_of(interval) && directive_of(interval)->kind == DIRECTIVE_PAUSE;
-}
-
 // A pause that is going on when we stop looking has no row, so its time must not count as covered.
-// One that began before another ended is more likely to have been left by an exception.
-static int64_t sure_until(const struct tracker *tracker, int64_t time_ns)
+// Returns when coverage has to end. One that began before another ended is more likely to have been
+// left by an exception, and only casts doubt.
+static int64_t stop_looking(struct tracker *tracker, int64_t time_ns)
 {
     for (guint i = 0; i < tracker->pairing.open->len; i++) {
         const struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
-        if (is_pause(open) && open->mark.time_ns >= tracker->last_pause_ns)
+        if (open->is_pause && open->mark.time_ns >= tracker->last_pause_ns)
             return MIN(time_ns, open->mark.time_ns);
+        if (open->is_pause)
+            probe_coverage_doubt_pauses(&tracker->coverage, open->mark.time_ns);
     }
     return time_ns;
 }
@@ -74,10 +73,12 @@ static int64_t sure_until(const struct tracker *tracker, int64_t time_ns)
 void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum tier tier, bool on,
                     int64_t time_ns)
 {
-    if (tier == TIER_PAUSE_PROBES && on)
+    if (tier == TIER_PAUSE_PROBES && on) {
         tracker->has_begun = false;
-    else if (tier == TIER_PAUSE_PROBES)
-        time_ns = sure_until(tracker, time_ns);
+        tracker->blind_ns = 0;
+    } else if (tier == TIER_PAUSE_PROBES) {
+        time_ns = stop_looking(tracker, time_ns);
+    }
     probe_coverage_toggle(&tracker->coverage, plan, tier, on, time_ns);
 }
 
@@ -111,8 +112,9 @@ static void on_begin(struct tracker *tracker, const struct firing *firing, const
         return;
     interval->thread_id = firing->thread->row.id;
     interval->is_sync = firing->action->of_sync;
+    interval->is_pause = !interval->is_sync && firing->action->directive->kind == DIRECTIVE_PAUSE;
     interval->is_idle = firing->value & firing->action->directive->idle_bits;
-    tracker->has_begun |= is_pause(interval);
+    tracker->has_begun |= interval->is_pause;
 }
 
 static void on_end(struct tracker *tracker, const struct firing *firing, const struct mark *mark)
@@ -124,15 +126,16 @@ static void on_end(struct tracker *tracker, const struct firing *firing, const s
         if (tracker->has_begun || action->place.kind != EXIT_OWN || action->of_sync ||
             action->directive->kind != DIRECTIVE_PAUSE)
             return;
-        tracker->began_unseen = true;
-        probe_coverage_postpone_pauses(&tracker->coverage, firing->time_ns);
+        tracker->began_unseen |= !tracker->blind_ns;
+        probe_coverage_cut_pauses(&tracker->coverage,
+                                  (struct span){tracker->blind_ns, firing->time_ns});
     } else if (ended.is_sync) {
         struct mark pause = mark_of(firing, false);
         pairing_sync(&tracker->pairing, pause.rule, pause.task,
                      (struct span){ended.mark.time_ns, ended.end_ns});
     } else {
         pairing_finish(&tracker->pairing, &ended);
-        if (is_pause(&ended))
+        if (ended.is_pause)
             tracker->last_pause_ns = ended.end_ns;
     }
 }
@@ -160,7 +163,7 @@ static void on_cause(struct tracker *tracker, const struct firing *firing, struc
     for (guint i = 0; i < tracker->pairing.open->len; i++) {
         struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
         // The user's own --pause has no title, and the runtime's causes are not its.
-        if (is_pause(open) && directive_of(open)->title && !open->cause[0] &&
+        if (open->is_pause && directive_of(open)->title && !open->cause[0] &&
             open->thread_id == firing->thread->row.id)
             spell_cause(firing, binary, bias, open->cause);
     }
@@ -171,7 +174,7 @@ static void on_stop(struct tracker *tracker, const struct firing *firing)
 {
     for (guint i = 0; i < tracker->pairing.open->len; i++) {
         const struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
-        if (is_pause(open) && !open->sync.end_ns && open->thread_id != firing->thread->row.id) {
+        if (open->is_pause && !open->sync.end_ns && open->thread_id != firing->thread->row.id) {
             struct sample mark = {firing->time_ns, 1, .thread_id = firing->thread->row.id,
                                   .event_id = tracker->stop_event_id};
             writer_put(tracker->writer, TABLE_SAMPLE, &mark);
@@ -211,6 +214,8 @@ void tracker_fire(struct tracker *tracker, const struct firing *firing, struct b
         tracker_set_processors(tracker, firing->value, firing->time_ns);
         break;
     }
+    if (tracker->pairing.unended_pause_ns)
+        probe_coverage_doubt_pauses(&tracker->coverage, tracker->pairing.unended_pause_ns);
 }
 
 static void write_interval(struct tracker *tracker, const struct interval *interval)
@@ -289,8 +294,13 @@ void tracker_tick(struct tracker *tracker, int64_t now_ns)
 
 void tracker_lose(struct tracker *tracker, struct span gap)
 {
-    pairing_lose(&tracker->pairing, gap);
-    tracker->has_begun = true; // an end with no beginning no longer says anything about the start
+    // The gap itself has a row of its own. The pauses that reach into it lengthen it.
+    int64_t sure_ns = stop_looking(tracker, gap.start_ns);
+    int64_t dropped_ns = pairing_lose(&tracker->pairing, gap);
+    probe_coverage_cut_pauses(&tracker->coverage,
+                              (struct span){MIN(sure_ns, dropped_ns), gap.start_ns});
+    tracker->has_begun = false;
+    tracker->blind_ns = gap.end_ns;
 }
 
 void tracker_forget(struct tracker *tracker)
@@ -301,13 +311,13 @@ void tracker_forget(struct tracker *tracker)
 void tracker_finish(struct tracker *tracker, int64_t end_ns)
 {
     write_finished(tracker, INT64_MAX);
-    int64_t sure_ns = sure_until(tracker, end_ns);
+    int64_t sure_ns = stop_looking(tracker, end_ns);
     if (sure_ns < end_ns)
         probe_coverage_end_pauses(&tracker->coverage, sure_ns);
 
     int64_t unended = tracker->pairing.unended, cut_off = tracker->began_unseen;
     for (guint i = 0; i < tracker->pairing.open->len; i++)
-        cut_off += is_pause(&g_array_index(tracker->pairing.open, struct interval, i));
+        cut_off += g_array_index(tracker->pairing.open, struct interval, i).is_pause;
     uint32_t id = tracker->process->row.id;
     if (unended)
         writer_note(tracker->writer, NOTE_WARNING, id, NONE,
