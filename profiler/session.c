@@ -1,13 +1,7 @@
 #include "profiler/session.h"
 
-#include "profiler/events/clock.h"
 #include "profiler/session_state.h"
 #include "profiler/tasks.h"
-
-int64_t session_clock_ns(void)
-{
-    return clock_now_ns();
-}
 
 int64_t session_horizon_ns(const struct session *session)
 {

@@ -98,8 +98,6 @@ struct source_class {
     void (*free)(void *self);
 };
 
-// CLOCK_MONOTONIC.
-int64_t session_clock_ns(void);
 // Every record from before this time has been delivered.
 int64_t session_horizon_ns(const struct session *session);
 

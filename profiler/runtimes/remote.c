@@ -1,5 +1,6 @@
 #include "profiler/runtimes/remote.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/session.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -77,6 +78,6 @@ bool remote_receive(int socket_fd, GByteArray *bytes, size_t limit)
 
 bool remote_wait(int socket_fd, int64_t deadline_ns)
 {
-    int64_t left_ms = (deadline_ns - session_clock_ns()) / NS_PER_MS;
+    int64_t left_ms = (deadline_ns - clock_now_ns()) / NS_PER_MS;
     return left_ms > 0 && poll(&(struct pollfd){socket_fd, POLLIN}, 1, (int)left_ms) != 0;
 }

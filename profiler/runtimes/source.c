@@ -1,5 +1,6 @@
 // The source of pauses and of everything else that a runtime file describes. It ties each process
 // to the watched binaries that it maps.
+#include "profiler/events/clock.h"
 #include "profiler/runtimes/forecast.h"
 #include "profiler/runtimes/settings.h"
 #include "profiler/runtimes/subject.h"
@@ -277,7 +278,7 @@ static void runtimes_forget(void *data)
 static void runtimes_stop(void *data, int64_t end_ns)
 {
     struct runtimes *self = data;
-    int64_t deadline_ns = session_clock_ns() + PARTING_NS;
+    int64_t deadline_ns = clock_now_ns() + PARTING_NS;
     self->has_stopped = true;
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);

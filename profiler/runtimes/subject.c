@@ -1,5 +1,6 @@
 #include "profiler/runtimes/subject.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/runtimes/clients/litter.h"
 #include "profiler/runtimes/settings.h"
 
@@ -21,7 +22,7 @@ struct subject *subject_new(struct session *session, struct live_process *proces
 void subject_free(struct subject *subject)
 {
     if (subject->client)
-        subject->client_class->close(subject->client, session_clock_ns(), false, 0);
+        subject->client_class->close(subject->client, clock_now_ns(), false, 0);
     for (guint i = 0; i < subject->bindings->len; i++)
         g_array_index(subject->bindings, struct binding, i).watched->users--;
     g_array_unref(subject->bindings);

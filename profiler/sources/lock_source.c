@@ -1,4 +1,5 @@
 // Marks each sample with what its thread waits on, or with the lock that it holds.
+#include "profiler/events/clock.h"
 #include "profiler/sources/holders.h"
 
 struct lock_source {
@@ -48,7 +49,7 @@ static void locks_free(void *data)
 static bool locks_start(void *data, G_GNUC_UNUSED GError **error)
 {
     struct lock_source *self = data;
-    writer_cover(session_writer(self->session), &self->coverage, session_clock_ns());
+    writer_cover(session_writer(self->session), &self->coverage, clock_now_ns());
     return true;
 }
 

@@ -1,5 +1,6 @@
 // Each thread's CPU time and run-queue delay by the scheduler's own account, interval by interval.
 // Without wake-ups it is the only evidence that a woken thread waited for a CPU.
+#include "profiler/events/clock.h"
 #include "profiler/session.h"
 #include "profiler/sources/task_files.h"
 
@@ -55,7 +56,7 @@ static void settle(struct accounts *accounts, struct account *account, int64_t l
     struct schedstat totals;
     if (!task_schedstat((pid_t)thread->process->row.pid, (pid_t)thread->row.tid, &totals))
         return;
-    int64_t now_ns = MIN(session_clock_ns(), limit_ns);
+    int64_t now_ns = MIN(clock_now_ns(), limit_ns);
     const struct thread_time row = {
         .thread_id = thread->row.id,
         .start_ns = account->totals_ns,

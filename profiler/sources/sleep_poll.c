@@ -1,5 +1,6 @@
 #include "profiler/sources/sleep_poll.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/sources/task_files.h"
 
 #define TICK_LIMIT_NS (8 * NS_PER_MS)
@@ -74,7 +75,7 @@ struct sleep_poll *sleep_poll_new(struct session *session)
                      .evidence = EVIDENCE_SAMPLED,
                      .period_ns = SLEEP_POLL_PERIOD_NS},
         .credit_ns = CREDIT_LIMIT_NS,
-        .ticked_ns = session_clock_ns(),
+        .ticked_ns = clock_now_ns(),
     };
     poll->stack = g_malloc(poll->stack_bytes);
     poll->event.id =
@@ -264,7 +265,7 @@ static enum task_sight read_sleep(struct sleep_poll *poll, const struct sleeper 
     enum task_sight sight = task_registers(pid, tid, &capture->registers);
     if (sight != TASK_ASLEEP)
         return sight;
-    capture->time_ns = session_clock_ns();
+    capture->time_ns = clock_now_ns();
     capture->ip = capture->registers.value[arch.pc];
     capture->stack_bytes =
         task_copy_memory(tid, capture->registers.value[arch.sp], poll->stack, poll->stack_bytes);
@@ -338,7 +339,7 @@ static void serve(struct sleep_poll *poll, enum urgency urgency, unsigned limit,
     GQueue *queue = &poll->queues[urgency];
     for (unsigned left = MIN(limit, queue->length); left > 0; left--) {
         struct sleeper *sleeper = queue->head->data;
-        int64_t now_ns = session_clock_ns();
+        int64_t now_ns = clock_now_ns();
         if (now_ns >= deadline_ns || sleeper->looked_ns >= poll->ticked_ns)
             return;
         look(poll, sleeper, now_ns);
@@ -355,11 +356,11 @@ void sleep_poll_tick(struct sleep_poll *poll, int64_t now_ns)
     poll->credit_ns = MIN(poll->credit_ns + earned_ns, CREDIT_LIMIT_NS);
     poll->ticked_ns = now_ns;
 
-    int64_t start_ns = session_clock_ns(), allowed_ns = MIN(poll->credit_ns, TICK_LIMIT_NS);
+    int64_t start_ns = clock_now_ns(), allowed_ns = MIN(poll->credit_ns, TICK_LIMIT_NS);
     // Threads that switch all the time are always owed a look, and must not starve the rest.
     serve(poll, URGENCY_OWED, UINT_MAX, start_ns + allowed_ns * 3 / 4);
     serve(poll, URGENCY_SUSPECT, SUSPECTS_PER_TICK, start_ns + allowed_ns * 7 / 8);
     serve(poll, URGENCY_LIVELY, UINT_MAX, start_ns + allowed_ns);
     // Beyond the limit we were preempted, which is no cost.
-    poll->credit_ns -= MIN(session_clock_ns() - start_ns, MAX(allowed_ns, 0));
+    poll->credit_ns -= MIN(clock_now_ns() - start_ns, MAX(allowed_ns, 0));
 }

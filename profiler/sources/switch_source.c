@@ -1,4 +1,5 @@
 // Context-switch records: when each thread takes a CPU, and whether it leaves it to sleep.
+#include "profiler/events/clock.h"
 #include "profiler/proc.h"
 #include "profiler/session.h"
 
@@ -77,7 +78,7 @@ static void switch_tick(void *data, G_GNUC_UNUSED int64_t now_ns)
     if (self->needs_seeds && self->coverage.id && horizon_ns > self->since_ns) {
         self->needs_seeds = false;
         for_each_thread(self, read_seed, 0);
-        self->seeds_read_ns = session_clock_ns();
+        self->seeds_read_ns = clock_now_ns();
     }
     if (horizon_ns <= self->seeds_read_ns)
         return;

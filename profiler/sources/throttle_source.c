@@ -1,4 +1,5 @@
 // The intervals in which a cgroup's CPU quota held the target back.
+#include "profiler/events/clock.h"
 #include "profiler/session.h"
 #include "profiler/sources/cgroup.h"
 
@@ -69,7 +70,7 @@ static void poll_group(struct throttles *throttles, struct group *group, int64_t
         }
         *before_ns = total_ns;
     }
-    group->polled_ns = session_clock_ns();
+    group->polled_ns = clock_now_ns();
     row.end_ns = MIN(group->polled_ns, limit_ns);
     if (!row.throttled_ns || row.end_ns <= row.start_ns)
         return;
@@ -122,7 +123,7 @@ static struct group *group_named(struct throttles *throttles, const char *name, 
         .name = g_strdup(name),
         .members = g_ptr_array_new(),
         .totals_ns = g_array_new(false, false, sizeof(int64_t)),
-        .polled_ns = session_clock_ns(),
+        .polled_ns = clock_now_ns(),
     };
     g_hash_table_insert(throttles->groups, group->name, group);
     review_group(group, pid, group->polled_ns);

@@ -7,6 +7,7 @@
 // queue's lock, after the switch-out, and where the scheduler starts its own count of the delay.
 #include "profiler/sources/wakeup_source.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/session.h"
 #include "profiler/sources/tid_filter.h"
 
@@ -142,7 +143,7 @@ static bool listen_through(struct wakeups *wakeups, const struct tid_filter *fil
     wakeups->retiring = wakeups->listener;
     wakeups->listener = listener;
     wakeups->filter = *filter;
-    wakeups->filtered_ns = session_clock_ns();
+    wakeups->filtered_ns = clock_now_ns();
     wakeups->misses_a_thread = false;
     return true;
 }

@@ -2,6 +2,7 @@
 //
 // Only the GC keyword is enabled: EventPipe has a lock of its own, and busier keywords make a
 // convoy of it. If we die, the runtime's next write fails and it ends the session.
+#include "profiler/events/clock.h"
 #include "profiler/proc.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/dotnet_ipc.h"
@@ -70,7 +71,7 @@ static void on_event(void *data, const struct nettrace_event *event)
     if (self->clock_offset_ns == NONE) {
         // Its clock is ours, unless it has a time namespace of its own.
         int64_t start_ns = nettrace_start_ns(self->nettrace);
-        bool is_ours = start_ns >= self->asked_ns && start_ns <= session_clock_ns();
+        bool is_ours = start_ns >= self->asked_ns && start_ns <= clock_now_ns();
         self->clock_offset_ns = is_ours ? 0 : self->asked_ns - start_ns;
     }
     int64_t offset_ns = self->clock_offset_ns;
@@ -94,7 +95,7 @@ static void on_event(void *data, const struct nettrace_event *event)
     if (pause.end_ns > self->end_ns)
         end_coverage(self, pause.start_ns);
     if (pause.start_ns < self->asked_ns || pause.start_ns > pause.sync_end_ns ||
-        pause.sync_end_ns > pause.end_ns || pause.end_ns > MIN(self->end_ns, session_clock_ns()))
+        pause.sync_end_ns > pause.end_ns || pause.end_ns > MIN(self->end_ns, clock_now_ns()))
         return;
     if (pause.start_ns < self->coverage.start_ns) {
         self->coverage.start_ns = pause.start_ns; // the session began before we read the reply
@@ -118,7 +119,7 @@ static void *eventpipe_open(struct session *session, struct live_process *proces
         .received = g_byte_array_new(),
         .nettrace = nettrace_new(on_event, self),
         .coverage = {0, process->row.id, SOURCE_PAUSES, EVIDENCE_EXACT},
-        .opened_ns = session_clock_ns(),
+        .opened_ns = clock_now_ns(),
         .end_ns = INT64_MAX,
         .clock_offset_ns = NONE,
     };
@@ -179,7 +180,7 @@ static void read_map_reply(struct eventpipe *self)
 static void give_up(struct eventpipe *self, const char *why)
 {
     nettrace_flush(self->nettrace);
-    end_coverage(self, MIN(self->end_ns, session_clock_ns()) - UNSENT_NS);
+    end_coverage(self, MIN(self->end_ns, clock_now_ns()) - UNSENT_NS);
     if (why)
         writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
                     ".NET's pauses are %sunknown: %s.", self->state == STREAMING ? "partly " : "",
@@ -244,13 +245,13 @@ static void eventpipe_close(void *data, int64_t end_ns, bool is_alive, int64_t d
     pid_t pid = self->process->row.pid;
     self->end_ns = end_ns;
     if (self->state == ASKED || self->state == STREAMING)
-        read_stream(self, session_clock_ns());
+        read_stream(self, clock_now_ns());
     // Stopping makes the runtime send what it has buffered.
     int stop_fd = is_alive && self->state == STREAMING
                       ? dotnet_stop_events(pid, self->socket_path, self->session_id)
                       : -1;
     while (stop_fd >= 0 && self->state == STREAMING && remote_wait(self->stream_fd, deadline_ns))
-        read_stream(self, session_clock_ns());
+        read_stream(self, clock_now_ns());
     if (self->state == SEEKING && (is_alive || end_ns - self->opened_ns > STARTUP_NS))
         give_up(self, "it has no diagnostics socket that we may use, as with "
                       "DOTNET_EnableDiagnostics=0");

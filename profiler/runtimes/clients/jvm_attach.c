@@ -6,6 +6,7 @@
 //
 // The map is a snapshot, and a JVM that exits cannot be asked at the end, so the request is
 // repeated, ever more rarely.
+#include "profiler/events/clock.h"
 #include "profiler/proc.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/litter.h"
@@ -245,7 +246,7 @@ static void *jvm_open(struct session *session, struct live_process *process, GPt
         .folder_fd = -1,
         .fd = -1,
         .reply = g_byte_array_new(),
-        .opened_ns = session_clock_ns(),
+        .opened_ns = clock_now_ns(),
     };
     return self;
 }
@@ -253,7 +254,7 @@ static void *jvm_open(struct session *session, struct live_process *process, GPt
 static void await_reply(struct jvm *self, int64_t deadline_ns)
 {
     while (self->state == ASKED && remote_wait(self->fd, deadline_ns))
-        read_reply(self, session_clock_ns());
+        read_reply(self, clock_now_ns());
 }
 
 static void jvm_close(void *data, int64_t end_ns G_GNUC_UNUSED, bool is_alive, int64_t deadline_ns)
@@ -261,11 +262,11 @@ static void jvm_close(void *data, int64_t end_ns G_GNUC_UNUSED, bool is_alive, i
     struct jvm *self = data;
     if (is_alive) {
         await_reply(self, deadline_ns);
-        while (self->state == SIGNALLED && !ask(self, session_clock_ns()) &&
-               session_clock_ns() < deadline_ns)
+        while (self->state == SIGNALLED && !ask(self, clock_now_ns()) &&
+               clock_now_ns() < deadline_ns)
             g_usleep(CLIENT_TICK_NS / NS_PER_US);
-        if (self->state == RESTING && session_clock_ns() < deadline_ns)
-            ask(self, session_clock_ns());
+        if (self->state == RESTING && clock_now_ns() < deadline_ns)
+            ask(self, clock_now_ns());
         await_reply(self, deadline_ns);
     }
     if (self->state == HOPING)
