@@ -65,6 +65,14 @@ static enum memory_verdict undecided(struct trial *trial, const char *why, const
     return VERDICT_SLOW;
 }
 
+// Without root, the program's counter leaves out what the kernel copies for it.
+static bool unseen_work_rose(const struct trial *trial)
+{
+    struct change system = change_of(trial, levels_of(trial->analysis, SERIES_TARGET_SYSTEM));
+    return !analysis_has(trial->analysis, SOURCE_KERNEL_SAMPLES) && rise(system) > 0 &&
+           measure_differs(measure_of(trial->analysis, MEASURE_USER_CPU), system.from, system.to);
+}
+
 // The program's reads did not rise, and no counter tells writes from reads. Writes that fill no
 // line would look the same, and the kernel may clear each fresh page with such writes.
 static enum memory_verdict acquit_by_reads(struct trial *trial, const char *settle)
@@ -74,6 +82,9 @@ static enum memory_verdict acquit_by_reads(struct trial *trial, const char *sett
                          "But its page faults rose, and the estimate may lack the writes that "
                          "clear fresh pages.",
                          settle);
+    if (unseen_work_rose(trial))
+        return undecided(trial, "But its time in the kernel rose, and was not counted.",
+                         "Recording as root would count that too.");
     g_string_append(trial->evidence, " That estimate lacks any non-temporal stores and DMA.");
     return VERDICT_NEIGHBOUR;
 }
@@ -175,7 +186,9 @@ static void add_hints(struct trial *trial)
     if (!own && !isnan(rise(measured(trial, MEASURE_FAULTS))))
         g_ptr_array_add(trial->episode->hints,
                         g_strdup("The program's own page faults and user time did not rise."));
-    if (!own && !local && !isnan(rise(measured(trial, MEASURE_OTHERS_CPU))))
+    // The memory controllers count every tenant's traffic, and have had their say.
+    if (!own && !local && !isnan(rise(measured(trial, MEASURE_OTHERS_CPU))) &&
+        isnan(rise(measured(trial, MEASURE_ALL_TRAFFIC))))
         g_ptr_array_add(trial->episode->hints,
                         g_strdup("This machine was otherwise calm, which points outside it, to "
                                  "another tenant of the host."));
