@@ -110,6 +110,25 @@ GArray *tally_sites(const struct tally *stacks, const struct recording *recordin
     return tally_shares(sites);
 }
 
+uint32_t tally_stack_of_site(const struct tally *stacks, const struct recording *recording,
+                             uint32_t site)
+{
+    g_autoptr(GArray) shares = tally_stacks(stacks, recording);
+    for (guint i = 0; i < shares->len; i++)
+        if (stack_site(recording, g_array_index(shares, struct share, i).id) == site)
+            return g_array_index(shares, struct share, i).id;
+    return 0;
+}
+
+struct share tally_leader(const struct tally *stacks, const struct recording *recording)
+{
+    g_autoptr(GArray) sites = tally_sites(stacks, recording);
+    if (sites->len == 0)
+        return (struct share){0};
+    struct share site = g_array_index(sites, struct share, 0);
+    return (struct share){tally_stack_of_site(stacks, recording, site.id), site.ns};
+}
+
 static int compare_symbol_times(gconstpointer left, gconstpointer right)
 {
     const struct symbol_time *a = left, *b = right;

@@ -38,6 +38,12 @@ GArray *tally_shares(const struct tally *tally);
 GArray *tally_stacks(const struct tally *stacks, const struct recording *recording);
 // A struct share for each stack_site.
 GArray *tally_sites(const struct tally *stacks, const struct recording *recording);
+// The greatest of tally_stacks that has this stack_site; 0 if there is none.
+uint32_t tally_stack_of_site(const struct tally *stacks, const struct recording *recording,
+                             uint32_t site);
+// That stack of the greatest site, since one function may call many, each a little. The time is the
+// site's. Both are 0 if the tally is empty.
+struct share tally_leader(const struct tally *stacks, const struct recording *recording);
 // A struct symbol_time for each symbol, by self time. Recursion counts once in a total.
 GArray *tally_symbols(const struct tally *stacks, const struct recording *recording);
 

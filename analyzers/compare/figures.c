@@ -77,12 +77,6 @@ static void add_lock_waits(GArray *waits, const struct lane *lane)
     }
 }
 
-static int by_start(const void *left, const void *right)
-{
-    const struct span *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
-}
-
 static int by_length(const void *left, const void *right)
 {
     int64_t a = span_length(*(const struct span *)left),
@@ -109,7 +103,7 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
     }
     for (size_t i = 0; sort == WAITS_LOCKS && i < timeline->lane_count; i++)
         add_lock_waits(waits, &timeline->lanes[i]);
-    g_array_sort(waits, by_start);
+    g_array_sort(waits, time_compare);
 
     struct span *all = (struct span *)waits->data;
     double quantiles[FIGURE_QUANTILES];

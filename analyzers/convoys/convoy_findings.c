@@ -13,15 +13,9 @@
 static uint32_t leading_stack(const struct recording *recording, const GArray *times, double *share)
 {
     g_autoptr(Tally) stacks = lock_times_blame(times);
-    g_autoptr(GArray) sites = tally_sites(stacks, recording);
-    g_autoptr(GArray) shares = tally_stacks(stacks, recording);
-    for (guint i = 0; i < shares->len; i++) {
-        struct share site = g_array_index(sites, struct share, 0);
-        *share = (double)site.ns / MAX(tally_total(stacks), 1);
-        if (stack_site(recording, g_array_index(shares, struct share, i).id) == site.id)
-            return g_array_index(shares, struct share, i).id;
-    }
-    return 0;
+    struct share leader = tally_leader(stacks, recording);
+    *share = (double)leader.ns / MAX(tally_total(stacks), 1);
+    return leader.id;
 }
 
 static const char *say_lock(struct findings *findings, const struct convoy *convoy)

@@ -129,7 +129,7 @@ static void find_slow_memory(struct analysis *analysis, struct findings *finding
         add_memory(analysis, findings, worst, count, length_ns, llround(cost_ns));
     if (!memory->why_unknown)
         findings_examined(findings, "memory latency");
-    else if (g_strcmp0(analysis->recording->header.origin, "record") == 0)
+    else if (analysis_is_live(analysis))
         findings_unexamined(findings, "memory latency", memory->why_unknown);
 }
 

@@ -73,14 +73,7 @@ static struct straggler describe(const struct suspect *suspect, struct span span
             tally_add(stacks, stack_in_user_space(recording, segment->stack_id),
                       span_length(span_clip(segment_span(segment), span)));
 
-    // The commonest stack of the commonest site: one function may call many, each a little.
-    g_autoptr(GArray) sites = tally_sites(stacks, recording);
-    g_autoptr(GArray) shares = tally_stacks(stacks, recording);
-    for (guint i = shares->len; i-- > 0;) {
-        uint32_t stack_id = g_array_index(shares, struct share, i).id;
-        if (stack_site(recording, stack_id) == g_array_index(sites, struct share, 0).id)
-            result.stack_id = stack_id;
-    }
+    result.stack_id = tally_leader(stacks, recording).id;
     return result;
 }
 

@@ -52,7 +52,7 @@ void flame_input_add(struct flame_input *input, struct span when, int64_t ns, ui
 
 // The tree of every stack in the recording, in which frames that read alike are one call.
 struct tree {
-    GArray *calls;     // struct call
+    GArray *calls;     // struct flame_call
     uint32_t *call_of; // by stack id
 };
 
@@ -63,9 +63,9 @@ static unsigned call_hash(const void *key)
 
 static struct tree tree_build(const struct recording *recording)
 {
-    struct tree tree = {g_array_new(false, true, sizeof(struct call)),
+    struct tree tree = {g_array_new(false, true, sizeof(struct flame_call)),
                         g_new(uint32_t, recording->stack_count)};
-    const struct call first[] = {{0}, {0, CHARGE_UNATTRIBUTED}, {0, CHARGE_STARVED}};
+    const struct flame_call first[] = {{0}, {0, CHARGE_UNATTRIBUTED}, {0, CHARGE_STARVED}};
     g_array_append_vals(tree.calls, first, G_N_ELEMENTS(first));
     g_autoptr(GHashTable) known = g_hash_table_new(call_hash, NULL);
     for (size_t id = 0; id < recording->stack_count; id++) {
@@ -74,7 +74,7 @@ static struct tree tree_build(const struct recording *recording)
         uint32_t at = stack->parent_id ? tree.call_of[stack->parent_id] : 0;
         for (size_t i = frame->name_count; i-- > 0;) {
             uint32_t symbol_id = recording->frame_names[frame->first_name + i].symbol_id;
-            struct call call = {at, recording->symbols[symbol_id].canonical};
+            struct flame_call call = {at, recording->symbols[symbol_id].canonical};
             void *key = (void *)((uintptr_t)call.parent << 32 | call.symbol_id);
             at = GPOINTER_TO_UINT(g_hash_table_lookup(known, key));
             if (at == 0) {
@@ -99,9 +99,9 @@ struct pruning {
     GHashTable *named; // the set of symbol ids in flames.calls
 };
 
-static const struct call *tree_call(const struct tree *tree, uint32_t at)
+static const struct flame_call *tree_call(const struct tree *tree, uint32_t at)
 {
-    return &g_array_index(tree->calls, struct call, at);
+    return &g_array_index(tree->calls, struct flame_call, at);
 }
 
 static uint32_t tree_leaf(const struct tree *tree, uint32_t id)
@@ -119,10 +119,10 @@ static uint32_t keep_call(struct pruning *pruning, uint32_t at)
     g_array_set_size(calls, calls->len + missing);
     pruning->used.calls += missing;
     for (uint32_t i = 1, up = at; i <= missing; i++, up = tree_call(pruning->tree, up)->parent) {
-        struct call call = *tree_call(pruning->tree, up);
+        struct flame_call call = *tree_call(pruning->tree, up);
         pruning->kept_as[up] = calls->len - i;
         call.parent = i < missing ? calls->len - i - 1 : pruning->kept_as[call.parent];
-        g_array_index(calls, struct call, calls->len - i) = call;
+        g_array_index(calls, struct flame_call, calls->len - i) = call;
         if (g_hash_table_add(pruning->named, GUINT_TO_POINTER(call.symbol_id)))
             pruning->used.name_bytes +=
                 strlen(charge_symbol_name(pruning->recording, call.symbol_id));
@@ -166,7 +166,7 @@ static struct flames *prune(const struct recording *recording, const struct tree
                             double least_share)
 {
     g_autoptr(Flames) flames = g_new(struct flames, 1);
-    *flames = (struct flames){g_array_new(false, true, sizeof(struct call)),
+    *flames = (struct flames){g_array_new(false, true, sizeof(struct flame_call)),
                               g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                               least_share};
     g_array_set_size(flames->calls, 1);

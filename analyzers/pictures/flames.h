@@ -7,13 +7,13 @@
 #include "analyzers/tally.h"
 
 // A node of the call tree that all graphs share. Call 0 is its root, and has no symbol.
-struct call {
+struct flame_call {
     uint32_t parent;    // a lower index
     uint32_t symbol_id; // canonical, or one of attribution.h's CHARGE_ ids
 };
 
 struct flames {
-    GArray *calls; // struct call
+    GArray *calls; // struct flame_call
     // For each graph, for each slice, a GArray of struct share: self time by index in `calls`.
     GPtrArray *graphs;
     double least_share; // of a slice's time, for a call to be kept; 0 if all were

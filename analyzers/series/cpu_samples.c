@@ -7,11 +7,10 @@ GArray *cpu_samples_find(const struct analysis *analysis, const GArray *spans)
     for (size_t t = 0; t < threads.count; t++) {
         struct rows samples = analysis->index->threads[threads.at[t]].clock_samples;
         for (guint s = 0; samples.count > 0 && s < spans->len; s++) {
-            struct span span = g_array_index(spans, struct span, s);
-            size_t first = row_index_seek(analysis->recording, samples, span.start_ns);
-            size_t end = row_index_seek(analysis->recording, samples, span.end_ns);
-            if (first < end)
-                g_array_append_vals(runs, &(struct rows){samples.at + first, end - first}, 1);
+            struct rows run = row_index_within(analysis->recording, samples,
+                                               g_array_index(spans, struct span, s));
+            if (run.count > 0)
+                g_array_append_val(runs, run);
         }
     }
     return runs;

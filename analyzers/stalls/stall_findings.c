@@ -31,15 +31,12 @@ static uint32_t leading_stack(const struct recording *recording, const struct st
                               double *share)
 {
     g_autoptr(GArray) sites = tally_sites(total->stacks, recording);
-    g_autoptr(GArray) stacks = tally_shares(total->stacks);
     guint first = sites->len > 0 && g_array_index(sites, struct share, 0).id == 0;
-    for (guint i = 0; first < sites->len && i < stacks->len; i++) {
-        struct share site = g_array_index(sites, struct share, first);
-        *share = (double)site.ns / total->total_ns;
-        if (stack_site(recording, g_array_index(stacks, struct share, i).id) == site.id)
-            return g_array_index(stacks, struct share, i).id;
-    }
-    return 0;
+    if (first >= sites->len)
+        return 0;
+    struct share site = g_array_index(sites, struct share, first);
+    *share = (double)site.ns / total->total_ns;
+    return tally_stack_of_site(total->stacks, recording, site.id);
 }
 
 static int64_t cost_of(const struct stalls *stalls, int64_t thread_ns)

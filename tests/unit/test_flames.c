@@ -26,7 +26,7 @@ static char *describe(const struct recording *recording, const struct flames *fl
             g_string_append(text, i ? ", " : "");
             size_t start = text->len;
             for (uint32_t at = share.id; at;) {
-                struct call call = g_array_index(flames->calls, struct call, at);
+                struct flame_call call = g_array_index(flames->calls, struct flame_call, at);
                 g_assert_cmpuint(call.parent, <, at);
                 g_string_insert(text, start, at == share.id ? "" : ";");
                 g_string_insert(text, start, charge_symbol_name(recording, call.symbol_id));

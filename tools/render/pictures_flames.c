@@ -124,7 +124,7 @@ static json_t *tree_json(const struct recording *recording, const GArray *calls)
     json_t *parents = json_pack("[n]"), *symbols = json_pack("[n]"), *names = json_array();
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); // symbol id -> its index in names
     for (size_t i = 1; i < calls->len; i++) {
-        struct call call = g_array_index(calls, struct call, i);
+        struct flame_call call = g_array_index(calls, struct flame_call, i);
         void *place;
         if (!g_hash_table_lookup_extended(places, GUINT_TO_POINTER(call.symbol_id), NULL, &place)) {
             place = GSIZE_TO_POINTER(json_array_size(names));
