@@ -69,7 +69,7 @@ static struct decision decide_pause(const struct condition *condition, struct an
     for (guint i = 0; i < timeline->stops->len; i++) {
         const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
         if (stop->end_ns - stop->start_ns > span_length(longest))
-            longest = (struct span){stop->start_ns, stop->end_ns};
+            longest = stop_span(stop);
     }
     if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0)
         return for_lack_of_source(

@@ -139,15 +139,6 @@ static struct tally *stalls_in(const struct timeline *timeline, struct span span
     return stacks;
 }
 
-// By stack, or by one of the CHARGE_ ids.
-static struct tally *pauses_in(struct analysis *analysis, struct span span)
-{
-    struct tally *stacks = tally_new();
-    attribution_charge(attribution_of(analysis), SCOPE_PROCESS, span, stacks);
-    attribution_charge(attribution_of(analysis), SCOPE_THREAD, span, stacks);
-    return stacks;
-}
-
 // A struct share for each symbol, or for each of the CHARGE_ ids.
 static GArray *symbol_shares(struct analysis *analysis, enum symbol_sort sort, struct span span)
 {
@@ -155,8 +146,9 @@ static GArray *symbol_shares(struct analysis *analysis, enum symbol_sort sort, s
         g_autoptr(Tally) stalls = stalls_in(timeline_of(analysis), span);
         return tally_sites(stalls, analysis->recording);
     }
-    g_autoptr(Tally) stacks =
-        sort == SYMBOLS_CPU ? cpu_samples_by_stack_in(analysis, span) : pauses_in(analysis, span);
+    g_autoptr(Tally) stacks = sort == SYMBOLS_CPU
+                                  ? cpu_samples_by_stack_in(analysis, span)
+                                  : attribution_charges(attribution_of(analysis), span);
     g_autoptr(GArray) shares = tally_shares(stacks);
     g_autoptr(Tally) leaves = tally_new();
     for (size_t i = 0; i < shares->len; i++) {

@@ -254,6 +254,14 @@ void attribution_charge(const struct attribution *attribution, enum scope scope,
     }
 }
 
+struct tally *attribution_charges(const struct attribution *attribution, struct span span)
+{
+    struct tally *charges = tally_new();
+    attribution_charge(attribution, SCOPE_PROCESS, span, charges);
+    attribution_charge(attribution, SCOPE_THREAD, span, charges);
+    return charges;
+}
+
 GArray *charges_symbols(const struct tally *charges, const struct recording *recording)
 {
     g_autoptr(GArray) shares = tally_shares(charges);

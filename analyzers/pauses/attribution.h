@@ -54,6 +54,9 @@ const struct starved_stop *attribution_starved(const struct attribution *attribu
 void attribution_charge(const struct attribution *attribution, enum scope scope, struct span span,
                         struct tally *charges);
 
+// A new tally of charges for the pauses of both scopes in `span`.
+struct tally *attribution_charges(const struct attribution *attribution, struct span span);
+
 // Like tally_symbols, for a tally of charges. A symbol_id may be one of the two CHARGE_ ids.
 GArray *charges_symbols(const struct tally *charges, const struct recording *recording);
 const char *charge_symbol_name(const struct recording *recording, uint32_t symbol_id);

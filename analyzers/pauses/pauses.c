@@ -55,9 +55,7 @@ static void *summary_run(struct analysis *analysis)
     if (summary->count > 0)
         rank(summary, timeline->stops);
 
-    g_autoptr(Tally) charges = tally_new();
-    attribution_charge(attribution_of(analysis), SCOPE_PROCESS, SPAN_ALL, charges);
-    attribution_charge(attribution_of(analysis), SCOPE_THREAD, SPAN_ALL, charges);
+    g_autoptr(Tally) charges = attribution_charges(attribution_of(analysis), SPAN_ALL);
     summary->symbols = charges_symbols(charges, analysis->recording);
     return summary;
 }

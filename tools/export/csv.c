@@ -126,7 +126,7 @@ static void add_thread(json_t *row, const char *prefix, const struct recording *
 static void print_pause(const struct table *table, const struct stop *stop)
 {
     const struct recording *recording = table->analysis->recording;
-    struct span span = {stop->start_ns, stop->end_ns};
+    struct span span = stop_span(stop);
     g_autoptr(json_t) row = row_new(
         table, "pause", evidence_names[timeline_of(table->analysis)->pauses.evidence], span);
     json_object_update_new(

@@ -65,7 +65,7 @@ static void put_pause(const struct tracing *tracing, struct trace_track track,
                       const struct stop *stop)
 {
     const struct recording *recording = tracing->analysis->recording;
-    trace_events_slice(tracing->events, track, "pause", (struct span){stop->start_ns, stop->end_ns},
+    trace_events_slice(tracing->events, track, "pause", stop_span(stop),
                        json_pack("{so so so}", "cause", value_text(stop->cause), "tid",
                                  value_integer(recording->threads[stop->thread_id].tid), "stack",
                                  stack_text(recording, stop->stack_id)));

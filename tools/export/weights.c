@@ -23,9 +23,7 @@ static GArray *pause_shares(struct analysis *analysis)
 {
     if (!pause_summary_of(analysis))
         return NULL;
-    g_autoptr(Tally) charges = tally_new();
-    attribution_charge(attribution_of(analysis), SCOPE_PROCESS, SPAN_ALL, charges);
-    attribution_charge(attribution_of(analysis), SCOPE_THREAD, SPAN_ALL, charges);
+    g_autoptr(Tally) charges = attribution_charges(attribution_of(analysis), SPAN_ALL);
     return tally_shares(charges);
 }
 

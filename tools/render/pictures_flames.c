@@ -64,9 +64,7 @@ static void add_pauses(struct graphs *graphs)
     struct flame_input *input = add_graph(graphs, json_pack("{ss}", "name", "pauses"));
     for (size_t slice = 0; slice + 1 < graphs->edges->len; slice++) {
         struct span span = slices_at(graphs->edges, slice);
-        g_autoptr(Tally) charges = tally_new();
-        attribution_charge(attribution, SCOPE_PROCESS, span, charges);
-        attribution_charge(attribution, SCOPE_THREAD, span, charges);
+        g_autoptr(Tally) charges = attribution_charges(attribution, span);
         g_autoptr(GArray) shares = tally_shares(charges);
         for (size_t i = 0; i < shares->len; i++)
             flame_input_add(input, span, g_array_index(shares, struct share, i).ns,
