@@ -46,7 +46,8 @@ static int report_run(int argc, char **argv, GError **error)
 
     g_autoptr(json_t) recordings = json_array();
     for (int i = 1; i < argc; i++) {
-        json_t *document = load(argv[i], &range, error);
+        json_t *document =
+            output_spares(path, argv[i], error) ? load(argv[i], &range, error) : NULL;
         if (!document)
             return 1;
         g_autofree char *label = label_for(argv + 1, argc - 1, i - 1);

@@ -321,6 +321,13 @@ def test_errors_leave_files_alone():
     assert sorted(os.listdir()) == ["a.db", "old.html"]
 
 
+def test_a_log_is_not_replaced_by_its_report():
+    log = "start,duration_ms\n1,40\n2,5\n"
+    Path("log").write_text(log)
+    assert "names the input" in error_line(stallscope("report", "log", "-o", "./log", status=2))
+    assert Path("log").read_text() == log
+
+
 def test_the_library_comes_with_its_licence():
     html = stallscope("report", scenes.steady().save("a.db"), "-o", "-").stdout
     assert "Bostock" in html and "Redistribution and use in source and binary forms" in html
