@@ -1,6 +1,7 @@
 // stallscope compare: what changed between two recordings.
 #include "tools/command.h"
 #include "tools/input.h"
+#include "tools/progress.h"
 #include "tools/render/comparison.h"
 #include "tools/sections.h"
 
@@ -58,27 +59,25 @@ static bool split_pids(struct input_options *before, struct input_options *after
 
 static int compare_run(int argc, char **argv, GError **error)
 {
-    static const char *const formats[] = {"text", "json", NULL};
     g_autofree char *format = NULL;
     g_auto(InputOptions) before_range = {0};
     g_auto(InputOptions) after_range = {0};
     GOptionEntry entries[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "Print as text (the default) or JSON",
-         "text|json"},
+        FORMAT_OPTION_ENTRY(format),
         INPUT_OPTION_ENTRIES(before_range),
         {0},
     };
     entries[1].description = "Look at these processes: one of each recording";
     entries[1].arg_description = "PID,PID";
-    int as_json = 0;
+    bool as_json;
     if (!command_parse(&compare_command, entries, &argc, &argv, error) ||
-        (format && !command_choice("--format", format, formats, &as_json, error)) ||
-        !split_pids(&before_range, &after_range, error))
+        !command_format(format, &as_json, error) || !split_pids(&before_range, &after_range, error))
         return EXIT_USAGE;
     if (argc != 3)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "give two recordings: stallscope compare BEFORE AFTER");
 
+    g_autoptr(Progress) progress = progress_start("comparing");
     g_auto(Side) before = {0};
     g_auto(Side) after = {0};
     if (!side_open(&before, argv[1], &before_range, error) ||
@@ -87,6 +86,7 @@ static int compare_run(int argc, char **argv, GError **error)
     g_autoptr(Comparison) comparison =
         comparison_new(before.study->analysis, after.study->analysis);
     g_autoptr(json_t) document = comparison_json(comparison, side_json(&before), side_json(&after));
+    g_clear_pointer(&progress, progress_stop);
     if (as_json) {
         value_print(document);
     } else {

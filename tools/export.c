@@ -6,6 +6,7 @@
 #include "tools/export/trace.h"
 #include "tools/input.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 #include "tools/sections.h"
 
 #include <unistd.h>
@@ -75,11 +76,14 @@ static bool read_choice(const char *format, const char *part, struct choice *cho
 static bool export_file(const char *file, const struct input_options *range, struct choice choice,
                         const char *path, GError **error)
 {
-    if (choice.format == FORMAT_PPROF && g_str_equal(path, "-") && isatty(STDOUT_FILENO))
+    bool to_terminal = g_str_equal(path, "-") && isatty(STDOUT_FILENO);
+    if (choice.format == FORMAT_PPROF && to_terminal)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "pprof's format is not text; write it to a file, as in -o cpu.pb.gz");
     if (!output_check(path, error) || !output_spares(path, file, error))
         return false;
+    // Where the export itself goes to the terminal, that shows progress enough.
+    G_GNUC_UNUSED g_autoptr(Progress) progress = to_terminal ? NULL : progress_start("exporting");
     g_autoptr(Input) input = input_open(file, range, error);
     if (!input)
         return false;

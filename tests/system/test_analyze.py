@@ -223,8 +223,8 @@ def test_a_flight_recording_says_what_it_kept(pausing):
 
 
 @contextlib.contextmanager
-def on_terminal(*arguments, columns=80, **environment):
-    """Runs analyze on a terminal, and gives a function that returns all that it has written."""
+def on_terminal(*arguments, command="analyze", columns=80, **environment):
+    """Runs a command on a terminal, and gives a function that returns all that it has written."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     environment = {**os.environ, "COLUMNS": "", "NO_COLOR": "", "TERM": "xterm", **environment}
@@ -236,7 +236,7 @@ def on_terminal(*arguments, columns=80, **environment):
                 written.extend(os.read(ours, 65536))
         return written.decode().replace("\r\n", "\n")
 
-    with subprocess.Popen([executable(), "analyze", "out.db", *arguments], stdout=theirs,
+    with subprocess.Popen([executable(), command, "out.db", *arguments], stdout=theirs,
                           stderr=theirs, env=environment) as process:
         os.close(theirs)
         yield read
@@ -292,6 +292,17 @@ def test_long_work_shows_progress_on_a_terminal(pausing):
             assert "reading the recording..." in read(until="\r")
             holder.execute("ROLLBACK")
             assert "\r\x1b[Kapi-server" in re.sub(r"stallscope: analyzing.*\r\x1b\[K", "", read())
+
+
+@pytest.mark.parametrize("command, arguments, doing", [
+    ("compare", ["out.db"], "comparing"), ("export", ["--as", "csv", "-o", "a.csv"], "exporting")])
+def test_other_commands_show_progress_too(pausing, command, arguments, doing):
+    with contextlib.closing(sqlite3.connect("out.db", isolation_level=None)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        with on_terminal(*arguments, command=command) as read:
+            shown = read(until="\r")
+            holder.execute("ROLLBACK")
+    assert f"{doing}..." in shown
 
 
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(pausing):

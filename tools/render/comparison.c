@@ -177,7 +177,9 @@ static void print_side(struct text *text, const char *lead, const json_t *side)
         name ? name : "no name",
         words_duration(member_integer(recording, "end_ns") - member_integer(recording, "start_ns"))
             .text,
-        first ? member_text(first, "headline") : "Nothing was found.");
+        first                                                     ? member_text(first, "headline")
+        : json_array_size(json_object_get(recording, "examined")) ? "Nothing was found."
+                                                                  : "Nothing could be examined.");
 }
 
 // The kinds of time that changed, as sentences. Returns how many figures are doubtful.
