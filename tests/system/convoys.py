@@ -2,6 +2,7 @@
 import subprocess
 
 from harness import MS, SOURCE, analyze, build_c, cached, json_lines, need, record
+from results import kinds_found
 
 SPINNING = ["tas", "ttas", "nopause", "cas", "backoff", "delay", "ticket", "mcs", "spin", "try"]
 YIELDING = ["yield", "hybrid"]
@@ -30,10 +31,6 @@ def run(*command, **options):
     """The report on a command, and what the command said of itself."""
     said = json_lines(record("--", *command, **options).stdout)
     return analyze(), said[0] if said else None
-
-
-def kinds_found(report):
-    return [finding["kind"] for finding in report["findings"]]
 
 
 def is_in(stack, function):

@@ -23,17 +23,9 @@ def refused(content, *arguments, status=1):
     return error_line(result)
 
 
-def warnings(document):
-    return "\n".join(document["recording"]["warnings"])
-
-
 def pauses(document):
     """(start_ns, end_ns) of each pause, in time order."""
     return sorted((pause["start_ns"], pause["end_ns"]) for pause in document["pauses"]["list"])
-
-
-def curve(document, name):
-    return next(found for found in document["mmu"]["curves"] if found["name"] == name)
 
 
 def readings(name, file="out.db"):

@@ -23,10 +23,6 @@ def causes():
     return {cause for cause, in query("SELECT cause FROM pause")}
 
 
-def notes(kind="%"):
-    return "\n".join(text for text, in query("SELECT text FROM note WHERE kind LIKE ?", kind))
-
-
 def defined_uprobes(pid):
     listing = subprocess.run(
         [need("unshare"), "-m", "sh", "-c", "mount -t tracefs none /mnt && cat /mnt/uprobe_events"],
@@ -125,14 +121,6 @@ def assert_agrees(rows, count, total_ns):
     assert pause_evidence() == {"exact"}
     assert count >= 5 and abs(len(rows) - count) <= 2
     assert abs(found_ns - total_ns) <= max(0.05 * total_ns, 150 * US * count)
-
-
-def hot_symbols(report):
-    return [entry["symbol"] for entry in report["hot"]]
-
-
-def curve(report, name):
-    return next(curve for curve in report["mmu"]["curves"] if curve["name"] == name)
 
 
 def perf_map(pid):

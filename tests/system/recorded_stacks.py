@@ -4,6 +4,7 @@ import subprocess
 from typing import NamedTuple
 
 from harness import query, recorded_ns, start_recording, wait_until
+from results import notes
 
 WHOLE, CUT, GUESSED = range(3)
 
@@ -66,7 +67,7 @@ def within(name, found=None, at_least=20):
     found = samples() if found is None else found
     chosen = [sample for sample in found if sample.names[:1] == [name]]
     leaves = collections.Counter(tuple(sample.names[:1]) for sample in found)
-    assert len(chosen) >= at_least, (leaves.most_common(5), warnings())
+    assert len(chosen) >= at_least, (leaves.most_common(5), notes("warning"))
     return chosen
 
 
@@ -77,7 +78,3 @@ def assert_nearly_all(found, condition, share=0.99):
 
 def all_names():
     return {name for name, in query("SELECT name FROM symbol")}
-
-
-def warnings():
-    return "\n".join(text for text, in query("SELECT text FROM note WHERE kind = 'warning'"))

@@ -3,12 +3,13 @@ import os
 import statistics
 
 import pytest
-from harness import MS, ORDINARY_USER, analyze, build_c, json_lines, query, record, stallscope
+from harness import (MS, ONE_CPU, ORDINARY_USER, analyze, build_c, json_lines, query, record,
+                     stallscope)
+from results import curve
 from toolchains import GO, build_ghc, build_go, go_mmu
 
 full = pytest.mark.full
 both_go = pytest.mark.parametrize("version", GO)
-ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 TWO_PROCESSORS = {**os.environ, "GOMAXPROCS": "2"}
 CALLS = {"query_database": "asleep", "hash_password": "running"}
 
@@ -21,11 +22,6 @@ def first_screen():
 
 def findings(report, kind):
     return [finding for finding in report["findings"] if finding["kind"] == kind]
-
-
-def points(report, name):
-    curve, = (curve for curve in report["mmu"]["curves"] if curve["name"] == name)
-    return curve["points"]
 
 
 def record_ghc(safety, flags, prefix=(), **options):
@@ -174,7 +170,7 @@ def test_assists_and_background_work_against_gos_own_curve(version, runs):
                              "WHERE cause IS NULL OR cause = 'start trace'")
         report = analyze("--include", "stw,assist,background", "--from", f"{first_ns - start_ns}ns",
                          "--windows", ",".join(f"{ms}ms" for ms in windows_ms))
-        ours = points(report, "custom")
+        ours = curve(report, "custom")["points"]
         theirs = go_mmu(version, "go.trace", "all", windows_ms)
         assert theirs[0] < 0.8
         errors.append([abs(point["mmu"] - own) for point, own in zip(ours, theirs, strict=True)])
@@ -189,8 +185,8 @@ def test_a_growing_heap_is_charged_to_the_allocation(version):
     report = analyze()
     for kind in "sweep", "fault":
         assert report["stalls"][kind]["sites"][0]["symbol"] == "main.remember"
-    shortest = points(report, "worst-thread")[0]
-    stw, = (point for point in points(report, "stw") if point["window_ns"] == shortest["window_ns"])
+    shortest = curve(report, "worst-thread")["points"][0]
+    stw, = (point for point in curve(report, "stw")["points"] if point["window_ns"] == shortest["window_ns"])
     print(shortest["window_ns"], shortest["mmu"], stw["mmu"], report["stalls"]["sweep"]["total_ns"])
     # On a busy machine a pause that lacks a CPU may be the worst that happens.
     paused_ns = sum(kind["ns"] for kind in shortest["worst"][0]["kinds"] if kind["kind"] == "stw")

@@ -6,8 +6,9 @@ import pytest
 
 import convoys
 from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
-                     check_convoy, check_healthy, cpu_share, is_in, kinds_found, run)
+                     check_convoy, check_healthy, cpu_share, is_in, run)
 from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope
+from results import curve, kinds_found
 from toolchains import build_ghc, dotnet_command, erlang_command
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -112,8 +113,7 @@ def test_convoy_is_dated_and_lowers_the_curve():
     convoy, = report["convoys"]
     assert abs(min(e["start_ns"] for e in convoy["episodes"]) - truth["start_ns"]) < 200 * MS
     assert "growth" not in kinds_found(report)
-    effective, = [curve for curve in report["mmu"]["curves"] if curve["name"] == "effective"]
-    worst, = [point for point in effective["points"] if point["window_ns"] == 200 * MS]
+    worst, = [point for point in curve(report, "effective")["points"] if point["window_ns"] == 200 * MS]
     assert worst["mmu"] < 0.55 and worst["worst_start_ns"] > truth["start_ns"] - 100 * MS
 
 
@@ -193,12 +193,18 @@ def test_growth_outlives_the_detail():
 
 
 @pytest.mark.speed
-@pytest.mark.parametrize("kind, caller", [("spin", "UnderSpinLock"), ("monitor", "UnderMonitor")])
+@pytest.mark.parametrize("kind, caller", [("spin", "UnderSpinLock"), ("monitor", "UnderMonitor"),
+                                          pytest.param("lock", "UnderLock", marks=pytest.mark.full)])
 def test_dotnet(kind, caller):
     report, _ = run(*dotnet_command("Contention.cs"), kind, 2000)
     convoy = report["convoys"][0]
     assert is_in(convoy["waiters"][0]["stack"], caller)
     assert is_in(convoy["holders"][0]["stack"], "Contention::Update")
+
+
+@pytest.mark.full
+def test_dotnet_private_monitors():
+    check_healthy(run(*dotnet_command("Contention.cs"), "private", 2000)[0])
 
 
 def run_erlang(kind):

@@ -4,8 +4,9 @@ import time
 
 import pytest
 from harness import ORDINARY_USER, S, analyze, json_lines, query, record
-from probing import (assert_agrees, attach, both_ways, hot_symbols, notes, own_calls, pause_rows,
-                     perf_map, release, run_workload, start_waiting, stop)
+from probing import (assert_agrees, attach, both_ways, own_calls, pause_rows, perf_map, release,
+                     run_workload, start_waiting, stop)
+from results import hot_symbols, notes
 from toolchains import dotnet_command
 
 

@@ -1,6 +1,7 @@
 """Erlang with no flags: it has no pauses, and its collections are sampled."""
 from harness import analyze, record
-from probing import hot_symbols, notes, perf_map
+from probing import perf_map
+from results import hot_symbols, notes
 from toolchains import erlang_command
 
 

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 from harness import MS, ORDINARY_USER, US, analyze, json_lines, need, query, record
-from probing import causes, curve, notes, pause_evidence, pause_rows
+from probing import causes, pause_evidence, pause_rows
+from results import curve, notes
 from toolchains import GO, build_ghc, build_go, go_mmu, go_root
 
 pytestmark = pytest.mark.root

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import MS, analyze, build_c, need, query, stallscope
-from importing import curve, warnings
+from results import curve, warnings
 from toolchains import GO, build_ghc, build_go, java_command
 
 JAVAS = sorted({os.path.realpath(path) for path in glob.glob("/usr/lib/jvm/*/bin/java")})
@@ -76,11 +76,12 @@ def perf(*arguments):
 @pytest.mark.root
 @pytest.mark.parametrize("options", [[], ["-g"]])
 def test_shares_match_perf_report(options):
-    perf("record", "-q", "-N", "-o", "perf.data", "-F", "999", *options, "--", build_c("three_shares.c"))
+    perf("record", "-q", "-N", "-o", "perf.data", "-F", "999", *options, "--",
+         build_c("stack_shapes.c"), "400", "split")
     report = perf("report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "--sort", "symbol")
     theirs = [(name, float(share)) for share, name in re.findall(r"([\d.]+)%\s+\[.\] (\S+)", report)][:3]
     hot = analyze(file="-", input=perf("script", "-i", "perf.data"))["hot"][:3]
-    assert [entry["symbol"] for entry in hot] == [name for name, _ in theirs] == ["most", "some", "least"]
+    assert [entry["symbol"] for entry in hot] == [name for name, _ in theirs] == ["half", "three_tenths", "fifth"]
     assert [100 * entry["self_share"] for entry in hot] == pytest.approx([share for _, share in theirs], abs=0.011)
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import MS, S, US, analyze, executable, query, stallscope
-from importing import curve, imported, pauses, refused, warnings, write
+from importing import imported, pauses, refused, write
+from results import curve, warnings
 
 GO = """\
 gc 1 @0.100s 2%: 0.50+10+2.0 ms clock, 4.0+1/2/3+16 ms cpu, 4->4->1 MB, 5 MB goal, 8 P

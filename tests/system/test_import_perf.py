@@ -2,7 +2,8 @@
 import pytest
 
 from harness import MS, S, analyze, query
-from importing import imported, warnings
+from importing import imported
+from results import warnings
 
 FRAMES = """\
 \tffffffff81000010 native_safe_halt+0xe ([kernel.kallsyms])

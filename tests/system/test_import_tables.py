@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import MS, S, analyze, error_line, query, stallscope
-from importing import curve, imported, pauses, readings, refused, warnings, write
+from importing import imported, pauses, readings, refused, write
+from results import curve, warnings
 
 NOON_NS = 1706702400 * S  # 2024-01-31 12:00:00 UTC
 

@@ -5,18 +5,16 @@ from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, analyze, build_c, json_lines, need, record
+from probing import perf_map
 from recorded_stacks import (GUESSED, WHOLE, all_names, assert_nearly_all, attach, finish, samples,
-                             start_waiting, warnings, within)
-
-
-def map_of(pid):
-    return Path(f"/tmp/perf-{pid}.map")
+                             start_waiting, within)
+from results import notes
 
 
 def record_steps(*steps, flags=("-fomit-frame-pointer",), options=()):
     result = record("--no-canary", *options, "--", build_c("toy_jit.c", *flags), *steps)
     process, *runs = json_lines(result.stdout)
-    map_of(process["pid"]).unlink(missing_ok=True)
+    perf_map(process["pid"]).unlink(missing_ok=True)
     return runs
 
 
@@ -26,7 +24,7 @@ def test_a_stack_leads_from_generated_code_into_native_code(memory):
     record_steps(memory, f"name={name}", "run=100")
     assert_nearly_all(within(name), lambda s: s.mark == WHOLE and
                       s.names[1:3] == ["run_generated", "main"])
-    assert "perf map" not in warnings()
+    assert "perf map" not in notes("warning")
 
 
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
@@ -54,13 +52,13 @@ def test_the_newest_entry_wins_at_attach(spawn):
     target = start_waiting(spawn, build_c("toy_jit.c"), "anon", "name=old", "name=new", "wait",
                            "run=100")
     finish(target, attach(spawn, target.pid))
-    map_of(target.pid).unlink()
+    perf_map(target.pid).unlink()
     assert within("new") and "old" not in all_names()
 
 
 def test_with_no_map_there_is_a_remedy():
     record_steps("anon", "run=100")
-    assert within("[jit]") and "have the runtime write a perf map" in warnings()
+    assert within("[jit]") and "have the runtime write a perf map" in notes("warning")
 
 
 def test_corrupt_lines_cost_only_themselves():
@@ -81,11 +79,11 @@ def test_corrupt_lines_cost_only_themselves():
 def test_a_planted_map_is_refused(spawn, plant, words):
     target = start_waiting(spawn, build_c("toy_jit.c"), "anon", "name=planted", "wait", "run=100",
                            **ORDINARY_USER)
-    path = map_of(target.pid)
+    path = perf_map(target.pid)
     plant(path, path.rename(Path("real.map").resolve()))
     finish(target, attach(spawn, target.pid))
     path.unlink()
-    assert "planted" not in all_names() and words in warnings()
+    assert "planted" not in all_names() and words in notes("warning")
     assert_nearly_all(within("[jit]"), lambda s: "run_generated" in s.names)
 
 

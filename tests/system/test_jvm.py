@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, analyze, build_c, need, query, record, wait_until
-from probing import (assert_agrees, causes, hot_symbols, notes, pause_rows, perf_map, release_to_end,
-                     run_workload, start_waiting)
+from probing import (assert_agrees, causes, pause_rows, perf_map, release_to_end, run_workload,
+                     start_waiting)
+from results import hot_symbols, notes
 from toolchains import java_command
 
 pytestmark = pytest.mark.root

@@ -12,7 +12,8 @@ import pytest
 from harness import (ORDINARY_USER, S, analyze, build_c, json_lines, need, record, recorded_ns,
                      stallscope, start_recording, wait_until)
 from recorded_stacks import (WHOLE, all_names, assert_nearly_all, attach, finish, samples,
-                             start_waiting, warnings, within)
+                             start_waiting, within)
+from results import notes
 from toolchains import build_go, run
 
 USERS = pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["self", "ordinary"])
@@ -96,7 +97,7 @@ def test_a_program_replaced_before_it_is_opened_gets_no_other_names(deploy):
            f"sleep 0.1; kill -STOP $PPID; ./program 30 deep; {deploy}; kill -CONT $PPID")
     assert "impostor" not in all_names()
     assert sum(s.names[0].startswith("program+0x") for s in samples() if s.names) > 10
-    assert "program has no names" in warnings()
+    assert "program has no names" in notes("warning")
 
 
 @pytest.mark.root
@@ -139,9 +140,10 @@ def test_exec_and_short_lived_children():
 
 def test_lost_names_leave_room_for_other_warnings():
     shapes()
-    record("--no-canary", "--", "sh", "-c", "sleep 0.1; kill -STOP $PPID; for i in $(seq 40); do "
-           "cp program $i; ./$i 3 deep; rm $i; done; kill -CONT $PPID")
-    assert warnings().count("has no names") == 24 and "More files have lost names" in warnings()
+    # With short copies of the stack, the stopped recorder's rings hold samples of every program.
+    record("--no-canary", "--stack-bytes", 512, "--", "sh", "-c", "sleep 0.1; kill -STOP $PPID; "
+           "for i in $(seq 40); do cp program $i; ./$i 3 deep; rm $i; done; kill -CONT $PPID")
+    assert notes("warning").count("has no names") == 24 and "More files have lost names" in notes("warning")
 
 
 @pytest.mark.full
@@ -288,7 +290,7 @@ def bytes_read_to_record(script):
 def test_a_file_that_is_mostly_a_hole_is_not_read():
     inflate_section(shapes(), ".shstrtab", 600 << 20)
     assert bytes_read_to_record("./program 500 deep") < 100 << 20
-    assert "program has no names" in warnings()
+    assert "program has no names" in notes("warning")
 
 
 @pytest.mark.full
@@ -343,7 +345,7 @@ def test_a_corrupt_gopclntab_costs_only_its_names():
     # Go checks its table as it starts, but makes no use of this count of functions.
     overwrite(program, section(program, ".gopclntab")[0] + 8, struct.pack("<Q", 1 << 40))
     record("--no-canary", "--", "./program")
-    assert ".gopclntab is corrupt" in warnings()
+    assert ".gopclntab is corrupt" in notes("warning")
     assert analyze()["hot"][0]["symbol"].startswith("program+0x")
 
 

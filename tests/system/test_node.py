@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from harness import MS, ORDINARY_USER, WORKLOADS, analyze, need, query, record
-from probing import (assert_agrees, both_ways, causes, curve, hot_symbols, notes, pause_rows,
-                     perf_map, run_workload)
+from probing import assert_agrees, both_ways, causes, pause_rows, perf_map, run_workload
+from results import curve, hot_symbols, notes
 
 pytestmark = pytest.mark.root
 

@@ -6,13 +6,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, S, US, analyze, build_c, error_line, executable, json_lines,
-                     need, query, record, recorded_ns, start_recording, wait_until)
+from harness import (MS, ONE_CPU, ORDINARY_USER, S, US, analyze, build_c, error_line, executable,
+                     json_lines, need, query, record, recorded_ns, start_recording, wait_until)
+from results import kinds_found, mmu, notes
 
 AS_BOTH = pytest.mark.parametrize("user", [pytest.param({}, id="root", marks=pytest.mark.root),
                                            pytest.param(ORDINARY_USER, id="ordinary")])
 RUNNING = 1  # in the switch table
-ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
 # Samples of one kind that have a function on their stack.
 UNDER = """
@@ -30,10 +30,6 @@ def workload(*arguments, flags=()):
 
 def covered(source):
     return query("SELECT evidence, start_ns, end_ns FROM coverage WHERE source = ?", source)
-
-
-def limits():
-    return " ".join(text for text, in query("SELECT text FROM note WHERE kind = 'limit'"))
 
 
 def time_under(result, function):
@@ -56,15 +52,6 @@ def descriptor_limit(soft, hard):
     return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
-def kinds_found(result):
-    return [finding["kind"] for finding in result["findings"]]
-
-
-def mmu(result, name, window_ns):
-    curve, = [curve for curve in result["mmu"]["curves"] if curve["name"] == name]
-    return next(point["mmu"] for point in curve["points"] if point["window_ns"] == window_ns)
-
-
 @AS_BOTH
 def test_a_sleeping_function_leads_waits(user):
     naps = json_lines(record("--", *workload("nap", 40_000, 50_000, 10), **user).stdout)
@@ -74,7 +61,7 @@ def test_a_sleeping_function_leads_waits(user):
     assert time_under(result, "ask_database") == pytest.approx(slept_ns(naps), rel=0.05)
     if user is ORDINARY_USER and (user or os.geteuid()):
         assert [evidence for evidence, _, _ in covered("switch-stacks")] == ["sampled"]
-        assert "CAP_PERFMON" in limits()
+        assert "CAP_PERFMON" in notes("limit")
     else:
         assert len(query(UNDER, "ask_database", "switch")) >= len(naps)
 
@@ -263,7 +250,7 @@ def starved_server(spawn, **options):
 @AS_BOTH
 def test_a_starved_server_is_told_so(spawn, user):
     starved_server(spawn, **user)
-    assert bool(covered("wakeups")) != ("scheduler's totals" in limits())
+    assert bool(covered("wakeups")) != ("scheduler's totals" in notes("limit"))
 
 
 @pytest.mark.root
@@ -272,7 +259,7 @@ def test_a_pid_namespace_falls_back_on_schedstat():
                "out.db", "--", *workload("nap", 5000, 1000, 20)]
     subprocess.run(command, check=True, capture_output=True)
     assert not covered("wakeups") and covered("thread-times")
-    assert "--pid=host" in limits()
+    assert "--pid=host" in notes("limit")
 
 
 @pytest.mark.root
@@ -281,7 +268,7 @@ def test_a_busy_neighbour_sheds_nothing(spawn):
     spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
     naps = json_lines(recorder.communicate()[0])
     if not covered("wakeups"):
-        pytest.skip(limits())
+        pytest.skip(notes("limit"))
     assert all(end_ns is None or end_ns > naps[-1]["end_ns"] for _, _, end_ns in covered("wakeups"))
     after_sleep = [state for state, in query("""SELECT state FROM (
         SELECT state, lag(state) OVER (PARTITION BY thread_id ORDER BY time_ns, rowid) AS before

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from harness import analyze, build_c, error_line, need, record
-from probing import assert_matches, notes, own_calls, pause_rows
+from probing import assert_matches, own_calls, pause_rows
+from results import notes
 
 pytestmark = pytest.mark.root
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, need, query,
                      record, wait_until)
-from probing import (assert_matches, attach, defined_uprobes, notes, own_calls, pause_evidence,
-                     pause_rows, read_until_ready, release, release_to_end, start_waiting)
+from probing import (assert_matches, attach, defined_uprobes, own_calls, pause_evidence, pause_rows,
+                     read_until_ready, release, release_to_end, start_waiting)
+from results import notes
 
 pytestmark = pytest.mark.root
 

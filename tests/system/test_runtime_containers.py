@@ -1,7 +1,8 @@
 """A runtime with a pid namespace and a /tmp of its own is asked and named all the same."""
 import pytest
 from harness import CACHE, analyze, need
-from probing import hot_symbols, pause_rows, run_workload
+from probing import pause_rows, run_workload
+from results import hot_symbols
 from toolchains import dotnet_command, java_command
 
 pytestmark = [pytest.mark.root, pytest.mark.full]

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE, analyze, error_line, json_lines, query, record
-from probing import causes, notes
+from probing import causes
+from results import notes
 from toolchains import build_go, build_ocaml
 
 EXAMPLE = SOURCE / "docs" / "examples" / "ocaml.runtime"

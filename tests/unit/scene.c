@@ -167,6 +167,11 @@ const json_t *scene_at(const json_t *value, const char *path)
     return value;
 }
 
+const char *scene_text(const json_t *value, const char *path)
+{
+    return json_string_value(scene_at(value, path));
+}
+
 int64_t scene_ms(const json_t *value, const char *path)
 {
     return llround(json_number_value(scene_at(value, path)) / NS_PER_MS);

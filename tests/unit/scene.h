@@ -35,5 +35,8 @@ json_t *scene_json(const struct scene *scene, const struct analysis_options *opt
 // array that has such a member. NULL if there is nothing there.
 const json_t *scene_at(const json_t *value, const char *path);
 
+// The string at a path; NULL if there is none.
+const char *scene_text(const json_t *value, const char *path);
+
 // The integer at a path in whole milliseconds, rounded; 0 if there is none.
 int64_t scene_ms(const json_t *value, const char *path);

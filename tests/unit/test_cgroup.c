@@ -1,9 +1,8 @@
 // Finding a process's CPU quotas, in made-up trees of /proc and cgroup files.
 #include "profiler/sources/cgroup.h"
 #include "schema/rows.h"
+#include "tests/unit/helpers.h"
 
-#include <ftw.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #define PID 7
@@ -113,12 +112,6 @@ static char *describe(const char *tree)
     return g_string_free(text, false);
 }
 
-static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
-                        int type G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED)
-{
-    return remove(path);
-}
-
 static void test_layouts(void)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
@@ -133,7 +126,7 @@ static void test_layouts(void)
             g_assert_true(g_file_set_contents_full(path, contents->str, -1, 0, 0600, NULL));
         }
         g_autofree char *got = describe(tree);
-        g_assert_cmpint(nftw(tree, remove_entry, 8, FTW_DEPTH | FTW_PHYS), ==, 0);
+        remove_tree(tree);
         g_assert_cmpstr(got, ==, layouts[i].want);
     }
 }
@@ -145,7 +138,7 @@ static void test_fifo_does_not_block(void)
     g_assert_cmpint(mkfifo(path, 0600), ==, 0);
     int64_t throttled_ns;
     g_assert_false(cgroup_throttled(path, &throttled_ns));
-    g_assert_cmpint(nftw(tree, remove_entry, 8, FTW_DEPTH | FTW_PHYS), ==, 0);
+    remove_tree(tree);
 }
 
 int main(int argc, char **argv)

@@ -37,11 +37,6 @@ static json_t *report_of(const char *const threads[3], const char *pauses, const
     return scene_json(&scene, NULL);
 }
 
-static const char *text_at(const json_t *report, const char *path)
-{
-    return json_string_value(scene_at(report, path));
-}
-
 static void test_what_is_a_convoy(void)
 {
     static const struct {
@@ -90,7 +85,7 @@ static void test_what_is_a_convoy(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
         g_autoptr(json_t) report = report_of(cases[i].threads, cases[i].pauses, cases[i].sql);
-        g_assert_cmpstr(text_at(report, "convoys/0/kind"), ==, cases[i].kind);
+        g_assert_cmpstr(scene_text(report, "convoys/0/kind"), ==, cases[i].kind);
         g_assert_cmpint(scene_ms(report, "convoys/0/wasted_ns"), ==, cases[i].wasted_ms);
         g_assert_cmpint(scene_ms(report, "stalls/idle/total_ns"), ==, cases[i].idle_ms);
         g_assert_cmpint(scene_at(report, "findings/kind=convoy") != NULL, ==,
@@ -103,20 +98,20 @@ static void test_lock_and_holder(void)
     const char *const threads[3] = {"300v20(2w3-5x)100v", "300v20(5x5w)100v", "600m"};
     g_autoptr(json_t) report =
         report_of(threads, NULL, SPIN_LOCK "INSERT INTO lock_name VALUES (1, 4096, 'table')");
-    g_assert_cmpstr(text_at(report, "convoys/0/address"), ==, "0x1000");
-    g_assert_cmpstr(text_at(report, "convoys/0/symbol"), ==, "table");
+    g_assert_cmpstr(scene_text(report, "convoys/0/address"), ==, "0x1000");
+    g_assert_cmpstr(scene_text(report, "convoys/0/symbol"), ==, "table");
     g_assert_cmpint(scene_ms(report, "convoys/0/episodes/0/start_ns"), ==, 300);
     g_assert_cmpint(scene_ms(report, "convoys/0/episodes/0/end_ns"), ==, 500);
-    g_assert_cmpstr(text_at(report, "convoys/0/holder_evidence"), ==, "breakpoint");
-    g_assert_cmpstr(text_at(report, "convoys/0/holders/0/stack/0"), ==, "work");
+    g_assert_cmpstr(scene_text(report, "convoys/0/holder_evidence"), ==, "breakpoint");
+    g_assert_cmpstr(scene_text(report, "convoys/0/holders/0/stack/0"), ==, "work");
     g_assert_cmpint(scene_ms(report, "convoys/0/holders/0/ns"), ==, 200);
     g_assert_cmpint(scene_ms(report, "convoys/0/held_ns/runnable"), ==, 60);
     g_assert_null(scene_at(report, "convoys/0/holders/1"));
 
     g_autoptr(json_t) named = report_of(threads, NULL, NAMED("lock", "rt.spin"));
-    g_assert_cmpstr(text_at(named, "convoys/0/found_by"), ==, "name");
-    g_assert_cmpstr(text_at(named, "convoys/0/holder_evidence"), ==, "likely");
-    g_assert_cmpstr(text_at(named, "convoys/0/holders/0/stack/0"), ==, "work");
+    g_assert_cmpstr(scene_text(named, "convoys/0/found_by"), ==, "name");
+    g_assert_cmpstr(scene_text(named, "convoys/0/holder_evidence"), ==, "likely");
+    g_assert_cmpstr(scene_text(named, "convoys/0/holders/0/stack/0"), ==, "work");
     g_assert_true(json_is_null(scene_at(named, "convoys/0/address")));
 }
 
@@ -168,7 +163,7 @@ static void test_growth_of_holds(void)
     const char *const threads[3] = {
         "5(4w16v)5(6w14v)5(8w12v)5(10w10v)5(12w8v)5(14w6v)5(16w4v)5(17w3v)", waiter, waiter};
     g_autoptr(json_t) report = report_of(threads, NULL, SPIN_LOCK);
-    g_assert_cmpstr(text_at(report, "convoys/0/growth/of"), ==, "hold_ns");
+    g_assert_cmpstr(scene_text(report, "convoys/0/growth/of"), ==, "hold_ns");
     g_assert_cmpint(scene_ms(report, "convoys/0/growth/first"), ==, 5);
     g_assert_nonnull(scene_at(report, "findings/kind=growth"));
 }

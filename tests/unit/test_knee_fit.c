@@ -1,4 +1,5 @@
 #include "analyzers/knee/knee_fit.h"
+#include "tests/unit/helpers.h"
 
 #include <glib.h>
 #include <math.h>
@@ -9,11 +10,6 @@ enum { TABLES = 1000, MOST_ROWS = 60 };
 // Sixteen cores, a load that does not always rise, and one row between the knee and saturation.
 static const double incident_loads[] = {1,  5,  10,  20,  30,  25,  40,  50,  60,
                                         80, 75, 100, 110, 125, 140, 150, 165, 200};
-
-static double gaussian(GRand *random)
-{
-    return sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * G_PI * g_rand_double(random));
-}
 
 static int compare_loads(const void *a, const void *b)
 {

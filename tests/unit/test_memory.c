@@ -1,6 +1,7 @@
 // The memory verdict, steal, phases and the default load, on made-up series with seeded noise.
 #include "schema/reader.h"
 #include "schema/series_names.h"
+#include "tests/unit/helpers.h"
 #include "tests/unit/scene.h"
 
 #include <math.h>
@@ -20,11 +21,6 @@ struct story {
     int thinned;     // so many readings have expired, and are one a second
     const char *sql; // changes
 };
-
-static double gaussian(GRand *random)
-{
-    return sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * G_PI * g_rand_double(random));
-}
 
 static struct span episode_of(const struct story *story)
 {
@@ -90,11 +86,6 @@ static json_t *analyze(const struct story *story, guint32 seed, struct span rang
     g_autoptr(Recording) recording = reader_load(reader, range, &error);
     g_assert_no_error(error);
     return sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
-}
-
-static const char *text_at(const json_t *document, const char *path)
-{
-    return json_string_value(scene_at(document, path));
 }
 
 static void assert_edges(const json_t *episode, struct span want)
@@ -163,9 +154,9 @@ static const struct story stories[] = {
 
 static void check_story(const struct story *story, const json_t *document)
 {
-    g_assert_cmpstr(text_at(document, "memory/verdict"), ==, story->verdict);
-    g_assert_cmpstr(text_at(document, "memory/source"), ==, story->source);
-    g_assert_cmpstr(text_at(document, "findings/0/kind"), ==, story->finding);
+    g_assert_cmpstr(scene_text(document, "memory/verdict"), ==, story->verdict);
+    g_assert_cmpstr(scene_text(document, "memory/source"), ==, story->source);
+    g_assert_cmpstr(scene_text(document, "findings/0/kind"), ==, story->finding);
     g_assert_null(scene_at(document, "findings/1"));
     bool counted = g_str_equal(story->source, "core") || g_str_equal(story->source, "uncore");
     g_assert_cmpint(json_is_number(scene_at(document, "memory/bytes_per_s")), ==, counted);
@@ -174,14 +165,14 @@ static void check_story(const struct story *story, const json_t *document)
     g_assert_cmpint(json_array_size(scene_at(document, "memory/episodes")), ==, slow);
     if (slow) {
         assert_edges(scene_at(document, "memory/episodes/0"), episode_of(story));
-        g_assert_cmpstr(text_at(document, "memory/episodes/0/verdict"), ==, story->verdict);
+        g_assert_cmpstr(scene_text(document, "memory/episodes/0/verdict"), ==, story->verdict);
         g_assert_cmpfloat_with_epsilon(
             json_number_value(scene_at(document, "memory/episodes/0/latency_ratio")), 2.5, 0.3);
     }
     if (g_strcmp0(story->finding, "steal") == 0)
         assert_edges(scene_at(document, "memory/steal/episodes/0"), episode_of(story));
     if (story->finding && !counted)
-        g_assert_null(strstr(text_at(document, "findings/0/summary"), "B/s"));
+        g_assert_null(strstr(scene_text(document, "findings/0/summary"), "B/s"));
 }
 
 static void test_verdicts(void)
@@ -217,7 +208,7 @@ static void test_hints(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(json_t) document = analyze(&cases[i].story, 1, SPAN_ALL);
-        const char *hints = strstr(text_at(document, "findings/0/detail"), "Hints, not proof:");
+        const char *hints = strstr(scene_text(document, "findings/0/detail"), "Hints, not proof:");
         g_test_message("%s", hints);
         g_assert_nonnull(strstr(hints, cases[i].said));
         g_assert_null(strstr(hints, cases[i].unsaid));
@@ -231,7 +222,7 @@ static void test_range_keeps_the_baseline(void)
     g_autoptr(json_t) slow = analyze(&story, 1, inside);
     assert_edges(scene_at(slow, "memory/episodes/0"), inside);
     g_autoptr(json_t) calm = analyze(&story, 1, (struct span){15 * NS_PER_S, 16 * NS_PER_S});
-    g_assert_cmpstr(text_at(calm, "memory/verdict"), ==, "quiet");
+    g_assert_cmpstr(scene_text(calm, "memory/verdict"), ==, "quiet");
 }
 
 static void test_worst_steal_comes_first(void)
@@ -293,7 +284,7 @@ static void test_phases(void)
         for (guint32 seed = 0; seed < SEEDS; seed++) {
             g_autoptr(json_t) document = analyze(&cases[i].story, seed, SPAN_ALL);
             g_assert_cmpint(json_array_size(scene_at(document, "phases")), ==, cases[i].count);
-            g_assert_cmpstr(text_at(document, "phases/1/moved/0/name"), ==, cases[i].moved);
+            g_assert_cmpstr(scene_text(document, "phases/1/moved/0/name"), ==, cases[i].moved);
             if (cases[i].moved)
                 assert_edges(scene_at(document, "phases/1"), episode_of(&cases[i].story));
         }

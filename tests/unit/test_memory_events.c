@@ -1,8 +1,8 @@
 // Events' encodings, from libpfm4 and from made-up copies of sysfs.
 #include "profiler/events/event_name.h"
 #include "profiler/events/memory_events.h"
+#include "tests/unit/helpers.h"
 
-#include <ftw.h>
 #include <glib/gstdio.h>
 
 #define DEVICES "bus/event_source/devices/"
@@ -246,17 +246,11 @@ static void test_lists(void)
                      ((const char *[]){"cycles", "cpu/event=1,umask=2/", "cs", NULL}));
 }
 
-static int remove_one(const char *path, G_GNUC_UNUSED const struct stat *status,
-                      G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
-{
-    return g_remove(path);
-}
-
 static void in_empty_folder(const void *test)
 {
     sysfs = g_dir_make_tmp("stallscope-sysfs-XXXXXX", NULL);
     ((GTestFunc)test)();
-    g_assert_no_errno(nftw(sysfs, remove_one, 8, FTW_DEPTH | FTW_PHYS));
+    remove_tree(sysfs);
     g_free(sysfs);
 }
 

@@ -1,0 +1,28 @@
+"""Picks things out of the JSON of `analyze`, and out of out.db."""
+from harness import query
+
+
+def curve(report, name):
+    found, = (one for one in report["mmu"]["curves"] if one["name"] == name)
+    return found
+
+
+def mmu(report, name, window_ns):
+    found, = (point for point in curve(report, name)["points"] if point["window_ns"] == window_ns)
+    return found["mmu"]
+
+
+def kinds_found(report):
+    return [finding["kind"] for finding in report["findings"]]
+
+
+def hot_symbols(report):
+    return [entry["symbol"] for entry in report["hot"]]
+
+
+def warnings(report):
+    return "\n".join(report["recording"]["warnings"])
+
+
+def notes(kind="%"):
+    return "\n".join(text for text, in query("SELECT text FROM note WHERE kind LIKE ?", kind))
