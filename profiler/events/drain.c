@@ -267,8 +267,23 @@ int64_t drain_take(struct drain *drain, const struct queue_reader *reader)
     return queue_take(drain->queue, reader);
 }
 
+// No record followed these overruns, and so no count of what they lost.
+static void count_last_losses(struct drain *drain, struct tap *taps)
+{
+    for (guint i = 0; taps && i < drain->cpus->len; i++) {
+        struct gap gap = {taps[i].stream, taps[i].overrun};
+        if (span_length(gap.span) > 0)
+            gap.count = (int64_t)ring_claim_lost(taps[i].ring, g_array_index(drain->cpus, int, i));
+        if (gap.count > 0)
+            queue_put_gap(drain->queue, &gap);
+    }
+}
+
 void drain_stop(struct drain *drain, int64_t end_ns)
 {
     end_thread(drain);
     drain_round(drain, end_ns);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        count_last_losses(drain, drain->taps[stream]);
+    queue_publish(drain->queue, end_ns);
 }

@@ -4,7 +4,10 @@
 #include "profiler/events/record.h"
 
 #include <errno.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 struct ring {
@@ -104,4 +107,44 @@ bool ring_drain(struct ring *ring, void (*take)(const void *record, size_t size,
     }
     __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
     return tail - first + ring->largest_record_bytes >= ring->bytes;
+}
+
+// Has the kernel write a record to the ring, by giving this thread its own name while on `cpu`.
+// A CPU that we were kept away from is left alone.
+static void provoke_record(const struct ring *ring, int cpu)
+{
+    const struct perf_event_attr naming = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1, .comm = 1};
+    int fd = perf_open(&naming, 0, cpu);
+    if (fd < 0)
+        return;
+    cpu_set_t usual, there;
+    CPU_ZERO(&there);
+    CPU_SET(cpu, &there);
+    char name[16];
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 && prctl(PR_GET_NAME, name) == 0 &&
+        sched_getaffinity(0, sizeof usual, &usual) == 0 && CPU_ISSET(cpu, &usual) &&
+        sched_setaffinity(0, sizeof there, &there) == 0) {
+        prctl(PR_SET_NAME, name);
+        sched_setaffinity(0, sizeof usual, &usual);
+    }
+    close(fd);
+}
+
+static void add_lost(const void *record, size_t size, void *count)
+{
+    const struct {
+        struct perf_event_header header;
+        uint64_t id, lost;
+    } *notice = record;
+    if (size >= sizeof *notice && notice->header.type == PERF_RECORD_LOST)
+        *(uint64_t *)count += notice->lost;
+}
+
+uint64_t ring_claim_lost(struct ring *ring, int cpu)
+{
+    uint64_t count = 0;
+    provoke_record(ring, cpu);
+    ring_drain(ring, add_lost, &count);
+    return count;
 }

@@ -21,3 +21,7 @@ int ring_fd(const struct ring *ring);
 // the ring had filled, so that the kernel may have dropped the records after the last.
 bool ring_drain(struct ring *ring, void (*take)(const void *record, size_t size, void *data),
                 void *data);
+
+// How many records the kernel has dropped and not yet reported, or 0 if it cannot be asked. `cpu`
+// is the ring's. Whatever else is in the ring is discarded, so this is for the end.
+uint64_t ring_claim_lost(struct ring *ring, int cpu);

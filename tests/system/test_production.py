@@ -201,6 +201,19 @@ def test_stopped_recorder_counts_its_loss(spawn, service):
     target.assert_pauses_are_real()
 
 
+@pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
+def test_a_loss_that_lasts_to_the_end_is_counted(user):
+    """No later record comes, with which the kernel would report it."""
+    script = 'sleep 0.1; kill -STOP $PPID; "$0" count 1000; kill -CONT $PPID'
+    result = record("--", "sh", "-c", script, build_c("off_cpu.c"), **user)
+    own, = json_lines(result.stdout)
+    (lost,), = query("SELECT sum(count) FROM loss WHERE source = 'samples'")
+    recording = analyze()["recording"]
+    assert recording["lost"] >= lost > 0
+    # The sampling clock runs on while a hypervisor has the CPU; the thread's own may not.
+    assert 0.85 < (recording["samples"] + lost) / (own["cpu_ns"] / MS) < 1.6
+
+
 @pytest.mark.root
 def test_two_recorders_on_one_process(spawn, service):
     target = service()
