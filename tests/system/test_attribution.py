@@ -96,7 +96,8 @@ def test_a_safe_foreign_call_is_not_blamed(flags):
 
 def record_pauses(*arguments, prefix=()):
     # At the default rate a second of pauses has 1,000 samples, and chance moves a share 1.5 points.
-    result = record("-F", 4000, "--budget", "off", "--pause", "collect", "--", *prefix,
+    # At 4,000 Hz a period is as long as the short pauses are, which skews their shares.
+    result = record("-F", 2000, "--budget", "off", "--pause", "collect", "--", *prefix,
                     build_c("pause_shares.c"), *arguments)
     return json_lines(result.stdout)[0]
 

@@ -17,11 +17,25 @@ static atomic_bool collecting;
 static sem_t begun, finished;
 static enum { ALONE, SPINNING, DELEGATED } mode;
 
+static double steps_per_ns;
+
+static void calibrate(void)
+{
+    enum { STEPS = 100000 };
+    for (int i = 0; i < 50; i++) {
+        int64_t start_ns = now_ns();
+        compute(STEPS);
+        double rate = (double)STEPS / (double)(now_ns() - start_ns);
+        steps_per_ns = rate > steps_per_ns ? rate : steps_per_ns;
+    }
+}
+
+// The work is fixed. A loop until a deadline would often end as a sample's interrupt does, and so
+// put the next sample at one spot of what follows.
 static inline __attribute__((always_inline)) int64_t work_for(int64_t duration_ns)
 {
     int64_t start_ns = now_ns();
-    while (now_ns() < start_ns + duration_ns)
-        compute(2000);
+    compute((long)((double)duration_ns * steps_per_ns));
     return now_ns() - start_ns;
 }
 
@@ -82,6 +96,7 @@ int main(int argc, char **argv)
            : !strcmp(argv[1], "delegated") ? DELEGATED
                                            : ALONE;
     pause_ns = atol(argv[3]) * US;
+    calibrate();
     sem_init(&begun, 0, 0);
     sem_init(&finished, 0, 0);
     pthread_t helper;
