@@ -19,6 +19,9 @@ static const struct tolerance runqueue_tolerance = {0.20, 1.5};
 static const struct tolerance crowding_tolerance = {0.10, 1.2};
 static const struct tolerance beyond_crowding = {0, 3};
 static const struct tolerance kind_tolerance = {0.01, 1.33};
+// A wait for a lock is part spinning and part sleep, and the host moves time between the two. So
+// either must also move by this share of their sum.
+#define LOCKED_SHARE 0.1
 static const struct tolerance quantile_tolerances[FIGURE_QUANTILES] = {
     {100 * NS_PER_US, 1.5}, {NS_PER_MS, 2}, {NS_PER_MS, 2}};
 static const struct tolerance symbol_tolerance = {0.01, 1.5};
@@ -127,6 +130,11 @@ static void compare_quantiles(struct comparison *comparison, struct run before, 
     }
 }
 
+static double locked_rate(const struct figure kinds[KIND_COUNT])
+{
+    return fmax(kinds[KIND_SPIN].whole, 0) + fmax(kinds[KIND_LOCK].whole, 0); // either may be NAN
+}
+
 // Returns whether either run was crowded.
 static bool compare_kinds(struct comparison *comparison, struct run before, struct run after)
 {
@@ -134,9 +142,12 @@ static bool compare_kinds(struct comparison *comparison, struct run before, stru
     struct figure from[KIND_COUNT], to[KIND_COUNT];
     figures_of_kinds(before, from);
     figures_of_kinds(after, to);
+    double locked = fmax(locked_rate(from), locked_rate(to));
     for (enum kind kind = 0; kind < KIND_IDLE; kind++) {
-        add(group, (struct contrast){kind_names[kind], NULL, NONE, from[kind], to[kind]},
-            kind == KIND_RUNQUEUE ? runqueue_tolerance : kind_tolerance,
+        struct tolerance tolerance = kind == KIND_RUNQUEUE ? runqueue_tolerance : kind_tolerance;
+        if (kind == KIND_SPIN || kind == KIND_LOCK)
+            tolerance.amount = fmax(tolerance.amount, LOCKED_SHARE * locked);
+        add(group, (struct contrast){kind_names[kind], NULL, NONE, from[kind], to[kind]}, tolerance,
             kind == KIND_WORKING ? CHANGE_MOVED : CHANGE_WORSE);
         if (isnan(from[kind].whole) != isnan(to[kind].whole)) {
             comparison->one_sided |= KIND_BIT(kind);

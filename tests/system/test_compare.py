@@ -1,6 +1,7 @@
 """`compare`."""
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -90,6 +91,18 @@ def test_a_gain_that_a_busier_host_could_explain_is_doubted(locked_ms, starved_m
     waiting = row(result["kinds"], kind="lock")
     assert (waiting["change"], waiting["doubtful"]) == (change, change == "noise")
     assert bool(result["warnings"]) == (starved_ms > 0)
+
+
+@pytest.mark.parametrize("locked_ms, change", [(75, "noise"), (5, "worse")])
+def test_spinning_is_weighed_against_all_the_waiting_for_locks(locked_ms, change):
+    """A sleeping lock's waiters also spend some time on a CPU, which varies with the host."""
+    def save(file, spun_ms):
+        Path(file).write_text("start_ms,duration_ms,kind,thread\n" + "".join(
+            f"{ms},{locked_ms},lock,1\n{ms + 90},{spun_ms},spin,1\n" for ms in range(0, 6000, 100)))
+        return file
+
+    result = compare(save("a.csv", 2.5), save("b.csv", 5))
+    assert row(result["kinds"], kind="spin")["change"] == change
 
 
 def test_unlike_runs_get_a_warning():
