@@ -105,6 +105,14 @@ def test_spinning_is_weighed_against_all_the_waiting_for_locks(locked_ms, change
     assert row(result["kinds"], kind="spin")["change"] == change
 
 
+def test_the_headline_has_a_reason_when_no_kind_of_time_changed():
+    for file, period_ms in ("often.csv", 20), ("seldom.csv", 100):
+        Path(file).write_text("start_ms,duration_ms\n" + "".join(
+            f"{ms},{period_ms / 20}\n" for ms in range(0, 6000, period_ms)))
+    headline = stallscope("compare", "often.csv", "seldom.csv").stdout.partition("\n")[0]
+    assert headline.startswith("Worse. ") and "pause p50 from 1.00 ms to 5.00 ms" in headline
+
+
 def test_unlike_runs_get_a_warning():
     scenes.steady().save("a.db")
     scenes.Scene(S, ["main"], name="another").save("b.db")

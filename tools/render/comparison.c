@@ -182,26 +182,34 @@ static void print_side(struct text *text, const char *lead, const json_t *side)
                                                                   : "Nothing could be examined.");
 }
 
-// The kinds of time that changed, as sentences. Returns how many figures are doubtful.
-static size_t describe_changes(const json_t *document, GString *sentences)
+// A sentence on up to `limit` rows of the group that changed. Returns whether there were any.
+static bool describe_changes(GString *sentence, const json_t *document, enum contrast_group group,
+                             const char *lead, size_t limit)
 {
-    size_t doubtful = 0;
-    for (enum contrast_group group = 0; group < GROUP_SYMBOLS; group++) {
-        size_t i;
-        const json_t *row;
-        json_array_foreach (json_object_get(document, groups[group].key), i, row) {
-            doubtful += json_is_true(json_object_get(row, "doubtful"));
-            if (group == GROUP_KINDS && change_of(row) > CHANGE_NOISE)
-                g_string_append_printf(
-                    sentences, "%s %s from %s to %s",
-                    sentences->len ? "," : " Time in each second:", member_text(row, "kind"),
-                    figure_words(group, row, "before").text,
-                    figure_words(group, row, "after").text);
-        }
+    size_t i, count = 0;
+    const json_t *row;
+    json_array_foreach (json_object_get(document, groups[group].key), i, row) {
+        if (change_of(row) <= CHANGE_NOISE || count == limit)
+            continue;
+        g_autofree char *title = row_title(group, row);
+        g_string_append_printf(sentence, "%s %s from %s to %s", count++ ? "," : lead, title,
+                               figure_words(group, row, "before").text,
+                               figure_words(group, row, "after").text);
     }
-    if (sentences->len)
-        g_string_append_c(sentences, '.');
-    return doubtful;
+    if (count > 0)
+        g_string_append_c(sentence, '.');
+    return count > 0;
+}
+
+static bool has_doubts(const json_t *document)
+{
+    size_t i;
+    const json_t *row;
+    for (enum contrast_group group = 0; group < GROUP_SYMBOLS; group++)
+        json_array_foreach (json_object_get(document, groups[group].key), i, row)
+            if (json_is_true(json_object_get(row, "doubtful")))
+                return true;
+    return false;
 }
 
 void comparison_print(struct text *text, const json_t *document)
@@ -216,13 +224,16 @@ void comparison_print(struct text *text, const json_t *document)
         [CHANGE_MOVED] = "The work is different, but stalls are the same within the noise.",
     };
     g_autoptr(GString) changes = g_string_new(NULL);
-    size_t i, doubtful = describe_changes(document, changes);
+    if (!describe_changes(changes, document, GROUP_KINDS, " Time in each second:", SIZE_MAX) &&
+        !describe_changes(changes, document, GROUP_QUANTILES, " Lengths:", 2))
+        describe_changes(changes, document, GROUP_CURVES, " Minimum utilization:", 2);
     text_paragraph(text, STYLE_STRONG, "", "%s%s", verdicts[change_of(document)], changes->str);
-    if (doubtful > 0)
+    if (has_doubts(document))
         text_paragraph(
             text, STYLE_PLAIN, "",
             "What is marked 'noise?' differs enough to matter, but varies as much within "
             "a run, or with the host's load. Record for longer, on a quiet host, to settle it.");
+    size_t i;
     const json_t *warning;
     json_array_foreach (json_object_get(document, "warnings"), i, warning)
         text_paragraph(text, STYLE_PLAIN, "Warning: ", "%s", json_string_value(warning));
