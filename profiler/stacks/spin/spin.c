@@ -233,7 +233,13 @@ struct spin spins_judge(struct spins *spins, const struct capture *capture,
                is_worth_a_look(spins, site) &&
                !listing_is_vdso(spins->listing, capture->registers.value[arch.pc])) {
         spin = judge_code(spins, site, capture, trace);
-        site->has_waited |= spin.wait != WAIT_NONE;
+        if (spin.wait != WAIT_NONE && !site->has_waited) {
+            site->has_waited = true;
+            site->is_rwlock = libc_rwlock_call(trace) != RWLOCK_NONE;
+        }
+        // Its loops go round several words, and nothing says which one the lock begins with.
+        if (site->is_rwlock)
+            spin = (struct spin){spin.wait};
     }
     bool pauses = spin.wait == WAIT_POLL && !spin.word;
     bool sleeps = site->syscall == SYS_nanosleep ||
