@@ -209,7 +209,8 @@ static int compare_waits(const void *left, const void *right)
 }
 
 // Waits with no address of their own join the commonest lock of their site, or make one. So does
-// a delay loop between two attempts, which only pauses.
+// a delay loop between two attempts, which only pauses. A library's lock never backs off through
+// that library's own sleep, though, so a mutex that is taken on the way there is another lock.
 static void judge_by_site(struct sorting *sorting)
 {
     g_ptr_array_sort(sorting->waits, compare_waits);
@@ -224,7 +225,7 @@ static void judge_by_site(struct sorting *sorting)
         if (wait->lock || (wait->verdict != VERDICT_LOCK && wait->verdict != VERDICT_UNKNOWN))
             continue;
         void *site = site_key(wait, wait->names.module_id);
-        if (!g_hash_table_contains(sorting->sites, site))
+        if (wait->names.role == NAMED_IDLE || !g_hash_table_contains(sorting->sites, site))
             site = site_key(wait, NO_MODULE);
         wait->lock = GPOINTER_TO_UINT(g_hash_table_lookup(sorting->sites, site));
         if (!wait->lock && wait->verdict == VERDICT_LOCK) {

@@ -9,6 +9,7 @@ from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNI
                      check_convoy, check_healthy, cpu_share, is_in, run)
 from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope
 from results import curve, kinds_found
+from scenes import WAIT_FUTEX_LOCK
 from toolchains import build_ghc, dotnet_command, erlang_command
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -72,6 +73,14 @@ def test_two_locks_behind_one_function():
     report, _ = run(build("convoy.c"), "ticket", "threads=4", "locks=2", "ms=500")
     assert sorted(convoy["symbol"] for convoy in report["convoys"]) == ["other_locks", "shared_lock"]
     assert [convoy["threads"] for convoy in report["convoys"]] == [2, 2]
+
+
+def test_a_mutex_taken_between_attempts_is_another_lock():
+    report, _ = run(build("convoy.c"), "timed", "nap=100", "ms=500")
+    assert query(f"SELECT 1 FROM sample WHERE wait = {WAIT_FUTEX_LOCK}"), "nobody met at the mutex"
+    convoy = report["convoys"][0]
+    assert convoy["address"] is None
+    assert is_in(convoy["holders"][0]["stack"], "critical_section")
 
 
 def test_readers_that_give_way_to_writers_wait_for_the_same_lock():

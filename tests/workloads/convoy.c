@@ -67,7 +67,7 @@ static struct lock *lock_of(const struct worker *worker)
     each(tas, word) each(ttas, fenced) each(nopause, word) each(cas, word) each(backoff, word) \
     each(delay, fenced) each(yield, word) each(hybrid, word) each(ticket, ticket) each(mcs, mcs) \
     each(spin, spin) each(mutex, mutex) each(rwlock, rwlock) each(futex, futex) each(sleepy, word) \
-    each(try, mutex) each(trysleepy, mutex) each(readers, rwlock)
+    each(try, mutex) each(trysleepy, mutex) each(readers, rwlock) each(timed, word)
 // clang-format on
 KINDS(WORKER)
 

@@ -108,6 +108,27 @@ TAKE(sleepy)
         usleep(200);
 }
 
+// A runtime's sleep may be a timed wait on a condition variable, whose mutex is sometimes held.
+static NAMED void runtime_sleep(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    static _Thread_local unsigned turn;
+    int64_t end_ns = now_ns() + 200 * US;
+    pthread_mutex_lock(&mutex);
+    if (turn++ % 16 == 0)
+        usleep(200);
+    pthread_cond_clockwait(&never, &mutex, CLOCK_MONOTONIC,
+                           &(struct timespec){end_ns / (1000 * MS), end_ns % (1000 * MS)});
+    pthread_mutex_unlock(&mutex);
+}
+
+TAKE(timed)
+{
+    while (atomic_exchange(&lock->word, 1))
+        runtime_sleep();
+}
+
 // It spins for a while before each yield.
 TAKE(hybrid)
 {
