@@ -1,5 +1,7 @@
 #include "analyzers/compare/comparison.h"
 
+#include "analyzers/memory/memory.h"
+
 #include <math.h>
 
 const char *const change_names[] = {"unknown", "noise", "better", "worse", "mixed", "moved", NULL};
@@ -162,6 +164,12 @@ static bool compare_kinds(struct comparison *comparison, struct run before, stru
     return fmax(from[KIND_RUNQUEUE].whole, to[KIND_RUNQUEUE].whole) >= CROWDED_RATE;
 }
 
+static double stolen_rate(struct analysis *analysis)
+{
+    struct span span = timeline_of(analysis)->span;
+    return memory_stolen_ns(analysis, span) / MAX(span_length(span), 1);
+}
+
 // A symbol that a run never met took none of its time.
 static struct figure symbol_figure(GHashTable *symbols, const char *name, struct figure total)
 {
@@ -263,8 +271,10 @@ struct comparison *comparison_new(struct analysis *before, struct analysis *afte
     for (enum symbol_sort sort = 0; sort < SYMBOLS_COUNT; sort++)
         if (sort != SYMBOLS_STALLS || counted_alike(comparison, FIGURE_STALL_KINDS))
             compare_symbols(comparison->groups[GROUP_SYMBOLS], from, to, sort);
-    for (enum contrast_group group = 0; comparison->crowding_differs && group < GROUP_COUNT;
-         group++)
+    comparison->steal_differs =
+        tolerance_exceeded(crowding_tolerance, stolen_rate(before), stolen_rate(after));
+    bool hosts_differ = comparison->crowding_differs || comparison->steal_differs;
+    for (enum contrast_group group = 0; hosts_differ && group < GROUP_COUNT; group++)
         discount_crowding(comparison->groups[group], group);
     g_array_sort(comparison->groups[GROUP_SYMBOLS], by_distance);
     comparison->change = overall_change(comparison);

@@ -34,6 +34,7 @@ struct comparison {
     uint32_t one_sided;    // the KIND_BITs of time that was examined in one run only
     uint32_t unmatched;    // those of them that took enough of that run to matter
     bool crowding_differs; // the wait for a CPU changed, and other figures may just follow it
+    bool steal_differs;    // likewise the CPU time that a hypervisor took from the program
 };
 
 // The result borrows symbols' names from the two recordings.

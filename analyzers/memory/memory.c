@@ -218,6 +218,13 @@ struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct sp
     return stacks;
 }
 
+double memory_stolen_ns(struct analysis *analysis, struct span span)
+{
+    double ours = levels_mean(measure_of(analysis, MEASURE_CPU)->levels, span) /
+                  levels_mean(levels_of(analysis, SERIES_MACHINE_BUSY), span);
+    return fmin(1, ours) * levels_sum(levels_of(analysis, SERIES_MACHINE_STEAL), span).value;
+}
+
 static int compare_stolen(gconstpointer left, gconstpointer right, gpointer steal)
 {
     double a = levels_sum(steal, *(const struct span *)left).value;

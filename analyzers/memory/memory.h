@@ -48,6 +48,10 @@ double memory_bytes_per_s(struct analysis *analysis, struct span span);
 // The bytes that the process's sampled last-level misses stand for, by stack id.
 struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct span span);
 
+// The program's part of the CPU time that a hypervisor stole: it bears the machine's loss in
+// proportion to its use of the machine. 0 if steal was not recorded.
+double memory_stolen_ns(struct analysis *analysis, struct span span);
+
 // The episodes of CPU steal (struct span), clipped to the range, with the most time stolen first.
 GArray *memory_steal_episodes(struct analysis *analysis);
 

@@ -3,7 +3,6 @@
 #include "analyzers/series/cpu_samples.h"
 #include "analyzers/series/growth.h"
 #include "analyzers/thresholds.h"
-#include "schema/series_names.h"
 
 #include <math.h>
 
@@ -148,11 +147,7 @@ static void find_steal(struct analysis *analysis, struct findings *findings)
             continue;
         g_array_append_val(episodes, span);
         longest = span_length(span) > span_length(longest) ? span : longest;
-        // The program bears the machine's loss in proportion to its use of the machine.
-        double ours = levels_mean(measure_of(analysis, MEASURE_CPU)->levels, span) /
-                      levels_mean(levels_of(analysis, SERIES_MACHINE_BUSY), span);
-        cost_ns +=
-            fmin(1, ours) * levels_sum(levels_of(analysis, SERIES_MACHINE_STEAL), span).value;
+        cost_ns += memory_stolen_ns(analysis, span);
     }
     if (episodes->len == 0)
         return;

@@ -88,6 +88,12 @@ class Scene:
                     start_ns=START_NS + start_ns, sync_end_ns=START_NS + sync_end_ns,
                     end_ns=START_NS + end_ns, stack_id=self.stack(stack))
 
+    def counter(self, name, cpus, length_ns):
+        """Of CPU time, which is used at a steady rate."""
+        series = self.insert("series", name=name, kind="counter", unit="ns", scale=1)
+        for time_ns in range(0, length_ns + 1, 100 * MS):
+            self.insert("reading", series_id=series, time_ns=START_NS + time_ns, value=cpus * time_ns)
+
     def save(self, path):
         self.db.commit()
         with contextlib.closing(sqlite3.connect(path)) as file, contextlib.closing(self.db):
@@ -148,10 +154,10 @@ def slow_memory():
     """For 30 s, in the middle ten of which memory takes three times its usual 100 ns."""
     scene = Scene(30 * S, ["main"], [])
     latency = scene.insert("series", name="canary.latency", kind="gauge", unit="ns", scale=1)
-    cpu = scene.insert("series", name="target.cpu", kind="counter", unit="ns", scale=1)
+    scene.counter("target.cpu", 0.5, 30 * S)
     for time_ns in range(0, 30 * S + 1, 100 * MS):
-        for series, value in (latency, 300 if 10 * S < time_ns <= 20 * S else 100), (cpu, time_ns / 2):
-            scene.insert("reading", series_id=series, time_ns=START_NS + time_ns, value=value)
+        scene.insert("reading", series_id=latency, time_ns=START_NS + time_ns,
+                     value=300 if 10 * S < time_ns <= 20 * S else 100)
     return scene
 
 

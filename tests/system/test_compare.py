@@ -93,6 +93,26 @@ def test_a_gain_that_a_busier_host_could_explain_is_doubted(locked_ms, starved_m
     assert bool(result["warnings"]) == (starved_ms > 0)
 
 
+@pytest.mark.parametrize("stolen, others, change", [
+    (0, 0, "moved"), (0.4, 0, "noise"), (0.4, 30, "moved")])
+def test_work_that_a_hypervisor_held_back_is_no_change(stolen, others, change):
+    """`stolen` and `others` are in CPUs. On a busy machine, little of the loss is the program's."""
+    def save(file, worked, stolen):
+        scene = scenes.Scene(3 * S, ["main"])
+        for start_ns in range(0, 3 * S, 10 * MS):
+            end_ns = start_ns + int(worked * 10 * MS)
+            scene.run(0, start_ns, end_ns, "main;parse")
+            scene.sleep(0, end_ns, "main;read")
+        for name, cpus in ("target.cpu", worked), ("machine.busy", worked + others), (
+                "machine.steal", stolen):
+            scene.counter(name, cpus, 3 * S)
+        return scene.save(file)
+
+    result = compare(save("a.db", 0.9, 0), save("b.db", 0.5, stolen))
+    assert result["change"] == change
+    assert any("hypervisor" in warning for warning in result["warnings"]) == (change == "noise")
+
+
 @pytest.mark.parametrize("locked_ms, change", [(75, "noise"), (5, "worse")])
 def test_spinning_is_weighed_against_all_the_waiting_for_locks(locked_ms, change):
     """A sleeping lock's waiters also spend some time on a CPU, which varies with the host."""
@@ -132,10 +152,10 @@ def test_a_real_convoy_against_its_fixed_twin_and_itself(lock, kind):
     gain = compare("convoy.db", "fixed.db")
     waiting = row(gain["kinds"], kind=kind)
     assert waiting["change"] == "better" and waiting["after"] < waiting["before"] / 10
-    same = compare("convoy.db", "again.db")
     # A busy host is a real difference between two runs, and is reported as one.
-    if not any("waited for a CPU" in warning for warning in gain["warnings"] + same["warnings"]):
-        assert (gain["change"], same["change"]) == ("better", "noise")
+    for result, change in (gain, "better"), (compare("convoy.db", "again.db"), "noise"):
+        assert result["change"] == change or any(
+            "in one run than in the other" in warning for warning in result["warnings"])
 
 
 def test_errors():

@@ -65,6 +65,11 @@ static json_t *warnings_json(const struct comparison *comparison, const json_t *
             warnings,
             json_string("Threads waited for a CPU more in one run than in the other. "
                         "If that was the host's doing, other figures may only follow it."));
+    if (comparison->steal_differs)
+        json_array_append_new(
+            warnings,
+            json_string("The hypervisor stole more CPU time in one run than in the other. "
+                        "Other figures may only follow that."));
     if (!json_equal(json_object_get(from, "name"), json_object_get(to, "name")))
         json_array_append_new(warnings,
                               json_string("The two processes have different names. If they "
