@@ -140,7 +140,8 @@ def test_a_pause_prolonged_by_preemption_is_lack_of_cpu(spawn):
 def test_a_preempted_straggler_is_lack_of_cpu(spawn):
     for _ in range(4):
         spawn(*ONE_CPU, build_c("off_cpu.c"), "burn", 60_000)
-    record_ghc("unsafe", "-N2", prefix=ONE_CPU)
+    # With so little CPU, only a small nursery fills up during most calls.
+    record_ghc("unsafe", "-N2 -A32k", prefix=ONE_CPU)
     report = analyze()
     states = [pause["straggler"]["state"] for pause in report["pauses"]["list"]
               if pause["straggler"] and "hash_password" in (pause["straggler"]["stack"] or [])]
