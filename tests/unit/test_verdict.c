@@ -174,129 +174,126 @@ static void test_expired_detail(void)
                     50);
 }
 
+static const struct {
+    struct scene scene;
+    const char *kinds, *said, *unsaid;
+} findings_cases[] = {
+    {{"", {"wwwwwwwwww", "w........w"}}, ""},
+    {{"  ppp     ", {"wwmmcwwwww"}}, "pause", "The time went to mark (6"},
+    {{" sssssp pp ", {"wxxxxxmwmmw", "QQQQQwWwWWw"}},
+     "straggler pause",
+     "Thread 101 was asleep in rt.poll < query < main."},
+    {{" sssssp ", {"w.....mw", "v----vWv"}}, "straggler", "Lack of CPU", "other_work"},
+    // A pause counts only for what lack of CPU does not explain.
+    {{" pppppppp ", {"wm-----mmw"}}, "runqueue pause", "prolonged 1 pause by 50.0 ms"},
+    {{" pppppp ", {"wxxxxxxw", "W^^^^^mW"}}, "runqueue pause", "prolonged 1 pause by 50.0 ms"},
+    {{" pppppp ", {"wmmmmmmw", "vx----xv"}}, "pause", "mark", "CPU"},
+    {{" pppppp ", {"wDDDDDDw", "vv-v-vvv"}}, "pause", "rt.sleep", "CPU"},
+    {{" pppppp ",
+      {"w------w"},
+      "INSERT INTO throttle VALUES (1, 0, 75000000, 60000000, 40000000, 100000000);"},
+     "throttle",
+     "held back by a CPU quota"},
+    {{" sssssp ", {"w.....mw"}}, "straggler", "does not show which thread"},
+    {{"", {"wwaaaawwsss"}}, "assist sweep", "100% of it was for allocate."},
+    {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}}, "sweep", "longest stretch was 10.0 ms"},
+    {{"", {"wwaaaawwww"}, "INSERT INTO advice VALUES ('rt', 'assist', 'Tune it.');"},
+     "assist",
+     "Tune it."},
+    {{"", {"wwffffffww"}}, "fault", "touch"},
+    {{"", {"wwffffwwww"}}, ""},
+    {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
+    {{"", {"....^^^w.......^^^w"}}, "runqueue"},
+    // Waiting for a CPU in the middle of an assist is not the assist's doing.
+    {{"",
+      {"wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww-----wwwwwwwww"},
+      PROBED_ASSIST(442, 508) "INSERT INTO stall VALUES (1, 'assist', 0, 8000000, NULL);"},
+     ""},
+    // Nor is the time that it takes to wake anyone's.
+    {{"",
+      {"...................."},
+      "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 900) "
+      "INSERT INTO switch SELECT i * 200000 + column1, 1, column2 FROM n, "
+      "(VALUES (0, 4), (100000, 1), (150000, 3));"},
+     ""},
+    {{NULL,
+      {"wyyyyyypww", "QQQQQQwSww"},
+      SAMPLED_PAUSES
+      "DELETE FROM sample WHERE thread_id = 1 AND time_ns BETWEEN 12000000 AND 68000000;"},
+     "straggler",
+     "asleep in rt.poll < query"},
+    {{NULL, {"wwpppwwwww"}, SAMPLED_PAUSES}, "pause", "mark (100%)"},
+    {{"", {"wwwwwwwwww", "I^^^^^^^iI"}}, ""},
+    // Threads that only take turns on their CPUs miss nothing.
+    {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
+    {{"",
+      {"ww------ww"},
+      "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"},
+     "throttle",
+     "40.0 ms of CPU time in every 100 ms"},
+    // In a period whose quota ran out, a free CPU would have changed nothing.
+    {{"",
+      {"w--w--w--w---w"},
+      "INSERT INTO throttle VALUES (1, 125000000, 135000000, 30000000, 40000000, 130000000);"},
+     "throttle"},
+    // With no switches, a cgroup's throttling counts for a process as far as that one queued.
+    {{"", {".........."}, THROTTLED_WITH_NO_SWITCHES}, ""},
+    {{"",
+      {"www-----ww"},
+      THROTTLED_WITH_NO_SWITCHES
+      "INSERT INTO thread_time VALUES (1, 0, 100000000, 50000000, 50000000);"},
+     "throttle",
+     "for 50.0 ms"},
+    // All of it counts if the polls missed the threads that ran.
+    {{"", {"ww------ww"}, THROTTLED_WITH_NO_SWITCHES}, "throttle", "for 60.0 ms"},
+    {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
+    // Threads' own pauses do not add up to wall time.
+    {{NULL,
+      {"wwwwwwwwwwwwwwwwwwww", "wwwwwwwwwwwwwwwwwwww"},
+      THREAD_PAUSE(1, 10, 17) THREAD_PAUSE(2, 10, 17)},
+     ""},
+    {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70) THREAD_PAUSE(2, 10, 40)},
+     "pause",
+     "60% of the worst-off"},
+    // A sample of sweeping just after a pause does not stand for the pause.
+    {{" ppp      ",
+      {"wmmmwwwwww"},
+      "UPDATE sample SET stack_id = " SCENE_STACK("s") " WHERE time_ns = 40999999;"},
+     "pause"},
+    // At a low rate, one sample is no sign of a long stall, pause or sync phase. Five are.
+    {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}, AT_100_HZ}, ""},
+    {{NULL, {"wwwwwwwwwwwwwwwwwwwwpwwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
+    {{NULL, {"wwwwwwwwwwwwwwwwwwwwywwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
+    {{NULL, {"wyyyyyww"}, AT_100_HZ SAMPLED_PAUSES}, "straggler"},
+    {{" sssssp ", {"w.....mw"}, "UPDATE coverage SET end_ns = 5000000 WHERE source = 'switches';"},
+     "straggler",
+     "--budget off"},
+    // What a straggler was doing is unknown, so there is no advice on its code.
+    {{" sssssp ",
+      {"w.....mw", "........"},
+      "DELETE FROM switch WHERE thread_id = 2;"
+      "INSERT INTO sample VALUES (59000000, 2, 3, 1, NULL, NULL, 0);"},
+     "straggler",
+     "is unknown",
+     "that code"},
+};
+
 static void test_findings(void)
 {
-    static const struct {
-        struct scene scene;
-        const char *kinds, *said, *unsaid;
-    } cases[] = {
-        {{"", {"wwwwwwwwww", "w........w"}}, ""},
-        {{"  ppp     ", {"wwmmcwwwww"}}, "pause", "The time went to mark (6"},
-        {{" sssssp pp ", {"wxxxxxmwmmw", "QQQQQwWwWWw"}},
-         "straggler pause",
-         "Thread 101 was asleep in rt.poll < query < main."},
-        {{" sssssp ", {"w.....mw", "v----vWv"}}, "straggler", "Lack of CPU", "other_work"},
-        // A pause counts only for what lack of CPU does not explain.
-        {{" pppppppp ", {"wm-----mmw"}}, "runqueue pause", "prolonged 1 pause by 50.0 ms"},
-        {{" pppppp ", {"wxxxxxxw", "W^^^^^mW"}}, "runqueue pause", "prolonged 1 pause by 50.0 ms"},
-        {{" pppppp ", {"wmmmmmmw", "vx----xv"}}, "pause", "mark", "CPU"},
-        {{" pppppp ", {"wDDDDDDw", "vv-v-vvv"}}, "pause", "rt.sleep", "CPU"},
-        {{" pppppp ",
-          {"w------w"},
-          "INSERT INTO throttle VALUES (1, 0, 75000000, 60000000, 40000000, 100000000);"},
-         "throttle",
-         "held back by a CPU quota"},
-        {{" sssssp ", {"w.....mw"}}, "straggler", "does not show which thread"},
-        {{"", {"wwaaaawwsss"}}, "assist sweep", "100% of it was for allocate."},
-        {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}},
-         "sweep",
-         "longest stretch was 10.0 ms"},
-        {{"", {"wwaaaawwww"}, "INSERT INTO advice VALUES ('rt', 'assist', 'Tune it.');"},
-         "assist",
-         "Tune it."},
-        {{"", {"wwffffffww"}}, "fault", "touch"},
-        {{"", {"wwffffwwww"}}, ""},
-        {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
-        {{"", {"....^^^w.......^^^w"}}, "runqueue"},
-        // Waiting for a CPU in the middle of an assist is not the assist's doing.
-        {{"",
-          {"wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww-----wwwwwwwww"},
-          PROBED_ASSIST(442, 508) "INSERT INTO stall VALUES (1, 'assist', 0, 8000000, NULL);"},
-         ""},
-        // Nor is the time that it takes to wake anyone's.
-        {{"",
-          {"...................."},
-          "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 900) "
-          "INSERT INTO switch SELECT i * 200000 + column1, 1, column2 FROM n, "
-          "(VALUES (0, 4), (100000, 1), (150000, 3));"},
-         ""},
-        {{NULL,
-          {"wyyyyyypww", "QQQQQQwSww"},
-          SAMPLED_PAUSES
-          "DELETE FROM sample WHERE thread_id = 1 AND time_ns BETWEEN 12000000 AND 68000000;"},
-         "straggler",
-         "asleep in rt.poll < query"},
-        {{NULL, {"wwpppwwwww"}, SAMPLED_PAUSES}, "pause", "mark (100%)"},
-        {{"", {"wwwwwwwwww", "I^^^^^^^iI"}}, ""},
-        // Threads that only take turns on their CPUs miss nothing.
-        {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
-        {{"",
-          {"ww------ww"},
-          "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"},
-         "throttle",
-         "40.0 ms of CPU time in every 100 ms"},
-        // In a period whose quota ran out, a free CPU would have changed nothing.
-        {{"",
-          {"w--w--w--w---w"},
-          "INSERT INTO throttle VALUES (1, 125000000, 135000000, 30000000, 40000000, 130000000);"},
-         "throttle"},
-        // With no switches, a cgroup's throttling counts for a process as far as that one queued.
-        {{"", {".........."}, THROTTLED_WITH_NO_SWITCHES}, ""},
-        {{"",
-          {"www-----ww"},
-          THROTTLED_WITH_NO_SWITCHES
-          "INSERT INTO thread_time VALUES (1, 0, 100000000, 50000000, 50000000);"},
-         "throttle",
-         "for 50.0 ms"},
-        // All of it counts if the polls missed the threads that ran.
-        {{"", {"ww------ww"}, THROTTLED_WITH_NO_SWITCHES}, "throttle", "for 60.0 ms"},
-        {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
-        // Threads' own pauses do not add up to wall time.
-        {{NULL,
-          {"wwwwwwwwwwwwwwwwwwww", "wwwwwwwwwwwwwwwwwwww"},
-          THREAD_PAUSE(1, 10, 17) THREAD_PAUSE(2, 10, 17)},
-         ""},
-        {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70) THREAD_PAUSE(2, 10, 40)},
-         "pause",
-         "60% of the worst-off"},
-        // A sample of sweeping just after a pause does not stand for the pause.
-        {{" ppp      ",
-          {"wmmmwwwwww"},
-          "UPDATE sample SET stack_id = " SCENE_STACK("s") " WHERE time_ns = 40999999;"},
-         "pause"},
-        // At a low rate, one sample is no sign of a long stall, pause or sync phase. Five are.
-        {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}, AT_100_HZ}, ""},
-        {{NULL, {"wwwwwwwwwwwwwwwwwwwwpwwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
-        {{NULL, {"wwwwwwwwwwwwwwwwwwwwywwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
-        {{NULL, {"wyyyyyww"}, AT_100_HZ SAMPLED_PAUSES}, "straggler"},
-        {{" sssssp ",
-          {"w.....mw"},
-          "UPDATE coverage SET end_ns = 5000000 WHERE source = 'switches';"},
-         "straggler",
-         "--budget off"},
-        // What a straggler was doing is unknown, so there is no advice on its code.
-        {{" sssssp ",
-          {"w.....mw", "........"},
-          "DELETE FROM switch WHERE thread_id = 2;"
-          "INSERT INTO sample VALUES (59000000, 2, 3, 1, NULL, NULL, 0);"},
-         "straggler",
-         "is unknown",
-         "that code"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(findings_cases); i++) {
         g_test_message("case %zu", i);
-        g_autoptr(json_t) json = json_at_window(cases[i].scene, 100, 0, false);
+        g_autoptr(json_t) json = json_at_window(findings_cases[i].scene, 100, 0, false);
         const json_t *findings = scene_at(json, "findings");
         g_autoptr(GString) kinds = g_string_new(NULL);
         for (size_t j = 0; j < json_array_size(findings); j++)
             g_string_append_printf(kinds, "%s%s", j ? " " : "",
                                    member_text(json_array_get(findings, j), "kind"));
-        g_assert_cmpstr(kinds->str, ==, cases[i].kinds);
+        g_assert_cmpstr(kinds->str, ==, findings_cases[i].kinds);
         const char *summary = member_text(json_array_get(findings, 0), "summary");
         summary = summary ? summary : "";
         g_test_message("%s", summary);
-        g_assert_true(!cases[i].said || strstr(summary, cases[i].said));
-        g_assert_true(!cases[i].unsaid || !strstr(summary, cases[i].unsaid));
+        g_assert_true(!findings_cases[i].said || strstr(summary, findings_cases[i].said));
+        g_assert_true(!findings_cases[i].unsaid || !strstr(summary, findings_cases[i].unsaid));
     }
 }
 

@@ -76,9 +76,9 @@ static void end_sample(struct script *script)
 {
     enum place place = script->place;
     script->place = BETWEEN_SAMPLES;
-    if (place != AFTER_HEADER && place != IN_STACK)
-        return;
     struct perf_tasks *tasks = script->tasks;
+    if (!tasks || (place != AFTER_HEADER && place != IN_STACK))
+        return;
     struct perf_stack stack = perf_stacks_take(script->stacks);
     if (stack.runtime && !script->thread->process->runtime)
         script->thread->process->runtime = stack.runtime;
