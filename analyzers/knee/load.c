@@ -85,7 +85,8 @@ static GArray *gather(struct analysis *analysis, struct load_curve *curve)
         const struct reading *row = loads->pdata[i];
         struct span span = span_clip(row_span(loads, i), recording->range);
         if (!paired)
-            observe(observations, scaled(recording, row), percent * levels_mean(cpu, span), span);
+            observe(observations, scaled(recording, row), percent * levels_mean_inside(cpu, span),
+                    span);
         else if (row->time_ns == NONE || (row->time_ns >= recording->range.start_ns &&
                                           row->time_ns <= recording->range.end_ns))
             observe(observations, scaled(recording, row), scaled(recording, cpus->pdata[i]), span);

@@ -240,6 +240,19 @@ double levels_mean(const GArray *levels, struct span span)
     return sums.weight > 0 ? sums.value / sums.weight : NAN;
 }
 
+double levels_mean_inside(const GArray *levels, struct span span)
+{
+    struct span inside = {span.end_ns, span.start_ns};
+    for (size_t i = ranges_seek(levels, span.start_ns); i < levels->len; i++) {
+        const struct level *level = &g_array_index(levels, struct level, i);
+        if (level->end_ns > span.end_ns)
+            break;
+        if (level->start_ns >= span.start_ns)
+            inside = (struct span){MIN(inside.start_ns, level->start_ns), level->end_ns};
+    }
+    return levels_mean(levels, inside.start_ns < inside.end_ns ? inside : span);
+}
+
 double levels_mean_over(const GArray *levels, const GArray *spans)
 {
     double value = 0, weight = 0;

@@ -50,6 +50,9 @@ struct level_sums levels_sum(const GArray *levels, struct span span);
 
 // These are NAN where nothing is known. `spans` is a set.
 double levels_mean(const GArray *levels, struct span span);
+// Of the levels that lie wholly in the span, if any do: one across its edge is partly of other
+// time.
+double levels_mean_inside(const GArray *levels, struct span span);
 double levels_mean_over(const GArray *levels, const GArray *spans);
 double levels_quantile(const GArray *levels, const GArray *spans, double share);
 

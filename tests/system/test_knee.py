@@ -3,7 +3,8 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import analyze, build_c, error_line, json_lines, record, stallscope
+import scenes
+from harness import MS, S, analyze, build_c, error_line, json_lines, record, stallscope
 
 SLOTS = 6
 
@@ -79,6 +80,21 @@ def test_without_a_load_there_is_nothing_to_plot():
     assert import_table(INCIDENT, "users,cpu")["knee"] is None
     result = stallscope("plot", "out.db", "--kind", "knee", "-o", "out.svg", status=1)
     assert "import a table of load" in error_line(result)
+
+
+def test_a_cpu_reading_across_a_step_does_not_move_the_knee():
+    def cpu_ns(time_ns):
+        """Each step lasts 500 ms and adds 3% of a CPU, and the seventh a whole CPU too."""
+        return sum(max(0, time_ns - step * 500 * MS) * (0.03 + (step == 6)) for step in range(10))
+
+    scene = scenes.Scene(5 * S, ["main"], [])
+    cpu = scene.insert("series", name="target.cpu", kind="counter", unit="ns", scale=1)
+    load = scene.insert("series", name="load", kind="gauge", scale=1)
+    for time_ns in range(30 * MS, 5 * S, 100 * MS):
+        scene.insert("reading", series_id=cpu, time_ns=scenes.START_NS + time_ns, value=cpu_ns(time_ns))
+    for step in range(10):
+        scene.insert("reading", series_id=load, time_ns=scenes.START_NS + step * 500 * MS, value=step + 1)
+    assert bounds(analyze(file=scene.save("steps.db"))) == (6, 7)
 
 
 def serve(mode):
