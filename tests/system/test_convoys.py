@@ -15,10 +15,15 @@ from toolchains import build_ghc, dotnet_command, erlang_command
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
 
+def watched_ms(ms):
+    """Beside spinning threads, a sanitized recorder can take a second to set its first breakpoint."""
+    return ms + (1500 if os.environ.get("STALLSCOPE_SANITIZED") else 0)
+
+
 def planted(lock, *how, **options):
     # A holder that sleeps makes a convoy however few CPUs a busy machine leaves it.
     settings = [] if lock in SPINNING else ["nap=100"]
-    report, truth = run(build("convoy.c", *how), lock, "ms=700", *settings, **options)
+    report, truth = run(build("convoy.c", *how), lock, f"ms={watched_ms(700)}", *settings, **options)
     error = check_convoy(lock, report, truth)
     # A host that takes the CPUs away adds to the kernel's account of CPU time, and not to samples.
     sampled_ns = sum(entry["self_ns"] for entry in report["hot"])
@@ -57,7 +62,7 @@ def test_no_names_are_needed(lock):
 @pytest.mark.parametrize("lock", ["ttas", "ticket", *(pytest.param(lock, marks=pytest.mark.full)
                                                       for lock in ["flag", "mutex", "shared"])])
 def test_unoptimised_cpp(lock, compiler):
-    report, truth = run(build("convoy.cpp", compiler, "-std=c++17", "-O0"), lock, 400)
+    report, truth = run(build("convoy.cpp", compiler, "-std=c++17", "-O0"), lock, watched_ms(400))
     convoy, = report["convoys"]
     assert int(convoy["address"], 16) - truth["lock"] in [0, 4]
     assert convoy["holder_evidence"] == "breakpoint"
@@ -91,13 +96,14 @@ def test_readers_that_give_way_to_writers_wait_for_the_same_lock():
 
 
 def test_calm_locks_do_not_keep_a_convoy_from_being_studied():
-    report, _ = run(build("convoy.c"), "ttas", "tour=16", "after=400", "ms=900")
+    report, _ = run(build("convoy.c"), "ttas", "tour=16", "after=400", f"ms={watched_ms(900)}")
     convoy = report["convoys"][0]
     assert (convoy["symbol"], convoy["holder_evidence"]) == ("shared_lock", "breakpoint")
 
 
 def test_holder_is_not_the_busiest_code():
-    report, _ = run(build("convoy.c"), "ticket", "inside=100000", "outside=250000", "threads=6")
+    report, _ = run(build("convoy.c"), "ticket", "inside=100000", "outside=250000", "threads=6",
+                    f"ms={watched_ms(600)}")
     convoy, = report["convoys"]
     assert is_in(convoy["holders"][0]["stack"], "critical_section")
     assert not any(is_in(holder["stack"], "outside_work") for holder in convoy["holders"])
