@@ -4,8 +4,8 @@ import time
 
 import pytest
 from harness import ORDINARY_USER, S, analyze, json_lines, query, record
-from probing import (assert_agrees, attach, both_ways, own_calls, pause_rows, perf_map, release,
-                     run_workload, start_waiting, stop)
+from probing import (assert_agrees, attach, own_calls, pause_rows, perf_map, release, run_workload,
+                     start_waiting, stop)
 from results import hot_symbols, notes
 from toolchains import dotnet_command
 
@@ -19,7 +19,8 @@ def environment(**more):
     return {**os.environ, "DOTNET_GCgen0size": "400000", **more}
 
 
-@both_ways
+# A launched program does not wait for the recorder to subscribe, and may collect before a slow one.
+@pytest.mark.parametrize("how", [pytest.param("launched", marks=pytest.mark.speed), "attached"])
 @pytest.mark.parametrize("server", ["0", pytest.param("1", marks=pytest.mark.full)])
 def test_suspensions_agree_with_the_runtime(spawn, how, server):
     # It counts collections, and a background one suspends twice.
