@@ -29,6 +29,9 @@ static const struct tolerance quantile_tolerances[FIGURE_QUANTILES] = {
 static const struct tolerance symbol_tolerance = {0.01, 1.5};
 // A symbol must also move by this share of all symbols' time.
 #define SYMBOL_SHARE 0.05
+// The kernel's functions bear what a host charges for interrupts and wakeups. Between runs of one
+// program in a virtual machine, that has moved one by a sixth of all the time.
+#define KERNEL_SYMBOL_SHARE 0.25
 
 // `if_up` is what a rise means.
 static void judge(struct contrast *contrast, struct tolerance tolerance, enum change if_up)
@@ -184,9 +187,7 @@ static void compare_symbols(GArray *group, struct run before, struct run after,
     struct figure from_total, to_total;
     g_autoptr(GHashTable) from = figures_of_symbols(before, sort, &from_total);
     g_autoptr(GHashTable) to = figures_of_symbols(after, sort, &to_total);
-    struct tolerance tolerance = symbol_tolerance;
-    tolerance.amount =
-        fmax(tolerance.amount, SYMBOL_SHARE * fmax(from_total.whole, to_total.whole));
+    double total = fmax(from_total.whole, to_total.whole);
 
     GHashTable *const sides[] = {from, to};
     for (size_t side = 0; side < G_N_ELEMENTS(sides); side++) {
@@ -196,6 +197,10 @@ static void compare_symbols(GArray *group, struct run before, struct run after,
             struct contrast contrast = {name, sorts[sort], NONE,
                                         symbol_figure(from, name, from_total),
                                         symbol_figure(to, name, to_total)};
+            bool is_kernels = contrast.before.is_kernels || contrast.after.is_kernels;
+            struct tolerance tolerance = symbol_tolerance;
+            tolerance.amount =
+                fmax(tolerance.amount, (is_kernels ? KERNEL_SYMBOL_SHARE : SYMBOL_SHARE) * total);
             judge(&contrast, tolerance, sort == SYMBOLS_CPU ? CHANGE_MOVED : CHANGE_WORSE);
             bool met_already = sides[side] == to && g_hash_table_contains(from, name);
             if (contrast.change > CHANGE_NOISE && !met_already)

@@ -186,6 +186,9 @@ GHashTable *figures_of_symbols(struct run run, enum symbol_sort sort, struct fig
         for (size_t at = 0; at < shares->len; at++) {
             struct share share = g_array_index(shares, struct share, at);
             struct figure *figure = figure_named(figures, charge_symbol_name(recording, share.id));
+            figure->is_kernels =
+                sort == SYMBOLS_CPU &&
+                recording->modules[recording->symbols[share.id].module_id].kind == MODULE_KERNEL;
             figure->whole += share.ns / covered_ns;
             spread_add(&figure->blocks, share.ns / block_ns);
             sum_ns += share.ns;

@@ -19,6 +19,7 @@ struct run {
 struct figure {
     double whole; // NAN if it was not measured
     struct spread blocks;
+    bool is_kernels; // it is the CPU time of one of the kernel's functions
 };
 
 // The MMU.

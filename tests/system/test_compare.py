@@ -55,6 +55,21 @@ def test_other_work_is_neither_better_nor_worse():
     assert r"draw\x1b[2J" in stallscope("compare", "a.db", "b.db").stdout
 
 
+@pytest.mark.parametrize("module, after_ms, change", [
+    ("file", 5, "moved"), ("kernel", 5, "noise"), ("kernel", 8, "moved")])
+def test_the_kernels_functions_must_move_further(module, after_ms, change):
+    def save(file, unlock_ms):
+        scene = scenes.Scene(3 * S, ["main"])
+        for start_ns in range(0, 3 * S, 20 * MS):
+            scene.run(0, start_ns, start_ns + unlock_ms * MS, "main;unlock")
+            scene.run(0, start_ns + unlock_ms * MS, start_ns + 20 * MS, "main;parse")
+        scene.insert("module", id=2, kind=module, path="other")
+        scene.db.execute("UPDATE symbol SET module_id = 2 WHERE name = 'unlock'")
+        return scene.save(file)
+
+    assert compare(save("a.db", 2), save("b.db", after_ms))["change"] == change
+
+
 def test_pauses_that_were_not_watched_are_no_gain():
     scenes.pausing().save("a.db")
     scene = scenes.pausing()
