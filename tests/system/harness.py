@@ -75,6 +75,11 @@ def stallscope(*arguments, status=0, **options):
     return result
 
 
+def watched_ms(ms):
+    """How long to run: a sanitized recorder can take a second to set a breakpoint, or to subscribe."""
+    return ms + (1500 if os.environ.get("STALLSCOPE_SANITIZED") else 0)
+
+
 def record(*arguments, output="out.db", **options):
     """Records into out.db. The result's stdout is the target's own."""
     return stallscope("record", "-o", output, "--force", *arguments, **options)

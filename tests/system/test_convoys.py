@@ -7,17 +7,12 @@ import pytest
 import convoys
 from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
                      check_convoy, check_healthy, cpu_share, is_in, run)
-from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope
+from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope, watched_ms
 from results import curve, kinds_found
 from scenes import WAIT_FUTEX_LOCK
 from toolchains import build_ghc, dotnet_command, erlang_command
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-
-
-def watched_ms(ms):
-    """Beside spinning threads, a sanitized recorder can take a second to set its first breakpoint."""
-    return ms + (1500 if os.environ.get("STALLSCOPE_SANITIZED") else 0)
 
 
 def planted(lock, *how, **options):

@@ -3,7 +3,7 @@ import os
 import time
 
 import pytest
-from harness import ORDINARY_USER, S, analyze, json_lines, query, record
+from harness import ORDINARY_USER, S, analyze, json_lines, query, record, watched_ms
 from probing import (assert_agrees, attach, own_calls, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
 from results import hot_symbols, notes
@@ -11,7 +11,7 @@ from toolchains import dotnet_command
 
 
 def churn(milliseconds):
-    return [*dotnet_command("Suspensions.cs"), "churn", milliseconds]
+    return [*dotnet_command("Suspensions.cs"), "churn", watched_ms(milliseconds)]
 
 
 def environment(**more):
