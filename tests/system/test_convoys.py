@@ -234,7 +234,9 @@ def test_erlang_busy_waiting_is_idleness():
 
 @pytest.mark.speed
 def test_erlang_shared_table():
-    convoy = run_erlang("shared")["convoys"][0]
+    run_erlang("shared")
+    # The VM may take over a second to end, and this convoy outweighs any of its boot.
+    convoy = analyze()["convoys"][0]
     assert is_in(convoy["waiters"][0]["stack"], "ets_insert_2")
 
 
