@@ -217,10 +217,13 @@ def test_dotnet_private_monitors():
     check_healthy(run(*dotnet_command("Contention.cs"), "private", 2000)[0])
 
 
+def record_erlang(kind):
+    record("--", *erlang_command("beam_tables.erl", "+S", "2", "+sbwt", "very_long"), kind, 1200)
+
+
 def run_erlang(kind):
     """The report from when the VM has booted: loading its modules contends for locks too."""
-    command = erlang_command("beam_tables.erl", "+S", "2", "+sbwt", "very_long")
-    record("--", *command, kind, 1200)
+    record_erlang(kind)
     span = analyze("--only", "recording")["recording"]
     return analyze("--from", f"{(span['end_ns'] - span['start_ns']) // MS - 1000}ms")
 
@@ -234,7 +237,7 @@ def test_erlang_busy_waiting_is_idleness():
 
 @pytest.mark.speed
 def test_erlang_shared_table():
-    run_erlang("shared")
+    record_erlang("shared")
     # The VM may take over a second to end, and this convoy outweighs any of its boot.
     convoy = analyze()["convoys"][0]
     assert is_in(convoy["waiters"][0]["stack"], "ets_insert_2")
