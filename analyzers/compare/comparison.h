@@ -1,4 +1,4 @@
-// What changed between two runs, and whether by more than noise. docs/reports.md has the rules.
+// What changed between two runs, and whether by more than noise. docs/compare.md has the rules.
 #pragma once
 
 #include "analyzers/compare/figures.h"
