@@ -7,7 +7,8 @@
 #include <sqlite3.h>
 
 #define FORMAT_APPLICATION_ID 0x53545343 // "STSC"
-#define FORMAT_VERSION 1
+// What we write. Format 2 has the tables of format 1, and more words in them, so both read alike.
+#define FORMAT_VERSION 2
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
