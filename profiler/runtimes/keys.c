@@ -66,6 +66,7 @@ static const struct key directive_keys[] = {
     {"keep-for", IN(ENVIRONMENT), LIST, OF_DIRECTIVE(keep_for)},
     {"unless", IN(ENVIRONMENT) | IN(NOTE), LIST, OF_DIRECTIVE(unless)},
     {"needs", ANY, LIST, OF_DIRECTIVE(needs)},
+    {"required-by", IN(PAUSE) | IN(STALL), LIST, OF_DIRECTIVE(required_by)},
     {"fallback-for", ANY, FALLBACK, OF_DIRECTIVE(fallback_for)},
     {NULL},
 };

@@ -23,6 +23,7 @@ struct directive {
     const struct directive *fallback_for; // it is used only where that, and what that stands in
                                           // for, cannot be
     char **needs;                         // symbols that the binary must have
+    char **required_by; // symbols that show a binary to have such pauses or stalls
 
     char **function, **sync;         // symbols
     char **begin, **sync_end, **end; // sites
