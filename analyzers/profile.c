@@ -90,7 +90,7 @@ static void add_sleeps_of_lane(const struct recording *recording, const struct l
 
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        if (segment->activity != ACTIVITY_ASLEEP)
+        if (segment->activity != ACTIVITY_ASLEEP || segment->kind == KIND_FROZEN)
             continue;
         int64_t length_ns = span_length(segment_span(segment));
         uint32_t stack_id = stack_in_user_space(recording, segment->stack_id);

@@ -48,6 +48,10 @@
 #define RUNQUEUE_WALL_SHARE 0.02
 // Even an idle CPU takes time to wake, so a shorter wait is not held against other programs.
 #define WAKE_LATENCY_NS (200 * NS_PER_US)
+// Nor are waits that nobody feels: see analyzers/stalls/backlog.h. A thread may wait this long for
+// each time that it sleeps, and what it waits beyond that must add up to as much as a long pause.
+#define WAKE_ALLOWANCE_NS NS_PER_MS
+#define FELT_BACKLOG_NS PAUSE_FINDING_NS
 
 // Sampled CPU time gets a warning if it is this far from the kernel's account, by share and in all.
 #define CPU_MISMATCH_SHARE 0.10

@@ -1,13 +1,13 @@
 #include "schema/rows.h"
 
-const char *const kind_names[] = {"stw",     "throttle", "runqueue",   "fault", "assist",
-                                  "sweep",   "local-gc", "background", "spin",  "lock",
-                                  "working", "idle",     NULL};
+const char *const kind_names[] = {"stw",    "frozen",  "throttle", "runqueue",   "fault",
+                                  "assist", "sweep",   "local-gc", "background", "spin",
+                                  "lock",   "working", "idle",     NULL};
 const char *const evidence_names[] = {"exact", "logged", "sampled", "lower-bound", NULL};
 const char *const source_names[] = {"samples",       "kernel-samples", "switches", "switch-stacks",
                                     "wakeups",       "thread-times",   "throttle", "pauses",
                                     "thread-pauses", "assist",         "sweep",    "local-gc",
-                                    "background",    "locks",          NULL};
+                                    "background",    "locks",          "freezes",  NULL};
 const char *const role_names[] = {"runtime", "own",   "assist", "sweep", "local-gc", "background",
                                   "spare",   "fault", "idle",   "lock",  "spin",     "unexamined",
                                   "stopped", "pause", "sync",   NULL};

@@ -11,6 +11,7 @@
 // The states of the timeline. Where two fit, the one that stands first wins.
 enum kind {
     KIND_STW,
+    KIND_FROZEN,
     KIND_THROTTLE,
     KIND_RUNQUEUE,
     KIND_FAULT,
@@ -43,7 +44,8 @@ enum source {
     SOURCE_SWEEP,
     SOURCE_LOCAL_GC,
     SOURCE_BACKGROUND,
-    SOURCE_LOCKS, // sample.wait and sample.address are filled in
+    SOURCE_LOCKS,   // sample.wait and sample.address are filled in
+    SOURCE_FREEZES, // stall rows of KIND_FROZEN
 };
 
 // What a frame means. A set of roles has the bit ROLE_BIT(role) for each.

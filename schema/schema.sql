@@ -62,7 +62,7 @@ CREATE TABLE coverage (
     process_id INTEGER,             -- process.id; NULL for every process
     source     TEXT NOT NULL,       -- samples, kernel-samples, switches, switch-stacks, wakeups, thread-times,
                                     -- throttle, pauses, thread-pauses, assist, sweep, local-gc,
-                                    -- background, locks
+                                    -- background, locks, freezes
     evidence   TEXT NOT NULL,       -- exact, logged, sampled, lower-bound
     start_ns   INTEGER,             -- NULL for an import with no times
     end_ns     INTEGER,             -- NULL while on: until the process or the recording ends
@@ -218,8 +218,8 @@ CREATE TABLE pause (
 -- Time that one thread lost, as it was probed or logged. Sampled stalls are found from stacks instead.
 CREATE TABLE stall (
     thread_id INTEGER NOT NULL, -- thread.id
-    kind      TEXT NOT NULL,    -- assist, sweep, local-gc, background, spin, lock, runqueue, throttle, fault;
-                                -- idle for the collector's work on a processor that nothing else wanted
+    kind      TEXT NOT NULL,    -- assist, sweep, local-gc, background, spin, lock, runqueue, throttle, fault,
+                                -- frozen; idle for the collector's work on a processor that nothing else wanted
     start_ns  INTEGER NOT NULL, -- its beginning
     end_ns    INTEGER NOT NULL, -- its end
     stack_id  INTEGER           -- stack.id where it began; NULL if unknown

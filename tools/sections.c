@@ -12,7 +12,7 @@ static const struct section *const sections[] = {
 };
 
 // A build or a shell script may start thousands of processes. Findings are looked for in this many
-// with most CPU time, and in as many of the rest that paused longest.
+// with most CPU time, and in as many of the rest that paused or froze longest.
 enum { MOST_CANDIDATES = 8 };
 
 static bool has_needs(const struct analysis *analysis, const struct section *section)
@@ -49,17 +49,32 @@ static int64_t greatest_cost(struct analysis *analysis)
     return list->len ? g_array_index(list, struct finding, 0).cost_ns : -1;
 }
 
+static int64_t standstill_ns(const struct row_index *index, uint32_t process_id)
+{
+    const struct recording *recording = index->recording;
+    const struct process_rows *process = &index->processes[process_id];
+    int64_t total_ns = 0;
+    for (size_t i = 0; i < process->pauses.count; i++) {
+        const struct pause *pause = &recording->pauses[process->pauses.at[i]];
+        total_ns += pause->end_ns - pause->start_ns;
+    }
+    for (size_t i = 0; i < process->threads.count; i++) {
+        struct rows stalls = index->threads[process->threads.at[i]].stalls;
+        for (size_t j = 0; j < stalls.count; j++) {
+            const struct stall *stall = &recording->stalls[stalls.at[j]];
+            total_ns += stall->kind == KIND_FROZEN ? stall->end_ns - stall->start_ns : 0;
+        }
+    }
+    return total_ns;
+}
+
 static GArray *candidates(const struct row_index *index, const GArray *processes)
 {
     g_autoptr(Tally) paused = tally_new();
     GArray *ids = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < processes->len; i++) {
         uint32_t id = g_array_index(processes, struct process_time, i).process_id;
-        struct rows rows = index->processes[id].pauses;
-        int64_t paused_ns = 0;
-        for (size_t j = 0; i >= MOST_CANDIDATES && j < rows.count; j++)
-            paused_ns += index->recording->pauses[rows.at[j]].end_ns -
-                         index->recording->pauses[rows.at[j]].start_ns;
+        int64_t paused_ns = i < MOST_CANDIDATES ? 0 : standstill_ns(index, id);
         if (i < MOST_CANDIDATES)
             g_array_append_val(ids, id);
         else if (paused_ns > 0)

@@ -190,8 +190,8 @@ static void *run_effective(struct analysis *analysis)
     const struct timeline *timeline = timeline_of(analysis);
     if (timeline->known[KIND_WORKING].covered->len == 0)
         return NULL;
-    struct curve *curve =
-        curve_new(timeline, CURVE_EFFECTIVE, RUNTIME_KINDS | KIND_BIT(KIND_RUNQUEUE));
+    struct curve *curve = curve_new(
+        timeline, CURVE_EFFECTIVE, RUNTIME_KINDS | KIND_BIT(KIND_RUNQUEUE) | KIND_BIT(KIND_FROZEN));
     // These lower the curve where they are seen, but a gap in one of them is no gap in the curve.
     static const enum kind besides[] = {KIND_THROTTLE, KIND_FAULT, KIND_SPIN, KIND_LOCK};
     for (size_t i = 0; i < G_N_ELEMENTS(besides); i++) {

@@ -19,6 +19,7 @@ static const struct {
     bool off_cpu;
 } kinds[KIND_WORKING] = {
     [KIND_STW] = {"time paused", 0.2, REACH_PROGRAM},
+    [KIND_FROZEN] = {"time frozen", 0.3, REACH_PROGRAM, true},
     [KIND_THROTTLE] = {"time throttled", 0.3, REACH_PROGRAM, true},
     [KIND_RUNQUEUE] = {"time in the run queue", 0.4, REACH_MACHINE, true},
     [KIND_FAULT] = {"time in page faults", 0.25, REACH_PROGRAM},

@@ -2,6 +2,7 @@
 #include "analyzers/stalls/stalls.h"
 
 #include "analyzers/mmu/curves.h"
+#include "analyzers/stalls/freezes.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/words.h"
 
@@ -144,9 +145,12 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
 {
     const struct stalls *stalls = stalls_of(analysis);
     const struct stall_total *total = &stalls->of[KIND_RUNQUEUE];
-    double share = (double)stalls->denied_ns / (stalls->denied_ns + stalls->running_ns + 1);
-    int64_t watched_ns = spans_length(timeline_of(analysis)->known[KIND_RUNQUEUE].covered);
-    if (stalls->denied_ns < MAX(COMMON_STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
+    double share = (double)stalls->felt_ns / (stalls->felt_ns + stalls->running_ns + 1);
+    g_autoptr(GArray) polled = row_index_covered(analysis->index, analysis->process_id,
+                                                 SOURCE_THREAD_TIMES, EVIDENCE_LOWER_BOUND, NULL);
+    int64_t watched_ns = MAX(spans_length(timeline_of(analysis)->known[KIND_RUNQUEUE].covered),
+                             spans_length(polled));
+    if (stalls->felt_ns < MAX(COMMON_STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
         share < RUNQUEUE_FINDING_SHARE)
         return;
     const char *headline = findings_text(
@@ -154,11 +158,14 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
         "Threads waited %s for a CPU, and the program missed %s of the CPU time that it "
         "could have used.",
         words_duration(total->total_ns).text, words_percent(share).text);
+    const char *scope = "They were ready to run, and other tasks had the CPUs.";
+    if (stalls->asleep_ns > total->total_ns)
+        scope = findings_text(findings, "%s They also slept for %s, which may hide blocking.",
+                              scope, words_duration(stalls->asleep_ns).text);
     findings_add(
         findings,
-        &(struct finding){"runqueue", cost_of(stalls, stalls->denied_ns), headline,
-                          say_longest(analysis, findings, total,
-                                      "They were ready to run, so their code is not at fault."),
+        &(struct finding){"runqueue", cost_of(stalls, stalls->felt_ns), headline,
+                          say_longest(analysis, findings, total, scope),
                           findings_advice(analysis, "runqueue",
                                           "See what else runs on these CPUs, and move it or lower "
                                           "its priority."),
@@ -188,6 +195,10 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
     else
         findings_unexamined(findings, "CPU quotas",
                             live ? "The cgroup's statistics were not read." : absent);
+    if (stalls_of(analysis)->asleep_ns > 0)
+        findings_unexamined(findings, "blocking",
+                            "A sleep on a disk, a pipe, a peer or another process counts as idle. "
+                            "--only waits shows where threads slept.");
 }
 
 void stalls_find(struct analysis *analysis, struct findings *findings)
@@ -198,6 +209,7 @@ void stalls_find(struct analysis *analysis, struct findings *findings)
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         if (chores[i].kind != KIND_LOCAL_GC || !are_pauses)
             find_chore(analysis, findings, &chores[i]);
+    freezes_find(analysis, findings);
     find_throttle(analysis, findings);
     find_runqueue(analysis, findings);
 }

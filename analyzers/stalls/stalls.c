@@ -1,8 +1,11 @@
 #include "analyzers/stalls/stalls.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/series/levels.h"
+#include "analyzers/stalls/backlog.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
+#include "schema/series_names.h"
 
 static void add_lane(struct stalls *stalls, const struct timeline *timeline,
                      const struct lane *lane)
@@ -12,6 +15,8 @@ static void add_lane(struct stalls *stalls, const struct timeline *timeline,
     enum kind stretch_kind = KIND_WORKING;
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        if (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_ASLEEP)
+            stalls->asleep_ns += span_length(segment_span(segment));
         if (segment->kind == KIND_WORKING ||
             (segment->kind == KIND_IDLE && segment->activity != ACTIVITY_RUNNING))
             continue;
@@ -31,22 +36,24 @@ static void add_lane(struct stalls *stalls, const struct timeline *timeline,
     }
 }
 
-enum { RUNNING, QUEUED, WANTING };
+enum { RUNNING, QUEUED, FELT, WANTING };
 
 struct crowd {
     const GArray *stopped, *bound;
+    GHashTable *felt; // see backlog_of_lane
     struct stalls *stalls;
     size_t next_pause, next_bound;
     int64_t busy_ns, side_by_side_ns;
 };
 
-static unsigned classify(const struct segment *segment, G_GNUC_UNUSED const void *unused)
+static unsigned classify(const struct segment *segment, const void *data)
 {
+    const struct crowd *crowd = data;
     bool wanting = !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
-    bool queued = segment->kind == KIND_RUNQUEUE && !(segment->kinds & KIND_BIT(KIND_IDLE)) &&
-                  span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
+    bool queued = segment_is_queued(segment);
+    bool felt = queued && g_hash_table_contains(crowd->felt, segment);
     return (unsigned)(segment->activity == ACTIVITY_RUNNING) << RUNNING |
-           (unsigned)queued << QUEUED | (unsigned)wanting << WANTING;
+           (unsigned)queued << QUEUED | (unsigned)felt << FELT | (unsigned)wanting << WANTING;
 }
 
 // How much of `span` lies in a set. `*next` moves on through it, so spans must come in order.
@@ -74,6 +81,7 @@ static void count_crowd(const struct census *census, void *data)
     crowd->stalls->running_ns += length_ns * census->counts[RUNNING];
     crowd->stalls->wanting_ns += length_ns * census->counts[WANTING];
     crowd->stalls->denied_ns += free_ns * MIN(census->counts[QUEUED], spare_cpus);
+    crowd->stalls->felt_ns += free_ns * MIN(census->counts[FELT], spare_cpus);
     crowd->side_by_side_ns += length_ns * MIN(census->counts[WANTING], cpus);
     crowd->busy_ns += census->counts[WANTING] > 0 ? length_ns : 0;
 }
@@ -112,28 +120,53 @@ static void add_polled(struct stall_total *total, int64_t ns)
     total->evidence = MAX(total->evidence, EVIDENCE_SAMPLED);
 }
 
+// What the polls say of a thread, or of several, in the time that has no switches.
+struct polled {
+    int64_t ran_ns, queued_ns, felt_ns;
+    int64_t cpu_ns; // in all its polls, that time or not
+};
+
+static struct polled poll_thread(struct analysis *analysis, uint32_t thread_id, GArray *felt_spans)
+{
+    struct polled polled = {0};
+    struct rows rows = analysis->index->threads[thread_id].thread_times;
+    g_autoptr(GArray) blind = g_array_new(false, false, sizeof(struct thread_time));
+    for (size_t i = 0; i < rows.count; i++) {
+        struct thread_time row = analysis->recording->thread_times[rows.at[i]];
+        double share =
+            share_without_switches(timeline_of(analysis), (struct span){row.start_ns, row.end_ns});
+        polled.cpu_ns += row.cpu_ns;
+        row.cpu_ns = (int64_t)(row.cpu_ns * share);
+        row.runqueue_ns = (int64_t)(row.runqueue_ns * share);
+        polled.ran_ns += row.cpu_ns;
+        polled.queued_ns += row.runqueue_ns;
+        if (share > 0)
+            g_array_append_val(blind, row);
+    }
+    polled.felt_ns = backlog_of_polls(blind, felt_spans);
+    return polled;
+}
+
 // Where switches were shed, the kernel's totals still say how long threads waited, though not when.
-static void add_polls(struct stalls *stalls, struct analysis *analysis)
+static void add_polls(struct stalls *stalls, struct analysis *analysis, GArray *felt_spans)
 {
     const struct recording *recording = analysis->recording;
     const struct timeline *timeline = timeline_of(analysis);
-    int64_t throttled_ns = 0, queued_ns = 0, ran_ns = 0, polled_cpu_ns = 0;
+    int64_t throttled_ns = 0, queued_ns = 0, felt_ns = 0, ran_ns = 0, polled_cpu_ns = 0;
     struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
     for (size_t i = 0; i < throttles.count; i++) {
         const struct throttle *row = &recording->throttles[throttles.at[i]];
         throttled_ns += row->throttled_ns *
                         share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
     }
+    int64_t busiest_ns = 0;
     for (size_t i = 0; i < timeline->lane_count; i++) {
-        struct rows rows = analysis->index->threads[timeline->lanes[i].thread_id].thread_times;
-        for (size_t j = 0; j < rows.count; j++) {
-            const struct thread_time *row = &recording->thread_times[rows.at[j]];
-            double share =
-                share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
-            queued_ns += row->runqueue_ns * share;
-            ran_ns += row->cpu_ns * share;
-            polled_cpu_ns += row->cpu_ns;
-        }
+        struct polled polled = poll_thread(analysis, timeline->lanes[i].thread_id, felt_spans);
+        queued_ns += polled.queued_ns;
+        felt_ns += polled.felt_ns;
+        ran_ns += polled.ran_ns;
+        polled_cpu_ns += polled.cpu_ns;
+        busiest_ns = MAX(busiest_ns, polled.felt_ns + polled.ran_ns);
     }
     // A cgroup's figure is for all its processes, and this one lost no more than it queued for.
     // That is unknown if its work is done by threads that live too briefly to be polled.
@@ -148,14 +181,35 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis)
     if (ran_ns > 0)
         add_polled(&stalls->of[KIND_RUNQUEUE], queued_ns);
     stalls->wanting_ns += queued_ns + throttled_ns;
+    stalls->running_ns += ran_ns;
 
     // Threads that outnumber their CPUs, or hand work to each other, queue behind one another. So
-    // only waiting beyond what the process itself ran is surely another's doing.
+    // only waiting beyond what the process itself ran is surely another's doing, or one thread's
+    // waiting beyond what the others ran.
     int64_t polled_ns =
         span_length(timeline->span) - spans_length(timeline->known[KIND_WORKING].covered);
     int64_t cpus = census_processors(analysis);
-    if (cpus != NONE)
-        stalls->denied_ns += MAX(0, MIN(queued_ns - ran_ns, cpus * polled_ns - ran_ns));
+    int64_t room_ns = cpus == NONE ? 0 : MAX(0, cpus * polled_ns - ran_ns);
+    felt_ns = CLAMP(MAX(felt_ns, busiest_ns) - throttled_ns - ran_ns, 0, room_ns);
+    stalls->felt_ns += felt_ns;
+    stalls->denied_ns += CLAMP(queued_ns - ran_ns, felt_ns, room_ns);
+}
+
+// The most that the recorder can have taken from the program in the set `spans`.
+static int64_t recorder_cpu_ns(struct analysis *analysis, const GArray *spans)
+{
+    const GArray *levels = levels_of(analysis, SERIES_RECORDER_CPU);
+    if (levels->len == 0)
+        return 0;
+    // Before its first reading it is busy starting.
+    int64_t first_ns = g_array_index(levels, struct level, 0).start_ns;
+    double cpu_ns = (double)ranges_overlap(spans, (struct span){INT64_MIN, first_ns});
+    for (guint i = 0; i < levels->len; i++) {
+        const struct level *level = &g_array_index(levels, struct level, i);
+        if (ranges_overlap(spans, level_span(level)) > 0)
+            cpu_ns += level->value * (double)span_length(level_span(level));
+    }
+    return (int64_t)cpu_ns;
 }
 
 static void *stalls_run(struct analysis *analysis)
@@ -170,15 +224,21 @@ static void *stalls_run(struct analysis *analysis)
             .stacks = tally_new(),
         };
     }
-    for (size_t i = 0; i < timeline->lane_count; i++)
+    g_autoptr(GHashTable) felt = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) felt_spans = spans_new();
+    for (size_t i = 0; i < timeline->lane_count; i++) {
         add_lane(stalls, timeline, &timeline->lanes[i]);
+        backlog_of_lane(&timeline->lanes[i], felt, felt_spans);
+    }
     stalls->of[KIND_IDLE].examined = stalls->of[KIND_IDLE].total_ns > 0;
 
     g_autoptr(GArray) bound = bound_spans(analysis);
-    struct crowd crowd = {timeline->stopped, bound, stalls};
+    struct crowd crowd = {timeline->stopped, bound, felt, stalls};
     census_take(analysis, classify, count_crowd, &crowd);
     stalls->parallelism = crowd.busy_ns ? (double)crowd.side_by_side_ns / crowd.busy_ns : 1;
-    add_polls(stalls, analysis);
+    add_polls(stalls, analysis, felt_spans);
+    spans_unite(felt_spans);
+    stalls->felt_ns = MAX(0, stalls->felt_ns - recorder_cpu_ns(analysis, felt_spans));
     return stalls;
 }
 

@@ -21,6 +21,10 @@ struct stalls {
     // Of the run-queue time, that for which a CPU of the process ran none of its threads, in
     // waits longer than a wake-up takes, while its quota was not the limit.
     int64_t denied_ns;
+    // Of that, the part in waits that a user would feel (see backlog.h), less the CPU time that the
+    // recorder took meanwhile.
+    int64_t felt_ns;
+    int64_t asleep_ns; // threads' time in sleeps that pass for idleness
     // How many threads that wanted to run could do so at once, on average; at least 1.
     double parallelism;
 };
@@ -28,5 +32,5 @@ struct stalls {
 // Never NULL. O(n log t) for n segments of t threads.
 const struct stalls *stalls_of(struct analysis *analysis);
 
-// Adds the findings on the collector's work outside pauses, page faults, quotas and run queues.
+// Adds the findings on the collector's work outside pauses, faults, freezes, quotas and run queues.
 void stalls_find(struct analysis *analysis, struct findings *findings);

@@ -3,7 +3,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-enum { CENSUS_COUNTS = 3 };
+enum { CENSUS_COUNTS = 4 };
 
 struct census {
     struct span span;

@@ -62,7 +62,7 @@ static void admit_what_was_seen(struct timeline *timeline, const struct analysis
     uint32_t seen = 0;
     for (size_t i = 0; i < timeline->lane_count; i++)
         seen |= timeline->lanes[i].kinds;
-    for (enum kind kind = KIND_THROTTLE; kind < KIND_WORKING; kind++) {
+    for (enum kind kind = KIND_STW + 1; kind < KIND_WORKING; kind++) {
         struct knowledge *known = &timeline->known[kind];
         if (!(seen & KIND_BIT(kind)) || known->covered->len > 0)
             continue;
@@ -98,6 +98,7 @@ void knowledge_gather(struct timeline *timeline, const struct analysis *analysis
 {
     struct knowledge *known = timeline->known;
     known[KIND_STW] = of_source(analysis, SOURCE_PAUSES);
+    known[KIND_FROZEN] = of_source(analysis, SOURCE_FREEZES);
     known[KIND_THROTTLE] = of_throttle(analysis);
     known[KIND_RUNQUEUE] = of_runqueue(analysis);
     known[KIND_FAULT] = as_sampled(of_source(analysis, SOURCE_KERNEL_SAMPLES));

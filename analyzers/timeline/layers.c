@@ -24,6 +24,14 @@ void segments_push(GArray *segments, struct segment segment)
 
 static struct segment combine(struct segment base, const struct segment *mark)
 {
+    // A frozen thread waits for nothing of its own, and one that was seen awake was not frozen.
+    if (base.kind == KIND_FROZEN || mark->kind == KIND_FROZEN) {
+        if (base.activity != ACTIVITY_RUNNING && base.activity != ACTIVITY_RUNNABLE)
+            base = (struct segment){.stack_id = base.stack_id ? base.stack_id : mark->stack_id,
+                                    .kinds = KIND_BIT(KIND_FROZEN),
+                                    .activity = ACTIVITY_ASLEEP};
+        return base;
+    }
     if (base.activity == ACTIVITY_ASLEEP && mark->activity == ACTIVITY_RUNNING)
         return base;
     if (base.activity == ACTIVITY_ASLEEP)
@@ -167,11 +175,18 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
     size_t next_pause = 0, next_segment = 0;
     bool was_syncing = false;
     int64_t previous_ns = MAX(sources->span.start_ns, recording->threads[thread_id].start_ns);
+    int64_t known_ns = previous_ns; // since when the thread's state is known without a gap
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &recording->samples[samples.at[i]];
         const struct segment *all = (const struct segment *)segments->data;
-        while (next_segment < segments->len && all[next_segment].end_ns < sample->time_ns)
-            next_segment++;
+        for (; next_segment < segments->len; next_segment++) {
+            const struct segment *segment = &all[next_segment];
+            if (next_segment == 0 || segment[-1].end_ns != segment->start_ns ||
+                segment[-1].activity == ACTIVITY_UNKNOWN)
+                known_ns = segment->start_ns;
+            if (segment->end_ns >= sample->time_ns)
+                break;
+        }
         bool scheduled = next_segment < segments->len &&
                          all[next_segment].start_ns <= sample->time_ns &&
                          all[next_segment].activity != ACTIVITY_UNKNOWN;
@@ -195,6 +210,8 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
             segments_push_mark(marks, sources->span, mark);
         } else if (mark.kinds != KIND_BIT(KIND_WORKING)) {
             running = running ? running : running_spans(sources, segments);
+            // The thread may have slept through any time of which nothing is known.
+            previous_ns = MAX(previous_ns, known_ns);
             mark.start_ns =
                 syncs && was_syncing ? previous_ns : reach_back(running, sample, previous_ns);
             segments_push_mark(marks, sources->span, mark);

@@ -31,7 +31,7 @@ uint32_t kinds_of_roles(uint32_t roles);
 
 // Lays `marks`, which are segments too, over `*segments`. A mark adds its kinds to those beneath
 // it. One that is ACTIVITY_RUNNING comes from a sample, and leaves a sleep alone; one that is
-// ACTIVITY_RUNNABLE ends a sleep early. Linear.
+// ACTIVITY_RUNNABLE ends a sleep early. KIND_FROZEN shares a segment with no other. Linear.
 void segments_overlay(GArray **segments, const GArray *marks);
 
 // The thread's time running, runnable, throttled and asleep, with the stack of each wait.

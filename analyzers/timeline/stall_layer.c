@@ -78,7 +78,7 @@ void layer_stalls(const struct layer_sources *sources, uint32_t thread_id, GArra
     for (size_t i = 0; i < rows->stalls.count; i++)
         kinds |= KIND_BIT(recording->stalls[rows->stalls.at[i]].kind);
 
-    for (enum kind kind = KIND_THROTTLE; kind < KIND_COUNT; kind++) {
+    for (enum kind kind = KIND_STW + 1; kind < KIND_COUNT; kind++) {
         if (!(kinds & KIND_BIT(kind)))
             continue;
         g_autoptr(GArray) marks = segments_new();
@@ -89,12 +89,14 @@ void layer_stalls(const struct layer_sources *sources, uint32_t thread_id, GArra
             const struct stall *stall = &recording->stalls[rows->stalls.at[i]];
             if (stall->kind != kind)
                 continue;
-            uint32_t stack_id =
-                stall->stack_id ? stall->stack_id : borrow_stack(&lender, recording, stall);
+            uint32_t stack_id = stall->stack_id || kind == KIND_FROZEN
+                                    ? stall->stack_id
+                                    : borrow_stack(&lender, recording, stall);
+            enum activity activity = kind == KIND_FROZEN ? ACTIVITY_ASLEEP : ACTIVITY_UNKNOWN;
             segments_push_mark(marks, sources->span,
                                (struct segment){stall->start_ns - extra_ns,
                                                 stall->end_ns + extra_ns, .stack_id = stack_id,
-                                                .kinds = KIND_BIT(kind)});
+                                                .kinds = KIND_BIT(kind), .activity = activity});
         }
         segments_overlay(segments, marks);
     }

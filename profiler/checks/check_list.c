@@ -72,7 +72,7 @@ char *remedy_for_tracefs(void)
 
 void check_quotas(GArray *checks, pid_t pid)
 {
-    g_autofree char *name = cgroup_name("/proc", pid);
+    g_autofree char *name = cgroup_name("/proc", pid, "cpu");
     struct cgroup_place place = {0};
     if (name && name[0] && !cgroup_locate("/proc", pid, name, &place)) {
         check_failed(

@@ -34,13 +34,13 @@ static char **read_lines(const char *folder, const char *name)
     return g_file_get_contents(path, &text, NULL, NULL) ? g_strsplit(text, "\n", -1) : NULL;
 }
 
-static bool lists_cpu(const char *words)
+static bool lists(const char *words, const char *word)
 {
     g_auto(GStrv) list = g_strsplit(words, ",", -1);
-    return g_strv_contains((const char *const *)list, "cpu");
+    return g_strv_contains((const char *const *)list, word);
 }
 
-char *cgroup_name(const char *proc, pid_t pid)
+char *cgroup_name(const char *proc, pid_t pid, const char *controller)
 {
     g_autofree char *folder = g_strdup_printf("%s/%d", proc, pid);
     g_auto(GStrv) lines = read_lines(folder, "cgroup");
@@ -52,10 +52,10 @@ char *cgroup_name(const char *proc, pid_t pid)
         g_auto(GStrv) parts = g_strsplit(*line, ":", 3);
         if (g_strv_length(parts) != 3)
             continue;
-        if (lists_cpu(parts[1]))
-            return g_strconcat("1:", parts[2], NULL);
+        if (lists(parts[1], controller))
+            return g_strconcat(controller, ":", parts[2], NULL);
         if (!unified && g_str_equal(parts[0], "0"))
-            unified = g_strconcat("2:", parts[2], NULL);
+            unified = g_strconcat(":", parts[2], NULL);
     }
     return unified ? g_steal_pointer(&unified) : g_strdup("");
 }
@@ -76,15 +76,16 @@ static const char *path_below(const char *path, const char *root)
 static bool place_in_mount(const char *line, const char *prefix, const char *name,
                            struct cgroup_place *place)
 {
-    const char *tail = strstr(line, name[0] == '1' ? " - cgroup " : " - cgroup2 ");
-    if (!tail || (name[0] == '1' && !lists_cpu(strrchr(tail, ' ') + 1)))
+    g_autofree char *controller = g_strndup(name, strcspn(name, ":"));
+    const char *tail = strstr(line, *controller ? " - cgroup " : " - cgroup2 ");
+    if (!tail || (*controller && !lists(strrchr(tail, ' ') + 1, controller)))
         return false;
     g_auto(GStrv) fields = g_strsplit(line, " ", 6);
     if (g_strv_length(fields) != 6)
         return false;
     g_autofree char *root = g_strcompress(fields[3]);
     g_autofree char *point = g_strcompress(fields[4]);
-    const char *rest = path_below(name + strlen("1:"), root);
+    const char *rest = path_below(name + strlen(controller) + 1, root);
     if (!rest)
         return false;
     g_autofree char *folder = g_strconcat(prefix, point, rest, NULL);
@@ -198,4 +199,25 @@ bool cgroup_throttled(const char *stat_path, int64_t *throttled_ns)
     else if (v1)
         *throttled_ns = MAX(g_ascii_strtoll(strchr(v1, ' '), NULL, 10), 0);
     return v1 || v2;
+}
+
+bool cgroup_freezer(const char *proc, pid_t pid, const char *name, char **path)
+{
+    *path = NULL;
+    if (!name[0] || g_str_equal(strchr(name, ':'), ":/")) // the root of our own namespace
+        return true;
+    struct cgroup_place place;
+    if (!cgroup_locate(proc, pid, name, &place))
+        return false;
+    *path =
+        g_build_filename(place.folder, name[0] == ':' ? "cgroup.events" : "freezer.state", NULL);
+    g_free(place.folder);
+    return true;
+}
+
+bool cgroup_is_frozen(const char *path)
+{
+    // Under v1, one thread that will not stop leaves the state at FREEZING with all others frozen.
+    g_autofree char *text = read_small(path);
+    return text && (strstr(text, "frozen 1") || strstr(text, "FROZEN") || strstr(text, "FREEZING"));
 }

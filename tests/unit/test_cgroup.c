@@ -87,7 +87,7 @@ static const struct layout layouts[] = {
 static char *describe(const char *tree)
 {
     g_autofree char *proc = g_build_filename(tree, "proc", NULL);
-    g_autofree char *name = cgroup_name(proc, PID);
+    g_autofree char *name = cgroup_name(proc, PID, "cpu");
     if (!name || !name[0])
         return g_strdup(name ? "unlimited" : "gone");
     struct cgroup_place place;

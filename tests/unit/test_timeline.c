@@ -10,7 +10,7 @@
 // The first thread's kind in the middle of each millisecond; ? where nothing is known.
 static char *draw(const struct scene *scene)
 {
-    static const char letters[KIND_COUNT + 1] = "PTRFASGBXLw.";
+    static const char letters[KIND_COUNT + 1] = "PZTRFASGBXLw.";
     g_autoptr(Recording) recording = scene_load(scene);
     g_autoptr(Study) study = study_new(recording, &ANALYSIS_DEFAULTS);
     const struct timeline *timeline = timeline_of(study->analysis);
@@ -97,6 +97,19 @@ static const struct {
     {"schedstat is not counted twice",
      {NULL, {"w--w.....^ww"}, "INSERT INTO thread_time VALUES (1, 0, 12000000, 4000000, 5000000);"},
      "wRRw.....Rww"},
+    {"a freeze replaces a sleep of any kind",
+     {NULL, {"wFFF..w"}, STALL("frozen", 2, 6)},
+     "wFZZZZw"},
+    {"but not time awake", {NULL, {"ww..^w"}, STALL("frozen", 1, 6)}, "wwZZRw"},
+    {"a freeze with no switches",
+     {NULL, {"w....aw"}, UNCOVER("switches") STALL("frozen", 1, 4)},
+     "wZZZ?Aw"},
+    {"a sleep since before attach does not borrow from the first sample",
+     {NULL, {"......fw"}, "DELETE FROM switch WHERE time_ns = 0;"},
+     "??????Fw"},
+    {"nor does a sleep in which switches were lost",
+     {NULL, {"w.......aw"}, "INSERT INTO loss VALUES ('switches', 3000000, 5000000, 9);"},
+     "w..?????Aw"},
     {"throttling is the long wait",
      {NULL,
       {"w-w------ww-w"},

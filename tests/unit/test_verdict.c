@@ -22,6 +22,23 @@
 #define THROTTLED_WITH_NO_SWITCHES                                                                 \
     "DELETE FROM switch; DELETE FROM coverage WHERE source IN ('switches', 'wakeups');"            \
     "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"
+#define FROZEN(thread, from, to)                                                                   \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('freezes', 'sampled', 0);"          \
+    "INSERT INTO stall VALUES (" #thread ", 'frozen', " #from "000000, " #to "000000, NULL);"
+// Every 5 ms it is woken, waits for a CPU, and runs for 0.3 ms.
+#define SERVING(wait_us)                                                                           \
+    "WITH RECURSIVE n(i, wait) AS (SELECT 0, 0 UNION ALL SELECT i + 1, " wait_us " * 1000 "        \
+    "FROM n LIMIT 80) INSERT INTO switch SELECT i * 5000000 + column1 * wait + column2, 1, "       \
+    "column3 FROM n, (VALUES (0, 0, 4), (1, 0, 1), (1, 300000, 3)) WHERE i > 0;"
+#define POLLED(cpu_ms, runqueue_ms)                                                                \
+    "DELETE FROM switch; DELETE FROM coverage WHERE source IN ('switches', 'wakeups');"            \
+    "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 20) INSERT INTO "        \
+    "thread_time SELECT 1, i * 20000000, (i + 1) * 20000000, " #cpu_ms "000000, " #runqueue_ms     \
+    "000000 FROM n;"
+#define RECORDER_USED(ms)                                                                          \
+    "INSERT INTO series VALUES (1, NULL, 'recorder.cpu', NULL, 'counter', 'ns', 1);"               \
+    "INSERT INTO reading (series_id, time_ns, value) VALUES (1, 0, 0), (1, 120000000, " #ms "e6);"
+#define IDLE_400_MS "........................................"
 #define NO_COLLECTOR "DELETE FROM coverage WHERE source IN ('assist', 'sweep', 'background');"
 
 static const char *stretch(const char *line, GStringChunk *lines)
@@ -72,6 +89,8 @@ static void test_curves(void)
         {{NULL, {"w....^^www"}, NO_COLLECTOR}, "effective=80"},
         {{NULL, {"wwwww-----", "wwwwwwwwww", "-----wwwww"}, NO_COLLECTOR}, "effective=100"},
         {{NULL, {"wwffffwwww", "wwwwwwwwww"}, NO_COLLECTOR}, "effective=80"},
+        {{NULL, {"ww....wwww", ".........."}, NO_COLLECTOR FROZEN(1, 20, 60) FROZEN(2, 20, 60)},
+         "effective=60"},
         // A preempted assist still holds its processor.
         {{"", {"waa--aawww"}}, "stw=100 runtime=70 effective=40 worst-thread=40"},
         // So does one that is preempted as it returns, after its probe has fired.
@@ -203,7 +222,21 @@ static const struct {
     {{"", {"wwffffffww"}}, "fault", "touch"},
     {{"", {"wwffffwwww"}}, ""},
     {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
-    {{"", {"....^^^w.......^^^w"}}, "runqueue"},
+    {{"", {"....^^^w.......^^^w"}}, "runqueue", "also slept for 110 ms", "not at fault"},
+    // Short waits are felt if they come at every wake-up, and not if they come now and then.
+    {{"", {IDLE_400_MS}, SERVING("3000")}, "runqueue"},
+    {{"", {IDLE_400_MS}, SERVING("800")}, ""},
+    {{"", {IDLE_400_MS}, SERVING("iif(i % 5, 100, 4000)")}, ""},
+    {{"", {IDLE_400_MS}, POLLED(2, 6)}, ""},
+    {{"", {IDLE_400_MS}, POLLED(10, 10)}, "runqueue", "50%"},
+    // The recorder is no rival.
+    {{"", {"ww---ww---ww"}, RECORDER_USED(55)}, ""},
+    {{"", {"ww---ww---ww"}, RECORDER_USED(2)}, "runqueue"},
+    {{"", {"ww....wwww", ".........."}, FROZEN(1, 20, 60) FROZEN(2, 20, 60)},
+     "frozen",
+     "The process was frozen from outside for 40.0 ms: 40%"},
+    {{"", {"ww....wwww", "wwwwwwwwww"}, FROZEN(1, 20, 60)}, "frozen", "1 of 2 threads was"},
+    {{"", {"ww....wwwwwwwwwwwwww"}, FROZEN(1, 20, 28)}, ""},
     // Waiting for a CPU in the middle of an assist is not the assist's doing.
     {{"",
       {"wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww-----wwwwwwwww"},

@@ -14,8 +14,10 @@ static json_t *build(struct analysis *analysis)
                                   "total_ns", value_integer(total->total_ns), "longest_ns",
                                   value_integer(span_length(total->longest)), "sites",
                                   value_symbol_shares(analysis, sites));
-        if (kind == KIND_RUNQUEUE)
+        if (kind == KIND_RUNQUEUE) {
             json_object_set_new(entry, "denied_ns", value_integer(stalls->denied_ns));
+            json_object_set_new(entry, "felt_ns", value_integer(stalls->felt_ns));
+        }
         json_object_set_new(object, kind_names[kind], entry);
     }
     return object;

@@ -14,6 +14,7 @@ static const struct {
     const char *label;
 } looks[KIND_COUNT] = {
     [KIND_STW] = {0xd55e00, "stw (all stopped)"},
+    [KIND_FROZEN] = {0x17becf, "frozen (stopped from outside)"},
     [KIND_THROTTLE] = {0xb0245c, "throttle (over the CPU quota)"},
     [KIND_RUNQUEUE] = {0xf0c419, "runqueue (waiting for a CPU)"},
     [KIND_FAULT] = {0x7b52c9, "fault (page faults)"},

@@ -45,6 +45,7 @@ const words = {
     kind(name) {
         const meaning = {
             "stw": "all stopped",
+            "frozen": "stopped from outside",
             "throttle": "over the CPU quota",
             "runqueue": "waiting for a CPU",
             "fault": "page faults",

@@ -1,0 +1,342 @@
+// The time for which threads are held still from outside: by a stop signal, by a debugger, or by
+// the freezer of their cgroup. To switch records all three look like any other sleep.
+//
+// A signal or a debugger stops a thread by making it run into the kernel and sleep there. So one
+// reading of its state settles a whole sleep, and the switch records give the ends. Without those,
+// threads are read in turn. A cgroup is polled, since version 1 freezes a sleeper where it lies.
+#include "profiler/events/clock.h"
+#include "profiler/proc.h"
+#include "profiler/sources/cgroup.h"
+#include "profiler/sources/membership.h"
+
+#define PERIOD_NS (10 * NS_PER_MS)
+// A shorter sleep is not worth a reading.
+#define LEAST_SLEEP_NS (5 * NS_PER_MS)
+// A freeze that goes on is written in pieces, so that a recording that is cut off has it.
+#define PIECE_NS (500 * NS_PER_MS)
+// If we did not run for this long, we may have been frozen together with the target.
+#define ABSENCE_NS (500 * NS_PER_MS)
+
+enum queue {
+    QUEUE_UNREAD,       // in a sleep that has not been read, oldest first
+    QUEUE_BLIND,        // it has no switch records
+    QUEUE_BLIND_FROZEN, // likewise, and is frozen
+    QUEUE_NONE,
+};
+// How many readings a queue gets in a tick, besides those that find a change.
+static const unsigned readings_per_tick[QUEUE_NONE] = {8, 2, 1};
+
+struct suspect {
+    const struct live_thread *thread;
+    GList link; // in its queue
+    enum queue queue;
+    int64_t free_ns;  // when it was last known not to be frozen; 0 for never
+    int64_t found_ns; // when it was found frozen; 0 if it is not
+    int64_t start_ns; // of the part of that freeze that is not yet written
+};
+
+// What is known of one cgroup.
+struct freezer {
+    char *path; // see cgroup_freezer; NULL if it cannot be frozen, or is out of view
+    bool frozen;
+};
+
+enum { HIERARCHIES = 2 };
+
+struct freezes {
+    struct session *session;
+    struct membership *memberships[HIERARCHIES];
+    GHashTable *suspects; // by struct live_thread
+    GHashTable *frozen;   // the set of the suspects that are
+    GQueue queues[QUEUE_NONE];
+    struct coverage coverage;
+    int64_t polled_ns, polled_cpu_ns, written_ns;
+};
+
+static void enqueue(struct freezes *freezes, struct suspect *suspect, enum queue queue)
+{
+    if (suspect->queue != QUEUE_NONE)
+        g_queue_unlink(&freezes->queues[suspect->queue], &suspect->link);
+    suspect->queue = queue;
+    if (queue != QUEUE_NONE)
+        g_queue_push_tail_link(&freezes->queues[queue], &suspect->link);
+}
+
+static void write_piece(struct freezes *freezes, struct suspect *suspect, int64_t end_ns)
+{
+    if (end_ns <= suspect->start_ns)
+        return;
+    writer_put(
+        session_writer(freezes->session), TABLE_STALL,
+        &(struct stall){suspect->start_ns, end_ns, suspect->thread->row.id, .kind = KIND_FROZEN});
+    suspect->start_ns = end_ns;
+}
+
+static void thaw(struct freezes *freezes, struct suspect *suspect, int64_t end_ns)
+{
+    if (!g_hash_table_remove(freezes->frozen, suspect))
+        return;
+    write_piece(freezes, suspect, end_ns);
+    suspect->found_ns = 0;
+    suspect->free_ns = MAX(suspect->free_ns, end_ns - 1);
+}
+
+// A freeze began with the sleep that it was found in, unless that sleep was free at first.
+static void date_freeze(struct suspect *suspect)
+{
+    const struct live_thread *thread = suspect->thread;
+    bool whole = thread->state == STATE_ASLEEP && thread->state_ns > suspect->free_ns;
+    suspect->start_ns = whole ? thread->state_ns : suspect->found_ns;
+}
+
+// What holds the thread now, to end the sentence "Threads were frozen by"; NULL for nothing.
+static const char *read_cause(const struct freezes *freezes, const struct live_thread *thread)
+{
+    for (size_t i = 0; i < HIERARCHIES; i++) {
+        const struct cgroup *cgroup = membership_of(freezes->memberships[i], thread->process);
+        if (cgroup && ((const struct freezer *)cgroup->data)->frozen)
+            return "their cgroup's freezer";
+    }
+    struct proc_stat stat;
+    if (!proc_stat((pid_t)thread->process->row.pid, (pid_t)thread->row.tid, &stat))
+        return NULL;
+    return stat.state == 'T'   ? "a stop signal"
+           : stat.state == 't' ? "a debugger or a tracer"
+                               : NULL;
+}
+
+// Returns whether it found a change.
+static bool look(struct freezes *freezes, struct suspect *suspect)
+{
+    int64_t before_ns = clock_now_ns();
+    const char *cause = read_cause(freezes, suspect->thread);
+    bool changed = !cause != !suspect->found_ns;
+    if (!cause) {
+        thaw(freezes, suspect, freezes->polled_ns);
+        suspect->free_ns = before_ns;
+    } else if (changed) {
+        suspect->found_ns = clock_now_ns();
+        date_freeze(suspect);
+        g_hash_table_add(freezes->frozen, suspect);
+        writer_note(session_writer(freezes->session), NOTE_INFO, 0, suspect->found_ns,
+                    "Threads were frozen by %s.", cause);
+    }
+    bool blind = suspect->thread->state == STATE_UNKNOWN;
+    enqueue(freezes, suspect, !blind ? QUEUE_NONE : cause ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
+    return changed;
+}
+
+// `free_ns` is when the process's cgroup was last known to be thawed, or 0.
+static void look_at_process(struct freezes *freezes, const struct live_process *process,
+                            int64_t free_ns)
+{
+    for (guint i = 0; i < process->threads->len; i++) {
+        struct suspect *suspect =
+            g_hash_table_lookup(freezes->suspects, process->threads->pdata[i]);
+        if (!suspect)
+            continue;
+        suspect->free_ns = MAX(suspect->free_ns, free_ns);
+        look(freezes, suspect);
+    }
+}
+
+static void freezer_free(void *data)
+{
+    g_free(((struct freezer *)data)->path);
+    g_free(data);
+}
+
+static void on_review(void *self, struct cgroup *cgroup, pid_t pid)
+{
+    struct freezes *freezes = self;
+    if (cgroup->data)
+        return;
+    struct freezer *freezer = cgroup->data = g_new0(struct freezer, 1);
+    if (cgroup_freezer("/proc", pid, cgroup->name, &freezer->path)) {
+        freezer->frozen = freezer->path && cgroup_is_frozen(freezer->path);
+    } else if (freezes->coverage.evidence != EVIDENCE_LOWER_BOUND) {
+        struct writer *writer = session_writer(freezes->session);
+        writer_uncover(writer, &freezes->coverage, freezes->polled_ns);
+        freezes->coverage.evidence = EVIDENCE_LOWER_BOUND;
+        writer_cover(writer, &freezes->coverage, freezes->polled_ns);
+    }
+}
+
+static void on_placed(void *self, const struct live_process *process,
+                      struct cgroup *cgroup G_GNUC_UNUSED, bool moved,
+                      int64_t time_ns G_GNUC_UNUSED)
+{
+    if (moved)
+        look_at_process(self, process, 0);
+}
+
+static void *freezes_open(struct session *session, GError **error G_GNUC_UNUSED)
+{
+    static const struct membership_class classes[HIERARCHIES] = {
+        {"freezer", on_review, on_placed, freezer_free}, {"", on_review, on_placed, freezer_free}};
+    struct freezes *freezes = g_new(struct freezes, 1);
+    *freezes = (struct freezes){
+        .session = session,
+        .suspects = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .frozen = g_hash_table_new(NULL, NULL),
+        .coverage = {.source = SOURCE_FREEZES,
+                     .evidence = EVIDENCE_SAMPLED,
+                     .period_ns = PERIOD_NS},
+    };
+    for (size_t i = 0; i < HIERARCHIES; i++)
+        freezes->memberships[i] = membership_new(&classes[i], freezes);
+    return freezes;
+}
+
+static void freezes_process_began(void *self, struct live_process *process)
+{
+    struct freezes *freezes = self;
+    if (!freezes->polled_ns) {
+        freezes->polled_ns = process->row.start_ns;
+        writer_cover(session_writer(freezes->session), &freezes->coverage, freezes->polled_ns);
+    }
+    for (size_t i = 0; i < HIERARCHIES; i++)
+        membership_add(freezes->memberships[i], process);
+}
+
+static void freezes_process_ended(void *self, struct live_process *process)
+{
+    for (size_t i = 0; i < HIERARCHIES; i++)
+        membership_remove(((struct freezes *)self)->memberships[i], process);
+}
+
+static void freezes_thread_began(void *self, struct live_thread *thread)
+{
+    struct freezes *freezes = self;
+    struct suspect *suspect = g_new(struct suspect, 1);
+    *suspect = (struct suspect){thread, {.data = suspect}, QUEUE_NONE};
+    g_hash_table_insert(freezes->suspects, thread, suspect);
+    if (thread->state == STATE_UNKNOWN)
+        enqueue(freezes, suspect, QUEUE_BLIND);
+}
+
+static void freezes_thread_ended(void *self, struct live_thread *thread)
+{
+    struct freezes *freezes = self;
+    struct suspect *suspect = g_hash_table_lookup(freezes->suspects, thread);
+    thaw(freezes, suspect, thread->row.end_ns);
+    enqueue(freezes, suspect, QUEUE_NONE);
+    g_hash_table_remove(freezes->suspects, thread);
+}
+
+static void freezes_switched(void *self, struct live_thread *thread)
+{
+    struct freezes *freezes = self;
+    struct suspect *suspect = g_hash_table_lookup(freezes->suspects, thread);
+    if (!suspect)
+        return;
+    if (thread->state == STATE_UNKNOWN) {
+        enqueue(freezes, suspect, suspect->found_ns ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
+    } else if (thread->state_ns <= suspect->found_ns) { // records come later than readings
+        date_freeze(suspect);
+        enqueue(freezes, suspect, QUEUE_NONE);
+    } else {
+        if (suspect->found_ns)
+            thaw(freezes, suspect, thread->state_ns);
+        enqueue(freezes, suspect, thread->state == STATE_ASLEEP ? QUEUE_UNREAD : QUEUE_NONE);
+    }
+}
+
+static void poll_cgroups(struct freezes *freezes, struct membership *membership, int64_t now_ns)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, membership_cgroups(membership));
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        const struct cgroup *cgroup = value;
+        struct freezer *freezer = cgroup->data;
+        if (!freezer->path || cgroup_is_frozen(freezer->path) == freezer->frozen)
+            continue;
+        freezer->frozen = !freezer->frozen;
+        for (guint i = 0; i < cgroup->members->len; i++)
+            look_at_process(freezes, cgroup->members->pdata[i],
+                            freezer->frozen ? freezes->polled_ns : 0);
+    }
+    membership_tick(membership, now_ns);
+}
+
+static void serve(struct freezes *freezes, enum queue id)
+{
+    GQueue *queue = &freezes->queues[id];
+    int64_t ripe_ns = session_horizon_ns(freezes->session) - LEAST_SLEEP_NS;
+    for (unsigned left = queue->length, readings = 0; left && readings < readings_per_tick[id];
+         left--) {
+        struct suspect *suspect = queue->head->data;
+        if (id == QUEUE_UNREAD && suspect->thread->state_ns > ripe_ns)
+            return;
+        readings += !look(freezes, suspect);
+    }
+}
+
+static void write_pieces(struct freezes *freezes, int64_t end_ns)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, freezes->frozen);
+    for (void *suspect; g_hash_table_iter_next(&each, &suspect, NULL);)
+        if (((const struct suspect *)suspect)->found_ns < end_ns)
+            write_piece(freezes, suspect, end_ns);
+    freezes->written_ns = end_ns;
+}
+
+static void poll_all(struct freezes *freezes, int64_t now_ns)
+{
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t absent_ns = now_ns - freezes->polled_ns - (cpu_ns - freezes->polled_cpu_ns);
+    if (absent_ns >= ABSENCE_NS) {
+        writer_uncover(session_writer(freezes->session), &freezes->coverage, freezes->polled_ns);
+        writer_cover(session_writer(freezes->session), &freezes->coverage, now_ns);
+    }
+    for (size_t i = 0; i < HIERARCHIES; i++)
+        poll_cgroups(freezes, freezes->memberships[i], now_ns);
+    for (enum queue id = 0; id < QUEUE_NONE; id++)
+        serve(freezes, id);
+    freezes->polled_ns = now_ns;
+    freezes->polled_cpu_ns = cpu_ns;
+}
+
+static void freezes_tick(void *self, int64_t now_ns)
+{
+    struct freezes *freezes = self;
+    if (!freezes->polled_ns)
+        return;
+    poll_all(freezes, now_ns);
+    int64_t horizon_ns = session_horizon_ns(freezes->session);
+    if (horizon_ns - freezes->written_ns >= PIECE_NS)
+        write_pieces(freezes, horizon_ns);
+}
+
+static void freezes_stop(void *self, int64_t end_ns)
+{
+    struct freezes *freezes = self;
+    if (end_ns - freezes->polled_ns >= ABSENCE_NS)
+        writer_uncover(session_writer(freezes->session), &freezes->coverage, freezes->polled_ns);
+    write_pieces(freezes, end_ns);
+}
+
+static void freezes_free(void *self)
+{
+    struct freezes *freezes = self;
+    for (size_t i = 0; i < HIERARCHIES; i++)
+        membership_free(freezes->memberships[i]);
+    g_hash_table_unref(freezes->frozen);
+    g_hash_table_unref(freezes->suspects);
+    g_free(freezes);
+}
+
+const struct source_class freeze_source = {
+    .name = "freezes",
+    .open = freezes_open,
+    .process_began = freezes_process_began,
+    .process_ended = freezes_process_ended,
+    .thread_began = freezes_thread_began,
+    .thread_ended = freezes_thread_ended,
+    .switched = freezes_switched,
+    .tick = freezes_tick,
+    .tick_ns = PERIOD_NS,
+    .stop = freezes_stop,
+    .free = freezes_free,
+};
