@@ -226,6 +226,38 @@ static bool add_directive(struct probe_plan *plan, const struct directive *direc
     }
 }
 
+static bool is_interval(const struct directive *directive)
+{
+    return directive->kind == DIRECTIVE_PAUSE || directive->kind == DIRECTIVE_STALL;
+}
+
+// Whether the binary has what the directive is there to see, and no way to see it.
+static bool is_missed(const struct probe_plan *plan, const struct directive *directive)
+{
+    for (guint i = 0; i < plan->in_force->len; i++)
+        for (const struct directive *used = plan->in_force->pdata[i]; used;
+             used = used->fallback_for)
+            if (used == directive)
+                return false;
+    for (char **symbol = directive->required_by; symbol && *symbol; symbol++)
+        if (lookup_has_symbol(plan->binary, *symbol))
+            return true;
+    return false;
+}
+
+static void remove_source(struct probe_plan *plan, enum source source)
+{
+    for (guint i = plan->in_force->len; i-- > 0;) {
+        const struct directive *directive = plan->in_force->pdata[i];
+        if (!is_interval(directive) || directive_source(directive) != source)
+            continue;
+        g_ptr_array_remove_index(plan->in_force, i);
+        for (guint j = plan->actions->len; j-- > 0;)
+            if (g_array_index(plan->actions, struct action, j).directive == directive)
+                g_array_remove_index(plan->actions, j);
+    }
+}
+
 void plan_add_runtime(struct probe_plan *plan, const struct runtime *runtime, bool can_probe)
 {
     for (guint i = 0; i < runtime->directives->len; i++) {
@@ -236,6 +268,10 @@ void plan_add_runtime(struct probe_plan *plan, const struct runtime *runtime, bo
         else if (!g_ptr_array_find(plan->in_force, directive, NULL))
             g_ptr_array_add(plan->in_force, directive);
     }
+    // What is left of a source that misses a part would pass for the whole.
+    for (guint i = 0; i < runtime->directives->len; i++)
+        if (is_missed(plan, runtime->directives->pdata[i]))
+            remove_source(plan, directive_source(runtime->directives->pdata[i]));
 }
 
 const struct directive *plan_find(const struct probe_plan *plan, enum directive_kind kind)

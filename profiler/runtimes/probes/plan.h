@@ -43,8 +43,8 @@ struct probe_plan *plan_new(struct binary *binary);
 void plan_free(struct probe_plan *plan);
 
 // Adds each directive that the binary has everything for, unless it is a fallback for one that was
-// added. Without `can_probe`, the number of processors is not taken from a probe. The runtime must
-// outlive the plan.
+// added. A source gets none if one that the binary requires cannot be used. Without `can_probe`,
+// the number of processors is not taken from a probe. The runtime must outlive the plan.
 void plan_add_runtime(struct probe_plan *plan, const struct runtime *runtime, bool can_probe);
 
 // Adds the entries and ends of `functions` (struct binary_symbol) as the directive's pause or
