@@ -226,6 +226,17 @@ const struct mapping *space_mapping(const struct space *space, size_t index)
     return (const struct mapping *)region_at(space, index);
 }
 
+GArray *space_take_unnamed(struct space *space)
+{
+    return space->jit ? jit_take_unnamed(space->jit) : NULL;
+}
+
+void space_add_name(struct space *space, uint64_t start, uint32_t size, const char *name)
+{
+    if (space->jit)
+        jit_add_name(space->jit, start, size, name);
+}
+
 void space_tidy_names(struct space *space, void (*tidy)(GString *name, const void *data),
                       const void *data)
 {

@@ -88,6 +88,13 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 // Every mapping, by address: NULL past the last.
 const struct mapping *space_mapping(const struct space *space, size_t index);
 
+// For a reader of the runtime's own tables of JIT code. The addresses (uint64_t) in stacks that
+// have come to lack a name since the last call. NULL if there are none, or the process has a perf
+// map.
+GArray *space_take_unnamed(struct space *space);
+// Names JIT code as a further line of its perf map would.
+void space_add_name(struct space *space, uint64_t start, uint32_t size, const char *name);
+
 // Has `tidy` rewrite each name from this process's perf map in place, as to merge a JIT's tiers.
 void space_tidy_names(struct space *space, void (*tidy)(GString *name, const void *data),
                       const void *data);

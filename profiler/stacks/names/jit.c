@@ -27,7 +27,8 @@ struct jit {
     struct map_text ahead;
     int64_t polled_ns;
     GArray *waiting; // struct waiting_frame
-    bool has_entries, has_grown, was_refused;
+    GArray *unnamed; // the addresses of the latest of them, until they are taken; or NULL
+    bool has_file, has_entries, has_grown, was_refused;
 };
 
 struct jit *jit_new(struct space *space)
@@ -51,6 +52,7 @@ void jit_free(struct jit *jit)
     perf_map_free(jit->map);
     g_string_free(jit->ahead.text, true);
     g_array_unref(jit->waiting);
+    g_clear_pointer(&jit->unnamed, g_array_unref);
     g_free(jit);
 }
 
@@ -99,6 +101,19 @@ static void name_waiting(struct jit *jit)
             g_array_remove_index_fast(jit->waiting, i);
 }
 
+static void take_change(struct jit *jit, const struct perf_map_change *change)
+{
+    jit->has_entries = jit->has_grown = true;
+    if (change->bad_lines)
+        warn(jit, "is partly corrupt", "lines that are not START SIZE NAME were skipped");
+    if (change->overflowed)
+        warn(jit, "is too large", "its older names were dropped");
+    if (change->renamed) {
+        jit->generation++;
+        code_forget(jit->code);
+    }
+}
+
 static void apply_ahead(struct jit *jit)
 {
     GString *text = jit->ahead.text;
@@ -107,15 +122,34 @@ static void apply_ahead(struct jit *jit)
     struct perf_map_change change = {0};
     perf_map_feed(jit->map, text->str, text->len, &change);
     g_string_truncate(text, 0);
-    jit->has_entries = jit->has_grown = true;
-    if (change.bad_lines)
-        warn(jit, "is partly corrupt", "lines that are not START SIZE NAME were skipped");
-    if (change.overflowed)
-        warn(jit, "is too large", "its older names were dropped");
-    if (change.renamed) {
-        jit->generation++;
-        code_forget(jit->code);
-    }
+    jit->has_file = true;
+    take_change(jit, &change);
+}
+
+void jit_add_name(struct jit *jit, uint64_t start, uint32_t size, const char *name)
+{
+    if (jit->has_file || size == 0 || size >= UINT64_MAX - start)
+        return;
+    struct perf_map_change change = {0};
+    perf_map_add(jit->map, start, start + size, name, &change);
+    take_change(jit, &change);
+}
+
+GArray *jit_take_unnamed(struct jit *jit)
+{
+    if (jit->has_file || jit->ahead.text->len)
+        g_clear_pointer(&jit->unnamed, g_array_unref);
+    return g_steal_pointer(&jit->unnamed);
+}
+
+static void wait_for_name(struct jit *jit, const struct waiting_frame *frame)
+{
+    if (jit->waiting->len < WAITING_LIMIT)
+        g_array_append_vals(jit->waiting, frame, 1);
+    if (!jit->unnamed)
+        jit->unnamed = g_array_new(false, false, sizeof(uint64_t));
+    if (jit->unnamed->len < WAITING_AT_ONCE_LIMIT)
+        g_array_append_val(jit->unnamed, frame->address);
 }
 
 void jit_advance(struct jit *jit, int64_t time_ns)
@@ -145,8 +179,7 @@ uint32_t jit_frame(struct jit *jit, uint64_t address)
     if (is_new && (jit->ahead.is_partial || !write_name(jit, &frame))) {
         names_write(stacks->names, frame.frame_id, frame.module_id,
                     &(struct frame_text){code->path}, 0);
-        if (jit->waiting->len < WAITING_LIMIT)
-            g_array_append_val(jit->waiting, frame);
+        wait_for_name(jit, &frame);
     }
     return frame.frame_id;
 }

@@ -19,5 +19,8 @@ uint32_t jit_frame(struct jit *jit, uint64_t address);
 // Names the frames that the map has come to know. With `last`, reads it to its end, and notes what
 // stayed unnamed.
 void jit_flush(struct jit *jit, bool last);
+// As space_take_unnamed and space_add_name.
+GArray *jit_take_unnamed(struct jit *jit);
+void jit_add_name(struct jit *jit, uint64_t start, uint32_t size, const char *name);
 // Drops every id from the dictionary.
 void jit_forget(struct jit *jit);

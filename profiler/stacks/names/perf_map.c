@@ -64,8 +64,8 @@ static void insert(struct perf_map *map, uint64_t start, uint64_t end, const cha
 }
 
 // What an older entry has outside the new one stays its own.
-static void add_entry(struct perf_map *map, uint64_t start, uint64_t end, const char *name,
-                      struct perf_map_change *change)
+void perf_map_add(struct perf_map *map, uint64_t start, uint64_t end, const char *name,
+                  struct perf_map_change *change)
 {
     if (map->bytes > MAP_BYTES_LIMIT) {
         g_tree_remove_all(map->entries);
@@ -112,7 +112,7 @@ static void add_line(struct perf_map *map, struct perf_map_change *change)
         size >= UINT64_MAX - start)
         change->bad_lines++;
     else if (size > 0 && *g_strchomp(at))
-        add_entry(map, start, start + size, at, change);
+        perf_map_add(map, start, start + size, at, change);
 }
 
 void perf_map_feed(struct perf_map *map, const char *text, size_t size,
