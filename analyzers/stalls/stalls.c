@@ -206,8 +206,8 @@ static int64_t recorder_cpu_ns(struct analysis *analysis, const GArray *spans)
     double cpu_ns = (double)ranges_overlap(spans, (struct span){INT64_MIN, first_ns});
     for (guint i = 0; i < levels->len; i++) {
         const struct level *level = &g_array_index(levels, struct level, i);
-        if (ranges_overlap(spans, level_span(level)) > 0)
-            cpu_ns += level->value * (double)span_length(level_span(level));
+        cpu_ns += MIN(level->value * (double)span_length(level_span(level)),
+                      MAX(level->value, 1) * (double)ranges_overlap(spans, level_span(level)));
     }
     return (int64_t)cpu_ns;
 }
