@@ -1,92 +1,176 @@
-// stallscope compare: what changed between two recordings.
+// stallscope compare: what changed between two recordings, or two sets of them.
 #include "tools/command.h"
 #include "tools/input.h"
 #include "tools/progress.h"
 #include "tools/render/comparison.h"
 #include "tools/sections.h"
 
-struct side {
+#include <glib/gstdio.h>
+
+#define SEPARATOR "--vs"
+
+// One recording, open for analysis.
+struct subject {
     struct input *input;
     struct study *study;
 };
 
-static void side_clear(struct side *side)
+static void subject_clear(void *data)
 {
-    study_free(side->study);
-    input_free(side->input);
+    struct subject *subject = data;
+    study_free(subject->study);
+    input_free(subject->input);
 }
-typedef struct side Side;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Side, side_clear)
 
-static bool side_open(struct side *side, const char *path, const struct input_options *range,
-                      GError **error)
+static bool subject_open(struct subject *subject, const char *path,
+                         const struct input_options *range, GError **error)
 {
-    side->input = input_open(path, range, error);
-    if (!side->input)
+    subject->input = input_open(path, range, error);
+    if (!subject->input)
         return false;
-    if (span_length(side->input->recording->range) == 0)
+    if (span_length(subject->input->recording->range) == 0)
         return stall_fail(error, STALL_ERROR_INPUT,
                           "%s has no times, so it has no rates to compare; make recordings with "
                           "'stallscope record'",
                           path);
     struct analysis_options options = ANALYSIS_DEFAULTS;
-    options.pid = side->input->pid;
-    side->study = study_new(side->input->recording, &options);
+    options.pid = subject->input->pid;
+    subject->study = study_new(subject->input->recording, &options);
     return true;
 }
 
-static json_t *side_json(const struct side *side)
+static json_t *side_json(const struct subject *subjects, size_t count)
 {
-    json_t *value = sections_build(side->study->analysis, "recording,findings");
-    json_object_set_new(value, "file", value_text(side->input->path));
-    return value;
+    json_t *runs = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *run = sections_build(subjects[i].study->analysis, "recording,findings");
+        json_object_set_new(run, "file", value_text(subjects[i].input->path));
+        json_array_append_new(runs, run);
+    }
+    return runs;
 }
 
-// --pid is BEFORE's, then a comma, then AFTER's.
-static bool split_pids(struct input_options *before, struct input_options *after, GError **error)
+// GLib moves options out of the arguments, which would lose the separator's place. So it is passed
+// through as an argument, which is told from any file's name by its address.
+static char separator_mark[] = "vs";
+
+static void mark_separators(int argc, char **argv)
 {
-    *after = (struct input_options){g_strdup(before->from), g_strdup(before->to)};
-    if (!before->pid)
-        return true;
-    char *comma = strchr(before->pid, ',');
-    if (!comma)
+    for (int i = 1; i < argc; i++)
+        if (g_str_equal(argv[i], SEPARATOR))
+            argv[i] = separator_mark;
+}
+
+// Adds the arguments to `paths`, and counts those of each side.
+static bool split_sides(int argc, char **argv, GPtrArray *paths, size_t counts[SIDE_COUNT],
+                        GError **error)
+{
+    size_t separators = 0;
+    counts[SIDE_BEFORE] = 1;
+    for (int i = 1; i < argc; i++) {
+        if (argv[i] != separator_mark) {
+            g_ptr_array_add(paths, argv[i]);
+            continue;
+        }
+        separators++;
+        counts[SIDE_BEFORE] = paths->len;
+    }
+    if (separators > 1 || (separators == 0 && paths->len != 2) || counts[SIDE_BEFORE] == 0 ||
+        counts[SIDE_BEFORE] == paths->len)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "give two recordings, as in 'stallscope compare BEFORE AFTER', or "
+                          "several a side, as in 'stallscope compare BEFORE... " SEPARATOR
+                          " AFTER...'");
+    counts[SIDE_AFTER] = paths->len - counts[SIDE_BEFORE];
+    return true;
+}
+
+static bool are_one_run(const struct subject *a, const struct subject *b)
+{
+    GStatBuf x, y;
+    return g_stat(a->input->path, &x) == 0 && g_stat(b->input->path, &y) == 0 &&
+           x.st_dev == y.st_dev && x.st_ino == y.st_ino &&
+           a->study->analysis->process_id == b->study->analysis->process_id;
+}
+
+// A run that is given twice would pass for two that agree.
+static bool check_distinct(const struct subject *subjects, size_t count, GError **error)
+{
+    for (size_t i = 1; i < count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (are_one_run(&subjects[i], &subjects[j]))
+                return stall_fail(error, STALL_ERROR_USAGE,
+                                  "%s is given twice on one side; give each run once",
+                                  subjects[i].input->path);
+    return true;
+}
+
+// Fills `subjects`. --pid has one for each path, with commas between.
+static bool open_all(GArray *subjects, const GPtrArray *paths, const struct input_options *options,
+                     GError **error)
+{
+    g_auto(GStrv) pids = options->pid ? g_strsplit(options->pid, ",", -1) : NULL;
+    if (pids && g_strv_length(pids) != paths->len)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--pid: give one for each recording, as in --pid 4121,4388");
-    *comma = '\0';
-    after->pid = g_strdup(comma + 1);
+    g_array_set_size(subjects, paths->len);
+    for (size_t i = 0; i < paths->len; i++) {
+        struct input_options range = {options->from, options->to, pids ? pids[i] : NULL};
+        if (!subject_open(&g_array_index(subjects, struct subject, i), paths->pdata[i], &range,
+                          error))
+            return false;
+    }
     return true;
+}
+
+// NULL on failure.
+static json_t *compare(const GPtrArray *paths, const size_t counts[SIDE_COUNT],
+                       const struct input_options *options, GError **error)
+{
+    g_autoptr(Progress) progress = progress_start("comparing");
+    g_autoptr(GArray) subjects = g_array_new(false, true, sizeof(struct subject));
+    g_array_set_clear_func(subjects, subject_clear);
+    if (!open_all(subjects, paths, options, error))
+        return NULL;
+    const struct subject *before = (struct subject *)subjects->data;
+    const struct subject *after = before + counts[SIDE_BEFORE];
+    if (!check_distinct(before, counts[SIDE_BEFORE], error) ||
+        !check_distinct(after, counts[SIDE_AFTER], error))
+        return NULL;
+
+    g_autoptr(GPtrArray) analyses = g_ptr_array_new();
+    for (size_t i = 0; i < subjects->len; i++)
+        g_ptr_array_add(analyses, before[i].study->analysis);
+    g_autoptr(Comparison) comparison = comparison_new((struct analysis **)analyses->pdata, counts);
+    return comparison_json(comparison, side_json(before, counts[SIDE_BEFORE]),
+                           side_json(after, counts[SIDE_AFTER]));
 }
 
 static int compare_run(int argc, char **argv, GError **error)
 {
     g_autofree char *format = NULL;
-    g_auto(InputOptions) before_range = {0};
-    g_auto(InputOptions) after_range = {0};
+    g_auto(InputOptions) options = {0};
+    gboolean only_for_help = false;
     GOptionEntry entries[] = {
+        {"vs", 0, 0, G_OPTION_ARG_NONE, &only_for_help,
+         "Stands between the runs before and the runs after; give five or more a side"},
         FORMAT_OPTION_ENTRY(format),
-        INPUT_OPTION_ENTRIES(before_range),
+        INPUT_OPTION_ENTRIES(options),
         {0},
     };
-    entries[1].description = "Look at these processes: one of each recording";
-    entries[1].arg_description = "PID,PID";
+    entries[2].description = "Look at these processes: one of each recording";
+    entries[2].arg_description = "PID,PID...";
+    mark_separators(argc, argv);
     bool as_json;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    size_t counts[SIDE_COUNT] = {0};
     if (!command_parse(&compare_command, entries, &argc, &argv, error) ||
-        !command_format(format, &as_json, error) || !split_pids(&before_range, &after_range, error))
+        !command_format(format, &as_json, error) || !split_sides(argc, argv, paths, counts, error))
         return EXIT_USAGE;
-    if (argc != 3)
-        return stall_fail(error, STALL_ERROR_USAGE,
-                          "give two recordings: stallscope compare BEFORE AFTER");
 
-    g_autoptr(Progress) progress = progress_start("comparing");
-    g_auto(Side) before = {0};
-    g_auto(Side) after = {0};
-    if (!side_open(&before, argv[1], &before_range, error) ||
-        !side_open(&after, argv[2], &after_range, error))
+    g_autoptr(json_t) document = compare(paths, counts, &options, error);
+    if (!document)
         return 1;
-    g_autoptr(Comparison) comparison =
-        comparison_new(before.study->analysis, after.study->analysis);
-    g_autoptr(json_t) document = comparison_json(comparison, side_json(&before), side_json(&after));
-    g_clear_pointer(&progress, progress_stop);
     if (as_json) {
         value_print(document);
     } else {
@@ -98,9 +182,10 @@ static int compare_run(int argc, char **argv, GError **error)
 
 const struct command compare_command = {
     .name = "compare",
-    .summary = "Say what changed between two recordings, and whether by more than noise",
-    .arguments = "BEFORE AFTER",
-    .examples = "  stallscope compare before.db after.db\n"
+    .summary = "Say what changed between recordings, and whether by more than noise",
+    .arguments = "BEFORE AFTER | BEFORE... " SEPARATOR " AFTER...",
+    .examples = "  stallscope compare before-*.db " SEPARATOR " after-*.db\n"
+                "  stallscope compare before.db after.db\n"
                 "  stallscope compare --from 5s --format json before.db after.db\n",
     .run = compare_run,
 };

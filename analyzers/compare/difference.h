@@ -1,10 +1,10 @@
-// Whether a figure differs between two runs by more than it varies within them.
+// Whether two sets of values differ by enough to matter, and by more than they vary.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-// The values that a figure took in equal blocks of one run. Begin with {0}.
+// The values that a figure took, in equal blocks of time or in whole runs. Begin with {0}.
 struct spread {
     size_t count;
     double sum, sum_of_squares;
@@ -12,31 +12,27 @@ struct spread {
 
 // A NAN is left out.
 void spread_add(struct spread *spread, double value);
+void spread_merge(struct spread *spread, struct spread more);
 // NAN if it is empty.
 double spread_mean(struct spread spread);
 
-// Runs differ in ways that no one of them shows, such as the host's load and the layout of memory.
-// So a difference must also be this great, both in the figure's unit and as a ratio.
+// Half the 99% confidence interval of the difference of two means, by Student's t. NAN if either
+// has fewer than four values. O(1).
+double difference_noise(struct spread before, struct spread after);
+
+// A least difference, both in a figure's unit and as a ratio.
 struct tolerance {
     double amount, ratio;
 };
 
-// False if either is NAN. The values are not negative.
-bool tolerance_exceeded(struct tolerance tolerance, double a, double b);
+// Whether `high` is that far above `low`, which is not negative. False if either is NAN.
+static inline bool tolerance_exceeded(struct tolerance tolerance, double low, double high)
+{
+    return high - low >= tolerance.amount && high >= tolerance.ratio * low;
+}
 
-enum shift {
-    SHIFT_UNKNOWN,  // too few blocks to tell
-    SHIFT_NONE,     // within the tolerance
-    SHIFT_DOUBTFUL, // beyond the tolerance, but within the noise
-    SHIFT_DOWN,
-    SHIFT_UP,
-};
-
-struct difference {
-    enum shift shift;
-    double noise; // half the 99% confidence interval of the difference of the means; NAN if unknown
-};
-
-// A two-sided t test on the blocks. O(1).
-struct difference difference_test(struct spread before, struct spread after,
-                                  struct tolerance tolerance);
+// The same, whichever is the greater.
+static inline bool tolerance_parts(struct tolerance tolerance, double a, double b)
+{
+    return tolerance_exceeded(tolerance, a, b) || tolerance_exceeded(tolerance, b, a);
+}

@@ -1,11 +1,42 @@
 #include "analyzers/compare/figures.h"
 
+#include "analyzers/memory/memory.h"
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
 #include "analyzers/series/cpu_samples.h"
 #include "analyzers/summary.h"
+#include "analyzers/timeline/census.h"
 
 #include <math.h>
+
+enum { RUNNING, QUEUED };
+
+// A quota is part of how a program is run, and is no accident of one run.
+static unsigned running_or_queued(const struct segment *segment, G_GNUC_UNUSED const void *unused)
+{
+    bool queued =
+        segment->activity == ACTIVITY_RUNNABLE && !(segment->kinds & KIND_BIT(KIND_THROTTLE));
+    return (segment->activity == ACTIVITY_RUNNING) << RUNNING | queued << QUEUED;
+}
+
+static void add_if_starved(const struct census *census, void *starved)
+{
+    if (census->counts[QUEUED] > 0 && (!census->cpus || census->counts[RUNNING] < census->cpus))
+        g_array_append_vals(starved, &census->span, 1);
+}
+
+struct run run_begin(struct analysis *analysis, int64_t block_ns)
+{
+    struct run run = {analysis, block_ns, spans_new()};
+    census_take(analysis, running_or_queued, add_if_starved, run.starved);
+    spans_unite(run.starved);
+    return run;
+}
+
+void run_clear(struct run *run)
+{
+    g_array_unref(run->starved);
+}
 
 static size_t block_count(struct run run)
 {
@@ -41,6 +72,28 @@ struct figure figure_of_curve(struct run run, enum curve_id id, int64_t window_n
     return figure;
 }
 
+// Adds the starved time in `span` by kind, counted as summary_add counts all time.
+static void add_starved(struct run run, struct span span, int64_t kind_ns[KIND_COUNT])
+{
+    const struct timeline *timeline = timeline_of(run.analysis);
+    for (size_t i = ranges_seek(timeline->stopped, span.start_ns); i < timeline->stopped->len;
+         i++) {
+        struct span stop = g_array_index(timeline->stopped, struct span, i);
+        if (stop.start_ns >= span.end_ns)
+            break;
+        kind_ns[KIND_STW] += ranges_overlap(run.starved, span_clip(stop, span));
+    }
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    for (size_t lane = 0; lane < timeline->lane_count; lane++) {
+        timeline_segments(timeline, &timeline->lanes[lane], span, segments);
+        for (size_t i = 0; i < segments->len; i++) {
+            const struct segment *segment = &g_array_index(segments, struct segment, i);
+            if (segment->kind != KIND_STW && segment->kind != KIND_IDLE)
+                kind_ns[segment->kind] += ranges_overlap(run.starved, segment_span(segment));
+        }
+    }
+}
+
 void figures_of_kinds(struct run run, struct figure figures[KIND_COUNT])
 {
     const struct timeline *timeline = timeline_of(run.analysis);
@@ -49,17 +102,28 @@ void figures_of_kinds(struct run run, struct figure figures[KIND_COUNT])
         struct span block = block_at(run, i);
         struct summary summary = {0};
         summary_add(&summary, run.analysis, block);
+        int64_t starved_ns[KIND_COUNT] = {0};
+        add_starved(run, block, starved_ns);
         for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-            figures[kind].whole += summary.kind_ns[kind];
-            spread_add(&figures[kind].blocks,
-                       summary.kind_ns[kind] /
-                           watched_ns(run, timeline->known[kind].covered, block));
+            double ns = summary.kind_ns[kind];
+            double block_ns = watched_ns(run, timeline->known[kind].covered, block);
+            figures[kind].whole += ns;
+            spread_add(&figures[kind].blocks, ns / block_ns);
+            spread_add(&figures[kind].unstarved, (ns - starved_ns[kind]) / block_ns);
         }
     }
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         int64_t covered_ns = spans_length(timeline->known[kind].covered);
         figures[kind].whole = covered_ns ? figures[kind].whole / covered_ns : NAN;
     }
+}
+
+struct figure figure_of_steal(struct run run)
+{
+    struct span span = timeline_of(run.analysis)->span;
+    struct figure figure = {memory_stolen_ns(run.analysis, span) / MAX(span_length(span), 1)};
+    spread_add(&figure.blocks, figure.whole);
+    return figure;
 }
 
 // A wait goes on while its thread spins, sleeps or is preempted in between.
@@ -77,20 +141,20 @@ static void add_lock_waits(GArray *waits, const struct lane *lane)
     }
 }
 
-static int by_length(const void *left, const void *right)
-{
-    int64_t a = span_length(*(const struct span *)left),
-            b = span_length(*(const struct span *)right);
-    return (a > b) - (a < b);
-}
-
-// By nearest rank. It reorders the waits, of which there is at least one.
-static void find_quantiles(struct span *waits, size_t count, double quantiles[FIGURE_QUANTILES])
+// By nearest rank, of at least one wait. Time in the set `left_out`, if there is one, is not
+// counted.
+static void find_quantiles(const struct span *waits, size_t count, const GArray *left_out,
+                           double quantiles[FIGURE_QUANTILES])
 {
     static const size_t percents[FIGURE_QUANTILES] = {50, 99, 100};
-    qsort(waits, count, sizeof *waits, by_length);
-    for (size_t i = 0; i < FIGURE_QUANTILES; i++)
-        quantiles[i] = span_length(waits[(count * percents[i] + 99) / 100 - 1]);
+    g_autofree int64_t *lengths_ns = g_new(int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        lengths_ns[i] = span_length(waits[i]) - (left_out ? ranges_overlap(left_out, waits[i]) : 0);
+    qsort(lengths_ns, count, sizeof *lengths_ns, time_compare);
+    for (size_t i = 0; i < FIGURE_QUANTILES; i++) {
+        size_t rank = (count * percents[i] + 99) / 100;
+        quantiles[i] = lengths_ns[rank - 1];
+    }
 }
 
 void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures[FIGURE_QUANTILES])
@@ -106,19 +170,22 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
     g_array_sort(waits, time_compare);
 
     struct span *all = (struct span *)waits->data;
-    double quantiles[FIGURE_QUANTILES];
+    double quantiles[FIGURE_QUANTILES], unstarved[FIGURE_QUANTILES];
     memset(figures, 0, FIGURE_QUANTILES * sizeof *figures);
     for (size_t block = 0, first = 0, end = 0; block < block_count(run); block++, first = end) {
         while (end < waits->len && all[end].start_ns < block_at(run, block).end_ns)
             end++;
         if (end == first)
             continue;
-        find_quantiles(all + first, end - first, quantiles);
-        for (size_t i = 0; i < FIGURE_QUANTILES; i++)
+        find_quantiles(all + first, end - first, NULL, quantiles);
+        find_quantiles(all + first, end - first, run.starved, unstarved);
+        for (size_t i = 0; i < FIGURE_QUANTILES; i++) {
             spread_add(&figures[i].blocks, quantiles[i]);
+            spread_add(&figures[i].unstarved, unstarved[i]);
+        }
     }
     if (waits->len > 0)
-        find_quantiles(all, waits->len, quantiles);
+        find_quantiles(all, waits->len, NULL, quantiles);
     for (size_t i = 0; i < FIGURE_QUANTILES; i++)
         figures[i].whole = waits->len > 0 ? quantiles[i] : NAN;
 }
@@ -186,9 +253,6 @@ GHashTable *figures_of_symbols(struct run run, enum symbol_sort sort, struct fig
         for (size_t at = 0; at < shares->len; at++) {
             struct share share = g_array_index(shares, struct share, at);
             struct figure *figure = figure_named(figures, charge_symbol_name(recording, share.id));
-            figure->is_kernels =
-                sort == SYMBOLS_CPU &&
-                recording->modules[recording->symbols[share.id].module_id].kind == MODULE_KERNEL;
             figure->whole += share.ns / covered_ns;
             spread_add(&figure->blocks, share.ns / block_ns);
             sum_ns += share.ns;

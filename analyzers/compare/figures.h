@@ -14,12 +14,19 @@
 struct run {
     struct analysis *analysis;
     int64_t block_ns; // positive
+    // The set of spans in which one of its threads lacked a CPU while it used fewer than it has.
+    GArray *starved;
 };
+
+// Borrows the analysis.
+struct run run_begin(struct analysis *analysis, int64_t block_ns);
+void run_clear(struct run *run);
 
 struct figure {
     double whole; // NAN if it was not measured
     struct spread blocks;
-    bool is_kernels; // it is the CPU time of one of the kernel's functions
+    // For kinds of time and lengths of waits, the same without the run's starved time.
+    struct spread unstarved;
 };
 
 // The MMU.
@@ -27,6 +34,9 @@ struct figure figure_of_curve(struct run run, enum curve_id id, int64_t window_n
 
 // Seconds a second in which each kind was examined, added up over threads; once for all in a pause.
 void figures_of_kinds(struct run run, struct figure figures[KIND_COUNT]);
+
+// The CPU time that a hypervisor took from the program, in seconds a second.
+struct figure figure_of_steal(struct run run);
 
 enum wait_sort { WAITS_PAUSES, WAITS_LOCKS, WAITS_COUNT };
 // The median, the 99th percentile and the greatest.

@@ -31,6 +31,8 @@ STAND_INS = [
     (r"\bbuild/stallscope\b", "stallscope"),
     (r"(-p|--pid) (PID|\d+)", r"\1 $TARGET"),
     (r" --duration \S+", ""),
+    (r"\$run\b", "1"),
+    (r"(\w+)-\*\.db", r"\g<1>1.db \g<1>2.db"),
     (r"\bstallscope record ", "stallscope record --force --duration 200ms "),
     (r"(?<=--pause )\S+", "collect"),
     (r"(?<=--sync )\S+", "wait_for_threads"),

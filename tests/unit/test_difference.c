@@ -3,8 +3,6 @@
 #include <glib.h>
 #include <math.h>
 
-static const struct tolerance tolerance = {1, 1.2};
-
 // A digit is a block's value, and a dot a block with none.
 static struct spread spread_of(const char *digits, int repeats)
 {
@@ -15,36 +13,39 @@ static struct spread spread_of(const char *digits, int repeats)
     return spread;
 }
 
+static bool beyond_noise(struct spread a, struct spread b)
+{
+    return fabs(spread_mean(a) - spread_mean(b)) > difference_noise(a, b);
+}
+
 static void test_shifts(void)
 {
     static const struct {
         const char *why, *before, *after;
         int before_repeats;
-        enum shift want;
+        bool want;
     } cases[] = {
-        {"a steady fall", "898789", "232123", 1, SHIFT_DOWN},
-        {"a steady rise", "000000", "454545", 1, SHIFT_UP},
-        {"the same values", "192837", "738291", 1, SHIFT_NONE},
-        {"sure, but under the amount", "000000000000", "110110110110", 1, SHIFT_NONE},
-        {"sure, but under the ratio", "888888", "999999", 1, SHIFT_NONE},
-        {"two bursts", "000090000900", "000000000000", 1, SHIFT_DOUBTFUL},
-        {"a short run may miss what a long one meets", "0000000099", "0000", 100, SHIFT_DOUBTFUL},
-        {"a long, calm run hides no unrest", "1", "1119", 1000, SHIFT_DOUBTFUL},
-        {"too few blocks", "999999", "0.0.0.", 1, SHIFT_UNKNOWN},
+        {"a steady fall", "898789", "232123", 1, true},
+        {"a steady rise", "000000", "454545", 1, true},
+        {"the same values", "192837", "738291", 1, false},
+        {"two bursts", "000090000900", "000000000000", 1, false},
+        {"a short run may miss what a long one meets", "0000000099", "0000", 100, false},
+        {"a long, calm run hides no unrest", "1", "1119", 1000, false},
+        {"too few blocks", "999999", "0.0.0.", 1, false},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
-        struct difference got = difference_test(spread_of(cases[i].before, cases[i].before_repeats),
-                                                spread_of(cases[i].after, 1), tolerance);
-        g_assert_cmpint(got.shift, ==, cases[i].want);
+        g_assert_cmpint(beyond_noise(spread_of(cases[i].before, cases[i].before_repeats),
+                                     spread_of(cases[i].after, 1)),
+                        ==, cases[i].want);
     }
 }
 
 // Each side has variance 12/11 in 12 blocks, and the table's t for 11 degrees is 3.106.
 static void test_noise(void)
 {
-    struct difference got = difference_test(spread_of("13", 6), spread_of("57", 6), tolerance);
-    g_assert_cmpfloat_with_epsilon(got.noise, 3.106 * sqrt(2.0 / 11), 0.01);
+    double noise = difference_noise(spread_of("13", 6), spread_of("57", 6));
+    g_assert_cmpfloat_with_epsilon(noise, 3.106 * sqrt(2.0 / 11), 0.01);
 }
 
 static void test_false_alarms(void)
@@ -55,7 +56,7 @@ static void test_false_alarms(void)
         struct spread sides[2] = {0};
         for (int i = 0; i < 12 + (trial % 2 ? 12 : 600); i++)
             spread_add(&sides[i >= 12], -log(1 - g_rand_double(random)));
-        alarms += difference_test(sides[0], sides[1], (struct tolerance){0, 1}).shift >= SHIFT_DOWN;
+        alarms += beyond_noise(sides[0], sides[1]);
     }
     g_assert_cmpint(alarms, <=, 20);
 }

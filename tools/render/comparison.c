@@ -22,21 +22,40 @@ static json_t *figure_json(enum contrast_group group, double value)
                : json_integer(llround(group == GROUP_QUANTILES ? value : value * NS_PER_S));
 }
 
-static json_t *contrast_json(enum contrast_group group, const struct contrast *contrast)
+static json_t *runs_json(enum contrast_group group, struct figure_set set)
 {
+    json_t *values = json_array();
+    for (size_t i = 0; i < set.count; i++)
+        json_array_append_new(values, figure_json(group, set.runs[i].whole));
+    return values;
+}
+
+static json_t *contrast_json(const struct contrast *contrast)
+{
+    enum contrast_group group = contrast->group;
+    struct figure_set before = contrast->sides[SIDE_BEFORE], after = contrast->sides[SIDE_AFTER];
     json_t *row = json_pack("{so}", groups[group].name_key, value_text(contrast->name));
     if (contrast->of)
         json_object_set_new(row, "of", json_string(contrast->of));
     if (contrast->window_ns != NONE)
         json_object_set_new(row, "window_ns", json_integer(contrast->window_ns));
-    json_object_update_new(
-        row,
-        json_pack("{so so so so so ss sb}", "before", figure_json(group, contrast->before.whole),
-                  "after", figure_json(group, contrast->after.whole), "block_before",
-                  figure_json(group, spread_mean(contrast->before.blocks)), "block_after",
-                  figure_json(group, spread_mean(contrast->after.blocks)), "noise",
-                  figure_json(group, contrast->noise), "change", change_names[contrast->change],
-                  "doubtful", contrast->doubtful));
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"before", figure_json(group, figure_set_whole(before))},
+        {"after", figure_json(group, figure_set_whole(after))},
+        {"before_runs", runs_json(group, before)},
+        {"after_runs", runs_json(group, after)},
+        {"block_before", figure_json(group, figure_set_typical(before))},
+        {"block_after", figure_json(group, figure_set_typical(after))},
+        {"noise", figure_json(group, contrast->noise)},
+        {"p", value_real(contrast->p)},
+        {"change", json_string(change_names[contrast->change])},
+        {"doubtful", json_boolean(contrast->doubtful)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+        json_object_set_new(row, members[i].key, members[i].value);
     return row;
 }
 
@@ -47,52 +66,66 @@ static json_t *one_sided_warning(uint32_t kinds)
         if (kinds & KIND_BIT(kind))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "",
                                    kind == KIND_STW ? "pauses" : kind_names[kind]);
-    return json_sprintf("Only one run was examined for %s, so figures that depend on that are not "
-                        "judged. Record both with the same options and privileges.",
+    return json_sprintf("Not every run was examined for %s, so figures that depend on that are not "
+                        "judged. Record all with the same options and privileges.",
                         names->str);
+}
+
+static const json_t *recording_member(const json_t *run, const char *key)
+{
+    return json_object_get(json_object_get(run, "recording"), key);
+}
+
+static bool runs_agree(const json_t *before, const json_t *after, const char *key)
+{
+    const json_t *const sides[] = {before, after};
+    const json_t *first = recording_member(json_array_get(before, 0), key);
+    for (size_t side = 0; side < G_N_ELEMENTS(sides); side++)
+        for (size_t i = 0; i < json_array_size(sides[side]); i++)
+            if (!json_equal(first, recording_member(json_array_get(sides[side], i), key)))
+                return false;
+    return true;
 }
 
 static json_t *warnings_json(const struct comparison *comparison, const json_t *before,
                              const json_t *after)
 {
-    const json_t *from = json_object_get(before, "recording"),
-                 *to = json_object_get(after, "recording");
     json_t *warnings = json_array();
-    if (comparison->one_sided)
-        json_array_append_new(warnings, one_sided_warning(comparison->one_sided));
+    if (comparison->contrasts.one_sided)
+        json_array_append_new(warnings, one_sided_warning(comparison->contrasts.one_sided));
     if (comparison->crowding_differs)
         json_array_append_new(
             warnings,
-            json_string("Threads waited for a CPU more in one run than in the other. "
-                        "If that was the host's doing, other figures may only follow it."));
+            json_string("Threads waited for a CPU more on one side than on the other. "
+                        "If other programs caused that, other figures may only follow it."));
     if (comparison->steal_differs)
         json_array_append_new(
             warnings,
-            json_string("The hypervisor stole more CPU time in one run than in the other. "
+            json_string("The hypervisor stole more CPU time on one side than on the other. "
                         "Other figures may only follow that."));
-    if (!json_equal(json_object_get(from, "name"), json_object_get(to, "name")))
+    if (!runs_agree(before, after, "name"))
+        json_array_append_new(warnings, json_string("The processes have different names. If they "
+                                                    "are the wrong ones, choose with --pid."));
+    if (!runs_agree(before, after, "processors"))
         json_array_append_new(warnings,
-                              json_string("The two processes have different names. If they "
-                                          "are the wrong ones, choose with --pid."));
-    if (member_integer(from, "processors") != member_integer(to, "processors"))
-        json_array_append_new(warnings,
-                              json_string("The two runs had different numbers of processors."));
+                              json_string("The runs had different numbers of processors."));
     return warnings;
 }
 
 json_t *comparison_json(const struct comparison *comparison, json_t *before, json_t *after)
 {
-    json_t *document =
-        json_pack("{ss so sI so so}", "change", change_names[comparison->change], "warnings",
-                  warnings_json(comparison, before, after), "block_ns",
-                  (json_int_t)comparison->block_ns, "before", before, "after", after);
-    for (enum contrast_group group = 0; group < GROUP_COUNT; group++) {
-        json_t *rows = json_array();
-        for (size_t i = 0; i < comparison->groups[group]->len; i++)
-            json_array_append_new(
-                rows, contrast_json(group,
-                                    &g_array_index(comparison->groups[group], struct contrast, i)));
-        json_object_set_new(document, groups[group].key, rows);
+    json_t *document = json_pack(
+        "{ss sb so sI sO sO so so}", "change", change_names[comparison->change], "tested",
+        comparison->tested, "warnings", warnings_json(comparison, before, after), "block_ns",
+        (json_int_t)comparison->contrasts.block_ns, "before", json_array_get(before, 0), "after",
+        json_array_get(after, 0), "before_runs", before, "after_runs", after);
+    for (enum contrast_group group = 0; group < GROUP_COUNT; group++)
+        json_object_set_new(document, groups[group].key, json_array());
+    const GArray *all = comparison->contrasts.all;
+    for (size_t i = 0; i < all->len; i++) {
+        const struct contrast *contrast = &g_array_index(all, struct contrast, i);
+        json_array_append_new(json_object_get(document, groups[contrast->group].key),
+                              contrast_json(contrast));
     }
     return document;
 }
@@ -115,7 +148,7 @@ static const char *change_words(const json_t *row)
     switch (change_of(row)) {
     case CHANGE_UNKNOWN:
         return isnan(member_real(row, "before")) || isnan(member_real(row, "after"))
-                   ? "in one run only"
+                   ? "on one side only"
                    : "cannot tell";
     case CHANGE_NOISE:
         return json_is_true(json_object_get(row, "doubtful")) ? "noise?" : "noise";
@@ -172,19 +205,25 @@ static void print_group(struct text *text, enum contrast_group group, const json
                  json_array_size(rows) - shown);
 }
 
-static void print_side(struct text *text, const char *lead, const json_t *side)
+static void print_run(struct text *text, const char *lead, const json_t *run)
 {
-    const json_t *recording = json_object_get(side, "recording");
-    const json_t *first = json_array_get(json_object_get(side, "findings"), 0);
+    const json_t *recording = json_object_get(run, "recording");
+    const json_t *first = json_array_get(json_object_get(run, "findings"), 0);
     const char *name = member_text(recording, "name");
     text_paragraph(
-        text, STYLE_PLAIN, lead, "%s (%s, %s). %s", member_text(side, "file"),
+        text, STYLE_PLAIN, lead, "%s (%s, %s). %s", member_text(run, "file"),
         name ? name : "no name",
         words_duration(member_integer(recording, "end_ns") - member_integer(recording, "start_ns"))
             .text,
         first                                                     ? member_text(first, "headline")
         : json_array_size(json_object_get(recording, "examined")) ? "Nothing was found."
                                                                   : "Nothing could be examined.");
+}
+
+static void print_side(struct text *text, const char *lead, const json_t *runs)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        print_run(text, i == 0 ? lead : "        ", json_array_get(runs, i));
 }
 
 // A sentence on up to `limit` rows of the group that changed. Returns whether there were any.
@@ -217,41 +256,53 @@ static bool has_doubts(const json_t *document)
     return false;
 }
 
-void comparison_print(struct text *text, const json_t *document)
+static void print_verdict(struct text *text, const json_t *document)
 {
     static const char *const verdicts[] = {
-        [CHANGE_UNKNOWN] =
-            "Cannot tell: the two runs were not measured alike, or not for long enough.",
+        [CHANGE_UNKNOWN] = "Cannot tell: the runs were not measured alike, or not for long enough.",
         [CHANGE_NOISE] = "No change: every difference is within the noise.",
         [CHANGE_BETTER] = "Better.",
         [CHANGE_WORSE] = "Worse.",
         [CHANGE_MIXED] = "Better in some figures, and worse in others.",
-        [CHANGE_MOVED] = "The work is different, but stalls are the same within the noise.",
+        [CHANGE_MOVED] = "The work is different, but no change in stalls is proven.",
     };
     g_autoptr(GString) changes = g_string_new(NULL);
     if (!describe_changes(changes, document, GROUP_KINDS, " Time in each second:", SIZE_MAX) &&
         !describe_changes(changes, document, GROUP_QUANTILES, " Lengths:", 2))
         describe_changes(changes, document, GROUP_CURVES, " Minimum utilization:", 2);
-    text_paragraph(text, STYLE_STRONG, "", "%s%s", verdicts[change_of(document)], changes->str);
-    if (has_doubts(document))
-        text_paragraph(
-            text, STYLE_PLAIN, "",
-            "What is marked 'noise?' differs enough to matter, but varies as much within "
-            "a run, or with the host's load. Record for longer, on a quiet host, to settle it.");
+    enum change change = change_of(document);
+    bool doubts = has_doubts(document);
+    text_paragraph(text, STYLE_STRONG, "", "%s%s",
+                   change == CHANGE_NOISE && doubts ? "No change is proven." : verdicts[change],
+                   changes->str);
+    const char *doubt =
+        doubts ? "What is marked 'noise?' differs enough to matter, but may be chance. " : "";
+    if (!json_is_true(json_object_get(document, "tested")))
+        text_paragraph(text, STYLE_PLAIN, "",
+                       "%sSo few runs show only gross changes. For smaller ones, record five or "
+                       "more a side, in turns, and compare BEFORE... --vs AFTER...",
+                       doubt);
+    else if (doubts)
+        text_paragraph(text, STYLE_PLAIN, "", "%sMore runs would settle it.", doubt);
+}
+
+void comparison_print(struct text *text, const json_t *document)
+{
+    print_verdict(text, document);
     size_t i;
     const json_t *warning;
     json_array_foreach (json_object_get(document, "warnings"), i, warning)
         text_paragraph(text, STYLE_PLAIN, "Warning: ", "%s", json_string_value(warning));
 
     text_gap(text);
-    print_side(text, "Before: ", json_object_get(document, "before"));
-    print_side(text, "After:  ", json_object_get(document, "after"));
+    print_side(text, "Before: ", json_object_get(document, "before_runs"));
+    print_side(text, "After:  ", json_object_get(document, "after_runs"));
     for (enum contrast_group group = 0; group < GROUP_COUNT; group++)
         print_group(text, group, json_object_get(document, groups[group].key));
     text_gap(text);
     text_paragraph(
         text, STYLE_FAINT, "",
-        "Both runs were cut into blocks of %s and judged by those, so their lengths do not "
+        "The runs were cut into blocks of %s and judged by those, so their lengths do not "
         "matter. Their loads do: they should be alike.",
         words_duration(member_integer(document, "block_ns")).text);
 }
