@@ -92,7 +92,8 @@ const struct mapping *space_mapping(const struct space *space, size_t index);
 // have come to lack a name since the last call. NULL if there are none, or the process has a perf
 // map.
 GArray *space_take_unnamed(struct space *space);
-// Names JIT code as a further line of its perf map would.
+// Names JIT code as a further line of its perf map would. With a NULL `name` the code has gone:
+// frames so far keep its name, and later ones do not get it.
 void space_add_name(struct space *space, uint64_t start, uint32_t size, const char *name);
 
 // Has `tidy` rewrite each name from this process's perf map in place, as to merge a JIT's tiers.

@@ -103,7 +103,7 @@ static void name_waiting(struct jit *jit)
 
 static void take_change(struct jit *jit, const struct perf_map_change *change)
 {
-    jit->has_entries = jit->has_grown = true;
+    jit->has_entries = true;
     if (change->bad_lines)
         warn(jit, "is partly corrupt", "lines that are not START SIZE NAME were skipped");
     if (change->overflowed)
@@ -122,7 +122,7 @@ static void apply_ahead(struct jit *jit)
     struct perf_map_change change = {0};
     perf_map_feed(jit->map, text->str, text->len, &change);
     g_string_truncate(text, 0);
-    jit->has_file = true;
+    jit->has_file = jit->has_grown = true;
     take_change(jit, &change);
 }
 
@@ -130,8 +130,11 @@ void jit_add_name(struct jit *jit, uint64_t start, uint32_t size, const char *na
 {
     if (jit->has_file || size == 0 || size >= UINT64_MAX - start)
         return;
+    if (!name)
+        name_waiting(jit);
     struct perf_map_change change = {0};
     perf_map_add(jit->map, start, start + size, name, &change);
+    jit->has_grown |= name != NULL;
     take_change(jit, &change);
 }
 

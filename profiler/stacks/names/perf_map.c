@@ -74,7 +74,7 @@ void perf_map_add(struct perf_map *map, uint64_t start, uint64_t end, const char
     }
     bool was_found = false;
     for (struct entry *old; (old = entry_from(map, end - 1)) && old->end > start;) {
-        if (old->was_found && g_str_equal(old->name, name))
+        if (old->was_found && g_strcmp0(old->name, name) == 0)
             was_found = true;
         else if (old->was_found)
             change->renamed = true;
@@ -87,7 +87,8 @@ void perf_map_add(struct perf_map *map, uint64_t start, uint64_t end, const char
             g_tree_remove(map->entries, old);
         }
     }
-    insert(map, start, end, name, was_found);
+    if (name)
+        insert(map, start, end, name, was_found);
 }
 
 // Reads a number, with or without 0x, and the blanks after it.

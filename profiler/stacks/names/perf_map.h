@@ -22,7 +22,7 @@ struct perf_map_change {
 // one wins. Takes O(log n) time a line, and adds to `change`.
 void perf_map_feed(struct perf_map *map, const char *text, size_t size,
                    struct perf_map_change *change);
-// Adds one entry, as a line would. `start` is below `end`.
+// Adds one entry, as a line would. `start` is below `end`. A NULL `name` only removes.
 void perf_map_add(struct perf_map *map, uint64_t start, uint64_t end, const char *name,
                   struct perf_map_change *change);
 // Drops an unfinished line, as when the text starts again. The entries stay.
