@@ -85,11 +85,19 @@ struct row_index *row_index_new(const struct recording *recording)
         .threads = g_new0(struct thread_rows, recording->thread_count),
         .processes = g_new0(struct process_rows, recording->process_count),
         .clock_events = g_new0(bool, recording->event_count),
+        .lost_until = spans_new(),
         .blocks = g_ptr_array_new_with_free_func(g_free),
     };
     for (size_t id = 1; id < recording->event_count; id++)
         index->clock_events[id] = recording->events[id].kind == EVENT_CLOCK &&
                                   g_strcmp0(recording->events[id].unit, "ns") == 0;
+
+    struct span lost = {INT64_MIN, INT64_MIN};
+    for (size_t i = 0; i < recording->loss_count; i++) {
+        lost = (struct span){recording->losses[i].start_ns,
+                             MAX(lost.end_ns, recording->losses[i].end_ns)};
+        g_array_append_val(index->lost_until, lost);
+    }
 
     group(index, recording->sample_count, home_of_sample);
     group(index, recording->sample_count, process_home_of_sample);
@@ -116,6 +124,7 @@ void row_index_free(struct row_index *index)
     if (!index)
         return;
     g_ptr_array_unref(index->blocks);
+    g_array_unref(index->lost_until);
     g_free(index->clock_events);
     g_free(index->processes);
     g_free(index->threads);
@@ -156,12 +165,21 @@ GArray *row_index_coverage(const struct row_index *index, uint32_t process_id, e
     return coverage;
 }
 
-// A shallow copy of the recording that has no coverage but that.
-static struct recording with_coverage(const struct row_index *index, const GArray *coverage)
+// A shallow copy of the recording that has no coverage but that, and no loss far from the process's
+// life.
+static struct recording with_coverage(const struct row_index *index, uint32_t process_id,
+                                      const GArray *coverage)
 {
     struct recording view = *index->recording;
     view.coverage = (struct coverage *)coverage->data;
     view.coverage_count = coverage->len;
+    const struct process *process = &view.processes[process_id];
+    size_t first = ranges_seek(index->lost_until, process->start_ns), end = first;
+    while (end < view.loss_count &&
+           (process->end_ns == NONE || view.losses[end].start_ns < process->end_ns))
+        end++;
+    view.losses = end > first ? view.losses + first : NULL;
+    view.loss_count = end - first;
     return view;
 }
 
@@ -171,7 +189,7 @@ GArray *row_index_covered(const struct row_index *index, uint32_t process_id, en
     g_autoptr(GArray) coverage = row_index_coverage(index, process_id, source);
     if (coverage->len == 0)
         return spans_new();
-    struct recording view = with_coverage(index, coverage);
+    struct recording view = with_coverage(index, process_id, coverage);
     return recording_covered(&view, process_id, source, weakest, evidence);
 }
 
@@ -179,7 +197,7 @@ int64_t row_index_covered_since(const struct row_index *index, uint32_t process_
                                 enum source source)
 {
     g_autoptr(GArray) coverage = row_index_coverage(index, process_id, source);
-    struct recording view = with_coverage(index, coverage);
+    struct recording view = with_coverage(index, process_id, coverage);
     int64_t start_ns = view.range.start_ns;
     view.range.start_ns = view.header.start_ns;
     view.expiry_count = 0;

@@ -28,7 +28,8 @@ struct row_index {
     struct thread_rows *threads;    // by thread id
     struct process_rows *processes; // by process id
     bool *clock_events;             // by event id: its samples stand for time on a CPU, in ns
-    GPtrArray *blocks;              // private
+    GArray *lost_until; // private: for each loss, a span that ends with the latest so far
+    GPtrArray *blocks;  // private
 };
 
 // Borrows the recording.
@@ -48,7 +49,7 @@ struct rows row_index_within(const struct recording *recording, struct rows samp
 // range.
 GArray *row_index_coverage(const struct row_index *index, uint32_t process_id, enum source source);
 
-// Like recording_covered, but linear in the process's own coverage.
+// Like recording_covered, but linear in the process's own coverage and the losses in its life.
 GArray *row_index_covered(const struct row_index *index, uint32_t process_id, enum source source,
                           enum evidence weakest, enum evidence *evidence);
 

@@ -1,6 +1,7 @@
 // When a lock's waiters piled up: see convoys.h.
 #include "analyzers/convoys/convoys.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 
 #define STEP_LIMIT (1 << 22) // a longer recording gets longer steps
@@ -40,16 +41,30 @@ static void add_time(struct steps *steps, struct span span, enum use use)
 }
 
 // Time without a CPU is left out, or threads that outnumber the CPUs could never wait enough.
-static void add_busy_time(struct steps *steps, const struct timeline *timeline, uint32_t thread_id,
-                          struct span span)
+static void add_busy_time(struct steps *steps, const struct timeline *timeline,
+                          const struct lane *lane, struct span span)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    timeline_segments(timeline, timeline_lane(timeline, thread_id), span, segments);
+    timeline_segments(timeline, lane, span, segments);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         if (segment->kind == KIND_LOCK || segment->kind == KIND_SPIN ||
             (segment->activity == ACTIVITY_RUNNING && segment->kind != KIND_IDLE))
             add_time(steps, segment_span(segment), USE_BUSY);
+    }
+}
+
+// The same for each of the set `runs` that the thread lived to see.
+static void add_busy_runs(struct steps *steps, const struct timeline *timeline, uint32_t thread_id,
+                          const GArray *runs)
+{
+    const struct lane *lane = timeline_lane(timeline, thread_id);
+    int64_t first_ns = g_array_index(lane->segments, struct segment, 0).start_ns;
+    for (size_t i = ranges_seek(runs, first_ns); i < runs->len; i++) {
+        struct span run = g_array_index(runs, struct span, i);
+        if (lane_seek(lane, run.start_ns) == lane->segments->len)
+            break;
+        add_busy_time(steps, timeline, lane, run);
     }
 }
 
@@ -134,10 +149,13 @@ GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *
 
     // Busy time can only lower the excess, so every episode lies in a run that is found without it.
     // Reading the timeline only there keeps a program with thousands of calm locks cheap.
-    for (size_t first = 0, end; next_run(&steps, &first, &end); first = end)
-        for (guint i = 0; i < waiters->len; i++)
-            add_busy_time(&steps, timeline, g_array_index(waiters, struct share, i).id,
-                          span_of(&steps, first, end));
+    g_autoptr(GArray) runs = spans_new();
+    for (size_t first = 0, end; next_run(&steps, &first, &end); first = end) {
+        struct span run = span_of(&steps, first, end);
+        g_array_append_val(runs, run);
+    }
+    for (guint i = 0; i < waiters->len; i++)
+        add_busy_runs(&steps, timeline, g_array_index(waiters, struct share, i).id, runs);
 
     GArray *episodes = g_array_new(false, false, sizeof(struct episode));
     guint next_wait = 0;

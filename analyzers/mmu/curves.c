@@ -1,6 +1,7 @@
 #include "analyzers/mmu/curves.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
 #include "analyzers/timeline/knowledge.h"
@@ -14,6 +15,10 @@ const char *const curve_names[] = {"stw",         "runtime", "effective", "worst
 #define GC_KINDS (OWN_GC_KINDS | KIND_BIT(KIND_BACKGROUND))
 #define THREAD_KINDS (KIND_BIT(KIND_STW) | OWN_GC_KINDS)
 #define RUNTIME_KINDS (KIND_BIT(KIND_STW) | GC_KINDS)
+
+// Each thread's strand repeats all the pauses and gaps. Beyond this many in all, only the threads
+// that lost most time get one, but no fewer than the second figure.
+enum { MOST_REPEATS = 250000, LEAST_STRANDS = 256 };
 
 enum { TAKEN, WORKING, WANTING };
 
@@ -150,17 +155,40 @@ static struct curve *of_processors(struct analysis *analysis, enum curve_id id, 
     return finish(curve, analysis);
 }
 
+// Returns a struct share of the time in `kinds` for each lane that has any, by its index, greatest
+// first. With a `tid`, it is for that thread alone.
+static GArray *lanes_by_loss(struct analysis *analysis, uint32_t kinds, int64_t tid)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    g_autoptr(Tally) lost = tally_new();
+    for (uint32_t i = 0; i < timeline->lane_count; i++) {
+        const struct lane *lane = &timeline->lanes[i];
+        if (!(lane->kinds & kinds) ||
+            (tid != NONE && analysis->recording->threads[lane->thread_id].tid != tid))
+            continue;
+        for (guint j = 0; j < lane->segments->len; j++) {
+            const struct segment *segment = &g_array_index(lane->segments, struct segment, j);
+            if (segment->kinds & kinds)
+                tally_add(lost, i, span_length(segment_span(segment)));
+        }
+    }
+    return tally_shares(lost);
+}
+
 // Of the one thread with `tid`, or with NONE of whichever is worst.
 static struct curve *of_threads(struct analysis *analysis, enum curve_id id, uint32_t kinds,
                                 int64_t tid)
 {
     const struct timeline *timeline = timeline_of(analysis);
     struct curve *curve = curve_new(timeline, id, kinds);
-    for (size_t i = 0; i < timeline->lane_count; i++) {
-        const struct lane *lane = &timeline->lanes[i];
-        if (lane->kinds & curve->kinds &&
-            (tid == NONE || analysis->recording->threads[lane->thread_id].tid == tid))
-            add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds), lane);
+    g_autoptr(GArray) lanes = lanes_by_loss(analysis, curve->kinds, tid);
+    size_t repeats = timeline->stopped->len + (is_known(curve) ? curve->known.covered->len : 0);
+    size_t most = MAX(LEAST_STRANDS, MOST_REPEATS / MAX(repeats, 1));
+    if (lanes->len > most)
+        curve->known.evidence = EVIDENCE_LOWER_BOUND;
+    for (guint i = 0; i < MIN(lanes->len, most); i++) {
+        const struct lane *lane = &timeline->lanes[g_array_index(lanes, struct share, i).id];
+        add_strand(curve, timeline, lane_steps(timeline, lane, curve->kinds), lane);
     }
     return finish(curve, analysis);
 }
@@ -323,6 +351,18 @@ static GArray *winning_steps(const struct timeline *timeline, const struct lane 
     return steps;
 }
 
+// The spans of the set `covered` that touch a lane, which is not empty.
+static GArray *covered_near(const GArray *covered, const struct lane *lane)
+{
+    const struct span *all = (const struct span *)covered->data;
+    const struct segment *segments = (const struct segment *)lane->segments->data;
+    GArray *near = spans_new();
+    for (size_t i = ranges_seek(covered, segments[0].start_ns);
+         i < covered->len && all[i].start_ns < segments[lane->segments->len - 1].end_ns; i++)
+        g_array_append_val(near, all[i]);
+    return near;
+}
+
 struct window curve_worst_burst(const struct timeline *timeline, enum kind kind, int64_t window_ns)
 {
     struct window worst = {.utilization = 1};
@@ -330,7 +370,8 @@ struct window curve_worst_burst(const struct timeline *timeline, enum kind kind,
         if (!(timeline->lanes[i].kinds & KIND_BIT(kind)))
             continue;
         g_autoptr(GArray) steps = winning_steps(timeline, &timeline->lanes[i], kind);
-        struct mmu mmu = mmu_measure(steps, timeline->known[kind].covered, window_ns);
+        g_autoptr(GArray) near = covered_near(timeline->known[kind].covered, &timeline->lanes[i]);
+        struct mmu mmu = mmu_measure(steps, near, window_ns);
         if (mmu.worst_count && mmu.worst[0].utilization < worst.utilization)
             worst = mmu.worst[0];
     }

@@ -158,7 +158,9 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
         "Threads waited %s for a CPU, and the program missed %s of the CPU time that it "
         "could have used.",
         words_duration(total->total_ns).text, words_percent(share).text);
-    const char *scope = "They were ready to run, and other tasks had the CPUs.";
+    const char *scope = stalls->of[KIND_THROTTLE].examined
+                            ? "They were ready to run, and other tasks had the CPUs."
+                            : "Either other tasks had the CPUs, or a CPU quota held them back.";
     if (stalls->asleep_ns > total->total_ns)
         scope = findings_text(findings, "%s They also slept for %s, which may hide blocking.",
                               scope, words_duration(stalls->asleep_ns).text);

@@ -248,23 +248,23 @@ static bool is_elsewhere(const struct sorting *sorting, const struct sample *sam
 static void follow_threads(struct sorting *sorting)
 {
     const struct recording *recording = sorting->analysis->recording;
-    g_autofree uint32_t *awaited = g_new0(uint32_t, recording->thread_count);
+    g_autoptr(GHashTable) awaited = g_hash_table_new(NULL, NULL); // a lock, by thread id
     for (size_t i = 0; i < sorting->samples.count; i++) {
         uint32_t row = sorting->samples.at[i];
         const struct sample *sample = &recording->samples[row];
-        uint32_t *lock = &awaited[sample->thread_id];
+        void *thread = GUINT_TO_POINTER(sample->thread_id);
+        uint32_t lock = GPOINTER_TO_UINT(g_hash_table_lookup(awaited, thread));
         if (event_of(sorting, sample) == EVENT_LOCK_RELEASE) {
             const struct word *word =
                 g_hash_table_lookup(sorting->words, GSIZE_TO_POINTER(sample->address));
             lock_at(sorting, word ? word->lock : 0)->releases++;
         } else if (sorting->kinds[row] != KIND_WORKING) {
             uint32_t next = waiting_lock(sorting->waiting, sample->address, sample->stack_id);
-            lock_at(sorting, *lock)->departures +=
-                next != *lock && sample->wait == WAIT_FUTEX_OTHER;
-            *lock = next;
-        } else if (*lock && counts(sorting, sample) && is_elsewhere(sorting, sample)) {
-            lock_at(sorting, *lock)->departures++;
-            *lock = 0;
+            lock_at(sorting, lock)->departures += next != lock && sample->wait == WAIT_FUTEX_OTHER;
+            g_hash_table_insert(awaited, thread, GUINT_TO_POINTER(next));
+        } else if (lock && counts(sorting, sample) && is_elsewhere(sorting, sample)) {
+            lock_at(sorting, lock)->departures++;
+            g_hash_table_remove(awaited, thread);
         }
     }
 }

@@ -16,7 +16,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 WORKLOADS = SOURCE / "tests" / "workloads"
 STALLSCOPE = Path(os.environ.get("STALLSCOPE", SOURCE / "build" / "stallscope")).resolve()
-# Where tools/check puts what it takes from conda-forge: go/ and dotnet/.
+# Where tools/check puts the runtimes from conda-forge, and the packages that it only unpacks.
 CONDA = Path(os.environ.get("STALLSCOPE_CONDA", "/var/cache/stallscope-tests"))
 # Built workloads, outside the checkout so that an ordinary user can run them.
 CACHE = Path(tempfile.gettempdir()) / f"stallscope-workloads-{os.geteuid()}"
