@@ -74,9 +74,9 @@ static void add_wait(const struct look *look, uint32_t thread_id, const struct s
 // Adds the segments of one activity.
 static void add_lanes(const struct look *look, enum activity activity, struct moments *moments)
 {
-    const struct timeline *timeline = timeline_of(look->analysis);
-    for (size_t i = 0; i < timeline->lane_count; i++) {
-        const struct lane *lane = &timeline->lanes[i];
+    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_of(look->analysis), look->part);
+    for (guint i = 0; i < lanes->len; i++) {
+        const struct lane *lane = lanes->pdata[i];
         if (look->stop->scope == SCOPE_THREAD && lane->thread_id != look->stop->thread_id)
             continue;
         for (size_t j = lane_seek(lane, look->part.start_ns); j < lane->segments->len; j++) {

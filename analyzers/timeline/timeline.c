@@ -6,12 +6,18 @@
 #include "analyzers/timeline/layers.h"
 #include "analyzers/timeline/waiting.h"
 
+// A sleep this short, with no stack, is taken for a wait for a mutex that is being handed on.
+#define HANDOVER_NS NS_PER_MS
+
 const char *const activity_names[] = {"unknown", "running", "runnable", "asleep", NULL};
 
-// Adds a stop, or joins it to `stops[*latest - 1]`, the latest one that stopped the same threads.
-static void add_stop(GArray *stops, guint *latest, struct stop stop)
+// Adds a stop, or joins it to the latest one that stopped the same threads. `latest` holds the
+// positions of those, plus one.
+static void add_stop(GArray *stops, GHashTable *latest, struct stop stop)
 {
-    struct stop *open = *latest ? &g_array_index(stops, struct stop, *latest - 1) : NULL;
+    void *key = GUINT_TO_POINTER(stop.scope == SCOPE_PROCESS ? 0 : stop.thread_id + 1);
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(latest, key));
+    struct stop *open = number ? &g_array_index(stops, struct stop, number - 1) : NULL;
     if (open && stop.start_ns < open->end_ns) {
         open->end_ns = MAX(open->end_ns, stop.end_ns);
         // The world stood still as soon as either had stopped it.
@@ -27,7 +33,7 @@ static void add_stop(GArray *stops, guint *latest, struct stop stop)
         return;
     }
     g_array_append_val(stops, stop);
-    *latest = stops->len;
+    g_hash_table_insert(latest, key, GUINT_TO_POINTER(stops->len));
 }
 
 static GArray *stops_from_rows(const struct analysis *analysis, struct span span)
@@ -35,8 +41,7 @@ static GArray *stops_from_rows(const struct analysis *analysis, struct span span
     const struct recording *recording = analysis->recording;
     struct rows rows = analysis->index->processes[analysis->process_id].pauses;
     GArray *stops = g_array_sized_new(false, false, sizeof(struct stop), rows.count);
-    g_autofree guint *latest_of_thread = g_new0(guint, rows.count ? recording->thread_count : 0);
-    guint latest_of_process = 0;
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < rows.count; i++) {
         const struct pause *row = &recording->pauses[rows.at[i]];
         struct span part = span_clip((struct span){row->start_ns, row->end_ns}, span);
@@ -50,10 +55,7 @@ static GArray *stops_from_rows(const struct analysis *analysis, struct span span
             stop.sync.start_ns = CLAMP(row->sync_start_ns, part.start_ns, stop.sync.end_ns);
             stop.sync_goes_on = row->sync_end_ns > part.end_ns;
         }
-        add_stop(stops,
-                 row->scope == SCOPE_PROCESS ? &latest_of_process
-                                             : &latest_of_thread[row->thread_id],
-                 stop);
+        add_stop(stops, latest, stop);
     }
     return stops;
 }
@@ -73,6 +75,19 @@ static GArray *stopped_spans(const GArray *stops)
             g_array_append_vals(stopped, &(struct span){stop->start_ns, stop->end_ns}, 1);
     }
     return stopped;
+}
+
+// Restores the order of the stops, and their union, after some were appended.
+static void join_stops(struct timeline *timeline)
+{
+    g_autoptr(GArray) all = timeline->stops;
+    g_array_sort(all, time_compare);
+    timeline->stops = g_array_new(false, false, sizeof(struct stop));
+    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < all->len; i++)
+        add_stop(timeline->stops, latest, g_array_index(all, struct stop, i));
+    g_array_unref(timeline->stopped);
+    timeline->stopped = stopped_spans(timeline->stops);
 }
 
 // Maps each thread id to the marks for that thread's own pauses.
@@ -102,6 +117,9 @@ static void build_lanes(struct timeline *timeline, const struct layer_sources *s
     for (size_t i = 0; i < threads.count; i++) {
         struct lane *lane = &timeline->lanes[i];
         lane->thread_id = threads.at[i];
+        const struct thread *thread = &sources->index->recording->threads[lane->thread_id];
+        lane->life =
+            (struct span){thread->start_ns, thread->end_ns == NONE ? INT64_MAX : thread->end_ns};
         lane->segments = schedule_segments(sources, lane->thread_id);
         const GArray *marks = g_hash_table_lookup(own_stops, GUINT_TO_POINTER(lane->thread_id));
         if (marks)
@@ -113,15 +131,36 @@ static void build_lanes(struct timeline *timeline, const struct layer_sources *s
     }
 }
 
-// Takes the sampled pauses that the layers left in a lane out of it, and adds them to `stops`.
-static void lift_sampled_stops(struct lane *lane, const struct recording *recording, GArray *stops)
+// Whether a sampled sync phase goes on at `next`: a collector that is woken too early runs for a
+// moment, unsampled, and sleeps again.
+static bool resumes_sync(const struct analysis *analysis, const struct stop *open,
+                         const struct segment *next)
 {
+    const struct recording *recording = analysis->recording;
+    if (open->sync.end_ns != open->end_ns ||
+        !(recording->stacks[next->stack_id].roles & ROLE_BIT(ROLE_SYNC)))
+        return false;
+    for (const struct segment *segment = next - 1; segment->end_ns > open->end_ns; segment--)
+        if (segment->activity == ACTIVITY_UNKNOWN || segment->end_ns != segment[1].start_ns ||
+            (segment->activity == ACTIVITY_ASLEEP &&
+             (segment->stack_id || span_length(segment_span(segment)) >= HANDOVER_NS)))
+            return false;
+    struct rows samples = analysis->index->threads[open->thread_id].clock_samples;
+    return row_index_within(recording, samples, (struct span){open->end_ns + 1, next->start_ns})
+               .count == 0;
+}
+
+// Takes the sampled pauses that the layers left in a lane out of it, and adds them to `stops`.
+static void lift_sampled_stops(struct lane *lane, const struct analysis *analysis, GArray *stops)
+{
+    const struct recording *recording = analysis->recording;
     struct stop *open = NULL;
     for (guint i = 0; i < lane->segments->len; i++) {
         struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         if (segment->kind != KIND_STW)
             continue;
-        if (!open || open->end_ns != segment->start_ns) {
+        if (!open ||
+            (open->end_ns != segment->start_ns && !resumes_sync(analysis, open, segment))) {
             struct stop stop = {segment->start_ns, .sync = {NONE, NONE},
                                 .thread_id = lane->thread_id, .stack_id = segment->stack_id,
                                 .sampled = true};
@@ -144,12 +183,12 @@ static void lift_sampled_stops(struct lane *lane, const struct recording *record
     lane->kinds &= ~KIND_BIT(KIND_STW);
 }
 
-static void add_sampled_stops(struct timeline *timeline, const struct recording *recording)
+static void add_sampled_stops(struct timeline *timeline, const struct analysis *analysis)
 {
-    g_autoptr(GArray) all = timeline->stops;
+    GArray *all = timeline->stops;
     guint probed = all->len;
     for (size_t i = 0; i < timeline->lane_count; i++)
-        lift_sampled_stops(&timeline->lanes[i], recording, all);
+        lift_sampled_stops(&timeline->lanes[i], analysis, all);
     // A sample stands for the time up to it, and its pause must hold it, not the one before.
     for (guint i = probed; i < all->len; i++) {
         struct stop *stop = &g_array_index(all, struct stop, i);
@@ -159,16 +198,7 @@ static void add_sampled_stops(struct timeline *timeline, const struct recording 
             stop->sync =
                 (struct span){stop->sync.start_ns + 1, MIN(stop->sync.end_ns + 1, stop->end_ns)};
     }
-    g_array_sort(all, time_compare);
-
-    timeline->stops = g_array_new(false, false, sizeof(struct stop));
-    guint latest = 0;
-    for (guint i = 0; i < all->len; i++) {
-        struct stop stop = g_array_index(all, struct stop, i);
-        add_stop(timeline->stops, stop.scope == SCOPE_PROCESS ? &latest : &(guint){0}, stop);
-    }
-    g_array_unref(timeline->stopped);
-    timeline->stopped = stopped_spans(timeline->stops);
+    join_stops(timeline);
 }
 
 // The set is added to `owned`.
@@ -189,8 +219,7 @@ static void build(struct timeline *timeline, struct analysis *analysis)
 
     g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
-    g_autoptr(GArray) unwoken =
-        spans_subtract(switches, covered(analysis, SOURCE_WAKEUPS, EVIDENCE_LOWER_BOUND, sets));
+    g_autoptr(GArray) unwoken = spans_subtract(switches, timeline->wakeups);
     g_autoptr(GArray) sampled_pauses =
         spans_subtract(covered(analysis, SOURCE_PAUSES, EVIDENCE_SAMPLED, sets),
                        covered(analysis, SOURCE_PAUSES, EVIDENCE_LOGGED, sets));
@@ -212,7 +241,47 @@ static void build(struct timeline *timeline, struct analysis *analysis)
     };
     build_lanes(timeline, &sources, analysis->index->processes[analysis->process_id].threads);
     if (sampled_pauses->len > 0)
-        add_sampled_stops(timeline, recording);
+        add_sampled_stops(timeline, analysis);
+}
+
+// A binary heap's layout over the lanes: each node spans the lives of all the threads beneath it.
+// Threads are numbered as they are born, so neighbours' lives are close.
+static size_t first_leaf(const struct timeline *timeline)
+{
+    return (size_t)1 << g_bit_storage(timeline->lane_count);
+}
+
+static void build_hulls(struct timeline *timeline)
+{
+    size_t leaves = first_leaf(timeline);
+    struct span *hulls = timeline->hulls = g_new(struct span, 2 * leaves);
+    for (size_t i = 0; i < leaves; i++)
+        hulls[leaves + i] = i < timeline->lane_count ? timeline->lanes[i].life
+                                                     : (struct span){INT64_MAX, INT64_MIN};
+    for (size_t node = leaves - 1; node > 0; node--)
+        hulls[node] = (struct span){MIN(hulls[2 * node].start_ns, hulls[2 * node + 1].start_ns),
+                                    MAX(hulls[2 * node].end_ns, hulls[2 * node + 1].end_ns)};
+}
+
+static void collect_lanes(const struct timeline *timeline, size_t node, struct span span,
+                          GPtrArray *lanes)
+{
+    struct span hull = timeline->hulls[node];
+    if (hull.start_ns >= span.end_ns || hull.end_ns <= span.start_ns)
+        return;
+    if (node >= first_leaf(timeline)) {
+        g_ptr_array_add(lanes, &timeline->lanes[node - first_leaf(timeline)]);
+        return;
+    }
+    collect_lanes(timeline, 2 * node, span, lanes);
+    collect_lanes(timeline, 2 * node + 1, span, lanes);
+}
+
+GPtrArray *timeline_lanes_in(const struct timeline *timeline, struct span span)
+{
+    GPtrArray *lanes = g_ptr_array_new();
+    collect_lanes(timeline, 1, span, lanes);
+    return lanes;
 }
 
 static void *timeline_run(struct analysis *analysis)
@@ -221,8 +290,11 @@ static void *timeline_run(struct analysis *analysis)
     timeline->span = recording_process_span(analysis->recording, analysis->process_id);
     timeline->stops = stops_from_rows(analysis, timeline->span);
     timeline->stopped = stopped_spans(timeline->stops);
+    timeline->wakeups = row_index_covered(analysis->index, analysis->process_id, SOURCE_WAKEUPS,
+                                          EVIDENCE_LOWER_BOUND, NULL);
     if (span_length(timeline->span) > 0)
         build(timeline, analysis);
+    build_hulls(timeline);
     knowledge_gather(timeline, analysis);
     return timeline;
 }
@@ -237,6 +309,8 @@ static void timeline_free(void *result)
     g_array_unref(timeline->pauses.covered);
     g_array_unref(timeline->stopped);
     g_array_unref(timeline->stops);
+    g_array_unref(timeline->wakeups);
+    g_free(timeline->hulls);
     g_free(timeline->lanes);
     g_free(timeline);
 }
@@ -251,6 +325,9 @@ void timeline_segments(const struct timeline *timeline, const struct lane *lane,
                        GArray *segments)
 {
     g_array_set_size(segments, 0);
+    span = span_clip(span, lane->life);
+    if (span_length(span) == 0)
+        return;
     g_autoptr(GArray) parts = spans_new();
     ranges_gaps(timeline->stopped, span, parts);
     // An empty last part makes room for a pause that runs to the end.

@@ -21,6 +21,7 @@ struct segment {
 // for all threads in timeline.stopped. timeline_segments puts the two together.
 struct lane {
     uint32_t thread_id;
+    struct span life; // of the thread, whatever the range
     GArray *segments; // struct segment
     uint32_t kinds;   // of all its segments
 };
@@ -54,13 +55,16 @@ struct timeline {
     struct knowledge known[KIND_COUNT];
     struct knowledge pauses; // of either scope
     int64_t period_ns;       // the longest time between clock samples; 0 if there are none
+    GArray *wakeups;         // the set of spans in which a sleep ends exactly when it was woken
+    struct span *hulls;      // private
 };
 
 // Never NULL. Linear in the process's rows.
 const struct timeline *timeline_of(struct analysis *analysis);
 
 // Replaces the contents of `segments` (struct segment) with a lane's segments in `span`, clipped to
-// it, with KIND_STW wherever the world was stopped. Linear in what it returns, after a search.
+// it, with KIND_STW wherever the world was stopped in the thread's life. Linear in what it returns,
+// after a search.
 void timeline_segments(const struct timeline *timeline, const struct lane *lane, struct span span,
                        GArray *segments);
 
@@ -71,8 +75,20 @@ int64_t timeline_surely_ns(const struct timeline *timeline, bool sampled, int64_
 // NULL if the thread is not the process's. O(log n).
 const struct lane *timeline_lane(const struct timeline *timeline, uint32_t thread_id);
 
+// A new array of the lanes (const struct lane) whose threads lived during `span`, in order. It
+// costs nothing for the threads that came and went at other times.
+GPtrArray *timeline_lanes_in(const struct timeline *timeline, struct span span);
+
 // The first of a lane's segments that ends after `time_ns`, or their count. O(log n).
 size_t lane_seek(const struct lane *lane, int64_t time_ns);
+
+// A lane's segment by its position, if there is one and it begins before `before_ns`; else NULL.
+static inline const struct segment *lane_segment(const struct lane *lane, size_t i,
+                                                 int64_t before_ns)
+{
+    const struct segment *all = (const struct segment *)lane->segments->data;
+    return i < lane->segments->len && all[i].start_ns < before_ns ? &all[i] : NULL;
+}
 
 static inline struct span stop_span(const struct stop *stop)
 {

@@ -1,0 +1,333 @@
+#include "analyzers/pauses/arrival.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/tally.h"
+
+// A thread that the pause held is woken this soon after its end, even on a busy machine.
+#define RESUME_SLACK_NS (20 * NS_PER_MS)
+// A thread that wakes another may leave its CPU this long before the wake-up is stamped.
+#define WAKE_DELIVERY_NS (200 * NS_PER_US)
+// How many segments before a pause's end are searched for a thread's usual sleeps.
+enum { HABIT_SEGMENTS = 256 };
+
+struct suspect {
+    const struct recording *recording;
+    const struct thread_rows *rows;
+    const struct lane *lane;
+    const struct stop *stop;
+    GHashTable *parking; // the places in which any thread sleeps through the work phase
+    bool probed;
+    int64_t stopped_ns;
+};
+
+static bool has_role(const struct suspect *suspect, uint32_t stack_id, enum role role)
+{
+    return suspect->recording->stacks[stack_id].roles & ROLE_BIT(role);
+}
+
+// The stack as far as the program's innermost call. A wait on a condition variable is one place,
+// whether the thread sleeps there for the signal or for the mutex. 0 if it is cut short of that.
+static uint32_t place_of(const struct recording *recording, uint32_t stack_id)
+{
+    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id) {
+        const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
+        for (uint32_t i = 0; i < frame->name_count; i++)
+            if (symbol_is_own(recording, recording->frame_names[frame->first_name + i].symbol_id))
+                return id;
+    }
+    uint32_t user_id = stack_in_user_space(recording, stack_id);
+    bool has_callers = recording->stacks[user_id].parent_id;
+    return has_callers && recording->stacks[stack_id].mark != STACK_CUT ? user_id : 0;
+}
+
+static bool is_parked(const struct suspect *suspect, uint32_t stack_id)
+{
+    return has_role(suspect, stack_id, ROLE_STOPPED) ||
+           (!suspect->probed &&
+            g_hash_table_contains(suspect->parking,
+                                  GUINT_TO_POINTER(place_of(suspect->recording, stack_id))));
+}
+
+// The lane's sleep that covers most of `span`, or NULL.
+static const struct segment *longest_sleep(const struct lane *lane, struct span span)
+{
+    const struct segment *segment, *longest = NULL;
+    int64_t longest_ns = 0;
+    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns));
+         i++) {
+        int64_t slept_ns = span_length(span_clip(segment_span(segment), span));
+        if (segment->activity == ACTIVITY_ASLEEP && slept_ns > longest_ns) {
+            longest = segment;
+            longest_ns = slept_ns;
+        }
+    }
+    return longest;
+}
+
+struct straggler arrival_describe(struct analysis *analysis, const struct lane *lane,
+                                  struct span span)
+{
+    const struct recording *recording = analysis->recording;
+    int64_t time_ns[ACTIVITY_ASLEEP + 1] = {0}, thawed_ns = span_length(span);
+    const struct segment *segment;
+    size_t first = lane_seek(lane, span.start_ns);
+    for (size_t i = first; (segment = lane_segment(lane, i, span.end_ns)); i++) {
+        int64_t length_ns = span_length(span_clip(segment_span(segment), span));
+        if (segment->kind == KIND_FROZEN)
+            thawed_ns -= length_ns;
+        else
+            time_ns[segment->activity] += length_ns;
+    }
+
+    struct straggler result = {lane->thread_id, ACTIVITY_RUNNING};
+    for (enum activity activity = ACTIVITY_RUNNABLE; activity <= ACTIVITY_ASLEEP; activity++)
+        if (time_ns[activity] > time_ns[result.activity])
+            result.activity = activity;
+    // Most of the span is then a gap in the lane, or of unknown activity.
+    if (time_ns[result.activity] <= thawed_ns / 4)
+        return (struct straggler){lane->thread_id};
+
+    g_autoptr(Tally) stacks = tally_new();
+    struct rows samples =
+        row_index_within(recording, analysis->index->threads[lane->thread_id].clock_samples, span);
+    for (size_t i = 0; result.activity == ACTIVITY_RUNNING && i < samples.count; i++) {
+        const struct sample *sample = &recording->samples[samples.at[i]];
+        tally_add(stacks, stack_in_user_space(recording, sample->stack_id), sample->weight);
+    }
+    for (size_t i = first; (segment = lane_segment(lane, i, span.end_ns)); i++)
+        if (result.activity != ACTIVITY_RUNNING && segment->activity == result.activity &&
+            segment->kind != KIND_FROZEN)
+            tally_add(stacks, stack_in_user_space(recording, segment->stack_id),
+                      span_length(span_clip(segment_span(segment), span)));
+
+    result.stack_id = tally_leader(stacks, recording).id;
+    return result;
+}
+
+// When a probe first saw the thread stop in `sync`; NONE if none did.
+static int64_t probed_stop(const struct suspect *suspect, struct span sync)
+{
+    sync.end_ns++;
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->other_samples, sync);
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &suspect->recording->samples[samples.at[i]];
+        if (suspect->recording->events[sample->event_id].kind == EVENT_STOP)
+            return sample->time_ns;
+    }
+    return NONE;
+}
+
+// The last moment of `sync` at which the thread ran anything but a wait; NONE if it never did. A
+// thread that has parked stays so, however often it is woken, until it is seen elsewhere.
+static int64_t last_active(const struct suspect *suspect, struct span sync)
+{
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->clock_samples, sync);
+    const struct sample *all = suspect->recording->samples;
+    int64_t active_ns = NONE;
+    bool waiting = false;
+    uint32_t slept_at = 0;
+    size_t next = 0;
+    const struct segment *segment;
+    for (size_t i = lane_seek(suspect->lane, sync.start_ns);
+         (segment = lane_segment(suspect->lane, i, sync.end_ns)); i++) {
+        if (segment->activity != ACTIVITY_RUNNING) {
+            bool sleeps_elsewhere = segment->activity == ACTIVITY_ASLEEP &&
+                                    segment->kind != KIND_FROZEN &&
+                                    span_length(segment_span(segment)) >= span_length(sync) / 10;
+            waiting = is_parked(suspect, segment->stack_id) || (waiting && !sleeps_elsewhere);
+            slept_at =
+                sleeps_elsewhere ? place_of(suspect->recording, segment->stack_id) : slept_at;
+            continue;
+        }
+        for (; next < samples.count && all[samples.at[next]].time_ns <= segment->end_ns; next++) {
+            const struct sample *sample = &all[samples.at[next]];
+            // The way out of a wait of its own looks like waiting too.
+            bool wakes = slept_at && place_of(suspect->recording, sample->stack_id) == slept_at;
+            waiting = is_parked(suspect, sample->stack_id) ||
+                      (sample_spins(suspect->recording, sample) && !wakes);
+            active_ns = waiting ? active_ns : sample->time_ns;
+        }
+        active_ns = waiting ? active_ns : MIN(segment->end_ns, sync.end_ns);
+    }
+    return active_ns;
+}
+
+// Whether the thread has lately left a sleep at the same place with no pause's end to release it.
+static bool is_usual_sleep(const struct suspect *suspect, const struct segment *sleep,
+                           const GArray *stopped)
+{
+    const struct segment *first = (const struct segment *)suspect->lane->segments->data;
+    uint32_t place = place_of(suspect->recording, sleep->stack_id);
+    for (ptrdiff_t back = 1; place && back <= MIN(sleep - first, HABIT_SEGMENTS); back++) {
+        const struct segment *earlier = sleep - back;
+        if (earlier->activity == ACTIVITY_ASLEEP &&
+            place_of(suspect->recording, earlier->stack_id) == place &&
+            ranges_overlap(stopped, segment_span(earlier)) == 0)
+            return true;
+    }
+    return false;
+}
+
+// A timer goes back to the sleep that it woke from, and so does a thread that had parked already.
+// A straggler goes to a different one.
+static enum proof judge_sleep(const struct suspect *suspect, const struct segment *sleep,
+                              struct straggler before, const GArray *stopped)
+{
+    const struct stop *stop = suspect->stop;
+    if (has_role(suspect, sleep->stack_id, ROLE_STOPPED))
+        return PROOF_MARKED;
+    if (sleep->end_ns > stop->end_ns + RESUME_SLACK_NS || sleep->end_ns < stop->sync.end_ns)
+        return PROOF_NONE;
+    uint32_t place = place_of(suspect->recording, sleep->stack_id);
+    uint32_t place_before = place_of(suspect->recording, before.stack_id);
+    if (before.activity == ACTIVITY_ASLEEP && place && place == place_before)
+        return PROOF_NONE;
+    if (before.activity == ACTIVITY_ASLEEP && !(place && place_before)) {
+        // With no stacks to compare, a timer gives itself away by sleeping again and again, or for
+        // as long as it did before.
+        struct span sync = {stop->sync.start_ns, suspect->stopped_ns};
+        const struct segment *longest = longest_sleep(suspect->lane, sync);
+        int64_t slept_ns = span_length(segment_span(longest));
+        if (span_length(span_clip(segment_span(longest), sync)) < span_length(sync) / 2 ||
+            llabs(span_length(segment_span(sleep)) - slept_ns) <= slept_ns / 10)
+            return PROOF_NONE;
+    }
+    return is_usual_sleep(suspect, sleep, stopped) ? PROOF_WEAK : PROOF_WAITED;
+}
+
+// Whether a thread that lost its CPU was where it had been, and so had only been preempted.
+static bool carries_on(const struct suspect *suspect, const struct segment *queued,
+                       struct straggler before)
+{
+    const struct recording *recording = suspect->recording;
+    uint32_t site = stack_site(recording, before.stack_id);
+    if (queued->stack_id && stack_site(recording, queued->stack_id) != site)
+        return false;
+    struct rows next = row_index_within(suspect->recording, suspect->rows->clock_samples,
+                                        (struct span){suspect->stopped_ns + 1, INT64_MAX});
+    return next.count > 0 && stack_site(recording, recording->samples[next.at[0]].stack_id) == site;
+}
+
+// Whether the thread waited for the pause once it was no longer active.
+static enum proof judge_wait(const struct suspect *suspect, struct straggler before,
+                             const GArray *stopped)
+{
+    const struct recording *recording = suspect->recording;
+    const struct stop *stop = suspect->stop;
+    struct span after = {suspect->stopped_ns + 1, stop->end_ns};
+    struct rows samples = row_index_within(suspect->recording, suspect->rows->clock_samples, after);
+    enum proof proof = PROOF_NONE;
+    size_t carried_on = 0;
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &recording->samples[samples.at[i]];
+        if (has_role(suspect, sample->stack_id, ROLE_STOPPED))
+            return PROOF_MARKED;
+        if (sample_spins(recording, sample))
+            proof = PROOF_WAITED;
+        else if (stack_site(recording, sample->stack_id) == stack_site(recording, before.stack_id))
+            carried_on++;
+    }
+    if (carried_on > 1)
+        return PROOF_NONE;
+
+    const struct segment *segment;
+    for (size_t i = lane_seek(suspect->lane, suspect->stopped_ns);
+         (segment = lane_segment(suspect->lane, i, stop->end_ns)); i++) {
+        if (segment->activity == ACTIVITY_ASLEEP)
+            proof = MAX(proof, judge_sleep(suspect, segment, before, stopped));
+        // The thread that it woke may take its CPU before it can go to sleep.
+        if (segment->activity == ACTIVITY_RUNNABLE && segment->start_ns <= stop->sync.end_ns &&
+            !carries_on(suspect, segment, before))
+            proof = MAX(proof, PROOF_WEAK);
+    }
+    return proof;
+}
+
+// A thread that sleeps at the runtime's bidding held nothing up, even if it woke just in time to
+// stop.
+static bool is_runtimes_sleep(const struct suspect *suspect, uint32_t stack_id)
+{
+    uint32_t site = stack_site(suspect->recording, stack_id);
+    return is_parked(suspect, stack_id) || has_role(suspect, stack_id, ROLE_SPARE) ||
+           (has_role(suspect, stack_id, ROLE_IDLE) &&
+            (!symbol_is_own(suspect->recording, site) ||
+             suspect->recording->symbols[site].roles & ROLE_BIT(ROLE_IDLE)));
+}
+
+static enum waking judge_waking(const struct lane *lane, int64_t woken_ns)
+{
+    enum waking waking = WAKING_NO;
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, woken_ns - WAKE_DELIVERY_NS);
+         (segment = lane_segment(lane, i, woken_ns)); i++)
+        if (segment->activity == ACTIVITY_RUNNING)
+            waking = segment->end_ns >= woken_ns ? WAKING_ON_A_CPU : WAKING_JUST_BEFORE;
+    return waking;
+}
+
+static const struct segment *parking_sleep(const struct lane *lane, const struct stop *stop)
+{
+    return longest_sleep(lane, (struct span){stop->sync.end_ns, stop->end_ns});
+}
+
+static struct arrival examine(struct analysis *analysis, struct suspect *suspect, int64_t woken_ns)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    const struct lane *lane = suspect->lane;
+    struct span sync = suspect->stop->sync;
+    int64_t probed_ns = probed_stop(suspect, sync);
+    suspect->probed = probed_ns != NONE;
+    suspect->stopped_ns = suspect->probed ? probed_ns : last_active(suspect, sync);
+
+    struct arrival arrival = {
+        .probed = suspect->probed, .stirred_ns = NONE, .stopped_ns = suspect->stopped_ns};
+    // One that stopped in the first half did not make the sync long, nor one born in the second.
+    if (arrival.stopped_ns < MAX(sync.start_ns, lane->life.start_ns) + span_length(sync) / 2)
+        return arrival;
+
+    struct span late = {sync.start_ns, arrival.stopped_ns};
+    arrival.did = arrival_describe(analysis, lane, late);
+    if (arrival.did.activity == ACTIVITY_ASLEEP) {
+        if (is_runtimes_sleep(suspect, arrival.did.stack_id))
+            return arrival;
+        const struct segment *parking = parking_sleep(lane, suspect->stop);
+        arrival.stirred_ns = longest_sleep(lane, late)->end_ns;
+        arrival.is_blind = !place_of(suspect->recording, arrival.did.stack_id) ||
+                           (parking ? !place_of(suspect->recording, parking->stack_id)
+                                    : g_hash_table_size(suspect->parking) == 0);
+    }
+    arrival.proof =
+        arrival.probed ? PROOF_MARKED : judge_wait(suspect, arrival.did, timeline->stopped);
+    // One that spins may have been at work until a period after its last sample there.
+    if (woken_ns != NONE &&
+        arrival.stopped_ns >= woken_ns - MAX(timeline->period_ns, WAKE_DELIVERY_NS))
+        arrival.waking = judge_waking(lane, woken_ns);
+    return arrival;
+}
+
+GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, int64_t woken_ns)
+{
+    const struct recording *recording = analysis->recording;
+    const struct timeline *timeline = timeline_of(analysis);
+    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline, stop->sync);
+    g_ptr_array_remove(lanes, (void *)timeline_lane(timeline, stop->thread_id));
+
+    // The pause went ahead with a thread asleep there, so no other held it up by sleeping there.
+    g_autoptr(GHashTable) parking = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < lanes->len; i++) {
+        const struct segment *sleep = parking_sleep(lanes->pdata[i], stop);
+        uint32_t place = sleep ? place_of(recording, sleep->stack_id) : 0;
+        if (place)
+            g_hash_table_add(parking, GUINT_TO_POINTER(place));
+    }
+
+    GArray *arrivals = g_array_sized_new(false, false, sizeof(struct arrival), lanes->len);
+    for (guint i = 0; i < lanes->len; i++) {
+        const struct lane *lane = lanes->pdata[i];
+        struct suspect suspect = {recording, &analysis->index->threads[lane->thread_id], lane, stop,
+                                  parking};
+        struct arrival arrival = examine(analysis, &suspect, woken_ns);
+        g_array_append_val(arrivals, arrival);
+    }
+    return arrivals;
+}

@@ -1,0 +1,34 @@
+// When one thread stopped for a pause, and how well that is shown. Only the straggler's search uses
+// this.
+#pragma once
+
+#include "analyzers/pauses/straggler.h"
+
+enum proof {
+    PROOF_NONE,   // it stopped early, or never
+    PROOF_WEAK,   // it stopped late, for all that we know by chance
+    PROOF_WAITED, // it waited through the work phase, and resumed after it
+    PROOF_MARKED, // a probe or frame that the runtime file names says so
+};
+
+// Where a thread was when the collector was woken.
+enum waking { WAKING_NO, WAKING_JUST_BEFORE, WAKING_ON_A_CPU };
+
+struct arrival {
+    enum proof proof;
+    bool probed;        // a probe saw it stop, however early
+    enum waking waking; // whether its arrival is what ended the collector's wait
+    bool is_blind;      // it slept, and no stacks tell that sleep from its wait for the pause
+    int64_t stirred_ns; // when its long sleep ended; NONE unless it slept for most of the time
+    int64_t stopped_ns;
+    struct straggler did; // until then
+};
+
+// A new array of the struct arrival of every thread that lived then but the one that began the
+// pause. `woken_ns` is when that one was woken from its wait for them, or NONE. Linear in those
+// threads, and in their segments and samples during the pause.
+GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, int64_t woken_ns);
+
+// What a thread did for most of `span`, leaving out any time for which it was frozen.
+struct straggler arrival_describe(struct analysis *analysis, const struct lane *lane,
+                                  struct span span);
