@@ -22,6 +22,8 @@ static const struct memory_model
                        {"OCR:READS_TO_CORE_DRAM"},
                        "event=0x05,umask=0xcf",
                        "event=0x05,umask=0xf0"},
+    granite_rapids = {"Granite Rapids",        {"cpu/cache-misses/"},   "event=0x05,umask=0xcf",
+                      "event=0x05,umask=0xf0", "event=0x06,umask=0xcf", "event=0x06,umask=0xf0"},
     other_intel = {"Intel", {"cpu/cache-misses/"}},
     zen2 = {"Zen 2",
             {"DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM:LS_MABRESP_RMT_DRAM",
@@ -39,12 +41,14 @@ static const struct {
     int family, first_model, last_model;
     const struct memory_model *model;
 } processors[] = {
-    {INTEL, 6, 0x55, 0x55, &skylake},       {INTEL, 6, 0x6a, 0x6a, &ice_lake},
-    {INTEL, 6, 0x6c, 0x6c, &ice_lake},      {INTEL, 6, 0x8f, 0x8f, &sapphire_rapids},
-    {INTEL, ANY, 0x00, 0xff, &other_intel}, {AMD, 0x17, 0x30, 0xff, &zen2},
-    {AMD, 0x19, 0x00, 0x0f, &zen3},         {AMD, 0x19, 0x20, 0x5f, &zen3},
-    {AMD, 0x19, 0x10, 0xaf, &zen4},         {AMD, 0x1a, 0x00, 0x2f, &zen5},
-    {AMD, 0x1a, 0x40, 0x4f, &zen5},         {AMD, 0x1a, 0x60, 0x7f, &zen5},
+    {INTEL, 6, 0x55, 0x55, &skylake},        {INTEL, 6, 0x6a, 0x6a, &ice_lake},
+    {INTEL, 6, 0x6c, 0x6c, &ice_lake},       {INTEL, 6, 0x8f, 0x8f, &sapphire_rapids},
+    {INTEL, 6, 0xad, 0xaf, &granite_rapids}, // and Sierra Forest
+    {INTEL, 6, 0xb6, 0xb6, &granite_rapids}, // Grand Ridge
+    {INTEL, ANY, 0x00, 0xff, &other_intel},  {AMD, 0x17, 0x30, 0xff, &zen2},
+    {AMD, 0x19, 0x00, 0x0f, &zen3},          {AMD, 0x19, 0x20, 0x5f, &zen3},
+    {AMD, 0x19, 0x10, 0xaf, &zen4},          {AMD, 0x1a, 0x00, 0x2f, &zen5},
+    {AMD, 0x1a, 0x40, 0x4f, &zen5},          {AMD, 0x1a, 0x60, 0x7f, &zen5},
 };
 
 // The four hexadecimal digits after `label`, or -1.
@@ -79,6 +83,7 @@ static bool encode_pair(const char *sysfs, const char *family, const char *read,
         pmu_encode(sysfs, family, write, controllers->writes, NULL))
         return true;
     g_array_set_size(controllers->reads, 0);
+    g_array_set_size(controllers->writes, 0);
     return false;
 }
 
@@ -87,6 +92,11 @@ struct controllers controllers_find(const char *sysfs, const struct memory_model
     struct controllers found = {g_array_new(false, false, sizeof(struct pmu_event)),
                                 g_array_new(false, false, sizeof(struct pmu_event)),
                                 g_array_new(false, false, sizeof(struct pmu_event))};
+    if (model->second_read) {
+        if (encode_pair(sysfs, "uncore_imc", model->imc_read, model->imc_write, &found))
+            encode_pair(sysfs, "uncore_imc", model->second_read, model->second_write, &found);
+        return found;
+    }
     if (encode_pair(sysfs, "uncore_imc", "cas_count_read", "cas_count_write", &found) ||
         encode_pair(sysfs, "uncore_imc", model->imc_read, model->imc_write, &found) ||
         encode_pair(sysfs, "amd_umc", "event=0x0a,rdwrmask=1", "event=0x0a,rdwrmask=2", &found))

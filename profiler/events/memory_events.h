@@ -10,6 +10,9 @@ struct memory_model {
     const char *fills[2];
     // The terms for a memory controller whose events sysfs does not name; NULL if there are none.
     const char *imc_read, *imc_write;
+    // The same for each channel's second scheduler, if it has one. Before 2026 the kernel named
+    // the first's events as if they were the whole channel's.
+    const char *second_read, *second_write;
     bool has_data_fabric; // amd_df counts each channel's traffic
 };
 

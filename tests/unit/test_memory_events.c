@@ -150,6 +150,15 @@ static void test_intel_by_table(void)
     }
 }
 
+// The named events are those of one scheduler.
+static void test_two_schedulers(void)
+{
+    put_imc(DEVICES "uncore_imc_0", "13", true);
+    g_auto(Controllers) found = controllers_find(sysfs, put_processor("ven0000fam0006mod00AD"));
+    assert_events(found.reads, "13:cf05@0/0 13:cf05@28/1 13:cf06@0/0 13:cf06@28/1");
+    assert_events(found.writes, "13:f005@0/0 13:f005@28/1 13:f006@0/0 13:f006@28/1");
+}
+
 static void test_amd(void)
 {
     put_data_fabric();
@@ -261,6 +270,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/events/own-traffic", test_own_traffic, in_empty_folder);
     g_test_add_data_func("/events/intel-by-name", test_intel_by_name, in_empty_folder);
     g_test_add_data_func("/events/intel-by-table", test_intel_by_table, in_empty_folder);
+    g_test_add_data_func("/events/two-schedulers", test_two_schedulers, in_empty_folder);
     g_test_add_data_func("/events/amd", test_amd, in_empty_folder);
     g_test_add_data_func("/events/names", test_names, in_empty_folder);
     g_test_add_data_func("/events/placing", test_placing, in_empty_folder);
