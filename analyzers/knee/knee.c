@@ -113,6 +113,14 @@ static double expected_ns(const struct load_curve *curve, const struct knee_fit 
     return sum_ns;
 }
 
+static bool has_company(const struct analysis *analysis)
+{
+    for (uint32_t id = 1; id < analysis->recording->process_count; id++)
+        if (id != analysis->process_id && analysis->index->processes[id].sampled_ns > 0)
+            return true;
+    return false;
+}
+
 // Had there been no knee, each stack would have kept its share of the CPU that the line gives.
 static void explain(struct analysis *analysis, const struct load_curve *curve, struct knee *knee)
 {
@@ -125,10 +133,18 @@ static void explain(struct analysis *analysis, const struct load_curve *curve, s
     g_autoptr(GArray) above = spans_intersect(all_above, sampled);
     g_autoptr(Tally) before = cpu_samples_by_stack(analysis, below);
     g_autoptr(Tally) after = cpu_samples_by_stack(analysis, above);
-    double factor = expected_ns(curve, fit, fit->high, curve->points->len, above) /
-                    expected_ns(curve, fit, 0, fit->low + 1, below);
+    double line_ns = expected_ns(curve, fit, fit->high, curve->points->len, above);
+    double factor = line_ns / expected_ns(curve, fit, 0, fit->low + 1, below);
     // A line that gives next to no CPU below the knee is nothing to scale from.
     if (tally_total(before) == 0 || tally_total(after) == 0 || !(factor < 1e6))
+        return;
+    // The curve is of all processes. This one has a part in the knee if it passed its own line by
+    // half as much as they all passed theirs.
+    double all_ratio = levels_mean_over(measure_of(analysis, MEASURE_CPU)->levels, above) *
+                       (double)spans_length(above) / line_ns;
+    double own_ratio = (double)tally_total(after) / (factor * (double)tally_total(before));
+    knee->is_elsewhere = has_company(analysis) && own_ratio - 1 < (all_ratio - 1) / 2;
+    if (knee->is_elsewhere)
         return;
     double queued = queued_threads(analysis, above) - queued_threads(analysis, below);
     if (!isnan(queued))
@@ -191,6 +207,8 @@ static const char *describe(const struct recording *recording, const struct knee
                     "Below that, each unit of load cost %.3g%% of a core, which would give %s%%.",
                     knee->fit.slope,
                     measure_words(UNIT_NUMBER, knee_fit_line(&knee->fit, knee->load_high)).text);
+    if (knee->is_elsewhere)
+        return "The extra CPU went to another process of the recording; choose it with --pid.";
     if (!knee->growth || knee->growth->total_ns == 0)
         return "To see what the extra CPU went to, record the program while its load crosses the "
                "knee, and import the load --into that recording.";
@@ -241,7 +259,8 @@ void knee_find(struct analysis *analysis, struct findings *findings)
         findings,
         &(struct finding){
             .kind = "knee",
-            .cost_ns = MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),
+            // So the process that has the knee leads the report.
+            .cost_ns = knee->is_elsewhere ? 0 : MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),
             .headline = findings_text(findings,
                                       "The cost of load has a knee between %s%.10g and %.10g%s, "
                                       "where CPU goes from %s%% to %s%% of a core.",

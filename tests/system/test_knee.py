@@ -97,6 +97,30 @@ def test_a_cpu_reading_across_a_step_does_not_move_the_knee():
     assert bounds(analyze(file=scene.save("steps.db"))) == (6, 7)
 
 
+def test_a_busier_bystander_is_not_blamed_for_another_processs_knee():
+    scene = scenes.Scene(5 * S, ["main"])
+    scene.insert("process", id=2, pid=5000, name="pool", start_ns=scenes.START_NS)
+    scene.insert("thread", id=2, process_id=2, tid=5000, name="pool", start_ns=scenes.START_NS)
+    cpu = scene.insert("series", name="target.cpu", kind="counter", unit="ns", scale=1)
+    load = scene.insert("series", name="load", kind="gauge", scale=1)
+    total_ns = 0
+    for time_ns in range(0, 5 * S, 100 * MS):
+        step = time_ns // (500 * MS) + 1
+        for series, value in (cpu, total_ns), (load, step):
+            scene.insert("reading", series_id=series, time_ns=scenes.START_NS + time_ns, value=value)
+        for thread, used_ms, stack in [(0, 9 * step, f"main;parse{step % 2}"),
+                                       (1, step, "main;serve") if step < 8 else (1, 70, "main;retry")]:
+            scene.run(thread, time_ns, time_ns + used_ms * MS, stack)
+            scene.sleep(thread, time_ns + used_ms * MS, "main;read")
+            total_ns += used_ms * MS
+    scene.save("out.db")
+    result = analyze()
+    assert bounds(result) == (7, 8) and result["recording"]["pid"] == 5000
+    assert result["knee"]["grew"]["symbols"][0]["symbol"] == "retry"
+    bystander = analyze("--pid", 4121)
+    assert bystander["knee"]["grew"] is None and "another process" in bystander["findings"][0]["advice"]
+
+
 def serve(mode):
     return json_lines(record("--", build_c("retry_server.c"), mode, SLOTS, SLOTS + 4, 500).stdout)
 
