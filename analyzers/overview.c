@@ -1,5 +1,6 @@
 #include "analyzers/overview.h"
 
+#include "analyzers/memory/memory.h"
 #include "analyzers/profile.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
@@ -129,8 +130,17 @@ static void warn_of_losses(struct overview *overview, const struct recording *re
          overview->lost ? count : "Some", names->str, words_duration(spans_length(gaps)).text);
 }
 
-static void warn_of_unsampled_time(struct overview *overview, const struct row_index *index)
+// The sampling clock runs on while a hypervisor has the CPU, and the kernel's account does not.
+static const char *why_oversampled(struct analysis *analysis, int64_t excess_ns)
 {
+    return 2 * memory_stolen_ns(analysis, analysis->recording->range) >= excess_ns
+               ? "A virtual machine's samples include time that its host took away."
+               : "The recording does not show why.";
+}
+
+static void warn_of_unsampled_time(struct overview *overview, struct analysis *analysis)
+{
+    const struct row_index *index = analysis->index;
     int64_t cpu_ns = 0, sampled_ns = 0;
     bool kernel = true;
     for (guint i = 0; i < overview->processes->len; i++) {
@@ -147,8 +157,8 @@ static void warn_of_unsampled_time(struct overview *overview, const struct row_i
         return;
     warn(overview, "Samples account for %s of CPU time, and the kernel for %s. %s",
          words_duration(sampled_ns).text, words_duration(cpu_ns).text,
-         sampled_ns > cpu_ns ? "A virtual machine's samples include time that its host took away."
-         : kernel ? "Threads and processes that live for less than a sample period are missed."
+         sampled_ns > cpu_ns ? why_oversampled(analysis, sampled_ns - cpu_ns)
+         : kernel ? "Threads that run for less than a sample period on each CPU are missed."
                   : "Time in the kernel was not sampled; record as root to see it.");
 }
 
@@ -191,7 +201,7 @@ static void *overview_run(struct analysis *analysis)
     if (recording->header.complete != 1)
         warn(overview, "The recording was cut off, or is still being written.");
     warn_of_losses(overview, recording);
-    warn_of_unsampled_time(overview, analysis->index);
+    warn_of_unsampled_time(overview, analysis);
     warn_of_kinds_left_out(overview, analysis);
     if (timeline_of(analysis)->pauses.sampled)
         warn(overview, "Pauses are estimated from samples, so short ones are missed, and long ones "

@@ -30,6 +30,7 @@
 // Gauges.
 #define SERIES_CANARY_LATENCY "canary.latency" // nanoseconds for a load from memory
 #define SERIES_CANARY_CONTROL "canary.control" // nanoseconds for a step of arithmetic
+#define SERIES_CANARY_NODES "canary.nodes" // NUMA nodes that it might be on, if there are several
 #define SERIES_CONNECTIONS "target.connections"
 #define SERIES_OTHER_CPU "other.cpu" // CPUs used by the busy program that `detail` names
 

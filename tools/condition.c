@@ -177,8 +177,9 @@ static struct decision decide_memory(G_GNUC_UNUSED const struct condition *condi
                            instant(analysis, episode->span.start_ns).text);
     }
     if (memory->verdict == VERDICT_UNKNOWN)
-        return undecided("the recording has too little evidence of memory latency; record for "
-                         "longer, with the canary on");
+        return undecided("%c%.*s", g_ascii_tolower(*memory->why_unknown),
+                         (int)strlen(memory->why_unknown) - 2,
+                         memory->why_unknown + 1); // as a clause
     return decided(OUTCOME_CLEAR, (struct span){0}, "memory was not slow");
 }
 

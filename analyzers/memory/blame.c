@@ -189,9 +189,10 @@ static void add_hints(struct trial *trial)
     // The memory controllers count every tenant's traffic, and have had their say.
     if (!own && !local && !isnan(rise(measured(trial, MEASURE_OTHERS_CPU))) &&
         isnan(rise(measured(trial, MEASURE_ALL_TRAFFIC))))
-        g_ptr_array_add(trial->episode->hints,
-                        g_strdup("This machine was otherwise calm, which points outside it, to "
-                                 "another tenant of the host."));
+        g_ptr_array_add(
+            trial->episode->hints,
+            g_strdup("This machine was otherwise calm. That leaves code that moved more data in "
+                     "the same CPU time or, in a virtual machine, another tenant of the host."));
 }
 
 void blame_episode(struct analysis *analysis, const GArray *calm, double calm_latency_ns,

@@ -13,6 +13,11 @@ const char *const memory_verdict_names[] = {"unknown",   "quiet", "slow", "self"
 
 // An episode may fill most of a recording, so the first guess at the calm level is a low one.
 #define CALM_QUANTILE 0.15
+// Idle local DRAM answers in 70 to 170 ns, from desktops to servers of several dies in a virtual
+// machine. Up to this is plainly normal. More may be normal for some machine, or may be contention.
+#define NORMAL_LATENCY_NS 200
+// Calm time is calm only if this share of it is near its level.
+#define STEADY_SHARE 0.75
 
 static enum memory_source source_of(struct analysis *analysis)
 {
@@ -66,13 +71,32 @@ static struct span sharpen(const GArray *latency, double calm_ns, struct span ep
         episode.end_ns - hull.end_ns < SLOW_MEMORY_NS ? hull.end_ns : episode.end_ns};
 }
 
-// Sets the calm time and its latency, and returns the rest.
-static GArray *find_slow_spans(struct memory *memory, const GArray *latency, const GArray *known)
+// The level of the stretches in which latency stayed far below `usual_ns`; NAN if there is none.
+static double faster_level(const GArray *latency, double usual_ns)
+{
+    g_autoptr(GArray) negated = g_array_copy((GArray *)latency);
+    for (guint i = 0; i < negated->len; i++)
+        g_array_index(negated, struct level, i).value *= -1;
+    g_autoptr(GArray) fast =
+        levels_above(negated, -usual_ns / MEMORY_FINDING_RATIO, SLOW_MEMORY_NS);
+    return levels_quantile(latency, fast, 0.5);
+}
+
+static double calm_level(const GArray *latency, const GArray *known)
 {
     double limit = SLOW_MEMORY_RATIO * levels_quantile(latency, known, CALM_QUANTILE);
     g_autoptr(GArray) suspect = levels_above(latency, limit, SLOW_MEMORY_NS);
     g_autoptr(GArray) clear = spans_subtract(known, suspect);
-    memory->calm_latency_ns = levels_quantile(latency, clear, 0.5);
+    double usual_ns = levels_quantile(latency, clear, 0.5);
+    // However briefly it lasted, a normal latency is the calm beside one that is not.
+    double faster_ns = faster_level(latency, usual_ns);
+    return usual_ns > NORMAL_LATENCY_NS && faster_ns <= NORMAL_LATENCY_NS ? faster_ns : usual_ns;
+}
+
+// Sets the calm time and its latency, and returns the rest.
+static GArray *find_slow_spans(struct memory *memory, const GArray *latency, const GArray *known)
+{
+    memory->calm_latency_ns = calm_level(latency, known);
     GArray *slow =
         levels_above(latency, SLOW_MEMORY_RATIO * memory->calm_latency_ns, SLOW_MEMORY_NS);
     for (guint i = 0; i < slow->len; i++)
@@ -142,8 +166,31 @@ static enum memory_verdict leading_verdict(const GArray *episodes)
     return leader;
 }
 
+// Why the lack of an episode in the range does not show that memory was quiet; NULL if it does.
+static const char *why_not_quiet(struct analysis *analysis, const struct memory *memory,
+                                 const GArray *latency)
+{
+    double calm_ns = memory->calm_latency_ns;
+    if (calm_ns > NORMAL_LATENCY_NS)
+        return "Memory latency was high throughout, with no calm time to compare it with; record "
+               "for longer, or on a calm machine of this kind.";
+    if (!isnan(faster_level(latency, calm_ns)))
+        return "Memory was much faster for a short while, so its usual latency may be a slow one; "
+               "record for longer, or on a calm machine of this kind.";
+    g_autoptr(GArray) range = spans_new();
+    g_array_append_vals(range, &analysis->recording->range, 1);
+    if (levels_quantile(latency, range, STEADY_SHARE) >
+        MAX(NORMAL_LATENCY_NS, MEMORY_FINDING_RATIO * calm_ns))
+        return "Memory latency was often high, but never for long enough to make an episode; see "
+               "'stallscope plot --kind memory'.";
+    if (levels_mean(levels_of(analysis, SERIES_CANARY_NODES), SPAN_ALL) > 1)
+        return "Latency was normal where it was measured, but the program may use another NUMA "
+               "node; start the recorder under 'numactl --cpunodebind' on the program's node.";
+    return NULL;
+}
+
 static const char *why_unknown(struct analysis *analysis, const struct memory *memory,
-                               const GArray *known)
+                               const GArray *latency, const GArray *known)
 {
     if (known->len == 0)
         return "The recording has no readings of memory latency; record for a second or more, "
@@ -151,10 +198,7 @@ static const char *why_unknown(struct analysis *analysis, const struct memory *m
     if (spans_length(known) < LEAST_CANARY_NS || !(memory->calm_latency_ns > 0) ||
         isnan(memory_latency_ns(analysis, analysis->recording->range)))
         return "The canary has too few readings here; record for a second or more.";
-    if (memory->calm_latency_ns > MOST_CALM_LATENCY_NS && memory->episodes->len == 0)
-        return "Memory latency was high throughout, with no calm time to compare it with; record "
-               "for longer, or on a calm machine of this kind.";
-    return NULL;
+    return memory->episodes->len == 0 ? why_not_quiet(analysis, memory, latency) : NULL;
 }
 
 static void *memory_run(struct analysis *analysis)
@@ -170,7 +214,9 @@ static void *memory_run(struct analysis *analysis)
     for (guint i = 0; memory->calm_latency_ns > 0 && i < slow->len; i++)
         add_episode(analysis, memory, latency, g_array_index(slow, struct span, i));
     g_array_sort(memory->episodes, compare_episodes);
-    memory->why_unknown = why_unknown(analysis, memory, known);
+    memory->why_unknown = why_unknown(analysis, memory, latency, known);
+    if (slow->len == 0 && memory->calm_latency_ns > NORMAL_LATENCY_NS)
+        memory->calm_latency_ns = NAN;
     memory->verdict = memory->why_unknown ? VERDICT_UNKNOWN : leading_verdict(memory->episodes);
     return memory;
 }

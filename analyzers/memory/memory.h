@@ -32,8 +32,8 @@ struct memory_episode {
 struct memory {
     enum memory_source source;
     enum memory_verdict verdict; // of the episodes that last longest together
-    const char *why_unknown;     // sentences, for VERDICT_UNKNOWN; else NULL
-    double calm_latency_ns;      // NAN without a canary
+    const char *why_unknown;     // a sentence, for VERDICT_UNKNOWN; else NULL
+    double calm_latency_ns;      // NAN without a canary, or if latency was high throughout
     GArray *calm;     // the set of spans, in the whole file, with a canary and no episode
     GArray *episodes; // struct memory_episode that touch the range, worst first
 };

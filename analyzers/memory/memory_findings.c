@@ -164,8 +164,7 @@ static void find_steal(struct analysis *analysis, struct findings *findings)
                                       words_duration(spans_length(episodes)).text,
                                       instant(analysis, longest.start_ns).text,
                                       instant(analysis, longest.end_ns).text),
-            .detail = "Its virtual CPUs were ready to run, and the host ran something else. No "
-                      "code here is at fault.",
+            .detail = "Its virtual CPUs were ready to run, and the host ran something else.",
             .advice = "Check for spent CPU credits, or move to another host or to dedicated cores.",
             .worst = longest});
 }

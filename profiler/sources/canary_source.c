@@ -1,10 +1,12 @@
 // A canary for the latency of memory, which needs no hardware counter: it times loads that must go
 // to DRAM, and beside them arithmetic that never does. A slower CPU lengthens both, and slower
 // memory only the first.
+#include "profiler/events/pmu.h"
 #include "profiler/session.h"
 #include "profiler/sources/polling.h"
 
 #include <emmintrin.h>
+#include <glob.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -32,7 +34,8 @@ struct canary {
     struct writer *writer; // NULL if the canary is off
     // By NUMA node. The recorder may move between them, and remote memory would pass for slow.
     struct chain *chains[MOST_NODES];
-    struct series latency, control;
+    int node_count; // those on which the recorder may run
+    struct series latency, control, nodes;
 };
 
 static struct chain *chain_new(void)
@@ -113,6 +116,28 @@ static void canary_tick(void *data, int64_t now_ns)
     }
     polling_put_value(self->writer, &self->latency, now_ns, median(loads_ns, laps));
     polling_put_value(self->writer, &self->control, now_ns, median(steps_ns, laps));
+    if (self->node_count > 1)
+        polling_put_value(self->writer, &self->nodes, now_ns, self->node_count);
+}
+
+// Each CPU's folder in sysfs has a link to its node.
+static int count_nodes(void)
+{
+    cpu_set_t allowed;
+    bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    g_autofree char *pattern =
+        g_strconcat(pmu_sysfs(), "/devices/system/cpu/cpu[0-9]*/node[0-9]*", NULL);
+    glob_t links = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &links);
+    uint64_t nodes = 0;
+    for (size_t i = 0; i < links.gl_pathc; i++) {
+        const char *cpu = g_strrstr(links.gl_pathv[i], "/cpu") + strlen("/cpu");
+        const char *node = g_strrstr(cpu, "/node") + strlen("/node");
+        if (!is_known || CPU_ISSET(g_ascii_strtoull(cpu, NULL, 10), &allowed))
+            nodes |= UINT64_C(1) << g_ascii_strtoull(node, NULL, 10) % MOST_NODES;
+    }
+    globfree(&links);
+    return __builtin_popcountll(nodes);
 }
 
 static void *canary_open(struct session *session, G_GNUC_UNUSED GError **error)
@@ -122,6 +147,8 @@ static void *canary_open(struct session *session, G_GNUC_UNUSED GError **error)
     self->latency = self->control = (struct series){.unit = "ns", .kind = SERIES_GAUGE, .scale = 1};
     self->latency.name = SERIES_CANARY_LATENCY;
     self->control.name = SERIES_CANARY_CONTROL;
+    self->nodes = (struct series){.name = SERIES_CANARY_NODES, .kind = SERIES_GAUGE, .scale = 1};
+    self->node_count = count_nodes();
     return self;
 }
 

@@ -1,11 +1,14 @@
 """Counters, the canary and the memory verdict, against the real kernel."""
+import contextlib
 import os
 import re
+import sqlite3
 import statistics
 import subprocess
 from pathlib import Path
 
 import pytest
+import scenes
 from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines,
                      need, query, record, stallscope)
 
@@ -76,7 +79,8 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     assert (memory["source"], memory["bytes_per_s"], memory["symbols"]) == ("canary", None, None)
     assert 30 < memory["latency_ns"] < 1000, "a load from DRAM, not from a cache"
     # A host's other tenants can slow memory for a moment, and that is no finding.
-    assert memory["verdict"] in ("quiet", "slow")
+    assert memory["verdict"] != "quiet" or memory["calm_latency_ns"] <= 200
+    assert (memory["verdict"] == "slow") == (memory["episode_count"] > 0)
     assert not {"memory", "steal", "knee"} & {one["kind"] for one in result["findings"]}
     assert "B/s" not in stallscope("analyze", "out.db").stdout
 
@@ -86,6 +90,22 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     assert parts_ns == pytest.approx(rise("target.cpu"), abs=150 * MS)
     assert rise("machine.busy") > 0.7 * rise("target.cpu")
     assert rise("machine.steal") >= 0 and rise("machine.faults") >= rise("target.faults")
+
+
+@pytest.mark.skipif(FIRST_CPU == LAST_CPU, reason="needs two CPUs")
+@pytest.mark.parametrize("cpus, nodes", [({FIRST_CPU, LAST_CPU}, 2), ({LAST_CPU}, None)])
+def test_one_numa_node_does_not_speak_for_the_others(cpus, nodes):
+    for node, cpu in enumerate([FIRST_CPU, LAST_CPU]):
+        Path(f"sys/devices/system/cpu/cpu{cpu}/node{node}").mkdir(parents=True)
+    record("--", "sleep", "0.9", env={**os.environ, "STALLSCOPE_SYSFS": "sys"},
+           preexec_fn=lambda: os.sched_setaffinity(0, cpus))
+    assert query("SELECT max(value) FROM reading JOIN series ON id = series_id"
+                 " WHERE name = 'canary.nodes'") == [(nodes,)]
+    # This machine's own latency is beside the point.
+    with contextlib.closing(sqlite3.connect("out.db")) as db, db:
+        db.execute("UPDATE reading SET value = 100"
+                   " WHERE series_id = (SELECT id FROM series WHERE name = 'canary.latency')")
+    assert analyze()["memory"]["verdict"] == ("unknown" if nodes else "quiet")
 
 
 def test_no_canary_is_unknown():
@@ -203,3 +223,26 @@ def test_slow_memory_fails_a_check_and_is_drawn():
     stallscope("plot", "out.db", "--kind", "memory", "-o", "out.svg")
     texts = re.findall(r">([^<]+)</text>", Path("out.svg").read_text())
     assert {"Memory: slow", "slow", "memory latency"} <= set(texts)
+
+
+@pytest.mark.parametrize("latency_ns, verdict, status", [(120, "quiet", 0), (400, "unknown", 1)])
+def test_memory_that_is_slow_throughout_is_not_cleared(latency_ns, verdict, status):
+    rows = [f"{t},{latency_ns + t % 7},1" for t in range(1, 61)]
+    Path("table.csv").write_text("\n".join(["time,canary.latency,canary.control", *rows]))
+    result = analyze(file="table.csv")
+    assert result["memory"]["verdict"] == verdict
+    assert ("memory latency" in result["recording"]["examined"]) == (verdict == "quiet")
+    check = stallscope("analyze", "table.csv", "--fail-if", "memory", status=status)
+    assert ("ns in calm time" in " ".join(check.stdout.split())) == (verdict == "quiet")
+    assert ("high throughout" in check.stderr) == (verdict == "unknown")
+
+
+@pytest.mark.parametrize("stolen, blamed", [(None, False), (0, False), (0.02, False), (0.5, True)])
+def test_the_host_is_blamed_for_extra_samples_only_if_it_stole_the_time(stolen, blamed):
+    scene = scenes.steady()
+    scene.db.execute("UPDATE process SET cpu_ns = ?", [3 * S])
+    for name, cpus in ("target.cpu", 1.5), ("machine.busy", 1.5), ("machine.steal", stolen):
+        if cpus is not None:
+            scene.counter(name, cpus, 2 * S)
+    [warning] = analyze(file=scene.save("a.db"))["recording"]["warnings"]
+    assert warning.startswith("Samples account for 4.00 s") and ("host" in warning) == blamed

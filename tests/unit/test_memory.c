@@ -148,6 +148,16 @@ static const struct story stories[] = {
     {"steal on an idle machine", "quiet", "canary", NULL, .latency = {120, 120},
      .steal = {0.1, 0.1}, .cpu = {0.1, 0.1}, .busy = {0.1, 0.1}},
     {"slow throughout", "unknown", "canary", NULL, .latency = {900, 900}},
+    {"under three times as slow throughout", "unknown", "canary", NULL, .latency = {300, 300}},
+    {"normal for a large server", "quiet", "canary", NULL, .latency = {175, 175}},
+    {"slow but for a moment", "unknown", "canary", NULL, SLOW, .first = 3, .end = 200},
+    {"slow but for a second or so", "slow", "canary", "memory", SLOW, .first = 15, .end = 200},
+    {"normal, but for a faster while", "unknown", "canary", NULL, .latency = {90, 180}, .first = 15,
+     .end = 200},
+    {"in bursts too short for episodes", "unknown", "canary", NULL, .latency = {120, 120},
+     .sql = "UPDATE reading SET value = 4 * value WHERE series_id = 1 AND time_ns / 100000000 % 10 "
+            "< 4"},
+    {"slower still for a while", "slow", "canary", "memory", .latency = {300, 750}},
     {"no canary", "unknown", "core", NULL, .own = {2e9, 40e9}},
     {"nothing", "unknown", "none", NULL},
 };

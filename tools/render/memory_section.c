@@ -156,6 +156,9 @@ static void print_state(struct text *text, const json_t *memory)
     if (!isnan(calm_ns))
         g_string_append_printf(line, " A load takes %s in calm time.",
                                measure_words(UNIT_NS, calm_ns).text);
+    else if (!isnan(member_real(memory, "latency_ns")))
+        g_string_append_printf(line, " A load took %s.",
+                               measure_words(UNIT_NS, member_real(memory, "latency_ns")).text);
     if (!isnan(all))
         g_string_append_printf(line, " The machine moved %s.",
                                measure_words(UNIT_BYTES_PER_S, all).text);
