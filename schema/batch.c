@@ -59,15 +59,21 @@ static const char *keep_text(struct batch *batch, const char *text)
     return g_string_chunk_insert(batch->text, valid->str);
 }
 
+static void add_loss(struct loss *sum, const struct loss *loss)
+{
+    if (sum->count == 0)
+        *sum = *loss;
+    else if (loss->count > 0)
+        *sum = (struct loss){loss->source, MIN(sum->start_ns, loss->start_ns),
+                             MAX(sum->end_ns, loss->end_ns), sum->count + loss->count};
+}
+
 static void drop(struct loss *loss, const struct table *table, const void *row)
 {
     struct span times = table_row_times(table, row);
     if (times.start_ns == NONE)
         times = (struct span){0, 0};
-    if (loss->count++ == 0)
-        *loss = (struct loss){table->source, times.start_ns, times.end_ns, 1};
-    loss->start_ns = MIN(loss->start_ns, times.start_ns);
-    loss->end_ns = MAX(loss->end_ns, times.end_ns + 1);
+    add_loss(loss, &(struct loss){table->source, times.start_ns, times.end_ns + 1, 1});
 }
 
 void batch_add(struct batch *batch, enum table_id id, const void *row)
@@ -84,6 +90,41 @@ void batch_add(struct batch *batch, enum table_id id, const void *row)
     for (const struct column *column = table->columns; column->name; column++)
         if (column->type == COLUMN_TEXT && FIELD(const char *, copy, column))
             FIELD(const char *, copy, column) = keep_text(batch, FIELD(const char *, copy, column));
+}
+
+static void empty(struct batch *batch)
+{
+    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++) {
+        g_array_set_size(batch->rows[id], 0);
+        batch->dropped[id].count = 0;
+    }
+    g_string_chunk_clear(batch->text);
+    batch->bytes = 0;
+}
+
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        __auto_type first = (a);                                                                   \
+        (a) = (b);                                                                                 \
+        (b) = first;                                                                               \
+    } while (0)
+
+void batch_take(struct batch *batch, struct batch *later)
+{
+    // Nothing is copied unless the last commit failed.
+    if (batch->bytes == 0) {
+        for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++)
+            SWAP(batch->rows[id], later->rows[id]);
+        SWAP(batch->text, later->text);
+        SWAP(batch->bytes, later->bytes);
+    }
+    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++) {
+        const GArray *rows = later->rows[id];
+        for (size_t i = 0; i < rows->len; i++)
+            batch_add(batch, id, rows->data + i * tables[id].row_bytes);
+        add_loss(&batch->dropped[id], &later->dropped[id]);
+    }
+    empty(later);
 }
 
 static sqlite3_stmt *prepare_insert(sqlite3 *db, const struct table *table, size_t row_count,
@@ -143,9 +184,6 @@ bool batch_commit(struct batch *batch, sqlite3 *db, const struct header *header,
         return false;
     }
 
-    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++)
-        g_array_set_size(batch->rows[id], 0);
-    g_string_chunk_clear(batch->text);
-    batch->bytes = 0;
+    empty(batch);
     return true;
 }

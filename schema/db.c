@@ -1,6 +1,8 @@
 #include "schema/db.h"
 
 #include "schema/embedded.h"
+#include "schema/shape.h"
+#include "schema/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +15,24 @@
 
 extern const struct embedded schema_files[];
 
+static bool fail_in_system(sqlite3 *db, GError **error)
+{
+    // SQLite does not keep the errno of a failed COMMIT, but it is still there.
+    int code = sqlite3_extended_errcode(db), cause = errno, moved = false;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "it was moved or deleted while in use; copy a live recording with "
+                          "sqlite3's .backup instead");
+    if (code == SQLITE_READONLY_ROLLBACK)
+        return stall_fail(error, STALL_ERROR_RECORDING,
+                          "its -journal file must be rolled back, and that takes the right to "
+                          "write both; copy them to a folder of your own");
+    cause = (code & 0xff) == SQLITE_READONLY ? EACCES : sqlite3_system_errno(db) ?: cause;
+    return stall_fail(error, STALL_ERROR_RECORDING, "%s",
+                      cause ? stall_file_trouble(cause) : sqlite3_errmsg(db));
+}
+
 bool db_fail(sqlite3 *db, GError **error)
 {
     switch (sqlite3_errcode(db) & 0xff) {
@@ -21,25 +41,18 @@ bool db_fail(sqlite3 *db, GError **error)
                           "another process keeps it locked; end that one's query and try again");
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-        return stall_fail(error, STALL_ERROR_RECORDING,
-                          "it is cut short or damaged; copy it again from where it was recorded");
+        return stall_fail(error, STALL_ERROR_DAMAGED, "it is cut short or damaged");
     case SQLITE_FULL:
         return stall_fail(error, STALL_ERROR_RECORDING,
                           "the disk is full; free some space, or write to another one");
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
-    case SQLITE_READONLY: {
-        int cause = sqlite3_system_errno(db);
-        return stall_fail(error, STALL_ERROR_RECORDING,
-                          "%s; check the free space, limits and permissions of its folder",
-                          cause ? g_strerror(cause) : sqlite3_errmsg(db));
-    }
-    default:
-        if (g_str_has_prefix(sqlite3_errmsg(db), "no such "))
-            return stall_fail(error, STALL_ERROR_RECORDING,
-                              "it is damaged (%s); copy it again from where it was recorded",
-                              sqlite3_errmsg(db));
-        return stall_fail(error, STALL_ERROR_RECORDING, "%s", sqlite3_errmsg(db));
+    case SQLITE_READONLY:
+        return fail_in_system(db, error);
+    case SQLITE_NOMEM:
+        return stall_fail(error, STALL_ERROR_FAILED, "out of memory; check the limits on it");
+    default: // our own SQL is sound, so the file is not what it expects
+        return stall_fail(error, STALL_ERROR_DAMAGED, "it is damaged (%s)", sqlite3_errmsg(db));
     }
 }
 
@@ -88,7 +101,11 @@ sqlite3 *db_connect(const char *path, GError **error)
         db_fail(db, error);
         return NULL;
     }
+    // None of the file's own SQL is run: it may never end.
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_drop_modules(db, NULL);
     sqlite3_busy_timeout(db, READER_PATIENCE_MS);
     return g_steal_pointer(&db);
 }
@@ -99,6 +116,17 @@ bool db_create_schema(sqlite3 *db, GError **error)
                    FORMAT_APPLICATION_ID, FORMAT_VERSION, schema_files[0].text);
 }
 
+static bool fail_to_open(int cause, GError **error)
+{
+    if (cause == EACCES)
+        return stall_fail(error, STALL_ERROR_PERMISSION,
+                          "%s; a recording is private to the user who made it, so ask them for it",
+                          g_strerror(cause));
+    if (cause == ENOENT || cause == ENOTDIR)
+        return stall_fail(error, STALL_ERROR_RECORDING, "%s; check the name", g_strerror(cause));
+    return stall_fail(error, STALL_ERROR_RECORDING, "%s", stall_file_trouble(cause));
+}
+
 // Looks at the first bytes by hand, so that SQLite never opens, and so changes, another's database.
 static bool check_magic(const char *path, GError **error)
 {
@@ -107,7 +135,7 @@ static bool check_magic(const char *path, GError **error)
 
     struct stat status;
     if (stat(path, &status) != 0)
-        return stall_fail(error, STALL_ERROR_RECORDING, "%s; check the name", g_strerror(errno));
+        return fail_to_open(errno, error);
     if (S_ISDIR(status.st_mode))
         return stall_fail(error, STALL_ERROR_RECORDING, "it is a folder; name a recording in it");
     if (!S_ISREG(status.st_mode))
@@ -115,9 +143,7 @@ static bool check_magic(const char *path, GError **error)
 
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return stall_fail(error, STALL_ERROR_PERMISSION,
-                          "%s; a recording is private to the user who made it, so ask them for it",
-                          g_strerror(errno));
+        return fail_to_open(errno, error);
     char start[100];
     ssize_t length = read(fd, start, sizeof start);
     close(fd);
@@ -129,8 +155,7 @@ static bool check_magic(const char *path, GError **error)
         return stall_fail(error, STALL_ERROR_NOT_DATABASE,
                           "it is not an SQLite file; make a recording with 'stallscope record'");
     if (length < (ssize_t)sizeof start)
-        return stall_fail(error, STALL_ERROR_RECORDING,
-                          "it is cut short; copy it again from where it was recorded");
+        return stall_fail(error, STALL_ERROR_DAMAGED, "it is cut short");
     uint32_t application_id;
     memcpy(&application_id, start + APPLICATION_ID_AT, sizeof application_id);
     if (GUINT32_FROM_BE(application_id) != FORMAT_APPLICATION_ID)
@@ -140,7 +165,7 @@ static bool check_magic(const char *path, GError **error)
     return true;
 }
 
-static bool check_version_and_size(sqlite3 *db, GError **error)
+static bool check_format(sqlite3 *db, GError **error)
 {
     int64_t version, page_bytes;
     if (!db_integer(db, &version, error, "PRAGMA user_version") ||
@@ -154,9 +179,8 @@ static bool check_version_and_size(sqlite3 *db, GError **error)
     // SQLite notices missing pages, but pads a last page that is partly there with zeros.
     struct stat status;
     if (stat(sqlite3_db_filename(db, "main"), &status) == 0 && status.st_size % page_bytes != 0)
-        return stall_fail(error, STALL_ERROR_RECORDING,
-                          "it is cut short; copy it again from where it was recorded");
-    return true;
+        return stall_fail(error, STALL_ERROR_DAMAGED, "it is cut short");
+    return shape_check(db, error);
 }
 
 static bool copy_file(const char *from, const char *to, GError **error)
@@ -171,27 +195,24 @@ static bool copy_file(const char *from, const char *to, GError **error)
         close(in);
     if (out >= 0)
         close(out);
-    return copied == 0 || stall_fail(error, STALL_ERROR_RECORDING,
-                                     "cannot copy %s to %s to repair it: %s; set TMPDIR to a "
-                                     "folder with room",
-                                     from, to, g_strerror(cause));
+    return copied == 0 ||
+           stall_fail(error, STALL_ERROR_RECORDING, "cannot copy %s into TMPDIR to repair it: %s",
+                      from, stall_file_trouble(cause));
 }
 
 // The copy is unlinked at once: the open connection keeps it.
 static sqlite3 *open_repaired_copy(const char *path, const char *journal, GError **error)
 {
-    g_autofree char *folder = g_dir_make_tmp("stallscope-XXXXXX", error);
-    if (!folder)
-        return NULL;
-    g_autofree char *copy = g_build_filename(folder, "copy", NULL);
+    g_autofree char *copy = temporary_name(g_get_tmp_dir());
     g_autofree char *copy_journal = g_strconcat(copy, "-journal", NULL);
+    temporary_add(copy_journal);
     g_autoptr(sqlite3) db = NULL;
-    if (copy_file(path, copy, error) && copy_file(journal, copy_journal, error))
+    // The journal comes first, so that nobody who sees the copy's name can put their own there.
+    if (copy_file(journal, copy_journal, error) && copy_file(path, copy, error))
         db = db_connect(copy, error);
-    bool repaired = db && check_version_and_size(db, error);
-    unlink(copy_journal);
-    unlink(copy);
-    rmdir(folder);
+    bool repaired = db && check_format(db, error);
+    temporary_remove(copy);
+    temporary_remove(copy_journal);
     return repaired ? g_steal_pointer(&db) : NULL;
 }
 
@@ -202,12 +223,20 @@ sqlite3 *db_open(const char *path, bool may_copy, GError **error)
     g_autoptr(sqlite3) db = db_connect(path, error);
     if (!db)
         return NULL;
+    // SQLite would wait for ever to open a pipe.
+    g_autofree char *journal = g_strconcat(sqlite3_db_filename(db, "main"), "-journal", NULL);
+    struct stat status;
+    bool has_journal = stat(journal, &status) == 0;
+    if (has_journal && !S_ISREG(status.st_mode)) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_RECORDING, "%s is not a file; remove it",
+                    journal);
+        return NULL;
+    }
     g_autoptr(GError) cause = NULL;
-    if (check_version_and_size(db, &cause))
+    if (check_format(db, &cause))
         return g_steal_pointer(&db);
 
-    g_autofree char *journal = g_strconcat(sqlite3_db_filename(db, "main"), "-journal", NULL);
-    if (may_copy && cause->code != STALL_ERROR_BUSY && access(journal, F_OK) == 0)
+    if (may_copy && cause->code != STALL_ERROR_BUSY && has_journal)
         return open_repaired_copy(path, journal, error);
     g_propagate_error(error, g_steal_pointer(&cause));
     return NULL;

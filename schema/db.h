@@ -27,7 +27,7 @@ sqlite3 *writer_db(struct writer *writer);
 bool db_create_schema(sqlite3 *db, GError **error);
 
 // Sets `error` from the connection's last failure, and returns false. The message gives the cause
-// and the remedy; the caller adds which file it was.
+// and, but for STALL_ERROR_DAMAGED, the remedy; the caller adds which file it was.
 bool db_fail(sqlite3 *db, GError **error);
 
 sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, GError **error);

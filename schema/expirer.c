@@ -17,6 +17,7 @@ struct expirer {
     GArray *pins; // a set of spans, less those that the cut has passed
     struct progress progress;
     int64_t forgotten_ids[TABLE_COUNT]; // the dictionary's last ids when it last forgot
+    int64_t stale_ids[TABLE_COUNT];     // and the time before
 };
 
 // The end of the longest bucket around a time that is old enough for its length.
@@ -40,8 +41,6 @@ struct expirer *expirer_new(struct writer *writer)
     expirer->pins = spans_new();
     int64_t start_ns = writer_header(writer)->start_ns;
     expirer->progress.latest = (struct expiry){0, start_ns, start_ns};
-    sqlite3_create_function(writer_db(writer), "bucket_end", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
-                            NULL, bucket_end, NULL, NULL);
     return expirer;
 }
 
@@ -185,6 +184,8 @@ bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error)
 {
     // Only buckets that have wholly expired are merged, so that all their rows weigh the same.
     sqlite3 *db = writer_db(expirer->writer);
+    sqlite3_create_function(db, "bucket_end", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            bucket_end, NULL, NULL);
     bool done = db_exec(
         db, error,
         "BEGIN EXCLUSIVE;"
@@ -206,10 +207,18 @@ bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error)
     return end_transaction(db, done, error);
 }
 
+void expirer_mark(struct expirer *expirer)
+{
+    for (int id = TABLE_MODULE; id <= TABLE_STACK; id++) {
+        expirer->stale_ids[id] = expirer->forgotten_ids[id];
+        expirer->forgotten_ids[id] = writer_new_id(expirer->writer, id);
+    }
+}
+
 bool expirer_sweep(struct expirer *expirer, GError **error)
 {
     sqlite3 *db = writer_db(expirer->writer);
-    int64_t *old = expirer->forgotten_ids;
+    const int64_t *old = expirer->stale_ids;
     bool done = db_exec(
         db, error,
         "BEGIN EXCLUSIVE;"
@@ -226,9 +235,5 @@ bool expirer_sweep(struct expirer *expirer, GError **error)
         "  FROM frame UNION SELECT ifnull(module_id, 0) FROM symbol)",
         old[TABLE_STACK], old[TABLE_FRAME], old[TABLE_SYMBOL], old[TABLE_SOURCE_FILE],
         old[TABLE_MODULE]);
-    if (!end_transaction(db, done, error))
-        return false;
-    for (int id = TABLE_MODULE; id <= TABLE_STACK; id++)
-        old[id] = writer_new_id(expirer->writer, id);
-    return true;
+    return end_transaction(db, done, error);
 }

@@ -1,5 +1,6 @@
 // Keeps a flight recording bounded. Each step is one transaction on a writer that has just
-// committed, and may fail with STALL_ERROR_BUSY, having changed nothing.
+// committed, and may fail with STALL_ERROR_BUSY, having changed nothing. The thread that saves the
+// writer may take the steps.
 #pragma once
 
 #include "schema/writer.h"
@@ -22,6 +23,9 @@ bool expirer_cut(struct expirer *expirer, int64_t cut_ns, GError **error);
 // that old. A counter keeps its last value, and a gauge its mean.
 bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error);
 
-// Call it each time that the dictionary has forgotten. Deletes the stacks, frames and names that
-// nothing uses and that were forgotten the time before, so that no id can still be on its way here.
+// Call it each time that the dictionary has forgotten, on the thread that puts rows.
+void expirer_mark(struct expirer *expirer);
+
+// Deletes the stacks, frames and names that nothing uses and that were forgotten at the mark before
+// the last, so that no id can still be on its way here.
 bool expirer_sweep(struct expirer *expirer, GError **error);

@@ -5,6 +5,8 @@
 
 // Keys read under one lock: a few milliseconds' worth.
 #define KEYS_PER_READ 16384
+// Only a frame's key has several rows. A file whose pages point to each other has them without end.
+#define ROWS_PER_READ_LIMIT (256 * KEYS_PER_READ)
 
 // How far a table has been passed over, so that a later range need not scan it again.
 struct cursor {
@@ -49,6 +51,13 @@ void reader_free(struct reader *reader)
     g_free(reader);
 }
 
+static void name_the_file(const char *path, GError **error)
+{
+    g_prefix_error(error, "cannot read %s: ", path);
+    if (error && g_error_matches(*error, STALL_ERROR, STALL_ERROR_DAMAGED))
+        stall_suffix_error(error, "; copy it again from where it was recorded");
+}
+
 static struct reader *reader_new(sqlite3 *db, const char *path, GError **error)
 {
     g_autoptr(Reader) reader = g_new0(struct reader, 1);
@@ -57,7 +66,7 @@ static struct reader *reader_new(sqlite3 *db, const char *path, GError **error)
     reader->text = g_string_chunk_new(256);
     if (db && db_read_header(db, &reader->header, reader->text, error))
         return g_steal_pointer(&reader);
-    g_prefix_error(error, "cannot read %s: ", path);
+    name_the_file(path, error);
     return NULL;
 }
 
@@ -163,7 +172,10 @@ static bool read_keys(struct load *load, enum table_id id, sqlite3_stmt *query, 
     GArray *rows = load->rows[id];
     guint count = rows->len;
     int rc;
-    while ((rc = sqlite3_step(query)) == SQLITE_ROW) {
+    for (int stepped = 0; (rc = sqlite3_step(query)) == SQLITE_ROW; stepped++) {
+        if (stepped > ROWS_PER_READ_LIMIT)
+            return stall_fail(error, STALL_ERROR_DAMAGED, "it is damaged (its table '%s' repeats)",
+                              table->name);
         if (count == rows->len)
             g_array_set_size(rows, count + 256);
         void *row = rows->data + (size_t)count * table->row_bytes;
@@ -253,7 +265,7 @@ struct recording *reader_load(struct reader *reader, struct span range, GError *
     if (!take_snapshot(&load, error) || !read_tables(&load, error)) {
         for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
             g_clear_pointer(&load.rows[id], g_array_unref);
-        g_prefix_error(error, "cannot read %s: ", reader->path);
+        name_the_file(reader->path, error);
         return NULL;
     }
 

@@ -1,13 +1,16 @@
 #include "schema/writer.h"
 
 #include "schema/batch.h"
+#include "schema/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#define JOURNAL_SUFFIX "-journal"
 #define NOTE_LIMIT_COUNT 200
 #define COMMIT_PATIENCE_MS 100 // our own readers let go sooner than this
 #define FINISH_PATIENCE_MS 60000
@@ -17,7 +20,10 @@ struct writer {
     char *path;
     char *draft_path; // NULL once published
     bool force;
+    struct header sealed_header;
+    struct batch *sealed;
 
+    // writer_save touches none of the rest.
     struct header header;
     GStringChunk *header_text;
     struct batch *batch;
@@ -35,20 +41,15 @@ static struct writer *writer_new(const char *path)
     writer->path = g_strdup(path);
     writer->header_text = g_string_chunk_new(256);
     writer->batch = batch_new();
+    writer->sealed = batch_new();
     writer->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return writer;
 }
 
 static void disconnect(struct writer *writer)
 {
-    batch_disconnect(writer->batch);
+    batch_disconnect(writer->sealed);
     g_clear_pointer(&writer->db, sqlite3_close_v2);
-}
-
-static void remove_journal(const char *path)
-{
-    g_autofree char *journal = g_strconcat(path, "-journal", NULL);
-    unlink(journal);
 }
 
 void writer_free(struct writer *writer)
@@ -56,11 +57,9 @@ void writer_free(struct writer *writer)
     if (!writer)
         return;
     disconnect(writer);
-    if (writer->draft_path) {
-        remove_journal(writer->draft_path);
-        unlink(writer->draft_path);
-    }
+    temporary_remove(writer->draft_path);
     batch_free(writer->batch);
+    batch_free(writer->sealed);
     g_hash_table_unref(writer->notes);
     g_string_chunk_free(writer->header_text);
     g_free(writer->draft_path);
@@ -71,16 +70,20 @@ void writer_free(struct writer *writer)
 static bool name_the_file(const struct writer *writer, GError **error)
 {
     g_prefix_error(error, "cannot write %s: ", writer->path);
+    if (error && g_error_matches(*error, STALL_ERROR, STALL_ERROR_DAMAGED))
+        stall_suffix_error(error, "; something else has changed it");
     return false;
 }
 
-// A rollback journal keeps a recording in one file. Without syncs, a commit survives a killed
-// process though not a power cut, and a slow disk cannot hold the recorder up.
+// A rollback journal keeps a recording in one file. A draft needs neither it nor syncs, since
+// nobody will look for it after a crash.
 static bool configure(struct writer *writer, GError **error)
 {
     if (!writer->db ||
         !db_exec(writer->db, error,
-                 "PRAGMA journal_mode=DELETE; PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY"))
+                 "PRAGMA journal_mode=%s; PRAGMA synchronous=%s; PRAGMA temp_store=MEMORY;"
+                 "PRAGMA ignore_check_constraints=ON",
+                 writer->draft_path ? "MEMORY" : "DELETE", writer->draft_path ? "OFF" : "FULL"))
         return false;
     sqlite3_busy_timeout(writer->db, COMMIT_PATIENCE_MS);
     return true;
@@ -92,10 +95,10 @@ static bool fail_exists(GError **error)
                       "it exists; choose another name, or give --force to replace it");
 }
 
-static bool fail_folder(GError **error)
+static bool fail_errno(GError **error)
 {
-    return stall_fail(error, STALL_ERROR_RECORDING,
-                      "%s; choose a folder that exists and that you may write", g_strerror(errno));
+    int cause = errno;
+    return stall_fail(error, STALL_ERROR_RECORDING, "%s", stall_file_trouble(cause));
 }
 
 static void give_to_sudo_user(int fd)
@@ -120,17 +123,19 @@ static bool create_draft(struct writer *writer, GError **error)
         if (!writer->force)
             return fail_exists(error);
     } else if (errno != ENOENT || !*writer->path || g_str_has_suffix(writer->path, "/")) {
-        return fail_folder(error);
+        return fail_errno(error);
     }
 
     g_autofree char *folder = g_path_get_dirname(writer->path);
-    g_autofree char *draft = g_build_filename(folder, ".stallscope-XXXXXX", NULL);
-    int fd = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, 0600);
+    g_autofree char *name = g_path_get_basename(writer->path);
+    if (strlen(name) + strlen(JOURNAL_SUFFIX) > NAME_MAX)
+        return stall_fail(error, STALL_ERROR_RECORDING, "%s", stall_file_trouble(ENAMETOOLONG));
+    writer->draft_path = temporary_name(folder);
+    int fd = open(writer->draft_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
-        return fail_folder(error);
+        return fail_errno(error);
     give_to_sudo_user(fd);
     close(fd);
-    writer->draft_path = g_steal_pointer(&draft);
     writer->db = db_connect(writer->draft_path, error);
     return configure(writer, error) && db_create_schema(writer->db, error);
 }
@@ -178,54 +183,123 @@ struct writer *writer_append(const char *path, GError **error)
     return g_steal_pointer(&writer);
 }
 
-bool writer_commit(struct writer *writer, GError **error)
+const char *writer_path(const struct writer *writer)
 {
-    g_return_val_if_fail(writer->db, false);
-    return batch_commit(writer->batch, writer->db, &writer->header, error) ||
-           name_the_file(writer, error);
+    return writer->draft_path ? writer->draft_path : writer->path;
 }
 
+bool writer_is_published(const struct writer *writer)
+{
+    return !writer->draft_path;
+}
+
+size_t writer_seal(struct writer *writer)
+{
+    writer->sealed_header = writer->header;
+    batch_take(writer->sealed, writer->batch);
+    return batch_bytes(writer->sealed);
+}
+
+static bool commit_sealed(struct writer *writer, GError **error)
+{
+    g_return_val_if_fail(writer->db, false);
+    return batch_commit(writer->sealed, writer->db, &writer->sealed_header, error);
+}
+
+bool writer_commit(struct writer *writer, GError **error)
+{
+    writer_seal(writer);
+    return commit_sealed(writer, error) || name_the_file(writer, error);
+}
+
+static bool sync_path(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    int cause = fsync(fd) == 0 ? 0 : errno;
+    close(fd);
+    errno = cause;
+    return cause == 0 || cause == EINVAL; // a filesystem that has no syncs
+}
+
+// Like SQLite, it does without where a folder cannot be opened or synced.
+static void sync_folder(const struct writer *writer)
+{
+    g_autofree char *folder = g_path_get_dirname(writer->path);
+    sync_path(folder);
+}
+
+// The order holds through a loss of power: no name leads to data that is not on the disk yet.
 static bool rename_draft(struct writer *writer, GError **error)
 {
     const char *from = writer->draft_path, *to = writer->path;
-    int rc = renameat2(AT_FDCWD, from, AT_FDCWD, to, writer->force ? 0 : RENAME_NOREPLACE);
-    if (rc != 0 && errno == EINVAL) { // a file system without that flag
-        if (access(to, F_OK) == 0)
-            return fail_exists(error);
-        rc = rename(from, to);
-    }
-    if (rc != 0)
-        return errno == EEXIST ? fail_exists(error) : fail_folder(error);
+    if (!sync_path(from))
+        return fail_errno(error);
+    if (!writer->force && access(to, F_OK) == 0)
+        return fail_exists(error);
     // A journal left by an earlier file of this name would be played into this one.
-    remove_journal(to);
+    g_autofree char *journal = g_strconcat(to, JOURNAL_SUFFIX, NULL);
+    if (unlink(journal) == 0)
+        sync_folder(writer);
+
+    int rc = renameat2(AT_FDCWD, from, AT_FDCWD, to, writer->force ? 0 : RENAME_NOREPLACE);
+    if (rc != 0 && errno == EINVAL) // a file system without that flag
+        rc = rename(from, to);
+    if (rc != 0)
+        return errno == EEXIST ? fail_exists(error) : fail_errno(error);
+    temporary_remove(from);
     g_clear_pointer(&writer->draft_path, g_free);
+    return true;
+}
+
+static bool publish(struct writer *writer, GError **error)
+{
+    // SQLite names the journal after the path that it opened, so it has to open the new one.
+    disconnect(writer);
+    if (rename_draft(writer, error))
+        writer->db = db_connect(writer->path, error);
+    return configure(writer, error);
+}
+
+bool writer_save(struct writer *writer, GError **error)
+{
+    bool is_draft = writer->draft_path;
+    if (!commit_sealed(writer, error) || (is_draft && !publish(writer, error)))
+        return name_the_file(writer, error);
+    // A commit holds once its journal is gone for good, which the next commit would see to.
+    if (is_draft || writer->sealed_header.complete)
+        sync_folder(writer);
     return true;
 }
 
 bool writer_publish(struct writer *writer, GError **error)
 {
-    if (!writer_commit(writer, error))
-        return false;
-    if (!writer->draft_path)
-        return true;
-    // SQLite names the journal after the path that it opened, so it has to open the new one.
-    disconnect(writer);
-    if (rename_draft(writer, error))
-        writer->db = db_connect(writer->path, error);
-    return configure(writer, error) || name_the_file(writer, error);
+    writer_seal(writer);
+    return writer_save(writer, error);
 }
 
 bool writer_finish(struct writer *writer, GError **error)
 {
     sqlite3_busy_timeout(writer->db, FINISH_PATIENCE_MS);
-    if (!writer_publish(writer, error))
-        return false;
-    sqlite3_file *file = NULL;
-    sqlite3_file_control(writer->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
-    if (file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) == SQLITE_OK)
-        return true;
-    return stall_fail(error, STALL_ERROR_RECORDING, "cannot write %s: %s; check its disk",
-                      writer->path, g_strerror(errno));
+    return writer_publish(writer, error);
+}
+
+bool writer_measure(struct writer *writer, struct writer_space *space, GError **error)
+{
+    int64_t page_bytes, pages, free_pages;
+    if (!db_integer(writer->db, &page_bytes, error, "PRAGMA page_size") ||
+        !db_integer(writer->db, &pages, error, "PRAGMA page_count") ||
+        !db_integer(writer->db, &free_pages, error, "PRAGMA freelist_count"))
+        return name_the_file(writer, error);
+    *space =
+        (struct writer_space){pages * page_bytes, (pages - free_pages) * page_bytes, NONE, NONE};
+    struct statvfs disk;
+    if (statvfs(writer_path(writer), &disk) == 0 && disk.f_blocks > 0) {
+        space->disk_bytes = (int64_t)(disk.f_blocks * disk.f_frsize);
+        space->free_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
+    }
+    return true;
 }
 
 sqlite3 *writer_db(struct writer *writer)

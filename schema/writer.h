@@ -1,4 +1,5 @@
-// Writes a recording. Rows gather in memory and reach the file together at each commit.
+// Writes a recording. Rows gather in memory and reach the file together at each commit. Once the
+// file has its real name, what was committed survives a loss of power.
 #pragma once
 
 #include "schema/error.h"
@@ -14,15 +15,34 @@ struct writer *writer_create(const char *path, const char *origin, bool force, G
 // Opens a recording to add rows to it. Ids carry on from those in the file.
 struct writer *writer_append(const char *path, GError **error);
 
-// Commits, and gives the file its real name. Under sudo it goes to the user who called.
-bool writer_publish(struct writer *writer, GError **error);
+// Where the file is now: at its temporary name, until it is published.
+const char *writer_path(const struct writer *writer);
+bool writer_is_published(const struct writer *writer);
 
 // Writes the waiting rows and the header in one transaction. If a reader holds the file, it fails
 // with STALL_ERROR_BUSY and keeps the rows for the next commit.
 bool writer_commit(struct writer *writer, GError **error);
 
-// Commits, waiting for readers; publishes if need be; and syncs. Set the header's `complete` first.
+// Commits, and gives the file its real name. Under sudo it goes to the user who called.
+bool writer_publish(struct writer *writer, GError **error);
+
+// The same, but it waits for readers. Set the header's `complete` first.
 bool writer_finish(struct writer *writer, GError **error);
+
+// writer_publish in two steps, so that another thread can wait for the disk. writer_seal sets the
+// waiting rows and the header aside, and returns the memory that all rows set aside take.
+// writer_save writes them. Meanwhile the first thread may put rows, take ids and change the header.
+size_t writer_seal(struct writer *writer);
+bool writer_save(struct writer *writer, GError **error);
+
+struct writer_space {
+    int64_t file_bytes, used_bytes; // the file's size, and that less the pages that are free in it
+    int64_t disk_bytes, free_bytes; // its filesystem's size, and what any user may still take;
+                                    // both are NONE if it does not say
+};
+
+// For the thread that saves.
+bool writer_measure(struct writer *writer, struct writer_space *space, GError **error);
 
 // Drops what was not committed.
 void writer_free(struct writer *writer);
@@ -36,7 +56,7 @@ struct header *writer_header(struct writer *writer);
 uint32_t writer_new_id(struct writer *writer, enum table_id table);
 
 // Copies `row`, the table's struct in rows.h, with its strings. It replaces a row with the same
-// key. While commits fail and 64 MiB are waiting, rows that have a time are dropped and become a
+// key. While commits lag and 64 MiB are waiting, rows that have a time are dropped and become a
 // loss.
 void writer_put(struct writer *writer, enum table_id table, const void *row);
 

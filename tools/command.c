@@ -59,6 +59,27 @@ bool command_duration(const char *what, const char *text, int64_t *duration_ns, 
                       what, text);
 }
 
+bool command_size(const char *what, const char *text, int64_t *bytes, GError **error)
+{
+    static const char letters[] = "KMGT";
+    size_t length = strspn(text, "0123456789.");
+    g_autofree char *digits = g_strndup(text, length);
+    char *end;
+    double number = g_ascii_strtod(digits, &end);
+    const char *unit = text + length + strspn(text + length, " ");
+    const char *letter = *unit ? strchr(letters, g_ascii_toupper(*unit)) : NULL;
+    if (letter) {
+        number = ldexp(number, 10 * (int)(letter - letters + 1));
+        unit += unit[1] == 'i' ? 2 : 1;
+    }
+    if (length == 0 || *end || (*unit && g_ascii_strcasecmp(unit, "B") != 0) || number > 1e18)
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "%s: '%s' is not a size; give a number and a unit, as in 500M or 1.5G",
+                          what, text);
+    *bytes = llround(number);
+    return true;
+}
+
 bool command_number(const char *what, const char *text, int64_t least, int64_t most,
                     int64_t *number, GError **error)
 {
@@ -88,14 +109,20 @@ bool command_format(const char *text, bool *as_json, GError **error)
     return !text || command_choice("--format", text, formats, &index, error);
 }
 
+char *command_message(const char *message)
+{
+    g_autofree char *safe = terminal_text(message);
+    return g_strconcat("stallscope: ", safe, "\n", NULL);
+}
+
 void command_say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *line = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *safe = terminal_text(line);
-    fprintf(stderr, "stallscope: %s\n", safe);
+    g_autofree char *message = command_message(line);
+    fputs(message, stderr);
 }
 
 void command_say_note(const struct note *note, G_GNUC_UNUSED void *unused)

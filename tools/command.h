@@ -43,6 +43,12 @@ bool command_choice(const char *what, const char *text, const char *const *names
 // clang-format on
 bool command_format(const char *text, bool *as_json, GError **error);
 
+// Reads a size such as 500M or 1.5G, in powers of 1024, likewise.
+bool command_size(const char *what, const char *text, int64_t *bytes, GError **error);
+
+// What command_say would print. Free it with g_free.
+char *command_message(const char *message);
+
 // Prints "stallscope: " and a line to stderr, with control bytes made visible.
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

@@ -1,8 +1,9 @@
 // The subcommand `import`.
+#include "profiler/import/import.h"
 #include "analyzers/words.h"
 #include "schema/reader.h"
 #include "tools/command.h"
-#include "tools/input.h"
+#include "tools/interrupt.h"
 #include "tools/output.h"
 #include "tools/progress.h"
 
@@ -45,7 +46,7 @@ static bool check_request(const struct request *request, int argc, char **argv, 
 // The header and the series of a recording that nothing else is writing.
 static struct recording *load_target(const char *path, GError **error)
 {
-    enum { QUIET_S = 2 }; // a recorder commits several times a second
+    enum { QUIET_S = 2 }; // a recorder rests for less than this between commits
     g_autoptr(Reader) reader = reader_open(path, error);
     struct stat status;
     if (!reader)
@@ -108,6 +109,7 @@ static int run(int argc, char **argv, GError **error)
                                                IMPORT_PROCESSOR_LIMIT, &processors, error)))
         return EXIT_FAILURE;
 
+    interrupt_as_failure();
     g_autoptr(Recording) into = request.into ? load_target(request.into, error) : NULL;
     if (request.into && !into)
         return EXIT_FAILURE;
@@ -119,7 +121,7 @@ static int run(int argc, char **argv, GError **error)
     writer_on_note(writer, command_say_note, NULL);
     const struct import_options options = {request.type, request.columns, request.span, processors,
                                            .into = into};
-    if (!input_import(argv[1], options, writer, error) || !writer_finish(writer, error))
+    if (!import_file(argv[1], &options, writer, error) || !writer_finish(writer, error))
         return EXIT_FAILURE;
     g_clear_pointer(&progress, progress_stop);
     say_summary(writer, &request);

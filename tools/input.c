@@ -5,7 +5,6 @@
 #include "tools/command.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 void input_options_clear(struct input_options *options)
 {
@@ -61,43 +60,18 @@ static char *find_newest(GError **error)
     return newest;
 }
 
-static volatile sig_atomic_t interrupted;
-
-static void interrupt(G_GNUC_UNUSED int number)
-{
-    interrupted = true;
-}
-
-bool input_import(const char *path, struct import_options options, struct writer *writer,
-                  GError **error)
-{
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction before[G_N_ELEMENTS(signals)];
-    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
-        sigaction(signals[i], NULL, &before[i]);
-        // With no SA_RESTART, it also ends a wait for a pipe.
-        if (before[i].sa_handler != SIG_IGN)
-            sigaction(signals[i], &(struct sigaction){.sa_handler = interrupt}, NULL);
-    }
-    options.stop = &interrupted;
-    bool done = import_file(path, &options, writer, error);
-    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
-        sigaction(signals[i], &before[i], NULL);
-    return done;
-}
-
 // The recording has no name once it is open, so nothing is left behind.
 static struct reader *import_to_read(const char *path, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("stallscope-%d-%08x.db", getpid(), g_random_int());
+    g_autofree char *name = g_strdup_printf("stallscope-%08x.db", g_random_int());
     g_autofree char *scratch = g_build_filename(g_get_tmp_dir(), name, NULL);
     g_autoptr(Writer) writer = writer_create(scratch, "import", false, error);
-    if (!writer || !input_import(path, (struct import_options){0}, writer, error) ||
-        !writer_publish(writer, error))
-        return NULL;
-    struct reader *reader = reader_open(scratch, error);
-    unlink(scratch);
-    return reader;
+    if (writer && import_file(path, &(struct import_options){0}, writer, error) &&
+        writer_commit(writer, error))
+        return reader_open(writer_path(writer), error);
+    if (error && (*error)->code == STALL_ERROR_RECORDING)
+        stall_suffix_error(error, " (TMPDIR chooses the folder)");
+    return NULL;
 }
 
 static struct reader *open_or_import(const char *path, GError **error)

@@ -36,8 +36,3 @@ struct input *input_open(const char *path, const struct input_options *options, 
 void input_free(struct input *input);
 typedef struct input Input;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
-
-// As import_file, but a signal that would end the command fails the import instead, so that the
-// writer can remove its temporary file.
-bool input_import(const char *path, struct import_options options, struct writer *writer,
-                  GError **error);

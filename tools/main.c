@@ -1,5 +1,6 @@
 // Picks the subcommand, and is the one place that prints its error.
 #include "tools/command.h"
+#include "tools/interrupt.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -77,6 +78,7 @@ int main(int argc, char **argv)
 {
     // Only the character set, for GLib's --help. Numbers are read and written alike everywhere.
     setlocale(LC_CTYPE, "C.UTF-8");
+    interrupt_init();
 
     g_autoptr(GError) error = NULL;
     int status = dispatch(argc, argv, &error);

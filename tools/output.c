@@ -1,7 +1,10 @@
 #include "tools/output.h"
 
+#include "schema/temporary.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +13,10 @@
 
 static bool cannot_write(const char *path, GError **error)
 {
-    return stall_fail(error, STALL_ERROR_FAILED, "cannot write %s: %s; give another path with -o",
-                      path, g_strerror(errno));
+    int cause = errno;
+    return stall_fail(error, STALL_ERROR_FAILED, "cannot write %s: %s",
+                      g_str_equal(path, "-") ? "to standard output" : path,
+                      stall_file_trouble(cause));
 }
 
 static bool check_replaceable(const char *path, GError **error)
@@ -25,8 +30,8 @@ static bool check_replaceable(const char *path, GError **error)
     close(fd);
     if (size == sizeof head && memcmp(head, magic, sizeof magic) == 0)
         return stall_fail(error, STALL_ERROR_FAILED,
-                          "%s is a recording or another database, and is left as it is; give "
-                          "another path with -o",
+                          "%s is a recording or another database, and is left as it is; choose "
+                          "another name",
                           path);
     return true;
 }
@@ -54,11 +59,11 @@ static FILE *open_temporary(struct output *output, const struct stat *old)
     if (!output->target)
         return NULL;
     g_autofree char *folder = g_path_get_dirname(output->target);
-    g_autofree char *name = g_build_filename(folder, ".stallscope-XXXXXX", NULL);
-    int fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, old ? old->st_mode & 0777 : 0666);
+    output->temporary = temporary_name(folder);
+    int fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  old ? old->st_mode & 0777 : 0666);
     if (fd < 0)
         return NULL;
-    output->temporary = g_steal_pointer(&name);
     if (old) // the umask has taken from them; a file system with no permissions refuses
         fchmod(fd, old->st_mode & 0777);
     return fdopen(fd, "w");
@@ -73,9 +78,11 @@ struct output *output_open(const char *path, GError **error)
 
     struct stat old;
     if (names_stdout(path))
-        output->stream = fdopen(dup(STDOUT_FILENO), "w");
+        output->stream = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
     else if (stat(path, &old) != 0)
-        output->stream = errno == ENOENT ? open_temporary(output, NULL) : NULL;
+        output->stream = errno == ENOENT && *path && !g_str_has_suffix(path, "/")
+                             ? open_temporary(output, NULL)
+                             : NULL;
     else if (!S_ISREG(old.st_mode))
         output->stream = fopen(path, "we");
     else if (check_replaceable(path, error))
@@ -109,6 +116,27 @@ bool output_spares(const char *path, const char *input, GError **error)
     return true;
 }
 
+bool output_write(int fd, const char *text)
+{
+    for (size_t left = strlen(text); left > 0;) {
+        ssize_t written = write(fd, text, left);
+        if (written < 0 && errno == EAGAIN) // a program that shares it has made it non-blocking
+            poll(&(struct pollfd){fd, POLLOUT}, 1, -1);
+        else if (written < 0 && errno != EINTR)
+            return false;
+        text += MAX(written, 0);
+        left -= MAX(written, 0);
+    }
+    return true;
+}
+
+bool output_replace(const char *path, const char *text, GError **error)
+{
+    g_autoptr(Output) output = output_open(path, error);
+    return output && (output_write(fileno(output->stream), text) || cannot_write(path, error)) &&
+           output_commit(output, error);
+}
+
 bool output_commit(struct output *output, GError **error)
 {
     if (fflush(output->stream) != 0 || ferror(output->stream) ||
@@ -116,7 +144,6 @@ bool output_commit(struct output *output, GError **error)
         return cannot_write(output->path, error);
     if (output->temporary && rename(output->temporary, output->target) != 0)
         return cannot_write(output->path, error);
-    g_clear_pointer(&output->temporary, g_free);
     return true;
 }
 
@@ -126,8 +153,7 @@ void output_free(struct output *output)
         return;
     if (output->stream)
         fclose(output->stream);
-    if (output->temporary)
-        unlink(output->temporary);
+    temporary_remove(output->temporary);
     g_free(output->temporary);
     g_free(output->target);
     g_free(output->path);

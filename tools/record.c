@@ -1,9 +1,10 @@
 // stallscope record: the loop around the profiler.
 #include "profiler/events/clock.h"
 #include "profiler/profiler.h"
-#include "tools/output.h"
+#include "schema/temporary.h"
 #include "tools/record_monitor.h"
 #include "tools/record_options.h"
+#include "tools/record_saver.h"
 #include "tools/record_status.h"
 #include "tools/record_target.h"
 
@@ -17,41 +18,65 @@ enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 struct run {
     const struct record_options *options;
     struct target *target;
-    struct writer *writer;
     struct status *status;
+    struct writer *writer;
     struct profiler *profiler;
-    struct monitor *monitor; // may be NULL
+    struct monitor *monitor;           // may be NULL
+    struct metrics_file *metrics_file; // likewise
+    struct saver *saver;
 };
 
-static bool commit(struct run *run, GError **error)
+static void run_clear(struct run *run)
 {
-    profiler_flush(run->profiler);
-    status_show(run->status, profiler_status(run->profiler));
-    g_autoptr(GError) cause = NULL;
-    // While a reader holds the file, the rows wait for the next commit.
-    bool done = writer_commit(run->writer, &cause) &&
-                (!run->monitor || monitor_update(run->monitor, false, &cause));
-    if (done || cause->code == STALL_ERROR_BUSY)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&cause));
-    return false;
+    saver_free(run->saver);
+    monitor_free(run->monitor);
+    metrics_file_free(run->metrics_file);
+    profiler_free(run->profiler);
+    writer_free(run->writer);
+}
+typedef struct run Run;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+// Whatever can be found wrong before the command runs, is.
+static bool start(struct run *run, GError **error)
+{
+    const struct record_options *options = run->options;
+    if (!(run->writer = writer_create(options->output, "record", options->force, error)))
+        return false;
+    writer_on_note(run->writer, status_on_note, run->status);
+    if ((options->metrics &&
+         !(run->metrics_file = metrics_file_new(options->metrics, run->writer, error))) ||
+        !(run->saver = saver_new(options, run->writer, error)) ||
+        !(run->profiler =
+              profiler_start(&options->profiler, run->writer, &run->target->inheritance, error)))
+        return false;
+    target_follow(run->target, profiler_pid(run->profiler), options->profiler.command != NULL);
+    run->monitor = monitor_new(options, run->writer, run->profiler, run->metrics_file);
+    saver_begin(run->saver, run->monitor);
+    return true;
 }
 
 static bool record_until_stopped(struct run *run, GError **error)
 {
     int64_t duration_ns = run->options->duration_ns, commit_ns = clock_now_ns() + COMMIT_PERIOD_NS;
     int64_t end_ns = duration_ns ? clock_now_ns() + duration_ns : INT64_MAX;
-    for (int64_t now_ns; (now_ns = clock_now_ns()) < end_ns;) {
+    for (int64_t now_ns; (now_ns = clock_now_ns()) < end_ns && saver_has_room(run->saver);) {
         if (now_ns >= commit_ns) {
             commit_ns = now_ns + COMMIT_PERIOD_NS;
-            if (!commit(run, error))
-                return false;
+            profiler_flush(run->profiler);
+            status_show(run->status, run->writer, profiler_status(run->profiler));
+            saver_begin(run->saver, run->monitor);
         }
         struct pollfd ready[] = {{run->target->signal_fd, POLLIN},
+                                 {saver_fd(run->saver), POLLIN},
                                  {profiler_fd(run->profiler), POLLIN}};
         poll(ready, G_N_ELEMENTS(ready), (int)((MIN(end_ns, commit_ns) - now_ns) / NS_PER_MS) + 1);
         if (ready[0].revents && target_handle_signals(run->target))
             break;
+        if (ready[1].revents && !saver_collect(run->saver, error))
+            return false;
+        if (saver_has_published(run->saver))
+            status_start(run->status);
         profiler_tick(run->profiler);
         if (profiler_status(run->profiler).root_has_ended && target_has_exited(run->target))
             break;
@@ -59,45 +84,34 @@ static bool record_until_stopped(struct run *run, GError **error)
     return true;
 }
 
-// Finds out now, and not once the command runs, whether the file can be written.
-static bool check_metrics(const char *path, GError **error)
+static bool finish(struct run *run, GError **error)
 {
-    g_autoptr(Output) trial = path ? output_open(path, error) : NULL;
-    return !path || trial;
+    profiler_stop(run->profiler);
+    // The last update puts summaries and notes, which need a commit of their own.
+    if (run->monitor && !saver_finish(run->saver, run->monitor, run->target, error))
+        return false;
+    if (run->metrics_file)
+        metrics_file_finish(run->metrics_file, run->target);
+    writer_header(run->writer)->complete = true;
+    return saver_finish(run->saver, NULL, run->target, error);
 }
 
-static bool record(const struct record_options *options, struct target *target, GError **error)
+static bool record(const struct record_options *options, struct target *target,
+                   struct status *status, GError **error)
 {
-    g_autoptr(Writer) writer = writer_create(options->output, "record", options->force, error);
-    if (!writer || !check_metrics(options->metrics, error))
+    g_auto(Run) run = {options, target, .status = status};
+    if (!start(&run, error))
         return false;
-    g_auto(Status) status = {0};
-    status_init(&status, writer);
-    g_autoptr(Profiler) profiler =
-        profiler_start(&options->profiler, writer, &target->inheritance, error);
-    if (!profiler)
-        return false;
-    target_follow(target, profiler_pid(profiler), options->profiler.command != NULL);
-    if (!writer_publish(writer, error))
-        return false;
-    status_start(&status);
-
-    g_autoptr(Monitor) monitor = monitor_new(options, writer, profiler);
-    struct run run = {options, target, writer, &status, profiler, monitor};
-    if (!record_until_stopped(&run, error)) {
-        g_autofree char *cause = g_steal_pointer(&(*error)->message);
-        (*error)->message = g_strconcat(cause,
-                                        ". Recording has stopped; the file is whole up to "
-                                        "its last commit, and the target runs on",
-                                        NULL);
+    if (!record_until_stopped(&run, error) || !finish(&run, error)) {
+        if (saver_has_published(run.saver))
+            stall_suffix_error(error, (*error)->code == STALL_ERROR_DAMAGED
+                                          ? ". Recording has stopped, and the target runs on"
+                                          : ". Recording has stopped; the file is whole up to its "
+                                            "last commit, and the target runs on");
         return false;
     }
-    profiler_stop(profiler);
-    writer_header(writer)->complete = true;
-    if (!writer_finish(writer, error) ||
-        (monitor && !(monitor_update(monitor, true, error) && writer_finish(writer, error))))
-        return false;
-    status_close(&status, profiler_status(profiler), options->output);
+    status_start(status);
+    status_close(status, run.writer, profiler_status(run.profiler));
     return true;
 }
 
@@ -117,18 +131,21 @@ static int run_record(int argc, char **argv, GError **error)
 
     g_auto(Target) target = {0};
     target_init(&target);
-    bool recorded = record(&options, &target, error);
-    if (!options.profiler.command)
-        return recorded ? 0 : 1;
-    if (!target.launched)
-        return (*error)->code == STALL_ERROR_USAGE ? EXIT_USAGE : failure_status(*error);
+    g_auto(Status) status = {0};
+    if (!status_init(&status, &target, error))
+        return options.profiler.command ? EXIT_OWN_FAILURE : 1;
 
-    // The command may run for days yet, so a failure is told now.
-    if (!recorded)
-        command_say("%s", (*error)->message);
-    g_clear_error(error);
-    int status = target_wait(&target);
-    return recorded ? status : EXIT_OWN_FAILURE;
+    // A command may run for days yet, so a failure is told now.
+    g_autoptr(GError) failure = NULL;
+    if (!record(&options, &target, &status, &failure))
+        status_say(&status, failure->message);
+    temporary_remove_all(); // of metrics that were abandoned
+    int command_status = target.launched ? target_wait(&target) : 0;
+    if (!failure)
+        return command_status;
+    if (g_error_matches(failure, STALL_ERROR, STALL_ERROR_USAGE))
+        return EXIT_USAGE;
+    return options.profiler.command ? failure_status(failure) : 1;
 }
 
 const struct command record_command = {

@@ -25,14 +25,18 @@ struct monitor {
     struct retention *retention;
     struct summaries *summaries;
     struct metrics *metrics;
+    struct metrics_file *metrics_file;
 
     int64_t watched_ns;  // what lies before has been summarised
     int64_t lookback_ns; // how far before that an analysis must see
     int64_t due_ns;
+
+    int64_t planned_ns; // up to where the update in hand will watch
+    int64_t expiry_cpu_ns;
 };
 
 struct monitor *monitor_new(const struct record_options *options, struct writer *writer,
-                            struct profiler *profiler)
+                            struct profiler *profiler, struct metrics_file *metrics_file)
 {
     if (!options->keep_ns && options->triggers->len == 0 && !options->metrics)
         return NULL;
@@ -45,6 +49,7 @@ struct monitor *monitor_new(const struct record_options *options, struct writer 
                          .retention = retention_new(options, writer, profiler),
                          .summaries = options->keep_ns ? summaries_new(writer) : NULL,
                          .metrics = options->metrics ? metrics_new(options->metrics) : NULL,
+                         .metrics_file = metrics_file,
                          .watched_ns = start_ns,
                          .lookback_ns = MAX(NS_PER_S, record_options_longest_window(options)),
                          .due_ns = start_ns + NS_PER_S + SETTLE_NS};
@@ -119,30 +124,38 @@ static void write_metrics(struct monitor *monitor, const struct recording *lates
                                       monitor->options->triggers->len
                                           ? (double)retention_hit_count(monitor->retention)
                                           : NAN};
-    // The recording matters more than its metrics, so it goes on without them.
-    g_autoptr(GError) error = NULL;
-    if (!metrics_write(monitor->metrics, &state, &error))
-        writer_note(monitor->writer, NOTE_WARNING, 0, NONE, "The metrics are stale: %s.",
-                    error->message);
+    metrics_file_replace(monitor->metrics_file, metrics_text(monitor->metrics, &state));
 }
 
-bool monitor_update(struct monitor *monitor, bool last, GError **error)
+bool monitor_plan(struct monitor *monitor, bool last)
 {
     int64_t end_ns = writer_header(monitor->writer)->end_ns;
     if (!last && end_ns < monitor->due_ns)
-        return true;
-    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    // Loading follows with no commit in between, which is how the reader notices reused keys.
-    if (!retention_expire(monitor->retention, monitor->watched_ns, error))
         return false;
+    int64_t seconds = (end_ns - SETTLE_NS - monitor->watched_ns) / NS_PER_S;
+    monitor->planned_ns = last ? end_ns : monitor->watched_ns + seconds * NS_PER_S;
+    retention_plan(monitor->retention, monitor->watched_ns);
+    return true;
+}
+
+bool monitor_expire(struct monitor *monitor, GError **error)
+{
+    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool done = retention_expire(monitor->retention, error);
+    monitor->expiry_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+    return done;
+}
+
+bool monitor_update(struct monitor *monitor, GError **error)
+{
+    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - monitor->expiry_cpu_ns;
+    // Loading follows expiry with no commit in between, which is how the reader notices reused
+    // keys.
     g_autoptr(Recording) latest = load_latest(monitor, error);
     if (!latest)
         return false;
 
-    int64_t seconds = (end_ns - SETTLE_NS - monitor->watched_ns) / NS_PER_S;
-    struct span fresh = {monitor->watched_ns,
-                         last ? end_ns : monitor->watched_ns + seconds * NS_PER_S};
+    struct span fresh = {monitor->watched_ns, monitor->planned_ns};
     retention_watch(monitor->retention, latest);
     if (monitor->summaries || monitor->metrics)
         summarise(monitor, latest, fresh);

@@ -2,17 +2,24 @@
 #pragma once
 
 #include "profiler/profiler.h"
+#include "tools/record_metrics.h"
 #include "tools/record_options.h"
 
 struct monitor;
 
-// NULL if the options ask for none of these. The writer's file has been published.
+// NULL if the options ask for none of these. `metrics_file` is borrowed, and may be NULL.
 struct monitor *monitor_new(const struct record_options *options, struct writer *writer,
-                            struct profiler *profiler);
+                            struct profiler *profiler, struct metrics_file *metrics_file);
 void monitor_free(struct monitor *monitor);
 typedef struct monitor Monitor;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Monitor, monitor_free)
 
-// Call it after each commit, and with `last` after the recording has stopped. It works about once a
-// second, and less often if that would take over 2% of a CPU. It may fail with STALL_ERROR_BUSY.
-bool monitor_update(struct monitor *monitor, bool last, GError **error);
+// An update has three steps around a commit. One is due about once a second, and less often if that
+// would take over 2% of a CPU.
+
+// Just before the commit: returns whether one is due, as it is with `last`.
+bool monitor_plan(struct monitor *monitor, bool last);
+// Just after it, on the thread that committed. It may fail with STALL_ERROR_BUSY.
+bool monitor_expire(struct monitor *monitor, GError **error);
+// Then, before another commit begins. It may fail likewise.
+bool monitor_update(struct monitor *monitor, GError **error);

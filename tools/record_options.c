@@ -5,11 +5,12 @@
 #define DEFAULT_TRIGGER_MIB 64
 #define DEFAULT_RATE_HZ 999
 #define DEFAULT_BUDGET 0.02
+#define LEAST_MAX_KIB 192 // an empty recording takes two thirds of this
 
 // The options that take a value, as they were typed.
 struct words {
     char *output, *pid, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync,
-        *budget, *keep, *trigger_size, *metrics;
+        *budget, *keep, *trigger_size, *metrics, *max_size;
 };
 
 void record_options_clear(struct record_options *options)
@@ -25,6 +26,25 @@ static bool parse_span(const char *what, const char *text, int64_t least_ns, con
     return !text || (command_duration(what, text, duration_ns, error) &&
                      (*duration_ns >= least_ns ||
                       stall_fail(error, STALL_ERROR_USAGE, "%s must be at least %s", what, least)));
+}
+
+static bool parse_max_size(const char *text, int64_t *bytes, GError **error)
+{
+    return !text || (command_size("--max-size", text, bytes, error) &&
+                     (*bytes >= LEAST_MAX_KIB << 10 ||
+                      stall_fail(error, STALL_ERROR_USAGE, "--max-size must be at least %dK",
+                                 LEAST_MAX_KIB)));
+}
+
+static bool check_metrics_apart(const struct record_options *options, GError **error)
+{
+    if (!options->metrics)
+        return true;
+    g_autofree char *metrics = g_canonicalize_filename(options->metrics, NULL);
+    g_autofree char *output = g_canonicalize_filename(options->output, NULL);
+    return !g_str_equal(metrics, output) ||
+           stall_fail(error, STALL_ERROR_USAGE,
+                      "--metrics names the recording; give it a file of its own");
 }
 
 static bool parse_budget(const char *text, double *budget, GError **error)
@@ -138,6 +158,7 @@ bool record_options_parse(struct record_options *options, const struct command *
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace FILE if it exists", NULL},
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &words.pid, "Attach to a process and its children", "PID"},
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &words.duration, "Stop recording after this long", "30s"},
+        {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words.max_size, "Stop recording when the file is this large", "1G"},
         {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &words.rate, "Samples a second of CPU time (default 999)", "HZ"},
         {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &words.call_graph, "Unwind by auto, fp, dwarf or none", "HOW"},
         {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &words.stack_bytes, "Stack to copy for unwinding (default 32768)", "N"},
@@ -171,5 +192,7 @@ bool record_options_parse(struct record_options *options, const struct command *
     return parsed && parse_target(&options->profiler, &words, argv + 1, error) &&
            parse_sampling(&options->profiler, &words, error) &&
            parse_retention(options, &words, triggers, error) &&
+           parse_max_size(words.max_size, &options->max_bytes, error) &&
+           check_metrics_apart(options, error) &&
            parse_span("--duration", words.duration, NS_PER_MS, "1ms", &options->duration_ns, error);
 }

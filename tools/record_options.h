@@ -9,6 +9,7 @@ struct record_options {
     char *output;
     bool force;
     int64_t duration_ns; // 0 for no limit
+    int64_t max_bytes;   // likewise
     int64_t keep_ns;     // 0 to keep all detail
     GPtrArray *triggers; // struct condition
     int64_t trigger_mib; // how much detail they may keep

@@ -19,6 +19,9 @@ struct retention {
     int64_t hit_count;
     double pinned_bytes;
     int64_t tidied_ns;
+
+    int64_t watched_ns; // as planned
+    bool thins, sweeps;
 };
 
 struct retention *retention_new(const struct record_options *options, struct writer *writer,
@@ -110,21 +113,27 @@ void retention_watch(struct retention *retention, const struct recording *latest
     }
 }
 
-bool retention_expire(struct retention *retention, int64_t watched_ns, GError **error)
+void retention_plan(struct retention *retention, int64_t watched_ns)
 {
     int64_t keep_ns = retention->options->keep_ns;
-    if (!keep_ns)
-        return true;
-    if (!expirer_cut(retention->expirer, watched_ns - keep_ns, error))
-        return false;
-    if (watched_ns - retention->tidied_ns < CLAMP(keep_ns, TIDY_PERIOD_NS, 60 * NS_PER_S))
-        return true;
+    retention->watched_ns = watched_ns;
+    retention->thins = keep_ns && watched_ns - retention->tidied_ns >=
+                                      CLAMP(keep_ns, TIDY_PERIOD_NS, 60 * NS_PER_S);
+    retention->sweeps =
+        retention->thins && profiler_status(retention->profiler).dictionary_size >= FORGET_ENTRIES;
+    if (retention->thins)
+        retention->tidied_ns = watched_ns;
+    if (retention->sweeps) {
+        profiler_forget(retention->profiler);
+        expirer_mark(retention->expirer);
+    }
+}
 
-    retention->tidied_ns = watched_ns;
-    if (!expirer_thin(retention->expirer, watched_ns, error))
-        return false;
-    if (profiler_status(retention->profiler).dictionary_size < FORGET_ENTRIES)
-        return true;
-    profiler_forget(retention->profiler);
-    return expirer_sweep(retention->expirer, error);
+bool retention_expire(struct retention *retention, GError **error)
+{
+    struct expirer *expirer = retention->expirer;
+    int64_t keep_ns = retention->options->keep_ns;
+    return (!keep_ns || expirer_cut(expirer, retention->watched_ns - keep_ns, error)) &&
+           (!retention->thins || expirer_thin(expirer, retention->watched_ns, error)) &&
+           (!retention->sweeps || expirer_sweep(expirer, error));
 }

@@ -15,6 +15,8 @@ void retention_free(struct retention *retention);
 void retention_watch(struct retention *retention, const struct recording *latest);
 int64_t retention_hit_count(const struct retention *retention);
 
-// Expires what is older than --keep at `watched_ns`, up to which the triggers have looked. Call it
-// just after a commit. It may fail with STALL_ERROR_BUSY.
-bool retention_expire(struct retention *retention, int64_t watched_ns, GError **error);
+// Before a commit, settles what is to expire after it: what is older than --keep at `watched_ns`,
+// up to which the triggers have looked.
+void retention_plan(struct retention *retention, int64_t watched_ns);
+// Expires that, on the thread that has just committed. It may fail with STALL_ERROR_BUSY.
+bool retention_expire(struct retention *retention, GError **error);

@@ -21,8 +21,6 @@ void job_fail(struct job *job, const char *format, ...)
 
 bool job_commit(struct job *job)
 {
-    if (job->options->stop && *job->options->stop)
-        return false;
     size_t waiting = writer_pending_bytes(job->writer);
     if (job->failure || waiting < COMMIT_BYTES)
         return !job->failure;
@@ -164,8 +162,6 @@ static void report_omissions(struct job *job)
 
 bool job_finish(struct job *job, GError **error)
 {
-    if (job->options->stop && *job->options->stop) // a read that it cut off is not the cause
-        return stall_fail(error, STALL_ERROR_FAILED, "interrupted; nothing was written");
     if (!bytes_check(job->bytes, error) || (job->lines && !lines_check(job->lines, error)))
         return false;
     struct header *header = writer_header(job->writer);

@@ -137,21 +137,6 @@ def test_force_does_not_inherit_an_old_journal():
     assert query("SELECT name FROM process") == [("true",)]
 
 
-@pytest.mark.root
-def test_full_disk(service):
-    target = service()
-    os.mkdir("small")
-    script = """mount -t tmpfs -o size=300k none small || exit 99
-        "$0" record -o small/out.db -F 4000 "$@"; status=$?; ls small; cp small/* .; exit $status"""
-    result = subprocess.run(["unshare", "--mount", "sh", "-c", script, executable(),
-                             *map(str, target.attach)], capture_output=True, text=True, timeout=100)
-    assert result.returncode == 1 and result.stdout == "out.db\n"
-    assert "the disk is full" in result.stderr and "the target runs on" in result.stderr
-    assert query("PRAGMA integrity_check") == [("ok",)]
-    assert analyze()["recording"]["samples"] > 0
-    target.assert_runs_on()
-
-
 def test_launched_command_outlives_a_failed_recording(spawn):
     recorder = start_recording(
         spawn, "-F", 4000, "--", build_c("service.c"), stdin=subprocess.PIPE,

@@ -2,9 +2,9 @@
 
 #include "analyzers/memory/memory.h"
 #include "analyzers/mmu/curves.h"
-#include "tools/output.h"
 
 #include <math.h>
+#include <stdio.h>
 
 // A dip must outlast the time between two scrapes.
 #define RECENT_S 60
@@ -21,7 +21,7 @@ struct dip {
 };
 
 struct metrics {
-    char *path, *label;
+    char *label;
     bool has_pauses;
     int64_t pause_counts[G_N_ELEMENTS(pause_bounds_s)], pause_count, pause_ns;
     struct summary total;
@@ -42,7 +42,6 @@ struct metrics *metrics_new(const char *path)
     g_string_replace(value, "\n", "\\n", 0);
 
     struct metrics *metrics = g_new0(struct metrics, 1);
-    metrics->path = g_strdup(path);
     metrics->latency_s = metrics->bytes_per_s = NAN;
     metrics->label = g_strdup_printf("target=\"%s\"", value->str);
     return metrics;
@@ -52,7 +51,6 @@ void metrics_free(struct metrics *metrics)
 {
     if (!metrics)
         return;
-    g_free(metrics->path);
     g_free(metrics->label);
     g_free(metrics);
 }
@@ -170,7 +168,7 @@ static void put_kinds(struct page page, const struct summary *total)
     }
 }
 
-bool metrics_write(struct metrics *metrics, const struct metrics_state *state, GError **error)
+char *metrics_text(const struct metrics *metrics, const struct metrics_state *state)
 {
     const struct {
         const char *name, *type, *help;
@@ -187,10 +185,9 @@ bool metrics_write(struct metrics *metrics, const struct metrics_state *state, G
          state->trigger_hits},
         {"updated_timestamp_seconds", "gauge", "When these figures were written.", state->wall_s},
     };
-    g_autoptr(Output) output = output_open(metrics->path, error);
-    if (!output)
-        return false;
-    struct page page = {output->stream, metrics->label};
+    char *text = NULL;
+    size_t size;
+    struct page page = {open_memstream(&text, &size), metrics->label};
     if (metrics->has_pauses)
         put_pauses(page, metrics);
     put_mmu(page, metrics, state->now_ns);
@@ -199,5 +196,6 @@ bool metrics_write(struct metrics *metrics, const struct metrics_state *state, G
         describe(page, plain[i].name, plain[i].type, plain[i].help);
         put(page, plain[i].name, "", plain[i].value);
     }
-    return output_commit(output, error);
+    fclose(page.stream);
+    return text;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analyzers/summary.h"
-#include "schema/error.h"
 
 struct metrics;
 
@@ -24,5 +23,5 @@ struct metrics_state {
     double wall_s, lost_records, cost_s, trigger_hits;
 };
 
-// Replaces the file in one step.
-bool metrics_write(struct metrics *metrics, const struct metrics_state *state, GError **error);
+// The file's contents. Free them with g_free.
+char *metrics_text(const struct metrics *metrics, const struct metrics_state *state);
