@@ -4,7 +4,11 @@
 #include "profiler/sources/wakeup_source.h"
 #include "schema/rows.h"
 
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define FIRST_USER_NAMESPACE 0xeffffffdU // the kernel's PROC_USER_INIT_INO
 
 const char *const check_outcome_names[] = {"works", "limited", "blocked", NULL};
 
@@ -47,27 +51,54 @@ static bool in_container(void)
            access("/run/.containerenv", F_OK) == 0 || g_getenv("KUBERNETES_SERVICE_HOST");
 }
 
-char *remedy_for_capability(const char *capability)
+static bool in_first_user_namespace(void)
 {
-    if (in_container())
+    struct stat status;
+    return stat("/proc/self/ns/user", &status) != 0 || status.st_ino == FIRST_USER_NAMESPACE;
+}
+
+char *remedy_for_capability(const char *name, int capability)
+{
+    if (!in_first_user_namespace() && capability != CAP_SYS_PTRACE)
+        return g_strdup_printf("Record from the host, with sudo: in a user namespace, as in a "
+                               "rootless container, the kernel does not honour CAP_%s.",
+                               name);
+    // The bounding set is what root would have here.
+    bool root_has_it = prctl(PR_CAPBSET_READ, capability) == 1;
+    if (!root_has_it && in_container())
         return g_strdup_printf("Run as root in a container started with --cap-add %s (in "
                                "Kubernetes, under securityContext.capabilities.add), or record "
                                "from the host.",
-                               capability);
+                               name);
+    if (!root_has_it)
+        return g_strdup_printf("Run as root, and keep CAP_%s (in a systemd unit, under "
+                               "CapabilityBoundingSet=).",
+                               name);
+    if (geteuid() != 0 && in_container())
+        return g_strdup("Use sudo, or run as root in this container.");
     if (geteuid() != 0)
         return g_strdup_printf("Use sudo, or run with CAP_%s (in a systemd unit, "
                                "AmbientCapabilities=CAP_%s).",
-                               capability, capability);
-    return g_strdup_printf("Root is confined here. Keep CAP_%s (in a systemd unit, under "
-                           "CapabilityBoundingSet=), and look for a seccomp filter, an SELinux or "
-                           "AppArmor rule, or /sys/kernel/security/lockdown.",
-                           capability);
+                               name, name);
+    return g_strdup_printf("Root is confined here, though it may have CAP_%s. Look for a seccomp "
+                           "filter, an SELinux or AppArmor rule, or /sys/kernel/security/lockdown.",
+                           name);
+}
+
+const char *remedy_for_filter(void)
+{
+    return in_container()
+               ? "Start the container with --cap-add PERFMON, which its seccomp profile heeds (in "
+                 "Kubernetes, under securityContext.capabilities.add), or record from the host."
+               : "Run outside the seccomp filter (in a systemd unit, add perf_event_open to "
+                 "SystemCallFilter=); CAP_PERFMON alone does not get past it.";
 }
 
 char *remedy_for_tracefs(void)
 {
-    return geteuid() == 0 || in_container() ? remedy_for_capability("SYS_ADMIN")
-                                            : g_strdup("Use sudo.");
+    bool sudo_will_do =
+        geteuid() != 0 && in_first_user_namespace() && prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) == 1;
+    return sudo_will_do ? g_strdup("Use sudo.") : REMEDY_FOR_CAPABILITY(SYS_ADMIN);
 }
 
 void check_quotas(GArray *checks, pid_t pid)

@@ -52,7 +52,7 @@ static bool check_samples(GArray *checks)
     int cause = try_event(user_clock, NULL, NULL);
     int64_t paranoia = read_sysctl("perf_event_paranoid", 2);
     int64_t most_hz = read_sysctl("perf_event_max_sample_rate", INT64_MAX);
-    g_autofree char *capability = remedy_for_capability("PERFMON");
+    g_autofree char *capability = REMEDY_FOR_CAPABILITY(PERFMON);
     // The kernel's own checks fail with EACCES, and a seccomp profile's with EPERM.
     if (cause == EACCES && paranoia > 2)
         check_failed(
@@ -61,9 +61,12 @@ static bool check_samples(GArray *checks)
                 ? "Keep CAP_SYS_ADMIN, or have the host run: sysctl kernel.perf_event_paranoid=2"
                 : "Use sudo, or have the host run: sysctl kernel.perf_event_paranoid=2",
             "perf_event_open is refused, as kernel.perf_event_paranoid is %d.", (int)paranoia);
-    else if (cause == EACCES || cause == EPERM)
+    else if (cause == EACCES)
+        check_failed(checks, "samples", CHECK_BLOCKED, capability,
+                     "perf_event_open is refused, as by a rule of SELinux or AppArmor.");
+    else if (cause == EPERM)
         check_failed(
-            checks, "samples", CHECK_BLOCKED, capability,
+            checks, "samples", CHECK_BLOCKED, remedy_for_filter(),
             "perf_event_open is refused, as a container's seccomp profile does by default.");
     else if (cause)
         check_failed(checks, "samples", CHECK_BLOCKED,
@@ -118,7 +121,7 @@ static void sleep_briefly(void)
 
 static void check_kernel_events(GArray *checks)
 {
-    g_autofree char *remedy = remedy_for_capability("PERFMON");
+    g_autofree char *remedy = REMEDY_FOR_CAPABILITY(PERFMON);
     struct perf_event_attr clock = user_clock;
     clock.exclude_kernel = 0;
     if (try_event(clock, NULL, NULL) == 0)
@@ -155,7 +158,7 @@ static void check_kernel_names(GArray *checks)
 {
     g_autofree char *remedy = read_sysctl("kptr_restrict", 0) > 1
                                   ? g_strdup("Have the host run: sysctl kernel.kptr_restrict=1")
-                                  : remedy_for_capability("SYSLOG");
+                                  : REMEDY_FOR_CAPABILITY(SYSLOG);
     if (kernel_has_names())
         check_passed(checks, "kernel-names", "Kernel frames can be named, and page faults timed.");
     else
@@ -186,13 +189,14 @@ static void check_wakeups(GArray *checks)
                            ? "Waits for a CPU are estimated from the scheduler's totals"
                            : "A woken thread's wait for a CPU cannot be seen";
     g_autofree char *remedy = remedy_for_tracefs();
-    if (error->code == STALL_ERROR_PERMISSION)
+    if (error->code == STALL_ERROR_PERMISSION && in_first_pid_namespace())
         check_failed(checks, "wake-ups", CHECK_LIMITED, remedy, "%s.", loss);
     else
         check_failed(checks, "wake-ups", CHECK_LIMITED,
                      in_first_pid_namespace()
                          ? "Use a kernel built with CONFIG_EVENT_TRACING."
-                         : "Start the container with --pid=host (in Kubernetes, hostPID: true), or "
+                         : "Run as root in a container started with --pid=host and --cap-add "
+                           "SYS_ADMIN (in Kubernetes, hostPID: true), or "
                            "record from the host.",
                      "%s: %s.", loss, error->message);
 }

@@ -31,8 +31,11 @@ static bool check_attach(GArray *checks, pid_t pid, pid_t tid)
         check_passed(checks, "attach", "It can be recorded.");
         return true;
     }
-    g_autofree char *remedy = remedy_for_capability("PERFMON");
-    if (is_another_users(pid) && geteuid() != 0)
+    g_autofree char *remedy = REMEDY_FOR_CAPABILITY(PERFMON);
+    if (cause == EPERM)
+        check_failed(checks, "attach", CHECK_BLOCKED, remedy_for_filter(),
+                     "perf_event_open is refused on it, as by a seccomp profile.");
+    else if (is_another_users(pid) && geteuid() != 0)
         check_failed(checks, "attach", CHECK_BLOCKED, "Use sudo, or record as its own user.",
                      "It is another user's, or has changed its user or capabilities.");
     else
@@ -65,7 +68,7 @@ static void check_descriptors(GArray *checks, guint threads)
 static void check_sleeps(GArray *checks, pid_t pid, pid_t tid)
 {
     struct registers registers;
-    g_autofree char *remedy = remedy_for_capability("SYS_PTRACE");
+    g_autofree char *remedy = REMEDY_FOR_CAPABILITY(SYS_PTRACE);
     if (task_registers(pid, tid, &registers) == TASK_REFUSED)
         check_failed(checks, "sleeps", CHECK_LIMITED, remedy,
                      "We may not trace it (see kernel.yama.ptrace_scope), so the stacks of its "

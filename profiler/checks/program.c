@@ -80,7 +80,7 @@ static const struct code *find_unreadable(const struct program *program)
 static void check_names(GArray *checks, const struct program *program)
 {
     const struct code *unreadable = find_unreadable(program), *executable = program->executable;
-    g_autofree char *remedy = remedy_for_capability("SYS_PTRACE");
+    g_autofree char *remedy = REMEDY_FOR_CAPABILITY(SYS_PTRACE);
     if (program->codes->len == 0)
         check_failed(checks, "names", CHECK_LIMITED, remedy,
                      "Its mappings cannot be read, so its code would have no names.");
@@ -140,7 +140,7 @@ static void check_jit_names(GArray *checks, pid_t pid, pid_t tid, const struct r
     else if (text->len > 0)
         check_passed(checks, "jit-names", "It writes %s.", map_file_path(file));
     else if (runtime->protocol != PROTOCOL_NONE)
-        check_passed(checks, "jit-names", "record will ask it for the names of its JIT code.");
+        check_passed(checks, "jit-names", "record will get the names of its JIT code from it.");
     else
         check_failed(checks, "jit-names", CHECK_LIMITED, advice->text, "It has written no %s.",
                      map_file_path(file));

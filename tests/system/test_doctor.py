@@ -94,6 +94,23 @@ def test_remedies_in_a_container_name_its_options():
     assert_gap(refused["samples"], "blocked", "--cap-add PERFMON")
 
 
+@ROOT
+def test_sudo_is_advised_wherever_it_would_do():
+    in_container = {"env": {**os.environ, "KUBERNETES_SERVICE_HOST": "localhost"}}
+    as_root = doctor(**in_container)
+    checks = doctor(prefix=NOBODY, **in_container)
+    gained = [name for name in checks.keys() - {"rings"}
+              if checks[name]["remedy"] and not as_root[name]["remedy"]]
+    if not gained:
+        pytest.skip("root gains nothing here")
+    for name in gained:
+        assert "sudo" in checks[name]["remedy"] and "--cap-add" not in checks[name]["remedy"]
+
+    checks = doctor(prefix=[*NOBODY, "--bounding-set=-all"], **in_container)
+    for name in set(gained) - {"samples"}:
+        assert "sudo" not in checks[name]["remedy"] and "--cap-add" in checks[name]["remedy"]
+
+
 @pytest.mark.parametrize("cause, remedy", [(errno.EPERM, "PERFMON"),
                                            (errno.ENOSYS, "CONFIG_PERF_EVENTS")])
 def test_no_perf_events(cause, remedy):
