@@ -84,7 +84,7 @@ static bool export_file(const char *file, const struct input_options *range, str
         return false;
     // Where the export itself goes to the terminal, that shows progress enough.
     G_GNUC_UNUSED g_autoptr(Progress) progress = to_terminal ? NULL : progress_start("exporting");
-    g_autoptr(Input) input = input_open(file, range, error);
+    g_autoptr(Input) input = input_open_to_share(file, range, error);
     if (!input)
         return false;
     struct analysis_options options = {.pid = input->pid};
@@ -108,6 +108,7 @@ static int export_run(int argc, char **argv, GError **error)
         {"of", 0, 0, G_OPTION_ARG_FILENAME, &part,
          "Stacks: cpu (the default), asleep or pauses. CSV: only curves or pauses", "WHAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here instead of to stdout", "OUT"},
+        COMMAND_LINE_OPTION_ENTRY(range),
         INPUT_OPTION_ENTRIES(range),
         {0},
     };

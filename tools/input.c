@@ -1,6 +1,7 @@
 #include "tools/input.h"
 
 #include "analyzers/words.h"
+#include "profiler/import/import.h"
 #include "schema/reader.h"
 #include "tools/command.h"
 
@@ -162,4 +163,29 @@ struct input *input_open(const char *path, const struct input_options *options, 
     if (!input->recording || (input->pid != NONE && !check_pid(input, error)))
         return NULL;
     return g_steal_pointer(&input);
+}
+
+static void hide_command_line(struct recording *recording)
+{
+    // Not the line's first word: a program may rewrite all of it, and a path may hold spaces.
+    if (g_str_equal(recording->header.origin, "record"))
+        recording->header.subject =
+            recording->process_count > 1 ? recording->processes[1].name : NULL;
+    // A log may repeat the command line, or anything else that the program printed.
+    for (size_t i = 0; i < recording->note_count; i++) {
+        const char *text = recording->notes[i].text, *quotes = import_find_quotes(text);
+        if (!quotes)
+            continue;
+        g_autofree char *rest = g_strdup_printf("%.*s.", (int)(quotes - text), text);
+        recording->notes[i].text = g_string_chunk_insert(recording->text, rest);
+    }
+}
+
+struct input *input_open_to_share(const char *path, const struct input_options *options,
+                                  GError **error)
+{
+    struct input *input = input_open(path, options, error);
+    if (input && !options->with_command_line)
+        hide_command_line(input->recording);
+    return input;
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "analyzers/analysis.h"
-#include "profiler/import/import.h"
+#include "schema/error.h"
 
 // As the user typed them; NULL if not given.
 struct input_options {
     char *from, *to, *pid;
+    gboolean with_command_line;
 };
 
 void input_options_clear(struct input_options *options);
@@ -21,6 +22,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
      "Begin this long after the recording's start", "TIME"}, \
     {"to", 0, 0, G_OPTION_ARG_FILENAME, &(options).to, \
      "End this long after the recording's start", "TIME"}
+// One more, for a command that calls input_open_to_share.
+#define COMMAND_LINE_OPTION_ENTRY(options) \
+    {"with-command-line", 0, 0, G_OPTION_ARG_NONE, &(options).with_command_line, \
+     "Include the recorded command line, which may hold secrets", NULL}
 // clang-format on
 
 struct input {
@@ -33,6 +38,10 @@ struct input {
 // NULL, it takes the newest stallscope-*.db in the current folder, else the newest recording there
 // by any name, and says which on stderr.
 struct input *input_open(const char *path, const struct input_options *options, GError **error);
+// The same, for a result that is made to be passed on. Without `with_command_line`, the recording's
+// subject is only the program's name, and its notes quote no line of an imported file.
+struct input *input_open_to_share(const char *path, const struct input_options *options,
+                                  GError **error);
 void input_free(struct input *input);
 typedef struct input Input;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)

@@ -131,7 +131,7 @@ static bool add_sheet(struct request *request, char *const *paths, size_t count,
                       GError **error)
 {
     G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
-    g_autoptr(Input) input = input_open(paths[index], &request->range, error);
+    g_autoptr(Input) input = input_open_to_share(paths[index], &request->range, error);
     if (!input)
         return false;
     g_autoptr(GArray) windows = dense_windows(span_length(input->recording->range));
@@ -162,9 +162,8 @@ static bool add_sheet(struct request *request, char *const *paths, size_t count,
     return true;
 }
 
-static void draw(struct canvas *canvas, const void *data)
+static void draw_sheets(struct canvas *canvas, const struct request *request)
 {
-    const struct request *request = data;
     const struct sheet *sheets = (const struct sheet *)request->sheets->data;
     if (request->plot->overlay) {
         request->plot->overlay(canvas, sheets, request->sheets->len);
@@ -173,6 +172,17 @@ static void draw(struct canvas *canvas, const void *data)
     for (size_t i = 0; i < request->sheets->len; i++) {
         canvas->y += i ? SHEET_GAP : 0;
         request->plot->draw(canvas, &sheets[i]);
+    }
+}
+
+static void draw(struct canvas *canvas, const void *data)
+{
+    const struct request *request = data;
+    draw_sheets(canvas, request);
+    for (size_t i = 0; request->range.with_command_line && i < request->sheets->len; i++) {
+        const struct sheet *sheet = &g_array_index(request->sheets, struct sheet, i);
+        const char *subject = member_text(json_object_get(sheet->document, "recording"), "subject");
+        chart_note(canvas, "%s: %s", sheet->label, subject ? subject : "[unknown]");
     }
 }
 
@@ -234,6 +244,7 @@ static int plot_run(int argc, char **argv, GError **error)
         {"curves", 0, 0, G_OPTION_ARG_FILENAME, &curves, "Use these curves only", "NAME,..."},
         {"window", 0, 0, G_OPTION_ARG_FILENAME, &window,
          "Draw the timeline around the worst window of this size", "TIME"},
+        COMMAND_LINE_OPTION_ENTRY(request.range),
         INPUT_OPTION_ENTRIES(request.range),
         {0},
     };
@@ -249,7 +260,8 @@ static int plot_run(int argc, char **argv, GError **error)
         return 1;
 
     for (int i = 1; i < argc; i++)
-        if (!add_sheet(&request, argv + 1, argc - 1, i - 1, error))
+        if (!output_spares(path, argv[i], error) ||
+            !add_sheet(&request, argv + 1, argc - 1, i - 1, error))
             return 1;
     g_autoptr(GBytes) picture = canvas_render(format, draw, &request, error);
     g_autoptr(Output) output = picture ? output_open(path, error) : NULL;

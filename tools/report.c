@@ -13,7 +13,7 @@
 static json_t *load(const char *path, const struct input_options *range, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
-    g_autoptr(Input) input = input_open(path, range, error);
+    g_autoptr(Input) input = input_open_to_share(path, range, error);
     if (!input)
         return NULL;
     struct analysis_options options = ANALYSIS_DEFAULTS;
@@ -32,6 +32,7 @@ static int report_run(int argc, char **argv, GError **error)
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write the page here; - is stdout",
          "OUT.html"},
+        COMMAND_LINE_OPTION_ENTRY(range),
         INPUT_OPTION_ENTRIES(range),
         {0},
     };

@@ -134,10 +134,19 @@ void job_cover(struct job *job, uint32_t process_id, enum source source, enum ev
     writer_uncover(job->writer, &range, span.end_ns);
 }
 
+// Recordings of every format have these words.
+#define LEFT_OUT "left out"
+
+const char *import_find_quotes(const char *note)
+{
+    const char *found = strstr(note, LEFT_OUT ": line ");
+    return found ? found + strlen(LEFT_OUT) : NULL;
+}
+
 static void report_omissions(struct job *job)
 {
     if (job->unreadable_count)
-        job_note(job, NOTE_WARNING, "%" PRId64 " %s could not be read, and %s left out: %s%s",
+        job_note(job, NOTE_WARNING, "%" PRId64 " %s could not be read, and %s " LEFT_OUT ": %s%s",
                  job->unreadable_count, job->unreadable_count == 1 ? "line" : "lines",
                  job->unreadable_count == 1 ? "was" : "were", job->unreadable->str,
                  job->unreadable_count > UNREADABLE_SHOWN ? "; and more" : "");

@@ -176,6 +176,9 @@ static void put_header(struct encoder *encoder, const struct weights *weights)
                               .period_measure = &measure};
     if (header->wall_ns != NONE && header->clock_ns != NONE)
         profile.wall_ns = header->wall_ns + (range.start_ns - header->clock_ns);
+    int64_t comment = string_index(encoder, header->subject);
+    profile.comments = &comment;
+    profile.n_comments = header->subject != NULL;
     pprof__profile__pack_to_buffer(&profile, &encoder->buffer);
 }
 
