@@ -48,9 +48,10 @@
 #define RUNQUEUE_WALL_SHARE 0.02
 // Even an idle CPU takes time to wake, so a shorter wait is not held against other programs.
 #define WAKE_LATENCY_NS (200 * NS_PER_US)
-// Nor are waits that nobody feels: see analyzers/stalls/backlog.h. A thread may wait this long for
-// each time that it sleeps, and what it waits beyond that must add up to as much as a long pause.
-#define WAKE_ALLOWANCE_NS NS_PER_MS
+// Nor are waits that nobody feels: see analyzers/timeline/backlog.h. A thread may wait this long
+// for each time that it sleeps, and what it waits beyond that must add up to as much as a long
+// pause.
+#define WAKE_ALLOWANCE_NS (500 * NS_PER_US)
 #define FELT_BACKLOG_NS PAUSE_FINDING_NS
 
 // Sampled CPU time gets a warning if it is this far from the kernel's account, by share and in all.
@@ -81,6 +82,9 @@
 #define FEW_SLEEPS 200
 #define FEW_SLEEPS_SHARE 0.45
 #define VERY_FEW_SLEEPS_SHARE 0.60
+// So does one of whose waiting less than the first share is felt (analyzers/timeline/backlog.h).
+#define CONVOY_FELT_SHARE 0.5
+#define UNFELT_WAITING_SHARE 0.75
 // A thread is among a lock's waiters if it waits this share of the time that the worst off does.
 #define WAITER_LEAST_SHARE 0.02
 // A lock changes hands if waiters are seen to leave it for other code this often.

@@ -1,6 +1,7 @@
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/timeline/backlog.h"
 
 const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
@@ -34,6 +35,35 @@ static bool is_too_slight(struct analysis *analysis, const struct convoy *convoy
     return sleeps < FEW_SLEEPS && convoy->wasted_ns < least_share * convoy->busy_ns;
 }
 
+// In a server that keeps up, threads sleep a little on a lock in most requests, and are idle again
+// before it can add up. Spinning costs CPU time whether it is felt or not.
+static bool is_unfelt(const struct timeline *timeline, const struct convoy *convoy)
+{
+    if (convoy->kind != LOCK_FUTEX || convoy->wasted_ns >= UNFELT_WAITING_SHARE * convoy->busy_ns)
+        return false;
+    struct waiter {
+        struct backlog backlog;
+        int64_t waited_until_ns;
+    };
+    g_autoptr(GHashTable) waiters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    int64_t felt_ns = 0;
+    for (guint i = 0; i < convoy->waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(convoy->waits, struct lock_time, i);
+        struct waiter *waiter = g_hash_table_lookup(waiters, GUINT_TO_POINTER(wait->thread_id));
+        if (!waiter) {
+            waiter = g_new(struct waiter, 1);
+            *waiter = (struct waiter){.waited_until_ns = wait->start_ns};
+            g_hash_table_insert(waiters, GUINT_TO_POINTER(wait->thread_id), waiter);
+        }
+        int64_t relief_ns = backlog_relief(timeline, timeline_lane(timeline, wait->thread_id),
+                                           (struct span){waiter->waited_until_ns, wait->start_ns});
+        bool coarse = !ranges_contain(timeline->known[KIND_IDLE].covered, wait->start_ns);
+        felt_ns += backlog_add(&waiter->backlog, relief_ns, wait->end_ns - wait->start_ns, coarse);
+        waiter->waited_until_ns = wait->end_ns;
+    }
+    return felt_ns < CONVOY_FELT_SHARE * convoy->wasted_ns;
+}
+
 static void add_convoy(GArray *convoys, struct analysis *analysis, const struct lock *lock,
                        const struct lock_waits *found)
 {
@@ -49,7 +79,7 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, const struct 
         convoy.wasted_ns += g_array_index(episodes, struct episode, i).wasted_ns;
         convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
     }
-    if (is_too_slight(analysis, &convoy)) {
+    if (is_too_slight(analysis, &convoy) || is_unfelt(timeline_of(analysis), &convoy)) {
         g_array_unref(convoy.waits);
         return;
     }

@@ -150,7 +150,8 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
                                                  SOURCE_THREAD_TIMES, EVIDENCE_LOWER_BOUND, NULL);
     int64_t watched_ns = MAX(spans_length(timeline_of(analysis)->known[KIND_RUNQUEUE].covered),
                              spans_length(polled));
-    if (stalls->felt_ns < MAX(COMMON_STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
+    if (stalls->denied_ns < COMMON_STALL_FINDING_NS ||
+        stalls->felt_ns < MAX(STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
         share < RUNQUEUE_FINDING_SHARE)
         return;
     const char *headline = findings_text(

@@ -2,7 +2,7 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/series/levels.h"
-#include "analyzers/stalls/backlog.h"
+#include "analyzers/stalls/queued.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
 #include "schema/series_names.h"
@@ -40,7 +40,7 @@ enum { RUNNING, QUEUED, FELT, WANTING };
 
 struct crowd {
     const GArray *stopped, *bound;
-    GHashTable *felt; // see backlog_of_lane
+    GHashTable *felt; // see queued_find_felt
     struct stalls *stalls;
     size_t next_pause, next_bound;
     int64_t busy_ns, side_by_side_ns;
@@ -104,47 +104,11 @@ static GArray *bound_spans(struct analysis *analysis)
     return spans;
 }
 
-static double share_without_switches(const struct timeline *timeline, struct span poll)
-{
-    struct span part = span_clip(poll, timeline->span);
-    int64_t blind_ns =
-        span_length(part) - ranges_overlap(timeline->known[KIND_WORKING].covered, part);
-    // A poll that only brushes a gap is left to the switches.
-    return blind_ns > span_length(part) / 2 ? (double)blind_ns / span_length(poll) : 0;
-}
-
 static void add_polled(struct stall_total *total, int64_t ns)
 {
     total->total_ns += ns;
     total->examined = true;
     total->evidence = MAX(total->evidence, EVIDENCE_SAMPLED);
-}
-
-// What the polls say of a thread, or of several, in the time that has no switches.
-struct polled {
-    int64_t ran_ns, queued_ns, felt_ns;
-    int64_t cpu_ns; // in all its polls, that time or not
-};
-
-static struct polled poll_thread(struct analysis *analysis, uint32_t thread_id, GArray *felt_spans)
-{
-    struct polled polled = {0};
-    struct rows rows = analysis->index->threads[thread_id].thread_times;
-    g_autoptr(GArray) blind = g_array_new(false, false, sizeof(struct thread_time));
-    for (size_t i = 0; i < rows.count; i++) {
-        struct thread_time row = analysis->recording->thread_times[rows.at[i]];
-        double share =
-            share_without_switches(timeline_of(analysis), (struct span){row.start_ns, row.end_ns});
-        polled.cpu_ns += row.cpu_ns;
-        row.cpu_ns = (int64_t)(row.cpu_ns * share);
-        row.runqueue_ns = (int64_t)(row.runqueue_ns * share);
-        polled.ran_ns += row.cpu_ns;
-        polled.queued_ns += row.runqueue_ns;
-        if (share > 0)
-            g_array_append_val(blind, row);
-    }
-    polled.felt_ns = backlog_of_polls(blind, felt_spans);
-    return polled;
 }
 
 // Where switches were shed, the kernel's totals still say how long threads waited, though not when.
@@ -161,7 +125,7 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis, GArray *
     }
     int64_t busiest_ns = 0;
     for (size_t i = 0; i < timeline->lane_count; i++) {
-        struct polled polled = poll_thread(analysis, timeline->lanes[i].thread_id, felt_spans);
+        struct polled polled = queued_by_polls(analysis, timeline->lanes[i].thread_id, felt_spans);
         queued_ns += polled.queued_ns;
         felt_ns += polled.felt_ns;
         ran_ns += polled.ran_ns;
@@ -228,7 +192,7 @@ static void *stalls_run(struct analysis *analysis)
     g_autoptr(GArray) felt_spans = spans_new();
     for (size_t i = 0; i < timeline->lane_count; i++) {
         add_lane(stalls, timeline, &timeline->lanes[i]);
-        backlog_of_lane(&timeline->lanes[i], felt, felt_spans);
+        queued_find_felt(timeline, &timeline->lanes[i], felt, felt_spans);
     }
     stalls->of[KIND_IDLE].examined = stalls->of[KIND_IDLE].total_ns > 0;
 

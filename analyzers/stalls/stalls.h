@@ -21,7 +21,7 @@ struct stalls {
     // Of the run-queue time, that for which a CPU of the process ran none of its threads, in
     // waits longer than a wake-up takes, while its quota was not the limit.
     int64_t denied_ns;
-    // Of that, the part in waits that a user would feel (see backlog.h), less the CPU time that the
+    // Of that, the part in waits that a user would feel (see queued.h), less the CPU time that the
     // recorder took meanwhile.
     int64_t felt_ns;
     int64_t asleep_ns; // threads' time in sleeps that pass for idleness

@@ -1,0 +1,36 @@
+#include "analyzers/timeline/backlog.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/thresholds.h"
+
+int64_t backlog_add(struct backlog *backlog, int64_t relief_ns, int64_t wait_ns, bool coarse)
+{
+    backlog->level_ns -= relief_ns;
+    if (backlog->level_ns <= 0)
+        *backlog = (struct backlog){0};
+    backlog->level_ns += wait_ns;
+    backlog->pending_ns += wait_ns;
+    // Past its peak the backlog is being worked off, and waits are ordinary ones again.
+    if (backlog->level_ns < FELT_BACKLOG_NS * (coarse ? SAMPLED_STRETCH_PERIODS : 1) ||
+        backlog->level_ns <= backlog->peak_ns)
+        return 0;
+    int64_t felt_ns = backlog->pending_ns;
+    *backlog = (struct backlog){backlog->level_ns, backlog->level_ns};
+    return felt_ns;
+}
+
+int64_t backlog_relief(const struct timeline *timeline, const struct lane *lane, struct span span)
+{
+    const struct segment *all = (const struct segment *)lane->segments->data;
+    int64_t relief_ns = 0;
+    for (size_t i = lane_seek(lane, span.start_ns);
+         i < lane->segments->len && all[i].start_ns < span.end_ns; i++) {
+        if (all[i].kind != KIND_IDLE || all[i].activity != ACTIVITY_ASLEEP)
+            continue;
+        int64_t idle_ns = span_length(span_clip(segment_span(&all[i]), span));
+        // With no switches, a segment stands for any number of sleeps.
+        bool is_one = ranges_contain(timeline->known[KIND_IDLE].covered, all[i].start_ns);
+        relief_ns += is_one ? MIN(idle_ns, WAKE_ALLOWANCE_NS) : idle_ns;
+    }
+    return relief_ns;
+}
