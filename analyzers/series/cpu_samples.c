@@ -1,12 +1,19 @@
 #include "analyzers/series/cpu_samples.h"
 
+#include "analyzers/ranges.h"
+
 GArray *cpu_samples_find(const struct analysis *analysis, const GArray *spans)
 {
     GArray *runs = g_array_new(false, false, sizeof(struct rows));
     struct rows threads = analysis->index->processes[analysis->process_id].threads;
     for (size_t t = 0; t < threads.count; t++) {
         struct rows samples = analysis->index->threads[threads.at[t]].clock_samples;
-        for (guint s = 0; samples.count > 0 && s < spans->len; s++) {
+        if (samples.count == 0)
+            continue;
+        const struct sample *all = analysis->recording->samples;
+        int64_t last_ns = all[samples.at[samples.count - 1]].time_ns;
+        for (size_t s = ranges_seek(spans, all[samples.at[0]].time_ns);
+             s < spans->len && g_array_index(spans, struct span, s).start_ns <= last_ns; s++) {
             struct rows run = row_index_within(analysis->recording, samples,
                                                g_array_index(spans, struct span, s));
             if (run.count > 0)

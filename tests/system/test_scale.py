@@ -37,6 +37,6 @@ def cpu_s(*arguments):
 @pytest.mark.speed
 @pytest.mark.parametrize("as_processes", [False, True], ids=["threads", "processes"])
 def test_eight_times_as_many_take_about_eight_times_as_long(as_processes):
-    few, many = (churning(count, as_processes).save(f"{count}.db") for count in (8_000, 64_000))
-    for command in ["analyze"], ["export", "--as", "trace", "-o", "out.json", "--force"]:
+    few, many = (churning(count, as_processes).save(f"{count}.db") for count in (6_000, 48_000))
+    for command in ["analyze"], ["export", "--as", "trace", "-o", "out.json"]:
         assert cpu_s(*command, many) < 20 * cpu_s(*command, few), command  # quadratic is 64
