@@ -42,8 +42,8 @@ void profiler_free(struct profiler *profiler)
     struct session *session = &profiler->session;
     listeners_free(session->listeners);
     drain_free(session->drain);
-    tasks_free(session->tasks);
     SESSION_NOTIFY(session, free)
+    tasks_free(session->tasks);
     g_array_unref(session->sources);
     stacks_free(session->stacks);
     dictionary_free(session->dictionary);
