@@ -178,11 +178,10 @@ static bool is_program(struct binary *binary)
            elf_file_section(binary_elf(binary), ".interp", &section);
 }
 
-// Whether a string constant ends with `text`, and perhaps a newline.
-static bool has_text(struct binary *binary, const char *text)
+bool lookup_has_text(struct binary *binary, const char *text)
 {
     GElf_Shdr section;
-    if (!is_program(binary) || !elf_file_section(binary_elf(binary), ".rodata", &section))
+    if (!elf_file_section(binary_elf(binary), ".rodata", &section))
         return false;
     char chunk[1 << 16];
     size_t length = strlen(text), overlap = length + 2;
@@ -212,7 +211,7 @@ bool lookup_is_runtime(struct binary *binary, const struct runtime *runtime)
         if (lookup_has_symbol(binary, *symbol))
             return true;
     for (char **text = runtime->texts; text && *text; text++)
-        if (has_text(binary, *text))
+        if (is_program(binary) && lookup_has_text(binary, *text))
             return true;
     return false;
 }

@@ -22,6 +22,9 @@ bool lookup_is_cold(const char *raw_name);
 // Whether any symbol's raw name matches `pattern`.
 bool lookup_has_symbol(struct binary *binary, const char *pattern);
 
+// Whether a string constant ends with `text`, and perhaps a newline. It reads them all.
+bool lookup_has_text(struct binary *binary, const char *text);
+
 // Up to three function names of `binaries` that are like `name`, with commas between; or NULL.
 char *lookup_near_names(const GPtrArray *binaries, const char *name);
 
