@@ -114,8 +114,20 @@ static void add_program(struct search *search, const char *path)
     }
 }
 
+// A wrapper's word may be a setting. One that preloads libraries has a list of paths.
+static void add_preloaded(struct search *search, const char *line)
+{
+    const char *setting = strstr(line, "LD_PRELOAD=");
+    g_auto(GStrv) paths =
+        g_strsplit_set(setting ? setting + strlen("LD_PRELOAD=") : "", ": ;'\"", WORD_LIMIT);
+    for (char **path = paths; *path; path++)
+        if (strchr(*path, '/') && strstr(*path, ".so"))
+            add_binary(search, first_sight(search, *path));
+}
+
 static void add_words(struct search *search, const char *line)
 {
+    add_preloaded(search, line);
     g_auto(GStrv) words = g_strsplit_set(line, " \t\n;&|()<>'\"`", WORD_LIMIT);
     for (char **word = words; *word; word++) {
         g_autofree char *path = **word ? g_find_program_in_path(*word) : NULL;

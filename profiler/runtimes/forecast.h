@@ -11,7 +11,7 @@ struct forecast {
 
 // Looks at the file `path` that runs for `command`, at the interpreter if that is a script, at the
 // programs that a shell or a wrapper such as `env` is given, at what the launchers of `runtimes`
-// (struct runtime) load, and at the libraries that all these link with.
+// (struct runtime) load, and at the libraries that all these link with or preload.
 void forecast_init(struct forecast *forecast, const char *path, char **command,
                    const GPtrArray *runtimes);
 void forecast_clear(struct forecast *forecast);
