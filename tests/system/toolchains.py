@@ -61,11 +61,13 @@ def build_ghc(name, *flags):
                                    "-o", path, source))
 
 
-def java_command(name, *options):
+def java_command(name, *options, version=None):
+    """For the system's JDK, or for that version of conda-forge's."""
     source = WORKLOADS / name
-    built = cached(source.stem + ".class", [source],
-                   lambda path: run(need("javac"), "-d", path.parent, source))
-    return [need("java"), *options, "-cp", built.parent, source.stem]
+    java = need(CONDA / f"jdk{version}" / "bin" / "java" if version else "java")
+    built = cached(source.stem + ".class", [source, 11],
+                   lambda path: run(need("javac"), "--release", 11, "-d", path.parent, source))
+    return [java, *options, "-cp", built.parent, source.stem]
 
 
 def dotnet_command(name):
