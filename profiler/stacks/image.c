@@ -51,6 +51,15 @@ static bool copy_pieces(pid_t task, GArray *pieces, GByteArray *image)
            image->data[EI_CLASS] == ELFCLASS64;
 }
 
+// Of a file of data, no more than this is read.
+static bool starts_as_elf(pid_t task, const struct mapping *first)
+{
+    char magic[SELFMAG];
+    struct iovec local = {magic, SELFMAG}, remote = {(void *)first->start, SELFMAG};
+    return process_vm_readv(task, &local, 1, &remote, 1, 0) == SELFMAG &&
+           memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 // glibc adds the load bias to some addresses in the dynamic section; musl does not.
 static void remove_bias(GByteArray *image, const Elf64_Phdr *segment, uint64_t bias)
 {
@@ -90,7 +99,8 @@ GByteArray *image_read(pid_t task, const struct mapping *mapping)
     g_autoptr(GByteArray) image = g_byte_array_new();
     struct search search = {mapping, pieces};
     task = proc_maps_read(task, false, collect, &search);
-    if (!search.has_wanted || !copy_pieces(task, pieces, image))
+    if (!search.has_wanted || !starts_as_elf(task, &g_array_index(pieces, struct mapping, 0)) ||
+        !copy_pieces(task, pieces, image))
         return NULL;
     mend_headers(image, g_array_index(pieces, struct mapping, 0).start);
     return g_steal_pointer(&image);

@@ -27,35 +27,76 @@ static bool parse_line(char *line, struct mapping *mapping, bool *is_executable)
     return true;
 }
 
-static bool read_task(pid_t task, bool only_executable,
-                      void (*visit)(const struct mapping *, void *), void *data)
+typedef void visitor(const struct listed_mapping *listed, void *data);
+
+static bool read_task(pid_t task, visitor *visit, void *data)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", task);
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
     g_autofree char *line = NULL;
-    bool any = false, is_executable;
+    bool any = false;
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0; any = true) {
-        struct mapping mapping;
-        if (parse_line(line, &mapping, &is_executable) && (is_executable || !only_executable))
-            visit(&mapping, data);
+        struct listed_mapping listed;
+        if (parse_line(line, &listed.mapping, &listed.is_executable))
+            visit(&listed, data);
     }
     fclose(file);
     return any;
 }
 
-pid_t proc_maps_read(pid_t pid, bool only_executable, void (*visit)(const struct mapping *, void *),
-                     void *data)
+static pid_t read_process(pid_t pid, visitor *visit, void *data)
 {
-    if (read_task(pid, only_executable, visit, data))
+    if (read_task(pid, visit, data))
         return pid;
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
     g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
     for (const char *name; tasks && (name = g_dir_read_name(tasks));) {
         pid_t task = strtol(name, NULL, 10);
-        if (read_task(task, only_executable, visit, data))
+        if (read_task(task, visit, data))
             return task;
     }
     return 0;
+}
+
+struct relay {
+    bool only_executable;
+    void (*visit)(const struct mapping *, void *);
+    void *data;
+};
+
+static void pass_on(const struct listed_mapping *listed, void *data)
+{
+    const struct relay *relay = data;
+    if (listed->is_executable || !relay->only_executable)
+        relay->visit(&listed->mapping, relay->data);
+}
+
+pid_t proc_maps_read(pid_t pid, bool only_executable, void (*visit)(const struct mapping *, void *),
+                     void *data)
+{
+    return read_process(pid, pass_on, &(struct relay){only_executable, visit, data});
+}
+
+static void append(const struct listed_mapping *listed, void *all)
+{
+    struct listed_mapping copy = *listed;
+    copy.mapping.path = g_strdup(listed->mapping.path);
+    g_array_append_val(all, copy);
+}
+
+static void clear_listed(void *listed)
+{
+    g_free((char *)((struct listed_mapping *)listed)->mapping.path);
+}
+
+GArray *proc_maps_list(pid_t *task)
+{
+    GArray *all = g_array_new(false, false, sizeof(struct listed_mapping));
+    g_array_set_clear_func(all, clear_listed);
+    pid_t reader = read_process(*task, append, all);
+    if (reader)
+        *task = reader;
+    return all;
 }

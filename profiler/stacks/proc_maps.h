@@ -8,3 +8,11 @@
 // or 0 if the process is gone or may not be read.
 pid_t proc_maps_read(pid_t pid, bool only_executable, void (*visit)(const struct mapping *, void *),
                      void *data);
+
+struct listed_mapping {
+    struct mapping mapping;
+    bool is_executable;
+};
+
+// Those mappings (struct listed_mapping), or none. `task` is the process, and becomes that thread.
+GArray *proc_maps_list(pid_t *task);

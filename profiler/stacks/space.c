@@ -2,6 +2,7 @@
 
 #include "profiler/stacks/elf/segments.h"
 #include "profiler/stacks/files.h"
+#include "profiler/stacks/moved.h"
 #include "profiler/stacks/names/jit.h"
 #include "profiler/stacks/proc_maps.h"
 
@@ -71,6 +72,7 @@ struct space *space_fork(const struct space *parent, pid_t pid, uint32_t process
     struct space *space = space_new(parent->stacks, pid, process_id);
     space_tidy_names(space, parent->tidy, parent->tidy_data);
     space->prune_at = parent->prune_at;
+    space->program = parent->program;
     for (size_t i = 0; i < parent->regions->len; i++) {
         const struct region *region = region_at(parent, i);
         struct code *code =
@@ -117,19 +119,12 @@ static size_t make_room(struct space *space, uint64_t start, uint64_t end)
     return index;
 }
 
-static bool is_anonymous(const struct mapping *mapping)
-{
-    const char *path = mapping->path;
-    return !mapping->inode || path[0] != '/' || g_str_equal(path, "/dev/zero") ||
-           g_str_has_prefix(path, "/SYSV") || g_str_equal(path, "/anon_hugepage");
-}
-
 static struct code *open_code(struct space *space, const struct mapping *mapping)
 {
     struct stacks *stacks = space->stacks;
     if (g_str_has_prefix(mapping->path, "[uprobes"))
         return code_ref(stacks->probe);
-    if (is_anonymous(mapping) && !g_str_equal(mapping->path, "[vdso]"))
+    if (mapping_is_anonymous(mapping) && !g_str_equal(mapping->path, "[vdso]"))
         return jit_code_of(space);
 
     pid_t others[OTHER_ROOT_LIMIT];
@@ -144,53 +139,106 @@ static struct code *open_code(struct space *space, const struct mapping *mapping
     return code ? code : jit_code_of(space);
 }
 
-const struct mapping *space_map(struct space *space, const struct mapping *mapping)
+// The first region that `mapping` overlaps and that is, or just was, the code of a binary.
+static const struct region *find_displaced(const struct space *space, const struct mapping *mapping)
+{
+    const struct region *region;
+    for (size_t i = index_from(space, mapping->start);
+         (region = region_at(space, i)) && region->mapping.start < mapping->end; i++)
+        if (region->hides_file || region->mapping.binary)
+            return region;
+    return NULL;
+}
+
+// Gives `region` the code of a binary if it holds a copy of that, at the binary's own address.
+static bool take_moved_code(struct space *space, struct region *region, GArray *listed)
+{
+    struct mapping *own = &region->mapping;
+    if (!moved_may_be_copy(own))
+        return false;
+    const struct region *displaced = find_displaced(space, own);
+    region->hides_file = displaced && displaced->mapping.binary;
+    if (region->hides_file && g_str_has_prefix(own->path, displaced->code->path))
+        return false; // the file itself, which has been deleted
+    // A program is never unloaded. So this holds even if the copy is yet to be filled in, or the
+    // process is gone.
+    if (displaced && displaced->code == space->program) {
+        region->code = code_ref(displaced->code);
+        own->bias = displaced->mapping.bias;
+    } else if (displaced || listed) {
+        g_autoptr(GArray) now = listed ? g_array_ref(listed) : proc_maps_list(&space->task);
+        region->code = moved_find_code(space->stacks->files, space->task, now, own, &own->bias);
+    }
+    own->is_moved = region->code;
+    return own->is_moved;
+}
+
+// `listed` is NULL for a mapping that the kernel has just reported, and else those that /proc gave.
+static const struct mapping *add_region(struct space *space, const struct mapping *mapping,
+                                        GArray *listed)
 {
     struct region *region = region_new(mapping, NULL);
     struct mapping *own = &region->mapping;
     own->end = MAX(own->end, own->start + 1);
+    bool is_moved = take_moved_code(space, region, listed);
     if (g_str_has_suffix(region->path, " (deleted)"))
         region->path[strlen(region->path) - strlen(" (deleted)")] = '\0';
 
-    region->code = open_code(space, own);
+    if (!is_moved)
+        region->code = open_code(space, own);
     own->binary = region->code->binary;
-    if (own->binary)
+    region->hides_file &= !own->binary;
+    if (!space->program && own->binary && binary_is_program(own->binary))
+        space->program = region->code;
+    if (!own->binary)
+        own->bias = region->code->kind == CODE_JIT ? 0 : own->start - own->file_offset;
+    else if (!is_moved)
         own->bias = segments_bias(binary_segments(own->binary), own->start, own->end - own->start,
                                   own->file_offset);
-    else
-        own->bias = region->code->kind == CODE_JIT ? 0 : own->start - own->file_offset;
     g_ptr_array_insert(space->regions, make_room(space, own->start, own->end), region);
     return own;
 }
 
-static void collect(const struct mapping *mapping, void *regions)
+const struct mapping *space_map(struct space *space, const struct mapping *mapping)
 {
-    if (!g_str_equal(mapping->path, "[vsyscall]")) // no code runs there: the kernel emulates it
-        g_ptr_array_add(regions, region_new(mapping, NULL));
+    return add_region(space, mapping, NULL);
 }
 
 void space_read_maps(struct space *space, void (*added)(const struct mapping *, void *), void *data)
 {
-    g_autoptr(GPtrArray) listed = g_ptr_array_new_with_free_func(region_free);
-    pid_t task = proc_maps_read(space->pid, true, collect, listed);
-    if (task)
+    pid_t task = space->pid;
+    g_autoptr(GArray) listed = proc_maps_list(&task);
+    if (listed->len)
         space->task = task;
     for (size_t i = 0; i < listed->len; i++) {
-        const struct mapping *mapping = space_map(space, listed->pdata[i]);
+        const struct listed_mapping *next = &g_array_index(listed, struct listed_mapping, i);
+        // No code runs in [vsyscall]: the kernel emulates it.
+        if (!next->is_executable || g_str_equal(next->mapping.path, "[vsyscall]"))
+            continue;
+        const struct mapping *mapping = add_region(space, &next->mapping, listed);
         if (added)
             added(mapping, data);
     }
 }
 
-// Code from a file is gone if anonymous memory has taken its place. Inodes are not compared, since
-// on some file systems /proc gives other numbers than the kernel's records do.
+// The kernel does not report mremap, by which a copy may have taken the place of a file's code.
+static bool was_moved(const struct space *space, const struct region *region,
+                      const struct mapping *now)
+{
+    const struct mapping *own = &region->mapping;
+    return region->code == space->program ||
+           (own->binary && moved_holds_code(space->task, now, own->binary, own->bias));
+}
+
+// Code from a file is gone if other anonymous memory has taken its place. Inodes are not compared,
+// since on some file systems /proc gives other numbers than the kernel's records do.
 static void mark_present(const struct mapping *mapping, void *data)
 {
     struct space *space = data;
     struct region *region;
     for (size_t i = index_from(space, mapping->start);
          (region = region_at(space, i)) && region->mapping.start < mapping->end; i++)
-        if (mapping->inode || !region->mapping.inode)
+        if (mapping->inode || !region->mapping.inode || was_moved(space, region, mapping))
             region->is_absent = false;
 }
 
@@ -235,6 +283,13 @@ void space_add_name(struct space *space, uint64_t start, uint32_t size, const ch
 {
     if (space->jit)
         jit_add_name(space->jit, start, size, name);
+}
+
+void space_review_names(struct space *space, void (*review)(void *data, int64_t time_ns),
+                        void *data)
+{
+    space->review = review;
+    space->review_data = data;
 }
 
 void space_tidy_names(struct space *space, void (*tidy)(GString *name, const void *data),

@@ -7,7 +7,8 @@
 struct region {
     struct mapping mapping; // first, so that a frame's mapping leads back here
     struct code *code;
-    bool is_absent; // /proc no longer listed it at the last flush
+    bool is_absent;  // /proc no longer listed it at the last flush
+    bool hides_file; // it has just taken the place of a binary's code, and may become a copy of it
     char path[];
 };
 
@@ -15,11 +16,14 @@ struct space {
     struct stacks *stacks;
     pid_t pid, task; // `task` is a thread that was alive, for /proc
     uint32_t process_id;
-    GPtrArray *regions; // sorted and disjoint
-    size_t prune_at;    // how many regions it may have before they are compared with /proc
-    struct jit *jit;    // NULL until it maps JIT code
+    GPtrArray *regions;         // sorted and disjoint
+    size_t prune_at;            // how many regions it may have before they are compared with /proc
+    const struct code *program; // only to compare with; NULL until it is mapped
+    struct jit *jit;            // NULL until it maps JIT code
     void (*tidy)(GString *name, const void *data);
     const void *tidy_data;
+    void (*review)(void *data, int64_t time_ns);
+    void *review_data;
     int64_t mended_ns;  // when a hole in one of its stacks was last filled
     float jit_breakage; // the share of its recent stacks through JIT code that broke off there
 };

@@ -120,6 +120,8 @@ static uint32_t intern_frame(struct stacks *stacks, struct space *space, struct 
 const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
                                  const struct capture *capture)
 {
+    if (space->review)
+        space->review(space->review_data, capture->time_ns);
     if (space->jit)
         jit_advance(space->jit, capture->time_ns);
     size_t first_user = add_kernel_frames(stacks, capture);

@@ -23,6 +23,7 @@ struct mapping {
     // These are filled in by space_map.
     struct binary *binary; // NULL if it is no ELF file, or cannot be read
     uint64_t bias;         // an address in the process, less the same address in the binary
+    bool is_moved;         // it is other memory, to which the process has copied the binary's code
 };
 
 // A thread's state at one instant. Everything is borrowed.
@@ -95,6 +96,10 @@ GArray *space_take_unnamed(struct space *space);
 // Names JIT code as a further line of its perf map would. With a NULL `name` the code has gone:
 // frames so far keep its name, and later ones do not get it.
 void space_add_name(struct space *space, uint64_t start, uint32_t size, const char *name);
+
+// Has `review`, unless NULL, called before each stack with its time, to take back such names first.
+void space_review_names(struct space *space, void (*review)(void *data, int64_t time_ns),
+                        void *data);
 
 // Has `tidy` rewrite each name from this process's perf map in place, as to merge a JIT's tiers.
 void space_tidy_names(struct space *space, void (*tidy)(GString *name, const void *data),

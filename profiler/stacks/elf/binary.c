@@ -192,6 +192,21 @@ Elf *binary_elf(const struct binary *binary)
     return binary->elf;
 }
 
+bool binary_is_relocatable(const struct binary *binary)
+{
+    GElf_Ehdr header;
+    return !gelf_getehdr(binary_elf(binary), &header) || header.e_type != ET_EXEC;
+}
+
+bool binary_is_program(const struct binary *binary)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return true;
+    return !binary_is_relocatable(binary);
+}
+
 const GArray *binary_segments(const struct binary *binary)
 {
     return binary->segments;

@@ -29,6 +29,10 @@ const char *binary_path(const struct binary *binary);
 // and for a file that had to be read from memory.
 int binary_fd(const struct binary *binary);
 Elf *binary_elf(const struct binary *binary);
+// Whether it is a program, or another file that is never unloaded, such as the C library.
+bool binary_is_program(const struct binary *binary);
+// Whether its address is chosen when it is loaded.
+bool binary_is_relocatable(const struct binary *binary);
 
 // Every symbol whose raw name matches `pattern` (with * and ?), from all its symbol tables, debug
 // files and .gopclntab, one for each address and name. A GArray of struct binary_symbol.
