@@ -28,7 +28,6 @@ static int open_on(pid_t tid, const struct attach_options *options, GArray *desc
 static GArray *list_new_threads(GArray *pids, GHashTable *seen)
 {
     GArray *fresh = g_array_new(false, false, sizeof(pid_t));
-    proc_add_descendants(pids);
     for (guint i = 0; i < pids->len; i++) {
         g_autoptr(GArray) tids = proc_threads(g_array_index(pids, pid_t, i));
         for (guint n = 0; n < tids->len; n++)
@@ -44,6 +43,8 @@ GArray *attach_tree(GArray *pids, const struct attach_options *options, bool *ov
     g_autoptr(GArray) descriptors = perf_descriptors_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (int scan = 0; scan < (overlap ? SCAN_LIMIT : 1); scan++) {
+        if (!options->attr.inherit_thread)
+            proc_add_descendants(pids);
         g_autoptr(GArray) tids = list_new_threads(pids, seen);
         if (tids->len == 0)
             break;

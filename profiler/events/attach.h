@@ -16,7 +16,8 @@ struct attach_options {
 };
 
 // Opens the event, inherited, on all threads of `pids` (pid_t) and of their descendants, which are
-// added to it. Returns the descriptors in an array that closes them.
+// added to it, unless the event has `inherit_thread`. Returns the descriptors in an array that
+// closes them.
 //
 // A thread born meanwhile may or may not inherit the event. With `overlap` NULL it is left to that
 // chance. Otherwise it is given one of its own, so it may have two, and `overlap` says if any may.

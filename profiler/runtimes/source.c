@@ -45,15 +45,13 @@ static void on_fired(void *data, struct watched *watched, const struct firing *f
         tracker_fire(subject->tracker, firing, watched->plan->binary, binding->bias);
 }
 
-static void on_toggled(void *data, struct watched *watched, enum tier tier, bool on,
-                       int64_t time_ns)
+static void on_toggled(void *data, struct watched *watched, struct live_process *process,
+                       enum tier tier, bool on, int64_t time_ns)
 {
     struct runtimes *self = data;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, self->subjects);
-    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
-        if (subject_binding(subject, watched))
-            tracker_toggle(subject->tracker, watched->plan, tier, on, time_ns);
+    struct subject *subject = g_hash_table_lookup(self->subjects, process);
+    if (subject_binding(subject, watched))
+        tracker_toggle(subject->tracker, watched->plan, tier, on, time_ns);
 }
 
 static void name_runtime(struct runtimes *self, struct live_process *process,
@@ -79,11 +77,10 @@ static void bind_to(struct runtimes *self, struct subject *subject, struct bindi
 static void runtimes_mapped(void *data, struct live_process *process, const struct mapping *mapping)
 {
     struct runtimes *self = data;
-    if (!mapping->binary)
-        return;
-    if (self->at_start && !g_ptr_array_find(self->at_start, mapping->binary, NULL))
+    if (mapping->binary && self->at_start &&
+        !g_ptr_array_find(self->at_start, mapping->binary, NULL))
         g_ptr_array_add(self->at_start, binary_ref(mapping->binary));
-    struct watched *watched = watch_examine(self->watch, mapping->binary);
+    struct watched *watched = watch_map(self->watch, process, mapping);
     if (!watched)
         return;
     struct subject *subject = subject_of(self, process);
@@ -103,6 +100,7 @@ static void runtimes_process_began(void *data, struct live_process *process)
     const struct runtime *only = self->is_forced ? self->known->pdata[0] : NULL;
     if (only && !only->files && !only->symbols && !only->sections && !only->texts)
         name_runtime(self, process, only);
+    watch_begin_process(self->watch, process);
     const struct subject *origin = g_hash_table_lookup(self->subjects, process->origin);
     for (guint i = 0; origin && i < origin->bindings->len; i++) {
         struct binding binding = g_array_index(origin->bindings, struct binding, i);
@@ -115,6 +113,7 @@ static void runtimes_process_ended(void *data, struct live_process *process)
 {
     struct runtimes *self = data;
     struct subject *subject = g_hash_table_lookup(self->subjects, process);
+    watch_end_process(self->watch, process);
     if (!subject || self->has_stopped)
         return;
     int64_t end_ns = process->row.end_ns;

@@ -1,16 +1,17 @@
 #include "profiler/runtimes/watch.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/misses.h"
-#include "profiler/runtimes/probes/landings.h"
+#include "profiler/runtimes/probes/breakpoints.h"
+#include "profiler/runtimes/probes/movers.h"
 #include "profiler/runtimes/standins.h"
 
 #include <sys/stat.h>
 
 #define USER_STACK_BYTES 8192
-#define IDLE_LIMIT 16    // armed binaries that no process maps
-#define DULL_LIMIT 4096  // remembered binaries with nothing to watch
-#define LANDING_LIMIT 16 // for each binary
+#define IDLE_LIMIT 16   // armed binaries that no process maps
+#define DULL_LIMIT 4096 // remembered binaries with nothing to watch
 
 struct watch {
     struct watch_options options;
@@ -18,6 +19,7 @@ struct watch {
     struct tracefs *tracefs; // NULL if there can be no probes
     GError *no_tracefs;      // and why
     GHashTable *examined;    // from a file's identity to its struct watched, or to NULL
+    GHashTable *movers;      // from a file's identity to its enum mover
     GPtrArray *watched;      // oldest first
     bool has_started;
 };
@@ -25,10 +27,7 @@ struct watch {
 static void watched_free(void *data)
 {
     struct watched *watched = data;
-    probes_free(watched->rare);
-    probes_free(watched->frequent);
-    g_ptr_array_unref(watched->landings);
-    g_hash_table_unref(watched->returns);
+    arming_free(watched->arming);
     plan_free(watched->plan);
     g_free(watched->limit);
     g_free(watched);
@@ -41,6 +40,7 @@ struct watch *watch_new(const struct watch_options *options)
         .options = *options,
         .writer = session_writer(options->session),
         .examined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .movers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .watched = g_ptr_array_new_with_free_func(watched_free),
     };
     watch->tracefs = tracefs_open(&watch->no_tracefs);
@@ -53,52 +53,79 @@ void watch_free(struct watch *watch)
         return;
     g_ptr_array_unref(watch->watched);
     g_hash_table_unref(watch->examined);
+    g_hash_table_unref(watch->movers);
     tracefs_free(watch->tracefs);
     g_clear_error(&watch->no_tracefs);
     g_free(watch);
 }
 
-static void on_fired(void *data, const struct firing *firing);
+static char *identity_of(const struct binary *binary)
+{
+    struct stat file;
+    if (fstat(binary_fd(binary), &file) != 0)
+        return NULL;
+    return g_strdup_printf("%ju %ju %jd %jd.%ld", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino,
+                           (intmax_t)file.st_size, (intmax_t)file.st_mtime, file.st_mtim.tv_nsec);
+}
 
-static void on_toggled(void *data, enum tier tier, bool on, int64_t time_ns)
+static struct watched *find_watched(const struct watch *watch, const struct binary *binary)
+{
+    g_autofree char *identity = identity_of(binary);
+    return identity ? g_hash_table_lookup(watch->examined, identity) : NULL;
+}
+
+static enum mover mover_of(struct watch *watch, struct binary *binary)
+{
+    g_autofree char *identity = identity_of(binary);
+    void *known;
+    if (!identity)
+        return MOVER_NONE;
+    if (g_hash_table_lookup_extended(watch->movers, identity, NULL, &known))
+        return GPOINTER_TO_INT(known);
+    if (g_hash_table_size(watch->movers) >= DULL_LIMIT)
+        g_hash_table_remove_all(watch->movers);
+    // The libraries of runtimes make such calls for their heaps and compiled code.
+    const struct watched *watched = g_hash_table_lookup(watch->examined, identity);
+    bool is_familiar = watched && watched->runtime && !binary_is_program(binary);
+    enum mover mover = movers_judge(binary, !is_familiar);
+    g_hash_table_insert(watch->movers, g_steal_pointer(&identity), GINT_TO_POINTER(mover));
+    return mover;
+}
+
+static bool is_probed(const struct watched *watched)
+{
+    return watched->watch->tracefs && watched->plan->actions->len;
+}
+
+// A runtime that moves its own code is not taken to move that of others.
+static bool moves_others(struct watch *watch, struct binary *binary)
+{
+    const struct watched *watched = find_watched(watch, binary);
+    return !(watched && watched->runtime) && mover_of(watch, binary) == MOVER_OF_ANY;
+}
+
+// The lesser suspicion is acted on only where that loses nothing.
+static bool moves_itself(const struct watched *watched)
+{
+    enum mover mover = mover_of(watched->watch, watched->plan->binary);
+    if (mover != MOVER_OF_OWN || watched->runtime)
+        return mover == MOVER_OF_ANY;
+    bool is_whole = false;
+    g_autoptr(GArray) actions = breakpoints_choose(watched->plan, &is_whole, NULL);
+    return actions && is_whole;
+}
+
+static bool may_alter(void *data, struct binary *caller)
+{
+    return mover_of(((struct watched *)data)->watch, caller) <= MOVER_OF_OWN;
+}
+
+static void on_toggled(void *data, struct live_process *process, enum tier tier, bool on,
+                       int64_t time_ns)
 {
     struct watched *watched = data;
     const struct watch_options *options = &watched->watch->options;
-    options->toggled(options->data, watched, tier, on, time_ns);
-}
-
-static struct probes_options probes_options_for(struct watched *watched, const GArray *actions)
-{
-    return (struct probes_options){
-        .binary = watched->plan->binary,
-        .actions = actions,
-        .tasks = plan_find(watched->plan, DIRECTIVE_TASKS),
-        .tier = directive_tier(g_array_index(actions, struct action, 0).directive),
-        .fired = on_fired,
-        .data = watched,
-    };
-}
-
-static void arm_landings(struct watched *watched, struct binary *caller, const GArray *actions)
-{
-    if (actions->len == 0 || watched->landings->len == LANDING_LIMIT)
-        return;
-    struct probes_options options = probes_options_for(watched, actions);
-    options.binary = caller;
-    struct probes *probes =
-        probes_arm(watched->watch->options.session, watched->watch->tracefs, &options, NULL);
-    if (probes)
-        g_ptr_array_add(watched->landings, probes);
-}
-
-static void learn_landing(struct watched *watched, const struct firing *firing)
-{
-    const struct mapping *mapping = space_find(firing->thread->process->space, firing->link);
-    if (!mapping || !mapping->binary)
-        return;
-    g_autoptr(GArray) actions = landings_learn(watched->returns, firing->action, mapping->binary,
-                                               firing->link - mapping->bias);
-    arm_landings(watched, mapping->binary, actions);
+    options->toggled(options->data, watched, process, tier, on, time_ns);
 }
 
 static void on_fired(void *data, const struct firing *firing)
@@ -106,41 +133,15 @@ static void on_fired(void *data, const struct firing *firing)
     struct watched *watched = data;
     const struct watch_options *options = &watched->watch->options;
     options->fired(options->data, watched, firing);
-    if (firing->action->act == ACT_BEGIN && firing->action->escapes && !firing->capture)
-        learn_landing(watched, firing);
 }
 
-// NULL with no error if the plan has nothing for that tier.
-static struct probes *arm_tier(struct watched *watched, enum tier tier, GError **error)
-{
-    struct watch *watch = watched->watch;
-    g_autoptr(GArray) actions = g_array_new(false, false, sizeof(struct action));
-    for (guint i = 0; i < watched->plan->actions->len; i++) {
-        const struct action *action = &g_array_index(watched->plan->actions, struct action, i);
-        if (directive_tier(action->directive) == tier)
-            g_array_append_vals(actions, action, 1);
-    }
-    if (actions->len == 0)
-        return NULL;
-    if (!watch->tracefs) {
-        g_propagate_error(error, g_error_copy(watch->no_tracefs));
-        return NULL;
-    }
-    struct probes_options options = probes_options_for(watched, actions);
-    options.toggled = on_toggled;
-    options.stack_bytes = watched->runtime ? watched->runtime->stack_bytes : 0;
-    if (watch->options.user && tier == TIER_PAUSE_PROBES)
-        options.stack_bytes = MAX(options.stack_bytes, USER_STACK_BYTES);
-    return probes_arm(watch->options.session, watch->tracefs, &options, error);
-}
-
-static uint32_t sampled_sources(const struct watched *watched)
+static uint32_t sampled_sources(const struct watched *watched, bool has_probes)
 {
     const struct watch *watch = watched->watch;
-    bool probes_pauses = watched->rare && plan_find(watched->plan, DIRECTIVE_PAUSE);
+    bool probes_pauses = has_probes && plan_find(watched->plan, DIRECTIVE_PAUSE);
     uint32_t sources =
         watched->runtime ? standins_find(watched->plan, watched->runtime, probes_pauses) : 0;
-    if (!watched->rare && watch->options.user &&
+    if (!has_probes && watch->options.user &&
         user_pause_write_rules(watch->options.user, watched->plan->binary, watch->writer))
         sources |= 1U << SOURCE_PAUSES;
     return sources;
@@ -149,10 +150,17 @@ static uint32_t sampled_sources(const struct watched *watched)
 static void arm(struct watched *watched)
 {
     g_autoptr(GError) error = NULL;
-    watched->rare = arm_tier(watched, TIER_PAUSE_PROBES, &error);
-    if (!error)
-        watched->frequent = arm_tier(watched, TIER_FREQUENT_PROBES, NULL);
-    watched->sampled = sampled_sources(watched);
+    g_autoptr(GArray) pauses = plan_actions_of(watched->plan, TIER_PAUSE_PROBES);
+    if (is_probed(watched) && mover_of(watched->watch, watched->plan->binary) == MOVER_AT_START)
+        arming_spare_start(watched->arming);
+    else if (is_probed(watched) && moves_itself(watched))
+        arming_spare_code(watched->arming);
+    if (is_probed(watched))
+        arming_start(watched->arming, &error);
+    else if (pauses->len)
+        error = g_error_copy(watched->watch->no_tracefs);
+    watched->is_armed = true;
+    watched->sampled = sampled_sources(watched, pauses->len && !error);
 
     if (!error && watched->watch->no_tracefs && watched->sampled >> SOURCE_PAUSES & 1)
         error = g_error_copy(watched->watch->no_tracefs);
@@ -187,16 +195,12 @@ static struct watched *examine(struct watch *watch, struct binary *binary)
         return NULL;
     }
     struct watched *watched = g_new(struct watched, 1);
-    *watched = (struct watched){
-        .plan = plan,
-        .runtime = runtime,
-        .watch = watch,
-        .landings = g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
-        .returns = landings_new(plan),
-    };
+    *watched = (struct watched){.plan = plan, .runtime = runtime, .watch = watch};
+    uint32_t stack_bytes = runtime ? runtime->stack_bytes : 0;
+    watched->arming = arming_new(&(struct arming_options){
+        watch->options.session, watch->tracefs, plan, stack_bytes,
+        MAX(stack_bytes, user ? USER_STACK_BYTES : 0), on_fired, on_toggled, may_alter, watched});
     g_ptr_array_add(watch->watched, watched);
-    if (watch->has_started)
-        arm(watched);
     return watched;
 }
 
@@ -207,12 +211,9 @@ static gboolean has_value(void *key G_GNUC_UNUSED, void *value, void *wanted)
 
 struct watched *watch_examine(struct watch *watch, struct binary *binary)
 {
-    struct stat file;
-    if (fstat(binary_fd(binary), &file) != 0)
+    g_autofree char *identity = identity_of(binary);
+    if (!identity)
         return NULL;
-    g_autofree char *identity =
-        g_strdup_printf("%ju %ju %jd %jd.%ld", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino,
-                        (intmax_t)file.st_size, (intmax_t)file.st_mtime, file.st_mtim.tv_nsec);
     void *watched;
     if (g_hash_table_lookup_extended(watch->examined, identity, NULL, &watched))
         return watched;
@@ -223,33 +224,79 @@ struct watched *watch_examine(struct watch *watch, struct binary *binary)
     return watched;
 }
 
+static bool has_mover(struct watch *watch, const struct live_process *process)
+{
+    const struct mapping *mapping;
+    for (size_t i = 0; (mapping = space_mapping(process->space, i)); i++)
+        if (mapping->binary && moves_others(watch, mapping->binary))
+            return true;
+    return false;
+}
+
+struct watched *watch_map(struct watch *watch, struct live_process *process,
+                          const struct mapping *mapping)
+{
+    struct watched *own = mapping->binary ? watch_examine(watch, mapping->binary) : NULL;
+    for (guint i = 0; i < watch->watched->len; i++) {
+        struct watched *other = watch->watched->pdata[i];
+        if (other == own || !arming_has(other->arming, process))
+            continue;
+        arming_suspect(other->arming, process);
+        if (mapping->binary && moves_others(watch, mapping->binary))
+            arming_spare_code(other->arming);
+    }
+    if (own && is_probed(own) && arming_map(own->arming, process, mapping) &&
+        has_mover(watch, process))
+        arming_spare_code(own->arming);
+    if (own && !own->is_armed && watch->has_started)
+        arm(own);
+    return own;
+}
+
+void watch_begin_process(struct watch *watch, struct live_process *process)
+{
+    for (guint i = 0; i < watch->watched->len; i++)
+        arming_fork(((struct watched *)watch->watched->pdata[i])->arming, process);
+}
+
+void watch_end_process(struct watch *watch, const struct live_process *process)
+{
+    for (guint i = 0; i < watch->watched->len; i++)
+        arming_drop(((struct watched *)watch->watched->pdata[i])->arming, process);
+}
+
+// Which of a command's binaries will share a process is not known, but two programs will not.
+static bool expects_mover(struct watched *watched, const GPtrArray *binaries)
+{
+    for (guint i = 0; !watched->users && is_probed(watched) && i < binaries->len; i++)
+        if (!(binary_is_program(watched->plan->binary) && binary_is_program(binaries->pdata[i])) &&
+            moves_others(watched->watch, binaries->pdata[i]))
+            return true;
+    return false;
+}
+
 void watch_start(struct watch *watch, const GPtrArray *binaries)
 {
     watch->has_started = true;
     for (guint i = 0; i < watch->watched->len; i++) {
         struct watched *watched = watch->watched->pdata[i];
+        if (expects_mover(watched, binaries))
+            arming_spare_code(watched->arming);
         arm(watched);
-        for (guint j = 0; watched->rare && j < binaries->len; j++) {
-            g_autoptr(GArray) actions =
-                landings_foresee(watched->returns, watched->plan, binaries->pdata[j]);
-            arm_landings(watched, binaries->pdata[j], actions);
-        }
+        for (guint j = 0; j < binaries->len; j++)
+            arming_foresee(watched->arming, binaries->pdata[j]);
     }
 }
 
 int64_t watched_since_ns(const struct watched *watched, enum tier tier)
 {
-    const struct probes *probes = tier == TIER_PAUSE_PROBES ? watched->rare : watched->frequent;
-    return probes ? probes_since_ns(probes) : NONE;
+    return arming_since_ns(watched->arming, tier);
 }
 
 static void retire(struct watch *watch, guint index)
 {
     struct watched *watched = watch->watched->pdata[index];
-    probes_disarm(watched->rare);
-    probes_disarm(watched->frequent);
-    for (guint i = 0; i < watched->landings->len; i++)
-        probes_disarm(watched->landings->pdata[i]);
+    arming_stop(watched->arming);
     g_hash_table_foreach_remove(watch->examined, has_value, watched);
     g_ptr_array_remove_index(watch->watched, index);
 }
@@ -259,6 +306,7 @@ void watch_tidy(struct watch *watch)
     unsigned idle = 0;
     for (guint i = watch->watched->len; i-- > 0;) {
         const struct watched *watched = watch->watched->pdata[i];
+        arming_tick(watched->arming, clock_now_ns());
         // The kernel would put the old offsets' breakpoints into the new contents.
         if (watched->users == 0 && (++idle > IDLE_LIMIT || binary_changed(watched->plan->binary)))
             retire(watch, i);

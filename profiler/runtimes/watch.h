@@ -2,7 +2,7 @@
 // belongs to a file and its listener is inherited, so each file is armed once, for every process.
 #pragma once
 
-#include "profiler/runtimes/probes/probes.h"
+#include "profiler/runtimes/probes/arming.h"
 #include "profiler/runtimes/user_pause.h"
 
 struct watch;
@@ -17,9 +17,8 @@ struct watched {
 
     // The rest is the watch's own.
     struct watch *watch;
-    struct probes *rare, *frequent;
-    GPtrArray *landings; // struct probes, in the callers of its functions
-    GHashTable *returns; // from landings_new
+    struct arming *arming;
+    bool is_armed;
 };
 
 struct watch_options {
@@ -28,7 +27,8 @@ struct watch_options {
     bool is_forced;            // the user named the only one, so any binary with its probes is its
     struct user_pause *user;   // may be NULL
     void (*fired)(void *data, struct watched *watched, const struct firing *firing);
-    void (*toggled)(void *data, struct watched *watched, enum tier tier, bool on, int64_t time_ns);
+    void (*toggled)(void *data, struct watched *watched, struct live_process *process,
+                    enum tier tier, bool on, int64_t time_ns);
     void *data;
 };
 
@@ -36,16 +36,25 @@ struct watch *watch_new(const struct watch_options *options);
 // The session must have closed its listeners.
 void watch_free(struct watch *watch);
 
-// What there is to watch in `binary`, or NULL. Each file is examined once.
+// What there is to watch in `binary`, or NULL. Each file is examined once. For files that are
+// expected, before the start.
 struct watched *watch_examine(struct watch *watch, struct binary *binary);
+// The same for any code that a process has mapped.
+struct watched *watch_map(struct watch *watch, struct live_process *process,
+                          const struct mapping *mapping);
+// For the session's process_began and process_ended.
+void watch_begin_process(struct watch *watch, struct live_process *process);
+void watch_end_process(struct watch *watch, const struct live_process *process);
 
-// Arms all that has been examined, and from now on each binary as it is examined. Where probes
+// Arms all that has been examined, and from now on each binary as it is mapped. Where probes
 // cannot be had, it says so in a note and falls back on samples. `binaries` are those that
 // the target has or is expected to have, and may call what is probed.
 void watch_start(struct watch *watch, const GPtrArray *binaries);
 
-// When the probes of that tier came on, or NONE if they are off.
+// When the probes of that tier came on for every process, or NONE if they are off. Those that are
+// set for each process are told of only by `toggled`.
 int64_t watched_since_ns(const struct watched *watched, enum tier tier);
 
-// Drops binaries with no users that have been overwritten, or that are too many to keep.
+// Checks that probes can still fire. Drops binaries with no users that have been overwritten, or
+// that are too many to keep.
 void watch_tidy(struct watch *watch);

@@ -24,6 +24,9 @@ struct step {
     bool is_inert;    // and, at a function's entry, with the arguments as they were
 };
 
+// What the kernel puts in place of an instruction's first byte.
+extern const uint8_t instructions_breakpoint;
+
 // Whether the binary's code is of this architecture. Nothing of any other can be decoded.
 bool instructions_are_native(struct binary *binary);
 

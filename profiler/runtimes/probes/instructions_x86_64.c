@@ -9,6 +9,8 @@
 #define BRANCH_BYTES 5   // an opcode and a 32-bit distance
 #define CONDITIONAL 0x10 // in a condition, beside the four condition bits of the opcode
 
+const uint8_t instructions_breakpoint = 0xcc;
+
 static unsigned jump_condition(const cs_x86 *x86)
 {
     uint8_t opcode = x86->opcode[0] == 0x0f ? x86->opcode[1] - 0x10 : x86->opcode[0];

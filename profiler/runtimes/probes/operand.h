@@ -2,8 +2,7 @@
 // files spell one as USDT notes do, and the kernel wants it spelt in its own way.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "profiler/stacks/stacks.h"
 
 struct operand {
     char fetch[40]; // as uprobe_events spells it, with no type: "+112(%sp)"
@@ -24,6 +23,10 @@ extern const struct call_fetches call_fetches;
 // "argN", which counts from 0 in `usdt_arguments` (a note's list), or if that is NULL among the
 // arguments of a C call. False for anything else.
 bool operand_parse(const char *text, const char *usdt_arguments, struct operand *operand);
+
+// Fetches 8 bytes as the kernel would, from a thread's registers and the copy of its stack. False
+// for other memory.
+bool operand_fetch(const char *fetch, const struct capture *capture, uint64_t *fetched);
 
 // The operand's value, given the 8 bytes that were fetched.
 int64_t operand_value(const struct operand *operand, uint64_t fetched);

@@ -110,6 +110,36 @@ bool operand_parse(const char *text, const char *usdt_arguments, struct operand 
            parse_sized_place(text, size ? size : noted_size, operand);
 }
 
+// `name` is the kernel's, and ends at a bracket if there is one.
+static uint64_t register_value(const struct registers *values, const char *name)
+{
+    size_t length = strcspn(name, ")");
+    for (int number = 0; arch.names[number]; number++) {
+        const char *own = arch.names[number] + (name[0] != 'r');
+        if (strlen(own) == length && strncmp(own, name, length) == 0)
+            return values->value[number];
+    }
+    return values->value[arch.flags];
+}
+
+bool operand_fetch(const char *fetch, const struct capture *capture, uint64_t *fetched)
+{
+    const struct registers *values = &capture->registers;
+    if (fetch[0] == '\\' || fetch[0] == '%') {
+        *fetched = fetch[0] == '%' ? register_value(values, fetch + 1)
+                                   : g_ascii_strtoull(fetch + 1, NULL, 10);
+        return true;
+    }
+    char *base;
+    uint64_t displacement = g_ascii_strtoll(fetch, &base, 10);
+    uint64_t at =
+        register_value(values, base + strlen("(%")) + displacement - values->value[arch.sp];
+    if (!capture->stack || at > capture->stack_bytes || capture->stack_bytes - at < sizeof *fetched)
+        return false;
+    memcpy(fetched, capture->stack + at, sizeof *fetched);
+    return true;
+}
+
 int64_t operand_value(const struct operand *operand, uint64_t fetched)
 {
     int spare_bits = 64 - 8 * operand->bytes;

@@ -284,6 +284,17 @@ const struct directive *plan_find(const struct probe_plan *plan, enum directive_
     return NULL;
 }
 
+GArray *plan_actions_of(const struct probe_plan *plan, enum tier tier)
+{
+    GArray *actions = g_array_new(false, false, sizeof(struct action));
+    for (guint i = 0; i < plan->actions->len; i++) {
+        const struct action *action = &g_array_index(plan->actions, struct action, i);
+        if (directive_tier(action->directive) == tier)
+            g_array_append_vals(actions, action, 1);
+    }
+    return actions;
+}
+
 enum tier directive_tier(const struct directive *directive)
 {
     bool is_frequent = directive->kind == DIRECTIVE_STALL || directive->kind == DIRECTIVE_STOP;

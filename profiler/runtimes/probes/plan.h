@@ -56,6 +56,9 @@ bool plan_add_calls(struct probe_plan *plan, const struct directive *directive, 
 // The first directive in force of that kind, or NULL.
 const struct directive *plan_find(const struct probe_plan *plan, enum directive_kind kind);
 
+// Its actions (struct action) of one tier.
+GArray *plan_actions_of(const struct probe_plan *plan, enum tier tier);
+
 // Probes that may fire too often to keep are the first to be shed.
 enum tier directive_tier(const struct directive *directive);
 // What a pause's or a stall's probes are a source of.

@@ -1,5 +1,7 @@
 #include "profiler/runtimes/probes/probe_coverage.h"
 
+#define START_UP_NS NS_PER_S
+
 struct range {
     const struct probe_plan *plan; // NULL where it is sampled
     enum evidence evidence;        // with which it opens
@@ -37,6 +39,19 @@ static bool is_probed_pause_range(const struct coverage *range)
            (range->source == SOURCE_PAUSES || range->source == SOURCE_THREAD_PAUSES);
 }
 
+// Samples stand in for probes that are shed. Were they also to cover the moments before the probes
+// first come on, all that follows would count as sampled too.
+static void skip_start_up(struct probe_coverage *self, enum source source, int64_t time_ns)
+{
+    struct coverage *sampled = find_range(self, NULL, source, EVIDENCE_SAMPLED);
+    int64_t start_ns = self->process->start_ns;
+    if (!sampled->id || sampled->start_ns != start_ns || time_ns <= start_ns ||
+        time_ns - start_ns > START_UP_NS)
+        return;
+    sampled->start_ns = time_ns;
+    writer_put(self->writer, TABLE_COVERAGE, sampled);
+}
+
 void probe_coverage_toggle(struct probe_coverage *self, const struct probe_plan *plan,
                            enum tier tier, bool on, int64_t time_ns)
 {
@@ -44,6 +59,9 @@ void probe_coverage_toggle(struct probe_coverage *self, const struct probe_plan 
         const struct directive *directive = plan->in_force->pdata[i];
         if (directive->kind != (tier == TIER_PAUSE_PROBES ? DIRECTIVE_PAUSE : DIRECTIVE_STALL))
             continue;
+        if (on &&
+            !find_range(self, plan, directive_source(directive), directive->evidence)->start_ns)
+            skip_start_up(self, directive_source(directive), time_ns);
         struct coverage *range =
             find_range(self, plan, directive_source(directive), directive->evidence);
         if (!range->id)

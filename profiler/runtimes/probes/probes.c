@@ -1,16 +1,30 @@
-// All the probes of a set are one kernel event, whose `site` field says which fired. So they come
-// on together, and cost one descriptor for each thread and CPU however many they are.
+// All the uprobes of a set are one kernel event, whose `site` field says which fired. So they come
+// on together, and cost one descriptor for each thread and CPU however many they are. Each
+// breakpoint is an event of its own, and the same fields are worked out from its registers.
 #include "profiler/runtimes/probes/probes.h"
+
+#include "profiler/runtimes/probes/breakpoints.h"
 
 #include <inttypes.h>
 
 #define HIT_COST_NS 3000
 #define STACK_COST_NS 1000 // on top of the hit that it comes with
+#define FRAME_BYTES 512    // of the stack at a breakpoint, for its return address and operands
+// A thread that is born as a breakpoint is set may get it twice, and then has too few left.
+#define BREAKPOINT_TRIES 3
 
 enum field { SITE, PC, SP, LINK, FLAGS, TASK, TOP, VALUE0, VALUE1, BEGINS, FIELD_COUNT };
+enum { VALUE_COUNT = VALUE1 - VALUE0 + 1 };
 // "stack", "cpu" and "comm" would mean something else in a filter.
 static const char *const field_names[FIELD_COUNT] = {"site", "at",  "frame",  "link",   "status",
                                                      "task", "top", "value0", "value1", "begins"};
+
+struct breakpoint {
+    struct probes *probes;
+    size_t site;
+    struct listener *hits;
+    bool is_on;
+};
 
 struct probes {
     struct probes_options options;
@@ -19,6 +33,8 @@ struct probes {
     const char *event;
     struct tracefs_field fields[FIELD_COUNT];
     struct listener *hits, *stacks;
+    struct breakpoint breakpoints[BREAKPOINT_LIMIT];
+    size_t breakpoint_count;
     int64_t since_ns;
 };
 
@@ -52,21 +68,16 @@ static void describe_call(const struct probes *probes, const uint64_t *fields,
     firing->link = landed ? fields[PC] - place->skipped : fields[LINK];
 }
 
-static void deliver(struct probes *probes, struct live_thread *thread, const struct hit *hit,
-                    const struct capture *capture)
+static void deliver(struct probes *probes, struct live_thread *thread, int64_t time_ns,
+                    const uint64_t *fields, unsigned values, const struct capture *capture)
 {
-    uint64_t fields[FIELD_COUNT];
-    for (int i = 0; i < FIELD_COUNT; i++)
-        if (!tracefs_field_read(probes->fields[i], hit->raw, hit->raw_bytes, &fields[i]))
-            return;
     if (probes->since_ns == NONE)
         return;
-    int slot = VALUE0;
+    unsigned slot = VALUE0;
     for (size_t i = fields[SITE], end = site_end(probes, i); i < end; i++) {
         const struct action *action = action_at(probes, i);
-        struct firing firing = {action, thread, hit->capture.time_ns, probes->since_ns,
-                                .capture = capture};
-        if (action->has_operand && slot > VALUE1)
+        struct firing firing = {action, thread, time_ns, probes->since_ns, .capture = capture};
+        if (action->has_operand && slot - VALUE0 >= values)
             continue;
         if (action->has_operand)
             firing.value = operand_value(&action->operand, fields[slot++]);
@@ -78,14 +89,26 @@ static void deliver(struct probes *probes, struct live_thread *thread, const str
     }
 }
 
+static bool read_fields(const struct probes *probes, const struct hit *hit, uint64_t *fields)
+{
+    for (int i = 0; i < FIELD_COUNT; i++)
+        if (!tracefs_field_read(probes->fields[i], hit->raw, hit->raw_bytes, &fields[i]))
+            return false;
+    return true;
+}
+
 static void on_hit(void *data, struct live_thread *thread, const struct hit *hit)
 {
-    deliver(data, thread, hit, NULL);
+    uint64_t fields[FIELD_COUNT];
+    if (read_fields(data, hit, fields))
+        deliver(data, thread, hit->capture.time_ns, fields, VALUE_COUNT, NULL);
 }
 
 static void on_stack(void *data, struct live_thread *thread, const struct hit *hit)
 {
-    deliver(data, thread, hit, &hit->capture);
+    uint64_t fields[FIELD_COUNT];
+    if (read_fields(data, hit, fields))
+        deliver(data, thread, hit->capture.time_ns, fields, VALUE_COUNT, &hit->capture);
 }
 
 static void on_toggled(void *data, bool on, int64_t time_ns)
@@ -93,21 +116,17 @@ static void on_toggled(void *data, bool on, int64_t time_ns)
     struct probes *probes = data;
     probes->since_ns = on ? time_ns : NONE;
     if (probes->options.toggled)
-        probes->options.toggled(probes->options.data, probes->options.tier, on, time_ns);
+        probes->options.toggled(probes->options.data, probes->options.only, probes->options.tier,
+                                on, time_ns);
 }
 
-static char *spell_fields(const struct probes *probes, size_t first)
+// Fills in the fields that any probe at the site has. The others stay NULL.
+static void choose_fetches(const struct probes *probes, size_t first, const char **fetches)
 {
-    g_autofree char *site = g_strdup_printf("\\%zu", first);
-    const char *fetches[FIELD_COUNT] = {site, call_fetches.pc, call_fetches.sp,
-                                        call_fetches.return_address, call_fetches.flags};
-    const struct directive *tasks = probes->options.tasks;
-    struct operand identity, top;
-    if (tasks && operand_parse(tasks->identity, NULL, &identity) &&
-        operand_parse(tasks->stack_top, NULL, &top)) {
-        fetches[TASK] = identity.fetch;
-        fetches[TOP] = top.fetch;
-    }
+    fetches[PC] = call_fetches.pc;
+    fetches[SP] = call_fetches.sp;
+    fetches[LINK] = call_fetches.return_address;
+    fetches[FLAGS] = call_fetches.flags;
     int slot = VALUE0;
     for (size_t i = first, end = site_end(probes, first); i < end; i++) {
         const struct action *action = action_at(probes, i);
@@ -115,6 +134,20 @@ static char *spell_fields(const struct probes *probes, size_t first)
             fetches[slot++] = action->operand.fetch;
         if (wants_stack(action))
             fetches[BEGINS] = "\\1";
+    }
+}
+
+static char *spell_fields(const struct probes *probes, size_t first)
+{
+    g_autofree char *site = g_strdup_printf("\\%zu", first);
+    const char *fetches[FIELD_COUNT] = {site};
+    choose_fetches(probes, first, fetches);
+    const struct directive *tasks = probes->options.tasks;
+    struct operand identity, top;
+    if (tasks && operand_parse(tasks->identity, NULL, &identity) &&
+        operand_parse(tasks->stack_top, NULL, &top)) {
+        fetches[TASK] = identity.fetch;
+        fetches[TOP] = top.fetch;
     }
     GString *text = g_string_new(NULL);
     for (int i = 0; i < FIELD_COUNT; i++)
@@ -149,6 +182,13 @@ static bool define_event(struct probes *probes, GError **error)
     return probes->event;
 }
 
+// A child would keep inherited probes through exec, where they are not wanted.
+static void confine(const struct probes *probes, struct listener_options *options)
+{
+    options->only = probes->options.only;
+    options->attr.inherit_thread = probes->options.only != NULL;
+}
+
 static bool open_listeners(struct probes *probes, struct session *session, GError **error)
 {
     uint64_t id;
@@ -164,6 +204,7 @@ static bool open_listeners(struct probes *probes, struct session *session, GErro
         .toggled = on_toggled,
         .data = probes,
     };
+    confine(probes, &options);
     probes->hits = session_listen(session, &options, error);
     if (!probes->hits)
         return false;
@@ -186,6 +227,71 @@ static bool open_listeners(struct probes *probes, struct session *session, GErro
     return true;
 }
 
+static void on_breakpoint(void *data, struct live_thread *thread, const struct hit *hit)
+{
+    const struct breakpoint *breakpoint = data;
+    struct probes *probes = breakpoint->probes;
+    const char *fetches[FIELD_COUNT] = {NULL};
+    choose_fetches(probes, breakpoint->site, fetches);
+    uint64_t fields[FIELD_COUNT] = {breakpoint->site};
+    unsigned values = VALUE_COUNT;
+    for (int i = FIELD_COUNT; i-- > 0;)
+        if (fetches[i] && !operand_fetch(fetches[i], &hit->capture, &fields[i]) && i >= VALUE0)
+            values = i - VALUE0;
+    deliver(probes, thread, hit->capture.time_ns, fields, values, NULL);
+    if (fields[BEGINS] && probes->options.stack_bytes)
+        deliver(probes, thread, hit->capture.time_ns, fields, values, &hit->capture);
+}
+
+// The set is on while all its breakpoints are.
+static void on_breakpoint_toggled(void *data, bool on, int64_t time_ns)
+{
+    struct breakpoint *breakpoint = data;
+    struct probes *probes = breakpoint->probes;
+    breakpoint->is_on = on;
+    for (size_t i = 0; i < probes->breakpoint_count; i++)
+        on &= probes->breakpoints[i].is_on;
+    if (on != (probes->since_ns != NONE))
+        on_toggled(probes, on, time_ns);
+}
+
+static bool set_breakpoint(struct probes *probes, struct session *session, size_t site,
+                           uint64_t bias, GError **error)
+{
+    g_assert(probes->breakpoint_count < BREAKPOINT_LIMIT);
+    struct breakpoint *breakpoint = &probes->breakpoints[probes->breakpoint_count++];
+    *breakpoint = (struct breakpoint){probes, site};
+    const char *fetches[FIELD_COUNT] = {NULL};
+    choose_fetches(probes, site, fetches);
+    struct listener_options options = {
+        .name = "the processor's breakpoints",
+        .attr = breakpoints_event(action_at(probes, site)->place.address + bias),
+        .stream = STREAM_PROBES,
+        .tier = probes->options.tier,
+        .cost_ns = HIT_COST_NS + STACK_COST_NS,
+        .stacks = true,
+        .stack_bytes = MAX(FRAME_BYTES, fetches[BEGINS] ? probes->options.stack_bytes : 0),
+        .hit = on_breakpoint,
+        .toggled = on_breakpoint_toggled,
+        .data = breakpoint,
+    };
+    confine(probes, &options);
+    breakpoint->hits = session_listen(session, &options, error);
+    return breakpoint->hits;
+}
+
+static bool set_breakpoints(struct probes *probes, struct session *session, uint64_t bias,
+                            GError **error)
+{
+    for (size_t site = 0; site < probes->actions->len; site = site_end(probes, site)) {
+        if (!set_breakpoint(probes, session, site, bias, error)) {
+            probes_disarm(probes);
+            return false;
+        }
+    }
+    return true;
+}
+
 static int compare_actions(const void *left, const void *right)
 {
     const struct action *a = left, *b = right;
@@ -197,15 +303,33 @@ static int compare_actions(const void *left, const void *right)
     return b->of_sync - a->of_sync;
 }
 
+static struct probes *probes_new(const struct probes_options *options)
+{
+    struct probes *probes = g_new(struct probes, 1);
+    *probes = (struct probes){*options, g_array_copy((GArray *)options->actions), .since_ns = NONE};
+    g_array_sort(probes->actions, compare_actions);
+    return probes;
+}
+
 struct probes *probes_arm(struct session *session, struct tracefs *tracefs,
                           const struct probes_options *options, GError **error)
 {
-    struct probes *probes = g_new(struct probes, 1);
-    *probes = (struct probes){*options, g_array_copy((GArray *)options->actions), tracefs,
-                              .since_ns = NONE};
-    g_array_sort(probes->actions, compare_actions);
+    struct probes *probes = probes_new(options);
+    probes->tracefs = tracefs;
     if (define_event(probes, error) && open_listeners(probes, session, error))
         return probes;
+    probes_free(probes);
+    return NULL;
+}
+
+struct probes *probes_arm_breakpoints(struct session *session, const struct probes_options *options,
+                                      uint64_t bias, GError **error)
+{
+    struct probes *probes = probes_new(options);
+    probes->options.tasks = NULL;
+    for (int tries = 1; tries <= BREAKPOINT_TRIES; tries++)
+        if (set_breakpoints(probes, session, bias, tries == BREAKPOINT_TRIES ? error : NULL))
+            return probes;
     probes_free(probes);
     return NULL;
 }
@@ -216,6 +340,8 @@ void probes_disarm(struct probes *probes)
         return;
     g_clear_pointer(&probes->stacks, listener_close);
     g_clear_pointer(&probes->hits, listener_close);
+    while (probes->breakpoint_count)
+        listener_close(probes->breakpoints[--probes->breakpoint_count].hits);
     probes->since_ns = NONE;
 }
 

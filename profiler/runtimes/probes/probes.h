@@ -1,4 +1,4 @@
-// A set of uprobes in one binary, armed for every process of the target.
+// A set of probes in one binary: uprobes, or the processor's breakpoints.
 #pragma once
 
 #include "profiler/events/tracefs.h"
@@ -23,17 +23,24 @@ struct firing {
 
 struct probes_options {
     struct binary *binary;
-    const GArray *actions;         // struct action; they are copied
-    const struct directive *tasks; // NULL if a task is a thread
+    const GArray *actions;           // struct action; they are copied
+    const struct directive *tasks;   // NULL if a task is a thread
+    const struct live_process *only; // for its threads alone, which needs Linux 5.13; or NULL
     enum tier tier;
     uint32_t stack_bytes; // 0 for no stacks
     void (*fired)(void *data, const struct firing *firing);
-    void (*toggled)(void *data, enum tier tier, bool on, int64_t time_ns); // may be NULL
+    // May be NULL.
+    void (*toggled)(void *data, const struct live_process *only, enum tier tier, bool on,
+                    int64_t time_ns);
     void *data;
 };
 
+// Uprobes.
 struct probes *probes_arm(struct session *session, struct tracefs *tracefs,
                           const struct probes_options *options, GError **error);
+// Breakpoints, for actions that breakpoints_choose gave, where the binary has that load bias.
+struct probes *probes_arm_breakpoints(struct session *session, const struct probes_options *options,
+                                      uint64_t bias, GError **error);
 // Takes the probes out while the session goes on. It may block for 100 ms.
 void probes_disarm(struct probes *probes);
 // Their listeners must be closed, by probes_disarm or by the session's end.

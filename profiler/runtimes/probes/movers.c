@@ -1,0 +1,91 @@
+#include "profiler/runtimes/probes/movers.h"
+
+#include "profiler/runtimes/lookup.h"
+#include "profiler/runtimes/probes/memory_calls.h"
+#include "profiler/stacks/elf/elf_file.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+// Libraries that move code are small, and reading a huge one would hold the recorder up.
+#define LIBRARY_LIMIT_BYTES (32 << 20)
+
+// Node's --use-largepages runs from this section, before V8 is set up.
+#define NODE_MOVER "__start_lpstub"
+// Of BOLT's -hugify, libhugetlbfs and Intel's iodlr, whose calls may not show it.
+static const char *const known_movers[] = {"__bolt_hugify_self*", "__hugetlbfs_verbose",
+                                           "MapStaticCodeToLargePages"};
+
+// The linker defines these only for code that asks where its text is.
+static const char *const text_bounds[] = {"__executable_start", "etext", "_etext", "__etext"};
+
+static bool names_text_bounds(struct binary *binary)
+{
+    static const char *const tables[] = {".dynsym", ".symtab"};
+    Elf *elf = binary_elf(binary);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        GElf_Shdr table, home;
+        GElf_Sym symbol;
+        Elf_Data *data = elf_file_data(elf_file_section(elf, tables[i], &table));
+        for (int j = 0; data && gelf_getsym(data, j, &symbol); j++) {
+            const char *name = GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE
+                                   ? elf_strptr(elf, table.sh_link, symbol.st_name)
+                                   : NULL;
+            for (size_t n = 0; name && n < G_N_ELEMENTS(text_bounds); n++)
+                if (g_str_equal(name, text_bounds[n]))
+                    return true;
+            if (name && g_str_has_prefix(name, "__start_") &&
+                elf_file_section(elf, name + strlen("__start_"), &home) &&
+                home.sh_flags & SHF_EXECINSTR)
+                return true;
+        }
+    }
+    return false;
+}
+
+// Allocators map at fixed addresses, and compilers make memory executable. A function that does
+// both is taken to replace code.
+static enum mover judge_calls(const GArray *calls)
+{
+    enum mover mover = MOVER_NONE;
+    uint64_t placing = 0, executing = 0; // the last function to do so
+    for (guint i = 0; i < calls->len; i++) {
+        const struct memory_call *call = &g_array_index(calls, struct memory_call, i);
+        uint64_t protection = call->arguments[2], flags = call->arguments[3];
+        if (call->number == SYS_mremap && flags & MREMAP_FIXED)
+            return MOVER_OF_ANY;
+        if (call->number == SYS_mmap && flags & MAP_FIXED)
+            placing = call->function;
+        if (call->number != SYS_mremap && protection & PROT_EXEC) {
+            executing = call->function;
+            mover = MOVER_OF_OWN;
+        }
+        if (placing && placing == executing)
+            return MOVER_OF_ANY;
+    }
+    return mover;
+}
+
+static bool is_huge_library(struct binary *binary)
+{
+    const GArray *segments = binary_segments(binary);
+    for (guint i = 0; i < segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(segments, GElf_Phdr, i);
+        if (segment->p_flags & PF_X && segment->p_filesz > LIBRARY_LIMIT_BYTES)
+            return !binary_is_program(binary);
+    }
+    return false;
+}
+
+enum mover movers_judge(struct binary *binary, bool reads_code)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(known_movers); i++)
+        if (lookup_has_symbol(binary, known_movers[i]))
+            return MOVER_OF_ANY;
+    if (lookup_has_symbol(binary, NODE_MOVER))
+        return MOVER_AT_START;
+    g_autoptr(GArray) calls =
+        reads_code && !is_huge_library(binary) ? memory_calls_find(binary) : NULL;
+    enum mover mover = calls ? judge_calls(calls) : MOVER_NONE;
+    return mover == MOVER_NONE && names_text_bounds(binary) ? MOVER_OF_OWN : mover;
+}

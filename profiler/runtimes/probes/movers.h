@@ -1,0 +1,16 @@
+// Tells from a binary whether it may copy code. A uprobe is a breakpoint instruction that the
+// kernel knows by its file. In a copy it is just a breakpoint, and kills the process that meets it.
+#pragma once
+
+#include "profiler/stacks/elf/binary.h"
+
+enum mover {
+    MOVER_NONE,
+    MOVER_OF_OWN,   // it makes memory executable or knows where its code ends, and so might read it
+    MOVER_AT_START, // it may move its own code, but only before it starts its threads
+    MOVER_OF_ANY,   // it puts other memory in place of code, as is done to get huge pages
+};
+
+// Judges by its symbols and, with `reads_code`, by the calls that it makes, which takes a
+// millisecond or two for each megabyte.
+enum mover movers_judge(struct binary *binary, bool reads_code);
