@@ -123,9 +123,8 @@
 #define MEMORY_FINDING_RATIO 1.5
 #define MEMORY_FINDING_NS (2 * NS_PER_S)
 #define AFFECTED_CPUS 0.05
-// A verdict needs this much of the canary, and a calm level that DRAM could have.
+// A verdict needs this much of the canary.
 #define LEAST_CANARY_NS (500 * NS_PER_MS)
-#define MOST_CALM_LATENCY_NS 500
 // An episode is compared with the calm time within this of it, or within its own length.
 #define NEARBY_CALM_NS (60 * NS_PER_S)
 // Traffic has risen if it did so by this ratio and this many bytes a second.

@@ -144,6 +144,18 @@ static void gather_kinds(const struct gathering *gathering)
     }
 }
 
+// A kind of time that no run had makes no difference to a curve, whether it counts it or not.
+static uint32_t kinds_met(const struct gathering *gathering)
+{
+    uint32_t kinds = 0;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct contrast *contrast = contrasts_kind(gathering->contrasts, kind);
+        if (!contrast || figure_set_whole(both_sides(contrast)) > 0)
+            kinds |= KIND_BIT(kind);
+    }
+    return kinds;
+}
+
 static void gather_curve(const struct gathering *gathering, enum curve_id id)
 {
     static const int64_t windows_ns[] = {NS_PER_MS,       10 * NS_PER_MS, 50 * NS_PER_MS,
@@ -165,7 +177,7 @@ static void gather_curve(const struct gathering *gathering, enum curve_id id)
                                     .kinds = in_any,
                                     .least = LEAST_UTILIZATION,
                                     .is_detail = true,
-                                    .unlike = in_any != in_all};
+                                    .unlike = (in_any ^ in_all) & kinds_met(gathering)};
         struct figure *figures = make_room(gathering, &contrast);
         for (size_t run = 0; run < gathering->count; run++)
             figures[run] = figure_of_curve(gathering->runs[run], id, windows_ns[i]);

@@ -141,6 +141,17 @@ def test_pauses_that_were_not_watched_are_no_gain():
     assert compare("a.db", scenes.Scene(S, ["main"], []).save("empty.db"))["change"] == "unknown"
 
 
+def test_a_kind_that_one_run_did_not_watch_and_the_other_never_had_spoils_no_curve():
+    """As when an older recorder made one of them."""
+    scenes.queueing().save("a.db")
+    scene = scenes.Scene(4 * S, ["first", "second", "third"], scenes.SOURCES + ("throttle",))
+    for thread in range(3):
+        scene.run(thread, 0, 4 * S, "start;serve;parse")
+    result = compare("a.db", scene.save("b.db"))
+    assert row(result["kinds"], kind="throttle")["change"] == "unknown"
+    assert row(result["curves"], curve="effective", window_ns=100 * MS)["change"] == "better"
+
+
 def test_stalls_that_were_not_watched_are_no_gain():
     scenes.queueing().save("a.db")
     scene = scenes.queueing()
