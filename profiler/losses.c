@@ -1,6 +1,10 @@
 #include "profiler/losses.h"
 
+#include "profiler/events/clock.h"
+#include "profiler/events/perf.h"
 #include "profiler/session_state.h"
+
+#define BLIND_STEP_NS NS_PER_S // longer than the time between two flushes
 
 static void write_loss(struct losses *losses, struct session *session, const struct gap *gap)
 {
@@ -18,6 +22,17 @@ static void write_loss(struct losses *losses, struct session *session, const str
         &(struct loss){sources[gap->stream], gap->span.start_ns, gap->span.end_ns, gap->count});
 }
 
+static void write_withheld(struct losses *losses, struct session *session)
+{
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        if (losses->withheld_count[stream] > 0)
+            write_loss(
+                losses, session,
+                &(struct gap){stream, losses->latest[stream], losses->withheld_count[stream]});
+        losses->withheld_count[stream] = 0;
+    }
+}
+
 void losses_add(struct losses *losses, struct session *session, const struct gap *gap)
 {
     write_loss(losses, session, gap);
@@ -25,7 +40,7 @@ void losses_add(struct losses *losses, struct session *session, const struct gap
     if (gap->span.end_ns <= latest->end_ns) // only the count is news
         return;
     if (gap->span.start_ns > latest->end_ns) {
-        losses_flush(losses, session);
+        write_withheld(losses, session);
         latest->start_ns = gap->span.start_ns;
     }
     latest->end_ns = gap->span.end_ns;
@@ -42,13 +57,35 @@ bool losses_withhold(struct losses *losses, enum stream stream, int64_t time_ns)
     return true;
 }
 
+static bool has_unwatched_cpu(const struct session *session)
+{
+    // Both lists are in order.
+    g_autoptr(GArray) online = perf_online_cpus();
+    const GArray *watched = drain_cpus(session->drain);
+    guint found = 0;
+    for (guint i = 0; i < watched->len && found < online->len; i++)
+        found += g_array_index(watched, int, i) == g_array_index(online, int, found);
+    return found < online->len;
+}
+
+// A thread that moved there would seem to wait for a CPU, or to sleep, for as long as it stayed.
+static void check_cpus(struct losses *losses, struct session *session)
+{
+    int64_t now_ns = clock_now_ns();
+    int64_t since_ns = MAX(losses->cpus_checked_ns, writer_header(session->writer)->start_ns);
+    losses->cpus_checked_ns = now_ns;
+    if (now_ns + BLIND_STEP_NS < losses->blind_until_ns || !has_unwatched_cpu(session))
+        return;
+    writer_note(session->writer, NOTE_WARNING, 0, since_ns,
+                "A CPU came online, and what runs on it cannot be seen, so the time from then on "
+                "is unknown. Start a new recording.");
+    losses->blind_until_ns = now_ns + 2 * BLIND_STEP_NS;
+    for (int stream = STREAM_SWITCHES; stream < STREAM_COUNT; stream++)
+        losses_add(losses, session, &(struct gap){stream, {since_ns, losses->blind_until_ns}});
+}
+
 void losses_flush(struct losses *losses, struct session *session)
 {
-    for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        if (losses->withheld_count[stream] > 0)
-            write_loss(
-                losses, session,
-                &(struct gap){stream, losses->latest[stream], losses->withheld_count[stream]});
-        losses->withheld_count[stream] = 0;
-    }
+    check_cpus(losses, session);
+    write_withheld(losses, session);
 }

@@ -7,13 +7,14 @@ struct tasks {
     struct session *session;
     GPtrArray *processes;
     GHashTable *by_pid, *by_tid;
+    GHashTable *in_exec; // the processes whose new program has mapped nothing yet
 };
 
 struct tasks *tasks_new(struct session *session)
 {
     struct tasks *tasks = g_new(struct tasks, 1);
     *tasks = (struct tasks){session, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
-                            g_hash_table_new(NULL, NULL)};
+                            g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
     return tasks;
 }
 
@@ -41,6 +42,7 @@ void tasks_free(struct tasks *tasks)
     g_ptr_array_unref(tasks->processes);
     g_hash_table_unref(tasks->by_pid);
     g_hash_table_unref(tasks->by_tid);
+    g_hash_table_unref(tasks->in_exec);
     g_free(tasks);
 }
 
@@ -158,6 +160,7 @@ static int64_t end_process(struct tasks *tasks, struct live_process *process, bo
 
     int64_t cpu_ns = process->cpu_before_ns + MAX(0, process->row.cpu_ns);
     g_hash_table_remove(tasks->by_pid, GINT_TO_POINTER((pid_t)process->row.pid));
+    g_hash_table_remove(tasks->in_exec, process);
     g_ptr_array_remove(tasks->processes, process);
     process_free(process);
     return cpu_ns;
@@ -198,6 +201,7 @@ static void on_exec(struct tasks *tasks, const struct record *record)
     }
     struct live_process *process = begin_process(tasks, row, NULL, cpu_before_ns);
     begin_thread(tasks, process, record->task.tid, row.name, STATE_RUNNING, record->time_ns);
+    g_hash_table_add(tasks->in_exec, process);
 }
 
 static void on_rename(struct tasks *tasks, const struct record *record)
@@ -213,6 +217,13 @@ static void on_rename(struct tasks *tasks, const struct record *record)
 static void on_exit_record(struct tasks *tasks, const struct record *record)
 {
     struct live_thread *thread = tasks_thread(tasks, record->task.tid);
+    // The kernel reports an exit where it takes our events from a program that gains privileges.
+    if (thread && g_hash_table_contains(tasks->in_exec, thread->process))
+        writer_note(tasks->session->writer, NOTE_WARNING, 0, record->time_ns,
+                    "%s and its children were not recorded: the kernel lets no recorder follow "
+                    "into a program that is setuid, has capabilities or is unreadable. Attach to "
+                    "it as root once it runs.",
+                    thread->process->row.name);
     if (thread && thread->process->threads->len == 1)
         end_process(tasks, thread->process, false, record->time_ns);
     else if (thread)
@@ -236,6 +247,7 @@ static void on_mapping(struct tasks *tasks, const struct record *record)
     struct live_process *process = tasks_process(tasks, record->pid);
     struct mapping mapping = record->mapping;
     mapping.time_ns = record->time_ns;
+    g_hash_table_remove(tasks->in_exec, process);
     if (process)
         announce_mapping(space_map(process->space, &mapping),
                          &(struct announcement){tasks->session, process});

@@ -3,9 +3,11 @@ import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,43 @@ def test_exec_begins_a_process():
     record("--", "sh", "-c", "exec sleep 0.05")
     assert query("SELECT name, exec_number, parent_id FROM process") == [("sh", 0, None),
                                                                          ("sleep", 1, 1)]
+
+
+def test_an_exec_that_cannot_be_followed_is_a_warning():
+    shutil.copy(need("sleep"), "secretive")
+    os.chmod("secretive", 0o111)
+    result = record("--", "sh", "-c", "sleep 0.01; ./secretive 0.01; true", **ORDINARY_USER)
+    if Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n":
+        pytest.skip("fs.suid_dumpable lets every exec be followed")
+    assert re.findall(r"(\w+) and its children were not recorded", result.stderr) == ["secretive"]
+    assert any("secretive" in warning for warning in analyze()["recording"]["warnings"])
+
+
+@pytest.mark.root
+def test_time_on_a_cpu_that_came_online_is_unknown(spawn):
+    """The recorder is shown a list of CPUs of the test's own."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("there is only one CPU")
+    target = spawn("taskset", "-c", first, "sh", "-c", "while :; do :; done")
+    Path("online").write_text(f"{first}\n")
+    script = 'mount --bind online /sys/devices/system/cpu/online && exec "$@"'
+    recorder = spawn("unshare", "--mount", "sh", "-c", script, "sh", executable(), "record", "-o",
+                     "out.db", "-p", target.pid, stderr=subprocess.PIPE)
+    wait_until(lambda: os.path.exists("out.db") and recorded_ns() > 500 * MS, "the recording")
+    with open("online", "r+") as online:
+        online.write(f"{first},{others[0]}\n")
+    moved_ns = time.monotonic_ns()
+    os.sched_setaffinity(target.pid, others[:1])
+    before_ns = recorded_ns()
+    wait_until(lambda: recorded_ns() > before_ns + 1500 * MS, "the recording to grow")
+    recorder.terminate()
+    assert "A CPU came online" in recorder.communicate(timeout=30)[1]
+
+    (start_ns, end_ns), = query("SELECT start_ns, end_ns FROM recording")
+    for source in ("samples", "switches"):
+        (from_ns, to_ns), = query("SELECT min(start_ns), max(end_ns) FROM loss WHERE source = ?", source)
+        assert start_ns < from_ns <= moved_ns and end_ns <= to_ns
 
 
 @pytest.mark.parametrize("user", USERS)
