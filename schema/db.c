@@ -38,7 +38,8 @@ bool db_fail(sqlite3 *db, GError **error)
     switch (sqlite3_errcode(db) & 0xff) {
     case SQLITE_BUSY:
         return stall_fail(error, STALL_ERROR_BUSY,
-                          "another process keeps it locked; end that one's query and try again");
+                          "another process keeps it locked, in a query or while it waits for the "
+                          "disk; try again");
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
         return stall_fail(error, STALL_ERROR_DAMAGED, "it is cut short or damaged");

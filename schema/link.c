@@ -216,6 +216,13 @@ static void link_stacks(struct recording *recording)
     }
 }
 
+// Analyzers multiply a period, and step by it. Only in a damaged file is one this long.
+static void bound_periods(struct recording *recording)
+{
+    for (size_t i = 0; i < recording->coverage_count; i++)
+        recording->coverage[i].period_ns = MIN(recording->coverage[i].period_ns, 86400 * NS_PER_S);
+}
+
 void link_recording(struct recording *recording, GArray *rows[TABLE_COUNT])
 {
     renumber(rows);
@@ -231,4 +238,5 @@ void link_recording(struct recording *recording, GArray *rows[TABLE_COUNT])
     }
     link_symbols(recording);
     link_stacks(recording);
+    bound_periods(recording);
 }

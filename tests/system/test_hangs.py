@@ -1,6 +1,7 @@
 """Whatever a command waits for, a signal ends it, and no temporary file is left."""
 import contextlib
 import fcntl
+import gzip
 import os
 import signal
 import sqlite3
@@ -10,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import scenes
-from harness import (MS, S, analyze, error_line, executable, query, record, recorded_ns, stallscope,
-                     start_recording, wait_until)
+from harness import (MS, S, SOURCE, analyze, error_line, executable, query, record, recorded_ns,
+                     stallscope, start_recording, wait_until)
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["INT", "TERM"])
 # A shell makes its background jobs ignore Ctrl-C, and the tests may be one.
@@ -152,6 +153,12 @@ def test_pages_that_lead_to_the_same_rows_without_end():
     content[28:32] = (len(content) // size).to_bytes(4, "big")
     Path("out.db").write_bytes(content)
     assert "damaged" in error_line(stallscope("analyze", "out.db", status=1, timeout=10))
+
+
+def test_an_endless_sampling_period():
+    Path("out.db").write_bytes(gzip.decompress((SOURCE / "tests/fixtures/format-1.db.gz").read_bytes()))
+    change(f"UPDATE coverage SET period_ns = {2**63 - 1}")
+    stallscope("report", "out.db", "-o", "out.html", timeout=10)
 
 
 def test_what_a_user_adds_is_neither_refused_nor_run():
