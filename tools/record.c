@@ -28,6 +28,12 @@ struct run {
 
 static void run_clear(struct run *run)
 {
+    if (run->saver && saver_is_busy(run->saver)) {
+        // Its thread may yet wake, and use any of this before we exit.
+        G_GNUC_UNUSED static volatile struct run abandoned;
+        abandoned = *run;
+        return;
+    }
     saver_free(run->saver);
     monitor_free(run->monitor);
     metrics_file_free(run->metrics_file);
@@ -139,7 +145,7 @@ static int run_record(int argc, char **argv, GError **error)
     g_autoptr(GError) failure = NULL;
     if (!record(&options, &target, &status, &failure))
         status_say(&status, failure->message);
-    temporary_remove_all(); // of metrics that were abandoned
+    temporary_remove_all(); // of what was abandoned
     int command_status = target.launched ? target_wait(&target) : 0;
     if (!failure)
         return command_status;

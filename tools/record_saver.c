@@ -8,6 +8,7 @@
 #define REST_LIMIT_NS NS_PER_S
 #define READER_PATIENCE_NS (60 * NS_PER_S)
 #define READER_GRACE_NS (3 * NS_PER_S)
+#define DISK_GRACE_NS (15 * NS_PER_S)
 
 // It belongs to the thread while that is busy.
 struct commit {
@@ -22,6 +23,7 @@ struct commit {
 struct saver {
     struct background *background;
     struct commit commit;
+    const char *path;
     bool under_way, published;
     int64_t rested_ns;
 
@@ -46,7 +48,8 @@ struct saver *saver_new(const struct record_options *options, struct writer *wri
     if (!background)
         return NULL;
     struct saver *saver = g_new(struct saver, 1);
-    *saver = (struct saver){background, {writer, .space = space}, .room = room, .space = space};
+    *saver = (struct saver){
+        background, {writer, .space = space}, options->output, .room = room, .space = space};
     return saver;
 }
 
@@ -122,6 +125,11 @@ bool saver_collect(struct saver *saver, GError **error)
     return false;
 }
 
+bool saver_is_busy(const struct saver *saver)
+{
+    return saver->under_way;
+}
+
 bool saver_has_published(const struct saver *saver)
 {
     return saver->published;
@@ -152,8 +160,10 @@ bool saver_has_room(struct saver *saver)
 
 static bool await_commit(struct saver *saver, struct target *target, GError **error)
 {
-    target_await(target, saver->background, INT64_MAX, INT64_MAX);
-    return saver_collect(saver, error);
+    if (target_await(target, saver->background, INT64_MAX, DISK_GRACE_NS))
+        return saver_collect(saver, error);
+    return stall_fail(error, STALL_ERROR_RECORDING,
+                      "cannot write the last rows of %s: its disk does not answer", saver->path);
 }
 
 bool saver_finish(struct saver *saver, struct monitor *monitor, struct target *target,
@@ -171,5 +181,5 @@ bool saver_finish(struct saver *saver, struct monitor *monitor, struct target *t
     return saver->commit.saved ||
            stall_fail(error, STALL_ERROR_BUSY,
                       "cannot write the last rows of %s: another process keeps it locked",
-                      writer_path(saver->commit.writer));
+                      saver->path);
 }

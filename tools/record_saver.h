@@ -10,7 +10,7 @@ struct saver;
 // Fails if the filesystem has no room for a recording.
 struct saver *saver_new(const struct record_options *options, struct writer *writer,
                         GError **error);
-// No commit may be under way, as none is after a failure or saver_finish.
+// Not while it is busy, when the writer and the monitor are in use too.
 void saver_free(struct saver *saver);
 
 // Begins to commit the rows that were put, with an update of `monitor` if one is due; that may be
@@ -22,6 +22,9 @@ void saver_begin(struct saver *saver, struct monitor *monitor);
 int saver_fd(const struct saver *saver);
 bool saver_collect(struct saver *saver, GError **error);
 
+// Whether a commit has yet to be collected.
+bool saver_is_busy(const struct saver *saver);
+
 // Whether the file has its real name, as of the last commit that was collected.
 bool saver_has_published(const struct saver *saver);
 
@@ -29,6 +32,7 @@ bool saver_has_published(const struct saver *saver);
 bool saver_has_room(struct saver *saver);
 
 // Commits every row, with the last update of `monitor` unless that is NULL. It waits for a reader
-// for a minute, or for a few seconds once we have been told to stop.
+// for a minute, and for the disk as long as it takes. Once we have been told to stop it gives up on
+// both sooner, and may then be left busy.
 bool saver_finish(struct saver *saver, struct monitor *monitor, struct target *target,
                   GError **error);

@@ -230,6 +230,17 @@ def test_slow_syncs_do_not_hold_up_the_recorder(busy):
     assert longest_ns < 700 * MS
 
 
+@pytest.mark.full
+def test_a_signal_ends_the_wait_for_a_disk_that_never_answers(spawn):
+    options = spied_on(600_000)
+    recorder = spawn(executable(), "record", "-o", options.pop("output"), "-p", spawn("sleep", 60).pid,
+                     stderr=subprocess.PIPE, **options)
+    wait_until(lambda: os.path.exists("spy.log"), "the recorder to begin")
+    recorder.terminate()
+    assert "does not answer" in recorder.communicate(timeout=30)[1] and recorder.returncode == 1
+    assert os.listdir("disk") == []
+
+
 @pytest.mark.parametrize("spoil, cause", [
     (lambda: os.rename("here/out.db", "moved.db"), "moved or deleted"),
     (lambda: os.rename("here", "there"), "moved or deleted"),
