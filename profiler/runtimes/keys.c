@@ -21,7 +21,8 @@ struct key {
 
 const char *const directive_names[] = {"pause", "stall",       "cause", "stop", "processors",
                                        "tasks", "environment", "note",  NULL};
-static const char *const protocol_names[] = {"none", "jvm-attach", "eventpipe", NULL};
+static const char *const protocol_names[] = {"none",        "jvm-attach", "eventpipe",
+                                             "beam-memory", "v8-memory",  NULL};
 
 static const struct key runtime_keys[] = {
     {"name", ANY, TEXT, OF_RUNTIME(name)},

@@ -30,6 +30,23 @@ bool remote_read_memory(pid_t pid, uint64_t address, void *buffer, size_t size)
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+bool remote_read_each(pid_t pid, const uint64_t *addresses, size_t count, void *buffer, size_t size)
+{
+    g_autofree struct iovec *remote = g_new(struct iovec, count);
+    for (size_t i = 0; i < count; i++)
+        remote[i] = (struct iovec){(void *)addresses[i], size};
+    memset(buffer, 0, count * size);
+    // The kernel stops at the first that it cannot read.
+    for (size_t done = 0; done < count;) {
+        struct iovec local = {(char *)buffer + done * size, (count - done) * size};
+        ssize_t got = process_vm_readv(pid, &local, 1, remote + done, count - done, 0);
+        if (got < 0 && errno != EFAULT)
+            return false;
+        done += MAX(got, 0) / size + 1;
+    }
+    return true;
+}
+
 int remote_locate(pid_t pid, const char *path)
 {
     g_autofree char *base = g_strdup_printf("/proc/%d/%s", pid, *path == '/' ? "root" : "cwd");

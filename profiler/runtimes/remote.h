@@ -11,6 +11,12 @@
 char **remote_words(pid_t pid, const char *file);
 
 bool remote_read_memory(pid_t pid, uint64_t address, void *buffer, size_t size);
+#define REMOTE_EACH_LIMIT 1024
+
+// Reads `size` bytes at each of up to that many addresses, into one buffer. What is not mapped
+// reads as zeros. False if the process has gone, or may not be read.
+bool remote_read_each(pid_t pid, const uint64_t *addresses, size_t count, void *buffer,
+                      size_t size);
 
 // An O_PATH descriptor of `path` as the process sees it, from its root or its working folder. No
 // symbolic link leads out of its root. Returns -1 on failure.

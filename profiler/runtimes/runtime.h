@@ -41,7 +41,13 @@ struct directive {
     char **unless;                   // words of a command line or an environment
 };
 
-enum protocol { PROTOCOL_NONE, PROTOCOL_JVM_ATTACH, PROTOCOL_EVENTPIPE };
+enum protocol {
+    PROTOCOL_NONE,
+    PROTOCOL_JVM_ATTACH,
+    PROTOCOL_EVENTPIPE,
+    PROTOCOL_BEAM_MEMORY,
+    PROTOCOL_V8_MEMORY,
+};
 
 struct runtime {
     char *name;

@@ -24,17 +24,12 @@ static bool has_word(char **command, const char *const *patterns)
     return false;
 }
 
-// A runtime may take it badly if it cannot write a file that we made it write: V8 then prints its
-// log on stdout. So the working folder only counts if the command is going to stay in it, as us.
-static bool can_write_litter(const struct directive *directive, char **command)
+// A runtime may take it badly if it cannot write a file that we made it write.
+static bool can_write_litter(const struct directive *directive)
 {
-    static const char *const moves[] = {"cd", "-C", "--chdir", NULL};
-    static const char *const changes_user[] = {"sudo", "su", "runuser", "setpriv", "gosu", NULL};
     for (char **path = directive->litter; path && *path; path++) {
         g_autofree char *folder = g_path_get_dirname(*path);
-        if (access(folder, W_OK) != 0 ||
-            (!g_path_is_absolute(folder) &&
-             (has_word(command, changes_user) || (geteuid() != 0 && has_word(command, moves)))))
+        if (access(folder, W_OK) != 0)
             return false;
     }
     return true;
@@ -46,7 +41,7 @@ bool settings_add(const struct directive *directive, char **command, char ***env
     const char *variable = directive->append ? directive->append : directive->set;
     const char *old = g_environ_getenv(*environment, variable);
     if ((directive->set && old) || mentions(command, directive->unless) ||
-        mentions(*environment, directive->unless) || !can_write_litter(directive, command))
+        mentions(*environment, directive->unless) || !can_write_litter(directive))
         return false;
     g_autofree char *value =
         old && *old ? g_strconcat(old, " ", directive->text, NULL) : g_strdup(directive->text);

@@ -7,6 +7,8 @@
 static const struct client_class *const clients[] = {
     [PROTOCOL_JVM_ATTACH] = &jvm_attach_client,
     [PROTOCOL_EVENTPIPE] = &eventpipe_client,
+    [PROTOCOL_BEAM_MEMORY] = &beam_names_client,
+    [PROTOCOL_V8_MEMORY] = &v8_names_client,
 };
 
 struct subject *subject_new(struct session *session, struct live_process *process,
@@ -70,14 +72,18 @@ void subject_bind(struct subject *subject, struct binding binding)
         tracker_watch_processors(subject->tracker, binding.watched->plan->variable + binding.bias);
 }
 
-static void open_client(struct subject *subject, const struct client_class *class)
+static void open_client(struct subject *subject, const struct watched *watched)
 {
-    subject->client_class = class;
-    if (session_options(subject->session)->ask)
-        subject->client = class->open(subject->session, subject->process, subject->litter);
+    const struct client_class *class = subject->client_class = clients[watched->runtime->protocol];
+    struct client_target target = {subject->session, subject->process, watched->plan->binary,
+                                   subject_binding(subject, watched)->bias, subject->litter};
+    if (session_options(subject->session)->ask || !class->without)
+        subject->client = class->open(&target);
     else
         writer_note(session_writer(subject->session), NOTE_LIMIT, subject->process->row.id, NONE,
                     "%s", class->without);
+    if (subject->client)
+        space_review_names(subject->process->space, class->review, subject->client);
 }
 
 void subject_greet(struct subject *subject, const struct watched *watched, const GPtrArray *added,
@@ -101,7 +107,7 @@ void subject_greet(struct subject *subject, const struct watched *watched, const
                 litter_expect(subject->litter, row->pid, *pattern, since_s);
     }
     if (watched->runtime && clients[watched->runtime->protocol] && !subject->client)
-        open_client(subject, clients[watched->runtime->protocol]);
+        open_client(subject, watched);
 }
 
 void subject_tick(struct subject *subject, int64_t now_ns)
@@ -114,6 +120,7 @@ void subject_tick(struct subject *subject, int64_t now_ns)
 void subject_finish(struct subject *subject, int64_t end_ns, bool is_alive, int64_t deadline_ns)
 {
     tracker_finish(subject->tracker, end_ns);
+    space_review_names(subject->process->space, NULL, NULL);
     if (subject->client)
         subject->client_class->close(g_steal_pointer(&subject->client), end_ns, is_alive,
                                      deadline_ns);

@@ -1,8 +1,12 @@
 """Erlang with no flags: it has no pauses, and its collections are sampled."""
-from harness import analyze, record
-from probing import perf_map
+import itertools
+from pathlib import Path
+
+import pytest
+from harness import analyze, need, query, record
+from probing import perf_map, release, start_waiting
 from results import hot_symbols, notes
-from toolchains import erlang_command
+from toolchains import erlang_command, run
 
 
 def test_collections_are_sampled_and_functions_named():
@@ -14,3 +18,23 @@ def test_collections_are_sampled_and_functions_named():
     assert report["stalls"]["local-gc"]["total_ns"] > 0
     assert "beam_load:make_garbage/2" in hot_symbols(report)
     assert not perf_map(report["recording"]["pid"]).exists()
+
+
+def test_functions_are_named_when_attached(spawn):
+    target = start_waiting(spawn, *erlang_command("beam_load.erl"), "garbage", 60_000)
+    release(target)
+    record("--no-ask", "-p", target.pid, "--duration", "300ms")
+    assert "beam_load:make_garbage/2" in hot_symbols(analyze())
+    assert "+JPperf map" in notes("limit")
+
+
+@pytest.mark.speed
+def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names():
+    for name in "xyz":
+        Path(f"{name}.erl").write_text(f"-module({name}).\n-export([count/1]).\n"
+                                       "count(0) -> ok;\ncount(N) -> count(N - 1).\n")
+    run(need("erlc"), "x.erl", "y.erl", "z.erl")
+    record("--", need("erl"), "-noshell", "-eval", "[begin M:count(100000000), code:delete(M), "
+           "code:purge(M), timer:sleep(300) end || M <- [x, y, z]], halt().")
+    names = query("SELECT function FROM samples WHERE function GLOB '?:count/1' ORDER BY time_ns")
+    assert [name for (name,), _ in itertools.groupby(names)] == ["x:count/1", "y:count/1", "z:count/1"]

@@ -1,11 +1,10 @@
 """Node with no flags, against V8's own log of collections."""
-import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import MS, ORDINARY_USER, WORKLOADS, analyze, need, query, record
+from harness import MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record, watched_ms
 from probing import assert_agrees, both_ways, causes, pause_rows, perf_map, run_workload
 from results import curve, hot_symbols, notes
 
@@ -26,29 +25,46 @@ def test_collections_agree_with_the_log(spawn, how):
     report = analyze()
     assert report["recording"]["runtime"] == "v8"
     assert report["pauses"]["count"] == len(pause_rows("thread"))
-    assert ("--perf-basic-prof" in notes("limit")) == (how == "attached")
-
-
-def test_names_are_switched_on_and_leave_no_litter():
-    record("--", *node("main", 400), env={**os.environ, "NODE_OPTIONS": "--no-warnings"}, status=7)
-    report = analyze()
     assert len([symbol for symbol in hot_symbols(report) if "churnObjects" in symbol]) == 1
-    assert "Added --perf-basic-prof to NODE_OPTIONS" in notes("info")
     assert [path.name for path in Path().iterdir()] == ["out.db"]
-    assert not perf_map(report["recording"]["pid"]).exists()
+
+
+def test_names_are_those_of_the_perf_map():
+    script = shutil.copy(WORKLOADS / "node_names.js", Path.cwd())
+
+    def names(*flags):
+        record("--no-ask", "--", need("node"), *flags, script, "shapes", watched_ms(1200),
+               **ORDINARY_USER)
+        return [name for name in hot_symbols(analyze()) if "node_names.js" in name][:6]
+
+    read = names()
+    assert "--perf-basic-prof" in notes("limit")
+    names("--perf-basic-prof")
+    written = perf_map(analyze()["recording"]["pid"])
+    lines = re.findall(r" \w+:\*'?(.*node_names.js.*)", written.read_text())
+    written.unlink()
+    assert len(read) == 6
+    for name in read:  # up to Node 18, the map has no columns
+        assert name[3:] in lines or name[3:].rpartition(":")[0] in lines
+
+
+@pytest.mark.speed
+def test_code_that_takes_the_place_of_other_code_has_its_own_name():
+    result = record("--", need("node"), "--expose-gc", WORKLOADS / "node_names.js", "turnover", 1200)
+    named = 0
+    for turn in json_lines(result.stdout):
+        names = query("SELECT function FROM samples WHERE time_ns BETWEEN ? AND ?",
+                      turn["start_ns"], turn["end_ns"])
+        found = set(re.findall(r"JS:(turn\d)", str(names)))
+        assert found <= {turn["name"]}
+        named += len(found)
+    assert named >= 4
 
 
 def test_log_that_the_user_asked_for_is_kept():
     record("--", *node("main", 100, flags=["--prof"]), status=7)
-    perf_map(analyze()["recording"]["pid"]).unlink(missing_ok=True)
     log, = Path().glob("isolate-*-v8.log")
     assert "\ntick," in log.read_text()
-
-
-def test_options_are_appended_to():
-    result = record("--", need("node"), "-p", "process.env.NODE_OPTIONS",
-                    env={**os.environ, "NODE_OPTIONS": "--no-warnings"})
-    assert result.stdout == "--no-warnings --perf-basic-prof\n"
 
 
 def test_workers_collections_do_not_stop_the_main_thread():
@@ -62,11 +78,7 @@ def test_workers_collections_do_not_stop_the_main_thread():
     assert curve(report, "worst-thread")["points"][0]["mmu"] < 0.5
 
 
-@pytest.mark.parametrize("wrapper, cwd", [([], "/"), (["env", "-C", "/"], ".")])
-def test_folder_that_it_cannot_write_gets_no_flag(wrapper, cwd):
-    """--perf-basic-prof makes V8 write a log there, or else on stdout."""
+def test_without_root_collections_are_sampled():
     script = shutil.copy(WORKLOADS / "node_collect.js", Path.cwd())
-    result = record("--", *wrapper, need("node"), script, "main", 300, status=7, cwd=cwd,
-                    output=Path("out.db").absolute(), **ORDINARY_USER)
-    assert result.stdout == "done\n" and "--perf-basic-prof" in notes("limit")
+    record("--", need("node"), script, "main", 300, status=7, **ORDINARY_USER)
     assert analyze()["stalls"]["local-gc"]["evidence"] == "sampled"

@@ -105,20 +105,19 @@ static void on_event(void *data, const struct nettrace_event *event)
     writer_put(self->writer, TABLE_PAUSE, &pause);
 }
 
-static void *eventpipe_open(struct session *session, struct live_process *process,
-                            GPtrArray *litter)
+static void *eventpipe_open(const struct client_target *target)
 {
     struct eventpipe *self = g_new(struct eventpipe, 1);
     *self = (struct eventpipe){
-        .session = session,
-        .writer = session_writer(session),
-        .process = process,
-        .litter = litter,
+        .session = target->session,
+        .writer = session_writer(target->session),
+        .process = target->process,
+        .litter = target->litter,
         .stream_fd = -1,
         .map_fd = -1,
         .received = g_byte_array_new(),
         .nettrace = nettrace_new(on_event, self),
-        .coverage = {0, process->row.id, SOURCE_PAUSES, EVIDENCE_EXACT},
+        .coverage = {0, target->process->row.id, SOURCE_PAUSES, EVIDENCE_EXACT},
         .opened_ns = clock_now_ns(),
         .end_ns = INT64_MAX,
         .clock_offset_ns = NONE,

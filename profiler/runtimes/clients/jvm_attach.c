@@ -30,9 +30,9 @@ static const char *const reasons[] = {
     [JVM_TOO_OLD] = "this JVM has no Compiler.perfmap, which came with OpenJDK 16",
     [JVM_CANNOT_WRITE] = "the JVM may not write /tmp/perf-PID.map",
     [JVM_NO_ROOM] = "the JVM is too near its limit on threads to start its attach listener",
-    [JVM_WOULD_MISREAD] = "the JVM cannot safely be asked for them, as with "
-                          "-XX:+DisableAttachMechanism, or inside another program that lacks "
-                          "-XX:+StartAttachListener",
+    [JVM_WOULD_MISREAD] = ("the JVM cannot safely be asked for them, as with "
+                           "-XX:+DisableAttachMechanism, or inside another program that lacks "
+                           "-XX:+StartAttachListener"),
 };
 
 struct jvm {
@@ -160,20 +160,20 @@ static void jvm_tick(void *data, int64_t now_ns)
     advance(self, now_ns);
 }
 
-static void *jvm_open(struct session *session, struct live_process *process, GPtrArray *litter)
+static void *jvm_open(const struct client_target *target)
 {
     struct jvm *self = g_new(struct jvm, 1);
     *self = (struct jvm){
-        .writer = session_writer(session),
-        .process = process,
-        .litter = litter,
-        .pid = process->row.pid,
+        .writer = session_writer(target->session),
+        .process = target->process,
+        .litter = target->litter,
+        .pid = target->process->row.pid,
         .trigger_line = -1,
         .fd = -1,
         .reply = g_byte_array_new(),
         .opened_ns = clock_now_ns(),
     };
-    jvm_state_init(&self->target, process);
+    jvm_state_init(&self->target, target);
     return self;
 }
 

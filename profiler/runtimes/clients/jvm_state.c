@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define LIBRARY "*/libjvm.so*"
 #define COUNTERS_LIMIT_BYTES (1 << 20)
 // A JVM that cannot start its listener exits. The rest are for the program, which may be starting
 // threads of its own.
@@ -40,52 +39,46 @@ static enum jvm_obstacle read_capabilities(pid_t pid, const struct proc_status *
     return JVM_STARTING;
 }
 
-static const struct mapping *find_mapping(const struct jvm_state *state, const char *pattern)
-{
-    const struct mapping *mapping;
-    for (size_t i = 0; (mapping = space_mapping(state->process->space, i)); i++)
-        if (mapping->binary && g_pattern_match_simple(pattern, mapping->path))
-            return mapping;
-    return NULL;
-}
-
-// Where a variable of libjvm.so lies in the process, or 0.
-static uint64_t find_variable(const struct mapping *library, const char *name)
-{
-    g_autoptr(GArray) found = binary_find_symbols(library->binary, name);
-    return found->len == 1 ? g_array_index(found, struct binary_symbol, 0).address + library->bias
-                           : 0;
-}
-
 // For a JVM that shares no counters.
-static enum jvm_obstacle read_flag(pid_t pid, const struct mapping *library)
+static enum jvm_obstacle read_flag(const struct client_target *target)
 {
-    uint64_t address = find_variable(library, "DisableAttachMechanism");
+    uint64_t address = client_find_variable(target, "DisableAttachMechanism");
     uint8_t is_disabled;
-    return address && remote_read_memory(pid, address, &is_disabled, 1) && !is_disabled
+    return address && remote_read_memory(target->process->row.pid, address, &is_disabled, 1) &&
+                   !is_disabled
                ? JVM_CLEAR
                : JVM_WOULD_MISREAD;
 }
 
 // We cannot see whose handler catches SIGQUIT. A program that embeds a JVM may have put in its own,
 // often to shut down. So the program must be one of HOME/bin, for HOME/lib/server/libjvm.so.
-static bool has_own_launcher(const struct jvm_state *state, const struct mapping *library)
+static bool has_own_launcher(const struct client_target *target)
 {
-    const char *lib = g_strrstr(library->path, "/lib/");
-    g_autofree char *launchers =
-        lib ? g_strdup_printf("%.*s/bin/*", (int)(lib - library->path), library->path) : NULL;
-    return launchers && find_mapping(state, launchers);
+    const struct space *space = target->process->space;
+    const struct mapping *mapping;
+    g_autofree char *launchers = NULL;
+    for (size_t i = 0; !launchers && (mapping = space_mapping(space, i)); i++) {
+        const char *lib = g_pattern_match_simple("*/libjvm.so*", mapping->path)
+                              ? g_strrstr(mapping->path, "/lib/")
+                              : NULL;
+        if (lib)
+            launchers = g_strdup_printf("%.*s/bin/*", (int)(lib - mapping->path), mapping->path);
+    }
+    for (size_t i = 0; launchers && (mapping = space_mapping(space, i)); i++)
+        if (mapping->binary && g_pattern_match_simple(launchers, mapping->path))
+            return true;
+    return false;
 }
 
-void jvm_state_init(struct jvm_state *state, const struct live_process *process)
+void jvm_state_init(struct jvm_state *state, const struct client_target *target)
 {
-    *state = (struct jvm_state){process, .counter = UINT64_MAX};
-    const struct mapping *library = find_mapping(state, LIBRARY);
-    if (!library)
-        return;
-    state->has_command = lookup_has_text(library->binary, "Compiler.perfmap");
-    state->counter_address =
-        find_variable(library, "_ZN20SafepointSynchronize18_safepoint_counterE");
+    *state = (struct jvm_state){
+        .target = *target,
+        .has_command = lookup_has_text(target->binary, "Compiler.perfmap"),
+        .counter_address =
+            client_find_variable(target, "_ZN20SafepointSynchronize18_safepoint_counterE"),
+        .counter = UINT64_MAX,
+    };
 }
 
 static bool is_stopped(const struct proc_stat *thread)
@@ -105,8 +98,8 @@ static bool is_held_in_safepoint(struct jvm_state *state)
 {
     uint64_t before = state->counter;
     return state->counter_address &&
-           remote_read_memory(state->process->row.pid, state->counter_address, &state->counter,
-                              sizeof state->counter) &&
+           remote_read_memory(state->target.process->row.pid, state->counter_address,
+                              &state->counter, sizeof state->counter) &&
            state->counter % 2 == 1 && (before == UINT64_MAX || state->counter - before <= 1);
 }
 
@@ -133,7 +126,7 @@ static bool can_write_map(pid_t pid, const struct proc_status *status)
 
 enum jvm_obstacle jvm_state_judge_request(struct jvm_state *state, const struct proc_status *status)
 {
-    pid_t pid = state->process->row.pid;
+    pid_t pid = state->target.process->row.pid;
     struct proc_stat leader;
     if (!state->has_command)
         return JVM_TOO_OLD;
@@ -146,7 +139,7 @@ enum jvm_obstacle jvm_state_judge_request(struct jvm_state *state, const struct 
     return can_write_map(pid, status) ? JVM_CLEAR : JVM_CANNOT_WRITE;
 }
 
-// The VM thread takes the signal, and passes it to the dispatcher.
+// The leader or the VM thread takes the signal, and passes it to the dispatcher.
 static enum jvm_obstacle judge_threads(pid_t pid)
 {
     bool has_started = false, has_dispatcher = false, has_listener = false;
@@ -172,18 +165,17 @@ static enum jvm_obstacle judge_threads(pid_t pid)
 enum jvm_obstacle jvm_state_judge_signal(const struct jvm_state *state,
                                          const struct proc_status *status)
 {
-    pid_t pid = state->process->row.pid;
+    pid_t pid = state->target.process->row.pid;
     enum jvm_obstacle obstacle = judge_threads(pid);
     if (obstacle != JVM_CLEAR)
         return obstacle;
     // A trigger file in its working folder would be judged in place of ours.
     g_autofree char *trigger = g_strdup_printf(".attach_pid%d", status->own_pid);
-    const struct mapping *library = find_mapping(state, LIBRARY);
-    if (!(status->caught >> (SIGQUIT - 1) & 1) || !library || !has_own_launcher(state, library) ||
+    if (!(status->caught >> (SIGQUIT - 1) & 1) || !has_own_launcher(&state->target) ||
         stat_remote(pid, trigger, &(struct stat){0}))
         return JVM_WOULD_MISREAD;
     if (thread_limit_is_within(pid, SPARE_THREADS))
         return JVM_NO_ROOM;
     obstacle = read_capabilities(pid, status);
-    return obstacle == JVM_STARTING ? read_flag(pid, library) : obstacle;
+    return obstacle == JVM_STARTING ? read_flag(&state->target) : obstacle;
 }

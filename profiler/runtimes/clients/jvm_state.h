@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/proc.h"
-#include "profiler/session.h"
+#include "profiler/runtimes/clients/client.h"
 
 enum jvm_obstacle {
     JVM_CLEAR,
@@ -18,13 +18,12 @@ enum jvm_obstacle {
 };
 
 struct jvm_state {
-    const struct live_process *process;
+    struct client_target target;
     bool has_command;
     uint64_t counter_address, counter; // of safepoints, as last read; the address may be 0
 };
 
-// For a process that has mapped libjvm.so.
-void jvm_state_init(struct jvm_state *state, const struct live_process *process);
+void jvm_state_init(struct jvm_state *state, const struct client_target *target);
 
 // What stands in the way of a request over its attach socket. A safepoint does unless another has
 // ended since the last call.
