@@ -138,6 +138,13 @@ static void take_body(struct cursor *cursor, struct record *record)
         record->task.tid = (pid_t)take_u32(cursor);
         record->task.parent_tid = (pid_t)take_u32(cursor);
         break;
+    case PERF_RECORD_KSYMBOL:
+        record->symbol.start = take_u64(cursor);
+        record->symbol.size = take_u32(cursor);
+        // Its type, and then its flags.
+        record->symbol.is_gone = take_u32(cursor) >> 16 & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+        record->symbol.name = take_string(cursor);
+        break;
     case PERF_RECORD_LOST:
         take_u64(cursor); // the event
         record->lost = take_u64(cursor);

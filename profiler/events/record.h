@@ -41,6 +41,12 @@ struct record {
             pid_t pid, tid, parent_pid, parent_tid;
             const char *name;
         } task;
+        struct { // KSYMBOL
+            uint64_t start;
+            uint32_t size;
+            bool is_gone;
+            const char *name;
+        } symbol;
     };
 };
 

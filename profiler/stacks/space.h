@@ -36,6 +36,7 @@ struct stacks {
     struct names *names;
     struct unwind_dwarf *dwarf;
     struct code *kernel, *probe;
+    struct perf_map *kernel_made; // the code that the kernel has made as it runs
     struct trace trace;
     struct trace_frame *frames;
     uint32_t *frame_ids;

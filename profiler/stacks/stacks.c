@@ -3,6 +3,7 @@
 #include "profiler/stacks/files.h"
 #include "profiler/stacks/names/jit.h"
 #include "profiler/stacks/names/names.h"
+#include "profiler/stacks/names/perf_map.h"
 #include "profiler/stacks/unwind.h"
 #include "profiler/stacks/unwind_dwarf.h"
 
@@ -33,6 +34,7 @@ struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
         .dwarf = unwind_dwarf_new(false),
         .kernel = code_new(CODE_KERNEL, "[kernel]", NULL),
         .probe = code_new(CODE_PROBE, "[uprobes]", NULL),
+        .kernel_made = perf_map_new(),
         .frames = g_new(struct trace_frame, KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT),
         .frame_ids = g_new(uint32_t, KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT),
     };
@@ -50,6 +52,7 @@ void stacks_free(struct stacks *stacks)
     unwind_dwarf_free(stacks->dwarf);
     code_unref(stacks->kernel);
     code_unref(stacks->probe);
+    perf_map_free(stacks->kernel_made);
     g_free(stacks->frames);
     g_free(stacks->frame_ids);
     g_free(stacks);
@@ -110,6 +113,9 @@ static uint32_t intern_frame(struct stacks *stacks, struct space *space, struct 
 {
     if (!code)
         return names_frame(stacks->names, NULL, 0);
+    const char *made = code == stacks->kernel ? perf_map_find(stacks->kernel_made, address) : NULL;
+    if (made)
+        return names_passing_frame(stacks->names, code, made);
     struct site *site = code_site(code, address);
     if (!site->frame_id)
         site->frame_id = code->kind == CODE_JIT ? jit_frame(space->jit, address)
@@ -169,6 +175,12 @@ void stacks_flush(struct stacks *stacks, bool last)
     }
     names_flush(stacks->names, last);
     files_sweep(stacks->files, false);
+}
+
+void stacks_name_kernel_code(struct stacks *stacks, uint64_t start, uint64_t size, const char *name)
+{
+    if (size > 0 && size <= UINT64_MAX - start)
+        perf_map_add(stacks->kernel_made, start, start + size, name, &(struct perf_map_change){0});
 }
 
 void stacks_forget(struct stacks *stacks)

@@ -68,6 +68,11 @@ const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
 // `last` before the final one.
 void stacks_flush(struct stacks *stacks, bool last);
 
+// Names code that the kernel has made as it runs, for later stacks. A NULL `name` says that the
+// code has gone.
+void stacks_name_kernel_code(struct stacks *stacks, uint64_t start, uint64_t size,
+                             const char *name);
+
 // Drops every id from the dictionary, just before dictionary_forget, and what no space uses.
 void stacks_forget(struct stacks *stacks);
 

@@ -134,6 +134,18 @@ static GArray *kernel_places(const struct kallsyms *kallsyms, uint64_t address)
     return g_array_append_vals(source_places_new(), &place, 1);
 }
 
+static void refresh_kallsyms(struct worker *worker, struct lookup *lookup)
+{
+    bool is_built_in = true;
+    for (size_t i = 0; worker->kallsyms && i < lookup->frames->len; i++)
+        is_built_in &= kallsyms_is_built_in(
+            worker->kallsyms, g_array_index(lookup->frames, struct lookup_frame, i).address);
+    if (!is_built_in && kallsyms_is_stale(worker->kallsyms))
+        g_clear_pointer(&worker->kallsyms, kallsyms_free);
+    if (!worker->kallsyms)
+        worker->kallsyms = kallsyms_read("/proc", &lookup->error);
+}
+
 static void answer(struct worker *worker, struct lookup *lookup)
 {
     int *stopping = &worker->lookups->stopping;
@@ -142,8 +154,8 @@ static void answer(struct worker *worker, struct lookup *lookup)
         return;
     }
     struct source_lines *lines = lookup->kind == LOOKUP_SOURCE ? lines_for(worker, lookup) : NULL;
-    if (lookup->kind == LOOKUP_KERNEL && !worker->kallsyms)
-        worker->kallsyms = kallsyms_read("/proc/kallsyms", &lookup->error);
+    if (lookup->kind == LOOKUP_KERNEL)
+        refresh_kallsyms(worker, lookup);
     for (size_t i = 0; i < lookup->frames->len && !g_atomic_int_get(stopping); i++) {
         struct lookup_frame *frame = &g_array_index(lookup->frames, struct lookup_frame, i);
         if (lines)

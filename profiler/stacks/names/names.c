@@ -286,6 +286,14 @@ uint32_t names_frame(struct names *names, struct code *code, uint64_t address)
     return frame.frame_id;
 }
 
+uint32_t names_passing_frame(struct names *names, struct code *code, const char *name)
+{
+    if (!code->module_id)
+        code->module_id = intern_module(names, code);
+    uint32_t symbol_id = dictionary_symbol(names->dictionary, code->module_id, name, NULL);
+    return dictionary_named_frame(names->dictionary, code->module_id, symbol_id);
+}
+
 static bool is_reading(const struct names *names)
 {
     return lookups_pending(names->lookups, LOOKUP_KERNEL) ||

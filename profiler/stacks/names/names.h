@@ -25,6 +25,8 @@ void names_warn(struct names *names, uint32_t process_id, const char *format, ..
 // The frame at `address` of any code but a JIT's. With no `code`, the one frame for all addresses
 // at which nothing is known to be mapped.
 uint32_t names_frame(struct names *names, struct code *code, uint64_t address);
+// A frame that is known by its name alone, since its address may later be another function's.
+uint32_t names_passing_frame(struct names *names, struct code *code, const char *name);
 
 // Writes one name of a frame, in place of any that it had at that depth.
 void names_write(struct names *names, uint32_t frame_id, uint32_t module_id,
