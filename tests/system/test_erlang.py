@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import analyze, need, query, record
-from probing import perf_map, release, start_waiting
+from probing import perf_map, read_until_ready, release, start_waiting
 from results import hot_symbols, notes
 from toolchains import erlang_command, run
 
@@ -28,13 +28,29 @@ def test_functions_are_named_when_attached(spawn):
     assert "+JPperf map" in notes("limit")
 
 
-@pytest.mark.speed
-def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names():
+def replace_modules(last):
+    """Runs three modules in turn, each where the one before lay."""
     for name in "xyz":
         Path(f"{name}.erl").write_text(f"-module({name}).\n-export([count/1]).\n"
                                        "count(0) -> ok;\ncount(N) -> count(N - 1).\n")
     run(need("erlc"), "x.erl", "y.erl", "z.erl")
-    record("--", need("erl"), "-noshell", "-eval", "[begin M:count(100000000), code:delete(M), "
-           "code:purge(M), timer:sleep(300) end || M <- [x, y, z]], halt().")
+    return [need("erl"), "-noshell", "-eval", "[begin M:count(100000000), code:delete(M), "
+            f"code:purge(M), timer:sleep(300) end || M <- [x, y]], {last}, halt()."]
+
+
+def modules_in_turn():
     names = query("SELECT function FROM samples WHERE function GLOB '?:count/1' ORDER BY time_ns")
-    assert [name for (name,), _ in itertools.groupby(names)] == ["x:count/1", "y:count/1", "z:count/1"]
+    return "".join(name[0] for (name,), _ in itertools.groupby(names))
+
+
+@pytest.mark.speed
+def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names():
+    record("--", *replace_modules("z:count(100000000), timer:sleep(100)"))
+    assert modules_in_turn() == "xyz"
+
+
+def test_modules_that_were_purged_before_the_attach_give_no_names(spawn):
+    target = spawn(*replace_modules('z:count(1), io:format("ready~n"), z:count(-1)'))
+    read_until_ready(target)
+    record("-p", target.pid, "--duration", "200ms")
+    assert modules_in_turn() == "z"

@@ -40,6 +40,8 @@ struct table_line {
 struct module_code {
     uint64_t start, end;
     uint64_t table, table_bytes;
+    uint8_t table_start[256]; // with its name, since a successor may lie just where it did
+    int64_t listed_ns;
     bool is_named, is_copied;
     uint8_t copy[]; // of its table
 };
@@ -108,12 +110,24 @@ static void name_module(const struct beam *self, struct module_code *module)
         walk_table(table, module, self->process->space);
 }
 
+// OTP 25 keeps purged modules in the list, behind those that took their place.
+static bool is_superseded(const struct beam *self, const struct module_code *module)
+{
+    const struct module_code *other;
+    for (uint64_t end = module->end; (other = code_tree_find(self->modules, module->start, end));
+         end = other->start)
+        if (other->listed_ns == module->listed_ns)
+            return true;
+    return false;
+}
+
 // False if it is known already. Purged modules are dropped as others take their place.
 static bool add_module(struct beam *self, const struct module_code *module)
 {
     struct module_code *old = code_tree_find(self->modules, module->start, module->end);
     if (old && old->start == module->start && old->table == module->table &&
-        old->table_bytes == module->table_bytes)
+        old->table_bytes == module->table_bytes &&
+        memcmp(old->table_start, module->table_start, sizeof old->table_start) == 0)
         return false;
     for (; old; old = code_tree_find(self->modules, module->start, module->end)) {
         if (old->is_named)
@@ -134,14 +148,20 @@ static void list_new_modules(struct beam *self)
     if (!read_memory(self, self->descriptor + FIRST_ENTRY_OFFSET, &entry.next, sizeof entry.next))
         return;
     for (int i = 0; i < MODULE_LIMIT && g_tree_nnodes(self->modules) < MODULE_LIMIT; i++) {
-        struct table_head head;
-        if (!entry.next || !read_memory(self, entry.next, &entry, sizeof entry) ||
-            !read_memory(self, entry.table, &head, sizeof head))
+        if (!entry.next || !read_memory(self, entry.next, &entry, sizeof entry))
             return;
-        struct module_code module = {head.start, head.start + head.code_bytes, entry.table,
-                                     entry.table_bytes};
+        struct module_code module = {
+            .table = entry.table, .table_bytes = entry.table_bytes, .listed_ns = self->listed_ns};
+        if (!read_memory(self, entry.table, module.table_start,
+                         MIN(entry.table_bytes, sizeof module.table_start)))
+            return;
+        struct table_head head;
+        memcpy(&head, module.table_start, sizeof head);
+        module.start = head.start;
+        module.end = head.start + head.code_bytes;
         if (head.kind == KIND_MODULE && module.start < module.end &&
-            module.table_bytes <= TABLE_LIMIT_BYTES && !add_module(self, &module))
+            module.table_bytes <= TABLE_LIMIT_BYTES && !is_superseded(self, &module) &&
+            !add_module(self, &module))
             return;
     }
 }

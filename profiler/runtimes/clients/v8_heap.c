@@ -156,9 +156,11 @@ static bool describe_code(const struct v8_heap *heap, const uint64_t *header, ui
     *code = (struct v8_code){
         .start = address + layout->instructions,
         .description = is_one ? stream : header[STREAM_CODE / WORD],
-        .marks = {{header[0], header[1]}, {header[0], header[1]}},
-        .mark_addresses = {address, address},
     };
+    for (int i = 0; i < V8_MARKS; i++) {
+        code->mark_addresses[i] = address;
+        memcpy(code->marks[i], header, sizeof code->marks[i]);
+    }
     uint32_t size = field(heap, code->description, layout->code_size);
     code->end = code->start + size;
     return size < CODE_LIMIT_BYTES &&
@@ -264,25 +266,39 @@ static void append_place(struct v8_heap *heap, uint64_t script, int64_t position
                            (unsigned)position - g_array_index(lines, uint32_t, line) + 1);
 }
 
+static bool read_mark(const struct v8_heap *heap, uint64_t object, uint64_t offset,
+                      struct v8_code *code, int index)
+{
+    uint64_t pair[2];
+    if (!is_object(object) ||
+        !remote_read_memory(heap->pid, object - 1 + offset, pair, sizeof pair))
+        return false;
+    code->mark_addresses[index] = object - 1 + offset;
+    memcpy(code->marks[index], pair, sizeof pair);
+    return true;
+}
+
 // The SharedFunctionInfo in the code's deoptimization data, or 0. Before it is the number of the
 // compilation, which tells this code from a successor whose objects all lie where its own did.
 static uint64_t find_function(const struct v8_heap *heap, struct v8_code *code)
 {
     const struct layout *layout = &heap->layout;
-    uint64_t data = field(heap, code->description, layout->code_data), pair[2];
-    uint64_t address = data - 1 + ARRAY_ITEMS + WORD * (uint64_t)(layout->data_function - 1);
+    if (!read_mark(heap, code->description, layout->code_data, code, 1))
+        return 0;
+    uint64_t data = code->marks[1][0];
     // Later versions keep the length as a plain number.
     uint64_t length = field(heap, data, ARRAY_LENGTH);
-    if (!is_object(data) ||
-        ((uint32_t)length ? (uint32_t)length : length >> 32) <= (uint32_t)layout->data_function ||
-        !remote_read_memory(heap->pid, address, pair, sizeof pair) || integer_of(pair[0]) < 0)
+    struct v8_code marked = *code;
+    if (((uint32_t)length ? (uint32_t)length : length >> 32) <= (uint32_t)layout->data_function ||
+        !read_mark(heap, data, ARRAY_ITEMS + WORD * (uint64_t)(layout->data_function - 1), &marked,
+                   2))
         return 0;
-    uint64_t function =
-        type_of(heap, pair[1]) == layout->wrapper_type ? field(heap, pair[1], WRAPPED) : pair[1];
-    if (type_of(heap, function) != layout->function_type)
+    uint64_t function = marked.marks[2][1];
+    if (type_of(heap, function) == layout->wrapper_type)
+        function = field(heap, function, WRAPPED);
+    if (integer_of(marked.marks[2][0]) < 0 || type_of(heap, function) != layout->function_type)
         return 0;
-    code->mark_addresses[1] = address;
-    memcpy(code->marks[1], pair, sizeof pair);
+    *code = marked;
     return function;
 }
 

@@ -13,12 +13,13 @@ struct v8_heap;
 struct v8_heap *v8_heap_new(pid_t pid, struct binary *binary);
 void v8_heap_free(struct v8_heap *heap);
 
-#define V8_MARKS 2
+#define V8_MARKS 3
 
 struct v8_code {
     uint64_t start, end;  // of its instructions
     uint64_t description; // V8's Code object
-    // Pairs of words, which are others by the time that other code lies there, and their addresses.
+    // Pairs of words on the way from it to its function, and their addresses. Its successor may
+    // have some of them, and freed memory may keep others, but it is gone once any has changed.
     uint64_t marks[V8_MARKS][2], mark_addresses[V8_MARKS];
 };
 
