@@ -1,5 +1,6 @@
 #include "tools/record_room.h"
 
+#define RESERVE_LEAST_BYTES (INT64_C(16) << 20)
 #define RESERVE_LIMIT_BYTES (INT64_C(4) << 30)
 // A commit's journal holds a page or two of each table.
 #define JOURNAL_BYTES (INT64_C(128) << 10)
@@ -8,7 +9,7 @@
 
 struct room room_new(int64_t max_bytes, struct writer_space start)
 {
-    int64_t usual_bytes = MIN(start.disk_bytes / 10, RESERVE_LIMIT_BYTES);
+    int64_t usual_bytes = CLAMP(start.disk_bytes / 10, RESERVE_LEAST_BYTES, RESERVE_LIMIT_BYTES);
     return (struct room){max_bytes,
                          start.disk_bytes == NONE ? 0 : MIN(usual_bytes, start.free_bytes / 2)};
 }

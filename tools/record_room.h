@@ -11,8 +11,8 @@ struct room {
 
 enum room_state { ROOM_LEFT, ROOM_AT_MAX_SIZE, ROOM_DISK_LOW };
 
-// The reserve is a tenth of the filesystem, up to 4 GiB. On one that is nearly full at the start it
-// is half of what is free, so that a recording can be made there too.
+// The reserve is a tenth of the filesystem, from 16 MiB to 4 GiB. On one that is nearly full at the
+// start it is half of what is free, so that a recording can be made there too.
 struct room room_new(int64_t max_bytes, struct writer_space start);
 
 // Whether recording may go on, with rows that take `waiting_bytes` of memory still to be written.

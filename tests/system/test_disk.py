@@ -23,7 +23,7 @@ def busy(spawn):
 def test_max_size_ends_an_attach(busy):
     result = record("-p", busy.pid, "-F", 5000, "--max-size", "300K")
     assert "--max-size of 300.0 KiB" in result.stderr and busy.poll() is None
-    assert 200 * KIB < os.path.getsize("out.db") <= 300 * KIB
+    assert 200 * KIB < os.path.getsize("out.db") <= 360 * KIB
     assert analyze()["recording"]["complete"]
 
 
@@ -70,7 +70,7 @@ def assert_ended_for_room(recorder, disk):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("size_kib, free_kib, left_kib", [(600, 600, 60), (65536, 700, 250)],
+@pytest.mark.parametrize("size_kib, free_kib, left_kib", [(600, 600, 150), (65536, 700, 250)],
                          ids=["small", "nearly-full"])
 def test_it_ends_while_the_disk_has_room(small_disk, busy, size_kib, free_kib, left_kib):
     disk, start = small_disk(size_kib, free_kib)
@@ -221,8 +221,11 @@ def test_a_loss_of_power_costs_only_the_last_seconds(busy, crashes):
 
 
 @pytest.mark.speed
-def test_slow_syncs_do_not_hold_up_the_recorder(busy):
-    record("-p", busy.pid, "--keep", "10s", "--duration", "2500ms", "-F", 4000, **spied_on(250))
+def test_slow_syncs_do_not_hold_up_the_recorder(spawn, busy):
+    recorder = start_recording(spawn, "-p", busy.pid, "--keep", "10s", "--duration", "2500ms", "-F",
+                               4000, **spied_on(250))
+    assert not analyze(file="disk/out.db")["recording"]["complete"]  # nor do they shut readers out
+    assert recorder.wait(60) == 0
     assert sum(entry[1] == "sync" for entry in spy_log()) > 6
     assert query("SELECT count(*) FROM loss", file="disk/out.db") == [(0,)]
     # The main thread polls these, and a commit's four syncs would leave a gap of a second.

@@ -16,6 +16,7 @@ static void test_room(void)
         {"a tenth is free", 0, 20 * GIB, 9 * GIB, 2 * GIB, GIB, GIB, MIB, ROOM_DISK_LOW},
         {"a large disk", 0, 9000 * GIB, 90 * GIB, 5 * GIB, GIB, GIB, MIB, ROOM_LEFT},
         {"its last 4 GiB", 0, 9000 * GIB, 90 * GIB, 4 * GIB, GIB, GIB, MIB, ROOM_DISK_LOW},
+        {"a tiny disk", 0, 40 * MIB, 40 * MIB, 16 * MIB, MIB, MIB, MIB, ROOM_DISK_LOW},
         {"low from the start", 0, 20 * GIB, 100 * MIB, 60 * MIB, MIB, MIB, MIB, ROOM_LEFT},
         {"half of that", 0, 20 * GIB, 100 * MIB, 50 * MIB, MIB, MIB, MIB, ROOM_DISK_LOW},
         {"rows held up", 0, 20 * GIB, 100 * MIB, 90 * MIB, MIB, MIB, 40 * MIB, ROOM_DISK_LOW},
