@@ -15,6 +15,14 @@
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    if (!value)
+        abort();
+    return value;
+}
+
 static void log_entry(const char *operation, const char *name, long number, const void *bytes,
                       size_t size)
 {
@@ -24,7 +32,7 @@ static void log_entry(const char *operation, const char *name, long number, cons
     char line[PATH_MAX + 100];
     int length = snprintf(line, sizeof line, "%ld %s %s %ld %zu\n",
                           now.tv_sec * 1000000000 + now.tv_nsec, operation, name, number, size);
-    int fd = open(getenv("SPY_LOG"), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    int fd = open(setting("SPY_LOG"), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     if (writev(fd, (struct iovec[]){{line, length}, {(void *)bytes, size}}, 2) < 0)
         abort();
     close(fd);
@@ -34,7 +42,7 @@ static void log_entry(const char *operation, const char *name, long number, cons
 // The name in the folder, "." for the folder itself, or NULL for anything else.
 static const char *name_of(const char *path)
 {
-    const char *folder = getenv("SPY_FOLDER");
+    const char *folder = setting("SPY_FOLDER");
     size_t length = strlen(folder);
     return strncmp(path, folder, length) != 0 ? NULL : path[length] ? path + length + 1 : ".";
 }
@@ -69,7 +77,7 @@ int fsync(int fd)
 {
     if (!name_of_fd(fd))
         return REAL(fsync)(fd);
-    usleep(1000 * atoi(getenv("SPY_SYNC_MS")));
+    usleep(1000 * atoi(setting("SPY_SYNC_MS")));
     log_entry("sync", name_of_fd(fd), 0, NULL, 0);
     return 0;
 }
