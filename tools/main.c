@@ -3,8 +3,10 @@
 #include "tools/interrupt.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct command *const commands[] = {
     &record_command,  &analyze_command,
@@ -74,10 +76,20 @@ static int dispatch(int argc, char **argv, GError **error)
     return EXIT_USAGE;
 }
 
+// A standard stream that is closed would pass to the next thing that we open, and messages with it.
+// What takes its place can be neither read nor written, and a launched command finds it closed.
+static void hold_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
     // Only the character set, for GLib's --help. Numbers are read and written alike everywhere.
     setlocale(LC_CTYPE, "C.UTF-8");
+    hold_closed_streams();
     interrupt_init();
 
     g_autoptr(GError) error = NULL;

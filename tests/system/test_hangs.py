@@ -79,6 +79,12 @@ def test_a_blocked_output_holds_up_neither_recording_nor_its_end(spawn, full_pip
     assert any("metrics are stale" in text for text in result["warnings"]) == (blocked != "stderr")
 
 
+def test_closed_streams():
+    script = '"$0" record -o out.db --trigger "pause>1s" -- sh -c "! test -e /dev/fd/2" >&- 2>&-'
+    subprocess.run(["sh", "-c", script, executable()], check=True, timeout=20)
+    assert analyze()["recording"]["complete"]
+
+
 def test_metrics_reach_a_pipe_that_is_read(spawn):
     os.mkfifo("fifo")
     reader = spawn("cat", "fifo")
