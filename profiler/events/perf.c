@@ -1,7 +1,9 @@
 #include "profiler/events/perf.h"
 
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -43,7 +45,7 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
     return fd;
 }
 
-static bool fail_permission(GError **error)
+static bool fail_permission(int cause, GError **error)
 {
     g_autofree char *text = NULL;
     g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &text, NULL, NULL);
@@ -52,6 +54,11 @@ static bool fail_permission(GError **error)
         return stall_fail(error, STALL_ERROR_PERMISSION,
                           "permission denied, even to root; a container needs CAP_PERFMON and "
                           "CAP_SYS_PTRACE, and a seccomp profile that allows perf_event_open");
+    // The kernel's own checks of a plain event fail with EACCES.
+    if (cause == EPERM && prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER)
+        return stall_fail(error, STALL_ERROR_PERMISSION,
+                          "permission denied, perhaps by a seccomp filter, which sudo does not "
+                          "lift; 'stallscope doctor' has the remedy");
     if (paranoia > 2)
         return stall_fail(error, STALL_ERROR_PERMISSION,
                           "permission denied, as kernel.perf_event_paranoid is %d; use sudo, or "
@@ -67,7 +74,7 @@ bool perf_fail(int cause, GError **error)
     switch (cause) {
     case EACCES:
     case EPERM:
-        return fail_permission(error);
+        return fail_permission(cause, error);
     case EMFILE:
     case ENFILE:
         return stall_fail(error, STALL_ERROR_FAILED,

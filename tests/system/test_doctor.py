@@ -131,7 +131,12 @@ def test_a_refusal_is_blamed_on_what_made_it(user, cause, blamed):
     check = doctor(prefix=["unshare", "--mount", "sh", "-c", pretend, "sh", *user,
                            build_c("no_perf.c"), cause])["samples"]
     assert blamed in check["summary"]
-    assert ("sudo" in check["remedy"]) <= bool(user)
+    assert ("sudo" in check["remedy"]) <= (bool(user) and cause == errno.EACCES)
+
+
+def test_record_does_not_advise_sudo_against_a_seccomp_filter():
+    line = error_line(run([*NOBODY, build_c("no_perf.c"), errno.EPERM], "record", "--", "true"))
+    assert "seccomp" in line and "use sudo" not in line
 
 
 @ROOT

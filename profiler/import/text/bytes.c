@@ -23,7 +23,8 @@ struct bytes *bytes_open(const char *path, GError **error)
 {
     int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
-        g_set_error(error, STALL_ERROR, STALL_ERROR_INPUT, "%s; check the name", g_strerror(errno));
+        g_set_error(error, STALL_ERROR, STALL_ERROR_INPUT, "%s; %s", g_strerror(errno),
+                    errno == ENOENT ? "check the name" : "name a file that can be read");
         return NULL;
     }
     struct bytes *bytes = g_malloc(sizeof *bytes);
