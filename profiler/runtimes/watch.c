@@ -108,8 +108,10 @@ static bool moves_others(struct watch *watch, struct binary *binary)
 static bool moves_itself(const struct watched *watched)
 {
     enum mover mover = mover_of(watched->watch, watched->plan->binary);
-    if (mover != MOVER_OF_OWN || watched->runtime)
+    if (mover == MOVER_OF_ANY || watched->runtime)
         return mover == MOVER_OF_ANY;
+    if (mover == MOVER_NONE && !movers_may_read_own(watched->plan->binary))
+        return false;
     bool is_whole = false;
     g_autoptr(GArray) actions = breakpoints_choose(watched->plan, &is_whole, NULL);
     return actions && is_whole;

@@ -27,7 +27,7 @@ static int load(const char *name)
     attr.insn_cnt = LENGTH;
     attr.insns = (uintptr_t)code;
     attr.license = (uintptr_t) "";
-    strcpy(attr.prog_name, name);
+    snprintf(attr.prog_name, sizeof attr.prog_name, "%s", name);
     int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof attr);
     if (fd < 0) {
         puts("refused");

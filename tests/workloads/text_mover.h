@@ -15,7 +15,8 @@ struct text {
     size_t size;
 };
 
-static inline int find_segment(struct dl_phdr_info *file, size_t unused, void *data)
+static inline int find_segment(struct dl_phdr_info *file, __attribute__((unused)) size_t size,
+                               void *data)
 {
     struct text *text = data;
     for (int i = 0; i < file->dlpi_phnum; i++) {

@@ -1,29 +1,20 @@
 #include "profiler/runtimes/probes/arming.h"
 
-#include "profiler/events/clock.h"
 #include "profiler/runtimes/probes/breakpoints.h"
-#include "profiler/runtimes/probes/landings.h"
+#include "profiler/runtimes/probes/callers.h"
 #include "profiler/runtimes/probes/presence.h"
 
-#define LANDING_LIMIT 16
 #define SETTLED_THREADS 3 // an allocator may start one before anything else runs
 #define SETTLED_LIMIT 16  // processes given uprobes of their own, each slow to take out
-#define CHECK_PERIOD_NS NS_PER_S
-#define SUSPECT_PERIOD_NS (10 * NS_PER_MS) // the least between checks of one process
-
-static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
 
 // The binary in one process.
 struct instance {
     struct arming *arming;
     struct live_process *process;
-    struct presence_query where;
+    struct presence presence;
     struct probes *own;    // its breakpoints, if the binary's address varies
     struct probes *stalls; // its uprobes, if the code is spared only at the start
     bool is_settled;       // it has moved the code, or is past doing so
-    int64_t sound_ns;      // when its uprobes were last seen to be in place
-    int64_t checked_ns, due_ns;
-    int64_t missed_ns; // when one was first found missing, or 0
 };
 
 struct arming {
@@ -31,9 +22,8 @@ struct arming {
     bool has_started, spares_code;
     unsigned settlings_left;
     struct probes *rare, *frequent;
-    GArray *breakpoints;   // struct action, if the code is spared and they can time the pauses
-    GPtrArray *landings;   // struct probes, in the callers of its functions
-    GHashTable *returns;   // from landings_new
+    GArray *breakpoints; // struct action, if the code is spared and they can time the pauses
+    struct callers *callers;
     GHashTable *instances; // by struct live_process
 };
 
@@ -49,15 +39,14 @@ static void instance_free(void *data)
     g_free(data);
 }
 
+static struct probes *arm_caller(void *data, struct binary *caller, const GArray *actions);
+
 struct arming *arming_new(const struct arming_options *options)
 {
-    struct arming arming = {
-        *options,
-        .landings = g_ptr_array_new_with_free_func((GDestroyNotify)probes_free),
-        .returns = landings_new(options->plan),
-        .instances = g_hash_table_new_full(NULL, NULL, NULL, instance_free),
-    };
-    return g_memdup2(&arming, sizeof arming);
+    struct arming *arming = g_new(struct arming, 1);
+    *arming = (struct arming){*options, .callers = callers_new(options->plan, arm_caller, arming),
+                              .instances = g_hash_table_new_full(NULL, NULL, NULL, instance_free)};
+    return arming;
 }
 
 void arming_free(struct arming *arming)
@@ -65,19 +54,14 @@ void arming_free(struct arming *arming)
     probes_free(arming->rare);
     probes_free(arming->frequent);
     g_clear_pointer(&arming->breakpoints, g_array_unref);
-    g_ptr_array_unref(arming->landings);
-    g_hash_table_unref(arming->returns);
+    callers_free(arming->callers);
     g_hash_table_unref(arming->instances);
     g_free(arming);
 }
 
-static struct presence check(struct instance *instance)
+static struct sighting check(struct instance *instance)
 {
-    const GPtrArray *threads = instance->process->threads;
-    if (threads->len == 0)
-        return (struct presence){0};
-    instance->where.task = (pid_t)((const struct live_thread *)threads->pdata[0])->row.tid;
-    return presence_check(&instance->where, instance->arming->options.plan->actions);
+    return presence_check(&instance->presence, instance->arming->options.plan->actions);
 }
 
 static void tell(const struct instance *instance, enum tier tier, bool on, int64_t time_ns)
@@ -93,15 +77,14 @@ static void on_toggled(void *data, const struct live_process *only, enum tier ti
     if (only) {
         struct instance *instance = g_hash_table_lookup(arming->instances, only);
         tell(instance, tier, on, time_ns);
-        instance->missed_ns = 0;
+        presence_restart(&instance->presence);
         return;
     }
-    FOR_EACH_INSTANCE(arming, instance)
-    {
+    FOR_EACH_INSTANCE (arming, instance) {
         // A copied breakpoint would outlast the recording.
         bool was_moved = !on && !arming->spares_code && check(instance).was_copied;
-        tell(instance, tier, on, was_moved ? MIN(time_ns, instance->sound_ns) : time_ns);
-        instance->missed_ns = instance->due_ns = 0;
+        tell(instance, tier, on, was_moved ? MIN(time_ns, instance->presence.sound_ns) : time_ns);
+        presence_restart(&instance->presence);
     }
 }
 
@@ -124,37 +107,22 @@ static struct probes_options options_for(struct arming *arming, const GArray *ac
     };
 }
 
-static void arm_landings(struct arming *arming, struct binary *caller, const GArray *actions)
+static struct probes *arm_caller(void *data, struct binary *caller, const GArray *actions)
 {
-    if (actions->len == 0 || arming->landings->len == LANDING_LIMIT ||
-        !arming->options.may_alter(arming->options.data, caller))
-        return;
+    struct arming *arming = data;
     struct probes_options options = options_for(arming, actions);
     options.binary = caller;
     options.stack_bytes = 0;
     options.toggled = NULL;
-    struct probes *probes =
-        probes_arm(arming->options.session, arming->options.tracefs, &options, NULL);
-    if (probes)
-        g_ptr_array_add(arming->landings, probes);
+    if (!arming->options.may_alter(arming->options.data, caller))
+        return NULL;
+    return probes_arm(arming->options.session, arming->options.tracefs, &options, NULL);
 }
 
 void arming_foresee(struct arming *arming, struct binary *caller)
 {
-    if (!arming->rare || arming->spares_code)
-        return;
-    g_autoptr(GArray) actions = landings_foresee(arming->returns, arming->options.plan, caller);
-    arm_landings(arming, caller, actions);
-}
-
-static void learn_landing(struct arming *arming, const struct firing *firing)
-{
-    const struct mapping *mapping = space_find(firing->thread->process->space, firing->link);
-    if (!mapping || !mapping->binary)
-        return;
-    g_autoptr(GArray) actions = landings_learn(arming->returns, firing->action, mapping->binary,
-                                               firing->link - mapping->bias);
-    arm_landings(arming, mapping->binary, actions);
+    if (arming->rare && !arming->spares_code)
+        callers_foresee(arming->callers, caller);
 }
 
 static void on_fired(void *data, const struct firing *firing)
@@ -162,10 +130,9 @@ static void on_fired(void *data, const struct firing *firing)
     struct arming *arming = data;
     struct instance *instance = g_hash_table_lookup(arming->instances, firing->thread->process);
     if (instance)
-        instance->sound_ns = MAX(instance->sound_ns, firing->time_ns);
+        instance->presence.sound_ns = MAX(instance->presence.sound_ns, firing->time_ns);
     arming->options.fired(arming->options.data, firing);
-    if (firing->action->act == ACT_BEGIN && firing->action->escapes && !firing->capture)
-        learn_landing(arming, firing);
+    callers_learn(arming->callers, firing);
 }
 
 // NULL with no error if the plan has nothing for that tier.
@@ -191,16 +158,21 @@ static void note(const struct arming *arming, const struct instance *instance, c
 
 static void explain(GError **error)
 {
-    g_prefix_error(error, "its code may be moved, which a uprobe would not survive, and ");
+    g_prefix_error(error, "its code may be moved, or cannot take a uprobe, and ");
+}
+
+static void take_out(struct probes **probes)
+{
+    probes_disarm(*probes);
+    g_clear_pointer(probes, probes_free);
 }
 
 static void drop_own(struct instance *instance)
 {
-    if (instance->own && probes_since_ns(instance->own) != NONE)
+    if (probes_since_ns(instance->own) != NONE)
         tell(instance, TIER_PAUSE_PROBES, false,
              session_horizon_ns(instance->arming->options.session));
-    probes_disarm(instance->own);
-    g_clear_pointer(&instance->own, probes_free);
+    take_out(&instance->own);
 }
 
 static void arm_own(struct instance *instance)
@@ -212,7 +184,7 @@ static void arm_own(struct instance *instance)
     struct probes_options options = options_for(arming, arming->breakpoints);
     options.only = instance->process;
     instance->own =
-        probes_arm_breakpoints(arming->options.session, &options, instance->where.bias, &error);
+        probes_arm_breakpoints(arming->options.session, &options, instance->presence.bias, &error);
     explain(&error);
     if (error)
         note(arming, instance, "are unknown", error);
@@ -237,8 +209,7 @@ static bool arm_breakpoints(struct arming *arming, GError **error)
         return false;
     }
     arming->breakpoints = g_steal_pointer(&actions);
-    FOR_EACH_INSTANCE(arming, instance)
-    {
+    FOR_EACH_INSTANCE (arming, instance) {
         arm_own(instance);
     }
     if (!is_whole) {
@@ -266,11 +237,11 @@ static void settle(struct instance *instance)
 static void drop_stalls(struct instance *instance)
 {
     instance->is_settled = true;
-    check(instance);
-    if (instance->stalls && probes_since_ns(instance->stalls) != NONE)
-        tell(instance, TIER_FREQUENT_PROBES, false, instance->sound_ns);
-    probes_disarm(instance->stalls);
-    g_clear_pointer(&instance->stalls, probes_free);
+    if (instance->arming->has_started)
+        check(instance);
+    if (probes_since_ns(instance->stalls) != NONE)
+        tell(instance, TIER_FREQUENT_PROBES, false, instance->presence.sound_ns);
+    take_out(&instance->stalls);
 }
 
 bool arming_start(struct arming *arming, GError **error)
@@ -278,8 +249,7 @@ bool arming_start(struct arming *arming, GError **error)
     arming->has_started = true;
     if (arming->spares_code) {
         bool is_armed = arm_breakpoints(arming, error);
-        FOR_EACH_INSTANCE(arming, instance)
-        {
+        FOR_EACH_INSTANCE (arming, instance) {
             settle(instance);
         }
         return is_armed;
@@ -296,17 +266,14 @@ bool arming_start(struct arming *arming, GError **error)
 
 void arming_stop(struct arming *arming)
 {
-    probes_disarm(arming->rare);
-    probes_disarm(arming->frequent);
-    g_clear_pointer(&arming->rare, probes_free);
-    g_clear_pointer(&arming->frequent, probes_free);
-    for (guint i = 0; i < arming->landings->len; i++)
-        probes_disarm(arming->landings->pdata[i]);
-    g_ptr_array_set_size(arming->landings, 0);
+    take_out(&arming->rare);
+    take_out(&arming->frequent);
+    callers_disarm(arming->callers);
 }
 
 static void end_coverage(const struct instance *instance, int64_t time_ns)
 {
+    static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
     for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++)
         if (arming_since_ns(instance->arming, tiers[i]) != NONE)
             tell(instance, tiers[i], false, time_ns);
@@ -316,12 +283,12 @@ static void end_coverage(const struct instance *instance, int64_t time_ns)
 static void check_all(struct arming *arming, bool ends_coverage)
 {
     int64_t horizon_ns = session_horizon_ns(arming->options.session);
-    FOR_EACH_INSTANCE(arming, instance)
-    {
-        struct presence presence = check(instance);
-        bool is_sound = !presence.was_copied && !presence.is_missing[TIER_PAUSE_PROBES];
+    FOR_EACH_INSTANCE (arming, instance) {
+        struct sighting seen = check(instance);
+        bool is_sound = !seen.was_copied && !seen.is_missing[TIER_PAUSE_PROBES];
         if (ends_coverage)
-            end_coverage(instance, is_sound ? horizon_ns : MIN(horizon_ns, instance->sound_ns));
+            end_coverage(instance,
+                         is_sound ? horizon_ns : MIN(horizon_ns, instance->presence.sound_ns));
     }
 }
 
@@ -330,8 +297,7 @@ void arming_spare_code(struct arming *arming)
     bool was_spared = arming->spares_code;
     arming->spares_code = true;
     arming->settlings_left = 0;
-    FOR_EACH_INSTANCE(arming, instance)
-    {
+    FOR_EACH_INSTANCE (arming, instance) {
         if (instance->stalls)
             drop_stalls(instance);
     }
@@ -355,9 +321,8 @@ void arming_spare_start(struct arming *arming)
 static struct instance *add_instance(struct arming *arming, struct live_process *process,
                                      uint64_t bias)
 {
-    struct instance instance = {
-        arming, process, {.binary = arming->options.plan->binary, .bias = bias}};
-    struct instance *added = g_memdup2(&instance, sizeof instance);
+    struct instance *added = g_new(struct instance, 1);
+    *added = (struct instance){arming, process, {process, arming->options.plan->binary, bias}};
     g_hash_table_insert(arming->instances, process, added);
     arm_own(added);
     return added;
@@ -380,12 +345,12 @@ bool arming_map(struct arming *arming, struct live_process *process, const struc
     bool is_first = !instance, is_probed = holds_probes(arming, mapping);
     if (is_first)
         instance = add_instance(arming, process, mapping->bias);
-    if (is_probed && instance->where.bias != mapping->bias) {
+    if (is_probed && instance->presence.bias != mapping->bias) {
         drop_own(instance);
-        instance->where.bias = mapping->bias;
+        instance->presence.bias = mapping->bias;
         arm_own(instance);
     }
-    instance->due_ns = 0;
+    presence_suspect(&instance->presence);
     if (is_probed && mapping->is_moved && arming->spares_code)
         drop_stalls(instance);
     else if (is_probed && mapping->is_moved)
@@ -397,14 +362,14 @@ void arming_suspect(struct arming *arming, const struct live_process *process)
 {
     struct instance *instance = g_hash_table_lookup(arming->instances, process);
     if (instance)
-        instance->due_ns = MIN(instance->due_ns, instance->checked_ns + SUSPECT_PERIOD_NS);
+        presence_suspect(&instance->presence);
 }
 
 void arming_fork(struct arming *arming, struct live_process *process)
 {
     const struct instance *origin = g_hash_table_lookup(arming->instances, process->origin);
     if (origin)
-        add_instance(arming, process, origin->where.bias)->where = origin->where;
+        add_instance(arming, process, origin->presence.bias);
 }
 
 void arming_drop(struct arming *arming, const struct live_process *process)
@@ -422,63 +387,37 @@ bool arming_has(const struct arming *arming, const struct live_process *process)
     return g_hash_table_contains(arming->instances, process);
 }
 
-static bool has_uprobes(const struct instance *instance, enum tier tier)
+static enum tier find_failure(struct instance *instance, const struct probes *rare,
+                              const struct probes *frequent, int64_t now_ns)
 {
-    if (!instance->arming->spares_code)
-        return arming_since_ns(instance->arming, tier) != NONE;
-    return tier == TIER_FREQUENT_PROBES && instance->stalls &&
-           probes_since_ns(instance->stalls) != NONE;
-}
-
-// The most important tier that has failed in the process, or TIER_COUNT. What we know of a process
-// lags behind it: the probes may just have been shed, or the file just mapped. So a probe has to be
-// missing still once the records have caught up.
-static enum tier find_failure(struct instance *instance, int64_t now_ns)
-{
-    if (now_ns < instance->due_ns ||
-        session_horizon_ns(instance->arming->options.session) < instance->missed_ns)
-        return TIER_COUNT;
-    struct presence presence = check(instance);
-    if (presence.was_copied)
-        return TIER_PAUSE_PROBES;
-    instance->checked_ns = clock_now_ns();
-    for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++) {
-        if (!presence.is_missing[tiers[i]] || !has_uprobes(instance, tiers[i]))
-            continue;
-        if (instance->missed_ns)
-            return tiers[i];
-        instance->missed_ns = instance->checked_ns;
-        return TIER_COUNT;
-    }
-    instance->missed_ns = 0;
-    instance->sound_ns = now_ns;
-    instance->due_ns = now_ns + CHECK_PERIOD_NS;
-    return TIER_COUNT;
+    const struct arming_options *options = &instance->arming->options;
+    const bool is_on[TIER_COUNT] = {[TIER_PAUSE_PROBES] = probes_since_ns(rare) != NONE,
+                                    [TIER_FREQUENT_PROBES] = probes_since_ns(frequent) != NONE};
+    return presence_poll(&instance->presence, options->plan->actions, is_on, now_ns,
+                         session_horizon_ns(options->session));
 }
 
 // Samples stand in for them.
 static void drop_frequent(struct arming *arming)
 {
     int64_t horizon_ns = session_horizon_ns(arming->options.session);
-    FOR_EACH_INSTANCE(arming, instance)
-    {
-        tell(instance, TIER_FREQUENT_PROBES, false, instance->missed_ns ? 0 : horizon_ns);
-        instance->missed_ns = 0;
+    FOR_EACH_INSTANCE (arming, instance) {
+        tell(instance, TIER_FREQUENT_PROBES, false, instance->presence.missed_ns ? 0 : horizon_ns);
+        presence_restart(&instance->presence);
     }
-    probes_disarm(arming->frequent);
-    g_clear_pointer(&arming->frequent, probes_free);
+    take_out(&arming->frequent);
 }
 
 void arming_tick(struct arming *arming, int64_t now_ns)
 {
     bool has_failed[TIER_COUNT + 1] = {false};
-    FOR_EACH_INSTANCE(arming, instance)
-    {
+    FOR_EACH_INSTANCE (arming, instance) {
         settle(instance);
-        if (instance->stalls && find_failure(instance, now_ns) != TIER_COUNT)
+        if (instance->stalls &&
+            find_failure(instance, NULL, instance->stalls, now_ns) != TIER_COUNT)
             drop_stalls(instance);
         else if (!arming->spares_code && (arming->rare || arming->frequent))
-            has_failed[find_failure(instance, now_ns)] = true;
+            has_failed[find_failure(instance, arming->rare, arming->frequent, now_ns)] = true;
     }
     if (has_failed[TIER_PAUSE_PROBES])
         arming_spare_code(arming);
@@ -488,6 +427,5 @@ void arming_tick(struct arming *arming, int64_t now_ns)
 
 int64_t arming_since_ns(const struct arming *arming, enum tier tier)
 {
-    const struct probes *probes = tier == TIER_PAUSE_PROBES ? arming->rare : arming->frequent;
-    return probes ? probes_since_ns(probes) : NONE;
+    return probes_since_ns(tier == TIER_PAUSE_PROBES ? arming->rare : arming->frequent);
 }

@@ -54,6 +54,8 @@ static enum mover judge_calls(const GArray *calls)
         uint64_t protection = call->arguments[2], flags = call->arguments[3];
         if (call->number == SYS_mremap && flags & MREMAP_FIXED)
             return MOVER_OF_ANY;
+        if (call->number == SYS_mremap && !flags) // they may be its caller's
+            mover = MOVER_OF_OWN;
         if (call->number == SYS_mmap && flags & MAP_FIXED)
             placing = call->function;
         if (call->number != SYS_mremap && protection & PROT_EXEC) {
@@ -87,5 +89,10 @@ enum mover movers_judge(struct binary *binary, bool reads_code)
     g_autoptr(GArray) calls =
         reads_code && !is_huge_library(binary) ? memory_calls_find(binary) : NULL;
     enum mover mover = calls ? judge_calls(calls) : MOVER_NONE;
-    return mover == MOVER_NONE && names_text_bounds(binary) ? MOVER_OF_OWN : mover;
+    return mover;
+}
+
+bool movers_may_read_own(struct binary *binary)
+{
+    return names_text_bounds(binary) || lookup_has_text(binary, "/proc/self/maps");
 }

@@ -6,7 +6,7 @@
 
 enum mover {
     MOVER_NONE,
-    MOVER_OF_OWN,   // it makes memory executable or knows where its code ends, and so might read it
+    MOVER_OF_OWN,   // it makes memory executable, and so might run a copy of its code
     MOVER_AT_START, // it may move its own code, but only before it starts its threads
     MOVER_OF_ANY,   // it puts other memory in place of code, as is done to get huge pages
 };
@@ -14,3 +14,6 @@ enum mover {
 // Judges by its symbols and, with `reads_code`, by the calls that it makes, which takes a
 // millisecond or two for each megabyte.
 enum mover movers_judge(struct binary *binary, bool reads_code);
+
+// Whether it asks where its code lies, as it would to copy it or to take a checksum.
+bool movers_may_read_own(struct binary *binary);

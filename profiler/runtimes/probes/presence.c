@@ -1,5 +1,6 @@
 #include "profiler/runtimes/probes/presence.h"
 
+#include "profiler/events/clock.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/file_open.h"
 #include "profiler/stacks/proc_maps.h"
@@ -10,6 +11,14 @@
 #include <unistd.h>
 
 #define COMPARED_BYTES 32
+#define CHECK_PERIOD_NS NS_PER_S
+#define SUSPECT_PERIOD_NS (10 * NS_PER_MS)
+
+// A main thread that has exited shows no memory.
+static pid_t task_of(const struct presence *presence)
+{
+    return (pid_t)((const struct live_thread *)presence->process->threads->pdata[0])->row.tid;
+}
 
 static bool is_probed(const GArray *actions, uint64_t address)
 {
@@ -23,12 +32,12 @@ enum sight { SIGHT_OTHER, SIGHT_ORIGINAL, SIGHT_BREAKPOINT };
 
 // What follows the first byte tells the binary's code from whatever else may have been mapped
 // there.
-static enum sight look(const struct presence_query *query, const GArray *actions, uint64_t address,
+static enum sight look(const struct presence *presence, const GArray *actions, uint64_t address,
                        uint8_t *original)
 {
     uint8_t file[COMPARED_BYTES], memory[COMPARED_BYTES];
-    size_t size = binary_read(query->binary, address, file, sizeof file);
-    if (size == 0 || !remote_read_memory(query->task, address + query->bias, memory, size))
+    size_t size = binary_read(presence->binary, address, file, sizeof file);
+    if (size == 0 || !remote_read_memory(task_of(presence), address + presence->bias, memory, size))
         return SIGHT_OTHER;
     for (size_t i = 1; i < size; i++)
         if (memory[i] != file[i] && !is_probed(actions, address + i))
@@ -41,73 +50,110 @@ static enum sight look(const struct presence_query *query, const GArray *actions
 
 enum backing { BACKING_UNKNOWN, BACKING_OWN, BACKING_OTHER };
 
-// Unknown if the query's range is no longer exactly one mapping of a file.
-static enum backing backing_of(const struct presence_query *query)
+// Unknown if its range is no longer exactly one mapping of a file.
+static enum backing backing_of(const struct presence *presence)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, query->task,
-                                            query->start, query->end);
+    g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                            task_of(presence), presence->start, presence->end);
     struct stat mapped, own;
-    if (stat(link, &mapped) != 0 || fstat(binary_fd(query->binary), &own) != 0)
+    if (stat(link, &mapped) != 0 || fstat(binary_fd(presence->binary), &own) != 0)
         return BACKING_UNKNOWN;
     return mapped.st_dev == own.st_dev && mapped.st_ino == own.st_ino ? BACKING_OWN : BACKING_OTHER;
 }
 
 struct holder {
     uint64_t address;
-    struct presence_query *query;
+    struct presence *presence;
     bool is_copy;
 };
 
 static void find_holder(const struct mapping *mapping, void *data)
 {
     struct holder *holder = data;
-    struct presence_query *query = holder->query;
+    struct presence *presence = holder->presence;
     if (holder->address < mapping->start || holder->address >= mapping->end)
         return;
-    query->start = mapping->start;
-    query->end = mapping->end;
+    presence->start = mapping->start;
+    presence->end = mapping->end;
     // On overlayfs one file may have two identities.
-    bool has_path = g_str_has_prefix(mapping->path, binary_path(query->binary));
-    holder->is_copy = !mapping->inode || (!has_path && backing_of(query) == BACKING_OTHER);
+    bool has_path = g_str_has_prefix(mapping->path, binary_path(presence->binary));
+    holder->is_copy = !mapping->inode || (!has_path && backing_of(presence) == BACKING_OTHER);
 }
 
-// `is_checked` says that the query's mapping is known to be the binary's.
-static bool is_in_copy(struct presence_query *query, uint64_t address, bool is_checked)
+// `is_checked` says that its mapping is known to be the binary's.
+static bool is_in_copy(struct presence *presence, uint64_t address, bool is_checked)
 {
-    if (is_checked && address >= query->start && address < query->end)
+    if (is_checked && address >= presence->start && address < presence->end)
         return false;
-    struct holder holder = {address, query};
-    proc_maps_read(query->task, false, find_holder, &holder);
+    struct holder holder = {address, presence};
+    proc_maps_read(task_of(presence), false, find_holder, &holder);
     return holder.is_copy;
 }
 
 // It fails in a shared mapping, which is beyond help.
-static bool restore(const struct presence_query *query, uint64_t address, uint8_t original)
+static bool restore(const struct presence *presence, uint64_t address, uint8_t original)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", query->task);
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", task_of(presence));
     int fd = open(path, O_WRONLY | O_CLOEXEC);
     bool is_written = fd >= 0 && pwrite(fd, &original, 1, (off_t)address) == 1;
     file_close(fd);
     return is_written;
 }
 
-struct presence presence_check(struct presence_query *query, const GArray *actions)
+struct sighting presence_check(struct presence *presence, const GArray *actions)
 {
-    struct presence presence = {0};
-    bool is_checked = backing_of(query) == BACKING_OWN;
+    struct sighting seen = {0};
+    if (presence->process->threads->len == 0)
+        return seen;
+    bool is_checked = backing_of(presence) == BACKING_OWN;
     for (guint i = 0; i < actions->len; i++) {
         const struct action *action = &g_array_index(actions, struct action, i);
-        uint64_t address = action->place.address + query->bias;
+        uint64_t address = action->place.address + presence->bias;
         uint8_t original;
-        enum sight sight = look(query, actions, action->place.address, &original);
-        presence.is_missing[directive_tier(action->directive)] |= sight == SIGHT_ORIGINAL;
+        enum sight sight = look(presence, actions, action->place.address, &original);
+        seen.is_missing[directive_tier(action->directive)] |= sight == SIGHT_ORIGINAL;
         if (sight != SIGHT_BREAKPOINT)
             continue;
-        is_checked = !is_in_copy(query, address, is_checked);
+        is_checked = !is_in_copy(presence, address, is_checked);
         if (!is_checked) {
-            restore(query, address, original);
-            presence.was_copied = true;
+            restore(presence, address, original);
+            seen.was_copied = true;
         }
     }
-    return presence;
+    return seen;
+}
+
+// What we know of a process lags behind it: the probes may just have been shed, or the file just
+// mapped. So a probe has to be missing still once the records have caught up.
+enum tier presence_poll(struct presence *presence, const GArray *actions,
+                        const bool is_on[TIER_COUNT], int64_t now_ns, int64_t horizon_ns)
+{
+    if (now_ns < presence->due_ns || horizon_ns < presence->missed_ns)
+        return TIER_COUNT;
+    struct sighting seen = presence_check(presence, actions);
+    if (seen.was_copied)
+        return TIER_PAUSE_PROBES;
+    presence->checked_ns = clock_now_ns();
+    for (int tier = TIER_COUNT; tier-- > 0;) {
+        if (!seen.is_missing[tier] || !is_on[tier])
+            continue;
+        if (presence->missed_ns)
+            return tier;
+        presence->missed_ns = presence->checked_ns;
+        return TIER_COUNT;
+    }
+    presence->missed_ns = 0;
+    presence->sound_ns = now_ns;
+    presence->due_ns = now_ns + CHECK_PERIOD_NS;
+    return TIER_COUNT;
+}
+
+void presence_suspect(struct presence *presence)
+{
+    presence->due_ns = MIN(presence->due_ns, presence->checked_ns + SUSPECT_PERIOD_NS);
+}
+
+void presence_restart(struct presence *presence)
+{
+    presence->missed_ns = presence->due_ns = 0;
 }

@@ -357,5 +357,5 @@ void probes_free(struct probes *probes)
 
 int64_t probes_since_ns(const struct probes *probes)
 {
-    return probes->since_ns;
+    return probes ? probes->since_ns : NONE;
 }

@@ -46,5 +46,5 @@ void probes_disarm(struct probes *probes);
 // Their listeners must be closed, by probes_disarm or by the session's end.
 void probes_free(struct probes *probes);
 
-// When they came on, or NONE while they are off.
+// When they came on, or NONE while they are off or NULL.
 int64_t probes_since_ns(const struct probes *probes);

@@ -100,11 +100,11 @@ void kallsyms_free(struct kallsyms *kallsyms)
 static const struct kernel_symbol *find(const struct kallsyms *kallsyms, uint64_t address)
 {
     GArray *symbols = kallsyms->symbols;
-    size_t rank = by_address_rank(symbols, address);
-    if (rank == 0)
+    const struct kernel_symbol *symbol = by_address_floor(symbols, address);
+    if (!symbol)
         return NULL;
-    const struct kernel_symbol *symbol = &g_array_index(symbols, struct kernel_symbol, rank - 1);
-    const struct kernel_symbol *next = rank < symbols->len ? symbol + 1 : NULL;
+    bool is_last = symbol == &g_array_index(symbols, struct kernel_symbol, symbols->len - 1);
+    const struct kernel_symbol *next = is_last ? NULL : symbol + 1;
     bool is_bounded = next && next->module == symbol->module && (next->name || !*next->module);
     bool holds = is_bounded || address / PAGE_BYTES == symbol->address / PAGE_BYTES;
     return holds && symbol->name ? symbol : NULL;
