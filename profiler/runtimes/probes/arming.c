@@ -129,7 +129,7 @@ static void on_fired(void *data, const struct firing *firing)
 {
     struct arming *arming = data;
     struct instance *instance = g_hash_table_lookup(arming->instances, firing->thread->process);
-    if (instance)
+    if (instance && directive_tier(firing->action->directive) == TIER_PAUSE_PROBES)
         instance->presence.sound_ns = MAX(instance->presence.sound_ns, firing->time_ns);
     arming->options.fired(arming->options.data, firing);
     callers_learn(arming->callers, firing);
@@ -416,7 +416,7 @@ void arming_tick(struct arming *arming, int64_t now_ns)
         if (instance->stalls &&
             find_failure(instance, NULL, instance->stalls, now_ns) != TIER_COUNT)
             drop_stalls(instance);
-        else if (!arming->spares_code && (arming->rare || arming->frequent))
+        else if (!arming->spares_code)
             has_failed[find_failure(instance, arming->rare, arming->frequent, now_ns)] = true;
     }
     if (has_failed[TIER_PAUSE_PROBES])

@@ -128,7 +128,8 @@ struct sighting presence_check(struct presence *presence, const GArray *actions)
 enum tier presence_poll(struct presence *presence, const GArray *actions,
                         const bool is_on[TIER_COUNT], int64_t now_ns, int64_t horizon_ns)
 {
-    if (now_ns < presence->due_ns || horizon_ns < presence->missed_ns)
+    bool any_on = is_on[TIER_PAUSE_PROBES] || is_on[TIER_FREQUENT_PROBES];
+    if (!any_on || now_ns < presence->due_ns || horizon_ns < presence->missed_ns)
         return TIER_COUNT;
     struct sighting seen = presence_check(presence, actions);
     if (seen.was_copied)
