@@ -15,7 +15,7 @@ struct suspect {
     const struct thread_rows *rows;
     const struct lane *lane;
     const struct stop *stop;
-    GHashTable *parking; // the places in which any thread sleeps through the work phase
+    GHashTable *parking; // a stack for each place in which a thread sleeps as the work begins
     bool probed;
     int64_t stopped_ns;
 };
@@ -25,15 +25,23 @@ static bool has_role(const struct suspect *suspect, uint32_t stack_id, enum role
     return suspect->recording->stacks[stack_id].roles & ROLE_BIT(role);
 }
 
-// The stack as far as the program's innermost call. A wait on a condition variable is one place,
-// whether the thread sleeps there for the signal or for the mutex. 0 if it is cut short of that.
-static uint32_t place_of(const struct recording *recording, uint32_t stack_id)
+// A hash of where a thread waits: the program's innermost function, its callers, and the function
+// that it called. So a wait on a condition variable is one place, whether the thread sleeps there
+// for the signal or for the mutex, and however many copies of the call the compiler made. 0 if the
+// stack is cut short of that.
+static size_t place_of(const struct recording *recording, uint32_t stack_id)
 {
+    const size_t factor = 1000003;
+    uint32_t called = 0;
     for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id) {
         const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
-        for (uint32_t i = 0; i < frame->name_count; i++)
-            if (symbol_is_own(recording, recording->frame_names[frame->first_name + i].symbol_id))
-                return id;
+        for (uint32_t i = 0; i < frame->name_count; i++) {
+            uint32_t symbol_id = recording->frame_names[frame->first_name + i].symbol_id;
+            size_t function = recording->symbols[symbol_id].canonical;
+            if (symbol_is_own(recording, symbol_id))
+                return (function * factor + called) * factor + recording->stacks[id].parent_id;
+            called = function;
+        }
     }
     uint32_t user_id = stack_in_user_space(recording, stack_id);
     bool has_callers = recording->stacks[user_id].parent_id;
@@ -45,7 +53,7 @@ static bool is_parked(const struct suspect *suspect, uint32_t stack_id)
     return has_role(suspect, stack_id, ROLE_STOPPED) ||
            (!suspect->probed &&
             g_hash_table_contains(suspect->parking,
-                                  GUINT_TO_POINTER(place_of(suspect->recording, stack_id))));
+                                  GSIZE_TO_POINTER(place_of(suspect->recording, stack_id))));
 }
 
 // The lane's sleep that covers most of `span`, or NULL.
@@ -125,7 +133,7 @@ static int64_t last_active(const struct suspect *suspect, struct span sync)
     const struct sample *all = suspect->recording->samples;
     int64_t active_ns = NONE;
     bool waiting = false;
-    uint32_t slept_at = 0;
+    size_t slept_at = 0;
     size_t next = 0;
     const struct segment *segment;
     for (size_t i = lane_seek(suspect->lane, sync.start_ns);
@@ -139,6 +147,7 @@ static int64_t last_active(const struct suspect *suspect, struct span sync)
                 sleeps_elsewhere ? place_of(suspect->recording, segment->stack_id) : slept_at;
             continue;
         }
+        active_ns = waiting ? active_ns : MAX(segment->start_ns, sync.start_ns);
         for (; next < samples.count && all[samples.at[next]].time_ns <= segment->end_ns; next++) {
             const struct sample *sample = &all[samples.at[next]];
             // The way out of a wait of its own looks like waiting too.
@@ -157,8 +166,8 @@ static bool is_usual_sleep(const struct suspect *suspect, const struct segment *
                            const GArray *stopped)
 {
     const struct segment *first = (const struct segment *)suspect->lane->segments->data;
-    uint32_t place = place_of(suspect->recording, sleep->stack_id);
-    for (ptrdiff_t back = 1; place && back <= MIN(sleep - first, HABIT_SEGMENTS); back++) {
+    size_t place = place_of(suspect->recording, sleep->stack_id);
+    for (ptrdiff_t back = 1; back <= MIN(sleep - first, HABIT_SEGMENTS); back++) {
         const struct segment *earlier = sleep - back;
         if (earlier->activity == ACTIVITY_ASLEEP &&
             place_of(suspect->recording, earlier->stack_id) == place &&
@@ -178,21 +187,19 @@ static enum proof judge_sleep(const struct suspect *suspect, const struct segmen
         return PROOF_MARKED;
     if (sleep->end_ns > stop->end_ns + RESUME_SLACK_NS || sleep->end_ns < stop->sync.end_ns)
         return PROOF_NONE;
-    uint32_t place = place_of(suspect->recording, sleep->stack_id);
-    uint32_t place_before = place_of(suspect->recording, before.stack_id);
+    size_t place = place_of(suspect->recording, sleep->stack_id);
+    size_t place_before = place_of(suspect->recording, before.stack_id);
     if (before.activity == ACTIVITY_ASLEEP && place && place == place_before)
         return PROOF_NONE;
-    if (before.activity == ACTIVITY_ASLEEP && !(place && place_before)) {
-        // With no stacks to compare, a timer gives itself away by sleeping again and again, or for
-        // as long as it did before.
-        struct span sync = {stop->sync.start_ns, suspect->stopped_ns};
-        const struct segment *longest = longest_sleep(suspect->lane, sync);
-        int64_t slept_ns = span_length(segment_span(longest));
-        if (span_length(span_clip(segment_span(longest), sync)) < span_length(sync) / 2 ||
-            llabs(span_length(segment_span(sleep)) - slept_ns) <= slept_ns / 10)
-            return PROOF_NONE;
-    }
-    return is_usual_sleep(suspect, sleep, stopped) ? PROOF_WEAK : PROOF_WAITED;
+    // With no stacks to compare, a timer gives itself away by sleeping again and again.
+    struct span late = {stop->sync.start_ns, suspect->stopped_ns};
+    if (before.activity == ACTIVITY_ASLEEP && !(place && place_before) &&
+        span_length(span_clip(segment_span(longest_sleep(suspect->lane, late)), late)) <
+            span_length(late) / 2)
+        return PROOF_NONE;
+    if (!place)
+        return PROOF_WEAK;
+    return is_usual_sleep(suspect, sleep, stopped) ? PROOF_USUAL : PROOF_WAITED;
 }
 
 // Whether a thread that lost its CPU was where it had been, and so had only been preempted.
@@ -239,6 +246,9 @@ static enum proof judge_wait(const struct suspect *suspect, struct straggler bef
         if (segment->activity == ACTIVITY_RUNNABLE && segment->start_ns <= stop->sync.end_ns &&
             !carries_on(suspect, segment, before))
             proof = MAX(proof, PROOF_WEAK);
+        if (segment->activity == ACTIVITY_RUNNABLE && is_parked(suspect, segment->stack_id) &&
+            segment->end_ns > stop->sync.end_ns && !is_usual_sleep(suspect, segment, stopped))
+            proof = MAX(proof, PROOF_WAITED);
     }
     return proof;
 }
@@ -265,9 +275,56 @@ static enum waking judge_waking(const struct lane *lane, int64_t woken_ns)
     return waking;
 }
 
+// A collector that is woken may wait for a CPU while more threads arrive. One that arrived before,
+// and lost its CPU on the way to its sleep, is in the same function as that sleep.
+static bool is_busy_at(const struct suspect *suspect, int64_t woken_ns)
+{
+    const struct recording *recording = suspect->recording;
+    int64_t after_ns = woken_ns + WAKE_DELIVERY_NS;
+    const struct segment *segment =
+        lane_segment(suspect->lane, lane_seek(suspect->lane, after_ns), after_ns + 1);
+    if (!segment || suspect->stopped_ns <= after_ns)
+        return false;
+    uint32_t stack_id = segment->stack_id;
+    if (segment->activity == ACTIVITY_RUNNING) {
+        struct rows next = row_index_within(recording, suspect->rows->clock_samples,
+                                            (struct span){after_ns, suspect->stopped_ns});
+        stack_id = next.count ? recording->samples[next.at[0]].stack_id : 0;
+    } else if (segment->start_ns > woken_ns - WAKE_DELIVERY_NS &&
+               recording->stacks[stack_id].roles & (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_LOCK))) {
+        return false; // it was woken together with the collector
+    }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, suspect->parking);
+    for (void *parked; g_hash_table_iter_next(&each, NULL, &parked);)
+        if (stack_site(recording, GPOINTER_TO_UINT(parked)) == stack_site(recording, stack_id))
+            return false;
+    return stack_id != 0;
+}
+
+// Its sleep as the work begins. Towards a pause's end, threads may have been let go already.
 static const struct segment *parking_sleep(const struct lane *lane, const struct stop *stop)
 {
-    return longest_sleep(lane, (struct span){stop->sync.end_ns, stop->end_ns});
+    return longest_sleep(
+        lane, (struct span){stop->sync.end_ns, MIN(stop->sync.end_ns + TIE_NS, stop->end_ns)});
+}
+
+// The long sleep that the thread left to stop at the end of `late`, doing little in between; or
+// NULL.
+static const struct segment *last_long_sleep(const struct lane *lane, struct span late)
+{
+    const struct segment *segment, *sleep = NULL;
+    int64_t ran_ns = 0;
+    for (size_t i = lane_seek(lane, late.start_ns); (segment = lane_segment(lane, i, late.end_ns));
+         i++) {
+        int64_t length_ns = span_length(span_clip(segment_span(segment), late));
+        ran_ns += segment->activity == ACTIVITY_RUNNING ? length_ns : 0;
+        if (segment->activity == ACTIVITY_ASLEEP && length_ns >= TIE_NS) {
+            sleep = segment;
+            ran_ns = 0;
+        }
+    }
+    return ran_ns <= TIE_NS ? sleep : NULL;
 }
 
 static struct arrival examine(struct analysis *analysis, struct suspect *suspect, int64_t woken_ns)
@@ -287,14 +344,15 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
 
     struct span late = {sync.start_ns, arrival.stopped_ns};
     arrival.did = arrival_describe(analysis, lane, late);
-    if (arrival.did.activity == ACTIVITY_ASLEEP) {
-        if (is_runtimes_sleep(suspect, arrival.did.stack_id))
-            return arrival;
+    if (arrival.did.activity == ACTIVITY_ASLEEP && is_runtimes_sleep(suspect, arrival.did.stack_id))
+        return arrival;
+    const struct segment *sleep = last_long_sleep(lane, late);
+    if (sleep) {
         const struct segment *parking = parking_sleep(lane, suspect->stop);
-        arrival.stirred_ns = longest_sleep(lane, late)->end_ns;
-        arrival.is_blind = !place_of(suspect->recording, arrival.did.stack_id) ||
+        arrival.stirred_ns = sleep->end_ns;
+        arrival.is_blind = !place_of(suspect->recording, sleep->stack_id) ||
                            (parking ? !place_of(suspect->recording, parking->stack_id)
-                                    : g_hash_table_size(suspect->parking) == 0);
+                                    : woken_ns == NONE && g_hash_table_size(suspect->parking) == 0);
     }
     arrival.proof =
         arrival.probed ? PROOF_MARKED : judge_wait(suspect, arrival.did, timeline->stopped);
@@ -302,6 +360,12 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     if (woken_ns != NONE &&
         arrival.stopped_ns >= woken_ns - MAX(timeline->period_ns, WAKE_DELIVERY_NS))
         arrival.waking = judge_waking(lane, woken_ns);
+    arrival.came_later = woken_ns != NONE && is_busy_at(suspect, woken_ns);
+    // A pause with little work may be over before its straggler has gone back to sleep.
+    if (!arrival.proof && arrival.waking == WAKING_ON_A_CPU && sleep && !arrival.is_blind &&
+        span_length(segment_span(sleep)) >= span_length(sync) / 2 &&
+        !parking_sleep(lane, suspect->stop))
+        arrival.proof = PROOF_WEAK;
     return arrival;
 }
 
@@ -316,9 +380,10 @@ GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, int64_t 
     g_autoptr(GHashTable) parking = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < lanes->len; i++) {
         const struct segment *sleep = parking_sleep(lanes->pdata[i], stop);
-        uint32_t place = sleep ? place_of(recording, sleep->stack_id) : 0;
+        size_t place = sleep ? place_of(recording, sleep->stack_id) : 0;
         if (place)
-            g_hash_table_add(parking, GUINT_TO_POINTER(place));
+            g_hash_table_insert(parking, GSIZE_TO_POINTER(place),
+                                GUINT_TO_POINTER(sleep->stack_id));
     }
 
     GArray *arrivals = g_array_sized_new(false, false, sizeof(struct arrival), lanes->len);

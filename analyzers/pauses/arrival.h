@@ -1,11 +1,14 @@
-// When one thread stopped for a pause, and how well that is shown. Only the straggler's search uses
-// this.
+// When one thread stopped for a pause, and how well that is shown.
 #pragma once
 
 #include "analyzers/pauses/straggler.h"
 
+// Threads that stop this close together are equally late.
+#define TIE_NS NS_PER_MS
+
 enum proof {
     PROOF_NONE,   // it stopped early, or never
+    PROOF_USUAL,  // it went to a sleep that it takes outside pauses too
     PROOF_WEAK,   // it stopped late, for all that we know by chance
     PROOF_WAITED, // it waited through the work phase, and resumed after it
     PROOF_MARKED, // a probe or frame that the runtime file names says so
@@ -18,8 +21,9 @@ struct arrival {
     enum proof proof;
     bool probed;        // a probe saw it stop, however early
     enum waking waking; // whether its arrival is what ended the collector's wait
+    bool came_later;    // it was still at its own business when the collector was woken
     bool is_blind;      // it slept, and no stacks tell that sleep from its wait for the pause
-    int64_t stirred_ns; // when its long sleep ended; NONE unless it slept for most of the time
+    int64_t stirred_ns; // when it woke from a long sleep to stop; NONE if it was awake
     int64_t stopped_ns;
     struct straggler did; // until then
 };

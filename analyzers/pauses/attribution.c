@@ -20,12 +20,15 @@ struct builder {
     GHashTable *cause_numbers; // name -> its position in `causes`, plus one
     GPtrArray *pools;          // by cause
     GArray *pool_profiles;     // uint32_t, by cause
+    uint32_t frozen_profile;
+    GArray *frozen; // the set of spans of CHARGE_FROZEN in the present stop
 };
 
 const char *charge_name(uint32_t id)
 {
     return id == CHARGE_UNATTRIBUTED ? "[unattributed]"
            : id == CHARGE_STARVED    ? "[waiting for a CPU]"
+           : id == CHARGE_FROZEN     ? "[frozen]"
                                      : NULL;
 }
 
@@ -49,6 +52,54 @@ static void add_phase(struct builder *builder, const struct stop *stop, struct s
                             &(struct phase){span, profile}, 1);
 }
 
+// A freeze holds a pause up while its thread is frozen, and its sync phase while any thread is.
+static void find_frozen(struct builder *builder, const struct stop *stop)
+{
+    g_array_set_size(builder->frozen, 0);
+    if (builder->timeline->known[KIND_FROZEN].covered->len == 0 ||
+        span_length(stop_span(stop)) < STARVED_PAUSE_NS)
+        return;
+    g_autoptr(GPtrArray) lanes = timeline_lanes_in(builder->timeline, stop_span(stop));
+    for (guint i = 0; i < lanes->len; i++) {
+        const struct lane *lane = lanes->pdata[i];
+        struct span needed = lane->thread_id == stop->thread_id ? stop_span(stop) : stop->sync;
+        if (!(lane->kinds & KIND_BIT(KIND_FROZEN)))
+            continue;
+        const struct segment *segment;
+        for (size_t j = lane_seek(lane, needed.start_ns);
+             (segment = lane_segment(lane, j, needed.end_ns)); j++) {
+            struct span span = span_clip(segment_span(segment), needed);
+            if (segment->kind == KIND_FROZEN)
+                g_array_append_val(builder->frozen, span);
+        }
+    }
+    spans_unite(builder->frozen);
+    g_array_append_vals(builder->attribution->frozen, builder->frozen->data, builder->frozen->len);
+}
+
+static int64_t thawed_ns(const struct builder *builder, struct span span)
+{
+    return span_length(span) - ranges_overlap(builder->frozen, span);
+}
+
+// Takes the beginning of `*left`, up to the next freeze. A freeze that it begins with becomes a
+// phase of its own first.
+static struct span take_thawed(struct builder *builder, const struct stop *stop, struct span *left)
+{
+    struct span thawed = *left;
+    for (size_t i = ranges_seek(builder->frozen, left->start_ns); i < builder->frozen->len; i++) {
+        struct span freeze = span_clip(g_array_index(builder->frozen, struct span, i), thawed);
+        if (freeze.start_ns > thawed.start_ns) {
+            thawed.end_ns = MIN(thawed.end_ns, freeze.start_ns);
+            break;
+        }
+        add_phase(builder, stop, freeze, builder->frozen_profile);
+        thawed.start_ns = freeze.end_ns;
+    }
+    left->start_ns = thawed.end_ns;
+    return thawed;
+}
+
 static guint find_cause(struct builder *builder, const char *name)
 {
     void *key = (void *)(name ? name : "");
@@ -68,18 +119,21 @@ static struct starvation attribute_sync(struct builder *builder, const struct st
                                         struct straggler straggler)
 {
     struct starvation starvation = {0};
+    int64_t sync_ns = thawed_ns(builder, stop->sync);
     if (!straggler.thread_id || straggler.activity == ACTIVITY_RUNNABLE)
         starvation = starvation_measure(builder->analysis, builder->bystanders, stop, stop->sync);
     if (straggler.activity == ACTIVITY_RUNNABLE)
-        starvation.ns = span_length(stop->sync);
+        starvation.ns = sync_ns;
 
     struct tally *profile = tally_new();
     if (starvation.ns > 0)
         tally_add(profile, CHARGE_STARVED, starvation.ns);
-    if (starvation.ns < span_length(stop->sync))
+    if (starvation.ns < sync_ns)
         tally_add(profile, straggler.stack_id ? straggler.stack_id : CHARGE_UNATTRIBUTED,
-                  span_length(stop->sync) - starvation.ns);
-    add_phase(builder, stop, stop->sync, add_profile(builder->attribution, profile));
+                  sync_ns - starvation.ns);
+    uint32_t number = add_profile(builder->attribution, profile);
+    for (struct span left = stop->sync; span_length(left) > 0;)
+        add_phase(builder, stop, take_thawed(builder, stop, &left), number);
     return starvation;
 }
 
@@ -90,8 +144,8 @@ static bool is_long(const struct builder *builder, struct span span)
     return period_ns > 0 && span_length(span) >= POOLED_PAUSE_PERIODS * period_ns;
 }
 
-static void attribute_work(struct builder *builder, const struct stop *stop, guint cause,
-                           struct span part)
+static void attribute_thawed_work(struct builder *builder, const struct stop *stop, guint cause,
+                                  struct span part)
 {
     struct attribution *attribution = builder->attribution;
     if (is_long(builder, part)) {
@@ -102,6 +156,13 @@ static void attribute_work(struct builder *builder, const struct stop *stop, gui
         g_array_index(attribution->causes, struct cause, cause).pooled_ns += span_length(part);
         add_phase(builder, stop, part, g_array_index(builder->pool_profiles, uint32_t, cause));
     }
+}
+
+static void attribute_work(struct builder *builder, const struct stop *stop, guint cause,
+                           struct span part)
+{
+    while (span_length(part) > 0)
+        attribute_thawed_work(builder, stop, cause, take_thawed(builder, stop, &part));
 }
 
 static struct starvation measure_starvation(struct builder *builder, const struct stop *stop,
@@ -131,8 +192,10 @@ static void attribute(struct builder *builder, const struct stop *stop)
     g_array_index(attribution->causes, struct cause, cause).total_ns += span_length(whole);
     attribution->spin_ns += pause_work_spin_ns(builder->work, stop, whole);
 
+    find_frozen(builder, stop);
+
     // A sync phase is set apart if it may be long, or if samples can show it.
-    int64_t sync_ns = stop->scope == SCOPE_PROCESS ? span_length(stop->sync) : 0;
+    int64_t sync_ns = stop->scope == SCOPE_PROCESS ? thawed_ns(builder, stop->sync) : 0;
     bool may_be_long = sync_ns >= timeline_surely_ns(timeline, stop->sampled, LONG_SYNC_NS);
     if (!may_be_long && !(is_long(builder, whole) && sync_ns >= timeline->period_ns)) {
         attribute_work(builder, stop, cause, whole);
@@ -149,7 +212,7 @@ static void attribute(struct builder *builder, const struct stop *stop)
     struct starvation in_work = measure_starvation(builder, stop, work);
     note_starvation(builder, stop, in_sync, in_work);
 
-    if (may_be_long && sync_ns >= LONG_SYNC_SHARE * (span_length(whole) - in_work.ns))
+    if (may_be_long && sync_ns >= LONG_SYNC_SHARE * (thawed_ns(builder, whole) - in_work.ns))
         g_array_append_vals(attribution->late, &(struct late_stop){stop, straggler}, 1);
 }
 
@@ -160,6 +223,7 @@ static void *attribution_run(struct analysis *analysis)
     *attribution = (struct attribution){
         .late = g_array_new(false, false, sizeof(struct late_stop)),
         .starved = g_array_new(false, false, sizeof(struct starved_stop)),
+        .frozen = spans_new(),
         .causes = g_array_new(false, false, sizeof(struct cause)),
         .phases = {g_array_new(false, false, sizeof(struct phase)),
                    g_array_new(false, false, sizeof(struct phase))},
@@ -170,10 +234,16 @@ static void *attribution_run(struct analysis *analysis)
     g_autoptr(GHashTable) cause_numbers = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free);
     g_autoptr(GArray) pool_profiles = g_array_new(false, false, sizeof(uint32_t));
-    struct builder builder = {analysis, attribution,   bystanders, work,
-                              timeline, cause_numbers, pools,      pool_profiles};
+    g_autoptr(GArray) frozen = spans_new();
+    struct tally *all_frozen = tally_new();
+    tally_add(all_frozen, CHARGE_FROZEN, 1);
+    struct builder builder = {analysis, attribution,   bystanders,
+                              work,     timeline,      cause_numbers,
+                              pools,    pool_profiles, add_profile(attribution, all_frozen),
+                              frozen};
     for (guint i = 0; i < timeline->stops->len; i++)
         attribute(&builder, &g_array_index(timeline->stops, struct stop, i));
+    spans_unite(attribution->frozen);
 
     for (guint i = 0; i < pools->len; i++) {
         const struct pool *pool = pools->pdata[i];
@@ -189,6 +259,7 @@ static void attribution_free(void *result)
     struct attribution *attribution = result;
     g_array_unref(attribution->late);
     g_array_unref(attribution->starved);
+    g_array_unref(attribution->frozen);
     g_array_unref(attribution->causes);
     g_array_unref(attribution->phases[SCOPE_PROCESS]);
     g_array_unref(attribution->phases[SCOPE_THREAD]);
@@ -272,7 +343,7 @@ GArray *charges_symbols(const struct tally *charges, const struct recording *rec
             tally_add(stacks, share.id, share.ns);
     }
     GArray *symbols = tally_symbols(stacks, recording);
-    for (uint32_t id = CHARGE_UNATTRIBUTED; id >= CHARGE_STARVED; id--) {
+    for (uint32_t id = CHARGE_UNATTRIBUTED; id >= CHARGE_FROZEN; id--) {
         int64_t ns = tally_get(charges, id);
         guint place = 0;
         while (place < symbols->len &&

@@ -9,6 +9,7 @@
 // Time that goes to no stack. These stand among stack ids in a tally of charges.
 #define CHARGE_UNATTRIBUTED UINT32_MAX
 #define CHARGE_STARVED (UINT32_MAX - 1) // a sync phase waited for a thread that had no CPU
+#define CHARGE_FROZEN (UINT32_MAX - 2)  // a thread that the pause needed was frozen from outside
 const char *charge_name(uint32_t id);   // "[unattributed]"; NULL for a stack id
 
 // A pause with a long sync phase.
@@ -34,6 +35,7 @@ struct cause {
 struct attribution {
     GArray *late;        // struct late_stop, by time
     GArray *starved;     // struct starved_stop, by time
+    GArray *frozen;      // the set of spans of CHARGE_FROZEN
     GArray *causes;      // struct cause, in order of appearance
     int64_t spin_ns;     // CPU time that threads spent spinning during pauses
     GArray *phases[2];   // private
@@ -57,6 +59,6 @@ void attribution_charge(const struct attribution *attribution, enum scope scope,
 // A new tally of charges for the pauses of both scopes in `span`.
 struct tally *attribution_charges(const struct attribution *attribution, struct span span);
 
-// Like tally_symbols, for a tally of charges. A symbol_id may be one of the two CHARGE_ ids.
+// Like tally_symbols, for a tally of charges. A symbol_id may be one of the CHARGE_ ids.
 GArray *charges_symbols(const struct tally *charges, const struct recording *recording);
 const char *charge_symbol_name(const struct recording *recording, uint32_t symbol_id);

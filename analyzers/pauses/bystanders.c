@@ -1,19 +1,42 @@
 #include "analyzers/pauses/bystanders.h"
 
+#include "analyzers/pauses/straggler.h"
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
 
+#include <math.h>
+
 // This many samples of a thread settle where it spends its time as well as all of them would.
 enum { ENOUGH_SAMPLES = 20000 };
+// A function belongs to pauses if luck would put it in so many, and never outside, this seldom.
+#define CHANCE 0.001
+
+struct habits {
+    struct tally *inside, *outside; // samples, by site
+    struct tally *pauses;           // in how many it was seen, by site
+    const struct stop *stop;        // for which `called_in` holds
+    struct span called_in;
+};
 
 struct bystanders {
     const struct row_index *index;
     const struct timeline *timeline;
-    uint32_t *sites;       // by stack id: its site plus one, or 0 until asked for
-    struct tally **habits; // by thread id, or NULL until asked for: see weigh_sites
-    double inside_share;   // of the time in which pauses were watched, that in them
+    GHashTable *sites;   // by stack id: twice its site, plus one if it runs generated code
+    GHashTable *habits;  // by thread id
+    double inside_share; // of the time in which pauses were watched, that in them
+    const struct stop *stop;
+    struct tally *collector_sites; // in `stop`
 };
+
+static void habits_free(void *data)
+{
+    struct habits *habits = data;
+    tally_free(habits->inside);
+    tally_free(habits->outside);
+    tally_free(habits->pauses);
+    g_free(habits);
+}
 
 struct bystanders *bystanders_new(struct analysis *analysis)
 {
@@ -23,8 +46,8 @@ struct bystanders *bystanders_new(struct analysis *analysis)
     *bystanders = (struct bystanders){
         .index = analysis->index,
         .timeline = timeline,
-        .sites = g_new0(uint32_t, analysis->recording->stack_count),
-        .habits = g_new0(struct tally *, analysis->recording->thread_count),
+        .sites = g_hash_table_new(NULL, NULL),
+        .habits = g_hash_table_new_full(NULL, NULL, NULL, habits_free),
         .inside_share =
             (double)stopped_ns / MAX(spans_length(timeline->pauses.covered), stopped_ns + 1),
     };
@@ -35,40 +58,149 @@ void bystanders_free(struct bystanders *bystanders)
 {
     if (!bystanders)
         return;
-    for (size_t i = 0; i < bystanders->timeline->lane_count; i++)
-        tally_free(bystanders->habits[bystanders->timeline->lanes[i].thread_id]);
-    g_free(bystanders->habits);
-    g_free(bystanders->sites);
+    g_hash_table_unref(bystanders->habits);
+    g_hash_table_unref(bystanders->sites);
+    tally_free(bystanders->collector_sites);
     g_free(bystanders);
 }
 
-static uint32_t site_of(struct bystanders *bystanders, uint32_t stack_id)
-{
-    if (!bystanders->sites[stack_id])
-        bystanders->sites[stack_id] = stack_site(bystanders->index->recording, stack_id) + 1;
-    return bystanders->sites[stack_id] - 1;
-}
+struct whereabouts {
+    uint32_t site;
+    bool is_generated; // a JIT's code is on the stack
+};
 
-// By site: positive where the thread is there often enough outside pauses, for how often it is
-// there inside them.
-static struct tally *weigh_sites(struct bystanders *bystanders, uint32_t thread_id)
+static struct whereabouts locate(struct bystanders *bystanders, uint32_t stack_id)
 {
     const struct recording *recording = bystanders->index->recording;
+    void *key = GUINT_TO_POINTER(stack_id), *value;
+    if (!g_hash_table_lookup_extended(bystanders->sites, key, NULL, &value)) {
+        bool is_generated = false;
+        for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id) {
+            const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
+            is_generated |= recording->modules[frame->module_id].kind == MODULE_JIT;
+        }
+        value = GSIZE_TO_POINTER(2 * (size_t)stack_site(recording, stack_id) + is_generated);
+        g_hash_table_insert(bystanders->sites, key, value);
+    }
+    return (struct whereabouts){GPOINTER_TO_SIZE(value) / 2, GPOINTER_TO_SIZE(value) % 2};
+}
+
+static struct habits *habits_of(struct bystanders *bystanders, uint32_t thread_id)
+{
+    struct habits *habits = g_hash_table_lookup(bystanders->habits, GUINT_TO_POINTER(thread_id));
+    if (habits)
+        return habits;
+    habits = g_new(struct habits, 1);
+    *habits = (struct habits){tally_new(), tally_new(), tally_new()};
+    g_hash_table_insert(bystanders->habits, GUINT_TO_POINTER(thread_id), habits);
+
     const struct timeline *timeline = bystanders->timeline;
     struct rows samples = bystanders->index->threads[thread_id].clock_samples;
-    struct tally *sites = tally_new();
+    g_autoptr(Tally) latest = tally_new(); // by site: the number of the last pause that had it
     for (size_t i = 0; i < samples.count; i += samples.count / ENOUGH_SAMPLES + 1) {
-        const struct sample *sample = &recording->samples[samples.at[i]];
-        uint32_t site = site_of(bystanders, sample->stack_id);
-        double least = symbol_is_own(recording, site) ? BYSTANDER_OWN_RATIO : BYSTANDER_RATIO;
-        double weight = 1e6 * bystanders->inside_share;
-        if (ranges_contain(timeline->stopped, sample->time_ns))
-            weight = -1e6 * least * (1 - bystanders->inside_share);
-        else if (!ranges_contain(timeline->pauses.covered, sample->time_ns))
-            continue;
-        tally_add(sites, site, (int64_t)weight);
+        const struct sample *sample = &bystanders->index->recording->samples[samples.at[i]];
+        uint32_t site = locate(bystanders, sample->stack_id).site;
+        if (ranges_contain(timeline->stopped, sample->time_ns)) {
+            int64_t newer = (int64_t)ranges_seek(timeline->stopped, sample->time_ns) + 1 -
+                            tally_get(latest, site);
+            tally_add(latest, site, newer);
+            tally_add(habits->pauses, site, newer > 0);
+            tally_add(habits->inside, site, 1);
+        } else if (ranges_contain(timeline->pauses.covered, sample->time_ns)) {
+            tally_add(habits->outside, site, 1);
+        }
     }
-    return sites;
+    return habits;
+}
+
+// Whether the thread is at the site often enough outside pauses, for how often it is inside them.
+static bool is_habit(const struct bystanders *bystanders, const struct habits *habits,
+                     uint32_t site)
+{
+    double share = bystanders->inside_share;
+    double least =
+        symbol_is_own(bystanders->index->recording, site) ? BYSTANDER_OWN_RATIO : BYSTANDER_RATIO;
+    return (double)tally_get(habits->outside, site) * share >
+           least * (double)tally_get(habits->inside, site) * (1 - share);
+}
+
+// Samples come in runs, so it is pauses that are counted: one phase of a compilation may well fall
+// inside one of them.
+static bool belongs_to_pauses(const struct habits *habits, uint32_t site)
+{
+    int64_t inside = tally_total(habits->inside);
+    double luck = (double)inside / (double)MAX(inside + tally_total(habits->outside), 1);
+    return tally_get(habits->outside, site) <= tally_get(habits->inside, site) / 10 &&
+           pow(luck, (double)tally_get(habits->pauses, site)) < CHANCE;
+}
+
+// A sleep for a lock or a page is in the middle of something.
+static bool is_rest(const struct recording *recording, const struct segment *segment)
+{
+    return segment->activity == ACTIVITY_ASLEEP && segment->kind != KIND_FROZEN &&
+           !(recording->stacks[segment->stack_id].roles &
+             (ROLE_BIT(ROLE_LOCK) | ROLE_BIT(ROLE_FAULT)));
+}
+
+static void include_time(struct span *span, int64_t start_ns, int64_t end_ns)
+{
+    *span = (struct span){MIN(span->start_ns, start_ns), MAX(span->end_ns, end_ns)};
+}
+
+// From the thread's first rest in the pause to its last, where a rest is a sleep or a spin. What it
+// does before that it was doing already, and what it does afterwards it goes on with. A worker may
+// need a moment on a CPU after the pause to go back to sleep.
+static struct span find_called_in(const struct bystanders *bystanders, const struct stop *stop,
+                                  uint32_t thread_id)
+{
+    const struct recording *recording = bystanders->index->recording;
+    const struct lane *lane = timeline_lane(bystanders->timeline, thread_id);
+    int64_t period_ns = bystanders->timeline->period_ns;
+    struct span rested = {INT64_MAX, INT64_MIN};
+    int64_t known_ns = MAX(stop->start_ns - period_ns / 4, bystanders->timeline->span.start_ns),
+            ran_after_ns = 0;
+    const struct segment *segment = NULL;
+    for (size_t i = lane_seek(lane, known_ns);
+         ran_after_ns < period_ns / 4 && rested.end_ns < stop->end_ns; i++) {
+        segment = lane_segment(lane, i, INT64_MAX);
+        // It was not yet born, or has ended, or was not sampled while switches were off.
+        if (!segment || segment->start_ns > known_ns)
+            include_time(&rested, known_ns, segment ? segment->start_ns : INT64_MAX);
+        if (!segment)
+            break;
+        if (is_rest(recording, segment))
+            include_time(&rested, segment->start_ns, segment->end_ns);
+        if (segment->activity == ACTIVITY_RUNNING)
+            ran_after_ns += MAX(0, segment->end_ns - MAX(segment->start_ns, stop->end_ns));
+        known_ns = segment->end_ns;
+    }
+
+    struct span near = {stop->start_ns - period_ns, stop->end_ns + period_ns};
+    struct rows samples =
+        row_index_within(recording, bystanders->index->threads[thread_id].clock_samples, near);
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &recording->samples[samples.at[i]];
+        if (sample_spins(recording, sample))
+            include_time(&rested, sample->time_ns, sample->time_ns);
+    }
+    return rested;
+}
+
+static bool collector_was_there(struct bystanders *bystanders, const struct stop *stop,
+                                uint32_t site)
+{
+    const struct recording *recording = bystanders->index->recording;
+    if (bystanders->stop != stop) {
+        bystanders->stop = stop;
+        tally_free(bystanders->collector_sites);
+        bystanders->collector_sites = tally_new();
+        struct rows samples = row_index_within(
+            recording, bystanders->index->threads[stop->thread_id].clock_samples, stop_span(stop));
+        for (size_t i = 0; i < samples.count; i++)
+            tally_add(bystanders->collector_sites,
+                      locate(bystanders, recording->samples[samples.at[i]].stack_id).site, 1);
+    }
+    return symbol_is_own(recording, site) && tally_get(bystanders->collector_sites, site) > 0;
 }
 
 bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
@@ -76,8 +208,20 @@ bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
 {
     if (sample->thread_id == stop->thread_id)
         return false;
-    struct tally **habits = &bystanders->habits[sample->thread_id];
-    if (!*habits)
-        *habits = weigh_sites(bystanders, sample->thread_id);
-    return tally_get(*habits, site_of(bystanders, sample->stack_id)) > 0;
+    const struct recording *recording = bystanders->index->recording;
+    struct habits *habits = habits_of(bystanders, sample->thread_id);
+    struct whereabouts at = locate(bystanders, sample->stack_id);
+    if (at.is_generated || is_habit(bystanders, habits, at.site))
+        return true;
+    // It is waiting for the pause, or the runtime says that it takes part.
+    if (sample_spins(recording, sample) || recording->stacks[sample->stack_id].roles &
+                                               (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_STOPPED) |
+                                                ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_IN_PAUSE)))
+        return false;
+    if (habits->stop != stop) {
+        habits->stop = stop;
+        habits->called_in = find_called_in(bystanders, stop, sample->thread_id);
+    }
+    return !span_contains(habits->called_in, sample->time_ns) &&
+           !belongs_to_pauses(habits, at.site) && !collector_was_there(bystanders, stop, at.site);
 }

@@ -11,7 +11,7 @@ void bystanders_free(struct bystanders *bystanders);
 typedef struct bystanders Bystanders;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bystanders, bystanders_free)
 
-// Whether a clock sample that fell in `stop` shows a thread at something that it does outside
-// pauses too. O(1), after a bounded pass over each thread's samples.
+// Whether a clock sample that fell in `stop` shows a thread at anything but the pause's work or
+// waiting for it. O(1), after a pass over each thread's samples and over its segments in the stop.
 bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
                         const struct sample *sample);

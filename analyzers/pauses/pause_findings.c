@@ -1,6 +1,7 @@
 // Puts pauses and their stragglers into words: see pauses.h.
 #include "analyzers/pauses/pauses.h"
 
+#include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/words.h"
@@ -23,9 +24,26 @@ static void group_add_part(struct group *group, const struct stop *stop, int64_t
     }
 }
 
-static void group_add(struct group *group, const struct stop *stop)
+// The freeze has a finding of its own.
+static int64_t thawed_ns(struct analysis *analysis, const struct stop *stop)
 {
-    group_add_part(group, stop, span_length(stop_span(stop)));
+    return span_length(stop_span(stop)) -
+           ranges_overlap(attribution_of(analysis)->frozen, stop_span(stop));
+}
+
+static void group_add(struct group *group, struct analysis *analysis, const struct stop *stop)
+{
+    group_add_part(group, stop, thawed_ns(analysis, stop));
+}
+
+// What is unknown of the length of a group's worst pause, as a sentence and a space; or "".
+static const char *extent_words(const struct group *group)
+{
+    if (group->worst->began_before && group->worst->goes_on)
+        return "One pause lasted throughout: it had begun before, and has not ended. ";
+    if (group->worst->goes_on)
+        return "The worst pause had not ended by the end. ";
+    return group->worst->began_before ? "The worst pause had begun before the start. " : "";
 }
 
 // The part of all pause time through which the worst-off thread stood still. It is less than 1 if
@@ -86,10 +104,9 @@ struct culprit {
     bool several_threads;
 };
 
-static void add_culprit(GArray *culprits, const struct recording *recording,
-                        const struct late_stop *late)
+static void add_culprit(GArray *culprits, struct analysis *analysis, const struct late_stop *late)
 {
-    uint32_t site = stack_site(recording, late->straggler.stack_id);
+    uint32_t site = stack_site(analysis->recording, late->straggler.stack_id);
     struct culprit *culprit = (struct culprit *)culprits->data;
     guint i = 0;
     while (i < culprits->len &&
@@ -100,7 +117,7 @@ static void add_culprit(GArray *culprits, const struct recording *recording,
                             1);
     culprit = &g_array_index(culprits, struct culprit, i);
     culprit->several_threads |= culprit->straggler.thread_id != late->straggler.thread_id;
-    group_add(&culprit->group, late->stop);
+    group_add(&culprit->group, analysis, late->stop);
     if (culprit->group.worst == late->stop)
         culprit->straggler = late->straggler;
 }
@@ -154,7 +171,7 @@ static void find_culprits(struct analysis *analysis, struct findings *findings,
 {
     g_array_sort(culprits, compare_culprits);
     const struct culprit *first = &g_array_index(culprits, struct culprit, 0);
-    g_autoptr(GString) detail = g_string_new(NULL);
+    g_autoptr(GString) detail = g_string_new(extent_words(all));
     for (guint i = 0; i < MIN(culprits->len, CULPRITS_NAMED); i++)
         if (i == 0 || first[i].group.total_ns >= all->total_ns / 10)
             say_culprit(detail, analysis->recording, &first[i], culprits->len > 1);
@@ -208,25 +225,47 @@ static void find_starved(struct analysis *analysis, struct findings *findings)
                                    detail, advice, stop_span(group.worst)});
 }
 
+// A pause that never ends has no last arrival. Threads that have stopped are mostly in one place,
+// so the places with the fewest come first.
+static void say_suspects(struct analysis *analysis, GString *detail, const struct stop *stop)
+{
+    g_autoptr(GArray) suspects = straggler_suspects(analysis, stop);
+    g_autoptr(GArray) places = g_array_new(false, false, sizeof(struct culprit));
+    for (guint i = 0; i < suspects->len; i++)
+        add_culprit(places, analysis,
+                    &(struct late_stop){stop, g_array_index(suspects, struct straggler, i)});
+    g_array_sort(places, compare_culprits);
+    g_string_append(detail, places->len ? "Any of these may be the late one.\n" : "");
+    for (guint i = 0; i < MIN(places->len, CULPRITS_NAMED); i++)
+        say_culprit(detail, analysis->recording,
+                    &g_array_index(places, struct culprit, places->len - 1 - i), false);
+}
+
 static void find_nameless(struct analysis *analysis, struct findings *findings,
                           const struct group *group)
 {
+    g_autoptr(GString) detail = g_string_new(extent_words(group));
+    g_string_append(detail, "The recording does not show which thread was late. ");
+    if (group->worst->sync_goes_on && group->worst->goes_on)
+        say_suspects(analysis, detail, group->worst);
     const char *advice = NULL;
     if (!analysis_has(analysis, SOURCE_SWITCHES))
         advice = "Record the live program, with context switches, to name it.";
+    else if (group->worst->sync_goes_on && group->worst->goes_on)
+        advice = "Look for a thread that has not stopped: --only waits,hot shows where each was.";
     else if (group->worst->sync_goes_on)
         advice = "The range ends before it stopped. Give a later --to to name it.";
     else if (timeline_of(analysis)->pauses.sampled)
         advice = "Record as root, so that probes time the pauses, to name it.";
     else if (!ranges_contain(timeline_of(analysis)->known[KIND_WORKING].covered,
-                             group->worst->start_ns))
+                             group->worst->sync.end_ns - 1))
         advice = "Context switches were shed or lost then. Record with --budget off to name it.";
     findings_add(
         findings,
         &(struct finding){"straggler", group->total_ns,
                           findings_text(findings, "Waiting for threads to stop took most of %s.",
                                         group_words(analysis, findings, group, ", for")),
-                          "The recording does not show which thread was late.", advice,
+                          findings_text(findings, "%s", g_strchomp(detail->str)), advice,
                           stop_span(group->worst)});
 }
 
@@ -239,10 +278,10 @@ static void find_stragglers(struct analysis *analysis, struct findings *findings
         const struct late_stop *late = &g_array_index(all, struct late_stop, i);
         if (!late->straggler.thread_id) {
             if (pauses_starved_ns(analysis, late->stop) < span_length(late->stop->sync) / 2)
-                group_add(&nameless, late->stop);
+                group_add(&nameless, analysis, late->stop);
         } else if (late->straggler.activity != ACTIVITY_RUNNABLE) {
-            group_add(&named, late->stop);
-            add_culprit(culprits, analysis->recording, late);
+            group_add(&named, analysis, late->stop);
+            add_culprit(culprits, analysis, late);
         }
     }
     if (named.total_ns >= PAUSE_FINDING_NS)
@@ -268,11 +307,13 @@ static void say_symbols(struct analysis *analysis, GString *detail)
     attribution_charge(attribution, SCOPE_THREAD, SPAN_ALL, charges);
 
     g_autoptr(GArray) symbols = charges_symbols(charges, analysis->recording);
+    int64_t thawed_total_ns = tally_total(charges) - tally_get(charges, CHARGE_FROZEN);
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0, named = 0; i < symbols->len && named < SYMBOLS_NAMED; i++) {
         struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
-        double share = (double)time.self_ns / tally_total(charges);
-        if (time.symbol_id == CHARGE_UNATTRIBUTED || share < (named ? 0.05 : 0.01))
+        double share = (double)time.self_ns / MAX(thawed_total_ns, 1);
+        if (time.symbol_id == CHARGE_UNATTRIBUTED || time.symbol_id == CHARGE_FROZEN ||
+            share < (named ? 0.05 : 0.01))
             continue;
         g_string_append_printf(text, "%s%s (%s)", named++ ? ", " : "",
                                charge_symbol_name(analysis->recording, time.symbol_id),
@@ -292,9 +333,9 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
         const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
         if (attribution_late(attribution_of(analysis), stop))
             continue;
-        int64_t length_ns = span_length(stop_span(stop));
+        int64_t length_ns = thawed_ns(analysis, stop);
         int64_t starved_ns = length_ns < STARVED_PAUSE_NS ? 0 : pauses_starved_ns(analysis, stop);
-        group_add(&whole, stop);
+        group_add(&whole, analysis, stop);
         group_add_part(&own, stop, length_ns - MAX(starved_ns, 0));
     }
     if (!group_matters(analysis, &own))
@@ -310,11 +351,17 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
                       attribution_of(analysis)->late->len ? ", with no late thread" : "",
                       words_percent(group_share(analysis, &whole)).text,
                       part < 1 ? "worst-off one's time" : "time");
-    g_autoptr(GString) detail = g_string_new(NULL);
+    g_autoptr(GString) detail = g_string_new(extent_words(&whole));
     say_symbols(analysis, detail);
     if (own.total_ns < whole.total_ns - whole.total_ns / 10)
         g_string_append_printf(detail, "Lack of CPU explains %s of it. ",
                                words_duration(whole.total_ns - own.total_ns).text);
+    if ((whole.worst->began_before || whole.worst->goes_on) && whole.worst->sampled) {
+        const struct lane *lane = timeline_lane(timeline, whole.worst->thread_id);
+        struct culprit collector = {.straggler =
+                                        arrival_describe(analysis, lane, stop_span(whole.worst))};
+        say_culprit(detail, analysis->recording, &collector, false);
+    }
     if (whole.worst->cause)
         g_string_append_printf(detail, "The cause of the worst was %s.", whole.worst->cause);
     findings_add(findings,

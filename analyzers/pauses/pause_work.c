@@ -59,6 +59,14 @@ static uint32_t charge_for(const struct recording *recording, uint32_t stack_id)
     return charged_id ? charged_id : CHARGE_UNATTRIBUTED;
 }
 
+// The collector's own steps in stopping the others are work, though they count as waiting.
+static bool only_spins(const struct recording *recording, const struct stop *stop,
+                       const struct sample *sample)
+{
+    return sample->thread_id == stop->thread_id ? sample_loops(recording, sample)
+                                                : sample_spins(recording, sample);
+}
+
 int64_t pause_work_spin_ns(struct pause_work *work, const struct stop *stop, struct span part)
 {
     struct rows samples = samples_in(work, stop, part);
@@ -109,7 +117,7 @@ void pause_work_pool(struct pause_work *work, const struct stop *stop, struct sp
         if (bystanders_include(work->bystanders, stop, sample) ||
             is_in_probe(work->recording, sample->stack_id))
             continue;
-        bool spins = sample_spins(work->recording, sample);
+        bool spins = only_spins(work->recording, stop, sample);
         tally_add(spins ? pool->spinning : pool->working,
                   charge_for(work->recording, sample->stack_id), sample->weight);
         pool->samples += !spins;
@@ -210,7 +218,7 @@ static void rank_worker(struct pause_work *work, const struct stop *stop, struct
         (activity == ACTIVITY_UNKNOWN && llabs(sample->time_ns - time_ns) > sample->weight))
         return;
     worker->stack_id = sample->stack_id;
-    if (sample_spins(work->recording, sample)) {
+    if (only_spins(work->recording, stop, sample)) {
         worker->rank = RANK_SPINNING;
         worker->last_stack_id = 0;
     } else {

@@ -1,6 +1,6 @@
 #include "analyzers/pauses/starvation.h"
 
-#include "analyzers/pauses/straggler.h"
+#include "analyzers/pauses/arrival.h"
 
 // Spans that become sets, of the moments at which some thread is so.
 struct moments {
@@ -62,7 +62,12 @@ static void add_wait(const struct look *look, uint32_t thread_id, const struct s
 {
     struct span span = span_clip(segment_span(segment), look->part);
     enum occupation occupation = occupation_at(look, thread_id, span.start_ns);
-    if (thread_id == look->stop->thread_id || occupation == OCCUPATION_WORK)
+    // A collector that spins for other threads loses nothing, unless they stopped meanwhile.
+    const struct stop *stop = look->stop;
+    if (thread_id == stop->thread_id && occupation == OCCUPATION_SPIN &&
+        (stop->sync_goes_on || segment->end_ns + TIE_NS < stop->sync.end_ns))
+        return;
+    if (thread_id == stop->thread_id || occupation == OCCUPATION_WORK)
         g_array_append_val(moments->needed, span);
     // The pause did not need one that was still queued when it ended.
     else if (occupation != OCCUPATION_ELSE && segment->end_ns <= look->stop->end_ns)

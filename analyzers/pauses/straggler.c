@@ -2,17 +2,20 @@
 
 #include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
+#include "analyzers/tally.h"
 
-// Threads that stop this close together are equally late.
-#define TIE_NS NS_PER_MS
-
-bool sample_spins(const struct recording *recording, const struct sample *sample)
+bool sample_loops(const struct recording *recording, const struct sample *sample)
 {
     // A collector's real work may lie deep under an idle frame, so only the leaf counts for that.
     const struct stack *stack = &recording->stacks[sample->stack_id];
-    return sample->wait != WAIT_NONE ||
-           stack->roles & (ROLE_BIT(ROLE_SPIN) | ROLE_BIT(ROLE_SYNC)) ||
+    return sample->wait != WAIT_NONE || stack->roles & ROLE_BIT(ROLE_SPIN) ||
            recording->frames[stack->frame_id].roles & ROLE_BIT(ROLE_IDLE);
+}
+
+bool sample_spins(const struct recording *recording, const struct sample *sample)
+{
+    return sample_loops(recording, sample) ||
+           recording->stacks[sample->stack_id].roles & ROLE_BIT(ROLE_SYNC);
 }
 
 // Whether the thread's last sample in `span`, of the clock or of a switch, shows it in a waiting
@@ -114,10 +117,11 @@ static bool may_go_on(const struct analysis *analysis, const struct timeline *ti
 // A sleeper that woke as another thread arrived was woken by that arrival, as the collector was.
 static bool was_roused(const struct arrival *sleeper, const GArray *arrivals)
 {
-    for (guint i = 0; sleeper->stirred_ns != NONE && i < arrivals->len; i++) {
+    for (guint i = 0; sleeper->stirred_ns != NONE && !sleeper->came_later && i < arrivals->len;
+         i++) {
         const struct arrival *other = &g_array_index(arrivals, struct arrival, i);
-        if (other->proof && other->waking && other->stirred_ns < sleeper->stirred_ns &&
-            (other->proof >= sleeper->proof || sleeper->is_blind))
+        if (other->waking && other->stirred_ns < sleeper->stirred_ns && !other->is_blind &&
+            other->proof >= sleeper->proof)
             return true;
     }
     return false;
@@ -127,10 +131,14 @@ static bool was_roused(const struct arrival *sleeper, const GArray *arrivals)
 static int standing(const struct arrival *arrival)
 {
     if (arrival->proof == PROOF_MARKED)
+        return 8;
+    if (arrival->is_blind)
+        return 0;
+    if (arrival->came_later && arrival->proof == PROOF_WAITED)
         return 7;
     if (arrival->waking)
         return (arrival->proof == PROOF_WAITED ? 5 : 3) + (arrival->waking == WAKING_ON_A_CPU);
-    return arrival->is_blind ? 0 : arrival->proof == PROOF_WAITED ? 2 : 1;
+    return arrival->proof == PROOF_WAITED ? 2 : 1;
 }
 
 // The last to stop among those that are best shown to have stopped; NULL if it may not have been.
@@ -140,7 +148,8 @@ static const struct arrival *choose(const GArray *arrivals)
     const struct arrival *best = NULL;
     for (guint i = 0; i < arrivals->len; i++) {
         struct arrival *arrival = &g_array_index(arrivals, struct arrival, i);
-        if (!arrival->proof || (arrival->proof != PROOF_MARKED && was_roused(arrival, arrivals)))
+        if (!arrival->proof ||
+            (arrival->proof != PROOF_MARKED && !arrival->is_blind && was_roused(arrival, arrivals)))
             continue;
         g_ptr_array_add(left, arrival);
         if (!best || standing(arrival) > standing(best) ||
@@ -151,8 +160,11 @@ static const struct arrival *choose(const GArray *arrivals)
         return NULL;
     for (guint i = 0; best->proof != PROOF_MARKED && i < left->len; i++) {
         const struct arrival *rival = left->pdata[i];
-        bool is_later = !best->waking && rival->stopped_ns > best->stopped_ns + TIE_NS;
-        bool is_as_good = best->proof == PROOF_WEAK && rival->waking == best->waking;
+        bool is_later = best->waking || best->came_later
+                            ? rival->came_later && rival->proof >= PROOF_WEAK &&
+                                  rival->stopped_ns > best->stopped_ns
+                            : rival->stopped_ns > best->stopped_ns + TIE_NS;
+        bool is_as_good = best->proof <= PROOF_WEAK && rival->waking >= best->waking;
         if (rival != best && (is_later || is_as_good))
             return NULL;
     }
@@ -184,7 +196,8 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
     if (last && last->proof != PROOF_MARKED &&
         (marks_needed || last->stopped_ns < hearing.waited_ns - slack_ns))
         last = NULL;
-    if (!collector)
+    // Samples do not show how long it had been waiting for the others before it lost its CPU.
+    if (!collector || stop->sampled)
         return last ? last->did : (struct straggler){0};
 
     struct straggler asker = arrival_describe(analysis, collector, stop->sync);
@@ -194,7 +207,24 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
         !(is_sure && last->did.activity == ACTIVITY_RUNNABLE))
         return (struct straggler){asker.thread_id, ACTIVITY_RUNNABLE, asker.stack_id};
     // Every other thread may have stopped at once, with the one that asked left without a CPU.
-    if (!is_sure && !any_was_late && !stop->sampled && asker.activity == ACTIVITY_RUNNABLE)
+    if (!is_sure && !any_was_late && asker.activity == ACTIVITY_RUNNABLE)
         return asker;
     return last ? last->did : (struct straggler){0};
+}
+
+GArray *straggler_suspects(struct analysis *analysis, const struct stop *stop)
+{
+    const struct recording *recording = analysis->recording;
+    struct span lately = {stop->sync.start_ns + span_length(stop->sync) / 2, stop->sync.end_ns};
+    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_of(analysis), lately);
+    GArray *suspects = g_array_new(false, false, sizeof(struct straggler));
+    for (guint i = 0; i < lanes->len; i++) {
+        const struct lane *lane = lanes->pdata[i];
+        struct straggler doing = arrival_describe(analysis, lane, lately);
+        if (lane->thread_id != stop->thread_id &&
+            symbol_is_own(recording, stack_site(recording, doing.stack_id)) &&
+            !(recording->stacks[doing.stack_id].roles & ROLE_BIT(ROLE_STOPPED)))
+            g_array_append_val(suspects, doing);
+    }
+    return suspects;
 }

@@ -13,5 +13,11 @@ struct straggler {
 // samples during the pause.
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop);
 
-// Whether a clock sample shows its thread waiting on a CPU, whatever for.
+// For a sync phase that goes on: a new array of struct straggler for what the other threads were
+// doing in its second half, of those that were in the program's own code and not seen to stop.
+GArray *straggler_suspects(struct analysis *analysis, const struct stop *stop);
+
+// Whether a clock sample shows its thread in a waiting loop, whatever for.
+bool sample_loops(const struct recording *recording, const struct sample *sample);
+// That, or in a function that waits for threads to stop.
 bool sample_spins(const struct recording *recording, const struct sample *sample);

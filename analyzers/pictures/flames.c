@@ -65,7 +65,8 @@ static struct tree tree_build(const struct recording *recording)
 {
     struct tree tree = {g_array_new(false, true, sizeof(struct flame_call)),
                         g_new(uint32_t, recording->stack_count)};
-    const struct flame_call first[] = {{0}, {0, CHARGE_UNATTRIBUTED}, {0, CHARGE_STARVED}};
+    const struct flame_call first[] = {
+        {0}, {0, CHARGE_UNATTRIBUTED}, {0, CHARGE_STARVED}, {0, CHARGE_FROZEN}};
     g_array_append_vals(tree.calls, first, G_N_ELEMENTS(first));
     g_autoptr(GHashTable) known = g_hash_table_new(call_hash, NULL);
     for (size_t id = 0; id < recording->stack_count; id++) {
@@ -106,7 +107,7 @@ static const struct flame_call *tree_call(const struct tree *tree, uint32_t at)
 
 static uint32_t tree_leaf(const struct tree *tree, uint32_t id)
 {
-    return id == CHARGE_UNATTRIBUTED ? 1 : id == CHARGE_STARVED ? 2 : tree->call_of[id];
+    return charge_name(id) ? 1 + (CHARGE_UNATTRIBUTED - id) : tree->call_of[id];
 }
 
 // Copies a call into the result, after those of its callers that are not there yet.

@@ -4,6 +4,7 @@
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/knowledge.h"
 #include "analyzers/timeline/layers.h"
+#include "analyzers/timeline/unprobed.h"
 #include "analyzers/timeline/waiting.h"
 
 // A sleep this short, with no stack, is taken for a wait for a mutex that is being handed on.
@@ -20,6 +21,7 @@ static void add_stop(GArray *stops, GHashTable *latest, struct stop stop)
     struct stop *open = number ? &g_array_index(stops, struct stop, number - 1) : NULL;
     if (open && stop.start_ns < open->end_ns) {
         open->end_ns = MAX(open->end_ns, stop.end_ns);
+        open->goes_on |= stop.goes_on;
         // The world stood still as soon as either had stopped it.
         if (open->sync.end_ns == NONE && stop.start_ns == open->start_ns) {
             open->sync = stop.sync;
@@ -50,10 +52,16 @@ static GArray *stops_from_rows(const struct analysis *analysis, struct span span
             continue;
         struct stop stop = {part.start_ns, part.end_ns, {NONE, NONE},       row->thread_id,
                             row->stack_id, row->scope,  .cause = row->cause};
+        // The recorder ends a pause that it leaves unfinished with the process or the recording.
+        int64_t last_ns = recording->processes[analysis->process_id].end_ns;
+        last_ns = last_ns == NONE ? recording->header.end_ns : last_ns;
+        stop.goes_on =
+            analysis_is_live(analysis) && row->end_ns >= last_ns && part.end_ns >= last_ns;
         if (row->sync_end_ns != NONE) {
             stop.sync.end_ns = CLAMP(row->sync_end_ns, part.start_ns, part.end_ns);
             stop.sync.start_ns = CLAMP(row->sync_start_ns, part.start_ns, stop.sync.end_ns);
-            stop.sync_goes_on = row->sync_end_ns > part.end_ns;
+            stop.sync_goes_on =
+                row->sync_end_ns > part.end_ns || (stop.goes_on && row->sync_end_ns >= last_ns);
         }
         add_stop(stops, latest, stop);
     }
@@ -214,16 +222,14 @@ static void build(struct timeline *timeline, struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
     // Only the process's own rows are ever touched.
-    g_autofree uint8_t *waits = g_malloc(recording->sample_count);
-    waiting_classify(analysis, timeline->stopped, waits);
-
+    g_autofree uint8_t *waits = g_malloc0(recording->sample_count);
     g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
     g_autoptr(GArray) unwoken = spans_subtract(switches, timeline->wakeups);
     g_autoptr(GArray) sampled_pauses =
         spans_subtract(covered(analysis, SOURCE_PAUSES, EVIDENCE_SAMPLED, sets),
                        covered(analysis, SOURCE_PAUSES, EVIDENCE_LOGGED, sets));
-    const struct layer_sources sources = {
+    struct layer_sources sources = {
         .index = analysis->index,
         .span = timeline->span,
         .waits = waits,
@@ -239,6 +245,14 @@ static void build(struct timeline *timeline, struct analysis *analysis)
         .sampled_pauses = sampled_pauses,
         .throttles = analysis->index->processes[analysis->process_id].throttles,
     };
+    g_autoptr(GHashTable) own_stops = thread_stop_marks(timeline->stops);
+    g_autoptr(GArray) unprobed = unprobed_stops(analysis, timeline, &sources, own_stops);
+    if (unprobed->len > 0) {
+        g_array_append_vals(timeline->stops, unprobed->data, unprobed->len);
+        join_stops(timeline);
+        sources.stopped = timeline->stopped;
+    }
+    waiting_classify(analysis, timeline->stopped, waits);
     build_lanes(timeline, &sources, analysis->index->processes[analysis->process_id].threads);
     if (sampled_pauses->len > 0)
         add_sampled_stops(timeline, analysis);
@@ -296,6 +310,8 @@ static void *timeline_run(struct analysis *analysis)
         build(timeline, analysis);
     build_hulls(timeline);
     knowledge_gather(timeline, analysis);
+    if (!timeline->pauses.sampled)
+        unprobed_admit(timeline, analysis->recording);
     return timeline;
 }
 

@@ -40,9 +40,10 @@ struct stop {
     uint32_t thread_id; // that began it; 0 if unknown
     uint32_t stack_id;
     enum scope scope;
-    bool sampled;      // it was told from stacks
-    bool sync_goes_on; // the range ends before the last thread has stopped
-    const char *cause; // may be NULL
+    bool sampled;               // it was told from stacks
+    bool sync_goes_on;          // the range ends before the last thread has stopped
+    bool began_before, goes_on; // the part that is known, with no row to say by how much
+    const char *cause;          // may be NULL
 };
 
 struct timeline {

@@ -3,8 +3,8 @@ import os
 import statistics
 
 import pytest
-from harness import (MS, ONE_CPU, ORDINARY_USER, analyze, build_c, json_lines, query, record,
-                     stallscope)
+from harness import (MS, ONE_CPU, ORDINARY_USER, WORKLOADS, analyze, build_c, json_lines, need,
+                     query, record, stallscope)
 from results import curve
 from toolchains import GO, build_ghc, build_go, go_mmu
 
@@ -125,6 +125,27 @@ def test_pause_time_is_divided_as_it_was_spent(mode, count, pause_us):
 
 
 @pytest.mark.root
+@pytest.mark.parametrize("collector", ["G1", pytest.param("Serial", marks=full),
+                                       pytest.param("Parallel", marks=full)])
+def test_a_jvms_pauses_are_not_charged_to_what_ran_meanwhile(collector):
+    """The Java compiler, in a small nursery, collects often while its own code is being compiled."""
+    record("--budget", "off", "--", need("java"), f"-XX:+Use{collector}GC", "-Xmn2m",
+           "-m", "jdk.compiler/com.sun.tools.javac.Main", "-d", ".",
+           *WORKLOADS.glob("*.java"))
+    (meanwhile,), = query("SELECT count(*) FROM samples WHERE thread LIKE 'C_ Compiler%' AND "
+                          "event = 'cpu-clock' AND EXISTS (SELECT 1 FROM pause "
+                          "WHERE time_ns BETWEEN start_ns AND end_ns)")
+    pauses = analyze()["pauses"]
+    totals = {symbol["symbol"]: symbol["total_ns"] / pauses["total_ns"]
+              for symbol in pauses["symbols"]}
+    print(meanwhile, {name: round(share, 3) for name, share in totals.items()
+                      if name.endswith(("::run", "thread_main_inner", "_loop")) or "javac" in name})
+    assert meanwhile >= 5
+    assert totals.get("CompileBroker::compiler_thread_loop", 0) < 0.01
+    assert not [name for name in totals if "com.sun.tools" in name or name == "Interpreter"]
+
+
+@pytest.mark.root
 def test_a_pause_prolonged_by_preemption_is_lack_of_cpu(spawn):
     for _ in range(3):
         spawn(*ONE_CPU, build_c("off_cpu.c"), "burn", 60_000)
@@ -187,24 +208,11 @@ def test_a_growing_heap_is_charged_to_the_allocation(version):
     report = analyze()
     for kind in "sweep", "fault":
         assert report["stalls"][kind]["sites"][0]["symbol"] == "main.remember"
-    shortest = curve(report, "worst-thread")["points"][0]
-    stw, = (point for point in curve(report, "stw")["points"] if point["window_ns"] == shortest["window_ns"])
-    print(shortest["window_ns"], shortest["mmu"], stw["mmu"], report["stalls"]["sweep"]["total_ns"])
-    # On a busy machine a pause that lacks a CPU may be the worst that happens.
-    paused_ns = sum(kind["ns"] for kind in shortest["worst"][0]["kinds"] if kind["kind"] == "stw")
-    starved = report["pauses"]["starved_ns"] > 5 * MS
-    assert shortest["mmu"] < stw["mmu"] - 0.1 or (starved and paused_ns > 5 * MS)
+    # The collector's work outside pauses takes a good part of a thread's worst 50 ms.
+    outside = analyze("--include", "assist,sweep", "--per-thread", "--windows", "50ms")
+    assert curve(outside, "custom")["points"][0]["mmu"] < 0.9
     screen = first_screen()
     assert "outside any pause" in screen and "of it was for main.remember" in screen
-
-
-def assert_healthy(report):
-    """Other programs may take the CPUs of a test machine, and the kernel must then agree."""
-    (queued_ns, ran_ns), = query("SELECT total(runqueue_ns), total(cpu_ns) FROM thread_time")
-    crowded = queued_ns > 0.15 * ran_ns
-    assert [finding for finding in report["findings"]
-            if not (crowded and "CPU" in finding["headline"])] == []
-    return not report["findings"]
 
 
 @pytest.mark.root
@@ -212,7 +220,7 @@ def assert_healthy(report):
 def test_a_steady_heap_is_healthy(version):
     record("--", build_go("go_grow.go", version), "steady", 400, env=TWO_PROCESSORS)
     report = analyze()
-    assert_healthy(report)
+    assert report["findings"] == []
     examined = report["recording"]["examined"]
     assert {"pauses", "GC assists", "sweeping", "page faults"} <= set(examined)
 
@@ -227,8 +235,8 @@ def test_a_healthy_program_with_no_pauses(work, user):
     assert "use_cpu" in [entry["symbol"] for entry in report["hot"]]
     screen = first_screen()
     assert "Not examined: pauses." in screen and "--pause FUNCTION" in screen
-    if assert_healthy(report):
-        assert " found. Examined: " in screen and "waits for a CPU" in screen
+    assert report["findings"] == []
+    assert " found. Examined: " in screen and "waits for a CPU" in screen
     kernel = query("SELECT 1 FROM coverage WHERE source = 'kernel-samples'")
     unexamined = [gap["what"] for gap in report["recording"]["unexamined"]]
     assert ("page faults" in unexamined) == ("fault" not in report["stalls"]) == (not kernel)

@@ -1,6 +1,13 @@
 #include "tests/unit/scene.h"
 
 #define STOP(thread, ns) "INSERT INTO sample VALUES (" #ns ", " #thread ", 3, 1, NULL, NULL, 0);"
+#define FROZEN(thread, from, to)                                                                   \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('freezes', 'sampled', 0);"          \
+    "INSERT INTO stall VALUES (" #thread ", 'frozen', " #from "000000, " #to "000000, NULL);"
+#define NO_SAMPLE_AT(thread, ms)                                                                   \
+    "DELETE FROM sample WHERE event_id = 1 AND thread_id = " #thread                               \
+    " AND time_ns / 1000000 = " #ms ";"
+#define NO_WAKEUPS "DELETE FROM coverage WHERE source = 'wakeups';"
 
 // clang-format off
 static const struct {
@@ -109,6 +116,39 @@ static const struct {
      {"  ssssssssssppp         ",
      {"ww..........mmmwwwwwwwww",
       "w.........w.........wwww"}}, NULL},
+    {"a parked worker that the last arrival woke, and that slept again later",
+     {"  ssssssssssssssssssssppp     ",
+     {"wwWWWWWWWWWWWWWWWWWW^^mmmwwwww",
+      "vvvvvvvvvvvvvvvvvvvvWWWWW^vvvv",
+      "wwwwwwwwwwwwwwWWWWWW^wWWW^wwww"}, NO_SAMPLE_AT(3, 21)}, "101 running other_work"},
+    {"the same with no stacks of sleeps",
+     {"  ssssssssssssssssssssppp     ",
+     {"ww..................^^mmmwwwww",
+      "vvvvvvvvvvvvvvvvvvvv.....^vvvv",
+      "wwwwwwwwwwwwww......^w...^wwww"}, NO_SAMPLE_AT(3, 21)}, "101 running other_work"},
+    {"and with no wake-ups either",
+     {"  ssssssssssssssssssssppp     ",
+     {"ww....................mmmwwwww",
+      "vvvvvvvvvvvvvvvvvvvv......vvvv",
+      "wwwwwwwwwwwwww.......w....wwww"}, NO_SAMPLE_AT(3, 21) NO_WAKEUPS}, NULL},
+    {"one that arrived while the woken collector had no CPU",
+     {"  ssssssssssssssssssssppp     ",
+     {"wwWWWWWWWWWWWWWWW^^^^^mmmwwwww",
+      "vvvvvvvvvvvvvvvvvWWWWWWWW^vvvv",
+      "wQQQQQQQQQQQQQQQQQQQwWWWW^wwww"}}, "102 asleep query"},
+    {"a thread that takes no part, and slept just afterwards",
+     {"            ssssssssssssssssssssppp     ",
+     {"wwwwwwwwwwwwWWWWWWWWWWWWWWWWWW^^mmmwwwww",
+      "wwwwwwwwwwwQQQQQQQQQQQQQQQQQQwWWWWW^wwww",
+      "vTTTTTvvvvvvvvvvvvvvvvvvvvvvvvvTTTTTTvvv"}}, "101 asleep query"},
+    {"the collector waited on after the only one that is seen to stop",
+     {"  ssssssssssssssssssssppp     ",
+     {"wwWWWWWWWWWWWWWWWWWWWWmmmwwwww",
+      "vvvvvvvvvvvvvvWWWWWWWWWWW^vvvv"}}, NULL},
+    {"a sync that only a freeze made long",
+     {"  ssssssssssssppp     ",
+     {"wwWWWWWWWWWWWWmmmwwwww",
+      "wwwTTTTTTTTTTwWWW^wwww"}, FROZEN(1, 3, 13) FROZEN(2, 3, 13)}, NULL},
     {"a short sync",
      {"  ssssppp     ",
      {"ww....mmmwwwww",
@@ -131,6 +171,32 @@ static const struct {
      {" pppppppppp           ",
      {"wmmmmmmmcccwwwwwwwwwww",
       "vvvvvvvvvvvvvvvvvvvvvv"}}, "mark 7, compact 3"},
+    {"even in a function that it is in at no other time",
+     {" pppppppppp           ",
+     {"wmmmmmmmcccwwwwwwwwwww",
+      "wwvvvvvvvvwwwwwwwwwwww"}}, "mark 7, compact 3"},
+    {"nor one that was busy as the pause began, until it first rests",
+     {" pppppppppp ",
+     {"wWWWWWWWWWWw",
+      "wvvvvvvSSSSw",
+      ".mmmmmmmccc."}}, "mark 7, compact 3"},
+    {"nor one that was let go before the end",
+     {" pppppppppp    ",
+     {"wmmmmmmmcccwwww",
+      "wSSSSSSSvvvwwww"}}, "mark 7, compact 3"},
+    {"nor generated code",
+     {" pppppppppp ",
+     {"wmmmmmmmcccw",
+      "..vvvvvv...."},
+      "INSERT INTO module (id, kind, path) VALUES (1, 'jit', '[jit]');"
+      "UPDATE frame SET module_id = 1 WHERE id = " SCENE_STACK("v")}, "mark 7, compact 3"},
+    {"but one that turns to a function in pause after pause, and never else, is at work",
+     {"   p     p     p     p     p     p   ",
+     {"wwwWwwwwwWwwwwwWwwwwwWwwwwwWwwwwwWwww",
+      "vvvmvvvvvmvvvvvmvvvvvmvvvvvmvvvvvmvvv"}}, "mark 6"},
+    {"a freeze is not the collector's doing",
+     {" pppppppppppppp ",
+     {"wmmmDDDDDDDDDDmw"}, FROZEN(1, 4, 14)}, "[frozen] 10, mark 4"},
     {"shared at each instant",
      {" pppppppppppp ",
      {"wmmmmmmmmmmmmw",
@@ -225,6 +291,56 @@ static void test_range_that_cuts_a_sync(void)
     }
 }
 
+// The probes are on throughout, and the stacks of `p` and `y` lie inside a pause.
+static void test_pauses_with_no_row(void)
+{
+    // clang-format off
+    static const struct {
+        const char *why;
+        struct scene scene;
+        const char *want; // the evidence; then the longest pause's span in ms, with < and > for open ends
+    } cases[] = {
+        {"throughout",    {"", {"pppppppppppppppppppp"}}, "lower-bound <0 20>"},
+        {"at the start",  {"", {"ppppppppppppwwwwwwww"}}, "lower-bound <0 12"},
+        {"at the end",    {"", {"wwwwwwwwyyyyyyyyyyyy"}}, "lower-bound 9 20>"},
+        {"missed",        {"", {"wwwwppppppppppppwwww"}}, "lower-bound 5 16"},
+        {"too short",     {"", {"wwwwwwwwwwwwwwwwpppp"}}, "exact"},
+        {"beside a row",  {"     ppppp          ",
+                          {"wppppppppppppppppppppppppw"}}, "exact 5 10"},
+        {"preempted after a row",
+                          {" ppp                ",
+                          {"wpppp---------------"}}, "exact 1 4"},
+        {"shorter than a whole one",
+                          {"              pppppppppppppppp ",
+                          {"ppppppppppppwwmmmmmmmmmmmmmmmmw"}}, "sampled 14 30"},
+        {"left unfinished by the recorder",
+                          {"     sssssssssssssss",
+                          {"wwwwwWWWWWWWWWWWWWWW"}}, "lower-bound 5 20>"},
+    };
+    // clang-format on
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        g_autoptr(json_t) json = scene_json(&cases[i].scene, NULL);
+        g_autoptr(GString) got = g_string_new(scene_text(json, "pauses/evidence"));
+        const json_t *pause = scene_at(json, "pauses/list/0");
+        if (pause)
+            g_string_append_printf(got, " %s%" G_GINT64_FORMAT " %" G_GINT64_FORMAT "%s",
+                                   json_is_true(scene_at(pause, "began_before")) ? "<" : "",
+                                   scene_ms(pause, "start_ns"), scene_ms(pause, "end_ns"),
+                                   json_is_true(scene_at(pause, "goes_on")) ? ">" : "");
+        g_assert_cmpstr(got->str, ==, cases[i].want);
+    }
+}
+
+static void test_frozen_pause_is_only_a_freeze(void)
+{
+    g_autoptr(json_t) json = scene_json(
+        &(struct scene){" pppppppppppppppppppppp ", {"wmDDDDDDDDDDDDDDDDDDDDmw"}, FROZEN(1, 2, 22)},
+        NULL);
+    g_assert_cmpuint(json_array_size(scene_at(json, "findings")), ==, 1);
+    g_assert_cmpstr(scene_text(json, "findings/0/kind"), ==, "frozen");
+}
+
 static void test_divisions(void)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(divisions); i++) {
@@ -277,6 +393,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/attribution/stragglers", test_stragglers);
     g_test_add_func("/attribution/range-that-cuts-a-sync", test_range_that_cuts_a_sync);
+    g_test_add_func("/attribution/pauses-with-no-row", test_pauses_with_no_row);
+    g_test_add_func("/attribution/frozen", test_frozen_pause_is_only_a_freeze);
     g_test_add_func("/attribution/divisions", test_divisions);
     g_test_add_func("/attribution/summary", test_summary);
     return g_test_run();

@@ -20,14 +20,16 @@ static json_t *build_list(struct analysis *analysis, const GArray *longest)
         const struct stop *stop = g_array_index(longest, const struct stop *, i);
         json_array_append_new(
             list,
-            json_pack("{so so so so ss so so so so}", "start_ns", value_integer(stop->start_ns),
-                      "end_ns", value_integer(stop->end_ns), "sync_ns",
+            json_pack("{so so so so ss so so so so sb sb}", "start_ns",
+                      value_integer(stop->start_ns), "end_ns", value_integer(stop->end_ns),
+                      "sync_ns",
                       value_integer(stop->sync.end_ns == NONE ? NONE : span_length(stop->sync)),
                       "starved_ns", value_integer(pauses_starved_ns(analysis, stop)), "scope",
                       scope_names[stop->scope], "tid",
                       value_integer(recording->threads[stop->thread_id].tid), "cause",
                       value_text(stop->cause), "stack", value_stack(recording, stop->stack_id),
-                      "straggler", build_straggler(recording, pauses_straggler(analysis, stop))));
+                      "straggler", build_straggler(recording, pauses_straggler(analysis, stop)),
+                      "began_before", stop->began_before, "goes_on", stop->goes_on));
     }
     return list;
 }
@@ -102,6 +104,10 @@ static void print_pause(struct text *text, const json_t *pause)
     if (member_integer(pause, "starved_ns") > length_ns / 4)
         g_string_append_printf(rest, "%s%s without a CPU", rest->len ? "; " : "",
                                words_duration(member_integer(pause, "starved_ns")).text);
+    if (json_is_true(json_object_get(pause, "began_before")))
+        g_string_append_printf(rest, "%sbegan earlier", rest->len ? "; " : "");
+    if (json_is_true(json_object_get(pause, "goes_on")))
+        g_string_append_printf(rest, "%shad not ended", rest->len ? "; " : "");
     text_row(text, STYLE_PLAIN, "  %9s %9s %9s%s%s", words_instant(start_ns, text->origin_ns).text,
              words_duration(length_ns).text, sync_ns == NONE ? "-" : words_duration(sync_ns).text,
              rest->len ? "  " : "", rest->str);
