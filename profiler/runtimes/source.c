@@ -10,9 +10,10 @@
 struct runtimes {
     struct session *session;
     struct writer *writer;
-    GPtrArray *known;   // struct runtime
-    GPtrArray *written; // those of them whose rules are in the recording
-    bool is_forced;     // the user named the only one
+    GPtrArray *known;        // struct runtime
+    GPtrArray *written;      // those of them whose rules are in the recording
+    GHashTable *pause_rules; // those that standins_write_pause_rules has written
+    bool is_forced;          // the user named the only one
     struct user_pause *user;
     struct watch *watch;
     GHashTable *subjects;  // by struct live_process
@@ -72,6 +73,9 @@ static void bind_to(struct runtimes *self, struct subject *subject, struct bindi
     if (binding.watched->runtime)
         name_runtime(self, subject->process, binding.watched->runtime);
     subject_bind(subject, binding);
+    const struct watched *watched = binding.watched;
+    standins_write_pause_rules(watched->plan, watched->runtime, self->writer, self->pause_rules);
+    tracker_expect_sight(subject->tracker, standins_pause_sight(watched->plan, watched->runtime));
 }
 
 static void runtimes_mapped(void *data, struct live_process *process, const struct mapping *mapping)
@@ -132,6 +136,7 @@ static void runtimes_free(void *data)
     user_pause_free(self->user);
     g_clear_pointer(&self->at_start, g_ptr_array_unref);
     g_ptr_array_unref(self->added);
+    g_hash_table_unref(self->pause_rules);
     g_ptr_array_unref(self->written);
     g_ptr_array_unref(self->known);
     g_free(self);
@@ -169,6 +174,7 @@ static void *runtimes_open(struct session *session, GError **error)
         .writer = session_writer(session),
         .known = g_ptr_array_ref(known),
         .written = g_ptr_array_new(),
+        .pause_rules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .is_forced = known->len == 1,
         .user = user,
         .subjects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)subject_free),
@@ -255,6 +261,19 @@ static void runtimes_tick(void *data, int64_t now_ns)
     watch_tidy(self->watch);
 }
 
+static void runtimes_inspect(void *data, struct live_thread *thread,
+                             enum event_kind kind G_GNUC_UNUSED,
+                             const struct capture *capture G_GNUC_UNUSED, const struct trace *trace,
+                             struct sample *row G_GNUC_UNUSED)
+{
+    struct runtimes *self = data;
+    struct subject *subject = g_hash_table_lookup(self->subjects, thread->process);
+    if (subject && trace->count > trace->first_user)
+        tracker_see(subject->tracker, thread,
+                    trace->mark == STACK_WHOLE &&
+                        session_options(self->session)->call_graph != CALL_GRAPH_NONE);
+}
+
 static void runtimes_lost(void *data, enum stream stream, struct span gap)
 {
     struct runtimes *self = data;
@@ -300,6 +319,7 @@ const struct source_class runtime_source = {
     .process_began = runtimes_process_began,
     .process_ended = runtimes_process_ended,
     .mapped = runtimes_mapped,
+    .inspect = runtimes_inspect,
     .lost = runtimes_lost,
     .tick = runtimes_tick,
     .tick_ns = CLIENT_TICK_NS,

@@ -2,6 +2,8 @@
 
 #include "profiler/runtimes/lookup.h"
 
+#include <inttypes.h>
+
 // Samples can only stand for a role if the binary has names for it.
 static bool has_role(struct binary *binary, const GArray *rules, enum role role)
 {
@@ -53,4 +55,84 @@ char *standins_limit(const struct probe_plan *plan, const struct runtime *runtim
     if (!instructions_are_native(plan->binary))
         why = "Only x86-64 code can be probed.";
     return g_strdup_printf("The pauses of %s (%s) are unknown. %s", name, runtime->name, why);
+}
+
+// A compiler moves a USDT site out of line, into a cold part that jumps straight back. Replaces
+// such a part with the function that it belongs to.
+static void find_hot_part(struct binary *binary, uint64_t site, struct binary_symbol *part)
+{
+    g_autoptr(GArray) steps = instructions_decode(binary, part);
+    const struct step *step = steps ? instructions_at(steps, site) : NULL;
+    if (!step || step == &g_array_index(steps, struct step, steps->len - 1))
+        return;
+    struct binary_symbol function;
+    if (step[1].flow == FLOW_JUMP && !step[1].condition &&
+        binary_function_at(binary, step[1].target, &function) && function.address != step[1].target)
+        *part = function;
+}
+
+// Whether the action begins a pause or a sync phase that lies inside one function.
+static bool begins_in_holder(const struct probe_plan *plan, const struct runtime *runtime,
+                             const struct action *begin, struct binary_symbol *holder)
+{
+    if (begin->act != ACT_BEGIN || begin->directive->kind != DIRECTIVE_PAUSE ||
+        !binary_function_at(plan->binary, begin->place.address, holder))
+        return false;
+    if (begin->directive->function || begin->of_sync)
+        return true;
+    // The function that holds two sites may be a loop that does much else. The built-in ones do
+    // not.
+    for (guint i = 0; i < plan->actions->len; i++) {
+        const struct action *end = &g_array_index(plan->actions, struct action, i);
+        if (end->act == ACT_END && end->directive == begin->directive && !end->of_sync &&
+            function_contains(holder, end->place.address)) {
+            find_hot_part(plan->binary, begin->place.address, holder);
+            return runtime && !runtime->is_users;
+        }
+    }
+    return false;
+}
+
+enum pause_sight standins_pause_sight(const struct probe_plan *plan, const struct runtime *runtime)
+{
+    bool has_holder = false;
+    for (guint i = 0; i < plan->actions->len; i++) {
+        const struct action *action = &g_array_index(plan->actions, struct action, i);
+        struct binary_symbol holder;
+        if (action->directive->kind != DIRECTIVE_PAUSE || action->of_sync)
+            continue;
+        // A tail call takes the function off the stack.
+        if (action->escapes || action->place.kind == EXIT_SHARED)
+            return SIGHT_NONE;
+        has_holder |= begins_in_holder(plan, runtime, action, &holder);
+    }
+    if (has_holder)
+        return SIGHT_EVERY_THREAD;
+    bool has_frames = runtime && (has_role(plan->binary, runtime->rules, ROLE_IN_PAUSE) ||
+                                  has_role(plan->binary, runtime->rules, ROLE_PAUSE));
+    return has_frames || !plan_find(plan, DIRECTIVE_PAUSE) ? SIGHT_SOME_STACKS : SIGHT_NONE;
+}
+
+void standins_write_pause_rules(const struct probe_plan *plan, const struct runtime *runtime,
+                                struct writer *writer, GHashTable *written)
+{
+    g_autofree char *module = g_path_get_basename(binary_path(plan->binary));
+    for (guint i = 0; i < plan->actions->len; i++) {
+        const struct action *action = &g_array_index(plan->actions, struct action, i);
+        struct binary_symbol holder;
+        if (!begins_in_holder(plan, runtime, action, &holder))
+            continue;
+        enum role role = action->of_sync                             ? ROLE_SYNC
+                         : action->directive->scope == SCOPE_PROCESS ? ROLE_PAUSE
+                                                                     : ROLE_IN_PAUSE;
+        // Frames of a function with no symbol are named so.
+        g_autofree char *name = holder.name
+                                    ? g_strdup(holder.name)
+                                    : g_strdup_printf("%s+0x%" PRIx64, module, holder.address);
+        g_autofree char *cold = g_strconcat(name, ".cold*", NULL);
+        if (!g_hash_table_add(written, g_strdup_printf("%d %s %s", role, module, name)))
+            continue;
+        writer_put(writer, TABLE_FRAME_RULE, &(struct frame_rule){"native", role, name, module});
+        writer_put(writer, TABLE_FRAME_RULE, &(struct frame_rule){"native", role, cold, module});
+    }
 }

@@ -12,3 +12,17 @@ uint32_t standins_find(const struct probe_plan *plan, const struct runtime *runt
 // that samples stand for. `no_probes` says why there are none; it and `runtime` may be NULL.
 char *standins_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
                      const GError *no_probes);
+
+// What it takes for stacks to rule out a pause in which no probe fires, least first.
+enum pause_sight {
+    SIGHT_SOME_STACKS,  // the runtime file names frames that lie near the leaf
+    SIGHT_EVERY_THREAD, // one frame holds the pause, however deep: each thread needs a whole stack
+    SIGHT_NONE,
+};
+
+enum pause_sight standins_pause_sight(const struct probe_plan *plan, const struct runtime *runtime);
+
+// Writes frame rules for the functions that hold the plan's pauses and sync phases, but for those
+// in `written`, a set of strings that it adds to.
+void standins_write_pause_rules(const struct probe_plan *plan, const struct runtime *runtime,
+                                struct writer *writer, GHashTable *written);

@@ -25,6 +25,15 @@ struct tracker {
     int64_t last_pause_ns; // when the latest ended
     bool began_unseen;     // one was going on as the probes came on
 
+    int64_t on_ns;          // when the probes of pauses came on; NONE while they are off
+    int64_t longest_ns;     // of the whole pauses
+    int64_t longest_cut_ns; // the most that may have been seen of one with a single end
+    bool times_sync;        // a probe marks the end of the sync phase
+    enum pause_sight sight;
+    // The threads that were there at the attach, and whether each has had a whole stack. NULL once
+    // a pause has begun or ended, or if there was no attach.
+    GHashTable *first_threads;
+
     uint64_t processors_address;
     int64_t polled_ns, polled_pause_ns;
 };
@@ -35,6 +44,9 @@ struct tracker *tracker_new(struct session *session, struct live_process *proces
     struct tracker *tracker = g_new(struct tracker, 1);
     *tracker =
         (struct tracker){session, session_writer(session), process, .stop_event_id = stop_event_id};
+    tracker->on_ns = NONE;
+    if (!process->origin && !process->row.exec_number && session_options(session)->pid)
+        tracker->first_threads = g_hash_table_new(NULL, NULL);
     probe_coverage_init(&tracker->coverage, tracker->writer, &process->row);
     pairing_init(&tracker->pairing);
     return tracker;
@@ -46,6 +58,7 @@ void tracker_free(struct tracker *tracker)
         return;
     pairing_clear(&tracker->pairing);
     probe_coverage_clear(&tracker->coverage);
+    g_clear_pointer(&tracker->first_threads, g_hash_table_unref);
     g_free(tracker);
 }
 
@@ -70,13 +83,97 @@ static int64_t stop_looking(struct tracker *tracker, int64_t time_ns)
     return time_ns;
 }
 
+static void write_interval(struct tracker *tracker, const struct interval *interval)
+{
+    const struct directive *directive = directive_of(interval);
+    if (directive->kind == DIRECTIVE_STALL) {
+        struct stall stall = {interval->mark.time_ns, interval->end_ns, interval->thread_id,
+                              interval->stack_id,
+                              interval->is_idle ? KIND_IDLE : directive->stall_kind};
+        writer_put(tracker->writer, TABLE_STALL, &stall);
+        return;
+    }
+    struct pause pause = {
+        .start_ns = interval->mark.time_ns,
+        .sync_start_ns =
+            interval->sync.start_ns > interval->mark.time_ns ? interval->sync.start_ns : NONE,
+        .sync_end_ns = interval->sync.end_ns ? interval->sync.end_ns : NONE,
+        .end_ns = interval->end_ns,
+        .process_id = tracker->process->row.id,
+        .thread_id = interval->thread_id,
+        .stack_id = interval->stack_id,
+        .scope = directive->scope,
+        .cause = interval->cause[0] ? interval->cause : NULL,
+    };
+    writer_put(tracker->writer, TABLE_PAUSE, &pause);
+}
+
+// Ends the long pauses that are going on at `time_ns` there. A call may have been left by an
+// exception instead, so it gets no row: its thread's stacks will tell.
+static void cut_open_pauses(struct tracker *tracker, int64_t time_ns)
+{
+    GArray *all = tracker->pairing.open;
+    for (guint i = all->len; i-- > 0;) {
+        struct interval open = g_array_index(all, struct interval, i);
+        int64_t length_ns = time_ns - open.mark.time_ns;
+        if (!open.is_pause || length_ns < LONG_PAUSE_NS ||
+            open.mark.time_ns < MAX(tracker->on_ns, tracker->last_pause_ns))
+            continue;
+        const struct directive *directive = directive_of(&open);
+        if (directive->function) {
+            tracker->longest_cut_ns = MAX(tracker->longest_cut_ns, length_ns);
+            continue;
+        }
+        open.end_ns = time_ns;
+        if (!open.sync.end_ns && tracker->times_sync)
+            open.sync = (struct span){open.mark.time_ns, time_ns};
+        write_interval(tracker, &open);
+        g_array_remove_index(all, i);
+    }
+}
+
+static bool stacks_can_tell(const struct tracker *tracker)
+{
+    guint whole = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, tracker->first_threads);
+    for (void *is_whole; g_hash_table_iter_next(&each, NULL, &is_whole);)
+        whole += is_whole != NULL;
+    return whole > 0 && (tracker->sight == SIGHT_SOME_STACKS ||
+                         (tracker->sight == SIGHT_EVERY_THREAD &&
+                          whole == g_hash_table_size(tracker->first_threads)));
+}
+
+// The pauses are a lower bound if the longest may be one that has no row.
+static void turn_off(struct tracker *tracker, int64_t time_ns)
+{
+    if (tracker->on_ns == NONE)
+        return;
+    cut_open_pauses(tracker, time_ns);
+    bool may_hide = tracker->first_threads && !stacks_can_tell(tracker);
+    if (may_hide || tracker->longest_cut_ns >= MAX(LONG_PAUSE_NS, tracker->longest_ns))
+        probe_coverage_doubt_pauses(&tracker->coverage, time_ns);
+    if (may_hide && !tracker->longest_cut_ns)
+        writer_note(tracker->writer, NOTE_WARNING, tracker->process->row.id, NONE,
+                    "No pause began or ended, and the stacks cannot rule out one that lasted "
+                    "throughout.");
+    tracker->on_ns = NONE;
+}
+
 void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum tier tier, bool on,
                     int64_t time_ns)
 {
     if (tier == TIER_PAUSE_PROBES && on) {
         tracker->has_begun = false;
         tracker->blind_ns = 0;
+        for (guint i = 0; i < plan->actions->len; i++) {
+            const struct action *action = &g_array_index(plan->actions, struct action, i);
+            tracker->times_sync |= action->act == ACT_SYNC_END;
+        }
+        if (plan_find(plan, DIRECTIVE_PAUSE))
+            tracker->on_ns = MAX(time_ns, tracker->process->row.start_ns);
     } else if (tier == TIER_PAUSE_PROBES) {
+        turn_off(tracker, time_ns);
         time_ns = stop_looking(tracker, time_ns);
     }
     probe_coverage_toggle(&tracker->coverage, plan, tier, on, time_ns);
@@ -86,6 +183,19 @@ void tracker_cover_sampled(struct tracker *tracker, enum source source)
 {
     probe_coverage_add_sampled(&tracker->coverage, source,
                                NS_PER_S / session_options(tracker->session)->rate_hz);
+}
+
+void tracker_expect_sight(struct tracker *tracker, enum pause_sight sight)
+{
+    tracker->sight = MAX(tracker->sight, sight);
+}
+
+void tracker_see(struct tracker *tracker, const struct live_thread *thread, bool is_whole)
+{
+    void *key = GUINT_TO_POINTER(thread->row.id);
+    if (tracker->first_threads && thread->first_state == STATE_UNKNOWN &&
+        !g_hash_table_lookup(tracker->first_threads, key))
+        g_hash_table_insert(tracker->first_threads, key, GINT_TO_POINTER(is_whole));
 }
 
 static struct mark mark_of(const struct firing *firing, bool of_sync)
@@ -115,6 +225,8 @@ static void on_begin(struct tracker *tracker, const struct firing *firing, const
     interval->is_pause = !interval->is_sync && firing->action->directive->kind == DIRECTIVE_PAUSE;
     interval->is_idle = firing->value & firing->action->directive->idle_bits;
     tracker->has_begun |= interval->is_pause;
+    if (interval->is_pause)
+        g_clear_pointer(&tracker->first_threads, g_hash_table_unref);
 }
 
 static void on_end(struct tracker *tracker, const struct firing *firing, const struct mark *mark)
@@ -123,9 +235,16 @@ static void on_end(struct tracker *tracker, const struct firing *firing, const s
     struct interval ended;
     if (!pairing_end(&tracker->pairing, mark, firing->since_ns, &ended)) {
         // Later on it is no news: a pause may pass several of its ends, and the first counts.
-        if (tracker->has_begun || action->place.kind != EXIT_OWN || action->of_sync ||
-            action->directive->kind != DIRECTIVE_PAUSE)
+        if (tracker->has_begun || action->of_sync || action->directive->kind != DIRECTIVE_PAUSE)
             return;
+        // The end of a function that the pause's jumps to may be that of some other call.
+        bool is_sure = action->place.kind == EXIT_OWN;
+        if (!tracker->blind_ns && !tracker->longest_cut_ns && tracker->on_ns != NONE &&
+            (is_sure || tracker->first_threads))
+            tracker->longest_cut_ns = firing->time_ns - tracker->on_ns;
+        if (!is_sure)
+            return;
+        g_clear_pointer(&tracker->first_threads, g_hash_table_unref);
         tracker->began_unseen |= !tracker->blind_ns;
         probe_coverage_cut_pauses(&tracker->coverage,
                                   (struct span){tracker->blind_ns, firing->time_ns});
@@ -135,8 +254,10 @@ static void on_end(struct tracker *tracker, const struct firing *firing, const s
                      (struct span){ended.mark.time_ns, ended.end_ns});
     } else {
         pairing_finish(&tracker->pairing, &ended);
-        if (ended.is_pause)
+        if (ended.is_pause) {
             tracker->last_pause_ns = ended.end_ns;
+            tracker->longest_ns = MAX(tracker->longest_ns, ended.end_ns - ended.mark.time_ns);
+        }
     }
 }
 
@@ -218,31 +339,6 @@ void tracker_fire(struct tracker *tracker, const struct firing *firing, struct b
         probe_coverage_doubt_pauses(&tracker->coverage, tracker->pairing.unended_pause_ns);
 }
 
-static void write_interval(struct tracker *tracker, const struct interval *interval)
-{
-    const struct directive *directive = directive_of(interval);
-    if (directive->kind == DIRECTIVE_STALL) {
-        struct stall stall = {interval->mark.time_ns, interval->end_ns, interval->thread_id,
-                              interval->stack_id,
-                              interval->is_idle ? KIND_IDLE : directive->stall_kind};
-        writer_put(tracker->writer, TABLE_STALL, &stall);
-        return;
-    }
-    struct pause pause = {
-        .start_ns = interval->mark.time_ns,
-        .sync_start_ns =
-            interval->sync.start_ns > interval->mark.time_ns ? interval->sync.start_ns : NONE,
-        .sync_end_ns = interval->sync.end_ns ? interval->sync.end_ns : NONE,
-        .end_ns = interval->end_ns,
-        .process_id = tracker->process->row.id,
-        .thread_id = interval->thread_id,
-        .stack_id = interval->stack_id,
-        .scope = directive->scope,
-        .cause = interval->cause[0] ? interval->cause : NULL,
-    };
-    writer_put(tracker->writer, TABLE_PAUSE, &pause);
-}
-
 static void write_finished(struct tracker *tracker, int64_t before_ns)
 {
     GArray *finished = tracker->pairing.finished;
@@ -311,6 +407,7 @@ void tracker_forget(struct tracker *tracker)
 void tracker_finish(struct tracker *tracker, int64_t end_ns)
 {
     write_finished(tracker, INT64_MAX);
+    turn_off(tracker, end_ns);
     int64_t sure_ns = stop_looking(tracker, end_ns);
     if (sure_ns < end_ns)
         probe_coverage_end_pauses(&tracker->coverage, sure_ns);
@@ -327,6 +424,6 @@ void tracker_finish(struct tracker *tracker, int64_t end_ns)
     if (cut_off)
         writer_note(tracker->writer, NOTE_INFO, id, NONE,
                     "Pauses that began before their probes came on, or had not ended at the end, "
-                    "are left out: %" PRId64 ".",
+                    "are left out unless stacks show them: %" PRId64 ".",
                     cut_off);
 }

@@ -3,6 +3,10 @@
 #pragma once
 
 #include "profiler/runtimes/probes/probes.h"
+#include "profiler/runtimes/standins.h"
+
+// A pause of which less is seen, at either end of the recording, is simply left out.
+#define LONG_PAUSE_NS (10 * NS_PER_MS)
 
 struct tracker;
 
@@ -20,6 +24,11 @@ void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum
                     int64_t time_ns);
 // Samples stand for `source` throughout the process's life.
 void tracker_cover_sampled(struct tracker *tracker, enum source source);
+
+// A pause that outlasts the recording fires no probe, so only stacks can rule one out. The first
+// says what that takes for one of the process's binaries, and the second is told of each stack.
+void tracker_expect_sight(struct tracker *tracker, enum pause_sight sight);
+void tracker_see(struct tracker *tracker, const struct live_thread *thread, bool is_whole);
 
 // Follows the number of processors in the 32-bit variable at `address` in the process.
 void tracker_watch_processors(struct tracker *tracker, uint64_t address);

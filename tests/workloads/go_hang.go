@@ -1,0 +1,40 @@
+// Usage: go_hang sync|dump
+//
+// Prints "ready". At a line of input it prints "paused" and stops the world for good: with `sync`
+// it waits for a goroutine that cannot be preempted (given GODEBUG=asyncpreemptoff=1), and with
+// `dump` it writes its heap to a pipe that nobody reads.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+	"syscall"
+)
+
+var looping int32
+
+//go:noinline
+func loopForever() {
+	atomic.StoreInt32(&looping, 1)
+	for {
+	}
+}
+
+func main() {
+	fmt.Println("ready")
+	fmt.Scanln()
+	if os.Args[1] == "dump" {
+		pipe := make([]int, 2)
+		syscall.Pipe(pipe)
+		fmt.Println("paused")
+		debug.WriteHeapDump(uintptr(pipe[1]))
+	}
+	go loopForever()
+	for atomic.LoadInt32(&looping) == 0 {
+	}
+	fmt.Println("paused")
+	runtime.ReadMemStats(new(runtime.MemStats))
+}
