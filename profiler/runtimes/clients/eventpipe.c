@@ -8,6 +8,7 @@
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 #include "profiler/runtimes/clients/litter.h"
 #include "profiler/runtimes/clients/suspensions.h"
+#include "profiler/runtimes/probes/tracker.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -16,6 +17,8 @@
 #define STARTUP_NS (200 * NS_PER_MS) // by when it would have made its socket
 #define QUIET_NS (30 * NS_PER_MS)    // the runtime sends a batch every 100 ms
 #define UNSENT_NS (200 * NS_PER_MS)
+// A suspended runtime does not answer. Any other does so within this time, or is starting.
+#define ANSWER_NS (300 * NS_PER_MS)
 #define EVENT_COST_NS 1000
 
 enum state { SEEKING, ASKED, STREAMING, OVER };
@@ -30,6 +33,7 @@ struct eventpipe {
     int stream_fd, map_fd;
     bool owns_map;     // we switched it on
     bool is_contained; // it has a pid namespace of its own
+    bool was_late;     // to answer the request for events
     uint64_t session_id;
 
     GByteArray *received;
@@ -54,12 +58,43 @@ static uint32_t thread_id_of(struct eventpipe *self, uint64_t tid)
     return 0;
 }
 
-// Ends coverage at `sure_ns`, or where a suspension began that has not ended and so has no row.
-static void end_coverage(struct eventpipe *self, int64_t sure_ns)
+static void write_pause(struct eventpipe *self, const struct suspension *suspension, int64_t end_ns)
 {
-    int64_t open_ns = suspensions_open_since(&self->suspensions);
-    if (open_ns != INT64_MAX)
-        sure_ns = MIN(sure_ns, open_ns + self->clock_offset_ns);
+    int64_t offset_ns = self->clock_offset_ns;
+    struct pause pause = {
+        .start_ns = suspension->start_ns + offset_ns,
+        .sync_start_ns = NONE,
+        .sync_end_ns =
+            suspension->sync_end_ns ? MIN(suspension->sync_end_ns + offset_ns, end_ns) : end_ns,
+        .end_ns = end_ns,
+        .process_id = self->process->row.id,
+        .thread_id = thread_id_of(self, suspension->tid),
+        .cause = suspension->cause,
+    };
+    if (pause.start_ns < self->asked_ns || pause.start_ns > pause.sync_end_ns ||
+        pause.end_ns > clock_now_ns())
+        return;
+    if (pause.start_ns < self->coverage.start_ns) {
+        self->coverage.start_ns = pause.start_ns; // the session began before we read the reply
+        writer_put(self->writer, TABLE_COVERAGE, &self->coverage);
+    }
+    self->last_pause_ns = pause.end_ns;
+    writer_put(self->writer, TABLE_PAUSE, &pause);
+}
+
+// Ends coverage at `sure_ns`. A long suspension that is `open` then gets a row up to there, and a
+// short one is left out of the coverage. It may be NULL.
+static void end_coverage(struct eventpipe *self, int64_t sure_ns, const struct suspension *open)
+{
+    int64_t open_ns = open ? open->start_ns + self->clock_offset_ns : INT64_MAX;
+    if (open_ns >= self->last_pause_ns && open_ns <= sure_ns - LONG_PAUSE_NS &&
+        sure_ns < INT64_MAX) {
+        write_pause(self, open, sure_ns);
+        if (sure_ns < self->end_ns)
+            self->coverage.evidence = EVIDENCE_LOWER_BOUND;
+    } else {
+        sure_ns = MIN(sure_ns, open_ns);
+    }
     if (sure_ns < self->end_ns)
         writer_uncover(self->writer, &self->coverage,
                        MAX(MAX(sure_ns, self->last_pause_ns), self->coverage.start_ns));
@@ -83,26 +118,10 @@ static void on_event(void *data, const struct nettrace_event *event)
     struct suspension ended;
     if (!suspensions_take(&self->suspensions, event, &ended))
         return;
-    struct pause pause = {
-        .start_ns = ended.start_ns + offset_ns,
-        .sync_start_ns = NONE,
-        .sync_end_ns = ended.sync_end_ns + offset_ns,
-        .end_ns = ended.end_ns + offset_ns,
-        .process_id = self->process->row.id,
-        .thread_id = thread_id_of(self, ended.tid),
-        .cause = ended.cause,
-    };
-    if (pause.end_ns > self->end_ns)
-        end_coverage(self, pause.start_ns);
-    if (pause.start_ns < self->asked_ns || pause.start_ns > pause.sync_end_ns ||
-        pause.sync_end_ns > pause.end_ns || pause.end_ns > MIN(self->end_ns, clock_now_ns()))
-        return;
-    if (pause.start_ns < self->coverage.start_ns) {
-        self->coverage.start_ns = pause.start_ns; // the session began before we read the reply
-        writer_put(self->writer, TABLE_COVERAGE, &self->coverage);
-    }
-    self->last_pause_ns = pause.end_ns;
-    writer_put(self->writer, TABLE_PAUSE, &pause);
+    if (ended.end_ns + offset_ns > self->end_ns)
+        end_coverage(self, self->end_ns, &ended);
+    else if (ended.sync_end_ns <= ended.end_ns)
+        write_pause(self, &ended, ended.end_ns + offset_ns);
 }
 
 static void *eventpipe_open(const struct client_target *target)
@@ -179,7 +198,8 @@ static void read_map_reply(struct eventpipe *self)
 static void give_up(struct eventpipe *self, const char *why)
 {
     nettrace_flush(self->nettrace);
-    end_coverage(self, MIN(self->end_ns, clock_now_ns()) - UNSENT_NS);
+    end_coverage(self, MIN(self->end_ns, clock_now_ns() - UNSENT_NS),
+                 suspensions_open(&self->suspensions));
     if (why)
         writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
                     ".NET's pauses are %sunknown: %s.", self->state == STREAMING ? "partly " : "",
@@ -195,10 +215,17 @@ static void read_stream(struct eventpipe *self, int64_t now_ns)
         dotnet_reply_is_ok(received)) {
         self->session_id = dotnet_reply_session_id(received);
         g_byte_array_remove_range(received, 0, DOTNET_SESSION_REPLY_BYTES);
+        if (self->was_late) {
+            self->coverage.evidence = EVIDENCE_LOWER_BOUND;
+            writer_note(self->writer, NOTE_WARNING, self->process->row.id, now_ns,
+                        ".NET was slow to answer, as it is during a pause. Any such is left out.");
+        }
         writer_cover(self->writer, &self->coverage, MIN(now_ns, self->end_ns));
         self->state = STREAMING;
     }
     if (self->state == ASKED) {
+        self->was_late = now_ns - self->asked_ns >= ANSWER_NS && !self->process->row.parent_id &&
+                         session_options(self->session)->pid;
         if (!is_open || received->len >= DOTNET_SESSION_REPLY_BYTES)
             give_up(self, "it refused the request for events");
         return;
@@ -211,7 +238,7 @@ static void read_stream(struct eventpipe *self, int64_t now_ns)
     if (nettrace_is_complete(self->nettrace) || now_ns - self->received_ns >= QUIET_NS)
         nettrace_flush(self->nettrace);
     if (nettrace_is_complete(self->nettrace)) {
-        end_coverage(self, self->end_ns);
+        end_coverage(self, self->end_ns, suspensions_open(&self->suspensions));
         self->state = OVER;
     } else if (error || !is_open) {
         give_up(self, error ? error->message : NULL);

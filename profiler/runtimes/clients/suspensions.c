@@ -75,11 +75,11 @@ bool suspensions_take(struct suspensions *suspensions, const struct nettrace_eve
     return false;
 }
 
-int64_t suspensions_open_since(const struct suspensions *suspensions)
+const struct suspension *suspensions_open(const struct suspensions *suspensions)
 {
-    int64_t since_ns = suspensions->in_force.tid ? suspensions->in_force.start_ns : INT64_MAX;
+    const struct suspension *open = suspensions->in_force.tid ? &suspensions->in_force : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(suspensions->asked); i++)
-        if (suspensions->asked[i].tid)
-            since_ns = MIN(since_ns, suspensions->asked[i].start_ns);
-    return since_ns;
+        if (suspensions->asked[i].tid && (!open || suspensions->asked[i].start_ns < open->start_ns))
+            open = &suspensions->asked[i];
+    return open;
 }

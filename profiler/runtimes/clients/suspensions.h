@@ -28,5 +28,5 @@ struct suspensions {
 bool suspensions_take(struct suspensions *suspensions, const struct nettrace_event *event,
                       struct suspension *ended);
 
-// When the earliest suspension that has not ended was asked for; INT64_MAX if there is none.
-int64_t suspensions_open_since(const struct suspensions *suspensions);
+// The earliest suspension that has not ended, or NULL. Its sync_end_ns is 0 while that goes on.
+const struct suspension *suspensions_open(const struct suspensions *suspensions);
