@@ -134,6 +134,13 @@ static bool belongs_to_pauses(const struct habits *habits, uint32_t site)
            pow(luck, (double)tally_get(habits->pauses, site)) < CHANCE;
 }
 
+// A thread that mostly works outside pauses has a short task fall inside one now and then.
+static bool may_be_called_in(const struct habits *habits, uint32_t site)
+{
+    return tally_total(habits->inside) >= tally_total(habits->outside) ||
+           tally_get(habits->inside, site) >= SAMPLED_STRETCH_PERIODS;
+}
+
 // A sleep for a lock or a page is in the middle of something.
 static bool is_rest(const struct recording *recording, const struct segment *segment)
 {
@@ -222,6 +229,7 @@ bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
         habits->stop = stop;
         habits->called_in = find_called_in(bystanders, stop, sample->thread_id);
     }
-    return !span_contains(habits->called_in, sample->time_ns) &&
+    return !(span_contains(habits->called_in, sample->time_ns) &&
+             may_be_called_in(habits, at.site)) &&
            !belongs_to_pauses(habits, at.site) && !collector_was_there(bystanders, stop, at.site);
 }

@@ -65,7 +65,7 @@ static void add_wait(const struct look *look, uint32_t thread_id, const struct s
     // A collector that spins for other threads loses nothing, unless they stopped meanwhile.
     const struct stop *stop = look->stop;
     if (thread_id == stop->thread_id && occupation == OCCUPATION_SPIN &&
-        (stop->sync_goes_on || segment->end_ns + TIE_NS < stop->sync.end_ns))
+        segment->end_ns + TIE_NS < stop->sync.end_ns)
         return;
     if (thread_id == stop->thread_id || occupation == OCCUPATION_WORK)
         g_array_append_val(moments->needed, span);
@@ -100,6 +100,9 @@ static void add_lanes(const struct look *look, enum activity activity, struct mo
 struct starvation starvation_measure(struct analysis *analysis, struct bystanders *bystanders,
                                      const struct stop *stop, struct span part)
 {
+    // Until the last thread has stopped, nobody knows whom the pause needs.
+    if (stop->sync_goes_on)
+        return (struct starvation){0};
     const struct look look = {analysis, bystanders, stop, part};
     g_autoptr(GArray) working = spans_new();
     g_autoptr(GArray) needed = spans_new();

@@ -139,9 +139,12 @@ static void reach_edges(const struct search *search, struct stop *stretch, bool 
     bool is_unscheduled = ranges_seek(search->segments, stretch->end_ns) == search->segments->len;
     int64_t end_ns = search->recording->threads[search->thread_id].end_ns;
     end_ns = end_ns == NONE ? seen.end_ns : MIN(end_ns, seen.end_ns);
-    if (is_first && stretch->start_ns <= seen.start_ns + EDGE_NS &&
-        search->recording->threads[search->thread_id].start_ns <= seen.start_ns) {
-        stretch->began_before = true;
+    int64_t probed_ns = search->probed->len ? g_array_index(search->probed, struct span, 0).start_ns
+                                            : seen.start_ns;
+    stretch->began_before = is_first &&
+                            stretch->start_ns <= MAX(seen.start_ns, probed_ns) + EDGE_NS &&
+                            search->recording->threads[search->thread_id].start_ns <= seen.start_ns;
+    if (stretch->began_before && stretch->start_ns <= seen.start_ns + EDGE_NS) {
         if (stretch->sync.start_ns == stretch->start_ns)
             stretch->sync.start_ns = seen.start_ns;
         stretch->start_ns = seen.start_ns;

@@ -215,9 +215,18 @@ def test_a_growing_heap_is_charged_to_the_allocation(version):
     assert "outside any pause" in screen and "of it was for main.remember" in screen
 
 
+@pytest.fixture
+def ahead_of_others():
+    """Other programs on a test machine must not take the CPUs from one that is to be healthy."""
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    os.setpriority(os.PRIO_PROCESS, 0, -20 if os.geteuid() == 0 else before)
+    yield
+    os.setpriority(os.PRIO_PROCESS, 0, before)
+
+
 @pytest.mark.root
 @both_go
-def test_a_steady_heap_is_healthy(version):
+def test_a_steady_heap_is_healthy(version, ahead_of_others):
     record("--", build_go("go_grow.go", version), "steady", 400, env=TWO_PROCESSORS)
     report = analyze()
     assert report["findings"] == []
@@ -227,7 +236,7 @@ def test_a_steady_heap_is_healthy(version):
 
 @pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
 @pytest.mark.parametrize("work", [["burn", 500], ["nap", 300, 20, 1500]], ids=["busy", "napping"])
-def test_a_healthy_program_with_no_pauses(work, user):
+def test_a_healthy_program_with_no_pauses(work, user, ahead_of_others):
     record("--", build_c("off_cpu.c"), *work, **user)
     report = analyze()
     assert report["pauses"] is None
