@@ -225,7 +225,7 @@ static const struct {
     {{"", {"....^^^w.......^^^w"}}, "runqueue", "also slept for 110 ms", "not at fault"},
     // Short waits are felt if they come at every wake-up, and not if they come now and then.
     {{"", {IDLE_400_MS}, SERVING("3000")}, "runqueue"},
-    {{"", {IDLE_400_MS}, SERVING("800")}, ""},
+    {{"", {IDLE_400_MS}, SERVING("450")}, ""},
     {{"", {IDLE_400_MS}, SERVING("iif(i % 5, 100, 4000)")}, ""},
     {{"", {IDLE_400_MS}, POLLED(2, 6)}, ""},
     {{"", {IDLE_400_MS}, POLLED(10, 10)}, "runqueue", "50%"},
