@@ -1,9 +1,10 @@
 """Erlang with no flags: it has no pauses, and its collections are sampled."""
 import itertools
+import subprocess
+import time
 from pathlib import Path
 
-import pytest
-from harness import analyze, need, query, record
+from harness import analyze, need, query, record, start_recording, wait_until
 from probing import perf_map, read_until_ready, release, start_waiting
 from results import hot_symbols, notes
 from toolchains import erlang_command, run
@@ -28,14 +29,18 @@ def test_functions_are_named_when_attached(spawn):
     assert "+JPperf map" in notes("limit")
 
 
-def replace_modules(last):
-    """Runs three modules in turn, each where the one before lay."""
+def start_replacing(spawn):
+    """Runs a module for each line that it is sent, each where the one before lay."""
     for name in "xyz":
         Path(f"{name}.erl").write_text(f"-module({name}).\n-export([count/1]).\n"
                                        "count(0) -> ok;\ncount(N) -> count(N - 1).\n")
     run(need("erlc"), "x.erl", "y.erl", "z.erl")
-    return [need("erl"), "-noshell", "-eval", "[begin M:count(100000000), code:delete(M), "
-            f"code:purge(M), timer:sleep(300) end || M <- [x, y]], {last}, halt()."]
+    target = spawn(need("erl"), "-noshell", "-eval", """
+        [begin io:get_line("ready\\n"), [{code:delete(Old), code:purge(Old)} || Old <- [x, y]],
+               timer:sleep(50), M:count(N) end || {M, N} <- [{x, 50000000}, {y, 50000000}, {z, -1}]].
+        """, stdin=subprocess.PIPE)
+    read_until_ready(target)
+    return target
 
 
 def modules_in_turn():
@@ -43,14 +48,23 @@ def modules_in_turn():
     return "".join(name[0] for (name,), _ in itertools.groupby(names))
 
 
-@pytest.mark.speed
-def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names():
-    record("--", *replace_modules("z:count(100000000), timer:sleep(100)"))
-    assert modules_in_turn() == "xyz"
+def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names(spawn):
+    target = start_replacing(spawn)
+    start_recording(spawn, "-p", target.pid)
+    for _ in "xy":
+        release(target)
+        read_until_ready(target)
+        now_ns = time.monotonic_ns()
+        wait_until(lambda: query("SELECT end_ns > ? FROM recording", now_ns)[0][0], "its samples")
+    release(target)
+    wait_until(lambda: modules_in_turn() == "xyz", "the three names", timeout_s=10)
 
 
 def test_modules_that_were_purged_before_the_attach_give_no_names(spawn):
-    target = spawn(*replace_modules('z:count(1), io:format("ready~n"), z:count(-1)'))
-    read_until_ready(target)
-    record("-p", target.pid, "--duration", "200ms")
+    target = start_replacing(spawn)
+    for _ in "xy":
+        release(target)
+        read_until_ready(target)
+    release(target)
+    record("-p", target.pid, "--duration", "400ms")
     assert modules_in_turn() == "z"

@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record, watched_ms
-from probing import assert_agrees, both_ways, causes, pause_rows, perf_map, run_workload
+from harness import (MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record,
+                     start_recording, wait_until, watched_ms)
+from probing import (assert_agrees, both_ways, causes, pause_rows, perf_map, release, run_workload,
+                     start_waiting, stop)
 from results import curve, hot_symbols, notes
 
 pytestmark = pytest.mark.root
@@ -25,15 +27,23 @@ def test_collections_agree_with_the_log(spawn, how):
     report = analyze()
     assert report["recording"]["runtime"] == "v8"
     assert report["pauses"]["count"] == len(pause_rows("thread"))
-    assert len([symbol for symbol in hot_symbols(report) if "churnObjects" in symbol]) == 1
     assert [path.name for path in Path().iterdir()] == ["out.db"]
+
+
+def test_functions_are_named_when_attached(spawn):
+    target = start_waiting(spawn, *node("main", 60_000))
+    release(target)
+    recorder = start_recording(spawn, "-p", target.pid)
+    wait_until(lambda: query("SELECT 1 FROM samples WHERE function GLOB 'JS:churnObjects *'"), "a name")
+    stop(recorder)
+    assert len([symbol for symbol in hot_symbols(analyze()) if "churnObjects" in symbol]) == 1
 
 
 def test_names_are_those_of_the_perf_map():
     script = shutil.copy(WORKLOADS / "node_names.js", Path.cwd())
 
     def names(*flags):
-        record("--no-ask", "--", need("node"), *flags, script, "shapes", watched_ms(1200),
+        record("--no-ask", "--", need("node"), *flags, script, "shapes", watched_ms(1500),
                **ORDINARY_USER)
         return [name for name in hot_symbols(analyze()) if "node_names.js" in name][:6]
 
