@@ -220,16 +220,17 @@ bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
     struct whereabouts at = locate(bystanders, sample->stack_id);
     if (at.is_generated || is_habit(bystanders, habits, at.site))
         return true;
-    // It is waiting for the pause, or the runtime says that it takes part.
-    if (sample_spins(recording, sample) || recording->stacks[sample->stack_id].roles &
-                                               (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_STOPPED) |
-                                                ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_IN_PAUSE)))
+    // It is waiting for the pause, or inside it.
+    uint32_t roles = recording->stacks[sample->stack_id].roles;
+    if (sample_spins(recording, sample) ||
+        roles & (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_IN_PAUSE)))
         return false;
     if (habits->stop != stop) {
         habits->stop = stop;
         habits->called_in = find_called_in(bystanders, stop, sample->thread_id);
     }
-    return !(span_contains(habits->called_in, sample->time_ns) &&
-             may_be_called_in(habits, at.site)) &&
+    bool has_stopped =
+        roles & ROLE_BIT(ROLE_STOPPED) || span_contains(habits->called_in, sample->time_ns);
+    return !(has_stopped && may_be_called_in(habits, at.site)) &&
            !belongs_to_pauses(habits, at.site) && !collector_was_there(bystanders, stop, at.site);
 }

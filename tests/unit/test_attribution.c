@@ -313,6 +313,10 @@ static void test_pauses_with_no_row(void)
         {"shorter than a whole one",
                           {"              pppppppppppppppp ",
                           {"ppppppppppppwwmmmmmmmmmmmmmmmmw"}}, "sampled 14 30"},
+        {"of one thread", {"", {"mmmmmmmmmmmmmmmmmmmm"},
+                           "UPDATE coverage SET source = 'thread-pauses' WHERE source = 'pauses';"
+                           "INSERT INTO frame_rule VALUES ('rt', 'in-pause', 'collect', NULL);"},
+                          "lower-bound <0 20>"},
         {"left unfinished by the recorder",
                           {"     sssssssssssssss",
                           {"wwwwwWWWWWWWWWWWWWWW"}}, "lower-bound 5 20>"},
