@@ -1,13 +1,13 @@
 #include "profiler/profiler.h"
 
-#include "profiler/events/clock.h"
 #include "profiler/events/perf.h"
-#include "profiler/listeners.h"
-#include "profiler/losses.h"
-#include "profiler/proc.h"
-#include "profiler/session_state.h"
-#include "profiler/spending.h"
-#include "profiler/tasks.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
+#include "profiler/session/listeners.h"
+#include "profiler/session/losses.h"
+#include "profiler/session/overhead.h"
+#include "profiler/session/state.h"
+#include "profiler/session/tasks.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -212,7 +212,7 @@ void profiler_tick(struct profiler *profiler)
         source->next_tick_ns = now_ns + source->class->tick_ns;
         source->class->tick(source->self, now_ns);
     }
-    spending_update(session);
+    overhead_update(session);
 }
 
 static void flush(struct profiler *profiler, bool last)
@@ -255,6 +255,6 @@ void profiler_stop(struct profiler *profiler)
     take_records(profiler, 0);
     listeners_end(session->listeners, end_ns);
     SESSION_NOTIFY(session, stop, end_ns)
-    spending_close(session);
+    overhead_close(session);
     flush(profiler, true);
 }

@@ -1,5 +1,5 @@
 // stallscope record: the loop around the profiler.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/profiler.h"
 #include "schema/temporary.h"
 #include "tools/record_monitor.h"

@@ -1,6 +1,6 @@
 #include "tools/record_metrics.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "tools/output.h"
 
 #define STALE_NS (60 * NS_PER_S) // a pipe may be read only at each scrape

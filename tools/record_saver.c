@@ -1,6 +1,6 @@
 #include "tools/record_saver.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "tools/record_room.h"
 
 // A slow disk is left to the service, and the file to its readers, for most of the time.

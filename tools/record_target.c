@@ -1,7 +1,7 @@
 #include "tools/record_target.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/proc.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
 #include "tools/interrupt.h"
 
 #include <poll.h>

@@ -1,8 +1,8 @@
 #include "profiler/checks/check_list.h"
 
-#include "profiler/events/clock.h"
 #include "profiler/events/perf.h"
 #include "profiler/events/ring.h"
+#include "profiler/host/clock.h"
 #include "profiler/sources/task_files.h"
 #include "profiler/sources/wakeup_source.h"
 #include "profiler/stacks/elf/binary.h"

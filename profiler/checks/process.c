@@ -2,7 +2,7 @@
 
 #include "profiler/checks/program.h"
 #include "profiler/events/perf.h"
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 #include "profiler/sources/task_files.h"
 
 #include <errno.h>

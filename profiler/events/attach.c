@@ -1,7 +1,7 @@
 #include "profiler/events/attach.h"
 
 #include "profiler/events/perf.h"
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 
 #include <errno.h>
 

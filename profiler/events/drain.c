@@ -1,8 +1,8 @@
 #include "profiler/events/drain.h"
 
-#include "profiler/events/clock.h"
 #include "profiler/events/perf.h"
 #include "profiler/events/ring.h"
+#include "profiler/host/clock.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -16,7 +16,7 @@
 #define SETTLE_NS (500 * NS_PER_US)
 
 // A ring, and what it may have lost.
-struct tap {
+struct cpu_ring {
     struct ring *ring;
     struct drain *drain;
     enum stream stream;
@@ -28,7 +28,7 @@ struct tap {
 struct drain {
     GArray *cpus;
     size_t ring_bytes[STREAM_COUNT];
-    struct tap *taps[STREAM_COUNT]; // one for each CPU; set once, atomically
+    struct cpu_ring *rings[STREAM_COUNT]; // one for each CPU; set once, atomically
     struct queue *queue;
     struct stack_ends *stack_ends;
     int64_t newest_task_ns;
@@ -39,49 +39,49 @@ struct drain {
 
 static void take_record(const void *bytes, size_t size, void *data)
 {
-    struct tap *tap = data;
+    struct cpu_ring *from = data;
     struct record record;
-    if (!record_decode(bytes, size, stream_layout(tap->stream), &record))
+    if (!record_decode(bytes, size, stream_layout(from->stream), &record))
         return;
-    if (record.type == PERF_RECORD_SAMPLE && tap->stream != STREAM_PROBES)
-        stack_ends_trim(tap->drain->stack_ends, &record.hit.capture);
+    if (record.type == PERF_RECORD_SAMPLE && from->stream != STREAM_PROBES)
+        stack_ends_trim(from->drain->stack_ends, &record.hit.capture);
 
     if (record.type == PERF_RECORD_LOST) {
-        struct span span = {tap->whole_ns, record.time_ns};
-        if (span_length(tap->overrun) > 0)
-            span = tap->overrun;
-        queue_put_gap(tap->drain->queue, &(struct gap){tap->stream, span, (int64_t)record.lost});
-    } else if (!queue_put(tap->drain->queue, tap->stream, bytes, &record)) {
-        if (tap->refused.count++ == 0)
-            tap->refused.span.start_ns = record.time_ns;
-        tap->refused.span.end_ns = record.time_ns + 1;
+        struct span span = {from->whole_ns, record.time_ns};
+        if (span_length(from->overrun) > 0)
+            span = from->overrun;
+        queue_put_gap(from->drain->queue, &(struct gap){from->stream, span, (int64_t)record.lost});
+    } else if (!queue_put(from->drain->queue, from->stream, bytes, &record)) {
+        if (from->refused.count++ == 0)
+            from->refused.span.start_ns = record.time_ns;
+        from->refused.span.end_ns = record.time_ns + 1;
     }
-    tap->overrun = (struct span){0};
-    tap->whole_ns = record.time_ns + 1;
-    if (tap->stream == STREAM_TASKS && record.type != PERF_RECORD_FORK &&
+    from->overrun = (struct span){0};
+    from->whole_ns = record.time_ns + 1;
+    if (from->stream == STREAM_TASKS && record.type != PERF_RECORD_FORK &&
         record.type != PERF_RECORD_EXIT)
-        tap->drain->newest_task_ns = MAX(tap->drain->newest_task_ns, record.time_ns);
+        from->drain->newest_task_ns = MAX(from->drain->newest_task_ns, record.time_ns);
 }
 
-static void drain_tap(struct tap *tap)
+static void drain_ring(struct cpu_ring *from)
 {
-    tap->refused = (struct gap){.stream = tap->stream};
+    from->refused = (struct gap){.stream = from->stream};
     // The kernel reports a loss only with the next record that fits. By then the other rings'
     // records from the gap would have been passed on as if nothing were missing.
-    if (ring_drain(tap->ring, take_record, tap)) {
-        tap->overrun = (struct span){tap->whole_ns, clock_now_ns()};
-        queue_put_gap(tap->drain->queue, &(struct gap){tap->stream, tap->overrun, 0});
+    if (ring_drain(from->ring, take_record, from)) {
+        from->overrun = (struct span){from->whole_ns, clock_now_ns()};
+        queue_put_gap(from->drain->queue, &(struct gap){from->stream, from->overrun, 0});
     }
-    if (tap->refused.count > 0)
-        queue_put_gap(tap->drain->queue, &tap->refused);
+    if (from->refused.count > 0)
+        queue_put_gap(from->drain->queue, &from->refused);
 }
 
 static void drain_round(struct drain *drain, int64_t horizon_ns)
 {
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        struct tap *taps = g_atomic_pointer_get(&drain->taps[stream]);
-        for (guint i = 0; taps && i < drain->cpus->len; i++)
-            drain_tap(&taps[i]);
+        struct cpu_ring *rings = g_atomic_pointer_get(&drain->rings[stream]);
+        for (guint i = 0; rings && i < drain->cpus->len; i++)
+            drain_ring(&rings[i]);
     }
     queue_publish(drain->queue, horizon_ns);
     eventfd_write(drain->ready_fd, 1);
@@ -112,29 +112,29 @@ static void watch(struct drain *drain, int fd)
     epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}});
 }
 
-static void free_taps(struct drain *drain, struct tap *taps)
+static void free_rings(struct drain *drain, struct cpu_ring *rings)
 {
-    for (guint i = 0; taps && i < drain->cpus->len; i++)
-        ring_free(taps[i].ring);
-    g_free(taps);
+    for (guint i = 0; rings && i < drain->cpus->len; i++)
+        ring_free(rings[i].ring);
+    g_free(rings);
 }
 
-static bool open_taps(struct drain *drain, enum stream stream, size_t bytes, GError **error)
+static bool open_rings(struct drain *drain, enum stream stream, size_t bytes, GError **error)
 {
-    struct tap *taps = g_new0(struct tap, drain->cpus->len);
+    struct cpu_ring *rings = g_new0(struct cpu_ring, drain->cpus->len);
     size_t wake_bytes = stream == STREAM_TASKS ? 1 : bytes / 4;
     for (guint i = 0; i < drain->cpus->len; i++) {
-        taps[i] =
-            (struct tap){ring_open(g_array_index(drain->cpus, int, i), bytes, wake_bytes, error),
-                         drain, stream, clock_now_ns()};
-        if (!taps[i].ring) {
-            free_taps(drain, taps);
+        rings[i] = (struct cpu_ring){
+            ring_open(g_array_index(drain->cpus, int, i), bytes, wake_bytes, error), drain, stream,
+            clock_now_ns()};
+        if (!rings[i].ring) {
+            free_rings(drain, rings);
             return false;
         }
-        watch(drain, ring_fd(taps[i].ring));
+        watch(drain, ring_fd(rings[i].ring));
     }
     drain->ring_bytes[stream] = bytes;
-    g_atomic_pointer_set(&drain->taps[stream], taps);
+    g_atomic_pointer_set(&drain->rings[stream], rings);
     return true;
 }
 
@@ -152,14 +152,14 @@ static bool open_streams(struct drain *drain, const enum stream *streams, size_t
             size_t bytes = MAX(least, wanted[streams[i]] >> halvings);
             smallest = smallest && bytes == least;
             if (!cause)
-                open_taps(drain, streams[i], bytes, &cause);
+                open_rings(drain, streams[i], bytes, &cause);
         }
         if (!cause)
             return true;
         // The last stream failed or was not tried. Only at the start, before there is a thread to
         // read them, are there others.
         for (size_t i = 0; i + 1 < count; i++)
-            free_taps(drain, g_steal_pointer(&drain->taps[streams[i]]));
+            free_rings(drain, g_steal_pointer(&drain->rings[streams[i]]));
         if (smallest || cause->code != STALL_ERROR_NO_MEMORY) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
@@ -224,7 +224,7 @@ void drain_free(struct drain *drain)
         return;
     end_thread(drain);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
-        free_taps(drain, drain->taps[stream]);
+        free_rings(drain, drain->rings[stream]);
     queue_free(drain->queue);
     g_free(drain->stack_ends);
     g_array_unref(drain->cpus);
@@ -241,13 +241,14 @@ const GArray *drain_cpus(const struct drain *drain)
 
 size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error)
 {
-    return drain->taps[stream] || open_streams(drain, &stream, 1, error) ? drain->ring_bytes[stream]
-                                                                         : 0;
+    return drain->rings[stream] || open_streams(drain, &stream, 1, error)
+               ? drain->ring_bytes[stream]
+               : 0;
 }
 
 int drain_ring_fd(const struct drain *drain, enum stream stream, guint index)
 {
-    return ring_fd(drain->taps[stream][index].ring);
+    return ring_fd(drain->rings[stream][index].ring);
 }
 
 struct stack_ends *drain_stack_ends(struct drain *drain)
@@ -268,12 +269,12 @@ int64_t drain_take(struct drain *drain, const struct queue_reader *reader)
 }
 
 // No record followed these overruns, and so no count of what they lost.
-static void count_last_losses(struct drain *drain, struct tap *taps)
+static void count_last_losses(struct drain *drain, struct cpu_ring *rings)
 {
-    for (guint i = 0; taps && i < drain->cpus->len; i++) {
-        struct gap gap = {taps[i].stream, taps[i].overrun};
+    for (guint i = 0; rings && i < drain->cpus->len; i++) {
+        struct gap gap = {rings[i].stream, rings[i].overrun};
         if (span_length(gap.span) > 0)
-            gap.count = (int64_t)ring_claim_lost(taps[i].ring, g_array_index(drain->cpus, int, i));
+            gap.count = (int64_t)ring_claim_lost(rings[i].ring, g_array_index(drain->cpus, int, i));
         if (gap.count > 0)
             queue_put_gap(drain->queue, &gap);
     }
@@ -284,6 +285,6 @@ void drain_stop(struct drain *drain, int64_t end_ns)
     end_thread(drain);
     drain_round(drain, end_ns);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
-        count_last_losses(drain, drain->taps[stream]);
+        count_last_losses(drain, drain->rings[stream]);
     queue_publish(drain->queue, end_ns);
 }

@@ -1,6 +1,6 @@
 #include "profiler/events/queue.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 
 #define CLOCK_STRIDE 64 // records taken for each look at the clock
 #define CHUNK_BYTES (256 << 10)

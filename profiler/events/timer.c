@@ -1,6 +1,6 @@
 #include "profiler/events/timer.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 
 #include <stdlib.h>
 #include <sys/timerfd.h>

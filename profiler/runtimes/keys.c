@@ -63,7 +63,7 @@ static const struct key directive_keys[] = {
     {"stack-top", IN(TASKS), OPERAND, OF_DIRECTIVE(stack_top)},
     {"append", IN(ENVIRONMENT), TEXT, OF_DIRECTIVE(append)},
     {"set", IN(ENVIRONMENT), TEXT, OF_DIRECTIVE(set)},
-    {"litter", IN(ENVIRONMENT), LIST, OF_DIRECTIVE(litter)},
+    {"litter", IN(ENVIRONMENT), LIST, OF_DIRECTIVE(temp_files)},
     {"keep-for", IN(ENVIRONMENT), LIST, OF_DIRECTIVE(keep_for)},
     {"unless", IN(ENVIRONMENT) | IN(NOTE), LIST, OF_DIRECTIVE(unless)},
     {"needs", ANY, LIST, OF_DIRECTIVE(needs)},

@@ -1,7 +1,7 @@
 #include "profiler/runtimes/remote.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/session.h"
+#include "profiler/host/clock.h"
+#include "profiler/session/session.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 #include <errno.h>

@@ -25,20 +25,20 @@ struct directive {
     char **needs;                         // symbols that the binary must have
     char **required_by; // symbols that show a binary to have such pauses or stalls
 
-    char **function, **sync;         // symbols
-    char **begin, **sync_end, **end; // sites
-    char **restart, **at;            // sites
-    enum scope scope;                // of a pause
-    enum evidence evidence;          // of a pause or a stall
-    enum kind stall_kind;            // the key `kind`
-    char *value, *string;            // operands, read at `at` or where a stall begins
-    char *identity, *stack_top;      // operands
-    int64_t idle_bits;               // of `value`
-    char *text, **names;             // a cause, a note, or words for the environment
-    char *variable, *environment;    // a symbol; an environment variable
-    char *append, *set, **litter;    // an environment variable; paths
-    char **keep_for;                 // patterns for words of a command line
-    char **unless;                   // words of a command line or an environment
+    char **function, **sync;          // symbols
+    char **begin, **sync_end, **end;  // sites
+    char **restart, **at;             // sites
+    enum scope scope;                 // of a pause
+    enum evidence evidence;           // of a pause or a stall
+    enum kind stall_kind;             // the key `kind`
+    char *value, *string;             // operands, read at `at` or where a stall begins
+    char *identity, *stack_top;       // operands
+    int64_t idle_bits;                // of `value`
+    char *text, **names;              // a cause, a note, or words for the environment
+    char *variable, *environment;     // a symbol; an environment variable
+    char *append, *set, **temp_files; // an environment variable; paths
+    char **keep_for;                  // patterns for words of a command line
+    char **unless;                    // words of a command line or an environment
 };
 
 enum protocol {

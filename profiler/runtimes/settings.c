@@ -25,9 +25,9 @@ static bool has_word(char **command, const char *const *patterns)
 }
 
 // A runtime may take it badly if it cannot write a file that we made it write.
-static bool can_write_litter(const struct directive *directive)
+static bool can_write_temp_files(const struct directive *directive)
 {
-    for (char **path = directive->litter; path && *path; path++) {
+    for (char **path = directive->temp_files; path && *path; path++) {
         g_autofree char *folder = g_path_get_dirname(*path);
         if (access(folder, W_OK) != 0)
             return false;
@@ -41,7 +41,7 @@ bool settings_add(const struct directive *directive, char **command, char ***env
     const char *variable = directive->append ? directive->append : directive->set;
     const char *old = g_environ_getenv(*environment, variable);
     if ((directive->set && old) || mentions(command, directive->unless) ||
-        mentions(*environment, directive->unless) || !can_write_litter(directive))
+        mentions(*environment, directive->unless) || !can_write_temp_files(directive))
         return false;
     g_autofree char *value =
         old && *old ? g_strconcat(old, " ", directive->text, NULL) : g_strdup(directive->text);
@@ -51,7 +51,7 @@ bool settings_add(const struct directive *directive, char **command, char ***env
     return true;
 }
 
-bool settings_keep_litter(const struct directive *directive, pid_t pid, char **command)
+bool settings_keep_temp_files(const struct directive *directive, pid_t pid, char **command)
 {
     g_auto(GStrv) own = directive->keep_for ? remote_words(pid, "cmdline") : NULL;
     return directive->keep_for &&

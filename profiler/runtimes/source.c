@@ -1,6 +1,6 @@
 // The source of pauses and of everything else that a runtime file describes. It ties each process
 // to the watched binaries that it maps.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/runtimes/forecast.h"
 #include "profiler/runtimes/settings.h"
 #include "profiler/runtimes/subject.h"
@@ -12,14 +12,14 @@ struct runtimes {
     struct writer *writer;
     GPtrArray *known;        // struct runtime
     GPtrArray *written;      // those of them whose rules are in the recording
-    GHashTable *pause_rules; // those that standins_write_pause_rules has written
+    GHashTable *pause_rules; // those that fallback_write_pause_rules has written
     bool is_forced;          // the user named the only one
     struct user_pause *user;
     struct watch *watch;
-    GHashTable *subjects;  // by struct live_process
-    GPtrArray *at_start;   // the binaries that are mapped or forecast; NULL after `start`
-    GPtrArray *added;      // the [environment] directives that were carried out
-    GPtrArray *old_litter; // of processes that have just ended
+    GHashTable *subjects;      // by struct live_process
+    GPtrArray *at_start;       // the binaries that are mapped or forecast; NULL after `start`
+    GPtrArray *added;          // the [environment] directives that were carried out
+    GPtrArray *old_temp_files; // of processes that have just ended
     time_t start_s;
     uint32_t stop_event_id;
     bool has_stopped;
@@ -74,8 +74,8 @@ static void bind_to(struct runtimes *self, struct subject *subject, struct bindi
         name_runtime(self, subject->process, binding.watched->runtime);
     subject_bind(subject, binding);
     const struct watched *watched = binding.watched;
-    standins_write_pause_rules(watched->plan, watched->runtime, self->writer, self->pause_rules);
-    tracker_expect_sight(subject->tracker, standins_pause_sight(watched->plan, watched->runtime));
+    fallback_write_pause_rules(watched->plan, watched->runtime, self->writer, self->pause_rules);
+    tracker_expect_sight(subject->tracker, fallback_pause_sight(watched->plan, watched->runtime));
 }
 
 static void runtimes_mapped(void *data, struct live_process *process, const struct mapping *mapping)
@@ -123,7 +123,7 @@ static void runtimes_process_ended(void *data, struct live_process *process)
     int64_t end_ns = process->row.end_ns;
     subject_finish(subject, end_ns == NONE ? session_horizon_ns(self->session) : end_ns, false, 0);
     // Its perf map has yet to be read for the last time.
-    g_ptr_array_add(self->old_litter, g_ptr_array_ref(subject->litter));
+    g_ptr_array_add(self->old_temp_files, g_ptr_array_ref(subject->temp_files));
     g_hash_table_remove(self->subjects, process);
 }
 
@@ -131,7 +131,7 @@ static void runtimes_free(void *data)
 {
     struct runtimes *self = data;
     g_hash_table_unref(self->subjects);
-    g_ptr_array_unref(self->old_litter);
+    g_ptr_array_unref(self->old_temp_files);
     watch_free(self->watch);
     user_pause_free(self->user);
     g_clear_pointer(&self->at_start, g_ptr_array_unref);
@@ -180,7 +180,7 @@ static void *runtimes_open(struct session *session, GError **error)
         .subjects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)subject_free),
         .at_start = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
         .added = g_ptr_array_new(),
-        .old_litter = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+        .old_temp_files = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .start_s = time(NULL),
     };
     self->watch = watch_new(
@@ -257,7 +257,7 @@ static void runtimes_tick(void *data, int64_t now_ns)
     g_hash_table_iter_init(&each, self->subjects);
     for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
         subject_tick(subject, now_ns);
-    g_ptr_array_set_size(self->old_litter, 0);
+    g_ptr_array_set_size(self->old_temp_files, 0);
     watch_tidy(self->watch);
 }
 

@@ -1,7 +1,7 @@
 #include "profiler/runtimes/subject.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/runtimes/clients/litter.h"
+#include "profiler/host/clock.h"
+#include "profiler/runtimes/clients/temp_files.h"
 #include "profiler/runtimes/settings.h"
 
 static const struct client_class *const clients[] = {
@@ -15,9 +15,9 @@ struct subject *subject_new(struct session *session, struct live_process *proces
                             uint32_t stop_event_id)
 {
     struct subject *subject = g_new(struct subject, 1);
-    *subject =
-        (struct subject){session, process, g_array_new(false, false, sizeof(struct binding)),
-                         tracker_new(session, process, stop_event_id), .litter = litter_new()};
+    *subject = (struct subject){session, process, g_array_new(false, false, sizeof(struct binding)),
+                                tracker_new(session, process, stop_event_id),
+                                .temp_files = temp_files_new()};
     return subject;
 }
 
@@ -29,7 +29,7 @@ void subject_free(struct subject *subject)
         g_array_index(subject->bindings, struct binding, i).watched->users--;
     g_array_unref(subject->bindings);
     tracker_free(subject->tracker);
-    g_ptr_array_unref(subject->litter);
+    g_ptr_array_unref(subject->temp_files);
     g_free(subject);
 }
 
@@ -76,7 +76,7 @@ static void open_client(struct subject *subject, const struct watched *watched)
 {
     const struct client_class *class = subject->client_class = clients[watched->runtime->protocol];
     struct client_target target = {subject->session, subject->process, watched->plan->binary,
-                                   subject_binding(subject, watched)->bias, subject->litter};
+                                   subject_binding(subject, watched)->bias, subject->temp_files};
     if (session_options(subject->session)->ask || !class->without)
         subject->client = class->open(&target);
     else
@@ -102,9 +102,10 @@ void subject_greet(struct subject *subject, const struct watched *watched, const
     for (guint i = 0; i < added->len; i++) {
         const struct directive *directive = added->pdata[i];
         if (g_ptr_array_find(watched->plan->in_force, directive, NULL) &&
-            !settings_keep_litter(directive, row->pid, session_options(subject->session)->command))
-            for (char **pattern = directive->litter; pattern && *pattern; pattern++)
-                litter_expect(subject->litter, row->pid, *pattern, since_s);
+            !settings_keep_temp_files(directive, row->pid,
+                                      session_options(subject->session)->command))
+            for (char **pattern = directive->temp_files; pattern && *pattern; pattern++)
+                temp_files_expect(subject->temp_files, row->pid, *pattern, since_s);
     }
     if (watched->runtime && clients[watched->runtime->protocol] && !subject->client)
         open_client(subject, watched);

@@ -17,7 +17,7 @@ struct subject {
     struct tracker *tracker;
     const struct client_class *client_class;
     void *client;
-    GPtrArray *litter;
+    GPtrArray *temp_files;
 };
 
 struct subject *subject_new(struct session *session, struct live_process *process,

@@ -1,11 +1,11 @@
 #include "profiler/runtimes/watch.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
+#include "profiler/runtimes/fallback.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/misses.h"
 #include "profiler/runtimes/probes/breakpoints.h"
 #include "profiler/runtimes/probes/movers.h"
-#include "profiler/runtimes/standins.h"
 
 #include <sys/stat.h>
 
@@ -142,7 +142,7 @@ static uint32_t sampled_sources(const struct watched *watched, bool has_probes)
     const struct watch *watch = watched->watch;
     bool probes_pauses = has_probes && plan_find(watched->plan, DIRECTIVE_PAUSE);
     uint32_t sources =
-        watched->runtime ? standins_find(watched->plan, watched->runtime, probes_pauses) : 0;
+        watched->runtime ? fallback_find(watched->plan, watched->runtime, probes_pauses) : 0;
     if (!has_probes && watch->options.user &&
         user_pause_write_rules(watch->options.user, watched->plan->binary, watch->writer))
         sources |= 1U << SOURCE_PAUSES;
@@ -166,7 +166,7 @@ static void arm(struct watched *watched)
 
     if (!error && watched->watch->no_tracefs && watched->sampled >> SOURCE_PAUSES & 1)
         error = g_error_copy(watched->watch->no_tracefs);
-    watched->limit = standins_limit(watched->plan, watched->runtime, watched->sampled, error);
+    watched->limit = fallback_limit(watched->plan, watched->runtime, watched->sampled, error);
     if (watched->runtime && watched->runtime->is_users && !error)
         misses_note(watched->plan, watched->runtime, watched->watch->writer);
 }

@@ -2,7 +2,7 @@
 // to DRAM, and beside them arithmetic that never does. A slower CPU lengthens both, and slower
 // memory only the first.
 #include "profiler/events/pmu.h"
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
 #include <emmintrin.h>

@@ -1,5 +1,5 @@
 // Clock samples: where each thread is, for each period of its CPU time.
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 // The timer's interrupt and the copy of the stack. It is nominal: docs/performance.md has a
 // virtual machine in which they take three times as long.

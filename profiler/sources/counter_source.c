@@ -2,7 +2,7 @@
 #include "profiler/events/event_name.h"
 #include "profiler/events/memory_events.h"
 #include "profiler/events/perf.h"
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
 #include <errno.h>

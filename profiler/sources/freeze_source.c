@@ -4,8 +4,8 @@
 // A signal or a debugger stops a thread by making it run into the kernel and sleep there. So one
 // reading of its state settles a whole sleep, and the switch records give the ends. Without those,
 // threads are read in turn. A cgroup is polled, since version 1 freezes a sleeper where it lies.
-#include "profiler/events/clock.h"
-#include "profiler/proc.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/membership.h"
 

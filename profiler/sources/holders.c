@@ -1,6 +1,6 @@
 #include "profiler/sources/holders.h"
 
-#include "profiler/sources/write_watch.h"
+#include "profiler/events/write_watch.h"
 #include "profiler/stacks/names/demangle.h"
 #include "profiler/stacks/spin/critical.h"
 
@@ -50,7 +50,7 @@ struct user {
 struct holders {
     struct session *session;
     struct live_process *process;
-    struct listing *listing;
+    struct disassembly *disassembly;
     struct event *release;
     GHashTable *locks;  // by address
     GPtrArray *studied; // some of them
@@ -87,12 +87,12 @@ static void lock_free(void *data)
 }
 
 struct holders *holders_new(struct session *session, struct live_process *process,
-                            struct listing *listing, struct event *release)
+                            struct disassembly *disassembly, struct event *release)
 {
     struct holders *all = g_new(struct holders, 1);
     *all = (struct holders){session,
                             process,
-                            listing,
+                            disassembly,
                             release,
                             g_hash_table_new_full(NULL, NULL, NULL, lock_free),
                             g_ptr_array_new(),
@@ -172,7 +172,7 @@ static bool make_room(const struct lock *lock)
 
 static void begin_study(struct lock *lock)
 {
-    lock->critical = critical_new(lock->all->listing);
+    lock->critical = critical_new(lock->all->disassembly);
     lock->interval_ns = FIRST_INTERVAL_NS;
     g_ptr_array_add(lock->all->studied, lock);
 }

@@ -2,14 +2,14 @@
 // each lock's word, and then tells from a stack alone whether its thread holds one.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 #include "profiler/stacks/spin/spin.h"
 
 struct holders;
 
 // Borrows everything. `release` is the event of the samples that it writes.
 struct holders *holders_new(struct session *session, struct live_process *process,
-                            struct listing *listing, struct event *release);
+                            struct disassembly *disassembly, struct event *release);
 void holders_free(struct holders *holders);
 
 // Sees each sample. Returns the lock that a thread which does not wait holds, or 0.

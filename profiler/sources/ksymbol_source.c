@@ -1,6 +1,6 @@
 // The names and extents of BPF programs, and of other code that the kernel makes as it runs.
 // /proc/kallsyms gives no extents, leaves classic filters out, and is soon out of date.
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 #include <linux/bpf.h>
 #include <sys/syscall.h>

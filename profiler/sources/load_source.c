@@ -1,5 +1,5 @@
 // The target's established connections, as the load for a knee where the user gives none.
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 #include "profiler/sources/connections.h"
 #include "profiler/sources/polling.h"
 

@@ -1,5 +1,5 @@
 // Marks each sample with what its thread waits on, or with the lock that it holds.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/sources/holders.h"
 
 struct lock_source {
@@ -11,7 +11,7 @@ struct lock_source {
 };
 
 struct studied_process {
-    struct listing *listing;
+    struct disassembly *disassembly;
     struct spins *spins;
     struct holders *holders;
 };
@@ -21,7 +21,7 @@ static void studied_process_free(void *data)
     struct studied_process *process = data;
     holders_free(process->holders);
     spins_free(process->spins);
-    listing_free(process->listing);
+    disassembly_free(process->disassembly);
     g_free(process);
 }
 
@@ -58,10 +58,11 @@ static struct studied_process *study(struct lock_source *self, struct live_proce
     struct studied_process *studied = g_hash_table_lookup(self->processes, process);
     if (studied)
         return studied;
-    struct listing *listing = listing_new(self->decoder, process->space);
+    struct disassembly *disassembly = disassembly_new(self->decoder, process->space);
     studied = g_new(struct studied_process, 1);
-    *studied = (struct studied_process){
-        listing, spins_new(listing), holders_new(self->session, process, listing, &self->release)};
+    *studied =
+        (struct studied_process){disassembly, spins_new(disassembly),
+                                 holders_new(self->session, process, disassembly, &self->release)};
     g_hash_table_insert(self->processes, process, studied);
     return studied;
 }
@@ -73,7 +74,7 @@ static void locks_inspect(void *self, struct live_thread *thread, enum event_kin
     if (kind != EVENT_CLOCK && kind != EVENT_SWITCH && kind != EVENT_ASLEEP)
         return;
     struct studied_process *process = study(self, thread->process);
-    listing_follow(process->listing, (pid_t)thread->row.tid, row->time_ns);
+    disassembly_follow(process->disassembly, (pid_t)thread->row.tid, row->time_ns);
     struct spin spin = spins_judge(process->spins, capture, trace);
     uint64_t held = holders_inspect(process->holders, thread, &spin, trace, row->time_ns);
     row->wait = spin.wait;
@@ -85,7 +86,7 @@ static void locks_mapped(void *data, struct live_process *process, const struct 
     struct lock_source *self = data;
     struct studied_process *studied = g_hash_table_lookup(self->processes, process);
     if (studied && mapping->binary) // it may stand where another file did
-        listing_forget(studied->listing);
+        disassembly_forget(studied->disassembly);
 }
 
 static void locks_thread_ended(void *data, struct live_thread *thread)

@@ -2,7 +2,7 @@
 // parent's, and a move is noticed within 200 ms, or 10 ms for each process if that is longer.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 // A cgroup that has processes of the target. It is freed when the last one leaves.
 struct cgroup {

@@ -1,6 +1,6 @@
 #include "profiler/sources/others.h"
 
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 #include "profiler/sources/polling.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 // nothing else of them.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 struct others;
 

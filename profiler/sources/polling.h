@@ -1,7 +1,7 @@
 // What the sources of series share: a pace that bounds their cost, and the writing of readings.
 #pragma once
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "schema/series_names.h"
 #include "schema/writer.h"
 

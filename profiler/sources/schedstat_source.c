@@ -1,7 +1,7 @@
 // Each thread's CPU time and run-queue delay by the scheduler's own account, interval by interval.
 // Without wake-ups it is the only evidence that a woken thread waited for a CPU.
-#include "profiler/events/clock.h"
-#include "profiler/session.h"
+#include "profiler/host/clock.h"
+#include "profiler/session/session.h"
 #include "profiler/sources/task_files.h"
 
 #include <unistd.h>

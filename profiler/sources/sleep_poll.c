@@ -1,6 +1,6 @@
 #include "profiler/sources/sleep_poll.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/sources/task_files.h"
 
 #define TICK_LIMIT_NS (8 * NS_PER_MS)

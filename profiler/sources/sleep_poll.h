@@ -7,7 +7,7 @@
 // say when it ends, and otherwise one at each look.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 #define SLEEP_POLL_PERIOD_NS (10 * NS_PER_MS)
 

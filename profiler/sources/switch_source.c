@@ -1,7 +1,7 @@
 // Context-switch records: when each thread takes a CPU, and whether it leaves it to sleep.
-#include "profiler/events/clock.h"
-#include "profiler/proc.h"
-#include "profiler/session.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
+#include "profiler/session/session.h"
 
 #define RECORD_COST_NS 1500 // a switch makes two
 

@@ -1,7 +1,7 @@
 // What every kernel can tell: the target's CPU time and faults, and how busy, robbed and pressed
 // the machine is.
-#include "profiler/proc.h"
-#include "profiler/session.h"
+#include "profiler/host/proc.h"
+#include "profiler/session/session.h"
 #include "profiler/sources/others.h"
 #include "profiler/sources/polling.h"
 #include "profiler/sources/usage.h"

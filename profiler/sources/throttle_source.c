@@ -1,5 +1,5 @@
 // The intervals in which a cgroup's CPU quota held the target back.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/membership.h"
 

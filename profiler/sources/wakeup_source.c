@@ -7,8 +7,8 @@
 // queue's lock, after the switch-out, and where the scheduler starts its own count of the delay.
 #include "profiler/sources/wakeup_source.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/session.h"
+#include "profiler/host/clock.h"
+#include "profiler/session/session.h"
 #include "profiler/sources/tid_filter.h"
 
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "profiler/stacks/files.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/stacks/file_open.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/file_open.h"
 #include "profiler/stacks/image.h"
 #include "profiler/stacks/proc_maps.h"
 

@@ -1,10 +1,10 @@
 // replay SAMPLES COMMAND...: samples a command until it has that many stacks or the command ends.
 // Then it unwinds each stack by the cached rules and by libunwind alone, and prints in one line of
 // JSON how they agree and how long each takes. The command must not exec, or unload a library.
-#include "profiler/events/clock.h"
 #include "profiler/events/perf.h"
 #include "profiler/events/record.h"
 #include "profiler/events/ring.h"
+#include "profiler/host/clock.h"
 #include "profiler/stacks/unwind.h"
 #include "profiler/stacks/unwind_dwarf.h"
 

@@ -1,5 +1,5 @@
 // The budget, against a target whose costs are made up and respond to the plan.
-#include "profiler/budget.h"
+#include "profiler/session/budget.h"
 
 #define STEP_NS (10 * NS_PER_MS)
 #define ALLOWANCE 0.04

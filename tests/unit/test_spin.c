@@ -79,7 +79,7 @@ CASE(unbound, "", "endbr64; push $3");
 
 enum { RAX = 0, RCX = 2, ZERO_FLAG = 1 << 6 };
 
-static struct listing *listing; // of this process
+static struct disassembly *disassembly; // of this process
 static uint64_t words[16];
 
 static const struct example {
@@ -139,7 +139,7 @@ static struct capture capture_of(const struct example *example)
 static struct spin judge(const struct example *example)
 {
     const struct capture capture = capture_of(example);
-    struct spins *spins = spins_new(listing);
+    struct spins *spins = spins_new(disassembly);
     struct spin spin = spins_judge(spins, &capture, TRACE_AT(example->pc));
     spins_free(spins);
     return spin;
@@ -188,7 +188,7 @@ static void test_sleeps_between_attempts(void)
     pthread_mutex_unlock(&mutex);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
-        g_assert_cmpint(retry_surrounds(listing, (uintptr_t)cases[i].pc), ==, cases[i].want);
+        g_assert_cmpint(retry_surrounds(disassembly, (uintptr_t)cases[i].pc), ==, cases[i].want);
     }
 }
 
@@ -196,7 +196,7 @@ static void test_critical_section(void)
 {
     const struct spin spin = judge(&(struct example){.pc = section_at});
     const struct capture release = capture_of(&(struct example){.pc = section_left});
-    struct critical *critical = critical_new(listing);
+    struct critical *critical = critical_new(disassembly);
     critical_add_wait(critical, TRACE_AT(section_at));
     g_assert_true(critical_add_write(critical, &spin, &release, TRACE_AT(section_left)));
     g_assert_true(critical_update(critical));
@@ -225,7 +225,7 @@ static void test_release_by_compare_and_swap(void)
         struct capture write =
             capture_of(&(struct example){NULL, swapped_in, cases[i].found, cases[i].flags});
         write.registers.value[RCX] = cases[i].wanted;
-        struct critical *critical = critical_new(listing);
+        struct critical *critical = critical_new(disassembly);
         g_assert_cmpint(critical_add_write(critical, &spin, &write, TRACE_AT(swapped_in)), ==,
                         cases[i].want);
         critical_free(critical);
@@ -234,11 +234,11 @@ static void test_release_by_compare_and_swap(void)
 
 static void test_lazy_binding(void)
 {
-    const struct instruction *jump = listing_at(listing, (uintptr_t)plt_entry_at);
+    const struct instruction *jump = disassembly_at(disassembly, (uintptr_t)plt_entry_at);
     plt_slot = unbound_at;
-    g_assert_cmphex(listing_target(listing, jump), ==, (uintptr_t)unbound_at);
+    g_assert_cmphex(disassembly_target(disassembly, jump), ==, (uintptr_t)unbound_at);
     plt_slot = flag_at;
-    g_assert_cmphex(listing_target(listing, jump), ==, (uintptr_t)flag_at);
+    g_assert_cmphex(disassembly_target(disassembly, jump), ==, (uintptr_t)flag_at);
 }
 
 int main(int argc, char **argv)
@@ -259,10 +259,10 @@ int main(int argc, char **argv)
     struct space *space = space_new(stacks, getpid(), 1);
     space_read_maps(space, NULL, NULL);
     struct decoder *decoder = decoder_new();
-    listing = listing_new(decoder, space);
-    listing_follow(listing, getpid(), 1);
+    disassembly = disassembly_new(decoder, space);
+    disassembly_follow(disassembly, getpid(), 1);
     int status = g_test_run();
-    listing_free(listing);
+    disassembly_free(disassembly);
     decoder_free(decoder);
     space_free(space);
     stacks_free(stacks);

@@ -1,7 +1,7 @@
 // Names Erlang functions from the list that the BEAM's JIT always keeps for debuggers: an entry for
 // each module, newest first, as erts/emulator/beam/jit/beam_jit_metadata.cpp lays it out. A
 // module's functions are named once a stack has passed through it.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/code_tree.h"
 #include "profiler/runtimes/remote.h"

@@ -2,7 +2,7 @@
 // for one process. It notes each kind of request that it makes.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 #define CLIENT_TICK_NS (10 * NS_PER_MS)
 
@@ -12,7 +12,7 @@ struct client_target {
     struct live_process *process;
     struct binary *binary; // the runtime's
     uint64_t bias;
-    GPtrArray *litter; // for the files that its requests cause
+    GPtrArray *temp_files; // for the files that its requests cause
 };
 
 // Where a variable of the runtime's binary lies in the process, or 0.

@@ -1,6 +1,6 @@
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 

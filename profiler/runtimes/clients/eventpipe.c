@@ -2,12 +2,12 @@
 //
 // Only the GC keyword is enabled: EventPipe has a lock of its own, and busier keywords make a
 // convoy of it. If we die, the runtime's next write fails and it ends the session.
-#include "profiler/events/clock.h"
-#include "profiler/proc.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/dotnet_ipc.h"
-#include "profiler/runtimes/clients/litter.h"
 #include "profiler/runtimes/clients/suspensions.h"
+#include "profiler/runtimes/clients/temp_files.h"
 #include "profiler/runtimes/probes/tracker.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
@@ -27,7 +27,7 @@ struct eventpipe {
     struct session *session;
     struct writer *writer;
     struct live_process *process;
-    GPtrArray *litter;
+    GPtrArray *temp_files;
     enum state state;
     char *socket_path;
     int stream_fd, map_fd;
@@ -131,7 +131,7 @@ static void *eventpipe_open(const struct client_target *target)
         .session = target->session,
         .writer = session_writer(target->session),
         .process = target->process,
-        .litter = target->litter,
+        .temp_files = target->temp_files,
         .stream_fd = -1,
         .map_fd = -1,
         .received = g_byte_array_new(),
@@ -173,7 +173,7 @@ static void request_map(struct eventpipe *self, int64_t now_ns)
         if (value && (g_str_equal(value, "1") || g_str_equal(value, "3")))
             return;
     }
-    self->owns_map = litter_expect_new_map(self->litter, pid);
+    self->owns_map = temp_files_expect_new_map(self->temp_files, pid);
     self->map_fd = dotnet_switch_perf_map(pid, self->socket_path, true);
     writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
                 "Asked .NET to write its perf map, over its diagnostics socket.");

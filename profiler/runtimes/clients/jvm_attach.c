@@ -6,11 +6,11 @@
 //
 // The map is a snapshot, and a JVM that exits cannot be asked at the end, so the request is
 // repeated, ever more rarely.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/jvm_state.h"
 #include "profiler/runtimes/clients/jvm_trigger.h"
-#include "profiler/runtimes/clients/litter.h"
+#include "profiler/runtimes/clients/temp_files.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -38,7 +38,7 @@ static const char *const reasons[] = {
 struct jvm {
     struct writer *writer;
     struct live_process *process;
-    GPtrArray *litter;
+    GPtrArray *temp_files;
     pid_t pid;
     enum state state;
     struct jvm_state target;
@@ -74,7 +74,7 @@ static bool ask(struct jvm *self, const struct proc_status *status, int64_t now_
     if (self->fd < 0)
         return false;
     if (!self->has_asked) {
-        litter_expect_new_map(self->litter, self->pid);
+        temp_files_expect_new_map(self->temp_files, self->pid);
         writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
                     "Asked the JVM for its perf map, over its attach socket.");
     }
@@ -166,7 +166,7 @@ static void *jvm_open(const struct client_target *target)
     *self = (struct jvm){
         .writer = session_writer(target->session),
         .process = target->process,
-        .litter = target->litter,
+        .temp_files = target->temp_files,
         .pid = target->process->row.pid,
         .trigger_line = -1,
         .fd = -1,

@@ -1,7 +1,7 @@
 // Whether a JVM can be asked for its perf map with no harm, from /proc and from its memory.
 #pragma once
 
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 #include "profiler/runtimes/clients/client.h"
 
 enum jvm_obstacle {

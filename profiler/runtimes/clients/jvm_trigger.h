@@ -5,7 +5,7 @@
 // socket is there or the JVM has gone, whether or not the recorder is still alive by then.
 #pragma once
 
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 
 // Returns our line to that process, or -1 if no signal was sent.
 int jvm_trigger_start(pid_t pid, const struct proc_status *status);

@@ -5,7 +5,7 @@
 // we look whether all the code is still there. Where it is not, stacks from between the two looks
 // may be of the old code or of its successor, and get no name. Nor do those from long before
 // we first saw the code, as when the recorder lags.
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/code_tree.h"
 #include "profiler/runtimes/clients/v8_heap.h"

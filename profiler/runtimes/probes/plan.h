@@ -2,10 +2,10 @@
 // the file.
 #pragma once
 
-#include "profiler/budget.h"
 #include "profiler/runtimes/probes/exits.h"
 #include "profiler/runtimes/probes/operand.h"
 #include "profiler/runtimes/runtime.h"
+#include "profiler/session/budget.h"
 
 // Actions at one instruction are taken in this order.
 enum act {

@@ -1,8 +1,8 @@
 #include "profiler/runtimes/probes/presence.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/file_open.h"
 #include "profiler/runtimes/remote.h"
-#include "profiler/stacks/file_open.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <fcntl.h>

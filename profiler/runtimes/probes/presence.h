@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profiler/runtimes/probes/plan.h"
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 // A binary in a process. Fill in the first three, and leave the rest 0.
 struct presence {

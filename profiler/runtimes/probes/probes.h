@@ -3,7 +3,7 @@
 
 #include "profiler/events/tracefs.h"
 #include "profiler/runtimes/probes/plan.h"
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 struct probes;
 

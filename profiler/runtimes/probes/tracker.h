@@ -2,8 +2,8 @@
 // coverage that says when they can be trusted.
 #pragma once
 
+#include "profiler/runtimes/fallback.h"
 #include "profiler/runtimes/probes/probes.h"
-#include "profiler/runtimes/standins.h"
 
 // A pause of which less is seen, at either end of the recording, is simply left out.
 #define LONG_PAUSE_NS (10 * NS_PER_MS)

@@ -2,7 +2,7 @@
 // truncated under a mapping raises SIGBUS.
 #pragma once
 
-#include "profiler/stacks/file_open.h"
+#include "profiler/host/file_open.h"
 
 #include <gelf.h>
 #include <glib.h>

@@ -1,8 +1,8 @@
 #include "profiler/stacks/names/lookups.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/file_open.h"
 #include "profiler/stacks/elf/source_lines.h"
-#include "profiler/stacks/file_open.h"
 #include "profiler/stacks/names/debuginfod.h"
 #include "profiler/stacks/names/kallsyms.h"
 

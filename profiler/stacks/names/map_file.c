@@ -1,8 +1,8 @@
 #include "profiler/stacks/names/map_file.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/proc.h"
-#include "profiler/stacks/file_open.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/file_open.h"
+#include "profiler/host/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

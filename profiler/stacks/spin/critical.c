@@ -16,16 +16,16 @@ struct place {
 };
 
 struct critical {
-    struct listing *listing;
+    struct disassembly *disassembly;
     GArray *entries, *exits; // struct place
     GHashTable *inside;      // the first and the last byte of each instruction
     bool is_stale;
 };
 
-struct critical *critical_new(struct listing *listing)
+struct critical *critical_new(struct disassembly *disassembly)
 {
     struct critical *critical = g_new(struct critical, 1);
-    *critical = (struct critical){listing, g_array_new(false, false, sizeof(struct place)),
+    *critical = (struct critical){disassembly, g_array_new(false, false, sizeof(struct place)),
                                   g_array_new(false, false, sizeof(struct place)),
                                   g_hash_table_new(NULL, NULL)};
     return critical;
@@ -78,7 +78,7 @@ static enum flow_role role_in_wait(const struct instruction *instruction,
 // The waiters for a ticket go from their loop straight into the section, but the loop is outside.
 static void unmark_loop(struct critical *critical, uint64_t pc)
 {
-    g_autoptr(GPtrArray) loop = flow_around(critical->listing, pc, role_in_wait, critical);
+    g_autoptr(GPtrArray) loop = flow_around(critical->disassembly, pc, role_in_wait, critical);
     for (guint i = 0; i < loop->len; i++) {
         const struct instruction *instruction = loop->pdata[i];
         g_hash_table_remove(critical->inside, GSIZE_TO_POINTER(instruction->address));
@@ -88,7 +88,7 @@ static void unmark_loop(struct critical *critical, uint64_t pc)
 
 static void mark_from(struct critical *critical, uint64_t pc)
 {
-    g_autoptr(GPtrArray) inside = flow_between(critical->listing, pc, role_of, critical);
+    g_autoptr(GPtrArray) inside = flow_between(critical->disassembly, pc, role_of, critical);
     for (guint i = 0; i < inside->len; i++) {
         const struct instruction *instruction = inside->pdata[i];
         g_hash_table_add(critical->inside, GSIZE_TO_POINTER(instruction->address));
@@ -140,19 +140,19 @@ void critical_add_wait(struct critical *critical, const struct trace *trace)
 
 // Instructions cannot be decoded backwards. Where the function's start is unknown, it is taken
 // that only one which ends here writes to this word.
-static const struct instruction *find_write(struct listing *listing, const struct capture *capture,
-                                            uint64_t word)
+static const struct instruction *find_write(struct disassembly *disassembly,
+                                            const struct capture *capture, uint64_t word)
 {
     struct machine machine;
-    machine_start(&machine, listing, capture);
-    g_autoptr(GPtrArray) function = listing_function(listing, machine.pc - 1);
+    machine_start(&machine, disassembly, capture);
+    g_autoptr(GPtrArray) function = disassembly_function(disassembly, machine.pc - 1);
     for (guint i = 0; i < function->len; i++) {
         const struct instruction *write = function->pdata[i];
         if (instruction_end(write) == machine.pc)
             return write->to.kind == OPERAND_MEMORY ? write : NULL;
     }
     for (uint64_t bytes = INSTRUCTION_BYTES_LIMIT; bytes > 0; bytes--) {
-        const struct instruction *write = listing_at(listing, machine.pc - bytes);
+        const struct instruction *write = disassembly_at(disassembly, machine.pc - bytes);
         if (write->bytes != bytes || write->to.kind != OPERAND_MEMORY)
             continue;
         struct value address = machine_address(&machine, &write->to);
@@ -169,10 +169,10 @@ static bool is_straight(const struct instruction *instruction)
 }
 
 // An exchange has replaced its operand with what it found, so the code before it is followed.
-static struct value written_value(struct listing *listing, const struct instruction *write,
+static struct value written_value(struct disassembly *disassembly, const struct instruction *write,
                                   const struct capture *capture)
 {
-    g_autoptr(GPtrArray) function = listing_function(listing, write->address);
+    g_autoptr(GPtrArray) function = disassembly_function(disassembly, write->address);
     guint at = 0;
     g_ptr_array_find(function, write, &at);
     struct capture before = *capture;
@@ -185,7 +185,7 @@ static struct value written_value(struct listing *listing, const struct instruct
     // A prologue moves these two, but its variables need only be somewhere on the stack.
     before.registers.known |= REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
     struct machine machine;
-    machine_start(&machine, listing, &before);
+    machine_start(&machine, disassembly, &before);
     machine.flags.known = false;
     for (guint i = first; i < at; i++)
         machine_compute(&machine, function->pdata[i]);
@@ -194,23 +194,23 @@ static struct value written_value(struct listing *listing, const struct instruct
 
 // An exchange of something unknown is an attempt if it found the lock free, or looks at what it
 // found, or is to be repeated.
-static bool is_attempt(struct listing *listing, const struct instruction *write,
+static bool is_attempt(struct disassembly *disassembly, const struct instruction *write,
                        const struct capture *capture)
 {
     struct machine start;
     struct loop loop;
-    machine_start(&start, listing, capture);
+    machine_start(&start, disassembly, capture);
     return machine_read(&start, write, &write->from).bits == 0 ||
-           machine_tests_result(listing, write) || loop_find(&start, &loop);
+           machine_tests_result(disassembly, write) || loop_find(&start, &loop);
 }
 
 // Whether a compare-and-swap succeeded, and only cleared bits: some may stay, to tell of sleepers.
 // A word with every bit set is more likely to have been free.
-static bool cleared_bits(struct listing *listing, const struct instruction *write,
+static bool cleared_bits(struct disassembly *disassembly, const struct instruction *write,
                          const struct capture *capture)
 {
     struct machine after;
-    machine_start(&after, listing, capture);
+    machine_start(&after, disassembly, capture);
     uint64_t all = bits_cut(UINT64_MAX, write->to.bytes);
     uint64_t found = after.registers[result_register].bits & all;
     struct value wanted = machine_read(&after, write, &write->from);
@@ -219,22 +219,22 @@ static bool cleared_bits(struct listing *listing, const struct instruction *writ
            found != all;
 }
 
-static bool gives_up(struct listing *listing, const struct instruction *write, enum wait wait,
-                     const struct capture *capture)
+static bool gives_up(struct disassembly *disassembly, const struct instruction *write,
+                     enum wait wait, const struct capture *capture)
 {
-    struct value value = written_value(listing, write, capture);
+    struct value value = written_value(disassembly, write, capture);
     bool is_zero = value.known && value.bits == 0;
     bool sleeps = wait == WAIT_FUTEX_LOCK;
     switch (write->operation) {
     case OP_SWAP:
-        return value.known ? is_zero : !is_attempt(listing, write, capture);
+        return value.known ? is_zero : !is_attempt(disassembly, write, capture);
     case OP_COMPARE_SWAP:
-        return is_zero || cleared_bits(listing, write, capture);
+        return is_zero || cleared_bits(disassembly, write, capture);
     case OP_BIT_SET:
     case OP_OR:
         return false;
     case OP_SUBTRACT: // a spin lock may count down from one, and a sleeping one down to zero
-        return sleeps || !machine_tests_result(listing, write);
+        return sleeps || !machine_tests_result(disassembly, write);
     case OP_MOVE:
         return !sleeps || is_zero;
     default:
@@ -245,13 +245,13 @@ static bool gives_up(struct listing *listing, const struct instruction *write, e
 bool critical_add_write(struct critical *critical, const struct spin *spin,
                         const struct capture *capture, const struct trace *trace)
 {
-    const struct instruction *write = find_write(critical->listing, capture, spin->word);
+    const struct instruction *write = find_write(critical->disassembly, capture, spin->word);
     if (!write)
         return false;
     enum rwlock_call call = libc_rwlock_call(trace);
     bool is_release =
         call ? call == RWLOCK_UNLOCK
-             : spin->is_queued || gives_up(critical->listing, write, spin->wait, capture);
+             : spin->is_queued || gives_up(critical->disassembly, write, spin->wait, capture);
     add_place(critical, is_release ? critical->exits : critical->entries, trace, false);
     return is_release;
 }

@@ -7,8 +7,8 @@
 
 struct critical;
 
-// Borrows the listing.
-struct critical *critical_new(struct listing *listing);
+// Borrows the disassembly.
+struct critical *critical_new(struct disassembly *disassembly);
 void critical_free(struct critical *critical);
 
 // A thread was waiting for the lock here. O(1) for a place that is known.

@@ -2,59 +2,60 @@
 
 #define WALK_LIMIT 1000
 
-static size_t successors(struct listing *listing, const struct instruction *instruction,
+static size_t successors(struct disassembly *disassembly, const struct instruction *instruction,
                          uint64_t next[2])
 {
     size_t count = 0;
     if (instruction->operation == OP_JUMP || instruction->operation == OP_BRANCH)
-        next[count++] = listing_target(listing, instruction);
+        next[count++] = disassembly_target(disassembly, instruction);
     if (instruction->operation != OP_JUMP && instruction->operation != OP_RETURN &&
         instruction->bytes)
         next[count++] = instruction_end(instruction);
     return count;
 }
 
-static bool leads_into(struct listing *listing, const struct instruction *instruction,
+static bool leads_into(struct disassembly *disassembly, const struct instruction *instruction,
                        GHashTable *addresses)
 {
     uint64_t next[2];
-    for (size_t n = successors(listing, instruction, next); n-- > 0;)
+    for (size_t n = successors(disassembly, instruction, next); n-- > 0;)
         if (g_hash_table_contains(addresses, GSIZE_TO_POINTER(next[n])))
             return true;
     return false;
 }
 
 // Returns the instructions that can be reached from `pc`, and adds the goals' addresses to `goals`.
-static GPtrArray *reach(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data,
-                        GHashTable *goals)
+static GPtrArray *reach(struct disassembly *disassembly, uint64_t pc, flow_judge *role_of,
+                        void *data, GHashTable *goals)
 {
     GPtrArray *reached = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_hash_table_add(seen, GSIZE_TO_POINTER(pc));
-    g_ptr_array_add(reached, (void *)listing_at(listing, pc));
+    g_ptr_array_add(reached, (void *)disassembly_at(disassembly, pc));
     for (guint i = 0; i < reached->len && i < WALK_LIMIT; i++) {
         const struct instruction *instruction = reached->pdata[i];
         enum flow_role role = instruction->bytes ? role_of(instruction, false, data) : FLOW_BARRIER;
         if (role == FLOW_GOAL)
             g_hash_table_add(goals, GSIZE_TO_POINTER(instruction->address));
         uint64_t next[2];
-        for (size_t n = role == FLOW_PASS ? successors(listing, instruction, next) : 0; n-- > 0;)
+        for (size_t n = role == FLOW_PASS ? successors(disassembly, instruction, next) : 0;
+             n-- > 0;)
             if (g_hash_table_add(seen, GSIZE_TO_POINTER(next[n])))
-                g_ptr_array_add(reached, (void *)listing_at(listing, next[n]));
+                g_ptr_array_add(reached, (void *)disassembly_at(disassembly, next[n]));
     }
     return reached;
 }
 
 // Those of `reached` that lead to an address in `leading`, to which theirs are added.
-static GPtrArray *gather(struct listing *listing, const GPtrArray *reached, flow_judge *role_of,
-                         void *data, GHashTable *leading)
+static GPtrArray *gather(struct disassembly *disassembly, const GPtrArray *reached,
+                         flow_judge *role_of, void *data, GHashTable *leading)
 {
     GPtrArray *between = g_ptr_array_new();
     for (guint known = 0; known < g_hash_table_size(leading);) {
         known = g_hash_table_size(leading);
         for (guint i = reached->len; i-- > 0;) {
             const struct instruction *instruction = reached->pdata[i];
-            if (leads_into(listing, instruction, leading) &&
+            if (leads_into(disassembly, instruction, leading) &&
                 role_of(instruction, true, data) == FLOW_PASS &&
                 g_hash_table_add(leading, GSIZE_TO_POINTER(instruction->address)))
                 g_ptr_array_add(between, (void *)instruction);
@@ -63,19 +64,21 @@ static GPtrArray *gather(struct listing *listing, const GPtrArray *reached, flow
     return between;
 }
 
-GPtrArray *flow_between(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data)
+GPtrArray *flow_between(struct disassembly *disassembly, uint64_t pc, flow_judge *role_of,
+                        void *data)
 {
     g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) reached = reach(listing, pc, role_of, data, leading);
-    return gather(listing, reached, role_of, data, leading);
+    g_autoptr(GPtrArray) reached = reach(disassembly, pc, role_of, data, leading);
+    return gather(disassembly, reached, role_of, data, leading);
 }
 
-GPtrArray *flow_around(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data)
+GPtrArray *flow_around(struct disassembly *disassembly, uint64_t pc, flow_judge *role_of,
+                       void *data)
 {
     g_autoptr(GHashTable) leading = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) reached = reach(listing, pc, role_of, data, leading);
+    g_autoptr(GPtrArray) reached = reach(disassembly, pc, role_of, data, leading);
     g_hash_table_add(leading, GSIZE_TO_POINTER(pc));
-    GPtrArray *cycle = gather(listing, reached, role_of, data, leading);
+    GPtrArray *cycle = gather(disassembly, reached, role_of, data, leading);
     if (cycle->len > 0)
         g_ptr_array_add(cycle, reached->pdata[0]);
     return cycle;

@@ -1,7 +1,7 @@
 // Paths through one function's code, whatever the values. Calls are stepped over.
 #pragma once
 
-#include "profiler/stacks/spin/listing.h"
+#include "profiler/stacks/spin/disassembly.h"
 
 enum flow_role {
     FLOW_PASS,
@@ -15,11 +15,13 @@ typedef enum flow_role flow_judge(const struct instruction *instruction, bool ba
 
 // The instructions (const struct instruction *) that lie on a path from `pc` to a goal, goals not
 // included. It looks at a thousand instructions at most.
-GPtrArray *flow_between(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data);
+GPtrArray *flow_between(struct disassembly *disassembly, uint64_t pc, flow_judge *role_of,
+                        void *data);
 
 // Likewise, where the one goal is to come back to `pc`. The instruction there is included.
-GPtrArray *flow_around(struct listing *listing, uint64_t pc, flow_judge *role_of, void *data);
+GPtrArray *flow_around(struct disassembly *disassembly, uint64_t pc, flow_judge *role_of,
+                       void *data);
 
-// The constant that `function`, from listing_function, last puts in a register before the
+// The constant that `function`, from disassembly_function, last puts in a register before the
 // instruction that ends at `pc`, reading straight back; -1 if that cannot be told.
 int64_t flow_constant_before(const GPtrArray *function, uint64_t pc, int number);

@@ -68,12 +68,12 @@ static uint64_t frame_returning_to(const struct machine *machine, uint64_t pc)
                : 0;
 }
 
-bool futex_is_lock(struct listing *listing, const struct capture *capture,
+bool futex_is_lock(struct disassembly *disassembly, const struct capture *capture,
                    const struct trace *trace)
 {
     uint64_t word = futex_waited_on(capture);
     struct machine start;
-    machine_start(&start, listing, capture);
+    machine_start(&start, disassembly, capture);
     start.registers[result_register] = value_known(0);
     if (inherits_priority(futex_command(capture)) || retries_a_lock(&start, word))
         return true;

@@ -24,8 +24,8 @@ uint64_t libc_rwlock_of_futex(uint64_t word, uint32_t value)
     return value <= 3 ? word / 8 * 8 - 8 : word;
 }
 
-bool libc_tries_a_lock(struct listing *listing, const struct instruction *call)
+bool libc_tries_a_lock(struct disassembly *disassembly, const struct instruction *call)
 {
-    const char *name = listing_callee(listing, call);
+    const char *name = disassembly_callee(disassembly, call);
     return name && (strstr(name, "pthread_mutex_trylock") || strstr(name, "pthread_spin_trylock"));
 }

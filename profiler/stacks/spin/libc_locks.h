@@ -1,7 +1,7 @@
 // The few locks of the C library that are known by name, since their code cannot be followed.
 #pragma once
 
-#include "profiler/stacks/spin/listing.h"
+#include "profiler/stacks/spin/disassembly.h"
 
 // A read-write lock of glibc's has its waiters sleep on other words than the one that it is taken
 // by, in a loop that is too long to follow.
@@ -13,4 +13,4 @@ uint64_t libc_rwlock_of_futex(uint64_t word, uint32_t value);
 
 // Whether a call is to pthread_mutex_trylock or its like. The code of a sleeper's callers is read
 // without following their calls.
-bool libc_tries_a_lock(struct listing *listing, const struct instruction *call);
+bool libc_tries_a_lock(struct disassembly *disassembly, const struct instruction *call);

@@ -3,7 +3,7 @@
 // attempt to take a lock is taken to fail. Nothing is run, and nothing is written to the target.
 #pragma once
 
-#include "profiler/stacks/spin/listing.h"
+#include "profiler/stacks/spin/disassembly.h"
 
 #define MACHINE_REGISTERS 16
 #define ACCESS_LIMIT 32 // the bits of a set of accesses
@@ -75,7 +75,7 @@ struct conduct {
 };
 
 struct machine {
-    struct listing *listing;
+    struct disassembly *disassembly;
     const uint8_t *stack; // the copy; may be NULL
     uint64_t stack_address;
     size_t stack_bytes;
@@ -100,9 +100,10 @@ struct machine {
 };
 
 // A machine in the state of `capture`, whose pc and stack pointer are known. It borrows the stack.
-void machine_start(struct machine *machine, struct listing *listing, const struct capture *capture);
+void machine_start(struct machine *machine, struct disassembly *disassembly,
+                   const struct capture *capture);
 // A machine at `pc` that knows nothing, but has a stack and a frame.
-void machine_start_blank(struct machine *machine, struct listing *listing, uint64_t pc);
+void machine_start_blank(struct machine *machine, struct disassembly *disassembly, uint64_t pc);
 
 enum visit { VISIT_GO_ON, VISIT_END_PATH, VISIT_END_ALL };
 
@@ -131,7 +132,7 @@ struct value machine_address(const struct machine *machine, const struct machine
 bool machine_yields(const struct machine *machine, const struct instruction *instruction);
 
 // Whether a branch depends on what the atomic `instruction` finds, a few instructions on.
-bool machine_tests_result(struct listing *listing, const struct instruction *instruction);
+bool machine_tests_result(struct disassembly *disassembly, const struct instruction *instruction);
 
 // Whether the path has written to the stack at `address`.
 bool machine_wrote(const struct machine *machine, uint64_t address);

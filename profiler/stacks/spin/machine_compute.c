@@ -272,12 +272,12 @@ bool machine_compute(struct machine *machine, const struct instruction *instruct
     return true;
 }
 
-bool machine_tests_result(struct listing *listing, const struct instruction *instruction)
+bool machine_tests_result(struct disassembly *disassembly, const struct instruction *instruction)
 {
     struct machine machine;
-    machine_start_blank(&machine, listing, instruction->address);
+    machine_start_blank(&machine, disassembly, instruction->address);
     const struct instruction *next = instruction;
     for (int i = 0; i < TEST_DISTANCE && machine_compute(&machine, next); i++)
-        next = listing_at(listing, instruction_end(next));
+        next = disassembly_at(disassembly, instruction_end(next));
     return next->operation == OP_BRANCH && machine.flags.sources & 1; // the first access
 }

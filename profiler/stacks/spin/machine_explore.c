@@ -51,20 +51,21 @@ static bool go(struct machine *machine, const struct instruction *branch, bool t
 
 // Where the first case of a switch begins, if `branch` checks its bounds; else 0. It knows one
 // form: the address of a table, a load of an offset from that, an addition and a jump.
-static uint64_t first_case(struct listing *listing, const struct instruction *branch)
+static uint64_t first_case(struct disassembly *disassembly, const struct instruction *branch)
 {
     if (branch->condition != CONDITION_BELOW_OR_EQUAL || !branch->negated)
         return 0;
     uint64_t table = 0;
-    const struct instruction *next = listing_at(listing, instruction_end(branch));
+    const struct instruction *next = disassembly_at(disassembly, instruction_end(branch));
     for (int i = 0; i < TABLE_DISTANCE && !instruction_jumps(next); i++) {
         if (next->operation == OP_ADDRESS && next->from.base == NO_REGISTER)
             table = (uint64_t)next->from.constant;
-        next = listing_at(listing, instruction_end(next));
+        next = disassembly_at(disassembly, instruction_end(next));
     }
     int32_t offset;
-    bool is_switch = table && next->operation == OP_JUMP && next->to.kind == OPERAND_REGISTER &&
-                     listing_constant(listing, branch->address, table, &offset, sizeof offset);
+    bool is_switch =
+        table && next->operation == OP_JUMP && next->to.kind == OPERAND_REGISTER &&
+        disassembly_constant(disassembly, branch->address, table, &offset, sizeof offset);
     return is_switch ? table + (uint64_t)offset : 0;
 }
 
@@ -96,7 +97,7 @@ static enum fate do_branch(struct machine *machine, const struct instruction *br
     }
     machine->guessed |= !(machine->flags.sources & machine->shared);
     // As on the kind of a mutex. The first case is the plain one, and the default is an error.
-    uint64_t case_pc = first_case(machine->listing, branch);
+    uint64_t case_pc = first_case(machine->disassembly, branch);
     if (case_pc) {
         bool goes = go(machine, branch, false, GUESSED_PASSES);
         machine->pc = case_pc;
@@ -141,7 +142,7 @@ static bool do_jump(struct machine *machine, const struct instruction *instructi
     const struct machine_operand *to = &instruction->to;
     bool is_fixed =
         to->kind != OPERAND_REGISTER && to->base == NO_REGISTER && to->index == NO_REGISTER;
-    uint64_t target = is_fixed ? listing_target(machine->listing, instruction)
+    uint64_t target = is_fixed ? disassembly_target(machine->disassembly, instruction)
                                : machine_resolve(machine, machine_read(machine, instruction, to));
     if (instruction->operation == OP_CALL) {
         machine_push(machine, value_known(instruction_end(instruction)));
@@ -155,7 +156,7 @@ static bool do_jump(struct machine *machine, const struct instruction *instructi
     if (to->kind == OPERAND_CONSTANT)
         return true;
     // Reading the clock is a loop of its own, on a word that the kernel writes.
-    if (target ? listing_is_vdso(machine->listing, target) : is_fixed)
+    if (target ? disassembly_is_vdso(machine->disassembly, target) : is_fixed)
         return skip_function(machine, instruction);
     return target != 0;
 }
@@ -197,7 +198,7 @@ static enum fate follow(struct machine *machine, struct exploration *exploration
             exploration->was_cut = true;
             break;
         }
-        const struct instruction *instruction = listing_at(machine->listing, machine->pc);
+        const struct instruction *instruction = disassembly_at(machine->disassembly, machine->pc);
         enum visit visit = exploration->visit(machine, instruction, exploration->data);
         if (visit != VISIT_GO_ON)
             return visit == VISIT_END_ALL ? FATE_ALL_ENDED : FATE_ENDED;

@@ -9,10 +9,11 @@
 // Keep apart the stand-ins for different sorts of unknown.
 enum { STAND_IN_REGISTER, STAND_IN_THREAD, STAND_IN_SHARED, STAND_IN_STACK };
 
-void machine_start(struct machine *machine, struct listing *listing, const struct capture *capture)
+void machine_start(struct machine *machine, struct disassembly *disassembly,
+                   const struct capture *capture)
 {
     const struct registers *registers = &capture->registers;
-    *machine = (struct machine){listing, capture->stack, registers->value[arch.sp],
+    *machine = (struct machine){disassembly, capture->stack, registers->value[arch.sp],
                                 capture->stack ? capture->stack_bytes : 0,
                                 .pc = registers->value[arch.pc]};
     for (int i = 0; i < MACHINE_REGISTERS; i++)
@@ -23,14 +24,14 @@ void machine_start(struct machine *machine, struct listing *listing, const struc
     machine->flags.holding = (uint8_t)conditions_of_flags(registers->value[arch.flags]);
 }
 
-void machine_start_blank(struct machine *machine, struct listing *listing, uint64_t pc)
+void machine_start_blank(struct machine *machine, struct disassembly *disassembly, uint64_t pc)
 {
     const uint64_t top = UINT64_C(1) << 62; // no process has anything there
     struct capture capture = {.registers.known = REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp)};
     capture.registers.value[arch.pc] = pc;
     capture.registers.value[arch.sp] = top;
     capture.registers.value[arch.fp] = top + BELOW_STACK_BYTES / 2;
-    machine_start(machine, listing, &capture);
+    machine_start(machine, disassembly, &capture);
     machine->stack_bytes = BELOW_STACK_BYTES;
 }
 
@@ -164,8 +165,8 @@ static struct value read_memory(struct machine *machine, const struct instructio
         return read_stack(machine, instruction, address, operand->bytes);
     uint64_t entry = 0; // of a jump table, as in an unoptimised switch on a memory order
     if (operand->index != NO_REGISTER && address.known && operand->bytes <= WORD &&
-        listing_constant(machine->listing, instruction->address, address.bits, &entry,
-                         operand->bytes))
+        disassembly_constant(machine->disassembly, instruction->address, address.bits, &entry,
+                             operand->bytes))
         return value_known(entry);
     return machine_share(machine, instruction, address, EFFECT_LOAD);
 }
@@ -225,7 +226,7 @@ static uint64_t resolve(const struct machine *machine, struct value value, int d
         uint64_t offset = value.bits - access->loaded, address, pointer;
         if (value.sources & machine->shared & UINT32_C(1) << i && offset < FIELD_OFFSET_LIMIT &&
             (address = resolve(machine, access->address, depth_left - 1)) &&
-            listing_peek(machine->listing, address, &pointer))
+            disassembly_peek(machine->disassembly, address, &pointer))
             return pointer + offset;
     }
     return 0;

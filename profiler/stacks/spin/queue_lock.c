@@ -49,10 +49,10 @@ static enum visit visit(struct machine *machine, const struct instruction *next,
     return approach->kind ? VISIT_END_ALL : VISIT_GO_ON;
 }
 
-enum queue_kind queue_lock_at(struct listing *listing, uint64_t function_pc,
+enum queue_kind queue_lock_at(struct disassembly *disassembly, uint64_t function_pc,
                               const struct instruction *load)
 {
-    g_autoptr(GPtrArray) function = listing_function(listing, function_pc);
+    g_autoptr(GPtrArray) function = disassembly_function(disassembly, function_pc);
     struct approach approach = {load->address};
     unsigned starts = 0;
     for (guint i = 0; i < function->len && starts < START_LIMIT && !approach.kind; i++) {
@@ -67,7 +67,7 @@ enum queue_kind queue_lock_at(struct listing *listing, uint64_t function_pc,
         for (unsigned steps = FIRST_PATH_STEPS; steps <= LAST_PATH_STEPS && !approach.kind;
              steps *= 3) {
             struct machine machine;
-            machine_start_blank(&machine, listing, start->address);
+            machine_start_blank(&machine, disassembly, start->address);
             machine_explore(&machine, &(struct exploration){visit, &approach, steps, STEP_LIMIT});
         }
     }

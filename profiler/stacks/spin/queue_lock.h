@@ -1,7 +1,7 @@
 // Recognises the locks whose waiters only read: those that joined a queue just before the loop.
 #pragma once
 
-#include "profiler/stacks/spin/listing.h"
+#include "profiler/stacks/spin/disassembly.h"
 
 enum queue_kind {
     QUEUE_NONE,
@@ -11,5 +11,5 @@ enum queue_kind {
 
 // How the code in the function that holds `function_pc` comes to test what `load` reads. Takes some
 // tens of thousands of steps at most.
-enum queue_kind queue_lock_at(struct listing *listing, uint64_t function_pc,
+enum queue_kind queue_lock_at(struct disassembly *disassembly, uint64_t function_pc,
                               const struct instruction *load);

@@ -43,7 +43,7 @@ bool red_zone_recover(struct machine *machine)
     struct value frame = machine->registers[arch.fp];
     if (!frame.known || frame.bits != machine->stack_address)
         return false;
-    g_autoptr(GPtrArray) function = listing_function(machine->listing, machine->pc);
+    g_autoptr(GPtrArray) function = disassembly_function(machine->disassembly, machine->pc);
     if (function->len == 0)
         return false;
     uint32_t changed = 0;

@@ -9,7 +9,7 @@
 
 // The code around a call that sleeps.
 struct retry {
-    struct listing *listing;
+    struct disassembly *disassembly;
     uint64_t pc;                       // that it returns to
     bool by_name;                      // the attempt is sought among calls, not atomic instructions
     const struct instruction *attempt; // the first that follows the sleep
@@ -40,7 +40,7 @@ static struct contents contents_of(const GPtrArray *code)
 
 static struct contents contents_between(struct retry *retry, uint64_t pc, flow_judge *role_of)
 {
-    g_autoptr(GPtrArray) code = flow_between(retry->listing, pc, role_of, retry);
+    g_autoptr(GPtrArray) code = flow_between(retry->disassembly, pc, role_of, retry);
     return contents_of(code);
 }
 
@@ -76,7 +76,7 @@ static enum flow_role seek_attempt(const struct instruction *instruction,
         return FLOW_BARRIER;
     if (retry->by_name ? instruction->operation != OP_CALL : !instruction->is_atomic)
         return FLOW_PASS;
-    if (retry->by_name && !libc_tries_a_lock(retry->listing, instruction))
+    if (retry->by_name && !libc_tries_a_lock(retry->disassembly, instruction))
         return FLOW_BARRIER;
     retry->has_several |= retry->attempt && retry->attempt != instruction;
     retry->attempt = instruction;
@@ -92,9 +92,9 @@ static bool is_attempt(const struct retry *retry, const struct instruction *inst
         return false;
     if (instruction == retry->attempt || retry->by_name)
         return true;
-    if (!instruction->is_atomic || !machine_tests_result(retry->listing, instruction))
+    if (!instruction->is_atomic || !machine_tests_result(retry->disassembly, instruction))
         return false;
-    g_autoptr(GPtrArray) function = listing_function(retry->listing, instruction->address);
+    g_autoptr(GPtrArray) function = disassembly_function(retry->disassembly, instruction->address);
     uint64_t end = instruction_end(instruction);
     if (instruction->operation == OP_COMPARE_SWAP)
         return flow_constant_before(function, end, result_register) == 0;
@@ -125,10 +125,10 @@ static enum flow_role seek_next_turn(const struct instruction *instruction,
 
 // Where the lock is inlined into a loop, the thread does come back to the sleep after it has had
 // the lock, but only by asking for it again.
-static bool sleeps_only_on_failure(struct listing *listing, uint64_t pc, bool by_name)
+static bool sleeps_only_on_failure(struct disassembly *disassembly, uint64_t pc, bool by_name)
 {
-    struct retry retry = {listing, pc, by_name};
-    g_autoptr(GPtrArray) approach = flow_between(listing, pc, seek_attempt, &retry);
+    struct retry retry = {disassembly, pc, by_name};
+    g_autoptr(GPtrArray) approach = flow_between(disassembly, pc, seek_attempt, &retry);
     if (!retry.attempt || retry.has_several || !does_little(contents_of(approach)))
         return false;
     retry.approach = approach;
@@ -143,18 +143,19 @@ static bool sleeps_only_on_failure(struct listing *listing, uint64_t pc, bool by
     return turn.atomics || turn.stores;
 }
 
-static bool contests_a_word(struct listing *listing, uint64_t pc)
+static bool contests_a_word(struct disassembly *disassembly, uint64_t pc)
 {
     struct machine start;
     struct loop loop;
-    machine_start_blank(&start, listing, pc);
+    machine_start_blank(&start, disassembly, pc);
     start.skips_calls = true;
     return loop_find(&start, &loop) && loop.contested;
 }
 
-bool retry_surrounds(struct listing *listing, uint64_t pc)
+bool retry_surrounds(struct disassembly *disassembly, uint64_t pc)
 {
-    if (only_retries(&(struct retry){listing, pc}) || sleeps_only_on_failure(listing, pc, false))
-        return contests_a_word(listing, pc);
-    return sleeps_only_on_failure(listing, pc, true);
+    if (only_retries(&(struct retry){disassembly, pc}) ||
+        sleeps_only_on_failure(disassembly, pc, false))
+        return contests_a_word(disassembly, pc);
+    return sleeps_only_on_failure(disassembly, pc, true);
 }

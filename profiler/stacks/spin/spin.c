@@ -24,18 +24,18 @@ struct site {
 };
 
 struct spins {
-    struct listing *listing;
+    struct disassembly *disassembly;
     GHashTable *sites;   // by key
     GHashTable *queues;  // (function, load) -> enum queue_kind, plus one
     GHashTable *retries; // return address -> whether a lock is retried around that call, plus one
     int64_t credit_steps;
 };
 
-struct spins *spins_new(struct listing *listing)
+struct spins *spins_new(struct disassembly *disassembly)
 {
     struct spins *spins = g_new(struct spins, 1);
     *spins =
-        (struct spins){listing, g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        (struct spins){disassembly, g_hash_table_new_full(NULL, NULL, NULL, g_free),
                        g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), STEPS_SAVED};
     return spins;
 }
@@ -64,7 +64,7 @@ static struct site *find_site(struct spins *spins, const struct capture *capture
         g_hash_table_remove_all(spins->queues);
     }
     site = g_new(struct site, 1);
-    *site = (struct site){syscall_number(spins->listing, capture, trace)};
+    *site = (struct site){syscall_number(spins->disassembly, capture, trace)};
     g_hash_table_insert(spins->sites, GSIZE_TO_POINTER(key), site);
     return site;
 }
@@ -93,7 +93,7 @@ static enum queue_kind queue_of(struct spins *spins, const struct trace *trace,
         uint64_t pc = frame ? frame->pc - frame->is_return : load->address;
         void *key = GSIZE_TO_POINTER(bits_mix(pc, load->address));
         int known = GPOINTER_TO_INT(g_hash_table_lookup(spins->queues, key));
-        kind = known ? (enum queue_kind)(known - 1) : queue_lock_at(spins->listing, pc, load);
+        kind = known ? (enum queue_kind)(known - 1) : queue_lock_at(spins->disassembly, pc, load);
         if (!known)
             g_hash_table_insert(spins->queues, key, GINT_TO_POINTER(kind + 1));
     }
@@ -158,10 +158,10 @@ static struct spin judge_loop(struct spins *spins, const struct loop *loop,
     return on_word(end, lowest, WAIT_POLL);
 }
 
-static bool is_at_a_pause(struct listing *listing, uint64_t pc)
+static bool is_at_a_pause(struct disassembly *disassembly, uint64_t pc)
 {
-    const struct instruction *before = listing_at(listing, pc - pause_bytes);
-    return listing_at(listing, pc)->operation == OP_PAUSE ||
+    const struct instruction *before = disassembly_at(disassembly, pc - pause_bytes);
+    return disassembly_at(disassembly, pc)->operation == OP_PAUSE ||
            (before->operation == OP_PAUSE && instruction_end(before) == pc);
 }
 
@@ -170,7 +170,7 @@ static struct spin judge_code(struct spins *spins, const struct site *site,
 {
     struct machine start;
     struct loop loop;
-    machine_start(&start, spins->listing, capture);
+    machine_start(&start, spins->disassembly, capture);
     if (site->syscall != SYSCALL_NONE)
         start.registers[result_register] = value_known(0);
     loop_find(&start, &loop);
@@ -179,7 +179,8 @@ static struct spin judge_code(struct spins *spins, const struct site *site,
         loop_find(&start, &loop);
 
     struct spin spin = loop.found ? judge_loop(spins, &loop, trace) : (struct spin){WAIT_NONE};
-    if (!spin.wait && (site->syscall == SYS_sched_yield || is_at_a_pause(spins->listing, start.pc)))
+    if (!spin.wait &&
+        (site->syscall == SYS_sched_yield || is_at_a_pause(spins->disassembly, start.pc)))
         spin.wait = WAIT_POLL;
     return spin;
 }
@@ -192,7 +193,7 @@ static struct spin judge_futex(struct spins *spins, struct site *site,
         return (struct spin){WAIT_NONE};
     if (!site->is_futex_lock && is_worth_a_look(spins, site)) {
         site->is_rwlock = libc_rwlock_call(trace) == RWLOCK_LOCK;
-        site->is_futex_lock = site->is_rwlock || futex_is_lock(spins->listing, capture, trace);
+        site->is_futex_lock = site->is_rwlock || futex_is_lock(spins->disassembly, capture, trace);
     }
     word = site->is_rwlock ? libc_rwlock_of_futex(word, futex_expected_value(capture)) : word;
     return (struct spin){site->is_futex_lock ? WAIT_FUTEX_LOCK : WAIT_FUTEX_OTHER, word, word,
@@ -209,7 +210,7 @@ static bool backs_off(struct spins *spins, const struct trace *trace)
         int known = GPOINTER_TO_INT(g_hash_table_lookup(spins->retries, key));
         if (!known) {
             known = 1 + (trace->frames[i].is_return &&
-                         retry_surrounds(spins->listing, trace->frames[i].pc));
+                         retry_surrounds(spins->disassembly, trace->frames[i].pc));
             g_hash_table_insert(spins->retries, key, GINT_TO_POINTER(known));
         }
         if (known > 1)
@@ -231,7 +232,7 @@ struct spin spins_judge(struct spins *spins, const struct capture *capture,
         spin = judge_futex(spins, site, capture, trace);
     } else if ((site->syscall == SYSCALL_NONE || site->syscall == SYS_sched_yield) &&
                is_worth_a_look(spins, site) &&
-               !listing_is_vdso(spins->listing, capture->registers.value[arch.pc])) {
+               !disassembly_is_vdso(spins->disassembly, capture->registers.value[arch.pc])) {
         spin = judge_code(spins, site, capture, trace);
         if (spin.wait != WAIT_NONE && !site->has_waited) {
             site->has_waited = true;

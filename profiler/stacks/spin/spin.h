@@ -1,7 +1,7 @@
 // Tells from a sample's machine code whether its thread is waiting, and on what. It needs no names.
 #pragma once
 
-#include "profiler/stacks/spin/listing.h"
+#include "profiler/stacks/spin/disassembly.h"
 
 struct spin {
     enum wait wait;
@@ -14,8 +14,8 @@ struct spin {
 // What has been learnt of one process's code.
 struct spins;
 
-// Borrows the listing.
-struct spins *spins_new(struct listing *listing);
+// Borrows the disassembly.
+struct spins *spins_new(struct disassembly *disassembly);
 void spins_free(struct spins *spins);
 
 // Code that has not been seen to wait is looked at ever more seldom, so that this takes well under

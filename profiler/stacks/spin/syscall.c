@@ -17,14 +17,14 @@ static bool mentions_futex(const GPtrArray *function)
     return false;
 }
 
-int syscall_number(struct listing *listing, const struct capture *capture,
+int syscall_number(struct disassembly *disassembly, const struct capture *capture,
                    const struct trace *trace)
 {
     uint64_t pc = capture->registers.value[arch.pc];
-    const struct instruction *before = listing_at(listing, pc - syscall_bytes);
+    const struct instruction *before = disassembly_at(disassembly, pc - syscall_bytes);
     if (before->operation != OP_SYSCALL || instruction_end(before) != pc)
         return SYSCALL_NONE;
-    g_autoptr(GPtrArray) function = listing_function(listing, before->address);
+    g_autoptr(GPtrArray) function = disassembly_function(disassembly, before->address);
     int64_t number = flow_constant_before(function, pc, result_register);
     if (number == SYS_nanosleep || number == SYS_clock_nanosleep)
         return SYS_nanosleep;
@@ -36,7 +36,7 @@ int syscall_number(struct listing *listing, const struct capture *capture,
     // A wrapper is given the number: syscall() as its first argument, and others further up.
     for (size_t i = trace->first_user + 1;
          i < trace->count && i <= trace->first_user + WRAPPER_FRAMES; i++) {
-        g_autoptr(GPtrArray) caller = listing_function(listing, trace->frames[i].pc - 1);
+        g_autoptr(GPtrArray) caller = disassembly_function(disassembly, trace->frames[i].pc - 1);
         if (flow_constant_before(caller, trace->frames[i].pc, arch.call_arguments[0]) ==
             SYS_sched_yield)
             return SYS_sched_yield;

@@ -2,7 +2,7 @@
 // code.
 #pragma once
 
-#include "profiler/stacks/spin/listing.h"
+#include "profiler/stacks/spin/disassembly.h"
 
 #include <sys/syscall.h>
 
@@ -11,5 +11,5 @@
 
 // SYS_futex, SYS_sched_yield, SYS_nanosleep or SYSCALL_OTHER for a thread that is in such a call or
 // just back from it; else SYSCALL_NONE.
-int syscall_number(struct listing *listing, const struct capture *capture,
+int syscall_number(struct disassembly *disassembly, const struct capture *capture,
                    const struct trace *trace);

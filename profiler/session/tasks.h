@@ -2,7 +2,7 @@
 // rows, and tells the sources.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 struct tasks;
 

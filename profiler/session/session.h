@@ -3,9 +3,9 @@
 // records arrive in time order, some milliseconds late.
 #pragma once
 
-#include "profiler/budget.h"
 #include "profiler/events/stream.h"
 #include "profiler/options.h"
+#include "profiler/session/budget.h"
 
 struct session;
 struct listener;

@@ -5,12 +5,12 @@
 
 // A bit for each source that the runtime's frame rules find in the plan's binary. With
 // `probes_pauses`, those are left out that would only stand in for pause probes.
-uint32_t standins_find(const struct probe_plan *plan, const struct runtime *runtime,
+uint32_t fallback_find(const struct probe_plan *plan, const struct runtime *runtime,
                        bool probes_pauses);
 
 // A note on what is unknown of the binary's pauses, or NULL. `sampled` has a bit for each source
 // that samples stand for. `no_probes` says why there are none; it and `runtime` may be NULL.
-char *standins_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
+char *fallback_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
                      const GError *no_probes);
 
 // What it takes for stacks to rule out a pause in which no probe fires, least first.
@@ -20,9 +20,9 @@ enum pause_sight {
     SIGHT_NONE,
 };
 
-enum pause_sight standins_pause_sight(const struct probe_plan *plan, const struct runtime *runtime);
+enum pause_sight fallback_pause_sight(const struct probe_plan *plan, const struct runtime *runtime);
 
 // Writes frame rules for the functions that hold the plan's pauses and sync phases, but for those
 // in `written`, a set of strings that it adds to.
-void standins_write_pause_rules(const struct probe_plan *plan, const struct runtime *runtime,
+void fallback_write_pause_rules(const struct probe_plan *plan, const struct runtime *runtime,
                                 struct writer *writer, GHashTable *written);

@@ -2,7 +2,7 @@
 // rings. Only listeners.c uses this.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 struct opening {
     struct listener *listener; // the caller's

@@ -1,7 +1,7 @@
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
-#include "profiler/session_state.h"
-#include "profiler/tasks.h"
+#include "profiler/session/state.h"
+#include "profiler/session/tasks.h"
 
 int64_t session_horizon_ns(const struct session *session)
 {

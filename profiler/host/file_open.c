@@ -1,4 +1,4 @@
-#include "profiler/stacks/file_open.h"
+#include "profiler/host/file_open.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "profiler/opening.h"
+#include "profiler/session/opening.h"
 
 #include "profiler/events/attach.h"
-#include "profiler/events/clock.h"
-#include "profiler/session_state.h"
+#include "profiler/host/clock.h"
+#include "profiler/session/state.h"
 
 #include <sys/ioctl.h>
 

@@ -1,4 +1,4 @@
-#include "profiler/runtimes/standins.h"
+#include "profiler/runtimes/fallback.h"
 
 #include "profiler/runtimes/lookup.h"
 
@@ -18,7 +18,7 @@ static bool has_role(struct binary *binary, const GArray *rules, enum role role)
     return false;
 }
 
-uint32_t standins_find(const struct probe_plan *plan, const struct runtime *runtime,
+uint32_t fallback_find(const struct probe_plan *plan, const struct runtime *runtime,
                        bool probes_pauses)
 {
     static const struct {
@@ -38,7 +38,7 @@ uint32_t standins_find(const struct probe_plan *plan, const struct runtime *runt
     return sources;
 }
 
-char *standins_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
+char *fallback_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
                      const GError *no_probes)
 {
     g_autofree char *name = g_path_get_basename(binary_path(plan->binary));
@@ -93,7 +93,7 @@ static bool begins_in_holder(const struct probe_plan *plan, const struct runtime
     return false;
 }
 
-enum pause_sight standins_pause_sight(const struct probe_plan *plan, const struct runtime *runtime)
+enum pause_sight fallback_pause_sight(const struct probe_plan *plan, const struct runtime *runtime)
 {
     bool has_holder = false;
     for (guint i = 0; i < plan->actions->len; i++) {
@@ -113,7 +113,7 @@ enum pause_sight standins_pause_sight(const struct probe_plan *plan, const struc
     return has_frames || !plan_find(plan, DIRECTIVE_PAUSE) ? SIGHT_SOME_STACKS : SIGHT_NONE;
 }
 
-void standins_write_pause_rules(const struct probe_plan *plan, const struct runtime *runtime,
+void fallback_write_pause_rules(const struct probe_plan *plan, const struct runtime *runtime,
                                 struct writer *writer, GHashTable *written)
 {
     g_autofree char *module = g_path_get_basename(binary_path(plan->binary));

@@ -3,7 +3,7 @@
 
 #include "profiler/events/drain.h"
 #include "profiler/events/timer.h"
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 struct open_source {
     const struct source_class *class;

@@ -1,8 +1,8 @@
-#include "profiler/losses.h"
+#include "profiler/session/losses.h"
 
-#include "profiler/events/clock.h"
 #include "profiler/events/perf.h"
-#include "profiler/session_state.h"
+#include "profiler/host/clock.h"
+#include "profiler/session/state.h"
 
 #define BLIND_STEP_NS NS_PER_S // longer than the time between two flushes
 

@@ -1,4 +1,4 @@
-#include "profiler/budget.h"
+#include "profiler/session/budget.h"
 
 #define OVERDRAFT_NS NS_PER_S
 #define FIRST_PATIENCE_NS (5 * NS_PER_S)

@@ -4,7 +4,7 @@
 struct session;
 
 // Books the cost of the records delivered since the last call, and follows the budget's plan.
-void spending_update(struct session *session);
+void overhead_update(struct session *session);
 
 // Books the rest, at the end of the recording.
-void spending_close(struct session *session);
+void overhead_close(struct session *session);

@@ -1,7 +1,7 @@
-#include "profiler/spending.h"
+#include "profiler/session/overhead.h"
 
-#include "profiler/listeners.h"
-#include "profiler/session_state.h"
+#include "profiler/session/listeners.h"
+#include "profiler/session/state.h"
 
 // Moving a thread's events onto a CPU and off it, apart from the timer. Nothing can shed this.
 #define SLICE_COST_NS (2 * NS_PER_US)
@@ -62,7 +62,7 @@ static struct bill book(struct session *session)
     return bill;
 }
 
-void spending_close(struct session *session)
+void overhead_close(struct session *session)
 {
     book(session);
 }
@@ -82,7 +82,7 @@ static void note_overrun(struct session *session, double allowance)
                 session->options->budget * 100);
 }
 
-void spending_update(struct session *session)
+void overhead_update(struct session *session)
 {
     struct bill bill = book(session);
     // Only a lower rate lessens the timer's cost. It is not worth the timeline of a program that

@@ -1,7 +1,7 @@
-#include "profiler/tasks.h"
+#include "profiler/session/tasks.h"
 
-#include "profiler/proc.h"
-#include "profiler/session_state.h"
+#include "profiler/host/proc.h"
+#include "profiler/session/state.h"
 
 struct tasks {
     struct session *session;

@@ -1,9 +1,9 @@
-#include "profiler/listeners.h"
+#include "profiler/session/listeners.h"
 
-#include "profiler/events/clock.h"
-#include "profiler/opening.h"
-#include "profiler/session_state.h"
-#include "profiler/tasks.h"
+#include "profiler/host/clock.h"
+#include "profiler/session/opening.h"
+#include "profiler/session/state.h"
+#include "profiler/session/tasks.h"
 
 // Unless its event can be paused, shedding ends a listener's opening and restoring begins another:
 // a new period would not reach inherited events, and a uprobe traps until it is closed.

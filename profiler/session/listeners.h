@@ -1,7 +1,7 @@
 // The session's open events: session_listen, and the way from a record to its listener.
 #pragma once
 
-#include "profiler/session.h"
+#include "profiler/session/session.h"
 
 struct listeners;
 

@@ -1,4 +1,4 @@
-#include "profiler/sources/write_watch.h"
+#include "profiler/events/write_watch.h"
 
 #include "profiler/events/perf.h"
 #include "profiler/events/ring.h"

@@ -1,6 +1,6 @@
-#include "profiler/runtimes/clients/litter.h"
+#include "profiler/runtimes/clients/temp_files.h"
 
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 #include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -47,7 +47,7 @@ static void expected_remove(void *data)
     g_free(expected);
 }
 
-GPtrArray *litter_new(void)
+GPtrArray *temp_files_new(void)
 {
     return g_ptr_array_new_with_free_func(expected_remove);
 }
@@ -60,7 +60,7 @@ static char *expand(const char *pattern, pid_t own_pid)
     return g_string_free(path, false);
 }
 
-void litter_expect(GPtrArray *litter, pid_t pid, const char *pattern, time_t since_s)
+void temp_files_expect(GPtrArray *temp_files, pid_t pid, const char *pattern, time_t since_s)
 {
     // Of a process that has gone already, the best guess is that it lived as we do.
     struct proc_status status = {.own_pid = pid, .uid = geteuid()};
@@ -71,10 +71,10 @@ void litter_expect(GPtrArray *litter, pid_t pid, const char *pattern, time_t sin
     struct expected *expected = g_new(struct expected, 1);
     *expected = (struct expected){folder_fd >= 0 ? folder_fd : file_locate(-1, folder),
                                   g_path_get_basename(path), status.uid, since_s};
-    g_ptr_array_add(litter, expected);
+    g_ptr_array_add(temp_files, expected);
 }
 
-bool litter_expect_new_map(GPtrArray *litter, pid_t pid)
+bool temp_files_expect_new_map(GPtrArray *temp_files, pid_t pid)
 {
     struct proc_status status;
     if (!proc_status(pid, &status))
@@ -83,6 +83,6 @@ bool litter_expect_new_map(GPtrArray *litter, pid_t pid)
     int fd = remote_locate(pid, path);
     file_close(fd);
     if (fd < 0)
-        litter_expect(litter, pid, MAP_PATTERN, time(NULL));
+        temp_files_expect(temp_files, pid, MAP_PATTERN, time(NULL));
     return fd < 0;
 }

@@ -1,6 +1,6 @@
-#include "profiler/proc.h"
+#include "profiler/host/proc.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 
 #include <sched.h>
 #include <signal.h>
