@@ -1,14 +1,36 @@
 #include "analyzers/findings.h"
 
-struct findings *findings_new(void)
+#include "analyzers/catalog.h"
+
+static void notice_clear(void *notice)
+{
+    fact_unref(((struct notice *)notice)->fact);
+}
+
+GArray *notices_new(void)
+{
+    GArray *notices = g_array_new(false, false, sizeof(struct notice));
+    g_array_set_clear_func(notices, notice_clear);
+    return notices;
+}
+
+void notices_add(GArray *notices, uint32_t process_id, struct fact *fact)
+{
+    for (guint i = 0; i < notices->len; i++) {
+        if (fact_equal(g_array_index(notices, struct notice, i).fact, fact)) {
+            fact_unref(fact);
+            return;
+        }
+    }
+    g_array_append_vals(notices, &(struct notice){fact, process_id}, 1);
+}
+
+struct findings *findings_new(uint32_t process_id)
 {
     struct findings *findings = g_new(struct findings, 1);
-    *findings = (struct findings){
-        .list = g_array_new(false, false, sizeof(struct finding)),
-        .examined = g_ptr_array_new(),
-        .unexamined = g_array_new(false, false, sizeof(struct unexamined)),
-        .text = g_string_chunk_new(1024),
-    };
+    *findings = (struct findings){process_id, g_array_new(false, false, sizeof(struct finding)),
+                                  notices_new(), notices_new()};
+    g_array_set_clear_func(findings->list, (GDestroyNotify)finding_clear);
     return findings;
 }
 
@@ -17,19 +39,24 @@ void findings_free(struct findings *findings)
     if (!findings)
         return;
     g_array_unref(findings->list);
-    g_ptr_array_unref(findings->examined);
+    g_array_unref(findings->examined);
     g_array_unref(findings->unexamined);
-    g_string_chunk_free(findings->text);
     g_free(findings);
 }
 
-const char *findings_text(struct findings *findings, const char *format, ...)
+static void *findings_run(struct analysis *analysis)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return g_string_chunk_insert(findings->text, text);
+    struct findings *findings = findings_new(analysis->process_id);
+    for (const struct entry *entry = catalog_findings; entry->code; entry++)
+        if (entry->find)
+            entry->find(analysis, findings);
+    return findings;
+}
+
+const struct findings *findings_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {findings_run, (GDestroyNotify)findings_free};
+    return analysis_result(analysis, &analyzer);
 }
 
 void findings_add(struct findings *findings, const struct finding *finding)
@@ -38,22 +65,69 @@ void findings_add(struct findings *findings, const struct finding *finding)
     while (place > 0 &&
            g_array_index(findings->list, struct finding, place - 1).cost_ns < finding->cost_ns)
         place--;
-    g_array_insert_vals(findings->list, place, finding, 1);
+    struct finding whole = *finding;
+    whole.process_id = whole.process_id ? whole.process_id : findings->process_id;
+    if (!whole.process_ids)
+        whole.process_ids =
+            g_array_append_vals(g_array_new(false, false, sizeof(uint32_t)), &whole.process_id, 1);
+    g_array_insert_val(findings->list, place, whole);
 }
 
-void findings_examined(struct findings *findings, const char *what)
+void findings_examined(struct findings *findings, const char *code)
 {
-    g_ptr_array_add(findings->examined, (void *)what);
+    notices_add(findings->examined, findings->process_id, FACT(code));
 }
 
-void findings_unexamined(struct findings *findings, const char *what, const char *why)
+void findings_unexamined(struct findings *findings, struct fact *fact)
 {
-    g_array_append_vals(findings->unexamined, &(struct unexamined){what, why}, 1);
+    notices_add(findings->unexamined, findings->process_id, fact);
 }
 
-const char *findings_advice(const struct analysis *analysis, const char *topic,
-                            const char *otherwise)
+struct finding finding_copy(const struct finding *finding)
 {
-    const char *advice = recording_advice(analysis->recording, analysis->process_id, topic);
-    return advice ? advice : otherwise;
+    struct finding copy = *finding;
+    copy.fact = fact_ref(finding->fact);
+    copy.process_ids = g_array_copy(finding->process_ids);
+    return copy;
+}
+
+void finding_clear(struct finding *finding)
+{
+    g_clear_pointer(&finding->fact, fact_unref);
+    g_clear_pointer(&finding->process_ids, g_array_unref);
+}
+
+static bool is_worse(const struct finding *a, const struct finding *b)
+{
+    const struct fact_figure *a_longest = fact_find(a->fact, "longest_ns"),
+                             *b_longest = fact_find(b->fact, "longest_ns");
+    return figure_is_known(a_longest) && figure_is_known(b_longest)
+               ? a_longest->integer > b_longest->integer
+               : a->cost_ns > b->cost_ns;
+}
+
+void finding_merge(struct finding *into, const struct finding *other)
+{
+    const struct finding *lead = is_worse(other, into) ? other : into;
+    struct finding merged = *lead;
+    merged.fact = fact_sum(lead->fact, lead == into ? other->fact : into->fact);
+    merged.process_ids = g_steal_pointer(&into->process_ids);
+    merged.evidence = MAX(into->evidence, other->evidence);
+    merged.cost_ns = into->cost_ns;
+    for (guint i = 0; i < other->process_ids->len; i++) {
+        uint32_t id = g_array_index(other->process_ids, uint32_t, i);
+        guint place = 0;
+        while (place < merged.process_ids->len &&
+               g_array_index(merged.process_ids, uint32_t, place) != id)
+            place++;
+        if (place == merged.process_ids->len)
+            g_array_append_val(merged.process_ids, id);
+    }
+    finding_clear(into);
+    *into = merged;
+}
+
+char *finding_kind(const struct finding *finding)
+{
+    return g_strndup(finding->fact->code, strcspn(finding->fact->code, "."));
 }

@@ -1,44 +1,60 @@
-// The verdict: what is wrong, and what was and was not examined to say so.
+// The verdict as data: what is wrong, and what was and was not examined to say so.
 #pragma once
 
 #include "analyzers/analysis.h"
+#include "analyzers/fact.h"
 
-// Its texts are whole sentences; words.h formats figures and stacks for them.
 struct finding {
-    const char *kind;     // pause, straggler, convoy...
-    int64_t cost_ns;      // the time lost, which ranks it; 0 if it cannot be told
-    const char *headline; // what happened and how much, in one sentence
-    const char *detail;   // the evidence and the code at fault; may be NULL
-    const char *advice;   // the next step; may be NULL
-    struct span worst;    // where to look first; empty if nowhere in particular
-    uint32_t stack_id;    // the code at fault; 0 if none
+    struct fact *fact;      // owned. Its code has a row in catalog.c
+    uint32_t process_id;    // whose it is; of several, the one that `worst` is about
+    GArray *process_ids;    // uint32_t, owned: all that it is about, `process_id` among them
+    uint32_t thread_id;     // the thread at fault; 0 unless there is just one
+    enum evidence evidence; // the weakest that it rests on
+    int64_t cost_ns;        // the wall time lost, which ranks it; 0 if it cannot be told
+    struct span worst;      // where to look first; empty if nowhere in particular
+    uint32_t stack_id;      // the code at fault; 0 if none
 };
 
-struct unexamined {
-    const char *what; // "pauses"
-    const char *why;  // a sentence or two: the reason, and how to have it examined
+// Something that was or was not examined, or a warning.
+struct notice {
+    struct fact *fact;   // owned. Its code has a row in catalog_notices.c
+    uint32_t process_id; // the first that it was said of; 0 for the whole recording
 };
+
+// An array of struct notice that owns their facts.
+GArray *notices_new(void);
+// Takes over `fact`, and drops it if an equal one is there.
+void notices_add(GArray *notices, uint32_t process_id, struct fact *fact);
 
 struct findings {
+    uint32_t process_id; // of the findings that name none
     GArray *list;        // struct finding, costliest first
-    GPtrArray *examined; // const char *: "pauses", "page faults"
-    GArray *unexamined;  // struct unexamined
-    GStringChunk *text;  // private
+    GArray *examined;    // struct notice
+    GArray *unexamined;  // struct notice, whose code tells both what and why
 };
 
-struct findings *findings_new(void);
+// Of one process: runs every finder of the catalog.
+const struct findings *findings_of(struct analysis *analysis);
+
+struct findings *findings_new(uint32_t process_id);
 void findings_free(struct findings *findings);
 typedef struct findings Findings;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Findings, findings_free)
 
-// Formats a text that lives as long as `findings`.
-const char *findings_text(struct findings *findings, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-// These three keep the texts that they are given: literals, the recording's, or findings_text's.
+// Takes over what `finding` owns. Its process and processes may be left out.
 void findings_add(struct findings *findings, const struct finding *finding);
-void findings_examined(struct findings *findings, const char *what);
-void findings_unexamined(struct findings *findings, const char *what, const char *why);
+void findings_examined(struct findings *findings, const char *code);
+// Takes over `fact`.
+void findings_unexamined(struct findings *findings, struct fact *fact);
 
-// The runtime's advice on `topic` (see recording_advice), else `otherwise`.
-const char *findings_advice(const struct analysis *analysis, const char *topic,
-                            const char *otherwise);
+// A copy that owns its own parts, for findings_add.
+struct finding finding_copy(const struct finding *finding);
+void finding_clear(struct finding *finding);
+
+// Makes `into` stand for `other` as well, which has the same code. Counts, totals and shares are
+// summed, and processes joined. All else comes from the one with the greater `longest_ns`, or
+// without that figure from the costlier. The cost is left to the caller.
+void finding_merge(struct finding *into, const struct finding *other);
+
+// "straggler": the code up to its first dot. Free it with g_free.
+char *finding_kind(const struct finding *finding);

@@ -5,7 +5,6 @@
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
-#include "analyzers/words.h"
 
 #include <math.h>
 
@@ -95,14 +94,19 @@ GArray *overview_processes(const struct row_index *index, int64_t pid)
     return processes;
 }
 
-G_GNUC_PRINTF(2, 3) static void warn(struct overview *overview, const char *format, ...)
+static void warn(struct overview *overview, struct fact *fact)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    if (!g_ptr_array_find_with_equal_func(overview->warnings, text, g_str_equal, NULL))
-        g_ptr_array_add(overview->warnings, g_steal_pointer(&text));
+    notices_add(overview->warnings, 0, fact);
+}
+
+// A fact for each name whose bit is set.
+static GPtrArray *name_facts(const char *const *names, uint32_t bits)
+{
+    GPtrArray *facts = facts_new();
+    for (int i = 0; names[i]; i++)
+        if (bits >> i & 1)
+            g_ptr_array_add(facts, FACT("name", figure_text("name", names[i])));
+    return facts;
 }
 
 static void warn_of_losses(struct overview *overview, const struct recording *recording)
@@ -121,21 +125,18 @@ static void warn_of_losses(struct overview *overview, const struct recording *re
     if (!sources)
         return;
     spans_unite(gaps);
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (int source = 0; source_names[source]; source++)
-        if (sources >> source & 1)
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "", source_names[source]);
-    g_autofree char *count = g_strdup_printf("%" G_GINT64_FORMAT, overview->lost);
-    warn(overview, "%s records were lost (%s), over %s. What depends on them leaves that time out.",
-         overview->lost ? count : "Some", names->str, words_duration(spans_length(gaps)).text);
+    warn(overview,
+         FACT("lost-records", figure_count("count", overview->lost ? overview->lost : NONE),
+              figure_facts("sources", name_facts(source_names, sources)),
+              figure_total("total_ns", spans_length(gaps))));
 }
 
 // The sampling clock runs on while a hypervisor has the CPU, and the kernel's account does not.
 static const char *why_oversampled(struct analysis *analysis, int64_t excess_ns)
 {
     return 2 * memory_stolen_ns(analysis, analysis->recording->range) >= excess_ns
-               ? "A virtual machine's samples include time that its host took away."
-               : "The recording does not show why.";
+               ? "oversampled.steal"
+               : "oversampled";
 }
 
 static void warn_of_unsampled_time(struct overview *overview, struct analysis *analysis)
@@ -155,27 +156,22 @@ static void warn_of_unsampled_time(struct overview *overview, struct analysis *a
     }
     if (llabs(cpu_ns - sampled_ns) <= MAX(CPU_MISMATCH_NS, CPU_MISMATCH_SHARE * cpu_ns))
         return;
-    warn(overview, "Samples account for %s of CPU time, and the kernel for %s. %s",
-         words_duration(sampled_ns).text, words_duration(cpu_ns).text,
-         sampled_ns > cpu_ns ? why_oversampled(analysis, sampled_ns - cpu_ns)
-         : kernel ? "Threads that run for less than a sample period on each CPU are missed."
-                  : "Time in the kernel was not sampled; record as root to see it.");
+    const char *code = sampled_ns > cpu_ns ? why_oversampled(analysis, sampled_ns - cpu_ns)
+                       : kernel            ? "undersampled"
+                                           : "undersampled.kernel";
+    warn(overview,
+         FACT(code, figure_total("sampled_ns", sampled_ns), figure_total("cpu_ns", cpu_ns)));
 }
 
 static void warn_of_kinds_left_out(struct overview *overview, struct analysis *analysis)
 {
     uint32_t left_out = 0, included = analysis->options.include;
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (!(included & KIND_BIT(kind)) || timeline_of(analysis)->known[kind].covered->len > 0)
-            continue;
-        left_out |= KIND_BIT(kind);
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", kind_names[kind]);
-    }
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (included & KIND_BIT(kind) && timeline_of(analysis)->known[kind].covered->len == 0)
+            left_out |= KIND_BIT(kind);
     if (left_out)
-        warn(overview, "The recording has no evidence of %s, so %s.", names->str,
-             left_out == included ? "there is no custom curve"
-                                  : "the custom curve leaves that out");
+        warn(overview, FACT(left_out == included ? "custom-curve.none" : "custom-curve",
+                            figure_facts("kinds", name_facts(kind_names, left_out))));
 }
 
 static void *overview_run(struct analysis *analysis)
@@ -186,7 +182,7 @@ static void *overview_run(struct analysis *analysis)
         .cpu_ns = NONE,
         .detail = detail_in(recording, recording->range),
         .processes = overview_processes(analysis->index, analysis->options.pid),
-        .warnings = g_ptr_array_new_with_free_func(g_free),
+        .warnings = notices_new(),
     };
     g_autoptr(GHashTable) pids = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < overview->processes->len; i++) {
@@ -199,23 +195,15 @@ static void *overview_run(struct analysis *analysis)
     }
 
     if (recording->header.complete != 1)
-        warn(overview, "The recording was cut off, or is still being written.");
+        warn(overview, FACT("incomplete"));
     warn_of_losses(overview, recording);
     warn_of_unsampled_time(overview, analysis);
     warn_of_kinds_left_out(overview, analysis);
     if (timeline_of(analysis)->pauses.sampled)
-        warn(overview, "Pauses are estimated from samples, so short ones are missed, and long ones "
-                       "may be split.");
+        warn(overview, FACT("sampled-pauses"));
     const struct cpu_profile *profile = cpu_profile_of(analysis);
     if (profile->cut >= MAX(CUT_STACKS_LEAST, CUT_STACKS_SHARE * profile->samples))
-        warn(overview, "%s of the stacks are cut short, so outer callers' totals are too low.",
-             words_percent((double)profile->cut / profile->samples).text);
-    for (size_t i = 0; i < recording->note_count; i++) {
-        const struct note *note = &recording->notes[i];
-        if (note->kind == NOTE_WARNING &&
-            (!note->process_id || analysis_admits(analysis, note->process_id)))
-            warn(overview, "%s", note->text);
-    }
+        warn(overview, FACT("cut-stacks", figure_share("share", profile->cut, profile->samples)));
     return overview;
 }
 
@@ -224,7 +212,7 @@ static void overview_free(void *result)
     struct overview *overview = result;
     g_array_unref(overview->detail);
     g_array_unref(overview->processes);
-    g_ptr_array_unref(overview->warnings);
+    g_array_unref(overview->warnings);
     g_free(overview);
 }
 

@@ -1,16 +1,16 @@
 // A recording's totals over the processes that the options admit, and what to be wary of in it.
 #pragma once
 
-#include "analyzers/analysis.h"
+#include "analyzers/findings.h"
 
 struct overview {
-    int64_t lost;        // records dropped in the range
-    int64_t cpu_ns;      // by the kernel's accounts, over `detail`; NONE if unknown
-    int64_t sampled_ns;  // the weight of the clock samples
-    GArray *detail;      // the set of spans in the range whose detail has not expired
-    size_t pid_count;    // of `processes`, where a pid has an entry for each exec
-    GArray *processes;   // struct process_time, most CPU time first
-    GPtrArray *warnings; // char *
+    int64_t lost;       // records dropped in the range
+    int64_t cpu_ns;     // by the kernel's accounts, over `detail`; NONE if unknown
+    int64_t sampled_ns; // the weight of the clock samples
+    GArray *detail;     // the set of spans in the range whose detail has not expired
+    size_t pid_count;   // of `processes`, where a pid has an entry for each exec
+    GArray *processes;  // struct process_time, most CPU time first
+    GArray *warnings;   // struct notice; the recording's own notes are not among them
 };
 
 struct process_time {

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+// Just short of a day, so that the two ends never round to one time of day.
+#define UNDATED_NS ((24 * 3600 - 2) * NS_PER_S)
+
 static const struct unit {
     const char *name;
     int64_t ns;
@@ -43,9 +46,55 @@ struct words words_window(int64_t window_ns)
     return words;
 }
 
-struct words words_instant(int64_t time_ns, int64_t origin_ns)
+GDateTime *words_local_time(struct words_clock clock, int64_t time_ns)
 {
-    double seconds = ((double)time_ns - (double)origin_ns) / NS_PER_S;
+    // Two sums of nanoseconds could overflow. In microseconds, all are dates that GLib can hold.
+    int64_t wall_us = (int64_t)(((__int128)clock.wall_ns + time_ns - clock.origin_ns) / NS_PER_US);
+    g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_local(0);
+    return g_date_time_add(epoch, wall_us);
+}
+
+struct words_clock words_clock(int64_t origin_ns, int64_t wall_ns, int64_t length_ns)
+{
+    struct words_clock clock = {origin_ns, origin_ns == NONE ? NONE : wall_ns};
+    if (clock.wall_ns == NONE)
+        return clock;
+    g_autoptr(GDateTime) first = words_local_time(clock, origin_ns);
+    g_autoptr(GDateTime) last = g_date_time_add(first, length_ns / NS_PER_US);
+    clock.dated = length_ns >= UNDATED_NS ||
+                  g_date_time_get_utc_offset(first) != g_date_time_get_utc_offset(last);
+    return clock;
+}
+
+struct words_clock words_clock_of(const struct header *header)
+{
+    if (header->start_ns == NONE || header->wall_ns == NONE || header->clock_ns == NONE)
+        return words_clock(header->start_ns, NONE, 0);
+    return words_clock(header->start_ns, header->wall_ns + (header->start_ns - header->clock_ns),
+                       header->end_ns - header->start_ns);
+}
+
+static struct words time_of_day(struct words_clock clock, int64_t time_ns, bool with_fraction)
+{
+    g_autoptr(GDateTime) time = words_local_time(clock, time_ns);
+    g_autofree char *second = g_date_time_format(time, clock.dated ? "%FT%T" : "%T");
+    g_autofree char *zone = g_date_time_format(time, "%:z");
+    char fraction[8] = "";
+    if (with_fraction)
+        g_snprintf(fraction, sizeof fraction, ".%03d", g_date_time_get_microsecond(time) / 1000);
+    struct words words;
+    g_snprintf(words.text, sizeof words.text, "%s%s%s", second, fraction, clock.dated ? zone : "");
+    return words;
+}
+
+struct words words_second(struct words_clock clock, int64_t time_ns)
+{
+    return time_of_day(clock, time_ns, false);
+}
+
+struct words words_instant(struct words_clock clock, int64_t time_ns)
+{
+    double seconds = ((double)time_ns - (double)clock.origin_ns) / NS_PER_S;
     struct words words;
     g_snprintf(words.text, sizeof words.text, "%.*f s", seconds < 10 ? 3 : 2, seconds);
     return words;
@@ -61,6 +110,31 @@ struct words words_percent(double share)
     bool near_an_end = (percent > 0 && percent < 0.95) || (percent > 99.05 && percent < 100);
     struct words words;
     g_snprintf(words.text, sizeof words.text, "%.*f%%", near_an_end, percent);
+    return words;
+}
+
+struct words words_measure(enum measure_unit unit, double value)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
+    if (unit == UNIT_SHARE)
+        return words_percent(CLAMP(value, 0, 1));
+    if (unit == UNIT_NS)
+        return words_duration(llround(CLAMP(value, 0, 1e18)));
+    size_t prefix = 0;
+    bool is_rate = unit == UNIT_PER_S || unit == UNIT_BYTES_PER_S;
+    for (; is_rate && fabs(value) >= 999.5 && prefix + 1 < G_N_ELEMENTS(prefixes); prefix++)
+        value /= 1000;
+    bool whole = fabs(value) >= 99.95 || (unit != UNIT_CPUS && value == round(value));
+    int decimals = whole ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    if (unit == UNIT_NUMBER && !whole && fabs(value) < 0.1)
+        decimals = MIN(1 - (int)floor(log10(fabs(value))), 12);
+    struct words words;
+    g_snprintf(words.text, sizeof words.text, "%.*f%s%s%s", decimals, value,
+               unit == UNIT_BYTES_PER_S ? " " : "", prefixes[prefix],
+               unit == UNIT_BYTES_PER_S ? "B/s"
+               : unit == UNIT_PER_S     ? "/s"
+               : unit == UNIT_CPUS      ? " CPUs"
+                                        : "");
     return words;
 }
 

@@ -8,12 +8,32 @@ struct words {
     char text[32];
 };
 
+enum measure_unit { UNIT_CPUS, UNIT_SHARE, UNIT_PER_S, UNIT_BYTES_PER_S, UNIT_NS, UNIT_NUMBER };
+
+// How a recording's instants are told.
+struct words_clock {
+    int64_t origin_ns; // its start
+    int64_t wall_ns;   // the same since the Unix epoch; NONE if unknown
+    bool dated;        // a time of day could mean two of its instants
+};
+
+// `length_ns` is that of the whole recording.
+struct words_clock words_clock(int64_t origin_ns, int64_t wall_ns, int64_t length_ns);
+struct words_clock words_clock_of(const struct header *header);
+
 // Three significant digits: "850 ns", "62.2 ms", "1.50 s", "12.0 min".
 struct words words_duration(int64_t duration_ns);
 // With no padding, as an option would spell it: "500us", "1.5s".
 struct words words_window(int64_t window_ns);
-// Seconds since `origin_ns`, the recording's start, as --from counts them: "12.41 s".
-struct words words_instant(int64_t time_ns, int64_t origin_ns);
+// As --from, --to and --at take it: the local time of day, "14:03:07.250", or if the clock is
+// dated "2026-03-29T14:03:07.250+02:00". With no wall time, seconds since the start: "12.41 s".
+struct words words_instant(struct words_clock clock, int64_t time_ns);
+// The whole second in which the instant lies, "14:03:07". The clock has a wall time.
+struct words words_second(struct words_clock clock, int64_t time_ns);
+// The instant in the local zone. The clock has a wall time.
+GDateTime *words_local_time(struct words_clock clock, int64_t time_ns);
+// "1.50 CPUs", "31%", "12.0k/s", "8.10 GB/s", "135 ns", "150".
+struct words words_measure(enum measure_unit unit, double value);
 // "31%", "0.4%", "99.7%": neither 0% nor 100% unless it is so.
 struct words words_percent(double share);
 // "" for one, else "s".

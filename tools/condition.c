@@ -42,7 +42,7 @@ static enum outcome exceeds(const struct condition *condition, double value, dou
 
 static struct words instant(const struct analysis *analysis, int64_t time_ns)
 {
-    return words_instant(time_ns, analysis->recording->header.start_ns);
+    return words_instant(words_clock_of(&analysis->recording->header), time_ns);
 }
 
 // That something was not seen means little if the source was off for much of the time, or is known

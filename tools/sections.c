@@ -23,29 +23,10 @@ static bool has_needs(const struct analysis *analysis, const struct section *sec
     return !section->needs;
 }
 
-static void *findings_run(struct analysis *analysis)
-{
-    struct findings *findings = findings_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        const struct section *section = sections[i];
-        if (!has_needs(analysis, section) && section->lacking.what)
-            findings_unexamined(findings, section->lacking.what, section->lacking.why);
-        else if (section->find && has_needs(analysis, section))
-            section->find(analysis, findings);
-    }
-    return findings;
-}
-
-const struct findings *sections_findings(struct analysis *analysis)
-{
-    static const struct analyzer analyzer = {findings_run, (GDestroyNotify)findings_free};
-    return analysis_result(analysis, &analyzer);
-}
-
 // -1 if there is none.
 static int64_t greatest_cost(struct analysis *analysis)
 {
-    const GArray *list = sections_findings(analysis)->list;
+    const GArray *list = findings_of(analysis)->list;
     return list->len ? g_array_index(list, struct finding, 0).cost_ns : -1;
 }
 
@@ -167,7 +148,7 @@ json_t *sections_json(const struct recording *recording, const struct analysis_o
 void sections_print(struct text *text, const json_t *document, const char *only)
 {
     g_auto(GStrv) names = only ? g_strsplit(only, ",", -1) : NULL;
-    text->origin_ns = member_integer(json_object_get(document, "recording"), "origin_ns");
+    text->clock = member_clock(json_object_get(document, "recording"));
     verdict_print(text, document);
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         const struct section *section = sections[i];

@@ -1,4 +1,4 @@
-// The parts of a result. A section is an analyzer's findings, its JSON, and the text for that JSON.
+// The parts of a result. A section is an analyzer's JSON, and the text for that JSON.
 #pragma once
 
 #include "analyzers/findings.h"
@@ -11,12 +11,8 @@
 struct section {
     const char *name; // its key in the JSON, and its word for --only
     // SOURCE_BITs, of which the process must have one; 0 if it needs none. Without them the section
-    // is null, `find` and `build` are not called, and `lacking` is listed as not examined.
+    // is null, and `build` is not called.
     uint32_t needs;
-    struct unexamined lacking;
-    // Adds its findings, and what it did and did not examine. It may be called for several
-    // processes, to choose the one to report on. May be NULL.
-    void (*find)(struct analysis *analysis, struct findings *findings);
     // A new reference, which may be json_null(). Lists are cut with analysis_top.
     json_t *(*build)(struct analysis *analysis);
     // `value` is the section's own JSON, and is not null. Prints nothing if there is nothing to
@@ -41,9 +37,6 @@ struct study *study_new(const struct recording *recording, const struct analysis
 void study_free(struct study *study);
 typedef struct study Study;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Study, study_free)
-
-// The findings of every section.
-const struct findings *sections_findings(struct analysis *analysis);
 
 // Checks a list such as "mmu,pauses". Errors are STALL_ERROR_USAGE.
 bool sections_check(const char *only, GError **error);

@@ -1,10 +1,13 @@
-// Puts convoys into words: see convoys.h.
+// The findings on convoys: see convoys.h.
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/tally.h"
-#include "analyzers/words.h"
 
-#define GROWTH_ADVICE "Look for a list, table or load that only grows."
+#include <math.h>
+
+// The figures `lock` and `address`.
+#define LOCK_OF(convoy)                                                                            \
+    figure_text("lock", (convoy)->symbol), figure_address("address", (convoy)->address)
 
 // A convoy's growth costs part of what the convoy does, so that it is listed after it.
 #define GROWTH_COST_DIVISOR 2
@@ -18,15 +21,6 @@ static uint32_t leading_stack(const struct recording *recording, const GArray *t
     return leader.id;
 }
 
-static const char *say_lock(struct findings *findings, const struct convoy *convoy)
-{
-    if (convoy->symbol)
-        return findings_text(findings, "the lock %s", convoy->symbol);
-    return convoy->address
-               ? findings_text(findings, "the lock at 0x%" G_GINT64_MODIFIER "x", convoy->address)
-               : "a lock";
-}
-
 // The activity in which the holders spent most of their time, and its share.
 static enum activity holders_activity(const struct convoy *convoy, double *share)
 {
@@ -37,51 +31,6 @@ static enum activity holders_activity(const struct convoy *convoy, double *share
     if (*share < HOLDER_OFF_CPU_SHARE)
         return ACTIVITY_RUNNING;
     return asleep_ns > runnable_ns ? ACTIVITY_ASLEEP : ACTIVITY_RUNNABLE;
-}
-
-static const char *say_detail(const struct recording *recording, struct findings *findings,
-                              const struct convoy *convoy)
-{
-    double share = 0;
-    g_autofree char *waiter =
-        words_stack(recording, leading_stack(recording, convoy->waits, &share));
-    g_autoptr(GString) text = g_string_new(NULL);
-    uint32_t holder_id = leading_stack(recording, convoy->holds, &share);
-    g_autofree char *holder = words_stack(recording, holder_id);
-    if (!holder_id)
-        g_string_append(text, "No sample shows its holder. ");
-    else if (convoy->holds_are_seen)
-        g_string_append_printf(text, "It was held in %s (%s of the time held). ", holder,
-                               words_percent(share).text);
-    else
-        g_string_append_printf(text, "Its likely holder is %s, which the waiters ran most. ",
-                               holder);
-    enum activity activity = holders_activity(convoy, &share);
-    if (activity != ACTIVITY_RUNNING)
-        g_string_append_printf(text, "For %s of that time its holder was %s. ",
-                               words_percent(share).text,
-                               activity == ACTIVITY_ASLEEP ? "asleep" : "preempted, without a CPU");
-    g_string_append_printf(text, "They waited in %s.", waiter);
-    if (convoy->by_name)
-        g_string_append(text, " The lock was found by name, so it may be several.");
-    return findings_text(findings, "%s", text->str);
-}
-
-static const char *say_advice(const struct analysis *analysis, const struct convoy *convoy)
-{
-    double share;
-    enum activity activity = holders_activity(convoy, &share);
-    if (activity == ACTIVITY_ASLEEP)
-        return findings_advice(analysis, "convoy.asleep",
-                               "Move the blocking call out from under the lock.");
-    if (activity == ACTIVITY_RUNNABLE)
-        return findings_advice(
-            analysis, "convoy.runnable",
-            convoy->kind == LOCK_FUTEX
-                ? "Run no more threads than there are CPUs, and hold the lock for less."
-                : "Run no more threads than there are CPUs, or use a lock that sleeps.");
-    return findings_advice(analysis, "convoy",
-                           "Do less while holding the lock, or split it into several.");
 }
 
 static struct span worst_episode(const struct convoy *convoy)
@@ -104,58 +53,70 @@ static int64_t cost_of(const struct convoy *convoy)
     return (int64_t)cost_ns;
 }
 
-static void find_growth(const struct recording *recording, struct findings *findings,
+// Sleeps on a lock may each have been seen. Spinning is only ever sampled.
+static enum evidence evidence_of(struct analysis *analysis, const struct convoy *convoy)
+{
+    const struct knowledge *sleeps = &timeline_of(analysis)->known[KIND_LOCK];
+    return convoy->kind == LOCK_FUTEX && sleeps->covered->len ? sleeps->evidence : EVIDENCE_SAMPLED;
+}
+
+static void find_growth(struct analysis *analysis, struct findings *findings,
                         const struct convoy *convoy, uint32_t holder_id)
 {
+    static const struct {
+        const char *code;
+        enum measure_unit unit;
+    } sorts[] = {
+        [GROWING_HOLD_LENGTH] = {"growth.hold", UNIT_NS},
+        [GROWING_HOLDING] = {"growth.holding", UNIT_SHARE},
+        [GROWING_WAIT_LENGTH] = {"growth.wait", UNIT_NS},
+        [GROWING_WAITING] = {"growth", UNIT_NUMBER},
+    };
+    const struct recording *recording = analysis->recording;
     const struct rise *growth = &convoy->growth;
-    const char *holder = recording->symbols[stack_site(recording, holder_id)].name;
-    const char *lock = say_lock(findings, convoy), *headline;
-    struct words first = words_duration((int64_t)growth->first),
-                 last = words_duration((int64_t)growth->last);
-    if (convoy->growing == GROWING_HOLD_LENGTH)
-        headline = findings_text(
-            findings, "The time for which %s holds %s is growing: from %s to %s at a stretch.",
-            holder, lock, first.text, last.text);
-    else if (convoy->growing == GROWING_HOLDING)
-        headline = findings_text(
-            findings, "The time for which %s holds %s is growing: from %s to %s of all time.",
-            holder, lock, words_percent(growth->first).text,
-            words_percent(MIN(growth->last, 1)).text);
-    else if (convoy->growing == GROWING_WAIT_LENGTH)
-        headline = findings_text(findings, "Waits for %s are growing: from %s to %s each.", lock,
-                                 first.text, last.text);
-    else
-        headline = findings_text(findings,
-                                 "Waiting for %s is growing: from %.2f to %.2f threads on average.",
-                                 lock, growth->first, growth->last);
-    findings_add(findings,
-                 &(struct finding){"growth", cost_of(convoy) / GROWTH_COST_DIVISOR, headline,
-                                   findings_text(findings, "It rose steadily for %s.",
-                                                 words_duration(span_length(growth->span)).text),
-                                   GROWTH_ADVICE, rise_slice(growth->span, GROWTH_SLICES - 1),
-                                   holder_id});
+    enum measure_unit unit = sorts[convoy->growing].unit;
+    const char *holder =
+        holder_id ? recording->symbols[stack_site(recording, holder_id)].name : NULL;
+    struct fact *fact = FACT(
+        sorts[convoy->growing].code, LOCK_OF(convoy), figure_text("holder", holder),
+        figure_measure("first", unit, growth->first), figure_measure("last", unit, growth->last),
+        figure_duration("rise_ns", span_length(growth->span)));
+    findings_add(findings, &(struct finding){fact, .evidence = evidence_of(analysis, convoy),
+                                             .cost_ns = cost_of(convoy) / GROWTH_COST_DIVISOR,
+                                             .worst = rise_slice(growth->span, GROWTH_SLICES - 1),
+                                             .stack_id = holder_id});
 }
 
 static void find_convoy(struct analysis *analysis, struct findings *findings,
                         const struct convoy *convoy)
 {
-    static const char *const verbs[] = {"spun", "yielded and retried", "slept"};
+    static const char *const codes[] = {[ACTIVITY_RUNNING] = "convoy",
+                                        [ACTIVITY_RUNNABLE] = "convoy.runnable",
+                                        [ACTIVITY_ASLEEP] = "convoy.asleep"};
     const struct recording *recording = analysis->recording;
-    const char *headline =
-        findings_text(findings, "A convoy on %s: %u threads %s for %s, %s of their time, from %s.",
-                      say_lock(findings, convoy), convoy->threads, verbs[convoy->kind],
-                      words_duration(convoy->wasted_ns).text,
-                      words_percent((double)convoy->wasted_ns / convoy->busy_ns).text,
-                      words_instant(g_array_index(convoy->episodes, struct episode, 0).start_ns,
-                                    recording->header.start_ns)
-                          .text);
-    uint32_t holder_id = leading_stack(recording, convoy->holds, &(double){0});
+    double holder_share, off_cpu_share;
+    uint32_t holder_id = leading_stack(recording, convoy->holds, &holder_share);
+    enum activity activity = holders_activity(convoy, &off_cpu_share);
+    struct fact *fact = FACT(
+        codes[activity], LOCK_OF(convoy), figure_text("lock_kind", lock_kind_names[convoy->kind]),
+        figure_flag("by_name", convoy->by_name), figure_count("threads", convoy->threads),
+        figure_total("wasted_ns", convoy->wasted_ns),
+        figure_share("share", convoy->wasted_ns, convoy->busy_ns),
+        figure_instant("first_start_ns",
+                       g_array_index(convoy->episodes, struct episode, 0).start_ns),
+        figure_stack("waiter", leading_stack(recording, convoy->waits, &(double){0})),
+        figure_stack("holder", holder_id), figure_flag("holder_is_seen", convoy->holds_are_seen),
+        figure_measure("holder_share", UNIT_SHARE, holder_id ? holder_share : NAN),
+        figure_measure("asleep_share", UNIT_SHARE,
+                       activity == ACTIVITY_ASLEEP ? off_cpu_share : NAN),
+        figure_measure("runnable_share", UNIT_SHARE,
+                       activity == ACTIVITY_RUNNABLE ? off_cpu_share : NAN));
     findings_add(findings,
-                 &(struct finding){"convoy", cost_of(convoy), headline,
-                                   say_detail(recording, findings, convoy),
-                                   say_advice(analysis, convoy), worst_episode(convoy), holder_id});
+                 &(struct finding){fact, .evidence = evidence_of(analysis, convoy),
+                                   .cost_ns = cost_of(convoy), .worst = worst_episode(convoy),
+                                   .stack_id = holder_id});
     if (convoy->growing != GROWING_NOTHING)
-        find_growth(recording, findings, convoy, holder_id);
+        find_growth(analysis, findings, convoy, holder_id);
 }
 
 static void find_long_growth(struct analysis *analysis, struct findings *findings,
@@ -164,22 +125,16 @@ static void find_long_growth(struct analysis *analysis, struct findings *finding
     struct rise rise;
     if (analysis->recording->expiry_count == 0 || !convoy_find_long_growth(analysis, &rise))
         return;
-    const struct convoy *worst = convoys->len ? &g_array_index(convoys, struct convoy, 0) : NULL;
-    const char *detail =
-        worst ? findings_text(
-                    findings,
-                    "That is by the summaries. Where detail was kept, the worst convoy is on %s.",
-                    say_lock(findings, worst))
-              : "That is by the summaries, which do not say for which lock.";
-    findings_add(
-        findings,
-        &(struct finding){
-            "growth", worst ? cost_of(worst) / GROWTH_COST_DIVISOR : 0,
-            findings_text(
-                findings,
-                "Waiting for locks has grown over %s: from %.2f to %.2f threads on average.",
-                words_duration(span_length(rise.span)).text, rise.first, rise.last),
-            detail, GROWTH_ADVICE, rise_slice(rise.span, GROWTH_SLICES - 1)});
+    static const struct convoy none;
+    const struct convoy *worst = convoys->len ? &g_array_index(convoys, struct convoy, 0) : &none;
+    struct fact *fact = FACT("growth.summaries", figure_flag("has_convoy", convoys->len),
+                             LOCK_OF(worst), figure_measure("first", UNIT_NUMBER, rise.first),
+                             figure_measure("last", UNIT_NUMBER, rise.last),
+                             figure_duration("rise_ns", span_length(rise.span)));
+    findings_add(findings, &(struct finding){
+                               fact, .evidence = EVIDENCE_SAMPLED,
+                               .cost_ns = convoys->len ? cost_of(worst) / GROWTH_COST_DIVISOR : 0,
+                               .worst = rise_slice(rise.span, GROWTH_SLICES - 1)});
 }
 
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
@@ -187,47 +142,36 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
     const struct recording *recording = analysis->recording;
     const struct waiting *waiting = waiting_of(analysis);
     if (recording->header.start_ns == NONE) {
-        findings_unexamined(findings, "lock convoys",
-                            "The samples have no times. 'perf script -F +time' prints them.");
+        findings_unexamined(findings, FACT("locks.no-times"));
         return;
     }
     bool is_decoded = analysis_has(analysis, SOURCE_LOCKS);
-    findings_examined(findings, is_decoded ? "lock convoys" : "spin locks with well-known names");
+    findings_examined(findings, is_decoded ? "locks" : "locks.by-name");
     if (!is_decoded)
-        findings_unexamined(
-            findings, "other locks",
-            "The input has no machine code or registers. Record the program to see them.");
+        findings_unexamined(findings, FACT("locks.no-code"));
     else if (!analysis_has(analysis, SOURCE_SWITCH_STACKS))
-        findings_unexamined(findings, "locks that sleep",
-                            "The stacks of sleeping threads could not be read. Record as root.");
+        findings_unexamined(findings, FACT("locks.no-sleep-stacks"));
 
     for (size_t i = 0; i < recording->frame_rule_count; i++) {
         const struct frame_rule *rule = &recording->frame_rules[i];
         if (rule->role == ROLE_UNEXAMINED &&
-            g_strcmp0(rule->runtime, recording->processes[analysis->process_id].runtime) == 0) {
-            findings_unexamined(
-                findings, "the runtime's own locks",
-                findings_advice(
-                    analysis, "unexamined",
-                    "Their waiters are parked inside the runtime, out of the kernel's sight."));
-            break;
-        }
+            g_strcmp0(rule->runtime, recording->processes[analysis->process_id].runtime) == 0)
+            findings_unexamined(findings, FACT("locks.runtime"));
     }
     int64_t cpu_ns = analysis->index->processes[analysis->process_id].sampled_ns;
-    if (waiting->unknown_ns >= MAX(UNKNOWN_SPIN_NS, UNKNOWN_SPIN_SHARE * cpu_ns)) {
-        g_autofree char *stack = words_stack(recording, waiting->unknown_stack_id);
-        findings_unexamined(findings, "spinning, cause unknown",
-                            findings_text(findings,
-                                          "%s of CPU time (%s) went to pausing or yielding, as in "
-                                          "%s, with no sign of what for.",
-                                          words_duration(waiting->unknown_ns).text,
-                                          words_percent((double)waiting->unknown_ns / cpu_ns).text,
-                                          stack));
-    }
+    if (waiting->unknown_ns >= MAX(UNKNOWN_SPIN_NS, UNKNOWN_SPIN_SHARE * cpu_ns))
+        findings_unexamined(findings, FACT("locks.unknown-spin",
+                                           figure_total("total_ns", waiting->unknown_ns),
+                                           figure_share("share", waiting->unknown_ns, cpu_ns),
+                                           figure_stack("stack", waiting->unknown_stack_id)));
 }
 
 void convoys_find(struct analysis *analysis, struct findings *findings)
 {
+    if (!analysis_has(analysis, SOURCE_LOCKS) && !analysis_has(analysis, SOURCE_SAMPLES)) {
+        findings_unexamined(findings, FACT("locks.no-samples"));
+        return;
+    }
     const GArray *convoys = convoys_of(analysis);
     say_what_was_examined(analysis, findings);
     for (guint i = 0; i < convoys->len; i++)

@@ -199,35 +199,29 @@ const struct knee *knee_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-// Writes the finding's detail to `text`, and returns its advice.
-static const char *describe(const struct recording *recording, const struct knee *knee,
-                            GString *text)
+static struct fact *knee_fact(const struct recording *recording, const struct load_curve *curve,
+                              const struct knee *knee)
 {
-    g_string_printf(text,
-                    "Below that, each unit of load cost %.3g%% of a core, which would give %s%%.",
-                    knee->fit.slope,
-                    measure_words(UNIT_NUMBER, knee_fit_line(&knee->fit, knee->load_high)).text);
-    if (knee->is_elsewhere)
-        return "The extra CPU went to another process of the recording; choose it with --pid.";
-    if (!knee->growth || knee->growth->total_ns == 0)
-        return "To see what the extra CPU went to, record the program while its load crosses the "
-               "knee, and import the load --into that recording.";
-    g_string_append(text, " The extra CPU went to ");
-    growth_describe(recording, knee->growth, knee->growth->total_ns, text);
-    g_string_append_c(text, '.');
-    if (!isnan(knee->spin_share))
-        g_string_append_printf(text, " %s of it was seen spinning or yielding%s.",
-                               words_percent(knee->spin_share).text,
-                               knee->spin_share < MOSTLY_SPINNING
-                                   ? "; a retry inside a runtime can look like work"
-                                   : "");
-    if (knee->queued_ns > knee->extra_ns / 10)
-        g_string_append_printf(text, " Past the knee, threads also waited %s longer for a CPU.",
-                               words_duration(knee->queued_ns).text);
-    return knee->spin_share >= MOSTLY_SPINNING
-               ? "Make the waiters sleep instead of retrying, or enlarge what they wait for."
-               : "Look in that code for a limit that this load reaches: a pool, a queue or a "
-                 "cache.";
+    bool explained = knee->growth && knee->growth->total_ns > 0;
+    bool spins = knee->spin_share >= MOSTLY_SPINNING;
+    const char *code = knee->is_elsewhere ? "knee.elsewhere"
+                       : !explained       ? "knee.unexplained"
+                       : spins            ? "knee.spinning"
+                                          : "knee";
+    return FACT(
+        code, figure_flag("by_connections", curve->by_connections),
+        figure_number("load_low", knee->load_low), figure_number("load_high", knee->load_high),
+        figure_measure("cpu_low", UNIT_NUMBER, knee->cpu_low),
+        figure_measure("cpu_high", UNIT_NUMBER, knee->cpu_high),
+        figure_measure("slope", UNIT_NUMBER, knee->fit.slope),
+        figure_measure("cpu_expected", UNIT_NUMBER, knee_fit_line(&knee->fit, knee->load_high)),
+        figure_facts("calls", explained
+                                  ? growth_facts(recording, knee->growth, knee->growth->total_ns)
+                                  : NULL),
+        figure_measure("spin_share", UNIT_SHARE, knee->spin_share),
+        figure_flag("mostly_spinning", spins),
+        figure_total("queued_ns",
+                     explained && knee->queued_ns > knee->extra_ns / 10 ? knee->queued_ns : NONE));
 }
 
 // Whether the curve has the loads that the line needs, and two above them.
@@ -246,30 +240,19 @@ void knee_find(struct analysis *analysis, struct findings *findings)
         return;
     const struct knee *knee = knee_of(analysis);
     if (knee || could_show_knee(curve))
-        findings_examined(findings, "the cost of load");
+        findings_examined(findings, "load");
     else if (!curve->by_connections)
-        findings_unexamined(findings, "the cost of load",
-                            "A knee needs CPU at five loads or more.");
+        findings_unexamined(findings, FACT("load.few-loads"));
     if (!knee)
         return;
-    g_autoptr(GString) detail = g_string_new(NULL);
-    const char *advice = describe(analysis->recording, knee, detail);
     bool blamed = knee->growth && knee->growth->calls->len > 0;
     findings_add(
         findings,
         &(struct finding){
-            .kind = "knee",
+            knee_fact(analysis->recording, curve, knee),
+            .evidence = curve->cpu_is_measured ? EVIDENCE_SAMPLED : EVIDENCE_LOGGED,
             // So the process that has the knee leads the report.
             .cost_ns = knee->is_elsewhere ? 0 : MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),
-            .headline = findings_text(findings,
-                                      "The cost of load has a knee between %s%.10g and %.10g%s, "
-                                      "where CPU goes from %s%% to %s%% of a core.",
-                                      curve->by_connections ? "" : "loads ", knee->load_low,
-                                      knee->load_high, curve->by_connections ? " connections" : "",
-                                      measure_words(UNIT_NUMBER, knee->cpu_low).text,
-                                      measure_words(UNIT_NUMBER, knee->cpu_high).text),
-            .detail = findings_text(findings, "%s", detail->str),
-            .advice = advice,
             .worst = knee->first,
             .stack_id = blamed ? g_array_index(knee->growth->calls, struct call, 0).stack_id : 0});
 }

@@ -19,7 +19,6 @@ struct trial {
     struct analysis *analysis;
     const GArray *calm;
     struct memory_episode *episode;
-    GString *evidence;
 };
 
 static struct change change_of(const struct trial *trial, const GArray *levels)
@@ -50,17 +49,21 @@ static bool measure_rose(const struct trial *trial, enum measure_id id)
            measure_differs(measure_of(trial->analysis, id), change.from, change.to);
 }
 
-static void tell_traffic(struct trial *trial, const char *whose, struct change traffic)
+static void add_reason(struct trial *trial, struct fact *reason)
 {
-    if (!isnan(rise(traffic)))
-        g_string_append_printf(trial->evidence, " %s went from %s to %s.", whose,
-                               measure_words(UNIT_BYTES_PER_S, traffic.from).text,
-                               measure_words(UNIT_BYTES_PER_S, traffic.to).text);
+    g_ptr_array_add(trial->episode->reasons, reason);
 }
 
+static struct fact *change_fact(const char *code, enum measure_unit unit, struct change change)
+{
+    return FACT(code, figure_measure("from", unit, change.from),
+                figure_measure("to", unit, change.to));
+}
+
+// `why` and `settle` are codes.
 static enum memory_verdict undecided(struct trial *trial, const char *why, const char *settle)
 {
-    g_string_append_printf(trial->evidence, " %s", why);
+    add_reason(trial, FACT(why));
     trial->episode->settle = settle;
     return VERDICT_SLOW;
 }
@@ -78,14 +81,10 @@ static bool unseen_work_rose(const struct trial *trial)
 static enum memory_verdict acquit_by_reads(struct trial *trial, const char *settle)
 {
     if (measure_rose(trial, MEASURE_FAULTS))
-        return undecided(trial,
-                         "But its page faults rose, and the estimate may lack the writes that "
-                         "clear fresh pages.",
-                         settle);
+        return undecided(trial, "reason.faults", settle);
     if (unseen_work_rose(trial))
-        return undecided(trial, "But its time in the kernel rose, and was not counted.",
-                         "Recording as root would count that too.");
-    g_string_append(trial->evidence, " That estimate lacks any non-temporal stores and DMA.");
+        return undecided(trial, "reason.kernel-time", "settle.root");
+    add_reason(trial, FACT("reason.reads-only"));
     return VERDICT_NEIGHBOUR;
 }
 
@@ -94,14 +93,13 @@ static enum memory_verdict acquit_by_reads(struct trial *trial, const char *sett
 static enum memory_verdict by_both_counters(struct trial *trial, struct change own,
                                             struct change all)
 {
-    static const char settle[] = "Recording the program alone on a calm machine would settle it.";
+    static const char settle[] = "settle.alone";
     if (!traffic_rose(all))
-        return undecided(trial, "Traffic did not rise, so bandwidth does not explain it.", settle);
+        return undecided(trial, "reason.no-rise", settle);
     double writes = rise(change_of(trial, levels_of(trial->analysis, SERIES_DRAM_WRITE)));
     double reads = rise(all) - (isnan(writes) ? 0 : writes);
     if (writes > MOST_WRITES_PER_READ * reads)
-        return undecided(trial, "The rise was mostly writes, which no counter traces to a process.",
-                         settle);
+        return undecided(trial, "reason.writes", settle);
     double least = rise(own) / reads, most = isnan(writes) ? 2 * least : least;
     if (least >= SELF_TRAFFIC_SHARE)
         return VERDICT_SELF;
@@ -109,36 +107,28 @@ static enum memory_verdict by_both_counters(struct trial *trial, struct change o
         return isnan(writes) ? acquit_by_reads(trial, settle) : VERDICT_NEIGHBOUR;
     if (least > NEIGHBOUR_TRAFFIC_SHARE && most < MOST_SHARE_OF_BOTH)
         return VERDICT_BOTH;
-    return undecided(
-        trial,
-        "These controllers count reads and writes together, which leaves the program's share open.",
-        settle);
+    return undecided(trial, "reason.summed", settle);
 }
 
 // With no total to take a share of, it takes twice the usual rise to blame the program.
 static enum memory_verdict by_own_counter(struct trial *trial, struct change own)
 {
-    static const char settle[] = "The memory controllers' counters, which need root and usually a "
-                                 "bare-metal machine, would show what others added.";
+    static const char settle[] = "settle.controllers";
     trial->episode->settle = settle;
     if (rise(own) >= 2 * TRAFFIC_RISE_BYTES && own.to >= 2 * own.from)
         return VERDICT_SELF;
     if (own.to <= TRAFFIC_RISE_RATIO * own.from || own.to < TRAFFIC_RISE_BYTES / 2)
         return acquit_by_reads(trial, settle);
-    return undecided(trial, "That is too small a rise to blame, and too large to acquit.", settle);
+    return undecided(trial, "reason.small-rise", settle);
 }
 
 // Adds the hint if the measure rose.
-static bool hint_rise(struct trial *trial, enum measure_id id, const char *what)
+static bool hint_rise(struct trial *trial, enum measure_id id, const char *code)
 {
     if (!measure_rose(trial, id))
         return false;
-    const struct measure *measure = measure_of(trial->analysis, id);
-    struct change change = measured(trial, id);
-    g_ptr_array_add(trial->episode->hints,
-                    g_strdup_printf("%s rose from %s to %s.", what,
-                                    measure_words(measure->unit, change.from).text,
-                                    measure_words(measure->unit, change.to).text));
+    enum measure_unit unit = measure_of(trial->analysis, id)->unit;
+    g_ptr_array_add(trial->episode->hints, change_fact(code, unit, measured(trial, id)));
     return true;
 }
 
@@ -167,55 +157,46 @@ static bool hint_program(struct trial *trial)
         most = MAX(most, more);
     }
     if (name)
-        g_ptr_array_add(
-            trial->episode->hints,
-            g_strdup_printf("Another local process, %s, used %s more than in calm time.", name,
-                            measure_words(UNIT_CPUS, most).text));
+        g_ptr_array_add(trial->episode->hints, FACT("hint.process", figure_text("name", name),
+                                                    figure_measure("cpus", UNIT_CPUS, most)));
     return name != NULL;
 }
 
 static void add_hints(struct trial *trial)
 {
-    bool own = hint_rise(trial, MEASURE_FAULTS, "The program's own page faults");
+    bool own = hint_rise(trial, MEASURE_FAULTS, "hint.own-faults");
     // System time is no hint: slow memory itself lengthens calls such as mmap.
-    own |= hint_rise(trial, MEASURE_USER_CPU, "The program's own user time");
-    bool local =
-        hint_program(trial) || hint_rise(trial, MEASURE_OTHERS_CPU, "Other local processes' CPU");
-    local |= hint_rise(trial, MEASURE_OTHERS_FAULTS, "Other local processes' page faults");
-    local |= hint_rise(trial, MEASURE_MEMORY_PRESSURE, "This machine's memory pressure");
+    own |= hint_rise(trial, MEASURE_USER_CPU, "hint.own-cpu");
+    bool local = hint_program(trial) || hint_rise(trial, MEASURE_OTHERS_CPU, "hint.others-cpu");
+    local |= hint_rise(trial, MEASURE_OTHERS_FAULTS, "hint.others-faults");
+    local |= hint_rise(trial, MEASURE_MEMORY_PRESSURE, "hint.pressure");
     if (!own && !isnan(rise(measured(trial, MEASURE_FAULTS))))
-        g_ptr_array_add(trial->episode->hints,
-                        g_strdup("The program's own page faults and user time did not rise."));
+        g_ptr_array_add(trial->episode->hints, FACT("hint.own-calm"));
     // The memory controllers count every tenant's traffic, and have had their say.
     if (!own && !local && !isnan(rise(measured(trial, MEASURE_OTHERS_CPU))) &&
         isnan(rise(measured(trial, MEASURE_ALL_TRAFFIC))))
-        g_ptr_array_add(
-            trial->episode->hints,
-            g_strdup("This machine was otherwise calm. That leaves code that moved more data in "
-                     "the same CPU time or, in a virtual machine, another tenant of the host."));
+        g_ptr_array_add(trial->episode->hints, FACT("hint.machine-calm"));
 }
 
 void blame_episode(struct analysis *analysis, const GArray *calm, double calm_latency_ns,
                    struct memory_episode *episode)
 {
-    struct trial trial = {analysis, calm, episode, g_string_new(NULL)};
-    g_string_printf(trial.evidence, "A load from memory took %s, against %s in calm time.",
-                    measure_words(UNIT_NS, episode->latency_ratio * calm_latency_ns).text,
-                    measure_words(UNIT_NS, calm_latency_ns).text);
+    struct trial trial = {analysis, calm, episode};
+    add_reason(&trial,
+               FACT("reason.latency",
+                    figure_measure("latency_ns", UNIT_NS, episode->latency_ratio * calm_latency_ns),
+                    figure_measure("calm_ns", UNIT_NS, calm_latency_ns)));
     struct change own = measured(&trial, MEASURE_OWN_TRAFFIC),
                   all = measured(&trial, MEASURE_ALL_TRAFFIC);
-    tell_traffic(&trial, "The machine's traffic", all);
-    tell_traffic(&trial, "The program's estimated traffic", own);
+    if (!isnan(rise(all)))
+        add_reason(&trial, change_fact("reason.machine-traffic", UNIT_BYTES_PER_S, all));
+    if (!isnan(rise(own)))
+        add_reason(&trial, change_fact("reason.own-traffic", UNIT_BYTES_PER_S, own));
     if (isnan(rise(own)))
-        episode->verdict = undecided(
-            &trial,
-            "With no counter of the program's traffic, the evidence cannot tell whose it was.",
-            "Recording on a machine with hardware counters would settle it; so would an idle "
-            "instance beside this one that is slow at the same times.");
+        episode->verdict = undecided(&trial, "reason.no-counter", "settle.counters");
     else
         episode->verdict =
             isnan(rise(all)) ? by_own_counter(&trial, own) : by_both_counters(&trial, own, all);
     if (episode->verdict == VERDICT_SLOW)
         add_hints(&trial);
-    episode->evidence = g_string_free(trial.evidence, false);
 }

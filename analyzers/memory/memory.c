@@ -109,7 +109,7 @@ static GArray *find_slow_spans(struct memory *memory, const GArray *latency, con
 static void episode_clear(void *data)
 {
     struct memory_episode *episode = data;
-    g_free(episode->evidence);
+    g_ptr_array_unref(episode->reasons);
     g_ptr_array_unref(episode->hints);
     g_array_unref(episode->moves);
 }
@@ -139,7 +139,8 @@ static void add_episode(struct analysis *analysis, struct memory *memory, const 
         .span = span,
         .whole = whole,
         .latency_ratio = levels_quantile(latency, during, 0.5) / memory->calm_latency_ns,
-        .hints = g_ptr_array_new_with_free_func(g_free),
+        .reasons = facts_new(),
+        .hints = facts_new(),
         .moves = measures_moved(measures_of(analysis), calm, during),
     };
     blame_episode(analysis, calm, memory->calm_latency_ns, &episode);
@@ -172,20 +173,16 @@ static const char *why_not_quiet(struct analysis *analysis, const struct memory 
 {
     double calm_ns = memory->calm_latency_ns;
     if (calm_ns > NORMAL_LATENCY_NS)
-        return "Memory latency was high throughout, with no calm time to compare it with; record "
-               "for longer, or on a calm machine of this kind.";
+        return "latency.always-high";
     if (!isnan(faster_level(latency, calm_ns)))
-        return "Memory was much faster for a short while, so its usual latency may be a slow one; "
-               "record for longer, or on a calm machine of this kind.";
+        return "latency.briefly-low";
     g_autoptr(GArray) range = spans_new();
     g_array_append_vals(range, &analysis->recording->range, 1);
     if (levels_quantile(latency, range, STEADY_SHARE) >
         MAX(NORMAL_LATENCY_NS, MEMORY_FINDING_RATIO * calm_ns))
-        return "Memory latency was often high, but never for long enough to make an episode; see "
-               "'stallscope plot --kind memory'.";
+        return "latency.often-high";
     if (levels_mean(levels_of(analysis, SERIES_CANARY_NODES), SPAN_ALL) > 1)
-        return "Latency was normal where it was measured, but the program may use another NUMA "
-               "node; start the recorder under 'numactl --cpunodebind' on the program's node.";
+        return "latency.numa";
     return NULL;
 }
 
@@ -193,11 +190,10 @@ static const char *why_unknown(struct analysis *analysis, const struct memory *m
                                const GArray *latency, const GArray *known)
 {
     if (known->len == 0)
-        return "The recording has no readings of memory latency; record for a second or more, "
-               "without --no-canary.";
+        return "latency.no-canary";
     if (spans_length(known) < LEAST_CANARY_NS || !(memory->calm_latency_ns > 0) ||
         isnan(memory_latency_ns(analysis, analysis->recording->range)))
-        return "The canary has too few readings here; record for a second or more.";
+        return "latency.few-readings";
     return memory->episodes->len == 0 ? why_not_quiet(analysis, memory, latency) : NULL;
 }
 

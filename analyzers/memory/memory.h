@@ -23,16 +23,16 @@ struct memory_episode {
     struct span whole; // not clipped: the figures are of this
     enum memory_verdict verdict;
     double latency_ratio; // to the calm level, net of any slowing of the CPU
-    char *evidence;       // sentences: why this verdict
-    const char *settle;   // what would tell more; NULL if nothing is needed
-    GPtrArray *hints;     // char *, a sentence each; none where counters decide
+    GPtrArray *reasons;   // struct fact: why this verdict
+    const char *settle;   // the code of what would tell more; NULL if nothing is needed
+    GPtrArray *hints;     // struct fact; none where counters decide
     GArray *moves;        // struct move, against the calm time
 };
 
 struct memory {
     enum memory_source source;
     enum memory_verdict verdict; // of the episodes that last longest together
-    const char *why_unknown;     // a sentence, for VERDICT_UNKNOWN; else NULL
+    const char *why_unknown;     // a code, for VERDICT_UNKNOWN; else NULL
     double calm_latency_ns;      // NAN without a canary, or if latency was high throughout
     GArray *calm;     // the set of spans, in the whole file, with a canary and no episode
     GArray *episodes; // struct memory_episode that touch the range, worst first

@@ -6,18 +6,6 @@
 
 #include <math.h>
 
-static const struct {
-    const char *cause, *advice;
-} verdicts[VERDICT_COUNT] = {
-    [VERDICT_SLOW] = {""},
-    [VERDICT_SELF] = {", through the program's own traffic",
-                      "Move less data: copy and allocate less, or keep the working set in cache."},
-    [VERDICT_NEIGHBOUR] = {", through traffic that was not the program's",
-                           "Move the program or its neighbour to another socket or host."},
-    [VERDICT_BOTH] = {", through the program's traffic and others' together",
-                      "Move less data, or share the socket with less."},
-};
-
 // The program's CPU time in a span; NAN if unknown.
 static double cpu_ns(struct analysis *analysis, struct span span)
 {
@@ -29,15 +17,15 @@ static bool was_affected(struct analysis *analysis, struct span span)
     return !(cpu_ns(analysis, span) < AFFECTED_CPUS * (double)span_length(span));
 }
 
-static struct words instant(const struct analysis *analysis, int64_t time_ns)
-{
-    return words_instant(time_ns, analysis->recording->header.start_ns);
-}
+// The code that used the bandwidth, or else that whose share of CPU time grew.
+struct suspects {
+    GPtrArray *calls; // struct fact; NULL if no code stands out
+    bool by_traffic;
+    uint32_t stack_id; // of the first, if the program is to blame; else 0
+};
 
-// Names the code that used the bandwidth, or else that whose share of CPU time grew. Returns its
-// stack if the program is to blame, and else 0.
-static uint32_t describe_code(struct analysis *analysis, const struct memory_episode *episode,
-                              GString *text)
+static struct suspects find_suspects(struct analysis *analysis,
+                                     const struct memory_episode *episode)
 {
     bool ours = episode->verdict == VERDICT_SELF || episode->verdict == VERDICT_BOTH;
     g_autoptr(Tally) after = ours ? memory_traffic_by_stack(analysis, episode->span) : tally_new();
@@ -48,59 +36,45 @@ static uint32_t describe_code(struct analysis *analysis, const struct memory_epi
         after = cpu_samples_by_stack_in(analysis, episode->span);
         before = cpu_samples_by_stack(analysis, memory_of(analysis)->calm);
         if (tally_total(before) == 0)
-            return 0;
+            return (struct suspects){0};
         factor = (double)tally_total(after) / (double)tally_total(before);
     }
     g_autoptr(Growth) growth = growth_new(analysis->recording, before, factor, after);
     const struct call *first = (const struct call *)growth->calls->data;
     if (growth->calls->len == 0 || first->ns < tally_total(after) / 10)
-        return 0;
-    g_string_append(text, before ? " CPU time shifted to " : " The program's traffic came from ");
-    growth_describe(analysis->recording, growth, tally_total(after), text);
-    g_string_append_c(text, '.');
-    return ours ? first->stack_id : 0;
+        return (struct suspects){0};
+    return (struct suspects){growth_facts(analysis->recording, growth, tally_total(after)), !before,
+                             ours ? first->stack_id : 0};
 }
 
 static void add_memory(struct analysis *analysis, struct findings *findings,
                        const struct memory_episode *worst, int64_t count, int64_t length_ns,
                        int64_t cost_ns)
 {
-    g_autoptr(GString) detail = g_string_new(worst->evidence);
+    static const char *const codes[VERDICT_COUNT] = {[VERDICT_SLOW] = "memory",
+                                                     [VERDICT_SELF] = "memory.self",
+                                                     [VERDICT_NEIGHBOUR] = "memory.neighbour",
+                                                     [VERDICT_BOTH] = "memory.both"};
     g_autoptr(GArray) moves = g_array_new(false, false, sizeof(struct move));
     for (guint i = 0; i < worst->moves->len; i++) {
         const struct move *move = &g_array_index(worst->moves, struct move, i);
-        // The evidence has told of latency and traffic.
+        // The reasons tell of latency and traffic.
         if (move->measure->unit != UNIT_NS && move->measure->unit != UNIT_BYTES_PER_S)
             g_array_append_vals(moves, move, 1);
     }
-    if (moves->len > 0) {
-        g_string_append(detail, " Meanwhile: ");
-        moves_describe(moves, detail);
-        g_string_append_c(detail, '.');
-    }
-    uint32_t stack_id = describe_code(analysis, worst, detail);
-    for (guint i = 0; i < worst->hints->len; i++)
-        g_string_append_printf(detail, "%s %s",
-                               i ? "" : "\nHints, not proof:", (char *)worst->hints->pdata[i]);
-    const char *advice = verdicts[worst->verdict].advice;
-    findings_add(
-        findings,
-        &(struct finding){
-            .kind = "memory",
-            .cost_ns = cost_ns,
-            .headline = findings_text(
-                findings,
-                "Memory was slow in %" G_GINT64_FORMAT
-                " episode%s, for %s in all (worst %.1f times its calm latency, from %s to %s%s).",
-                count, words_plural(count), words_duration(length_ns).text, worst->latency_ratio,
-                instant(analysis, worst->span.start_ns).text,
-                instant(analysis, worst->span.end_ns).text, verdicts[worst->verdict].cause),
-            .detail = findings_text(findings, "%s", detail->str),
-            .advice = findings_text(findings, "%s%s%s", advice ? advice : "",
-                                    advice && worst->settle ? " " : "",
-                                    worst->settle ? worst->settle : ""),
-            .worst = worst->span,
-            .stack_id = stack_id});
+    struct suspects suspects = find_suspects(analysis, worst);
+    struct fact *fact = FACT(
+        codes[worst->verdict], figure_count("count", count), figure_total("total_ns", length_ns),
+        figure_measure("latency_ratio", UNIT_NUMBER, worst->latency_ratio),
+        figure_instant("worst_start_ns", worst->span.start_ns),
+        figure_instant("worst_end_ns", worst->span.end_ns),
+        figure_facts("reasons", g_ptr_array_ref(worst->reasons)),
+        figure_facts("moves", moves_facts(moves)), figure_facts("calls", suspects.calls),
+        figure_flag("by_traffic", suspects.by_traffic),
+        figure_facts("hints", g_ptr_array_ref(worst->hints)),
+        figure_facts("settle", facts_of_one(worst->settle ? FACT(worst->settle) : NULL)));
+    findings_add(findings, &(struct finding){fact, .evidence = EVIDENCE_SAMPLED, .cost_ns = cost_ns,
+                                             .worst = worst->span, .stack_id = suspects.stack_id});
 }
 
 static void find_slow_memory(struct analysis *analysis, struct findings *findings)
@@ -127,16 +101,16 @@ static void find_slow_memory(struct analysis *analysis, struct findings *finding
     if (worst)
         add_memory(analysis, findings, worst, count, length_ns, llround(cost_ns));
     if (!memory->why_unknown)
-        findings_examined(findings, "memory latency");
+        findings_examined(findings, "latency");
     else if (analysis_is_live(analysis))
-        findings_unexamined(findings, "memory latency", memory->why_unknown);
+        findings_unexamined(findings, FACT(memory->why_unknown));
 }
 
 static void find_steal(struct analysis *analysis, struct findings *findings)
 {
     const GArray *share = measure_of(analysis, MEASURE_STEAL)->levels;
     if (!isnan(levels_mean(share, analysis->recording->range)))
-        findings_examined(findings, "CPU steal");
+        findings_examined(findings, "cpu-steal");
     g_autoptr(GArray) all = memory_steal_episodes(analysis);
     g_autoptr(GArray) episodes = spans_new();
     struct span longest = {0};
@@ -152,21 +126,13 @@ static void find_steal(struct analysis *analysis, struct findings *findings)
     if (episodes->len == 0)
         return;
     spans_unite(episodes);
-    findings_add(
-        findings,
-        &(struct finding){
-            .kind = "steal",
-            .cost_ns = llround(cost_ns),
-            .headline = findings_text(findings,
-                                      "The hypervisor stole %s of the CPU time that this machine "
-                                      "wanted, for %s in all (longest from %s to %s).",
-                                      words_percent(levels_mean_over(share, episodes)).text,
-                                      words_duration(spans_length(episodes)).text,
-                                      instant(analysis, longest.start_ns).text,
-                                      instant(analysis, longest.end_ns).text),
-            .detail = "Its virtual CPUs were ready to run, and the host ran something else.",
-            .advice = "Check for spent CPU credits, or move to another host or to dedicated cores.",
-            .worst = longest});
+    struct fact *fact =
+        FACT("steal", figure_measure("share", UNIT_SHARE, levels_mean_over(share, episodes)),
+             figure_total("total_ns", spans_length(episodes)),
+             figure_instant("longest_start_ns", longest.start_ns),
+             figure_instant("longest_end_ns", longest.end_ns));
+    findings_add(findings, &(struct finding){fact, .evidence = EVIDENCE_SAMPLED,
+                                             .cost_ns = llround(cost_ns), .worst = longest});
 }
 
 void memory_find(struct analysis *analysis, struct findings *findings)

@@ -1,10 +1,9 @@
-// Puts pauses and their stragglers into words: see pauses.h.
+// The findings on pauses and their stragglers: see pauses.h.
 #include "analyzers/pauses/pauses.h"
 
 #include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
-#include "analyzers/words.h"
 
 enum { CULPRITS_NAMED = 3, SYMBOLS_NAMED = 3 };
 
@@ -36,14 +35,20 @@ static void group_add(struct group *group, struct analysis *analysis, const stru
     group_add_part(group, stop, thawed_ns(analysis, stop));
 }
 
-// What is unknown of the length of a group's worst pause, as a sentence and a space; or "".
-static const char *extent_words(const struct group *group)
+// The figures that every finding on a group of pauses has.
+#define GROUP_FIGURES(group)                                                                       \
+    figure_count("count", (group)->count), figure_total("total_ns", (group)->total_ns),            \
+        figure_duration("longest_ns", (group)->worst_ns),                                          \
+        figure_instant("longest_start_ns", (group)->worst->start_ns),                              \
+        figure_flag("began_before", (group)->worst->began_before),                                 \
+        figure_flag("goes_on", (group)->worst->goes_on)
+
+// Takes over `fact`. The finding costs all of the group's time, and points to its worst pause.
+static struct finding group_finding(struct analysis *analysis, const struct group *group,
+                                    struct fact *fact)
 {
-    if (group->worst->began_before && group->worst->goes_on)
-        return "One pause lasted throughout: it had begun before, and has not ended. ";
-    if (group->worst->goes_on)
-        return "The worst pause had not ended by the end. ";
-    return group->worst->began_before ? "The worst pause had begun before the start. " : "";
+    return (struct finding){fact, .evidence = timeline_of(analysis)->pauses.evidence,
+                            .cost_ns = group->total_ns, .worst = stop_span(group->worst)};
 }
 
 // The part of all pause time through which the worst-off thread stood still. It is less than 1 if
@@ -66,34 +71,21 @@ static double worst_threads_part(const struct timeline *timeline)
 }
 
 // Of the time in which pauses were watched, for the worst-off thread.
-static double group_share(struct analysis *analysis, const struct group *group)
+static struct fact_figure group_share(struct analysis *analysis, const struct group *group)
 {
     const struct timeline *timeline = timeline_of(analysis);
     double lost_ns = group->total_ns * worst_threads_part(timeline);
-    return lost_ns / MAX(spans_length(timeline->pauses.covered), lost_ns + 1);
+    return figure_share("share", lost_ns, MAX(spans_length(timeline->pauses.covered), lost_ns + 1));
 }
 
 static bool group_matters(struct analysis *analysis, const struct group *group)
 {
     if (!group->worst)
         return false;
+    struct fact_figure share = group_share(analysis, group);
     return group->worst_ns >=
                timeline_surely_ns(timeline_of(analysis), group->worst->sampled, PAUSE_FINDING_NS) ||
-           (group->total_ns >= PAUSE_FINDING_NS &&
-            group_share(analysis, group) >= PAUSE_FINDING_SHARE);
-}
-
-// "14 pauses, for 690 ms in all (worst 62.2 ms at 12.41 s)", where `link` is ", for".
-static const char *group_words(const struct analysis *analysis, struct findings *findings,
-                               const struct group *group, const char *link)
-{
-    struct words at = words_instant(group->worst->start_ns, analysis->recording->header.start_ns);
-    if (group->count == 1)
-        return findings_text(findings, "1 pause%s %s (at %s)", link,
-                             words_duration(group->total_ns).text, at.text);
-    return findings_text(findings, "%" G_GINT64_FORMAT " pauses%s %s in all (worst %s at %s)",
-                         group->count, link, words_duration(group->total_ns).text,
-                         words_duration(group->worst_ns).text, at.text);
+           (group->total_ns >= PAUSE_FINDING_NS && figure_real(&share) >= PAUSE_FINDING_SHARE);
 }
 
 // The stragglers that were in one state at one site.
@@ -128,65 +120,41 @@ static int compare_culprits(gconstpointer left, gconstpointer right)
     return (a->group.total_ns < b->group.total_ns) - (a->group.total_ns > b->group.total_ns);
 }
 
-static void say_culprit(GString *detail, const struct recording *recording,
-                        const struct culprit *culprit, bool with_share)
+static struct fact *culprit_fact(const struct recording *recording, const struct culprit *culprit,
+                                 bool with_share)
 {
     const struct straggler *straggler = &culprit->straggler;
-    int64_t tid = recording->threads[straggler->thread_id].tid;
-    if (culprit->several_threads || tid == NONE)
-        g_string_append(detail, "A thread");
-    else
-        g_string_append_printf(detail, "Thread %" G_GINT64_FORMAT, tid);
-
-    g_autofree char *stack = words_stack(recording, straggler->stack_id);
-    if (straggler->activity == ACTIVITY_UNKNOWN)
-        g_string_append(detail, " stopped last, and what it was doing is unknown");
-    else if (!straggler->stack_id)
-        g_string_append_printf(detail, " was %s, with no stack recorded",
-                               activity_names[straggler->activity]);
-    else
-        g_string_append_printf(detail, " was %s in %s", activity_names[straggler->activity], stack);
-    if (with_share)
-        g_string_append_printf(detail, " (%" G_GINT64_FORMAT " pause%s, %s)", culprit->group.count,
-                               words_plural(culprit->group.count),
-                               words_duration(culprit->group.total_ns).text);
-    g_string_append(detail, ".\n");
-}
-
-// Advice on running or sleeping code would be a guess where the straggler's state is unknown.
-static const char *advice_on(const struct analysis *analysis, enum activity activity)
-{
-    if (activity == ACTIVITY_ASLEEP)
-        return findings_advice(analysis, "straggler.asleep",
-                               "Let the thread count as stopped before it blocks there.");
-    if (activity == ACTIVITY_RUNNING)
-        return findings_advice(
-            analysis, "straggler.running",
-            "Have that code check more often whether it has been asked to stop.");
-    return NULL;
+    bool has_state = straggler->activity != ACTIVITY_UNKNOWN;
+    return FACT("thread",
+                figure_integer("tid", culprit->several_threads
+                                          ? NONE
+                                          : recording->threads[straggler->thread_id].tid),
+                figure_text("state", has_state ? activity_names[straggler->activity] : NULL),
+                figure_stack("stack", straggler->stack_id),
+                figure_count("count", with_share ? culprit->group.count : NONE),
+                figure_total("total_ns", with_share ? culprit->group.total_ns : NONE));
 }
 
 static void find_culprits(struct analysis *analysis, struct findings *findings,
                           const struct group *all, GArray *culprits)
 {
+    static const char *const codes[] = {[ACTIVITY_UNKNOWN] = "straggler",
+                                        [ACTIVITY_RUNNING] = "straggler.running",
+                                        [ACTIVITY_ASLEEP] = "straggler.asleep"};
     g_array_sort(culprits, compare_culprits);
     const struct culprit *first = &g_array_index(culprits, struct culprit, 0);
-    g_autoptr(GString) detail = g_string_new(extent_words(all));
+    GPtrArray *named = facts_new();
     for (guint i = 0; i < MIN(culprits->len, CULPRITS_NAMED); i++)
         if (i == 0 || first[i].group.total_ns >= all->total_ns / 10)
-            say_culprit(detail, analysis->recording, &first[i], culprits->len > 1);
+            g_ptr_array_add(named, culprit_fact(analysis->recording, &first[i], culprits->len > 1));
     int64_t spin_ns = attribution_of(analysis)->spin_ns;
-    if (spin_ns >= all->total_ns / 10)
-        g_string_append_printf(detail, "Waiting threads wasted %s of CPU time by spinning.",
-                               words_duration(spin_ns).text);
-
-    const char *advice = advice_on(analysis, first->straggler.activity);
-    findings_add(findings,
-                 &(struct finding){"straggler", all->total_ns,
-                                   findings_text(findings, "One late thread held up %s.",
-                                                 group_words(analysis, findings, all, ", for")),
-                                   findings_text(findings, "%s", g_strchomp(detail->str)), advice,
-                                   stop_span(all->worst), first->straggler.stack_id});
+    struct fact *fact =
+        FACT(codes[first->straggler.activity], GROUP_FIGURES(all), figure_facts("culprits", named),
+             figure_total("spin_ns", spin_ns >= all->total_ns / 10 ? spin_ns : NONE));
+    struct finding finding = group_finding(analysis, all, fact);
+    finding.thread_id = first->several_threads ? 0 : first->straggler.thread_id;
+    finding.stack_id = first->straggler.stack_id;
+    findings_add(findings, &finding);
 }
 
 static void find_starved(struct analysis *analysis, struct findings *findings)
@@ -204,30 +172,17 @@ static void find_starved(struct analysis *analysis, struct findings *findings)
         return;
 
     bool by_quota = throttled_ns > group.total_ns / 2, in_sync = sync_ns > group.total_ns / 2;
-    const char *detail = findings_text(findings, "%s was ready to run but %s.",
-                                       in_sync ? "The thread that the others waited for"
-                                               : "A thread with the pause's work to do",
-                                       by_quota ? "held back by a CPU quota" : "had no CPU");
-    const char *otherwise =
-        by_quota ? "Raise the quota." : "Run no more threads than there are free CPUs.";
-    // A runtime's advice on stragglers in general would blame the code.
-    const char *advice =
-        findings_advice(analysis, by_quota ? "throttle" : "straggler.runnable", otherwise);
-    if (advice == findings_advice(analysis, "straggler", NULL))
-        advice = otherwise;
-    findings_add(findings,
-                 &(struct finding){by_quota  ? "throttle"
-                                   : in_sync ? "straggler"
-                                             : "runqueue",
-                                   group.total_ns,
-                                   findings_text(findings, "Lack of CPU prolonged %s.",
-                                                 group_words(analysis, findings, &group, " by")),
-                                   detail, advice, stop_span(group.worst)});
+    const char *code = by_quota  ? "throttle.pause"
+                       : in_sync ? "straggler.runnable"
+                                 : "runqueue.pause";
+    struct finding finding = group_finding(
+        analysis, &group, FACT(code, GROUP_FIGURES(&group), figure_flag("in_sync", in_sync)));
+    findings_add(findings, &finding);
 }
 
 // A pause that never ends has no last arrival. Threads that have stopped are mostly in one place,
 // so the places with the fewest come first.
-static void say_suspects(struct analysis *analysis, GString *detail, const struct stop *stop)
+static GPtrArray *suspect_facts(struct analysis *analysis, const struct stop *stop)
 {
     g_autoptr(GArray) suspects = straggler_suspects(analysis, stop);
     g_autoptr(GArray) places = g_array_new(false, false, sizeof(struct culprit));
@@ -235,38 +190,38 @@ static void say_suspects(struct analysis *analysis, GString *detail, const struc
         add_culprit(places, analysis,
                     &(struct late_stop){stop, g_array_index(suspects, struct straggler, i)});
     g_array_sort(places, compare_culprits);
-    g_string_append(detail, places->len ? "Any of these may be the late one.\n" : "");
-    for (guint i = 0; i < MIN(places->len, CULPRITS_NAMED); i++)
-        say_culprit(detail, analysis->recording,
-                    &g_array_index(places, struct culprit, places->len - 1 - i), false);
+    GPtrArray *facts = facts_new();
+    for (guint i = 0; i < MIN(places->len, CULPRITS_NAMED); i++) {
+        const struct culprit *place = &g_array_index(places, struct culprit, places->len - 1 - i);
+        g_ptr_array_add(facts, culprit_fact(analysis->recording, place, false));
+    }
+    return facts;
+}
+
+// NULL if nothing that the user could change would have named the late thread.
+static const char *why_nameless(struct analysis *analysis, const struct stop *stop)
+{
+    const struct timeline *timeline = timeline_of(analysis);
+    if (!analysis_has(analysis, SOURCE_SWITCHES))
+        return "no-switches";
+    if (stop->sync_goes_on)
+        return stop->goes_on ? "not-stopped" : "range";
+    if (timeline->pauses.sampled)
+        return "sampled";
+    return ranges_contain(timeline->known[KIND_WORKING].covered, stop->sync.end_ns - 1) ? NULL
+                                                                                        : "shed";
 }
 
 static void find_nameless(struct analysis *analysis, struct findings *findings,
                           const struct group *group)
 {
-    g_autoptr(GString) detail = g_string_new(extent_words(group));
-    g_string_append(detail, "The recording does not show which thread was late. ");
-    if (group->worst->sync_goes_on && group->worst->goes_on)
-        say_suspects(analysis, detail, group->worst);
-    const char *advice = NULL;
-    if (!analysis_has(analysis, SOURCE_SWITCHES))
-        advice = "Record the live program, with context switches, to name it.";
-    else if (group->worst->sync_goes_on && group->worst->goes_on)
-        advice = "Look for a thread that has not stopped: --only waits,hot shows where each was.";
-    else if (group->worst->sync_goes_on)
-        advice = "The range ends before it stopped. Give a later --to to name it.";
-    else if (timeline_of(analysis)->pauses.sampled)
-        advice = "Record as root, so that probes time the pauses, to name it.";
-    else if (!ranges_contain(timeline_of(analysis)->known[KIND_WORKING].covered,
-                             group->worst->sync.end_ns - 1))
-        advice = "Context switches were shed or lost then. Record with --budget off to name it.";
-    findings_add(
-        findings,
-        &(struct finding){"straggler", group->total_ns,
-                          findings_text(findings, "Waiting for threads to stop took most of %s.",
-                                        group_words(analysis, findings, group, ", for")),
-                          findings_text(findings, "%s", g_strchomp(detail->str)), advice,
-                          stop_span(group->worst)});
+    bool never_ends = group->worst->sync_goes_on && group->worst->goes_on;
+    struct fact *fact =
+        FACT("straggler.unnamed", GROUP_FIGURES(group),
+             figure_text("why", why_nameless(analysis, group->worst)),
+             figure_facts("suspects", never_ends ? suspect_facts(analysis, group->worst) : NULL));
+    struct finding finding = group_finding(analysis, group, fact);
+    findings_add(findings, &finding);
 }
 
 static void find_stragglers(struct analysis *analysis, struct findings *findings)
@@ -290,8 +245,8 @@ static void find_stragglers(struct analysis *analysis, struct findings *findings
         find_nameless(analysis, findings, &nameless);
 }
 
-// "The time went to mark (70%) and compact (30%). "; nothing if no code is known to have had it.
-static void say_symbols(struct analysis *analysis, GString *detail)
+// The code that had most of the time of the pauses with no late thread.
+static GPtrArray *symbol_facts(struct analysis *analysis)
 {
     const struct attribution *attribution = attribution_of(analysis);
     g_autoptr(Tally) charges = tally_new();
@@ -308,19 +263,28 @@ static void say_symbols(struct analysis *analysis, GString *detail)
 
     g_autoptr(GArray) symbols = charges_symbols(charges, analysis->recording);
     int64_t thawed_total_ns = tally_total(charges) - tally_get(charges, CHARGE_FROZEN);
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0, named = 0; i < symbols->len && named < SYMBOLS_NAMED; i++) {
+    GPtrArray *facts = facts_new();
+    for (guint i = 0; i < symbols->len && facts->len < SYMBOLS_NAMED; i++) {
         struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
         double share = (double)time.self_ns / MAX(thawed_total_ns, 1);
         if (time.symbol_id == CHARGE_UNATTRIBUTED || time.symbol_id == CHARGE_FROZEN ||
-            share < (named ? 0.05 : 0.01))
+            share < (facts->len ? 0.05 : 0.01))
             continue;
-        g_string_append_printf(text, "%s%s (%s)", named++ ? ", " : "",
-                               charge_symbol_name(analysis->recording, time.symbol_id),
-                               words_percent(share).text);
+        const char *name = charge_symbol_name(analysis->recording, time.symbol_id);
+        g_ptr_array_add(facts, FACT("symbol", figure_text("symbol", name),
+                                    figure_measure("share", UNIT_SHARE, share)));
     }
-    if (text->len)
-        g_string_append_printf(detail, "The time went to %s. ", text->str);
+    return facts;
+}
+
+// What the thread that began a pause was doing, if samples show only a part of that pause.
+static struct fact *collector_fact(struct analysis *analysis, const struct stop *stop)
+{
+    if (!stop->sampled || !(stop->began_before || stop->goes_on))
+        return NULL;
+    const struct lane *lane = timeline_lane(timeline_of(analysis), stop->thread_id);
+    struct culprit collector = {.straggler = arrival_describe(analysis, lane, stop_span(stop))};
+    return culprit_fact(analysis->recording, &collector, false);
 }
 
 // The pauses that had no late thread. They count only for the time that lack of CPU does not
@@ -342,38 +306,26 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
         return;
 
     double part = worst_threads_part(timeline);
-    const char *headline =
-        findings_text(findings, "%s stood still in %s%s: %s of the %s.",
-                      part < 1                              ? "Threads"
-                      : whole.worst->scope == SCOPE_PROCESS ? "The program"
-                                                            : "A thread",
-                      group_words(analysis, findings, &whole, ", for"),
-                      attribution_of(analysis)->late->len ? ", with no late thread" : "",
-                      words_percent(group_share(analysis, &whole)).text,
-                      part < 1 ? "worst-off one's time" : "time");
-    g_autoptr(GString) detail = g_string_new(extent_words(&whole));
-    say_symbols(analysis, detail);
-    if (own.total_ns < whole.total_ns - whole.total_ns / 10)
-        g_string_append_printf(detail, "Lack of CPU explains %s of it. ",
-                               words_duration(whole.total_ns - own.total_ns).text);
-    if ((whole.worst->began_before || whole.worst->goes_on) && whole.worst->sampled) {
-        const struct lane *lane = timeline_lane(timeline, whole.worst->thread_id);
-        struct culprit collector = {.straggler =
-                                        arrival_describe(analysis, lane, stop_span(whole.worst))};
-        say_culprit(detail, analysis->recording, &collector, false);
-    }
-    if (whole.worst->cause)
-        g_string_append_printf(detail, "The cause of the worst was %s.", whole.worst->cause);
-    findings_add(findings,
-                 &(struct finding){
-                     "pause", (int64_t)(own.total_ns * part), headline,
-                     detail->len ? findings_text(findings, "%s", g_strchomp(detail->str)) : NULL,
-                     findings_advice(analysis, "pause",
-                                     "Do less in each pause, or move the work out of it."),
-                     stop_span(whole.worst), whole.worst->stack_id});
+    bool of_one_thread = part == 1 && whole.worst->scope == SCOPE_THREAD;
+    int64_t starved_ns = whole.total_ns - own.total_ns;
+    struct fact *fact =
+        FACT(part < 1        ? "pause.threads"
+             : of_one_thread ? "pause.thread"
+                             : "pause",
+             GROUP_FIGURES(&whole), group_share(analysis, &whole),
+             figure_flag("others_were_late", attribution_of(analysis)->late->len),
+             figure_facts("symbols", symbol_facts(analysis)),
+             figure_total("starved_ns", starved_ns > whole.total_ns / 10 ? starved_ns : NONE),
+             figure_facts("collector", facts_of_one(collector_fact(analysis, whole.worst))),
+             figure_text("cause", whole.worst->cause));
+    struct finding finding = group_finding(analysis, &whole, fact);
+    finding.cost_ns = (int64_t)(own.total_ns * part);
+    finding.thread_id = of_one_thread ? whole.worst->thread_id : 0;
+    finding.stack_id = whole.worst->stack_id;
+    findings_add(findings, &finding);
 }
 
-static const char *why_unexamined(const struct analysis *analysis)
+static struct fact *why_unexamined(const struct analysis *analysis)
 {
     // The recorder knows best what kept it from watching a runtime's pauses.
     const struct recording *recording = analysis->recording;
@@ -381,20 +333,16 @@ static const char *why_unexamined(const struct analysis *analysis)
         const struct note *note = &recording->notes[i];
         if (note->kind == NOTE_LIMIT && note->process_id == analysis->process_id &&
             strstr(note->text, "pauses"))
-            return note->text;
+            return FACT("pauses.limit", figure_text("note", note->text));
     }
-    return findings_advice(analysis, "no-pauses",
-                           analysis_is_live(analysis)
-                               ? "No source of pauses is known. If a function stops the world, "
-                                 "record with --pause FUNCTION."
-                               : "The input has none. Import a GC log, or record the program.");
+    return FACT(analysis_is_live(analysis) ? "pauses.no-source" : "pauses.import");
 }
 
 void pauses_find(struct analysis *analysis, struct findings *findings)
 {
     const struct timeline *timeline = timeline_of(analysis);
     if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0) {
-        findings_unexamined(findings, "pauses", why_unexamined(analysis));
+        findings_unexamined(findings, why_unexamined(analysis));
         return;
     }
     findings_examined(findings, "pauses");

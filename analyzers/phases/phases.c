@@ -7,6 +7,7 @@
 
 // Less would be a handful of samples.
 #define LEAST_TOLD_NS (20 * NS_PER_MS)
+#define LEAST_TOLD_KERNEL_SHARE 0.2
 
 // Samples, and the time for which they were being taken.
 struct sampled {
@@ -28,34 +29,24 @@ static struct sampled sampled_in(const struct analysis *analysis, struct span sp
     return (struct sampled){cpu_samples_by_stack(analysis, covered), spans_length(covered)};
 }
 
-static void describe_level(const GArray *measures, struct span span, GString *text)
+static double level_in(const struct phases *phases, enum measure_id id, struct span span)
 {
-    double cpus = levels_mean(g_array_index(measures, struct measure, MEASURE_CPU).levels, span);
-    double kernel =
-        levels_mean(g_array_index(measures, struct measure, MEASURE_KERNEL_SHARE).levels, span);
-    if (isnan(cpus))
-        return;
-    g_string_append_printf(text, " Using %s", measure_words(UNIT_CPUS, cpus).text);
-    if (kernel >= 0.2)
-        g_string_append_printf(text, ", %s of it in the kernel", words_percent(kernel).text);
-    g_string_append_c(text, '.');
+    return levels_mean(g_array_index(phases->measures, struct measure, id).levels, span);
 }
 
-static void describe_code(const struct recording *recording, struct phase *phase,
-                          struct sampled before, struct sampled now, GString *text)
+// Sets the phase's growth. Returns the calls that are worth telling; NULL if there are none.
+static GPtrArray *find_growth(const struct recording *recording, struct phase *phase,
+                              struct sampled before, struct sampled now)
 {
     int64_t whole_ns = tally_total(now.stacks);
     if (whole_ns == 0)
-        return;
-    bool compared = before.covered_ns > 0;
+        return NULL;
     phase->growth =
-        growth_new(recording, compared ? before.stacks : NULL,
+        growth_new(recording, before.covered_ns > 0 ? before.stacks : NULL,
                    (double)now.covered_ns / (double)MAX(1, before.covered_ns), now.stacks);
     if (phase->growth->total_ns < MAX(whole_ns / 10, LEAST_TOLD_NS))
-        return;
-    g_string_append(text, compared ? " Grew, as shares of its CPU time: " : " Most CPU time: ");
-    growth_describe(recording, phase->growth, whole_ns, text);
-    g_string_append_c(text, '.');
+        return NULL;
+    return growth_facts(recording, phase->growth, whole_ns);
 }
 
 static void add_phase(struct analysis *analysis, struct phases *phases, struct span span)
@@ -67,28 +58,26 @@ static void add_phase(struct analysis *analysis, struct phases *phases, struct s
     g_autoptr(GArray) during = set_of(span);
     struct phase phase = {span, .moves = measures_moved(phases->measures, earlier, during)};
 
-    GString *text = g_string_new(NULL);
-    if (phase.moves->len > 0) {
-        g_string_append(text, " Moved: ");
-        moves_describe(phase.moves, text);
-        g_string_append_c(text, '.');
-    } else {
-        describe_level(phases->measures, span, text);
-    }
     struct sampled before = sampled_in(analysis, last), now = sampled_in(analysis, span);
-    describe_code(analysis->recording, &phase, before, now, text);
+    GPtrArray *calls = find_growth(analysis->recording, &phase, before, now);
     tally_free(before.stacks);
     tally_free(now.stacks);
-    if (text->len == 0)
-        g_string_append(text, "Nothing stands out.");
-    phase.summary = g_strchug(g_string_free(text, false));
+    double cpus = level_in(phases, MEASURE_CPU, span),
+           kernel = level_in(phases, MEASURE_KERNEL_SHARE, span);
+    bool stands_out = phase.moves->len > 0 || !isnan(cpus) || calls;
+    phase.summary =
+        FACT(stands_out ? "phase" : "phase.plain", figure_facts("moves", moves_facts(phase.moves)),
+             figure_measure("cpus", UNIT_CPUS, cpus),
+             figure_measure("kernel_share", UNIT_SHARE,
+                            kernel >= LEAST_TOLD_KERNEL_SHARE ? kernel : NAN),
+             figure_facts("calls", calls), figure_flag("compared", before.covered_ns > 0));
     g_array_append_val(phases->list, phase);
 }
 
 static void phase_clear(void *data)
 {
     struct phase *phase = data;
-    g_free(phase->summary);
+    fact_unref(phase->summary);
     g_array_unref(phase->moves);
     growth_free(phase->growth);
 }

@@ -6,7 +6,7 @@
 
 struct phase {
     struct span span;
-    char *summary;         // sentences
+    struct fact *summary;  // what sets it apart
     GArray *moves;         // struct move, since the phase before; empty for the first
     struct growth *growth; // CPU time beyond the rate of the phase before, or all of it where there
                            // is none to compare with; NULL without samples

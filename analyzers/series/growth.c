@@ -107,21 +107,22 @@ void growth_free(struct growth *growth)
     g_free(growth);
 }
 
-void growth_describe(const struct recording *recording, const struct growth *growth,
-                     int64_t whole_ns, GString *text)
+GPtrArray *growth_facts(const struct recording *recording, const struct growth *growth,
+                        int64_t whole_ns)
 {
     enum { MOST_TOLD = 3 };
+    GPtrArray *facts = facts_new();
     for (guint i = 0; i < MIN(growth->calls->len, MOST_TOLD); i++) {
         const struct call *call = &g_array_index(growth->calls, struct call, i);
         if (i > 0 && call->ns < whole_ns / 10)
             break;
-        g_autofree char *words = words_stack(recording, call->stack_id);
-        g_string_append_printf(text, "%s%s (%s", i ? ", " : "", words,
-                               words_percent(MIN(1, (double)call->ns / (double)whole_ns)).text);
-        if (call->kernel_ns > call->ns / 2)
-            g_string_append(text, ", in the kernel");
-        if (call->kernel_ns > call->ns / 2 && call->kernel_symbol)
-            g_string_append_printf(text, " under %s", recording->symbols[call->kernel_symbol].name);
-        g_string_append_c(text, ')');
+        bool in_kernel = call->kernel_ns > call->ns / 2;
+        const char *kernel_symbol =
+            in_kernel && call->kernel_symbol ? recording->symbols[call->kernel_symbol].name : NULL;
+        g_ptr_array_add(facts, FACT("call", figure_stack("stack", call->stack_id),
+                                    figure_share("share", MIN(call->ns, whole_ns), whole_ns),
+                                    figure_flag("in_kernel", in_kernel),
+                                    figure_text("kernel_symbol", kernel_symbol)));
     }
+    return facts;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/analysis.h"
+#include "analyzers/fact.h"
 #include "analyzers/tally.h"
 
 // The stacks that words_stack reads alike: the program's functions, and what they called.
@@ -25,7 +26,7 @@ void growth_free(struct growth *growth);
 typedef struct growth Growth;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Growth, growth_free)
 
-// Appends "munmap < churn (61%, in the kernel under vm_munmap), parse (20%)" for the calls that
-// have a tenth of `whole_ns` or more, and for the first in any case.
-void growth_describe(const struct recording *recording, const struct growth *growth,
-                     int64_t whole_ns, GString *text);
+// A fact for each of the first few calls that have a tenth of `whole_ns` or more, and for the first
+// in any case.
+GPtrArray *growth_facts(const struct recording *recording, const struct growth *growth,
+                        int64_t whole_ns);

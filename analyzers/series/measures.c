@@ -156,29 +156,6 @@ bool measure_differs(const struct measure *measure, double a, double b)
     return fabs(a - b) >= measure->step && fmax(a, b) >= measure->ratio * fmin(a, b);
 }
 
-struct words measure_words(enum measure_unit unit, double value)
-{
-    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
-    if (unit == UNIT_SHARE)
-        return words_percent(CLAMP(value, 0, 1));
-    if (unit == UNIT_NS)
-        return words_duration(llround(CLAMP(value, 0, 1e18)));
-    size_t prefix = 0;
-    bool is_rate = unit == UNIT_PER_S || unit == UNIT_BYTES_PER_S;
-    for (; is_rate && fabs(value) >= 999.5 && prefix + 1 < G_N_ELEMENTS(prefixes); prefix++)
-        value /= 1000;
-    bool whole = fabs(value) >= 99.95 || (unit != UNIT_CPUS && value == round(value));
-    int decimals = whole ? 0 : fabs(value) >= 9.995 ? 1 : 2;
-    struct words words;
-    g_snprintf(words.text, sizeof words.text, "%.*f%s%s%s", decimals, value,
-               unit == UNIT_BYTES_PER_S ? " " : "", prefixes[prefix],
-               unit == UNIT_BYTES_PER_S ? "B/s"
-               : unit == UNIT_PER_S     ? "/s"
-               : unit == UNIT_CPUS      ? " CPUs"
-                                        : "");
-    return words;
-}
-
 GArray *measures_moved(const GArray *measures, const GArray *before, const GArray *after)
 {
     GArray *moves = g_array_new(false, false, sizeof(struct move));
@@ -192,15 +169,15 @@ GArray *measures_moved(const GArray *measures, const GArray *before, const GArra
     return moves;
 }
 
-void moves_describe(const GArray *moves, GString *text)
+GPtrArray *moves_facts(const GArray *moves)
 {
     enum { MOST_TOLD = 6 };
+    GPtrArray *facts = facts_new();
     for (guint i = 0; i < MIN(moves->len, MOST_TOLD); i++) {
         const struct move *move = &g_array_index(moves, struct move, i);
-        struct words from = measure_words(move->measure->unit, move->from);
-        if (move->measure->unit == UNIT_CPUS) // the word is said once
-            from.text[strcspn(from.text, " ")] = '\0';
-        g_string_append_printf(text, "%s%s %s to %s", i ? "; " : "", move->measure->name, from.text,
-                               measure_words(move->measure->unit, move->to).text);
+        g_ptr_array_add(facts, FACT("move", figure_text("name", move->measure->name),
+                                    figure_measure("from", move->measure->unit, move->from),
+                                    figure_measure("to", move->measure->unit, move->to)));
     }
+    return facts;
 }

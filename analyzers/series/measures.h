@@ -2,10 +2,10 @@
 // worth a word.
 #pragma once
 
+#include "analyzers/fact.h"
 #include "analyzers/series/levels.h"
-#include "analyzers/words.h"
 
-enum measure_unit { UNIT_CPUS, UNIT_SHARE, UNIT_PER_S, UNIT_BYTES_PER_S, UNIT_NS, UNIT_NUMBER };
+// As the JSON spells enum measure_unit.
 extern const char *const measure_unit_names[];
 
 // What a change in a measure is evidence of.
@@ -57,9 +57,6 @@ const struct measure *measure_of(struct analysis *analysis, enum measure_id id);
 // Whether two values are far enough apart to be a change. False if either is NAN.
 bool measure_differs(const struct measure *measure, double a, double b);
 
-// "1.50 CPUs", "31%", "12.0k/s", "8.10 GB/s", "135 ns", "150".
-struct words measure_words(enum measure_unit unit, double value);
-
 struct move {
     const struct measure *measure;
     double from, to;
@@ -67,5 +64,5 @@ struct move {
 
 // A struct move for each measure whose mean differs between two sets of spans.
 GArray *measures_moved(const GArray *measures, const GArray *before, const GArray *after);
-// Appends "CPU 0.20 to 1.00 CPUs; kernel share 2% to 85%", for the first few.
-void moves_describe(const GArray *moves, GString *text);
+// A fact for each of the first few.
+GPtrArray *moves_facts(const GArray *moves);

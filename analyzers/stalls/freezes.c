@@ -3,7 +3,6 @@
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/timeline.h"
-#include "analyzers/words.h"
 
 // The set of spans in which any thread was frozen.
 static GArray *frozen_spans(const struct timeline *timeline)
@@ -21,8 +20,12 @@ static GArray *frozen_spans(const struct timeline *timeline)
     return spans;
 }
 
-// "The process was", or "1 of 4 threads was", by the threads that lived in the middle of `freeze`.
-static const char *say_who(struct analysis *analysis, struct findings *findings, struct span freeze)
+struct headcount {
+    int64_t living, frozen;
+};
+
+// The threads in the middle of `freeze`.
+static struct headcount count_threads(struct analysis *analysis, struct span freeze)
 {
     const struct timeline *timeline = timeline_of(analysis);
     int64_t middle_ns = freeze.start_ns + span_length(freeze) / 2, living = 0, frozen = 0;
@@ -35,10 +38,7 @@ static const char *say_who(struct analysis *analysis, struct findings *findings,
                   g_array_index(lane->segments, struct segment, lane_seek(lane, middle_ns)).kind ==
                       KIND_FROZEN;
     }
-    if (frozen >= living)
-        return "The process was";
-    return findings_text(findings, "%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " threads %s",
-                         frozen, living, frozen == 1 ? "was" : "were");
+    return (struct headcount){living, frozen};
 }
 
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
@@ -46,9 +46,7 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
     const GArray *watched = timeline_of(analysis)->known[KIND_FROZEN].covered;
     if (!analysis_has(analysis, SOURCE_FREEZES)) {
         if (analysis_is_live(analysis) && !watched->len)
-            findings_unexamined(
-                findings, "freezes",
-                "The recording does not tell a stopped thread from a sleeping one.");
+            findings_unexamined(findings, FACT("freezes.no-source"));
         return;
     }
     findings_examined(findings, "freezes");
@@ -56,13 +54,10 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
                                                   SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
     g_autoptr(GArray) missed = spans_subtract(sampled, watched);
     if (spans_length(missed) >= PAUSE_FINDING_NS)
-        findings_unexamined(
-            findings,
-            findings_text(findings, "freezes in %s", words_duration(spans_length(missed)).text),
-            "The recorder did not run then. It may have been frozen together with the program.");
+        findings_unexamined(findings,
+                            FACT("freezes.gap", figure_total("total_ns", spans_length(missed))));
     if (timeline_of(analysis)->known[KIND_FROZEN].evidence == EVIDENCE_LOWER_BOUND)
-        findings_unexamined(findings, "the cgroup freezer",
-                            "The program's cgroup was not in view.");
+        findings_unexamined(findings, FACT("freezes.no-cgroup"));
 }
 
 void freezes_find(struct analysis *analysis, struct findings *findings)
@@ -75,24 +70,20 @@ void freezes_find(struct analysis *analysis, struct findings *findings)
         if (span_length(g_array_index(freezes, struct span, i)) > span_length(longest))
             longest = g_array_index(freezes, struct span, i);
     int64_t total_ns = spans_length(freezes);
-    double share = (double)total_ns /
-                   MAX(spans_length(timeline->known[KIND_FROZEN].covered), MAX(total_ns, 1));
+    const struct knowledge *known = &timeline->known[KIND_FROZEN];
+    int64_t watched_ns = MAX(spans_length(known->covered), MAX(total_ns, 1));
     if (span_length(longest) < PAUSE_FINDING_NS &&
-        (total_ns < PAUSE_FINDING_NS || share < PAUSE_FINDING_SHARE))
+        (total_ns < PAUSE_FINDING_NS || total_ns < PAUSE_FINDING_SHARE * watched_ns))
         return;
 
-    const char *headline = findings_text(findings, "%s frozen from outside for %s: %s of the time.",
-                                         say_who(analysis, findings, longest),
-                                         words_duration(total_ns).text, words_percent(share).text);
-    struct words began = words_instant(longest.start_ns, analysis->recording->header.start_ns);
-    const char *detail =
-        freezes->len == 1
-            ? findings_text(findings, "The freeze is seen from %s on.", began.text)
-            : findings_text(findings, "The longest of %u freezes took %s, at %s.", freezes->len,
-                            words_duration(span_length(longest)).text, began.text);
-    findings_add(findings,
-                 &(struct finding){"frozen", total_ns, headline, detail,
-                                   "See what stops it: job control, a debugger or a profiler that "
-                                   "attaches, a CPU limiter, or a container's pause or checkpoint.",
-                                   longest});
+    struct headcount threads = count_threads(analysis, longest);
+    struct fact *fact = FACT(
+        "frozen", figure_count("count", freezes->len), figure_total("total_ns", total_ns),
+        figure_share("share", total_ns, watched_ns),
+        figure_duration("longest_ns", span_length(longest)),
+        figure_instant("longest_start_ns", longest.start_ns),
+        figure_integer("threads", threads.living), figure_integer("frozen_threads", threads.frozen),
+        figure_flag("all_threads", threads.frozen >= threads.living));
+    findings_add(findings, &(struct finding){fact, .evidence = known->evidence, .cost_ns = total_ns,
+                                             .worst = longest});
 }

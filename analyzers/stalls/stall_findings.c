@@ -1,30 +1,24 @@
-// Puts the stalls of single threads into words: see stalls.h.
+// The findings on the stalls of single threads: see stalls.h.
 #include "analyzers/stalls/stalls.h"
 
 #include "analyzers/mmu/curves.h"
 #include "analyzers/stalls/freezes.h"
 #include "analyzers/thresholds.h"
-#include "analyzers/words.h"
+
+#include <math.h>
 
 // Work that a thread does in place of its own.
 static const struct chore {
     enum kind kind;
-    bool bursts; // a burst in one thread is a finding even if the share is small
-    const char *finding, *noun, *doing, *advice;
+    bool bursts;                    // a burst in one thread is a finding even if the share is small
+    const char *finding, *examined; // codes
     int64_t least_ns;
     double share;
 } chores[] = {
-    {KIND_ASSIST, true, "assist", "GC assists", "helping the collector to mark",
-     "Allocate less there, or give the collector more room.", STALL_FINDING_NS,
-     STALL_FINDING_SHARE},
-    {KIND_SWEEP, true, "sweep", "sweeping", "sweeping the heap for free space",
-     "Allocate less there, or reuse what is allocated.", STALL_FINDING_NS, STALL_FINDING_SHARE},
-    {KIND_LOCAL_GC, true, "pause", "threads' own collections",
-     "in collections that stop one thread", "Allocate less there, or keep less alive.",
-     STALL_FINDING_NS, STALL_FINDING_SHARE},
-    {KIND_FAULT, false, "fault", "page faults", "in page faults",
-     "Reuse memory, touch it ahead of time, or use huge pages.", COMMON_STALL_FINDING_NS,
-     FAULT_FINDING_SHARE},
+    {KIND_ASSIST, true, "assist", "assists", STALL_FINDING_NS, STALL_FINDING_SHARE},
+    {KIND_SWEEP, true, "sweep", "sweeping", STALL_FINDING_NS, STALL_FINDING_SHARE},
+    {KIND_LOCAL_GC, true, "pause.local-gc", "local-gc", STALL_FINDING_NS, STALL_FINDING_SHARE},
+    {KIND_FAULT, false, "fault", "faults", COMMON_STALL_FINDING_NS, FAULT_FINDING_SHARE},
 };
 
 // The commonest stack of the commonest known site, and that site's share; 0 if there is none.
@@ -62,83 +56,67 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
     int64_t wanting_ns = timeline->period_ns || timeline->known[KIND_WORKING].covered->len
                              ? stalls->wanting_ns
                              : span_length(timeline->span);
-    double share = (double)total->total_ns / MAX(wanting_ns, total->total_ns);
+    wanting_ns = MAX(wanting_ns, total->total_ns);
+    double share = (double)total->total_ns / wanting_ns;
     int64_t window_ns = MAX(STALL_BURST_WINDOW_NS, timeline->period_ns * SAMPLED_WINDOW_PERIODS);
     struct window burst = curve_worst_burst(timeline, chore->kind, window_ns);
     if (share < chore->share && !unbroken &&
         !(chore->bursts && 1 - burst.utilization >= STALL_BURST_SHARE))
         return;
 
-    g_autoptr(GString) detail = g_string_new(NULL);
-    if (span_length(burst.span) > 0)
-        g_string_append_printf(detail, "At worst it took %s of one thread's %.0f ms, at %s. ",
-                               words_percent(1 - burst.utilization).text,
-                               (double)window_ns / NS_PER_MS,
-                               words_instant(burst.span.start_ns, recording->header.start_ns).text);
-    if (has_long_stretch)
-        g_string_append_printf(detail, "The longest stretch was %s. ",
-                               words_duration(span_length(total->longest)).text);
-    double site_share = 0;
+    double site_share = NAN;
     uint32_t stack_id = leading_stack(recording, total, &site_share);
-    if (stack_id)
-        g_string_append_printf(detail, "%s of it was for %s.", words_percent(site_share).text,
-                               recording->symbols[stack_site(recording, stack_id)].name);
-    g_strchomp(detail->str);
-    findings_add(
-        findings,
-        &(struct finding){chore->finding, cost_of(stalls, total->total_ns),
-                          findings_text(findings,
-                                        "Threads spent %s %s, outside any pause: %s of their time.",
-                                        words_duration(total->total_ns).text, chore->doing,
-                                        words_percent(share).text),
-                          *detail->str ? findings_text(findings, "%s", detail->str) : NULL,
-                          findings_advice(analysis, kind_names[chore->kind], chore->advice),
-                          span_length(burst.span) ? burst.span : total->longest, stack_id});
+    bool has_burst = span_length(burst.span) > 0;
+    struct fact *fact =
+        FACT(chore->finding, figure_total("total_ns", total->total_ns),
+             figure_share("share", total->total_ns, wanting_ns),
+             figure_measure("burst_share", UNIT_SHARE, has_burst ? 1 - burst.utilization : NAN),
+             figure_duration("window_ns", window_ns),
+             figure_instant("burst_start_ns", has_burst ? burst.span.start_ns : NONE),
+             figure_duration("longest_ns", has_long_stretch ? span_length(total->longest) : NONE),
+             figure_text("site", stack_id ? recording->symbols[stack_site(recording, stack_id)].name
+                                          : NULL),
+             figure_share("site_share", site_share * total->total_ns, total->total_ns));
+    findings_add(findings, &(struct finding){fact, .evidence = total->evidence,
+                                             .cost_ns = cost_of(stalls, total->total_ns),
+                                             .worst = has_burst ? burst.span : total->longest,
+                                             .stack_id = stack_id});
 }
 
-static const char *say_longest(struct analysis *analysis, struct findings *findings,
-                               const struct stall_total *total, const char *rest)
-{
-    if (span_length(total->longest) == 0)
-        return rest;
-    return findings_text(
-        findings, "The longest wait was %s, at %s. %s",
-        words_duration(span_length(total->longest)).text,
-        words_instant(total->longest.start_ns, analysis->recording->header.start_ns).text, rest);
-}
+// The figures `longest_ns` and `longest_start_ns`, which the kernel's totals alone do not give.
+#define LONGEST(span)                                                                              \
+    figure_duration("longest_ns", span_length(span) ? span_length(span) : NONE),                   \
+        figure_instant("longest_start_ns", span_length(span) ? (span).start_ns : NONE)
 
-static const char *say_quota(const struct analysis *analysis, struct findings *findings)
+// The last row that tells the quota; else one whose quota and period are NONE.
+static struct throttle last_quota(const struct analysis *analysis)
 {
     struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
     for (size_t i = throttles.count; i-- > 0;) {
         const struct throttle *row = &analysis->recording->throttles[throttles.at[i]];
         if (row->quota_ns > 0 && row->period_ns > 0)
-            return findings_text(findings, "Its cgroup may use %s of CPU time in every %s.",
-                                 words_duration(row->quota_ns).text,
-                                 words_duration(row->period_ns).text);
+            return *row;
     }
-    return "Its cgroup used up its CPU time.";
+    return (struct throttle){.quota_ns = NONE, .period_ns = NONE};
 }
 
 static void find_throttle(struct analysis *analysis, struct findings *findings)
 {
     const struct stalls *stalls = stalls_of(analysis);
     const struct stall_total *total = &stalls->of[KIND_THROTTLE];
-    double share = (double)total->total_ns / MAX(stalls->wanting_ns, total->total_ns + 1);
+    int64_t wanting_ns = MAX(stalls->wanting_ns, total->total_ns + 1);
+    double share = (double)total->total_ns / wanting_ns;
     bool burst = span_length(total->longest) >= STALL_BURST_SHARE * STALL_BURST_WINDOW_NS;
     if (total->total_ns < STALL_FINDING_NS || (share < STALL_FINDING_SHARE && !burst))
         return;
-    const char *headline = findings_text(
-        findings, "A CPU quota throttled threads for %s: %s of the time that they wanted to run.",
-        words_duration(total->total_ns).text, words_percent(share).text);
-    findings_add(findings,
-                 &(struct finding){
-                     "throttle", cost_of(stalls, total->total_ns), headline,
-                     say_longest(analysis, findings, total, say_quota(analysis, findings)),
-                     findings_advice(analysis, "throttle",
-                                     "Raise the quota, or run fewer threads at once so that it "
-                                     "lasts through each period."),
-                     total->longest});
+    struct throttle quota = last_quota(analysis);
+    struct fact *fact = FACT("throttle", figure_total("total_ns", total->total_ns),
+                             figure_share("share", total->total_ns, wanting_ns),
+                             LONGEST(total->longest), figure_duration("quota_ns", quota.quota_ns),
+                             figure_duration("period_ns", quota.period_ns));
+    findings_add(findings, &(struct finding){fact, .evidence = total->evidence,
+                                             .cost_ns = cost_of(stalls, total->total_ns),
+                                             .worst = total->longest});
 }
 
 static void find_runqueue(struct analysis *analysis, struct findings *findings)
@@ -154,54 +132,35 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
         stalls->felt_ns < MAX(STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
         share < RUNQUEUE_FINDING_SHARE)
         return;
-    const char *headline = findings_text(
-        findings,
-        "Threads waited %s for a CPU, and the program missed %s of the CPU time that it "
-        "could have used.",
-        words_duration(total->total_ns).text, words_percent(share).text);
-    const char *scope = stalls->of[KIND_THROTTLE].examined
-                            ? "They were ready to run, and other tasks had the CPUs."
-                            : "Either other tasks had the CPUs, or a CPU quota held them back.";
-    if (stalls->asleep_ns > total->total_ns)
-        scope = findings_text(findings, "%s They also slept for %s, which may hide blocking.",
-                              scope, words_duration(stalls->asleep_ns).text);
-    findings_add(
-        findings,
-        &(struct finding){"runqueue", cost_of(stalls, stalls->felt_ns), headline,
-                          say_longest(analysis, findings, total, scope),
-                          findings_advice(analysis, "runqueue",
-                                          "See what else runs on these CPUs, and move it or lower "
-                                          "its priority."),
-                          total->longest});
+    struct fact *fact = FACT(
+        "runqueue", figure_total("total_ns", total->total_ns),
+        figure_share("share", stalls->felt_ns, stalls->felt_ns + stalls->running_ns + 1),
+        LONGEST(total->longest), figure_flag("may_be_quota", !stalls->of[KIND_THROTTLE].examined),
+        figure_total("asleep_ns", stalls->asleep_ns > total->total_ns ? stalls->asleep_ns : NONE));
+    findings_add(findings, &(struct finding){fact, .evidence = total->evidence,
+                                             .cost_ns = cost_of(stalls, stalls->felt_ns),
+                                             .worst = total->longest});
 }
 
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const struct stall_total *of = stalls_of(analysis)->of;
     bool live = analysis_is_live(analysis);
-    static const char absent[] = "The input does not show them. Record the program to see them.";
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         if (of[chores[i].kind].examined)
-            findings_examined(findings, chores[i].noun);
+            findings_examined(findings, chores[i].examined);
     if (!of[KIND_FAULT].examined)
-        findings_unexamined(
-            findings, "page faults",
-            live ? "They are timed by samples in the kernel, which were not taken. Record as root."
-                 : absent);
+        findings_unexamined(findings, FACT(live ? "faults.no-kernel-samples" : "faults.import"));
     if (of[KIND_RUNQUEUE].examined)
-        findings_examined(findings, "waits for a CPU");
+        findings_examined(findings, "cpu-waits");
     else
-        findings_unexamined(findings, "waits for a CPU",
-                            live ? "No context switches were recorded." : absent);
+        findings_unexamined(findings, FACT(live ? "cpu-waits.no-switches" : "cpu-waits.import"));
     if (of[KIND_THROTTLE].examined)
-        findings_examined(findings, "CPU quotas");
+        findings_examined(findings, "quotas");
     else
-        findings_unexamined(findings, "CPU quotas",
-                            live ? "The cgroup's statistics were not read." : absent);
+        findings_unexamined(findings, FACT(live ? "quotas.no-cgroup" : "quotas.import"));
     if (stalls_of(analysis)->asleep_ns > 0)
-        findings_unexamined(findings, "blocking",
-                            "A sleep on a disk, a pipe, a peer or another process counts as idle. "
-                            "--only waits shows where threads slept.");
+        findings_unexamined(findings, FACT("blocking"));
 }
 
 void stalls_find(struct analysis *analysis, struct findings *findings)

@@ -3,6 +3,7 @@
 #include "analyzers/pauses/pauses.h"
 #include "analyzers/ranges.h"
 #include "analyzers/series/measures.h"
+#include "analyzers/wording.h"
 #include "analyzers/words.h"
 #include "tools/export/trace_events.h"
 #include "tools/render/bands.h"
@@ -123,15 +124,17 @@ static void put_unwatched(const struct tracing *tracing)
 
 static void put_findings(const struct tracing *tracing)
 {
-    const GArray *findings = sections_findings(tracing->analysis)->list;
+    const GArray *findings = findings_of(tracing->analysis)->list;
     for (size_t i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
-        g_autofree char *name = g_strdup_printf("finding %zu: %s", i + 1, finding->kind);
-        trace_events_slice(tracing->events, add_track(tracing, name), finding->headline,
+        g_auto(Wording) wording = wording_of_finding(tracing->analysis->recording, finding);
+        g_autofree char *kind = finding_kind(finding);
+        g_autofree char *name = g_strdup_printf("finding %zu: %s", i + 1, kind);
+        trace_events_slice(tracing->events, add_track(tracing, name), wording.headline,
                            span_length(finding->worst) > 0 ? finding->worst
                                                            : timeline_of(tracing->analysis)->span,
-                           json_pack("{so so}", "detail", value_text(finding->detail), "advice",
-                                     value_text(finding->advice)));
+                           json_pack("{so so}", "detail", value_text(wording.detail), "advice",
+                                     value_text(wording.advice)));
     }
 }
 

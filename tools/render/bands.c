@@ -2,6 +2,7 @@
 
 #include "analyzers/memory/memory.h"
 #include "analyzers/phases/phases.h"
+#include "analyzers/wording.h"
 
 #include <inttypes.h>
 
@@ -95,7 +96,8 @@ static void add_phases(const struct bands *bands)
     const struct phases *phases = phases_of(bands->analysis);
     for (size_t i = 0; phases && phases->list->len > 1 && i < phases->list->len; i++) {
         const struct phase *phase = &g_array_index(phases->list, struct phase, i);
-        add_mark(bands, phase->span, g_strdup(phase->summary));
+        g_auto(Wording) wording = wording_of(bands->analysis->recording, 0, phase->summary);
+        add_mark(bands, phase->span, wording_summary(&wording));
     }
     end_band(bands, "phases", "phase");
 }

@@ -166,8 +166,8 @@ static void print_convoy(struct text *text, const json_t *convoy)
     const json_t *worst = json_array_get(json_object_get(convoy, "episodes"), 0);
     text_row(text, STYLE_PLAIN, "  %s %s to %s, with %" G_GINT64_FORMAT " threads waiting",
              episodes > 1 ? "the worst from" : "from",
-             words_instant(member_integer(worst, "start_ns"), text->origin_ns).text,
-             words_instant(member_integer(worst, "end_ns"), text->origin_ns).text,
+             words_instant(text->clock, member_integer(worst, "start_ns")).text,
+             words_instant(text->clock, member_integer(worst, "end_ns")).text,
              member_integer(worst, "threads"));
     int64_t woken_ns = member_integer(convoy, "woken_ns");
     if (woken_ns >= member_integer(convoy, "wasted_ns") / 20)
@@ -197,8 +197,6 @@ static void print(struct text *text, const json_t *convoys)
 const struct section convoys_section = {
     .name = "convoys",
     .needs = SOURCE_BIT(SOURCE_LOCKS) | SOURCE_BIT(SOURCE_SAMPLES),
-    .lacking = {"lock convoys", "The input has no samples. Record the program to see them."},
-    .find = convoys_find,
     .build = build,
     .print = print,
 };

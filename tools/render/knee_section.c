@@ -35,8 +35,7 @@ static void print_knee(struct text *text, const json_t *knee)
     }
 }
 
-const struct section knee_section = {
-    .name = "knee", .find = knee_find, .build = build_knee, .print = print_knee};
+const struct section knee_section = {.name = "knee", .build = build_knee, .print = print_knee};
 
 static json_t *build_load(struct analysis *analysis)
 {

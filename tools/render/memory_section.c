@@ -1,5 +1,7 @@
 #include "analyzers/memory/memory.h"
+#include "analyzers/wording.h"
 #include "schema/series_names.h"
+#include "tools/render/fact_values.h"
 #include "tools/render/series_values.h"
 #include "tools/sections.h"
 
@@ -7,18 +9,34 @@
 
 enum { MOST_POINTS = 200, MOST_SERIES = 24 };
 
+static json_t *build_sentences(const struct recording *recording, const GPtrArray *facts)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < facts->len; i++)
+        json_array_append_new(list, value_sentence(recording, facts->pdata[i]));
+    return list;
+}
+
 static json_t *build_episode(struct analysis *analysis, const struct memory_episode *episode)
 {
-    json_t *hints = json_array();
-    for (guint i = 0; i < episode->hints->len; i++)
-        json_array_append_new(hints, value_text(episode->hints->pdata[i]));
-    return json_pack(
-        "{so so ss so so so so so so}", "start_ns", value_integer(episode->span.start_ns), "end_ns",
-        value_integer(episode->span.end_ns), "verdict", memory_verdict_names[episode->verdict],
-        "latency_ratio", value_real(episode->latency_ratio), "bytes_per_s",
-        value_real(memory_bytes_per_s(analysis, episode->span)), "evidence",
-        value_text(episode->evidence), "hints", hints, "settle", value_text(episode->settle),
-        "moved", value_moves(episode->moves));
+    const struct recording *recording = analysis->recording;
+    g_autoptr(Fact) reasons =
+        FACT("reasons", figure_facts("reasons", g_ptr_array_ref(episode->reasons)));
+    g_autoptr(Fact) settle = episode->settle ? FACT(episode->settle) : NULL;
+    const struct member members[] = {
+        {"start_ns", value_integer(episode->span.start_ns)},
+        {"end_ns", value_integer(episode->span.end_ns)},
+        {"verdict", value_text(memory_verdict_names[episode->verdict])},
+        {"latency_ratio", value_real(episode->latency_ratio)},
+        {"bytes_per_s", value_real(memory_bytes_per_s(analysis, episode->span))},
+        {"evidence", value_sentence(recording, reasons)},
+        {"evidence_details", value_facts(recording, episode->reasons)},
+        {"hints", build_sentences(recording, episode->hints)},
+        {"hint_details", value_facts(recording, episode->hints)},
+        {"settle", settle ? value_sentence(recording, settle) : json_null()},
+        {"moved", value_moves(episode->moves)},
+    };
+    return value_object(members, G_N_ELEMENTS(members));
 }
 
 static json_t *build_steal(struct analysis *analysis)
@@ -130,11 +148,14 @@ static json_t *build(struct analysis *analysis)
         json_array_append_new(
             episodes,
             build_episode(analysis, &g_array_index(memory->episodes, struct memory_episode, i)));
+    g_autoptr(Fact) unknown = memory->why_unknown ? FACT(memory->why_unknown) : NULL;
+    g_auto(Wording) why =
+        unknown ? wording_of(analysis->recording, 0, unknown) : (struct wording){0};
     return json_pack(
-        "{ss ss so so so so so so so so so so so}", "source", memory_source_names[memory->source],
-        "verdict", memory_verdict_names[memory->verdict], "why_unknown",
-        value_text(memory->why_unknown), "bytes_per_s",
-        value_real(memory_bytes_per_s(analysis, range)), "own_bytes_per_s",
+        "{ss ss so so so so so so so so so so so so}", "source",
+        memory_source_names[memory->source], "verdict", memory_verdict_names[memory->verdict],
+        "why_unknown", value_text(why.advice), "why_unknown_code", value_text(memory->why_unknown),
+        "bytes_per_s", value_real(memory_bytes_per_s(analysis, range)), "own_bytes_per_s",
         value_real(levels_mean(measure_of(analysis, MEASURE_OWN_TRAFFIC)->levels, range)),
         "latency_ns",
         value_real(levels_quantile(measure_of(analysis, MEASURE_LATENCY)->levels, spans, 0.5)),
@@ -155,16 +176,16 @@ static void print_state(struct text *text, const json_t *memory)
                      : NAN;
     if (!isnan(calm_ns))
         g_string_append_printf(line, " A load takes %s in calm time.",
-                               measure_words(UNIT_NS, calm_ns).text);
+                               words_measure(UNIT_NS, calm_ns).text);
     else if (!isnan(member_real(memory, "latency_ns")))
         g_string_append_printf(line, " A load took %s.",
-                               measure_words(UNIT_NS, member_real(memory, "latency_ns")).text);
+                               words_measure(UNIT_NS, member_real(memory, "latency_ns")).text);
     if (!isnan(all))
         g_string_append_printf(line, " The machine moved %s.",
-                               measure_words(UNIT_BYTES_PER_S, all).text);
+                               words_measure(UNIT_BYTES_PER_S, all).text);
     if (!isnan(own))
         g_string_append_printf(line, " The program read an estimated %s.",
-                               measure_words(UNIT_BYTES_PER_S, own).text);
+                               words_measure(UNIT_BYTES_PER_S, own).text);
     if (isnan(all) && isnan(own))
         g_string_append(line, " No counter of traffic is available.");
     text_paragraph(text, STYLE_PLAIN, "  ", "%s", g_strchug(line->str));
@@ -201,8 +222,8 @@ static void print(struct text *text, const json_t *memory)
     for (size_t i = 0; i < text_rows(text, episodes); i++) {
         const json_t *episode = json_array_get(episodes, i);
         text_row(text, STYLE_PLAIN, "  %9s to %9s  latency x%.1f  %s",
-                 words_instant(member_integer(episode, "start_ns"), text->origin_ns).text,
-                 words_instant(member_integer(episode, "end_ns"), text->origin_ns).text,
+                 words_instant(text->clock, member_integer(episode, "start_ns")).text,
+                 words_instant(text->clock, member_integer(episode, "end_ns")).text,
                  member_real(episode, "latency_ratio"), member_text(episode, "verdict"));
     }
     for (size_t i = 0; i < text_rows(text, symbols); i++) {
@@ -215,5 +236,4 @@ static void print(struct text *text, const json_t *memory)
     print_counters(text, json_object_get(memory, "counters"));
 }
 
-const struct section memory_section = {
-    .name = "memory", .find = memory_find, .build = build, .print = print};
+const struct section memory_section = {.name = "memory", .build = build, .print = print};

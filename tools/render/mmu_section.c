@@ -190,7 +190,7 @@ static void print_window(struct text *text, const json_t *window)
 {
     int64_t start_ns = member_integer(window, "start_ns");
     g_autofree char *lead =
-        g_strdup_printf("  %9s %5s  ", words_instant(start_ns, text->origin_ns).text,
+        g_strdup_printf("  %9s %5s  ", words_instant(text->clock, start_ns).text,
                         words_percent(member_real(window, "utilization")).text);
     const json_t *kinds = json_object_get(window, "kinds");
     const json_t *symbols = json_object_get(window, "symbols");

@@ -2,45 +2,29 @@
 #include "analyzers/overview.h"
 #include "analyzers/profile.h"
 #include "analyzers/timeline/census.h"
+#include "tools/render/fact_values.h"
 #include "tools/render/verdict.h"
 #include "tools/sections.h"
 
-static json_t *build_finding(const struct recording *recording, const struct finding *finding)
-{
-    g_autoptr(GString) summary = g_string_new(finding->headline);
-    if (finding->detail)
-        g_string_append_printf(summary, " %s", finding->detail);
-    if (finding->advice)
-        g_string_append_printf(summary, " %s", finding->advice);
-    g_string_replace(summary, ".\n", ". ", 0);
-    bool dated = span_length(finding->worst) > 0;
-    return json_pack("{ss so so so so so so so so}", "kind", finding->kind, "summary",
-                     value_text(summary->str), "cost_ns", value_integer(finding->cost_ns),
-                     "headline", value_text(finding->headline), "detail",
-                     value_text(finding->detail), "advice", value_text(finding->advice), "start_ns",
-                     value_integer(dated ? finding->worst.start_ns : NONE), "end_ns",
-                     value_integer(dated ? finding->worst.end_ns : NONE), "stack",
-                     value_stack(recording, finding->stack_id));
-}
-
 static json_t *build_findings(struct analysis *analysis)
 {
-    const GArray *findings = sections_findings(analysis)->list;
+    const GArray *findings = findings_of(analysis)->list;
     json_t *list = json_array();
     for (size_t i = 0; i < analysis_top(analysis, findings->len); i++)
         json_array_append_new(
-            list, build_finding(analysis->recording, &g_array_index(findings, struct finding, i)));
+            list, value_finding(analysis->recording, &g_array_index(findings, struct finding, i)));
     return list;
 }
 
 const struct section findings_section = {.name = "findings", .build = build_findings};
 
-static json_t *build_texts(const GPtrArray *texts)
+// One member of each object in a list.
+static json_t *build_column(const json_t *list, const char *key)
 {
-    json_t *list = json_array();
-    for (guint i = 0; i < texts->len; i++)
-        json_array_append_new(list, value_text(texts->pdata[i]));
-    return list;
+    json_t *column = json_array();
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_array_append(column, json_object_get(json_array_get(list, i), key));
+    return column;
 }
 
 static json_t *build_runtime(const struct process *process)
@@ -63,13 +47,34 @@ static json_t *build_processes(const struct analysis *analysis, const GArray *ti
     return list;
 }
 
-static json_t *build_unexamined(const GArray *all)
+static json_t *build_scope(const struct recording *recording, const GArray *notices)
 {
     json_t *list = json_array();
-    for (guint i = 0; i < all->len; i++) {
-        struct unexamined gap = g_array_index(all, struct unexamined, i);
-        json_array_append_new(
-            list, json_pack("{so so}", "what", value_text(gap.what), "why", value_text(gap.why)));
+    for (guint i = 0; i < notices->len; i++)
+        json_array_append_new(list,
+                              value_scope(recording, &g_array_index(notices, struct notice, i)));
+    return list;
+}
+
+// The analysis's own, then the recorder's, of which several processes may have had the same.
+static json_t *build_warnings(struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    const GArray *own = overview_of(analysis)->warnings;
+    json_t *list = json_array();
+    for (guint i = 0; i < own->len; i++)
+        json_array_append_new(list,
+                              value_warning(recording, &g_array_index(own, struct notice, i)));
+    g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < recording->note_count; i++) {
+        const struct note *note = &recording->notes[i];
+        if (note->kind == NOTE_WARNING &&
+            (!note->process_id || analysis_admits(analysis, note->process_id)) &&
+            g_hash_table_add(told, (void *)note->text))
+            json_array_append_new(
+                list, json_pack("{sn so s{} so}", "code", "pid",
+                                value_integer(recording->processes[note->process_id].pid),
+                                "figures", "text", value_text(note->text)));
     }
     return list;
 }
@@ -111,19 +116,17 @@ static json_t *build_recording(struct analysis *analysis)
     const struct process *process = &recording->processes[analysis->process_id];
     const struct overview *overview = overview_of(analysis);
     const struct cpu_profile *profile = cpu_profile_of(analysis);
-    const struct findings *findings = sections_findings(analysis);
-    bool timed = header->start_ns != NONE,
-         dated = timed && header->wall_ns != NONE && header->clock_ns != NONE;
-    const struct {
-        const char *key;
-        json_t *value;
-    } members[] = {
+    const struct findings *findings = findings_of(analysis);
+    bool timed = header->start_ns != NONE;
+    json_t *warnings = build_warnings(analysis);
+    g_autoptr(json_t) examined = build_scope(recording, findings->examined);
+    const struct member members[] = {
         {"start_ns", value_integer(timed ? recording->range.start_ns : NONE)},
         {"end_ns", value_integer(timed ? recording->range.end_ns : NONE)},
         {"detail", timed ? build_spans(overview->detail) : json_null()},
         {"origin_ns", value_integer(header->start_ns)},
-        {"wall_ns",
-         value_integer(dated ? header->wall_ns + (header->start_ns - header->clock_ns) : NONE)},
+        {"wall_ns", value_integer(words_clock_of(header).wall_ns)},
+        {"length_ns", value_integer(timed ? header->end_ns - header->start_ns : NONE)},
         {"origin", value_text(header->origin)},
         {"subject", value_text(header->subject)},
         {"host", value_text(header->host)},
@@ -140,18 +143,17 @@ static json_t *build_recording(struct analysis *analysis)
         {"cost_ns", value_integer(header->cost_ns)},
         {"cost_share", value_real(overview_cost_share(analysis))},
         {"complete", json_boolean(header->complete == 1)},
-        {"warnings", build_texts(overview->warnings)},
+        {"warnings", build_column(warnings, "text")},
+        {"warning_details", warnings},
         {"notes", build_notes(analysis)},
-        {"examined", build_texts(findings->examined)},
-        {"unexamined", build_unexamined(findings->unexamined)},
+        {"examined", build_column(examined, "what")},
+        {"examined_codes", build_column(examined, "code")},
+        {"unexamined", build_scope(recording, findings->unexamined)},
         {"process_count", value_integer(overview->processes->len)},
         {"pid_count", value_integer((int64_t)overview->pid_count)},
         {"processes", build_processes(analysis, overview->processes)},
     };
-    json_t *object = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
-        json_object_set_new(object, members[i].key, members[i].value);
-    return object;
+    return value_object(members, G_N_ELEMENTS(members));
 }
 
 static void print_processes(struct text *text, const json_t *recording)

@@ -86,6 +86,11 @@ static json_t *build(struct analysis *analysis)
         build_causes(analysis, attribution->causes));
 }
 
+static int instant_width(const struct text *text)
+{
+    return MAX(9, (int)strlen(words_instant(text->clock, text->clock.origin_ns).text));
+}
+
 static void print_pause(struct text *text, const json_t *pause)
 {
     int64_t start_ns = member_integer(pause, "start_ns"),
@@ -108,9 +113,10 @@ static void print_pause(struct text *text, const json_t *pause)
         g_string_append_printf(rest, "%sbegan earlier", rest->len ? "; " : "");
     if (json_is_true(json_object_get(pause, "goes_on")))
         g_string_append_printf(rest, "%shad not ended", rest->len ? "; " : "");
-    text_row(text, STYLE_PLAIN, "  %9s %9s %9s%s%s", words_instant(start_ns, text->origin_ns).text,
-             words_duration(length_ns).text, sync_ns == NONE ? "-" : words_duration(sync_ns).text,
-             rest->len ? "  " : "", rest->str);
+    text_row(text, STYLE_PLAIN, "  %*s %9s %9s%s%s", instant_width(text),
+             words_instant(text->clock, start_ns).text, words_duration(length_ns).text,
+             sync_ns == NONE ? "-" : words_duration(sync_ns).text, rest->len ? "  " : "",
+             rest->str);
     if (text->rows == SIZE_MAX && json_array_size(json_object_get(straggler, "stack")))
         text_stack(text, "      late in ", json_object_get(straggler, "stack"));
     if (text->rows == SIZE_MAX && json_array_size(json_object_get(pause, "stack")))
@@ -175,12 +181,11 @@ static void print(struct text *text, const json_t *pauses)
                  words_duration(member_integer(pauses, "p99_ns")).text,
                  words_duration(member_integer(pauses, "max_ns")).text);
     const json_t *list = json_object_get(pauses, "list");
-    text_row(text, STYLE_FAINT, "  %9s %9s %9s", "at", "length", "sync");
+    text_row(text, STYLE_FAINT, "  %*s %9s %9s", instant_width(text), "at", "length", "sync");
     for (size_t i = 0; i < text_rows(text, list); i++)
         print_pause(text, json_array_get(list, i));
     print_symbols(text, pauses);
     print_causes(text, json_object_get(pauses, "causes"));
 }
 
-const struct section pauses_section = {
-    .name = "pauses", .find = pauses_find, .build = build, .print = print};
+const struct section pauses_section = {.name = "pauses", .build = build, .print = print};

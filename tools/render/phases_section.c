@@ -1,4 +1,5 @@
 #include "analyzers/phases/phases.h"
+#include "analyzers/wording.h"
 #include "tools/render/series_values.h"
 #include "tools/sections.h"
 
@@ -11,11 +12,17 @@ static json_t *build(struct analysis *analysis)
     json_t *list = json_array();
     for (guint i = 0; i < phases->list->len; i++) {
         const struct phase *phase = &g_array_index(phases->list, struct phase, i);
-        json_array_append_new(
-            list, json_pack("{so so so so so}", "start_ns", value_integer(phase->span.start_ns),
-                            "end_ns", value_integer(phase->span.end_ns), "summary",
-                            value_text(phase->summary), "moved", value_moves(phase->moves), "grew",
-                            value_growth(analysis, phase->growth)));
+        g_auto(Wording) wording = wording_of(analysis->recording, 0, phase->summary);
+        g_autofree char *summary = wording_summary(&wording);
+        const struct member members[] = {
+            {"start_ns", value_integer(phase->span.start_ns)},
+            {"end_ns", value_integer(phase->span.end_ns)},
+            {"summary", value_text(summary)},
+            {"detail", value_text(wording.headline)},
+            {"moved", value_moves(phase->moves)},
+            {"grew", value_growth(analysis, phase->growth)},
+        };
+        json_array_append_new(list, value_object(members, G_N_ELEMENTS(members)));
     }
     return list;
 }
@@ -28,10 +35,9 @@ static void print(struct text *text, const json_t *phases)
     text_heading(text, "Phases");
     for (size_t i = 0; i < shown; i++) {
         const json_t *phase = json_array_get(phases, i);
-        g_autofree char *lead =
-            g_strdup_printf("  %9s to %9s  ",
-                            words_instant(member_integer(phase, "start_ns"), text->origin_ns).text,
-                            words_instant(member_integer(phase, "end_ns"), text->origin_ns).text);
+        g_autofree char *lead = g_strdup_printf(
+            "  %9s to %9s  ", words_instant(text->clock, member_integer(phase, "start_ns")).text,
+            words_instant(text->clock, member_integer(phase, "end_ns")).text);
         text_paragraph(text, STYLE_PLAIN, lead, "%s", member_text(phase, "summary"));
     }
     if (shown < count)

@@ -62,5 +62,4 @@ static void print(struct text *text, const json_t *stalls)
     }
 }
 
-const struct section stalls_section = {
-    .name = "stalls", .find = stalls_find, .build = build, .print = print};
+const struct section stalls_section = {.name = "stalls", .build = build, .print = print};

@@ -11,13 +11,13 @@ enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_ALERT };
 
 struct text {
     FILE *out;
-    int width;         // in columns
-    bool cuts;         // rows are cut at the width, as on a terminal; a pipe gets whole names
-    bool colour;       // false for a pipe, under NO_COLOR and on a dumb terminal
-    bool begun;        // something has been printed
-    int64_t origin_ns; // the recording's start, for words_instant
-    size_t rows;       // how many entries of a list to show; SIZE_MAX for all that the JSON has
-    bool all_windows;  // the user chose the windows of the curves, so none may be left out
+    int width;   // in columns
+    bool cuts;   // rows are cut at the width, as on a terminal; a pipe gets whole names
+    bool colour; // false for a pipe, under NO_COLOR and on a dumb terminal
+    bool begun;  // something has been printed
+    struct words_clock clock; // the recording's
+    size_t rows;      // how many entries of a list to show; SIZE_MAX for all that the JSON has
+    bool all_windows; // the user chose the windows of the curves, so none may be left out
 };
 
 // For `out`, by what it is and by COLUMNS, NO_COLOR and TERM. Lists are shown whole.

@@ -68,6 +68,14 @@ json_t *value_symbol_shares(const struct analysis *analysis, const GArray *share
     return value_shares(analysis, shares, "symbol", value_symbol);
 }
 
+json_t *value_object(const struct member *members, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(object, members[i].key, members[i].value);
+    return object;
+}
+
 int64_t member_integer(const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
@@ -83,6 +91,12 @@ double member_real(const json_t *object, const char *key)
 const char *member_text(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
+}
+
+struct words_clock member_clock(const json_t *recording)
+{
+    return words_clock(member_integer(recording, "origin_ns"), member_integer(recording, "wall_ns"),
+                       member_integer(recording, "length_ns"));
 }
 
 void value_print(const json_t *document)

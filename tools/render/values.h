@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyzers/analysis.h"
+#include "analyzers/words.h"
 
 #include <jansson.h>
 
@@ -22,10 +23,19 @@ json_t *value_stack_shares(const struct analysis *analysis, const GArray *shares
 // [{symbol, ns}] from struct share by symbol id, likewise.
 json_t *value_symbol_shares(const struct analysis *analysis, const GArray *shares);
 
+struct member {
+    const char *key;
+    json_t *value;
+};
+// Takes over the members' values.
+json_t *value_object(const struct member *members, size_t count);
+
 // An object's member: NONE, NAN or NULL if it is null or absent, or if `object` is.
 int64_t member_integer(const json_t *object, const char *key);
 double member_real(const json_t *object, const char *key);
 const char *member_text(const json_t *object, const char *key);
+// The clock of the section `recording`.
+struct words_clock member_clock(const json_t *recording);
 
 // Prints a document and a newline to stdout, in ASCII, so that no name can steer a terminal.
 void value_print(const json_t *document);

@@ -34,8 +34,8 @@ static void print_title(struct text *text, const json_t *recording)
     if (start_ns != NONE)
         g_string_append_printf(title, ", %s",
                                words_duration(member_integer(recording, "end_ns") - start_ns).text);
-    if (start_ns != NONE && start_ns != text->origin_ns)
-        g_string_append_printf(title, " from %s", words_instant(start_ns, text->origin_ns).text);
+    if (start_ns != NONE && start_ns != text->clock.origin_ns)
+        g_string_append_printf(title, " from %s", words_instant(text->clock, start_ns).text);
     int64_t processors = member_integer(recording, "processors");
     if (processors != NONE)
         g_string_append_printf(title, " on %" G_GINT64_FORMAT " processor%s", processors,
@@ -59,8 +59,8 @@ static void print_detail(struct text *text, const json_t *recording)
         kept_ns += end_ns - start_ns;
         if (i + shown >= count)
             g_string_append_printf(ranges, "%s%s to %s", ranges->len ? ", " : "",
-                                   words_instant(start_ns, text->origin_ns).text,
-                                   words_instant(end_ns, text->origin_ns).text);
+                                   words_instant(text->clock, start_ns).text,
+                                   words_instant(text->clock, end_ns).text);
     }
     if (!json_is_array(detail) ||
         kept_ns >= member_integer(recording, "end_ns") - member_integer(recording, "start_ns"))
@@ -169,7 +169,7 @@ static bool print_changes(struct text *text, const json_t *document, bool found_
                                i == 1          ? ""
                                : i + 1 < count ? ", "
                                                : " and ",
-                               words_instant(start_ns, text->origin_ns).text);
+                               words_instant(text->clock, start_ns).text);
     }
     text_gap(text);
     text_paragraph(text, found_nothing ? STYLE_STRONG : STYLE_PLAIN, "",
@@ -178,8 +178,8 @@ static bool print_changes(struct text *text, const json_t *document, bool found_
     if (found_nothing) {
         const json_t *first = json_array_get(phases, 1);
         text_paragraph(text, STYLE_PLAIN, "   ", "From %s to %s:",
-                       words_instant(member_integer(first, "start_ns"), text->origin_ns).text,
-                       words_instant(member_integer(first, "end_ns"), text->origin_ns).text);
+                       words_instant(text->clock, member_integer(first, "start_ns")).text,
+                       words_instant(text->clock, member_integer(first, "end_ns")).text);
         print_sentences(text, "   ", member_text(first, "summary"), ". ");
     }
     if (json_object_get(document, "findings") &&

@@ -1,0 +1,143 @@
+// All that is told besides findings: what was and was not examined, warnings, and the parts of
+// other facts.
+#include "analyzers/catalog.h"
+
+#define NOT_IN_INPUT "The input does not show them. Record the program to see them."
+#define NO_CALM_TIME "record for longer, or on a calm machine of this kind."
+#define RISE " rose from {from} to {to}."
+#define MISMATCH "Samples account for {sampled_ns} of CPU time, and the kernel for {cpu_ns}. "
+
+const struct entry catalog_notices[] = {
+    // What was examined. After a dot comes why it, or a part of it, was not.
+    {"pauses", "pauses"},
+    {"pauses.limit", .advice = "{note}"},
+    {"pauses.no-source",
+     .advice = "No source of pauses is known. If a function stops the world, record with --pause "
+               "FUNCTION.",
+     "no-pauses"},
+    {"pauses.import", .advice = "The input has none. Import a GC log, or record the program.",
+     "no-pauses"},
+    {"locks", "lock convoys"},
+    {"locks.no-samples", .advice = "The input has no samples. Record the program to see them."},
+    {"locks.no-times", .advice = "The samples have no times. 'perf script -F +time' prints them."},
+    {"locks.by-name", "spin locks with well-known names"},
+    {"locks.no-code", "other locks",
+     .advice = "The input has no machine code or registers. Record the program to see them."},
+    {"locks.no-sleep-stacks", "locks that sleep",
+     .advice = "The stacks of sleeping threads could not be read. Record as root."},
+    {"locks.runtime", "the runtime's own locks",
+     .advice = "Their waiters are parked inside the runtime, out of the kernel's sight.",
+     "unexamined"},
+    {"locks.unknown-spin", "spinning, cause unknown",
+     .advice =
+         "{total_ns} of CPU time ({share}) went to pausing or yielding, [as in {stack}, ]with "
+         "no sign of what for."},
+    {"assists", "GC assists"},
+    {"sweeping", "sweeping"},
+    {"local-gc", "threads' own collections"},
+    {"faults", "page faults"},
+    {"faults.no-kernel-samples",
+     .advice = "They are timed by samples in the kernel, which were not taken. Record as root."},
+    {"faults.import", .advice = NOT_IN_INPUT},
+    {"cpu-waits", "waits for a CPU"},
+    {"cpu-waits.no-switches", .advice = "No context switches were recorded."},
+    {"cpu-waits.import", .advice = NOT_IN_INPUT},
+    {"quotas", "CPU quotas"},
+    {"quotas.no-cgroup", .advice = "The cgroup's statistics were not read."},
+    {"quotas.import", .advice = NOT_IN_INPUT},
+    {"blocking", "blocking",
+     .advice = "A sleep on a disk, a pipe, a peer or another process counts as idle. --only waits "
+               "shows where threads slept."},
+    {"freezes", "freezes"},
+    {"freezes.no-source",
+     .advice = "The recording does not tell a stopped thread from a sleeping one."},
+    {"freezes.gap", "freezes in {total_ns}",
+     .advice = "The recorder did not run then. It may have been frozen together with the program."},
+    {"freezes.no-cgroup", "the cgroup freezer", .advice = "The program's cgroup was not in view."},
+    {"latency", "memory latency"},
+    {"latency.no-canary",
+     .advice = "The recording has no readings of memory latency; record for a second or more, "
+               "without --no-canary."},
+    {"latency.few-readings",
+     .advice = "The canary has too few readings here; record for a second or more."},
+    {"latency.always-high",
+     .advice = "Memory latency was high throughout, with no calm time to compare it "
+               "with; " NO_CALM_TIME},
+    {"latency.briefly-low",
+     .advice = "Memory was much faster for a short while, so its usual latency may be a slow "
+               "one; " NO_CALM_TIME},
+    {"latency.often-high",
+     .advice = "Memory latency was often high, but never for long enough to make an episode; see "
+               "'stallscope plot --kind memory'."},
+    {"latency.numa",
+     .advice = "Latency was normal where it was measured, but the program may use another NUMA "
+               "node; start the recorder under 'numactl --cpunodebind' on the program's node."},
+    {"cpu-steal", "CPU steal"},
+    {"load", "the cost of load"},
+    {"load.few-loads", .advice = "A knee needs CPU at five loads or more."},
+
+    // Warnings.
+    {"incomplete", "The recording was cut off, or is still being written."},
+    {"lost-records", "[{count}|Some] records were lost ({sources}), over {total_ns}. What depends "
+                     "on them leaves that time out."},
+    {"oversampled", MISMATCH "The recording does not show why."},
+    {"oversampled.steal",
+     MISMATCH "A virtual machine's samples include time that its host took away."},
+    {"undersampled",
+     MISMATCH "Threads that run for less than a sample period on each CPU are missed."},
+    {"undersampled.kernel",
+     MISMATCH "Time in the kernel was not sampled; record as root to see it."},
+    {"custom-curve",
+     "The recording has no evidence of {kinds}, so the custom curve leaves that out."},
+    {"custom-curve.none", "The recording has no evidence of {kinds}, so there is no custom curve."},
+    {"sampled-pauses", "Pauses are estimated from samples, so short ones are missed, and long ones "
+                       "may be split."},
+    {"cut-stacks", "{share} of the stacks are cut short, so outer callers' totals are too low."},
+
+    // Parts of other facts.
+    {"subject", "[{name}|A process][{processes=1}[ (pid {pid})]| ({processes} processes)]:"},
+    {"name", "{name}"},
+    {"symbol", "{symbol} ({share})"},
+    {"call", "{stack} ({share}[{in_kernel?}, in the kernel[ under {kernel_symbol}]])"},
+    {"move", "{name} {from} to {to}"},
+    {"thread", "[Thread {tid}|A thread] [was {state}[ in {stack}|, with no stack recorded]"
+               "|stopped last, and what it was doing is unknown][ ({count:pause}, {total_ns})]."},
+
+    {"phase", "[Moved: {moves/; }.|Using {cpus}[, {kernel_share} of it in the kernel].]\n"
+              "[[{compared?}Grew, as shares of its CPU time|Most CPU time]: {calls}.]"},
+    {"phase.plain", "Nothing stands out."},
+
+    // Why an episode of slow memory has its verdict, what would settle it, and hints.
+    {"reasons", "{reasons/ }"},
+    {"reason.latency", "A load from memory took {latency_ns}, against {calm_ns} in calm time."},
+    {"reason.machine-traffic", "The machine's traffic went from {from} to {to}."},
+    {"reason.own-traffic", "The program's estimated traffic went from {from} to {to}."},
+    {"reason.no-counter",
+     "With no counter of the program's traffic, the evidence cannot tell whose it was."},
+    {"reason.no-rise", "Traffic did not rise, so bandwidth does not explain it."},
+    {"reason.small-rise", "That is too small a rise to blame, and too large to acquit."},
+    {"reason.writes", "The rise was mostly writes, which no counter traces to a process."},
+    {"reason.summed", "These controllers count reads and writes together, which leaves the "
+                      "program's share open."},
+    {"reason.faults",
+     "But its page faults rose, and the estimate may lack the writes that clear fresh pages."},
+    {"reason.kernel-time", "But its time in the kernel rose, and was not counted."},
+    {"reason.reads-only", "That estimate lacks any non-temporal stores and DMA."},
+    {"settle.root", "Recording as root would count that too."},
+    {"settle.alone", "Recording the program alone on a calm machine would settle it."},
+    {"settle.controllers", "The memory controllers' counters, which need root and usually a "
+                           "bare-metal machine, would show what others added."},
+    {"settle.counters", "Recording on a machine with hardware counters would settle it; so would "
+                        "an idle instance beside this one that is slow at the same times."},
+    {"hint.own-faults", "The program's own page faults" RISE},
+    {"hint.own-cpu", "The program's own user time" RISE},
+    {"hint.others-cpu", "Other local processes' CPU" RISE},
+    {"hint.others-faults", "Other local processes' page faults" RISE},
+    {"hint.pressure", "This machine's memory pressure" RISE},
+    {"hint.process", "Another local process, {name}, used {cpus} more than in calm time."},
+    {"hint.own-calm", "The program's own page faults and user time did not rise."},
+    {"hint.machine-calm",
+     "This machine was otherwise calm. That leaves code that moved more data in the same CPU time "
+     "or, in a virtual machine, another tenant of the host."},
+    {0},
+};

@@ -1,0 +1,20 @@
+// Facts as JSON: their data, and the words for them. Each function returns a new reference.
+#pragma once
+
+#include "analyzers/findings.h"
+#include "tools/render/values.h"
+
+// An entry of the section `findings`.
+json_t *value_finding(const struct recording *recording, const struct finding *finding);
+
+// {code, pid, figures, what, why}, for what was or was not examined.
+json_t *value_scope(const struct recording *recording, const struct notice *notice);
+
+// {code, pid, figures, text}, for a warning.
+json_t *value_warning(const struct recording *recording, const struct notice *notice);
+
+// [{code, ...its figures}], from struct fact. The list may be NULL.
+json_t *value_facts(const struct recording *recording, const GPtrArray *facts);
+
+// All of a fact's words, on one line.
+json_t *value_sentence(const struct recording *recording, const struct fact *fact);
