@@ -124,11 +124,17 @@ def test_node_with_large_pages(spawn, how):
     assert_node_is_seen(run_workload(spawn, how, large_node("main", 700), source="thread-pauses"))
 
 
-@both_ways
+@pytest.mark.parametrize("how", ["launched", pytest.param("attached", marks=pytest.mark.speed)])
 def test_ordinary_node_keeps_the_probes_of_its_stalls(spawn, how):
     run_workload(spawn, how, [need("node"), WORKLOADS / "node_collect.js", "main", 300], source="assist")
     assert query("SELECT 1 FROM coverage WHERE source = 'assist' AND evidence = 'exact'")
     assert curve(analyze(), "main-thread")["evidence"] == "exact"
+
+
+def test_node_asked_for_large_pages_by_its_environment():
+    node, option, *rest = large_node("main", 700)
+    assert_node_is_seen(record("--", node, *rest, env={**os.environ, "NODE_OPTIONS": option}, status=7).stdout)
+    assert not query("SELECT 1 FROM coverage WHERE source = 'assist' AND evidence = 'exact'")
 
 
 def test_node_with_large_pages_as_the_child_of_an_ordinary_one():

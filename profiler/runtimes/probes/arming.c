@@ -22,6 +22,8 @@ struct arming {
     bool has_started, spares_code;
     unsigned settlings_left;
     struct probes *rare, *frequent;
+    struct live_process command;   // only its pid: the launched process, before it has begun
+    struct probes *command_stalls; // until then
     GArray *breakpoints; // struct action, if the code is spared and they can time the pauses
     struct callers *callers;
     GHashTable *instances; // by struct live_process
@@ -53,6 +55,7 @@ void arming_free(struct arming *arming)
 {
     probes_free(arming->rare);
     probes_free(arming->frequent);
+    probes_free(arming->command_stalls);
     g_clear_pointer(&arming->breakpoints, g_array_unref);
     callers_free(arming->callers);
     g_hash_table_unref(arming->instances);
@@ -74,6 +77,8 @@ static void on_toggled(void *data, const struct live_process *only, enum tier ti
                        int64_t time_ns)
 {
     struct arming *arming = data;
+    if (only == &arming->command)
+        return;
     if (only) {
         struct instance *instance = g_hash_table_lookup(arming->instances, only);
         tell(instance, tier, on, time_ns);
@@ -222,9 +227,27 @@ static bool arm_breakpoints(struct arming *arming, GError **error)
     return true;
 }
 
+void arming_trust_command(struct arming *arming)
+{
+    arming->command.row.pid = session_pid(arming->options.session);
+    if (arming->settlings_left)
+        arming->command_stalls = arm_tier(arming, TIER_FREQUENT_PROBES, &arming->command, NULL);
+}
+
+static void adopt_command(struct instance *instance)
+{
+    struct arming *arming = instance->arming;
+    if (!arming->command_stalls || instance->process->row.pid != arming->command.row.pid)
+        return;
+    instance->is_settled = true;
+    instance->stalls = g_steal_pointer(&arming->command_stalls);
+    probes_hand_over(instance->stalls, instance->process);
+}
+
 static void settle(struct instance *instance)
 {
     struct arming *arming = instance->arming;
+    adopt_command(instance);
     if (instance->is_settled || !arming->settlings_left ||
         instance->process->threads->len < SETTLED_THREADS)
         return;
@@ -268,6 +291,7 @@ void arming_stop(struct arming *arming)
 {
     take_out(&arming->rare);
     take_out(&arming->frequent);
+    take_out(&arming->command_stalls);
     callers_disarm(arming->callers);
 }
 
@@ -297,6 +321,7 @@ void arming_spare_code(struct arming *arming)
     bool was_spared = arming->spares_code;
     arming->spares_code = true;
     arming->settlings_left = 0;
+    take_out(&arming->command_stalls);
     FOR_EACH_INSTANCE (arming, instance) {
         if (instance->stalls)
             drop_stalls(instance);
@@ -361,8 +386,10 @@ bool arming_map(struct arming *arming, struct live_process *process, const struc
 void arming_suspect(struct arming *arming, const struct live_process *process)
 {
     struct instance *instance = g_hash_table_lookup(arming->instances, process);
-    if (instance)
-        presence_suspect(&instance->presence);
+    if (!instance)
+        return;
+    presence_suspect(&instance->presence);
+    adopt_command(instance);
 }
 
 void arming_fork(struct arming *arming, struct live_process *process)

@@ -37,6 +37,8 @@ void arming_spare_code(struct arming *arming);
 // The same, before the start, for code that is moved only before its process has threads. Its
 // stalls then get uprobes in each process that has left the code in place.
 void arming_spare_start(struct arming *arming);
+// After the start: the command that is being launched will leave it in place, and need not wait.
+void arming_trust_command(struct arming *arming);
 
 // The process has mapped a part of the binary. Returns whether that is the first.
 bool arming_map(struct arming *arming, struct live_process *process, const struct mapping *mapping);

@@ -6,6 +6,7 @@
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 // Libraries that move code are small, and reading a huge one would hold the recorder up.
 #define LIBRARY_LIMIT_BYTES (32 << 20)
@@ -95,4 +96,24 @@ enum mover movers_judge(struct binary *binary, bool reads_code)
 bool movers_may_read_own(struct binary *binary)
 {
     return names_text_bounds(binary) || lookup_has_text(binary, "/proc/self/maps");
+}
+
+// Node takes the option from its arguments, from NODE_OPTIONS, or from a file that these name.
+static bool may_ask_to_move(char *const *words)
+{
+    for (char *const *word = words; *word; word++)
+        if (g_regex_match_simple("largepages|--env.file|config.file", *word, G_REGEX_RAW, 0))
+            return true;
+    return false;
+}
+
+bool movers_will_stay(struct binary *binary, char *const *command)
+{
+    g_autofree char *path = g_find_program_in_path(command[0]);
+    struct stat run, own;
+    // A program with a script built in has another name, and may have options built in too.
+    return path && stat(path, &run) == 0 && fstat(binary_fd(binary), &own) == 0 &&
+           run.st_dev == own.st_dev && run.st_ino == own.st_ino &&
+           lookup_file_matches(binary_path(binary), (char *[]){"node", "nodejs", NULL}) &&
+           !may_ask_to_move(command) && !may_ask_to_move(environ);
 }

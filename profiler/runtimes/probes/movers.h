@@ -17,3 +17,7 @@ enum mover movers_judge(struct binary *binary, bool reads_code);
 
 // Whether it asks where its code lies, as it would to copy it or to take a checksum.
 bool movers_may_read_own(struct binary *binary);
+
+// Whether `command`, in our environment, runs that MOVER_AT_START itself and is sure not to have it
+// move its code.
+bool movers_will_stay(struct binary *binary, char *const *command);

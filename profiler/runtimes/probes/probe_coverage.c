@@ -1,6 +1,6 @@
 #include "profiler/runtimes/probes/probe_coverage.h"
 
-#define START_UP_NS NS_PER_S
+#define START_UP_NS (250 * NS_PER_MS)
 
 struct range {
     const struct probe_plan *plan; // NULL where it is sampled
@@ -40,14 +40,19 @@ static bool is_probed_pause_range(const struct coverage *range)
 }
 
 // Samples stand in for probes that are shed. Were they also to cover the moments before the probes
-// first come on, all that follows would count as sampled too.
+// first come on, all that follows would count as sampled too. But a longer time in which pauses
+// were seen is not given up for that.
 static void skip_start_up(struct probe_coverage *self, enum source source, int64_t time_ns)
 {
     struct coverage *sampled = find_range(self, NULL, source, EVIDENCE_SAMPLED);
     int64_t start_ns = self->process->start_ns;
-    if (!sampled->id || sampled->start_ns != start_ns || time_ns <= start_ns ||
-        time_ns - start_ns > START_UP_NS)
+    if (!sampled->id || sampled->start_ns != start_ns || time_ns <= start_ns)
         return;
+    for (guint i = 0; i < self->ranges->len; i++) {
+        const struct coverage *pauses = &g_array_index(self->ranges, struct range, i).coverage;
+        if (is_probed_pause_range(pauses) && time_ns - pauses->start_ns > START_UP_NS)
+            return;
+    }
     sampled->start_ns = time_ns;
     writer_put(self->writer, TABLE_COVERAGE, sampled);
 }

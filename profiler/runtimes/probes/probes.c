@@ -334,6 +334,13 @@ struct probes *probes_arm_breakpoints(struct session *session, const struct prob
     return NULL;
 }
 
+void probes_hand_over(struct probes *probes, const struct live_process *only)
+{
+    probes->options.only = only;
+    if (probes->since_ns != NONE)
+        on_toggled(probes, true, probes->since_ns);
+}
+
 void probes_disarm(struct probes *probes)
 {
     if (!probes)

@@ -41,6 +41,8 @@ struct probes *probes_arm(struct session *session, struct tracefs *tracefs,
 // Breakpoints, for actions that breakpoints_choose gave, where the binary has that load bias.
 struct probes *probes_arm_breakpoints(struct session *session, const struct probes_options *options,
                                       uint64_t bias, GError **error);
+// Replaces `only` by another object for the same pid, and calls `toggled` again if they are on.
+void probes_hand_over(struct probes *probes, const struct live_process *only);
 // Takes the probes out while the session goes on. It may block for 100 ms.
 void probes_disarm(struct probes *probes);
 // Their listeners must be closed, by probes_disarm or by the session's end.
