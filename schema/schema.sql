@@ -209,7 +209,7 @@ CREATE TABLE pause (
     scope       TEXT NOT NULL,    -- process (the whole world stops); thread (only thread_id does)
     start_ns    INTEGER NOT NULL, -- the request to stop
     sync_end_ns INTEGER,          -- when every thread had stopped; NULL if unknown
-    end_ns      INTEGER NOT NULL, -- when threads could run again
+    end_ns      INTEGER NOT NULL, -- when threads could run again; the end of the process or recording if it had not ended
     stack_id    INTEGER,          -- stack.id that triggered it; NULL if unknown
     cause       TEXT,             -- in the runtime's words; NULL if it gives none
     sync_start_ns INTEGER         -- when the wait for threads began; NULL, or before start_ns, for start_ns

@@ -127,7 +127,7 @@ static bool open_all(GArray *subjects, const GPtrArray *paths, const struct inpu
 static json_t *compare(const GPtrArray *paths, const size_t counts[SIDE_COUNT],
                        const struct input_options *options, GError **error)
 {
-    g_autoptr(Progress) progress = progress_start("comparing");
+    G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("comparing");
     g_autoptr(GArray) subjects = g_array_new(false, true, sizeof(struct subject));
     g_array_set_clear_func(subjects, subject_clear);
     if (!open_all(subjects, paths, options, error))
