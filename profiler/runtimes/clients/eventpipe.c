@@ -87,7 +87,7 @@ static void write_pause(struct eventpipe *self, const struct suspension *suspens
 static void end_coverage(struct eventpipe *self, int64_t sure_ns, const struct suspension *open)
 {
     int64_t open_ns = open ? open->start_ns + self->clock_offset_ns : INT64_MAX;
-    if (open_ns >= self->last_pause_ns && open_ns <= sure_ns - LONG_PAUSE_NS &&
+    if (open && open_ns >= self->last_pause_ns && open_ns <= sure_ns - LONG_PAUSE_NS &&
         sure_ns < INT64_MAX) {
         write_pause(self, open, sure_ns);
         if (sure_ns < self->end_ns)
