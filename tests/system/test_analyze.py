@@ -93,7 +93,7 @@ def test_json_has_the_promised_shape(scene):
 
 
 def test_every_json_field_is_documented(pausing):
-    change(f"INSERT INTO note VALUES ({scenes.START_NS}, NULL, 'info', 'It began.')")
+    change(f"INSERT INTO note (time_ns, process_id, kind, text) VALUES ({scenes.START_NS}, NULL, 'info', 'It began.')")
     report = analyze("--only", ",".join(SHAPE))
     documented = set(re.findall(r"`([\w-]+)`", (SOURCE / "docs" / "json.md").read_text()))
     assert keys_of(report) - documented == set()
@@ -213,7 +213,7 @@ def test_a_flight_recording_says_what_it_kept(pausing):
             SELECT 1 FROM expiry WHERE time_ns BETWEEN start_ns AND end_ns);
         DELETE FROM pause WHERE EXISTS (
             SELECT 1 FROM expiry WHERE pause.end_ns BETWEEN expiry.start_ns AND expiry.end_ns);
-        INSERT INTO note VALUES ({at + 2050 * MS}, NULL, 'info', 'The trigger held.')""")
+        INSERT INTO note (time_ns, process_id, kind, text) VALUES ({at + 2050 * MS}, NULL, 'info', 'The trigger held.')""")
     screen = " ".join(" ".join(text().splitlines()[:24]).split())
     assert "kept for 1.00 s (2.000 s to 2.500 s, 3.500 s to 4.000 s)" in screen
     assert "The trigger held." in screen and "The trigger held." not in text("--from", "3s")
@@ -278,7 +278,7 @@ def test_hostile_names_stay_text():
     change("""UPDATE process SET name = (SELECT name FROM thread WHERE id = 3);
               UPDATE process SET name = name || CAST(x'ff' AS TEXT);
               UPDATE pause SET cause = (SELECT name FROM process);
-              INSERT INTO note SELECT NULL, NULL, 'warning', name FROM process""")
+              INSERT INTO note (time_ns, process_id, kind, text) SELECT NULL, NULL, 'warning', name FROM process""")
     for shown in terminal_text(NO_COLOR="1"), text(), text("--top", "0"), text("--format", "json"):
         assert "%s%n" in shown
         assert not [c for c in shown if c != "\n" and unicodedata.category(c) in ("Cc", "Cf")]
