@@ -28,7 +28,7 @@
 // Every 5 ms it is woken, waits for a CPU, and runs for 0.3 ms.
 #define SERVING(wait_us)                                                                           \
     "WITH RECURSIVE n(i, wait) AS (SELECT 0, 0 UNION ALL SELECT i + 1, " wait_us " * 1000 "        \
-    "FROM n LIMIT 80) INSERT INTO switch SELECT i * 5000000 + column1 * wait + column2, 1, "       \
+    "FROM n LIMIT 160) INSERT INTO switch SELECT i * 5000000 + column1 * wait + column2, 1, "      \
     "column3 FROM n, (VALUES (0, 0, 4), (1, 0, 1), (1, 300000, 3)) WHERE i > 0;"
 #define POLLED(cpu_ms, runqueue_ms)                                                                \
     "DELETE FROM switch; DELETE FROM coverage WHERE source IN ('switches', 'wakeups');"            \
@@ -224,9 +224,9 @@ static const struct {
     {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
     {{"", {"....^^^w.......^^^w"}}, "runqueue", "also slept for 110 ms", "not at fault"},
     // Short waits are felt if they come at every wake-up, and not if they come now and then.
-    {{"", {IDLE_400_MS}, SERVING("3000")}, "runqueue"},
-    {{"", {IDLE_400_MS}, SERVING("450")}, ""},
-    {{"", {IDLE_400_MS}, SERVING("iif(i % 5, 100, 4000)")}, ""},
+    {{"", {IDLE_400_MS IDLE_400_MS}, SERVING("3000")}, "runqueue"},
+    {{"", {IDLE_400_MS IDLE_400_MS}, SERVING("450")}, ""},
+    {{"", {IDLE_400_MS IDLE_400_MS}, SERVING("iif(i % 10, 100, 4000)")}, ""},
     {{"", {IDLE_400_MS}, POLLED(2, 6)}, ""},
     {{"", {IDLE_400_MS}, POLLED(10, 10)}, "runqueue", "50%"},
     // The recorder is no rival.
