@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import CONDA, MS, S, US, WORKLOADS, analyze, json_lines, need, query, record
-from probing import pause_rows
+from harness import (CONDA, MS, S, US, WORKLOADS, analyze, json_lines, need, query, record,
+                     start_recording, wait_until, watched_ms)
+from probing import pause_rows, stop
 from recorded_stacks import samples
 from results import notes
 from toolchains import build_ghc, java_command
@@ -21,7 +22,8 @@ FREE_THREADED = CONDA / "python-nogil" / "bin" / "python3"
 def run_java(version, mode, *options):
     """Returns its log, and the lengths of its stalls."""
     record("--budget", "off", "--", *java_command("Allocators.java", "-Xmx64m", *options,
-                                                  version=version), mode, 800, status=7)
+                                                  version=version),
+           mode, watched_ms(800), status=7)
     assert analyze()["stalls"]["local-gc"]["evidence"] == "exact"
     lengths = query("SELECT end_ns - start_ns FROM stall WHERE kind = 'local-gc'")
     return Path("gc.log").read_text(), [ns for ns, in lengths]
@@ -55,7 +57,8 @@ def test_shenandoah_pacing_agrees_with_the_log(version):
 
 
 def test_waits_for_native_code_that_holds_an_array():
-    log, lengths = run_java(21, "critical", "-XX:+UseSerialGC", "-Xlog:gc+jni=debug:gc.log")
+    log, lengths = run_java(21, "critical", "-XX:+UseSerialGC", "-Xmn2m",
+                            "-Xlog:gc+jni=debug:gc.log")
     assert len(lengths) >= log.count("Allocation failed. Thread stalled") - 1 > 0
 
 
@@ -67,8 +70,11 @@ def test_collector_whose_stalls_cannot_be_probed_is_unknown():
     assert analyze()["pauses"]["evidence"] == "exact"
 
 
-def test_spinning_for_a_monitor_is_waiting_for_a_lock():
-    record("--", *java_command("Allocators.java", version=25), "monitor", 600, status=7)
+def test_spinning_for_a_monitor_is_waiting_for_a_lock(spawn):
+    target = spawn(*java_command("Allocators.java", version=25), "monitor", 60_000)
+    recorder = start_recording(spawn, "-p", target.pid)
+    wait_until(lambda: query("SELECT 1 FROM symbol WHERE name GLOB '*::spin_enter'"), "spinning")
+    stop(recorder)
     rules = [symbol for symbol, in query("SELECT symbol FROM frame_rule WHERE role = 'lock'")]
     stacks = [sample.names for sample in samples()]
     spinning = [stack for stack in stacks if re.search("try_spin|spin_enter", " ".join(stack))]
