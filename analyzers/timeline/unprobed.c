@@ -81,7 +81,11 @@ static void add_stretch(struct search *search, struct stop stretch, const GArray
     remove_from(&parts, search->skipped);
     for (guint i = 0; i < parts->len; i++) {
         struct span part = g_array_index(parts, struct span, i);
-        if (span_length(part) - queued_ns(search, part) < PAUSE_FINDING_NS)
+        // A runtime may begin a stop as it exits, and never finish it.
+        int64_t exit_ns = search->recording->threads[search->thread_id].end_ns;
+        bool ends_in_exit = exit_ns != NONE && part.end_ns >= exit_ns - EDGE_NS;
+        if (span_length(part) - queued_ns(search, part) <
+            (ends_in_exit ? EDGE_NS : PAUSE_FINDING_NS))
             continue;
         struct stop stop = stretch;
         stop.start_ns = part.start_ns;
