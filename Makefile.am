@@ -79,7 +79,7 @@ uninstall-local:
 	cd $(srcdir)/docs && for file in *.md *.svg examples/*; do rm -f '$(DESTDIR)$(docdir)'/"$$file"; done
 
 EXTRA_DIST = \
-	README.md LICENSE build-aux/embed docs schema/schema.sql $(runtime_files) \
+	README.md CHANGELOG.md LICENSE build-aux/embed docs schema/schema.sql $(runtime_files) \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
 	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
 	tests/fixtures tests/fuzz tests/lint-report tests/system tests/unit/helpers.h tests/workloads

@@ -23,12 +23,13 @@ HTTP = ("GET /orders/7 HTTP/1.1\r\nHost: localhost\r\n\r\n", '"done"}')
 
 @dataclasses.dataclass
 class Load:
-    requests: list = dataclasses.field(default_factory=list)  # of start_ns and end_ns, once it ends
+    requests: list = dataclasses.field(default_factory=list)  # due_ns, start_ns, end_ns; once it ends
 
     def within(self, start_ns, end_ns):
-        """The latencies of the requests that were under way at some moment of that range."""
-        return [request["end_ns"] - request["start_ns"] for request in self.requests
-                if request["start_ns"] < end_ns and request["end_ns"] > start_ns]
+        """The latencies of the requests that were under way at some moment of that range. They
+        count from when each was due, since a stall also keeps later ones from being sent."""
+        return [request["end_ns"] - request["due_ns"] for request in self.requests
+                if request["due_ns"] < end_ns and request["end_ns"] > start_ns]
 
 
 class Server:
@@ -155,7 +156,8 @@ class PostgreSQL(Server):
         for line in (self.folder / f"pgbench_log.{client.pid}").read_text().splitlines():
             _, _, since_due_us, _, end_s, end_us, lag_us = map(int, line.split())
             end_ns = end_s * S + end_us * US - epoch_ns
-            load.requests.append({"start_ns": end_ns - (since_due_us - lag_us) * US, "end_ns": end_ns})
+            due_ns = end_ns - since_due_us * US
+            load.requests.append({"due_ns": due_ns, "start_ns": due_ns + lag_us * US, "end_ns": end_ns})
 
 
 class Go(Server):

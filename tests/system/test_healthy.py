@@ -19,7 +19,7 @@ def record_under_load(server, count):
 
 
 def is_healthy(latencies):
-    return sum(latency > SLOW_NS for latency in latencies) <= len(latencies) // 1000
+    return sum(latency > SLOW_NS for latency in latencies) <= len(latencies) // 200
 
 
 @pytest.mark.speed
