@@ -1,11 +1,16 @@
 """Options and fixtures for the system tests; harness.py has the helpers."""
 import os
 import shutil
-import subprocess
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+
+import noise
+from harness import spawner
+
+LEFT_OUT = pytest.StashKey()
 
 
 def pytest_addoption(parser):
@@ -13,23 +18,40 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "full: a soak or repeated run, for tools/check --full")
-    config.addinivalue_line("markers", "root: needs root")
-    config.addinivalue_line("markers", "speed: needs a recorder that no sanitizer slows")
+    for marker in ["timed: needs the CPUs to itself, so tools/check runs nothing beside it",
+                   "full: a soak, a variant or a test of accuracy, for --full; it counts as timed",
+                   "speed: needs a recorder that no sanitizer slows; it counts as timed",
+                   "root: needs root"]:
+        config.addinivalue_line("markers", marker)
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
-    left_out = set() if config.getoption("--full") else {"full"}
-    if os.environ.get("STALLSCOPE_SANITIZED"):
-        left_out.add("speed")
-    dropped = [item for item in items if left_out & {mark.name for mark in item.iter_markers()}]
-    config.hook.pytest_deselected(items=dropped)
-    items[:] = [item for item in items if item not in dropped]
+    for item in items:
+        if item.get_closest_marker("full") or item.get_closest_marker("speed"):
+            item.add_marker("timed")
+    if not config.getoption("--full"):
+        config.stash[LEFT_OUT] = [item for item in items if item.get_closest_marker("full")]
+        config.hook.pytest_deselected(items=config.stash[LEFT_OUT])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if left_out := config.stash.get(LEFT_OUT, []):
+        terminalreporter.write_line(f"{len(left_out)} more tests run only with --full")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root")
+    if item.get_closest_marker("speed") and os.environ.get("STALLSCOPE_SANITIZED"):
+        pytest.skip("needs a recorder that no sanitizer slows")
+
+
+@pytest.fixture(autouse=True)
+def priority(request):
+    with noise.ahead_of_others() if request.node.get_closest_marker("timed") else nullcontext():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -44,17 +66,6 @@ def folder(monkeypatch):
 
 @pytest.fixture
 def spawn():
-    """Starts processes, with stdout as a pipe by default, and ends them when the test does."""
-    started = []
-
-    def start(*command, **options):
-        options = {"stdout": subprocess.PIPE, "text": True, **options}
-        started.append(subprocess.Popen([str(word) for word in command], **options))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-        for stream in filter(None, [process.stdout, process.stderr]):
-            stream.close()
+    """Starts processes that end when the test does."""
+    with spawner() as start:
+        yield start

@@ -33,6 +33,17 @@ def need(program):
     return shutil.which(str(program)) or pytest.skip(f"{program} is not installed")
 
 
+def variants(names, values, quick=1, **options):
+    """Like pytest.mark.parametrize, but only the first `quick` of the values run without --full."""
+    def later(value):
+        if not hasattr(value, "marks"):
+            value = pytest.param(*value) if "," in names else pytest.param(value)
+        return pytest.param(*value.values, marks=[*value.marks, pytest.mark.full], id=value.id)
+
+    values = list(values)
+    return pytest.mark.parametrize(names, [*values[:quick], *map(later, values[quick:])], **options)
+
+
 def cached(name, inputs, make):
     """The path of a file that make(path) writes, once for each set of inputs (paths and words)."""
     digest = hashlib.sha256()
@@ -115,6 +126,26 @@ def error_line(result):
     lines = result.stderr.splitlines()
     assert len(lines) == 1 and lines[0].startswith("stallscope: "), result.stderr
     return lines[0]
+
+
+@contextlib.contextmanager
+def spawner():
+    """Gives a function that starts processes, with stdout as a pipe by default, and ends them."""
+    started = []
+
+    def start(*command, **options):
+        options = {"stdout": subprocess.PIPE, "text": True, **options}
+        started.append(subprocess.Popen([str(word) for word in command], **options))
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+            for stream in filter(None, [process.stdout, process.stderr]):
+                stream.close()
 
 
 def start_recording(spawn, *arguments, output="out.db", **options):

@@ -198,7 +198,7 @@ def running(name, prefix=()):
     server.folder.mkdir()
     server.folder.chmod(0o777)
     with subprocess.Popen(list(map(str, [*prefix, *server.command()])), cwd=server.folder,
-                          start_new_session=True, **ORDINARY_USER) as process:
+                          preexec_fn=os.setpgrp, **ORDINARY_USER) as process:
         try:
             server.pid = process.pid
             wait_until(lambda: process.poll() is not None or server.is_ready(), f"{name} to listen")

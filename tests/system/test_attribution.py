@@ -4,7 +4,7 @@ import statistics
 
 import pytest
 from harness import (MS, ONE_CPU, ORDINARY_USER, WORKLOADS, analyze, build_c, json_lines, need,
-                     query, record, stallscope)
+                     query, record, stallscope, variants)
 from results import curve
 from toolchains import GO, build_ghc, build_go, go_mmu
 
@@ -69,7 +69,7 @@ def assert_late_thread_leads(report, calls):
 
 @pytest.mark.root
 @pytest.mark.speed
-@pytest.mark.parametrize("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])
+@variants("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])
 def test_an_unsafe_foreign_call_is_the_straggler(flags):
     calls = record_ghc("unsafe", flags)
     report = analyze()
@@ -83,6 +83,7 @@ def test_an_unsafe_foreign_call_is_the_straggler(flags):
                    for spinner in ("sched_yield", "waitForGcThreads"))
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.parametrize("flags", ["-N2", "-N4", pytest.param("-N2 -qg", marks=full),
                                    pytest.param("-N4 -qg", marks=full)])
@@ -102,6 +103,7 @@ def record_pauses(*arguments, prefix=()):
     return json_lines(result.stdout)[0]
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.parametrize("mode, count, pause_us", [
     ("alone", 20, 30_000), ("spinning", 20, 30_000), ("delegated", 20, 30_000),
@@ -124,6 +126,7 @@ def test_pause_time_is_divided_as_it_was_spent(mode, count, pause_us):
         assert pauses["spin_ns"] > 50 * MS
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.parametrize("collector", ["G1", pytest.param("Serial", marks=full),
                                        pytest.param("Parallel", marks=full)])
@@ -145,6 +148,7 @@ def test_a_jvms_pauses_are_not_charged_to_what_ran_meanwhile(collector):
     assert not [name for name in totals if "com.sun.tools" in name or name == "Interpreter"]
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_a_pause_prolonged_by_preemption_is_lack_of_cpu(spawn):
     for _ in range(3):
@@ -156,6 +160,7 @@ def test_a_pause_prolonged_by_preemption_is_lack_of_cpu(spawn):
     assert "Lack of CPU prolonged" in first_screen()
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.speed
 def test_a_preempted_straggler_is_lack_of_cpu(spawn):
@@ -178,6 +183,7 @@ def test_an_ordinary_user_is_told_why_gos_pauses_are_unknown():
     assert "need root" in screen and "--pause" not in screen
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.speed
 @both_go
@@ -201,6 +207,7 @@ def test_assists_and_background_work_against_gos_own_curve(version, runs):
     assert all(statistics.median(column) < 0.05 for column in zip(*errors))
 
 
+@pytest.mark.full
 @pytest.mark.root
 @both_go
 def test_a_growing_heap_is_charged_to_the_allocation(version):
@@ -215,18 +222,10 @@ def test_a_growing_heap_is_charged_to_the_allocation(version):
     assert "outside any pause" in screen and "of it was for main.remember" in screen
 
 
-@pytest.fixture
-def ahead_of_others():
-    """Other programs on a test machine must not take the CPUs from one that is to be healthy."""
-    before = os.getpriority(os.PRIO_PROCESS, 0)
-    os.setpriority(os.PRIO_PROCESS, 0, -20 if os.geteuid() == 0 else before)
-    yield
-    os.setpriority(os.PRIO_PROCESS, 0, before)
-
-
+@pytest.mark.full
 @pytest.mark.root
 @both_go
-def test_a_steady_heap_is_healthy(version, ahead_of_others):
+def test_a_steady_heap_is_healthy(version):
     record("--", build_go("go_grow.go", version), "steady", 400, env=TWO_PROCESSORS)
     report = analyze()
     assert report["findings"] == []
@@ -234,9 +233,10 @@ def test_a_steady_heap_is_healthy(version, ahead_of_others):
     assert {"pauses", "GC assists", "sweeping", "page faults"} <= set(examined)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
-@pytest.mark.parametrize("work", [["burn", 500], ["nap", 300, 20, 1500]], ids=["busy", "napping"])
-def test_a_healthy_program_with_no_pauses(work, user, ahead_of_others):
+@variants("work", [["burn", 500], ["nap", 300, 20, 1500]], ids=["busy", "napping"])
+def test_a_healthy_program_with_no_pauses(work, user):
     record("--", build_c("off_cpu.c"), *work, **user)
     report = analyze()
     assert report["pauses"] is None

@@ -29,6 +29,7 @@ def run_java(version, mode, *options):
     return Path("gc.log").read_text(), [ns for ns, in lengths]
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("version, options", [
     (21, []), pytest.param(21, ["-XX:+ZGenerational"], marks=FULL),
     pytest.param(None, [], marks=FULL), pytest.param(25, [], marks=FULL)], ids=str)
@@ -42,6 +43,7 @@ def test_zgc_stalls_agree_with_the_log(version, options):
 JDKS = pytest.mark.parametrize("version", [21, pytest.param(None, marks=FULL), pytest.param(25, marks=FULL)])
 
 
+@pytest.mark.full
 @JDKS
 def test_shenandoah_waits_after_a_failed_allocation(version):
     log, lengths = run_java(version, "outrun", "-XX:+UseShenandoahGC",
@@ -49,6 +51,7 @@ def test_shenandoah_waits_after_a_failed_allocation(version):
     assert len(lengths) >= log.count("Failed to allocate") > 0
 
 
+@pytest.mark.full
 @JDKS
 def test_shenandoah_pacing_agrees_with_the_log(version):
     log, lengths = run_java(version, "outrun", "-XX:+UseShenandoahGC", "-Xlog:gc,gc+stats:gc.log")
@@ -56,12 +59,14 @@ def test_shenandoah_pacing_agrees_with_the_log(version):
     assert sum(lengths) >= 0.8 * paced_ns > 0
 
 
+@pytest.mark.full
 def test_waits_for_native_code_that_holds_an_array():
     log, lengths = run_java(21, "critical", "-XX:+UseSerialGC", "-Xmn2m",
                             "-Xlog:gc+jni=debug:gc.log")
     assert len(lengths) >= log.count("Allocation failed. Thread stalled") - 1 > 0
 
 
+@pytest.mark.full
 def test_collector_whose_stalls_cannot_be_probed_is_unknown():
     """JDK 11's ZGC waits in a function of another name."""
     record("--", *java_command("Allocators.java", "-Xmx256m", "-XX:+UnlockExperimentalVMOptions",
@@ -83,6 +88,7 @@ def test_spinning_for_a_monitor_is_waiting_for_a_lock(spawn):
         assert any(fnmatch.filter(stack, rule) for rule in rules), stack
 
 
+@pytest.mark.full
 def test_ghc_non_moving_syncs_are_pauses():
     result = record("--budget", "off", "--", build_ghc("GhcCollect.hs", "-threaded"), "+RTS", "-N2",
                     "--nonmoving-gc", "-s")
@@ -94,6 +100,7 @@ def test_ghc_non_moving_syncs_are_pauses():
     assert analyze()["pauses"]["evidence"] == "exact"
 
 
+@pytest.mark.timed
 def test_free_threaded_python_pauses_only_while_the_world_is_stopped():
     result = record("--", need(FREE_THREADED), WORKLOADS / "python_finalizers.py", status=7)
     own, = json_lines(result.stdout)
@@ -120,6 +127,7 @@ def test_stripped_python_is_unknown_and_names_a_build_that_is_not():
     assert "not -slim or -alpine" in notes("limit")
 
 
+@pytest.mark.full
 def test_runtime_file_that_misses_a_required_pause_gives_none():
     text = "[runtime]\nname = own\n[pause seen]\nfunction = stat_startGC\n" \
            "[pause unseen]\nfunction = no_such_function\nrequired-by = "

@@ -269,6 +269,7 @@ def record_pool(count, *commands):
     return pools
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_a_real_convoy_against_its_fixed_twin_and_itself():
     # Holders that sleep keep the convoy steady, and need little of a busy machine's CPUs.

@@ -7,7 +7,8 @@ import pytest
 import convoys
 from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
                      check_convoy, check_healthy, cpu_share, is_in, run)
-from harness import MS, ORDINARY_USER, analyze, need, query, record, stallscope, watched_ms
+from harness import (MS, ORDINARY_USER, analyze, need, query, record, stallscope, variants,
+                     watched_ms)
 from results import curve, kinds_found
 from scenes import WAIT_FUTEX_LOCK
 from toolchains import build_ghc, dotnet_command, erlang_command
@@ -28,8 +29,11 @@ def planted(lock, *how, **options):
 
 
 # Each lock with another build; the full tests have every pair.
-@pytest.mark.parametrize("lock, how", [(lock, BUILDS[5 * i % 8 * 2 + i % 2])
-                                       for i, lock in enumerate(LOCKS)], ids=str)
+@pytest.mark.timed
+@pytest.mark.parametrize("lock, how", [
+    pytest.param(lock, BUILDS[5 * i % 8 * 2 + i % 2],
+                 marks=[] if lock in ["ttas", "mcs", "yield", "mutex", "sleepy"] else pytest.mark.full)
+    for i, lock in enumerate(LOCKS)], ids=str)
 def test_convoy_is_found(lock, how):
     convoy, _ = planted(lock, *how)
     if lock not in BACKING_OFF:
@@ -43,7 +47,8 @@ def test_every_build(lock, how):
     planted(lock, *how)
 
 
-@pytest.mark.parametrize("lock", ["ttas", "mutex"])
+@pytest.mark.timed
+@variants("lock", ["ttas", "mutex"])
 def test_no_names_are_needed(lock):
     named = build("convoy.c", "gcc", "-static")
     subprocess.run([need("strip"), named, "-o", "stripped"], check=True)
@@ -53,6 +58,7 @@ def test_no_names_are_needed(lock):
     check_convoy(lock, report, truth, holder=f"stripped+{int(start, 16):#x}")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("lock", ["ttas", "ticket", *(pytest.param(lock, marks=pytest.mark.full)
                                                       for lock in ["flag", "mutex", "shared"])])
@@ -64,17 +70,20 @@ def test_unoptimised_cpp(lock, compiler):
     assert is_in(convoy["holders"][0]["stack"], "critical_section")
 
 
-@pytest.mark.parametrize("lock", ["ttas", "ticket", "mutex"])
+@pytest.mark.timed
+@variants("lock", ["ttas", "ticket", "mutex"])
 def test_without_root(lock):
     planted(lock, **ORDINARY_USER)
 
 
+@pytest.mark.timed
 def test_two_locks_behind_one_function():
     report, _ = run(build("convoy.c"), "ticket", "threads=4", "locks=2", "ms=500")
     assert sorted(convoy["symbol"] for convoy in report["convoys"]) == ["other_locks", "shared_lock"]
     assert [convoy["threads"] for convoy in report["convoys"]] == [2, 2]
 
 
+@pytest.mark.timed
 def test_a_mutex_taken_between_attempts_is_another_lock():
     report, _ = run(build("convoy.c"), "timed", "nap=100", "ms=500")
     assert query(f"SELECT 1 FROM sample WHERE wait = {WAIT_FUTEX_LOCK}"), "nobody met at the mutex"
@@ -83,6 +92,7 @@ def test_a_mutex_taken_between_attempts_is_another_lock():
     assert is_in(convoy["holders"][0]["stack"], "critical_section")
 
 
+@pytest.mark.timed
 def test_readers_that_give_way_to_writers_wait_for_the_same_lock():
     report, truth = run(build("convoy.c"), "readers", "nap=100", "ms=400")
     assert [convoy["address"] for convoy in report["convoys"]] == [hex(truth["lock"])]
@@ -90,12 +100,14 @@ def test_readers_that_give_way_to_writers_wait_for_the_same_lock():
     assert near == [(truth["lock"],)]
 
 
+@pytest.mark.full
 def test_calm_locks_do_not_keep_a_convoy_from_being_studied():
     report, _ = run(build("convoy.c"), "ttas", "tour=16", "after=400", f"ms={watched_ms(900)}")
     convoy = report["convoys"][0]
     assert (convoy["symbol"], convoy["holder_evidence"]) == ("shared_lock", "breakpoint")
 
 
+@pytest.mark.full
 def test_holder_is_not_the_busiest_code():
     report, _ = run(build("convoy.c"), "ticket", "inside=100000", "outside=250000", "threads=6",
                     f"ms={watched_ms(600)}")
@@ -104,6 +116,7 @@ def test_holder_is_not_the_busiest_code():
     assert not any(is_in(holder["stack"], "outside_work") for holder in convoy["holders"])
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_holder_asleep():
     report, truth = run(build("convoy.c"), "mutex", "inside=1000", "nap=3000", "ms=500")
@@ -118,6 +131,7 @@ def test_holder_asleep():
     stallscope("analyze", "out.db", "--fail-if", "convoy>20%", status=3)
 
 
+@pytest.mark.full
 def test_convoy_is_dated_and_lowers_the_curve():
     report, truth = run(build("convoy.c"), "ticket", "ms=1000", "after=500")
     convoy, = report["convoys"]
@@ -127,6 +141,7 @@ def test_convoy_is_dated_and_lowers_the_curve():
     assert worst["mmu"] < 0.55 and worst["worst_start_ns"] > truth["start_ns"] - 100 * MS
 
 
+@pytest.mark.timed
 def test_breakpoints_back_off_on_a_short_critical_section():
     report, truth = run(build("convoy.c"), "tas", "inside=100", "outside=20", "ms=1000")
     assert report["convoys"][0]["symbol"] == "shared_lock"
@@ -134,13 +149,15 @@ def test_breakpoints_back_off_on_a_short_critical_section():
     assert releases < 300 < truth["rounds"] / 100
 
 
+@pytest.mark.full
 def test_growing_list():
     report, _ = run(convoys.growing_list(), 2.5)
     convoys.check_incident(report)
     check_healthy(run(convoys.growing_list(), 0.6, "--healthy")[0])
 
 
-@pytest.mark.parametrize("lock", ["tas", "spin", "mutex"])
+@pytest.mark.timed
+@variants("lock", ["tas", "spin", "mutex"])
 def test_a_lock_for_each_thread(lock):
     report, _ = run(build("convoy.c"), lock, "locks=4", "inside=10", "outside=0", "ms=300")
     check_healthy(report)
@@ -154,8 +171,11 @@ def healthy(twin, *how):
     assert idle > 0.2 if twin in BUSY_TWINS else idle < 0.05
 
 
-@pytest.mark.parametrize("twin, how", [(twin, BUILDS[3 * i % 8 * 2])
-                                       for i, twin in enumerate(BUSY_TWINS + QUIET_TWINS)], ids=str)
+@pytest.mark.timed
+@pytest.mark.parametrize("twin, how", [
+    pytest.param(twin, BUILDS[3 * i % 8 * 2],
+                 marks=[] if twin in ["flag", "barrier", "counter", "condition"] else pytest.mark.full)
+    for i, twin in enumerate(BUSY_TWINS + QUIET_TWINS)], ids=str)
 def test_healthy_twin(twin, how):
     healthy(twin, *how)
 
@@ -167,6 +187,7 @@ def test_every_healthy_build(twin, how):
     healthy(twin, *how)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("command", [["xz", "-T4", "-1", "--block-size=500000", "-k"],
                                      ["sort", "--parallel=4", "-o", "sorted"]], ids=lambda c: c[0])
 def test_real_program(command, folder):
@@ -175,6 +196,7 @@ def test_real_program(command, folder):
     check_healthy(analyze())
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_collector_threads_spinning_in_a_pause():
     record("--", build_ghc("GhcCollect.hs", "-threaded"), "+RTS", "-N2", "-qg0")
@@ -205,6 +227,7 @@ def test_growth_outlives_the_detail():
 @pytest.mark.speed
 @pytest.mark.parametrize("kind, caller", [("spin", "UnderSpinLock"), ("monitor", "UnderMonitor"),
                                           pytest.param("lock", "UnderLock", marks=pytest.mark.full)])
+@pytest.mark.full
 def test_dotnet(kind, caller):
     report, _ = run(*dotnet_command("Contention.cs"), kind, 2000)
     convoy = report["convoys"][0]
@@ -228,6 +251,7 @@ def run_erlang(kind):
     return analyze("--from", f"{(span['end_ns'] - span['start_ns']) // MS - 1000}ms")
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_erlang_busy_waiting_is_idleness():
     report = run_erlang("light")
@@ -235,6 +259,7 @@ def test_erlang_busy_waiting_is_idleness():
     assert cpu_share(report, report["stalls"]["idle"]["total_ns"]) > 0.3
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_erlang_shared_table():
     record_erlang("shared")

@@ -1,12 +1,13 @@
 """CPython with no flags, against its own callbacks."""
 import pytest
-from harness import WORKLOADS, analyze, json_lines, need
-from probing import assert_agrees, both_ways, causes, pause_rows, run_workload
+from harness import WORKLOADS, analyze, json_lines, need, variants
+from probing import assert_agrees, causes, pause_rows, run_workload
 
 pytestmark = pytest.mark.root
 
 
-@both_ways
+@pytest.mark.timed
+@variants("how", ["attached", "launched"])
 def test_collections_agree_with_the_callbacks(spawn, how):
     command = [need("/usr/bin/python3"), WORKLOADS / "python_collect.py", 1_400_000]
     own, = json_lines(run_workload(spawn, how, command))

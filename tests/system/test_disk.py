@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, query, record,
-                     recorded_ns, stallscope, start_recording, wait_until)
+                     recorded_ns, stallscope, start_recording, variants, wait_until)
 
 KIB = 1024
 SECTOR = 512
@@ -70,8 +70,8 @@ def assert_ended_for_room(recorder, disk):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("size_kib, free_kib, left_kib", [(600, 600, 150), (65536, 700, 250)],
-                         ids=["small", "nearly-full"])
+@variants("size_kib, free_kib, left_kib", [(600, 600, 150), (65536, 700, 250)],
+          ids=["small", "nearly-full"])
 def test_it_ends_while_the_disk_has_room(small_disk, busy, size_kib, free_kib, left_kib):
     disk, start = small_disk(size_kib, free_kib)
     result = assert_ended_for_room(start("-p", busy.pid, "-F", 5000), disk)
@@ -89,6 +89,7 @@ def test_it_ends_when_something_else_fills_the_disk(small_disk, busy):
     assert shutil.disk_usage(disk).free > 2000 * KIB
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_a_disk_that_fills_between_two_commits(small_disk, busy):
     disk, start = small_disk(4096, 4096)
@@ -192,6 +193,7 @@ class Disk:
             (folder / name).write_bytes(file.after_crash(lambda: chance.random() < share))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("crashes", [50, pytest.param(1000, marks=pytest.mark.full)])
 def test_a_loss_of_power_costs_only_the_last_seconds(busy, crashes):
     record("-p", busy.pid, "--keep", "1s", "--duration", "4s", **spied_on())
@@ -220,6 +222,7 @@ def test_a_loss_of_power_costs_only_the_last_seconds(busy, crashes):
     assert (left / "out.db").read_bytes() == Path("disk/out.db").read_bytes()
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_slow_syncs_do_not_hold_up_the_recorder(spawn, busy):
     recorder = start_recording(spawn, "-p", busy.pid, "--keep", "10s", "--duration", "2500ms", "-F",

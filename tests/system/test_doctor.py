@@ -148,6 +148,7 @@ def test_a_cgroup_out_of_view():
     assert_gap(checks["quotas"], "limited", "/sys/fs/cgroup")
 
 
+@pytest.mark.timed
 def test_little_locked_memory():
     checks = doctor(**ORDINARY_USER, **limit(resource.RLIMIT_MEMLOCK, 0))
     assert checks["rings"]["outcome"] != "works" and "ulimit -l" in checks["rings"]["remedy"]
@@ -201,6 +202,7 @@ def test_a_runtime_is_recognised(spawn):
     assert "cpython" in doctor("-p", target.pid)["runtime"]["summary"]
 
 
+@pytest.mark.full
 def test_a_runtime_s_launcher_needs_no_symbols(spawn):
     Path("Idle.java").write_text("""class Idle { public static void main(String[] arguments)
         throws Exception { System.out.println(); System.in.read(); } }""")

@@ -3,7 +3,7 @@ import os
 import time
 
 import pytest
-from harness import ORDINARY_USER, S, analyze, json_lines, query, record, watched_ms
+from harness import ORDINARY_USER, S, analyze, json_lines, query, record, variants, watched_ms
 from probing import (assert_agrees, attach, own_calls, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
 from results import hot_symbols, notes
@@ -20,6 +20,7 @@ def environment(**more):
 
 
 # A launched program does not wait for the recorder to subscribe, and may collect before a slow one.
+@pytest.mark.timed
 @pytest.mark.parametrize("how", [pytest.param("launched", marks=pytest.mark.speed), "attached"])
 @pytest.mark.parametrize("server", ["0", pytest.param("1", marks=pytest.mark.full)])
 def test_suspensions_agree_with_the_runtime(spawn, how, server):
@@ -36,6 +37,7 @@ def test_suspensions_agree_with_the_runtime(spawn, how, server):
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
+@pytest.mark.full
 def test_suspension_that_is_cut_off_is_not_covered(spawn):
     target = start_waiting(spawn, *dotnet_command("Suspensions.cs"), "collect", 60_000)
     recorder = attach(spawn, target)
@@ -53,13 +55,14 @@ def test_suspension_that_is_cut_off_is_not_covered(spawn):
             assert min(end, to_ns) - max(start, from_ns) < (end - start) / 4
 
 
+@pytest.mark.timed
 def test_without_root_pauses_are_exact():
     record("--", *churn(400), env=environment(HOME="."), status=7, **ORDINARY_USER)
     pauses = analyze()["pauses"]
     assert pauses["evidence"] == "exact" and pauses["count"] > 0
 
 
-@pytest.mark.parametrize("options, variables, says", [
+@variants("options, variables, says", [
     (["--no-ask"], {}, "--no-ask"),
     ([], {"DOTNET_EnableDiagnostics": "0"}, "no diagnostics socket"),
 ])

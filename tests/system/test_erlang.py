@@ -4,12 +4,14 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 from harness import analyze, need, query, record, start_recording, wait_until
 from probing import perf_map, read_until_ready, release, start_waiting
 from results import hot_symbols, notes
 from toolchains import erlang_command, run
 
 
+@pytest.mark.timed
 def test_collections_are_sampled_and_functions_named():
     record("--", *erlang_command("beam_load.erl", "+S", "3:3"), "garbage", 700, status=7)
     report = analyze()
@@ -21,6 +23,7 @@ def test_collections_are_sampled_and_functions_named():
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
+@pytest.mark.full
 def test_functions_are_named_when_attached(spawn):
     target = start_waiting(spawn, *erlang_command("beam_load.erl"), "garbage", 60_000)
     release(target)
@@ -48,6 +51,7 @@ def modules_in_turn():
     return "".join(name[0] for (name,), _ in itertools.groupby(names))
 
 
+@pytest.mark.full
 def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names(spawn):
     target = start_replacing(spawn)
     start_recording(spawn, "-p", target.pid)
@@ -60,6 +64,7 @@ def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names(spawn):
     wait_until(lambda: modules_in_turn() == "xyz", "the three names", timeout_s=10)
 
 
+@pytest.mark.timed
 def test_modules_that_were_purged_before_the_attach_give_no_names(spawn):
     target = start_replacing(spawn)
     for _ in "xy":

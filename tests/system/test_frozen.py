@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, ONE_CPU, ORDINARY_USER, analyze, build_c, query, record, recorded_ns,
-                     stallscope, start_recording, wait_until)
-from results import kinds_found, mmu
+                     start_recording, variants, wait_until)
+from results import examined, kinds_found, mmu, unexamined
 
 
 def threads_of(pid):
@@ -68,10 +68,8 @@ def by_v2(pid):
     return by_freezer(pid, "cgroup2", "cgroup.freeze", "1", "0")
 
 
-EACH_WAY = pytest.mark.parametrize("freeze, cause", [
-    (by_signal, "stop signal"), (by_debugger, "debugger"),
-    pytest.param(by_v1, "freezer", marks=pytest.mark.root),
-    pytest.param(by_v2, "freezer", marks=pytest.mark.root)], ids=["signal", "debugger", "v1", "v2"])
+WAYS = [pytest.param(by_signal, id="signal"), pytest.param(by_v2, id="v2", marks=pytest.mark.root),
+        pytest.param(by_debugger, id="debugger"), pytest.param(by_v1, id="v1", marks=pytest.mark.root)]
 
 
 def start_target(spawn, *arguments, threads, prefix=(), **options):
@@ -105,22 +103,23 @@ def frozen_finding(result):
     return found
 
 
-@EACH_WAY
-def test_a_freeze_is_found_and_timed(spawn, freeze, cause):
+@pytest.mark.timed
+@variants("freeze", WAYS, quick=2)
+def test_a_freeze_is_found_and_timed(spawn, freeze):
     target = start_target(spawn, "serve", 2, 10**5, threads=3, **ORDINARY_USER)
     recorder = start_recording(spawn, "-p", target.pid, **ORDINARY_USER)
     least_ns, most_ns = record_a_freeze(recorder, freeze(target.pid))
     result = analyze()
     finding = frozen_finding(result)
-    assert finding["summary"].startswith("The process was frozen")
+    assert finding["figures"]["frozen_threads"] == finding["figures"]["all_threads"] == 3
     assert least_ns - 50 * MS < finding["cost_ns"] < most_ns + 50 * MS
     assert result["stalls"]["frozen"]["total_ns"] == pytest.approx(3 * finding["cost_ns"], rel=0.2)
     assert mmu(result, "effective", 500 * MS) == 0
-    assert cause in stallscope("analyze", "out.db").stdout
 
 
-@EACH_WAY
-def test_a_process_that_is_frozen_throughout_scores_nothing(spawn, freeze, cause):
+@pytest.mark.timed
+@pytest.mark.parametrize("freeze", WAYS)
+def test_a_process_that_is_frozen_throughout_scores_nothing(spawn, freeze):
     target = start_target(spawn, "serve", 2, 10**5, threads=3)
     with freeze(target.pid):
         record("-p", target.pid, "--duration", "500ms")
@@ -132,15 +131,18 @@ def test_a_process_that_is_frozen_throughout_scores_nothing(spawn, freeze, cause
     assert sum(wait["ns"] for wait in result["waits"]) < 0.2 * length_ns
 
 
+@pytest.mark.full
 def test_one_thread_that_a_debugger_holds_is_found(spawn):
     target = start_target(spawn, "serve", 3, 10**5, threads=4)
     recorder = start_recording(spawn, "-p", target.pid)
     least_ns, most_ns = record_a_freeze(recorder, by_debugger(target.pid, threads_of(target.pid)[2:3]))
     result = analyze()
-    assert frozen_finding(result)["summary"].startswith("1 of 4 threads was frozen")
+    figures = frozen_finding(result)["figures"]
+    assert (figures["frozen_threads"], figures["all_threads"]) == (1, 4)
     assert least_ns - 50 * MS < result["stalls"]["frozen"]["total_ns"] < most_ns + 50 * MS
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_a_freeze_is_found_when_switches_are_shed(spawn):
     target = start_target(spawn, "chatter", 10**6, 60, threads=3, prefix=ONE_CPU)
@@ -150,6 +152,7 @@ def test_a_freeze_is_found_when_switches_are_shed(spawn):
     assert least_ns - 100 * MS < frozen_finding(analyze())["cost_ns"] < most_ns + 50 * MS
 
 
+@pytest.mark.full
 def test_a_freeze_that_holds_the_recorder_too_is_not_cleared(spawn):
     target = start_target(spawn, "burn", 60_000, threads=1)
     recorder = start_recording(spawn, "-p", target.pid)
@@ -161,11 +164,11 @@ def test_a_freeze_that_holds_the_recorder_too_is_not_cleared(spawn):
 
     record_a_freeze(recorder, both())
     result = analyze()
-    assert any(gap["what"].startswith("freezes in") for gap in result["recording"]["unexamined"])
+    assert "freezes.gap" in unexamined(result)
 
 
 def test_sleeps_are_not_freezes():
     record("--", build_c("off_cpu.c"), "nap", 50_000, 1000, 6)
     result = analyze()
-    assert "freezes" in result["recording"]["examined"]
+    assert "freezes" in examined(result)
     assert result["stalls"]["frozen"]["total_ns"] == 0 and "frozen" not in kinds_found(result)

@@ -7,13 +7,14 @@ import statistics
 import subprocess
 
 import pytest
-from harness import MS, ORDINARY_USER, US, analyze, json_lines, need, query, record
+from harness import MS, ORDINARY_USER, US, analyze, json_lines, need, query, record, variants
 from probing import causes, pause_evidence, pause_rows
 from results import curve, notes
 from toolchains import GO, build_ghc, build_go, go_mmu, go_root
 
 pytestmark = pytest.mark.root
 
+WINDOWS_MS = [50, 100, 500]
 STRIPPED = ("-ldflags", "-s -w")
 both_go = pytest.mark.parametrize("version", GO)
 
@@ -32,6 +33,7 @@ def error_ns(ours_ns, logged_ms):
     return max(least_ns - ours_ns, ours_ns - (least_ns + (step_ns if least_ns else US)), 0)
 
 
+@pytest.mark.full
 @both_go
 def test_gofmt_against_gctrace(version):
     gofmt = need(go_root(version) / "bin" / "gofmt")
@@ -50,34 +52,30 @@ def test_gofmt_against_gctrace(version):
     assert any(entry["symbol"].startswith("go/printer.") for entry in report["hot"])
 
 
-def stw_errors(version):
-    """How far one run's stw curve is from Go's own, at each of three windows."""
-    windows_ms = [50, 100, 500]
-    record("--", go_collect(version), "churn", 900, "go.trace")
+def stw_errors(theirs):
+    """How far the stw curve of out.db is from Go's own, at each window."""
     # Starting the trace stops the world too, which Go's curve leaves out.
     (from_ns,), = query("SELECT min(pause.start_ns) - recording.start_ns FROM pause, recording "
                         "WHERE cause LIKE 'GC %'")
-    points = curve(analyze("--windows", ",".join(f"{ms}ms" for ms in windows_ms),
+    points = curve(analyze("--windows", ",".join(f"{ms}ms" for ms in WINDOWS_MS),
                            "--from", f"{from_ns}ns"), "stw")["points"]
-    theirs = go_mmu(version, "go.trace", "stw", windows_ms)
     assert theirs[0] < 0.995
     return [abs(point["mmu"] - own) for point, own in zip(points, theirs, strict=True)]
 
 
 @both_go
-def test_stw_curve_against_gos_own(version):
-    """A busy machine can spoil a run, by a preemption between Go's timestamp and ours."""
-    assert any(max(stw_errors(version)) < 0.005 for _ in range(5))
-
-
-@both_go
 @pytest.mark.full
 def test_stw_curve_in_the_median_of_five_runs(version):
-    medians = [statistics.median(column) for column in zip(*(stw_errors(version) for _ in range(5)))]
+    errors = []
+    for _ in range(5):
+        record("--", go_collect(version), "churn", 900, "go.trace")
+        errors.append(stw_errors(go_mmu(version, "go.trace", "stw", WINDOWS_MS)))
+    medians = [statistics.median(column) for column in zip(*errors)]
     print(medians)
     assert max(medians) < 0.005
 
 
+@pytest.mark.full
 def test_two_go_programs_get_a_curve_each():
     programs = [go_collect("debian", *STRIPPED), go_collect("current", *STRIPPED)]
     result = record("--", "sh", "-c", f"{programs[0]} stops 200 & {programs[1]} stops 300; wait")
@@ -89,6 +87,7 @@ def test_two_go_programs_get_a_curve_each():
             sorted(2 * line["collections"] + 1 for line in json_lines(result.stdout)))
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("version, flags", [
     ("current", STRIPPED),
     *(pytest.param(version, (*STRIPPED, "-buildmode=pie"), marks=pytest.mark.full) for version in GO)])
@@ -112,7 +111,8 @@ def test_go_survives_probes_on_a_growing_stack(version):
     assert all(2 * MS <= ours <= theirs for ours, theirs in zip(found, own))
 
 
-@pytest.mark.parametrize("version, flags", [("debian", ()), ("current", STRIPPED)])
+@pytest.mark.timed
+@variants("version, flags", [("debian", ()), ("current", STRIPPED)])
 def test_go_stalls_and_processors(version, flags):
     record("--budget", "off", "--", go_collect(version, *flags), "churn", 500,
            env=go_environment(GOMAXPROCS="4"))
@@ -126,6 +126,7 @@ def test_go_stalls_and_processors(version, flags):
         ("assist", "sampled"), ("background", "sampled"), ("sweep", "sampled")}
 
 
+@pytest.mark.timed
 def test_go_without_root_has_unknown_pauses():
     record("--", go_collect("debian", *STRIPPED), "churn", 300, env=go_environment(GOMAXPROCS="3"),
            **ORDINARY_USER)
@@ -143,8 +144,9 @@ def run_ghc(program, *flags, **options):
     return int(dict(ast.literal_eval(table))["num_GCs"])
 
 
-@pytest.mark.parametrize("built, flags", [(["-threaded"], ["-N2"]), (["-threaded"], ["-N3", "-qg"]),
-                                          pytest.param([], [], marks=pytest.mark.full)])
+@pytest.mark.timed
+@variants("built, flags", [(["-threaded"], ["-N2"]), (["-threaded"], ["-N3", "-qg"]),
+                           pytest.param([], [], marks=pytest.mark.full)])
 def test_ghc_count_equals_the_rts(built, flags):
     collections = run_ghc(build_ghc("GhcCollect.hs", *built), *flags)
     report = analyze()
@@ -166,6 +168,7 @@ def test_stripped_ghc_is_unknown_and_says_why():
     assert "do not strip" in notes("limit")
 
 
+@pytest.mark.timed
 def test_ghc_without_root_is_sampled():
     run_ghc(build_ghc("GhcCollect.hs", "-threaded"), **ORDINARY_USER)
     assert analyze()["pauses"]["evidence"] == "sampled"

@@ -100,6 +100,7 @@ def test_a_start_that_never_ends(spawn):
     assert recorder.wait(10) != 0 and os.listdir() == ["fifo"]
 
 
+@pytest.mark.full
 def test_a_reader_that_never_lets_go(spawn):
     recorder = start_recording(spawn, "-p", spawn("sleep", 60).pid)
     wait_until(lambda: recorded_ns() > 100 * MS, "a commit")

@@ -24,6 +24,7 @@ def steady(output):
     return [line for line in output.splitlines() if not line.startswith("{")]
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("runtime", COMMANDS)
 def test_killed_recorder_changes_nothing(spawn, runtime):
     target = start_waiting(spawn, *COMMANDS[runtime](), stderr=subprocess.STDOUT)

@@ -22,6 +22,7 @@ def is_healthy(latencies):
     return sum(latency > SLOW_NS for latency in latencies) <= len(latencies) // 200
 
 
+@pytest.mark.full
 @pytest.mark.speed
 @pytest.mark.parametrize("wanted", [1, pytest.param(10, marks=pytest.mark.full)])
 @pytest.mark.parametrize("name", SERVERS)
@@ -40,6 +41,7 @@ def test_a_healthy_server_gives_no_finding(name, wanted):
     pytest.skip(f"the machine is too noisy: the client was served well in only {healthy} recordings")
 
 
+@pytest.mark.full
 def test_a_server_on_a_crowded_host_is_told_so(spawn):
     with running("redis", prefix=[*ONE_CPU, "nice", "-n", 19]) as server:
         for _ in range(2):

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ORDINARY_USER, analyze, build_c, json_lines, need, record
+from harness import ORDINARY_USER, analyze, build_c, json_lines, need, record, variants
 from probing import perf_map
 from recorded_stacks import (GUESSED, WHOLE, all_names, assert_nearly_all, attach, finish, samples,
                              start_waiting, within)
@@ -40,7 +40,7 @@ def test_a_name_that_is_written_after_the_code_ran():
 
 
 @pytest.mark.speed
-@pytest.mark.parametrize("between", [[], ["truncate"]], ids=["appended", "rewritten"])
+@variants("between", [[], ["truncate"]], ids=["appended", "rewritten"])
 def test_replaced_code_has_the_name_of_its_time(between):
     runs = record_steps("anon", "name=old", "run=400", *between, "name=new", "run=400")
     for name, run in zip(["old", "new"], runs):

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import ORDINARY_USER, analyze, build_c, need, query, record, wait_until
+from harness import ORDINARY_USER, analyze, build_c, need, query, record, variants, wait_until
 from probing import (assert_agrees, causes, pause_rows, perf_map, release_to_end, run_workload,
                      start_waiting)
 from results import hot_symbols, notes
@@ -33,7 +33,8 @@ def has_java_names():
     return any("Safepoints.churn" in symbol for symbol in hot_symbols(analyze()))
 
 
-@pytest.mark.parametrize("collector, how", [
+@pytest.mark.timed
+@variants("collector, how", [
     ("G1", "launched"), ("Serial", "attached"),
     *(pytest.param(*case, marks=pytest.mark.full) for case in [
         ("G1", "attached"), ("Serial", "launched"), ("Parallel", "launched"),
@@ -50,6 +51,7 @@ def test_safepoints_agree_with_the_log(spawn, collector, how):
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
+@pytest.mark.full
 def test_thread_in_a_counted_loop_is_the_straggler():
     record("--", *java("-XX:+UseSerialGC"), "late", 1500, status=7)
     report = analyze()
@@ -60,13 +62,14 @@ def test_thread_in_a_counted_loop_is_the_straggler():
     assert straggler["tid"] == looper and "Safepoints.longCountedLoop" in straggler["stack"][0]
 
 
-@pytest.mark.parametrize("flags, is_named", [
+@pytest.mark.timed
+@variants("flags, is_named", [
     (["-Xrs"], True),
     (["-XX:+DisableAttachMechanism"], False),
     pytest.param(["-Xrs", "-XX:+DisableAttachMechanism"], False, marks=pytest.mark.full),
     pytest.param(["-XX:-UsePerfData"], True, marks=pytest.mark.full),
     pytest.param(["-XX:-UsePerfData", "-XX:+DisableAttachMechanism"], False, marks=pytest.mark.full),
-], ids=str)
+], ids=str, quick=2)
 def test_signal_is_sent_only_if_it_will_be_understood(flags, is_named):
     """Otherwise SIGQUIT kills the JVM, or has it print its stacks."""
     assert record("--", *java(*flags), "churn", 1500, status=7).stdout == "done\n"
@@ -92,12 +95,14 @@ def test_program_that_embeds_a_jvm_is_not_signalled(spawn):
     assert (release_to_end(target), target.returncode) == ("", 7)
 
 
+@pytest.mark.full
 def test_no_ask_makes_no_request():
     record("--no-ask", "--", *java(), "churn", 400, status=7)
     assert notes("request") == "" and "jcmd" in notes("limit")
     assert pause_rows() and not has_java_names()
 
 
+@pytest.mark.timed
 def test_jvm_of_another_user_is_named(spawn):
     run_workload(spawn, "attached", [*java(), "churn", 400], **ORDINARY_USER)
     assert has_java_names()

@@ -53,6 +53,7 @@ def test_stopped_jvm_is_not_signalled(spawn, hold):
     assert_ends_well(target)
 
 
+@pytest.mark.timed
 def test_stopped_jvm_is_asked_once_it_runs_and_not_when_stopped_again(spawn):
     target = start_jvm(spawn, "churn", 700)
     with by_signal(target.pid):
@@ -71,6 +72,7 @@ def test_stopped_jvm_is_asked_once_it_runs_and_not_when_stopped_again(spawn):
     assert not trigger(target).exists() and not perf_map(target.pid).exists()
 
 
+@pytest.mark.timed
 def test_jvm_that_hangs_in_a_safepoint_is_not_signalled(spawn):
     target = start_jvm(spawn, "late", 60_000)
     release(target)

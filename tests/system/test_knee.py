@@ -134,6 +134,7 @@ def check_retry_loop(result, load):
     assert "retry_checkout" in finding["summary"]
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_a_retrying_server_has_a_knee_at_its_pool_size():
     steps = serve("retry")
@@ -147,6 +148,7 @@ def test_a_retrying_server_has_a_knee_at_its_pool_size():
     check_retry_loop(analyze(), "load")
 
 
+@pytest.mark.full
 def test_a_server_that_waits_has_none():
     serve("wait")
     assert analyze()["knee"] is None

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import scenes
 from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines,
-                     need, query, record, stallscope)
+                     need, query, record, stallscope, variants)
 
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -45,6 +45,7 @@ def fake_sysfs():
     return {**os.environ, "STALLSCOPE_SYSFS": str(Path("sys").resolve())}
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_traffic_is_read_scaled_and_traced_to_functions():
     record("--budget", "off", "--", *behaviours("parse:900", "render:300"), env=fake_sysfs())
@@ -71,6 +72,7 @@ def test_controllers_that_are_forbidden_give_no_rate():
                for note in result["recording"]["notes"])
 
 
+@pytest.mark.timed
 def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     Path("empty").mkdir()
     record("--", *behaviours("mixed:1200"), env={**os.environ, "STALLSCOPE_SYSFS": "empty"})
@@ -92,8 +94,9 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     assert rise("machine.steal") >= 0 and rise("machine.faults") >= rise("target.faults")
 
 
+@pytest.mark.timed
 @pytest.mark.skipif(FIRST_CPU == LAST_CPU, reason="needs two CPUs")
-@pytest.mark.parametrize("cpus, nodes", [({FIRST_CPU, LAST_CPU}, 2), ({LAST_CPU}, None)])
+@variants("cpus, nodes", [({FIRST_CPU, LAST_CPU}, 2), ({LAST_CPU}, None)])
 def test_one_numa_node_does_not_speak_for_the_others(cpus, nodes):
     for node, cpu in enumerate([FIRST_CPU, LAST_CPU]):
         Path(f"sys/devices/system/cpu/cpu{cpu}/node{node}").mkdir(parents=True)
@@ -160,6 +163,7 @@ def test_instructions_agree_with_perf():
     assert ours == pytest.approx(int(count[1]), rel=0.05)
 
 
+@pytest.mark.full
 def test_a_busy_neighbour_is_named(spawn):
     spawn(*behaviours("parse:9000", threads=8)).stdout.readline()
     record("--", "sleep", "2.5")

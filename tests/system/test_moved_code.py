@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MS, WORKLOADS, analyze, build_c, need, query, record, watched_ms
+from harness import MS, WORKLOADS, analyze, build_c, need, query, record, variants, watched_ms
 from probing import (assert_agrees, assert_matches, both_ways, causes, own_calls,
                      pause_evidence, pause_rows, release_to_end,
                      run_workload, start_waiting)
@@ -37,6 +37,7 @@ def assert_named(caller="run"):
     assert_nearly_all(within("serve", found), lambda s: s.mark == WHOLE and caller in s.names)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("how, when, flags", [
     ("launched", "first", []),
     ("launched", "midway", ["-O0"]),
@@ -60,6 +61,7 @@ def test_it_survives_and_keeps_its_pauses_and_names(spawn, how, when, flags):
     assert_named()
 
 
+@pytest.mark.timed
 @both_ways
 def test_library_that_moves_itself(spawn, how):
     library = program("-DAS_LIBRARY", "-shared", "-fPIC", "-DBY_MEMFD", "-fno-semantic-interposition")
@@ -69,6 +71,7 @@ def test_library_that_moves_itself(spawn, how):
     assert_named()
 
 
+@pytest.mark.timed
 def test_preloaded_library_that_moves_the_program():
     library = shutil.copy(build_c("text_preload.c", "-shared", "-fPIC", "-DBY_OVERLAY"), "./huge.so")
     # Preloaded into the recorder, it would be in a sanitizer's way.
@@ -78,22 +81,26 @@ def test_preloaded_library_that_moves_the_program():
     assert_named()
 
 
+@pytest.mark.timed
 def test_ordinary_program_is_probed_from_its_first_instruction():
     result = record("--pause", "many_ends", "--", program("-DBY_NOTHING"), "never", status=7)
     assert len(pause_rows()) == len(own_calls(result.stdout)) and pause_evidence() == {"exact"}
 
 
+@pytest.mark.timed
 def test_function_with_too_many_ends_is_not_called_exact():
     record("--pause", "many_ends", "--", program(), "first", status=7)
     assert pause_evidence() == {"sampled"} and "may be moved" in notes("limit")
 
 
-@pytest.mark.parametrize("way, rest_ms", [("STEALTH", 500), ("DISCARD", 1500)])
+@pytest.mark.timed
+@variants("way, rest_ms", [("STEALTH", 500), ("DISCARD", 1500)])
 def test_unforeseen_loss_of_the_probes_is_noticed(way, rest_ms):
     target = program(f"-DBY_{way}", f"-DREST_MS={watched_ms(rest_ms)}")
     assert_counted_where_covered(record("--pause", "collect", "--", target, "midway", status=7).stdout, 35)
 
 
+@pytest.mark.timed
 def test_probes_that_the_kernel_does_not_place_give_no_coverage(spawn):
     """It places none in code that is writable."""
     target = start_waiting(spawn, program("-DBY_UNPROTECTING"), "first")
@@ -120,10 +127,12 @@ def assert_node_is_seen(output):
 
 
 @both_ways
+@pytest.mark.timed
 def test_node_with_large_pages(spawn, how):
     assert_node_is_seen(run_workload(spawn, how, large_node("main", 700), source="thread-pauses"))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("how", ["launched", pytest.param("attached", marks=pytest.mark.speed)])
 def test_ordinary_node_keeps_the_probes_of_its_stalls(spawn, how):
     run_workload(spawn, how, [need("node"), WORKLOADS / "node_collect.js", "main", 300], source="assist")
@@ -131,12 +140,14 @@ def test_ordinary_node_keeps_the_probes_of_its_stalls(spawn, how):
     assert curve(analyze(), "main-thread")["evidence"] == "exact"
 
 
+@pytest.mark.timed
 def test_node_asked_for_large_pages_by_its_environment():
     node, option, *rest = large_node("main", 700)
     assert_node_is_seen(record("--", node, *rest, env={**os.environ, "NODE_OPTIONS": option}, status=7).stdout)
     assert not query("SELECT 1 FROM coverage WHERE source = 'assist' AND evidence = 'exact'")
 
 
+@pytest.mark.full
 def test_node_with_large_pages_as_the_child_of_an_ordinary_one():
     start = ("const [file, ...words] = process.argv.slice(1);"
              "process.exit(require('child_process').spawnSync(file, words, {stdio: 'inherit'}).status)")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import (ORDINARY_USER, S, analyze, build_c, json_lines, need, record, recorded_ns,
-                     stallscope, start_recording, wait_until)
+                     stallscope, start_recording, variants, wait_until)
 from recorded_stacks import (WHOLE, all_names, assert_nearly_all, attach, finish, samples,
                              start_waiting, within)
 from results import notes
@@ -89,8 +89,9 @@ def test_each_version_of_a_program_has_its_own_names(deploy):
     assert {sample.thread for sample in within("impostor")} == {"sort"}
 
 
-@pytest.mark.parametrize("deploy", ["mv new program", "cp new program", "cp -p new program",
-                                    "rm program; cp new program"])
+@pytest.mark.timed
+@variants("deploy", ["mv new program", "cp new program", "cp -p new program",
+                     "rm program; cp new program"])
 def test_a_program_replaced_before_it_is_opened_gets_no_other_names(deploy):
     shapes(), impostor("new")
     record("--no-canary", "--", "sh", "-c",  # the parent is the recorder
@@ -138,6 +139,7 @@ def test_exec_and_short_lived_children():
     assert {sample.thread for sample in within("impostor")} == {"sort"}
 
 
+@pytest.mark.timed
 def test_lost_names_leave_room_for_other_warnings():
     shapes()
     # With short copies of the stack, the stopped recorder's rings hold samples of every program.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record,
-                     start_recording, wait_until, watched_ms)
-from probing import (assert_agrees, both_ways, causes, pause_rows, perf_map, release, run_workload,
+                     start_recording, variants, wait_until, watched_ms)
+from probing import (assert_agrees, causes, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
 from results import curve, hot_symbols, notes
 
@@ -17,7 +17,8 @@ def node(*arguments, flags=()):
     return [need("node"), *flags, WORKLOADS / "node_collect.js", *arguments]
 
 
-@both_ways
+@pytest.mark.timed
+@variants("how", ["attached", "launched"])
 def test_collections_agree_with_the_log(spawn, how):
     output = run_workload(spawn, how, node("main", 700, flags=["--trace-gc"]),
                           source="thread-pauses")
@@ -30,6 +31,7 @@ def test_collections_agree_with_the_log(spawn, how):
     assert [path.name for path in Path().iterdir()] == ["out.db"]
 
 
+@pytest.mark.timed
 def test_functions_are_named_when_attached(spawn):
     target = start_waiting(spawn, *node("main", 60_000))
     release(target)
@@ -39,6 +41,7 @@ def test_functions_are_named_when_attached(spawn):
     assert len([symbol for symbol in hot_symbols(analyze()) if "churnObjects" in symbol]) == 1
 
 
+@pytest.mark.full
 def test_names_are_those_of_the_perf_map():
     script = shutil.copy(WORKLOADS / "node_names.js", Path.cwd())
 
@@ -58,6 +61,7 @@ def test_names_are_those_of_the_perf_map():
         assert name[3:] in lines or name[3:].rpartition(":")[0] in lines
 
 
+@pytest.mark.full
 @pytest.mark.speed
 def test_code_that_takes_the_place_of_other_code_has_its_own_name():
     result = record("--", need("node"), "--expose-gc", WORKLOADS / "node_names.js", "turnover", 1200)
@@ -77,6 +81,7 @@ def test_log_that_the_user_asked_for_is_kept():
     assert "\ntick," in log.read_text()
 
 
+@pytest.mark.full
 def test_workers_collections_do_not_stop_the_main_thread():
     record("--", *node("worker", 600), status=7)
     assert query("SELECT count(*) FROM pauses WHERE tid != pid")[0][0] >= 5
@@ -88,6 +93,7 @@ def test_workers_collections_do_not_stop_the_main_thread():
     assert curve(report, "worst-thread")["points"][0]["mmu"] < 0.5
 
 
+@pytest.mark.timed
 def test_without_root_collections_are_sampled():
     script = shutil.copy(WORKLOADS / "node_collect.js", Path.cwd())
     record("--", need("node"), script, "main", 300, status=7, **ORDINARY_USER)

@@ -1,4 +1,5 @@
 """Time off the CPU: sleeping stacks, waits for a CPU, and CPU quotas."""
+import contextlib
 import os
 import resource
 import signal
@@ -52,6 +53,7 @@ def descriptor_limit(soft, hard):
     return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
+@pytest.mark.timed
 @AS_BOTH
 def test_a_sleeping_function_leads_waits(user):
     naps = json_lines(record("--", *workload("nap", 40_000, 50_000, 10), **user).stdout)
@@ -66,6 +68,7 @@ def test_a_sleeping_function_leads_waits(user):
         assert len(query(UNDER, "ask_database", "switch")) >= len(naps)
 
 
+@pytest.mark.full
 def test_sleeps_shorter_than_the_poll_are_estimated():
     naps = json_lines(record("--", *workload("nap", 3000, 3500, 250), **ORDINARY_USER).stdout)
     result = analyze()
@@ -74,6 +77,7 @@ def test_sleeps_shorter_than_the_poll_are_estimated():
     assert time_under(result, "ask_database") == pytest.approx(slept_ns(naps), rel=0.25)
 
 
+@pytest.mark.full
 @AS_BOTH
 def test_threads_asleep_at_attach_have_stacks(spawn, user):
     threads = 2000
@@ -99,6 +103,7 @@ def test_a_hard_descriptor_limit_is_explained(spawn):
     assert "ulimit" in error_line(result) and target.poll() is None
 
 
+@pytest.mark.full
 @AS_BOTH
 def test_a_sleep_keeps_its_stack_across_lost_switches(spawn, user):
     recorder = start_recording(spawn, "--budget", "off", "--", *ONE_CPU, *workload("flood", 80_000),
@@ -118,6 +123,7 @@ def test_a_sleep_keeps_its_stack_across_lost_switches(spawn, user):
     assert time_under(result, "wait_for_orders") == pytest.approx(400 * MS, rel=0.05)
 
 
+@pytest.mark.full
 @AS_BOTH
 def test_sleeps_keep_their_stacks_across_expiry(spawn, user):
     recorder = start_recording(spawn, "--keep", "1s", "--", *workload("idle", 3), **user)
@@ -134,6 +140,7 @@ def cpu_warnings(result):
     return [text for text in result["recording"]["warnings"] if text.startswith("Samples account")]
 
 
+@pytest.mark.timed
 @AS_BOTH
 def test_sampled_cpu_time_agrees_with_the_kernels(user):
     thread, = json_lines(record("--", *workload("count", 600), **user).stdout)
@@ -155,6 +162,7 @@ def test_unsampled_kernel_time_is_warned_of():
     assert "Time in the kernel was not sampled" in warning
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_children_too_short_to_sample_are_warned_of():
     record("-F", 99, "--", *workload("brood", 200, 1500))
@@ -168,6 +176,7 @@ def test_frame_pointer_code_is_unwound_without_its_frame_pointer():
     assert {"ask_database", "main"} <= set(analyze()["waits"][0]["stack"])
 
 
+@pytest.mark.full
 @AS_BOTH
 @pytest.mark.speed
 def test_sleeps_are_polled_when_switches_are_shed(user):
@@ -186,6 +195,7 @@ def switches_so_far(pid):
     return sum(int(path.read_text().split()[2]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
+@pytest.mark.full
 def test_an_attach_counts_the_cost_of_frequent_switches(spawn):
     target = spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 3, "its threads")
@@ -228,6 +238,7 @@ def runqueue_is_reported(threads):
     return result
 
 
+@pytest.mark.full
 @AS_BOTH
 def test_a_program_beside_a_hog_is_told_so(spawn, user):
     spawn(*ONE_CPU, *workload("burn", 60_000))
@@ -247,6 +258,7 @@ def starved_server(spawn, **options):
     assert mmu(result, "effective", 100 * MS) < 0.9
 
 
+@pytest.mark.timed
 @AS_BOTH
 def test_a_starved_server_is_told_so(spawn, user):
     starved_server(spawn, **user)
@@ -262,6 +274,7 @@ def test_a_pid_namespace_falls_back_on_schedstat():
     assert "--pid=host" in notes("limit")
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_a_busy_neighbour_sheds_nothing(spawn):
     recorder = start_recording(spawn, "--", *workload("nap", 10_000, 100, 120))
@@ -277,8 +290,8 @@ def test_a_busy_neighbour_sheds_nothing(spawn):
     assert len(after_sleep) >= len(naps) and after_sleep.count(RUNNING) < 0.1 * len(after_sleep)
 
 
-@pytest.fixture
-def quota():
+@contextlib.contextmanager
+def quota_cgroup():
     """Makes a cgroup inside one with the given quota for each 50 ms, and gives a command prefix."""
     mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
     roots = [Path(point) for _, point, kind, options, *_ in mounts
@@ -307,6 +320,13 @@ def quota():
     outer.rmdir()
 
 
+@pytest.fixture
+def quota():
+    with quota_cgroup() as limit:
+        yield limit
+
+
+@pytest.mark.timed
 @pytest.mark.root
 def test_a_program_under_a_quota_is_told_so(quota):
     output = record("--", *quota(10_000), *workload("burn", 200))
@@ -317,6 +337,7 @@ def test_a_program_under_a_quota_is_told_so(quota):
     assert query("SELECT DISTINCT quota_ns, period_ns FROM throttle") == [(10 * MS, 50 * MS)]
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_an_ordinary_user_sees_the_quota_of_a_sleepy_server(quota, spawn):
     user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

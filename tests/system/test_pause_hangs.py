@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MS, analyze, build_c, need, record, recorded_ns, stallscope, wait_until
+from harness import (MS, analyze, build_c, need, record, recorded_ns, stallscope, variants,
+                     wait_until)
 from probing import attach, read_until_ready, release, stop
 from results import curve, notes
 from toolchains import build_ghc, build_go, dotnet_command, java_command
@@ -83,7 +84,8 @@ def assert_hang_is_found(span, when):
     return finding["summary"]
 
 
-@pytest.mark.parametrize("mode, when, function", [
+@pytest.mark.timed
+@variants("mode, when, function", [
     ("asleep", "throughout", "flush_heap"), ("asleep", "to the middle", "flush_heap"),
     ("running", "from the middle", "mark_forever"), ("sync", "throughout", "query_database"),
     ("sync", "to the middle", "query_database"),
@@ -95,6 +97,7 @@ def test_a_pause_with_an_end_outside_the_recording(spawn, mode, when, function):
     stallscope("analyze", "out.db", "--fail-if", "pause>100ms", status=3)
 
 
+@pytest.mark.timed
 def test_a_process_that_is_killed_in_a_pause(spawn):
     target = start(spawn, build_c("pause_hang.c"), "asleep")
     recorder = attach(spawn, target, *OPTIONS)
@@ -107,6 +110,7 @@ def test_a_process_that_is_killed_in_a_pause(spawn):
     assert "flush_heap" in assert_hang_is_found((start_ns, end_ns), "from the middle")
 
 
+@pytest.mark.full
 def test_a_hang_shows_while_it_is_being_recorded(spawn):
     target = start(spawn, build_c("pause_hang.c"), "asleep")
     attach(spawn, target, *OPTIONS)
@@ -116,7 +120,8 @@ def test_a_hang_shows_while_it_is_being_recorded(spawn):
     assert pause["start_ns"] <= start_ns and pause["goes_on"]
 
 
-@pytest.mark.parametrize("mode, when, options", [
+@pytest.mark.timed
+@variants("mode, when, options", [
     ("deep", "throughout", OPTIONS), ("deep", "from the middle", OPTIONS),
     ("tail", "throughout", ["--pause", "collect_later"]),
     pytest.param("tail", "to the middle", ["--pause", "collect_later"], marks=full),
@@ -126,6 +131,7 @@ def test_a_hang_that_stacks_do_not_show_is_not_ruled_out(spawn, mode, when, opti
     assert analyze()["pauses"]["evidence"] == "lower-bound"
 
 
+@pytest.mark.full
 def test_a_runtime_file_with_no_frames(spawn):
     Path("mine.runtime").write_text("[runtime]\nname = mine\n"
                                     "[pause a]\nbegin = collect\nend = return:collect\n")
@@ -151,6 +157,7 @@ def start_runtime(spawn, name):
 RUNTIMES = ["jvm", "ghc", "cpython", "go debian sync", "go current dump"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name, when", [
     *((name, "throughout") for name in RUNTIMES), ("go current sync", "from the middle"),
     *(pytest.param(name, "from the middle", marks=full) for name in RUNTIMES),
@@ -161,9 +168,10 @@ def test_a_runtime_that_hangs_in_a_pause(spawn, name, when):
     assert_hang_is_found(span, when)
 
 
-@pytest.mark.parametrize("name", ["native", "jvm", "go current sync",
-                                  *(pytest.param(name, marks=full)
-                                    for name in ["ghc", "cpython", "go debian sync"])])
+@pytest.mark.timed
+@variants("name", ["native", "jvm", "go current sync",
+                   *(pytest.param(name, marks=full)
+                     for name in ["ghc", "cpython", "go debian sync"])])
 def test_a_program_that_never_pauses_has_none_exactly(spawn, name):
     if name == "native":
         recorder = attach(spawn, start(spawn, build_c("pause_hang.c"), "sync"), *OPTIONS)
@@ -176,6 +184,7 @@ def test_a_program_that_never_pauses_has_none_exactly(spawn, name):
     assert "cannot rule out" not in notes()
 
 
+@pytest.mark.full
 def test_dotnet_that_hangs_in_a_pause(spawn):
     target = start(spawn, *dotnet_command("Hang.cs"))
     assert_hang_is_found(record_hang(spawn, target, "from the middle"), "from the middle")

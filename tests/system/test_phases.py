@@ -12,6 +12,7 @@ def run(*steps, threads=1, options=()):
     return analyze()["phases"], [step["start_ns"] for step in json_lines(result.stdout)]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("second", ["render", "light"])
 def test_a_change_halfway_gives_two_phases(second):
     phases, starts = run("parse:1200", f"{second}:1200")
@@ -23,12 +24,14 @@ def test_a_change_halfway_gives_two_phases(second):
     assert re.search(r"Its behaviour changed at [\d.]+ s: see Phases", verdict)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("step, threads", [("mixed", 1), ("light", 3)])
 def test_a_steady_program_has_one_phase(step, threads):
     phases, _ = run(f"{step}:2000", threads=threads)
     assert len(phases) == 1, phases
 
 
+@pytest.mark.full
 def test_a_rival_for_the_cpu_is_no_phase(spawn):
     program = build_c("behaviours.c")
     spawn("sh", "-c", f"sleep 1; exec {program} 4 parse:1000")
@@ -36,6 +39,7 @@ def test_a_rival_for_the_cpu_is_no_phase(spawn):
     assert len(phases) == 1, phases
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_contention_in_mmap_is_named_with_its_caller():
     phases, starts = run("parse:1000", "mmap:1200", threads=4)
@@ -46,6 +50,7 @@ def test_contention_in_mmap_is_named_with_its_caller():
     assert phase["grew"]["symbols"][0]["symbol"] == "churn_mappings"
 
 
+@pytest.mark.full
 def test_a_change_outlives_its_detail():
     phases, starts = run("parse:6000", "light:6000", options=["--keep", "1s"])
     assert query("SELECT max(end_ns) FROM expiry")[0][0] > starts[1]

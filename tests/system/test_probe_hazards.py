@@ -16,6 +16,7 @@ def hazards():
     return build_c("pause_hazards.c")
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("shape", [pytest.param("vector_first", marks=needs_avx),
                                    pytest.param("vector_after", marks=needs_avx),
                                    "lock_first", "prefixed_return", "tabled", "untyped"])
@@ -37,6 +38,7 @@ def test_stale_usdt_note_is_not_probed():
     assert analyze()["pauses"] is None and "[pause a] is not used" in notes("warning")
 
 
+@pytest.mark.timed
 def test_function_that_is_listed_twice_is_probed_once():
     Path("mine.runtime").write_text("[runtime]\nname = mine\n[pause a]\nfunction = tabled; table?\n")
     result = record("--runtime", "mine.runtime", "--", hazards(), "tabled")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, need, query,
-                     record, wait_until)
+                     record, variants, wait_until)
 from probing import (assert_matches, attach, defined_uprobes, own_calls, pause_evidence, pause_rows,
                      read_until_ready, release, release_to_end, start_waiting)
 from results import notes
@@ -26,6 +26,7 @@ def library():
     return build_c("pause_library.c", "-shared", "-fPIC")
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",
                                    "cold", "assembly", "jumped_to", "undecodable"])
 def test_every_call_is_found(shape):
@@ -45,6 +46,7 @@ def test_however_it_is_compiled(shape, flags):
     assert_matches(pause_rows(), own_calls(result.stdout), 1 * MS)
 
 
+@pytest.mark.timed
 def test_attached_with_threads_made_before_and_after(spawn):
     target = start_waiting(spawn, shapes(), "plain", TURNS)
     recorder = attach(spawn, target, "--pause", "pause_plain")
@@ -55,6 +57,7 @@ def test_attached_with_threads_made_before_and_after(spawn):
     assert defined_uprobes(recorder.pid) == []
 
 
+@pytest.mark.timed
 def test_target_can_still_fork():
     """An inherited event of the uprobe PMU would fail its fork and pthread_create with EFAULT."""
     result = record("--pause", "pause_plain", "--", shapes(), "forked", 4)
@@ -63,6 +66,7 @@ def test_target_can_still_fork():
                  "WHERE source = 'pauses'") == [(4,)]
 
 
+@pytest.mark.timed
 def test_two_threads_at_once_count_as_their_union():
     result = record("--pause", "pause_plain", "--", shapes(), "pairs", TURNS)
     rows = pause_rows()
@@ -74,7 +78,8 @@ def test_two_threads_at_once_count_as_their_union():
     assert analyze()["pauses"]["total_ns"] == union_ns
 
 
-@pytest.mark.parametrize("name", ["heap::Collector::collect", "_ZN4heap9Collector7collectEi"])
+@pytest.mark.timed
+@variants("name", ["heap::Collector::collect", "_ZN4heap9Collector7collectEi"])
 def test_exceptions_pass_through(name):
     """A return probe would abort the program at its first throw."""
     result = record("--pause", name, "--", build_c("pause_throws.cpp", compiler="g++"))
@@ -83,12 +88,14 @@ def test_exceptions_pass_through(name):
     assert analyze()["pauses"]["evidence"] == "lower-bound"
 
 
+@pytest.mark.timed
 def test_longjmp_invents_no_pause():
     result = record("--pause", "pause_jumping", "--", shapes(), "jumping", TURNS)
     assert len(pause_rows()) == TURNS // 2
     assert_matches(pause_rows(), own_calls(result.stdout))
 
 
+@pytest.mark.timed
 def test_caller_through_a_pointer_is_learnt():
     result = record("--pause", "pause_library_tail", "--", shapes(), "indirect", 150)
     rows = pause_rows()
@@ -97,6 +104,7 @@ def test_caller_through_a_pointer_is_learnt():
     assert pause_evidence() == {"lower-bound"}
 
 
+@pytest.mark.timed
 def test_sync_phase_and_trigger_stack():
     result = record("--pause", "pause_phased", "--sync", "gather_threads", "--", shapes(), "phased",
                     TURNS)
@@ -108,6 +116,7 @@ def test_sync_phase_and_trigger_stack():
         assert pause["stack"][:3] == ["pause_phased", "call_shape", "take_turn"]
 
 
+@pytest.mark.timed
 def test_linked_library_is_armed_before_it_runs():
     program = shapes("-Wl,--no-as-needed", library())
     result = record("--pause", "pause_shared", "--", program, library(), TURNS)
@@ -116,12 +125,14 @@ def test_linked_library_is_armed_before_it_runs():
     assert "did you mean pause_shared?" in error_line(failed) and failed.stdout == ""
 
 
+@pytest.mark.timed
 def test_tail_call_out_of_a_library_ends_in_the_program():
     program = shapes("-Wl,--no-as-needed", library())
     result = record("--pause", "pause_imported", "--", program, "imported", TURNS)
     assert_matches(pause_rows(), own_calls(result.stdout))
 
 
+@pytest.mark.timed
 def test_late_library_is_covered_from_when_it_is_armed():
     result = record("--pause", "pause_library:pause_shared", "--", shapes(), library(), 150)
     (since_ns,), = query("SELECT start_ns FROM coverage WHERE source = 'pauses'")
@@ -131,6 +142,7 @@ def test_late_library_is_covered_from_when_it_is_armed():
     assert_matches([row for row in pause_rows() if row[0] >= whole[0][0]], whole)
 
 
+@pytest.mark.timed
 def test_program_behind_a_shell():
     result = record("--pause", "pause_plain", "--", "sh", "-c", f"true && {shapes()} plain 6; true")
     assert_matches(pause_rows(), own_calls(result.stdout))
@@ -167,6 +179,7 @@ def test_bad_symbol_at_attach(spawn):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.timed
 def test_deleted_binary(spawn):
     target = start_waiting(spawn, shutil.copy(shapes(), "./gone"), "plain", 3)
     Path("gone").unlink()
@@ -196,6 +209,7 @@ def test_killed_recorder_leaves_no_probe(spawn):
     assert len(own_calls(release_to_end(target))) == TURNS and target.returncode == 0
 
 
+@pytest.mark.timed
 def test_shedding_invents_no_pause():
     result = record("--budget", "0.2%", "--pause", "pause_briefly", "--", build_c("pause_flood.c"),
                     20000)
@@ -206,6 +220,7 @@ def test_shedding_invents_no_pause():
     assert abs(len([call for call in calls if call[1] <= end_ns]) - len(rows)) <= 1
 
 
+@pytest.mark.timed
 def test_pause_that_is_lost_with_other_hits_is_not_covered(spawn):
     Path("mine.runtime").write_text("[runtime]\nname = mine\nstack-bytes = 0\n"
                                     "[pause a]\nfunction = pause_long\n"
@@ -226,6 +241,7 @@ def test_pause_that_is_lost_with_other_hits_is_not_covered(spawn):
     assert pause_evidence() == {"exact"}
 
 
+@pytest.mark.timed
 def test_without_root_pauses_are_sampled():
     result = record("--pause", "pause_plain", "--", shapes(), "plain", 150, **ORDINARY_USER)
     pauses = analyze()["pauses"]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, build_c, executable, json_lines, need,
-                     query, record, recorded_ns, stallscope, start_recording, wait_until)
+                     query, record, recorded_ns, stallscope, start_recording, variants, wait_until)
 from probing import defined_uprobes
 
 FULL = pytest.mark.full
@@ -68,6 +68,7 @@ def wait_for_recording(duration_ns, file="out.db"):
                timeout_s=30 + duration_ns / S)
 
 
+@pytest.mark.timed
 @pytest.mark.root
 @pytest.mark.parametrize("kills", [3, pytest.param(100, marks=FULL)])
 def test_kill_9(spawn, service, kills):
@@ -149,6 +150,7 @@ def test_launched_command_outlives_a_failed_recording(spawn):
     assert query("PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.parametrize("hold_s", [1.5, pytest.param(5, marks=FULL)])
 def test_reader_that_holds_the_file_loses_nothing(spawn, service, hold_s):
@@ -169,6 +171,7 @@ def test_reader_that_holds_the_file_loses_nothing(spawn, service, hold_s):
                  held[0]["start_ns"], held[-1]["end_ns"]) == [(len(held),)]
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_stopped_recorder_counts_its_loss(spawn, service):
     target = service()
@@ -186,7 +189,8 @@ def test_stopped_recorder_counts_its_loss(spawn, service):
     target.assert_pauses_are_real()
 
 
-@pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
+@pytest.mark.timed
+@variants("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
 def test_a_loss_that_lasts_to_the_end_is_counted(user):
     """No later record comes, with which the kernel would report it."""
     script = 'sleep 0.1; kill -STOP $PPID; "$0" count 1000; kill -CONT $PPID'
@@ -199,6 +203,7 @@ def test_a_loss_that_lasts_to_the_end_is_counted(user):
     assert 0.85 < (recording["samples"] + lost) / (own["cpu_ns"] / MS) < 1.6
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_two_recorders_on_one_process(spawn, service):
     target = service()
@@ -235,6 +240,7 @@ def switch_coverage():
                  "WHERE source = 'switches' ORDER BY coverage.id")
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("calm_s, coverage", [(0, [(0,)]), pytest.param(6, [(0,), (1,)], marks=FULL)])
 def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
     record("--runtime", "none", "--budget", "0.5%", "-F", 99, "--", sys.executable, "-c",
@@ -246,6 +252,7 @@ def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
     assert query("SELECT period_ns FROM coverage WHERE source = 'samples'") == [(S // 99,)]
 
 
+@pytest.mark.full
 def test_budget_off_sheds_nothing():
     record("--runtime", "none", "--budget", "off", "--", sys.executable, "-c", PING_PONG % 0)
     assert switch_coverage() == [(1,)]
@@ -270,6 +277,7 @@ def check_planted_stall(target):
     return result
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_flight_recorder_keeps_the_hit_and_the_last_second(spawn, service):
     target = service(3000)

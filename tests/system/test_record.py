@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, SOURCE, analyze, build_c, error_line, executable,
                      json_lines, need, query, record, recorded_ns, stallscope, start_recording,
-                     wait_until)
+                     variants, wait_until)
 
 USERS = [pytest.param({}, id="as-we-are"),
          pytest.param(ORDINARY_USER, id="ordinary", marks=pytest.mark.root)]
@@ -34,6 +34,7 @@ def check_family(output):
     assert 0.95 < cpu_ns / sum(worker["cpu_ns"] for worker in workers) < 1.5
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("user", USERS)
 def test_launch_follows_threads_and_children(user):
     result = record("--", build_c("family.c"), **user)
@@ -42,6 +43,7 @@ def test_launch_follows_threads_and_children(user):
     assert os.listdir() == ["out.db"] and os.stat("out.db").st_mode & 0o777 == 0o600
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("user", USERS)
 def test_attach_follows_those_before_and_after(spawn, user):
     target = spawn(build_c("family.c"), "wait", stdin=subprocess.PIPE, **user)
@@ -68,6 +70,7 @@ def test_an_exec_that_cannot_be_followed_is_a_warning():
     assert any("secretive" in warning for warning in analyze()["recording"]["warnings"])
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_time_on_a_cpu_that_came_online_is_unknown(spawn):
     """The recorder is shown a list of CPUs of the test's own."""
@@ -95,7 +98,8 @@ def test_time_on_a_cpu_that_came_online_is_unknown(spawn):
         assert start_ns < from_ns <= moved_ns and end_ns <= to_ns
 
 
-@pytest.mark.parametrize("user", USERS)
+@pytest.mark.timed
+@variants("user", USERS)
 def test_2000_threads_under_a_low_descriptor_limit(spawn, user):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if hard < 2100 * os.cpu_count() * 3:
@@ -114,6 +118,7 @@ def test_2000_threads_under_a_low_descriptor_limit(spawn, user):
     assert query("SELECT count(DISTINCT thread_id) FROM switch WHERE state = 3")[0][0] > 2000
 
 
+@pytest.mark.timed
 def test_small_memlock_limit():
     record("--", build_c("family.c"), **ORDINARY_USER,
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
@@ -226,6 +231,7 @@ def test_no_permission(spawn):
     assert "permission denied" in line and "sudo" in line and os.listdir() == []
 
 
+@pytest.mark.timed
 def test_views_work_in_the_plain_shell():
     record("--", build_c("family.c"))
     shown = subprocess.run([need("sqlite3"), "out.db", "SELECT count(*) FROM pauses",

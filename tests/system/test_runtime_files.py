@@ -2,7 +2,7 @@
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, analyze, error_line, json_lines, query, record
+from harness import SOURCE, analyze, error_line, json_lines, query, record, variants
 from probing import causes
 from results import notes
 from toolchains import build_go, build_ocaml
@@ -15,7 +15,7 @@ def test_the_manual_shows_the_file_that_is_tested():
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+@variants("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_ocaml_example(encoding, newline):
     Path("ocaml.runtime").write_text(EXAMPLE.read_text(), encoding=encoding, newline=newline)
     own, = json_lines(record("--runtime", "ocaml.runtime", "--", build_ocaml("ocaml_collect.ml")).stdout)

@@ -34,6 +34,7 @@ def cpu_s(*arguments):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+@pytest.mark.full
 @pytest.mark.speed
 @pytest.mark.parametrize("as_processes", [False, True], ids=["threads", "processes"])
 def test_eight_times_as_many_take_about_eight_times_as_long(as_processes):

@@ -1,6 +1,6 @@
 """Workers that park on one condition variable, against their own log of who came last."""
 import pytest
-from harness import MS, ONE_CPU, ORDINARY_USER, analyze, build_c, json_lines, record
+from harness import MS, ONE_CPU, ORDINARY_USER, analyze, build_c, json_lines, record, variants
 
 full = pytest.mark.full
 PAUSES = 24
@@ -26,8 +26,9 @@ def wrong(pairs):
             if straggler and straggler["tid"] != call["tid"]]
 
 
+@pytest.mark.timed
 @pytest.mark.root
-@pytest.mark.parametrize("prefix, protocol, work_us", [
+@variants("prefix, protocol, work_us", [
     ([], "broadcast", 2000), (ONE_CPU, "relocking", 0),
     pytest.param([], "broadcast", 0, marks=full), pytest.param([], "relocking", 2000, marks=full),
     pytest.param(ONE_CPU, "broadcast", 200, marks=full)], ids=str)
@@ -41,7 +42,8 @@ def test_with_root_the_last_arrival_is_named(prefix, protocol, work_us):
     assert all(call["function"] in straggler["stack"] for straggler, call in named)
 
 
-@pytest.mark.parametrize("protocol, options, user", [
+@pytest.mark.timed
+@variants("protocol, options, user", [
     ("broadcast", [], ORDINARY_USER),
     pytest.param("broadcast", ["--call-graph", "none"], {}, marks=pytest.mark.root),
     pytest.param("polling", [], {}, marks=[pytest.mark.root, full]),

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ORDINARY_USER, STALLSCOPE, WORKLOADS, build_c, cached, need, record
+from harness import ORDINARY_USER, STALLSCOPE, WORKLOADS, build_c, cached, need, record, variants
 from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, within
 from toolchains import GO, build_ghc, build_go, java_command, run
 
@@ -35,7 +35,8 @@ def line_of(source, marker):
     return 1 + next(i for i, line in enumerate(lines) if marker in line)
 
 
-@pytest.mark.parametrize("compiler, flags", [
+@pytest.mark.timed
+@variants("compiler, flags", [
     ("gcc", [NO_FP]),
     ("gcc", [NO_FP, "-static"]),
     ("clang", [NO_FP, "-fuse-ld=lld"]),
@@ -77,6 +78,7 @@ def test_a_caller_of_setjmp_is_not_taken_for_the_threads_entry():
         assert (sample.names, sample.mark) == (["leaf", "guarded_frame"], CUT)
 
 
+@pytest.mark.timed
 def test_an_untouched_page_cuts_only_the_first_stacks():
     found = within("leaf", record_shapes("untouched", ms=600))
     assert found[0].mark == CUT
@@ -158,6 +160,7 @@ def test_a_thread_asleep_in_vfork():
 SPLIT = {"half": 50, "three_tenths": 30, "fifth": 20}
 
 
+@pytest.mark.full
 def test_a_split_of_cpu_time():
     found = of_thread(record_shapes("split", ms=800, options=["-F", "4000"]), "split")
     for name, percent in SPLIT.items():
@@ -188,7 +191,8 @@ def test_inlined_calls_and_lines(compiler, flags):
           ("inliner", os.path.basename(source), line_of(source, "the call of inlined"))])
 
 
-@pytest.mark.parametrize("go, flags, graph", [
+@pytest.mark.timed
+@variants("go, flags, graph", [
     *[(go, ["-ldflags=-s -w"], "auto") for go in GO],
     *[pytest.param(go, [], "fp", marks=full) for go in GO],
     *[pytest.param(go, ["-ldflags=-s -w", "-buildmode=pie"], "auto", marks=full) for go in GO],
@@ -242,8 +246,8 @@ def build_cpp():
     return build_c("word_count.cpp", "-g", compiler="g++")
 
 
-@pytest.mark.parametrize("build, name", [(build_cpp, "words::Counter<long>::add"),
-                                         (build_rust, "word_count::add")], ids=["c++", "rust"])
+@variants("build, name", [(build_cpp, "words::Counter<long>::add"),
+                          (build_rust, "word_count::add")], ids=["c++", "rust"])
 def test_names_are_demangled(build, name):
     record("--no-canary", "--", build(), 200)
     found = samples()
@@ -264,7 +268,7 @@ REAL_PROGRAMS = {
 
 
 @pytest.mark.parametrize("program", REAL_PROGRAMS)
-@pytest.mark.parametrize("count", [2000, pytest.param(10000, marks=full)])
+@variants("count", [2000, pytest.param(10000, marks=full)])
 def test_cached_rules_agree_with_libunwind(program, count):
     replay = STALLSCOPE.parent / "tests/replay/replay"
     result = json.loads(run(need(replay), count, *REAL_PROGRAMS[program]()))
