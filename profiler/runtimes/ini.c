@@ -36,20 +36,25 @@ static bool add_group(GArray *groups, char *text, int line, GError **error)
     return true;
 }
 
+// A comment or an empty line adds nothing.
 static bool add_entry(GArray *groups, char *text, int line, GError **error)
 {
-    char *equals = strchr(text, '=');
-    if (!equals || equals == text)
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    g_autofree char *alone = g_strconcat("[line]\n", text, NULL);
+    if (!g_key_file_load_from_data(file, alone, strlen(alone), G_KEY_FILE_KEEP_TRANSLATIONS, NULL))
         return stall_fail(error, STALL_ERROR_INPUT,
                           "'%.40s' is not a [group], a key = value or a # comment", text);
+    g_auto(GStrv) keys = g_key_file_get_keys(file, "line", NULL, NULL);
+    if (!*keys)
+        return true;
     if (groups->len == 0)
         return stall_fail(error, STALL_ERROR_INPUT, "it must begin with a [runtime] group");
-    *equals = '\0';
     const struct ini_group *group = &g_array_index(groups, struct ini_group, groups->len - 1);
-    if (ini_value(group, g_strchomp(text)))
+    if (ini_value(group, *keys))
         return stall_fail(error, STALL_ERROR_INPUT, "[%s] %s: it is given twice", group->title,
-                          text);
-    struct ini_entry entry = {g_strdup(text), g_strdup(g_strchug(equals + 1)), line};
+                          *keys);
+    struct ini_entry entry = {g_strdup(*keys), g_key_file_get_value(file, "line", *keys, NULL),
+                              line};
     g_array_append_val(group->entries, entry);
     return true;
 }
@@ -63,16 +68,14 @@ GArray *ini_parse(const char *text, size_t size, int *line, GError **error)
     }
     g_autoptr(GString) plain = g_string_new_len(text, (gssize)size);
     g_string_replace(plain, BYTE_ORDER_MARK, "", 0);
-    g_string_replace(plain, "\r\n", "\n", 0);
-    g_auto(GStrv) lines = g_strsplit_set(plain->str, "\r\n", -1);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", plain->str, G_REGEX_RAW, 0);
 
     g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct ini_group));
     g_array_set_clear_func(groups, group_clear);
     for (char **each = lines; *each; each++) {
         char *content = g_strstrip(*each);
         ++*line;
-        if (*content && *content != '#' &&
-            !(*content == '[' ? add_group : add_entry)(groups, content, *line, error))
+        if (!(*content == '[' ? add_group : add_entry)(groups, content, *line, error))
             return NULL;
     }
     *line = 0;

@@ -1,5 +1,7 @@
-// The syntax of a runtime file: [groups] of `key = value` lines, and # comments. GKeyFile would
-// merge a repeated group, keep one of two keys, and give no line numbers.
+// The syntax of a runtime file: [groups] of `key = value` lines, and # comments. GKeyFile reads one
+// line at a time: given the whole, it would merge a repeated group, keep one of two keys, and give
+// no line numbers. It does not read titles, in which it forbids the brackets of `[pause
+// Pool[T].Flush]`.
 #pragma once
 
 #include "schema/error.h"

@@ -56,6 +56,17 @@ static void test_line_ends(void)
     }
 }
 
+// What INI libraries take for comments, escapes or the end of a title is text here.
+static void test_raw_text(void)
+{
+#define TITLE "stop main.Pool[T].Flush,\twhich is the one that writes = all"
+#define ADVICE "a ; b # c = d: \\n \"e\" [f]"
+    static const char text[] = HEAD "[" TITLE "]\nat = f\n[frames]\n[advice]\n  pause = " ADVICE;
+    g_autoptr(Runtime) runtime = runtime_parse("t", text, strlen(text), NULL);
+    g_assert_cmpstr(((struct directive *)runtime->directives->pdata[0])->title, ==, TITLE);
+    g_assert_cmpstr(g_array_index(runtime->advice, struct advice, 0).text, ==, ADVICE);
+}
+
 static void test_faulty_files(void)
 {
     static const struct {
@@ -66,6 +77,8 @@ static void test_faulty_files(void)
         {"\xff\xfe[", "save it as such"},
         {"name = mine\n", ":1: it must begin with a [runtime] group"},
         {"[runtime]\nwords", ":2: 'words' is not a [group]"},
+        {HEAD "= x\n", ":3: '= x' is not a [group]"},
+        {HEAD "name[de] = x\n", ":3: [runtime] name[de]: no such key"},
         {"[runtime\n", ":1: a group's line must end with ]"},
         {"\r\n\r\n[runtime]\r\nnome = a\r\n", ":4: [runtime] nome: no such key"},
         {HEAD "[stop a]\nat = f\n[stop a]\nat = g\n", ":5: [stop a] is on line 3 too"},
@@ -140,6 +153,7 @@ int main(int argc, char **argv)
     g_test_add_func("/runtime/builtin-files", test_builtin_files);
     g_test_add_func("/runtime/fields", test_fields);
     g_test_add_func("/runtime/line-ends", test_line_ends);
+    g_test_add_func("/runtime/raw-text", test_raw_text);
     g_test_add_func("/runtime/faulty-files", test_faulty_files);
     g_test_add_func("/runtime/operands", test_operands);
     return g_test_run();
