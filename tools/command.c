@@ -1,5 +1,6 @@
 #include "tools/command.h"
 
+#include "profiler/import/text/unit.h"
 #include "tools/render/terminal_text.h"
 
 #include <math.h>
@@ -31,48 +32,45 @@ bool command_parse(const struct command *command, const GOptionEntry *entries, i
     return true;
 }
 
-bool command_duration(const char *what, const char *text, int64_t *duration_ns, GError **error)
+// The number that begins `text`, or NAN. It has digits and a point only: strtod alone would also
+// take hexadecimal, exponents and "inf".
+static double read_quantity(const char *text, const char **unit)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"ns", 1},  {"us", 1e3}, {"µs", 1e3},   {"μs", 1e3},   {"ms", 1e6},
-                 {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
-    // Digits and a point only: strtod alone would also take hexadecimal, exponents and "inf".
     size_t length = strspn(text, "0123456789.");
     g_autofree char *digits = g_strndup(text, length);
     char *end;
     double number = g_ascii_strtod(digits, &end);
-    const char *unit = text + length + strspn(text + length, " ");
+    *unit = text + length + strspn(text + length, " ");
+    return length > 0 && !*end ? number : NAN;
+}
 
-    for (size_t i = 0; length > 0 && !*end && i < G_N_ELEMENTS(units); i++) {
-        if (!g_str_equal(unit, units[i].name) && !(number == 0 && !*unit))
-            continue;
-        if (number * units[i].ns > 1e18)
-            return stall_fail(error, STALL_ERROR_USAGE, "%s: '%s' is over 30 years", what, text);
-        *duration_ns = llround(number * units[i].ns);
-        return true;
-    }
-    return stall_fail(error, STALL_ERROR_USAGE,
-                      "%s: '%s' is not a duration; give a number and a unit, as in 500us, 10ms, "
-                      "1.5s or 2m",
-                      what, text);
+bool command_duration(const char *what, const char *text, int64_t *duration_ns, GError **error)
+{
+    const char *unit;
+    double number = read_quantity(text, &unit);
+    double unit_ns = unit_size(number == 0 && !*unit ? "s" : unit, DIMENSION_TIME);
+    if (isnan(number) || !unit_ns || g_ascii_isupper(*unit)) // 500M is a size
+        return stall_fail(error, STALL_ERROR_USAGE,
+                          "%s: '%s' is not a duration; give a number and a unit, as in 500us, "
+                          "10ms, 1.5s or 2m",
+                          what, text);
+    if (number * unit_ns > 1e18)
+        return stall_fail(error, STALL_ERROR_USAGE, "%s: '%s' is over 30 years", what, text);
+    *duration_ns = llround(number * unit_ns);
+    return true;
 }
 
 bool command_size(const char *what, const char *text, int64_t *bytes, GError **error)
 {
     static const char letters[] = "KMGT";
-    size_t length = strspn(text, "0123456789.");
-    g_autofree char *digits = g_strndup(text, length);
-    char *end;
-    double number = g_ascii_strtod(digits, &end);
-    const char *unit = text + length + strspn(text + length, " ");
+    const char *unit;
+    double number = read_quantity(text, &unit);
     const char *letter = *unit ? strchr(letters, g_ascii_toupper(*unit)) : NULL;
     if (letter) {
         number = ldexp(number, 10 * (int)(letter - letters + 1));
         unit += unit[1] == 'i' ? 2 : 1;
     }
-    if (length == 0 || *end || (*unit && g_ascii_strcasecmp(unit, "B") != 0) || number > 1e18)
+    if (isnan(number) || (*unit && g_ascii_strcasecmp(unit, "B") != 0) || number > 1e18)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "%s: '%s' is not a size; give a number and a unit, as in 500M or 1.5G",
                           what, text);

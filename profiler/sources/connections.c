@@ -1,10 +1,9 @@
 #include "profiler/sources/connections.h"
 
 #include "profiler/sources/polling.h"
+#include "profiler/sources/sock_diag.h"
 
 #include <dirent.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 struct connections {
     GHashTable *tcp, *foreign; // the sockets of the last count, by protocol
     GHashTable *unconnected; // TCP sockets that were not established at the last reading of states
+    bool states_known;       // at that reading
     int64_t states_due_ns;
 };
 
@@ -48,48 +48,28 @@ static bool is_tcp(const struct connections *known, void *inode, const char *fol
     return strstr(protocol, "TCP") != NULL;
 }
 
-// False if the process does not let us look.
-static bool list_sockets(const struct connections *known, pid_t pid, GHashTable *tcp,
-                         GHashTable *foreign)
+// How many of its descriptors are TCP sockets; NONE if the process does not let us look.
+static int64_t list_sockets(const struct connections *known, pid_t pid, GHashTable *tcp,
+                            GHashTable *foreign)
 {
     static const char prefix[] = "socket:[";
     g_autofree char *path = g_strdup_printf("/proc/%d/fd", pid);
     DIR *folder = opendir(path);
     if (!folder)
-        return false;
+        return NONE;
+    int64_t count = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         char link[32] = "";
         if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1) < 0 ||
             !g_str_has_prefix(link, prefix))
             continue;
         void *inode = GSIZE_TO_POINTER(g_ascii_strtoull(link + strlen(prefix), NULL, 10));
-        g_hash_table_add(is_tcp(known, inode, path, entry->d_name) ? tcp : foreign, inode);
+        bool counts = is_tcp(known, inode, path, entry->d_name);
+        g_hash_table_add(counts ? tcp : foreign, inode);
+        count += counts;
     }
     closedir(folder);
-    return true;
-}
-
-static const char *skip_fields(const char *text, int count)
-{
-    for (text += strspn(text, " "); count > 0; count--) {
-        text += strcspn(text, " ");
-        text += strspn(text, " ");
-    }
-    return text;
-}
-
-static void remove_established(pid_t pid, const char *table, GHashTable *sockets)
-{
-    enum { STATE = 3, INODE = 9 };
-    g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", pid, table);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    for (char line[512]; fgets(line, sizeof line, file);)
-        if (g_ascii_strtoull(skip_fields(line, STATE), NULL, 16) == TCP_ESTABLISHED)
-            g_hash_table_remove(
-                sockets, GSIZE_TO_POINTER(g_ascii_strtoull(skip_fields(line, INODE), NULL, 10)));
-    fclose(file);
+    return count;
 }
 
 static void read_states(struct connections *connections, const GArray *pids)
@@ -101,17 +81,7 @@ static void read_states(struct connections *connections, const GArray *pids)
     for (void *inode; g_hash_table_iter_next(&each, &inode, NULL);)
         g_hash_table_add(connections->unconnected, inode);
 
-    // Each network namespace has tables of its own.
-    g_autoptr(GHashTable) namespaces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < pids->len; i++) {
-        pid_t pid = g_array_index(pids, pid_t, i);
-        g_autofree char *path = g_strdup_printf("/proc/%d/ns/net", pid);
-        char *name = g_file_read_link(path, NULL);
-        if (name && g_hash_table_add(namespaces, name)) {
-            remove_established(pid, "tcp", connections->unconnected);
-            remove_established(pid, "tcp6", connections->unconnected);
-        }
-    }
+    connections->states_known = sock_diag_remove_established(pids, connections->unconnected);
     connections->states_due_ns = polling_due_ns(began_ns, polling_cpu_ns() - before_ns);
 }
 
@@ -120,8 +90,14 @@ struct connection_count connections_count(struct connections *connections, const
     int64_t began_ns = clock_now_ns(), before_ns = polling_cpu_ns();
     GHashTable *tcp = set_new(), *foreign = set_new();
     bool seen = false;
-    for (guint i = 0; i < pids->len; i++)
-        seen |= list_sockets(connections, g_array_index(pids, pid_t, i), tcp, foreign);
+    g_autoptr(GArray) holders = g_array_new(false, false, sizeof(pid_t));
+    for (guint i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        int64_t count = list_sockets(connections, pid, tcp, foreign);
+        seen |= count != NONE;
+        if (count > 0)
+            g_array_append_val(holders, pid);
+    }
     g_hash_table_unref(connections->tcp);
     g_hash_table_unref(connections->foreign);
     connections->tcp = tcp;
@@ -129,8 +105,10 @@ struct connection_count connections_count(struct connections *connections, const
     struct connection_count result = {seen ? 0 : NONE,
                                       polling_due_ns(began_ns, polling_cpu_ns() - before_ns)};
 
-    if (g_hash_table_size(tcp) > 0 && began_ns >= connections->states_due_ns)
-        read_states(connections, pids);
+    if (holders->len > 0 && began_ns >= connections->states_due_ns)
+        read_states(connections, holders);
+    if (holders->len > 0 && !connections->states_known)
+        return (struct connection_count){NONE, result.due_ns};
     GHashTableIter each;
     g_hash_table_iter_init(&each, tcp);
     for (void *inode; g_hash_table_iter_next(&each, &inode, NULL);)

@@ -13,7 +13,7 @@ struct connections *connections_new(void);
 void connections_free(struct connections *connections);
 
 struct connection_count {
-    int64_t count;  // NONE if no process lets us see its descriptors
+    int64_t count;  // NONE if we may not see any descriptors, or the states of some sockets
     int64_t due_ns; // when it would be cheap enough to count again
 };
 

@@ -35,6 +35,7 @@ def test_gos_known_answer():
     "thread | start | end\nmain | 1.5 | 1.75\nio | 1200 | 1200.5\n",
     "sep=;\nstart;duration;\ns;ms;\n1,5;250;\n1200;500;\n;;\nTotal;750;\n",
     'start,end,note\n1200,1200.5,"two\nlines, and ""quotes"""\n1.5,1.75,\n',
+    "start,duration\n1.5,250000µs\n1200,500000µs\n".encode("latin-1"),
     "start,duration\n0:00:01.5,00:00:00.25\n0:20:00,00:00:00.5\n",
 ])
 def test_spellings_of_one_table(table):
@@ -93,6 +94,13 @@ def test_unreadable_rows_are_counted_and_shown():
     assert pauses(document) == [(1 * S, 2 * S), (7 * S, 8 * S)]
     assert "2 lines" in warnings(document)
     assert "line 3 (it ends before it starts): 5,3" in warnings(document)
+
+
+def test_a_stray_quote_swallows_no_row():
+    document = imported('start,note,end\n1,"GET /" failed,2\n3,"fine",4\n')
+    assert pauses(document) == [(3 * S, 4 * S)] and "line 2 (fewer cells" in warnings(document)
+    document = imported('start,end,note\n1,2,"GET /" failed\n3,4,"fine"\n')
+    assert pauses(document) == [(1 * S, 2 * S), (3 * S, 4 * S)] and warnings(document) == ""
 
 
 @pytest.mark.parametrize("row, evidence", [

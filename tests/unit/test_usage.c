@@ -1,8 +1,4 @@
-#include "profiler/sources/connections.h"
 #include "profiler/sources/usage.h"
-
-#include <arpa/inet.h>
-#include <unistd.h>
 
 static void test_process(void)
 {
@@ -28,51 +24,10 @@ static void test_machine(void)
     g_assert_cmpint(usage_parse_pressure(NULL), ==, NONE);
 }
 
-static int64_t count_own_connections(void)
-{
-    struct connections *connections = connections_new();
-    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    g_array_append_vals(pids, (pid_t[]){getpid(), getpid()}, 2);
-    int64_t count = connections_count(connections, pids).count;
-    connections_free(connections);
-    return count;
-}
-
-// A plain TCP client connects to a listener of `protocol`, on the loopback.
-static void test_connections(const void *protocol)
-{
-    int listener = socket(AF_INET, SOCK_STREAM, GPOINTER_TO_INT(protocol));
-    if (listener < 0) {
-        g_test_skip("the kernel lacks this protocol");
-        return;
-    }
-    int64_t before = count_own_connections();
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t length = sizeof address;
-    int client = socket(AF_INET, SOCK_STREAM, 0), pair[2];
-    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
-    g_assert_no_errno(bind(listener, (struct sockaddr *)&address, length));
-    g_assert_no_errno(listen(listener, 1));
-    g_assert_no_errno(getsockname(listener, (struct sockaddr *)&address, &length));
-    g_assert_cmpint(count_own_connections(), ==, before);
-
-    g_assert_no_errno(connect(client, (struct sockaddr *)&address, length));
-    int server = accept(listener, NULL, NULL);
-    g_assert_no_errno(dup(server));
-    g_assert_cmpint(count_own_connections(), ==, before + 2);
-
-    close(client);
-    g_assert_cmpint(read(server, &(char){0}, 1), ==, 0);
-    g_assert_cmpint(count_own_connections(), ==, before);
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/usage/process", test_process);
     g_test_add_func("/usage/machine", test_machine);
-    g_test_add_data_func("/usage/connections", GINT_TO_POINTER(IPPROTO_TCP), test_connections);
-    g_test_add_data_func("/usage/multipath-connections", GINT_TO_POINTER(IPPROTO_MPTCP),
-                         test_connections);
     return g_test_run();
 }

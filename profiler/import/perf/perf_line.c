@@ -225,8 +225,7 @@ static bool read_frame(struct word address, bool among_fields, struct perf_frame
         address = is_address(word) ? word : address;
     if (address.end - address.start > ADDRESS_WIDTH - 1)
         return false;
-    for (const char *digit = address.start; digit < address.end; digit++)
-        frame->address = frame->address << 4 | g_ascii_xdigit_value(*digit);
+    frame->address = g_ascii_strtoull(address.start, NULL, 16);
     const char *start = address.end + strspn(address.end, " \t");
     frame->symbol = without_offset((struct slice){start, MAX(start, end) - start});
     return true;

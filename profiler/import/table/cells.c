@@ -1,21 +1,24 @@
 #include "profiler/import/table/cells.h"
 
 #include "profiler/import/text/date.h"
-#include "profiler/import/text/number.h"
-
-#include <string.h>
+#include "profiler/import/text/scan.h"
+#include "profiler/import/text/unit.h"
 
 struct cells *cells_new(void)
 {
     struct cells *cells = g_new0(struct cells, 1);
     cells->text = g_string_new(NULL);
+    csv_init(&cells->parser, 0);
+    csv_set_blk_size(&cells->parser, 1 << 16);
     return cells;
 }
 
 void cells_free(struct cells *cells)
 {
-    if (cells)
-        g_string_free(cells->text, true);
+    if (!cells)
+        return;
+    csv_free(&cells->parser);
+    g_string_free(cells->text, true);
     g_free(cells);
 }
 
@@ -52,53 +55,65 @@ static const char *end_of_word(const char *start)
     return end;
 }
 
-static const char *end_of_cell(const char *start, char separator)
+static const char *end_of_aligned_cell(const char *start, char separator)
 {
+    if (*start == '"') {
+        while (*start == '"') {
+            start = strchrnul(start + 1, '"');
+            start += *start != 0;
+        }
+        return start;
+    }
     if (separator == SEPARATOR_BLANKS)
         return end_of_word(start);
-    if (separator != SEPARATOR_WIDE_BLANKS)
-        return strchrnul(start, separator);
     while (*start && *start != '\t' && !(start[0] == ' ' && is_blank(start[1])))
         start++;
     return start;
 }
 
-// Copies up to the closing quote, and returns what follows it; NULL if there is none.
-static const char *copy_quoted(const char *from, char **to)
+static void add_cell(void *text, size_t length, void *data)
 {
-    for (from++; *from; from++) {
-        if (*from == '"' && *++from != '"')
-            return from;
-        *(*to)++ = *from;
-    }
-    return NULL;
+    struct cells *cells = data;
+    if (cells->split > COLUMN_LIMIT)
+        return;
+    char *cell = cells->text->str + cells->text->len;
+    g_string_append_c(g_string_append_len(cells->text, text, (gssize)length), 0);
+    cells->at[cells->split++] = g_strstrip(cell);
+    if (*cell)
+        cells->count = cells->split;
+}
+
+static void parse(struct cells *cells, const char *text, size_t length, char separator)
+{
+    csv_set_delim(&cells->parser, separator);
+    csv_set_opts(&cells->parser, 0);
+    csv_parse(&cells->parser, text, length, add_cell, NULL, cells);
+    // Strict only here, to learn of an open quote.
+    csv_set_opts(&cells->parser, CSV_STRICT | CSV_STRICT_FINI);
+    if (csv_fini(&cells->parser, add_cell, NULL, cells) == 0)
+        return;
+    csv_set_opts(&cells->parser, 0);
+    csv_fini(&cells->parser, add_cell, NULL, cells);
+    cells->misquoted = true;
+    for (size_t i = 0; i < length; i++)
+        cells->open ^= text[i] == '"';
 }
 
 void cells_split(struct cells *cells, const char *row, char separator)
 {
-    cells->count = 0;
-    cells->open = false;
+    cells->count = cells->split = 0;
+    cells->open = cells->misquoted = false;
     if (*row == '#' || g_str_has_prefix(row, "```") || !row[strspn(row, "-=+|: \t")])
         return;
-    bool by_blanks = separator_is_blank(separator);
-    // Each cell is no longer than its part of the row, and takes one byte more.
-    char *to = g_string_set_size(cells->text, strlen(row) + COLUMN_LIMIT + 2)->str;
-    for (size_t count = 0; row && count <= COLUMN_LIMIT; count++) {
-        char *start = to;
-        while (is_blank(*row) && (by_blanks || *row != separator))
-            row++;
-        if (*row == '"')
-            row = copy_quoted(row, &to);
-        cells->open = !row;
-        if (row) {
-            bool quoted = to != start;
-            const char *end = quoted && by_blanks ? row : end_of_cell(row, separator);
-            to = mempcpy(to, row, end - row);
-            row = *end ? end + !by_blanks : NULL;
-        }
-        *to++ = 0;
-        cells->at[count] = g_strstrip(start);
-        if (*cells->at[count])
-            cells->count = count + 1;
+    // It must not move: each cell is no longer than its part of the row, and takes one byte more.
+    g_string_truncate(g_string_set_size(cells->text, strlen(row) + COLUMN_LIMIT + 2), 0);
+    if (!separator_is_blank(separator)) {
+        parse(cells, row, strlen(row), separator);
+        return;
+    }
+    for (scan_blanks(&row); *row && cells->split <= COLUMN_LIMIT; scan_blanks(&row)) {
+        const char *start = row;
+        row = end_of_aligned_cell(start, separator);
+        parse(cells, start, row - start, '\n');
     }
 }

@@ -3,6 +3,8 @@
 
 #include "schema/error.h"
 
+#include <csv.h>
+
 enum { COLUMN_LIMIT = 1000 };
 
 // Besides a character, a separator may be any blanks, or only a tab or two or more spaces.
@@ -14,10 +16,16 @@ static inline bool separator_is_blank(char separator)
 }
 
 struct cells {
-    size_t count; // without empty ones at the end; COLUMN_LIMIT + 1 if there are more than that
-    bool open;    // the row ends inside quotes
+    size_t count;   // without empty ones at the end; COLUMN_LIMIT + 1 if there are more than that
+    bool misquoted; // the last cell runs on to the row's end, for want of a closing quote before a
+                    // separator
+    bool open;      // and the next line may close it
     const char *at[COLUMN_LIMIT + 1]; // unquoted and trimmed
+
+    // The rest is private.
+    size_t split; // with the empty ones
     GString *text;
+    struct csv_parser parser;
 };
 
 struct cells *cells_new(void);

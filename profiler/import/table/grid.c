@@ -154,12 +154,12 @@ static bool is_whole(struct grid *grid)
     return true;
 }
 
-// With blanks between cells, a row that lacks a number does not say which.
+// With blanks between cells, or a stray quote, a row that lacks a number does not say which.
 static bool has_its_cells(const struct grid *grid)
 {
     const struct layout *layout = grid->layout;
-    bool by_blanks = separator_is_blank(layout->separator);
-    for (size_t i = grid->cells->count; by_blanks && i < layout->width; i++)
+    bool unsure = separator_is_blank(layout->separator) || grid->cells->misquoted;
+    for (size_t i = grid->cells->count; unsure && i < layout->width; i++)
         if (layout_at(layout, i)->meaning != MEANING_KIND &&
             layout_at(layout, i)->meaning != MEANING_THREAD)
             return false;

@@ -2,101 +2,87 @@
 
 #include "profiler/import/text/scan.h"
 
-static const char *const months[] = {"january",  "february", "march",  "april",     "may",
-                                     "june",     "july",     "august", "september", "october",
-                                     "november", "december", NULL};
-static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
-                                       "friday", "saturday", "sunday",    NULL};
+#include <time.h>
 
-// A name, or three or more of its first letters. `number` counts from 1.
-static bool scan_name(const char **at, const char *const *names, int *number)
-{
-    size_t length = 0;
-    while (g_ascii_isalpha((*at)[length]))
-        length++;
-    for (int i = 0; length >= 3 && names[i]; i++) {
-        if (g_ascii_strncasecmp(*at, names[i], length) == 0) {
-            *at += length;
-            *number = i + 1;
-            return true;
-        }
-    }
-    return false;
-}
+enum order { ORDER_CERTAIN, ORDER_MONTH_DAY, ORDER_DAY_MONTH };
 
-static bool scan_digits(const char **at, size_t least, size_t most, int *number)
+// For strptime; the first that fits is taken.
+struct spelling {
+    const char *format;
+    enum order order;
+};
+
+static const struct spelling in_numbers[] = {{"%Y-%m-%d"},
+                                             {"%Y/%m/%d"},
+                                             {"%Y.%m.%d"},
+                                             {"%d.%m.%Y"},
+                                             {"%m/%d/%Y", ORDER_MONTH_DAY},
+                                             {"%m-%d-%Y", ORDER_MONTH_DAY},
+                                             {"%d/%m/%Y", ORDER_DAY_MONTH},
+                                             {"%d-%m-%Y", ORDER_DAY_MONTH},
+                                             {NULL}};
+
+// "%bt" is for "Sept".
+static const struct spelling with_name[] = {
+    {"%b %d"},       {"%b. %d"},    {"%bt %d"},     {"%bt. %d"},   {"%Y-%b-%d"},   {"%Y/%b/%d"},
+    {"%Y.%b.%d"},    {"%d %b %Y"},  {"%d-%b-%Y"},   {"%d/%b/%Y"},  {"%d.%b.%Y"},   {"%d %b, %Y"},
+    {"%d %b. %Y"},   {"%d. %b %Y"}, {"%d. %b. %Y"}, {"%d %bt %Y"}, {"%d %bt, %Y"}, {"%d %bt. %Y"},
+    {"%d. %bt. %Y"}, {"%d-%bt-%Y"}, {NULL}};
+
+static bool scan_format(const char **at, const char *format, struct tm *fields)
 {
-    size_t length = 0;
-    int value = 0;
-    for (; length < most && g_ascii_isdigit((*at)[length]); length++)
-        value = value * 10 + (*at)[length] - '0';
-    if (length < least)
+    const char *end = strptime(*at, format, fields);
+    if (!end || g_ascii_isdigit(*end))
         return false;
-    *at += length;
-    *number = value;
+    *at = end;
     return true;
 }
 
-static bool scan_any(const char **at, const char *characters)
+// `next` is where it would begin.
+static void scan_late_year(const char **at, const char *next, struct date *date)
 {
-    size_t length = strspn(*at, characters);
-    *at += length;
-    return length > 0;
-}
-
-static bool scan_year(const char **at, int *year)
-{
-    if (scan_digits(at, 4, 4, year))
-        return true;
-    if (!scan_digits(at, 2, 2, year))
-        return false;
-    *year += 2000;
-    return true;
-}
-
-// 2024-01-31, 2024/01/31
-static bool scan_year_first(const char **at, struct date *date)
-{
-    if (!scan_digits(at, 4, 4, &date->year) || !**at || !strchr("-/.", **at))
-        return false;
-    const char separator[] = {*(*at)++, 0};
-    return (scan_digits(at, 1, 2, &date->month) || scan_name(at, months, &date->month)) &&
-           scan_text(at, separator) && scan_digits(at, 1, 2, &date->day);
-}
-
-// 31.01.2024, 31/01/2024, 1/31/24
-static bool scan_year_last(const char **at, struct date *date)
-{
-    int first, second;
-    if (!scan_digits(at, 1, 2, &first) || !**at || !strchr("-/.", **at))
-        return false;
-    const char separator[] = {*(*at)++, 0};
-    if (!scan_digits(at, 1, 2, &second) || !scan_text(at, separator) || !scan_year(at, &date->year))
-        return false;
-    date->either_order = *separator != '.';
-    date->month = date->either_order ? first : second;
-    date->day = date->either_order ? second : first;
-    return true;
-}
-
-// 31 Jan 2024, 31-Jan-24, 31/Jan/2024
-static bool scan_day_and_name(const char **at, struct date *date)
-{
-    return scan_digits(at, 1, 2, &date->day) && scan_any(at, " -/.") &&
-           scan_name(at, months, &date->month) && scan_any(at, " -/.,") &&
-           scan_year(at, &date->year);
-}
-
-// Jan 31, 2024; Jan 31
-static bool scan_name_and_day(const char **at, struct date *date)
-{
-    if (!scan_name(at, months, &date->month) || !scan_any(at, " .") ||
-        !scan_digits(at, 1, 2, &date->day))
-        return false;
-    const char *next = *at;
-    if (scan_any(&next, " ,") && scan_digits(&next, 4, 4, &date->year))
+    struct tm fields = {0};
+    if (!date->year && strspn(next, DIGITS) == 4 && scan_format(&next, "%Y", &fields)) {
+        date->year = fields.tm_year + 1900;
         *at = next;
+    }
+}
+
+static bool scan_spelling(const char **at, const struct spelling *spelling, struct date *date)
+{
+    const char *next = *at;
+    struct tm fields = {.tm_year = -1900};
+    if (!scan_format(&next, spelling->format, &fields))
+        return false;
+    // strptime takes any number for a year, but neither 1.2.3 nor 31-01-24 begins or ends with one.
+    int year = fields.tm_year + 1900;
+    if (year < 1000 && strchr(spelling->format, 'Y')) {
+        if (!g_str_has_suffix(spelling->format, "Y") || !g_ascii_isdigit(next[-2]) ||
+            g_ascii_isdigit(next[-3]))
+            return false;
+        year += 2000;
+    }
+    int month = fields.tm_mon + 1, day = fields.tm_mday;
+    *date = spelling->order == ORDER_DAY_MONTH ? (struct date){year, day, month}
+                                               : (struct date){year, month, day};
+    date->either_order = spelling->order != ORDER_CERTAIN;
+    *at = next;
     return true;
+}
+
+// strptime is slow to look for a name, so that is done once. It also keeps out "mar3".
+static bool names_month(const char *text)
+{
+    text += strspn(text, DIGITS " -/.");
+    return g_ascii_isalpha(*text) && scan_format(&text, "%b", &(struct tm){0});
+}
+
+static bool scan_day(const char **at, const struct spelling *spellings, struct date *date)
+{
+    for (; g_ascii_isalnum(**at) && spellings->format; spellings++)
+        if (scan_spelling(at, spellings, date))
+            return true;
+    return false;
 }
 
 static void scan_half_of_day(const char **at, int *hour)
@@ -104,89 +90,65 @@ static void scan_half_of_day(const char **at, int *hour)
     const char *next = *at;
     if (!scan_text(&next, " "))
         scan_text(&next, "\u202f");
-    bool after_noon = g_ascii_strncasecmp(next, "pm", 2) == 0;
-    if ((!after_noon && g_ascii_strncasecmp(next, "am", 2) != 0) || g_ascii_isalnum(next[2]) ||
-        *hour > 12)
-        return;
-    *hour = *hour % 12 + (after_noon ? 12 : 0);
-    *at = next + 2;
-}
-
-static bool scan_offset(const char **at, struct date *date)
-{
-    const char *next = *at;
-    int hours, minutes = 0, sign = scan_text(&next, "+") ? 1 : scan_text(&next, "-") ? -1 : 0;
-    if (!sign || !scan_digits(&next, 2, 2, &hours))
-        return false;
-    const char *rest = next + (*next == ':');
-    if (scan_digits(&rest, 2, 2, &minutes))
-        next = rest;
-    if (hours > 14 || minutes > 59 || g_ascii_isdigit(*next))
-        return false;
-    date->offset_ns = sign * (hours * 60 + minutes) * 60 * NS_PER_S;
-    *at = next;
-    return true;
+    bool after_noon = g_ascii_toupper(*next) == 'P';
+    if (*hour <= 12 && scan_format(&next, "%p", &(struct tm){0}) && !g_ascii_isalpha(*next)) {
+        *hour = *hour % 12 + (after_noon ? 12 : 0);
+        *at = next;
+    }
 }
 
 static void scan_zone(const char **at, struct date *date)
 {
-    const char *next = *at + (**at == ' ');
-    bool named = scan_text(at, "Z") || scan_text(at, " UTC") || scan_text(at, " GMT");
-    if (named) {
-        scan_offset(at, date);
-    } else if (scan_offset(&next, date)) {
-        *at = next;
-        named = true;
+    date->has_zone = scan_text(at, "Z") || scan_text(at, " UTC") || scan_text(at, " GMT");
+    const char *next = *at + (!date->has_zone && **at == ' ');
+    struct tm fields = {0};
+    if ((*next == '+' || *next == '-') && scan_format(&next, "%z", &fields) &&
+        labs(fields.tm_gmtoff) < 15L * 3600) {
+        date->has_zone = true;
+        date->offset_ns = fields.tm_gmtoff * NS_PER_S;
+        *at = next - (next[-1] == ':'); // which strptime takes even with no minutes after it
     }
-    date->has_zone = named;
 }
 
 static bool scan_time(const char **at, struct date *date)
 {
     const char *next = *at;
-    int hour, minute;
+    struct tm fields = {0};
     int64_t second_ns = 0;
-    if (!scan_digits(&next, 1, 2, &hour) || !scan_text(&next, ":") ||
-        !scan_digits(&next, 2, 2, &minute))
+    if (!g_ascii_isdigit(*next) || !scan_format(&next, "%H:%M", &fields) ||
+        !g_ascii_isdigit(next[-2]) || next[-3] != ':')
         return false;
-    if (next[0] == ':' && g_ascii_isdigit(next[1])) {
+    if (next[0] == ':' && g_ascii_isdigit(next[1])) { // strptime knows no fractions
         next++;
-        if (!scan_decimal(&next, NS_PER_S, &second_ns))
+        if (!scan_decimal(&next, NS_PER_S, &second_ns) || second_ns >= 61 * NS_PER_S)
             return false;
     }
-    scan_half_of_day(&next, &hour);
-    if (hour > 23 || minute > 59 || second_ns >= 61 * NS_PER_S)
-        return false;
+    scan_half_of_day(&next, &fields.tm_hour);
     scan_zone(&next, date);
     date->has_time = true;
-    date->time_ns = (hour * 60 + minute) * 60 * NS_PER_S + second_ns;
+    date->time_ns = (fields.tm_hour * 60 + fields.tm_min) * 60 * NS_PER_S + second_ns;
     *at = next;
     return true;
 }
 
 bool date_scan(const char **at, struct date *date)
 {
-    static bool (*const spellings[])(const char **, struct date *) = {
-        scan_year_first, scan_year_last, scan_day_and_name, scan_name_and_day};
-    const char *start = *at;
-    if (scan_name(&start, weekdays, &(int){0}))
-        scan_any(&start, " ,");
-    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-        const char *next = start;
-        *date = (struct date){0};
-        if (!spellings[i](&next, date) || g_ascii_isdigit(*next) || !date->month || !date->day)
-            continue;
-        *at = next;
-        if (scan_any(&next, "T ,:@_") && scan_time(&next, date))
-            *at = next;
-        // As date(1) prints it.
-        if (!date->year && date->has_time && scan_text(&next, " ") && strspn(next, DIGITS) == 4 &&
-            scan_digits(&next, 4, 4, &date->year))
-            *at = next;
-        return true;
-    }
     *date = (struct date){0};
-    return scan_time(at, date);
+    if (scan_time(at, date))
+        return true;
+    const char *next = *at;
+    if (g_ascii_isalpha(*next) && scan_format(&next, "%a", &(struct tm){0}))
+        scan_any(&next, " ,");
+    if (!scan_day(&next, in_numbers, date) &&
+        !(names_month(next) && scan_day(&next, with_name, date)))
+        return false;
+    scan_late_year(&next, next + strspn(next, " ,"), date);
+    *at = next;
+    if (scan_any(&next, "T ,:@_") && scan_time(&next, date)) {
+        *at = next;
+        scan_late_year(at, next + (*next == ' '), date); // as date(1) prints it
+    }
+    return true;
 }
 
 int64_t date_wall_ns(const struct date *date, GTimeZone *zone)

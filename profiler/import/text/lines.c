@@ -1,18 +1,14 @@
 #include "profiler/import/text/lines.h"
 
-#include "profiler/import/text/scan.h"
-
 #define PEEK_LINES 1000
 #define PEEK_BYTES (1 << 20)
 #define LIMIT_BYTES ((size_t)LINE_LIMIT_MIB << 20)
 
-enum encoding { ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE };
-
 struct lines {
+    GIOChannel channel; // which splits them; it comes first, and owns the struct
     struct bytes *bytes;
-    enum encoding encoding;
-    GString *decoded; // the present piece of the input, in UTF-8
-    size_t used;      // of `decoded`
+    GRegex *noise;
+    size_t unsplit_bytes; // given to the channel, and not yet back as a line
     bool after_cr;
     int64_t count;
     bool too_long;
@@ -23,141 +19,96 @@ struct lines {
     size_t passed, ahead_bytes;
 };
 
-struct lines *lines_new(struct bytes *bytes)
+// Leaves out NULs, such as the hole at the start of a log that was rotated by truncating it.
+static GIOStatus fill_channel(GIOChannel *channel, char *buffer, gsize room, gsize *filled,
+                              G_GNUC_UNUSED GError **error)
 {
-    struct lines *lines = g_new(struct lines, 1);
-    *lines = (struct lines){.bytes = bytes,
-                            .decoded = g_string_new(NULL),
-                            .text = g_string_new(NULL),
-                            .part = g_string_new(NULL),
-                            .ahead = g_ptr_array_new_with_free_func(g_free)};
-    size_t size;
-    const uint8_t *start = bytes_peek(bytes, 4, &size);
-    if (size >= 4 && (memcmp(start, "\xff\xfe", 2) == 0 || (start[0] && !start[1] && !start[3])))
-        lines->encoding = ENCODING_UTF16_LE;
-    if (size >= 4 && (memcmp(start, "\xfe\xff", 2) == 0 || (start[1] && !start[0] && !start[2])))
-        lines->encoding = ENCODING_UTF16_BE;
-    return lines;
+    struct lines *lines = (struct lines *)channel;
+    lines->too_long |= lines->unsplit_bytes > LIMIT_BYTES + strlen("\r");
+    size_t count = 0;
+    for (size_t size = !lines->too_long; size && !count; bytes_skip(lines->bytes, size)) {
+        const uint8_t *data = bytes_peek(lines->bytes, 1, &size);
+        size = MIN(size, room);
+        for (size_t i = 0; i < size; i++)
+            if (data[i])
+                buffer[count++] = (char)data[i];
+    }
+    *filled = count;
+    lines->unsplit_bytes += count;
+    return count ? G_IO_STATUS_NORMAL : G_IO_STATUS_EOF;
 }
 
-void lines_free(struct lines *lines)
+static void free_channel(GIOChannel *channel)
 {
-    if (!lines)
-        return;
-    g_string_free(lines->decoded, true);
+    struct lines *lines = (struct lines *)channel;
+    g_regex_unref(lines->noise);
     g_string_free(lines->text, true);
     g_string_free(lines->part, true);
     g_ptr_array_unref(lines->ahead);
     g_free(lines);
 }
 
-// Not iconv, which a static binary cannot load. Returns how many bytes it used.
-static size_t decode_utf16(struct lines *lines, const uint8_t *data, size_t size)
+struct lines *lines_new(struct bytes *bytes)
 {
-    int high = lines->encoding == ENCODING_UTF16_LE;
-    size_t at = 0;
-    for (; at + 2 <= size; at += 2) {
-        gunichar c = data[at + high] << 8 | data[at + !high];
-        if (c >> 10 == 0x36 && at + 4 > size && at > 0)
-            break; // the other half of the pair is still to come
-        if (c >> 10 == 0x36 && at + 4 <= size && data[at + 2 + high] >> 2 == 0x37) {
-            at += 2;
-            c = 0x10000 + ((c & 0x3ff) << 10) + ((data[at + high] & 3) << 8 | data[at + !high]);
-        }
-        if (c)
-            g_string_append_unichar(lines->decoded, g_unichar_validate(c) ? c : 0xfffd);
-    }
-    return at ? at : size;
+    static const char noise[] = "^(\ufeff|\xff\xfe|\xfe\xff)" // a byte order mark
+                                "|\033[[(][ -?]*.?";          // a colour code
+    static GIOFuncs functions = {.io_read = fill_channel, .io_free = free_channel};
+    struct lines *lines = g_new(struct lines, 1);
+    *lines = (struct lines){.bytes = bytes,
+                            .noise = g_regex_new(noise, G_REGEX_RAW, 0, NULL),
+                            .text = g_string_new(NULL),
+                            .part = g_string_new(NULL),
+                            .ahead = g_ptr_array_new_with_free_func(g_free)};
+    g_io_channel_init(&lines->channel);
+    lines->channel.funcs = &functions;
+    lines->channel.is_readable = true;
+    g_io_channel_set_encoding(&lines->channel, NULL, NULL);
+    return lines;
 }
 
-// Rotation by copying and truncating leaves a hole of NULs at the start of a log.
-static void copy_without_nuls(GString *to, const uint8_t *data, size_t size)
+void lines_free(struct lines *lines)
 {
-    if (!memchr(data, 0, size)) {
-        g_string_append_len(to, (const char *)data, (gssize)size);
-        return;
-    }
-    for (size_t i = 0; i < size; i++)
-        if (data[i])
-            g_string_append_c(to, (char)data[i]);
+    if (lines)
+        g_io_channel_unref(&lines->channel);
 }
 
-static bool decode_more(struct lines *lines)
-{
-    size_t size;
-    const uint8_t *data = bytes_peek(lines->bytes, 4, &size);
-    g_string_truncate(lines->decoded, 0);
-    lines->used = 0;
-    if (lines->encoding == ENCODING_BYTES)
-        copy_without_nuls(lines->decoded, data, size);
-    else
-        size = decode_utf16(lines, data, size);
-    bytes_skip(lines->bytes, size);
-    return size > 0;
-}
-
-// Reads up to LF, CRLF or CR.
 static bool read_raw(struct lines *lines, GString *text, bool *ended)
 {
-    g_string_truncate(text, 0);
-    *ended = false;
-    while (!*ended && !lines->too_long) {
-        if (lines->used == lines->decoded->len && !decode_more(lines))
-            break;
-        const char *start = lines->decoded->str + lines->used;
-        if (*start && lines->after_cr) {
-            // A terminal turns CRLF into CR CR LF.
-            lines->used += *start == '\n' || (start[0] == '\r' && start[1] == '\n');
-            lines->after_cr = start[0] == '\r' && start[1] == '\n';
-            continue;
-        }
-        size_t length = strcspn(start, "\r\n");
-        g_string_append_len(text, start, (gssize)length);
-        *ended = start[length] != 0;
-        lines->after_cr |= start[length] == '\r';
-        lines->used += length + *ended;
-        lines->too_long = text->len > LIMIT_BYTES;
-    }
-    if (!*ended && text->len == 0)
-        return false;
+    gsize length;
+    bool is_extra; // a terminal turns CRLF into CR CR LF
+    do {
+        if (lines->too_long || g_io_channel_read_line_string(&lines->channel, text, &length,
+                                                             NULL) != G_IO_STATUS_NORMAL)
+            return false;
+        lines->unsplit_bytes -= text->len;
+        is_extra = lines->after_cr && g_str_equal(text->str, "\r\n");
+        lines->after_cr = text->str[text->len - 1] == '\r';
+    } while (is_extra);
+    *ended = length < text->len;
+    g_string_truncate(text, length);
     lines->count++;
+    lines->too_long = length > LIMIT_BYTES;
     return !lines->too_long;
 }
 
-// Takes out what a terminal or a web page adds: colour codes and no-break spaces.
-static void clean(GString *text)
+// Takes out what an editor, a terminal or a web page adds.
+static void clean(const struct lines *lines, GString *text)
 {
-    char *to = strpbrk(text->str, "\033\xc2");
-    if (!to)
+    if (!strpbrk(text->str, "\033\xc2\xef\xff"))
         return;
-    for (const char *from = to; *from;) {
-        if (scan_text(&from, "\u00a0")) {
-            *to++ = ' ';
-            continue;
-        }
-        if (from[0] != '\033' || (from[1] != '[' && from[1] != '(')) {
-            *to++ = *from++;
-            continue;
-        }
-        from += 2;
-        while (*from >= ' ' && *from < '@')
-            from++;
-        from += *from != 0;
-    }
-    g_string_truncate(text, to - text->str);
+    g_autofree char *plain = g_regex_replace_literal(lines->noise, text->str, -1, 0, "", 0, NULL);
+    g_string_replace(g_string_assign(text, plain), "\u00a0", " ", 0);
 }
 
 static bool read_part(struct lines *lines, GString *text, struct line *line)
 {
     if (!read_raw(lines, text, &line->ended))
         return false;
-    if (text->str[0] == '\xef' && g_str_has_prefix(text->str, "\ufeff"))
-        g_string_erase(text, 0, 3);
-    clean(text);
+    clean(lines, text);
     bool may_be_json = text->str[0] == '{';
     prefix_read(text, &line->prefix);
     if (may_be_json)
-        clean(text);
+        clean(lines, text);
     return true;
 }
 

@@ -1,5 +1,6 @@
-// The lines of a text, whatever its encoding (UTF-8 or UTF-16) and line ends, without colour codes,
-// NULs, no-break spaces, or the prefixes of prefix.h. Memory does not grow with the text's length.
+// The lines of a text, whatever its line ends, without byte order marks, colour codes, NULs,
+// no-break spaces, or the prefixes of prefix.h. They are bytes, not checked for UTF-8. Memory does
+// not grow with the text's length.
 #pragma once
 
 #include "profiler/import/text/bytes.h"

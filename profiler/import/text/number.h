@@ -1,6 +1,7 @@
-// Numbers and units, as people and spreadsheets write them.
+// Numbers, as people and spreadsheets write them.
 #pragma once
 
+#include "profiler/import/text/unit.h"
 #include "schema/rows.h"
 
 struct number {
@@ -12,12 +13,6 @@ struct number {
 
 // False unless all of `text` is a number, perhaps followed by a word. `unit` points into `text`.
 bool number_parse(const char *text, struct number *number);
-
-enum dimension { DIMENSION_TIME, DIMENSION_CPU, DIMENSION_BYTES, DIMENSION_COUNT, DIMENSIONS };
-
-// How many nanoseconds, percent of a core, bytes or ones `unit` stands for; 0 if it is not a unit
-// of that dimension.
-double unit_size(const char *unit, enum dimension dimension);
 
 // A time as a file or the user gives it.
 struct instant {

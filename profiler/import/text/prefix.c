@@ -127,7 +127,9 @@ static bool scan_stamp(const char **at, struct prefix *prefix)
 {
     const char *next = *at;
     struct date date;
-    if (!g_ascii_isalnum(*next) || !date_scan(&next, &date) || !date.day || !date.has_time)
+    const char *colon = strchr(next, ':'); // most lines show at a glance that they have no time
+    if (!colon || !g_ascii_isdigit(colon[1]) || !date_scan(&next, &date) || !date.day ||
+        !date.has_time)
         return scan_seconds_and_unit(at, prefix);
     bool certain = scan_container(&next, prefix) || scan_unit(&next, prefix);
     // The time alone is what --timestamps adds.

@@ -8,26 +8,28 @@ bool scan_past(const char **at, const char *text)
     return found != NULL;
 }
 
+bool scan_any(const char **at, const char *characters)
+{
+    size_t length = strspn(*at, characters);
+    *at += length;
+    return length > 0;
+}
+
 bool scan_blanks(const char **at)
 {
-    const char *start = *at;
-    while (**at == ' ' || **at == '\t')
-        ++*at;
-    return *at != start;
+    return scan_any(at, " \t");
 }
 
 bool scan_integer(const char **at, int64_t *number)
 {
-    const char *next = *at;
-    int64_t value = 0;
-    for (; g_ascii_isdigit(*next); next++)
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, *next - '0', &value))
-            return false;
-    if (next == *at)
+    if (!g_ascii_isdigit(**at))
         return false;
-    *number = value;
-    *at = next;
+    char *end;
+    uint64_t value = g_ascii_strtoull(*at, &end, 10);
+    if (value > INT64_MAX)
+        return false;
+    *number = (int64_t)value;
+    *at = end;
     return true;
 }
 

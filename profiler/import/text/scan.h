@@ -25,6 +25,9 @@ static inline bool scan_text(const char **at, const char *text)
 // Up to the end of the next `text`.
 bool scan_past(const char **at, const char *text);
 
+// One or more of `characters`.
+bool scan_any(const char **at, const char *characters);
+
 // One or more spaces or tabs.
 bool scan_blanks(const char **at);
 
