@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, analyze, build_c, need, query, stallscope
+from harness import MS, analyze, build_c, need, query, stallscope, variants
 from results import curve, warnings
 from toolchains import GO, build_ghc, build_go, java_command
 
@@ -23,6 +23,7 @@ def run_java(java, log, *options, duration_ms=600):
     return Path("gc.log").read_text()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("java", JAVAS)
 def test_zgc_mmu_matches_its_own(java):
     log = run_java(java, "gc*:file=gc.log:uptimenanos,level,tags", "-XX:+UseZGC", duration_ms=1500)
@@ -35,8 +36,8 @@ def test_zgc_mmu_matches_its_own(java):
 
 
 @pytest.mark.parametrize("java", JAVAS)
-@pytest.mark.parametrize("collector", ["G1", "Z", *(pytest.param(name, marks=pytest.mark.full)
-                                                    for name in ["Parallel", "Serial", "Shenandoah"])])
+@variants("collector", ["G1", "Z", *(pytest.param(name, marks=pytest.mark.full)
+                                     for name in ["Parallel", "Serial", "Shenandoah"])])
 def test_jvm_pauses_are_its_safepoints(java, collector):
     log = run_java(java, "gc*,safepoint:file=gc.log", f"-XX:+Use{collector}GC")
     totals = [int(ns) for ns in re.findall(r"Total: (\d+) ns", log)]
@@ -55,7 +56,8 @@ def test_gctrace_of_a_real_run(version):
     assert found["total_ns"] == pytest.approx(sum(float(a) + float(b) for a, b in phases) * MS)
 
 
-@pytest.mark.parametrize("flags", [["-N2"], ["-N2", "-qg"]])
+@pytest.mark.timed
+@variants("flags", [["-N2"], ["-N2", "-qg"]])
 def test_eventlog_agrees_with_the_runtimes_statistics(flags):
     program = build_ghc("GhcCollect.hs", "-threaded", "-eventlog")
     subprocess.run([program, "+RTS", *flags, "-l", "-olrun.eventlog", "-tstats", "--machine-readable"],
@@ -73,6 +75,7 @@ def perf(*arguments):
     return subprocess.run([need("perf"), *arguments], check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.parametrize("options", [[], ["-g"]])
 def test_shares_match_perf_report(options):
@@ -85,6 +88,7 @@ def test_shares_match_perf_report(options):
     assert [100 * entry["self_share"] for entry in hot] == pytest.approx([share for _, share in theirs], abs=0.011)
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_switch_events_give_time_asleep():
     perf("record", "-q", "-N", "-o", "perf.data", "-g", "-e", "sched:sched_switch", "--switch-events", "--", "sleep", "0.3")
