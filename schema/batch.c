@@ -1,14 +1,17 @@
 #include "schema/batch.h"
 
+#include "schema/shape.h"
+
 #define LIMIT_BYTES (64 << 20)
 #define ROWS_PER_INSERT 64 // twice as fast as one by one
 
 struct batch {
     GArray *rows[TABLE_COUNT];
-    struct loss dropped[TABLE_COUNT];
+    struct loss dropped[SOURCE_COUNT];
     sqlite3_stmt *insert_one[TABLE_COUNT], *insert_many[TABLE_COUNT];
     GStringChunk *text;
     size_t bytes;
+    bool is_current; // a commit has left the file in this format
 };
 
 struct batch *batch_new(void)
@@ -49,14 +52,8 @@ static const char *keep_text(struct batch *batch, const char *text)
     batch->bytes += strlen(text) + 1;
     if (g_utf8_validate(text, -1, NULL))
         return g_string_chunk_insert(batch->text, text);
-
-    g_autoptr(GString) valid = g_string_new(NULL);
-    for (const char *bad; !g_utf8_validate(text, -1, &bad); text = bad + 1) {
-        g_string_append_len(valid, text, bad - text);
-        g_string_append_printf(valid, "\\x%02x", (unsigned char)*bad);
-    }
-    g_string_append(valid, text);
-    return g_string_chunk_insert(batch->text, valid->str);
+    g_autofree char *valid = text_make_valid(text);
+    return g_string_chunk_insert(batch->text, valid);
 }
 
 static void add_loss(struct loss *sum, const struct loss *loss)
@@ -68,19 +65,12 @@ static void add_loss(struct loss *sum, const struct loss *loss)
                              MAX(sum->end_ns, loss->end_ns), sum->count + loss->count};
 }
 
-static void drop(struct loss *loss, const struct table *table, const void *row)
-{
-    struct span times = table_row_times(table, row);
-    if (times.start_ns == NONE)
-        times = (struct span){0, 0};
-    add_loss(loss, &(struct loss){table->source, times.start_ns, times.end_ns + 1, 1});
-}
-
 void batch_add(struct batch *batch, enum table_id id, const void *row)
 {
     const struct table *table = &tables[id];
     if (table->detail && batch->bytes > LIMIT_BYTES) {
-        drop(&batch->dropped[id], table, row);
+        struct loss loss = table_row_loss(table, row);
+        add_loss(&batch->dropped[loss.source], &loss);
         return;
     }
     GArray *rows = g_array_append_vals(batch->rows[id], row, 1);
@@ -94,10 +84,9 @@ void batch_add(struct batch *batch, enum table_id id, const void *row)
 
 static void empty(struct batch *batch)
 {
-    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++) {
+    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++)
         g_array_set_size(batch->rows[id], 0);
-        batch->dropped[id].count = 0;
-    }
+    memset(batch->dropped, 0, sizeof batch->dropped);
     g_string_chunk_clear(batch->text);
     batch->bytes = 0;
 }
@@ -122,8 +111,9 @@ void batch_take(struct batch *batch, struct batch *later)
         const GArray *rows = later->rows[id];
         for (size_t i = 0; i < rows->len; i++)
             batch_add(batch, id, rows->data + i * tables[id].row_bytes);
-        add_loss(&batch->dropped[id], &later->dropped[id]);
     }
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        add_loss(&batch->dropped[source], &later->dropped[source]);
     empty(later);
 }
 
@@ -170,13 +160,12 @@ bool batch_commit(struct batch *batch, sqlite3 *db, const struct header *header,
 
     g_array_set_size(batch->rows[TABLE_RECORDING], 0);
     batch_add(batch, TABLE_RECORDING, header);
-    for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++) {
-        if (batch->dropped[id].count)
-            batch_add(batch, TABLE_LOSS, &batch->dropped[id]);
-        batch->dropped[id].count = 0;
-    }
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        if (batch->dropped[source].count)
+            batch_add(batch, TABLE_LOSS, &batch->dropped[source]);
+    memset(batch->dropped, 0, sizeof batch->dropped);
 
-    bool written = true;
+    bool written = batch->is_current || shape_upgrade(db, error);
     for (int id = TABLE_RECORDING; written && id < TABLE_COUNT; id++)
         written = insert_rows(batch, db, id, error);
     if (!written || !db_exec(db, error, "COMMIT")) {
@@ -184,6 +173,7 @@ bool batch_commit(struct batch *batch, sqlite3 *db, const struct header *header,
         return false;
     }
 
+    batch->is_current = true;
     empty(batch);
     return true;
 }

@@ -14,7 +14,8 @@ void batch_add(struct batch *batch, enum table_id table, const void *row);
 void batch_take(struct batch *batch, struct batch *later);
 size_t batch_bytes(const struct batch *batch);
 
-// Writes `header` and every row, or nothing. The batch is emptied only on success.
+// Writes `header` and every row, or nothing. The batch is emptied only on success. A file of an
+// earlier format is upgraded in the same transaction.
 bool batch_commit(struct batch *batch, sqlite3 *db, const struct header *header, GError **error);
 
 // Drops the statements that it prepared, before their connection closes.

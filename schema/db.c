@@ -310,13 +310,17 @@ static bool read_column(sqlite3_value *value, const struct column *column, void 
             string ? g_string_chunk_insert_const(text, string) : NULL;
         return string || !column->required;
     }
-    case COLUMN_WORD:
+    case COLUMN_WORD: {
+        int word = names_find(column->words, (const char *)sqlite3_value_text(value));
+        FIELD(int, row, column) = word >= 0 ? word : column->otherwise;
+        return true;
+    }
+    case COLUMN_CODE: {
+        int64_t code = sqlite3_value_int64(value);
         FIELD(int, row, column) =
-            names_find(column->words, (const char *)sqlite3_value_text(value));
-        return FIELD(int, row, column) >= 0;
-    case COLUMN_CODE:
-        FIELD(int, row, column) = sqlite3_value_int(value);
-        return FIELD(int, row, column) >= 0 && FIELD(int, row, column) < column->code_count;
+            code >= 0 && code < column->code_count ? (int)code : column->otherwise;
+        return true;
+    }
     }
     return false;
 }
@@ -327,17 +331,18 @@ bool db_read_row(sqlite3_stmt *query, const struct table *table, void *row, GStr
     int index = 0;
     for (const struct column *column = table->columns; column->name; column++, index++)
         if (!read_column(sqlite3_column_value(query, index), column, row, text))
-            return stall_fail(error, STALL_ERROR_RECORDING,
-                              "%s.%s holds a value that this stallscope does not know; use the "
-                              "version that made the file, or a newer one",
-                              table->name, column->name);
+            return stall_fail(error, STALL_ERROR_DAMAGED,
+                              "it is damaged (%s.%s holds an impossible value)", table->name,
+                              column->name);
     return true;
 }
 
 bool db_read_header(sqlite3 *db, struct header *header, GStringChunk *text, GError **error)
 {
     const struct table *table = &tables[TABLE_RECORDING];
-    g_autofree char *columns = table_column_list(table);
+    g_autofree char *columns = NULL;
+    if (!shape_select_list(db, table, &columns, error))
+        return false;
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM recording", columns);
     g_autoptr(sqlite3_stmt) query = db_prepare(db, sql, error);
     if (!query)

@@ -7,7 +7,7 @@
 #include <sqlite3.h>
 
 #define FORMAT_APPLICATION_ID 0x53545343 // "STSC"
-// What we write. Format 2 has the tables of format 1, and more words in them, so both read alike.
+// What we write. shape.h reads the earlier ones.
 #define FORMAT_VERSION 2
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
@@ -40,7 +40,7 @@ bool db_integer(sqlite3 *db, int64_t *value, GError **error, const char *format,
 void db_bind_row(sqlite3_stmt *statement, int first, const struct table *table, const void *row);
 
 // Fills `row` from the query's first columns. Strings go into `text`. A value that the table cannot
-// hold fails.
+// hold fails. A word or a code that this version does not know is its column's `otherwise`.
 bool db_read_row(sqlite3_stmt *query, const struct table *table, void *row, GStringChunk *text,
                  GError **error);
 

@@ -8,7 +8,7 @@ struct frame_key {
 // Each table maps a key to an id.
 struct dictionary {
     struct writer *writer;
-    GHashTable *names;  // modules, symbols and files, by a string that begins with the table
+    GHashTable *names;  // all that has a name, by a string that begins with the table
     GHashTable *frames; // struct frame_key
     GHashTable *stacks; // by extend_key
     GString *key;
@@ -98,6 +98,20 @@ uint32_t dictionary_source_file(struct dictionary *dictionary, const char *path)
 {
     struct source_file row = {.path = path};
     return intern_named(dictionary, TABLE_SOURCE_FILE, 0, path, NULL, &row);
+}
+
+uint32_t dictionary_outsider(struct dictionary *dictionary, int64_t pid, const char *name,
+                             const char *cgroup)
+{
+    struct outsider row = {.pid = pid, .name = name, .cgroup = cgroup};
+    return intern_named(dictionary, TABLE_OUTSIDER, (uint64_t)pid, name, cgroup, &row);
+}
+
+uint32_t dictionary_resource(struct dictionary *dictionary, enum resource_kind kind,
+                             const char *name)
+{
+    struct resource row = {.kind = kind, .name = name};
+    return intern_named(dictionary, TABLE_RESOURCE, kind, "", name, &row);
 }
 
 static uint32_t intern_frame(struct dictionary *dictionary, struct frame_key key, bool *is_new)

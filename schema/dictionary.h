@@ -1,5 +1,5 @@
-// Gives each distinct module, symbol, file, frame and stack one id, and writes its row once.
-// Every look-up takes O(1) time; a stack's takes O(depth).
+// Gives each distinct module, symbol, file, frame, stack, outsider and resource one id, and writes
+// its row once. Every look-up takes O(1) time; a stack's takes O(depth).
 #pragma once
 
 #include "schema/writer.h"
@@ -21,6 +21,14 @@ uint32_t dictionary_symbol(struct dictionary *dictionary, uint32_t module_id, co
                            const char *raw_name);
 
 uint32_t dictionary_source_file(struct dictionary *dictionary, const char *path);
+
+// `pid` may be NONE, and `cgroup` NULL.
+uint32_t dictionary_outsider(struct dictionary *dictionary, int64_t pid, const char *name,
+                             const char *cgroup);
+
+// `name` may be NULL.
+uint32_t dictionary_resource(struct dictionary *dictionary, enum resource_kind kind,
+                             const char *name);
 
 // `is_new` says whether the frame still needs its TABLE_FRAME_NAME rows.
 uint32_t dictionary_frame(struct dictionary *dictionary, uint32_t module_id, uint64_t address,

@@ -116,6 +116,21 @@ static bool drop_detail(sqlite3 *db, struct progress *progress, struct span span
     return true;
 }
 
+// Deletes the rows, other than detail, that tell of a process that is gone.
+static bool drop_orphans(sqlite3 *db, GError **error)
+{
+    for (int id = TABLE_THREAD + 1; id < TABLE_COUNT; id++) {
+        const struct table *table = &tables[id];
+        for (const struct column *column = table->columns; column->name; column++)
+            if (column->refers == TABLE_PROCESS && !table->detail &&
+                !db_exec(db, error,
+                         "DELETE FROM %s WHERE %s NOT IN (SELECT id FROM process) AND %s NOT NULL",
+                         table->name, column->name, column->name))
+                return false;
+    }
+    return true;
+}
+
 static bool drop_what_lived_then(sqlite3 *db, struct span span, GError **error)
 {
     g_autofree char *inside =
@@ -124,20 +139,17 @@ static bool drop_what_lived_then(sqlite3 *db, struct span span, GError **error)
     return db_exec(db, error,
                    "DELETE FROM thread WHERE %s;"
                    "DELETE FROM process WHERE %s AND id > 1;"
-                   "DELETE FROM coverage WHERE (%s) OR (process_id IS NOT NULL AND %s);"
-                   "DELETE FROM lock_name WHERE process_id NOT IN (SELECT id FROM process);"
-                   "DELETE FROM processors WHERE %s;"
-                   "DELETE FROM note WHERE %s;"
+                   "DELETE FROM coverage WHERE %s;"
+                   // Readings are many, so they are searched only if a series is to go.
                    "DELETE FROM reading WHERE EXISTS (SELECT 1 FROM series WHERE %s)"
                    "  AND series_id IN (SELECT id FROM series WHERE %s);"
-                   "DELETE FROM series WHERE %s;"
                    // One row for each source keeps the count of what was lost.
                    "CREATE TEMP TABLE lost AS SELECT source, min(start_ns), max(end_ns), sum(count)"
                    "  FROM loss WHERE %s GROUP BY source;"
                    "DELETE FROM loss WHERE %s;"
                    "INSERT INTO loss SELECT * FROM lost; DROP TABLE lost",
-                   inside, inside, inside, orphan, orphan, orphan, orphan, orphan, orphan, inside,
-                   inside);
+                   inside, inside, inside, orphan, orphan, inside, inside) &&
+           drop_orphans(db, error);
 }
 
 static bool expire_span(struct expirer *expirer, struct progress *progress, struct span span,
@@ -209,31 +221,47 @@ bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error)
 
 void expirer_mark(struct expirer *expirer)
 {
-    for (int id = TABLE_MODULE; id <= TABLE_STACK; id++) {
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++) {
         expirer->stale_ids[id] = expirer->forgotten_ids[id];
-        expirer->forgotten_ids[id] = writer_new_id(expirer->writer, id);
+        if (tables[id].interned)
+            expirer->forgotten_ids[id] = writer_new_id(expirer->writer, id);
     }
+}
+
+// A query for the ids of `target` that other tables refer to. Free it with g_free.
+static char *select_used(enum table_id target)
+{
+    GString *sql = g_string_new("SELECT 0");
+    for (enum table_id id = TABLE_PROCESS; id < TABLE_COUNT; id++)
+        for (const struct column *column = tables[id].columns; column->name; column++)
+            // A frame's names belong to it, and do not keep it.
+            if (column->refers == target && id != target &&
+                !(id == TABLE_FRAME_NAME && target == TABLE_FRAME))
+                g_string_append_printf(sql, " UNION SELECT %s FROM %s", column->name,
+                                       tables[id].name);
+    if (target == TABLE_STACK)
+        g_string_append(sql, " UNION SELECT parent_id FROM used JOIN stack USING (id)");
+    return g_string_free(sql, false);
+}
+
+static bool sweep_table(sqlite3 *db, enum table_id id, int64_t stale_id, GError **error)
+{
+    g_autofree char *used = select_used(id);
+    return db_exec(db, error,
+                   "DELETE FROM %s WHERE id <= " I64 " AND id NOT IN"
+                   "  (WITH RECURSIVE used (id) AS (%s) SELECT id FROM used WHERE id NOT NULL)",
+                   tables[id].name, stale_id, used) &&
+           (id != TABLE_FRAME ||
+            db_exec(db, error,
+                    "DELETE FROM frame_name WHERE frame_id NOT IN (SELECT id FROM frame)"));
 }
 
 bool expirer_sweep(struct expirer *expirer, GError **error)
 {
+    // Backwards, so that each table is swept before those that it refers to.
     sqlite3 *db = writer_db(expirer->writer);
-    const int64_t *old = expirer->stale_ids;
-    bool done = db_exec(
-        db, error,
-        "BEGIN EXCLUSIVE;"
-        "DELETE FROM stack WHERE id <= " I64 " AND id NOT IN (WITH RECURSIVE used (id) AS ("
-        "  SELECT stack_id FROM sample UNION SELECT stack_id FROM pause UNION"
-        "  SELECT stack_id FROM stall UNION SELECT parent_id FROM used JOIN stack USING (id))"
-        "  SELECT id FROM used WHERE id IS NOT NULL);"
-        "DELETE FROM frame WHERE id <= " I64 " AND id NOT IN (SELECT frame_id FROM stack);"
-        "DELETE FROM frame_name WHERE frame_id NOT IN (SELECT id FROM frame);"
-        "DELETE FROM symbol WHERE id <= " I64 " AND id NOT IN (SELECT symbol_id FROM frame_name);"
-        "DELETE FROM source_file WHERE id <= " I64 " AND id NOT IN"
-        "  (SELECT file_id FROM frame_name WHERE file_id IS NOT NULL);"
-        "DELETE FROM module WHERE id <= " I64 " AND id NOT IN (SELECT ifnull(module_id, 0)"
-        "  FROM frame UNION SELECT ifnull(module_id, 0) FROM symbol)",
-        old[TABLE_STACK], old[TABLE_FRAME], old[TABLE_SYMBOL], old[TABLE_SOURCE_FILE],
-        old[TABLE_MODULE]);
+    bool done = db_exec(db, error, "BEGIN EXCLUSIVE");
+    for (int id = TABLE_COUNT - 1; done && id >= TABLE_PROCESS; id--)
+        done = !tables[id].interned || sweep_table(db, id, expirer->stale_ids[id], error);
     return end_transaction(db, done, error);
 }

@@ -26,6 +26,6 @@ bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error);
 // Call it each time that the dictionary has forgotten, on the thread that puts rows.
 void expirer_mark(struct expirer *expirer);
 
-// Deletes the stacks, frames and names that nothing uses and that were forgotten at the mark before
+// Deletes the dictionary's rows that nothing uses and that were forgotten at the mark before
 // the last, so that no id can still be on its way here.
 bool expirer_sweep(struct expirer *expirer, GError **error);

@@ -55,6 +55,7 @@ static void drop_orphans(GArray *rows[TABLE_COUNT], enum table_id id, size_t pro
 static void renumber(GArray *rows[TABLE_COUNT])
 {
     drop_orphans(rows, TABLE_COVERAGE, offsetof(struct coverage, process_id));
+    drop_orphans(rows, TABLE_HISTOGRAM, offsetof(struct histogram_bucket, process_id));
     drop_orphans(rows, TABLE_NOTE, offsetof(struct note, process_id));
     for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
         for (const struct column *column = tables[id].columns; column->name; column++)
@@ -110,6 +111,8 @@ static void fill_placeholders(GArray *rows[TABLE_COUNT])
         (struct thread){.tid = NONE, .start_ns = NONE, .end_ns = NONE};
     g_array_index(rows[TABLE_MODULE], struct module, 0).path = "[unknown]";
     g_array_index(rows[TABLE_SYMBOL], struct symbol, 0).name = "[unknown]";
+    g_array_index(rows[TABLE_OUTSIDER], struct outsider, 0) =
+        (struct outsider){.pid = NONE, .name = "[unknown]"};
     g_array_index(rows[TABLE_EVENT], struct event, 0) =
         (struct event){.name = "[unknown]", .unit = "events"};
     g_array_index(rows[TABLE_SERIES], struct series, 0) =

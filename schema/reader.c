@@ -1,7 +1,8 @@
 #include "schema/reader.h"
 
-#include "schema/db.h"
 #include "schema/link.h"
+#include "schema/note.h"
+#include "schema/shape.h"
 
 // Keys read under one lock: a few milliseconds' worth.
 #define KEYS_PER_READ 16384
@@ -28,8 +29,10 @@ struct load {
     struct reader *reader;
     struct recording *recording;
     struct span range;
+    char *columns[TABLE_COUNT]; // what to select; NULL for a table that the file lacks
     int64_t last_keys[TABLE_COUNT];
     GArray *rows[TABLE_COUNT];
+    int64_t left_out[TABLE_COUNT]; // rows that this version cannot make sense of
 };
 
 static void rewind_cursors(struct reader *reader)
@@ -112,8 +115,10 @@ static bool take_snapshot(struct load *load, GError **error)
     bool read = db_read_header(reader->db, &reader->header, reader->text, error) &&
                 db_read_header(reader->db, &load->recording->header, load->recording->text, error);
     for (int id = TABLE_PROCESS; read && id < TABLE_COUNT; id++)
-        read = db_integer(reader->db, &load->last_keys[id], error, "SELECT max(%s) FROM %s",
-                          key_name(id), tables[id].name);
+        read = shape_select_list(reader->db, &tables[id], &load->columns[id], error) &&
+               (!load->columns[id] ||
+                db_integer(reader->db, &load->last_keys[id], error, "SELECT max(%s) FROM %s",
+                           key_name(id), tables[id].name));
     db_exec(reader->db, NULL, "ROLLBACK");
     return read;
 }
@@ -165,6 +170,35 @@ static bool select_row(struct load *load, enum table_id id, const void *row, boo
     return times.start_ns < load->range.end_ns;
 }
 
+// A later version may add words. What is left out for that is unknown, and not absent.
+static bool is_understood(struct load *load, enum table_id id, const void *row)
+{
+    const struct table *table = &tables[id];
+    for (const struct column *column = table->columns; column->name; column++) {
+        if (column->type != COLUMN_WORD || FIELD(const int, row, column) != LEAVE_OUT)
+            continue;
+        load->left_out[id]++;
+        if (table->detail) {
+            struct loss loss = table_row_loss(table, row);
+            g_array_append_val(load->rows[TABLE_LOSS], loss);
+        }
+        return false;
+    }
+    return true;
+}
+
+static void note_left_out(struct load *load, enum table_id id)
+{
+    static const struct note_type unknown_words = {
+        "format.unknown-words", NOTE_WARNING,
+        "{rows} {rows|row|rows} of the table '{subject}' {rows|was|were} left out, as of a kind "
+        "that this "
+        "stallscope does not know. Use the version that made the file, or a newer one."};
+    const struct note_figure figures[] = {NOTE_NUMBER("rows", load->left_out[id]), {0}};
+    struct note note = note_make(&unknown_words, tables[id].name, figures, load->recording->text);
+    g_array_append_val(load->rows[TABLE_NOTE], note);
+}
+
 static bool read_keys(struct load *load, enum table_id id, sqlite3_stmt *query, bool *passed,
                       GError **error)
 {
@@ -181,7 +215,7 @@ static bool read_keys(struct load *load, enum table_id id, sqlite3_stmt *query, 
         void *row = rows->data + (size_t)count * table->row_bytes;
         if (!db_read_row(query, table, row, load->recording->text, error))
             return false;
-        count += select_row(load, id, row, passed);
+        count += select_row(load, id, row, passed) && is_understood(load, id, row);
     }
     g_array_set_size(rows, count);
     return rc == SQLITE_DONE || db_fail(load->reader->db, error);
@@ -206,15 +240,16 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
     struct cursor *cursor = &load->reader->cursors[id];
     sqlite3 *db = load->reader->db;
     const char *key = key_name(id);
-    g_autofree char *columns = table_column_list(table);
+    load->rows[id] = g_array_new(false, true, table->row_bytes);
+    g_array_set_size(load->rows[id], table->indexed);
+    if (!load->columns[id])
+        return true;
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s WHERE %s BETWEEN ? AND ? ORDER BY %s",
-                                           columns, table->name, key, key);
+                                           load->columns[id], table->name, key, key);
     g_autoptr(sqlite3_stmt) query = db_prepare(db, sql, error);
     if (!query)
         return false;
 
-    load->rows[id] = g_array_new(false, true, table->row_bytes);
-    g_array_set_size(load->rows[id], table->indexed);
     // Keys are used again once the rows at the top have expired.
     cursor->key = CLAMP(load->last_keys[id], 0, cursor->key);
     bool passed = true;
@@ -250,6 +285,9 @@ static bool read_tables(struct load *load, GError **error)
     for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
         if (!read_table(load, id, error))
             return false;
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
+        if (load->left_out[id])
+            note_left_out(load, id);
     return true;
 }
 
@@ -262,7 +300,10 @@ struct recording *reader_load(struct reader *reader, struct span range, GError *
     g_autoptr(Recording) recording = g_new0(struct recording, 1);
     recording->text = g_string_chunk_new(1 << 16);
     struct load load = {.reader = reader, .recording = recording, .range = range};
-    if (!take_snapshot(&load, error) || !read_tables(&load, error)) {
+    bool read = take_snapshot(&load, error) && read_tables(&load, error);
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
+        g_free(load.columns[id]);
+    if (!read) {
         for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
             g_clear_pointer(&load.rows[id], g_array_unref);
         name_the_file(reader->path, error);

@@ -20,21 +20,24 @@ struct recording {
     struct stack *stacks; // a parent stands before its children; stacks[0] is "[unknown]" alone
     struct event *events;
     struct series *series;
+    struct outsider *outsiders;
+    struct resource *resources;
     size_t process_count, thread_count, module_count, symbol_count, source_file_count, frame_count,
-        stack_count, event_count, series_count;
+        stack_count, event_count, series_count, outsider_count, resource_count;
 
     struct frame_name *frame_names;
     struct frame_rule *frame_rules;
     struct advice *advice;
     struct lock_name *lock_names;
+    struct shared_lock *shared_locks;
     struct note *notes;
     struct processors *processors;
     struct coverage *coverage; // its ids are not indexes, and it has no placeholder
     struct loss *losses;
     struct expiry *expiries;  // likewise; in time order
     struct reading *readings; // all of them, whatever the range: the rest is the baseline
-    size_t frame_name_count, frame_rule_count, advice_count, lock_name_count, note_count,
-        processors_count, coverage_count, loss_count, expiry_count, reading_count;
+    size_t frame_name_count, frame_rule_count, advice_count, lock_name_count, shared_lock_count,
+        note_count, processors_count, coverage_count, loss_count, expiry_count, reading_count;
 
     // These hold the rows that touch `range`, unclipped. Each thread's last transition before the
     // range is there too, and so is its last `switch` or `asleep` sample: a sleep may begin
@@ -42,10 +45,16 @@ struct recording {
     struct sample *samples;
     struct transition *transitions;
     struct thread_time *thread_times;
+    struct long_wait *long_waits;
+    struct lock_wait *lock_waits;
+    struct long_turn *long_turns;
+    struct exchange *exchanges;
+    struct histogram_bucket *histogram_buckets;
     struct throttle *throttles;
     struct pause *pauses;
     struct stall *stalls;
-    size_t sample_count, transition_count, thread_time_count, throttle_count, pause_count,
+    size_t sample_count, transition_count, thread_time_count, long_wait_count, lock_wait_count,
+        long_turn_count, exchange_count, histogram_bucket_count, throttle_count, pause_count,
         stall_count;
 
     GStringChunk *text; // owns every string
@@ -68,6 +77,11 @@ struct span recording_process_span(const struct recording *recording, uint32_t p
 // is not empty, `evidence`, which may be NULL, receives the weakest evidence in it.
 GArray *recording_covered(const struct recording *recording, uint32_t process_id,
                           enum source source, enum evidence weakest, enum evidence *evidence);
+
+// The length from which everything that `source` covers for the process, in the range, has a row of
+// its own; 0 if all of it has. The absence of a row says nothing of what is shorter.
+int64_t recording_threshold_ns(const struct recording *recording, uint32_t process_id,
+                               enum source source);
 
 // The runtime's advice on `topic`, else on the topic cut at its last dot, else the native
 // runtime's likewise; NULL if there is none.

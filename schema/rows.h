@@ -46,6 +46,14 @@ enum source {
     SOURCE_BACKGROUND,
     SOURCE_LOCKS,   // sample.wait and sample.address are filled in
     SOURCE_FREEZES, // stall rows of KIND_FROZEN
+    // Each of the rest may have a threshold: see struct coverage.
+    SOURCE_LONG_WAITS,   // long_wait rows
+    SOURCE_WAKERS,       // and they say what ended them
+    SOURCE_KERNEL_LOCKS, // these two: lock_wait rows of that source
+    SOURCE_RUNTIME_LOCKS,
+    SOURCE_TURNS,    // turn rows
+    SOURCE_REQUESTS, // request rows
+    SOURCE_COUNT,
 };
 
 // What a frame means. A set of roles has the bit ROLE_BIT(role) for each.
@@ -83,6 +91,27 @@ enum event_kind {
     EVENT_STOP,
     EVENT_LOCK_RELEASE,
 };
+enum resource_kind {
+    RESOURCE_OTHER,
+    RESOURCE_DISK,
+    RESOURCE_PIPE,
+    RESOURCE_PEER,
+    RESOURCE_LISTENER,
+    RESOURCE_TIMER,
+    RESOURCE_CHILD,
+    RESOURCE_FILE_LOCK,
+    RESOURCE_KERNEL_LOCK,
+};
+enum off_cpu { OFF_CPU_ASLEEP, OFF_CPU_UNINTERRUPTIBLE, OFF_CPU_RUNNABLE };
+enum ended_by {
+    ENDED_BY_UNKNOWN,
+    ENDED_BY_TASK,
+    ENDED_BY_INTERRUPT,
+    ENDED_BY_TIMER,
+    ENDED_BY_NOTHING
+};
+enum known_by { KNOWN_BY_NONE, KNOWN_BY_WAKER, KNOWN_BY_OWNER };
+enum request_outcome { REQUEST_UNKNOWN, REQUEST_ANSWERED, REQUEST_UNANSWERED, REQUEST_WAITING };
 
 // These are stored as numbers, so their values are part of the format.
 enum stack_mark { STACK_WHOLE, STACK_CUT, STACK_GUESSED };
@@ -108,22 +137,32 @@ extern const char *const module_kind_names[];
 extern const char *const scope_names[];
 extern const char *const series_kind_names[];
 extern const char *const event_kind_names[];
+extern const char *const resource_kind_names[];
+extern const char *const off_cpu_names[];
+extern const char *const ended_by_names[];
+extern const char *const known_by_names[];
+extern const char *const request_outcome_names[];
 
 // The position of `word` in such a list, or -1.
 int names_find(const char *const *names, const char *word);
+
+// A copy that is UTF-8, as the file's text is: a byte that is not becomes \xNN. Free it with
+// g_free.
+char *text_make_valid(const char *text);
 
 // The one row of the table `recording`.
 struct header {
     uint32_t id;
     const char *version, *origin, *subject, *host, *kernel;
     int64_t clock_ns, wall_ns, start_ns, end_ns, complete, cost_ns;
+    const char *engine;
 };
 
 struct note {
     int64_t time_ns;
     uint32_t process_id;
     enum note_kind kind;
-    const char *text;
+    const char *text, *code, *subject, *figures, *shared_text; // note.h makes and reads these
 };
 
 struct process {
@@ -140,6 +179,18 @@ struct thread {
     int64_t start_ns, end_ns;
 };
 
+struct outsider {
+    uint32_t id;
+    int64_t pid;
+    const char *name, *cgroup;
+};
+
+struct resource {
+    uint32_t id;
+    enum resource_kind kind;
+    const char *name;
+};
+
 struct processors {
     uint32_t process_id;
     enum processors_source source;
@@ -151,6 +202,7 @@ struct coverage {
     enum source source;
     enum evidence evidence;
     int64_t start_ns, end_ns, period_ns;
+    int64_t threshold_ns; // what is shorter may have no row, and is only in totals
 };
 
 struct loss {
@@ -230,6 +282,12 @@ struct lock_name {
     const char *name;
 };
 
+struct shared_lock {
+    uint32_t process_id;
+    uint64_t address;
+    int64_t device, inode, offset, time_ns;
+};
+
 // A row of the table `switch`.
 struct transition {
     int64_t time_ns;
@@ -240,6 +298,45 @@ struct transition {
 struct thread_time {
     uint32_t thread_id;
     int64_t start_ns, end_ns, cpu_ns, runqueue_ns;
+};
+
+struct long_wait {
+    int64_t start_ns, end_ns;
+    uint32_t thread_id, stack_id, resource_id;
+    enum off_cpu state;
+    const char *syscall;
+    uint64_t address;
+    int64_t descriptor;
+    enum ended_by ended_by;
+    uint32_t by_thread_id, by_outsider_id, by_stack_id;
+};
+
+struct lock_wait {
+    int64_t start_ns, end_ns, weight_ns;
+    uint64_t address;
+    uint32_t process_id, thread_id, resource_id, stack_id, holder_thread_id, holder_stack_id;
+    enum source source;
+    enum known_by holder_evidence;
+};
+
+// A row of the table `turn`.
+struct long_turn {
+    int64_t start_ns, end_ns;
+    uint32_t thread_id;
+};
+
+// A row of the table `request`.
+struct exchange {
+    int64_t start_ns, end_ns, last_arrival_ns, read_ns, connection;
+    uint32_t process_id, listener_id, reader_id, sender_id;
+    enum request_outcome outcome;
+};
+
+// A row of the table `histogram`.
+struct histogram_bucket {
+    int64_t start_ns, end_ns, low_ns, high_ns, count, total_ns;
+    enum source source;
+    uint32_t process_id, thread_id, resource_id;
 };
 
 struct throttle {
@@ -286,12 +383,15 @@ enum table_id {
     TABLE_SOURCE_FILE,
     TABLE_FRAME,
     TABLE_STACK,
+    TABLE_OUTSIDER,
+    TABLE_RESOURCE,
     TABLE_EVENT,
     TABLE_SERIES,
     TABLE_FRAME_NAME,
     TABLE_FRAME_RULE,
     TABLE_ADVICE,
     TABLE_LOCK_NAME,
+    TABLE_SHARED_LOCK,
     TABLE_NOTE,
     TABLE_PROCESSORS,
     TABLE_COVERAGE,
@@ -299,6 +399,11 @@ enum table_id {
     TABLE_SAMPLE,
     TABLE_SWITCH,
     TABLE_THREAD_TIME,
+    TABLE_LONG_WAIT,
+    TABLE_LOCK_WAIT,
+    TABLE_TURN,
+    TABLE_REQUEST,
+    TABLE_HISTOGRAM,
     TABLE_THROTTLE,
     TABLE_PAUSE,
     TABLE_STALL,

@@ -14,15 +14,20 @@ CREATE TABLE recording (
     start_ns INTEGER,             -- NULL for an import that has no times
     end_ns   INTEGER,             -- moves on with each commit; NULL likewise
     complete INTEGER NOT NULL,    -- 1 once closed in good order; 0 while written, or if cut off
-    cost_ns  INTEGER              -- CPU time that recording cost the target, estimated; NULL for an import
+    cost_ns  INTEGER,             -- CPU time that recording cost the target, estimated; NULL for an import
+    engine   TEXT                 -- what recorded it: perf, bpf; NULL for an import
 ) STRICT;
 
--- What the writer has to tell the reader, in words.
+-- What the writer has to tell the reader.
 CREATE TABLE note (
-    time_ns    INTEGER,       -- when it arose; NULL if it has no moment
-    process_id INTEGER,       -- process.id; NULL for the whole recording
-    kind       TEXT NOT NULL, -- warning; limit (something not examined); request (made of the target); info
-    text       TEXT NOT NULL  -- one or two sentences
+    time_ns     INTEGER,       -- when it arose; NULL if it has no moment
+    process_id  INTEGER,       -- process.id; NULL for the whole recording
+    kind        TEXT NOT NULL, -- warning; limit (something not examined); request (made of the target); info
+    text        TEXT NOT NULL, -- one or two sentences, for people
+    code        TEXT,          -- what it says, for programs: 'metrics.blocked'; NULL for most notes of format 1
+    subject     TEXT,          -- the file, option or column that it is about; NULL if there is none
+    figures     TEXT,          -- a JSON object of numbers and text; NULL if it has none
+    shared_text TEXT           -- `text` less what it quotes of an input; NULL if it quotes nothing
 ) STRICT;
 
 -- One program in one process: an exec begins a new row.
@@ -48,6 +53,23 @@ CREATE TABLE thread (
     end_ns     INTEGER              -- its exit; NULL if it outlived the recording
 ) STRICT;
 
+-- A task outside the target that woke one of its threads, or had the CPU that one waited for.
+-- Nothing else is ever kept of it.
+CREATE TABLE outsider (
+    id     INTEGER PRIMARY KEY, -- ours
+    pid    INTEGER,             -- as the recorder saw it; NULL if it lies outside the recorder's namespace
+    name   TEXT NOT NULL,       -- the command's name
+    cgroup TEXT                 -- its path; NULL if unknown
+) STRICT;
+
+-- Something that a thread waits on, or that requests arrive at.
+CREATE TABLE resource (
+    id   INTEGER PRIMARY KEY, -- ours
+    kind TEXT NOT NULL,       -- disk, pipe, peer (a connected socket), listener, timer, child, file-lock,
+                              -- kernel-lock, other
+    name TEXT                 -- a path, '127.0.0.1:5432', '[::]:80', 'mmap_lock'; NULL if it has none
+) STRICT;
+
 -- How many processors a process may use, from time_ns until the next row of the same source.
 CREATE TABLE processors (
     process_id INTEGER NOT NULL, -- process.id
@@ -62,11 +84,14 @@ CREATE TABLE coverage (
     process_id INTEGER,             -- process.id; NULL for every process
     source     TEXT NOT NULL,       -- samples, kernel-samples, switches, switch-stacks, wakeups, thread-times,
                                     -- throttle, pauses, thread-pauses, assist, sweep, local-gc,
-                                    -- background, locks, freezes
+                                    -- background, locks, freezes, long-waits, wakers, kernel-locks,
+                                    -- runtime-locks, turns, requests
     evidence   TEXT NOT NULL,       -- exact, logged, sampled, lower-bound
     start_ns   INTEGER,             -- NULL for an import with no times
     end_ns     INTEGER,             -- NULL while on: until the process or the recording ends
-    period_ns  INTEGER              -- the time between samples or polls; NULL where there is none
+    period_ns  INTEGER,             -- the time between samples or polls; NULL where there is none
+    threshold_ns INTEGER            -- only what lasted this long is sure to have a row, and the rest is in
+                                    -- totals (thread_time, histogram); NULL if everything has one
 ) STRICT;
 
 -- Records that the kernel or the recorder dropped.
@@ -176,6 +201,18 @@ CREATE TABLE lock_name (
     name       TEXT NOT NULL     -- demangled
 ) STRICT;
 
+-- A lock in shared memory. Two are one lock if device, inode and offset are equal, wherever each
+-- process maps it. A lock with no row here is its process's own. A row holds until the next for its
+-- process and address, and the first also holds before its time.
+CREATE TABLE shared_lock (
+    time_ns    INTEGER NOT NULL, -- when it was found there
+    process_id INTEGER NOT NULL, -- process.id
+    address    INTEGER NOT NULL, -- as in sample.address
+    device     INTEGER,          -- of the object that is mapped there; NULL if the address is private again
+    inode      INTEGER,          -- likewise; for a System V segment, -1 less its id
+    offset     INTEGER           -- of the lock in that object, in bytes; NULL likewise
+) STRICT;
+
 -- A thread is in a state from time_ns until its next row, or its end.
 CREATE TABLE switch (
     time_ns   INTEGER NOT NULL, -- when it entered the state
@@ -183,13 +220,86 @@ CREATE TABLE switch (
     state     INTEGER NOT NULL  -- 0 unknown; 1 running; 2 preempted or yielded; 3 asleep; 4 woken, not yet running
 ) STRICT;
 
--- A thread's scheduler statistics over an interval. Intervals in which nothing moved have no row.
+-- A thread's scheduler statistics over an interval, long waits included; the rest of it was sleep.
+-- Intervals in which nothing moved have no row. A long run on a CPU is an interval of its own.
 CREATE TABLE thread_time (
     thread_id   INTEGER NOT NULL, -- thread.id
     start_ns    INTEGER NOT NULL, -- the poll before
     end_ns      INTEGER NOT NULL, -- this poll
     cpu_ns      INTEGER NOT NULL, -- time on a CPU
     runqueue_ns INTEGER NOT NULL  -- time runnable without a CPU, booked when each wait ends
+) STRICT;
+
+-- A long stretch that a thread spent off the CPU. Between two of them it may have switched any number
+-- of times. A sleep and the wait for a CPU that follows it are two rows.
+CREATE TABLE long_wait (
+    thread_id      INTEGER NOT NULL, -- thread.id
+    start_ns       INTEGER NOT NULL, -- when it entered the state, or was first seen in it
+    end_ns         INTEGER NOT NULL, -- when it left the state, or was last seen in it
+    state          TEXT NOT NULL,    -- asleep; uninterruptible; runnable
+    stack_id       INTEGER,          -- stack.id where it waited; NULL if none was taken
+    syscall        TEXT,             -- the system call that it was in, by name; NULL if none or unknown
+    address        INTEGER,          -- the futex word, as in sample.address; NULL if none or unknown
+    descriptor     INTEGER,          -- the file descriptor; NULL if none or unknown
+    resource_id    INTEGER,          -- resource.id that it waited on; NULL if none or unknown
+    ended_by       TEXT NOT NULL,    -- task (the one below); interrupt (a device or a packet); timer;
+                                     -- nothing (it was still waiting); unknown
+    by_thread_id   INTEGER,          -- thread.id that woke it, or had its CPU; NULL if none of the target's.
+                                     -- Never the thread that an interrupt landed on
+    by_outsider_id INTEGER,          -- outsider.id, likewise
+    by_stack_id    INTEGER           -- stack.id of that thread as it woke this one; NULL if none was taken
+) STRICT;
+
+-- A wait for a lock of the kernel or of a runtime. It may span many sleeps, or have no thread to itself.
+CREATE TABLE lock_wait (
+    source           TEXT NOT NULL,    -- as in coverage: kernel-locks, runtime-locks
+    process_id       INTEGER NOT NULL, -- process.id
+    thread_id        INTEGER,          -- thread.id; NULL for a goroutine or the like
+    start_ns         INTEGER NOT NULL, -- when it asked for the lock
+    end_ns           INTEGER NOT NULL, -- when it got it, or was last seen waiting
+    weight_ns        INTEGER NOT NULL, -- the waiting that it stands for: its length, unless waits are sampled
+    address          INTEGER,          -- a runtime's lock, as in sample.address; NULL for the kernel's
+    resource_id      INTEGER,          -- resource.id of the kernel's lock; NULL for a runtime's
+    stack_id         INTEGER,          -- stack.id of the waiter; NULL if none was taken
+    holder_thread_id INTEGER,          -- thread.id; NULL if unknown
+    holder_stack_id  INTEGER,          -- stack.id; NULL if none was taken
+    holder_evidence  TEXT NOT NULL     -- waker (it woke the waiter); owner (the lock names it); none
+) STRICT;
+
+-- A long time that a thread spent away from where it waits for new work.
+CREATE TABLE turn (
+    thread_id INTEGER NOT NULL, -- thread.id
+    start_ns  INTEGER NOT NULL, -- when it left
+    end_ns    INTEGER NOT NULL  -- when it came back, or was last seen away
+) STRICT;
+
+-- A slow exchange on an accepted socket. Requests that were pipelined are one. No payload is kept.
+CREATE TABLE request (
+    process_id      INTEGER,          -- process.id that serves it; NULL if unknown
+    listener_id     INTEGER,          -- resource.id that it arrived at; NULL if unknown
+    connection      INTEGER,          -- the same for all requests of one socket; NULL if unknown
+    start_ns        INTEGER NOT NULL, -- when its first piece arrived
+    last_arrival_ns INTEGER,          -- when its last piece did; NULL if unknown
+    read_ns         INTEGER,          -- when it was read; NULL if never, or unknown
+    end_ns          INTEGER NOT NULL, -- the reply or the close, or when it was last seen waiting
+    reader_id       INTEGER,          -- thread.id that read it; NULL if none or unknown
+    sender_id       INTEGER,          -- thread.id that replied; NULL if none or unknown
+    outcome         TEXT NOT NULL     -- answered; unanswered (closed with no reply); waiting; unknown
+) STRICT;
+
+-- One bucket of the lengths of all that ended in an interval, whether or not it also has a row.
+-- Empty buckets have no row.
+CREATE TABLE histogram (
+    source      TEXT NOT NULL,    -- what was timed, as in coverage: requests, turns, kernel-locks, runtime-locks
+    process_id  INTEGER,          -- process.id; NULL for all together
+    thread_id   INTEGER,          -- thread.id; NULL for all together
+    resource_id INTEGER,          -- resource.id of the listener or the lock; NULL for all together
+    start_ns    INTEGER NOT NULL, -- the interval's beginning
+    end_ns      INTEGER NOT NULL, -- and its end
+    low_ns      INTEGER NOT NULL, -- each lasted at least this long
+    high_ns     INTEGER NOT NULL, -- and less than this
+    count       INTEGER NOT NULL, -- how many there were
+    total_ns    INTEGER           -- the sum of their lengths; NULL if unknown
 ) STRICT;
 
 -- An interval in which the throttled time of a process's cgroup, or of one above it, rose.

@@ -1,6 +1,7 @@
 #include "schema/writer.h"
 
 #include "schema/batch.h"
+#include "schema/shape.h"
 #include "schema/temporary.h"
 
 #include <errno.h>
@@ -163,7 +164,10 @@ static bool read_last_ids(struct writer *writer, GError **error)
 {
     for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++) {
         int64_t last = 0;
-        if (tables[id].has_id &&
+        g_autofree char *columns = NULL;
+        if (!shape_select_list(writer->db, &tables[id], &columns, error))
+            return false;
+        if (columns && tables[id].has_id &&
             !db_integer(writer->db, &last, error, "SELECT max(id) FROM %s", tables[id].name))
             return false;
         writer->last_ids[id] = (uint32_t)MAX(last, 0);
@@ -333,24 +337,41 @@ size_t writer_pending_bytes(const struct writer *writer)
     return batch_bytes(writer->batch);
 }
 
+static void put_note(struct writer *writer, struct note note)
+{
+    static const struct note too_many = {
+        NONE, 0, NOTE_WARNING, "There were more notes than can be kept.", "notes.too-many"};
+    if (g_hash_table_size(writer->notes) > NOTE_LIMIT_COUNT ||
+        !g_hash_table_add(writer->notes, g_strdup_printf("%u:%s", note.process_id, note.text)))
+        return;
+    if (g_hash_table_size(writer->notes) > NOTE_LIMIT_COUNT)
+        note = too_many;
+    writer_put(writer, TABLE_NOTE, &note);
+    if (writer->on_note)
+        writer->on_note(&note, writer->on_note_data);
+}
+
+void writer_add_note_list(struct writer *writer, const struct note_type *type, uint32_t process_id,
+                          int64_t time_ns, const char *subject, const struct note_figure *figures)
+{
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
+    struct note note = note_make(type, subject, figures, strings);
+    note.process_id = process_id;
+    note.time_ns = time_ns;
+    if (type->is_event)
+        writer_put(writer, TABLE_NOTE, &note);
+    else
+        put_note(writer, note);
+}
+
 void writer_note(struct writer *writer, enum note_kind kind, uint32_t process_id, int64_t time_ns,
                  const char *format, ...)
 {
-    if (g_hash_table_size(writer->notes) > NOTE_LIMIT_COUNT)
-        return;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    if (!g_hash_table_add(writer->notes, g_strdup_printf("%u:%s", process_id, text)))
-        return;
-
-    struct note note = {time_ns, process_id, kind, text};
-    if (g_hash_table_size(writer->notes) > NOTE_LIMIT_COUNT)
-        note = (struct note){time_ns, 0, NOTE_WARNING, "There were more notes than can be kept."};
-    writer_put(writer, TABLE_NOTE, &note);
-    if (writer->on_note)
-        writer->on_note(&note, writer->on_note_data);
+    put_note(writer, (struct note){time_ns, process_id, kind, text});
 }
 
 void writer_on_note(struct writer *writer, void (*callback)(const struct note *, void *),
@@ -377,6 +398,8 @@ void writer_cover(struct writer *writer, struct coverage *range, int64_t start_n
     range->end_ns = NONE;
     if (range->period_ns == 0)
         range->period_ns = NONE;
+    if (range->threshold_ns == 0)
+        range->threshold_ns = NONE;
     writer_put(writer, TABLE_COVERAGE, range);
 }
 

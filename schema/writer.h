@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schema/error.h"
-#include "schema/rows.h"
+#include "schema/note.h"
 
 struct writer;
 
@@ -12,7 +12,8 @@ struct writer;
 // is touched, and writer_free removes the temporary file.
 struct writer *writer_create(const char *path, const char *origin, bool force, GError **error);
 
-// Opens a recording to add rows to it. Ids carry on from those in the file.
+// Opens a recording to add rows to it. Ids carry on from those in the file. One of an earlier
+// format is upgraded by the first commit, and until then is as it was.
 struct writer *writer_append(const char *path, GError **error);
 
 // Where the file is now: at its temporary name, until it is published.
@@ -66,8 +67,16 @@ int64_t writer_row_count(const struct writer *writer, enum table_id table);
 // Memory taken by the waiting rows. An importer commits whenever this reaches a few megabytes.
 size_t writer_pending_bytes(const struct writer *writer);
 
-// Adds a note, unless the process has it already. `process_id` may be 0 and `time_ns` NONE.
-// Notes past the first 200 are dropped, with a warning that says so.
+// Adds a note of `type`, unless the process has it already. `process_id` may be 0, `time_ns` NONE
+// and `subject` NULL. Its figures follow, each a NOTE_NUMBER or a NOTE_TEXT. Notes past the first
+// 200 are dropped, with a warning that says so.
+#define writer_add_note(writer, type, process_id, time_ns, subject, ...)                           \
+    writer_add_note_list(writer, type, process_id, time_ns, subject,                               \
+                         (const struct note_figure[]){__VA_ARGS__ __VA_OPT__(, ){0}})
+void writer_add_note_list(struct writer *writer, const struct note_type *type, uint32_t process_id,
+                          int64_t time_ns, const char *subject, const struct note_figure *figures);
+
+// The same for a note that has no type yet.
 void writer_note(struct writer *writer, enum note_kind kind, uint32_t process_id, int64_t time_ns,
                  const char *format, ...) G_GNUC_PRINTF(5, 6);
 
@@ -80,7 +89,7 @@ uint32_t writer_event(struct writer *writer, enum event_kind kind, const char *n
                       const char *unit);
 
 // Opens a range of coverage at `start_ns`. The caller has filled in the process, source and
-// evidence (and the period, if not 0), and keeps `range` to close it. Both do nothing if it already
-// is so.
+// evidence (and the period and threshold, if not 0), and keeps `range` to close it. Both do nothing
+// if it already is so.
 void writer_cover(struct writer *writer, struct coverage *range, int64_t start_ns);
 void writer_uncover(struct writer *writer, struct coverage *range, int64_t end_ns);

@@ -7,6 +7,7 @@
 #include "tools/output.h"
 #include "tools/progress.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 
 struct request {
@@ -110,6 +111,7 @@ static int run(int argc, char **argv, GError **error)
         return EXIT_FAILURE;
 
     interrupt_as_failure();
+    signal(SIGXFSZ, SIG_IGN); // the write fails, and says why
     g_autoptr(Recording) into = request.into ? load_target(request.into, error) : NULL;
     if (request.into && !into)
         return EXIT_FAILURE;

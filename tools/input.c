@@ -2,6 +2,7 @@
 
 #include "analyzers/words.h"
 #include "profiler/import/import.h"
+#include "schema/note.h"
 #include "schema/reader.h"
 #include "tools/command.h"
 
@@ -173,6 +174,7 @@ static void hide_command_line(struct recording *recording)
             recording->process_count > 1 ? recording->processes[1].name : NULL;
     // A log may repeat the command line, or anything else that the program printed.
     for (size_t i = 0; i < recording->note_count; i++) {
+        note_drop_quotes(&recording->notes[i]);
         const char *text = recording->notes[i].text, *quotes = import_find_quotes(text);
         if (!quotes)
             continue;

@@ -182,7 +182,8 @@ static void test_coverage(void)
 {
     g_autoptr(Recording) recording = load_sql(
         "INSERT INTO process (id, start_ns, end_ns) VALUES (1, 0, 900), (2, 0, NULL);"
-        "INSERT INTO coverage VALUES (1, 1, 'pauses', 'exact', 100, NULL, NULL),"
+        "INSERT INTO coverage (id, process_id, source, evidence, start_ns, end_ns, period_ns)"
+        "  VALUES (1, 1, 'pauses', 'exact', 100, NULL, NULL),"
         "  (2, 1, 'assist', 'exact', 0, 500, NULL), (3, NULL, 'assist', 'sampled', 0, NULL, NULL),"
         "  (4, 99, 'sweep', 'exact', 0, NULL, NULL);"
         "INSERT INTO loss VALUES ('pauses', 200, 300, 5), ('samples', 800, 850, 5);");

@@ -179,7 +179,8 @@ static void test_expired_detail(void)
         "UPDATE process SET cpu_ns = 150000000;"
         "INSERT INTO coverage (source, evidence, start_ns) VALUES ('thread-times', 'sampled', 0);"
         "INSERT INTO thread_time VALUES (1, 90000000, 150000000, 60000000, 0);"
-        "INSERT INTO note VALUES (120000000, NULL, 'info', 'It held.');"};
+        "INSERT INTO note (time_ns, process_id, kind, text)"
+        "  VALUES (120000000, NULL, 'info', 'It held.');"};
     g_autoptr(Recording) recording = load(scene);
     g_autoptr(json_t) json = sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
     g_assert_cmpint(scene_ms(json, "recording/cpu_ns"), ==, 50);
