@@ -1,5 +1,7 @@
 #include "profiler/events/event_name.h"
 
+#include "profiler/spelling.h"
+
 #include <perfmon/pfmlib.h>
 
 enum { SUGGESTIONS = 4, LONGEST_COMPARED = 128 };
@@ -67,24 +69,6 @@ static bool encode_bare_alias(const char *sysfs, const char *name, GArray *event
     return events->len > 0;
 }
 
-// The fewest edits that turn `word` into some part of `text`, whatever their case.
-static int edits_into(const char *word, const char *text)
-{
-    int row[LONGEST_COMPARED + 1] = {0}, length = (int)MIN(strlen(text), LONGEST_COMPARED);
-    for (int i = 0; word[i]; i++) {
-        int diagonal = row[0]++;
-        for (int j = 1; j <= length; j++) {
-            int replaced = diagonal + (g_ascii_tolower(word[i]) != g_ascii_tolower(text[j - 1]));
-            diagonal = row[j];
-            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    int least = row[0];
-    for (int j = 1; j <= length; j++)
-        least = MIN(least, row[j]);
-    return least;
-}
-
 static GPtrArray *known_names(const char *sysfs)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
@@ -113,7 +97,7 @@ static GPtrArray *known_names(const char *sysfs)
 static int compare_likeness(gconstpointer left, gconstpointer right, gpointer word)
 {
     const char *a = *(char *const *)left, *b = *(char *const *)right;
-    int order = edits_into(word, a) - edits_into(word, b);
+    int order = (int)spelling_distance_to_part(word, a) - (int)spelling_distance_to_part(word, b);
     return order ? order : (int)strlen(a) - (int)strlen(b);
 }
 
@@ -124,7 +108,7 @@ static char *suggestions(const char *sysfs, const char *name)
     g_ptr_array_sort_with_data(names, compare_likeness, word);
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < MIN(names->len, SUGGESTIONS); i++)
-        if (3 * edits_into(word, names->pdata[i]) <= (int)strlen(word))
+        if (3 * spelling_distance_to_part(word, names->pdata[i]) <= strlen(word))
             g_string_append_printf(text, "%s%s", i ? ", " : "did you mean ",
                                    (char *)names->pdata[i]);
     g_string_append(text, text->len ? "?" : "try a name such as cycles, page-faults or msr/tsc/");

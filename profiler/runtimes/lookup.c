@@ -1,5 +1,6 @@
 #include "profiler/runtimes/lookup.h"
 
+#include "profiler/spelling.h"
 #include "profiler/stacks/elf/elf_file.h"
 #include "profiler/stacks/names/demangle.h"
 
@@ -83,23 +84,6 @@ bool lookup_has_symbol(struct binary *binary, const char *pattern)
     return symbols->len > 0;
 }
 
-// Levenshtein's, ignoring case.
-static size_t edit_distance(const char *a, const char *b)
-{
-    size_t row[NEAR_NAME_BYTES + 1], length = strlen(b);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (size_t i = 0; a[i]; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < length; j++) {
-            size_t replace = diagonal + (g_ascii_tolower(a[i]) != g_ascii_tolower(b[j]));
-            diagonal = row[j + 1];
-            row[j + 1] = MIN(replace, MIN(row[j], row[j + 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 // Lower is nearer; SIZE_MAX for not near at all. Slips of the hand come before longer names that
 // hold `wanted`, as when its package or class was left out.
 static size_t nearness(const char *wanted, const char *name)
@@ -108,7 +92,7 @@ static size_t nearness(const char *wanted, const char *name)
     if (other > NEAR_NAME_BYTES)
         return SIZE_MAX;
     if (MAX(length, other) - MIN(length, other) <= slips) {
-        size_t distance = edit_distance(wanted, name);
+        size_t distance = spelling_distance(wanted, name);
         if (distance <= slips)
             return distance;
     }
