@@ -1,6 +1,8 @@
 #include "profiler/profiler.h"
 
-#include "profiler/events/perf.h"
+#include "profiler/events/captured_feed.h"
+#include "profiler/events/perf_feed.h"
+#include "profiler/host/capture_file.h"
 #include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
 #include "profiler/session/listeners.h"
@@ -10,7 +12,6 @@
 #include "profiler/session/tasks.h"
 
 #include <sys/utsname.h>
-#include <unistd.h>
 
 // A flood of records must not keep the budget, the polls and the commits waiting.
 #define TAKE_SLICE_NS (100 * NS_PER_MS)
@@ -28,6 +29,7 @@ static const struct source_class *const source_classes[] = {
 };
 
 struct profiler {
+    struct host *host;
     struct session session;
     struct losses losses;
     struct launch *launch;
@@ -35,14 +37,38 @@ struct profiler {
     struct utsname machine;
 };
 
+// The caller's own host, which it has again when this goes out of scope.
+typedef struct {
+    struct host *before;
+} Step;
+
+static Step begin_step(struct host *host, const char *name)
+{
+    if (host && host->observe) {
+        g_autoptr(GString) text = g_string_new(name);
+        host->observe(host, CAPTURE_STEP, text);
+    }
+    return (Step){host_use(host)};
+}
+
+static void end_step(const Step *step)
+{
+    host_use(step->before);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Step, end_step)
+
+#define STEP(host, name) G_GNUC_UNUSED g_auto(Step) step = begin_step(host, name)
+
 void profiler_free(struct profiler *profiler)
 {
     if (!profiler)
         return;
+    STEP(profiler->host, STEP_FREE);
     struct session *session = &profiler->session;
     listeners_free(session->listeners);
-    drain_free(session->drain);
-    SESSION_NOTIFY(session, free)
+    if (session->feed)
+        session->feed->class->free(session->feed);
+    SOURCES_NOTIFY(session->sources, free)
     tasks_free(session->tasks);
     g_array_unref(session->sources);
     stacks_free(session->stacks);
@@ -87,6 +113,23 @@ static void begin_header(struct profiler *profiler)
     budget_init(&profiler->session.budget, header->start_ns);
 }
 
+static void on_task_record(void *tasks, G_GNUC_UNUSED struct live_thread *thread,
+                           const struct record *record)
+{
+    tasks_follow(tasks, record);
+}
+
+static bool listen_to_tasks(struct session *session, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("process %d", session->pid);
+    const struct listener_options options = {.name = name,
+                                             .hook = {HOOK_TASKS},
+                                             .stream = STREAM_TASKS,
+                                             .record = on_task_record,
+                                             .data = session->tasks};
+    return session_listen(session, &options, error) != NULL;
+}
+
 static bool attach(struct profiler *profiler, GError **error)
 {
     struct session *session = &profiler->session;
@@ -94,9 +137,9 @@ static bool attach(struct profiler *profiler, GError **error)
     profiler->subject = proc_command_line(session->pid);
     begin_header(profiler);
     // First listen, then look: nothing can be born or mapped in between and be missed by both.
-    if (!tasks_listen(session->tasks, error))
+    if (!listen_to_tasks(session, error))
         return false;
-    tasks_scan(session->tasks, clock_now_ns());
+    tasks_scan(session->tasks, session->pid, clock_now_ns());
     if (tasks_processes(session->tasks)->len == 0)
         return stall_fail(error, STALL_ERROR_FAILED,
                           "process %d has exited; attach to one that is running", session->pid);
@@ -107,7 +150,7 @@ static bool launch(struct profiler *profiler, const char *path,
                    const struct inheritance *inheritance, GError **error)
 {
     struct session *session = &profiler->session;
-    g_auto(GStrv) environment = g_get_environ();
+    g_auto(GStrv) environment = launch_environment();
     for (guint i = 0; i < session->sources->len; i++) {
         const struct open_source *source = &g_array_index(session->sources, struct open_source, i);
         if (source->class->prepare &&
@@ -122,44 +165,68 @@ static bool launch(struct profiler *profiler, const char *path,
         return false;
     session->pid = launch_pid(profiler->launch);
     session->before_exec = true;
-    if (!tasks_listen(session->tasks, error) || !start_sources(session, error))
+    if (!listen_to_tasks(session, error) || !start_sources(session, error))
         return false;
     session->before_exec = false;
     begin_header(profiler);
     return launch_release(profiler->launch, error);
 }
 
-struct profiler *profiler_start(const struct profiler_options *options, struct writer *writer,
-                                const struct inheritance *inheritance, GError **error)
+static struct feed *open_machine_feed(const struct profiler_options *options, GError **error)
 {
-    g_autofree char *path = options->pid ? NULL : launch_find(options->command[0], error);
-    if (options->pid ? !proc_check_pid(options->pid, error) : !path)
-        return NULL;
-    perf_make_descriptor_room();
+    bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
+    size_t sample_bytes = 1024 + (copies ? options->stack_bytes : 0);
+    struct feed *feed = perf_feed_new(sample_bytes, (size_t)options->rate_hz, error);
+    if (!feed)
+        g_prefix_error(error, "cannot record: ");
+    return feed;
+}
 
+// The session may have been given one.
+static bool open_feed(struct session *session, struct host *host, GError **error)
+{
+    if (!session->feed)
+        HOST_DO(session->feed = open_machine_feed(session->options, error));
+    if (!session->feed && host_is_live())
+        return false;
+    if (host && (host->observe || !session->feed))
+        session->feed = captured_feed_new(session->feed, host);
+    return true;
+}
+
+static struct utsname name_machine(void)
+{
+    struct utsname machine = {0};
+    uname(&machine);
+    return machine;
+}
+
+struct profiler *profiler_start(const struct profiler_options *options, struct writer *writer,
+                                const struct profiler_inputs *inputs, GError **error)
+{
+    STEP(inputs->host, STEP_START);
     g_autoptr(Profiler) profiler = g_new0(struct profiler, 1);
-    uname(&profiler->machine);
-    profiler->kernel = g_strjoin(" ", profiler->machine.release, profiler->machine.machine, NULL);
+    profiler->host = inputs->host;
     struct session *session = &profiler->session;
     session->options = options;
     session->writer = writer;
+    session->feed = inputs->feed;
+    session->sources = g_array_new(false, false, sizeof(struct open_source));
+
+    g_autofree char *path = options->pid ? NULL : launch_find(options->command[0], error);
+    if ((options->pid ? !proc_check_pid(options->pid, error) : !path) ||
+        !open_feed(session, inputs->host, error))
+        return NULL;
+    HOST_ASSIGN(profiler->machine, name_machine(), "uname");
+    profiler->kernel = g_strjoin(" ", profiler->machine.release, profiler->machine.machine, NULL);
     session->dictionary = dictionary_new(writer);
     session->stacks = stacks_new(writer, session->dictionary, options->call_graph);
     session->listeners = listeners_new(session);
-    session->tasks = tasks_new(session);
-    session->sources = g_array_new(false, false, sizeof(struct open_source));
+    session->tasks = tasks_new(writer, session->stacks, session->sources);
     session->timer_price = timer_price_measure();
     budget_init(&session->budget, clock_now_ns());
-
-    bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
-    size_t sample_bytes = 1024 + (copies ? options->stack_bytes : 0);
-    session->drain = drain_start(sample_bytes, (size_t)options->rate_hz, error);
-    if (!session->drain) {
-        g_prefix_error(error, "cannot record: ");
-        return NULL;
-    }
     if (!open_sources(session, error) ||
-        !(path ? launch(profiler, path, inheritance, error) : attach(profiler, error)))
+        !(path ? launch(profiler, path, inputs->inheritance, error) : attach(profiler, error)))
         return NULL;
     return g_steal_pointer(&profiler);
 }
@@ -171,7 +238,7 @@ pid_t profiler_pid(const struct profiler *profiler)
 
 int profiler_fd(const struct profiler *profiler)
 {
-    return drain_fd(profiler->session.drain);
+    return profiler->session.feed->fd;
 }
 
 static void on_record(void *data, enum stream stream, struct record *record)
@@ -190,18 +257,19 @@ static void on_gap(void *data, const struct gap *gap)
 static void take_records(struct profiler *profiler, int64_t deadline_ns)
 {
     struct session *session = &profiler->session;
-    int64_t horizon_ns = drain_take(
-        session->drain, &(struct queue_reader){on_record, on_gap, profiler, deadline_ns});
+    int64_t horizon_ns = session->feed->class->take(
+        session->feed, &(struct feed_reader){on_record, on_gap, profiler, deadline_ns});
     session->horizon_ns = MAX(session->horizon_ns, horizon_ns);
     listeners_advance(session->listeners, session->horizon_ns);
     if (profiler->losses.tasks_are_stale) {
         profiler->losses.tasks_are_stale = false;
-        tasks_scan(session->tasks, session->horizon_ns);
+        tasks_scan(session->tasks, session->pid, session->horizon_ns);
     }
 }
 
 void profiler_tick(struct profiler *profiler)
 {
+    STEP(profiler->host, STEP_TICK);
     struct session *session = &profiler->session;
     take_records(profiler, clock_now_ns() + TAKE_SLICE_NS);
     for (guint i = 0; i < session->sources->len; i++) {
@@ -226,12 +294,14 @@ static void flush(struct profiler *profiler, bool last)
 
 void profiler_flush(struct profiler *profiler)
 {
+    STEP(profiler->host, STEP_FLUSH);
     flush(profiler, false);
 }
 
 void profiler_forget(struct profiler *profiler)
 {
-    SESSION_NOTIFY(&profiler->session, forget)
+    STEP(profiler->host, STEP_FORGET);
+    SOURCES_NOTIFY(profiler->session.sources, forget)
     stacks_forget(profiler->session.stacks);
     dictionary_forget(profiler->session.dictionary);
 }
@@ -247,14 +317,15 @@ struct profiler_status profiler_status(const struct profiler *profiler)
 
 void profiler_stop(struct profiler *profiler)
 {
+    STEP(profiler->host, STEP_STOP);
     struct session *session = &profiler->session;
     int64_t end_ns = clock_now_ns();
     tasks_poll(session->tasks, end_ns);
     listeners_quiet(session->listeners);
-    drain_stop(session->drain, end_ns);
+    session->feed->class->stop(session->feed, end_ns);
     take_records(profiler, 0);
     listeners_end(session->listeners, end_ns);
-    SESSION_NOTIFY(session, stop, end_ns)
+    SOURCES_NOTIFY(session->sources, stop, end_ns)
     overhead_close(session);
     flush(profiler, true);
 }

@@ -2,9 +2,11 @@
 // profiler_tick, and commits the writer after profiler_flush.
 #pragma once
 
-#include "profiler/launch.h"
+#include "profiler/host/launch.h"
 #include "profiler/options.h"
 
+struct feed;
+struct host;
 struct profiler;
 
 struct profiler_status {
@@ -14,9 +16,24 @@ struct profiler_status {
     bool root_has_ended; // the process that was attached to or launched is not among the living
 };
 
-// Attaches, or launches the command with `inheritance`. On failure the command has not run.
+// Where a profiler learns what it records. Zeroed, it is this machine.
+struct profiler_inputs {
+    struct host *host; // borrowed. If it stands in and there is no `feed`, it gives the events too.
+    struct feed *feed; // taken over, even on failure
+    const struct inheritance *inheritance; // for a command that is launched
+};
+
+// What a host that observes is told as each of the functions below begins.
+#define STEP_START "start"
+#define STEP_TICK "tick"
+#define STEP_FLUSH "flush"
+#define STEP_FORGET "forget"
+#define STEP_STOP "stop"
+#define STEP_FREE "free"
+
+// Attaches, or launches the command. On failure the command has not run.
 struct profiler *profiler_start(const struct profiler_options *options, struct writer *writer,
-                                const struct inheritance *inheritance, GError **error);
+                                const struct profiler_inputs *inputs, GError **error);
 
 // The pid that was attached to or launched. Waiting for a launched one is the caller's job.
 pid_t profiler_pid(const struct profiler *profiler);

@@ -1,6 +1,7 @@
 // stallscope record: the loop around the profiler.
 #include "profiler/host/clock.h"
 #include "profiler/profiler.h"
+#include "profiler/replay.h"
 #include "schema/temporary.h"
 #include "tools/record_monitor.h"
 #include "tools/record_options.h"
@@ -24,6 +25,7 @@ struct run {
     struct monitor *monitor;           // may be NULL
     struct metrics_file *metrics_file; // likewise
     struct saver *saver;
+    struct capture_writer *capture; // may be NULL
 };
 
 static void run_clear(struct run *run)
@@ -38,6 +40,7 @@ static void run_clear(struct run *run)
     monitor_free(run->monitor);
     metrics_file_free(run->metrics_file);
     profiler_free(run->profiler);
+    capture_writer_free(run->capture);
     writer_free(run->writer);
 }
 typedef struct run Run;
@@ -53,8 +56,13 @@ static bool start(struct run *run, GError **error)
     if ((options->metrics &&
          !(run->metrics_file = metrics_file_new(options->metrics, run->writer, error))) ||
         !(run->saver = saver_new(options, run->writer, error)) ||
-        !(run->profiler =
-              profiler_start(&options->profiler, run->writer, &run->target->inheritance, error)))
+        (options->capture &&
+         !(run->capture = replay_capture(options->capture, &options->profiler, NULL, error))))
+        return false;
+    const struct profiler_inputs inputs = {.host = run->capture ? capture_writer_host(run->capture)
+                                                                : NULL,
+                                           .inheritance = &run->target->inheritance};
+    if (!(run->profiler = profiler_start(&options->profiler, run->writer, &inputs, error)))
         return false;
     target_follow(run->target, profiler_pid(run->profiler), options->profiler.command != NULL);
     run->monitor = monitor_new(options, run->writer, run->profiler, run->metrics_file);
@@ -72,6 +80,8 @@ static bool record_until_stopped(struct run *run, GError **error)
             profiler_flush(run->profiler);
             status_show(run->status, run->writer, profiler_status(run->profiler));
             saver_begin(run->saver, run->monitor);
+            if (run->capture && !capture_writer_flush(run->capture, error))
+                return false;
         }
         struct pollfd ready[] = {{run->target->signal_fd, POLLIN},
                                  {saver_fd(run->saver), POLLIN},
@@ -99,7 +109,8 @@ static bool finish(struct run *run, GError **error)
     if (run->metrics_file)
         metrics_file_finish(run->metrics_file, run->target);
     writer_header(run->writer)->complete = true;
-    return saver_finish(run->saver, NULL, run->target, error);
+    return saver_finish(run->saver, NULL, run->target, error) &&
+           (!run->capture || capture_writer_flush(run->capture, error));
 }
 
 static bool record(const struct record_options *options, struct target *target,
@@ -121,6 +132,12 @@ static bool record(const struct record_options *options, struct target *target,
     return true;
 }
 
+static bool replay(const struct record_options *options, GError **error)
+{
+    g_autoptr(Writer) writer = writer_create(options->output, "record", options->force, error);
+    return writer && replay_run(options->replay, writer, error);
+}
+
 static int failure_status(const GError *error)
 {
     if (g_error_matches(error, STALL_ERROR, STALL_ERROR_NO_COMMAND))
@@ -134,6 +151,8 @@ static int run_record(int argc, char **argv, GError **error)
     g_auto(RecordOptions) options = {0};
     if (!record_options_parse(&options, &record_command, argc, argv, error))
         return EXIT_USAGE;
+    if (options.replay)
+        return replay(&options, error) ? 0 : 1;
 
     g_auto(Target) target = {0};
     target_init(&target);

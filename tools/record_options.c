@@ -173,6 +173,9 @@ bool record_options_parse(struct record_options *options, const struct command *
         {"trigger", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &triggers, "Keep the detail around each hit, as of pause>50ms", "CONDITION"},
         {"trigger-size", 0, 0, G_OPTION_ARG_FILENAME, &words.trigger_size, "The most that triggers keep (default 64)", "MIB"},
         {"metrics", 0, 0, G_OPTION_ARG_FILENAME, &words.metrics, "Keep Prometheus metrics in FILE", "FILE"},
+        // For developers.
+        {"capture", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->capture, NULL, NULL},
+        {"replay", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->replay, NULL, NULL},
         {0},
     };
     // clang-format on
@@ -189,6 +192,10 @@ bool record_options_parse(struct record_options *options, const struct command *
     options->force = force;
     options->profiler.canary = !no_canary;
     options->profiler.ask = !no_ask;
+    if (parsed && options->replay)
+        return (!words.pid && !argv[1] && !options->capture) ||
+               stall_fail(error, STALL_ERROR_USAGE,
+                          "--replay takes its target and options from the capture; give only -o");
     return parsed && parse_target(&options->profiler, &words, argv + 1, error) &&
            parse_sampling(&options->profiler, &words, error) &&
            parse_retention(options, &words, triggers, error) &&

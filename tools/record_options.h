@@ -8,13 +8,14 @@ struct record_options {
     struct profiler_options profiler;
     char *output;
     bool force;
-    int64_t duration_ns; // 0 for no limit
-    int64_t max_bytes;   // likewise
-    int64_t keep_ns;     // 0 to keep all detail
-    GPtrArray *triggers; // struct condition
-    int64_t trigger_mib; // how much detail they may keep
-    char *metrics;       // NULL for none
-    GPtrArray *strings;  // owns the text that the rest points to
+    int64_t duration_ns;    // 0 for no limit
+    int64_t max_bytes;      // likewise
+    int64_t keep_ns;        // 0 to keep all detail
+    GPtrArray *triggers;    // struct condition
+    int64_t trigger_mib;    // how much detail they may keep
+    char *metrics;          // NULL for none
+    char *capture, *replay; // likewise
+    GPtrArray *strings;     // owns the text that the rest points to
 };
 
 // Errors are STALL_ERROR_USAGE. `options` starts zeroed, and needs clearing on failure too.

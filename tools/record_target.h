@@ -1,7 +1,7 @@
 // Watches for what ends a recording: the target's exit, and signals to us.
 #pragma once
 
-#include "profiler/launch.h"
+#include "profiler/host/launch.h"
 #include "tools/background.h"
 
 struct target {

@@ -1,5 +1,6 @@
 #include "profiler/checks/check_list.h"
 
+#include "profiler/host/files.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/wakeup_source.h"
 #include "schema/rows.h"
@@ -47,14 +48,14 @@ void check_failed(GArray *checks, const char *name, enum check_outcome outcome, 
 
 static bool in_container(void)
 {
-    return !in_first_pid_namespace() || access("/.dockerenv", F_OK) == 0 ||
-           access("/run/.containerenv", F_OK) == 0 || g_getenv("KUBERNETES_SERVICE_HOST");
+    return !in_first_pid_namespace() || host_allows("/.dockerenv", F_OK) ||
+           host_allows("/run/.containerenv", F_OK) || g_getenv("KUBERNETES_SERVICE_HOST");
 }
 
 static bool in_first_user_namespace(void)
 {
     struct stat status;
-    return stat("/proc/self/ns/user", &status) != 0 || status.st_ino == FIRST_USER_NAMESPACE;
+    return !host_stat("/proc/self/ns/user", &status) || status.st_ino == FIRST_USER_NAMESPACE;
 }
 
 char *remedy_for_capability(const char *name, int capability)

@@ -1,8 +1,8 @@
 #include "profiler/checks/check_list.h"
-
 #include "profiler/events/perf.h"
 #include "profiler/events/ring.h"
 #include "profiler/host/clock.h"
+#include "profiler/host/files.h"
 #include "profiler/sources/task_files.h"
 #include "profiler/sources/wakeup_source.h"
 #include "profiler/stacks/elf/binary.h"
@@ -35,10 +35,8 @@ static int try_event(struct perf_event_attr attr, void (*action)(void), uint64_t
 
 static int64_t read_sysctl(const char *name, int64_t otherwise)
 {
-    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10)
-                                                        : otherwise;
+    g_autofree char *text = host_read(NULL, "/proc/sys/kernel/%s", name);
+    return text ? g_ascii_strtoll(text, NULL, 10) : otherwise;
 }
 
 static const struct perf_event_attr user_clock = {.type = PERF_TYPE_SOFTWARE,
@@ -143,7 +141,7 @@ static void check_kernel_events(GArray *checks)
 // Where addresses are hidden, /proc/kallsyms gives zeros.
 static bool kernel_has_names(void)
 {
-    FILE *file = fopen("/proc/kallsyms", "re");
+    FILE *file = host_fopen("/proc/kallsyms");
     if (!file)
         return false;
     char line[512], *rest = "";

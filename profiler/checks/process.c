@@ -1,7 +1,7 @@
 #include "profiler/checks/check_list.h"
-
 #include "profiler/checks/program.h"
 #include "profiler/events/perf.h"
+#include "profiler/host/files.h"
 #include "profiler/host/proc.h"
 #include "profiler/sources/task_files.h"
 
@@ -16,7 +16,7 @@ static bool is_another_users(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
     struct stat status;
-    return stat(path, &status) == 0 && status.st_uid != geteuid();
+    return host_stat(path, &status) && status.st_uid != geteuid();
 }
 
 static bool check_attach(GArray *checks, pid_t pid, pid_t tid)

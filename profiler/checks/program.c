@@ -1,10 +1,11 @@
 #include "profiler/checks/program.h"
 
 #include "profiler/checks/check_list.h"
+#include "profiler/host/files.h"
+#include "profiler/host/map_file.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/probes/plan.h"
 #include "profiler/stacks/files.h"
-#include "profiler/stacks/names/map_file.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <gelf.h>
@@ -166,7 +167,7 @@ static void check_runtime(GArray *checks, pid_t pid, const struct program *progr
 void check_program(GArray *checks, pid_t pid, pid_t tid)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
-    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autofree char *path = host_read_link(link);
     g_autoptr(GPtrArray) runtimes = runtime_load_all();
     struct program program = {tid, path, files_new(),
                               g_ptr_array_new_with_free_func((GDestroyNotify)code_unref)};

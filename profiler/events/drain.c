@@ -43,10 +43,10 @@ static void take_record(const void *bytes, size_t size, void *data)
     struct record record;
     if (!record_decode(bytes, size, stream_layout(from->stream), &record))
         return;
-    if (record.type == PERF_RECORD_SAMPLE && from->stream != STREAM_PROBES)
+    if (record.type == RECORD_SAMPLE && from->stream != STREAM_PROBES)
         stack_ends_trim(from->drain->stack_ends, &record.hit.capture);
 
-    if (record.type == PERF_RECORD_LOST) {
+    if (record.type == RECORD_LOST) {
         struct span span = {from->whole_ns, record.time_ns};
         if (span_length(from->overrun) > 0)
             span = from->overrun;
@@ -58,8 +58,7 @@ static void take_record(const void *bytes, size_t size, void *data)
     }
     from->overrun = (struct span){0};
     from->whole_ns = record.time_ns + 1;
-    if (from->stream == STREAM_TASKS && record.type != PERF_RECORD_FORK &&
-        record.type != PERF_RECORD_EXIT)
+    if (from->stream == STREAM_TASKS && record.type != RECORD_FORK && record.type != RECORD_EXIT)
         from->drain->newest_task_ns = MAX(from->drain->newest_task_ns, record.time_ns);
 }
 
@@ -261,7 +260,7 @@ int drain_fd(const struct drain *drain)
     return drain->ready_fd;
 }
 
-int64_t drain_take(struct drain *drain, const struct queue_reader *reader)
+int64_t drain_take(struct drain *drain, const struct feed_reader *reader)
 {
     eventfd_t rounds;
     eventfd_read(drain->ready_fd, &rounds);

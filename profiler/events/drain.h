@@ -27,7 +27,7 @@ struct stack_ends *drain_stack_ends(struct drain *drain);
 int drain_fd(const struct drain *drain);
 
 // As queue_take.
-int64_t drain_take(struct drain *drain, const struct queue_reader *reader);
+int64_t drain_take(struct drain *drain, const struct feed_reader *reader);
 
 // Ends the thread, and makes every record from before `end_ns` ready to take.
 void drain_stop(struct drain *drain, int64_t end_ns);

@@ -1,5 +1,7 @@
 #include "profiler/events/memory_events.h"
 
+#include "profiler/host/files.h"
+
 enum vendor { INTEL = 0, AMD = 2 }; // as the kernel numbers them in a CPU's modalias
 enum { ANY = -1, DATA_FABRIC_CHANNELS = 8 };
 
@@ -63,9 +65,9 @@ static int field(const char *modalias, const char *label)
 
 const struct memory_model *memory_model_find(const char *sysfs)
 {
-    g_autofree char *path = g_build_filename(sysfs, "devices/system/cpu/modalias", NULL);
-    g_autofree char *text = NULL; // "cpu:type:x86,ven0002fam0019mod0011:feature:..."
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    // "cpu:type:x86,ven0002fam0019mod0011:feature:..."
+    g_autofree char *text = host_read(NULL, "%s/devices/system/cpu/modalias", sysfs);
+    if (!text)
         return &unknown;
     int vendor = field(text, "x86,ven"), family = field(text, "fam"), model = field(text, "mod");
     for (size_t i = 0; i < G_N_ELEMENTS(processors); i++)

@@ -1,5 +1,7 @@
 #include "profiler/events/perf.h"
 
+#include "profiler/host/files.h"
+
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
@@ -47,8 +49,7 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
 
 static bool fail_permission(int cause, GError **error)
 {
-    g_autofree char *text = NULL;
-    g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &text, NULL, NULL);
+    g_autofree char *text = host_read(NULL, "/proc/sys/kernel/perf_event_paranoid");
     int paranoia = text ? (int)g_ascii_strtoll(text, NULL, 10) : 2;
     if (geteuid() == 0)
         return stall_fail(error, STALL_ERROR_PERMISSION,
@@ -98,8 +99,8 @@ bool perf_fail(int cause, GError **error)
 GArray *perf_online_cpus(void)
 {
     GArray *cpus = g_array_new(false, false, sizeof(int));
-    g_autofree char *list = NULL;
-    if (!g_file_get_contents("/sys/devices/system/cpu/online", &list, NULL, NULL))
+    g_autofree char *list = host_read(NULL, "/sys/devices/system/cpu/online");
+    if (!list)
         list = g_strdup_printf("0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
     for (char *at = list; g_ascii_isdigit(*at); at += *at == ',') {
         int first = (int)strtol(at, &at, 10);

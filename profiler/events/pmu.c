@@ -1,5 +1,7 @@
 #include "profiler/events/pmu.h"
 
+#include "profiler/host/files.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,8 +21,8 @@ G_GNUC_PRINTF(1, 2) static char *read_line(const char *format, ...)
     va_start(arguments, format);
     g_autofree char *path = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+    char *text = host_read(NULL, "%s", path);
+    return text ? g_strstrip(text) : NULL;
 }
 
 static int compare_names(gconstpointer a, gconstpointer b)
@@ -31,8 +33,8 @@ static int compare_names(gconstpointer a, gconstpointer b)
 static GPtrArray *list_folder(const char *path)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
+    g_autoptr(HostFolder) folder = host_folder_open(path);
+    for (const char *name; (name = host_folder_next(folder));)
         if (!strchr(name, '.')) // NAME.scale and NAME.unit describe NAME
             g_ptr_array_add(names, g_strdup(name));
     g_ptr_array_sort(names, compare_names);

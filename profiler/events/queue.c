@@ -149,7 +149,7 @@ void queue_publish(struct queue *queue, int64_t horizon_ns)
     queue->horizon_ns = horizon_ns;
 }
 
-int64_t queue_take(struct queue *queue, const struct queue_reader *reader)
+int64_t queue_take(struct queue *queue, const struct feed_reader *reader)
 {
     g_mutex_lock(&queue->lock);
     move_entries(queue->waiting, queue->published);

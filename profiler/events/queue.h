@@ -1,25 +1,10 @@
 // The bounded queue between the thread that drains the rings and the thread that does the rest. It
 // takes records ring by ring and gives them back in time order.
 #pragma once
-
-#include "profiler/events/record.h"
-#include "profiler/events/stream.h"
+#include "profiler/events/feed.h"
+#include "profiler/events/perf_record.h"
 
 struct queue;
-
-// Records of `stream` are missing from `span`. `count` is 0 if their number is not yet known.
-struct gap {
-    enum stream stream;
-    struct span span;
-    int64_t count;
-};
-
-struct queue_reader {
-    void (*record)(void *data, enum stream stream, struct record *record);
-    void (*gap)(void *data, const struct gap *gap); // in order of its start
-    void *data;
-    int64_t deadline_ns; // when to leave the rest for the next take; 0 for never
-};
 
 struct queue *queue_new(size_t limit_bytes);
 void queue_free(struct queue *queue);
@@ -35,4 +20,4 @@ void queue_publish(struct queue *queue, int64_t horizon_ns);
 // For the one thread that takes. Passes on what lies before the horizon, and returns the horizon.
 // At the reader's deadline, the horizon is brought back to where it has got.
 // A record that broke the promise is passed on late.
-int64_t queue_take(struct queue *queue, const struct queue_reader *reader);
+int64_t queue_take(struct queue *queue, const struct feed_reader *reader);

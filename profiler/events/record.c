@@ -1,203 +1,92 @@
 #include "profiler/events/record.h"
 
-#include <sys/sysmacros.h>
+// Packed, a record is the part of the struct that its type uses, and then what that points to. Each
+// piece is its size and its bytes, padded to whole words.
 
-// A read past the end gives zeros and sets `failed`, so that one check follows many reads.
-struct cursor {
-    const uint8_t *at, *end;
-    bool failed;
-};
-
-static const void *take(struct cursor *cursor, uint64_t size)
+static size_t used_bytes(enum record_type type)
 {
-    if (size > (uint64_t)(cursor->end - cursor->at)) {
-        cursor->failed = true;
-        return NULL;
-    }
-    cursor->at += size;
-    return cursor->at - size;
+    bool is_switch = type == RECORD_SWITCH_IN || type == RECORD_SLEEP || type == RECORD_PREEMPT;
+    return is_switch ? offsetof(struct record, hit) : sizeof(struct record);
 }
 
-static void take_into(struct cursor *cursor, void *value, size_t size)
-{
-    const void *bytes = take(cursor, size);
-    if (bytes)
-        memcpy(value, bytes, size);
-}
-
-static uint64_t take_u64(struct cursor *cursor)
-{
-    uint64_t value = 0;
-    take_into(cursor, &value, sizeof value);
-    return value;
-}
-
-static uint32_t take_u32(struct cursor *cursor)
-{
-    uint32_t value = 0;
-    take_into(cursor, &value, sizeof value);
-    return value;
-}
-
-static const char *take_string(struct cursor *cursor)
-{
-    if (!memchr(cursor->at, '\0', (size_t)(cursor->end - cursor->at)))
-        cursor->failed = true;
-    return (const char *)cursor->at;
-}
-
-static void take_thread_and_time(struct cursor *cursor, struct record *record)
-{
-    record->pid = (pid_t)take_u32(cursor);
-    record->tid = (pid_t)take_u32(cursor);
-    record->time_ns = (int64_t)take_u64(cursor);
-}
-
-static uint32_t take_cpu(struct cursor *cursor)
-{
-    uint32_t cpu = take_u32(cursor);
-    take_u32(cursor);
-    return cpu;
-}
-
-static void take_user_state(struct cursor *cursor, struct capture *capture)
-{
-    uint64_t abi = take_u64(cursor);
-    for (size_t i = 0; abi != PERF_SAMPLE_REGS_ABI_NONE && i < arch.perf_count; i++) {
-        capture->registers.value[arch.perf_order[i]] = take_u64(cursor);
-        capture->registers.known |= UINT64_C(1) << arch.perf_order[i];
-    }
-
-    uint64_t room = take_u64(cursor);
-    if (room == 0)
-        return;
-    capture->stack = take(cursor, room);
-    capture->stack_bytes = take_u64(cursor);
-    if (capture->stack_bytes > room || room % 8 != 0)
-        cursor->failed = true;
-}
-
-static void take_sample(struct cursor *cursor, uint64_t layout, struct record *record)
-{
-    struct hit *hit = &record->hit;
-    *hit = (struct hit){0};
-    record->id = take_u64(cursor);
-    hit->capture.ip = take_u64(cursor);
-    take_thread_and_time(cursor, record);
-    if (layout == LAYOUT_FULL)
-        hit->address = take_u64(cursor);
-    hit->cpu = record->cpu = take_cpu(cursor);
-    if (layout == LAYOUT_FULL) {
-        uint64_t length = take_u64(cursor);
-        hit->capture.chain_length = MIN(length, RECORD_LIMIT_BYTES);
-        if (length > 0)
-            hit->capture.chain = take(cursor, hit->capture.chain_length * sizeof(uint64_t));
-    }
-    hit->raw_bytes = take_u32(cursor);
-    hit->raw = take(cursor, hit->raw_bytes);
-    if (hit->raw_bytes % 8 != 4) // with its length, it is padded to whole words
-        cursor->failed = true;
-    if (layout == LAYOUT_FULL)
-        take_user_state(cursor, &hit->capture);
-
-    hit->capture.tid = record->tid;
-    hit->capture.time_ns = record->time_ns;
-    hit->capture.in_kernel =
-        (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-}
-
-static void take_mapping(struct cursor *cursor, struct mapping *mapping)
-{
-    *mapping = (struct mapping){0};
-    take_u64(cursor); // pid and tid
-    mapping->start = take_u64(cursor);
-    mapping->end = mapping->start + take_u64(cursor);
-    mapping->file_offset = take_u64(cursor);
-    uint32_t major = take_u32(cursor), minor = take_u32(cursor);
-    mapping->device = makedev(major, minor);
-    mapping->inode = take_u64(cursor);
-    take(cursor, 16); // the inode's generation, the protection and the flags
-    mapping->path = take_string(cursor);
-}
-
-static void take_body(struct cursor *cursor, struct record *record)
+// NULL if its type has none.
+static const char **string_of(struct record *record)
 {
     switch (record->type) {
-    case PERF_RECORD_MMAP2:
-        take_mapping(cursor, &record->mapping);
-        break;
-    case PERF_RECORD_COMM:
-        record->task.pid = (pid_t)take_u32(cursor);
-        record->task.tid = (pid_t)take_u32(cursor);
-        record->task.name = take_string(cursor);
-        break;
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        record->task.pid = (pid_t)take_u32(cursor);
-        record->task.parent_pid = (pid_t)take_u32(cursor);
-        record->task.tid = (pid_t)take_u32(cursor);
-        record->task.parent_tid = (pid_t)take_u32(cursor);
-        break;
-    case PERF_RECORD_KSYMBOL:
-        record->symbol.start = take_u64(cursor);
-        record->symbol.size = take_u32(cursor);
-        // Its type, and then its flags.
-        record->symbol.is_gone = take_u32(cursor) >> 16 & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-        record->symbol.name = take_string(cursor);
-        break;
-    case PERF_RECORD_LOST:
-        take_u64(cursor); // the event
-        record->lost = take_u64(cursor);
-        break;
+    case RECORD_EXEC:
+    case RECORD_RENAME:
+        return &record->task.name;
+    case RECORD_MAPPING:
+        return &record->mapping.path;
+    case RECORD_KERNEL_CODE:
+        return &record->symbol.name;
     default:
-        break;
+        return NULL;
     }
 }
 
-bool record_decode(const void *bytes, size_t size, uint64_t layout, struct record *record)
+static void put(GString *bytes, const void *piece, uint64_t size)
 {
-    enum { TRAILER_BYTES = 32 }; // sample_id_all: thread, time, CPU and id
-    const struct perf_event_header *header = bytes;
-    if (size < sizeof *header || header->size < sizeof *header || header->size > size ||
-        header->size % 8 != 0)
-        return false;
-    record->type = header->type;
-    record->misc = header->misc;
-
-    struct cursor body = {(const uint8_t *)(header + 1), (const uint8_t *)bytes + header->size};
-    if (record->type == PERF_RECORD_SAMPLE) {
-        take_sample(&body, layout, record);
-        return !body.failed;
-    }
-
-    if (body.end - body.at < TRAILER_BYTES)
-        return false;
-    struct cursor trailer = {body.end - TRAILER_BYTES, body.end};
-    body.end = trailer.at;
-    take_thread_and_time(&trailer, record);
-    record->cpu = take_cpu(&trailer);
-    record->id = take_u64(&trailer);
-    take_body(&body, record);
-    return !body.failed;
+    g_string_append_len(bytes, (const char *)&size, sizeof size);
+    if (size > 0)
+        g_string_append_len(bytes, piece, (gssize)size);
+    g_string_append_len(bytes, "\0\0\0\0\0\0\0", (gssize)(-size % 8));
 }
 
-size_t record_copy(void *to, const void *bytes, const struct record *record)
+void record_pack(const struct record *record, GString *bytes)
 {
-    size_t size = ((const struct perf_event_header *)bytes)->size;
-    const struct capture *capture = &record->hit.capture;
-    if (record->type != PERF_RECORD_SAMPLE || !capture->stack) {
-        memcpy(to, bytes, size);
-        return size;
-    }
+    const struct hit *hit = &record->hit;
+    const char **string = string_of((struct record *)record);
+    put(bytes, record, used_bytes(record->type));
+    if (string)
+        put(bytes, *string, strlen(*string) + 1);
+    if (record->type != RECORD_SAMPLE)
+        return;
+    put(bytes, hit->capture.chain, hit->capture.chain_length * sizeof(uint64_t));
+    put(bytes, hit->capture.stack, hit->capture.stack_bytes);
+    put(bytes, hit->raw, hit->raw_bytes);
+}
 
-    // A stack comes last, as: its room, that many bytes, and how many of them are filled.
-    uint8_t *stack = (uint8_t *)to + (capture->stack - (const uint8_t *)bytes);
-    uint64_t filled = capture->stack_bytes, room = MAX(8, (filled + 7) / 8 * 8);
-    size = (size_t)(stack - (uint8_t *)to) + room;
-    memcpy(to, bytes, size);
-    memcpy(stack - sizeof room, &room, sizeof room);
-    memcpy(stack + room, &filled, sizeof filled);
-    size += sizeof filled;
-    ((struct perf_event_header *)to)->size = (uint16_t)size;
-    return size;
+// NULL, with a `size` of 0, unless a whole piece is there.
+static const void *take(const GString *bytes, size_t *offset, size_t *size)
+{
+    uint64_t claimed;
+    *size = 0;
+    if (*offset + sizeof claimed > bytes->len)
+        return NULL;
+    memcpy(&claimed, bytes->str + *offset, sizeof claimed);
+    size_t start = *offset + sizeof claimed;
+    if (claimed > bytes->len - start)
+        return NULL;
+    *size = claimed;
+    *offset = start + claimed + -claimed % 8;
+    return bytes->str + start;
+}
+
+bool record_unpack(const GString *bytes, size_t *offset, struct record *record)
+{
+    size_t size;
+    const void *fixed = take(bytes, offset, &size);
+    *record = (struct record){0};
+    if (!fixed || size > sizeof *record)
+        return false;
+    memcpy(record, fixed, size);
+    if (size != used_bytes(record->type))
+        return false;
+    if (record->type == RECORD_MAPPING)
+        record->mapping.binary = NULL;
+    const char **string = string_of(record);
+    if (string)
+        return (*string = take(bytes, offset, &size)) && size > 0 && !(*string)[size - 1];
+    if (record->type != RECORD_SAMPLE)
+        return true;
+
+    struct capture *capture = &record->hit.capture;
+    const uint64_t *chain = take(bytes, offset, &size);
+    capture->chain_length = size / sizeof *chain;
+    capture->chain = capture->chain ? chain : NULL;
+    const uint8_t *stack = take(bytes, offset, &capture->stack_bytes);
+    capture->stack = capture->stack || capture->stack_bytes ? stack : NULL;
+    record->hit.raw = take(bytes, offset, &record->hit.raw_bytes);
+    return record->hit.raw != NULL;
 }

@@ -1,47 +1,67 @@
-// The records in a ring. All events on one ring share one of two layouts, so a record can be read
-// without knowing which event wrote it.
+// What a feed delivers. Nothing here is tied to one way of hearing from the kernel.
 #pragma once
 
 #include "profiler/stacks/stacks.h"
 
-#include <linux/perf_event.h>
+// Each stream of records has buffers of its own, so that overload loses stacks and not the
+// timeline.
+enum stream {
+    STREAM_TASKS,         // forks, exits, execs and mappings
+    STREAM_SWITCHES,      // switch records and wake-ups; its hits have no registers or stack
+    STREAM_PROBES,        // probe hits: a loss here is a loss of pauses
+    STREAM_SAMPLES,       // clock samples
+    STREAM_SWITCH_STACKS, // stacks at switch-out, and whatever else is frequent and can be spared
+    STREAM_COUNT,
+};
 
-#define LAYOUT_LIGHT                                                                               \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |                \
-     PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
-#define LAYOUT_FULL                                                                                \
-    (LAYOUT_LIGHT | PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |             \
-     PERF_SAMPLE_STACK_USER)
+// Records of `stream` are missing from `span`. `count` is 0 if their number is not yet known.
+struct gap {
+    enum stream stream;
+    struct span span;
+    int64_t count;
+};
 
-#define RECORD_LIMIT_BYTES 65536
+enum record_type {
+    RECORD_OTHER,
+    RECORD_SAMPLE,
+    RECORD_SWITCH_IN,
+    RECORD_SLEEP,   // a switch out
+    RECORD_PREEMPT, // a switch out of a thread that could run on
+    RECORD_FORK,    // of a process or a thread
+    RECORD_EXIT,
+    RECORD_EXEC,
+    RECORD_RENAME,
+    RECORD_MAPPING,
+    RECORD_KERNEL_CODE,
+    RECORD_LOST, // a feed turns it into a gap
+};
 
 // One sample from the kernel. Everything is borrowed.
 struct hit {
     struct capture capture;
     uint32_t cpu;
     uint64_t address;   // the data address of a fault or a breakpoint
-    uint64_t period;    // the event's sample_period
+    uint64_t period;    // the hook's, as the budget has lengthened it
     const uint8_t *raw; // a tracepoint's fields
     size_t raw_bytes;
 };
 
-// Pointers lead into the bytes that it was decoded from.
+// Everything is borrowed.
 struct record {
-    uint32_t type; // PERF_RECORD_*
-    uint16_t misc;
-    uint64_t id; // of the event that was opened, also when an inherited copy wrote it
+    enum record_type type;
+    uint64_t id; // one of its subscription's
     int64_t time_ns;
     pid_t pid, tid; // the thread that was running
     uint32_t cpu;
     union {
         struct hit hit;         // SAMPLE
-        struct mapping mapping; // MMAP2
+        struct mapping mapping; // MAPPING
         uint64_t lost;          // LOST
-        struct {                // FORK, EXIT and COMM
+        struct {                // FORK and EXIT; EXEC and RENAME have a name and no parent
             pid_t pid, tid, parent_pid, parent_tid;
             const char *name;
         } task;
-        struct { // KSYMBOL
+        struct { // KERNEL_CODE
             uint64_t start;
             uint32_t size;
             bool is_gone;
@@ -50,10 +70,8 @@ struct record {
     };
 };
 
-// Decodes the record at `bytes`, which is 8-byte aligned. False if it is malformed or does not fit
-// in `size`. A type that we do not use has only the common fields. Allocates nothing.
-bool record_decode(const void *bytes, size_t size, uint64_t layout, struct record *record);
-
-// Copies a decoded record to `to`, less the part of its stack that the kernel left unfilled.
-// Returns the copy's size, which is at most the original's.
-size_t record_copy(void *to, const void *bytes, const struct record *record);
+// Appends a record and all that it points to, in a multiple of 8 bytes, for a capture.
+void record_pack(const struct record *record, GString *bytes);
+// Reads one from `bytes` at `*offset`, and moves that past it. The record points into `bytes`.
+// False at the end, or if it is malformed.
+bool record_unpack(const GString *bytes, size_t *offset, struct record *record);

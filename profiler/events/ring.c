@@ -1,7 +1,7 @@
 #include "profiler/events/ring.h"
 
 #include "profiler/events/perf.h"
-#include "profiler/events/record.h"
+#include "profiler/events/perf_record.h"
 
 #include <errno.h>
 #include <sched.h>

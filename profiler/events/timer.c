@@ -1,6 +1,7 @@
 #include "profiler/events/timer.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/host/host.h"
 
 #include <stdlib.h>
 #include <sys/timerfd.h>
@@ -24,7 +25,7 @@ static int64_t start_and_stop_ns(int fd, int64_t due_in_ns)
     return took_ns[TRIALS / 2];
 }
 
-struct timer_price timer_price_measure(void)
+static struct timer_price measure(void)
 {
     struct timer_price price = {0};
     struct timespec tick;
@@ -36,6 +37,13 @@ struct timer_price timer_price_measure(void)
         price = (struct timer_price){MAX(0, soon_ns - late_ns), tick.tv_nsec};
     }
     close(fd);
+    return price;
+}
+
+struct timer_price timer_price_measure(void)
+{
+    struct timer_price price = {0};
+    HOST_ASSIGN(price, measure(), "timer price");
     return price;
 }
 

@@ -1,6 +1,7 @@
 #include "profiler/events/tracefs.h"
 
 #include "profiler/events/janitor.h"
+#include "profiler/host/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,7 +64,7 @@ static bool fail_with(int cause, const char *what, const char *subject, GError *
 }
 
 // NULL and errno on failure.
-static char *read_text(const struct tracefs *tracefs, const char *path)
+static GString *read_whole(const struct tracefs *tracefs, const char *path)
 {
     int fd = openat(tracefs->root, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -73,7 +74,13 @@ static char *read_text(const struct tracefs *tracefs, const char *path)
     for (ssize_t got; (got = read(fd, buffer, sizeof buffer)) > 0;)
         g_string_append_len(text, buffer, got);
     close(fd);
-    return g_string_free(text, false);
+    return text;
+}
+
+static char *read_text(const struct tracefs *tracefs, const char *path)
+{
+    GString *text = HOST_TEXT(read_whole(tracefs, path), "tracefs %s", path);
+    return text ? g_string_free(text, false) : NULL;
 }
 
 // Returns 0 or an errno.
@@ -122,11 +129,15 @@ static void sweep(const struct tracefs *tracefs)
     }
 }
 
-struct tracefs *tracefs_open(GError **error)
+static int open_root(void)
 {
     int root = open_mounted("/sys/kernel/tracing");
-    if (root < 0)
-        root = open_detached();
+    return root >= 0 ? root : open_detached();
+}
+
+struct tracefs *tracefs_open(GError **error)
+{
+    int root = HOST_HANDLE(open_root(), "open tracefs");
     if (root < 0) {
         fail_with(errno, "open", "tracefs", error);
         return NULL;
@@ -136,10 +147,10 @@ struct tracefs *tracefs_open(GError **error)
     *tracefs = (struct tracefs){
         .root = root,
         .janitor = -1,
-        .pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0,
+        .pid_namespace = host_stat("/proc/self/ns/pid", &status) ? status.st_ino : 0,
         .events = g_ptr_array_new_with_free_func(g_free),
     };
-    sweep(tracefs);
+    HOST_DO(sweep(tracefs));
     return tracefs;
 }
 
@@ -209,8 +220,9 @@ bool tracefs_field_read(struct tracefs_field field, const uint8_t *raw, size_t r
     return true;
 }
 
-const char *tracefs_add_uprobes(struct tracefs *tracefs, int fd,
-                                const struct tracefs_uprobe *probes, size_t count, GError **error)
+// Gives the event's name, or NULL.
+static GString *define(struct tracefs *tracefs, int fd, const struct tracefs_uprobe *probes,
+                       size_t count)
 {
     static atomic_uint serial; // shared, since every tracefs of a process has the same group
     unsigned number = serial++;
@@ -232,20 +244,40 @@ const char *tracefs_add_uprobes(struct tracefs *tracefs, int fd,
         int cause = write_command(tracefs, line->str);
         if (cause) {
             remove_event(tracefs, event);
-            fail_with(cause, "define", "a uprobe", error);
+            errno = cause;
             return NULL;
         }
     }
-    g_ptr_array_add(tracefs->events, event);
-    return g_steal_pointer(&event);
+    return g_string_new(event);
 }
 
-void tracefs_remove_uprobes(struct tracefs *tracefs, const char *event)
+const char *tracefs_add_uprobes(struct tracefs *tracefs, int fd,
+                                const struct tracefs_uprobe *probes, size_t count, GError **error)
 {
-    // An exiting thread may hold its inherited copy of the event a moment longer.
+    g_autoptr(GString) places = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(places, "\n%" PRIx64 "%s", probes[i].offset, probes[i].fields);
+    GString *name = HOST_TEXT(define(tracefs, fd, probes, count), "define uprobes%s", places->str);
+    if (!name) {
+        fail_with(errno, "define", "a uprobe", error);
+        return NULL;
+    }
+    char *event = g_string_free(name, false);
+    g_ptr_array_add(tracefs->events, event);
+    return event;
+}
+
+// An exiting thread may hold its inherited copy of the event a moment longer.
+static void remove_patiently(struct tracefs *tracefs, const char *event)
+{
     int cause;
     for (int tries = 0; (cause = remove_event(tracefs, event)) == EBUSY && tries < 20; tries++)
         g_usleep(10 * G_TIME_SPAN_MILLISECOND);
     tracefs->left_some |= cause == EBUSY;
+}
+
+void tracefs_remove_uprobes(struct tracefs *tracefs, const char *event)
+{
+    HOST_DO(remove_patiently(tracefs, event));
     g_ptr_array_remove(tracefs->events, (char *)event);
 }

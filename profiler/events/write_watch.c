@@ -1,9 +1,12 @@
 #include "profiler/events/write_watch.h"
 
 #include "profiler/events/perf.h"
+#include "profiler/events/perf_record.h"
 #include "profiler/events/ring.h"
+#include "profiler/host/host.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 
@@ -14,10 +17,9 @@
 #define THREAD_COST_NS (20 * NS_PER_US)
 
 struct write_watch {
-    GPtrArray *rings;
-    int64_t hits;
-    void (*wrote)(const struct capture *capture, void *data);
-    void *data;
+    GPtrArray *rings; // empty where a host stands in
+    uint64_t word;
+    int64_t threads, hits;
 };
 
 // NULL, with no error, for a thread that has exited.
@@ -37,8 +39,8 @@ static struct ring *watch_thread(const struct perf_event_attr *attr, pid_t tid, 
     return ring;
 }
 
-struct write_watch *write_watch_open(const GArray *tids, uint64_t word, unsigned bytes,
-                                     GError **error)
+static bool watch_threads(GPtrArray *rings, const GArray *tids, uint64_t word, unsigned bytes,
+                          GError **error)
 {
     // Not inherited, since the kernel limits the hits only of an event that is not.
     const struct perf_event_attr attr = {.type = PERF_TYPE_BREAKPOINT,
@@ -54,7 +56,7 @@ struct write_watch *write_watch_open(const GArray *tids, uint64_t word, unsigned
                                          .exclude_kernel = 1,
                                          .exclude_callchain_kernel = 1,
                                          .exclude_callchain_user = 1};
-    g_autoptr(GPtrArray) rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
+
     g_autoptr(GError) failure = NULL;
     for (guint i = 0; i < tids->len; i++) {
         struct ring *ring =
@@ -62,13 +64,21 @@ struct write_watch *write_watch_open(const GArray *tids, uint64_t word, unsigned
         if (ring)
             g_ptr_array_add(rings, ring);
     }
-    if (rings->len == 0 && failure) {
-        g_propagate_error(error, g_steal_pointer(&failure));
+    if (rings->len > 0 || !failure)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+struct write_watch *write_watch_open(const GArray *tids, uint64_t word, unsigned bytes,
+                                     GError **error)
+{
+    g_autoptr(GPtrArray) rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
+    if (!HOST_TRY(error, watch_threads(rings, tids, word, bytes, error), "watch %" PRIx64, word))
         return NULL;
-    }
-    struct write_watch *watch = g_new(struct write_watch, 1);
-    *watch = (struct write_watch){g_steal_pointer(&rings)};
-    return watch;
+    int64_t threads = HOST_NUMBER(rings->len, tids->len, "watchers of %" PRIx64, word);
+    struct write_watch watch = {g_steal_pointer(&rings), word, threads};
+    return g_memdup2(&watch, sizeof watch);
 }
 
 void write_watch_free(struct write_watch *watch)
@@ -79,27 +89,34 @@ void write_watch_free(struct write_watch *watch)
     g_free(watch);
 }
 
-static void take(const void *bytes, size_t size, void *data)
+static void take(const void *bytes, size_t size, void *writes)
 {
-    struct write_watch *watch = data;
     struct record record;
-    if (!record_decode(bytes, size, LAYOUT_FULL, &record) || record.type != PERF_RECORD_SAMPLE)
-        return;
-    watch->hits++;
-    watch->wrote(&record.hit.capture, watch->data);
+    if (record_decode(bytes, size, LAYOUT_FULL, &record) && record.type == RECORD_SAMPLE)
+        record_pack(&record, writes);
+}
+
+static GString *take_all(const struct write_watch *watch)
+{
+    GString *writes = g_string_new(NULL);
+    for (guint i = 0; i < watch->rings->len; i++)
+        ring_drain(watch->rings->pdata[i], take, writes);
+    return writes;
 }
 
 bool write_watch_read(struct write_watch *watch,
                       void (*wrote)(const struct capture *capture, void *data), void *data)
 {
-    watch->wrote = wrote;
-    watch->data = data;
-    for (guint i = 0; i < watch->rings->len; i++)
-        ring_drain(watch->rings->pdata[i], take, watch);
-    return watch->hits < (int64_t)watch->rings->len * WRITE_WATCH_HITS;
+    g_autoptr(GString) writes = HOST_TEXT(take_all(watch), "writes to %" PRIx64, watch->word);
+    struct record record;
+    for (size_t at = 0;
+         writes && record_unpack(writes, &at, &record) && record.type == RECORD_SAMPLE;
+         watch->hits++)
+        wrote(&record.hit.capture, data);
+    return watch->hits < watch->threads * WRITE_WATCH_HITS;
 }
 
 int64_t write_watch_cost_ns(const struct write_watch *watch)
 {
-    return watch->hits * HIT_COST_NS + watch->rings->len * THREAD_COST_NS;
+    return watch->hits * HIT_COST_NS + watch->threads * THREAD_COST_NS;
 }

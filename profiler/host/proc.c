@@ -1,27 +1,17 @@
 #include "profiler/host/proc.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/host/files.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-G_GNUC_PRINTF(2, 3) static char *read_file(gsize *length, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *path = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    char *text = NULL;
-    g_file_get_contents(path, &text, length, NULL);
-    return text;
-}
-
 bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
 {
     enum { STATE, PARENT, START_TICKS = 19 }; // fields after the name
-    g_autofree char *text = read_file(NULL, "/proc/%d/task/%d/stat", pid, tid);
+    g_autofree char *text = host_read(NULL, "/proc/%d/task/%d/stat", pid, tid);
     // The name may hold anything, brackets too.
     char *open = text ? strchr(text, '(') : NULL, *close = text ? strrchr(text, ')') : NULL;
     if (!open || !close || !close[1])
@@ -58,7 +48,7 @@ static uint64_t status_number(const char *text, const char *label, enum column c
 
 bool proc_status(pid_t tid, struct proc_status *status)
 {
-    g_autofree char *text = read_file(NULL, "/proc/%d/status", tid);
+    g_autofree char *text = host_read(NULL, "/proc/%d/status", tid);
     if (!text)
         return false;
     pid_t process = status_number(text, "\nTgid:", FIRST, 10);
@@ -86,10 +76,10 @@ pid_t proc_process_of(pid_t tid)
 bool proc_check_pid(pid_t pid, GError **error)
 {
     pid_t process = proc_process_of(pid);
-    if (process == 0 && kill(pid, 0) == 0)
+    if (process == 0 && HOST_NUMBER(kill(pid, 0) == 0, false, "exists %d", pid))
         return stall_fail(error, STALL_ERROR_FAILED,
                           "cannot see process %d in /proc; mount /proc, or use sudo", pid);
-    if (process == 0 || process == getpid())
+    if (process == 0 || process == host_pid())
         return stall_fail(error, STALL_ERROR_FAILED,
                           "there is no process %d; find its pid with ps or pgrep", pid);
     if (process != pid)
@@ -101,7 +91,7 @@ bool proc_check_pid(pid_t pid, GError **error)
 char *proc_command_line(pid_t pid)
 {
     gsize length = 0;
-    char *text = read_file(&length, "/proc/%d/cmdline", pid);
+    char *text = host_read(&length, "/proc/%d/cmdline", pid);
     for (gsize i = 0; i < length; i++)
         if (!text[i])
             text[i] = ' ';
@@ -111,8 +101,8 @@ char *proc_command_line(pid_t pid)
 static GArray *list_numbers(const char *path)
 {
     GArray *numbers = g_array_new(false, false, sizeof(pid_t));
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+    g_autoptr(HostFolder) folder = host_folder_open(path);
+    for (const char *name; (name = host_folder_next(folder));) {
         pid_t number = (pid_t)g_ascii_strtoll(name, NULL, 10);
         if (number > 0)
             g_array_append_val(numbers, number);
@@ -128,7 +118,7 @@ GArray *proc_threads(pid_t pid)
 
 static void add_once(GArray *pids, GHashTable *seen, pid_t pid)
 {
-    if (pid != getpid() && g_hash_table_add(seen, GINT_TO_POINTER(pid)))
+    if (pid != host_pid() && g_hash_table_add(seen, GINT_TO_POINTER(pid)))
         g_array_append_val(pids, pid);
 }
 
@@ -137,7 +127,7 @@ static void add_listed_children(GArray *pids, GHashTable *seen, pid_t pid)
     g_autoptr(GArray) tids = proc_threads(pid);
     for (guint i = 0; i < tids->len; i++) {
         g_autofree char *list =
-            read_file(NULL, "/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i));
+            host_read(NULL, "/proc/%d/task/%d/children", pid, g_array_index(tids, pid_t, i));
         for (char *at = list; at && g_ascii_isdigit(*at); at += *at == ' ')
             add_once(pids, seen, (pid_t)strtol(at, &at, 10));
     }
@@ -162,7 +152,8 @@ void proc_add_descendants(GArray *pids)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < pids->len; i++)
         g_hash_table_add(seen, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
-    g_autoptr(GArray) pairs = access("/proc/thread-self/children", F_OK) ? read_parents() : NULL;
+    g_autoptr(GArray) pairs =
+        host_allows("/proc/thread-self/children", F_OK) ? NULL : read_parents();
 
     for (guint i = 0; i < pids->len; i++) {
         pid_t parent = g_array_index(pids, pid_t, i);
@@ -174,7 +165,7 @@ void proc_add_descendants(GArray *pids)
     }
 }
 
-int proc_affinity(pid_t pid)
+static int count_allowed_cpus(pid_t pid)
 {
     enum { CPU_LIMIT = 8192, THREAD_LIMIT = 256 };
     cpu_set_t all[CPU_LIMIT / CPU_SETSIZE] = {0}, one[CPU_LIMIT / CPU_SETSIZE];
@@ -190,8 +181,18 @@ int proc_affinity(pid_t pid)
     return CPU_COUNT_S(sizeof all, all);
 }
 
-int64_t proc_cpu_ns(pid_t pid)
+int proc_affinity(pid_t pid)
+{
+    return (int)HOST_NUMBER(count_allowed_cpus(pid), 0, "cpus %d", pid);
+}
+
+static int64_t read_cpu_ns(pid_t pid)
 {
     clockid_t clock;
     return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : NONE;
+}
+
+int64_t proc_cpu_ns(pid_t pid)
+{
+    return HOST_NUMBER(read_cpu_ns(pid), NONE, "cpu time %d", pid);
 }

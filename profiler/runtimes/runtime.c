@@ -1,5 +1,6 @@
 #include "profiler/runtimes/runtime.h"
 
+#include "profiler/host/files.h"
 #include "schema/embedded.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ struct runtime *runtime_load(const char *name_or_path, GError **error)
     if (embedded)
         return parse_embedded(embedded);
 
-    FILE *file = fopen(name_or_path, "re");
+    FILE *file = host_fopen(name_or_path);
     if (!file) {
         fail_to_read(name_or_path, errno, error);
         return NULL;

@@ -1,6 +1,7 @@
 #include "profiler/runtimes/settings.h"
 
-#include "profiler/runtimes/remote.h"
+#include "profiler/host/files.h"
+#include "profiler/host/remote.h"
 
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ static bool can_write_temp_files(const struct directive *directive)
 {
     for (char **path = directive->temp_files; path && *path; path++) {
         g_autofree char *folder = g_path_get_dirname(*path);
-        if (access(folder, W_OK) != 0)
+        if (!host_allows(folder, W_OK))
             return false;
     }
     return true;

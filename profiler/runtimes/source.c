@@ -177,11 +177,11 @@ static void *runtimes_open(struct session *session, GError **error)
         .pause_rules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .is_forced = known->len == 1,
         .user = user,
-        .subjects = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)subject_free),
+        .subjects = live_process_table_new((GDestroyNotify)subject_free),
         .at_start = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
         .added = g_ptr_array_new(),
         .old_temp_files = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
-        .start_s = time(NULL),
+        .start_s = clock_unix_s(),
     };
     self->watch = watch_new(
         &(struct watch_options){session, known, self->is_forced, user, on_fired, on_toggled, self});

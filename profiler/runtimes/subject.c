@@ -1,7 +1,7 @@
 #include "profiler/runtimes/subject.h"
 
 #include "profiler/host/clock.h"
-#include "profiler/runtimes/clients/temp_files.h"
+#include "profiler/host/temp_files.h"
 #include "profiler/runtimes/settings.h"
 
 static const struct client_class *const clients[] = {

@@ -1,5 +1,6 @@
 #include "profiler/runtimes/user_pause.h"
 
+#include "profiler/host/files.h"
 #include "profiler/runtimes/lookup.h"
 
 #include <sys/stat.h>
@@ -79,7 +80,7 @@ static bool is_library(const char *library, struct binary *binary)
     struct stat named, mapped;
     if (!library || g_str_equal(library, binary_path(binary)))
         return true;
-    if (stat(library, &named) == 0 && fstat(binary_fd(binary), &mapped) == 0 &&
+    if (host_stat(library, &named) && fstat(binary_fd(binary), &mapped) == 0 &&
         named.st_dev == mapped.st_dev && named.st_ino == mapped.st_ino)
         return true;
     g_autofree char *versioned = g_strconcat(library, ".*", NULL);

@@ -1,52 +1,72 @@
 #include "profiler/session/listeners.h"
 
 #include "profiler/host/clock.h"
-#include "profiler/session/opening.h"
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
 
-// Unless its event can be paused, shedding ends a listener's opening and restoring begins another:
-// a new period would not reach inherited events, and a uprobe traps until it is closed.
+// One setting of a listener's hook. It outlives its subscription until the last records are in.
+struct activation {
+    struct listener *listener;
+    struct subscription *subscription; // NULL once it has ended
+    GArray *ids;                       // uint64_t: what its records carry
+    struct span span;                  // its records count in here
+    bool on;                           // the listener has been told so
+    uint64_t period;                   // the hook's, as the budget has lengthened it
+    int slowdown;                      // the budget's, when it began
+    GHashTable *chosen;                // if records may repeat: (thread, CPU) -> the id that counts
+};
+
+// Unless its hook can be paused, shedding ends a listener's activation and restoring begins
+// another. So does a new period, which would not reach inherited events.
 struct listener {
     struct listeners *all;
     struct listener_options options; // with its own copies of the strings
     pid_t only_pid;
-    struct opening *current; // NULL while shed, unless it is paused
+    struct activation *current; // NULL while shed, unless it is paused
     bool paused;
     bool closed;
 };
 
 struct listeners {
     struct session *session;
+    struct feed *feed;
     GPtrArray *listeners;
-    GPtrArray *openings; // oldest first
-    GHashTable *by_id;   // event id -> struct opening
+    GPtrArray *activations; // oldest first
+    GHashTable *by_id;      // record id -> struct activation
     int64_t next_toggle_ns;
 };
 
-static void drop_opening(gpointer data)
+static void drop_activation(gpointer data)
 {
-    struct opening *opening = data;
-    for (guint i = 0; i < opening->ids->len; i++)
-        g_hash_table_remove(opening->listener->all->by_id,
-                            GSIZE_TO_POINTER(g_array_index(opening->ids, uint64_t, i)));
-    opening_free(opening);
+    struct activation *activation = data;
+    for (guint i = 0; i < activation->ids->len; i++)
+        g_hash_table_remove(activation->listener->all->by_id,
+                            GSIZE_TO_POINTER(g_array_index(activation->ids, uint64_t, i)));
+    const struct listeners *all = activation->listener->all;
+    if (activation->subscription)
+        all->feed->class->unsubscribe(all->feed, activation->subscription);
+    g_clear_pointer(&activation->chosen, g_hash_table_unref);
+    g_array_unref(activation->ids);
+    g_free(activation);
 }
 
 static void listener_free(gpointer data)
 {
     struct listener *listener = data;
     g_free((char *)listener->options.name);
-    g_free((char *)listener->options.filter);
+    g_free((char *)listener->options.hook.filter);
     g_free(listener);
 }
 
 struct listeners *listeners_new(struct session *session)
 {
     struct listeners *all = g_new(struct listeners, 1);
-    *all = (struct listeners){session, g_ptr_array_new_with_free_func(listener_free),
-                              g_ptr_array_new_with_free_func(drop_opening),
-                              g_hash_table_new(NULL, NULL), INT64_MAX};
+    *all = (struct listeners){session,
+                              session->feed,
+                              g_ptr_array_new_with_free_func(listener_free),
+                              g_ptr_array_new_with_free_func(drop_activation),
+                              g_hash_table_new(NULL, NULL),
+                              INT64_MAX};
     return all;
 }
 
@@ -54,64 +74,114 @@ void listeners_free(struct listeners *all)
 {
     if (!all)
         return;
-    g_ptr_array_unref(all->openings);
+    g_ptr_array_unref(all->activations);
     g_ptr_array_unref(all->listeners);
     g_hash_table_unref(all->by_id);
     g_free(all);
 }
 
-static bool open_event(struct listener *listener, GError **error)
+// `pids` is NULL for the whole machine.
+static struct feed_request request_for(const struct listener *listener, const GArray *pids)
+{
+    // With frame pointers, the top of the stack gives the caller of a function that has no frame.
+    enum { TOP_BYTES = 256 };
+    const struct session *session = listener->all->session;
+    const struct profiler_options *user = session->options;
+    const struct listener_options *options = &listener->options;
+    struct feed_request request = {options->name,
+                                   options->hook,
+                                   options->stream,
+                                   CALL_GRAPH_NONE,
+                                   .pids = pids,
+                                   .children = !listener->only_pid,
+                                   .from_exec = session->before_exec && pids};
+    if (options->tier == TIER_SAMPLE_RATE)
+        request.hook.period *= (uint64_t)session->budget.plan.slowdown;
+    if (!options->stacks)
+        return request;
+    request.call_graph = user->call_graph;
+    request.stack_bytes =
+        options->stack_bytes ? MIN(user->stack_bytes, options->stack_bytes) : user->stack_bytes;
+    if (user->call_graph == CALL_GRAPH_FP || user->call_graph == CALL_GRAPH_NONE)
+        request.stack_bytes = TOP_BYTES;
+    return request;
+}
+
+static GArray *pids_for(const struct listener *listener)
+{
+    const struct session *session = listener->all->session;
+    if (listener->only_pid)
+        return g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &listener->only_pid,
+                                   1);
+    return listener->options.every_cpu ? NULL : tasks_pids(session->tasks, session->pid);
+}
+
+static bool activate(struct listener *listener, GError **error)
 {
     struct listeners *all = listener->all;
-    struct opening *opening =
-        opening_new(all->session, &listener->options, listener->only_pid, error);
-    if (!opening)
+    g_autoptr(GArray) pids = pids_for(listener);
+    const struct feed_request request = request_for(listener, pids);
+    int64_t began_ns = clock_now_ns();
+    struct subscription *subscription = all->feed->class->subscribe(all->feed, &request, error);
+    if (!subscription)
         return false;
-    opening->listener = listener;
-    for (guint i = 0; i < opening->ids->len; i++)
-        g_hash_table_insert(all->by_id, GSIZE_TO_POINTER(g_array_index(opening->ids, uint64_t, i)),
-                            opening);
-    g_ptr_array_add(all->openings, opening);
-    all->next_toggle_ns = MIN(all->next_toggle_ns, opening->span.start_ns);
-    listener->current = opening;
+    struct activation *activation = g_new(struct activation, 1);
+    *activation = (struct activation){
+        .listener = listener,
+        .subscription = subscription,
+        .ids = g_array_ref(subscription->ids),
+        // Only now does every thread have the hook. A fork or an exit is news on its own, though.
+        .span = {request.stream == STREAM_TASKS ? began_ns : clock_now_ns(), INT64_MAX},
+        .period = request.hook.period,
+        .slowdown = all->session->budget.plan.slowdown,
+        .chosen = subscription->may_repeat ? g_hash_table_new(NULL, NULL) : NULL,
+    };
+    for (guint i = 0; i < activation->ids->len; i++)
+        g_hash_table_insert(
+            all->by_id, GSIZE_TO_POINTER(g_array_index(activation->ids, uint64_t, i)), activation);
+    g_ptr_array_add(all->activations, activation);
+    all->next_toggle_ns = MIN(all->next_toggle_ns, activation->span.start_ns);
+    listener->current = activation;
     return true;
 }
 
-static void close_event(struct listener *listener)
+static void deactivate(struct listener *listener)
 {
-    struct opening *opening = g_steal_pointer(&listener->current);
-    if (!opening)
+    struct activation *activation = g_steal_pointer(&listener->current);
+    if (!activation)
         return;
     listener->paused = false;
-    opening_close(opening);
-    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.start_ns);
+    int64_t now_ns = clock_now_ns();
+    activation->span.end_ns = MIN(activation->span.end_ns, now_ns);
+    activation->span.start_ns = MIN(activation->span.start_ns, activation->span.end_ns);
+    struct feed *feed = listener->all->feed;
+    feed->class->unsubscribe(feed, g_steal_pointer(&activation->subscription));
+    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, activation->span.start_ns);
 }
 
-// Between threads that inherited the same events, the kernel switches without stopping the clock's
-// timer. Closing any of those events ends that for good, and then each switch costs more than it
-// did before the shedding.
-static bool can_pause(const struct listener *listener)
+static void enable(const struct activation *activation, bool on)
 {
-    const struct listener_options *options = &listener->options;
-    return listener->current && options->attr.type == PERF_TYPE_SOFTWARE && !options->every_cpu;
+    struct feed *feed = activation->listener->all->feed;
+    if (activation->subscription)
+        feed->class->enable(feed, activation->subscription, on);
 }
 
-static void pause_event(struct listener *listener, bool paused)
+static void set_paused(struct listener *listener, bool paused)
 {
-    struct opening *opening = listener->current;
+    struct activation *activation = listener->current;
     if (paused == listener->paused)
         return;
-    if (!paused && opening->span.end_ns != INT64_MAX) { // its last records are still to come
-        close_event(listener);
+    if (!paused && activation->span.end_ns != INT64_MAX) { // its last records are still to come
+        deactivate(listener);
         return;
     }
     listener->paused = paused;
     if (paused)
-        opening->span.end_ns = clock_now_ns();
-    opening_enable(opening, !paused);
+        activation->span.end_ns = clock_now_ns();
+    enable(activation, !paused);
     if (!paused)
-        opening->span.start_ns = clock_now_ns();
-    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, opening->span.start_ns);
+        activation->span.start_ns = clock_now_ns();
+    listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, activation->span.start_ns);
 }
 
 static bool is_shed(const struct listener *listener)
@@ -123,14 +193,13 @@ static bool is_shed(const struct listener *listener)
 struct listener *session_listen(struct session *session, const struct listener_options *options,
                                 GError **error)
 {
-    g_assert(!options->attr.freq);
     struct listener *listener = g_new(struct listener, 1);
     *listener = (struct listener){.all = session->listeners,
                                   .options = *options,
                                   .only_pid = options->only ? (pid_t)options->only->row.pid : 0};
     listener->options.name = g_strdup(options->name);
-    listener->options.filter = g_strdup(options->filter);
-    if (!is_shed(listener) && !open_event(listener, error)) {
+    listener->options.hook.filter = g_strdup(options->hook.filter);
+    if (!is_shed(listener) && !activate(listener, error)) {
         g_prefix_error(error, "cannot record %s: ", options->name);
         listener_free(listener);
         return NULL;
@@ -143,40 +212,40 @@ void listener_close(struct listener *listener)
 {
     if (!listener)
         return;
-    close_event(listener);
+    deactivate(listener);
     listener->closed = true;
 }
 
-static void toggle(struct opening *opening, bool on, int64_t time_ns)
+static void toggle(struct activation *activation, bool on, int64_t time_ns)
 {
-    const struct listener *listener = opening->listener;
-    bool changed = opening->on != on;
-    opening->on = on;
+    const struct listener *listener = activation->listener;
+    bool changed = activation->on != on;
+    activation->on = on;
     if (changed && !listener->closed && listener->options.toggled)
         listener->options.toggled(listener->options.data, on, time_ns);
 }
 
-static int64_t toggle_time_ns(const struct opening *opening)
+static int64_t toggle_time_ns(const struct activation *activation)
 {
-    return opening->on ? opening->span.end_ns : opening->span.start_ns;
+    return activation->on ? activation->span.end_ns : activation->span.start_ns;
 }
 
 static void run_toggles(struct listeners *all, int64_t time_ns)
 {
     // A callback may open or close listeners, so each step looks afresh for the earliest.
     while (all->next_toggle_ns <= time_ns) {
-        struct opening *next = NULL;
-        for (guint i = 0; i < all->openings->len; i++)
-            if (!next || toggle_time_ns(all->openings->pdata[i]) < toggle_time_ns(next))
-                next = all->openings->pdata[i];
+        struct activation *next = NULL;
+        for (guint i = 0; i < all->activations->len; i++)
+            if (!next || toggle_time_ns(all->activations->pdata[i]) < toggle_time_ns(next))
+                next = all->activations->pdata[i];
         all->next_toggle_ns = next ? toggle_time_ns(next) : INT64_MAX;
         if (!next || all->next_toggle_ns > time_ns)
             return;
         toggle(next, !next->on, all->next_toggle_ns);
-        if (!next->on && next->descriptors) // paused
+        if (!next->on && next->subscription) // paused
             next->span = (struct span){INT64_MAX, INT64_MAX};
         else if (!next->on)
-            g_ptr_array_remove(all->openings, next);
+            g_ptr_array_remove(all->activations, next);
     }
 }
 
@@ -186,20 +255,39 @@ void listeners_advance(struct listeners *all, int64_t time_ns)
     for (guint i = all->listeners->len; i-- > 0;) {
         const struct listener *listener = all->listeners->pdata[i];
         bool unused = listener->closed;
-        for (guint n = 0; unused && n < all->openings->len; n++)
-            unused = ((const struct opening *)all->openings->pdata[n])->listener != listener;
+        for (guint n = 0; unused && n < all->activations->len; n++)
+            unused = ((const struct activation *)all->activations->pdata[n])->listener != listener;
         if (unused)
             g_ptr_array_remove_index(all->listeners, i);
     }
 }
 
+// A thread born during an attach may have the hook twice on a CPU. The one that is heard first
+// counts.
+static bool is_repeat(struct activation *activation, uint32_t thread_id,
+                      const struct record *record)
+{
+    enum { CHOICE_LIMIT = 1 << 20 }; // threads come and go; choosing again costs a record at most
+    if (!activation->chosen)
+        return false;
+    // GLib hashes the low half alone, so the CPU is mixed into that too.
+    gpointer key = GSIZE_TO_POINTER((uint64_t)record->cpu << 32 | (thread_id ^ record->cpu << 22));
+    uint64_t chosen = GPOINTER_TO_SIZE(g_hash_table_lookup(activation->chosen, key));
+    if (chosen)
+        return chosen != record->id;
+    if (g_hash_table_size(activation->chosen) >= CHOICE_LIMIT)
+        g_hash_table_remove_all(activation->chosen);
+    g_hash_table_insert(activation->chosen, key, GSIZE_TO_POINTER(record->id));
+    return false;
+}
+
 void listeners_deliver(struct listeners *all, const struct record *record)
 {
     run_toggles(all, record->time_ns);
-    struct opening *opening = g_hash_table_lookup(all->by_id, GSIZE_TO_POINTER(record->id));
-    if (!opening || !opening->on || opening->listener->closed)
+    struct activation *activation = g_hash_table_lookup(all->by_id, GSIZE_TO_POINTER(record->id));
+    if (!activation || !activation->on || activation->listener->closed)
         return;
-    const struct listener_options *options = &opening->listener->options;
+    const struct listener_options *options = &activation->listener->options;
     struct session *session = all->session;
 
     struct live_thread *thread = tasks_thread(session->tasks, record->tid);
@@ -210,14 +298,14 @@ void listeners_deliver(struct listeners *all, const struct record *record)
     }
     if (thread)
         session->cost_ns[options->tier] += options->cost_ns;
-    if (thread && opening_is_duplicate(opening, thread->row.id, record))
+    if (thread && is_repeat(activation, thread->row.id, record))
         return;
 
     if (options->record) {
         options->record(options->data, thread, record);
-    } else if (record->type == PERF_RECORD_SAMPLE) {
+    } else if (record->type == RECORD_SAMPLE) {
         struct hit hit = record->hit;
-        hit.period = opening->period;
+        hit.period = activation->period;
         options->hit(options->data, thread, &hit);
     }
 }
@@ -228,14 +316,14 @@ void listeners_follow_plan(struct listeners *all)
         struct listener *listener = all->listeners->pdata[i];
         bool new_rate = listener->options.tier == TIER_SAMPLE_RATE && listener->current &&
                         listener->current->slowdown != all->session->budget.plan.slowdown;
-        if (!new_rate && can_pause(listener))
-            pause_event(listener, is_shed(listener));
+        if (!new_rate && listener->current && listener->current->subscription->can_pause)
+            set_paused(listener, is_shed(listener));
         else if (new_rate || is_shed(listener))
-            close_event(listener);
+            deactivate(listener);
 
         g_autoptr(GError) error = NULL;
         if (!is_shed(listener) && !listener->closed && !listener->current &&
-            !open_event(listener, &error))
+            !activate(listener, &error))
             writer_note(all->session->writer, NOTE_WARNING, 0, clock_now_ns(),
                         "Cannot go back to recording %s: %s.", listener->options.name,
                         error->message);
@@ -252,13 +340,13 @@ bool listeners_have_tier(const struct listeners *all, enum tier tier)
 
 void listeners_quiet(struct listeners *all)
 {
-    for (guint i = 0; i < all->openings->len; i++)
-        opening_enable(all->openings->pdata[i], false);
+    for (guint i = 0; i < all->activations->len; i++)
+        enable(all->activations->pdata[i], false);
 }
 
 void listeners_end(struct listeners *all, int64_t end_ns)
 {
     run_toggles(all, end_ns);
-    for (guint i = 0; i < all->openings->len; i++)
-        toggle(all->openings->pdata[i], false, end_ns);
+    for (guint i = 0; i < all->activations->len; i++)
+        toggle(all->activations->pdata[i], false, end_ns);
 }

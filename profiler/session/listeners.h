@@ -1,26 +1,26 @@
-// The session's open events: session_listen, and the way from a record to its listener.
+// The session's listeners: session_listen, and the way from a record to its listener.
 #pragma once
 
-#include "profiler/session/session.h"
+#include "profiler/session/listener.h"
 
 struct listeners;
 
 struct listeners *listeners_new(struct session *session);
 void listeners_free(struct listeners *listeners);
 
-// Gives a record to the listener whose event wrote it, after the toggles that are due by its time.
+// Gives a record to the listener whose hook gave it, after the toggles that are due by its time.
 void listeners_deliver(struct listeners *listeners, const struct record *record);
 
 // Calls the toggles that are due by `time_ns`, and frees the listeners that were closed.
 void listeners_advance(struct listeners *listeners, int64_t time_ns);
 
-// Opens and closes events to fit the budget's plan.
+// Sets and removes hooks to fit the budget's plan.
 void listeners_follow_plan(struct listeners *listeners);
 
 // Whether any listener is in `tier`.
 bool listeners_have_tier(const struct listeners *listeners, enum tier tier);
 
-// Has every event stop writing, so that the last records can be drained.
+// Has every hook stop writing, so that the last records can be drained.
 void listeners_quiet(struct listeners *listeners);
 
 // Toggles every listener off.

@@ -1,6 +1,5 @@
 #include "profiler/session/losses.h"
 
-#include "profiler/events/perf.h"
 #include "profiler/host/clock.h"
 #include "profiler/session/state.h"
 
@@ -45,7 +44,7 @@ void losses_add(struct losses *losses, struct session *session, const struct gap
     }
     latest->end_ns = gap->span.end_ns;
     losses->tasks_are_stale |= gap->stream == STREAM_TASKS;
-    SESSION_NOTIFY(session, lost, gap->stream, gap->span)
+    SOURCES_NOTIFY(session->sources, lost, gap->stream, gap->span)
 }
 
 bool losses_withhold(struct losses *losses, enum stream stream, int64_t time_ns)
@@ -57,24 +56,14 @@ bool losses_withhold(struct losses *losses, enum stream stream, int64_t time_ns)
     return true;
 }
 
-static bool has_unwatched_cpu(const struct session *session)
-{
-    // Both lists are in order.
-    g_autoptr(GArray) online = perf_online_cpus();
-    const GArray *watched = drain_cpus(session->drain);
-    guint found = 0;
-    for (guint i = 0; i < watched->len && found < online->len; i++)
-        found += g_array_index(watched, int, i) == g_array_index(online, int, found);
-    return found < online->len;
-}
-
 // A thread that moved there would seem to wait for a CPU, or to sleep, for as long as it stayed.
 static void check_cpus(struct losses *losses, struct session *session)
 {
     int64_t now_ns = clock_now_ns();
     int64_t since_ns = MAX(losses->cpus_checked_ns, writer_header(session->writer)->start_ns);
     losses->cpus_checked_ns = now_ns;
-    if (now_ns + BLIND_STEP_NS < losses->blind_until_ns || !has_unwatched_cpu(session))
+    if (now_ns + BLIND_STEP_NS < losses->blind_until_ns ||
+        !session->feed->class->misses_a_cpu(session->feed))
         return;
     writer_note(session->writer, NOTE_WARNING, 0, since_ns,
                 "A CPU came online, and what runs on it cannot be seen, so the time from then on "

@@ -1,7 +1,7 @@
 // Turns gaps in the streams into loss rows, and keeps what is left of a gap from being believed.
 #pragma once
 
-#include "profiler/events/queue.h"
+#include "profiler/events/record.h"
 
 struct session;
 

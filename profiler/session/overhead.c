@@ -2,6 +2,7 @@
 
 #include "profiler/session/listeners.h"
 #include "profiler/session/state.h"
+#include "profiler/session/tasks.h"
 
 // Moving a thread's events onto a CPU and off it, apart from the timer. Nothing can shed this.
 #define SLICE_COST_NS (2 * NS_PER_US)
@@ -9,7 +10,7 @@
 
 static int target_processors(const struct session *session)
 {
-    const GPtrArray *processes = session_processes(session);
+    const GPtrArray *processes = tasks_processes(session->tasks);
     int cpus = 1, used = 0;
     for (guint i = 0; i < processes->len; i++) {
         const struct live_process *process = processes->pdata[i];
@@ -47,7 +48,7 @@ struct bill {
 
 static struct bill book(struct session *session)
 {
-    int64_t period_ns = NS_PER_S / session->options->rate_hz * session_slowdown(session);
+    int64_t period_ns = NS_PER_S / session->options->rate_hz * session->budget.plan.slowdown;
     struct bill bill = {.slices = session->slices,
                         .timer_ns = session->slices *
                                     timer_price_per_slice_ns(session->timer_price, period_ns)};

@@ -38,18 +38,28 @@ struct live_thread *session_thread(struct session *session, pid_t tid)
     return tasks_thread(session->tasks, tid);
 }
 
+GArray *session_pids(const struct session *session)
+{
+    return tasks_pids(session->tasks, session->pid);
+}
+
+bool session_awaits_exec(const struct session *session)
+{
+    return session->before_exec;
+}
+
 uint32_t session_sample(struct session *session, struct live_thread *thread,
                         const struct event *event, int64_t weight, const struct capture *capture)
 {
     const struct trace *trace = stacks_trace(session->stacks, thread->process->space, capture);
     if (event->kind != EVENT_ASLEEP)
-        stack_ends_learn(drain_stack_ends(session->drain), capture->tid, trace->entry_sp);
+        session->feed->class->learn_stack_end(session->feed, capture->tid, trace->entry_sp);
     struct sample row = {.time_ns = capture->time_ns,
                          .weight = weight,
                          .thread_id = thread->row.id,
                          .event_id = event->id,
                          .stack_id = trace->stack_id};
-    SESSION_NOTIFY(session, inspect, thread, event->kind, capture, trace, &row)
+    SOURCES_NOTIFY(session->sources, inspect, thread, event->kind, capture, trace, &row)
     writer_put(session->writer, TABLE_SAMPLE, &row);
     session->clock_samples += event->kind == EVENT_CLOCK;
     return row.stack_id;
@@ -64,7 +74,7 @@ void session_switch(struct session *session, struct live_thread *thread, enum th
     thread->state = state;
     thread->state_ns = time_ns;
     writer_put(session->writer, TABLE_SWITCH, &(struct transition){time_ns, thread->row.id, state});
-    SESSION_NOTIFY(session, switched, thread)
+    SOURCES_NOTIFY(session->sources, switched, thread)
 }
 
 void session_set_processors(struct session *session, struct live_process *process, int count,

@@ -1,20 +1,26 @@
 #include "profiler/session/tasks.h"
 
 #include "profiler/host/proc.h"
-#include "profiler/session/state.h"
 
 struct tasks {
-    struct session *session;
+    struct writer *writer;
+    struct stacks *stacks;
+    const GArray *sources;
     GPtrArray *processes;
     GHashTable *by_pid, *by_tid;
     GHashTable *in_exec; // the processes whose new program has mapped nothing yet
 };
 
-struct tasks *tasks_new(struct session *session)
+struct tasks *tasks_new(struct writer *writer, struct stacks *stacks, const GArray *sources)
 {
     struct tasks *tasks = g_new(struct tasks, 1);
-    *tasks = (struct tasks){session, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
-                            g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    *tasks = (struct tasks){writer,
+                            stacks,
+                            sources,
+                            g_ptr_array_new(),
+                            g_hash_table_new(NULL, NULL),
+                            g_hash_table_new(NULL, NULL),
+                            g_hash_table_new(NULL, NULL)};
     return tasks;
 }
 
@@ -51,6 +57,17 @@ const GPtrArray *tasks_processes(const struct tasks *tasks)
     return tasks->processes;
 }
 
+GArray *tasks_pids(const struct tasks *tasks, pid_t root)
+{
+    GArray *pids = g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &root, 1);
+    for (guint i = 0; i < tasks->processes->len; i++) {
+        pid_t pid = (pid_t)((const struct live_process *)tasks->processes->pdata[i])->row.pid;
+        if (pid != root)
+            g_array_append_val(pids, pid);
+    }
+    return pids;
+}
+
 guint tasks_thread_count(const struct tasks *tasks)
 {
     return g_hash_table_size(tasks->by_tid);
@@ -71,7 +88,7 @@ static void set_cpus(struct tasks *tasks, struct live_process *process, int cpus
     if (cpus <= 0 || cpus == process->cpus)
         return;
     process->cpus = cpus;
-    writer_put(tasks->session->writer, TABLE_PROCESSORS,
+    writer_put(tasks->writer, TABLE_PROCESSORS,
                &(struct processors){process->row.id, PROCESSORS_AFFINITY, time_ns, cpus});
 }
 
@@ -79,10 +96,9 @@ static void set_cpus(struct tasks *tasks, struct live_process *process, int cpus
 static struct live_process *begin_process(struct tasks *tasks, struct process row,
                                           const struct live_process *origin, int64_t cpu_before_ns)
 {
-    struct session *session = tasks->session;
     pid_t pid = (pid_t)row.pid;
     struct proc_stat stat;
-    row.id = writer_new_id(session->writer, TABLE_PROCESS);
+    row.id = writer_new_id(tasks->writer, TABLE_PROCESS);
     row.name = g_strdup(row.name);
     row.start_ticks = proc_stat(pid, pid, &stat) ? stat.start_ticks : NONE;
     row.end_ns = row.cpu_ns = NONE;
@@ -90,18 +106,18 @@ static struct live_process *begin_process(struct tasks *tasks, struct process ro
     struct live_process *process = g_new(struct live_process, 1);
     *process = (struct live_process){.row = row,
                                      .space = origin ? space_fork(origin->space, pid, row.id)
-                                                     : space_new(session->stacks, pid, row.id),
+                                                     : space_new(tasks->stacks, pid, row.id),
                                      .origin = origin,
                                      .threads = g_ptr_array_new_with_free_func(thread_free),
                                      .cpu_before_ns = cpu_before_ns};
     g_ptr_array_add(tasks->processes, process);
     g_hash_table_insert(tasks->by_pid, GINT_TO_POINTER(pid), process);
-    writer_put(session->writer, TABLE_PROCESS, &process->row);
+    writer_put(tasks->writer, TABLE_PROCESS, &process->row);
 
     // One that is gone already most likely had its parent's mask, or ours.
     int cpus = proc_affinity(pid);
     set_cpus(tasks, process, cpus ? cpus : origin ? origin->cpus : proc_affinity(0), row.start_ns);
-    SESSION_NOTIFY(session, process_began, process)
+    SOURCES_NOTIFY(tasks->sources, process_began, process)
     process->origin = NULL;
     return process;
 }
@@ -110,17 +126,16 @@ static struct live_thread *begin_thread(struct tasks *tasks, struct live_process
                                         pid_t tid, const char *name, enum thread_state state,
                                         int64_t time_ns)
 {
-    struct session *session = tasks->session;
     struct live_thread *thread = g_new(struct live_thread, 1);
-    *thread = (struct live_thread){.row = {writer_new_id(session->writer, TABLE_THREAD),
+    *thread = (struct live_thread){.row = {writer_new_id(tasks->writer, TABLE_THREAD),
                                            process->row.id, tid, g_strdup(name), time_ns, NONE},
                                    .process = process,
                                    .first_state = state,
                                    .state_ns = time_ns};
     g_ptr_array_add(process->threads, thread);
     g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(tid), thread);
-    writer_put(session->writer, TABLE_THREAD, &thread->row);
-    SESSION_NOTIFY(session, thread_began, thread)
+    writer_put(tasks->writer, TABLE_THREAD, &thread->row);
+    SOURCES_NOTIFY(tasks->sources, thread_began, thread)
     return thread;
 }
 
@@ -129,8 +144,8 @@ static void end_thread(struct tasks *tasks, struct live_thread *thread, int64_t 
     if (thread->state == STATE_RUNNING) // an exit has no switch record
         thread->process->switched_cpu_ns += MAX(0, time_ns - thread->state_ns);
     thread->row.end_ns = time_ns;
-    SESSION_NOTIFY(tasks->session, thread_ended, thread)
-    writer_put(tasks->session->writer, TABLE_THREAD, &thread->row);
+    SOURCES_NOTIFY(tasks->sources, thread_ended, thread)
+    writer_put(tasks->writer, TABLE_THREAD, &thread->row);
     g_hash_table_remove(tasks->by_tid, GINT_TO_POINTER((pid_t)thread->row.tid));
     g_ptr_array_remove_fast(thread->process->threads, thread);
 }
@@ -155,8 +170,8 @@ static int64_t end_process(struct tasks *tasks, struct live_process *process, bo
         end_thread(tasks, process->threads->pdata[process->threads->len - 1], time_ns);
     update_cpu_time(process, !by_exec);
     process->row.end_ns = time_ns;
-    SESSION_NOTIFY(tasks->session, process_ended, process)
-    writer_put(tasks->session->writer, TABLE_PROCESS, &process->row);
+    SOURCES_NOTIFY(tasks->sources, process_ended, process)
+    writer_put(tasks->writer, TABLE_PROCESS, &process->row);
 
     int64_t cpu_ns = process->cpu_before_ns + MAX(0, process->row.cpu_ns);
     g_hash_table_remove(tasks->by_pid, GINT_TO_POINTER((pid_t)process->row.pid));
@@ -211,7 +226,7 @@ static void on_rename(struct tasks *tasks, const struct record *record)
         return;
     g_free((char *)thread->row.name);
     thread->row.name = g_strdup(record->task.name);
-    writer_put(tasks->session->writer, TABLE_THREAD, &thread->row);
+    writer_put(tasks->writer, TABLE_THREAD, &thread->row);
 }
 
 static void on_exit_record(struct tasks *tasks, const struct record *record)
@@ -219,7 +234,7 @@ static void on_exit_record(struct tasks *tasks, const struct record *record)
     struct live_thread *thread = tasks_thread(tasks, record->task.tid);
     // The kernel reports an exit where it takes our events from a program that gains privileges.
     if (thread && g_hash_table_contains(tasks->in_exec, thread->process))
-        writer_note(tasks->session->writer, NOTE_WARNING, 0, record->time_ns,
+        writer_note(tasks->writer, NOTE_WARNING, 0, record->time_ns,
                     "%s and its children were not recorded: the kernel lets no recorder follow "
                     "into a program that is setuid, has capabilities or is unreadable. Attach to "
                     "it as root once it runs.",
@@ -231,7 +246,7 @@ static void on_exit_record(struct tasks *tasks, const struct record *record)
 }
 
 struct announcement {
-    struct session *session;
+    const GArray *sources;
     struct live_process *process;
 };
 
@@ -239,7 +254,7 @@ static void announce_mapping(const struct mapping *mapping, void *data)
 {
     const struct announcement *to = data;
     if (mapping)
-        SESSION_NOTIFY(to->session, mapped, to->process, mapping)
+        SOURCES_NOTIFY(to->sources, mapped, to->process, mapping)
 }
 
 static void on_mapping(struct tasks *tasks, const struct record *record)
@@ -250,46 +265,27 @@ static void on_mapping(struct tasks *tasks, const struct record *record)
     g_hash_table_remove(tasks->in_exec, process);
     if (process)
         announce_mapping(space_map(process->space, &mapping),
-                         &(struct announcement){tasks->session, process});
+                         &(struct announcement){tasks->sources, process});
 }
 
-static void on_record(void *data, G_GNUC_UNUSED struct live_thread *thread,
-                      const struct record *record)
+void tasks_follow(struct tasks *tasks, const struct record *record)
 {
-    if (record->type == PERF_RECORD_FORK)
-        on_fork(data, record);
-    else if (record->type == PERF_RECORD_EXIT)
-        on_exit_record(data, record);
-    else if (record->type == PERF_RECORD_MMAP2)
-        on_mapping(data, record);
-    else if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-        on_exec(data, record);
-    else if (record->type == PERF_RECORD_COMM)
-        on_rename(data, record);
-}
-
-bool tasks_listen(struct tasks *tasks, GError **error)
-{
-    g_autofree char *name = g_strdup_printf("process %d", tasks->session->pid);
-    const struct listener_options options = {.name = name,
-                                             .attr = {.type = PERF_TYPE_SOFTWARE,
-                                                      .config = PERF_COUNT_SW_DUMMY,
-                                                      .exclude_kernel = 1,
-                                                      .task = 1,
-                                                      .comm = 1,
-                                                      .comm_exec = 1,
-                                                      .mmap = 1,
-                                                      .mmap2 = 1},
-                                             .stream = STREAM_TASKS,
-                                             .record = on_record,
-                                             .data = tasks};
-    return session_listen(tasks->session, &options, error) != NULL;
+    if (record->type == RECORD_FORK)
+        on_fork(tasks, record);
+    else if (record->type == RECORD_EXIT)
+        on_exit_record(tasks, record);
+    else if (record->type == RECORD_MAPPING)
+        on_mapping(tasks, record);
+    else if (record->type == RECORD_EXEC)
+        on_exec(tasks, record);
+    else if (record->type == RECORD_RENAME)
+        on_rename(tasks, record);
 }
 
 static void read_maps(struct tasks *tasks, struct live_process *process)
 {
     space_read_maps(process->space, announce_mapping,
-                    &(struct announcement){tasks->session, process});
+                    &(struct announcement){tasks->sources, process});
 }
 
 struct live_thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, int64_t time_ns)
@@ -329,11 +325,11 @@ static void refresh_known(struct tasks *tasks, int64_t time_ns)
     }
 }
 
-void tasks_scan(struct tasks *tasks, int64_t time_ns)
+void tasks_scan(struct tasks *tasks, pid_t root, int64_t time_ns)
 {
     refresh_known(tasks, time_ns);
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    g_array_append_val(pids, tasks->session->pid);
+    g_array_append_val(pids, root);
     proc_add_descendants(pids);
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
@@ -350,6 +346,6 @@ void tasks_poll(struct tasks *tasks, int64_t now_ns)
         struct live_process *process = tasks->processes->pdata[i];
         set_cpus(tasks, process, proc_affinity((pid_t)process->row.pid), now_ns);
         if (update_cpu_time(process, true))
-            writer_put(tasks->session->writer, TABLE_PROCESS, &process->row);
+            writer_put(tasks->writer, TABLE_PROCESS, &process->row);
     }
 }

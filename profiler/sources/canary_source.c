@@ -2,11 +2,11 @@
 // to DRAM, and beside them arithmetic that never does. A slower CPU lengthens both, and slower
 // memory only the first.
 #include "profiler/events/pmu.h"
+#include "profiler/host/files.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
 #include <emmintrin.h>
-#include <glob.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -93,12 +93,16 @@ static double median(double *values, size_t count)
     return values[(count - 1) / 2];
 }
 
-static void canary_tick(void *data, int64_t now_ns)
+// Both are 0 if it could not be timed.
+struct burst {
+    double load_ns, step_ns;
+};
+
+static struct burst time_burst(struct canary *self)
 {
-    struct canary *self = data;
     unsigned node = 0;
-    if (!self->writer || getcpu(NULL, &node) != 0 || node >= MOST_NODES)
-        return;
+    if (getcpu(NULL, &node) != 0 || node >= MOST_NODES)
+        return (struct burst){0};
     if (!self->chains[node])
         self->chains[node] = chain_new(); // its pages come from the node that touches them first
     struct chain *chain = self->chains[node];
@@ -114,8 +118,19 @@ static void canary_tick(void *data, int64_t now_ns)
         steps_ns[laps] = time_steps();
         loads_ns[laps] = time_loads(lines[0]);
     }
-    polling_put_value(self->writer, &self->latency, now_ns, median(loads_ns, laps));
-    polling_put_value(self->writer, &self->control, now_ns, median(steps_ns, laps));
+    return (struct burst){median(loads_ns, laps), median(steps_ns, laps)};
+}
+
+static void canary_tick(void *data, int64_t now_ns)
+{
+    struct canary *self = data;
+    struct burst burst = {0};
+    if (self->writer)
+        HOST_ASSIGN(burst, time_burst(self), "canary");
+    if (burst.load_ns == 0)
+        return;
+    polling_put_value(self->writer, &self->latency, now_ns, burst.load_ns);
+    polling_put_value(self->writer, &self->control, now_ns, burst.step_ns);
     if (self->node_count > 1)
         polling_put_value(self->writer, &self->nodes, now_ns, self->node_count);
 }
@@ -127,16 +142,14 @@ static int count_nodes(void)
     bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     g_autofree char *pattern =
         g_strconcat(pmu_sysfs(), "/devices/system/cpu/cpu[0-9]*/node[0-9]*", NULL);
-    glob_t links = {0};
-    glob(pattern, GLOB_NOSORT, NULL, &links);
+    g_auto(GStrv) links = host_glob(pattern);
     uint64_t nodes = 0;
-    for (size_t i = 0; i < links.gl_pathc; i++) {
-        const char *cpu = g_strrstr(links.gl_pathv[i], "/cpu") + strlen("/cpu");
+    for (char **link = links; *link; link++) {
+        const char *cpu = g_strrstr(*link, "/cpu") + strlen("/cpu");
         const char *node = g_strrstr(cpu, "/node") + strlen("/node");
         if (!is_known || CPU_ISSET(g_ascii_strtoull(cpu, NULL, 10), &allowed))
             nodes |= UINT64_C(1) << g_ascii_strtoull(node, NULL, 10) % MOST_NODES;
     }
-    globfree(&links);
     return __builtin_popcountll(nodes);
 }
 
@@ -148,7 +161,7 @@ static void *canary_open(struct session *session, G_GNUC_UNUSED GError **error)
     self->latency.name = SERIES_CANARY_LATENCY;
     self->control.name = SERIES_CANARY_CONTROL;
     self->nodes = (struct series){.name = SERIES_CANARY_NODES, .kind = SERIES_GAUGE, .scale = 1};
-    self->node_count = count_nodes();
+    self->node_count = (int)HOST_NUMBER(count_nodes(), 0, "memory nodes");
     return self;
 }
 

@@ -1,24 +1,15 @@
 #include "profiler/sources/cgroup.h"
 
+#include "profiler/host/files.h"
 #include "schema/rows.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 // NULL unless it is a small regular file: a path may lead through the target's own mounts.
 static char *read_small(const char *path)
 {
-    struct stat status;
-    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        return NULL;
     char text[4096];
-    ssize_t got = read(fd, text, sizeof text);
-    close(fd);
-    return got < 0 ? NULL : g_strndup(text, (size_t)got);
+    return host_read_regular(path, text, sizeof text) < 0 ? NULL : g_strdup(text);
 }
 
 static char *read_in(const char *folder, const char *name)
@@ -29,9 +20,8 @@ static char *read_in(const char *folder, const char *name)
 
 static char **read_lines(const char *folder, const char *name)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strsplit(text, "\n", -1) : NULL;
+    g_autofree char *text = host_read(NULL, "%s/%s", folder, name);
+    return text ? g_strsplit(text, "\n", -1) : NULL;
 }
 
 static bool lists(const char *words, const char *word)
@@ -90,7 +80,7 @@ static bool place_in_mount(const char *line, const char *prefix, const char *nam
         return false;
     g_autofree char *folder = g_strconcat(prefix, point, rest, NULL);
     g_autofree char *members = g_build_filename(folder, "cgroup.procs", NULL);
-    if (access(members, F_OK) != 0) // another mount covers it
+    if (!host_allows(members, F_OK)) // another mount covers it
         return false;
     *place = (struct cgroup_place){g_steal_pointer(&folder), strlen(prefix) + strlen(point)};
     return true;

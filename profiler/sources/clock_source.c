@@ -52,9 +52,7 @@ static bool clock_start(void *data, GError **error)
 {
     struct clock_source *self = data;
     struct listener_options options = {.name = "clock samples",
-                                       .attr = {.type = PERF_TYPE_SOFTWARE,
-                                                .config = PERF_COUNT_SW_CPU_CLOCK,
-                                                .sample_period = (uint64_t)self->period_ns},
+                                       .hook = {HOOK_CPU_CLOCK, (uint64_t)self->period_ns},
                                        .stream = STREAM_SAMPLES,
                                        .tier = TIER_SAMPLE_RATE,
                                        .cost_ns = SAMPLE_COST_NS,
@@ -66,7 +64,7 @@ static bool clock_start(void *data, GError **error)
     if (self->in_kernel)
         return true;
 
-    options.attr.exclude_kernel = 1;
+    options.hook.user_only = true;
     if (!session_listen(self->session, &options, error))
         return false;
     writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,

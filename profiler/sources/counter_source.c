@@ -1,7 +1,9 @@
 // Counting events: cycles, instructions, memory traffic, and those that the user named with -e.
+#include "profiler/events/attach.h"
 #include "profiler/events/event_name.h"
 #include "profiler/events/memory_events.h"
 #include "profiler/events/perf.h"
+#include "profiler/host/host.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
@@ -29,6 +31,7 @@ struct counters {
     GPtrArray *all;   // struct counter
     GStringChunk *text;
     struct event miss;
+    struct pmu_event miss_counter;
     int64_t due_ns;
 };
 
@@ -76,6 +79,17 @@ static bool is_of_core(const struct perf_event_attr *attr)
            attr->type == PERF_TYPE_RAW;
 }
 
+// Counts on every thread of the target, inherited. Returns the descriptors.
+static GArray *count_target(struct session *session, const struct perf_event_attr *attr,
+                            GError **error)
+{
+    struct attach_options attach = {*attr};
+    attach.attr.disabled = attach.attr.enable_on_exec = session_awaits_exec(session);
+    g_autoptr(GArray) pids = session_pids(session);
+    // Counts carry no thread, so one that had two events would be counted twice.
+    return attach_tree(pids, &attach, NULL, error);
+}
+
 static bool open_event(struct session *session, const struct pmu_event *event,
                        struct counter *counter, GError **error)
 {
@@ -89,14 +103,14 @@ static bool open_event(struct session *session, const struct pmu_event *event,
         return true;
     }
     g_autoptr(GError) refusal = NULL;
-    g_autoptr(GArray) descriptors = session_count(session, &attr, &refusal);
+    g_autoptr(GArray) descriptors = count_target(session, &attr, &refusal);
     if (g_error_matches(refusal, STALL_ERROR, STALL_ERROR_PERMISSION) && !attr.exclude_user) {
         attr.exclude_kernel = counter->in_user_only = true;
         // The kernel checks permission first, so only this try shows that a core has no such
         // counter. Other PMUs refuse exclude_kernel itself, and for them the first answer stands.
         if (is_of_core(&attr))
             g_clear_error(&refusal);
-        descriptors = session_count(session, &attr, refusal ? NULL : &refusal);
+        descriptors = count_target(session, &attr, refusal ? NULL : &refusal);
     }
     if (!descriptors) {
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -115,8 +129,15 @@ static bool add_counter(struct counters *self, struct series series, const GArra
     *counter = (struct counter){series, perf_descriptors_new(), .opened_ns = clock_now_ns()};
     counter->series.detail = g_string_chunk_insert(self->text, series.detail);
     for (guint i = 0; i < events->len; i++)
-        if (!open_event(self->session, &g_array_index(events, struct pmu_event, i), counter, error))
+        if (!HOST_TRY(error,
+                      open_event(self->session, &g_array_index(events, struct pmu_event, i),
+                                 counter, error),
+                      "count %s", series.detail))
             return false;
+    counter->follows_target =
+        HOST_NUMBER(counter->follows_target, true, "counter follows the target");
+    counter->in_user_only =
+        HOST_NUMBER(counter->in_user_only, false, "counter leaves out the kernel");
     if (counter->in_user_only)
         writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
                     "Events in the kernel are not counted; that needs root or CAP_PERFMON.");
@@ -184,16 +205,16 @@ static void sample_misses(struct counters *self, const char *name, bool in_user_
     g_autoptr(GArray) events = event_name_encode(self->sysfs, name, NULL);
     if (!events)
         return;
-    struct listener_options options = {.name = "last-level cache misses",
-                                       .attr = g_array_index(events, struct pmu_event, 0).attr,
-                                       .stream = STREAM_SWITCH_STACKS,
-                                       .tier = TIER_SWITCH_STACKS,
-                                       .cost_ns = MISS_SAMPLE_COST_NS,
-                                       .stacks = true,
-                                       .hit = on_miss,
-                                       .data = self};
-    options.attr.sample_period = MISS_PERIOD;
-    options.attr.exclude_kernel = in_user_only;
+    self->miss_counter = g_array_index(events, struct pmu_event, 0);
+    const struct listener_options options = {
+        .name = "last-level cache misses",
+        .hook = {HOOK_COUNTER, MISS_PERIOD, in_user_only, .counter = &self->miss_counter},
+        .stream = STREAM_SWITCH_STACKS,
+        .tier = TIER_SWITCH_STACKS,
+        .cost_ns = MISS_SAMPLE_COST_NS,
+        .stacks = true,
+        .hit = on_miss,
+        .data = self};
     struct writer *writer = session_writer(self->session);
     g_autoptr(GError) error = NULL;
     if (session_listen(self->session, &options, &error))
@@ -236,6 +257,23 @@ static bool counters_start(void *data, GError **error)
     return true;
 }
 
+// Its value is negative if one cannot be read.
+static struct reading add_up(const GArray *descriptors)
+{
+    struct reading sum = {0};
+    for (guint i = 0; i < descriptors->len; i++) {
+        struct {
+            uint64_t count, enabled_ns, running_ns;
+        } one;
+        if (read(g_array_index(descriptors, int, i), &one, sizeof one) != sizeof one)
+            return (struct reading){.value = -1};
+        sum.value += (double)one.count;
+        sum.enabled_ns += (int64_t)one.enabled_ns;
+        sum.running_ns += (int64_t)one.running_ns;
+    }
+    return sum;
+}
+
 // The reading is stamped now, or at `limit_ns` if that is earlier.
 static void read_counter(struct writer *writer, struct counter *counter, int64_t limit_ns)
 {
@@ -245,17 +283,10 @@ static void read_counter(struct writer *writer, struct counter *counter, int64_t
         polling_put(writer, &counter->series,
                     (struct reading){.time_ns = MAX(start_ns, counter->opened_ns)});
     }
-    struct reading sum = {0};
-    for (guint i = 0; i < counter->descriptors->len; i++) {
-        struct {
-            uint64_t count, enabled_ns, running_ns;
-        } one;
-        if (read(g_array_index(counter->descriptors, int, i), &one, sizeof one) != sizeof one)
-            return;
-        sum.value += (double)one.count;
-        sum.enabled_ns += (int64_t)one.enabled_ns;
-        sum.running_ns += (int64_t)one.running_ns;
-    }
+    struct reading sum = {.value = -1};
+    HOST_ASSIGN(sum, add_up(counter->descriptors), "counter %s", counter->series.detail);
+    if (sum.value < 0)
+        return;
     int64_t now_ns = clock_now_ns();
     sum.time_ns = MIN(now_ns, limit_ns);
     counter->value = sum.value;

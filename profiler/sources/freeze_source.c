@@ -47,7 +47,7 @@ struct freezes {
     struct session *session;
     struct membership *memberships[HIERARCHIES];
     GHashTable *suspects; // by struct live_thread
-    GHashTable *frozen;   // the set of the suspects that are
+    GHashTable *frozen;   // those of them that are, likewise
     GQueue queues[QUEUE_NONE];
     struct coverage coverage;
     int64_t polled_ns, polled_cpu_ns, written_ns;
@@ -74,7 +74,7 @@ static void write_piece(struct freezes *freezes, struct suspect *suspect, int64_
 
 static void thaw(struct freezes *freezes, struct suspect *suspect, int64_t end_ns)
 {
-    if (!g_hash_table_remove(freezes->frozen, suspect))
+    if (!g_hash_table_remove(freezes->frozen, suspect->thread))
         return;
     write_piece(freezes, suspect, end_ns);
     suspect->found_ns = 0;
@@ -117,7 +117,7 @@ static bool look(struct freezes *freezes, struct suspect *suspect)
     } else if (changed) {
         suspect->found_ns = clock_now_ns();
         date_freeze(suspect);
-        g_hash_table_add(freezes->frozen, suspect);
+        g_hash_table_insert(freezes->frozen, (void *)suspect->thread, suspect);
         writer_note(session_writer(freezes->session), NOTE_INFO, 0, suspect->found_ns,
                     "Threads were frozen by %s.", cause);
     }
@@ -178,7 +178,7 @@ static void *freezes_open(struct session *session, GError **error G_GNUC_UNUSED)
     *freezes = (struct freezes){
         .session = session,
         .suspects = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .frozen = g_hash_table_new(NULL, NULL),
+        .frozen = live_thread_table_new(NULL),
         .coverage = {.source = SOURCE_FREEZES,
                      .evidence = EVIDENCE_SAMPLED,
                      .period_ns = PERIOD_NS},
@@ -276,7 +276,7 @@ static void write_pieces(struct freezes *freezes, int64_t end_ns)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, freezes->frozen);
-    for (void *suspect; g_hash_table_iter_next(&each, &suspect, NULL);)
+    for (void *suspect; g_hash_table_iter_next(&each, NULL, &suspect);)
         if (((const struct suspect *)suspect)->found_ns < end_ns)
             write_piece(freezes, suspect, end_ns);
     freezes->written_ns = end_ns;

@@ -1,6 +1,7 @@
 #include "profiler/sources/holders.h"
 
 #include "profiler/events/write_watch.h"
+#include "profiler/host/host.h"
 #include "profiler/stacks/names/demangle.h"
 #include "profiler/stacks/spin/critical.h"
 
@@ -248,7 +249,7 @@ static bool may_hold(const struct lock *lock, const struct live_thread *thread)
 static void add_threads(const struct lock *lock, bool known, guint limit, GArray *tids)
 {
     const GPtrArray *threads = lock->all->process->threads;
-    guint first = g_random_int();
+    guint first = host_random();
     for (guint i = 0; i < threads->len && tids->len < limit; i++) {
         const struct live_thread *thread =
             threads->pdata[(first % threads->len + i) % threads->len];

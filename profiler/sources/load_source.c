@@ -1,4 +1,5 @@
 // The target's established connections, as the load for a knee where the user gives none.
+#include "profiler/host/host.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/connections.h"
 #include "profiler/sources/polling.h"
@@ -41,13 +42,24 @@ static void *load_open(struct session *session, G_GNUC_UNUSED GError **error)
 static void collect(struct load *self)
 {
     struct census *census = &self->census;
-    if (!census->pids || !g_atomic_int_get(&census->done))
+    if (!census->pids ||
+        !HOST_NUMBER(g_atomic_int_get(&census->done), false, "connections counted"))
         return;
+    census->time_ns = HOST_NUMBER(census->time_ns, 0, "time of the connections");
+    HOST_ASSIGN(census->result, census->result, "connections");
     if (census->result.count != NONE)
         polling_put_value(session_writer(self->session), &self->series, census->time_ns,
                           (double)census->result.count);
     self->due_ns = census->result.due_ns;
     g_clear_pointer(&census->pids, g_array_unref);
+}
+
+static void begin_census(struct load *self)
+{
+    if (!self->counter)
+        self->counter = g_thread_pool_new(take_census, self->connections, 1, true, NULL);
+    if (self->counter)
+        g_thread_pool_push(self->counter, &self->census, NULL);
 }
 
 static void load_tick(void *data, int64_t now_ns)
@@ -56,17 +68,14 @@ static void load_tick(void *data, int64_t now_ns)
     collect(self);
     if (self->census.pids || now_ns < self->due_ns)
         return;
-    if (!self->counter)
-        self->counter = g_thread_pool_new(take_census, self->connections, 1, true, NULL);
-    if (!self->counter)
-        return;
+
     self->census = (struct census){g_array_new(false, false, sizeof(pid_t))};
     const GPtrArray *processes = session_processes(self->session);
     for (guint i = 0; i < processes->len; i++) {
         pid_t pid = (pid_t)((const struct live_process *)processes->pdata[i])->row.pid;
         g_array_append_val(self->census.pids, pid);
     }
-    g_thread_pool_push(self->counter, &self->census, NULL);
+    HOST_DO(begin_census(self));
 }
 
 static void load_stop(void *data, G_GNUC_UNUSED int64_t end_ns)

@@ -31,7 +31,7 @@ static void *locks_open(struct session *session, G_GNUC_UNUSED GError **error)
     *self = (struct lock_source){
         session,
         decoder_new(),
-        g_hash_table_new_full(NULL, NULL, NULL, studied_process_free),
+        live_process_table_new(studied_process_free),
         {.kind = EVENT_LOCK_RELEASE, .name = "lock-release", .unit = "events"},
         {.source = SOURCE_LOCKS, .evidence = EVIDENCE_SAMPLED},
     };

@@ -1,9 +1,8 @@
 #include "profiler/sources/others.h"
 
+#include "profiler/host/files.h"
 #include "profiler/host/proc.h"
 #include "profiler/sources/polling.h"
-
-#include <unistd.h>
 
 #define ROUND_NS NS_PER_S
 #define STEP_NS (300 * NS_PER_US)
@@ -23,7 +22,7 @@ struct program {
 
 struct others {
     struct session *session;
-    GDir *round;               // NULL between rounds
+    struct host_folder *round; // NULL between rounds
     GHashTable *earlier, *now; // struct sighting by pid, of the last round and of this one
     GHashTable *programs;      // struct program by name
     int64_t began_ns, ended_ns;
@@ -45,7 +44,7 @@ void others_free(struct others *others)
 {
     if (!others)
         return;
-    g_clear_pointer(&others->round, g_dir_close);
+    g_clear_pointer(&others->round, host_folder_close);
     g_hash_table_unref(others->earlier);
     g_hash_table_unref(others->now);
     g_hash_table_unref(others->programs);
@@ -58,7 +57,7 @@ static bool is_ours(const struct others *others, pid_t pid)
     for (guint i = 0; i < processes->len; i++)
         if (((const struct live_process *)processes->pdata[i])->row.pid == pid)
             return true;
-    return pid == getpid();
+    return pid == host_pid();
 }
 
 static void add_busy(struct others *others, pid_t pid, double cpus)
@@ -83,7 +82,8 @@ static void add_busy(struct others *others, pid_t pid, double cpus)
 
 static void visit(struct others *others, pid_t pid)
 {
-    struct sighting now = {clock_now_ns(), proc_cpu_ns(pid)};
+    struct sighting now = {clock_now_ns()};
+    now.cpu_ns = proc_cpu_ns(pid);
     if (now.cpu_ns == NONE)
         return;
     g_hash_table_insert(others->now, GINT_TO_POINTER(pid), g_memdup2(&now, sizeof now));
@@ -114,18 +114,18 @@ static void end_round(struct others *others, int64_t now_ns)
     others->earlier = others->now;
     others->now = spent;
     g_hash_table_remove_all(spent);
-    g_clear_pointer(&others->round, g_dir_close);
+    g_clear_pointer(&others->round, host_folder_close);
     others->ended_ns = now_ns;
 }
 
 void others_poll(struct others *others, int64_t now_ns)
 {
     if (!others->round && now_ns - others->began_ns >= ROUND_NS) {
-        others->round = g_dir_open("/proc", 0, NULL);
+        others->round = host_folder_open("/proc");
         others->began_ns = now_ns;
     }
     for (int64_t end_ns = clock_now_ns() + STEP_NS; others->round && clock_now_ns() < end_ns;) {
-        const char *name = g_dir_read_name(others->round);
+        const char *name = host_folder_next(others->round);
         if (!name)
             end_round(others, now_ns);
         else if (g_ascii_isdigit(*name))

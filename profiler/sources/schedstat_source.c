@@ -1,10 +1,9 @@
 // Each thread's CPU time and run-queue delay by the scheduler's own account, interval by interval.
 // Without wake-ups it is the only evidence that a woken thread waited for a CPU.
 #include "profiler/host/clock.h"
+#include "profiler/host/host.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/task_files.h"
-
-#include <unistd.h>
 
 #define PERIOD_NS (20 * NS_PER_MS)
 // A reading costs about 10 us, so with many busy threads the period grows by this for each.
@@ -33,11 +32,12 @@ struct accounts {
 static void *accounts_open(struct session *session, GError **error G_GNUC_UNUSED)
 {
     struct schedstat own;
+    pid_t self = host_pid();
     struct accounts *accounts = g_new(struct accounts, 1);
     *accounts = (struct accounts){
         .session = session,
         .by_thread = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .supported = task_schedstat(getpid(), getpid(), &own),
+        .supported = task_schedstat(self, self, &own),
         .coverage = {.source = SOURCE_THREAD_TIMES,
                      .evidence = EVIDENCE_SAMPLED,
                      .period_ns = PERIOD_NS},

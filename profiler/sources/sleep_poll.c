@@ -68,7 +68,7 @@ struct sleep_poll *sleep_poll_new(struct session *session)
     struct sleep_poll *poll = g_new(struct sleep_poll, 1);
     *poll = (struct sleep_poll){
         .session = session,
-        .sleepers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .sleepers = live_thread_table_new(g_free),
         .stack_bytes = options->call_graph == CALL_GRAPH_NONE ? 0 : options->stack_bytes,
         .event = {.kind = EVENT_ASLEEP, .name = "asleep", .unit = "ns"},
         .coverage = {.source = SOURCE_SWITCH_STACKS,

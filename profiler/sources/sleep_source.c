@@ -43,14 +43,10 @@ static void on_toggled(void *self, bool on, int64_t time_ns)
 static bool sleeps_start(void *self, GError **error G_GNUC_UNUSED)
 {
     struct sleeps *sleeps = self;
-    // A switch happens in the kernel: with exclude_kernel the event opens and never fires.
     // Preemptions are wanted too, since they show what a runnable straggler or lock holder was at.
     const struct listener_options options = {
         .name = "context-switch stacks",
-        .attr = {.type = PERF_TYPE_SOFTWARE,
-                 .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-                 .sample_period = 1,
-                 .sample_type = PERF_SAMPLE_REGS_USER},
+        .hook = {HOOK_SWITCH_OUT},
         .stream = STREAM_SWITCH_STACKS,
         .tier = TIER_SWITCH_STACKS,
         .cost_ns = SWITCH_STACK_COST_NS,

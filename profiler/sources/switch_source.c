@@ -118,15 +118,13 @@ static void switch_lost(void *data, enum stream stream, struct span gap)
 static void on_record(void *data, struct live_thread *thread, const struct record *record)
 {
     struct switch_source *self = data;
-    if (record->type != PERF_RECORD_SWITCH)
+    bool leaves = record->type == RECORD_SLEEP || record->type == RECORD_PREEMPT;
+    if (!leaves && record->type != RECORD_SWITCH_IN)
         return;
-    enum thread_state state = STATE_RUNNING;
-    if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
-        if (thread->state == STATE_UNKNOWN) // then it has been running all along
-            session_switch(self->session, thread, STATE_RUNNING, first_known_ns(self, thread));
-        state = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STATE_PREEMPTED : STATE_ASLEEP;
-    }
-    session_switch(self->session, thread, state, record->time_ns);
+    if (leaves && thread->state == STATE_UNKNOWN) // then it has been running all along
+        session_switch(self->session, thread, STATE_RUNNING, first_known_ns(self, thread));
+    enum thread_state out = record->type == RECORD_SLEEP ? STATE_ASLEEP : STATE_PREEMPTED;
+    session_switch(self->session, thread, leaves ? out : STATE_RUNNING, record->time_ns);
 }
 
 static void switch_thread_began(void *data, struct live_thread *thread)
@@ -142,10 +140,7 @@ static bool switch_start(void *data, GError **error)
 {
     struct switch_source *self = data;
     const struct listener_options options = {.name = "context switches",
-                                             .attr = {.type = PERF_TYPE_SOFTWARE,
-                                                      .config = PERF_COUNT_SW_DUMMY,
-                                                      .exclude_kernel = 1,
-                                                      .context_switch = 1},
+                                             .hook = {HOOK_SWITCHES},
                                              .stream = STREAM_SWITCHES,
                                              .tier = TIER_SWITCHES,
                                              .cost_ns = RECORD_COST_NS,

@@ -1,12 +1,12 @@
 // What every kernel can tell: the target's CPU time and faults, and how busy, robbed and pressed
 // the machine is.
+#include "profiler/host/files.h"
 #include "profiler/host/proc.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/others.h"
 #include "profiler/sources/polling.h"
 #include "profiler/sources/usage.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -76,15 +76,7 @@ static void *system_open(struct session *session, G_GNUC_UNUSED GError **error)
 // The beginning of a file, valid until the next call; NULL if it cannot be read.
 static const char *read_start(struct system *self, const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    ssize_t length = read(fd, self->text, sizeof self->text - 1);
-    close(fd);
-    if (length <= 0)
-        return NULL;
-    self->text[length] = '\0';
-    return self->text;
+    return host_read_start(path, self->text, sizeof self->text) > 0 ? self->text : NULL;
 }
 
 // Raises the account to the process's totals now, and the target's by as much if `counts`. False if

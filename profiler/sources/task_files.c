@@ -1,10 +1,9 @@
 #include "profiler/sources/task_files.h"
 
+#include "profiler/host/files.h"
+#include "profiler/host/remote.h"
+
 #include <errno.h>
-#include <fcntl.h>
-#include <glib.h>
-#include <stdio.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define TEXT_BYTES 256
@@ -14,15 +13,7 @@ static int read_text(pid_t pid, pid_t tid, const char *name, char text[static TE
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
-    text[0] = '\0';
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-    ssize_t got = read(fd, text, TEXT_BYTES - 1);
-    int cause = got < 0 ? errno : 0;
-    close(fd);
-    text[MAX(got, 0)] = '\0';
-    return cause;
+    return host_read_start(path, text, TEXT_BYTES) < 0 ? errno : 0;
 }
 
 // Reads decimal and 0x numbers until something else stands there, and returns how many.
@@ -97,6 +88,6 @@ size_t task_copy_memory(pid_t tid, uint64_t address, uint8_t *buffer, size_t byt
         pages[count] = (struct iovec){(void *)(address + asked), piece};
         asked += piece;
     }
-    ssize_t got = process_vm_readv(tid, &(struct iovec){buffer, asked}, 1, pages, count, 0);
+    ssize_t got = remote_gather(tid, pages, count, buffer);
     return (size_t)MAX(got, 0);
 }

@@ -8,10 +8,9 @@
 #include "profiler/sources/wakeup_source.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/host/files.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/tid_filter.h"
-
-#include <sys/stat.h>
 
 #define EVENT "sched/sched_wakeup"
 #define WAKEUP_COST_NS 1000
@@ -44,7 +43,7 @@ struct wakeups {
 bool in_first_pid_namespace(void)
 {
     struct stat status;
-    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE;
+    return !host_stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE;
 }
 
 bool wakeup_tracepoint(uint64_t *id, struct tracefs_field *pid, GError **error)
@@ -62,9 +61,8 @@ bool wakeup_tracepoint(uint64_t *id, struct tracefs_field *pid, GError **error)
 // The newest thread id on the machine, or 0.
 static pid_t read_last_given(void)
 {
-    g_autofree char *text = NULL;
-    const char *last =
-        g_file_get_contents("/proc/loadavg", &text, NULL, NULL) ? strrchr(text, ' ') : NULL;
+    g_autofree char *text = host_read(NULL, "/proc/loadavg");
+    const char *last = text ? strrchr(text, ' ') : NULL;
     return last ? (pid_t)g_ascii_strtoll(last, NULL, 10) : 0;
 }
 
@@ -124,11 +122,7 @@ static bool listen_through(struct wakeups *wakeups, const struct tid_filter *fil
     g_autofree char *text = tid_filter_text(filter);
     const struct listener_options options = {
         .name = "wake-ups",
-        .attr = {.type = PERF_TYPE_TRACEPOINT,
-                 .config = wakeups->event_id,
-                 .sample_period = 1,
-                 .sample_type = PERF_SAMPLE_RAW},
-        .filter = text,
+        .hook = {HOOK_TRACEPOINT, .tracepoint = wakeups->event_id, .filter = text},
         .stream = STREAM_SWITCHES,
         .tier = TIER_SWITCHES,
         .cost_ns = WAKEUP_COST_NS,

@@ -2,6 +2,7 @@
 
 #include "profiler/host/clock.h"
 #include "profiler/host/file_open.h"
+#include "profiler/host/host.h"
 #include "profiler/stacks/image.h"
 #include "profiler/stacks/proc_maps.h"
 
@@ -90,7 +91,7 @@ static bool is_mapped_inode(int fd, const struct mapping *mapping)
     if (page == MAP_FAILED)
         return false;
     struct identity identity = {(uintptr_t)page, mapping};
-    proc_maps_read(getpid(), false, compare_identity, &identity);
+    proc_maps_read(host_pid(), false, compare_identity, &identity);
     munmap(page, 1);
     return identity.matches;
 }
@@ -141,6 +142,26 @@ static int open_mapped(const struct mapping *mapping, pid_t task, int root_fd)
     return fd >= 0 ? fd : if_mapped(file_open(-1, mapping->path), mapping, false);
 }
 
+// Sets `root_fd` to the root folder that led to it. A file that is not ELF is not kept, but
+// `is_data`.
+static int find_mapped(const struct mapping *mapping, pid_t task, const pid_t *others,
+                       size_t other_count, int *root_fd, bool *is_data)
+{
+    *root_fd = file_locate_root(task);
+    int fd = open_mapped(mapping, task, *root_fd);
+    for (size_t i = 0; fd < 0 && i < other_count; i++) {
+        file_close(*root_fd);
+        *root_fd = file_locate_root(others[i]);
+        fd = if_mapped(file_open(*root_fd, mapping->path), mapping, false);
+    }
+    char magic[SELFMAG];
+    *is_data =
+        fd >= 0 && (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0);
+    if (*is_data)
+        close(fd);
+    return *is_data ? -1 : fd;
+}
+
 static struct code *unreadable(struct files *files, const char *path)
 {
     struct code *code = code_new(CODE_UNREADABLE, path, NULL);
@@ -153,7 +174,7 @@ static struct code *share(struct files *files, const struct mapping *mapping, st
     if (!binary)
         return unreadable(files, mapping->path);
     struct file file = {mapping->device, mapping->inode,
-                        code_new(CODE_BINARY, mapping->path, binary), g_get_monotonic_time()};
+                        code_new(CODE_BINARY, mapping->path, binary), clock_now_us()};
     g_hash_table_add(files->by_inode, g_memdup2(&file, sizeof file));
     return code_ref(file.code);
 }
@@ -164,20 +185,11 @@ static struct code *rebuild(struct files *files, const struct mapping *mapping, 
     if (g_str_has_prefix(mapping->path, "/memfd:"))
         return NULL;
     GByteArray *image = image_read(task, mapping);
-    int root_fd = file_locate_root(task);
+    int root_fd = -1;
+    HOST_DO(root_fd = file_locate_root(task));
     struct binary *binary = image ? binary_adopt_image(image, mapping->path, root_fd) : NULL;
     file_close(root_fd);
     return share(files, mapping, binary);
-}
-
-static struct code *adopt(struct files *files, const struct mapping *mapping, int fd, int root_fd)
-{
-    char magic[SELFMAG];
-    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0) {
-        close(fd);
-        return NULL;
-    }
-    return share(files, mapping, binary_adopt(fd, mapping->path, root_fd, NULL));
 }
 
 // A 32-bit process has another vDSO than ours.
@@ -206,7 +218,7 @@ struct code *files_open(struct files *files, const struct mapping *mapping, pid_
     struct file key = {mapping->device, mapping->inode};
     struct file *known = g_hash_table_lookup(files->by_inode, &key);
     if (known && is_current(known, mapping)) {
-        known->used_us = g_get_monotonic_time();
+        known->used_us = clock_now_us();
         return code_ref(known->code);
     }
     if (known) {
@@ -214,21 +226,22 @@ struct code *files_open(struct files *files, const struct mapping *mapping, pid_
         g_hash_table_remove(files->by_inode, known);
     }
 
-    int root_fd = file_locate_root(task);
-    int fd = open_mapped(mapping, task, root_fd);
-    for (size_t i = 0; fd < 0 && i < other_count; i++) {
-        file_close(root_fd);
-        root_fd = file_locate_root(others[i]);
-        fd = if_mapped(file_open(root_fd, mapping->path), mapping, false);
-    }
-    struct code *code = fd < 0 ? rebuild(files, mapping, task) : adopt(files, mapping, fd, root_fd);
+    int root_fd = -1;
+    bool is_data = false;
+    int fd = HOST_FILE(find_mapped(mapping, task, others, other_count, &root_fd, &is_data),
+                       "open %s", mapping->path);
+    struct code *code = NULL;
+    if (fd >= 0)
+        code = share(files, mapping, binary_adopt(fd, mapping->path, root_fd, NULL));
+    else if (!HOST_NUMBER(is_data, false, "data in %s", mapping->path))
+        code = rebuild(files, mapping, task);
     file_close(root_fd);
     return code;
 }
 
 void files_sweep(struct files *files, bool now)
 {
-    int64_t now_us = g_get_monotonic_time();
+    int64_t now_us = clock_now_us();
     size_t idle = 0;
     GHashTableIter each;
     g_hash_table_iter_init(&each, files->by_inode);

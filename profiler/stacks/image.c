@@ -1,9 +1,9 @@
 #include "profiler/stacks/image.h"
 
+#include "profiler/host/remote.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <elf.h>
-#include <sys/uio.h>
 
 #define IMAGE_BYTES_LIMIT (64 << 20)
 
@@ -44,8 +44,7 @@ static bool copy_pieces(pid_t task, GArray *pieces, GByteArray *image)
         g_byte_array_set_size(image, MAX(before, piece->file_offset + size));
         memset(image->data + before, 0, image->len - before);
         // The gaps between segments may not be read, and stay as they are.
-        process_vm_readv(task, &(struct iovec){image->data + piece->file_offset, size}, 1,
-                         &(struct iovec){(void *)piece->start, size}, 1, 0);
+        remote_copy(task, piece->start, image->data + piece->file_offset, size);
     }
     return image->len >= sizeof(Elf64_Ehdr) && memcmp(image->data, ELFMAG, SELFMAG) == 0 &&
            image->data[EI_CLASS] == ELFCLASS64;
@@ -55,8 +54,7 @@ static bool copy_pieces(pid_t task, GArray *pieces, GByteArray *image)
 static bool starts_as_elf(pid_t task, const struct mapping *first)
 {
     char magic[SELFMAG];
-    struct iovec local = {magic, SELFMAG}, remote = {(void *)first->start, SELFMAG};
-    return process_vm_readv(task, &local, 1, &remote, 1, 0) == SELFMAG &&
+    return remote_read_memory(task, first->start, magic, SELFMAG) &&
            memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 

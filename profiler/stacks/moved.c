@@ -1,10 +1,10 @@
 #include "profiler/stacks/moved.h"
 
+#include "profiler/host/remote.h"
 #include "profiler/stacks/by_address.h"
 #include "profiler/stacks/proc_maps.h"
 
 #include <gelf.h>
-#include <sys/uio.h>
 
 #define PIECES 4
 #define PIECE_BYTES 1024
@@ -34,8 +34,7 @@ static bool is_alike(pid_t task, struct binary *binary, uint64_t bias, uint64_t 
         uint8_t file[PIECE_BYTES], memory[PIECE_BYTES];
         uint64_t at = from + (to - from) / PIECES * piece;
         size_t size = binary_read(binary, at, file, MIN(sizeof file, to - at)), patched = 0;
-        struct iovec local = {memory, size}, remote = {(void *)(at + bias), size};
-        if (size == 0 || process_vm_readv(task, &local, 1, &remote, 1, 0) != (ssize_t)size)
+        if (size == 0 || !remote_read_memory(task, at + bias, memory, size))
             return false;
         size_t varied = 0;
         for (size_t i = 0; i < size; i++) {

@@ -1,12 +1,14 @@
 #include "profiler/stacks/proc_maps.h"
 
-#include <stdio.h>
+#include "profiler/host/files.h"
+
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
 // START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH
-static bool parse_line(char *line, struct mapping *mapping, bool *is_executable)
+static bool parse_line(char *line, struct listed_mapping *listed)
 {
+    struct mapping *mapping = &listed->mapping;
     char *at;
     *mapping = (struct mapping){.start = strtoull(line, &at, 16)};
     if (*at != '-')
@@ -14,7 +16,8 @@ static bool parse_line(char *line, struct mapping *mapping, bool *is_executable)
     mapping->end = strtoull(at + 1, &at, 16);
     if (strlen(at) < sizeof " rwxp")
         return false;
-    *is_executable = at[3] == 'x';
+    listed->is_executable = at[3] == 'x';
+    listed->is_shared = at[4] == 's';
     mapping->file_offset = strtoull(at + strlen(" rwxp"), &at, 16);
     unsigned major = strtoul(at, &at, 16);
     if (*at != ':')
@@ -32,14 +35,14 @@ typedef void visitor(const struct listed_mapping *listed, void *data);
 static bool read_task(pid_t task, visitor *visit, void *data)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", task);
-    FILE *file = fopen(path, "re");
+    FILE *file = host_fopen(path);
     if (!file)
         return false;
     g_autofree char *line = NULL;
     bool any = false;
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0; any = true) {
         struct listed_mapping listed;
-        if (parse_line(line, &listed.mapping, &listed.is_executable))
+        if (parse_line(line, &listed))
             visit(&listed, data);
     }
     fclose(file);
@@ -51,8 +54,8 @@ static pid_t read_process(pid_t pid, visitor *visit, void *data)
     if (read_task(pid, visit, data))
         return pid;
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
-    for (const char *name; tasks && (name = g_dir_read_name(tasks));) {
+    g_autoptr(HostFolder) tasks = host_folder_open(path);
+    for (const char *name; (name = host_folder_next(tasks));) {
         pid_t task = strtol(name, NULL, 10);
         if (read_task(task, visit, data))
             return task;

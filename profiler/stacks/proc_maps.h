@@ -12,6 +12,7 @@ pid_t proc_maps_read(pid_t pid, bool only_executable, void (*visit)(const struct
 struct listed_mapping {
     struct mapping mapping;
     bool is_executable;
+    bool is_shared; // writes to it reach other processes
 };
 
 // Those mappings (struct listed_mapping), or none. `task` is the process, and becomes that thread.

@@ -1,14 +1,13 @@
-#include "profiler/stacks/space.h"
-
+#include "profiler/host/remote.h"
 #include "profiler/stacks/files.h"
 #include "profiler/stacks/names/jit.h"
 #include "profiler/stacks/names/names.h"
 #include "profiler/stacks/names/perf_map.h"
+#include "profiler/stacks/space.h"
 #include "profiler/stacks/unwind.h"
 #include "profiler/stacks/unwind_dwarf.h"
 
 #include <linux/perf_event.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define KERNEL_FRAME_LIMIT 256
@@ -21,6 +20,12 @@
 #define JIT_BREAKAGE_LIMIT 0.05
 #define JIT_MEMORY 256
 
+// Not by address, so that a replay visits them in the same order.
+static guint hash_space(const void *space)
+{
+    return ((const struct space *)space)->process_id;
+}
+
 struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
                           enum call_graph call_graph)
 {
@@ -28,7 +33,7 @@ struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
     *stacks = (struct stacks){
         .dictionary = dictionary,
         .call_graph = call_graph,
-        .spaces = g_hash_table_new(NULL, NULL),
+        .spaces = g_hash_table_new(hash_space, NULL),
         .files = files_new(),
         .names = names_new(writer, dictionary),
         .dwarf = unwind_dwarf_new(false),
@@ -96,7 +101,7 @@ static void mend_stack(struct space *space, const struct capture *capture, uint6
     size_t count = 0;
     for (uint64_t at = end; at < missing && count < G_N_ELEMENTS(pages); at += page)
         pages[count++] = (struct iovec){(void *)at, 1};
-    process_vm_readv(capture->tid, &(struct iovec){bytes, count}, 1, pages, count, 0);
+    remote_gather(capture->tid, pages, count, bytes);
 }
 
 // Where some JIT code uses the frame pointer for other ends, as the JVM's does by default, the rest

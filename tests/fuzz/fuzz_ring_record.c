@@ -1,6 +1,6 @@
 // The input is a run of records, as a ring holds them, and is read in both layouts. Whatever a
 // record points to must lie inside it, and its copy must decode to the same.
-#include "profiler/events/record.h"
+#include "profiler/events/perf_record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -24,11 +24,11 @@ static void check_copy(const void *bytes, size_t size, uint64_t layout)
     g_assert_cmpuint(copy_bytes, <=, size);
     g_assert_true(record_decode(copy, copy_bytes, layout, &b));
     g_assert_true(a.type == b.type && a.id == b.id && a.time_ns == b.time_ns && a.tid == b.tid);
-    if (a.type == PERF_RECORD_SAMPLE)
+    if (a.type == RECORD_SAMPLE)
         compare_hits(&a.hit, &b.hit);
-    else if (a.type == PERF_RECORD_MMAP2)
+    else if (a.type == RECORD_MAPPING)
         g_assert_cmpstr(a.mapping.path, ==, b.mapping.path);
-    else if (a.type == PERF_RECORD_COMM)
+    else if (a.type == RECORD_EXEC || a.type == RECORD_RENAME)
         g_assert_cmpstr(a.task.name, ==, b.task.name);
 }
 

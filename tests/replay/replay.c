@@ -2,7 +2,7 @@
 // Then it unwinds each stack by the cached rules and by libunwind alone, and prints in one line of
 // JSON how they agree and how long each takes. The command must not exec, or unload a library.
 #include "profiler/events/perf.h"
-#include "profiler/events/record.h"
+#include "profiler/events/perf_record.h"
 #include "profiler/events/ring.h"
 #include "profiler/host/clock.h"
 #include "profiler/stacks/unwind.h"
@@ -40,9 +40,9 @@ static void take(const void *bytes, size_t size, void *data)
     struct record record;
     if (!record_decode(bytes, size, LAYOUT_FULL, &record) || record.pid != replay->pid)
         return;
-    if (record.type == PERF_RECORD_MMAP2)
+    if (record.type == RECORD_MAPPING)
         space_map(replay->space, &record.mapping);
-    if (record.type != PERF_RECORD_SAMPLE || replay->captures->len == replay->wanted)
+    if (record.type != RECORD_SAMPLE || replay->captures->len == replay->wanted)
         return;
     void *copy = g_malloc(size);
     copy = g_realloc(copy, size = record_copy(copy, bytes, &record));

@@ -48,7 +48,7 @@ static void assert_takes(struct queue *queue, int64_t horizon_ns, const char *wa
 {
     g_autoptr(GString) log = g_string_new(NULL);
     queue_publish(queue, horizon_ns);
-    g_assert_cmpint(queue_take(queue, &(struct queue_reader){log_record, log_gap, log}), ==,
+    g_assert_cmpint(queue_take(queue, &(struct feed_reader){log_record, log_gap, log}), ==,
                     horizon_ns);
     if (want)
         g_assert_cmpstr(log->str, ==, want);
@@ -97,7 +97,7 @@ static void test_deadline(void)
 
     int takes = 0;
     for (int64_t horizon_ns = 0; horizon_ns < 100; takes++) {
-        horizon_ns = queue_take(queue, &(struct queue_reader){log_record, log_gap, log, 1});
+        horizon_ns = queue_take(queue, &(struct feed_reader){log_record, log_gap, log, 1});
         g_autofree char *next = g_strdup_printf("%d:", (int)horizon_ns);
         g_assert_true(horizon_ns == 100 || g_str_has_prefix(want->str + log->len, next));
     }

@@ -2,9 +2,9 @@
 // each module, newest first, as erts/emulator/beam/jit/beam_jit_metadata.cpp lays it out. A
 // module's functions are named once a stack has passed through it.
 #include "profiler/host/clock.h"
+#include "profiler/host/remote.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/code_tree.h"
-#include "profiler/runtimes/remote.h"
 
 #define MODULE_LIMIT 65536
 #define TABLE_LIMIT_BYTES (16 << 20)

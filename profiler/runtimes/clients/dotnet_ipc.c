@@ -1,7 +1,7 @@
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 
 #include "profiler/host/proc.h"
-#include "profiler/runtimes/remote.h"
+#include "profiler/host/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 #define MAGIC "DOTNET_IPC_V1"
@@ -25,16 +25,12 @@ GPtrArray *dotnet_sockets(pid_t pid)
     g_auto(GStrv) environment = remote_words(pid, "environ");
     const char *folder = environment ? g_environ_getenv(environment, "TMPDIR") : NULL;
     folder = folder && *folder ? folder : "/tmp";
-    int folder_fd = proc_status(pid, &status) ? remote_locate(pid, folder) : -1;
-    if (folder_fd < 0)
+    if (!proc_status(pid, &status))
         return paths;
-    g_autofree char *listed = g_strdup_printf("/proc/self/fd/%d", folder_fd);
     g_autofree char *pattern = g_strdup_printf("dotnet-diagnostic-%d-*-socket", status.own_pid);
-    g_autoptr(GDir) files = g_dir_open(listed, 0, NULL);
-    file_close(folder_fd);
-    for (const char *name; files && (name = g_dir_read_name(files));)
-        if (g_pattern_match_simple(pattern, name))
-            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+    g_auto(GStrv) names = remote_find(pid, folder, pattern);
+    for (char **name = names; *name; name++)
+        g_ptr_array_add(paths, g_build_filename(folder, *name, NULL));
     return paths;
 }
 

@@ -4,12 +4,12 @@
 // convoy of it. If we die, the runtime's next write fails and it ends the session.
 #include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
+#include "profiler/host/remote.h"
+#include "profiler/host/temp_files.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 #include "profiler/runtimes/clients/suspensions.h"
-#include "profiler/runtimes/clients/temp_files.h"
 #include "profiler/runtimes/probes/tracker.h"
-#include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 #define READ_LIMIT_BYTES (1 << 20)   // in one tick

@@ -7,11 +7,11 @@
 // The map is a snapshot, and a JVM that exits cannot be asked at the end, so the request is
 // repeated, ever more rarely.
 #include "profiler/host/clock.h"
+#include "profiler/host/jvm_trigger.h"
+#include "profiler/host/remote.h"
+#include "profiler/host/temp_files.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/jvm_state.h"
-#include "profiler/runtimes/clients/jvm_trigger.h"
-#include "profiler/runtimes/clients/temp_files.h"
-#include "profiler/runtimes/remote.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 #define LOOK_NS (50 * NS_PER_MS)
@@ -191,7 +191,7 @@ static void ask_last(struct jvm *self, int64_t deadline_ns)
         if (self->obstacle != JVM_IN_SAFEPOINT &&
             (self->obstacle != JVM_CLEAR || self->state != SIGNALLED))
             break;
-        g_usleep(CLIENT_TICK_NS / NS_PER_US);
+        clock_sleep(CLIENT_TICK_NS);
     }
     await_reply(self, deadline_ns);
 }

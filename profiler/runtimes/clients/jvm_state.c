@@ -1,13 +1,12 @@
 #include "profiler/runtimes/clients/jvm_state.h"
 
+#include "profiler/host/files.h"
+#include "profiler/host/remote.h"
 #include "profiler/runtimes/clients/thread_limit.h"
 #include "profiler/runtimes/lookup.h"
-#include "profiler/runtimes/remote.h"
 #include "profiler/sources/cgroup.h"
-#include "profiler/stacks/elf/elf_file.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 #define COUNTERS_LIMIT_BYTES (1 << 20)
 // A JVM that cannot start its listener exits. The rest are for the program, which may be starting
@@ -18,8 +17,8 @@
 // file is taken from its mappings, since one of the right name may be an earlier JVM's.
 static enum jvm_obstacle read_capabilities(pid_t pid, const struct proc_status *status)
 {
-    g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
-    if (!g_file_get_contents(maps_path, &maps, NULL, NULL))
+    g_autofree char *maps = host_read(NULL, "/proc/%d/maps", pid);
+    if (!maps)
         return JVM_STARTING;
     g_autofree char *pattern = g_strdup_printf(" (/\\S*/hsperfdata_[^/\n]*/%d)\n", status->own_pid);
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
@@ -28,9 +27,7 @@ static enum jvm_obstacle read_capabilities(pid_t pid, const struct proc_status *
         return JVM_STARTING;
     g_autofree char *path = g_match_info_fetch(match, 1);
     g_autofree char *counters = g_malloc(COUNTERS_LIMIT_BYTES);
-    int fd = file_reopen(remote_locate(pid, path));
-    ssize_t size = fd < 0 ? 0 : read(fd, counters, COUNTERS_LIMIT_BYTES);
-    file_close(fd);
+    ssize_t size = remote_read_file(pid, path, counters, COUNTERS_LIMIT_BYTES);
     static const char name[] = "sun.rt.jvmCapabilities";
     const char *at = size > 0 ? memmem(counters, size, name, sizeof name) : NULL;
     for (at = at ? at + sizeof name : NULL; at && at < counters + size; at++)
@@ -103,22 +100,14 @@ static bool is_held_in_safepoint(struct jvm_state *state)
            state->counter % 2 == 1 && (before == UINT64_MAX || state->counter - before <= 1);
 }
 
-static bool stat_remote(pid_t pid, const char *path, struct stat *file)
-{
-    int fd = remote_locate(pid, path);
-    bool is_there = fd >= 0 && fstat(fd, file) == 0;
-    file_close(fd);
-    return is_there;
-}
-
 // A JVM that cannot write the map says so on its stdout.
 static bool can_write_map(pid_t pid, const struct proc_status *status)
 {
     g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", status->own_pid);
     struct stat file;
-    if (stat_remote(pid, path, &file))
+    if (remote_stat(pid, path, &file))
         return S_ISREG(file.st_mode) && file.st_uid == status->file_uid && file.st_mode & S_IWUSR;
-    return stat_remote(pid, "/tmp", &file) &&
+    return remote_stat(pid, "/tmp", &file) &&
            (status->file_uid == 0 || file.st_mode & (file.st_uid == status->file_uid ? S_IWUSR
                                                      : file.st_gid == status->gid    ? S_IWGRP
                                                                                      : S_IWOTH));
@@ -172,7 +161,7 @@ enum jvm_obstacle jvm_state_judge_signal(const struct jvm_state *state,
     // A trigger file in its working folder would be judged in place of ours.
     g_autofree char *trigger = g_strdup_printf(".attach_pid%d", status->own_pid);
     if (!(status->caught >> (SIGQUIT - 1) & 1) || !has_own_launcher(&state->target) ||
-        stat_remote(pid, trigger, &(struct stat){0}))
+        remote_stat(pid, trigger, &(struct stat){0}))
         return JVM_WOULD_MISREAD;
     if (thread_limit_is_within(pid, SPARE_THREADS))
         return JVM_NO_ROOM;

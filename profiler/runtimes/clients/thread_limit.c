@@ -1,18 +1,14 @@
 #include "profiler/runtimes/clients/thread_limit.h"
 
+#include "profiler/host/files.h"
 #include "profiler/sources/cgroup.h"
-#include "profiler/stacks/elf/elf_file.h"
-
-#include <unistd.h>
 
 // The number after `label` in a small file, or -1 if there is none, as for "max" or "unlimited".
 static int64_t read_number(const char *folder, const char *name, const char *label)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    char text[8192] = "";
-    int fd = file_open(-1, path);
-    const char *at = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strstr(text, label) : NULL;
-    file_close(fd);
+    char text[8192];
+    const char *at = host_read_regular(path, text, sizeof text) > 0 ? strstr(text, label) : NULL;
     at = at ? at + strlen(label) : "";
     at += strspn(at, " \t");
     return g_ascii_isdigit(*at) ? g_ascii_strtoll(at, NULL, 10) : -1;
@@ -39,8 +35,8 @@ static bool cgroup_limit_is_within(pid_t pid, int count)
 static int64_t count_threads_of(int64_t uid)
 {
     int64_t count = 0;
-    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+    g_autoptr(HostFolder) processes = host_folder_open("/proc");
+    for (const char *name; (name = host_folder_next(processes));) {
         g_autofree char *folder = g_build_filename("/proc", name, NULL);
         if (g_ascii_isdigit(*name) && read_number(folder, "status", "\nUid:") == uid)
             count += read_number(folder, "status", "\nThreads:");

@@ -1,6 +1,6 @@
 #include "profiler/runtimes/clients/v8_heap.h"
 
-#include "profiler/runtimes/remote.h"
+#include "profiler/host/remote.h"
 
 #define WORD 8
 #define PAGE_BYTES 4096

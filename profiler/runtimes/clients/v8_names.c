@@ -6,10 +6,10 @@
 // may be of the old code or of its successor, and get no name. Nor do those from long before
 // we first saw the code, as when the recorder lags.
 #include "profiler/host/clock.h"
+#include "profiler/host/remote.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/code_tree.h"
 #include "profiler/runtimes/clients/v8_heap.h"
-#include "profiler/runtimes/remote.h"
 
 #define WORK_NS (2 * NS_PER_MS) // on new names, in one tick
 #define LAG_NS (150 * NS_PER_MS)

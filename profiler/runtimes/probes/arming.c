@@ -47,7 +47,7 @@ struct arming *arming_new(const struct arming_options *options)
 {
     struct arming *arming = g_new(struct arming, 1);
     *arming = (struct arming){*options, .callers = callers_new(options->plan, arm_caller, arming),
-                              .instances = g_hash_table_new_full(NULL, NULL, NULL, instance_free)};
+                              .instances = live_process_table_new(instance_free)};
     return arming;
 }
 

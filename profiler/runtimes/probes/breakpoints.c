@@ -1,7 +1,5 @@
 #include "profiler/runtimes/probes/breakpoints.h"
 
-#include <linux/hw_breakpoint.h>
-
 enum need { NEED_PAUSE, NEED_SYNC, NEED_DETAIL };
 
 static enum need need_of(const struct action *action)
@@ -46,14 +44,4 @@ GArray *breakpoints_choose(const struct probe_plan *plan, bool *is_whole, GError
     g_set_error(error, STALL_ERROR, STALL_ERROR_UNSUPPORTED,
                 "the processor's %d breakpoints cannot time them", BREAKPOINT_LIMIT);
     return NULL;
-}
-
-struct perf_event_attr breakpoints_event(uint64_t address)
-{
-    return (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
-                                    .bp_type = HW_BREAKPOINT_X,
-                                    .bp_addr = address,
-                                    .bp_len = sizeof(long),
-                                    .sample_period = 1,
-                                    .exclude_kernel = 1};
 }

@@ -4,13 +4,8 @@
 
 #include "profiler/runtimes/probes/plan.h"
 
-#include <linux/perf_event.h>
-
 #define BREAKPOINT_LIMIT 4
 
 // The actions (struct action) of the plan's pauses that they can carry out. To fit, causes are left
 // out, and then sync phases; `is_whole` says whether nothing was. Fails if that is not enough.
 GArray *breakpoints_choose(const struct probe_plan *plan, bool *is_whole, GError **error);
-
-// The event that fires before the instruction at `address` runs.
-struct perf_event_attr breakpoints_event(uint64_t address);

@@ -1,14 +1,11 @@
 #include "profiler/runtimes/probes/presence.h"
 
 #include "profiler/host/clock.h"
-#include "profiler/host/file_open.h"
-#include "profiler/runtimes/remote.h"
+#include "profiler/host/files.h"
+#include "profiler/host/remote.h"
 #include "profiler/stacks/proc_maps.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define COMPARED_BYTES 32
 #define CHECK_PERIOD_NS NS_PER_S
@@ -56,7 +53,7 @@ static enum backing backing_of(const struct presence *presence)
     g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                             task_of(presence), presence->start, presence->end);
     struct stat mapped, own;
-    if (stat(link, &mapped) != 0 || fstat(binary_fd(presence->binary), &own) != 0)
+    if (!host_stat(link, &mapped) || fstat(binary_fd(presence->binary), &own) != 0)
         return BACKING_UNKNOWN;
     return mapped.st_dev == own.st_dev && mapped.st_ino == own.st_ino ? BACKING_OWN : BACKING_OTHER;
 }
@@ -90,16 +87,6 @@ static bool is_in_copy(struct presence *presence, uint64_t address, bool is_chec
     return holder.is_copy;
 }
 
-// It fails in a shared mapping, which is beyond help.
-static bool restore(const struct presence *presence, uint64_t address, uint8_t original)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", task_of(presence));
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    bool is_written = fd >= 0 && pwrite(fd, &original, 1, (off_t)address) == 1;
-    file_close(fd);
-    return is_written;
-}
-
 struct sighting presence_check(struct presence *presence, const GArray *actions)
 {
     struct sighting seen = {0};
@@ -116,7 +103,7 @@ struct sighting presence_check(struct presence *presence, const GArray *actions)
             continue;
         is_checked = !is_in_copy(presence, address, is_checked);
         if (!is_checked) {
-            restore(presence, address, original);
+            remote_write_byte(task_of(presence), address, original);
             seen.was_copied = true;
         }
     }

@@ -182,13 +182,6 @@ static bool define_event(struct probes *probes, GError **error)
     return probes->event;
 }
 
-// A child would keep inherited probes through exec, where they are not wanted.
-static void confine(const struct probes *probes, struct listener_options *options)
-{
-    options->only = probes->options.only;
-    options->attr.inherit_thread = probes->options.only != NULL;
-}
-
 static bool open_listeners(struct probes *probes, struct session *session, GError **error)
 {
     uint64_t id;
@@ -196,7 +189,8 @@ static bool open_listeners(struct probes *probes, struct session *session, GErro
         return false;
     struct listener_options options = {
         .name = "probes",
-        .attr = {.type = PERF_TYPE_TRACEPOINT, .config = id, .sample_period = 1},
+        .hook = {HOOK_TRACEPOINT, .tracepoint = id},
+        .only = probes->options.only,
         .stream = STREAM_PROBES,
         .tier = probes->options.tier,
         .cost_ns = HIT_COST_NS,
@@ -204,7 +198,6 @@ static bool open_listeners(struct probes *probes, struct session *session, GErro
         .toggled = on_toggled,
         .data = probes,
     };
-    confine(probes, &options);
     probes->hits = session_listen(session, &options, error);
     if (!probes->hits)
         return false;
@@ -215,7 +208,7 @@ static bool open_listeners(struct probes *probes, struct session *session, GErro
     if (!has_beginnings || !probes->options.stack_bytes)
         return true;
     options.name = "stacks at probes";
-    options.filter = "begins == 1";
+    options.hook.filter = "begins == 1";
     options.stream = STREAM_SWITCH_STACKS;
     options.cost_ns = STACK_COST_NS;
     options.stacks = true;
@@ -265,7 +258,8 @@ static bool set_breakpoint(struct probes *probes, struct session *session, size_
     choose_fetches(probes, site, fetches);
     struct listener_options options = {
         .name = "the processor's breakpoints",
-        .attr = breakpoints_event(action_at(probes, site)->place.address + bias),
+        .hook = {HOOK_BREAKPOINT, .address = action_at(probes, site)->place.address + bias},
+        .only = probes->options.only,
         .stream = STREAM_PROBES,
         .tier = probes->options.tier,
         .cost_ns = HIT_COST_NS + STACK_COST_NS,
@@ -275,7 +269,6 @@ static bool set_breakpoint(struct probes *probes, struct session *session, size_
         .toggled = on_breakpoint_toggled,
         .data = breakpoint,
     };
-    confine(probes, &options);
     breakpoint->hits = session_listen(session, &options, error);
     return breakpoint->hits;
 }

@@ -1,8 +1,8 @@
 #include "profiler/runtimes/probes/tracker.h"
 
+#include "profiler/host/remote.h"
 #include "profiler/runtimes/probes/pairing.h"
 #include "profiler/runtimes/probes/probe_coverage.h"
-#include "profiler/runtimes/remote.h"
 
 #include <inttypes.h>
 

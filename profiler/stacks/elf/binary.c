@@ -1,5 +1,6 @@
 #include "profiler/stacks/elf/binary.h"
 
+#include "profiler/host/clock.h"
 #include "profiler/stacks/elf/cfi.h"
 #include "profiler/stacks/elf/debug_file.h"
 #include "profiler/stacks/elf/elf_file.h"
@@ -137,7 +138,7 @@ struct binary *binary_adopt_image(GByteArray *image, const char *path, int root_
     binary->elf = elf_file_in_memory(image);
     if (!read_headers(binary))
         return NULL;
-    clock_gettime(CLOCK_REALTIME, &binary->status.st_ctim); // for binary_version
+    binary->status.st_ctim.tv_nsec = clock_now_ns(); // for binary_version
     find_debug_file(binary, root_fd);
     if (!binary->debug_elf)
         set_damage(binary, "it was deleted or replaced, and only root can still open it");

@@ -1,5 +1,6 @@
 #include "profiler/stacks/elf/source_lines.h"
 
+#include "profiler/host/files.h"
 #include "profiler/stacks/by_address.h"
 #include "profiler/stacks/elf/debug_file.h"
 #include "profiler/stacks/elf/elf_file.h"
@@ -97,7 +98,7 @@ static int open_shared(int fd, const char *name, const char *build_id)
     if (shared_fd >= 0)
         return shared_fd;
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autofree char *own_path = g_file_read_link(link, NULL);
+    g_autofree char *own_path = host_read_link(link);
     g_autofree char *folder = g_path_get_dirname(own_path ? own_path : "/");
     g_autofree char *path = g_build_filename(*name == '/' ? "" : folder, name, NULL);
     shared_fd = file_open(-1, path);

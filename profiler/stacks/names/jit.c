@@ -1,6 +1,6 @@
 #include "profiler/stacks/names/jit.h"
 
-#include "profiler/stacks/names/map_file.h"
+#include "profiler/host/map_file.h"
 #include "profiler/stacks/names/names.h"
 #include "profiler/stacks/names/perf_map.h"
 

@@ -1,5 +1,6 @@
 #include "profiler/stacks/names/kallsyms.h"
 
+#include "profiler/host/files.h"
 #include "profiler/stacks/by_address.h"
 
 #include <errno.h>
@@ -23,8 +24,7 @@ struct kallsyms {
 // Each module's name and address. Empty if the kernel has no modules.
 static char *list_modules(const char *folder)
 {
-    g_autofree char *path = g_build_filename(folder, "modules", NULL), *text = NULL;
-    g_file_get_contents(path, &text, NULL, NULL);
+    g_autofree char *text = host_read(NULL, "%s/modules", folder);
     g_autoptr(GRegex) changing = g_regex_new(" .* (?=0x)", G_REGEX_RAW, 0, NULL);
     return g_regex_replace_literal(changing, text ? text : "", -1, 0, " ", 0, NULL);
 }
@@ -58,7 +58,7 @@ static void add_line(struct kallsyms *kallsyms, char *line)
 struct kallsyms *kallsyms_read(const char *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, "kallsyms", NULL);
-    FILE *file = fopen(path, "re");
+    FILE *file = host_fopen(path);
     if (!file) {
         g_set_error(error, STALL_ERROR, STALL_ERROR_UNSUPPORTED, "cannot read %s: %s", path,
                     g_strerror(errno));

@@ -2,10 +2,12 @@
 
 #include "profiler/host/clock.h"
 #include "profiler/host/file_open.h"
+#include "profiler/host/host.h"
 #include "profiler/stacks/elf/source_lines.h"
 #include "profiler/stacks/names/debuginfod.h"
 #include "profiler/stacks/names/kallsyms.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -74,7 +76,7 @@ static void close_file(void *data)
 
 static void close_old_files(struct worker *worker)
 {
-    int64_t now_us = g_get_monotonic_time();
+    int64_t now_us = clock_now_us();
     uint64_t kept_bytes = 0, largest_bytes = 0;
     guint kept = 0;
     for (GList *link = worker->files.head, *next; link; link = next) {
@@ -121,7 +123,7 @@ static struct source_lines *lines_for(struct worker *worker, struct lookup *look
     if (link)
         g_queue_delete_link(&worker->files, link);
     g_queue_push_head(&worker->files, file);
-    file->used_us = g_get_monotonic_time();
+    file->used_us = clock_now_us();
     return file->lines;
 }
 
@@ -175,8 +177,6 @@ static void *work(void *data)
         }
         close_old_files(worker);
     }
-    g_queue_clear_full(&worker->files, close_file);
-    kallsyms_free(worker->kallsyms);
     return NULL;
 }
 
@@ -197,6 +197,8 @@ static void stop(struct worker *worker)
         g_thread_join(worker->thread);
     }
     g_async_queue_unref(worker->queue);
+    g_queue_clear_full(&worker->files, close_file);
+    kallsyms_free(worker->kallsyms);
 }
 
 void lookups_free(struct lookups *lookups)
@@ -215,6 +217,10 @@ void lookups_submit(struct lookups *lookups, struct lookup *lookup)
     struct worker *worker =
         lookup->kind == LOOKUP_DOWNLOAD ? &lookups->downloader : &lookups->reader;
     lookups->pending[lookup->kind]++;
+    if (!host_is_live()) { // it waits for the host to say when it is done
+        g_async_queue_push(worker->queue, lookup);
+        return;
+    }
     if (!worker->thread) {
         sigset_t all, before; // signals are the command's business
         sigfillset(&all);
@@ -230,13 +236,51 @@ size_t lookups_pending(const struct lookups *lookups, enum lookup_kind kind)
     return lookups->pending[kind];
 }
 
+// The kernel's names are the host's to give.
+static void exchange_kernel_names(struct lookup *lookup)
+{
+    GError **error = &lookup->error;
+    HOST_TRY(error, !*error, "read the kernel's names");
+    for (size_t i = 0; i < lookup->frames->len; i++) {
+        struct lookup_frame *frame = &g_array_index(lookup->frames, struct lookup_frame, i);
+        GString *name = HOST_TEXT(
+            frame->places
+                ? g_string_new(g_array_index(frame->places, struct source_place, 0).function)
+                : NULL,
+            "kernel name %" PRIx64, frame->address);
+        if (name && !frame->places)
+            frame->places = g_array_append_vals(source_places_new(),
+                                                &(struct source_place){g_strdup(name->str)}, 1);
+        if (name)
+            g_string_free(name, true);
+    }
+}
+
+// Does the next look-up of a worker that has no thread.
+static struct lookup *answer_now(struct worker *worker)
+{
+    struct lookup *lookup = g_async_queue_try_pop(worker->queue);
+    struct host *host = host_use(NULL);
+    if (lookup && lookup->kind != LOOKUP_KERNEL)
+        answer(worker, lookup);
+    host_use(host);
+    return lookup;
+}
+
 struct lookup *lookups_collect(struct lookups *lookups, int64_t deadline_us)
 {
     size_t *pending = lookups->pending;
     if (pending[LOOKUP_KERNEL] + pending[LOOKUP_SOURCE] + pending[LOOKUP_DOWNLOAD] == 0)
         return NULL;
-    int64_t wait_us = deadline_us - g_get_monotonic_time();
-    struct lookup *lookup = g_async_queue_timeout_pop(lookups->finished, MAX(wait_us, 0));
+    int64_t wait_us = deadline_us - clock_now_us();
+    struct lookup *lookup = NULL;
+    HOST_DO(lookup = g_async_queue_timeout_pop(lookups->finished, MAX(wait_us, 0)));
+    int64_t kind =
+        HOST_NUMBER(lookup ? (int)lookup->kind : NONE, LOOKUP_SOURCE, "finished look-up");
+    if (!host_is_live() && kind != NONE)
+        lookup = answer_now(kind == LOOKUP_DOWNLOAD ? &lookups->downloader : &lookups->reader);
+    if (lookup && lookup->kind == LOOKUP_KERNEL)
+        exchange_kernel_names(lookup);
     if (lookup)
         pending[lookup->kind]--;
     return lookup;

@@ -41,5 +41,5 @@ void lookups_submit(struct lookups *lookups, struct lookup *lookup);
 // How many of this kind have been submitted and not yet collected.
 size_t lookups_pending(const struct lookups *lookups, enum lookup_kind kind);
 // A finished look-up, for the caller to free. NULL if none is pending, or none finishes by
-// `deadline_us` on GLib's monotonic clock.
+// `deadline_us` by clock_now_us.
 struct lookup *lookups_collect(struct lookups *lookups, int64_t deadline_us);

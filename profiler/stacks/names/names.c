@@ -1,5 +1,6 @@
 #include "profiler/stacks/names/names.h"
 
+#include "profiler/host/clock.h"
 #include "profiler/stacks/elf/gopclntab.h"
 #include "profiler/stacks/elf/source_lines.h"
 #include "profiler/stacks/names/debuginfod.h"
@@ -302,7 +303,7 @@ static bool is_reading(const struct names *names)
 
 void names_flush(struct names *names, bool last)
 {
-    int64_t now_us = g_get_monotonic_time();
+    int64_t now_us = clock_now_us();
     int64_t reading_us = last ? now_us + LAST_WAIT_US : 0;
     int64_t download_us = last ? now_us + DOWNLOAD_WAIT_US : 0;
     while (collect_one(names, is_reading(names) ? reading_us : download_us))
@@ -318,7 +319,7 @@ void names_flush(struct names *names, bool last)
 
 void names_forget(struct names *names)
 {
-    int64_t deadline_us = g_get_monotonic_time() + FORGET_WAIT_US;
+    int64_t deadline_us = clock_now_us() + FORGET_WAIT_US;
     while (is_reading(names) && collect_one(names, deadline_us))
         continue;
     names->epoch++;

@@ -1,7 +1,8 @@
 #include "profiler/stacks/spin/disassembly.h"
 
+#include "profiler/host/remote.h"
+
 #include <gelf.h>
-#include <sys/uio.h>
 
 #define INSTRUCTION_LIMIT 32768 // about 3 MiB
 #define FUNCTION_LIMIT_BYTES 16384
@@ -59,9 +60,7 @@ void disassembly_follow(struct disassembly *disassembly, pid_t tid, int64_t time
 static size_t read_memory(const struct disassembly *disassembly, uint64_t address, void *buffer,
                           size_t size)
 {
-    ssize_t got = process_vm_readv(disassembly->tid, &(struct iovec){buffer, size}, 1,
-                                   &(struct iovec){(void *)address, size}, 1, 0);
-    return (size_t)MAX(got, 0);
+    return remote_copy(disassembly->tid, address, buffer, size);
 }
 
 static size_t read_code(struct disassembly *disassembly, uint64_t address,

@@ -1,8 +1,9 @@
 // The keeper is forked from a process with threads, so it keeps to system calls.
-#include "profiler/runtimes/clients/jvm_trigger.h"
+#include "profiler/host/jvm_trigger.h"
 
-#include "profiler/runtimes/remote.h"
-#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/host/file_open.h"
+#include "profiler/host/host.h"
+#include "profiler/host/remote.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +73,7 @@ static void keep(const struct trigger *trigger)
     unlinkat(TMP_FD, trigger->file, 0);
 }
 
-int jvm_trigger_start(pid_t pid, const struct proc_status *status)
+static int start(pid_t pid, const struct proc_status *status)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -96,6 +97,11 @@ int jvm_trigger_start(pid_t pid, const struct proc_status *status)
         return ends[0];
     close(ends[0]);
     return -1;
+}
+
+int jvm_trigger_start(pid_t pid, const struct proc_status *status)
+{
+    return HOST_HANDLE(start(pid, status), "signal the JVM %d", pid);
 }
 
 void jvm_trigger_withdraw(int line)

@@ -1,4 +1,7 @@
-#include "profiler/launch.h"
+#include "profiler/host/launch.h"
+
+#include "profiler/host/file_open.h"
+#include "profiler/host/host.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -35,12 +38,39 @@ static bool fail_command(const char *name, int cause, GError **error)
                       g_strerror(cause));
 }
 
+static GString *find(const char *name)
+{
+    g_autofree char *path = g_find_program_in_path(name);
+    if (path)
+        return g_string_new(path);
+    errno = strchr(name, '/') && access(name, F_OK) == 0 ? EACCES : ENOENT;
+    return NULL;
+}
+
 char *launch_find(const char *name, GError **error)
 {
-    char *path = g_find_program_in_path(name);
+    GString *path = HOST_TEXT(find(name), "find %s", name);
     if (!path)
-        fail_command(name, strchr(name, '/') && access(name, F_OK) == 0 ? EACCES : ENOENT, error);
-    return path;
+        fail_command(name, errno, error);
+    return path ? g_string_free(path, false) : NULL;
+}
+
+// Each variable with its NUL.
+static GString *list_environment(void)
+{
+    GString *all = g_string_new(NULL);
+    for (char **variable = environ; variable && *variable; variable++)
+        g_string_append_len(all, *variable, (gssize)strlen(*variable) + 1);
+    return all;
+}
+
+char **launch_environment(void)
+{
+    g_autoptr(GString) all = HOST_TEXT(list_environment(), "environment");
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    for (size_t at = 0; all && at < all->len; at += strlen(all->str + at) + 1)
+        g_strv_builder_add(variables, all->str + at);
+    return g_strv_builder_end(variables);
 }
 
 // We have threads, so the child may only make system calls.
@@ -61,8 +91,8 @@ G_GNUC_NORETURN static void run_child(int socket, const char *path, char **argv,
     _exit(126);
 }
 
-struct launch *launch_fork(const char *path, char **argv, char **environment,
-                           const struct inheritance *inheritance, GError **error)
+static bool fork_child(struct launch *launch, const char *path, char **argv, char **environment,
+                       const struct inheritance *inheritance, GError **error)
 {
     int ends[2] = {-1, -1};
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
@@ -74,14 +104,24 @@ struct launch *launch_fork(const char *path, char **argv, char **environment,
     close(ends[1]);
     if (pid < 0) {
         close(ends[0]);
-        g_set_error(error, STALL_ERROR, STALL_ERROR_FAILED,
-                    "cannot start %s: %s; check the limits on processes and memory", argv[0],
-                    g_strerror(cause));
-        return NULL;
+        return stall_fail(error, STALL_ERROR_FAILED,
+                          "cannot start %s: %s; check the limits on processes and memory", argv[0],
+                          g_strerror(cause));
     }
-    struct launch *launch = g_new(struct launch, 1);
-    *launch = (struct launch){.pid = pid, .name = g_strdup(argv[0]), .socket = ends[0]};
-    return launch;
+    launch->pid = pid;
+    launch->socket = ends[0];
+    return true;
+}
+
+struct launch *launch_fork(const char *path, char **argv, char **environment,
+                           const struct inheritance *inheritance, GError **error)
+{
+    struct launch launch = {.socket = -1};
+    if (!HOST_TRY(error, fork_child(&launch, path, argv, environment, inheritance, error), "fork"))
+        return NULL;
+    launch.pid = (pid_t)HOST_NUMBER(launch.pid, 0, "child");
+    launch.name = g_strdup(argv[0]);
+    return g_memdup2(&launch, sizeof launch);
 }
 
 pid_t launch_pid(const struct launch *launch)
@@ -89,7 +129,7 @@ pid_t launch_pid(const struct launch *launch)
     return launch->pid;
 }
 
-bool launch_release(struct launch *launch, GError **error)
+static bool release(struct launch *launch, GError **error)
 {
     int cause = 0;
     // A successful exec closes the child's end, and nothing is read.
@@ -100,12 +140,17 @@ bool launch_release(struct launch *launch, GError **error)
     return launch->running || fail_command(launch->name, cause, error);
 }
 
+bool launch_release(struct launch *launch, GError **error)
+{
+    return HOST_TRY(error, release(launch, error), "exec");
+}
+
 void launch_free(struct launch *launch)
 {
     if (!launch)
         return;
-    close(launch->socket);
-    if (!launch->running)
+    file_close(launch->socket);
+    if (launch->socket >= 0 && !launch->running)
         TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
     g_free(launch->name);
     g_free(launch);

@@ -1,8 +1,10 @@
-#include "profiler/runtimes/clients/temp_files.h"
+#include "profiler/host/temp_files.h"
 
+#include "profiler/host/clock.h"
+#include "profiler/host/file_open.h"
+#include "profiler/host/host.h"
 #include "profiler/host/proc.h"
-#include "profiler/runtimes/remote.h"
-#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/host/remote.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -60,7 +62,7 @@ static char *expand(const char *pattern, pid_t own_pid)
     return g_string_free(path, false);
 }
 
-void temp_files_expect(GPtrArray *temp_files, pid_t pid, const char *pattern, time_t since_s)
+static void expect(GPtrArray *temp_files, pid_t pid, const char *pattern, time_t since_s)
 {
     // Of a process that has gone already, the best guess is that it lived as we do.
     struct proc_status status = {.own_pid = pid, .uid = geteuid()};
@@ -74,15 +76,19 @@ void temp_files_expect(GPtrArray *temp_files, pid_t pid, const char *pattern, ti
     g_ptr_array_add(temp_files, expected);
 }
 
+void temp_files_expect(GPtrArray *temp_files, pid_t pid, const char *pattern, time_t since_s)
+{
+    HOST_DO(expect(temp_files, pid, pattern, since_s));
+}
+
 bool temp_files_expect_new_map(GPtrArray *temp_files, pid_t pid)
 {
     struct proc_status status;
     if (!proc_status(pid, &status))
         return false;
     g_autofree char *path = expand(MAP_PATTERN, status.own_pid);
-    int fd = remote_locate(pid, path);
-    file_close(fd);
-    if (fd < 0)
-        temp_files_expect(temp_files, pid, MAP_PATTERN, time(NULL));
-    return fd < 0;
+    bool is_new = !remote_stat(pid, path, &(struct stat){0});
+    if (is_new)
+        temp_files_expect(temp_files, pid, MAP_PATTERN, clock_unix_s());
+    return is_new;
 }

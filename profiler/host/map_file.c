@@ -1,7 +1,8 @@
-#include "profiler/stacks/names/map_file.h"
+#include "profiler/host/map_file.h"
 
 #include "profiler/host/clock.h"
 #include "profiler/host/file_open.h"
+#include "profiler/host/host.h"
 #include "profiler/host/proc.h"
 
 #include <errno.h>
@@ -43,6 +44,14 @@ static int64_t start_of(pid_t pid)
            clock_read_ns(CLOCK_BOOTTIME);
 }
 
+static int locate_tmp(pid_t task)
+{
+    int root_fd = file_locate_root(task);
+    int fd = file_locate(root_fd, "/tmp"); // our own, if the process is gone
+    file_close(root_fd);
+    return fd;
+}
+
 struct map_file *map_file_new(pid_t pid, pid_t task)
 {
     struct map_file *file = g_new0(struct map_file, 1);
@@ -54,9 +63,7 @@ struct map_file *map_file_new(pid_t pid, pid_t task)
     file->first_user = file->user = status.file_uid;
     file->started_ns = start_of(pid);
 
-    int root_fd = file_locate_root(task);
-    file->folder_fd = file_locate(root_fd, "/tmp"); // our own, if the process is gone
-    file_close(root_fd);
+    file->folder_fd = HOST_HANDLE(locate_tmp(task), "open /tmp in %d", task);
     return file;
 }
 
@@ -127,10 +134,10 @@ static size_t read_tail(const struct map_file *file, char tail[TAIL_BYTES])
     return MAX(count, 0);
 }
 
-bool map_file_read(struct map_file *file, struct map_text *text, GError **error)
+static bool read_more(struct map_file *file, struct map_text *text, GError **error)
 {
     struct stat status;
-    text->is_partial = text->restarts = false;
+
     if (!follow_name(file, error))
         return false;
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
@@ -150,5 +157,22 @@ bool map_file_read(struct map_file *file, struct map_text *text, GError **error)
     file->tail_bytes = read_tail(file, file->tail);
     text->is_partial = count == READ_BYTES;
     text->written_ns = changed_ns(&status);
+    return true;
+}
+
+bool map_file_read(struct map_file *file, struct map_text *text, GError **error)
+{
+    size_t before = text->text->len;
+    text->is_partial = text->restarts = false;
+    if (!HOST_TRY(error, read_more(file, text, error), "follow %s in %d", file->path, file->task))
+        return false;
+    text->restarts = HOST_NUMBER(text->restarts, false, "restarted map of %d", file->task);
+    text->is_partial = HOST_NUMBER(text->is_partial, false, "partial map of %d", file->task);
+    text->written_ns = HOST_NUMBER(text->written_ns, 0, "time of the map of %d", file->task);
+    g_autoptr(GString) more =
+        HOST_TEXT(g_string_new_len(text->text->str + before, (gssize)(text->text->len - before)),
+                  "map of %d", file->task);
+    if (more && !host_is_live())
+        g_string_append_len(text->text, more->str, (gssize)more->len);
     return true;
 }

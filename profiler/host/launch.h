@@ -20,6 +20,9 @@ struct launch;
 // The file that a shell would run for `name`. Fails with STALL_ERROR_NO_COMMAND or _BAD_COMMAND.
 char *launch_find(const char *name, GError **error);
 
+// A copy of our own environment.
+char **launch_environment(void);
+
 // Forks a child that waits. It exits without running anything if we die or free it first.
 struct launch *launch_fork(const char *path, char **argv, char **environment,
                            const struct inheritance *inheritance, GError **error);

@@ -1,0 +1,87 @@
+// Where the recorder's events come from: the kernel's perf rings, or a capture of an earlier run. A
+// feed is told what to watch in terms that any engine can carry out, and gives back records in time
+// order, with word of those that it lost. All its functions are for one thread.
+#pragma once
+
+#include "profiler/events/record.h"
+
+struct pmu_event;
+
+enum hook_type {
+    HOOK_TASKS,       // RECORD_FORK, _EXIT, _EXEC, _RENAME and _MAPPING
+    HOOK_SWITCHES,    // RECORD_SWITCH_IN, _SLEEP and _PREEMPT
+    HOOK_KERNEL_CODE, // RECORD_KERNEL_CODE
+    // The rest give a RECORD_SAMPLE:
+    HOOK_CPU_CLOCK,  // for each `period` nanoseconds on a CPU
+    HOOK_SWITCH_OUT, // as a thread leaves its CPU
+    HOOK_TRACEPOINT, // with the fields of `tracepoint`, which may be a set of uprobes
+    HOOK_BREAKPOINT, // before the instruction at `address` runs
+    HOOK_COUNTER,    // for each `period` counts of `counter`
+};
+
+// Something to watch for.
+struct hook {
+    enum hook_type type;
+    uint64_t period;
+    bool user_only;                  // leave out what a clock or a counter finds in the kernel
+    uint64_t tracepoint;             // from tracefs_event_id
+    const char *filter;              // on its fields, as the kernel spells it; or NULL
+    uint64_t address;                // in the process
+    const struct pmu_event *counter; // it outlives the hook
+};
+
+// Borrowed during the call.
+struct feed_request {
+    const char *name; // for messages and captures
+    struct hook hook;
+    enum stream stream;
+    enum call_graph call_graph; // which chains its samples need
+    uint32_t stack_bytes;       // the most to copy of a stack
+    const GArray *pids;         // these processes (pid_t), or the whole machine if NULL
+    bool children;              // and their descendants, now and later
+    bool from_exec;             // it begins as they exec, and not at once
+};
+
+// A hook that is set. A feed's own struct begins with this.
+struct subscription {
+    GArray *ids;     // uint64_t: what its records carry, and no other's
+    bool may_repeat; // a thread may be heard from twice on a CPU, under two ids
+    bool can_pause;  // disabling it saves as much as closing it would
+};
+
+struct feed_reader {
+    void (*record)(void *data, enum stream stream, struct record *record);
+    void (*gap)(void *data, const struct gap *gap); // in order of its start
+    void *data;
+    int64_t deadline_ns; // when to leave the rest for the next take; 0 for never
+};
+
+// A feed's own struct begins with this.
+struct feed {
+    const struct feed_class *class;
+    int fd; // polls readable when there may be something to take, and at least every 10 ms
+};
+
+struct feed_class {
+    // Fails with STALL_ERROR_PERMISSION or STALL_ERROR_UNSUPPORTED where that is the cause.
+    struct subscription *(*subscribe)(struct feed *feed, const struct feed_request *request,
+                                      GError **error);
+    void (*enable)(struct feed *feed, struct subscription *subscription, bool on);
+    // Frees it. Its records may still come.
+    void (*unsubscribe)(struct feed *feed, struct subscription *subscription);
+
+    // Passes on what has come, and returns the horizon: nothing from before it is still to come.
+    // The reader may call the feed's other functions.
+    int64_t (*take)(struct feed *feed, const struct feed_reader *reader);
+    // Makes every record from before `end_ns` ready to take. No more are gathered.
+    void (*stop)(struct feed *feed, int64_t end_ns);
+
+    // Whether some CPU is online of which it hears nothing.
+    bool (*misses_a_cpu)(struct feed *feed);
+    // Tells it where a thread's frames ended in a sample (see stack_ends.h), so that it may copy
+    // less.
+    void (*learn_stack_end)(struct feed *feed, pid_t tid, uint64_t entry_sp);
+
+    // Its subscriptions have been freed.
+    void (*free)(struct feed *feed);
+};

@@ -1,0 +1,62 @@
+// A source is one way of learning about the target: it listens to the feed or polls the host, and
+// writes rows. All sources run on one thread, and records arrive in time order, some milliseconds
+// late.
+#pragma once
+
+#include "profiler/events/record.h"
+#include "profiler/session/live.h"
+
+struct session;
+
+// Every callback but `open` may be NULL. `self` is what `open` returned.
+struct source_class {
+    const char *name;
+    // Called before there is a target. Fail only for what the user asked for and cannot have;
+    // otherwise carry on with a note.
+    void *(*open)(struct session *session, GError **error);
+    // Only for a launch, before the fork. `path` is the file that will run. `environment` may be
+    // changed with g_environ_setenv.
+    bool (*prepare)(void *self, const char *path, char ***environment, GError **error);
+    // The target exists, so events can be opened. A launched command has not yet exec'd and has no
+    // live_process. For an attach, process_began and mapped have been called for all that is there.
+    bool (*start)(void *self, GError **error);
+
+    void (*process_began)(void *self, struct live_process *process); // by attach, fork or exec
+    void (*process_ended)(void *self, struct live_process *process); // by exit or exec
+    void (*thread_began)(void *self, struct live_thread *thread);
+    void (*thread_ended)(void *self, struct live_thread *thread);
+    // Not called for what a fork inherits.
+    void (*mapped)(void *self, struct live_process *process, const struct mapping *mapping);
+    // `thread->state` has just changed.
+    void (*switched)(void *self, struct live_thread *thread);
+    // Sees each sample of session_sample before it is written, and may set `wait` and `address`.
+    void (*inspect)(void *self, struct live_thread *thread, enum event_kind kind,
+                    const struct capture *capture, const struct trace *trace, struct sample *row);
+    // Records of `stream` are missing from `gap`, which ends now.
+    void (*lost)(void *self, enum stream stream, struct span gap);
+
+    // Called every `tick_ns`, 10 ms at the least. It must not block.
+    void (*tick)(void *self, int64_t now_ns);
+    int64_t tick_ns;
+    // Drop every id that came from the dictionary.
+    void (*forget)(void *self);
+    // The recording ends: every record has been delivered, and surviving processes are still
+    // there. Write what is left.
+    void (*stop)(void *self, int64_t end_ns);
+    // Listeners have been closed by now. Called also if `start` never was.
+    void (*free)(void *self);
+};
+
+struct open_source {
+    const struct source_class *class;
+    void *self;
+    int64_t next_tick_ns;
+};
+
+// Calls one callback of every source in `sources` (struct open_source) that has it.
+#define SOURCES_NOTIFY(sources, callback, ...)                                                     \
+    for (guint each_ = 0; each_ < (sources)->len; each_++) {                                       \
+        struct open_source *source_ = &g_array_index(sources, struct open_source, each_);          \
+        if (source_->class->callback)                                                              \
+            source_->class->callback(source_->self, ##__VA_ARGS__);                                \
+    }
