@@ -162,13 +162,13 @@ static bool update_cpu_time(struct live_process *process, bool ask_kernel)
     return process->row.cpu_ns != before_ns;
 }
 
-// Returns its CPU time since it was forked.
-static int64_t end_process(struct tasks *tasks, struct live_process *process, bool by_exec,
+// `is_succeeded` if another program has its pid. Returns its CPU time since it was forked.
+static int64_t end_process(struct tasks *tasks, struct live_process *process, bool is_succeeded,
                            int64_t time_ns)
 {
     while (process->threads->len > 0)
         end_thread(tasks, process->threads->pdata[process->threads->len - 1], time_ns);
-    update_cpu_time(process, !by_exec);
+    update_cpu_time(process, !is_succeeded);
     process->row.end_ns = time_ns;
     SOURCES_NOTIFY(tasks->sources, process_ended, process)
     writer_put(tasks->writer, TABLE_PROCESS, &process->row);
@@ -309,6 +309,15 @@ struct live_thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, in
     return thread;
 }
 
+// Whether its pid has gone to a later process.
+static bool is_replaced(const struct live_process *process)
+{
+    struct proc_stat stat;
+    pid_t pid = (pid_t)process->row.pid;
+    return process->row.start_ticks != NONE && proc_stat(pid, pid, &stat) &&
+           stat.start_ticks != process->row.start_ticks;
+}
+
 static void refresh_known(struct tasks *tasks, int64_t time_ns)
 {
     for (guint i = tasks->processes->len; i-- > 0;) {
@@ -318,8 +327,8 @@ static void refresh_known(struct tasks *tasks, int64_t time_ns)
             if (!proc_is_running((pid_t)process->row.pid, (pid_t)thread->row.tid))
                 end_thread(tasks, thread, time_ns);
         }
-        if (process->threads->len == 0)
-            end_process(tasks, process, false, time_ns);
+        if (process->threads->len == 0 || is_replaced(process))
+            end_process(tasks, process, process->threads->len > 0, time_ns);
         else
             read_maps(tasks, process);
     }
@@ -327,9 +336,11 @@ static void refresh_known(struct tasks *tasks, int64_t time_ns)
 
 void tasks_scan(struct tasks *tasks, pid_t root, int64_t time_ns)
 {
+    bool knew_root = tasks_process(tasks, root) != NULL;
     refresh_known(tasks, time_ns);
-    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    g_array_append_val(pids, root);
+    g_autoptr(GArray) pids = tasks_pids(tasks, root);
+    if (knew_root && !tasks_process(tasks, root)) // whatever has its pid now is a stranger
+        g_array_remove_index(pids, 0);
     proc_add_descendants(pids);
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);

@@ -13,8 +13,8 @@ void tasks_free(struct tasks *tasks);
 // Takes in a record of HOOK_TASKS.
 void tasks_follow(struct tasks *tasks, const struct record *record);
 
-// Learns from /proc what is there, at an attach and after lost records: the process `root` and
-// its descendants, with their threads and mappings. What is no longer there ends.
+// Learns from /proc what is there, at an attach and after lost records: `root`, the known processes
+// and their descendants, with their threads and mappings. What is no longer there ends.
 void tasks_scan(struct tasks *tasks, pid_t root, int64_t time_ns);
 
 // Reads each process's CPU time and affinity, and rewrites the rows that changed.
