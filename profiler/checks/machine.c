@@ -114,7 +114,7 @@ static void check_rings(GArray *checks)
 
 static void sleep_briefly(void)
 {
-    g_usleep(1000);
+    clock_sleep(NS_PER_MS);
 }
 
 static void check_kernel_events(GArray *checks)
@@ -183,7 +183,7 @@ static void check_wakeups(GArray *checks)
         perf_fail(errno, &error);
     }
     struct schedstat own;
-    const char *loss = task_schedstat(getpid(), getpid(), &own)
+    const char *loss = task_schedstat(host_pid(), host_pid(), &own)
                            ? "Waits for a CPU are estimated from the scheduler's totals"
                            : "A woken thread's wait for a CPU cannot be seen";
     g_autofree char *remedy = remedy_for_tracefs();
@@ -278,7 +278,7 @@ GArray *checks_of_machine(void)
     check_kernel_names(checks);
     check_wakeups(checks);
     check_probes(checks);
-    check_quotas(checks, getpid());
+    check_quotas(checks, host_pid());
     check_counters(checks);
     return checks;
 }

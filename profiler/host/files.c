@@ -121,7 +121,7 @@ static GString *list_matches(const char *pattern)
 {
     GString *lines = g_string_new(NULL);
     glob_t found = {0};
-    glob(pattern, GLOB_NOSORT, NULL, &found);
+    glob(pattern, 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         g_string_append_printf(lines, "%s%s", i ? "\n" : "", found.gl_pathv[i]);
     globfree(&found);

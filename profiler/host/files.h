@@ -22,7 +22,7 @@ bool host_stat(const char *path, struct stat *status);
 bool host_allows(const char *path, int mode);
 // Where a symbolic link points, or NULL.
 char *host_read_link(const char *path);
-// The paths that match a shell pattern, in no order. Never NULL.
+// The paths that match a shell pattern, in order. Never NULL.
 char **host_glob(const char *pattern);
 
 struct host_folder;

@@ -1,9 +1,9 @@
 #include "profiler/runtimes/forecast.h"
 
+#include "profiler/host/files.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/stacks/elf/elf_file.h"
 
-#include <glob.h>
 #include <unistd.h>
 
 #define PROGRAM_LIMIT 12
@@ -75,12 +75,9 @@ static void add_loaded(struct search *search, const char *launcher, const struct
     g_autofree char *folder = g_path_get_dirname(launcher);
     for (char **load = runtime->loads; load && *load; load++) {
         g_autofree char *pattern = g_build_filename(folder, *load, NULL);
-        glob_t found;
-        if (glob(pattern, 0, NULL, &found) != 0)
-            continue;
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add_binary(search, first_sight(search, found.gl_pathv[i]));
-        globfree(&found);
+        g_auto(GStrv) found = host_glob(pattern);
+        for (char **path = found; *path; path++)
+            add_binary(search, first_sight(search, *path));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "profiler/runtimes/probes/movers.h"
 
+#include "profiler/host/files.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/probes/memory_calls.h"
 #include "profiler/stacks/elf/elf_file.h"
@@ -112,7 +113,7 @@ bool movers_will_stay(struct binary *binary, char *const *command)
     g_autofree char *path = g_find_program_in_path(command[0]);
     struct stat run, own;
     // A program with a script built in has another name, and may have options built in too.
-    return path && stat(path, &run) == 0 && fstat(binary_fd(binary), &own) == 0 &&
+    return path && host_stat(path, &run) && fstat(binary_fd(binary), &own) == 0 &&
            run.st_dev == own.st_dev && run.st_ino == own.st_ino &&
            lookup_file_matches(binary_path(binary), (char *[]){"node", "nodejs", NULL}) &&
            !may_ask_to_move(command) && !may_ask_to_move(environ);
