@@ -1,13 +1,13 @@
 #include "profiler/runtimes/probes/movers.h"
 
 #include "profiler/host/files.h"
+#include "profiler/host/launch.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/probes/memory_calls.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 // Libraries that move code are small, and reading a huge one would hold the recorder up.
 #define LIBRARY_LIMIT_BYTES (32 << 20)
@@ -110,11 +110,12 @@ static bool may_ask_to_move(char *const *words)
 
 bool movers_will_stay(struct binary *binary, char *const *command)
 {
-    g_autofree char *path = g_find_program_in_path(command[0]);
+    g_autofree char *path = launch_find(command[0], NULL);
+    g_auto(GStrv) environment = launch_environment();
     struct stat run, own;
     // A program with a script built in has another name, and may have options built in too.
     return path && host_stat(path, &run) && fstat(binary_fd(binary), &own) == 0 &&
            run.st_dev == own.st_dev && run.st_ino == own.st_ino &&
            lookup_file_matches(binary_path(binary), (char *[]){"node", "nodejs", NULL}) &&
-           !may_ask_to_move(command) && !may_ask_to_move(environ);
+           !may_ask_to_move(command) && !may_ask_to_move(environment);
 }
