@@ -109,6 +109,7 @@ static void begin_header(struct profiler *profiler)
     header->wall_ns = clock_read_ns(CLOCK_REALTIME);
     header->clock_ns = header->start_ns = header->end_ns = clock_now_ns();
     header->cost_ns = 0;
+    header->engine = profiler->session.feed->engine;
     profiler->session.horizon_ns = header->start_ns;
     budget_init(&profiler->session.budget, header->start_ns);
 }

@@ -1,5 +1,6 @@
 #include "profiler/replay.h"
 
+#include "profiler/notes.h"
 #include "profiler/profiler.h"
 
 #define OPTIONS_STEP "options"
@@ -79,10 +80,7 @@ static bool run_steps(struct capture_reader *capture, const struct profiler_opti
         }
     }
     if (capture_reader_divergence(capture))
-        writer_note(writer, NOTE_WARNING, 0, NONE,
-                    "The replay differs from the captured run, first at '%s': the recorder or a "
-                    "file that the target mapped has changed.",
-                    capture_reader_divergence(capture));
+        writer_add_note(writer, &note_replay_differs, 0, NONE, capture_reader_divergence(capture));
     return writer_finish(writer, error);
 }
 

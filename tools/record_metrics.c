@@ -1,6 +1,7 @@
 #include "tools/record_metrics.h"
 
 #include "profiler/host/clock.h"
+#include "tools/notes.h"
 #include "tools/output.h"
 
 #define STALE_NS (60 * NS_PER_S) // a pipe may be read only at each scrape
@@ -51,17 +52,15 @@ static void write_text(void *data)
 
 static void warn_blocked(struct metrics_file *file)
 {
-    writer_note(file->writer, NOTE_WARNING, 0, NONE,
-                "The metrics are stale: writing %s blocks, as a pipe does that nobody reads.",
-                file->path);
+    writer_add_note(file->writer, &note_metrics_blocked, 0, NONE, file->path);
 }
 
 // The thread is idle.
 static void begin_next(struct metrics_file *file)
 {
     if (file->failure)
-        writer_note(file->writer, NOTE_WARNING, 0, NONE, "The metrics are stale: %s.",
-                    file->failure->message);
+        writer_add_note(file->writer, &note_metrics_failed, 0, NONE, file->path,
+                        NOTE_TEXT("reason", file->failure->message));
     g_clear_error(&file->failure);
     if (!file->waiting)
         return;

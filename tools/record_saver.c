@@ -1,6 +1,7 @@
 #include "tools/record_saver.h"
 
 #include "profiler/host/clock.h"
+#include "tools/notes.h"
 #include "tools/record_room.h"
 
 // A slow disk is left to the service, and the file to its readers, for most of the time.
@@ -142,19 +143,13 @@ bool saver_has_room(struct saver *saver)
     enum room_state state = room_state(saver->room, saver->space, waiting_bytes);
     if (state == ROOM_LEFT)
         return true;
-    g_autofree char *size = g_format_size_full(
-        (guint64)(state == ROOM_AT_MAX_SIZE ? saver->room.max_bytes : saver->space.free_bytes),
-        G_FORMAT_SIZE_IEC_UNITS);
-    g_autoptr(GString) plain = g_string_new(size);
-    g_string_replace(plain, "\u00a0", " ", 0);
+
     if (state == ROOM_AT_MAX_SIZE)
-        writer_note(writer, NOTE_INFO, 0, NONE, "The recording ended at its --max-size of %s.",
-                    plain->str);
+        writer_add_note(writer, &note_ended_at_max_size, 0, NONE, NULL,
+                        NOTE_NUMBER("max_bytes", saver->room.max_bytes));
     else
-        writer_note(writer, NOTE_WARNING, 0, NONE,
-                    "The recording ended early so as not to fill the disk, which had %s of free "
-                    "space left. Make room or write to another filesystem; --keep bounds a file.",
-                    plain->str);
+        writer_add_note(writer, &note_ended_for_disk, 0, NONE, NULL,
+                        NOTE_NUMBER("free_bytes", saver->space.free_bytes));
     return false;
 }
 

@@ -185,6 +185,9 @@ struct feed *captured_feed_new(struct feed *source, struct host *host)
 {
     static const struct feed_class class = {subscribe, enable,       unsubscribe,     take,
                                             stop,      misses_a_cpu, learn_stack_end, feed_free};
-    struct captured_feed self = {{&class, source ? source->fd : -1}, source, host};
+    struct captured_feed self = {{&class, .fd = source ? source->fd : -1}, source, host};
+    g_autoptr(GString) engine =
+        exchange(&self, "engine", source ? g_string_new(source->engine) : NULL);
+    self.feed.engine = engine ? g_intern_string(engine->str) : NULL;
     return g_memdup2(&self, sizeof self);
 }

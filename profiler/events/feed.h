@@ -59,6 +59,7 @@ struct feed_reader {
 // A feed's own struct begins with this.
 struct feed {
     const struct feed_class *class;
+    const char *engine; // its name in a recording; never freed
     int fd; // polls readable when there may be something to take, and at least every 10 ms
 };
 

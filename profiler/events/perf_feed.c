@@ -183,6 +183,6 @@ struct feed *perf_feed_new(size_t sample_bytes, size_t rate_hz, GError **error)
     struct drain *drain = drain_start(sample_bytes, rate_hz, error);
     if (!drain)
         return NULL;
-    struct perf_feed self = {{&class, drain_fd(drain)}, drain};
+    struct perf_feed self = {{&class, "perf", drain_fd(drain)}, drain};
     return g_memdup2(&self, sizeof self);
 }

@@ -1,5 +1,6 @@
 #include "profiler/runtimes/fallback.h"
 
+#include "profiler/notes.h"
 #include "profiler/runtimes/lookup.h"
 
 #include <inttypes.h>
@@ -38,23 +39,22 @@ uint32_t fallback_find(const struct probe_plan *plan, const struct runtime *runt
     return sources;
 }
 
-char *fallback_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
-                     const GError *no_probes)
+struct pause_limit fallback_limit(const struct probe_plan *plan, const struct runtime *runtime,
+                                  uint32_t sampled, const GError *no_probes)
 {
-    g_autofree char *name = g_path_get_basename(binary_path(plan->binary));
     bool is_sampled = sampled & (1U << SOURCE_PAUSES | 1U << SOURCE_LOCAL_GC);
     if (no_probes)
-        return g_strdup_printf("The pauses of %s are %s, since %s.", name,
-                               is_sampled ? "only estimated from samples" : "unknown",
-                               no_probes->code == STALL_ERROR_PERMISSION
-                                   ? "probes need root: run stallscope with sudo"
-                                   : no_probes->message);
+        return (struct pause_limit){is_sampled ? &note_pauses_no_probes_sampled
+                                               : &note_pauses_no_probes,
+                                    g_strdup(no_probes->code == STALL_ERROR_PERMISSION
+                                                 ? "probes need root: run stallscope with sudo"
+                                                 : no_probes->message)};
     if (!runtime || plan_find(plan, DIRECTIVE_PAUSE) || runtime->protocol == PROTOCOL_EVENTPIPE)
-        return NULL;
+        return (struct pause_limit){0};
     const char *why = runtime->unknown ? runtime->unknown : "It has no function to probe for them.";
     if (!instructions_are_native(plan->binary))
         why = "Only x86-64 code can be probed.";
-    return g_strdup_printf("The pauses of %s (%s) are unknown. %s", name, runtime->name, why);
+    return (struct pause_limit){&note_pauses_nothing_to_probe, g_strdup(why)};
 }
 
 // A compiler moves a USDT site out of line, into a cold part that jumps straight back. Replaces

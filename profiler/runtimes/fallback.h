@@ -2,16 +2,22 @@
 #pragma once
 
 #include "profiler/runtimes/probes/plan.h"
+#include "schema/note.h"
 
 // A bit for each source that the runtime's frame rules find in the plan's binary. With
 // `probes_pauses`, those are left out that would only stand in for pause probes.
 uint32_t fallback_find(const struct probe_plan *plan, const struct runtime *runtime,
                        bool probes_pauses);
 
-// A note on what is unknown of the binary's pauses, or NULL. `sampled` has a bit for each source
-// that samples stand for. `no_probes` says why there are none; it and `runtime` may be NULL.
-char *fallback_limit(const struct probe_plan *plan, const struct runtime *runtime, uint32_t sampled,
-                     const GError *no_probes);
+struct pause_limit {
+    const struct note_type *type; // NULL if all is known
+    char *reason;                 // free it with g_free
+};
+
+// What is unknown of the binary's pauses. `sampled` has a bit for each source that samples stand
+// for. `no_probes` says why there are none; it and `runtime` may be NULL.
+struct pause_limit fallback_limit(const struct probe_plan *plan, const struct runtime *runtime,
+                                  uint32_t sampled, const GError *no_probes);
 
 // What it takes for stacks to rule out a pause in which no probe fires, least first.
 enum pause_sight {

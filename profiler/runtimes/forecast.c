@@ -1,6 +1,7 @@
 #include "profiler/runtimes/forecast.h"
 
 #include "profiler/host/files.h"
+#include "profiler/host/launch.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/stacks/elf/elf_file.h"
 
@@ -127,7 +128,7 @@ static void add_words(struct search *search, const char *line)
     add_preloaded(search, line);
     g_auto(GStrv) words = g_strsplit_set(line, " \t\n;&|()<>'\"`", WORD_LIMIT);
     for (char **word = words; *word; word++) {
-        g_autofree char *path = **word ? g_find_program_in_path(*word) : NULL;
+        g_autofree char *path = **word ? launch_find(*word, NULL) : NULL;
         if (path)
             add_program(search, path);
         // A shell reads a script that is not executable.
@@ -145,7 +146,7 @@ void forecast_init(struct forecast *forecast, const char *path, char **command,
     if (!lookup_file_matches(path, wrappers))
         return;
     for (int i = 1; i < WORD_LIMIT && command[i]; i++) {
-        g_autofree char *whole = g_find_program_in_path(command[i]);
+        g_autofree char *whole = launch_find(command[i], NULL);
         if (whole)
             add_program(&search, whole);
         else

@@ -1,5 +1,6 @@
 #include "profiler/runtimes/misses.h"
 
+#include "profiler/notes.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/probes/usdt.h"
 #include "profiler/runtimes/site.h"
@@ -69,10 +70,11 @@ static void note_directive(const struct probe_plan *plan, const struct directive
             check_site(plan->binary, *site, faults);
     bool is_used = g_ptr_array_find(plan->in_force, directive, NULL);
     if (faults->len || !is_used)
-        writer_note(writer, NOTE_WARNING, 0, NONE, "--runtime: [%s] is %s in %s.%s",
-                    directive->title, is_used ? "only partly used" : "not used",
-                    binary_path(plan->binary),
-                    faults->len ? faults->str : " What it names cannot be probed or read there.");
+        writer_add_note(
+            writer, is_used ? &note_runtime_partly_used : &note_runtime_not_used, 0, NONE,
+            directive->title, NOTE_TEXT("file", binary_path(plan->binary)),
+            NOTE_TEXT("faults", faults->len ? faults->str
+                                            : " What it names cannot be probed or read there."));
 }
 
 void misses_note(const struct probe_plan *plan, const struct runtime *runtime,

@@ -2,6 +2,7 @@
 
 #include "profiler/host/files.h"
 #include "profiler/host/remote.h"
+#include "profiler/notes.h"
 
 #include <unistd.h>
 
@@ -47,8 +48,8 @@ bool settings_add(const struct directive *directive, char **command, char ***env
     g_autofree char *value =
         old && *old ? g_strconcat(old, " ", directive->text, NULL) : g_strdup(directive->text);
     *environment = g_environ_setenv(*environment, variable, value, true);
-    writer_note(writer, NOTE_INFO, 0, NONE, "Added %s to %s in the command's environment.",
-                directive->text, variable);
+    writer_add_note(writer, &note_environment_added, 0, NONE, variable,
+                    NOTE_TEXT("value", directive->text));
     return true;
 }
 
@@ -70,7 +71,8 @@ void settings_note(const struct probe_plan *plan, const struct process *process,
         const struct directive *directive = plan->in_force->pdata[i];
         if (directive->kind == DIRECTIVE_NOTE && !mentions(command, directive->unless) &&
             !mentions(environment, directive->unless))
-            writer_note(writer, NOTE_LIMIT, process->id, NONE, "%s", directive->text);
+            writer_add_note(writer, &note_runtime_note, process->id, NONE, directive->title,
+                            NOTE_TEXT("text", directive->text));
     }
 }
 

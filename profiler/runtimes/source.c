@@ -1,6 +1,7 @@
 // The source of pauses and of everything else that a runtime file describes. It ties each process
 // to the watched binaries that it maps.
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/runtimes/forecast.h"
 #include "profiler/runtimes/settings.h"
 #include "profiler/runtimes/subject.h"
@@ -305,10 +306,8 @@ static void runtimes_stop(void *data, int64_t end_ns)
     if (self->user)
         user_pause_report(self->user, self->writer);
     if (self->is_forced && self->written->len == 0)
-        writer_note(self->writer, NOTE_WARNING, 0, NONE,
-                    "--runtime: the target mapped no file of the runtime %s: none has its marks, "
-                    "or the functions that it names.",
-                    ((const struct runtime *)self->known->pdata[0])->name);
+        writer_add_note(self->writer, &note_runtime_not_mapped, 0, NONE,
+                        ((const struct runtime *)self->known->pdata[0])->name);
 }
 
 const struct source_class runtime_source = {

@@ -80,8 +80,8 @@ static void open_client(struct subject *subject, const struct watched *watched)
     if (session_options(subject->session)->ask || !class->without)
         subject->client = class->open(&target);
     else
-        writer_note(session_writer(subject->session), NOTE_LIMIT, subject->process->row.id, NONE,
-                    "%s", class->without);
+        writer_add_note(session_writer(subject->session), class->without, subject->process->row.id,
+                        NONE, NULL);
     if (subject->client)
         space_review_names(subject->process->space, class->review, subject->client);
 }
@@ -92,8 +92,11 @@ void subject_greet(struct subject *subject, const struct watched *watched, const
     const struct process *row = &subject->process->row;
     struct writer *writer = session_writer(subject->session);
     subject_cover(subject, watched);
-    if (watched->limit)
-        writer_note(writer, NOTE_LIMIT, row->id, NONE, "%s", watched->limit);
+    g_autofree char *name = g_path_get_basename(binary_path(watched->plan->binary));
+    if (watched->limit.type)
+        writer_add_note(writer, watched->limit.type, row->id, NONE, name,
+                        NOTE_TEXT("reason", watched->limit.reason),
+                        NOTE_TEXT("runtime", watched->runtime ? watched->runtime->name : "native"));
     settings_note(watched->plan, row, writer);
     const struct directive *processors = plan_find(watched->plan, DIRECTIVE_PROCESSORS);
     if (processors && processors->environment)

@@ -1,6 +1,7 @@
 #include "profiler/runtimes/user_pause.h"
 
 #include "profiler/host/files.h"
+#include "profiler/notes.h"
 #include "profiler/runtimes/lookup.h"
 
 #include <sys/stat.h>
@@ -175,11 +176,13 @@ void user_pause_report(const struct user_pause *user, struct writer *writer)
     for (int i = 0; i < 2; i++) {
         const struct wanted *wanted = &user->wanted[i];
         if (wanted->refusal)
-            writer_note(writer, NOTE_WARNING, 0, NONE, "%s.", wanted->refusal);
+            writer_add_note(writer, &note_function_refused, 0, NONE, wanted->names[0],
+                            NOTE_TEXT("reason", wanted->refusal));
         else if (wanted->names[0] && !wanted->is_found)
-            writer_note(writer, NOTE_WARNING, 0, NONE,
-                        "%s: the target never mapped %s%s with a function %s.", wanted->option,
-                        wanted->library ? "a file " : "a file",
-                        wanted->library ? wanted->library : "", wanted->names[0]);
+            writer_add_note(writer,
+                            wanted->library ? &note_function_not_mapped_in_file
+                                            : &note_function_not_mapped,
+                            0, NONE, wanted->names[0], NOTE_TEXT("option", wanted->option),
+                            NOTE_TEXT("file", wanted->library));
     }
 }

@@ -29,7 +29,7 @@ static void watched_free(void *data)
     struct watched *watched = data;
     arming_free(watched->arming);
     plan_free(watched->plan);
-    g_free(watched->limit);
+    g_free(watched->limit.reason);
     g_free(watched);
 }
 

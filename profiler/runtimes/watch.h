@@ -2,6 +2,7 @@
 // belongs to a file and its listener is inherited, so each file is armed once, for every process.
 #pragma once
 
+#include "profiler/runtimes/fallback.h"
 #include "profiler/runtimes/probes/arming.h"
 #include "profiler/runtimes/user_pause.h"
 
@@ -12,7 +13,7 @@ struct watched {
     struct probe_plan *plan;
     const struct runtime *runtime; // may be NULL
     uint32_t sampled;              // once armed, a bit for each source that samples stand for
-    char *limit;                   // and a note on what is unknown of its pauses, or NULL
+    struct pause_limit limit;      // and what is unknown of its pauses
     int users;                     // processes that map it: the caller keeps count
 
     // The rest is the watch's own.

@@ -1,6 +1,7 @@
 #include "profiler/session/listeners.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
 
@@ -324,9 +325,8 @@ void listeners_follow_plan(struct listeners *all)
         g_autoptr(GError) error = NULL;
         if (!is_shed(listener) && !listener->closed && !listener->current &&
             !activate(listener, &error))
-            writer_note(all->session->writer, NOTE_WARNING, 0, clock_now_ns(),
-                        "Cannot go back to recording %s: %s.", listener->options.name,
-                        error->message);
+            writer_add_note(all->session->writer, &note_source_not_resumed, 0, clock_now_ns(),
+                            listener->options.name, NOTE_TEXT("reason", error->message));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "profiler/session/losses.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/session/state.h"
 
 #define BLIND_STEP_NS NS_PER_S // longer than the time between two flushes
@@ -65,9 +66,7 @@ static void check_cpus(struct losses *losses, struct session *session)
     if (now_ns + BLIND_STEP_NS < losses->blind_until_ns ||
         !session->feed->class->misses_a_cpu(session->feed))
         return;
-    writer_note(session->writer, NOTE_WARNING, 0, since_ns,
-                "A CPU came online, and what runs on it cannot be seen, so the time from then on "
-                "is unknown. Start a new recording.");
+    writer_add_note(session->writer, &note_cpu_came_online, 0, since_ns, NULL);
     losses->blind_until_ns = now_ns + 2 * BLIND_STEP_NS;
     for (int stream = STREAM_SWITCHES; stream < STREAM_COUNT; stream++)
         losses_add(losses, session, &(struct gap){stream, {since_ns, losses->blind_until_ns}});

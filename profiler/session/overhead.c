@@ -1,5 +1,6 @@
 #include "profiler/session/overhead.h"
 
+#include "profiler/notes.h"
 #include "profiler/session/listeners.h"
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
@@ -33,10 +34,9 @@ static void note_shedding(struct session *session)
     };
     for (int tier = TIER_FREQUENT_PROBES; tier < TIER_COUNT; tier++)
         if (session->budget.plan.shed[tier] && listeners_have_tier(session->listeners, tier))
-            writer_note(
-                session->writer, NOTE_WARNING, 0, session->horizon_ns,
-                "To keep to the budget of %g%%, %s; a larger --budget, or 'off', avoids that.",
-                session->options->budget * 100, consequences[tier]);
+            writer_add_note(session->writer, &note_budget_shed, 0, session->horizon_ns, NULL,
+                            NOTE_NUMBER("budget_percent", session->options->budget * 100),
+                            NOTE_TEXT("consequence", consequences[tier]));
 }
 
 // What was spent since the last call.
@@ -76,11 +76,8 @@ static void note_overrun(struct session *session, double allowance)
     if (session->told_of_overrun || (double)header->cost_ns <= OVERRUN_FACTOR * allowed_ns)
         return;
     session->told_of_overrun = true;
-    writer_note(session->writer, NOTE_WARNING, 0, session->horizon_ns,
-                "The target switches threads so often that recording costs it more than the budget "
-                "of %g%%, whatever is shed. Keep such a recording short, or launch the program "
-                "with record, which costs less.",
-                session->options->budget * 100);
+    writer_add_note(session->writer, &note_budget_overrun, 0, session->horizon_ns, NULL,
+                    NOTE_NUMBER("budget_percent", session->options->budget * 100));
 }
 
 void overhead_update(struct session *session)

@@ -1,6 +1,7 @@
 #include "profiler/session/tasks.h"
 
 #include "profiler/host/proc.h"
+#include "profiler/notes.h"
 
 struct tasks {
     struct writer *writer;
@@ -234,11 +235,8 @@ static void on_exit_record(struct tasks *tasks, const struct record *record)
     struct live_thread *thread = tasks_thread(tasks, record->task.tid);
     // The kernel reports an exit where it takes our events from a program that gains privileges.
     if (thread && g_hash_table_contains(tasks->in_exec, thread->process))
-        writer_note(tasks->writer, NOTE_WARNING, 0, record->time_ns,
-                    "%s and its children were not recorded: the kernel lets no recorder follow "
-                    "into a program that is setuid, has capabilities or is unreadable. Attach to "
-                    "it as root once it runs.",
-                    thread->process->row.name);
+        writer_add_note(tasks->writer, &note_process_privileged, 0, record->time_ns,
+                        thread->process->row.name);
     if (thread && thread->process->threads->len == 1)
         end_process(tasks, thread->process, false, record->time_ns);
     else if (thread)

@@ -1,4 +1,5 @@
 // Clock samples: where each thread is, for each period of its CPU time.
+#include "profiler/notes.h"
 #include "profiler/session/session.h"
 
 // The timer's interrupt and the copy of the stack. It is nominal: docs/performance.md has a
@@ -67,8 +68,7 @@ static bool clock_start(void *data, GError **error)
     options.hook.user_only = true;
     if (!session_listen(self->session, &options, error))
         return false;
-    writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
-                "Time in the kernel is not sampled; that needs root or CAP_PERFMON.");
+    writer_add_note(session_writer(self->session), &note_kernel_not_sampled, 0, NONE, NULL);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "profiler/events/memory_events.h"
 #include "profiler/events/perf.h"
 #include "profiler/host/host.h"
+#include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
@@ -139,8 +140,7 @@ static bool add_counter(struct counters *self, struct series series, const GArra
     counter->in_user_only =
         HOST_NUMBER(counter->in_user_only, false, "counter leaves out the kernel");
     if (counter->in_user_only)
-        writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
-                    "Events in the kernel are not counted; that needs root or CAP_PERFMON.");
+        writer_add_note(session_writer(self->session), &note_kernel_not_counted, 0, NONE, NULL);
     g_ptr_array_add(self->all, g_steal_pointer(&counter));
     return true;
 }
@@ -190,8 +190,8 @@ static void add_controllers(struct counters *self, const struct memory_model *mo
         return;
     // A part of the traffic would pass for the whole.
     g_ptr_array_set_size(self->all, (int)before);
-    writer_note(session_writer(self->session), NOTE_LIMIT, 0, NONE,
-                "The memory controllers' traffic is not counted: %s.", error->message);
+    writer_add_note(session_writer(self->session), &note_memory_no_controllers, 0, NONE, NULL,
+                    NOTE_TEXT("reason", error->message));
 }
 
 static void on_miss(void *data, struct live_thread *thread, const struct hit *hit)
@@ -220,8 +220,8 @@ static void sample_misses(struct counters *self, const char *name, bool in_user_
     if (session_listen(self->session, &options, &error))
         self->miss = (struct event){writer_event(writer, EVENT_MISS, name, "events"), EVENT_MISS};
     else
-        writer_note(writer, NOTE_LIMIT, 0, NONE, "Memory traffic is not traced to functions: %s.",
-                    error->message);
+        writer_add_note(writer, &note_memory_no_functions, 0, NONE, NULL,
+                        NOTE_TEXT("reason", error->message));
 }
 
 static void add_own_traffic(struct counters *self, const struct memory_model *model)
@@ -315,10 +315,7 @@ static void counters_stop(void *data, int64_t end_ns)
         bool stood_still = counter->follows_target && session_processes(self->session)->len == 0;
         read_counter(writer, counter, stood_still ? end_ns : INT64_MAX);
         if (counter->value == 0 && g_str_equal(counter->series.name, SERIES_EVENT))
-            writer_note(writer, NOTE_LIMIT, 0, NONE,
-                        "The event '%s' is unavailable: it opened but never counted, which a "
-                        "virtual machine may do even where the event happens.",
-                        counter->series.detail);
+            writer_add_note(writer, &note_counter_silent, 0, NONE, counter->series.detail);
     }
 }
 

@@ -6,6 +6,7 @@
 // threads are read in turn. A cgroup is polled, since version 1 freezes a sleeper where it lies.
 #include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
+#include "profiler/notes.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/membership.h"
 
@@ -118,8 +119,8 @@ static bool look(struct freezes *freezes, struct suspect *suspect)
         suspect->found_ns = clock_now_ns();
         date_freeze(suspect);
         g_hash_table_insert(freezes->frozen, (void *)suspect->thread, suspect);
-        writer_note(session_writer(freezes->session), NOTE_INFO, 0, suspect->found_ns,
-                    "Threads were frozen by %s.", cause);
+        writer_add_note(session_writer(freezes->session), &note_frozen, 0, suspect->found_ns, NULL,
+                        NOTE_TEXT("cause", cause));
     }
     bool blind = suspect->thread->state == STATE_UNKNOWN;
     enqueue(freezes, suspect, !blind ? QUEUE_NONE : cause ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);

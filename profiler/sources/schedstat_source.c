@@ -2,6 +2,7 @@
 // Without wake-ups it is the only evidence that a woken thread waited for a CPU.
 #include "profiler/host/clock.h"
 #include "profiler/host/host.h"
+#include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/task_files.h"
 
@@ -43,9 +44,7 @@ static void *accounts_open(struct session *session, GError **error G_GNUC_UNUSED
                      .period_ns = PERIOD_NS},
     };
     if (!accounts->supported)
-        writer_note(session_writer(session), NOTE_LIMIT, 0, NONE,
-                    "This kernel has no /proc/PID/schedstat, so only wake-up events can show that "
-                    "a woken thread waited for a CPU. It needs CONFIG_SCHED_INFO.");
+        writer_add_note(session_writer(session), &note_runqueue_no_schedstat, 0, NONE, NULL);
     return accounts;
 }
 

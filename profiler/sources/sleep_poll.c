@@ -1,6 +1,7 @@
 #include "profiler/sources/sleep_poll.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/sources/task_files.h"
 
 #define TICK_LIMIT_NS (8 * NS_PER_MS)
@@ -249,10 +250,7 @@ static void hold(struct sleep_poll *poll, struct sleeper *sleeper, const struct 
 
 static void note_refusal(struct sleep_poll *poll)
 {
-    writer_note(session_writer(poll->session), NOTE_LIMIT, 0, NONE,
-                "Sleeping threads could not be read from outside, so some sleeps have no stack. "
-                "That needs permission to trace the process: run as root or with CAP_SYS_PTRACE, "
-                "or launch the program with record.");
+    writer_add_note(session_writer(poll->session), &note_sleeps_unreadable, 0, NONE, NULL);
 }
 
 // `totals` were read just before, or are NULL if the kernel keeps none. If they are the same

@@ -1,5 +1,6 @@
 // The stack at which each thread leaves its CPU: taken by the kernel at the switch where we may
 // have that, and otherwise read while the thread sleeps.
+#include "profiler/notes.h"
 #include "profiler/sources/sleep_poll.h"
 
 // What a register and stack copy adds to a switch, measured on a futex ping-pong.
@@ -63,11 +64,11 @@ static bool sleeps_start(void *self, GError **error G_GNUC_UNUSED)
         return true;
     }
     bool refused = g_error_matches(failure, STALL_ERROR, STALL_ERROR_PERMISSION);
-    writer_note(writer, NOTE_LIMIT, 0, NONE,
-                "The stacks of sleeping threads are polled every %d ms, and shorter sleeps are "
-                "only sampled: %s.",
-                (int)(SLEEP_POLL_PERIOD_NS / NS_PER_MS),
-                refused ? "a stack at every switch needs root or CAP_PERFMON" : failure->message);
+    writer_add_note(writer, &note_sleeps_polled, 0, NONE, NULL,
+                    NOTE_NUMBER("period_ms", (int)(SLEEP_POLL_PERIOD_NS / NS_PER_MS)),
+                    NOTE_TEXT("reason", refused
+                                            ? "a stack at every switch needs root or CAP_PERFMON"
+                                            : failure->message));
     return true;
 }
 

@@ -1,5 +1,6 @@
 // The intervals in which a cgroup's CPU quota held the target back.
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/membership.h"
 
@@ -90,9 +91,8 @@ static void on_review(void *self, struct cgroup *cgroup, pid_t pid)
         adopt_quotas(limits, cgroup_quotas(&place));
         g_free(place.folder);
     } else if (first) {
-        writer_note(session_writer(throttles->session), NOTE_LIMIT, 0, NONE,
-                    "The target's cgroup is not in view, so a wait for a CPU quota looks like any "
-                    "wait for a CPU. Mount /sys/fs/cgroup, or in a container use --cgroupns=host.");
+        writer_add_note(session_writer(throttles->session), &note_throttle_no_cgroup, 0, NONE,
+                        NULL);
     }
 }
 

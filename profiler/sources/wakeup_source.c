@@ -9,6 +9,7 @@
 
 #include "profiler/host/clock.h"
 #include "profiler/host/files.h"
+#include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/tid_filter.h"
 
@@ -151,10 +152,9 @@ static bool wakeups_start(void *self, GError **error G_GNUC_UNUSED)
         listen_through(wakeups, &filter, &failure))
         return true;
     bool refused = g_error_matches(failure, STALL_ERROR, STALL_ERROR_PERMISSION);
-    writer_note(session_writer(wakeups->session), NOTE_LIMIT, 0, NONE,
-                "How long woken threads waited for a CPU is estimated from the scheduler's totals: "
-                "%s.",
-                refused ? "timing each wait needs root" : failure->message);
+    writer_add_note(
+        session_writer(wakeups->session), &note_runqueue_estimated, 0, NONE, NULL,
+        NOTE_TEXT("reason", refused ? "timing each wait needs root" : failure->message));
     return true;
 }
 
@@ -178,8 +178,8 @@ static void refilter(struct wakeups *wakeups, pid_t last_given)
     struct writer *writer = session_writer(wakeups->session);
     int64_t time_ns = session_horizon_ns(wakeups->session);
     writer_uncover(writer, &wakeups->coverage, time_ns);
-    writer_note(writer, NOTE_WARNING, 0, time_ns, "Wake-ups are no longer recorded: %s.",
-                failure->message);
+    writer_add_note(writer, &note_runqueue_wakeups_ended, 0, time_ns, NULL,
+                    NOTE_TEXT("reason", failure->message));
 }
 
 static void wakeups_tick(void *self, int64_t now_ns)

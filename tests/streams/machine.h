@@ -651,7 +651,7 @@ static void machine_init(struct machine *machine, const char *program, pid_t roo
         machine_subscribe, machine_enable,       machine_unsubscribe, machine_take,
         machine_stop,      machine_misses_a_cpu, machine_learn,       machine_close_feed};
     *machine = (struct machine){{machine_answer},
-                                {&class, -1},
+                                {&class, "perf", -1},
                                 program,
                                 root,
                                 .lines = lines,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profiler/session/session.h"
+#include "schema/note.h"
 
 #define CLIENT_TICK_NS (10 * NS_PER_MS)
 
@@ -19,7 +20,7 @@ struct client_target {
 uint64_t client_find_variable(const struct client_target *target, const char *name);
 
 struct client_class {
-    const char *without; // a note on what --no-ask costs; NULL if it only reads
+    const struct note_type *without; // what --no-ask costs; NULL if it only reads
     void *(*open)(const struct client_target *target);
     // Never blocks.
     void (*tick)(void *self, int64_t now_ns);

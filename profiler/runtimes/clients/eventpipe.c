@@ -6,6 +6,7 @@
 #include "profiler/host/proc.h"
 #include "profiler/host/remote.h"
 #include "profiler/host/temp_files.h"
+#include "profiler/notes.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/dotnet_ipc.h"
 #include "profiler/runtimes/clients/suspensions.h"
@@ -159,8 +160,7 @@ static void seek(struct eventpipe *self, int64_t now_ns)
     self->state = ASKED;
     struct proc_status status;
     self->is_contained = proc_status(pid, &status) && status.own_pid != pid;
-    writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
-                "Asked .NET for its GC events, over its diagnostics socket.");
+    writer_add_note(self->writer, &note_asked_dotnet_events, self->process->row.id, now_ns, NULL);
 }
 
 static void request_map(struct eventpipe *self, int64_t now_ns)
@@ -175,8 +175,7 @@ static void request_map(struct eventpipe *self, int64_t now_ns)
     }
     self->owns_map = temp_files_expect_new_map(self->temp_files, pid);
     self->map_fd = dotnet_switch_perf_map(pid, self->socket_path, true);
-    writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
-                "Asked .NET to write its perf map, over its diagnostics socket.");
+    writer_add_note(self->writer, &note_asked_dotnet_map, self->process->row.id, now_ns, NULL);
 }
 
 static void read_map_reply(struct eventpipe *self)
@@ -186,9 +185,7 @@ static void read_map_reply(struct eventpipe *self)
         return;
     if (reply->len == DOTNET_HEADER_BYTES && !dotnet_reply_is_ok(reply)) {
         self->owns_map = false;
-        writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
-                    "Managed methods have no names: before .NET 8, the process has to be started "
-                    "with DOTNET_PerfMapEnabled=1.");
+        writer_add_note(self->writer, &note_names_dotnet, self->process->row.id, NONE, NULL);
     }
     file_close(self->map_fd);
     self->map_fd = -1;
@@ -201,9 +198,9 @@ static void give_up(struct eventpipe *self, const char *why)
     end_coverage(self, MIN(self->end_ns, clock_now_ns() - UNSENT_NS),
                  suspensions_open(&self->suspensions));
     if (why)
-        writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
-                    ".NET's pauses are %sunknown: %s.", self->state == STREAMING ? "partly " : "",
-                    why);
+        writer_add_note(self->writer,
+                        self->state == STREAMING ? &note_pauses_dotnet_partly : &note_pauses_dotnet,
+                        self->process->row.id, NONE, NULL, NOTE_TEXT("reason", why));
     self->state = OVER;
 }
 
@@ -217,8 +214,8 @@ static void read_stream(struct eventpipe *self, int64_t now_ns)
         g_byte_array_remove_range(received, 0, DOTNET_SESSION_REPLY_BYTES);
         if (self->was_late) {
             self->coverage.evidence = EVIDENCE_LOWER_BOUND;
-            writer_note(self->writer, NOTE_WARNING, self->process->row.id, now_ns,
-                        ".NET was slow to answer, as it is during a pause. Any such is left out.");
+            writer_add_note(self->writer, &note_dotnet_slow_answer, self->process->row.id, now_ns,
+                            NULL);
         }
         writer_cover(self->writer, &self->coverage, MIN(now_ns, self->end_ns));
         self->state = STREAMING;
@@ -298,7 +295,7 @@ static void eventpipe_close(void *data, int64_t end_ns, bool is_alive, int64_t d
 }
 
 const struct client_class eventpipe_client = {
-    .without = ".NET's pauses are unknown, since --no-ask forbids asking it for its GC events.",
+    .without = &note_pauses_dotnet_no_ask,
     .open = eventpipe_open,
     .tick = eventpipe_tick,
     .close = eventpipe_close,

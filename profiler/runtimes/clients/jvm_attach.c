@@ -10,6 +10,7 @@
 #include "profiler/host/jvm_trigger.h"
 #include "profiler/host/remote.h"
 #include "profiler/host/temp_files.h"
+#include "profiler/notes.h"
 #include "profiler/runtimes/clients/client.h"
 #include "profiler/runtimes/clients/jvm_state.h"
 #include "profiler/stacks/elf/elf_file.h"
@@ -54,8 +55,8 @@ struct jvm {
 
 static void give_up(struct jvm *self, const char *why)
 {
-    writer_note(self->writer, NOTE_LIMIT, self->process->row.id, NONE,
-                "Java methods may have no names: %s.", why);
+    writer_add_note(self->writer, &note_names_java, self->process->row.id, NONE, NULL,
+                    NOTE_TEXT("reason", why));
     self->state = OVER;
 }
 
@@ -75,8 +76,7 @@ static bool ask(struct jvm *self, const struct proc_status *status, int64_t now_
         return false;
     if (!self->has_asked) {
         temp_files_expect_new_map(self->temp_files, self->pid);
-        writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
-                    "Asked the JVM for its perf map, over its attach socket.");
+        writer_add_note(self->writer, &note_asked_jvm_map, self->process->row.id, now_ns, NULL);
     }
     withdraw_trigger(self);
     remote_send(self->fd, message, sizeof message);
@@ -99,8 +99,7 @@ static void start_listener(struct jvm *self, const struct proc_status *status, i
         self->state = HOPING;
         return;
     }
-    writer_note(self->writer, NOTE_REQUEST, self->process->row.id, now_ns,
-                "Asked the JVM to open its attach socket, with SIGQUIT as jcmd does.");
+    writer_add_note(self->writer, &note_asked_jvm_socket, self->process->row.id, now_ns, NULL);
     self->state = SIGNALLED;
     self->held_ns = self->next_ns = now_ns;
 }
@@ -213,8 +212,7 @@ static void jvm_close(void *data, int64_t end_ns G_GNUC_UNUSED, bool is_alive, i
 }
 
 const struct client_class jvm_attach_client = {
-    .without = "Java methods have no names, since --no-ask forbids asking for them. To name them, "
-               "run `jcmd PID Compiler.perfmap` while recording.",
+    .without = &note_names_java_no_ask,
     .open = jvm_open,
     .tick = jvm_tick,
     .close = jvm_close,

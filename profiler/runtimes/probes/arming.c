@@ -1,5 +1,6 @@
 #include "profiler/runtimes/probes/arming.h"
 
+#include "profiler/notes.h"
 #include "profiler/runtimes/probes/breakpoints.h"
 #include "profiler/runtimes/probes/callers.h"
 #include "profiler/runtimes/probes/presence.h"
@@ -152,13 +153,13 @@ static struct probes *arm_tier(struct arming *arming, enum tier tier,
     return probes_arm(arming->options.session, arming->options.tracefs, &options, error);
 }
 
-static void note(const struct arming *arming, const struct instance *instance, const char *what,
-                 const GError *why)
+static void note(const struct arming *arming, const struct instance *instance,
+                 const struct note_type *type, const GError *why)
 {
     g_autofree char *name = g_path_get_basename(binary_path(arming->options.plan->binary));
-    writer_note(session_writer(arming->options.session), NOTE_LIMIT,
-                instance ? instance->process->row.id : 0, NONE, "The pauses of %s %s, since %s.",
-                name, what, why->message);
+    writer_add_note(session_writer(arming->options.session), type,
+                    instance ? instance->process->row.id : 0, NONE, name,
+                    NOTE_TEXT("reason", why->message));
 }
 
 static void explain(GError **error)
@@ -192,7 +193,7 @@ static void arm_own(struct instance *instance)
         probes_arm_breakpoints(arming->options.session, &options, instance->presence.bias, &error);
     explain(&error);
     if (error)
-        note(arming, instance, "are unknown", error);
+        note(arming, instance, &note_pauses_no_probes, error);
 }
 
 static bool arm_breakpoints(struct arming *arming, GError **error)
@@ -222,7 +223,7 @@ static bool arm_breakpoints(struct arming *arming, GError **error)
             g_error_new(STALL_ERROR, STALL_ERROR_UNSUPPORTED,
                         "the processor has only %d breakpoints", BREAKPOINT_LIMIT);
         explain(&why);
-        note(arming, NULL, "may lack their causes and sync phases", why);
+        note(arming, NULL, &note_pauses_few_breakpoints, why);
     }
     return true;
 }
@@ -333,7 +334,7 @@ void arming_spare_code(struct arming *arming)
     check_all(arming, false);
     g_autoptr(GError) error = NULL;
     if (!arm_breakpoints(arming, &error))
-        note(arming, NULL, "are unknown for all or part of the time", error);
+        note(arming, NULL, &note_pauses_no_probes_partly, error);
 }
 
 void arming_spare_start(struct arming *arming)

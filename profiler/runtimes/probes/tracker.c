@@ -1,6 +1,7 @@
 #include "profiler/runtimes/probes/tracker.h"
 
 #include "profiler/host/remote.h"
+#include "profiler/notes.h"
 #include "profiler/runtimes/probes/pairing.h"
 #include "profiler/runtimes/probes/probe_coverage.h"
 
@@ -154,9 +155,7 @@ static void turn_off(struct tracker *tracker, int64_t time_ns)
     if (may_hide || tracker->longest_cut_ns >= MAX(LONG_PAUSE_NS, tracker->longest_ns))
         probe_coverage_doubt_pauses(&tracker->coverage, time_ns);
     if (may_hide && !tracker->longest_cut_ns)
-        writer_note(tracker->writer, NOTE_WARNING, tracker->process->row.id, NONE,
-                    "No pause began or ended, and the stacks cannot rule out one that lasted "
-                    "throughout.");
+        writer_add_note(tracker->writer, &note_probes_silent, tracker->process->row.id, NONE, NULL);
     tracker->on_ns = NONE;
 }
 
@@ -417,13 +416,9 @@ void tracker_finish(struct tracker *tracker, int64_t end_ns)
         cut_off += g_array_index(tracker->pairing.open, struct interval, i).is_pause;
     uint32_t id = tracker->process->row.id;
     if (unended)
-        writer_note(tracker->writer, NOTE_WARNING, id, NONE,
-                    "Probed calls whose end was not seen, as after an exception, are left out of "
-                    "the pauses and stalls: %" PRId64 ".",
-                    unended);
+        writer_add_note(tracker->writer, &note_probes_unended, id, NONE, NULL,
+                        NOTE_NUMBER("calls", unended));
     if (cut_off)
-        writer_note(tracker->writer, NOTE_INFO, id, NONE,
-                    "Pauses that began before their probes came on, or had not ended at the end, "
-                    "are left out unless stacks show them: %" PRId64 ".",
-                    cut_off);
+        writer_add_note(tracker->writer, &note_probes_cut_off, id, NONE, NULL,
+                        NOTE_NUMBER("pauses", cut_off));
 }

@@ -1,6 +1,7 @@
 #include "profiler/stacks/names/jit.h"
 
 #include "profiler/host/map_file.h"
+#include "profiler/notes.h"
 #include "profiler/stacks/names/names.h"
 #include "profiler/stacks/names/perf_map.h"
 
@@ -61,10 +62,10 @@ struct code *jit_code(const struct jit *jit)
     return jit->code;
 }
 
-static void warn(const struct jit *jit, const char *what, const char *why)
+static void warn(const struct jit *jit, const struct note_type *type, const char *reason)
 {
-    names_warn(jit->space->stacks->names, jit->space->process_id, "The perf map %s %s: %s.",
-               map_file_path(jit->file), what, why);
+    names_warn(jit->space->stacks->names, type, jit->space->process_id, map_file_path(jit->file),
+               reason);
 }
 
 static void read_ahead(struct jit *jit)
@@ -72,7 +73,7 @@ static void read_ahead(struct jit *jit)
     g_autoptr(GError) error = NULL;
     if (!map_file_read(jit->file, &jit->ahead, &error) && !jit->was_refused) {
         jit->was_refused = true;
-        warn(jit, "was not read, so JIT code has no names", error->message);
+        warn(jit, &note_names_map_refused, error->message);
     }
     if (jit->ahead.restarts)
         perf_map_restart(jit->map);
@@ -105,9 +106,9 @@ static void take_change(struct jit *jit, const struct perf_map_change *change)
 {
     jit->has_entries = true;
     if (change->bad_lines)
-        warn(jit, "is partly corrupt", "lines that are not START SIZE NAME were skipped");
+        warn(jit, &note_names_map_corrupt, NULL);
     if (change->overflowed)
-        warn(jit, "is too large", "its older names were dropped");
+        warn(jit, &note_names_map_too_large, NULL);
     if (change->renamed) {
         jit->generation++;
         code_forget(jit->code);
@@ -203,9 +204,7 @@ void jit_flush(struct jit *jit, bool last)
     jit->ahead.is_partial &= !last;
     name_waiting(jit);
     if (last && !jit->has_entries && !jit->was_refused)
-        names_warn(jit->space->stacks->names, 0,
-                   "JIT code has no names and is shown as [jit]: have the runtime write a perf "
-                   "map (/tmp/perf-PID.map).");
+        names_warn(jit->space->stacks->names, &note_names_no_map, 0, NULL, NULL);
 }
 
 void jit_forget(struct jit *jit)

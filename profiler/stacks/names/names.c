@@ -1,6 +1,7 @@
 #include "profiler/stacks/names/names.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/stacks/elf/gopclntab.h"
 #include "profiler/stacks/elf/source_lines.h"
 #include "profiler/stacks/names/debuginfod.h"
@@ -58,19 +59,20 @@ void names_free(struct names *names)
     g_free(names);
 }
 
-void names_warn(struct names *names, uint32_t process_id, const char *format, ...)
+void names_warn(struct names *names, const struct note_type *type, uint32_t process_id,
+                const char *subject, const char *reason)
 {
+    if (g_hash_table_size(names->warnings) > WARNING_LIMIT ||
+        !g_hash_table_add(names->warnings,
+                          g_strjoin("\n", type->code, subject ? subject : "", reason, NULL)))
+        return;
     if (g_hash_table_size(names->warnings) > WARNING_LIMIT)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    if (!g_hash_table_add(names->warnings, g_strdup(text)))
-        return;
-    bool is_last = g_hash_table_size(names->warnings) > WARNING_LIMIT;
-    writer_note(names->writer, NOTE_WARNING, is_last ? 0 : process_id, NONE, "%s",
-                is_last ? "More files have lost names than are listed here." : text);
+        writer_add_note(names->writer, &note_names_more, 0, NONE, NULL);
+    else if (reason)
+        writer_add_note(names->writer, type, process_id, NONE, subject,
+                        NOTE_TEXT("reason", reason));
+    else
+        writer_add_note(names->writer, type, process_id, NONE, subject);
 }
 
 void names_write(struct names *names, uint32_t frame_id, uint32_t module_id,
@@ -208,13 +210,11 @@ static void take_answer(struct names *names, struct lookup *lookup)
 
     code->lacks_names |= lookup->error != NULL;
     if (lookup->error && lookup->kind == LOOKUP_SOURCE)
-        names_warn(names, 0, "%s has no lines or inlined calls here: %s.", code->path,
-                   lookup->error->message);
+        names_warn(names, &note_names_no_lines, 0, code->path, lookup->error->message);
     else if (lookup->error)
-        names_warn(names, 0, "%s: %s.",
-                   lookup->kind == LOOKUP_KERNEL ? "Kernel functions have no names"
-                                                 : "Debug files were not fetched",
-                   lookup->error->message);
+        names_warn(names,
+                   lookup->kind == LOOKUP_KERNEL ? &note_names_kernel : &note_names_not_fetched, 0,
+                   NULL, lookup->error->message);
     submit_next(names, code, backlog);
 }
 
@@ -237,15 +237,11 @@ static void name_new_frame(struct names *names, struct code *code, const struct 
         if (!is_done)
             write_function(names, code, frame, &(struct source_place){0}, 0);
         if (binary_damage(code->binary))
-            names_warn(names, 0, "Names from %s may be missing: %s.", code->path,
-                       binary_damage(code->binary));
+            names_warn(names, &note_names_damaged_file, 0, code->path, binary_damage(code->binary));
     } else if (code->kind == CODE_UNREADABLE) {
         g_autofree char *name = offset_name(code, frame->address);
         names_write(names, frame->frame_id, code->module_id, &(struct frame_text){name}, 0);
-        names_warn(names, 0,
-                   "Code from %s has no names: the file is corrupt, may not be read, or was "
-                   "deleted or replaced before it could be opened.",
-                   code->path);
+        names_warn(names, &note_names_unreadable_file, 0, code->path, NULL);
     } else {
         names_write(names, frame->frame_id, code->module_id, &(struct frame_text){code->path}, 0);
     }
@@ -309,12 +305,9 @@ void names_flush(struct names *names, bool last)
     while (collect_one(names, is_reading(names) ? reading_us : download_us))
         continue;
     if (last && is_reading(names))
-        writer_note(names->writer, NOTE_WARNING, 0, NONE,
-                    "Some lines and inlined calls are missing: they took too long to read.");
+        writer_add_note(names->writer, &note_names_lines_too_slow, 0, NONE, NULL);
     if (last && lookups_pending(names->lookups, LOOKUP_DOWNLOAD))
-        writer_note(names->writer, NOTE_WARNING, 0, NONE,
-                    "debuginfod had not answered when the recording ended, so names may be "
-                    "missing: record for longer, or fill its cache with debuginfod-find.");
+        writer_add_note(names->writer, &note_names_debuginfod_late, 0, NONE, NULL);
 }
 
 void names_forget(struct names *names)

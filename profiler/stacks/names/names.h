@@ -5,6 +5,7 @@
 
 #include "profiler/stacks/code.h"
 #include "schema/dictionary.h"
+#include "schema/note.h"
 
 struct names;
 
@@ -17,10 +18,11 @@ struct frame_text {
 struct names *names_new(struct writer *writer, struct dictionary *dictionary);
 void names_free(struct names *names);
 
-// Notes that names are missing. `process_id` may be 0. Files and processes can come and go without
-// end, so each text is noted once, and only so many are: other notes must keep their room.
-void names_warn(struct names *names, uint32_t process_id, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+// Notes that names are missing. `process_id` may be 0, and the rest NULL. Files and processes can
+// come and go without end, so each is noted once, and only so many are: other notes must keep their
+// room.
+void names_warn(struct names *names, const struct note_type *type, uint32_t process_id,
+                const char *subject, const char *reason);
 
 // The frame at `address` of any code but a JIT's. With no `code`, the one frame for all addresses
 // at which nothing is known to be mapped.
