@@ -173,14 +173,8 @@ static void hide_command_line(struct recording *recording)
         recording->header.subject =
             recording->process_count > 1 ? recording->processes[1].name : NULL;
     // A log may repeat the command line, or anything else that the program printed.
-    for (size_t i = 0; i < recording->note_count; i++) {
+    for (size_t i = 0; i < recording->note_count; i++)
         note_drop_quotes(&recording->notes[i]);
-        const char *text = recording->notes[i].text, *quotes = import_find_quotes(text);
-        if (!quotes)
-            continue;
-        g_autofree char *rest = g_strdup_printf("%.*s.", (int)(quotes - text), text);
-        recording->notes[i].text = g_string_chunk_insert(recording->text, rest);
-    }
 }
 
 struct input *input_open_to_share(const char *path, const struct input_options *options,

@@ -1,6 +1,7 @@
 // What GODEBUG=gctrace=1 prints for each cycle:
 //   gc 7 @1.204s 3%: 0.021+4.1+0.034 ms clock, 0.17+1.2/7.9/3.3+0.27 ms cpu, ... MB goal, 8 P
 // The time is the cycle's start. Of the clock's phases, the first and the last stop the world.
+#include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/text/scan.h"
 
@@ -85,10 +86,8 @@ static void end_run(struct run *run)
 {
     const struct history *history = run->state;
     if (history->missing)
-        writer_note(run->job->writer, NOTE_WARNING, run->process_id, NONE,
-                    "By their numbers, %" PRId64 " of the cycles are missing. The time around them "
-                    "is left out of the curves.",
-                    history->missing);
+        writer_add_note(run->job->writer, &note_gctrace_missing_cycles, run->process_id, NONE, NULL,
+                        NOTE_NUMBER("cycles", history->missing));
 }
 
 static void read_line(struct runs *runs, struct job *job, const struct line *line)
@@ -120,9 +119,7 @@ static void read_gctrace(struct job *job)
         read_line(runs, job, line);
     runs_end(runs);
     if (job->records)
-        job_note(job, NOTE_WARNING,
-                 "A gctrace places only the collector's pauses in time. Assists and sweeps are not "
-                 "in these curves, and often cost more: record the program to see them.");
+        job_note(job, &note_gctrace_no_assists, NULL);
 }
 
 static bool claims(const char *text)

@@ -3,6 +3,7 @@
 //
 // Every capability that takes part in a collection logs its start and end. The one that leads it
 // also logs the request to stop, and its start is the moment when the others have stopped.
+#include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/text/scan.h"
 
@@ -239,13 +240,11 @@ static void end_run(struct eventlog *log, bool whole)
     if (log->job->failure || log->job->records == 0)
         return;
     if (!whole)
-        job_note(log->job, NOTE_WARNING,
-                 "The eventlog is %s byte %" PRId64 ". What is whole before that was read.",
-                 log->cut ? "cut short after" : "damaged near", log->offset);
+        job_note(log->job, log->cut ? &note_eventlog_cut_short : &note_eventlog_damaged, NULL,
+                 NOTE_NUMBER("byte", log->offset));
     if (log->collections == 0)
-        writer_note(log->job->writer, NOTE_WARNING, log->run->process_id, NONE,
-                    "The eventlog tells of no collection, which does not show that there was none. "
-                    "Log with +RTS -l, or -l-ag for the collector alone.");
+        writer_add_note(log->job->writer, &note_eventlog_no_collections, log->run->process_id, NONE,
+                        NULL);
 }
 
 static bool read_run(struct eventlog *log, struct run *run)
@@ -279,8 +278,7 @@ static void read_eventlog(struct job *job)
         if (left && read_header(log))
             continue;
         if (left)
-            job_note(job, NOTE_WARNING,
-                     "What follows the eventlog's end, at byte %" PRId64 ", was left out.", offset);
+            job_note(job, &note_eventlog_trailing, NULL, NOTE_NUMBER("byte", offset));
         break;
     }
     runs_end(runs);

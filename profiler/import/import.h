@@ -22,6 +22,3 @@ extern const char *const import_types[]; // NULL-terminated
 // become notes. The caller finishes the writer; with `into`, nothing has been committed by then.
 bool import_file(const char *path, const struct import_options *options, struct writer *writer,
                  GError **error);
-
-// Where a note begins to quote lines of its input, as it then does to its end; NULL if it does not.
-const char *import_find_quotes(const char *note);

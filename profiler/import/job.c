@@ -1,5 +1,6 @@
 #include "profiler/import/job.h"
 
+#include "profiler/import/notes.h"
 #include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
@@ -134,39 +135,28 @@ void job_cover(struct job *job, uint32_t process_id, enum source source, enum ev
     writer_uncover(job->writer, &range, span.end_ns);
 }
 
-// Recordings of every format have these words.
-#define LEFT_OUT "left out"
-
-const char *import_find_quotes(const char *note)
-{
-    const char *found = strstr(note, LEFT_OUT ": line ");
-    return found ? found + strlen(LEFT_OUT) : NULL;
-}
-
 static void report_omissions(struct job *job)
 {
-    if (job->unreadable_count)
-        job_note(job, NOTE_WARNING, "%" PRId64 " %s could not be read, and %s " LEFT_OUT ": %s%s",
-                 job->unreadable_count, job->unreadable_count == 1 ? "line" : "lines",
-                 job->unreadable_count == 1 ? "was" : "were", job->unreadable->str,
-                 job->unreadable_count > UNREADABLE_SHOWN ? "; and more" : "");
+    if (job->unreadable_count) {
+        g_autofree char *quotes =
+            g_strconcat(job->unreadable->str,
+                        job->unreadable_count > UNREADABLE_SHOWN ? "; and more" : "", NULL);
+        job_note(job, &note_input_unreadable_lines, NULL,
+                 NOTE_NUMBER("lines", job->unreadable_count), NOTE_TEXT("quotes", quotes));
+    }
     if (bytes_are_cut(job->bytes))
-        job_note(job, NOTE_WARNING, "The gzip file is cut short. What is whole was read.");
+        job_note(job, &note_input_cut_short_gzip, NULL);
     else if (job->unended_line && (job->cut || job->records == job->records_before_it))
-        job_note(job, NOTE_WARNING,
-                 "The file may be cut short: it ends inside line %" PRId64
-                 ". What is whole was read.",
-                 job->unended_line);
+        job_note(job, &note_input_cut_short, NULL, NOTE_NUMBER("line", job->unended_line));
     if (job->run_count < 2)
         return;
-    g_autofree char *where =
-        g_strdup_printf(" (the second from line %" PRId64 ")", job->second_run_line);
+
     bool backwards = job->run_count > 2 && job->earlier_runs == job->run_count - 1;
-    job_note(job, NOTE_WARNING,
-             "The file holds %" PRId64 " runs%s. They were split, and each is a process with a "
-             "timeline of its own; --pid chooses one.%s",
-             job->run_count, job->second_run_line ? where : "",
-             backwards ? " If it is one run with its newest line first, pipe it through tac." : "");
+    job_note(job,
+             !job->second_run_line ? &note_input_runs
+             : backwards           ? &note_input_runs_backwards
+                                   : &note_input_runs_from_line,
+             NULL, NOTE_NUMBER("runs", job->run_count), NOTE_NUMBER("line", job->second_run_line));
 }
 
 bool job_finish(struct job *job, GError **error)

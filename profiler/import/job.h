@@ -49,7 +49,19 @@ bool job_commit(struct job *job);
 
 // Only the first failure is kept.
 void job_fail(struct job *job, const char *format, ...) G_GNUC_PRINTF(2, 3);
-#define job_note(job, kind, ...) writer_note((job)->writer, kind, 0, NONE, __VA_ARGS__)
+#define job_note(job, type, ...) writer_add_note((job)->writer, type, 0, NONE, __VA_ARGS__)
+
+// As much of a cell as a note quotes.
+struct excerpt {
+    char text[41];
+};
+
+static inline struct excerpt job_excerpt(const char *text)
+{
+    struct excerpt excerpt;
+    g_strlcpy(excerpt.text, text, sizeof excerpt.text);
+    return excerpt;
+}
 
 // Counts a line that looks like a record and cannot be read; the first few are shown with `why`.
 void job_unreadable(struct job *job, const struct line *line, const char *why);

@@ -1,5 +1,6 @@
 #include "profiler/import/runs.h"
 
+#include "profiler/import/notes.h"
 #include "profiler/runtimes/runtime.h"
 
 // Past this, a name that comes again gets a second row, and memory stays bounded.
@@ -38,9 +39,7 @@ static void end_run(struct runs *runs, struct run *run, bool among_others)
             cover(run, source, (struct span){MAX(start_ns, life.start_ns), life.end_ns});
     }
     if (run->has_stalls && !run->has_processors && !runs->job->options->processors)
-        writer_note(runs->job->writer, NOTE_LIMIT, run->process_id, NONE,
-                    "What share of the processors the threads' stalls took is unknown; "
-                    "'import --processors' says how many there were.");
+        writer_add_note(runs->job->writer, &note_input_no_processors, run->process_id, NONE, NULL);
     if (!run->has_processors)
         run_processors(run, PROCESSORS_RUNTIME, life.start_ns, NONE);
     if (among_others && !run->name)

@@ -1,6 +1,7 @@
 // A JVM's log of collections and safepoints. jvm_line.h reads the lines, and jvm_pauses.h places
 // the pauses; this file keeps the clock and tells runs apart.
 #include "profiler/import/jvm/jvm_pauses.h"
+#include "profiler/import/notes.h"
 #include "profiler/import/text/scan.h"
 
 #include <inttypes.h>
@@ -191,26 +192,17 @@ static void end_run(struct run *run)
     if (run->job->records == 0)
         return;
     if (jvm->open.depth)
-        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
-                    "The log is cut short inside a pause, which was left out.");
+        writer_add_note(writer, &note_jvm_log_cut_short, run->process_id, NONE, NULL);
     if (jvm->missing_cycles)
-        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
-                    "By their numbers, %" PRId64
-                    " collections are missing, the first before line %" PRId64
-                    ". Their pauses are not counted, so the curves may be too high.",
-                    jvm->missing_cycles, jvm->first_hole_line);
+        writer_add_note(writer, &note_jvm_log_missing_cycles, run->process_id, NONE, NULL,
+                        NOTE_NUMBER("cycles", jvm->missing_cycles),
+                        NOTE_NUMBER("line", jvm->first_hole_line));
     if (jvm->dropped_lines)
-        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
-                    "The JVM dropped lines of this log, so pauses may be missing. Raise "
-                    "-XX:AsyncLogBufferSize.");
+        writer_add_note(writer, &note_jvm_log_dropped_lines, run->process_id, NONE, NULL);
     if (!jvm->has_pauses)
-        writer_note(writer, NOTE_WARNING, run->process_id, NONE,
-                    "The log tells of no pause, which does not show that there was none. Log with "
-                    "-Xlog:gc*,safepoint.");
+        writer_add_note(writer, &note_jvm_log_no_pauses, run->process_id, NONE, NULL);
     else if (!jvm->pauses.has_safepoints)
-        writer_note(writer, NOTE_LIMIT, run->process_id, NONE,
-                    "The log has no safepoints, so the time to stop threads, and pauses that are "
-                    "not the collector's, are not in it. Log with -Xlog:gc*,safepoint.");
+        writer_add_note(writer, &note_jvm_log_no_safepoints, run->process_id, NONE, NULL);
 }
 
 static void read_jvm_log(struct job *job)

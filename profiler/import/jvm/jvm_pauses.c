@@ -1,5 +1,7 @@
 #include "profiler/import/jvm/jvm_pauses.h"
 
+#include "profiler/import/notes.h"
+
 #include <string.h>
 
 // The VM thread logs a safepoint after it has woken every thread, and may then wait for a CPU.
@@ -38,11 +40,9 @@ static void note_rounding(const struct jvm_spacing *spacing, const struct run *r
     if (spacing->step_ns < NS_PER_MS || !spacing->has_neighbours)
         return;
     double error_ms = (double)MIN(spacing->most_cluster_ns, spacing->step_ns) / NS_PER_MS;
-    writer_note(run->job->writer, NOTE_LIMIT, run->process_id, NONE,
-                "The log rounds times to 1 ms. A window that holds more than one pause may be off "
-                "by up to %.2g ms, which is %.2g points of MMU at 10 ms. With -Xlog, the decorator "
-                "uptimenanos avoids that.",
-                error_ms, 100 * error_ms / 10);
+    writer_add_note(run->job->writer, &note_jvm_log_rounded, run->process_id, NONE, NULL,
+                    NOTE_NUMBER("error_ms", error_ms),
+                    NOTE_NUMBER("error_points", 100 * error_ms / 10));
 }
 
 static void write_oldest(struct jvm_pauses *pauses, struct run *run)

@@ -1,5 +1,7 @@
 #include "profiler/import/perf/perf_events.h"
 
+#include "profiler/import/notes.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -98,14 +100,13 @@ static void find_factor(struct perf_events *events, struct perf_event *event)
     if (event->has_periods && is_cycles(events->clock)) {
         bool measured = factor >= LEAST_CYCLE_NS && factor <= MOST_CYCLE_NS;
         event->ns_per_count = measured ? factor : USUAL_CYCLE_NS;
-        job_note(job, NOTE_INFO, "Times on a CPU are estimates: %s counts at %.2f GHz, %s.",
-                 event->name, 1 / event->ns_per_count,
-                 measured ? "by the spacing of its samples" : "which is a guess");
+        job_note(
+            job, &note_perf_script_estimated_cycles, event->name,
+            NOTE_NUMBER("ghz", 1 / event->ns_per_count),
+            NOTE_TEXT("basis", measured ? "by the spacing of its samples" : "which is a guess"));
     } else if (factor > 0 && factor <= LONGEST_PERIOD_NS) {
         event->ns_per_count = factor;
-        job_note(job, NOTE_INFO,
-                 "Times on a CPU are estimates, by the spacing of the samples. "
-                 "'perf script -F +period,+event' prints what each stands for.");
+        job_note(job, &note_perf_script_estimated, NULL);
     }
 }
 

@@ -1,4 +1,5 @@
 // The text that `perf script` prints: for each sample a line, and perhaps a stack and a blank line.
+#include "profiler/import/notes.h"
 #include "profiler/import/perf/perf_events.h"
 #include "profiler/import/text/scan.h"
 
@@ -328,9 +329,7 @@ static void read_perf_script(struct job *job)
     perf_events_end(script.events);
     perf_stacks_free(script.stacks);
     if (script.lost)
-        job_note(job, NOTE_WARNING,
-                 "perf lost %" PRId64 " records as it recorded, so totals are too low.",
-                 script.lost);
+        job_note(job, &note_perf_script_lost, NULL, NOTE_NUMBER("records", script.lost));
 }
 
 static bool claims(const char *text)

@@ -1,5 +1,7 @@
 #include "profiler/import/perf/perf_tasks.h"
 
+#include "profiler/import/notes.h"
+
 #include <string.h>
 
 // Past this, the rows are written, and a task that comes again gets another.
@@ -163,14 +165,9 @@ void perf_tasks_end(struct perf_tasks *tasks, bool among_others)
     struct job *job = tasks->job;
     if (g_hash_table_size(tasks->threads) > 1 &&
         g_hash_table_contains(tasks->processes, &(int64_t){NONE}))
-        job_note(
-            job, NOTE_INFO,
-            "Threads with no pid were taken for one process. 'perf script -F +pid' prints it.");
+        job_note(job, &note_perf_script_no_pids, NULL);
     if (tasks->switches && !has_whole_switches(tasks))
-        job_note(job, NOTE_WARNING,
-                 "Threads are seen to leave a CPU and not to return, so their time off it is "
-                 "unknown. Record with -a, or with --switch-events and print with "
-                 "--show-switch-events.");
+        job_note(job, &note_perf_script_no_returns, NULL);
     write_threads(tasks);
     // A span is half-open, and this one has to hold the last sample.
     struct span life =

@@ -1,5 +1,6 @@
 #include "profiler/import/table/grid.h"
 
+#include "profiler/import/notes.h"
 #include "profiler/import/text/date.h"
 #include "profiler/import/text/scan.h"
 
@@ -148,9 +149,7 @@ static bool is_whole(struct grid *grid)
                                 (grid->row_count >= 3 && grid->last_decimals != SIZE_MAX &&
                                  decimals < grid->last_decimals)))
         return false;
-    job_note(grid->job, NOTE_INFO,
-             "Line %" PRId64 " has no line end. If the file was cut short, its last value is too.",
-             grid->line.number);
+    job_note(grid->job, &note_table_no_line_end, NULL, NOTE_NUMBER("line", grid->line.number));
     return true;
 }
 
@@ -211,11 +210,8 @@ bool grid_number(struct grid *grid, const char *text, struct number *number)
                  "separator; write numbers without separators, and with a decimal point",
                  grid->line.number, text);
     if (semicolons && mark == '.' && !grid->has_points) {
-        job_note(
-            grid->job, NOTE_WARNING,
-            "Line %" PRId64
-            ": the point in %.40s was read as a decimal mark. If it parts thousands, remove it.",
-            grid->line.number, text);
+        job_note(grid->job, &note_table_decimal_mark, NULL, NOTE_NUMBER("line", grid->line.number),
+                 NOTE_TEXT("cell", job_excerpt(text).text));
         grid->has_points = true;
     }
     if (mark != number->doubtful)

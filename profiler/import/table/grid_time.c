@@ -1,4 +1,5 @@
 // The times in a table's cells: see grid.h.
+#include "profiler/import/notes.h"
 #include "profiler/import/table/grid.h"
 #include "profiler/import/text/date.h"
 #include "profiler/import/text/scan.h"
@@ -133,10 +134,8 @@ static struct instant from_number(struct grid *grid, const struct number *number
                  "the header or with --columns, as in %s_ms",
                  grid->line.number, text, column->name);
     if (!grid->has_times && looks_like_serial_date(number, text))
-        job_note(grid->job, NOTE_WARNING,
-                 "Line %" PRId64 ": %.40s was read as seconds. If it is a spreadsheet's date, "
-                 "name the column %s_days.",
-                 grid->line.number, text, column->name);
+        job_note(grid->job, &note_table_read_as_seconds, column->name,
+                 NOTE_NUMBER("line", grid->line.number), NOTE_TEXT("cell", job_excerpt(text).text));
     return instant;
 }
 
@@ -177,9 +176,7 @@ int64_t grid_time(struct grid *grid, int column)
     if (time_ns == NONE)
         return unreadable(grid, column, "is decades from the rest");
     if (into && !instant.is_wall) {
-        job_note(grid->job, NOTE_WARNING,
-                 "%s has no dates, so its times were counted from the recording's start.",
-                 grid->job->name);
+        job_note(grid->job, &note_table_no_dates, grid->job->name);
         return time_ns + into->header.start_ns;
     }
     return time_ns;

@@ -1,4 +1,5 @@
 // A table of `start`, `end` or `duration`, and perhaps `kind` and `thread`.
+#include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/table/grid.h"
 
@@ -58,10 +59,9 @@ static enum kind read_kind(struct intervals *table, const char **cause)
     *cause = text;
     if (table->unknown_kinds++ == 0) {
         g_autofree char *kinds = g_strjoinv(", ", (char **)kind_names);
-        job_note(table->grid->job, NOTE_WARNING,
-                 "Line %" PRId64 " has the kind '%.40s'. It was taken for a pause of the whole "
-                 "program, like any other that is not one of %s.",
-                 table->grid->line.number, text, kinds);
+        job_note(table->grid->job, &note_table_unknown_kind, NULL,
+                 NOTE_NUMBER("line", table->grid->line.number),
+                 NOTE_TEXT("cell", job_excerpt(text).text), NOTE_TEXT("kinds", kinds));
     }
     return KIND_STW;
 }
@@ -127,9 +127,7 @@ static void read_intervals(struct job *job)
         read_row(&table, runs);
     runs_end(runs);
     if (!job->options->span && !job->failure && job->records)
-        job_note(job, NOTE_LIMIT,
-                 "The run is taken to last from the first interval to the last; "
-                 "'import --span' gives its true length.");
+        job_note(job, &note_table_no_span, NULL);
 }
 
 const struct format intervals_format = {.name = "intervals", .read = read_intervals};

@@ -1,4 +1,5 @@
 // A table of `time` and named values. Each column of numbers becomes a series.
+#include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/table/grid.h"
 #include "profiler/import/text/date.h"
@@ -88,10 +89,9 @@ static void begin_series(struct columns *columns, size_t index, const struct num
     for (int64_t row = 0; columns->time_column < 0 && row < columns->rows && job_commit(job); row++)
         put_reading(columns, index, NONE, NAN);
     if (values->words)
-        job_note(job, NOTE_WARNING,
-                 "Before line %" PRId64 ", %" PRId64
-                 " cells of '%s' are not numbers, and were left out.",
-                 columns->grid->line.number, values->words, column->name);
+        job_note(job, &note_table_not_numbers, column->name,
+                 NOTE_NUMBER("line", columns->grid->line.number),
+                 NOTE_NUMBER("cells", values->words));
 }
 
 // False if the cell should hold a number and has something else.
@@ -146,10 +146,8 @@ static void follow_time(struct columns *columns, int64_t time_ns)
     columns->has_risen |= columns->rows && time_ns > columns->last_ns;
     columns->has_fallen |= columns->rows && time_ns < columns->last_ns;
     if (was_ordered && columns->has_risen && columns->has_fallen)
-        job_note(columns->grid->job, NOTE_WARNING,
-                 "Time turns back at line %" PRId64 ", and the rows were sorted. If the table "
-                 "holds several runs, import each by itself.",
-                 columns->grid->line.number);
+        job_note(columns->grid->job, &note_table_time_turns_back, NULL,
+                 NOTE_NUMBER("line", columns->grid->line.number));
     columns->last_ns = time_ns;
     span_include(&columns->seen, time_ns);
 }
@@ -203,8 +201,10 @@ static void end_columns(struct columns *columns)
         const struct column *column = layout_at(columns->grid->layout, i);
         any |= columns->values[i].unit != NULL;
         if (!columns->values[i].unit && holds_values(column) && job->records && !job->failure)
-            job_note(job, column->meaning >= MEANING_LOAD ? NOTE_WARNING : NOTE_INFO,
-                     "The column '%s' has no numbers, and was left out.", column->name);
+            job_note(job,
+                     column->meaning >= MEANING_LOAD ? &note_table_no_numbers_needed
+                                                     : &note_table_no_numbers,
+                     column->name);
         g_free(columns->values[i].unit);
     }
     if (!any && job->records)
@@ -236,9 +236,7 @@ static void read_series(struct job *job)
     runs_find(columns.runs, NULL)->seen = columns.seen;
     runs_end(columns.runs);
     if (layout_column(grid->layout, MEANING_DURATION) >= 0 && job->records && !job->failure)
-        job_note(job, NOTE_LIMIT,
-                 "The column 'duration' was read as a series. If each row is a pause, name its "
-                 "time 'start' or 'end', in the header or with 'import --columns'.");
+        job_note(job, &note_table_duration_as_series, NULL);
 }
 
 const struct format series_format = {.name = "series", .read = read_series};
