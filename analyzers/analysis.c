@@ -4,9 +4,46 @@ struct analysis *analysis_new(const struct row_index *index, const struct analys
                               uint32_t process_id)
 {
     struct analysis *analysis = g_new(struct analysis, 1);
-    *analysis = (struct analysis){index->recording, index, *options, process_id,
-                                  g_hash_table_new(NULL, NULL)};
+    *analysis = (struct analysis){index->recording,
+                                  index,
+                                  *options,
+                                  process_id,
+                                  .processes = g_ptr_array_sized_new(1),
+                                  .pool = analysis,
+                                  .all = analysis,
+                                  .results = g_hash_table_new(NULL, NULL)};
+    g_ptr_array_add(analysis->processes, analysis);
     return analysis;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    return compare_ids(&(*(struct analysis *const *)left)->process_id,
+                       &(*(struct analysis *const *)right)->process_id);
+}
+
+struct analysis *analysis_new_group(const GPtrArray *parts, const struct analysis *main)
+{
+    struct analysis *group = analysis_new(main->index, &main->options, main->process_id);
+    group->parts = g_ptr_array_copy((GPtrArray *)parts, NULL, NULL);
+    group->threads = g_array_new(false, false, sizeof(uint32_t));
+    g_ptr_array_set_size(group->processes, 0);
+    for (guint i = 0; i < parts->len; i++) {
+        const struct analysis *part = parts->pdata[i];
+        struct rows threads = analysis_threads(part);
+        group->cpu_ns += part->cpu_ns;
+        g_ptr_array_extend(group->processes, part->processes, NULL, NULL);
+        g_array_append_vals(group->threads, threads.at, threads.count);
+    }
+    g_ptr_array_sort(group->processes, compare_processes);
+    g_array_sort(group->threads, compare_ids);
+    return group;
 }
 
 static void free_result(void *key, void *result, G_GNUC_UNUSED void *unused)
@@ -22,7 +59,36 @@ void analysis_free(struct analysis *analysis)
         return;
     g_hash_table_foreach(analysis->results, free_result, NULL);
     g_hash_table_unref(analysis->results);
+    g_ptr_array_unref(analysis->processes);
+    g_clear_pointer(&analysis->parts, g_ptr_array_unref);
+    g_clear_pointer(&analysis->threads, g_array_unref);
     g_free(analysis);
+}
+
+struct analysis *analysis_find(const struct analysis *analysis, uint32_t process_id)
+{
+    const struct analysis *wanted = &(struct analysis){.process_id = process_id};
+    struct analysis **found = bsearch(&wanted, analysis->processes->pdata, analysis->processes->len,
+                                      sizeof(void *), compare_processes);
+    return found ? *found : NULL;
+}
+
+struct span analysis_span(const struct analysis *analysis)
+{
+    struct span hull = recording_process_span(analysis->recording, analysis->process_id);
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        struct span life =
+            recording_process_span(analysis->recording, analysis_process(analysis, i)->process_id);
+        hull = (struct span){MIN(hull.start_ns, life.start_ns), MAX(hull.end_ns, life.end_ns)};
+    }
+    return hull;
+}
+
+struct rows analysis_threads(const struct analysis *analysis)
+{
+    return analysis->threads
+               ? (struct rows){(const uint32_t *)analysis->threads->data, analysis->threads->len}
+               : analysis->index->processes[analysis->process_id].threads;
 }
 
 const void *analysis_result(struct analysis *analysis, const struct analyzer *analyzer)
@@ -48,11 +114,37 @@ bool analysis_admits(const struct analysis *analysis, uint32_t process_id)
 
 bool analysis_has(const struct analysis *analysis, enum source source)
 {
-    g_autoptr(GArray) on = analysis->recording->header.start_ns == NONE
-                               ? row_index_coverage(analysis->index, analysis->process_id, source)
-                               : row_index_covered(analysis->index, analysis->process_id, source,
-                                                   EVIDENCE_LOWER_BOUND, NULL);
-    return on->len > 0;
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        uint32_t id = analysis_process(analysis, i)->process_id;
+        g_autoptr(GArray) on =
+            analysis->recording->header.start_ns == NONE
+                ? row_index_coverage(analysis->index, id, source)
+                : row_index_covered(analysis->index, id, source, EVIDENCE_LOWER_BOUND, NULL);
+        if (on->len > 0)
+            return true;
+    }
+    return false;
+}
+
+GArray *analysis_covered(const struct analysis *analysis, enum source source, enum evidence weakest)
+{
+    GArray *all = spans_new();
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        g_autoptr(GArray) on = row_index_covered(
+            analysis->index, analysis_process(analysis, i)->process_id, source, weakest, NULL);
+        g_array_append_vals(all, on->data, on->len);
+    }
+    spans_unite(all);
+    return all;
+}
+
+int64_t analysis_sampled_ns(const struct analysis *analysis)
+{
+    int64_t sampled_ns = 0;
+    for (guint i = 0; i < analysis->processes->len; i++)
+        sampled_ns +=
+            analysis->index->processes[analysis_process(analysis, i)->process_id].sampled_ns;
+    return sampled_ns;
 }
 
 bool analysis_is_live(const struct analysis *analysis)

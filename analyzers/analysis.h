@@ -1,5 +1,5 @@
-// What every analyzer is given: a recording, the user's choices, one process, and the results that
-// other analyzers have reached for it.
+// What every analyzer is given: a recording, the user's choices, a process or a group of them, and
+// the results that other analyzers have reached for it. service.h makes them.
 #pragma once
 
 #include "analyzers/row_index.h"
@@ -17,20 +17,45 @@ struct analysis_options {
 
 #define ANALYSIS_DEFAULTS ((struct analysis_options){.pid = NONE, .top = 20})
 
+// A service is made of pools, and a pool of processes. A group of one is that one itself.
 struct analysis {
     const struct recording *recording;
     const struct row_index *index;
     struct analysis_options options;
-    uint32_t process_id; // 0 if the recording has no process
+    uint32_t process_id; // of a group, its main one; 0 if the recording has no process
+    int64_t cpu_ns;      // of its processes in the range, by the kernel's accounts or by samples
+
+    // All of these are struct analysis.
+    GPtrArray *processes;  // its own, by id: itself, if it is one
+    GPtrArray *parts;      // a group's processes or pools; NULL for a process
+    struct analysis *pool; // that it belongs to; for a group, itself
+    struct analysis *all;  // every process of the recording
+
+    struct service *service;
     GHashTable *results; // private
+    GArray *threads;     // private
 };
 
-// Borrows the recording, its index and the options' windows.
+// Of one process, which is its own pool. Borrows the index, its recording and the options' windows.
 struct analysis *analysis_new(const struct row_index *index, const struct analysis_options *options,
                               uint32_t process_id);
+// Of two or more `parts`, which it borrows, and among whose processes `main` is.
+struct analysis *analysis_new_group(const GPtrArray *parts, const struct analysis *main);
 void analysis_free(struct analysis *analysis);
-typedef struct analysis Analysis;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+static inline struct analysis *analysis_process(const struct analysis *analysis, guint i)
+{
+    return analysis->processes->pdata[i];
+}
+
+// The analysis of one of its processes; NULL if that is not one of them. O(log n).
+struct analysis *analysis_find(const struct analysis *analysis, uint32_t process_id);
+
+// The part of the range from its first process's start to its last one's end.
+struct span analysis_span(const struct analysis *analysis);
+
+// The ids of its threads, rising.
+struct rows analysis_threads(const struct analysis *analysis);
 
 struct analyzer {
     void *(*run)(struct analysis *analysis); // may return NULL, and may ask for other results
@@ -47,9 +72,16 @@ size_t analysis_top(const struct analysis *analysis, size_t count);
 // Whether the user's choice of pid, if any, admits a process.
 bool analysis_admits(const struct analysis *analysis, uint32_t process_id);
 
-// Whether `source` was ever on for the process in the loaded range. In a recording with no times,
-// whether it was on at all.
+// Whether `source` was ever on for any of its processes in the loaded range. In a recording with no
+// times, whether it was on at all.
 bool analysis_has(const struct analysis *analysis, enum source source);
+
+// The set of spans in which it was on for any of them: see recording_covered.
+GArray *analysis_covered(const struct analysis *analysis, enum source source,
+                         enum evidence weakest);
+
+// The weight of its clock samples.
+int64_t analysis_sampled_ns(const struct analysis *analysis);
 
 // Whether the recording was made by `record`, and not imported.
 bool analysis_is_live(const struct analysis *analysis);

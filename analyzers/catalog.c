@@ -5,6 +5,7 @@
 #include "analyzers/knee/knee.h"
 #include "analyzers/memory/memory.h"
 #include "analyzers/pauses/pauses.h"
+#include "analyzers/stalls/freezes.h"
 #include "analyzers/stalls/stalls.h"
 
 #define PAUSES(link)                                                                               \
@@ -37,7 +38,7 @@ const struct entry catalog_findings[] = {
     {"pause", "The program" STOOD_STILL ": {share} of the time.",
      EXTENT "[The time went to {symbols}. ][Lack of CPU explains {starved_ns} of it. ]"
             "[{collector}\n][The cause of the worst was {cause}.]",
-     "Do less in each pause, or move the work out of it.", "pause", pauses_find},
+     "Do less in each pause, or move the work out of it.", "pause", pauses_find, EACH_PAUSER},
     {"pause.thread", "A thread" STOOD_STILL ": {share} of the time."},
     {"pause.threads", "Threads" STOOD_STILL ": {share} of the worst-off one's time."},
 
@@ -74,7 +75,8 @@ const struct entry catalog_findings[] = {
      "[For {asleep_share} of that time its holder was asleep. ]"
      "[For {runnable_share} of that time its holder was preempted, without a CPU. ]"
      "[They waited in {waiter}. ][{by_name?}The lock was found by name, so it may be several.]",
-     "Do less while holding the lock, or split it into several.", "convoy", convoys_find},
+     "Do less while holding the lock, or split it into several.", "convoy", convoys_find,
+     WHOLE_SERVICE},
     {"convoy.asleep", .advice = "Move the blocking call out from under the lock.",
      "convoy.asleep convoy"},
     {"convoy.runnable",
@@ -95,7 +97,7 @@ const struct entry catalog_findings[] = {
      "|, which do not say for which lock]."},
 
     {"assist", CHORE("helping the collector to mark"), CHORE_DETAIL,
-     "Allocate less there, or give the collector more room.", "assist", stalls_find},
+     "Allocate less there, or give the collector more room.", "assist", stalls_find, EACH_POOL},
     {"sweep", CHORE("sweeping the heap for free space"), CHORE_DETAIL,
      "Allocate less there, or reuse what is allocated.", "sweep"},
     {"pause.local-gc", CHORE("in collections that stop one thread"), CHORE_DETAIL,
@@ -110,7 +112,8 @@ const struct entry catalog_findings[] = {
      "[{count=1}The freeze is seen from {longest_start_ns} on"
      "|The longest of {count} freezes took {longest_ns}, at {longest_start_ns}].",
      "See what stops it: job control, a debugger or a profiler that attaches, a CPU limiter, or a "
-     "container's pause or checkpoint."},
+     "container's pause or checkpoint.",
+     .find = freezes_find},
 
     {"throttle",
      "A CPU quota throttled threads for {total_ns}: {share} of the time that they wanted to run.",
@@ -131,7 +134,7 @@ const struct entry catalog_findings[] = {
      "{reasons/ }[ Meanwhile: {moves/; }.]"
      "[ [{by_traffic?}The program's traffic came from|CPU time shifted to] {calls}.]\n[Hints, not "
      "proof: {hints/ }]",
-     "[{settle}]", .find = memory_find},
+     "[{settle}]", .find = memory_find, WHOLE_SERVICE},
     {"memory.self", SLOW_MEMORY(", through the program's own traffic"),
      .advice = "Move less data: copy and allocate less, or keep the working set in cache. "
                "[{settle}]"},
@@ -155,7 +158,7 @@ const struct entry catalog_findings[] = {
      "[{mostly_spinning?}|; a retry inside a runtime can look like work].]"
      "[ Past the knee, threads also waited {queued_ns} longer for a CPU.]",
      "Look in that code for a limit that this load reaches: a pool, a queue or a cache.",
-     .find = knee_find},
+     .find = knee_find, WHOLE_SERVICE},
     {"knee.spinning",
      .advice = "Make the waiters sleep instead of retrying, or enlarge what they wait for."},
     {"knee.elsewhere",

@@ -12,6 +12,10 @@
 
 #include "analyzers/findings.h"
 
+// What a finder is given: each process, each of service_pausers, each pool, or the whole service
+// once.
+enum finder_subject { EACH_PROCESS, EACH_PAUSER, EACH_POOL, WHOLE_SERVICE };
+
 // A row takes the texts that it lacks from the code before its last dot.
 struct entry {
     const char *code;
@@ -22,6 +26,7 @@ struct entry {
     // Looks for this finding, and says what it did and did not examine. One that finds several
     // kinds stands in the row of the first.
     void (*find)(struct analysis *analysis, struct findings *findings);
+    enum finder_subject subject;
 };
 
 // Each ends with a row that has no code. No code is in both.

@@ -139,5 +139,34 @@ const struct entry catalog_notices[] = {
     {"hint.machine-calm",
      "This machine was otherwise calm. That leaves code that moved more data in the same CPU time "
      "or, in a virtual machine, another tenant of the host."},
+
+    // Why a condition holds, does not, or cannot be decided. Each is a clause.
+    {"condition.no-process", "the recording has no process in that range"},
+    {"condition.partly", "{seen}, but only {examined_share} of the time was examined"},
+    {"condition.lower-bound", "{seen}, but the source is known to miss some stalls"},
+    {"condition.pause", "the longest pause was {longest_ns}, at {start_ns}"},
+    {"condition.pause.none", "there was no pause"},
+    {"condition.pause.no-source",
+     "the recording has no source of pauses; record with --pause FUNCTION"},
+    {"condition.pause.coarse", "pauses were sampled, and too coarsely for that; record as root"},
+    {"condition.mmu",
+     "the {curve} curve's worst {window_ns} had utilization {utilization}, at {start_ns}"},
+    {"condition.mmu.no-curve",
+     "the recording has no {curve} curve; it needs [{curve=effective}context switches"
+     "|{curve=main-thread}a runtime whose threads pause one by one"
+     "|{curve=custom}--include, with kinds that were recorded|a source of pauses, such as "
+     "--pause]"},
+    {"condition.mmu.coarse", "the {curve} curve is sampled, and has no window under {shortest_ns}; "
+                             "choose a longer one, or the stw curve"},
+    {"condition.mmu.broken",
+     "no unbroken part of the {curve} curve is long enough; choose a shorter window"},
+    {"condition.convoy", "convoys wasted {wasted_ns}, which is {share} of CPU time[{processes=1}| "
+                         "in {processes} processes]"},
+    {"condition.convoy.none", "there was no convoy"},
+    {"condition.convoy.no-source", "the recording has no evidence of lock waits"},
+    {"condition.convoy.some-locks",
+     "{seen}, but some kinds of lock could not be examined; record as root"},
+    {"condition.memory", "memory was slow for {length_ns}, from {start_ns}"},
+    {"condition.memory.calm", "memory was not slow"},
     {0},
 };

@@ -1,7 +1,5 @@
 #include "analyzers/findings.h"
 
-#include "analyzers/catalog.h"
-
 static void notice_clear(void *notice)
 {
     fact_unref(((struct notice *)notice)->fact);
@@ -42,21 +40,6 @@ void findings_free(struct findings *findings)
     g_array_unref(findings->examined);
     g_array_unref(findings->unexamined);
     g_free(findings);
-}
-
-static void *findings_run(struct analysis *analysis)
-{
-    struct findings *findings = findings_new(analysis->process_id);
-    for (const struct entry *entry = catalog_findings; entry->code; entry++)
-        if (entry->find)
-            entry->find(analysis, findings);
-    return findings;
-}
-
-const struct findings *findings_of(struct analysis *analysis)
-{
-    static const struct analyzer analyzer = {findings_run, (GDestroyNotify)findings_free};
-    return analysis_result(analysis, &analyzer);
 }
 
 void findings_add(struct findings *findings, const struct finding *finding)

@@ -13,6 +13,9 @@ struct finding {
     int64_t cost_ns;        // the wall time lost, which ranks it; 0 if it cannot be told
     struct span worst;      // where to look first; empty if nowhere in particular
     uint32_t stack_id;      // the code at fault; 0 if none
+    // Where a process may have several findings of a kind, it tells which are like another's; else
+    // 0.
+    guint likeness;
 };
 
 // Something that was or was not examined, or a warning.
@@ -32,9 +35,6 @@ struct findings {
     GArray *examined;    // struct notice
     GArray *unexamined;  // struct notice, whose code tells both what and why
 };
-
-// Of one process: runs every finder of the catalog.
-const struct findings *findings_of(struct analysis *analysis);
 
 struct findings *findings_new(uint32_t process_id);
 void findings_free(struct findings *findings);

@@ -222,7 +222,7 @@ const struct overview *overview_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-double overview_cost_share(const struct analysis *analysis)
+double overview_cost_share(struct analysis *analysis)
 {
     const struct header *header = &analysis->recording->header;
     int64_t processors = census_processors(analysis);

@@ -28,4 +28,4 @@ GArray *overview_processes(const struct row_index *index, int64_t pid);
 int64_t overview_cpu_ns(const struct row_index *index, uint32_t process_id);
 
 // The recorder's estimate of its cost, as a share of the process's processors; NAN if unknown.
-double overview_cost_share(const struct analysis *analysis);
+double overview_cost_share(struct analysis *analysis);

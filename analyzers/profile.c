@@ -115,24 +115,13 @@ static void add_sleeps_of_lane(const struct recording *recording, const struct l
     }
 }
 
-static void add_sleeps(struct analysis *analysis, struct tally *stacks)
+struct tally *profile_sleeps(struct analysis *analysis)
 {
+    if (!analysis_has(analysis, SOURCE_SWITCHES) && !analysis_has(analysis, SOURCE_SWITCH_STACKS))
+        return NULL;
+    struct tally *stacks = tally_new();
     const struct timeline *timeline = timeline_of(analysis);
     for (size_t i = 0; i < timeline->lane_count; i++)
         add_sleeps_of_lane(analysis->recording, &timeline->lanes[i], stacks);
-}
-
-struct tally *profile_sleeps(struct analysis *analysis)
-{
-    struct tally *stacks = NULL;
-    for (uint32_t id = 1; id < analysis->recording->process_count; id++) {
-        if (!analysis_admits(analysis, id))
-            continue;
-        g_autoptr(Analysis) other = analysis_new(analysis->index, &analysis->options, id);
-        if (!analysis_has(other, SOURCE_SWITCHES) && !analysis_has(other, SOURCE_SWITCH_STACKS))
-            continue;
-        stacks = stacks ? stacks : tally_new();
-        add_sleeps(id == analysis->process_id ? analysis : other, stacks);
-    }
     return stacks;
 }

@@ -14,7 +14,7 @@ void summary_add(struct summary *summary, struct analysis *analysis, struct span
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline, span);
     for (guint i = 0; i < lanes->len; i++) {
-        timeline_segments(timeline, lanes->pdata[i], span, segments);
+        lane_segments(lanes->pdata[i], span, segments);
         for (guint n = 0; n < segments->len; n++) {
             const struct segment *segment = &g_array_index(segments, struct segment, n);
             if (segment->kind != KIND_STW)

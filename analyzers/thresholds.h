@@ -63,9 +63,13 @@
 
 // A condition that was not seen to hold is undecided unless this share of the time was examined.
 #define CONDITION_COVERED_SHARE 0.5
-// It is also undecided if a runtime went unwatched in a process with this share of the CPU time of
-// the one that would answer.
-#define CONDITION_PEER_SHARE 0.1
+
+// Several processes
+
+// A process or a pool is another's peer if it has this share of its CPU time.
+#define PEER_SHARE 0.1
+// A process is one of its pool's lasting ones if it has this share of the longest life there.
+#define LASTING_SHARE 0.9
 
 // Convoys
 

@@ -1,4 +1,5 @@
 // stallscope analyze: prints a recording's verdict and sections, and checks conditions.
+#include "analyzers/decision.h"
 #include "tools/command.h"
 #include "tools/condition.h"
 #include "tools/input.h"
@@ -111,20 +112,19 @@ static struct input *read_input(const struct request *request, const char *path,
     return input_open(path, &request->input, error);
 }
 
-static json_t *build_result(const struct request *request, const struct recording *recording,
-                            const char *wanted)
+static json_t *build_result(struct service *service, const char *wanted)
 {
     G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
-    return sections_json(recording, &request->options, wanted);
+    return sections_build(sections_leader(service, wanted), wanted);
 }
 
-static void print_result(const struct request *request, const struct recording *recording)
+static void print_result(const struct request *request, struct service *service)
 {
     // Text needs `recording` for its title and its times.
     bool as_text = !request->as_json;
     g_autofree char *wanted =
         request->only ? g_strconcat(request->only, as_text ? ",recording" : "", NULL) : NULL;
-    g_autoptr(json_t) document = build_result(request, recording, wanted);
+    g_autoptr(json_t) document = build_result(service, wanted);
     if (!as_text) {
         value_print(document);
         return;
@@ -136,20 +136,21 @@ static void print_result(const struct request *request, const struct recording *
 }
 
 // One that holds outweighs one that cannot be decided, since the answer is "fail" either way.
-static int check_conditions(const struct request *request, const struct recording *recording)
+static int check_conditions(const struct request *request, struct service *service)
 {
     int status = 0;
     fflush(stdout);
     for (guint i = 0; i < request->conditions->len; i++) {
         const struct condition *condition = request->conditions->pdata[i];
         struct progress *progress = progress_start("checking the conditions");
-        struct decision decision = condition_decide(condition, recording, &request->options);
+        g_auto(Decision) decision = decision_for(service, condition);
+        g_autofree char *reason = condition_reason(service->subject->recording, &decision);
         progress_stop(progress);
         if (decision.outcome == OUTCOME_HOLDS) {
-            command_say("%s holds: %s", condition_text(condition), decision.reason);
+            command_say("%s holds: %s", condition_text(condition), reason);
             status = EXIT_CONDITION_HELD;
         } else if (decision.outcome == OUTCOME_UNDECIDED) {
-            command_say("cannot decide %s: %s", condition_text(condition), decision.reason);
+            command_say("cannot decide %s: %s", condition_text(condition), reason);
             status = MAX(status, EXIT_FAILURE);
         }
     }
@@ -192,8 +193,9 @@ static int run(int argc, char **argv, GError **error)
     if (!input)
         return EXIT_FAILURE;
     request.options.pid = input->pid;
-    print_result(&request, input->recording);
-    return check_conditions(&request, input->recording);
+    g_autoptr(Service) service = service_new(input->recording, &request.options);
+    print_result(&request, service);
+    return check_conditions(&request, service);
 }
 
 const struct command analyze_command = {

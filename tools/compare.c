@@ -12,13 +12,13 @@
 // One recording, open for analysis.
 struct subject {
     struct input *input;
-    struct study *study;
+    struct service *service;
 };
 
 static void subject_clear(void *data)
 {
     struct subject *subject = data;
-    study_free(subject->study);
+    service_free(subject->service);
     input_free(subject->input);
 }
 
@@ -35,7 +35,7 @@ static bool subject_open(struct subject *subject, const char *path,
                           path);
     struct analysis_options options = ANALYSIS_DEFAULTS;
     options.pid = subject->input->pid;
-    subject->study = study_new(subject->input->recording, &options);
+    subject->service = service_new(subject->input->recording, &options);
     return true;
 }
 
@@ -43,7 +43,7 @@ static json_t *side_json(const struct subject *subjects, size_t count)
 {
     json_t *runs = json_array();
     for (size_t i = 0; i < count; i++) {
-        json_t *run = sections_build(subjects[i].study->analysis, "recording,findings");
+        json_t *run = sections_build(verdict_leader(subjects[i].service), "recording,findings");
         json_object_set_new(run, "file", value_text(subjects[i].input->path));
         json_array_append_new(runs, run);
     }
@@ -89,8 +89,7 @@ static bool are_one_run(const struct subject *a, const struct subject *b)
 {
     GStatBuf x, y;
     return g_stat(a->input->path, &x) == 0 && g_stat(b->input->path, &y) == 0 &&
-           x.st_dev == y.st_dev && x.st_ino == y.st_ino &&
-           a->study->analysis->process_id == b->study->analysis->process_id;
+           x.st_dev == y.st_dev && x.st_ino == y.st_ino && a->input->pid == b->input->pid;
 }
 
 // A run that is given twice would pass for two that agree.
@@ -115,7 +114,8 @@ static bool open_all(GArray *subjects, const GPtrArray *paths, const struct inpu
                           "--pid: give one for each recording, as in --pid 4121,4388");
     g_array_set_size(subjects, paths->len);
     for (size_t i = 0; i < paths->len; i++) {
-        struct input_options range = {options->from, options->to, pids ? pids[i] : NULL};
+        struct input_options range = *options;
+        range.pid = pids ? pids[i] : NULL;
         if (!subject_open(&g_array_index(subjects, struct subject, i), paths->pdata[i], &range,
                           error))
             return false;
@@ -140,7 +140,7 @@ static json_t *compare(const GPtrArray *paths, const size_t counts[SIDE_COUNT],
 
     g_autoptr(GPtrArray) analyses = g_ptr_array_new();
     for (size_t i = 0; i < subjects->len; i++)
-        g_ptr_array_add(analyses, before[i].study->analysis);
+        g_ptr_array_add(analyses, before[i].service->subject);
     g_autoptr(Comparison) comparison = comparison_new((struct analysis **)analyses->pdata, counts);
     return comparison_json(comparison, side_json(before, counts[SIDE_BEFORE]),
                            side_json(after, counts[SIDE_AFTER]));

@@ -88,11 +88,11 @@ static bool export_file(const char *file, const struct input_options *range, str
     if (!input)
         return false;
     struct analysis_options options = {.pid = input->pid};
-    g_autoptr(Study) study = study_new(input->recording, &options);
+    g_autoptr(Service) service = service_new(input->recording, &options);
     g_autoptr(Output) output = output_open(path, error);
     if (!output)
         return false;
-    if (!print_export(output->stream, study->analysis, choice, error)) {
+    if (!print_export(output->stream, service->subject, choice, error)) {
         g_prefix_error(error, "cannot export %s: ", file);
         return false;
     }

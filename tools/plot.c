@@ -1,5 +1,5 @@
 // stallscope plot: a picture of one or more recordings.
-#include "analyzers/mmu/curves.h"
+#include "analyzers/mmu/worst_window.h"
 #include "tools/command.h"
 #include "tools/input.h"
 #include "tools/label.h"
@@ -79,35 +79,13 @@ static void keep_curves(json_t *document, char **names)
     }
 }
 
-// Of the curve that falls lowest; an empty span if no window lost any time.
-static struct window worst_window(struct analysis *analysis, char **names, int64_t window_ns)
+// A bit for each chosen enum curve_id.
+static unsigned curve_bits(char **names)
 {
-    struct window worst = {.utilization = 1};
-    for (enum curve_id id = 0; id < CURVE_CUSTOM; id++) {
-        if (!is_chosen(names, curve_names[id]) || !curve_of(analysis, id))
-            continue;
-        struct point point = curve_measure(curve_of(analysis, id), SPAN_ALL, window_ns);
-        if (point.mmu.worst_count > 0 && point.mmu.worst[0].utilization < worst.utilization)
-            worst = point.mmu.worst[0];
-    }
-    return worst;
-}
-
-// Without a size, the longest of a few in which half the time was lost, else the shortest in which
-// any was. The timeline shows as much again on either side, so three of it must fit.
-static struct window window_to_mark(struct analysis *analysis, const struct request *request)
-{
-    static const int64_t sizes_ms[] = {1000, 500, 200, 100, 50, 20, 10, 5, 2, 1};
-    if (request->window_ns != NONE)
-        return worst_window(analysis, request->curves, request->window_ns);
-    struct window chosen = {.utilization = 1};
-    for (size_t i = 0; i < G_N_ELEMENTS(sizes_ms) && chosen.utilization > 0.5; i++) {
-        if (3 * sizes_ms[i] * NS_PER_MS > span_length(timeline_of(analysis)->span))
-            continue;
-        struct window worst = worst_window(analysis, request->curves, sizes_ms[i] * NS_PER_MS);
-        chosen = worst.utilization < 1 ? worst : chosen;
-    }
-    return chosen;
+    unsigned bits = 0;
+    for (enum curve_id id = 0; id < CURVE_CUSTOM; id++)
+        bits |= (unsigned)is_chosen(names, curve_names[id]) << id;
+    return bits;
 }
 
 static void add_timeline(struct sheet *sheet, struct analysis *analysis,
@@ -116,7 +94,8 @@ static void add_timeline(struct sheet *sheet, struct analysis *analysis,
     bool has_threads = request->plot == &timeline_plot;
     // A range that the user chose is shown as it is.
     if (has_threads && (request->window_ns != NONE || !(request->range.from || request->range.to)))
-        sheet->marked = window_to_mark(analysis, request);
+        sheet->marked =
+            worst_window_to_mark(analysis, curve_bits(request->curves), request->window_ns);
     struct span marked = sheet->marked.span, shown = SPAN_ALL;
     int64_t length_ns = span_length(marked);
     if (length_ns > 0)
@@ -140,12 +119,15 @@ static bool add_sheet(struct request *request, char *const *paths, size_t count,
     options.top = request->plot == &pauses_plot ? 1 : 0; // its bars come from the timeline
     options.windows_ns = (const int64_t *)windows->data;
     options.window_count = windows->len;
-    g_autoptr(Study) study = study_new(input->recording, &options);
+    g_autoptr(Service) service = service_new(input->recording, &options);
+    bool needs_pauses =
+        request->plot == &pauses_plot || !is_chosen(request->curves, curve_names[CURVE_EFFECTIVE]);
+    struct analysis *leader = (needs_pauses ? verdict_leader_in_pauses : verdict_leader)(service);
 
     struct sheet sheet = {label_for(paths, count, index),
-                          sections_build(study->analysis, request->plot->sections)};
+                          sections_build(leader, request->plot->sections)};
     if (request->plot == &pauses_plot || request->plot == &timeline_plot)
-        add_timeline(&sheet, study->analysis, request);
+        add_timeline(&sheet, leader, request);
     g_array_append_val(request->sheets, sheet);
     if (request->window_ns != NONE && span_length(sheet.marked.span) == 0)
         command_say("warning: %s has no window of %s that is known to have lost time, so all of "

@@ -1,6 +1,6 @@
 #include "tools/record_monitor.h"
 
-#include "profiler/events/clock.h"
+#include "profiler/host/clock.h"
 #include "schema/reader.h"
 #include "tools/condition.h"
 #include "tools/export/metrics.h"
@@ -87,31 +87,19 @@ static struct recording *load_latest(struct monitor *monitor, GError **error)
     return reader_load(monitor->reader, (struct span){start_ns, INT64_MAX}, error);
 }
 
-static void summarise(struct monitor *monitor, const struct recording *latest, struct span fresh)
+static void summarise(struct monitor *monitor, struct analysis *subject, struct span fresh)
 {
-    struct row_index *index = row_index_new(latest);
-    g_autoptr(GPtrArray) analyses = g_ptr_array_new_with_free_func((GDestroyNotify)analysis_free);
-    for (uint32_t id = 1; id < latest->process_count; id++)
-        if (span_length(span_clip(fresh, recording_process_span(latest, id))) > 0)
-            g_ptr_array_add(analyses, analysis_new(index, &ANALYSIS_DEFAULTS, id));
-
     for (int64_t start_ns = fresh.start_ns; start_ns < fresh.end_ns; start_ns += NS_PER_S) {
         struct span second = {start_ns, MIN(start_ns + NS_PER_S, fresh.end_ns)};
         struct summary summary = {0};
-        for (guint i = 0; i < analyses->len; i++)
-            summary_add(&summary, analyses->pdata[i], second);
+        summary_add(&summary, subject, second);
         if (monitor->summaries)
             summaries_put(monitor->summaries, &summary, second);
         if (monitor->metrics)
             metrics_add_summary(monitor->metrics, &summary);
     }
-    for (guint i = 0; monitor->metrics && i < analyses->len; i++)
-        metrics_add_process(monitor->metrics, analyses->pdata[i], fresh);
-    if (monitor->metrics && analyses->len > 0)
-        metrics_set_memory(monitor->metrics, analyses->pdata[0],
-                           (struct span){latest->range.start_ns, fresh.end_ns});
-    g_ptr_array_set_size(analyses, 0);
-    row_index_free(index);
+    if (monitor->metrics)
+        metrics_add_service(monitor->metrics, subject, fresh);
 }
 
 static void write_metrics(struct monitor *monitor, const struct recording *latest)
@@ -156,9 +144,10 @@ bool monitor_update(struct monitor *monitor, GError **error)
         return false;
 
     struct span fresh = {monitor->watched_ns, monitor->planned_ns};
-    retention_watch(monitor->retention, latest);
+    g_autoptr(Service) service = service_new(latest, &ANALYSIS_DEFAULTS);
+    retention_watch(monitor->retention, service);
     if (monitor->summaries || monitor->metrics)
-        summarise(monitor, latest, fresh);
+        summarise(monitor, service->subject, fresh);
     if (monitor->metrics)
         write_metrics(monitor, latest);
     monitor->watched_ns = fresh.end_ns;

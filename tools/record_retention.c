@@ -1,5 +1,6 @@
 #include "tools/record_retention.h"
 
+#include "analyzers/decision.h"
 #include "schema/expirer.h"
 #include "tools/condition.h"
 
@@ -80,18 +81,20 @@ static void keep_hit(struct retention *retention, const struct recording *latest
 
     // Not by writer_note: hits have a bound of their own, and must not crowd out the warnings.
     retention->pinned_bytes += LEAST_PIN_BYTES;
-    g_autofree char *text = g_strdup_printf(
-        "The trigger %s held at %.3f s: %s", condition_text(trigger),
-        (double)(where.start_ns - latest->header.start_ns) / NS_PER_S, decision->reason);
+    g_autofree char *reason = condition_reason(latest, decision);
+    g_autofree char *text =
+        g_strdup_printf("The trigger %s held at %.3f s: %s", condition_text(trigger),
+                        (double)(where.start_ns - latest->header.start_ns) / NS_PER_S, reason);
     writer_put(retention->writer, TABLE_NOTE, &(struct note){where.start_ns, 0, NOTE_INFO, text});
 }
 
-void retention_watch(struct retention *retention, const struct recording *latest)
+void retention_watch(struct retention *retention, struct service *service)
 {
+    const struct recording *latest = service->subject->recording;
     const GPtrArray *triggers = retention->options->triggers;
     for (guint i = 0; i < triggers->len; i++) {
         const struct condition *trigger = triggers->pdata[i];
-        struct decision decision = condition_decide(trigger, latest, &ANALYSIS_DEFAULTS);
+        g_auto(Decision) decision = decision_for(service, trigger);
         // At first a source may simply not have begun.
         if (decision.outcome == OUTCOME_UNDECIDED &&
             latest->range.start_ns > latest->header.start_ns)

@@ -1,6 +1,7 @@
 // --keep and --trigger: which detail a live recording holds on to.
 #pragma once
 
+#include "analyzers/service.h"
 #include "profiler/profiler.h"
 #include "schema/recording.h"
 #include "tools/record_options.h"
@@ -12,7 +13,7 @@ struct retention *retention_new(const struct record_options *options, struct wri
 void retention_free(struct retention *retention);
 
 // Decides the triggers on the latest seconds, and pins the detail around each hit.
-void retention_watch(struct retention *retention, const struct recording *latest);
+void retention_watch(struct retention *retention, struct service *service);
 int64_t retention_hit_count(const struct retention *retention);
 
 // Before a commit, settles what is to expire after it: what is older than --keep at `watched_ns`,

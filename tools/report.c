@@ -19,9 +19,9 @@ static json_t *load(const char *path, const struct input_options *range, GError 
     struct analysis_options options = ANALYSIS_DEFAULTS;
     options.pid = input->pid;
     options.top = TABLE_ROWS;
-    g_autoptr(Study) study = study_new(input->recording, &options);
-    json_t *document = sections_build(study->analysis, NULL);
-    pictures_add(document, study->analysis);
+    g_autoptr(Service) service = service_new(input->recording, &options);
+    json_t *document = sections_build(verdict_leader(service), NULL);
+    pictures_add(document, verdict_leader(service));
     return document;
 }
 

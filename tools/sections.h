@@ -1,7 +1,7 @@
 // The parts of a result. A section is an analyzer's JSON, and the text for that JSON.
 #pragma once
 
-#include "analyzers/findings.h"
+#include "analyzers/verdict.h"
 #include "schema/error.h"
 #include "tools/render/text.h"
 #include "tools/render/values.h"
@@ -10,8 +10,8 @@
 
 struct section {
     const char *name; // its key in the JSON, and its word for --only
-    // SOURCE_BITs, of which the process must have one; 0 if it needs none. Without them the section
-    // is null, and `build` is not called.
+    // SOURCE_BITs, of which some process must have one; 0 if it needs none. Without them the
+    // section is null, and `build` is not called.
     uint32_t needs;
     // A new reference, which may be json_null(). Lists are cut with analysis_top.
     json_t *(*build)(struct analysis *analysis);
@@ -19,37 +19,28 @@ struct section {
     // say. NULL if the section has no text of its own.
     void (*print)(struct text *text, const json_t *value);
     bool on_request; // it is built only if it is asked for by name
+    bool of_leader;  // `build` is given the leading process, and not the whole service
 };
 
 extern const struct section recording_section, findings_section, hot_section, waits_section,
     mmu_section, pauses_section, stalls_section, convoys_section, memory_section, phases_section,
     knee_section, timeline_section, flames_section, load_section;
 
-// A recording under analysis, with its leading process chosen: the one with the costliest finding,
-// else with most CPU time, among those that options.pid admits.
-struct study {
-    struct row_index *index;
-    struct analysis *analysis; // for timeline_of and the like
-};
-
-// Borrows the recording and the options' windows.
-struct study *study_new(const struct recording *recording, const struct analysis_options *options);
-void study_free(struct study *study);
-typedef struct study Study;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Study, study_free)
-
 // Checks a list such as "mmu,pauses". Errors are STALL_ERROR_USAGE.
 bool sections_check(const char *only, GError **error);
 
-// An object with a key for each section in `only`, a checked list, or if that is NULL for all but
-// those that are on request.
+// The leading process for the sections in `only`, a checked list or NULL: see verdict.h.
+struct analysis *sections_leader(struct service *service, const char *only);
+
+// An object with a key for each section in `only`, or if that is NULL for all but those that are on
+// request. `analysis` is the leading process.
 json_t *sections_build(struct analysis *analysis, const char *only);
 
-// study_new, then sections_build.
+// service_new, sections_leader, then sections_build.
 json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
                       const char *only);
 
-// One section's JSON; null if the process lacks what it needs.
+// One section's JSON; null if the recording lacks what it needs.
 json_t *sections_build_one(struct analysis *analysis, const char *name);
 
 // Prints the verdict and then the sections in `only`, or all. `document` has those and `recording`.

@@ -163,7 +163,7 @@ static void gather_curve(const struct gathering *gathering, enum curve_id id)
     uint32_t in_any = 0, in_all = UINT32_MAX;
     bool repeats_stw = id != CURVE_STW;
     for (size_t run = 0; run < gathering->count; run++) {
-        const struct curve *curve = curve_of(gathering->runs[run].analysis, id);
+        const struct curve *curve = gathering->runs[run].curves[id];
         in_any |= curve ? curve->kinds : 0;
         in_all &= curve ? curve->kinds : 0;
         repeats_stw &= !curve || curve->only_stw;

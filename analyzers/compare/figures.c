@@ -28,6 +28,8 @@ static void add_if_starved(const struct census *census, void *starved)
 struct run run_begin(struct analysis *analysis, int64_t block_ns)
 {
     struct run run = {analysis, block_ns, spans_new()};
+    for (enum curve_id id = 0; id < CURVE_CUSTOM; id++)
+        run.curves[id] = curve_worst(analysis, id);
     census_take(analysis, running_or_queued, add_if_starved, run.starved);
     spans_unite(run.starved);
     return run;
@@ -36,6 +38,8 @@ struct run run_begin(struct analysis *analysis, int64_t block_ns)
 void run_clear(struct run *run)
 {
     g_array_unref(run->starved);
+    for (enum curve_id id = 0; id < CURVE_CUSTOM; id++)
+        curve_free(run->curves[id]);
 }
 
 static size_t block_count(struct run run)
@@ -60,7 +64,7 @@ static double watched_ns(struct run run, const GArray *covered, struct span bloc
 
 struct figure figure_of_curve(struct run run, enum curve_id id, int64_t window_ns)
 {
-    const struct curve *curve = curve_of(run.analysis, id);
+    const struct curve *curve = run.curves[id];
     if (!curve)
         return (struct figure){NAN};
     struct figure figure = {curve_least(curve, SPAN_ALL, window_ns)};
@@ -85,7 +89,7 @@ static void add_starved(struct run run, struct span span, int64_t kind_ns[KIND_C
     }
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     for (size_t lane = 0; lane < timeline->lane_count; lane++) {
-        timeline_segments(timeline, &timeline->lanes[lane], span, segments);
+        lane_segments(&timeline->lanes[lane], span, segments);
         for (size_t i = 0; i < segments->len; i++) {
             const struct segment *segment = &g_array_index(segments, struct segment, i);
             if (segment->kind != KIND_STW && segment->kind != KIND_IDLE)
@@ -196,7 +200,7 @@ static struct tally *stalls_in(const struct timeline *timeline, struct span span
     struct tally *stacks = tally_new();
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     for (size_t lane = 0; lane < timeline->lane_count; lane++) {
-        timeline_segments(timeline, &timeline->lanes[lane], span, segments);
+        lane_segments(&timeline->lanes[lane], span, segments);
         for (size_t i = 0; i < segments->len; i++) {
             const struct segment *segment = &g_array_index(segments, struct segment, i);
             if (KIND_BIT(segment->kind) & FIGURE_STALL_KINDS && segment->stack_id)
@@ -213,9 +217,8 @@ static GArray *symbol_shares(struct analysis *analysis, enum symbol_sort sort, s
         g_autoptr(Tally) stalls = stalls_in(timeline_of(analysis), span);
         return tally_sites(stalls, analysis->recording);
     }
-    g_autoptr(Tally) stacks = sort == SYMBOLS_CPU
-                                  ? cpu_samples_by_stack_in(analysis, span)
-                                  : attribution_charges(attribution_of(analysis), span);
+    g_autoptr(Tally) stacks = sort == SYMBOLS_CPU ? cpu_samples_by_stack_in(analysis, span)
+                                                  : attribution_charges(analysis, span);
     g_autoptr(GArray) shares = tally_shares(stacks);
     g_autoptr(Tally) leaves = tally_new();
     for (size_t i = 0; i < shares->len; i++) {
@@ -238,8 +241,8 @@ GHashTable *figures_of_symbols(struct run run, enum symbol_sort sort, struct fig
 {
     const struct recording *recording = run.analysis->recording;
     GHashTable *figures = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    g_autoptr(GArray) covered = recording_covered(recording, run.analysis->process_id,
-                                                  SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) covered =
+        analysis_covered(run.analysis, SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND);
     if (sort == SYMBOLS_PAUSES) {
         g_autoptr(GArray) sampled = covered;
         covered = spans_intersect(sampled, timeline_of(run.analysis)->pauses.covered);

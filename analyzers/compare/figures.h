@@ -16,6 +16,7 @@ struct run {
     int64_t block_ns; // positive
     // The set of spans in which one of its threads lacked a CPU while it used fewer than it has.
     GArray *starved;
+    struct curve *curves[CURVE_CUSTOM]; // from curve_worst
 };
 
 // Borrows the analysis.

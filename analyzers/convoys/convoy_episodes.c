@@ -41,11 +41,10 @@ static void add_time(struct steps *steps, struct span span, enum use use)
 }
 
 // Time without a CPU is left out, or threads that outnumber the CPUs could never wait enough.
-static void add_busy_time(struct steps *steps, const struct timeline *timeline,
-                          const struct lane *lane, struct span span)
+static void add_busy_time(struct steps *steps, const struct lane *lane, struct span span)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    timeline_segments(timeline, lane, span, segments);
+    lane_segments(lane, span, segments);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         if (segment->kind == KIND_LOCK || segment->kind == KIND_SPIN ||
@@ -64,7 +63,7 @@ static void add_busy_runs(struct steps *steps, const struct timeline *timeline, 
         struct span run = g_array_index(runs, struct span, i);
         if (lane_seek(lane, run.start_ns) == lane->segments->len)
             break;
-        add_busy_time(steps, timeline, lane, run);
+        add_busy_time(steps, lane, run);
     }
 }
 

@@ -60,6 +60,22 @@ static enum evidence evidence_of(struct analysis *analysis, const struct convoy 
     return convoy->kind == LOCK_FUTEX && sleeps->covered->len ? sleeps->evidence : EVIDENCE_SAMPLED;
 }
 
+// Each worker of a pool may have its own copy of a lock, which its name or its waiters' code shows.
+static void add_for(struct findings *findings, struct analysis *analysis,
+                    const struct convoy *convoy, struct finding finding)
+{
+    const struct recording *recording = analysis->recording;
+    uint32_t waiter_id = leading_stack(recording, convoy->waits, &(double){0});
+    finding.process_id = convoy->process_id;
+    finding.process_ids = g_array_copy(convoy->process_ids);
+    finding.evidence = evidence_of(analysis, convoy);
+    finding.likeness =
+        g_str_hash(convoy->symbol ? convoy->symbol
+                                  : recording->symbols[stack_site(recording, waiter_id)].name) |
+        1;
+    findings_add(findings, &finding);
+}
+
 static void find_growth(struct analysis *analysis, struct findings *findings,
                         const struct convoy *convoy, uint32_t holder_id)
 {
@@ -81,10 +97,10 @@ static void find_growth(struct analysis *analysis, struct findings *findings,
         sorts[convoy->growing].code, LOCK_OF(convoy), figure_text("holder", holder),
         figure_measure("first", unit, growth->first), figure_measure("last", unit, growth->last),
         figure_duration("rise_ns", span_length(growth->span)));
-    findings_add(findings, &(struct finding){fact, .evidence = evidence_of(analysis, convoy),
-                                             .cost_ns = cost_of(convoy) / GROWTH_COST_DIVISOR,
-                                             .worst = rise_slice(growth->span, GROWTH_SLICES - 1),
-                                             .stack_id = holder_id});
+    add_for(findings, analysis, convoy,
+            (struct finding){fact, .cost_ns = cost_of(convoy) / GROWTH_COST_DIVISOR,
+                             .worst = rise_slice(growth->span, GROWTH_SLICES - 1),
+                             .stack_id = holder_id});
 }
 
 static void find_convoy(struct analysis *analysis, struct findings *findings,
@@ -111,10 +127,9 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
                        activity == ACTIVITY_ASLEEP ? off_cpu_share : NAN),
         figure_measure("runnable_share", UNIT_SHARE,
                        activity == ACTIVITY_RUNNABLE ? off_cpu_share : NAN));
-    findings_add(findings,
-                 &(struct finding){fact, .evidence = evidence_of(analysis, convoy),
-                                   .cost_ns = cost_of(convoy), .worst = worst_episode(convoy),
-                                   .stack_id = holder_id});
+    add_for(findings, analysis, convoy,
+            (struct finding){fact, .cost_ns = cost_of(convoy), .worst = worst_episode(convoy),
+                             .stack_id = holder_id});
     if (convoy->growing != GROWING_NOTHING)
         find_growth(analysis, findings, convoy, holder_id);
 }
@@ -137,10 +152,19 @@ static void find_long_growth(struct analysis *analysis, struct findings *finding
                                .worst = rise_slice(rise.span, GROWTH_SLICES - 1)});
 }
 
+static void say_runtime_hides_locks(const struct analysis *analysis, struct findings *findings,
+                                    const char *runtime)
+{
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        uint32_t id = analysis_process(analysis, i)->process_id;
+        if (g_strcmp0(runtime, analysis->recording->processes[id].runtime) == 0)
+            notices_add(findings->unexamined, id, FACT("locks.runtime"));
+    }
+}
+
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const struct recording *recording = analysis->recording;
-    const struct waiting *waiting = waiting_of(analysis);
     if (recording->header.start_ns == NONE) {
         findings_unexamined(findings, FACT("locks.no-times"));
         return;
@@ -152,18 +176,16 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
     else if (!analysis_has(analysis, SOURCE_SWITCH_STACKS))
         findings_unexamined(findings, FACT("locks.no-sleep-stacks"));
 
-    for (size_t i = 0; i < recording->frame_rule_count; i++) {
-        const struct frame_rule *rule = &recording->frame_rules[i];
-        if (rule->role == ROLE_UNEXAMINED &&
-            g_strcmp0(rule->runtime, recording->processes[analysis->process_id].runtime) == 0)
-            findings_unexamined(findings, FACT("locks.runtime"));
-    }
-    int64_t cpu_ns = analysis->index->processes[analysis->process_id].sampled_ns;
-    if (waiting->unknown_ns >= MAX(UNKNOWN_SPIN_NS, UNKNOWN_SPIN_SHARE * cpu_ns))
-        findings_unexamined(findings, FACT("locks.unknown-spin",
-                                           figure_total("total_ns", waiting->unknown_ns),
-                                           figure_share("share", waiting->unknown_ns, cpu_ns),
-                                           figure_stack("stack", waiting->unknown_stack_id)));
+    for (size_t i = 0; i < recording->frame_rule_count; i++)
+        if (recording->frame_rules[i].role == ROLE_UNEXAMINED)
+            say_runtime_hides_locks(analysis, findings, recording->frame_rules[i].runtime);
+    int64_t cpu_ns = analysis_sampled_ns(analysis);
+    struct share unknown = waiting_unknown(timeline_waiting(analysis), analysis);
+    if (unknown.ns >= MAX(UNKNOWN_SPIN_NS, UNKNOWN_SPIN_SHARE * cpu_ns))
+        findings_unexamined(findings,
+                            FACT("locks.unknown-spin", figure_total("total_ns", unknown.ns),
+                                 figure_share("share", unknown.ns, cpu_ns),
+                                 figure_stack("stack", unknown.id)));
 }
 
 void convoys_find(struct analysis *analysis, struct findings *findings)

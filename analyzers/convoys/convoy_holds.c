@@ -10,6 +10,7 @@ struct inquiry {
     const struct timeline *timeline;
     const struct waiting *waiting;
     const struct lock *lock;
+    uint32_t lock_index;
     bool *stacks;                // by id: it was seen to hold the lock
     bool *threads;               // by id: it held the lock, or waited for it
     const GArray *switch_stacks; // the set of times with a stack at each switch
@@ -21,18 +22,18 @@ struct inquiry {
 
 // The recorder learns where the critical section is as it goes, so what it marked in one sample
 // holds for the earlier ones with that stack. Returns whether it marked any.
-static bool find_marks(struct inquiry *inquiry, uint32_t process_id)
+static bool find_marks(struct inquiry *inquiry)
 {
     const struct recording *recording = inquiry->recording;
     bool any = false;
-    for (size_t i = 0; inquiry->lock->address && i < recording->sample_count; i++) {
+    for (size_t i = 0; inquiry->lock->has_word && i < recording->sample_count; i++) {
         const struct sample *sample = &recording->samples[i];
-        if (sample->address != inquiry->lock->address || sample->wait != WAIT_NONE ||
-            recording->threads[sample->thread_id].process_id != process_id)
+        if (inquiry->waiting->lock_of[i] != inquiry->lock_index || sample->wait != WAIT_NONE ||
+            !sample->address)
             continue;
         inquiry->threads[sample->thread_id] = true;
         if (recording->events[sample->event_id].kind != EVENT_LOCK_RELEASE &&
-            !waiting_lock(inquiry->waiting, sample->address, sample->stack_id))
+            inquiry->waiting->kinds[i] == KIND_WORKING)
             inquiry->stacks[sample->stack_id] = any = true;
     }
     return any;
@@ -55,9 +56,11 @@ static struct tally *weigh_leaves(const struct inquiry *inquiry)
     return leaves;
 }
 
-static bool may_hold(const struct inquiry *inquiry, const struct sample *sample)
+static bool may_hold(const struct inquiry *inquiry, const struct lane *lane, size_t row)
 {
-    if (sample->wait != WAIT_NONE || (sample->address && sample->address != inquiry->lock->address))
+    const struct sample *sample = &inquiry->recording->samples[row];
+    if (sample->wait != WAIT_NONE ||
+        (sample->address && inquiry->waiting->lock_of[row] != inquiry->lock_index))
         return false;
     if (!inquiry->waited)
         return inquiry->stacks[sample->stack_id];
@@ -65,20 +68,20 @@ static bool may_hold(const struct inquiry *inquiry, const struct sample *sample)
     return ranges_contain(inquiry->waited, sample->time_ns) && names.role == NAMED_NOTHING &&
            !names.spins &&
            tally_get(inquiry->leaves, stack_leaf(inquiry->recording, sample->stack_id)) > 0 &&
-           !ranges_contain(inquiry->timeline->stopped, sample->time_ns);
+           !ranges_contain(lane->stopped, sample->time_ns);
 }
 
-static void add_running(struct inquiry *inquiry, uint32_t thread_id)
+static void add_running(struct inquiry *inquiry, const struct lane *lane)
 {
-    struct rows samples = inquiry->index->threads[thread_id].clock_samples;
+    struct rows samples = inquiry->index->threads[lane->thread_id].clock_samples;
     int64_t previous_ns = INT64_MIN;
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &inquiry->recording->samples[samples.at[i]];
         int64_t start_ns = sample->time_ns - sample->weight;
         bool follows = start_ns - sample->weight / 4 <= previous_ns; // timers jitter
-        struct lock_time hold = {follows ? previous_ns : start_ns, sample->time_ns, thread_id,
+        struct lock_time hold = {follows ? previous_ns : start_ns, sample->time_ns, lane->thread_id,
                                  sample->stack_id, ACTIVITY_RUNNING};
-        if (may_hold(inquiry, sample))
+        if (may_hold(inquiry, lane, samples.at[i]))
             g_array_append_val(inquiry->holds, hold);
         previous_ns = sample->time_ns;
     }
@@ -99,10 +102,9 @@ static void add_off_cpu(struct inquiry *inquiry, const struct lane *lane)
     }
 }
 
-GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GArray *waits,
-                   bool *seen)
+GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, bool *seen)
 {
-    const struct recording *recording = analysis->recording;
+    const struct recording *recording = all->recording;
     g_autofree bool *stacks = g_new0(bool, recording->stack_count);
     g_autofree bool *threads = g_new0(bool, recording->thread_count);
     g_autoptr(GArray) waited = spans_new();
@@ -113,26 +115,27 @@ GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GAr
     }
     spans_unite(waited);
 
-    const struct timeline *timeline = timeline_of(analysis);
-    g_autoptr(GArray) exact = recording_covered(recording, analysis->process_id,
-                                                SOURCE_SWITCH_STACKS, EVIDENCE_EXACT, NULL);
+    const struct timeline *timeline = timeline_of(all);
+    const struct waiting *waiting = timeline_waiting(all);
+    g_autoptr(GArray) exact = analysis_covered(all, SOURCE_SWITCH_STACKS, EVIDENCE_EXACT);
     struct inquiry inquiry = {recording,
-                              analysis->index,
+                              all->index,
                               timeline,
-                              waiting_of(analysis),
+                              waiting,
+                              &g_array_index(waiting->locks, struct lock, lock),
                               lock,
                               stacks,
                               threads,
                               .switch_stacks = exact,
                               .holds = lock_times_new()};
-    *seen = find_marks(&inquiry, analysis->process_id);
+    *seen = find_marks(&inquiry);
     inquiry.waited = *seen ? NULL : waited;
     g_autoptr(Tally) leaves = *seen ? NULL : weigh_leaves(&inquiry);
     inquiry.leaves = leaves;
     for (size_t i = 0; i < timeline->lane_count; i++) {
         if (!threads[timeline->lanes[i].thread_id])
             continue;
-        add_running(&inquiry, timeline->lanes[i].thread_id);
+        add_running(&inquiry, &timeline->lanes[i]);
         add_off_cpu(&inquiry, &timeline->lanes[i]);
     }
     lock_times_sort(inquiry.holds);

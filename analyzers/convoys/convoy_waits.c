@@ -1,11 +1,10 @@
 // Who waited for each lock: see convoys.h.
 #include "analyzers/convoys/convoys.h"
 
-static void add_lane(GArray *all, const struct timeline *timeline, const struct waiting *waiting,
-                     const struct lane *lane)
+static void add_lane(GArray *all, const struct lane *lane, struct span span)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    timeline_segments(timeline, lane, timeline->span, segments);
+    lane_segments(lane, span, segments);
     uint32_t slept_on = 0;
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
@@ -14,7 +13,7 @@ static void add_lane(GArray *all, const struct timeline *timeline, const struct 
         // A sleeper's wait goes on until it has a CPU again.
         uint32_t lock = segment->kind == KIND_RUNQUEUE ? slept_on : 0;
         if (segment->kind == KIND_SPIN || segment->kind == KIND_LOCK)
-            lock = waiting_lock(waiting, segment->address, segment->stack_id);
+            lock = segment->lock;
         if (lock)
             g_array_append_val(g_array_index(all, struct lock_waits, lock).times, wait);
         slept_on = segment->kind == KIND_LOCK ? lock : 0;
@@ -39,10 +38,10 @@ static void add_poll(struct yielders *sum, const struct recording *recording, st
     }
 }
 
-static struct yielders count_yielders(const struct analysis *analysis)
+static void *yielders_run(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
+    struct rows threads = analysis_threads(analysis);
     struct yielders all = {0};
     for (size_t t = 0; t < threads.count; t++) {
         const struct thread_rows *rows = &analysis->index->threads[threads.at[t]];
@@ -55,7 +54,22 @@ static struct yielders count_yielders(const struct analysis *analysis)
         }
         all = more.yielded_ns > all.yielded_ns ? more : all;
     }
-    return all;
+    return g_memdup2(&all, sizeof all);
+}
+
+// Those of the processes that wait.
+static struct yielders count_yielders(const struct analysis *all, const GArray *processes)
+{
+    static const struct analyzer analyzer = {yielders_run, g_free};
+    struct yielders sum = {0};
+    for (guint i = 0; i < processes->len; i++) {
+        const struct yielders *more = analysis_result(
+            analysis_find(all, g_array_index(processes, struct share, i).id), &analyzer);
+        sum =
+            (struct yielders){sum.cpu_ns + more->cpu_ns, sum.runqueue_ns + more->runqueue_ns,
+                              sum.sampled_ns + more->sampled_ns, sum.yielded_ns + more->yielded_ns};
+    }
+    return sum;
 }
 
 // Lengthens the waits on a CPU so that they add up to `total_ns`.
@@ -73,17 +87,18 @@ static void stretch(GArray *waits, double total_ns, int64_t earliest_ns)
 
 // The sampling timer stops across a switch, and an ordinary user gets no samples in the kernel, so
 // samples miss much of a yield. And a thread that yields to another goes on waiting with no CPU.
-static void allow_for_yields(const struct analysis *analysis, const struct lock *lock,
-                             const struct yielders *yielders, struct lock_waits *waits)
+static void allow_for_yields(struct analysis *all, const struct lock *lock,
+                             struct lock_waits *waits)
 {
-    double limit = analysis_has(analysis, SOURCE_KERNEL_SAMPLES) ? YIELD_FACTOR_LIMIT
-                                                                 : UNSAMPLED_YIELD_FACTOR_LIMIT;
+    g_autoptr(GArray) processes = lock_times_processes(waits->times, all->recording);
+    const struct yielders yielders = count_yielders(all, processes);
+    double limit = analysis_has(all, SOURCE_KERNEL_SAMPLES) ? YIELD_FACTOR_LIMIT
+                                                            : UNSAMPLED_YIELD_FACTOR_LIMIT;
     double factor =
-        1 + (double)(yielders->cpu_ns - yielders->sampled_ns) / MAX(yielders->yielded_ns, 1);
+        1 + (double)(yielders.cpu_ns - yielders.sampled_ns) / MAX(yielders.yielded_ns, 1);
     double yield_ns = CLAMP(factor, 1, limit) * lock->yield_ns, total_ns = lock->spin_ns + yield_ns;
-    stretch(waits->times, total_ns,
-            recording_process_span(analysis->recording, analysis->process_id).start_ns);
-    double queued = (double)yielders->runqueue_ns / MAX(yielders->cpu_ns, 1);
+    stretch(waits->times, total_ns, timeline_of(all)->span.start_ns);
+    double queued = (double)yielders.runqueue_ns / MAX(yielders.cpu_ns, 1);
     // A lock that mostly yields is a yielding one, and is allowed all of the time in the queue.
     double yielding = 2 * yield_ns / total_ns;
     waits->weight += MIN(queued, YIELD_QUEUED_LIMIT) * MIN(1, yielding);
@@ -95,32 +110,28 @@ static void lock_waits_clear(void *waits)
     g_array_unref(((struct lock_waits *)waits)->times);
 }
 
-GArray *waits_find(struct analysis *analysis)
+GArray *waits_find(struct analysis *all)
 {
-    const struct timeline *timeline = timeline_of(analysis);
-    const struct waiting *waiting = waiting_of(analysis);
-    GArray *all = g_array_new(false, false, sizeof(struct lock_waits));
-    g_array_set_clear_func(all, lock_waits_clear);
-    bool any_yields = false;
-    for (guint i = 0; i < waiting->locks->len; i++) {
-        g_array_append_vals(all, &(struct lock_waits){lock_times_new(), LOCK_SPIN, 1}, 1);
-        any_yields |= g_array_index(waiting->locks, struct lock, i).yield_ns > 0;
-    }
+    const struct timeline *timeline = timeline_of(all);
+    const struct waiting *waiting = timeline_waiting(all);
+    GArray *by_lock = g_array_new(false, false, sizeof(struct lock_waits));
+    g_array_set_clear_func(by_lock, lock_waits_clear);
+    for (guint i = 0; i < waiting->locks->len; i++)
+        g_array_append_vals(by_lock, &(struct lock_waits){lock_times_new(), LOCK_SPIN, 1}, 1);
     for (size_t i = 0; i < timeline->lane_count; i++)
         if (timeline->lanes[i].kinds & (KIND_BIT(KIND_SPIN) | KIND_BIT(KIND_LOCK)))
-            add_lane(all, timeline, waiting, &timeline->lanes[i]);
+            add_lane(by_lock, &timeline->lanes[i], timeline->span);
 
-    struct yielders yielders = any_yields ? count_yielders(analysis) : (struct yielders){0};
-    for (guint i = 1; i < all->len; i++) {
+    for (guint i = 1; i < by_lock->len; i++) {
         const struct lock *lock = &g_array_index(waiting->locks, struct lock, i);
-        struct lock_waits *waits = &g_array_index(all, struct lock_waits, i);
+        struct lock_waits *waits = &g_array_index(by_lock, struct lock_waits, i);
         if (lock->yield_ns > 0)
-            allow_for_yields(analysis, lock, &yielders, waits);
+            allow_for_yields(all, lock, waits);
         if (lock_times_total(waits->times, ACTIVITY_ASLEEP) >
                 lock_times_total(waits->times, ACTIVITY_RUNNING) ||
             lock->spin_ns + lock->yield_ns == 0)
             *waits = (struct lock_waits){waits->times, LOCK_FUTEX, 1};
         lock_times_sort(waits->times);
     }
-    return all;
+    return by_lock;
 }

@@ -7,27 +7,26 @@ const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
                                      "wait_ns", "waiters", NULL};
 
-static const char *name_of(const struct analysis *analysis, uint64_t address)
+static const char *name_of(const struct recording *recording, const struct convoy *convoy)
 {
-    for (size_t i = 0; address && i < analysis->recording->lock_name_count; i++) {
-        const struct lock_name *row = &analysis->recording->lock_names[i];
-        if (row->process_id == analysis->process_id && row->address == address)
+    for (size_t i = 0; convoy->address && i < recording->lock_name_count; i++) {
+        const struct lock_name *row = &recording->lock_names[i];
+        if (row->process_id == convoy->process_id && row->address == convoy->address)
             return row->name;
     }
     return NULL;
 }
 
 // Sleeping locks that are seldom handed over need a greater share: see FEW_SLEEPS.
-static bool is_too_slight(struct analysis *analysis, const struct convoy *convoy)
+static bool is_too_slight(const struct timeline *timeline, const struct convoy *convoy)
 {
     if (convoy->kind != LOCK_FUTEX)
         return false;
-    const GArray *switches = timeline_of(analysis)->known[KIND_WORKING].covered;
     unsigned sleeps = 0;
     for (guint i = 0; i < convoy->waits->len; i++) {
         const struct lock_time *wait = &g_array_index(convoy->waits, struct lock_time, i);
         // Switches are shed only when there are very many.
-        if (!ranges_contain(switches, wait->start_ns))
+        if (!ranges_contain(timeline_lane(timeline, wait->thread_id)->switches, wait->start_ns))
             return false;
         sleeps += wait->activity == ACTIVITY_ASLEEP;
     }
@@ -55,35 +54,56 @@ static bool is_unfelt(const struct timeline *timeline, const struct convoy *conv
             *waiter = (struct waiter){.waited_until_ns = wait->start_ns};
             g_hash_table_insert(waiters, GUINT_TO_POINTER(wait->thread_id), waiter);
         }
-        int64_t relief_ns = backlog_relief(timeline, timeline_lane(timeline, wait->thread_id),
-                                           (struct span){waiter->waited_until_ns, wait->start_ns});
-        bool coarse = !ranges_contain(timeline->known[KIND_IDLE].covered, wait->start_ns);
+        const struct lane *lane = timeline_lane(timeline, wait->thread_id);
+        int64_t relief_ns =
+            backlog_relief(lane, (struct span){waiter->waited_until_ns, wait->start_ns});
+        bool coarse = !ranges_contain(lane->switches, wait->start_ns);
         felt_ns += backlog_add(&waiter->backlog, relief_ns, wait->end_ns - wait->start_ns, coarse);
         waiter->waited_until_ns = wait->end_ns;
     }
     return felt_ns < CONVOY_FELT_SHARE * convoy->wasted_ns;
 }
 
-static void add_convoy(GArray *convoys, struct analysis *analysis, const struct lock *lock,
+// Sets `process_id` to the one of the analysis's that waited longest, if any did, and
+// `process_ids`.
+static void find_processes(struct convoy *convoy, const struct analysis *analysis)
+{
+    g_autoptr(GArray) shares = lock_times_processes(convoy->waits, analysis->recording);
+    convoy->process_ids = g_array_new(false, false, sizeof(uint32_t));
+    for (guint i = 0; i < shares->len; i++) {
+        uint32_t id = g_array_index(shares, struct share, i).id;
+        g_array_append_val(convoy->process_ids, id);
+        if (!convoy->process_id && analysis_find(analysis, id))
+            convoy->process_id = id;
+    }
+}
+
+static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock,
                        const struct lock_waits *found)
 {
+    const struct timeline *timeline = timeline_of(analysis->all);
+    const struct waiting *waiting = timeline_waiting(analysis);
     const GArray *waits = found->times;
-    g_autoptr(GArray) episodes = episodes_find(timeline_of(analysis), found);
+    g_autoptr(GArray) episodes = episodes_find(timeline, found);
     if (episodes->len == 0)
         return;
-    struct convoy convoy = {found->kind, lock->is_queue ? 0 : lock->address,
-                            .by_name = lock->by_name, .waits = lock_times_within(waits, episodes)};
-    convoy.symbol = name_of(analysis, convoy.address);
+    struct convoy convoy = {found->kind,
+                            .by_name = g_array_index(waiting->locks, struct lock, lock).by_name,
+                            .waits = lock_times_within(waits, episodes)};
     convoy.threads = lock_times_threads(convoy.waits);
     for (guint i = 0; i < episodes->len; i++) {
         convoy.wasted_ns += g_array_index(episodes, struct episode, i).wasted_ns;
         convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
     }
-    if (is_too_slight(analysis, &convoy) || is_unfelt(timeline_of(analysis), &convoy)) {
+    find_processes(&convoy, analysis);
+    if (!convoy.process_id || is_too_slight(timeline, &convoy) || is_unfelt(timeline, &convoy)) {
+        g_array_unref(convoy.process_ids);
         g_array_unref(convoy.waits);
         return;
     }
-    g_autoptr(GArray) holds = holds_find(analysis, lock, waits, &convoy.holds_are_seen);
+    convoy.address = waiting_address(waiting, convoy.process_id, lock);
+    convoy.symbol = name_of(analysis->recording, &convoy);
+    g_autoptr(GArray) holds = holds_find(analysis->all, lock, waits, &convoy.holds_are_seen);
     convoy.holds = lock_times_within(holds, episodes);
     convoy.episodes = g_steal_pointer(&episodes);
     convoy_find_growth(&convoy, analysis->recording, waits, holds);
@@ -93,6 +113,7 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, const struct 
 static void convoy_clear(void *data)
 {
     struct convoy *convoy = data;
+    g_array_unref(convoy->process_ids);
     g_array_unref(convoy->episodes);
     g_array_unref(convoy->waits);
     g_array_unref(convoy->holds);
@@ -106,8 +127,8 @@ static int compare_convoys(const void *left, const void *right)
 
 static void *convoys_run(struct analysis *analysis)
 {
-    g_autoptr(GArray) all = waits_find(analysis);
-    const struct waiting *waiting = waiting_of(analysis);
+    g_autoptr(GArray) all = waits_find(analysis->all);
+    const struct waiting *waiting = timeline_waiting(analysis);
     GArray *convoys = g_array_new(false, false, sizeof(struct convoy));
     g_array_set_clear_func(convoys, convoy_clear);
     for (guint i = 1; i < all->len; i++) {
@@ -117,7 +138,7 @@ static void *convoys_run(struct analysis *analysis)
                            lock_times_total(waits->times, ACTIVITY_ASLEEP);
         if (lock_changes_hands(lock) &&
             waits->weight * total_ns >= EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
-            add_convoy(convoys, analysis, lock, waits);
+            add_convoy(convoys, analysis, i, waits);
     }
     g_array_sort(convoys, compare_convoys);
     return convoys;

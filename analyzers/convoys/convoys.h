@@ -4,7 +4,7 @@
 #include "analyzers/convoys/lock_times.h"
 #include "analyzers/convoys/rise.h"
 #include "analyzers/findings.h"
-#include "analyzers/timeline/waiting.h"
+#include "analyzers/timeline/timeline.h"
 
 enum lock_kind { LOCK_SPIN, LOCK_YIELD, LOCK_FUTEX };
 
@@ -28,10 +28,12 @@ enum growing {
 
 struct convoy {
     enum lock_kind kind;
-    uint64_t address;   // 0 if unknown
-    const char *symbol; // NULL unless it is static
-    bool by_name;       // as in struct lock
-    GArray *episodes;   // struct episode, in order
+    uint32_t process_id; // that waited longest
+    GArray *process_ids; // uint32_t: all that waited, longest first
+    uint64_t address;    // in that process; 0 if unknown
+    const char *symbol;  // NULL unless it is static
+    bool by_name;        // as in struct lock
+    GArray *episodes;    // struct episode, in order
 
     // These cover the episodes.
     int64_t wasted_ns, busy_ns;
@@ -43,7 +45,9 @@ struct convoy {
     struct rise growth;
 };
 
-// struct convoy, most waste first. Linear in the timeline, and again for each convoy.
+// struct convoy, most waste first, for the locks that any of the analysis's processes waited for.
+// Their waiters and holders may be in others too. Linear in the timeline, and again for each
+// convoy.
 const GArray *convoys_of(struct analysis *analysis);
 
 // Adds the findings `convoy` and `growth`, and says which locks were examined.
@@ -57,15 +61,14 @@ struct lock_waits {
     double weight; // how much waiting each nanosecond of them stands for; above 1 only for yields
 };
 
-// A struct lock_waits for each of waiting.locks.
-GArray *waits_find(struct analysis *analysis);
+// A struct lock_waits for each of waiting.locks. `all` is every process.
+GArray *waits_find(struct analysis *all);
 
 // struct episode, in order. There is at least one wait.
 GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *waits);
 
-// The times in which `lock` was held, by start. Sets `seen` as in struct convoy.
-GArray *holds_find(struct analysis *analysis, const struct lock *lock, const GArray *waits,
-                   bool *seen);
+// The times in which that one of waiting.locks was held, by start. Sets `seen` as in struct convoy.
+GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, bool *seen);
 
 // Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
 void convoy_find_growth(struct convoy *convoy, const struct recording *recording,

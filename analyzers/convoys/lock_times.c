@@ -50,6 +50,17 @@ unsigned lock_times_threads(const GArray *times)
     return g_hash_table_size(threads);
 }
 
+GArray *lock_times_processes(const GArray *times, const struct recording *recording)
+{
+    g_autoptr(Tally) processes = tally_new();
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        tally_add(processes, recording->threads[time->thread_id].process_id,
+                  time->end_ns - time->start_ns);
+    }
+    return tally_shares(processes);
+}
+
 struct tally *lock_times_blame(const GArray *times)
 {
     g_autoptr(Tally) rest = tally_new();

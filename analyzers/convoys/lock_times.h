@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzers/tally.h"
-#include "analyzers/timeline/timeline.h"
+#include "analyzers/timeline/lane.h"
 
 struct lock_time {
     int64_t start_ns, end_ns;
@@ -24,6 +24,8 @@ GArray *lock_times_within(const GArray *times, const GArray *ranges);
 
 int64_t lock_times_total(const GArray *times, enum activity activity);
 unsigned lock_times_threads(const GArray *times);
+// A new array with a struct share for each of their threads' processes, greatest first.
+GArray *lock_times_processes(const GArray *times, const struct recording *recording);
 
 // All their time, by stack. That without a CPU is shared out in proportion to the rest: threads are
 // preempted at system calls more than elsewhere, which is no fault of those calls.

@@ -116,7 +116,7 @@ static double expected_ns(const struct load_curve *curve, const struct knee_fit 
 static bool has_company(const struct analysis *analysis)
 {
     for (uint32_t id = 1; id < analysis->recording->process_count; id++)
-        if (id != analysis->process_id && analysis->index->processes[id].sampled_ns > 0)
+        if (!analysis_find(analysis, id) && analysis->index->processes[id].sampled_ns > 0)
             return true;
     return false;
 }
@@ -125,8 +125,7 @@ static bool has_company(const struct analysis *analysis)
 static void explain(struct analysis *analysis, const struct load_curve *curve, struct knee *knee)
 {
     const struct knee_fit *fit = &knee->fit;
-    g_autoptr(GArray) sampled = recording_covered(analysis->recording, analysis->process_id,
-                                                  SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) sampled = analysis_covered(analysis, SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND);
     g_autoptr(GArray) all_below = spans_of(curve, 0, fit->low + 1);
     g_autoptr(GArray) all_above = spans_of(curve, fit->high, curve->points->len);
     g_autoptr(GArray) below = spans_intersect(all_below, sampled);

@@ -247,7 +247,7 @@ struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct sp
 {
     const struct recording *recording = analysis->recording;
     struct tally *stacks = tally_new();
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
+    struct rows threads = analysis_threads(analysis);
     for (size_t t = 0; t < threads.count; t++) {
         struct rows samples = analysis->index->threads[threads.at[t]].other_samples;
         for (size_t i = 0; i < samples.count; i++) {

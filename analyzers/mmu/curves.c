@@ -57,6 +57,14 @@ static void add_step(const struct census *census, void *data)
     steps_set(sweep->steps, census->span.start_ns, utilization);
 }
 
+// Takes a census in which `kinds` take a processor.
+static GArray *sweep_steps(struct analysis *analysis, uint32_t kinds, bool effective)
+{
+    struct sweep sweep = {kinds, effective, steps_new(timeline_of(analysis)->span.start_ns)};
+    census_take(analysis, classify, add_step, &sweep);
+    return sweep.steps;
+}
+
 // 0 in segments that have any of `kinds`.
 static GArray *lane_steps(const struct timeline *timeline, const struct lane *lane, uint32_t kinds)
 {
@@ -83,9 +91,10 @@ static void add_strand(struct curve *curve, const struct timeline *timeline, GAr
     g_array_append_val(curve->strands, strand);
 }
 
-static void curve_free(void *result)
+void curve_free(struct curve *curve)
 {
-    struct curve *curve = result;
+    if (!curve)
+        return;
     for (guint i = 0; i < curve->strands->len; i++)
         g_array_unref(g_array_index(curve->strands, struct strand, i).steps);
     g_array_unref(curve->strands);
@@ -147,11 +156,8 @@ static struct curve *of_processors(struct analysis *analysis, enum curve_id id, 
         curve_free(curve);
         return NULL;
     }
-    if (seen) {
-        struct sweep sweep = {curve->kinds, false, steps_new(timeline->span.start_ns)};
-        census_take(analysis, classify, add_step, &sweep);
-        add_strand(curve, timeline, sweep.steps, NULL);
-    }
+    if (seen)
+        add_strand(curve, timeline, sweep_steps(analysis, curve->kinds, false), NULL);
     return finish(curve, analysis);
 }
 
@@ -213,6 +219,24 @@ static void *run_runtime(struct analysis *analysis)
     return allow_for_unseen_pauses(of_processors(analysis, CURVE_RUNTIME, RUNTIME_KINDS), analysis);
 }
 
+static void *run_pool_steps(struct analysis *pool)
+{
+    return sweep_steps(pool, 0, true);
+}
+
+// The processes of a pool share their CPUs as threads do. Each one's collector is its own.
+static GArray *effective_steps(struct analysis *analysis)
+{
+    static const struct analyzer of_pool = {run_pool_steps, (GDestroyNotify)g_array_unref};
+    if (!analysis->pool->parts)
+        return sweep_steps(analysis, GC_KINDS, true);
+    const GArray *shared = analysis_result(analysis->pool, &of_pool);
+    if (analysis->parts)
+        return g_array_ref((GArray *)shared);
+    g_autoptr(GArray) own = sweep_steps(analysis, GC_KINDS, false);
+    return steps_least(own, shared);
+}
+
 static void *run_effective(struct analysis *analysis)
 {
     const struct timeline *timeline = timeline_of(analysis);
@@ -230,9 +254,10 @@ static void *run_effective(struct analysis *analysis)
             curve->known.sampled |= known->sampled;
         }
     }
-    struct sweep sweep = {GC_KINDS, true, steps_new(timeline->span.start_ns)};
-    census_take(analysis, classify, add_step, &sweep);
-    add_strand(curve, timeline, sweep.steps, NULL);
+    if (analysis->parts)
+        g_array_append_vals(curve->strands, &(struct strand){effective_steps(analysis)}, 1);
+    else
+        add_strand(curve, timeline, effective_steps(analysis), NULL);
     return finish(curve, analysis);
 }
 
@@ -262,13 +287,74 @@ static void *run_custom(struct analysis *analysis)
     return curve;
 }
 
+static void free_result(void *curve)
+{
+    curve_free(curve);
+}
+
 const struct curve *curve_of(struct analysis *analysis, enum curve_id id)
 {
     static const struct analyzer analyzers[CURVE_COUNT] = {
-        {run_stw, curve_free},          {run_runtime, curve_free},     {run_effective, curve_free},
-        {run_worst_thread, curve_free}, {run_main_thread, curve_free}, {run_custom, curve_free},
+        {run_stw, free_result},         {run_runtime, free_result},
+        {run_effective, free_result},   {run_worst_thread, free_result},
+        {run_main_thread, free_result}, {run_custom, free_result},
     };
     return analysis_result(analysis, &analyzers[id]);
+}
+
+static bool has_collector(struct analysis *process)
+{
+    const struct timeline *timeline = timeline_of(process);
+    uint32_t seen = 0;
+    for (size_t i = 0; i < timeline->lane_count; i++)
+        seen |= timeline->lanes[i].kinds;
+    return timeline->stops->len > 0 || seen & GC_KINDS;
+}
+
+GPtrArray *curve_subjects(const struct analysis *analysis, enum curve_id id)
+{
+    GPtrArray *subjects = g_ptr_array_new();
+    g_autoptr(GHashTable) pools = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        struct analysis *process = analysis_process(analysis, i);
+        if (id != CURVE_EFFECTIVE || analysis->options.pid != NONE || has_collector(process))
+            g_ptr_array_add(subjects, process);
+        else if (g_hash_table_add(pools, process->pool))
+            g_ptr_array_add(subjects, process->pool);
+    }
+    return subjects;
+}
+
+struct curve *curve_worst(const struct analysis *analysis, enum curve_id id)
+{
+    g_autoptr(GPtrArray) subjects = curve_subjects(analysis, id);
+    int64_t start_ns = analysis_span(analysis).start_ns;
+    struct curve *worst = g_new(struct curve, 1);
+    *worst = (struct curve){id, .known = {spans_new()},
+                            .strands = g_array_new(false, false, sizeof(struct strand)),
+                            .only_stw = true};
+    for (guint i = 0; i < subjects->len; i++) {
+        const struct curve *curve = curve_of(subjects->pdata[i], id);
+        if (!curve)
+            continue;
+        worst->kinds |= curve->kinds;
+        worst->shortest_ns = MAX(worst->shortest_ns, curve->shortest_ns);
+        worst->only_stw &= curve->only_stw;
+        knowledge_append(&worst->known, &curve->known);
+        for (guint n = 0; n < curve->strands->len; n++) {
+            struct strand strand = g_array_index(curve->strands, struct strand, n);
+            if (worst->strands->len > 0 && strand.steps->len == 1 &&
+                g_array_index(strand.steps, struct step, 0).utilization == 1)
+                continue;
+            strand.steps = steps_within(strand.steps, curve->known.covered, start_ns);
+            g_array_append_val(worst->strands, strand);
+        }
+    }
+    spans_unite(worst->known.covered);
+    if (is_known(worst))
+        return worst;
+    curve_free(worst);
+    return NULL;
 }
 
 // Keeps a window if it is among the point's worst, and overlaps none that is worse.
@@ -341,7 +427,7 @@ static GArray *winning_steps(const struct timeline *timeline, const struct lane 
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         if (segment->kind == kind)
-            ranges_gaps(timeline->stopped, segment_span(segment), parts);
+            ranges_gaps(lane->stopped, segment_span(segment), parts);
     }
     GArray *steps = steps_new(timeline->span.start_ns);
     for (guint i = 0; i < parts->len; i++) {

@@ -30,8 +30,19 @@ struct curve {
     bool only_stw;       // nothing but pauses lowered it
 };
 
-// NULL if the recording lacks the evidence for it.
+// Of a process, or for CURVE_EFFECTIVE also of a pool, whose processes' collectors it then leaves
+// out. NULL if the recording lacks the evidence for it.
 const struct curve *curve_of(struct analysis *analysis, enum curve_id id);
+
+// A new array of those (struct analysis) whose curves together tell of all the analysis's
+// processes.
+GPtrArray *curve_subjects(const struct analysis *analysis, enum curve_id id);
+
+// A new curve, with the strands of all of theirs; NULL if none has one.
+struct curve *curve_worst(const struct analysis *analysis, enum curve_id id);
+void curve_free(struct curve *curve);
+typedef struct curve Curve;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Curve, curve_free)
 
 struct point {
     struct mmu mmu;                          // over several strands: the least of each figure

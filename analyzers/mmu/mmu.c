@@ -54,6 +54,39 @@ GArray *steps_stopped(const GArray *steps, const GArray *stopped)
     return result;
 }
 
+GArray *steps_within(const GArray *steps, const GArray *covered, int64_t start_ns)
+{
+    const struct step *all = (const struct step *)steps->data;
+    GArray *result = steps_new(start_ns);
+    for (guint i = 0, now = 0; i < covered->len; i++) {
+        struct span span = g_array_index(covered, struct span, i);
+        while (now + 1 < steps->len && all[now + 1].start_ns <= span.start_ns)
+            now++;
+        steps_set(result, span.start_ns, all[now].utilization);
+        for (; now + 1 < steps->len && all[now + 1].start_ns < span.end_ns; now++)
+            steps_set(result, all[now + 1].start_ns, all[now + 1].utilization);
+        steps_set(result, span.end_ns, 1);
+    }
+    return result;
+}
+
+GArray *steps_least(const GArray *a, const GArray *b)
+{
+    const struct step *x = (const struct step *)a->data, *x_last = x + a->len - 1;
+    const struct step *y = (const struct step *)b->data, *y_last = y + b->len - 1;
+    GArray *result = steps_new(x->start_ns);
+    for (int64_t now_ns = x->start_ns; now_ns < INT64_MAX;) {
+        while (x < x_last && x[1].start_ns <= now_ns)
+            x++;
+        while (y < y_last && y[1].start_ns <= now_ns)
+            y++;
+        steps_set(result, now_ns, MIN(x->utilization, y->utilization));
+        now_ns =
+            MIN(x < x_last ? x[1].start_ns : INT64_MAX, y < y_last ? y[1].start_ns : INT64_MAX);
+    }
+    return result;
+}
+
 // The step that holds `time_ns`.
 static const struct step *step_at(const GArray *steps, int64_t time_ns)
 {

@@ -16,6 +16,10 @@ GArray *steps_new(int64_t start_ns);
 void steps_set(GArray *steps, int64_t time_ns, double utilization);
 // A copy of `steps` that is 0 throughout the set `stopped`. Linear.
 GArray *steps_stopped(const GArray *steps, const GArray *stopped);
+// A copy that begins at `start_ns`, and is 1 outside the set `covered`. Linear.
+GArray *steps_within(const GArray *steps, const GArray *covered, int64_t start_ns);
+// The lesser of the two at each moment, from where `a` begins; `b` begins no later. Linear.
+GArray *steps_least(const GArray *a, const GArray *b);
 
 enum { WORST_WINDOWS = 3, QUANTILES = 3 };
 // 99.9%, 99% and 95%.

@@ -39,8 +39,8 @@ static void add_pauses(struct takers *takers, struct analysis *analysis, struct 
     add_takers(takers, KIND_STW, symbols);
 }
 
-static void tally_lane(const struct timeline *timeline, const struct curve *curve,
-                       const struct lane *lane, struct span span, struct tally *stacks[KIND_COUNT])
+static void tally_lane(const struct curve *curve, const struct lane *lane, struct span span,
+                       struct tally *stacks[KIND_COUNT])
 {
     for (size_t i = lane_seek(lane, span.start_ns); i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
@@ -51,7 +51,7 @@ static void tally_lane(const struct timeline *timeline, const struct curve *curv
             continue;
         int64_t length_ns = span_length(part);
         if (curve->kinds & KIND_BIT(KIND_STW))
-            length_ns -= ranges_overlap(timeline->stopped, part);
+            length_ns -= ranges_overlap(lane->stopped, part);
         tally_add(stacks[__builtin_ctz(segment->kinds & curve->kinds)], segment->stack_id,
                   length_ns);
     }
@@ -61,13 +61,14 @@ static void tally_lane(const struct timeline *timeline, const struct curve *curv
 static void add_stalls(struct takers *takers, struct analysis *analysis, const struct curve *curve,
                        const struct lane *only, struct span span, int64_t lost_ns)
 {
-    const struct timeline *timeline = timeline_of(analysis);
+    const struct timeline *timeline =
+        timeline_of(curve->id == CURVE_EFFECTIVE ? analysis->pool : analysis);
     struct tally *stacks[KIND_COUNT];
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         stacks[kind] = tally_new();
     for (size_t i = 0; i < timeline->lane_count; i++)
         if ((!only || only == &timeline->lanes[i]) && timeline->lanes[i].kinds & curve->kinds)
-            tally_lane(timeline, curve, &timeline->lanes[i], span, stacks);
+            tally_lane(curve, &timeline->lanes[i], span, stacks);
 
     g_autoptr(Tally) weights = tally_new();
     g_autoptr(Tally) kinds = tally_new();
@@ -105,4 +106,33 @@ struct takers worst_window_takers(struct analysis *analysis, const struct curve 
         add_stalls(&takers, analysis, curve, lane, window.span, lost_ns - takers.kind_ns[KIND_STW]);
     g_array_sort(takers.list, compare_takers);
     return takers;
+}
+
+// Of the curve that falls lowest; an empty span if no window lost any time.
+static struct window worst_of(struct analysis *analysis, unsigned curves, int64_t window_ns)
+{
+    struct window worst = {.utilization = 1};
+    for (enum curve_id id = 0; id < CURVE_CUSTOM; id++) {
+        if (!(curves >> id & 1) || !curve_of(analysis, id))
+            continue;
+        struct point point = curve_measure(curve_of(analysis, id), SPAN_ALL, window_ns);
+        if (point.mmu.worst_count > 0 && point.mmu.worst[0].utilization < worst.utilization)
+            worst = point.mmu.worst[0];
+    }
+    return worst;
+}
+
+struct window worst_window_to_mark(struct analysis *analysis, unsigned curves, int64_t window_ns)
+{
+    static const int64_t sizes_ms[] = {1000, 500, 200, 100, 50, 20, 10, 5, 2, 1};
+    if (window_ns != NONE)
+        return worst_of(analysis, curves, window_ns);
+    struct window chosen = {.utilization = 1};
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes_ms) && chosen.utilization > 0.5; i++) {
+        if (3 * sizes_ms[i] * NS_PER_MS > span_length(timeline_of(analysis)->span))
+            continue;
+        struct window worst = worst_of(analysis, curves, sizes_ms[i] * NS_PER_MS);
+        chosen = worst.utilization < 1 ? worst : chosen;
+    }
+    return chosen;
 }

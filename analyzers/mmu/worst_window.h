@@ -19,3 +19,8 @@ struct takers {
 // `lane` is that of the strand to which the window belongs. Linear in what happened in the window.
 struct takers worst_window_takers(struct analysis *analysis, const struct curve *curve,
                                   const struct lane *lane, struct window window);
+
+// The worst window of that length on any of `curves`, a bit for each enum curve_id; an empty span
+// if none lost any time. With NONE for a length, the longest of a few in which half the time was
+// lost, else the shortest in which any was, such that three of it fit in the timeline.
+struct window worst_window_to_mark(struct analysis *analysis, unsigned curves, int64_t window_ns);

@@ -325,11 +325,16 @@ void attribution_charge(const struct attribution *attribution, enum scope scope,
     }
 }
 
-struct tally *attribution_charges(const struct attribution *attribution, struct span span)
+struct tally *attribution_charges(struct analysis *analysis, struct span span)
 {
     struct tally *charges = tally_new();
-    attribution_charge(attribution, SCOPE_PROCESS, span, charges);
-    attribution_charge(attribution, SCOPE_THREAD, span, charges);
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        struct analysis *process = analysis_process(analysis, i);
+        if (timeline_of(process)->stops->len == 0)
+            continue;
+        attribution_charge(attribution_of(process), SCOPE_PROCESS, span, charges);
+        attribution_charge(attribution_of(process), SCOPE_THREAD, span, charges);
+    }
     return charges;
 }
 

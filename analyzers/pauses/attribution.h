@@ -56,8 +56,8 @@ const struct starved_stop *attribution_starved(const struct attribution *attribu
 void attribution_charge(const struct attribution *attribution, enum scope scope, struct span span,
                         struct tally *charges);
 
-// A new tally of charges for the pauses of both scopes in `span`.
-struct tally *attribution_charges(const struct attribution *attribution, struct span span);
+// A new tally of charges for the pauses of both scopes in `span`, of a process or a group.
+struct tally *attribution_charges(struct analysis *analysis, struct span span);
 
 // Like tally_symbols, for a tally of charges. A symbol_id may be one of the CHARGE_ ids.
 GArray *charges_symbols(const struct tally *charges, const struct recording *recording);

@@ -340,8 +340,7 @@ static struct fact *why_unexamined(const struct analysis *analysis)
 
 void pauses_find(struct analysis *analysis, struct findings *findings)
 {
-    const struct timeline *timeline = timeline_of(analysis);
-    if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0) {
+    if (!timeline_knows_pauses(timeline_of(analysis))) {
         findings_unexamined(findings, why_unexamined(analysis));
         return;
     }

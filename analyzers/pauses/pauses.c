@@ -55,7 +55,7 @@ static void *summary_run(struct analysis *analysis)
     if (summary->count > 0)
         rank(summary, timeline->stops);
 
-    g_autoptr(Tally) charges = attribution_charges(attribution_of(analysis), SPAN_ALL);
+    g_autoptr(Tally) charges = attribution_charges(analysis, SPAN_ALL);
     summary->symbols = charges_symbols(charges, analysis->recording);
     return summary;
 }

@@ -23,8 +23,7 @@ static GArray *set_of(struct span span)
 static struct sampled sampled_in(const struct analysis *analysis, struct span span)
 {
     g_autoptr(GArray) whole = set_of(span);
-    g_autoptr(GArray) on = recording_covered(analysis->recording, analysis->process_id,
-                                             SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND, NULL);
+    g_autoptr(GArray) on = analysis_covered(analysis, SOURCE_SAMPLES, EVIDENCE_LOWER_BOUND);
     g_autoptr(GArray) covered = spans_intersect(whole, on);
     return (struct sampled){cpu_samples_by_stack(analysis, covered), spans_length(covered)};
 }
@@ -85,9 +84,7 @@ static void phase_clear(void *data)
 static void *phases_run(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
-    struct span span = analysis->process_id
-                           ? recording_process_span(recording, analysis->process_id)
-                           : recording->range;
+    struct span span = analysis->process_id ? analysis_span(analysis) : recording->range;
     if (span_length(span) == 0 ||
         (recording->reading_count == 0 && !analysis_has(analysis, SOURCE_SAMPLES)))
         return NULL;

@@ -87,8 +87,8 @@ static void mix_segments(const GArray *segments, const GArray *edges, GArray *pi
 }
 
 // Gives up, with false, as soon as there are more than `limit` pieces.
-static bool fill_strips(GArray *strips, const struct timeline *timeline, const GArray *lanes,
-                        struct span span, const GArray *edges, size_t limit)
+static bool fill_strips(GArray *strips, const GArray *lanes, struct span span, const GArray *edges,
+                        size_t limit)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     size_t count = 0;
@@ -96,7 +96,7 @@ static bool fill_strips(GArray *strips, const struct timeline *timeline, const G
     for (size_t i = 0; i < lanes->len && count <= limit; i++) {
         const struct lane *lane = g_array_index(lanes, struct candidate, i).lane;
         struct strip strip = {lane->thread_id, g_array_new(false, false, sizeof(struct piece))};
-        timeline_segments(timeline, lane, span, segments);
+        lane_segments(lane, span, segments);
         mix_segments(segments, edges, strip.pieces);
         g_array_append_val(strips, strip);
         count += strip.pieces->len;
@@ -119,12 +119,12 @@ static void sketch_lanes(GArray *strips, const struct timeline *timeline, const 
 {
     // Unmixed pieces are tried only where they are likely to fit, since they take much memory.
     if (count_segments(timeline, lanes, span) <= 4 * limit &&
-        fill_strips(strips, timeline, lanes, span, NULL, limit))
+        fill_strips(strips, lanes, span, NULL, limit))
         return;
     for (size_t count = limit / 2;; count = count * 2 / 3) {
         bool last = count <= LEAST_SLICES;
         g_autoptr(GArray) edges = slices_focused(span, MAX(count, 1), landmarks);
-        if (fill_strips(strips, timeline, lanes, span, edges, last ? SIZE_MAX : limit))
+        if (fill_strips(strips, lanes, span, edges, last ? SIZE_MAX : limit))
             return;
     }
 }

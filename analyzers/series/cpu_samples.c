@@ -5,7 +5,7 @@
 GArray *cpu_samples_find(const struct analysis *analysis, const GArray *spans)
 {
     GArray *runs = g_array_new(false, false, sizeof(struct rows));
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
+    struct rows threads = analysis_threads(analysis);
     for (size_t t = 0; t < threads.count; t++) {
         struct rows samples = analysis->index->threads[threads.at[t]].clock_samples;
         if (samples.count == 0)

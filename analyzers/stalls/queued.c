@@ -10,8 +10,7 @@ bool segment_is_queued(const struct segment *segment)
            span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
 }
 
-void queued_find_felt(const struct timeline *timeline, const struct lane *lane, GHashTable *felt,
-                      GArray *spans)
+void queued_find_felt(const struct lane *lane, GHashTable *felt, GArray *spans)
 {
     const struct segment *all = (const struct segment *)lane->segments->data;
     struct backlog backlog = {0};
@@ -19,8 +18,7 @@ void queued_find_felt(const struct timeline *timeline, const struct lane *lane, 
     for (size_t i = 0; i < lane->segments->len; i++) {
         if (!segment_is_queued(&all[i]))
             continue;
-        int64_t relief_ns =
-            backlog_relief(timeline, lane, (struct span){previous_ns, all[i].start_ns});
+        int64_t relief_ns = backlog_relief(lane, (struct span){previous_ns, all[i].start_ns});
         previous_ns = all[i].end_ns;
         int64_t felt_ns =
             backlog_add(&backlog, relief_ns, span_length(segment_span(&all[i])), false);
@@ -28,7 +26,9 @@ void queued_find_felt(const struct timeline *timeline, const struct lane *lane, 
             if (!segment_is_queued(&all[j]))
                 continue;
             felt_ns -= span_length(segment_span(&all[j]));
-            g_hash_table_add(felt, (void *)&all[j]);
+            if (ranges_overlap(lane->stopped, segment_span(&all[j])) <
+                span_length(segment_span(&all[j])))
+                g_hash_table_add(felt, (void *)&all[j]);
             g_array_append_vals(spans, &(struct span){all[j].start_ns, all[j].end_ns}, 1);
         }
     }

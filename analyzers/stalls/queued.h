@@ -6,10 +6,9 @@
 // Whether the segment is a wait for a CPU that keeps work waiting, for longer than waking takes.
 bool segment_is_queued(const struct segment *segment);
 
-// Adds the lane's felt waits to the set `felt` (struct segment), and appends their times to
-// `spans`. Linear.
-void queued_find_felt(const struct timeline *timeline, const struct lane *lane, GHashTable *felt,
-                      GArray *spans);
+// Adds the lane's felt waits to the set `felt` (struct segment), unless they lie in a pause, and
+// appends their times to `spans`. Linear.
+void queued_find_felt(const struct lane *lane, GHashTable *felt, GArray *spans);
 
 // What the polls say of a thread in the time that has no switches.
 struct polled {

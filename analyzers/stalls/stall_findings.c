@@ -2,7 +2,6 @@
 #include "analyzers/stalls/stalls.h"
 
 #include "analyzers/mmu/curves.h"
-#include "analyzers/stalls/freezes.h"
 #include "analyzers/thresholds.h"
 
 #include <math.h>
@@ -37,6 +36,24 @@ static uint32_t leading_stack(const struct recording *recording, const struct st
 static int64_t cost_of(const struct stalls *stalls, int64_t thread_ns)
 {
     return (int64_t)(thread_ns / stalls->parallelism);
+}
+
+// Adds a finding about the processes that had a real part in `total`. It is that of the pool's main
+// process if that is among them, and else of the one that had most.
+static void add_for(struct findings *findings, const struct analysis *analysis,
+                    const struct stall_total *total, struct finding finding)
+{
+    g_autoptr(GArray) shares = tally_shares(total->processes);
+    const struct share *all = (const struct share *)shares->data;
+    for (guint i = 0; i < shares->len && all[i].ns >= PEER_SHARE * all[0].ns; i++) {
+        if (i == 0)
+            finding.process_ids = g_array_new(false, false, sizeof(uint32_t));
+        if (i == 0 || all[i].id == analysis->process_id)
+            finding.process_id = all[i].id;
+        g_array_append_val(finding.process_ids, all[i].id);
+    }
+    finding.evidence = total->evidence;
+    findings_add(findings, &finding);
 }
 
 static void find_chore(struct analysis *analysis, struct findings *findings,
@@ -77,10 +94,10 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
              figure_text("site", stack_id ? recording->symbols[stack_site(recording, stack_id)].name
                                           : NULL),
              figure_share("site_share", site_share * total->total_ns, total->total_ns));
-    findings_add(findings, &(struct finding){fact, .evidence = total->evidence,
-                                             .cost_ns = cost_of(stalls, total->total_ns),
-                                             .worst = has_burst ? burst.span : total->longest,
-                                             .stack_id = stack_id});
+    add_for(findings, analysis, total,
+            (struct finding){fact, .cost_ns = cost_of(stalls, total->total_ns),
+                             .worst = has_burst ? burst.span : total->longest,
+                             .stack_id = stack_id});
 }
 
 // The figures `longest_ns` and `longest_start_ns`, which the kernel's totals alone do not give.
@@ -91,10 +108,9 @@ static void find_chore(struct analysis *analysis, struct findings *findings,
 // The last row that tells the quota; else one whose quota and period are NONE.
 static struct throttle last_quota(const struct analysis *analysis)
 {
-    struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
-    for (size_t i = throttles.count; i-- > 0;) {
-        const struct throttle *row = &analysis->recording->throttles[throttles.at[i]];
-        if (row->quota_ns > 0 && row->period_ns > 0)
+    for (size_t i = analysis->recording->throttle_count; i-- > 0;) {
+        const struct throttle *row = &analysis->recording->throttles[i];
+        if (row->quota_ns > 0 && row->period_ns > 0 && analysis_find(analysis, row->process_id))
             return *row;
     }
     return (struct throttle){.quota_ns = NONE, .period_ns = NONE};
@@ -114,32 +130,33 @@ static void find_throttle(struct analysis *analysis, struct findings *findings)
                              figure_share("share", total->total_ns, wanting_ns),
                              LONGEST(total->longest), figure_duration("quota_ns", quota.quota_ns),
                              figure_duration("period_ns", quota.period_ns));
-    findings_add(findings, &(struct finding){fact, .evidence = total->evidence,
-                                             .cost_ns = cost_of(stalls, total->total_ns),
-                                             .worst = total->longest});
+    add_for(findings, analysis, total,
+            (struct finding){fact, .cost_ns = cost_of(stalls, total->total_ns),
+                             .worst = total->longest});
 }
 
 static void find_runqueue(struct analysis *analysis, struct findings *findings)
 {
     const struct stalls *stalls = stalls_of(analysis);
     const struct stall_total *total = &stalls->of[KIND_RUNQUEUE];
-    double share = (double)stalls->felt_ns / (stalls->felt_ns + stalls->running_ns + 1);
-    g_autoptr(GArray) polled = row_index_covered(analysis->index, analysis->process_id,
-                                                 SOURCE_THREAD_TIMES, EVIDENCE_LOWER_BOUND, NULL);
+    if (stalls->denied_ns < COMMON_STALL_FINDING_NS)
+        return;
+    int64_t felt_ns = stalls_taken_by_strangers_ns(analysis);
+    double share = (double)felt_ns / (felt_ns + stalls->running_ns + 1);
+    g_autoptr(GArray) polled =
+        analysis_covered(analysis, SOURCE_THREAD_TIMES, EVIDENCE_LOWER_BOUND);
     int64_t watched_ns = MAX(spans_length(timeline_of(analysis)->known[KIND_RUNQUEUE].covered),
                              spans_length(polled));
-    if (stalls->denied_ns < COMMON_STALL_FINDING_NS ||
-        stalls->felt_ns < MAX(STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
+    if (felt_ns < MAX(STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
         share < RUNQUEUE_FINDING_SHARE)
         return;
     struct fact *fact = FACT(
         "runqueue", figure_total("total_ns", total->total_ns),
-        figure_share("share", stalls->felt_ns, stalls->felt_ns + stalls->running_ns + 1),
-        LONGEST(total->longest), figure_flag("may_be_quota", !stalls->of[KIND_THROTTLE].examined),
+        figure_share("share", felt_ns, felt_ns + stalls->running_ns + 1), LONGEST(total->longest),
+        figure_flag("may_be_quota", !stalls->of[KIND_THROTTLE].examined),
         figure_total("asleep_ns", stalls->asleep_ns > total->total_ns ? stalls->asleep_ns : NONE));
-    findings_add(findings, &(struct finding){fact, .evidence = total->evidence,
-                                             .cost_ns = cost_of(stalls, stalls->felt_ns),
-                                             .worst = total->longest});
+    add_for(findings, analysis, total,
+            (struct finding){fact, .cost_ns = cost_of(stalls, felt_ns), .worst = total->longest});
 }
 
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
@@ -171,7 +188,6 @@ void stalls_find(struct analysis *analysis, struct findings *findings)
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         if (chores[i].kind != KIND_LOCAL_GC || !are_pauses)
             find_chore(analysis, findings, &chores[i]);
-    freezes_find(analysis, findings);
     find_throttle(analysis, findings);
     find_runqueue(analysis, findings);
 }

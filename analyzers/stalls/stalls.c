@@ -7,21 +7,32 @@
 #include "analyzers/timeline/census.h"
 #include "schema/series_names.h"
 
-static void add_lane(struct stalls *stalls, const struct timeline *timeline,
-                     const struct lane *lane)
+static bool wants_cpu(const struct segment *segment)
+{
+    return !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
+}
+
+static void add_lane(struct stalls *stalls, const struct lane *lane, uint32_t process_id)
 {
     g_autoptr(GArray) parts = spans_new();
     struct span stretch = {0};
     enum kind stretch_kind = KIND_WORKING;
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        if (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_ASLEEP)
+        if (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_ASLEEP) {
             stalls->asleep_ns += span_length(segment_span(segment));
+            continue;
+        }
+        int64_t free_ns = span_length(segment_span(segment)) -
+                          ranges_overlap(lane->stopped, segment_span(segment));
+        stalls->running_ns += segment->activity == ACTIVITY_RUNNING ? free_ns : 0;
+        stalls->wanting_ns += wants_cpu(segment) ? free_ns : 0;
         if (segment->kind == KIND_WORKING ||
             (segment->kind == KIND_IDLE && segment->activity != ACTIVITY_RUNNING))
             continue;
         struct stall_total *total = &stalls->of[segment->kind];
-        ranges_gaps(timeline->stopped, segment_span(segment), g_array_set_size(parts, 0));
+        tally_add(total->processes, process_id, free_ns);
+        ranges_gaps(lane->stopped, segment_span(segment), g_array_set_size(parts, 0));
         for (guint j = 0; j < parts->len; j++) {
             struct span part = g_array_index(parts, struct span, j);
             total->total_ns += span_length(part);
@@ -49,11 +60,11 @@ struct crowd {
 static unsigned classify(const struct segment *segment, const void *data)
 {
     const struct crowd *crowd = data;
-    bool wanting = !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
     bool queued = segment_is_queued(segment);
     bool felt = queued && g_hash_table_contains(crowd->felt, segment);
     return (unsigned)(segment->activity == ACTIVITY_RUNNING) << RUNNING |
-           (unsigned)queued << QUEUED | (unsigned)felt << FELT | (unsigned)wanting << WANTING;
+           (unsigned)queued << QUEUED | (unsigned)felt << FELT |
+           (unsigned)wants_cpu(segment) << WANTING;
 }
 
 // How much of `span` lies in a set. `*next` moves on through it, so spans must come in order.
@@ -78,30 +89,49 @@ static void count_crowd(const struct census *census, void *data)
 
     int64_t cpus = census->cpus > 0 ? census->cpus : INT32_MAX;
     int64_t spare_cpus = MAX(0, cpus - census->counts[RUNNING]);
-    crowd->stalls->running_ns += length_ns * census->counts[RUNNING];
-    crowd->stalls->wanting_ns += length_ns * census->counts[WANTING];
     crowd->stalls->denied_ns += free_ns * MIN(census->counts[QUEUED], spare_cpus);
     crowd->stalls->felt_ns += free_ns * MIN(census->counts[FELT], spare_cpus);
     crowd->side_by_side_ns += length_ns * MIN(census->counts[WANTING], cpus);
     crowd->busy_ns += census->counts[WANTING] > 0 ? length_ns : 0;
 }
 
-// The set of spans in which free CPUs would have given the process no more time: its pauses, and
-// the periods in which it used up its quota.
-static GArray *bound_spans(struct analysis *analysis)
+// The set of spans in which free CPUs would have given it no more time: those in which it was
+// `stopped`, and the periods in which it used up its quota.
+static GArray *bound_spans(const struct analysis *analysis, GArray *stopped)
 {
-    GArray *spans = g_array_copy(timeline_of(analysis)->stopped);
-    guint pause_count = spans->len;
-    struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
-    for (size_t i = 0; i < throttles.count; i++) {
-        const struct throttle *row = &analysis->recording->throttles[throttles.at[i]];
-        if (row->period_ns > 0)
-            g_array_append_vals(spans, &(struct span){row->start_ns - row->period_ns, row->end_ns},
-                                1);
+    GArray *spans = g_array_copy(stopped);
+    for (guint p = 0; p < analysis->processes->len; p++) {
+        struct rows rows =
+            analysis->index->processes[analysis_process(analysis, p)->process_id].throttles;
+        for (size_t i = 0; i < rows.count; i++) {
+            const struct throttle *row = &analysis->recording->throttles[rows.at[i]];
+            if (row->period_ns > 0)
+                g_array_append_vals(spans,
+                                    &(struct span){row->start_ns - row->period_ns, row->end_ns}, 1);
+        }
     }
-    if (spans->len > pause_count)
+    if (spans->len > stopped->len)
         spans_unite(spans);
     return spans;
+}
+
+// In the time with no switches. Each process has the figure of its whole cgroup.
+static int64_t polled_throttled_ns(const struct analysis *analysis)
+{
+    int64_t most_ns = 0;
+    for (guint p = 0; p < analysis->processes->len; p++) {
+        struct analysis *process = analysis_process(analysis, p);
+        struct rows rows = analysis->index->processes[process->process_id].throttles;
+        int64_t throttled_ns = 0;
+        for (size_t i = 0; i < rows.count; i++) {
+            const struct throttle *row = &analysis->recording->throttles[rows.at[i]];
+            throttled_ns += row->throttled_ns *
+                            share_without_switches(timeline_of(process),
+                                                   (struct span){row->start_ns, row->end_ns});
+        }
+        most_ns = MAX(most_ns, throttled_ns);
+    }
+    return most_ns;
 }
 
 static void add_polled(struct stall_total *total, int64_t ns)
@@ -116,26 +146,23 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis, GArray *
 {
     const struct recording *recording = analysis->recording;
     const struct timeline *timeline = timeline_of(analysis);
-    int64_t throttled_ns = 0, queued_ns = 0, felt_ns = 0, ran_ns = 0, polled_cpu_ns = 0;
-    struct rows throttles = analysis->index->processes[analysis->process_id].throttles;
-    for (size_t i = 0; i < throttles.count; i++) {
-        const struct throttle *row = &recording->throttles[throttles.at[i]];
-        throttled_ns += row->throttled_ns *
-                        share_without_switches(timeline, (struct span){row->start_ns, row->end_ns});
-    }
-    int64_t busiest_ns = 0;
+    int64_t throttled_ns = polled_throttled_ns(analysis);
+    int64_t queued_ns = 0, felt_ns = 0, ran_ns = 0, polled_cpu_ns = 0, busiest_ns = 0;
     for (size_t i = 0; i < timeline->lane_count; i++) {
-        struct polled polled = queued_by_polls(analysis, timeline->lanes[i].thread_id, felt_spans);
+        uint32_t thread_id = timeline->lanes[i].thread_id;
+        uint32_t process_id = recording->threads[thread_id].process_id;
+        struct polled polled =
+            queued_by_polls(analysis_find(analysis, process_id), thread_id, felt_spans);
+        tally_add(stalls->of[KIND_RUNQUEUE].processes, process_id, polled.queued_ns);
         queued_ns += polled.queued_ns;
         felt_ns += polled.felt_ns;
         ran_ns += polled.ran_ns;
         polled_cpu_ns += polled.cpu_ns;
         busiest_ns = MAX(busiest_ns, polled.felt_ns + polled.ran_ns);
     }
-    // A cgroup's figure is for all its processes, and this one lost no more than it queued for.
+    // A cgroup's figure is for all its processes, and these lost no more than they queued for.
     // That is unknown if its work is done by threads that live too briefly to be polled.
-    int64_t unpolled_ns =
-        analysis->index->processes[analysis->process_id].sampled_ns - polled_cpu_ns;
+    int64_t unpolled_ns = analysis_sampled_ns(analysis) - polled_cpu_ns;
     if (unpolled_ns < MAX(CPU_MISMATCH_NS, polled_cpu_ns))
         throttled_ns = MIN(throttled_ns, queued_ns);
     if (throttled_ns > 0 ||
@@ -162,7 +189,7 @@ static void add_polls(struct stalls *stalls, struct analysis *analysis, GArray *
 // The most that the recorder can have taken from the program in the set `spans`.
 static int64_t recorder_cpu_ns(struct analysis *analysis, const GArray *spans)
 {
-    const GArray *levels = levels_of(analysis, SERIES_RECORDER_CPU);
+    const GArray *levels = levels_of(analysis->all, SERIES_RECORDER_CPU);
     if (levels->len == 0)
         return 0;
     // Before its first reading it is busy starting.
@@ -186,31 +213,38 @@ static void *stalls_run(struct analysis *analysis)
             .examined = kind != KIND_STW && kind < KIND_WORKING && known->covered->len > 0,
             .evidence = kind == KIND_IDLE ? EVIDENCE_SAMPLED : known->evidence,
             .stacks = tally_new(),
+            .processes = tally_new(),
         };
     }
     g_autoptr(GHashTable) felt = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) felt_spans = spans_new();
     for (size_t i = 0; i < timeline->lane_count; i++) {
-        add_lane(stalls, timeline, &timeline->lanes[i]);
-        queued_find_felt(timeline, &timeline->lanes[i], felt, felt_spans);
+        const struct lane *lane = &timeline->lanes[i];
+        add_lane(stalls, lane, analysis->recording->threads[lane->thread_id].process_id);
+        queued_find_felt(lane, felt, felt_spans);
     }
     stalls->of[KIND_IDLE].examined = stalls->of[KIND_IDLE].total_ns > 0;
 
-    g_autoptr(GArray) bound = bound_spans(analysis);
-    struct crowd crowd = {timeline->stopped, bound, felt, stalls};
+    // One process's pause does not stop a group.
+    g_autoptr(GArray) stopped = analysis->parts ? spans_new() : g_array_ref(timeline->stopped);
+    g_autoptr(GArray) bound = bound_spans(analysis, stopped);
+    struct crowd crowd = {stopped, bound, felt, stalls};
     census_take(analysis, classify, count_crowd, &crowd);
     stalls->parallelism = crowd.busy_ns ? (double)crowd.side_by_side_ns / crowd.busy_ns : 1;
     add_polls(stalls, analysis, felt_spans);
     spans_unite(felt_spans);
-    stalls->felt_ns = MAX(0, stalls->felt_ns - recorder_cpu_ns(analysis, felt_spans));
+    if (stalls->felt_ns > 0)
+        stalls->felt_ns = MAX(0, stalls->felt_ns - recorder_cpu_ns(analysis, felt_spans));
     return stalls;
 }
 
 static void stalls_free(void *result)
 {
     struct stalls *stalls = result;
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         tally_free(stalls->of[kind].stacks);
+        tally_free(stalls->of[kind].processes);
+    }
     g_free(stalls);
 }
 
@@ -218,4 +252,26 @@ const struct stalls *stalls_of(struct analysis *analysis)
 {
     static const struct analyzer analyzer = {stalls_run, stalls_free};
     return analysis_result(analysis, &analyzer);
+}
+
+// How much of what a group's parts would each put down to other tasks is not the other parts'
+// doing.
+static void *share_of_strangers_run(struct analysis *group)
+{
+    int64_t parts_ns = 0;
+    for (guint i = 0; i < group->parts->len; i++)
+        parts_ns += stalls_of(group->parts->pdata[i])->felt_ns;
+    double share = MIN(1, (double)stalls_of(group)->felt_ns / (double)MAX(parts_ns, 1));
+    return g_memdup2(&share, sizeof share);
+}
+
+int64_t stalls_taken_by_strangers_ns(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {share_of_strangers_run, g_free};
+    // The other programs are no part of a subject that the user has picked.
+    struct analysis *kin = analysis->options.pid == NONE ? analysis->all : analysis->pool;
+    double taken_ns = (double)stalls_of(analysis)->felt_ns;
+    if (kin != analysis && taken_ns > 0)
+        taken_ns *= *(const double *)analysis_result(kin, &analyzer);
+    return (int64_t)taken_ns;
 }

@@ -19,7 +19,7 @@ int64_t backlog_add(struct backlog *backlog, int64_t relief_ns, int64_t wait_ns,
     return felt_ns;
 }
 
-int64_t backlog_relief(const struct timeline *timeline, const struct lane *lane, struct span span)
+int64_t backlog_relief(const struct lane *lane, struct span span)
 {
     const struct segment *all = (const struct segment *)lane->segments->data;
     int64_t relief_ns = 0;
@@ -29,7 +29,7 @@ int64_t backlog_relief(const struct timeline *timeline, const struct lane *lane,
             continue;
         int64_t idle_ns = span_length(span_clip(segment_span(&all[i]), span));
         // With no switches, a segment stands for any number of sleeps.
-        bool is_one = ranges_contain(timeline->known[KIND_IDLE].covered, all[i].start_ns);
+        bool is_one = ranges_contain(lane->switches, all[i].start_ns);
         relief_ns += is_one ? MIN(idle_ns, WAKE_ALLOWANCE_NS) : idle_ns;
     }
     return relief_ns;

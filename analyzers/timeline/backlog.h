@@ -6,7 +6,7 @@
 // one long wait does, and so do many in one piece of work, or a turn lost at every wake-up.
 #pragma once
 
-#include "analyzers/timeline/timeline.h"
+#include "analyzers/timeline/lane.h"
 
 // It starts as {0}.
 struct backlog {
@@ -19,4 +19,4 @@ struct backlog {
 int64_t backlog_add(struct backlog *backlog, int64_t relief_ns, int64_t wait_ns, bool coarse);
 
 // How far a thread's idling in `span` lowers its backlog. Linear in the segments that touch it.
-int64_t backlog_relief(const struct timeline *timeline, const struct lane *lane, struct span span);
+int64_t backlog_relief(const struct lane *lane, struct span span);

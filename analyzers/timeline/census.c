@@ -1,5 +1,11 @@
 #include "analyzers/timeline/census.h"
 
+#include <math.h>
+
+enum { USE_STEPS = 1000 };
+// A group has the CPUs that it used in its busiest tenth of those steps, give or take this many.
+#define USE_SLACK 0.05
+
 // A place in one lane. The cursors form a heap, with the earliest `time_ns` first.
 struct cursor {
     int64_t time_ns; // of its next change; INT64_MAX if it has no more
@@ -64,9 +70,42 @@ static int64_t read_processors(const struct analysis *analysis, int64_t time_ns,
     return INT64_MAX;
 }
 
-static int64_t processors_from(const int64_t counts[2])
+static void *cpus_used_run(struct analysis *group)
 {
-    return counts[PROCESSORS_RUNTIME] ? counts[PROCESSORS_RUNTIME] : counts[PROCESSORS_AFFINITY];
+    const struct timeline *timeline = timeline_of(group);
+    int64_t step_ns = span_length(timeline->span) / USE_STEPS + 1, ran_ns[USE_STEPS] = {0};
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        const struct segment *segment;
+        for (size_t n = 0; (segment = lane_segment(&timeline->lanes[i], n, INT64_MAX)); n++) {
+            if (segment->activity != ACTIVITY_RUNNING)
+                continue;
+            struct span run = span_clip(segment_span(segment), timeline->span);
+            int64_t at_ns = run.start_ns - timeline->span.start_ns,
+                    end_ns = at_ns + span_length(run);
+            for (int64_t step = at_ns / step_ns; at_ns < end_ns; at_ns = ++step * step_ns)
+                ran_ns[step] += MIN(end_ns, (step + 1) * step_ns) - at_ns;
+        }
+    }
+    qsort(ran_ns, USE_STEPS, sizeof *ran_ns, time_compare);
+    size_t idle = 0;
+    while (idle + 1 < USE_STEPS && ran_ns[idle] == 0)
+        idle++;
+    int64_t busy_ns = ran_ns[USE_STEPS - 1 - (USE_STEPS - idle) / 10];
+    int64_t cpus = (int64_t)ceil((double)busy_ns / (double)step_ns - USE_SLACK);
+    return g_memdup2(&cpus, sizeof cpus);
+}
+
+// A recording says how many CPUs each process may use, and not which. So a group has those of its
+// main process, and more if it is seen to use more, as when each worker is pinned to its own.
+static void count_processors(struct census *census, struct analysis *analysis,
+                             const int64_t counts[2])
+{
+    static const struct analyzer cpus_used = {cpus_used_run, g_free};
+    census->cpus = counts[PROCESSORS_AFFINITY];
+    if (analysis->parts && census->cpus)
+        census->cpus = MAX(census->cpus, *(const int64_t *)analysis_result(analysis, &cpus_used));
+    census->processors =
+        counts[PROCESSORS_RUNTIME] && !analysis->parts ? counts[PROCESSORS_RUNTIME] : census->cpus;
 }
 
 void census_take(struct analysis *analysis,
@@ -98,17 +137,18 @@ void census_take(struct analysis *analysis,
         }
         if (reread_ns <= now_ns) {
             reread_ns = read_processors(analysis, now_ns, &next_row, processors);
-            census.processors = processors_from(processors);
-            census.cpus = processors[PROCESSORS_AFFINITY];
+            count_processors(&census, analysis, processors);
         }
         census.span = (struct span){now_ns, MIN(MIN(heap[0].time_ns, reread_ns), span.end_ns)};
         visit(&census, data);
     }
 }
 
-int64_t census_processors(const struct analysis *analysis)
+int64_t census_processors(struct analysis *analysis)
 {
     int64_t counts[2] = {0};
     read_processors(analysis, analysis->recording->range.end_ns, &(size_t){0}, counts);
-    return processors_from(counts) ? processors_from(counts) : NONE;
+    struct census census;
+    count_processors(&census, analysis, counts);
+    return census.processors ? census.processors : NONE;
 }

@@ -1,4 +1,4 @@
-// How many of a process's threads are in each state, moment by moment.
+// How many threads of a process or a group are in each state, moment by moment.
 #pragma once
 
 #include "analyzers/timeline/timeline.h"
@@ -9,7 +9,7 @@ struct census {
     struct span span;
     int64_t counts[CENSUS_COUNTS];
     int64_t processors; // what the runtime uses, else `cpus`; 0 if unknown
-    int64_t cpus;       // in the affinity mask; 0 if unknown
+    int64_t cpus;       // in the affinity mask, or what a group has; 0 if unknown
 };
 
 // Calls `visit` for consecutive spans that make up the timeline's. counts[i] is the number of
@@ -19,5 +19,5 @@ void census_take(struct analysis *analysis,
                  unsigned (*classify)(const struct segment *segment, const void *data),
                  void (*visit)(const struct census *census, void *data), void *data);
 
-// The process's processors at the end of the range; NONE if unknown.
-int64_t census_processors(const struct analysis *analysis);
+// Its processors at the end of the range; NONE if unknown.
+int64_t census_processors(struct analysis *analysis);

@@ -57,25 +57,24 @@ static struct knowledge of_throttle(const struct analysis *analysis)
 }
 
 // An import may hold time of a kind for which it names no source.
-static void admit_what_was_seen(struct timeline *timeline, const struct analysis *analysis)
+static void admit_what_was_seen(struct knowledge all[KIND_COUNT], const struct analysis *analysis,
+                                uint32_t seen)
 {
-    uint32_t seen = 0;
-    for (size_t i = 0; i < timeline->lane_count; i++)
-        seen |= timeline->lanes[i].kinds;
     for (enum kind kind = KIND_STW + 1; kind < KIND_WORKING; kind++) {
-        struct knowledge *known = &timeline->known[kind];
+        struct knowledge *known = &all[kind];
         if (!(seen & KIND_BIT(kind)) || known->covered->len > 0)
             continue;
         g_array_unref(known->covered);
         *known = as_sampled(of_source(analysis, SOURCE_SAMPLES));
         if (known->covered->len == 0) {
-            g_array_append_val(known->covered, timeline->span);
+            struct span life = analysis_span(analysis);
+            g_array_append_val(known->covered, life);
             *known = (struct knowledge){known->covered, EVIDENCE_LOGGED};
         }
     }
 }
 
-static int64_t sample_period(const struct analysis *analysis, const struct timeline *timeline)
+int64_t knowledge_period_ns(const struct analysis *analysis)
 {
     g_autoptr(GArray) coverage =
         row_index_coverage(analysis->index, analysis->process_id, SOURCE_SAMPLES);
@@ -83,20 +82,20 @@ static int64_t sample_period(const struct analysis *analysis, const struct timel
     for (guint i = 0; i < coverage->len; i++) {
         const struct coverage *row = &g_array_index(coverage, struct coverage, i);
         struct span on = {row->start_ns, row->end_ns == NONE ? INT64_MAX : row->end_ns};
-        if (span_length(span_clip(on, timeline->span)) > 0)
+        if (span_length(span_clip(on, analysis_span(analysis))) > 0)
             period_ns = MAX(period_ns, row->period_ns);
     }
-    for (size_t i = 0; i < timeline->lane_count; i++)
-        samples +=
-            (int64_t)analysis->index->threads[timeline->lanes[i].thread_id].clock_samples.count;
+    struct rows threads = analysis_threads(analysis);
+    for (size_t i = 0; i < threads.count; i++)
+        samples += (int64_t)analysis->index->threads[threads.at[i]].clock_samples.count;
     if (period_ns == 0 && samples > 0)
         return MAX(0, analysis->index->processes[analysis->process_id].sampled_ns / samples);
     return period_ns;
 }
 
-void knowledge_gather(struct timeline *timeline, const struct analysis *analysis)
+void knowledge_of_kinds(struct knowledge known[KIND_COUNT], const struct analysis *analysis,
+                        uint32_t seen)
 {
-    struct knowledge *known = timeline->known;
     known[KIND_STW] = of_source(analysis, SOURCE_PAUSES);
     known[KIND_FROZEN] = of_source(analysis, SOURCE_FREEZES);
     known[KIND_THROTTLE] = of_throttle(analysis);
@@ -110,9 +109,12 @@ void knowledge_gather(struct timeline *timeline, const struct analysis *analysis
     known[KIND_LOCK] = as_sampled(of_source(analysis, SOURCE_LOCKS));
     known[KIND_WORKING] = of_source(analysis, SOURCE_SWITCHES);
     known[KIND_IDLE] = of_source(analysis, SOURCE_SWITCHES);
-    admit_what_was_seen(timeline, analysis);
-    timeline->pauses = of_either(analysis, SOURCE_PAUSES, SOURCE_THREAD_PAUSES);
-    timeline->period_ns = sample_period(analysis, timeline);
+    admit_what_was_seen(known, analysis, seen);
+}
+
+struct knowledge knowledge_of_pauses(const struct analysis *analysis)
+{
+    return of_either(analysis, SOURCE_PAUSES, SOURCE_THREAD_PAUSES);
 }
 
 bool knowledge_narrow(struct knowledge *knowledge, const struct knowledge *input)
@@ -124,4 +126,13 @@ bool knowledge_narrow(struct knowledge *knowledge, const struct knowledge *input
     knowledge->evidence = MAX(knowledge->evidence, input->evidence);
     knowledge->sampled |= input->sampled;
     return true;
+}
+
+void knowledge_append(struct knowledge *knowledge, const struct knowledge *input)
+{
+    if (input->covered->len == 0)
+        return;
+    g_array_append_vals(knowledge->covered, input->covered->data, input->covered->len);
+    knowledge->evidence = MAX(knowledge->evidence, input->evidence);
+    knowledge->sampled |= input->sampled;
 }

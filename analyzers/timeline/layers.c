@@ -2,89 +2,6 @@
 
 #include "analyzers/ranges.h"
 
-GArray *segments_new(void)
-{
-    return g_array_new(false, false, sizeof(struct segment));
-}
-
-void segments_push(GArray *segments, struct segment segment)
-{
-    if (segment.end_ns <= segment.start_ns)
-        return;
-    segment.kind = (uint8_t)__builtin_ctz(segment.kinds);
-    struct segment *last =
-        segments->len ? &g_array_index(segments, struct segment, segments->len - 1) : NULL;
-    if (last && last->end_ns == segment.start_ns && last->kinds == segment.kinds &&
-        last->activity == segment.activity && last->stack_id == segment.stack_id &&
-        last->address == segment.address)
-        last->end_ns = segment.end_ns;
-    else
-        g_array_append_val(segments, segment);
-}
-
-static struct segment combine(struct segment base, const struct segment *mark)
-{
-    // A frozen thread waits for nothing of its own, and one that was seen awake was not frozen.
-    if (base.kind == KIND_FROZEN || mark->kind == KIND_FROZEN) {
-        if (base.activity != ACTIVITY_RUNNING && base.activity != ACTIVITY_RUNNABLE)
-            base = (struct segment){.stack_id = base.stack_id ? base.stack_id : mark->stack_id,
-                                    .kinds = KIND_BIT(KIND_FROZEN),
-                                    .activity = ACTIVITY_ASLEEP};
-        return base;
-    }
-    if (base.activity == ACTIVITY_ASLEEP && mark->activity == ACTIVITY_RUNNING)
-        return base;
-    if (base.activity == ACTIVITY_ASLEEP)
-        base.kinds &= ~KIND_BIT(KIND_IDLE);
-    if (base.activity == ACTIVITY_UNKNOWN || mark->activity == ACTIVITY_RUNNABLE)
-        base.activity = mark->activity;
-
-    base.kinds |= mark->kinds;
-    if (base.kinds != KIND_BIT(KIND_WORKING))
-        base.kinds &= ~KIND_BIT(KIND_WORKING);
-    bool wins = mark->kind < base.kind && base.activity != ACTIVITY_ASLEEP;
-    if (mark->stack_id && (wins || !base.stack_id))
-        base.stack_id = mark->stack_id;
-    if (!base.address)
-        base.address = mark->address;
-    return base;
-}
-
-void segments_overlay(GArray **segments, const GArray *marks)
-{
-    if (marks->len == 0)
-        return;
-    g_autoptr(GArray) bases = g_steal_pointer(segments);
-    *segments = segments_new();
-    static const struct segment never = {INT64_MAX, INT64_MAX};
-    int64_t now_ns = INT64_MIN;
-    for (guint b = 0, m = 0; b < bases->len || m < marks->len;) {
-        const struct segment *base =
-            b < bases->len ? &g_array_index(bases, struct segment, b) : &never;
-        const struct segment *mark =
-            m < marks->len ? &g_array_index(marks, struct segment, m) : &never;
-        now_ns = MAX(now_ns, MIN(base->start_ns, mark->start_ns));
-        bool in_base = base->start_ns <= now_ns, in_mark = mark->start_ns <= now_ns;
-
-        struct segment piece = in_base && in_mark ? combine(*base, mark) : in_base ? *base : *mark;
-        piece.start_ns = now_ns;
-        piece.end_ns = now_ns =
-            MIN(in_base ? base->end_ns : base->start_ns, in_mark ? mark->end_ns : mark->start_ns);
-        segments_push(*segments, piece);
-        b += base->end_ns <= now_ns;
-        m += mark->end_ns <= now_ns;
-    }
-}
-
-void segments_push_mark(GArray *marks, struct span bounds, struct segment mark)
-{
-    if (marks->len)
-        bounds.start_ns = g_array_index(marks, struct segment, marks->len - 1).end_ns;
-    mark.start_ns = MAX(mark.start_ns, bounds.start_ns);
-    mark.end_ns = MIN(mark.end_ns, bounds.end_ns);
-    segments_push(marks, mark);
-}
-
 uint32_t kinds_of_roles(uint32_t roles)
 {
     uint32_t kinds = roles & ROLE_BIT(ROLE_FAULT) ? KIND_BIT(KIND_FAULT) : 0;
@@ -109,8 +26,8 @@ static uint32_t kinds_of_sample(const struct layer_sources *sources, uint32_t ro
     if (roles & (ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_SYNC)) &&
         ranges_contain(sources->sampled_pauses, sample->time_ns))
         kinds |= KIND_BIT(KIND_STW);
-    if (sources->waits[row] != KIND_WORKING)
-        kinds |= KIND_BIT(sources->waits[row]);
+    if (layer_wait(sources, row) != KIND_WORKING)
+        kinds |= KIND_BIT(layer_wait(sources, row));
     return kinds ? kinds : KIND_BIT(KIND_WORKING);
 }
 
@@ -199,7 +116,8 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
         mark.kinds = paused ? KIND_BIT(KIND_WORKING) : kinds_of_sample(sources, samples.at[i]);
         if (mark.kinds != KIND_BIT(KIND_WORKING)) {
             mark.stack_id = sample->stack_id;
-            mark.address = mark.kinds & KIND_BIT(KIND_SPIN) ? sample->address : 0;
+            mark.lock =
+                mark.kinds & KIND_BIT(KIND_SPIN) ? sources->waiting->lock_of[samples.at[i]] : 0;
         }
         // A wait for other threads goes on between its samples, which are few if it yields and the
         // kernel is not sampled.
@@ -235,12 +153,12 @@ static GArray *stand_in_marks(const struct layer_sources *sources, uint32_t thre
         if (event->kind != EVENT_ASLEEP || !g_str_equal(event->unit, "ns") ||
             ranges_contain(sources->switches, at_ns))
             continue;
-        bool lock = sources->waits[samples.at[i]] == KIND_LOCK;
-        segments_push_mark(marks, sources->span,
-                           (struct segment){at_ns - sample->weight, at_ns,
-                                            lock ? sample->address : 0, sample->stack_id,
-                                            KIND_BIT(lock ? KIND_LOCK : KIND_IDLE),
-                                            .activity = ACTIVITY_ASLEEP});
+        bool lock = layer_wait(sources, samples.at[i]) == KIND_LOCK;
+        segments_push_mark(
+            marks, sources->span,
+            (struct segment){at_ns - sample->weight, at_ns,
+                             lock ? sources->waiting->lock_of[samples.at[i]] : 0, sample->stack_id,
+                             KIND_BIT(lock ? KIND_LOCK : KIND_IDLE), .activity = ACTIVITY_ASLEEP});
     }
     return marks;
 }

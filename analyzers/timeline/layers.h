@@ -2,13 +2,14 @@
 // say that the thread was doing. Only the timeline uses this.
 #pragma once
 
-#include "analyzers/timeline/timeline.h"
+#include "analyzers/timeline/lane.h"
+#include "analyzers/timeline/waiting.h"
 
 // What the layers of all of a process's lanes are made from. The arrays are sets of spans.
 struct layer_sources {
     const struct row_index *index;
     struct span span;
-    const uint8_t *waits;             // from waiting_classify
+    const struct waiting *waiting;    // NULL before the waits are sorted out
     const GArray *switches;           // where switch rows are whole
     const GArray *unwoken;            // the part of that with no wake-ups
     int64_t switches_since_ns;        // see row_index_covered_since
@@ -18,21 +19,14 @@ struct layer_sources {
     struct rows throttles;            // the process's
 };
 
-GArray *segments_new(void);
-
-// Appends a segment, or lengthens the last one if that differs in nothing else. It sets `kind`.
-void segments_push(GArray *segments, struct segment segment);
-
-// Appends the part of a mark that lies in `bounds` and after the marks before it.
-void segments_push_mark(GArray *marks, struct span bounds, struct segment mark);
+// What a sample shows its thread to wait for: see struct waiting.
+static inline enum kind layer_wait(const struct layer_sources *sources, size_t row)
+{
+    return sources->waiting ? sources->waiting->kinds[row] : KIND_WORKING;
+}
 
 // The KIND_BITs that a stack's frames tell of.
 uint32_t kinds_of_roles(uint32_t roles);
-
-// Lays `marks`, which are segments too, over `*segments`. A mark adds its kinds to those beneath
-// it. One that is ACTIVITY_RUNNING comes from a sample, and leaves a sleep alone; one that is
-// ACTIVITY_RUNNABLE ends a sleep early. KIND_FROZEN shares a segment with no other. Linear.
-void segments_overlay(GArray **segments, const GArray *marks);
 
 // The thread's time running, runnable, throttled and asleep, with the stack of each wait.
 GArray *schedule_segments(const struct layer_sources *sources, uint32_t thread_id);

@@ -55,17 +55,16 @@ static void lift_sampled_stops(struct lane *lane, const struct analysis *analysi
     lane->kinds &= ~KIND_BIT(KIND_STW);
 }
 
-void sampled_stops_lift(struct timeline *timeline, const struct analysis *analysis)
+void sampled_stops_lift(const struct analysis *analysis, struct lane *lanes, size_t lane_count,
+                        GArray *stops)
 {
-    GArray *all = timeline->stops;
-    guint probed = all->len;
-    for (size_t i = 0; i < timeline->lane_count; i++)
-        lift_sampled_stops(&timeline->lanes[i], analysis, all);
+    for (size_t i = 0; i < lane_count; i++)
+        lift_sampled_stops(&lanes[i], analysis, stops);
     // A sample stands for the time up to it, and its pause must hold it, not the one before.
-    for (guint i = probed; i < all->len; i++) {
-        struct stop *stop = &g_array_index(all, struct stop, i);
+    for (guint i = 0; i < stops->len; i++) {
+        struct stop *stop = &g_array_index(stops, struct stop, i);
         stop->start_ns++;
-        stop->end_ns = MIN(stop->end_ns + 1, timeline->span.end_ns);
+        stop->end_ns = MIN(stop->end_ns + 1, analysis_span(analysis).end_ns);
         if (stop->sync.end_ns != NONE)
             stop->sync =
                 (struct span){stop->sync.start_ns + 1, MIN(stop->sync.end_ns + 1, stop->end_ns)};

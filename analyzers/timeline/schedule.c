@@ -41,7 +41,7 @@ static int64_t find_wait_sample(struct walk *walk, int64_t end_ns)
             found = row;
         if (kind == EVENT_ASLEEP && walk->state != STATE_PREEMPTED &&
             sample->time_ns >= walk->since_ns &&
-            (found < 0 || walk->sources->waits[row] == KIND_LOCK))
+            (found < 0 || layer_wait(walk->sources, row) == KIND_LOCK))
             found = row;
         // It belongs to the switch that ends this state.
         if (kind == EVENT_SWITCH && sample->time_ns > walk->since_ns)
@@ -68,7 +68,8 @@ static int64_t borrow_lock_wait(struct walk *walk, int64_t row, struct span slee
         return row;
     if (row >= 0 && walk->recording->events[all[row].event_id].kind == EVENT_ASLEEP)
         walk->polled = &all[row];
-    bool lends = row < 0 && walk->polled && walk->sources->waits[walk->polled - all] == KIND_LOCK &&
+    bool lends = row < 0 && walk->polled &&
+                 layer_wait(walk->sources, walk->polled - all) == KIND_LOCK &&
                  sleep.start_ns - walk->polled->time_ns < POLLED_SLEEP_REACH_NS;
     return lends ? walk->polled - all : row;
 }
@@ -86,9 +87,9 @@ static void describe_sleep(struct walk *walk, int64_t row, struct segment *segme
             segment->kinds = KIND_BIT(KIND_STW);
         } else if (roles & ROLE_BIT(ROLE_FAULT)) {
             segment->kinds = KIND_BIT(KIND_FAULT);
-        } else if (walk->sources->waits[row] == KIND_LOCK) {
+        } else if (layer_wait(walk->sources, row) == KIND_LOCK) {
             segment->kinds = KIND_BIT(KIND_LOCK);
-            segment->address = sample->address;
+            segment->lock = walk->sources->waiting->lock_of[row];
         }
     }
     walk->sleep_stack_id = segment->stack_id;

@@ -2,122 +2,14 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
-#include "analyzers/timeline/knowledge.h"
 #include "analyzers/timeline/layers.h"
 #include "analyzers/timeline/sampled_stops.h"
 #include "analyzers/timeline/unprobed.h"
-#include "analyzers/timeline/waiting.h"
-
-const char *const activity_names[] = {"unknown", "running", "runnable", "asleep", NULL};
-
-// Adds a stop, or joins it to the latest one that stopped the same threads. `latest` holds the
-// positions of those, plus one.
-static void add_stop(GArray *stops, GHashTable *latest, struct stop stop)
-{
-    void *key = GUINT_TO_POINTER(stop.scope == SCOPE_PROCESS ? 0 : stop.thread_id + 1);
-    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(latest, key));
-    struct stop *open = number ? &g_array_index(stops, struct stop, number - 1) : NULL;
-    if (open && stop.start_ns < open->end_ns) {
-        open->end_ns = MAX(open->end_ns, stop.end_ns);
-        open->goes_on |= stop.goes_on;
-        // The world stood still as soon as either had stopped it.
-        if (open->sync.end_ns == NONE && stop.start_ns == open->start_ns) {
-            open->sync = stop.sync;
-            open->sync_goes_on = stop.sync_goes_on;
-        } else if (stop.sync.end_ns != NONE && stop.sync.end_ns < open->sync.end_ns) {
-            open->sync =
-                (struct span){MIN(open->sync.start_ns, stop.sync.start_ns), stop.sync.end_ns};
-            open->sync_goes_on = false;
-        }
-        open->cause = open->cause ? open->cause : stop.cause;
-        return;
-    }
-    g_array_append_val(stops, stop);
-    g_hash_table_insert(latest, key, GUINT_TO_POINTER(stops->len));
-}
-
-static GArray *stops_from_rows(const struct analysis *analysis, struct span span)
-{
-    const struct recording *recording = analysis->recording;
-    struct rows rows = analysis->index->processes[analysis->process_id].pauses;
-    GArray *stops = g_array_sized_new(false, false, sizeof(struct stop), rows.count);
-    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct pause *row = &recording->pauses[rows.at[i]];
-        struct span part = span_clip((struct span){row->start_ns, row->end_ns}, span);
-        // A log may round a pause down to nothing, and it still counts.
-        if (part.end_ns < part.start_ns + (row->end_ns > row->start_ns))
-            continue;
-        struct stop stop = {part.start_ns, part.end_ns, {NONE, NONE},       row->thread_id,
-                            row->stack_id, row->scope,  .cause = row->cause};
-        // The recorder ends a pause that it leaves unfinished with the process or the recording.
-        int64_t last_ns = recording->processes[analysis->process_id].end_ns;
-        last_ns = last_ns == NONE ? recording->header.end_ns : last_ns;
-        stop.goes_on =
-            analysis_is_live(analysis) && row->end_ns >= last_ns && part.end_ns >= last_ns;
-        if (row->sync_end_ns != NONE) {
-            stop.sync.end_ns = CLAMP(row->sync_end_ns, part.start_ns, part.end_ns);
-            stop.sync.start_ns = CLAMP(row->sync_start_ns, part.start_ns, stop.sync.end_ns);
-            stop.sync_goes_on =
-                row->sync_end_ns > part.end_ns || (stop.goes_on && row->sync_end_ns >= last_ns);
-        }
-        add_stop(stops, latest, stop);
-    }
-    return stops;
-}
-
-static GArray *stopped_spans(const GArray *stops)
-{
-    GArray *stopped = spans_new();
-    for (guint i = 0; i < stops->len; i++) {
-        const struct stop *stop = &g_array_index(stops, struct stop, i);
-        struct span *last =
-            stopped->len ? &g_array_index(stopped, struct span, stopped->len - 1) : NULL;
-        if (stop->scope != SCOPE_PROCESS || stop->end_ns == stop->start_ns)
-            continue;
-        if (last && last->end_ns >= stop->start_ns)
-            last->end_ns = MAX(last->end_ns, stop->end_ns);
-        else
-            g_array_append_vals(stopped, &(struct span){stop->start_ns, stop->end_ns}, 1);
-    }
-    return stopped;
-}
-
-// Restores the order of the stops, and their union, after some were appended.
-static void join_stops(struct timeline *timeline)
-{
-    g_autoptr(GArray) all = timeline->stops;
-    g_array_sort(all, time_compare);
-    timeline->stops = g_array_new(false, false, sizeof(struct stop));
-    g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < all->len; i++)
-        add_stop(timeline->stops, latest, g_array_index(all, struct stop, i));
-    g_array_unref(timeline->stopped);
-    timeline->stopped = stopped_spans(timeline->stops);
-}
-
-// Maps each thread id to the marks for that thread's own pauses.
-static GHashTable *thread_stop_marks(const GArray *stops)
-{
-    GHashTable *all = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    for (guint i = 0; i < stops->len; i++) {
-        const struct stop *stop = &g_array_index(stops, struct stop, i);
-        if (stop->scope != SCOPE_THREAD)
-            continue;
-        GArray *marks = g_hash_table_lookup(all, GUINT_TO_POINTER(stop->thread_id));
-        if (!marks)
-            g_hash_table_insert(all, GUINT_TO_POINTER(stop->thread_id), marks = segments_new());
-        segments_push(marks,
-                      (struct segment){stop->start_ns, stop->end_ns, .stack_id = stop->stack_id,
-                                       .kinds = KIND_BIT(KIND_LOCAL_GC)});
-    }
-    return all;
-}
 
 static void build_lanes(struct timeline *timeline, const struct layer_sources *sources,
-                        struct rows threads)
+                        const struct stops *stops, struct rows threads)
 {
-    g_autoptr(GHashTable) own_stops = thread_stop_marks(timeline->stops);
+    g_autoptr(GHashTable) own_stops = stops_of_threads(stops);
     timeline->lanes = g_new0(struct lane, threads.count);
     timeline->lane_count = threads.count;
     for (size_t i = 0; i < threads.count; i++) {
@@ -146,26 +38,24 @@ static const GArray *covered(const struct analysis *analysis, enum source source
     return spans;
 }
 
-static void build(struct timeline *timeline, struct analysis *analysis)
+// All but `stopped` and `waiting`. Its sets are added to `sets`.
+static struct layer_sources sources_of(const struct analysis *analysis, GPtrArray *sets)
 {
-    const struct recording *recording = analysis->recording;
-    // Only the process's own rows are ever touched.
-    g_autofree uint8_t *waits = g_malloc0(recording->sample_count);
-    g_autoptr(GPtrArray) sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
-    g_autoptr(GArray) unwoken = spans_subtract(switches, timeline->wakeups);
-    g_autoptr(GArray) sampled_pauses =
+    GArray *unwoken =
+        spans_subtract(switches, covered(analysis, SOURCE_WAKEUPS, EVIDENCE_LOWER_BOUND, sets));
+    GArray *sampled_pauses =
         spans_subtract(covered(analysis, SOURCE_PAUSES, EVIDENCE_SAMPLED, sets),
                        covered(analysis, SOURCE_PAUSES, EVIDENCE_LOGGED, sets));
-    struct layer_sources sources = {
+    g_ptr_array_add(sets, unwoken);
+    g_ptr_array_add(sets, sampled_pauses);
+    return (struct layer_sources){
         .index = analysis->index,
-        .span = timeline->span,
-        .waits = waits,
+        .span = analysis_span(analysis),
         .switches = switches,
         .switches_since_ns =
             row_index_covered_since(analysis->index, analysis->process_id, SOURCE_SWITCHES),
         .unwoken = unwoken,
-        .stopped = timeline->stopped,
         .probed[KIND_ASSIST] = covered(analysis, SOURCE_ASSIST, EVIDENCE_LOGGED, sets),
         .probed[KIND_SWEEP] = covered(analysis, SOURCE_SWEEP, EVIDENCE_LOGGED, sets),
         .probed[KIND_LOCAL_GC] = covered(analysis, SOURCE_LOCAL_GC, EVIDENCE_LOGGED, sets),
@@ -173,19 +63,129 @@ static void build(struct timeline *timeline, struct analysis *analysis)
         .sampled_pauses = sampled_pauses,
         .throttles = analysis->index->processes[analysis->process_id].throttles,
     };
-    g_autoptr(GHashTable) own_stops = thread_stop_marks(timeline->stops);
-    g_autoptr(GArray) unprobed = unprobed_stops(analysis, timeline, &sources, own_stops);
-    if (unprobed->len > 0) {
-        g_array_append_vals(timeline->stops, unprobed->data, unprobed->len);
-        join_stops(timeline);
-        sources.stopped = timeline->stopped;
+}
+
+// What is known of a process before the locks are, which depend on every process's pauses.
+struct groundwork {
+    GPtrArray *sets;
+    struct layer_sources sources;
+    struct stops stops; // all but those that are told from the lanes
+};
+
+static void *groundwork_run(struct analysis *process)
+{
+    struct groundwork *ground = g_new(struct groundwork, 1);
+    ground->sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    ground->sources = sources_of(process, ground->sets);
+    struct stops rows = stops_from_rows(process);
+    ground->sources.stopped = rows.stopped;
+    g_autoptr(GArray) unprobed = unprobed_stops(process, &rows, &ground->sources);
+    ground->stops = stops_joined(&rows, unprobed);
+    ground->sources.stopped = ground->stops.stopped;
+    stops_clear(&rows);
+    return ground;
+}
+
+static void groundwork_free(void *result)
+{
+    struct groundwork *ground = result;
+    g_ptr_array_unref(ground->sets);
+    stops_clear(&ground->stops);
+    g_free(ground);
+}
+
+static const struct groundwork *groundwork_of(struct analysis *process)
+{
+    static const struct analyzer analyzer = {groundwork_run, groundwork_free};
+    return analysis_result(process, &analyzer);
+}
+
+static const GArray *stopped_in(struct analysis *process)
+{
+    return groundwork_of(process)->stops.stopped;
+}
+
+static void *waiting_run(struct analysis *all)
+{
+    return waiting_new(all, stopped_in);
+}
+
+const struct waiting *timeline_waiting(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {waiting_run, (GDestroyNotify)waiting_free};
+    return analysis_result(analysis->all, &analyzer);
+}
+
+static void build_process(struct timeline *timeline, struct analysis *process)
+{
+    const struct groundwork *ground = groundwork_of(process);
+    struct layer_sources sources = ground->sources;
+    sources.waiting = timeline_waiting(process);
+    if (span_length(timeline->span) > 0)
+        build_lanes(timeline, &sources, &ground->stops, analysis_threads(process));
+    g_autoptr(GArray) sampled = g_array_new(false, false, sizeof(struct stop));
+    if (sources.sampled_pauses->len > 0)
+        sampled_stops_lift(process, timeline->lanes, timeline->lane_count, sampled);
+    struct stops stops = stops_joined(&ground->stops, sampled);
+    timeline->stops = stops.list;
+    timeline->stopped = stops.stopped;
+    timeline->wakeups = analysis_covered(process, SOURCE_WAKEUPS, EVIDENCE_LOWER_BOUND);
+
+    uint32_t seen = 0;
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        seen |= timeline->lanes[i].kinds;
+        timeline->lanes[i].stopped = timeline->stopped;
+        timeline->lanes[i].switches = sources.switches;
     }
-    waiting_classify(analysis, timeline->stopped, waits);
-    build_lanes(timeline, &sources, analysis->index->processes[analysis->process_id].threads);
-    if (sampled_pauses->len > 0) {
-        sampled_stops_lift(timeline, analysis);
-        join_stops(timeline);
+    knowledge_of_kinds(timeline->known, process, seen);
+    timeline->pauses = knowledge_of_pauses(process);
+    timeline->period_ns = knowledge_period_ns(process);
+    if (!timeline->pauses.sampled)
+        unprobed_admit(process->recording, timeline->stops, &timeline->pauses, timeline->known);
+}
+
+static int compare_lanes(const void *left, const void *right)
+{
+    uint32_t a = ((const struct lane *)left)->thread_id,
+             b = ((const struct lane *)right)->thread_id;
+    return (a > b) - (a < b);
+}
+
+static void append_part(struct timeline *timeline, const struct timeline *part)
+{
+    for (size_t i = 0; i < part->lane_count; i++) {
+        timeline->lanes[timeline->lane_count++] = part->lanes[i];
+        g_array_ref(part->lanes[i].segments);
     }
+    g_array_append_vals(timeline->stops, part->stops->data, part->stops->len);
+    g_array_append_vals(timeline->stopped, part->stopped->data, part->stopped->len);
+    g_array_append_vals(timeline->wakeups, part->wakeups->data, part->wakeups->len);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        knowledge_append(&timeline->known[kind], &part->known[kind]);
+    knowledge_append(&timeline->pauses, &part->pauses);
+    timeline->period_ns = MAX(timeline->period_ns, part->period_ns);
+}
+
+static void build_group(struct timeline *timeline, struct analysis *group)
+{
+    timeline->lanes = g_new(struct lane, analysis_threads(group).count + 1);
+    timeline->stops = g_array_new(false, false, sizeof(struct stop));
+    timeline->stopped = spans_new();
+    timeline->wakeups = spans_new();
+    timeline->pauses.covered = spans_new();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        timeline->known[kind].covered = spans_new();
+
+    for (guint i = 0; i < group->parts->len; i++)
+        append_part(timeline, timeline_of(group->parts->pdata[i]));
+
+    qsort(timeline->lanes, timeline->lane_count, sizeof *timeline->lanes, compare_lanes);
+    g_array_sort(timeline->stops, time_compare);
+    spans_unite(timeline->stopped);
+    spans_unite(timeline->wakeups);
+    spans_unite(timeline->pauses.covered);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        spans_unite(timeline->known[kind].covered);
 }
 
 // A binary heap's layout over the lanes: each node spans the lives of all the threads beneath it.
@@ -231,17 +231,9 @@ GPtrArray *timeline_lanes_in(const struct timeline *timeline, struct span span)
 static void *timeline_run(struct analysis *analysis)
 {
     struct timeline *timeline = g_new0(struct timeline, 1);
-    timeline->span = recording_process_span(analysis->recording, analysis->process_id);
-    timeline->stops = stops_from_rows(analysis, timeline->span);
-    timeline->stopped = stopped_spans(timeline->stops);
-    timeline->wakeups = row_index_covered(analysis->index, analysis->process_id, SOURCE_WAKEUPS,
-                                          EVIDENCE_LOWER_BOUND, NULL);
-    if (span_length(timeline->span) > 0)
-        build(timeline, analysis);
+    timeline->span = analysis_span(analysis);
+    (analysis->parts ? build_group : build_process)(timeline, analysis);
     build_hulls(timeline);
-    knowledge_gather(timeline, analysis);
-    if (!timeline->pauses.sampled)
-        unprobed_admit(timeline, analysis->recording);
     return timeline;
 }
 
@@ -267,55 +259,15 @@ const struct timeline *timeline_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-void timeline_segments(const struct timeline *timeline, const struct lane *lane, struct span span,
-                       GArray *segments)
-{
-    g_array_set_size(segments, 0);
-    span = span_clip(span, lane->life);
-    if (span_length(span) == 0)
-        return;
-    g_autoptr(GArray) parts = spans_new();
-    ranges_gaps(timeline->stopped, span, parts);
-    // An empty last part makes room for a pause that runs to the end.
-    g_array_append_vals(parts, &(struct span){span.end_ns, span.end_ns}, 1);
-
-    const struct segment *all = (const struct segment *)lane->segments->data;
-    int64_t done_ns = span.start_ns;
-    for (guint p = 0; p < parts->len; p++) {
-        struct span part = g_array_index(parts, struct span, p);
-        segments_push(segments,
-                      (struct segment){done_ns, part.start_ns, .kinds = KIND_BIT(KIND_STW)});
-        for (size_t i = lane_seek(lane, part.start_ns);
-             i < lane->segments->len && all[i].start_ns < part.end_ns; i++) {
-            struct segment segment = all[i];
-            segment.start_ns = MAX(segment.start_ns, part.start_ns);
-            segment.end_ns = MIN(segment.end_ns, part.end_ns);
-            segments_push(segments, segment);
-        }
-        done_ns = part.end_ns;
-    }
-}
-
 int64_t timeline_surely_ns(const struct timeline *timeline, bool sampled, int64_t length_ns)
 {
     return sampled ? MAX(length_ns, SAMPLED_STRETCH_PERIODS * timeline->period_ns) : length_ns;
-}
-
-size_t lane_seek(const struct lane *lane, int64_t time_ns)
-{
-    return ranges_seek(lane->segments, time_ns);
-}
-
-static int compare_lanes(const void *thread_id, const void *lane)
-{
-    uint32_t a = *(const uint32_t *)thread_id, b = ((const struct lane *)lane)->thread_id;
-    return (a > b) - (a < b);
 }
 
 const struct lane *timeline_lane(const struct timeline *timeline, uint32_t thread_id)
 {
     if (timeline->lane_count == 0)
         return NULL;
-    return bsearch(&thread_id, timeline->lanes, timeline->lane_count, sizeof *timeline->lanes,
-                   compare_lanes);
+    return bsearch(&(struct lane){thread_id}, timeline->lanes, timeline->lane_count,
+                   sizeof *timeline->lanes, compare_lanes);
 }

@@ -10,7 +10,7 @@
 
 struct search {
     const struct recording *recording;
-    const struct timeline *timeline;
+    struct span span;
     const GArray *sampled; // the set of spans in which a running thread would have been seen
     const GArray *probed;  // that in which probes would have fired
     const GArray *skipped; // and that in which all pauses are told from stacks anyway
@@ -66,7 +66,7 @@ static void remove_from(GArray **parts, const GArray *spans)
 // loses its CPU there. So beside a row, only what reaches the range's edge can be another pause.
 static void add_stretch(struct search *search, struct stop stretch, const GArray *explained)
 {
-    struct span whole = span_clip(stop_span(&stretch), search->timeline->span);
+    struct span whole = span_clip(stop_span(&stretch), search->span);
     if (span_length(whole) < PAUSE_FINDING_NS)
         return;
     // Where probes were off, a few long pauses must not pass for all of them.
@@ -83,7 +83,8 @@ static void add_stretch(struct search *search, struct stop stretch, const GArray
         struct span part = g_array_index(parts, struct span, i);
         // A runtime may begin a stop as it exits, and never finish it.
         int64_t exit_ns = search->recording->threads[search->thread_id].end_ns;
-        bool ends_in_exit = exit_ns != NONE && part.end_ns >= exit_ns - EDGE_NS;
+        bool ends_in_exit = exit_ns != NONE && exit_ns < search->recording->header.end_ns &&
+                            part.end_ns >= exit_ns - EDGE_NS;
         if (span_length(part) - queued_ns(search, part) <
             (ends_in_exit ? EDGE_NS : PAUSE_FINDING_NS))
             continue;
@@ -207,13 +208,12 @@ static bool ever_shows_pause(const struct recording *recording, struct rows samp
 }
 
 // The set of spans in which a thread stood still by the rows.
-static GArray *explained_spans(const struct timeline *timeline, GHashTable *own_stops,
-                               uint32_t thread_id)
+static GArray *explained_spans(const struct stops *stops, GHashTable *own_stops, uint32_t thread_id)
 {
     const GArray *own = g_hash_table_lookup(own_stops, GUINT_TO_POINTER(thread_id));
     if (!own)
-        return g_array_ref(timeline->stopped);
-    GArray *spans = g_array_copy(timeline->stopped);
+        return g_array_ref(stops->stopped);
+    GArray *spans = g_array_copy(stops->stopped);
     for (guint i = 0; i < own->len; i++) {
         struct span span = segment_span(&g_array_index(own, struct segment, i));
         g_array_append_val(spans, span);
@@ -231,8 +231,8 @@ static bool was_probed(const struct analysis *analysis, enum source source)
     return false;
 }
 
-GArray *unprobed_stops(const struct analysis *analysis, const struct timeline *timeline,
-                       const struct layer_sources *sources, GHashTable *own_stops)
+GArray *unprobed_stops(const struct analysis *analysis, const struct stops *stops,
+                       const struct layer_sources *sources)
 {
     const struct recording *recording = analysis->recording;
     GArray *found = g_array_new(false, false, sizeof(struct stop));
@@ -245,14 +245,12 @@ GArray *unprobed_stops(const struct analysis *analysis, const struct timeline *t
     g_autoptr(GArray) probed = row_index_covered(analysis->index, analysis->process_id,
                                                  of_threads ? SOURCE_THREAD_PAUSES : SOURCE_PAUSES,
                                                  EVIDENCE_LOWER_BOUND, NULL);
-    struct search search = {recording,
-                            timeline,
-                            sampled,
-                            probed,
-                            sources->sampled_pauses,
-                            of_threads ? SCOPE_THREAD : SCOPE_PROCESS,
-                            found};
-    struct rows threads = analysis->index->processes[analysis->process_id].threads;
+    struct search search = {
+        recording, sources->span,           sampled,
+        probed,    sources->sampled_pauses, of_threads ? SCOPE_THREAD : SCOPE_PROCESS,
+        found};
+    g_autoptr(GHashTable) own_stops = stops_of_threads(stops);
+    struct rows threads = analysis_threads(analysis);
     for (size_t i = 0; i < threads.count; i++) {
         const struct thread_rows *rows = &analysis->index->threads[threads.at[i]];
         if (!ever_shows_pause(recording, rows->clock_samples) &&
@@ -260,7 +258,7 @@ GArray *unprobed_stops(const struct analysis *analysis, const struct timeline *t
             continue;
         g_autoptr(GArray) segments = schedule_segments(sources, threads.at[i]);
         g_autoptr(GArray) samples = stack_samples(recording, rows);
-        g_autoptr(GArray) explained = explained_spans(timeline, own_stops, threads.at[i]);
+        g_autoptr(GArray) explained = explained_spans(stops, own_stops, threads.at[i]);
         search.thread_id = threads.at[i];
         search.segments = segments;
         search_thread(&search, samples, explained);
@@ -275,13 +273,14 @@ static void admit(struct knowledge *known, const GArray *spans, enum evidence ev
     known->evidence = MAX(known->evidence, evidence);
 }
 
-void unprobed_admit(struct timeline *timeline, const struct recording *recording)
+void unprobed_admit(const struct recording *recording, const GArray *stops,
+                    struct knowledge *pauses, struct knowledge known[KIND_COUNT])
 {
     g_autoptr(GArray) spans = spans_new();
     const struct stop *longest = NULL;
     enum evidence evidence = EVIDENCE_EXACT;
-    for (guint i = 0; i < timeline->stops->len; i++) {
-        const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
+    for (guint i = 0; i < stops->len; i++) {
+        const struct stop *stop = &g_array_index(stops, struct stop, i);
         struct span span = stop_span(stop);
         if (!longest || span_length(span) > span_length(stop_span(longest)))
             longest = stop;
@@ -299,7 +298,6 @@ void unprobed_admit(struct timeline *timeline, const struct recording *recording
         evidence = EVIDENCE_LOWER_BOUND;
     if (evidence == EVIDENCE_EXACT)
         return;
-    admit(&timeline->pauses, spans, evidence);
-    admit(&timeline->known[longest->scope == SCOPE_PROCESS ? KIND_STW : KIND_LOCAL_GC], spans,
-          evidence);
+    admit(pauses, spans, evidence);
+    admit(&known[longest->scope == SCOPE_PROCESS ? KIND_STW : KIND_LOCAL_GC], spans, evidence);
 }

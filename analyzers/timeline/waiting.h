@@ -1,12 +1,12 @@
-// Tells waiting for a lock from waiting for work.
+// Tells waiting for a lock from waiting for work, and one lock from another, in all processes.
 #pragma once
 
 #include "analyzers/analysis.h"
+#include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
 
 struct lock {
-    uint64_t address;          // as in sample.address; 0 for the waiters of one site
-    bool is_queue;             // `address` is that of a loop, and not the lock's
+    bool has_word;             // else it stands for the waiters of one site
     bool by_name;              // only the names of functions say that it is a lock
     int64_t spin_ns, yield_ns; // its waiters' clock samples
     unsigned departures;       // how often a waiter was next seen in other code
@@ -14,26 +14,29 @@ struct lock {
 };
 
 struct waiting {
-    GArray *locks;      // struct lock; the first is a placeholder for none
-    int64_t unknown_ns; // spinning that is neither for a lock nor for work, as far as is known
-    uint32_t unknown_stack_id; // the commonest stack in it
-    GHashTable *by_wait;       // private
+    GArray *locks; // struct lock; the first is a placeholder for none
+    // For each of the recording's samples, KIND_WORKING or else:
+    //   KIND_SPIN  on a clock sample that waits for a lock on a CPU;
+    //   KIND_IDLE  on a clock sample that busy-waits for work;
+    //   KIND_LOCK  on a `switch` or `asleep` sample whose sleep is a wait for a lock.
+    uint8_t *kinds;
+    // Likewise the index of the lock that it waits for, or else holds or gives up; 0 if none.
+    uint32_t *lock_of;
+    GPtrArray *waiters; // private
+    GHashTable *places; // private
 };
 
-// `kinds` has room for an enum kind for each of the recording's samples. This sets those of the
-// analysis's process, to KIND_WORKING or else:
-//   KIND_SPIN  on a clock sample that waits for a lock on a CPU;
-//   KIND_IDLE  on a clock sample that busy-waits for work;
-//   KIND_LOCK  on a `switch` or `asleep` sample whose sleep is a wait for a lock.
-// `stopped` is the set of spans in which the world was stopped. The timeline is built from the
-// answer, so this must not ask for it. Linear in the process's samples.
-void waiting_classify(struct analysis *analysis, const GArray *stopped, uint8_t *kinds);
+// `all` is every process, and `stopped` gives the set of spans in which one of them stood still.
+// Linear in the samples.
+struct waiting *waiting_new(struct analysis *all, const GArray *(*stopped)(struct analysis *));
+void waiting_free(struct waiting *waiting);
 
-// What waiting_classify found. Ask for the timeline first.
-const struct waiting *waiting_of(struct analysis *analysis);
+// Where one of the locks is in a process that waited for it; 0 if that is unknown.
+uint64_t waiting_address(const struct waiting *waiting, uint32_t process_id, uint32_t lock);
 
-// The index in `locks` for a sample or segment of KIND_SPIN or KIND_LOCK; 0 if there is none.
-uint32_t waiting_lock(const struct waiting *waiting, uint64_t address, uint32_t stack_id);
+// The analysis's spinning that is neither for a lock nor for work, as far as is known, with the
+// commonest stack in it.
+struct share waiting_unknown(const struct waiting *waiting, const struct analysis *analysis);
 
 static inline bool lock_changes_hands(const struct lock *lock)
 {

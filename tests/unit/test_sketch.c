@@ -22,7 +22,8 @@ static void scene_set_up(struct scene *scene, const void *unused G_GNUC_UNUSED)
                                   .stops = g_array_new(false, false, sizeof(struct stop))};
     for (uint32_t lane = 0; lane < LANES; lane++) {
         GArray *segments = g_array_new(false, false, sizeof(struct segment));
-        scene->lanes[lane] = (struct lane){lane + 1, SPAN_ALL, segments};
+        scene->lanes[lane] =
+            (struct lane){lane + 1, SPAN_ALL, segments, .stopped = timeline->stopped};
         int64_t time_ns = 0;
         for (int i = 0; i < SEGMENTS; i++) {
             int64_t length_ns = g_rand_int_range(random, 1, i % 5000 ? 1000 : 1000000);

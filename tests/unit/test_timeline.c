@@ -12,10 +12,10 @@ static char *draw(const struct scene *scene)
 {
     static const char letters[KIND_COUNT + 1] = "PZTRFASGBXLw.";
     g_autoptr(Recording) recording = scene_load(scene);
-    g_autoptr(Study) study = study_new(recording, &ANALYSIS_DEFAULTS);
-    const struct timeline *timeline = timeline_of(study->analysis);
+    g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+    const struct timeline *timeline = timeline_of(service->subject);
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    timeline_segments(timeline, &timeline->lanes[0], timeline->span, segments);
+    lane_segments(&timeline->lanes[0], timeline->span, segments);
 
     char *line = g_strnfill(span_length(timeline->span) / NS_PER_MS, '?');
     for (guint i = 0; i < segments->len; i++) {
@@ -163,12 +163,10 @@ static void test_unknown_spinning_is_shown_by_its_commonest_stack(void)
 {
     g_autoptr(Recording) recording =
         scene_load(&(struct scene){NULL, {"wwwwwv"}, "UPDATE sample SET wait = 5;"});
-    g_autoptr(Study) study = study_new(recording, &ANALYSIS_DEFAULTS);
-    timeline_of(study->analysis);
-    const struct waiting *waiting = waiting_of(study->analysis);
-    g_assert_cmpint(waiting->unknown_ns, ==, 6 * NS_PER_MS);
-    g_assert_cmpstr(recording->symbols[stack_leaf(recording, waiting->unknown_stack_id)].name, ==,
-                    "work");
+    g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+    struct share unknown = waiting_unknown(timeline_waiting(service->subject), service->subject);
+    g_assert_cmpint(unknown.ns, ==, 6 * NS_PER_MS);
+    g_assert_cmpstr(recording->symbols[stack_leaf(recording, unknown.id)].name, ==, "work");
 }
 
 static void test_stalls_by_site(void)

@@ -1,4 +1,5 @@
 // Curves, findings and conditions, on scenes in which each character stands for 10 ms.
+#include "analyzers/decision.h"
 #include "analyzers/words.h"
 #include "tests/unit/scene.h"
 #include "tools/condition.h"
@@ -383,8 +384,9 @@ static void test_conditions(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Recording) recording = load(*cases[i].scene);
         g_autoptr(Condition) condition = condition_parse("--fail-if", cases[i].text, NULL);
-        struct decision decision = condition_decide(condition, recording, &ANALYSIS_DEFAULTS);
-        g_test_message("%s: %s", cases[i].text, decision.reason);
+        g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+        g_auto(Decision) decision = decision_for(service, condition);
+        g_test_message("%s: %s", cases[i].text, decision.reason->code);
         g_assert_cmpint(decision.outcome, ==, cases[i].want);
         g_assert_cmpint(span_length(decision.where) > 0, ==, cases[i].want == OUTCOME_HOLDS);
     }

@@ -145,20 +145,25 @@ static void print_pause(const struct table *table, const struct stop *stop)
 
 bool csv_print(FILE *out, struct analysis *analysis, enum csv_part part, GError **error)
 {
-    g_autoptr(json_t) mmu = part == CSV_PAUSES ? NULL : sections_build_one(analysis, "mmu");
+    struct analysis *leader =
+        part == CSV_PAUSES ? analysis : verdict_leader_in_pauses(analysis->service);
+    g_autoptr(json_t) mmu = part == CSV_PAUSES ? NULL : sections_build_one(leader, "mmu");
     const json_t *curves = json_object_get(mmu, "curves");
-    bool has_pauses = part != CSV_CURVES && pause_summary_of(analysis);
+    bool has_pauses = part != CSV_CURVES && timeline_knows_pauses(timeline_of(analysis));
     if (json_array_size(curves) == 0 && !has_pauses)
         return stall_fail(error, STALL_ERROR_INPUT,
                           "it has no source of %s; 'stallscope analyze' says why not",
                           part == CSV_BOTH ? "curves or pauses" : csv_part_names[part]);
 
-    const struct table table = {out, analysis, part};
+    struct table table = {out, leader, part};
     print_line(&table, NULL);
     for (size_t i = 0; i < json_array_size(curves); i++)
         print_curve(&table, json_array_get(curves, i));
-    const GArray *stops = timeline_of(analysis)->stops;
-    for (size_t i = 0; has_pauses && i < stops->len; i++)
-        print_pause(&table, &g_array_index(stops, struct stop, i));
+    for (guint p = 0; has_pauses && p < analysis->processes->len; p++) {
+        table.analysis = analysis_process(analysis, p);
+        const GArray *stops = timeline_of(table.analysis)->stops;
+        for (size_t i = 0; i < stops->len; i++)
+            print_pause(&table, &g_array_index(stops, struct stop, i));
+    }
     return true;
 }

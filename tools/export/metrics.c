@@ -79,22 +79,19 @@ static double least_ending_in(const struct curve *curve, struct span span, int64
     return whole ? point.mmu.worst[0].utilization : NAN;
 }
 
-void metrics_add_process(struct metrics *metrics, struct analysis *analysis, struct span span)
+void metrics_add_service(struct metrics *metrics, struct analysis *analysis, struct span span)
 {
     add_pauses(metrics, timeline_of(analysis), span);
     int64_t second = span.end_ns / NS_PER_S + 1; // never 0, which marks an empty slot
     for (size_t c = 0; c < G_N_ELEMENTS(curves); c++) {
-        const struct curve *curve = curve_of(analysis, curves[c]);
+        g_autoptr(Curve) curve = curve_worst(analysis, curves[c]);
         for (size_t w = 0; curve && w < G_N_ELEMENTS(windows_ns); w++) {
             struct dip *dip = &metrics->dips[c][w][second % RECENT_S];
             double mmu = least_ending_in(curve, span, windows_ns[w]);
             *dip = (struct dip){second, dip->second == second ? fmin(dip->mmu, mmu) : mmu};
         }
     }
-}
-
-void metrics_set_memory(struct metrics *metrics, struct analysis *analysis, struct span span)
-{
+    span.start_ns = analysis->recording->range.start_ns;
     metrics->latency_s = memory_latency_ns(analysis, span) / NS_PER_S;
     metrics->bytes_per_s = memory_bytes_per_s(analysis, span);
 }

@@ -11,10 +11,9 @@ struct metrics;
 struct metrics *metrics_new(const char *path);
 void metrics_free(struct metrics *metrics);
 
-// Takes in one process's pauses that ended in `span`, and its utilization. Spans do not overlap.
-void metrics_add_process(struct metrics *metrics, struct analysis *analysis, struct span span);
-// Memory is the machine's, so any process's analysis will do.
-void metrics_set_memory(struct metrics *metrics, struct analysis *analysis, struct span span);
+// Takes in the pauses that ended in `span`, the worst utilization of any process there, and the
+// state of memory. Spans do not overlap.
+void metrics_add_service(struct metrics *metrics, struct analysis *analysis, struct span span);
 void metrics_add_summary(struct metrics *metrics, const struct summary *summary);
 
 // The latest word on the recording as a whole. NAN is unknown.

@@ -35,13 +35,16 @@ static json_t *state_text(enum activity activity)
     return value_text(activity ? activity_names[activity] : NULL);
 }
 
-static json_t *segment_details(const struct recording *recording, const struct segment *segment)
+static json_t *segment_details(const struct tracing *tracing, const struct segment *segment)
 {
+    const struct recording *recording = tracing->analysis->recording;
     if (segment->kind == KIND_WORKING)
         return NULL;
+    uint64_t address = waiting_address(timeline_waiting(tracing->analysis),
+                                       tracing->analysis->process_id, segment->lock);
     return json_pack("{so so so}", "state", state_text(segment->activity), "stack",
                      stack_text(recording, segment->stack_id), "lock",
-                     segment->address ? json_sprintf("0x%" PRIx64, segment->address) : json_null());
+                     address ? json_sprintf("0x%" PRIx64, address) : json_null());
 }
 
 static void put_thread(const struct tracing *tracing, const struct lane *lane)
@@ -50,7 +53,7 @@ static void put_thread(const struct tracing *tracing, const struct lane *lane)
     const struct timeline *timeline = timeline_of(tracing->analysis);
     const struct thread *thread = &recording->threads[lane->thread_id];
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
-    timeline_segments(timeline, lane, timeline->span, segments);
+    lane_segments(lane, timeline->span, segments);
     if (segments->len == 0)
         return;
     struct trace_track track =
@@ -58,7 +61,7 @@ static void put_thread(const struct tracing *tracing, const struct lane *lane)
     for (size_t i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         trace_events_slice(tracing->events, track, kind_names[segment->kind], segment_span(segment),
-                           segment_details(recording, segment));
+                           segment_details(tracing, segment));
     }
 }
 
@@ -122,11 +125,14 @@ static void put_unwatched(const struct tracing *tracing)
                            NULL);
 }
 
+// Those that are about the process, numbered as in the verdict.
 static void put_findings(const struct tracing *tracing)
 {
-    const GArray *findings = findings_of(tracing->analysis)->list;
+    const GArray *findings = verdict_of(tracing->analysis->service)->list;
     for (size_t i = 0; i < findings->len; i++) {
         const struct finding *finding = &g_array_index(findings, struct finding, i);
+        if (finding->process_id != tracing->analysis->process_id)
+            continue;
         g_auto(Wording) wording = wording_of_finding(tracing->analysis->recording, finding);
         g_autofree char *kind = finding_kind(finding);
         g_autofree char *name = g_strdup_printf("finding %zu: %s", i + 1, kind);
@@ -167,10 +173,9 @@ static void put_counter(const struct tracing *tracing, const struct measure *mea
     }
 }
 
-// What is given for the leading process alone.
+// What is given once, for the whole service.
 static void put_overview(const struct tracing *tracing)
 {
-    put_findings(tracing);
     put_bands(tracing);
     const GArray *measures = measures_of(tracing->analysis);
     for (size_t i = 0; i < measures->len; i++)
@@ -194,15 +199,16 @@ size_t trace_print(FILE *out, struct analysis *analysis)
         out, header->start_ns,
         json_pack("{ss so so}", "version", PACKAGE_STRING, "subject", value_text(header->subject),
                   "origin_ns", value_integer(header->start_ns)));
-    for (uint32_t id = 1; id < recording->process_count; id++) {
-        if (!analysis_admits(analysis, id) || !span_length(recording_process_span(recording, id)))
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        struct analysis *each = analysis_process(analysis, i);
+        if (!each->process_id || !span_length(analysis_span(each)))
             continue;
-        const struct process *process = &recording->processes[id];
-        g_autoptr(Analysis) other = analysis_new(analysis->index, &analysis->options, id);
-        struct tracing tracing = {&events, id == analysis->process_id ? analysis : other,
+        const struct process *process = &recording->processes[each->process_id];
+        struct tracing tracing = {&events, each,
                                   trace_events_process(&events, process->pid, process->name)};
-        if (id == analysis->process_id)
-            put_overview(&tracing);
+        put_findings(&tracing);
+        if (each == verdict_leader(analysis->service))
+            put_overview(&(struct tracing){&events, analysis, tracing.pid});
         put_process(&tracing);
     }
     trace_events_end(&events);

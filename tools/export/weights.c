@@ -21,9 +21,9 @@ static GArray *sleep_shares(struct analysis *analysis)
 
 static GArray *pause_shares(struct analysis *analysis)
 {
-    if (!pause_summary_of(analysis))
+    if (!timeline_knows_pauses(timeline_of(analysis)))
         return NULL;
-    g_autoptr(Tally) charges = attribution_charges(attribution_of(analysis), SPAN_ALL);
+    g_autoptr(Tally) charges = attribution_charges(analysis, SPAN_ALL);
     return tally_shares(charges);
 }
 

@@ -49,7 +49,10 @@ static json_t *value_crowd(struct span span, const GArray *waits)
     int64_t step_ns = span_length(span) / CROWD_POINTS + 1, waited_ns[CROWD_POINTS] = {0};
     for (guint i = 0; i < waits->len; i++) {
         const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
-        struct span part = {wait->start_ns - span.start_ns, wait->end_ns - span.start_ns};
+        struct span part = span_clip((struct span){wait->start_ns, wait->end_ns}, span);
+        if (span_length(part) == 0) // another process's, outside the life of the one picked
+            continue;
+        part = (struct span){part.start_ns - span.start_ns, part.end_ns - span.start_ns};
         for (int64_t n = part.start_ns / step_ns; n * step_ns < part.end_ns; n++)
             waited_ns[n] +=
                 span_length(span_clip(part, (struct span){n * step_ns, (n + 1) * step_ns}));
@@ -64,10 +67,8 @@ static json_t *value_crowd(struct span span, const GArray *waits)
 // Single waits can be told apart only where there is a stack for each sleep.
 static json_t *value_waits(const struct analysis *analysis, const struct convoy *convoy)
 {
-    g_autoptr(GArray) exact = recording_covered(analysis->recording, analysis->process_id,
-                                                SOURCE_SWITCH_STACKS, EVIDENCE_EXACT, NULL);
-    g_autoptr(GArray) switches = recording_covered(analysis->recording, analysis->process_id,
-                                                   SOURCE_SWITCHES, EVIDENCE_EXACT, NULL);
+    g_autoptr(GArray) exact = analysis_covered(analysis->all, SOURCE_SWITCH_STACKS, EVIDENCE_EXACT);
+    g_autoptr(GArray) switches = analysis_covered(analysis->all, SOURCE_SWITCHES, EVIDENCE_EXACT);
     g_autoptr(GArray) lengths = g_array_new(false, false, sizeof(int64_t));
     bool is_whole = true;
     for (guint i = 0; i < convoy->waits->len; i++) {
@@ -117,19 +118,25 @@ static json_t *value_convoy(struct analysis *analysis, const struct convoy *conv
 {
     g_autofree char *address =
         convoy->address ? g_strdup_printf("0x%" G_GINT64_MODIFIER "x", convoy->address) : NULL;
-    return json_pack("{ss so so ss so so so si so so ss so si so so so so}", "kind",
-                     lock_kind_names[convoy->kind], "address", value_text(address), "symbol",
-                     value_text(convoy->symbol), "found_by", convoy->by_name ? "name" : "code",
-                     "wasted_ns", value_integer(convoy->wasted_ns), "woken_ns",
-                     value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
-                     value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads",
-                     (int)convoy->threads, "waiters", value_times(analysis, convoy->waits),
-                     "holders", value_times(analysis, convoy->holds), "holder_evidence",
-                     convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns",
-                     value_held(convoy), "episode_count", (int)convoy->episodes->len, "episodes",
-                     value_episodes(analysis, convoy), "waiting",
-                     value_crowd(timeline_of(analysis)->span, convoy->waits), "waits",
-                     value_waits(analysis, convoy), "growth", value_growth(convoy));
+    const struct process *processes = analysis->recording->processes;
+    json_t *pids = json_array();
+    for (guint i = 0; i < convoy->process_ids->len; i++)
+        json_array_append_new(
+            pids, value_integer(processes[g_array_index(convoy->process_ids, uint32_t, i)].pid));
+    return json_pack(
+        "{ss so so so so ss so so so si so so ss so si so so so so}", "kind",
+        lock_kind_names[convoy->kind], "pid", value_integer(processes[convoy->process_id].pid),
+        "pids", pids, "address", value_text(address), "symbol", value_text(convoy->symbol),
+        "found_by", convoy->by_name ? "name" : "code", "wasted_ns",
+        value_integer(convoy->wasted_ns), "woken_ns",
+        value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
+        value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads", (int)convoy->threads,
+        "waiters", value_times(analysis, convoy->waits), "holders",
+        value_times(analysis, convoy->holds), "holder_evidence",
+        convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns", value_held(convoy),
+        "episode_count", (int)convoy->episodes->len, "episodes", value_episodes(analysis, convoy),
+        "waiting", value_crowd(timeline_of(analysis)->span, convoy->waits), "waits",
+        value_waits(analysis, convoy), "growth", value_growth(convoy));
 }
 
 static json_t *build(struct analysis *analysis)

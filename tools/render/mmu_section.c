@@ -265,4 +265,5 @@ static void print(struct text *text, const json_t *mmu)
         print_worst(text, fullest, windows);
 }
 
-const struct section mmu_section = {.name = "mmu", .build = build, .print = print};
+const struct section mmu_section = {
+    .name = "mmu", .build = build, .print = print, .of_leader = true};

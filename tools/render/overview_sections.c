@@ -8,7 +8,7 @@
 
 static json_t *build_findings(struct analysis *analysis)
 {
-    const GArray *findings = findings_of(analysis)->list;
+    const GArray *findings = verdict_of(analysis->service)->list;
     json_t *list = json_array();
     for (size_t i = 0; i < analysis_top(analysis, findings->len); i++)
         json_array_append_new(
@@ -60,7 +60,7 @@ static json_t *build_scope(const struct recording *recording, const GArray *noti
 static json_t *build_warnings(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
-    const GArray *own = overview_of(analysis)->warnings;
+    const GArray *own = overview_of(analysis->service->subject)->warnings;
     json_t *list = json_array();
     for (guint i = 0; i < own->len; i++)
         json_array_append_new(list,
@@ -109,14 +109,22 @@ static json_t *build_spans(const GArray *spans)
     return list;
 }
 
+static json_t *build_service(const struct service *service)
+{
+    const struct analysis *subject = service->subject;
+    const struct process *main = &subject->recording->processes[subject->process_id];
+    return json_pack("{so so so}", "pid", value_integer(main->pid), "name", value_text(main->name),
+                     "runtime", build_runtime(main));
+}
+
 static json_t *build_recording(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
     const struct header *header = &recording->header;
     const struct process *process = &recording->processes[analysis->process_id];
-    const struct overview *overview = overview_of(analysis);
-    const struct cpu_profile *profile = cpu_profile_of(analysis);
-    const struct findings *findings = findings_of(analysis);
+    const struct overview *overview = overview_of(analysis->service->subject);
+    const struct cpu_profile *profile = cpu_profile_of(analysis->service->subject);
+    const struct findings *findings = verdict_of(analysis->service);
     bool timed = header->start_ns != NONE;
     json_t *warnings = build_warnings(analysis);
     g_autoptr(json_t) examined = build_scope(recording, findings->examined);
@@ -133,6 +141,7 @@ static json_t *build_recording(struct analysis *analysis)
         {"pid", value_integer(process->pid)},
         {"name", value_text(process->name)},
         {"runtime", build_runtime(process)},
+        {"service", build_service(analysis->service)},
         {"processors", value_integer(census_processors(analysis))},
         {"samples", value_integer(profile->samples)},
         {"lost", value_integer(overview->lost)},
@@ -205,4 +214,4 @@ static void print_recording(struct text *text, const json_t *recording)
 }
 
 const struct section recording_section = {
-    .name = "recording", .build = build_recording, .print = print_recording};
+    .name = "recording", .build = build_recording, .print = print_recording, .of_leader = true};

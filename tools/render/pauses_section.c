@@ -188,4 +188,5 @@ static void print(struct text *text, const json_t *pauses)
     print_causes(text, json_object_get(pauses, "causes"));
 }
 
-const struct section pauses_section = {.name = "pauses", .build = build, .print = print};
+const struct section pauses_section = {
+    .name = "pauses", .build = build, .print = print, .of_leader = true};

@@ -74,5 +74,7 @@ static json_t *flames_build(struct analysis *analysis)
     return pictures_flames(analysis, landmarks);
 }
 
-const struct section timeline_section = {"timeline", .build = timeline_build, .on_request = true};
-const struct section flames_section = {"flames", .build = flames_build, .on_request = true};
+const struct section timeline_section = {"timeline", .build = timeline_build, .on_request = true,
+                                         .of_leader = true};
+const struct section flames_section = {"flames", .build = flames_build, .on_request = true,
+                                       .of_leader = true};

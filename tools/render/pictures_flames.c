@@ -2,6 +2,7 @@
 #include "analyzers/pictures/flames.h"
 #include "analyzers/pictures/slices.h"
 #include "analyzers/profile.h"
+#include "analyzers/service.h"
 #include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 
@@ -37,7 +38,7 @@ static void add_cpu(struct graphs *graphs)
     for (size_t i = 0; i < recording->sample_count; i++) {
         const struct sample *sample = &recording->samples[i];
         if (profile->events[sample->event_id] &&
-            recording->threads[sample->thread_id].process_id == analysis->process_id)
+            analysis_admits(analysis, recording->threads[sample->thread_id].process_id))
             flame_input_add(input, (struct span){sample->time_ns, sample->time_ns}, sample->weight,
                             sample->stack_id);
     }
@@ -60,11 +61,10 @@ static void add_sleeps(struct graphs *graphs)
 
 static void add_pauses(struct graphs *graphs)
 {
-    const struct attribution *attribution = attribution_of(graphs->analysis);
     struct flame_input *input = add_graph(graphs, json_pack("{ss}", "name", "pauses"));
     for (size_t slice = 0; slice + 1 < graphs->edges->len; slice++) {
         struct span span = slices_at(graphs->edges, slice);
-        g_autoptr(Tally) charges = attribution_charges(attribution, span);
+        g_autoptr(Tally) charges = attribution_charges(graphs->analysis, span);
         g_autoptr(GArray) shares = tally_shares(charges);
         for (size_t i = 0; i < shares->len; i++)
             flame_input_add(input, span, g_array_index(shares, struct share, i).ns,
@@ -137,6 +137,7 @@ static json_t *tree_json(const struct recording *recording, const GArray *calls)
 
 json_t *pictures_flames(struct analysis *analysis, const GArray *landmarks)
 {
+    analysis = analysis->service->subject;
     if (analysis->recording->stack_count == 1) // only the placeholder, as in a log
         return json_null();
     // A recording without times has one slice, and gives no edges.

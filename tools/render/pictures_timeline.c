@@ -1,5 +1,6 @@
 #include "analyzers/pauses/pauses.h"
 #include "analyzers/ranges.h"
+#include "analyzers/service.h"
 #include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 
@@ -80,11 +81,15 @@ static json_t *unwatched_json(const struct timeline *timeline, struct span span)
 json_t *pictures_timeline(struct analysis *analysis, struct span span, const GArray *landmarks,
                           struct sketch_limits limits)
 {
+    // Every process's threads, under the leading one's pauses.
+    struct analysis *subject = analysis->service->subject;
     const struct timeline *timeline = timeline_of(analysis);
-    span = span_clip(span, timeline->span);
+    struct timeline shown = *timeline_of(subject);
+    shown.stops = timeline->stops;
+    span = span_clip(span, shown.span);
     if (span_length(span) == 0)
         return json_null();
-    g_autoptr(Sketch) sketch = sketch_new(timeline, span, landmarks, limits);
+    g_autoptr(Sketch) sketch = sketch_new(&shown, span, landmarks, limits);
     json_t *kinds = json_array();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         json_array_append_new(kinds, json_string(kind_names[kind]));
@@ -94,5 +99,5 @@ json_t *pictures_timeline(struct analysis *analysis, struct span span, const GAr
                      threads_json(analysis->recording, sketch->strips, span.start_ns), "pauses",
                      pauses_json(analysis, sketch->peaks), "unwatched",
                      unwatched_json(timeline, span), "bands",
-                     bands_json(analysis, MOST_CONVOYS, MOST_EPISODES));
+                     bands_json(subject, MOST_CONVOYS, MOST_EPISODES));
 }

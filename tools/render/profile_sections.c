@@ -46,7 +46,7 @@ const struct section hot_section = {.name = "hot", .build = build_hot, .print = 
 
 static json_t *build_waits(struct analysis *analysis)
 {
-    g_autoptr(Tally) sleeps = profile_sleeps(analysis);
+    g_autoptr(Tally) sleeps = profile_sleeps(analysis->service->subject);
     if (!sleeps)
         return json_null();
     g_autoptr(GArray) shares = tally_stacks(sleeps, analysis->recording);

@@ -62,4 +62,5 @@ static void print(struct text *text, const json_t *stalls)
     }
 }
 
-const struct section stalls_section = {.name = "stalls", .build = build, .print = print};
+const struct section stalls_section = {
+    .name = "stalls", .build = build, .print = print, .of_leader = true};

@@ -1,2 +1,0 @@
-// The clock has moved.
-#include "profiler/host/clock.h"
