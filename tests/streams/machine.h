@@ -15,6 +15,7 @@
 
 #define ORIGIN_NS (1000 * NS_PER_S) // a stream's time 0
 #define STACK_TOP 0x7ff000
+#define KERNEL_BASE 0xffffffffc0000000
 #define LOCK_WORD 0x5000
 #define WAKEUP_ID 1 // the tracepoints of uprobes follow
 
@@ -27,7 +28,9 @@ struct task {
     pid_t pid, tid, parent;
     char name[16], state; // as /proc has it
     bool is_traced, is_mapped, is_on_cpu;
-    const struct function *in; // where it sleeps
+    bool has_moved, lacks_probes; // its code
+    bool copied[PROGRAM_BYTES];   // where that copy has a breakpoint
+    const struct function *in;    // where it sleeps
     int64_t born_ns, since_ns, cpu_ns, runqueue_ns, slices;
 };
 
@@ -214,7 +217,7 @@ static void do_exec(struct machine *machine, struct task *task, const char *name
             g_ptr_array_remove_index(machine->tasks, i);
     }
     g_strlcpy(task->name, name, sizeof task->name);
-    task->is_mapped = false;
+    task->is_mapped = task->has_moved = false;
     set_state(machine, task, 'R', true);
     emit_task(machine, task, RECORD_EXEC, NULL);
 }
@@ -245,11 +248,48 @@ static void do_wake(struct machine *machine, struct task *task)
 static const char *const uprobe_fields[] = {"site", "at",  "frame",  "link",   "status",
                                             "task", "top", "value0", "value1", "begins"};
 
+// Whether a uprobe that is on has its breakpoint at `offset` in the program.
+static bool has_uprobe(const struct machine *machine, const struct task *task, uint64_t offset)
+{
+    g_autofree char *place = g_strdup_printf("\n%" PRIx64 " ", offset);
+    for (guint i = 0; !task->lacks_probes && i < machine->hooks->len; i++) {
+        const struct set_hook *set = machine->hooks->pdata[i];
+        uint64_t id = set->request.hook.tracepoint;
+        if (id > WAKEUP_ID && strstr(machine->uprobes->pdata[id - WAKEUP_ID - 1], place))
+            return true;
+    }
+    return false;
+}
+
+static GString *read_code(const struct machine *machine, const struct task *task, uint64_t offset)
+{
+    g_autofree char *file = NULL;
+    size_t size;
+    g_assert_true(g_file_get_contents(machine->program, &file, &size, NULL));
+    GString *code = g_string_new(NULL);
+    for (; offset < size && code->len < 256; offset++) {
+        bool is_trap = task->has_moved ? task->copied[offset] : has_uprobe(machine, task, offset);
+        g_string_append_c(code, is_trap ? '\xcc' : file[offset]);
+    }
+    return code;
+}
+
+// As with mremap, the kernel reports nothing.
+static void do_move(const struct machine *machine, struct task *task)
+{
+    for (size_t offset = 0; offset < PROGRAM_BYTES; offset++)
+        task->copied[offset] = has_uprobe(machine, task, offset);
+    task->has_moved = true;
+}
+
 static void do_pass(struct machine *machine, const struct task *task, const struct function *in,
                     const char *pc, uint64_t value, uint32_t cpu)
 {
     struct snapshot stack;
+    // A copied breakpoint that the recorder left in place would kill the process.
+    g_assert_false(task->copied[program_address(pc) - PROGRAM_BASE]);
     build_stack(&stack, in, pc, true);
+    stack.capture.registers.value[arch.call_arguments[0]] = value;
     struct record record = sample_of(machine, task, &stack);
     record.cpu = cpu;
     emit(machine, task, (struct hook){HOOK_BREAKPOINT, .address = program_address(pc)}, true,
@@ -259,7 +299,7 @@ static void do_pass(struct machine *machine, const struct task *task, const stru
         g_strdup_printf("\n%" PRIx64 " site=\\", program_address(pc) - PROGRAM_BASE);
     for (guint i = 0; i < machine->uprobes->len; i++) {
         const char *found = strstr(machine->uprobes->pdata[i], place);
-        if (!found)
+        if (!found || task->has_moved || task->lacks_probes)
             continue;
         uint64_t fields[G_N_ELEMENTS(uprobe_fields)] = {parse_int(found + strlen(place)),
                                                         program_address(pc),
@@ -299,7 +339,12 @@ static bool do_machine_verb(struct machine *machine, char **words)
         task->slices = 1;
     } else if (IS("lose")) {
         do_lose(machine, words);
-    } else if (IS("answer") || IS("fail") || IS("slow")) {
+    } else if (IS("load") || IS("unload")) {
+        struct record record = {
+            RECORD_KERNEL_CODE, .time_ns = machine->now_ns,
+            .symbol = {KERNEL_BASE + parse_int(words[1]), 16, IS("unload"), words[2]}};
+        emit(machine, NULL, (struct hook){HOOK_KERNEL_CODE}, true, record);
+    } else if (IS("answer") || IS("struct") || IS("fail") || IS("slow")) {
         g_ptr_array_add(machine->rules, words);
     } else if (IS("stall")) {
         machine->stalled_ns = machine->now_ns + parse_ms(words[1]);
@@ -327,6 +372,10 @@ static void do_verb(struct machine *machine, char **words)
         do_exec(machine, task, argument);
     } else if (IS("map")) {
         do_map(machine, task);
+    } else if (IS("move")) {
+        do_move(machine, task);
+    } else if (IS("unprobe")) {
+        task->lacks_probes = true;
     } else if (IS("rename")) {
         g_strlcpy(task->name, argument, sizeof task->name);
         emit_task(machine, task, RECORD_RENAME, NULL);
@@ -349,6 +398,13 @@ static void do_verb(struct machine *machine, char **words)
         do_wake(machine, task);
     } else if (IS("sample")) {
         build_stack(&stack, program_function(argument), program_function(argument)->at, false);
+        if (words[3])
+            stack.capture.registers.value[arch.call_arguments[0]] = parse_int(words[3]);
+        emit(machine, task, (struct hook){HOOK_CPU_CLOCK}, true, sample_of(machine, task, &stack));
+    } else if (IS("trap")) {
+        build_stack(&stack, program_functions, program_main_at, false);
+        stack.capture.in_kernel = true;
+        stack.capture.ip = KERNEL_BASE + parse_int(argument);
         emit(machine, task, (struct hook){HOOK_CPU_CLOCK}, true, sample_of(machine, task, &stack));
     } else if (IS("enter") || IS("leave")) {
         const struct function *in = program_function(argument);
@@ -414,6 +470,8 @@ static GString *read_task_file(const struct machine *machine, const struct task 
     if (g_str_equal(file, "syscall"))
         return say("7 0 0 0 0 0 0 0x%" PRIx64 " 0x%" PRIx64, stack.capture.registers.value[arch.sp],
                    stack.capture.ip);
+    if (g_str_equal(file, "maps") && task->has_moved)
+        return say("%x-%x r-xp 0 00:00 0\n", PROGRAM_BASE, PROGRAM_BASE + PROGRAM_BYTES);
     if (g_str_equal(file, "maps") && task->is_mapped)
         return say("%x-%x r-xp 0 00:01 1 %s\n", PROGRAM_BASE, PROGRAM_BASE + PROGRAM_BYTES,
                    machine->program);
@@ -448,18 +506,25 @@ static GString *answer_of_tasks(const struct machine *machine, const char *quest
 {
     const char *rest = strstr(question, "/task/") ? strstr(question, "/task/") : question;
     rest += strcspn(rest, "0123456789");
-    const struct task *task = find_task(machine, parse_int(rest));
+    struct task *task = find_task(machine, parse_int(rest));
     if (g_str_equal(question, "list /proc") || (task && after(question, "list /proc/")))
         return list_tasks(machine, task ? task->pid : 0);
     if (!task)
         return NULL;
     if (after(question, "read /proc/"))
         return read_task_file(machine, task, strrchr(question, '/') + 1);
+    uint64_t address = g_ascii_strtoull(strrchr(question, ' '), NULL, 16);
+    if (after(question, "write ") && address - PROGRAM_BASE < PROGRAM_BYTES) {
+        g_assert_true(task->copied[address - PROGRAM_BASE]);
+        task->copied[address - PROGRAM_BASE] = false;
+        return say("1");
+    }
+    if (after(question, "memory ") && address - PROGRAM_BASE < PROGRAM_BYTES)
+        return task->is_mapped ? read_code(machine, task, address - PROGRAM_BASE) : NULL;
     if (after(question, "memory ")) {
         struct snapshot stack;
         build_stack(&stack, task->in, task->in->at, false);
-        bool is_stack =
-            g_ascii_strtoull(strchr(rest, ' '), NULL, 16) == stack.capture.registers.value[arch.sp];
+        bool is_stack = address == stack.capture.registers.value[arch.sp];
         return is_stack
                    ? g_string_new_len((const char *)stack.words, (gssize)stack.capture.stack_bytes)
                    : NULL;
@@ -498,7 +563,7 @@ static GString *answer_by_default(struct machine *machine, const char *question)
                                            {"open tracefs", ""},
 
                                            {"subscribe *", ""},
-                                           {"find *", "/nowhere/program"},
+
                                            {"fork", ""},
                                            {"exec", ""},
                                            {"read /proc/loadavg", "0 0 0 1/1 99"}};
@@ -511,6 +576,8 @@ static GString *answer_by_default(struct machine *machine, const char *question)
     }
     if (after(question, "clock "))
         return say("%" PRId64, machine->now_ns);
+    if (g_str_equal(question, "find program"))
+        return g_string_new(machine->program);
     if (g_str_equal(question, "child"))
         return say("%d", machine->root);
     if (after(question, "open ") && g_str_equal(after(question, "open "), machine->program))
@@ -531,6 +598,19 @@ static GString *answer_by_default(struct machine *machine, const char *question)
     return answer_of_tasks(machine, question);
 }
 
+// Each as a double if it has a point, and else in 64 bits.
+static GString *pack_numbers(char **words)
+{
+    GString *bytes = g_string_new(NULL);
+    for (; *words; words++) {
+        double real = g_ascii_strtod(*words, NULL);
+        int64_t whole = (int64_t)real;
+        g_string_append_len(bytes, strchr(*words, '.') ? (const char *)&real : (const char *)&whole,
+                            8);
+    }
+    return bytes;
+}
+
 static GString *machine_answer(struct host *host, const char *question)
 {
     struct machine *machine = (struct machine *)host;
@@ -546,6 +626,8 @@ static GString *machine_answer(struct host *host, const char *question)
     }
     if (rule && g_str_equal(rule[0], "answer"))
         return g_string_new(rule[2]);
+    if (rule && g_str_equal(rule[0], "struct"))
+        return pack_numbers(rule + 2);
     GString *text = rule ? NULL : answer_by_default(machine, question);
     errno = rule ? EACCES : ENOENT;
     return text;
@@ -560,13 +642,7 @@ static struct subscription *machine_subscribe(struct feed *feed, const struct fe
                                               GError **error)
 {
     struct machine *machine = machine_of(feed);
-    g_autofree char *question = g_strconcat("subscribe ", request->name,
-                                            request->hook.user_only ? " in user mode" : "", NULL);
-    g_autoptr(GString) answer = machine_answer(&machine->host, question);
-    if (!answer) {
-        g_set_error(error, STALL_ERROR, STALL_ERROR_PERMISSION, "permission denied");
-        return NULL;
-    }
+
     struct set_hook *set = g_new(struct set_hook, 1);
     bool can_pause = request->hook.type == HOOK_SWITCHES || request->hook.type == HOOK_SWITCH_OUT ||
                      request->hook.type == HOOK_CPU_CLOCK;
@@ -579,7 +655,14 @@ static struct subscription *machine_subscribe(struct feed *feed, const struct fe
     for (int i = 0; i <= machine->repeats; i++)
         g_array_append_vals(set->subscription.ids, &(uint64_t){++machine->last_id}, 1);
     g_ptr_array_add(machine->hooks, set);
-    return &set->subscription;
+    g_autofree char *question = g_strconcat("subscribe ", request->name,
+                                            request->hook.user_only ? " in user mode" : "", NULL);
+    g_autoptr(GString) answer = machine_answer(&machine->host, question);
+    if (answer)
+        return &set->subscription;
+    feed->class->unsubscribe(feed, &set->subscription);
+    g_set_error(error, STALL_ERROR, STALL_ERROR_PERMISSION, "permission denied");
+    return NULL;
 }
 
 static void machine_enable(G_GNUC_UNUSED struct feed *feed, struct subscription *subscription,

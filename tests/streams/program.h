@@ -9,6 +9,7 @@
 #define PROGRAM_BASE 0x400000
 #define PROGRAM_TEXT 0x100 // where in the file its code begins
 #define PROGRAM_BYTES 4096
+#define PROGRAM_VARIABLE 0x402000 // the symbol "variable"
 
 // Each function has a place where samples find it, and one call of it, whose return address is
 // known.
@@ -67,13 +68,13 @@ static const struct function *program_function(const char *name)
 
 static void program_write(const char *path)
 {
-    enum { FUNCTIONS = G_N_ELEMENTS(program_functions), TEXT = 1, SYMBOLS, NAMES, SECTIONS };
+    enum { FUNCTIONS = G_N_ELEMENTS(program_functions), TEXT = 1, SYMBOLS, NAMES, DATA, SECTIONS };
     struct file {
         Elf64_Ehdr header;
         Elf64_Phdr segment;
         _Alignas(PROGRAM_TEXT) char text[1024];
         char names[256];
-        Elf64_Sym symbols[1 + FUNCTIONS];
+        Elf64_Sym symbols[1 + FUNCTIONS + 1];
         Elf64_Shdr sections[SECTIONS];
     } file = {
         .header = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
@@ -92,13 +93,14 @@ static void program_write(const char *path)
                    NAMES},
         .segment = {PT_LOAD, PF_R | PF_X, 0, PROGRAM_BASE, PROGRAM_BASE, sizeof file, sizeof file,
                     PROGRAM_BYTES},
-        .names = "\0.text\0.symtab\0.shstrtab",
+        .names = "\0.text\0.symtab\0.shstrtab\0.bss",
         .sections = {{0},
                      {1, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, PROGRAM_BASE + PROGRAM_TEXT,
                       PROGRAM_TEXT, sizeof file.text},
                      {7, SHT_SYMTAB, 0, 0, offsetof(struct file, symbols), sizeof file.symbols,
                       NAMES, 1, 8, sizeof(Elf64_Sym)},
-                     {15, SHT_STRTAB, 0, 0, offsetof(struct file, names), sizeof file.names}},
+                     {15, SHT_STRTAB, 0, 0, offsetof(struct file, names), sizeof file.names},
+                     {25, SHT_NOBITS, SHF_ALLOC | SHF_WRITE, PROGRAM_VARIABLE, 0, 4}},
     };
     memcpy(file.text, program_main, program_address(program_end) - program_address(program_main));
     char *name = file.names + 32;
@@ -113,5 +115,8 @@ static void program_write(const char *path)
                                           program_address(function->exit) + 1 - start};
         name = g_stpcpy(name, function->name) + 1;
     }
+    file.symbols[1 + FUNCTIONS] = (Elf64_Sym){
+        name - file.names, ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), 0, DATA, PROGRAM_VARIABLE, 4};
+    g_stpcpy(name, "variable");
     g_assert_true(g_file_set_contents(path, (const char *)&file, sizeof file, NULL));
 }

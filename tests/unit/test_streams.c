@@ -32,6 +32,7 @@ struct script {
     GPtrArray *words;  // owns theirs
     GPtrArray *checks; // a query, and then its rows
     const char *failure;
+    char *events[2];
 };
 
 static char *in_folder(const char *name)
@@ -56,6 +57,10 @@ static void parse_options(struct script *script, char **words)
             options->runtime = words[1];
         else if (IS("--budget"))
             options->budget = g_ascii_strtod(words[1], NULL) / 100;
+        else if (IS("--canary"))
+            options->canary = g_str_equal(words[1], "on");
+        else if (IS("-e"))
+            options->events = memcpy(script->events, words + 1, sizeof *words);
         else if (IS("-F"))
             options->rate_is_fixed = (options->rate_hz = parse_int(words[1])) > 0;
         else
