@@ -56,6 +56,17 @@ static bool is_parked(const struct suspect *suspect, uint32_t stack_id)
                                   GSIZE_TO_POINTER(place_of(suspect->recording, stack_id))));
 }
 
+static bool is_in_parking_function(const struct suspect *suspect, uint32_t stack_id)
+{
+    uint32_t site = stack_site(suspect->recording, stack_id);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, suspect->parking);
+    for (void *parked; g_hash_table_iter_next(&each, NULL, &parked);)
+        if (stack_site(suspect->recording, GPOINTER_TO_UINT(parked)) == site)
+            return true;
+    return false;
+}
+
 // The lane's sleep that covers most of `span`, or NULL.
 static const struct segment *longest_sleep(const struct lane *lane, struct span span)
 {
@@ -294,12 +305,71 @@ static bool is_busy_at(const struct suspect *suspect, int64_t woken_ns)
                recording->stacks[stack_id].roles & (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_LOCK))) {
         return false; // it was woken together with the collector
     }
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, suspect->parking);
-    for (void *parked; g_hash_table_iter_next(&each, NULL, &parked);)
-        if (stack_site(recording, GPOINTER_TO_UINT(parked)) == stack_site(recording, stack_id))
-            return false;
-    return stack_id != 0;
+    return stack_id && !is_in_parking_function(suspect, stack_id);
+}
+
+// Whether a thread that is off the CPU may be taking or handing on the locks around a parking
+// place. The function that parks may be the thread's whole loop, so its other doings do not count.
+static bool is_in_handshake(const struct suspect *suspect, const struct segment *segment)
+{
+    const struct recording *recording = suspect->recording;
+    if (!is_in_parking_function(suspect, segment->stack_id))
+        return false;
+    if (has_role(suspect, segment->stack_id, ROLE_LOCK) || is_parked(suspect, segment->stack_id))
+        return true;
+    if (segment > (const struct segment *)suspect->lane->segments->data &&
+        segment->activity == ACTIVITY_RUNNABLE && segment[-1].activity == ACTIVITY_RUNNING) {
+        uint32_t user_id = stack_in_user_space(recording, segment->stack_id);
+        const struct frame *leaf = &recording->frames[recording->stacks[user_id].frame_id];
+        return leaf->name_count &&
+               !symbol_is_own(recording, recording->frame_names[leaf->first_name].symbol_id);
+    }
+    struct rows before = row_index_within(recording, suspect->rows->other_samples,
+                                          (struct span){INT64_MIN, segment->start_ns + 1});
+    return before.count && recording->samples[before.at[before.count - 1]].wait != WAIT_NONE;
+}
+
+static struct parked find_parked(const struct suspect *suspect, struct span sync)
+{
+    struct parked parked = {0};
+    const struct segment *segment;
+    for (size_t i = lane_seek(suspect->lane, sync.start_ns);
+         (segment = lane_segment(suspect->lane, i, sync.end_ns)); i++) {
+        struct span part = span_clip(segment_span(segment), sync);
+        uint32_t site = stack_site(suspect->recording, segment->stack_id);
+        if (segment->activity == ACTIVITY_RUNNING) {
+            if (span_length(part) > TIE_NS)
+                parked.site = 0;
+        } else if (site && site != parked.site) {
+            parked = (struct parked){is_in_handshake(suspect, segment) ? site : 0, part.start_ns};
+        } else if (site && segment->activity == ACTIVITY_ASLEEP &&
+                   !is_in_handshake(suspect, segment)) {
+            parked.site = 0;
+        }
+    }
+    return parked;
+}
+
+static bool was_outside(const struct suspect *suspect, struct span late)
+{
+    const struct segment *segment;
+    for (size_t i = lane_seek(suspect->lane, late.start_ns);
+         (segment = lane_segment(suspect->lane, i, late.end_ns)); i++)
+        if (segment->activity == ACTIVITY_ASLEEP && segment->start_ns > late.start_ns &&
+            has_role(suspect, segment->stack_id, ROLE_SPARE))
+            return true;
+    return false;
+}
+
+static bool began_later(const struct suspect *suspect, struct straggler did)
+{
+    int64_t asked_ns = suspect->stop->sync.start_ns;
+    const struct segment *segment =
+        lane_segment(suspect->lane, lane_seek(suspect->lane, asked_ns), asked_ns + 1);
+    if (!segment || segment->activity == ACTIVITY_RUNNING)
+        return segment && did.activity == ACTIVITY_ASLEEP;
+    return segment->stack_id && stack_site(suspect->recording, segment->stack_id) !=
+                                    stack_site(suspect->recording, did.stack_id);
 }
 
 // Its sleep as the work begins. Towards a pause's end, threads may have been let go already.
@@ -338,6 +408,12 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
 
     struct arrival arrival = {
         .probed = suspect->probed, .stirred_ns = NONE, .stopped_ns = suspect->stopped_ns};
+    if (!arrival.probed) {
+        struct straggler all = arrival_describe(analysis, lane, sync);
+        arrival.is_overdue =
+            all.activity == ACTIVITY_RUNNABLE && has_role(suspect, all.stack_id, ROLE_STOPPED);
+        arrival.parked = find_parked(suspect, sync);
+    }
     // One that stopped in the first half did not make the sync long, nor one born in the second.
     if (arrival.stopped_ns < MAX(sync.start_ns, lane->life.start_ns) + span_length(sync) / 2)
         return arrival;
@@ -346,6 +422,8 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     arrival.did = arrival_describe(analysis, lane, late);
     if (arrival.did.activity == ACTIVITY_ASLEEP && is_runtimes_sleep(suspect, arrival.did.stack_id))
         return arrival;
+    arrival.was_outside = was_outside(suspect, late);
+    arrival.began_later = began_later(suspect, arrival.did);
     const struct segment *sleep = last_long_sleep(lane, late);
     if (sleep) {
         const struct segment *parking = parking_sleep(lane, suspect->stop);

@@ -171,6 +171,28 @@ static const struct arrival *choose(const GArray *arrivals)
     return best;
 }
 
+// Whether the sync may have lasted as long without `last`, or another thread came after it.
+static bool is_in_doubt(const struct arrival *last, const GArray *arrivals, bool asker_starved)
+{
+    // No pause waits for a call made outside the runtime. But if the call began after the request,
+    // the collector needs a CPU to notice that the thread has left.
+    if (last->probed && (last->was_outside || (last->began_later && asker_starved)))
+        return true;
+    for (guint i = 0; i < arrivals->len; i++) {
+        const struct arrival *rival = &g_array_index(arrivals, struct arrival, i);
+        // One that comes by may stop in the place of the thread that was waited for.
+        bool was_starved = rival->probed ? rival->did.activity == ACTIVITY_RUNNABLE &&
+                                               rival->stopped_ns > last->stopped_ns - TIE_NS
+                                         : rival->is_overdue;
+        // The order in which threads get the locks around a parking place is not that of arrival.
+        bool came_after = last->parked.site && rival->parked.site == last->parked.site &&
+                          rival->parked.since_ns > last->parked.since_ns + TIE_NS;
+        if (rival != last && (last->probed ? was_starved : came_after))
+            return true;
+    }
+    return false;
+}
+
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop)
 {
     const struct timeline *timeline = timeline_of(analysis);
@@ -196,20 +218,27 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
     if (last && last->proof != PROOF_MARKED &&
         (marks_needed || last->stopped_ns < hearing.waited_ns - slack_ns))
         last = NULL;
+    struct straggler asker =
+        collector ? arrival_describe(analysis, collector, stop->sync) : (struct straggler){0};
+    struct straggler answer = last ? last->did : (struct straggler){0};
+    if (last && is_in_doubt(last, arrivals, asker.activity == ACTIVITY_RUNNABLE))
+        answer =
+            (struct straggler){.activity = answer.activity == ACTIVITY_RUNNABLE ? ACTIVITY_RUNNABLE
+                                                                                : ACTIVITY_UNKNOWN};
     // Samples do not show how long it had been waiting for the others before it lost its CPU.
     if (!collector || stop->sampled)
-        return last ? last->did : (struct straggler){0};
+        return answer;
 
-    struct straggler asker = arrival_describe(analysis, collector, stop->sync);
     bool is_sure = last && (last->proof >= PROOF_WAITED || last->waking);
     // The sync would then have been long whenever the others had stopped.
-    if (was_kept_from_asking(analysis, collector, stop->sync) &&
-        !(is_sure && last->did.activity == ACTIVITY_RUNNABLE))
-        return (struct straggler){asker.thread_id, ACTIVITY_RUNNABLE, asker.stack_id};
+    if (was_kept_from_asking(analysis, collector, stop->sync))
+        return is_sure && last->did.activity == ACTIVITY_RUNNABLE
+                   ? (struct straggler){.activity = ACTIVITY_RUNNABLE}
+                   : (struct straggler){asker.thread_id, ACTIVITY_RUNNABLE, asker.stack_id};
     // Every other thread may have stopped at once, with the one that asked left without a CPU.
     if (!is_sure && !any_was_late && asker.activity == ACTIVITY_RUNNABLE)
         return asker;
-    return last ? last->did : (struct straggler){0};
+    return answer;
 }
 
 GArray *straggler_suspects(struct analysis *analysis, const struct stop *stop)

@@ -5,7 +5,8 @@
 
 struct straggler {
     uint32_t thread_id;     // 0 if there is no clear candidate
-    enum activity activity; // in which it spent most of the sync phase
+    enum activity activity; // in which it spent most of the sync phase. With no candidate, it is
+                            // ACTIVITY_RUNNABLE if the likely ones lacked a CPU, or else unknown
     uint32_t stack_id;      // likewise, without kernel frames; 0 if unknown
 };
 
