@@ -361,15 +361,19 @@ static bool was_outside(const struct suspect *suspect, struct span late)
     return false;
 }
 
-static bool began_later(const struct suspect *suspect, struct straggler did)
+static int64_t find_turn(const struct suspect *suspect, struct straggler did)
 {
     int64_t asked_ns = suspect->stop->sync.start_ns;
     const struct segment *segment =
         lane_segment(suspect->lane, lane_seek(suspect->lane, asked_ns), asked_ns + 1);
-    if (!segment || segment->activity == ACTIVITY_RUNNING)
-        return segment && did.activity == ACTIVITY_ASLEEP;
-    return segment->stack_id && stack_site(suspect->recording, segment->stack_id) !=
-                                    stack_site(suspect->recording, did.stack_id);
+    if (!segment)
+        return NONE;
+    bool was_elsewhere =
+        segment->activity == ACTIVITY_RUNNING
+            ? did.activity == ACTIVITY_ASLEEP
+            : segment->stack_id && stack_site(suspect->recording, segment->stack_id) !=
+                                       stack_site(suspect->recording, did.stack_id);
+    return was_elsewhere ? segment->end_ns : NONE;
 }
 
 // Its sleep as the work begins. Towards a pause's end, threads may have been let go already.
@@ -406,8 +410,10 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     suspect->probed = probed_ns != NONE;
     suspect->stopped_ns = suspect->probed ? probed_ns : last_active(suspect, sync);
 
-    struct arrival arrival = {
-        .probed = suspect->probed, .stirred_ns = NONE, .stopped_ns = suspect->stopped_ns};
+    struct arrival arrival = {.probed = suspect->probed,
+                              .turned_ns = NONE,
+                              .stirred_ns = NONE,
+                              .stopped_ns = suspect->stopped_ns};
     if (!arrival.probed) {
         struct straggler all = arrival_describe(analysis, lane, sync);
         arrival.is_overdue =
@@ -423,7 +429,7 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     if (arrival.did.activity == ACTIVITY_ASLEEP && is_runtimes_sleep(suspect, arrival.did.stack_id))
         return arrival;
     arrival.was_outside = was_outside(suspect, late);
-    arrival.began_later = began_later(suspect, arrival.did);
+    arrival.turned_ns = find_turn(suspect, arrival.did);
     const struct segment *sleep = last_long_sleep(lane, late);
     if (sleep) {
         const struct segment *parking = parking_sleep(lane, suspect->stop);

@@ -4,6 +4,8 @@
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 
+static const struct straggler unknown_but_starved = {.activity = ACTIVITY_RUNNABLE};
+
 bool sample_loops(const struct recording *recording, const struct sample *sample)
 {
     // A collector's real work may lie deep under an idle frame, so only the leaf counts for that.
@@ -171,12 +173,27 @@ static const struct arrival *choose(const GArray *arrivals)
     return best;
 }
 
+// Whether the collector waited for a CPU through half of `span`, and hardly ran in it.
+static bool could_not_look(const struct lane *lane, struct span span)
+{
+    int64_t time_ns[ACTIVITY_ASLEEP + 1] = {0};
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns));
+         i++)
+        time_ns[segment->activity] += span_length(span_clip(segment_span(segment), span));
+    return time_ns[ACTIVITY_RUNNING] < TIE_NS && time_ns[ACTIVITY_RUNNABLE] > span_length(span) / 2;
+}
+
 // Whether the sync may have lasted as long without `last`, or another thread came after it.
-static bool is_in_doubt(const struct arrival *last, const GArray *arrivals, bool asker_starved)
+static bool is_in_doubt(const struct arrival *last, const GArray *arrivals,
+                        const struct lane *collector)
 {
     // No pause waits for a call made outside the runtime. But if the call began after the request,
     // the collector needs a CPU to notice that the thread has left.
-    if (last->probed && (last->was_outside || (last->began_later && asker_starved)))
+    if (last->probed &&
+        (last->was_outside ||
+         (collector && last->turned_ns != NONE &&
+          could_not_look(collector, (struct span){last->turned_ns, last->stopped_ns}))))
         return true;
     for (guint i = 0; i < arrivals->len; i++) {
         const struct arrival *rival = &g_array_index(arrivals, struct arrival, i);
@@ -218,22 +235,19 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
     if (last && last->proof != PROOF_MARKED &&
         (marks_needed || last->stopped_ns < hearing.waited_ns - slack_ns))
         last = NULL;
-    struct straggler asker =
-        collector ? arrival_describe(analysis, collector, stop->sync) : (struct straggler){0};
     struct straggler answer = last ? last->did : (struct straggler){0};
-    if (last && is_in_doubt(last, arrivals, asker.activity == ACTIVITY_RUNNABLE))
-        answer =
-            (struct straggler){.activity = answer.activity == ACTIVITY_RUNNABLE ? ACTIVITY_RUNNABLE
-                                                                                : ACTIVITY_UNKNOWN};
+    if (last && is_in_doubt(last, arrivals, collector))
+        answer = answer.activity == ACTIVITY_RUNNABLE ? unknown_but_starved : (struct straggler){0};
     // Samples do not show how long it had been waiting for the others before it lost its CPU.
     if (!collector || stop->sampled)
         return answer;
 
+    struct straggler asker = arrival_describe(analysis, collector, stop->sync);
     bool is_sure = last && (last->proof >= PROOF_WAITED || last->waking);
     // The sync would then have been long whenever the others had stopped.
     if (was_kept_from_asking(analysis, collector, stop->sync))
         return is_sure && last->did.activity == ACTIVITY_RUNNABLE
-                   ? (struct straggler){.activity = ACTIVITY_RUNNABLE}
+                   ? unknown_but_starved
                    : (struct straggler){asker.thread_id, ACTIVITY_RUNNABLE, asker.stack_id};
     // Every other thread may have stopped at once, with the one that asked left without a CPU.
     if (!is_sure && !any_was_late && asker.activity == ACTIVITY_RUNNABLE)
