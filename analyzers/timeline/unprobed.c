@@ -83,7 +83,8 @@ static void add_stretch(struct search *search, struct stop stretch, const GArray
         struct span part = g_array_index(parts, struct span, i);
         // A runtime may begin a stop as it exits, and never finish it.
         int64_t exit_ns = search->recording->threads[search->thread_id].end_ns;
-        bool ends_in_exit = exit_ns != NONE && part.end_ns >= exit_ns - EDGE_NS;
+        bool ends_in_exit = exit_ns != NONE && exit_ns < search->recording->header.end_ns &&
+                            part.end_ns >= exit_ns - EDGE_NS;
         if (span_length(part) - queued_ns(search, part) <
             (ends_in_exit ? EDGE_NS : PAUSE_FINDING_NS))
             continue;
