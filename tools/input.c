@@ -1,10 +1,10 @@
 #include "tools/input.h"
 
-#include "analyzers/words.h"
 #include "profiler/import/import.h"
 #include "schema/note.h"
 #include "schema/reader.h"
 #include "tools/command.h"
+#include "tools/time_range.h"
 
 #include <sys/stat.h>
 
@@ -13,6 +13,7 @@ void input_options_clear(struct input_options *options)
     g_free(options->from);
     g_free(options->to);
     g_free(options->pid);
+    g_free(options->at);
 }
 
 void input_free(struct input *input)
@@ -89,31 +90,6 @@ static struct reader *open_or_import(const char *path, GError **error)
     return reader;
 }
 
-// Since the recording's start; NONE where the user gave none.
-struct limits {
-    int64_t from_ns, to_ns;
-};
-
-static bool choose_range(const char *path, const struct header *header, struct limits limits,
-                         struct span *range, GError **error)
-{
-    *range = SPAN_ALL;
-    if (limits.from_ns == NONE && limits.to_ns == NONE)
-        return true;
-    if (header->start_ns == NONE)
-        return stall_fail(error, STALL_ERROR_USAGE, "%s has no times; leave out --from and --to",
-                          path);
-    int64_t length_ns = header->end_ns - header->start_ns;
-    if (limits.from_ns >= length_ns)
-        return stall_fail(error, STALL_ERROR_USAGE,
-                          "--from: %s is only %s long; give an earlier time", path,
-                          words_duration(length_ns).text);
-    range->start_ns = header->start_ns + MAX(limits.from_ns, 0);
-    if (limits.to_ns != NONE && limits.to_ns < length_ns)
-        range->end_ns = header->start_ns + limits.to_ns;
-    return true;
-}
-
 static bool check_pid(const struct input *input, GError **error)
 {
     enum { PIDS_LISTED = 8 };
@@ -143,22 +119,18 @@ struct input *input_open(const char *path, const struct input_options *options, 
 {
     g_autoptr(Input) input = g_new0(struct input, 1);
     input->pid = NONE;
-    struct limits limits = {NONE, NONE};
+    struct time_range times;
     if ((options->pid &&
          !command_number("--pid", options->pid, 0, INT32_MAX, &input->pid, error)) ||
-        (options->from && !command_duration("--from", options->from, &limits.from_ns, error)) ||
-        (options->to && !command_duration("--to", options->to, &limits.to_ns, error)))
+        !time_range_parse(&times, options->from, options->to, options->at, error))
         return NULL;
-    if (limits.to_ns != NONE && limits.to_ns <= MAX(limits.from_ns, 0)) {
-        g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
-                    "--to must be later than --from; both count from the recording's start");
-        return NULL;
-    }
 
     input->path = path ? g_strdup(path) : find_newest(error);
     g_autoptr(Reader) reader = input->path ? open_or_import(input->path, error) : NULL;
+    g_autoptr(GTimeZone) zone = g_time_zone_new_local();
     struct span range;
-    if (!reader || !choose_range(input->path, reader_header(reader), limits, &range, error))
+    if (!reader ||
+        !time_range_place(&times, reader_header(reader), input->path, zone, &range, error))
         return NULL;
     input->recording = reader_load(reader, range, error);
     if (!input->recording || (input->pid != NONE && !check_pid(input, error)))

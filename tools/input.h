@@ -6,7 +6,7 @@
 
 // As the user typed them; NULL if not given.
 struct input_options {
-    char *from, *to, *pid;
+    char *from, *to, *pid, *at;
     gboolean with_command_line;
 };
 
@@ -14,14 +14,16 @@ void input_options_clear(struct input_options *options);
 typedef struct input_options InputOptions;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
 
-// Three rows for a command's GOptionEntry table.
+// Four rows for a command's GOptionEntry table.
 // clang-format off
 #define INPUT_OPTION_ENTRIES(options) \
     {"pid", 0, 0, G_OPTION_ARG_FILENAME, &(options).pid, "Look at this process only", "PID"}, \
     {"from", 0, 0, G_OPTION_ARG_FILENAME, &(options).from, \
-     "Begin this long after the recording's start", "TIME"}, \
+     "Begin at 12s from the start, 14:03:07, or an ISO 8601 time", "TIME"}, \
     {"to", 0, 0, G_OPTION_ARG_FILENAME, &(options).to, \
-     "End this long after the recording's start", "TIME"}
+     "End at such a time", "TIME"}, \
+    {"at", 0, 0, G_OPTION_ARG_FILENAME, &(options).at, \
+     "Look at 5 s on each side of such a time", "TIME"}
 // One more, for a command that calls input_open_to_share.
 #define COMMAND_LINE_OPTION_ENTRY(options) \
     {"with-command-line", 0, 0, G_OPTION_ARG_NONE, &(options).with_command_line, \
