@@ -94,6 +94,17 @@ const struct entry catalog_notices[] = {
                        "may be split."},
     {"cut-stacks", "{share} of the stacks are cut short, so outer callers' totals are too low."},
 
+    // Warnings on a comparison.
+    {"one-sided", "Not every run was examined for {kinds}, so figures that depend on that are not "
+                  "judged. Record all with the same options and privileges."},
+    {"crowding-differs", "Threads waited for a CPU more on one side than on the other. If other "
+                         "programs caused that, other figures may only follow it."},
+    {"steal-differs", "The hypervisor stole more CPU time on one side than on the other. Other "
+                      "figures may only follow that."},
+    {"names-differ",
+     "The processes have different names. If they are the wrong ones, choose with --pid."},
+    {"processors-differ", "The runs had different numbers of processors."},
+
     // Parts of other facts.
     {"subject", "[{name}|A process][{processes=1}[ (pid {pid})]| ({processes} processes)]:"},
     {"name", "{name}"},

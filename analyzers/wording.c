@@ -166,8 +166,10 @@ static char *fill_in(const struct recording *recording, const struct fact *fact,
 static const char *runtime_advice(const struct recording *recording, uint32_t process_id,
                                   const char *topics)
 {
+    if (!topics)
+        return NULL;
     const char *const runtimes[] = {recording->processes[process_id].runtime, "native"};
-    g_auto(GStrv) wanted = g_strsplit(topics ? topics : "", " ", -1);
+    g_auto(GStrv) wanted = g_strsplit(topics, " ", -1);
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
         for (char **topic = wanted; *topic; topic++)
             for (size_t row = 0; row < recording->advice_count; row++)
@@ -187,9 +189,27 @@ struct wording wording_of(const struct recording *recording, uint32_t process_id
                             advice ? g_strdup(advice) : fill_in(recording, fact, entry.advice)};
 }
 
+static bool has_several_pids(const struct recording *recording)
+{
+    for (uint32_t id = 2; id < recording->process_count; id++)
+        if (recording->processes[id].pid != recording->processes[1].pid)
+            return true;
+    return false;
+}
+
 struct wording wording_of_finding(const struct recording *recording, const struct finding *finding)
 {
-    return wording_of(recording, finding->process_id, finding->fact);
+    struct wording wording = wording_of(recording, finding->process_id, finding->fact);
+    if (!has_several_pids(recording))
+        return wording;
+    const struct process *process = &recording->processes[finding->process_id];
+    g_autoptr(Fact) subject =
+        FACT("subject", figure_text("name", process->name), figure_integer("pid", process->pid),
+             figure_count("processes", finding->process_ids->len));
+    g_autofree char *lead = fill_in(recording, subject, entry_of(subject->code).headline);
+    g_autofree char *headline = wording.headline;
+    wording.headline = g_strconcat(lead, " ", headline, NULL);
+    return wording;
 }
 
 char *wording_summary(const struct wording *wording)

@@ -1,5 +1,4 @@
-// Puts facts into words, by the catalog's templates. Nothing else in the analyzers makes a
-// sentence.
+// Puts facts into words, by the catalog's templates. No analyzer makes a sentence.
 #pragma once
 
 #include "analyzers/findings.h"
@@ -13,7 +12,8 @@ void wording_clear(struct wording *wording);
 typedef struct wording Wording;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Wording, wording_clear)
 
-// `process_id` chooses the runtime whose advice is given; it may be 0.
+// `process_id` chooses the runtime whose advice is given; it may be 0. `recording` may be NULL
+// for a fact with no such advice, no instant and no stack.
 struct wording wording_of(const struct recording *recording, uint32_t process_id,
                           const struct fact *fact);
 

@@ -2,47 +2,84 @@
 
 #include "analyzers/tally.h"
 
+#include <float.h>
 #include <math.h>
 
 // Just short of a day, so that the two ends never round to one time of day.
 #define UNDATED_NS ((24 * 3600 - 2) * NS_PER_S)
 
-static const struct unit {
-    const char *name;
-    int64_t ns;
-    double next; // the figure at which the next unit takes over
-} units[] = {
-    {"ns", 1, 999.5},       {"us", NS_PER_US, 999.5},      {"ms", NS_PER_MS, 999.5},
-    {"s", NS_PER_S, 599.5}, {"min", 60 * NS_PER_S, 179.5}, {"h", 3600 * NS_PER_S, INFINITY},
-};
+// clang-format off
+#define THREE_DIGITS(per, suffix, next, whole) \
+    {9.995 * (per), per, 2, suffix, whole}, {99.95 * (per), per, 1, suffix, whole}, {(next) * (per), per, 0, suffix}
+#define RATE(space, suffix) \
+    THREE_DIGITS(1, space suffix, 999.5, true), THREE_DIGITS(1e3, space "k" suffix, 999.5, true), \
+    THREE_DIGITS(1e6, space "M" suffix, 999.5, true), THREE_DIGITS(1e9, space "G" suffix, 999.5, true), \
+    THREE_DIGITS(1e12, space "T" suffix, INFINITY, true)
 
-static const struct unit *unit_for(int64_t duration_ns)
+const struct words_scale *const words_scales[UNIT_COUNT] = {
+    [UNIT_CPUS] = (const struct words_scale[]){THREE_DIGITS(1, " CPUs", INFINITY, false)},
+    [UNIT_SHARE] = (const struct words_scale[]){
+        {DBL_MIN, 0, 0, "0%"}, {0.0005, 0, 0, "<0.1%"}, {0.0095, 0.01, 1, "%"}, {0.9905, 0.01, 0, "%"},
+        {0.999, 0.01, 1, "%"}, {1, 0, 0, "99.9%"}, {INFINITY, 0.01, 0, "%"}},
+    [UNIT_PER_S] = (const struct words_scale[]){RATE("", "/s")},
+    [UNIT_BYTES_PER_S] = (const struct words_scale[]){RATE(" ", "B/s")},
+    [UNIT_NS] = (const struct words_scale[]){
+        {0.5, 0, 0, "0 ms"}, {999.5, 1, 0, " ns"}, THREE_DIGITS(1e3, " us", 999.5, false),
+        THREE_DIGITS(1e6, " ms", 999.5, false), THREE_DIGITS(1e9, " s", 599.5, false),
+        THREE_DIGITS(60e9, " min", 179.5, false), THREE_DIGITS(3600e9, " h", INFINITY, false)},
+    [UNIT_NUMBER] = (const struct words_scale[]){
+        {1e-4, 1, 7, "", true}, {1e-3, 1, 5, ""}, {1e-2, 1, 4, ""}, {0.1, 1, 3, ""},
+        THREE_DIGITS(1, "", INFINITY, true)},
+};
+// clang-format on
+
+static const struct words_scale *scale_for(enum measure_unit unit, double value)
 {
-    const struct unit *unit = units;
-    while (fabs((double)duration_ns / unit->ns) >= unit->next)
-        unit++;
-    return unit;
+    const struct words_scale *scale = words_scales[unit];
+    while (fabs(value) >= scale->below && isfinite(scale->below))
+        scale++;
+    return scale;
+}
+
+static struct words scaled(enum measure_unit unit, double value)
+{
+    const struct words_scale *scale = scale_for(unit, value);
+    struct words words;
+    if (scale->per == 0) {
+        g_strlcpy(words.text, scale->suffix, sizeof words.text);
+        return words;
+    }
+    double figure = value / scale->per;
+    int decimals = scale->whole && figure == round(figure) ? 0 : scale->decimals;
+    // printf alone would round halves to the even digit, as JavaScript does not.
+    figure = round(figure * pow(10, decimals)) / pow(10, decimals);
+    g_snprintf(words.text, sizeof words.text, "%.*f%s", decimals, figure, scale->suffix);
+    return words;
+}
+
+struct words words_measure(enum measure_unit unit, double value)
+{
+    return scaled(unit, unit == UNIT_SHARE ? CLAMP(value, 0, 1) : value);
+}
+
+struct words words_percent(double share)
+{
+    return scaled(UNIT_SHARE, share);
 }
 
 struct words words_duration(int64_t duration_ns)
 {
-    if (duration_ns == 0)
-        return (struct words){"0 ms"};
-    const struct unit *unit = unit_for(duration_ns);
-    double figure = (double)duration_ns / unit->ns;
-    int decimals = unit->ns == 1 || fabs(figure) >= 99.95 ? 0 : fabs(figure) >= 9.995 ? 1 : 2;
-    struct words words;
-    g_snprintf(words.text, sizeof words.text, "%.*f %s", decimals, figure, unit->name);
-    return words;
+    return scaled(UNIT_NS, (double)duration_ns);
 }
 
 struct words words_window(int64_t window_ns)
 {
-    const struct unit *unit = unit_for(window_ns);
-    while (unit->ns > NS_PER_S && window_ns % unit->ns != 0)
-        unit--;
+    const struct words_scale *scale = scale_for(UNIT_NS, (double)MAX(window_ns, 1));
+    while (scale->per > NS_PER_S && window_ns % (int64_t)scale->per != 0)
+        scale--;
     struct words words;
-    g_snprintf(words.text, sizeof words.text, "%g%s", (double)window_ns / unit->ns, unit->name);
+    g_snprintf(words.text, sizeof words.text, "%g%s", (double)window_ns / scale->per,
+               scale->suffix + strlen(" "));
     return words;
 }
 
@@ -74,68 +111,37 @@ struct words_clock words_clock_of(const struct header *header)
                        header->end_ns - header->start_ns);
 }
 
-static struct words time_of_day(struct words_clock clock, int64_t time_ns, bool with_fraction)
+struct words words_time(struct words_clock clock, int64_t time_ns, int decimals)
 {
+    struct words words;
+    if (clock.wall_ns == NONE) {
+        double seconds = ((double)time_ns - (double)clock.origin_ns) / NS_PER_S;
+        g_snprintf(words.text, sizeof words.text, "%.*f s", decimals, seconds);
+        return words;
+    }
     g_autoptr(GDateTime) time = words_local_time(clock, time_ns);
     g_autofree char *second = g_date_time_format(time, clock.dated ? "%FT%T" : "%T");
-    g_autofree char *zone = g_date_time_format(time, "%:z");
-    char fraction[8] = "";
-    if (with_fraction)
-        g_snprintf(fraction, sizeof fraction, ".%03d", g_date_time_get_microsecond(time) / 1000);
-    struct words words;
-    g_snprintf(words.text, sizeof words.text, "%s%s%s", second, fraction, clock.dated ? zone : "");
+    g_autofree char *fraction = g_date_time_format(time, ".%f");
+    g_autofree char *zone = g_date_time_format(time, clock.dated ? "%:z" : "");
+    g_snprintf(words.text, sizeof words.text, "%s%.*s%s", second, decimals ? decimals + 1 : 0,
+               fraction, zone);
     return words;
-}
-
-struct words words_second(struct words_clock clock, int64_t time_ns)
-{
-    return time_of_day(clock, time_ns, false);
 }
 
 struct words words_instant(struct words_clock clock, int64_t time_ns)
 {
-    double seconds = ((double)time_ns - (double)clock.origin_ns) / NS_PER_S;
-    struct words words;
-    g_snprintf(words.text, sizeof words.text, "%.*f s", seconds < 10 ? 3 : 2, seconds);
-    return words;
+    bool is_far =
+        clock.wall_ns == NONE && (double)time_ns - (double)clock.origin_ns >= 10 * NS_PER_S;
+    return words_time(clock, time_ns, is_far ? 2 : 3);
 }
 
-struct words words_percent(double share)
+int64_t words_since_midnight_ns(struct words_clock clock)
 {
-    double percent = 100 * share;
-    if (percent > 0 && percent < 0.05)
-        return (struct words){"<0.1%"};
-    if (percent < 100 && percent > 99.9)
-        percent = 99.9;
-    bool near_an_end = (percent > 0 && percent < 0.95) || (percent > 99.05 && percent < 100);
-    struct words words;
-    g_snprintf(words.text, sizeof words.text, "%.*f%%", near_an_end, percent);
-    return words;
-}
-
-struct words words_measure(enum measure_unit unit, double value)
-{
-    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
-    if (unit == UNIT_SHARE)
-        return words_percent(CLAMP(value, 0, 1));
-    if (unit == UNIT_NS)
-        return words_duration(llround(CLAMP(value, 0, 1e18)));
-    size_t prefix = 0;
-    bool is_rate = unit == UNIT_PER_S || unit == UNIT_BYTES_PER_S;
-    for (; is_rate && fabs(value) >= 999.5 && prefix + 1 < G_N_ELEMENTS(prefixes); prefix++)
-        value /= 1000;
-    bool whole = fabs(value) >= 99.95 || (unit != UNIT_CPUS && value == round(value));
-    int decimals = whole ? 0 : fabs(value) >= 9.995 ? 1 : 2;
-    if (unit == UNIT_NUMBER && !whole && fabs(value) < 0.1)
-        decimals = MIN(1 - (int)floor(log10(fabs(value))), 12);
-    struct words words;
-    g_snprintf(words.text, sizeof words.text, "%.*f%s%s%s", decimals, value,
-               unit == UNIT_BYTES_PER_S ? " " : "", prefixes[prefix],
-               unit == UNIT_BYTES_PER_S ? "B/s"
-               : unit == UNIT_PER_S     ? "/s"
-               : unit == UNIT_CPUS      ? " CPUs"
-                                        : "");
-    return words;
+    if (clock.wall_ns == NONE)
+        return 0;
+    g_autoptr(GDateTime) time = words_local_time(clock, clock.origin_ns);
+    int64_t minutes = 60 * g_date_time_get_hour(time) + g_date_time_get_minute(time);
+    return (60 * minutes + g_date_time_get_second(time)) * NS_PER_S + clock.wall_ns % NS_PER_S;
 }
 
 const char *words_plural(int64_t count)

@@ -5,10 +5,29 @@
 
 // Returned by value, so that `words_duration(ns).text` can stand among printf's arguments.
 struct words {
-    char text[32];
+    char text[40];
 };
 
-enum measure_unit { UNIT_CPUS, UNIT_SHARE, UNIT_PER_S, UNIT_BYTES_PER_S, UNIT_NS, UNIT_NUMBER };
+enum measure_unit {
+    UNIT_CPUS,
+    UNIT_SHARE,
+    UNIT_PER_S,
+    UNIT_BYTES_PER_S,
+    UNIT_NS,
+    UNIT_NUMBER,
+    UNIT_COUNT
+};
+
+// How figures up to some size are written. The page writes its own by the same rows.
+struct words_scale {
+    double below;       // the first row whose limit is above a figure's size is its own
+    double per;         // the figure is divided by this; 0 if the suffix alone stands for it
+    int decimals;       // to which it is rounded
+    const char *suffix; // " ms"
+    bool whole;         // a whole number has no decimals
+};
+// For each unit. The last row's limit is infinite.
+extern const struct words_scale *const words_scales[UNIT_COUNT];
 
 // How a recording's instants are told.
 struct words_clock {
@@ -28,10 +47,13 @@ struct words words_window(int64_t window_ns);
 // As --from, --to and --at take it: the local time of day, "14:03:07.250", or if the clock is
 // dated "2026-03-29T14:03:07.250+02:00". With no wall time, seconds since the start: "12.41 s".
 struct words words_instant(struct words_clock clock, int64_t time_ns);
-// The whole second in which the instant lies, "14:03:07". The clock has a wall time.
-struct words words_second(struct words_clock clock, int64_t time_ns);
+// The same with 0 to 6 decimals. A time of day is rounded down.
+struct words words_time(struct words_clock clock, int64_t time_ns, int decimals);
 // The instant in the local zone. The clock has a wall time.
 GDateTime *words_local_time(struct words_clock clock, int64_t time_ns);
+// The time of day at the origin; 0 with no wall time. The ticks of an axis count from that
+// midnight.
+int64_t words_since_midnight_ns(struct words_clock clock);
 // "1.50 CPUs", "31%", "12.0k/s", "8.10 GB/s", "135 ns", "150".
 struct words words_measure(enum measure_unit unit, double value);
 // "31%", "0.4%", "99.7%": neither 0% nor 100% unless it is so.

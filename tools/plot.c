@@ -66,14 +66,13 @@ static bool is_chosen(char **names, const char *name)
     return !names || g_strv_contains((const char *const *)names, name);
 }
 
-// With no `names`, all but those that count only pauses and so merely repeat the first, `stw`.
+// With no `names`, all but those that repeat the first.
 static void keep_curves(json_t *document, char **names)
 {
     json_t *curves = json_object_get(json_object_get(document, "mmu"), "curves");
-    g_autoptr(json_t) only_stw = json_pack("[s]", kind_names[KIND_STW]);
     for (size_t i = json_array_size(curves); i-- > 0;) {
         const json_t *curve = json_array_get(curves, i);
-        bool repeats = i > 0 && json_equal(json_object_get(curve, "kinds"), only_stw);
+        bool repeats = json_is_true(json_object_get(curve, "repeats"));
         if (!is_chosen(names, member_text(curve, "name")) || (!names && repeats))
             json_array_remove(curves, i);
     }

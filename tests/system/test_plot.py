@@ -169,3 +169,15 @@ def test_errors_say_why_and_leave_files_alone():
             (1, "neither threads nor pauses", "empty.db --kind timeline -o old.svg")]:
         assert words in error_line(stallscope("plot", *arguments.split(), status=status))
     assert {path: path.read_bytes() for path in Path().iterdir()} == files
+
+
+def test_a_time_axis_has_round_times_of_day(monkeypatch):
+    monkeypatch.setenv("TZ", "IST-5:30")
+    scene = scenes.pausing()
+    # 14:03:05.250 in that zone.
+    scene.db.execute("UPDATE recording SET clock_ns = start_ns, wall_ns = ?", [1767601985250 * MS])
+    picture = Picture(scene.save("a.db"), "--kind", "pauses")
+    assert any("14:03:05.250 to 14:03:09.250" in text for text in picture.texts)
+    seconds = picture.axis(0, ("14:03:06", 0.75), ("14:03:08", 2.75))
+    left, *_ = min(picture.boxes(SYNC), key=lambda box: box[2] - box[3])
+    assert seconds(left) == pytest.approx(2.05, abs=0.01)

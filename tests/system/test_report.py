@@ -3,8 +3,10 @@ import base64
 import json
 import os
 import re
+import statistics
 import subprocess
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,64 @@ def page(chromium):
     assert requested == {opened.address}
 
 
+def squeezed(text):
+    return " ".join(text.split())
+
+
+def dated(scene, start):
+    """Gives a scene the wall time of its start."""
+    wall_ns = round(datetime.fromisoformat(start).timestamp() * 1000) * MS
+    scene.db.execute("UPDATE recording SET clock_ns = start_ns, wall_ns = ?", [wall_ns])
+    return scene
+
+
+def assert_verdicts_agree(page, *arguments):
+    """The page's first screen, less its buttons, is that of the text."""
+    page.open(*arguments)
+    shown = page.driver.execute_script(
+        "return [...document.querySelectorAll('#findings :is(h3, p:not(.screen))')]"
+        ".map(line => line.textContent)")
+    title, _, rest = stallscope("analyze", *arguments).stdout.partition("\n")
+    assert shown and squeezed(rest).startswith(squeezed(" ".join(shown)))
+    assert title == f"{page.text('h1')}, {page.text('#subject').split(' · ')[1]}"
+
+
+def test_times_of_day_are_those_of_the_text_wherever_the_page_is_opened(page, monkeypatch):
+    monkeypatch.setenv("TZ", "IST-5:30")
+    assert_verdicts_agree(page, dated(scenes.pausing(), "2026-01-05T23:59:58.250+05:30").save("a.db"))
+    assert "23:59:58.250 to 00:00:02.250 (4.00 s)" in page.text("#subject")
+    assert "2026-01-05" in page.text("#subject")
+    assert page.text("#selection") == "Selected: 23:59:58.250 to 00:00:02.250 (4.00 s)"
+    ticks = [tick.text for tick in page.all("#tracks .axis text")]
+    assert ticks[:3] == ["23:59:58.5", "23:59:59.0", "23:59:59.5"]
+    button = page.one(".finding button", "at 00:00:00.300")
+    button.click()
+    assert page.text("#selection").startswith("Selected: 00:00:00.300 to ")
+    assert page.one("#tables button", "00:00:00.300")
+
+
+def test_a_recording_of_days_has_dates(page, monkeypatch):
+    monkeypatch.setenv("TZ", "EST5")
+    Path("gc.log").write_text("".join(
+        f"[2026-01-0{day}T14:03:07.250-0500][info][gc] GC({day}) Pause Young (Normal) "
+        f"(G1 Evacuation Pause) 9M->1M(20M) {day}00.000ms\n" for day in (5, 6, 7)))
+    assert_verdicts_agree(page, "gc.log")
+    assert page.one(".finding button", "2026-01-07T14:03:06.550-05:00")
+    assert page.one("#tables button", "2026-01-07T14:03:06.550-05:00")
+    assert page.one("#tracks .axis text", "2026-01-06T00:00:00-05:00")
+
+
+def test_figures_are_written_as_in_the_text(page):
+    lengths_ms = [0.001, 0.0125, 0.9996, 9.995, 12.25, 99.95, 1500, 599_600, 10_800_000]
+    Path("pauses.csv").write_text("start,duration_ms\n" + "".join(
+        f"{1000 * number},{length}\n" for number, length in enumerate(lengths_ms, 1)))
+    page.open("pauses.csv")
+    rows = stallscope("analyze", "pauses.csv", "--only", "pauses").stdout
+    lengths = re.findall(r"^ +[\d.]+ s +([\d.]+ \w+) +-$", rows, re.M)
+    assert len(lengths) == len(lengths_ms)
+    assert [cell.text for cell in page.all("#tables td:nth-child(2)")][:len(lengths)] == lengths
+
+
 def test_a_finding_leads_to_its_window_and_its_stack(page):
     page.open(scenes.pausing().save("a.db"))
     findings = analyze(file="a.db")["findings"]
@@ -90,13 +150,14 @@ def test_a_finding_leads_to_its_window_and_its_stack(page):
         f"{number}. {finding['headline']}" for number, finding in enumerate(findings, 1)]
     assert page.all(".finding")[-1].rect["y"] < 500
 
-    page.one(".finding", "late thread held up").find_element("tag name", "button").click()
+    late = [finding["code"] for finding in findings].index("straggler.asleep")
+    page.all(".finding")[late].find_element("tag name", "button").click()
     assert re.fullmatch(r"Selected: 2\.050 s to 2\.1[23]\d s .*", page.text("#selection"))
     assert 0 <= page.driver.execute_script("return document.querySelector('#tracks')"
                                            ".getBoundingClientRect().top") < 300
     assert "poll < PQexec < query < start" in page.text("#culprit")
     assert page.text("#graphs [aria-pressed=true]") == "Inside pauses"
-    assert page.frames(".blamed") == dict.fromkeys(["start", "query", "PQexec", "poll"], "60 ms")
+    assert page.frames(".blamed") == dict.fromkeys(["start", "query", "PQexec", "poll"], "60.0 ms")
 
 
 def test_a_window_size_leads_to_its_worst_windows(page):
@@ -109,7 +170,7 @@ def test_a_window_size_leads_to_its_worst_windows(page):
 
     page.one("#curve-table button", "100 ms").click()
     worst = page.one("#worst tbody tr")
-    assert re.search(r"22%\s+77\.7 ms stw \(all stopped\)\s+poll 60 ms", worst.text)
+    assert re.search(r"22%\s+77\.7 ms stw \(all stopped\)\s+poll 60\.0 ms", worst.text)
     worst.find_element("tag name", "button").click()
     assert page.text("#selection").endswith("(100 ms)")
     assert page.frames()["all"] == "77.7 ms"
@@ -122,7 +183,7 @@ def test_dragging_selects_a_range_for_the_flame_graphs(page):
     scene.run(0, 0, 2 * S, "main;early")
     scene.run(0, 2 * S, 4 * S, "main;late")
     page.open(scene.save("a.db"))
-    assert page.frames() == {"all": "4 s", "main": "4 s", "early": "2 s", "late": "2 s"}
+    assert page.frames() == {"all": "4.00 s", "main": "4.00 s", "early": "2.00 s", "late": "2.00 s"}
     area = page.one("#tracks .background")
     page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", area)
     drag = ActionChains(page.driver).move_to_element_with_offset(area, 50, 0).click_and_hold()
@@ -137,15 +198,12 @@ def test_a_change_of_behaviour_is_on_the_first_screen(page):
     latency = scene.insert("series", name="canary.latency", kind="gauge", unit="ns", scale=1)
     for time_ns in range(0, 4 * S + 1, 100 * MS):
         scene.insert("reading", series_id=latency, time_ns=scenes.START_NS + time_ns, value=100)
-    page.open(scene.save("a.db"))
-    text = " ".join(stallscope("analyze", "a.db").stdout.partition("Utilization")[0].split())
-    for verdict in text, " ".join(page.text("#findings").split()):
-        assert re.search(r"Its behaviour changed at 2\.000 s.* From 2\.000 s to 4\.000 s: .*remap"
-                         r".* Memory was not slow\. Nothing else found\.", verdict)
-    change = page.one("#findings .change", "remap")
+    assert_verdicts_agree(page, scene.save("a.db"))
+    change = page.one("#findings .changes", "remap")
+    assert "2.000 s" in page.text("#findings .changes h3")
     assert change.rect["y"] < 500
     change.find_element("tag name", "button").click()
-    assert page.text("#selection") == "Selected: 2.000 s to 4.000 s (2 s)"
+    assert page.text("#selection") == "Selected: 2.000 s to 4.000 s (2.00 s)"
 
 
 def test_a_flight_recording_says_what_it_kept(page):
@@ -154,11 +212,11 @@ def test_a_flight_recording_says_what_it_kept(page):
     for table in "sample", "switch":
         scene.db.execute(f"DELETE FROM {table} WHERE time_ns < ?", [at + 1500 * MS])
     scene.insert("note", time_ns=at + 1600 * MS, kind="info", text="The trigger held.")
-    page.open(scene.save("a.db"))
-    assert "Detail is kept for 500 ms (1.500 s to 2.000 s)" in page.text("#findings")
+    assert_verdicts_agree(page, scene.save("a.db"))
+    assert "500 ms (1.500 s to 2.000 s)" in page.text("#findings")
     assert "The trigger held." in page.text("#findings")
-    page.open("a.db", "--to", "1s")
-    assert "has expired" in page.text("#findings") and page.all(".finding") == []
+    assert_verdicts_agree(page, "a.db", "--to", "1s")
+    assert page.text("#findings .remark") and page.all(".finding") == []
 
 
 def test_a_narrow_screen_scrolls_tables_instead_of_crushing_them(page):
@@ -175,12 +233,12 @@ def test_a_narrow_screen_scrolls_tables_instead_of_crushing_them(page):
 def test_a_convoy_leads_to_its_holder_and_its_waiters(page):
     lock = hex(scenes.LOCK)
     page.open(scenes.queueing().save("a.db"))
-    page.one(".finding", "convoy").find_element("tag name", "button").click()
+    page.one(".finding").find_element("tag name", "button").click()
     assert f"convoy on {lock}" in page.one("#tracks").get_attribute("textContent")
     assert page.text("#graphs [aria-pressed=true]") == f"Probably holding {lock}"
     assert list(page.frames(".blamed")) == ["start", "serve", "rebuild_index"]
     page.one("#graphs button", f"Waiting for {lock}").click()
-    assert page.frames() == dict.fromkeys(["all", "start", "serve", "lock_table"], "6 s")
+    assert page.frames() == dict.fromkeys(["all", "start", "serve", "lock_table"], "6.00 s")
 
 
 def test_counters_episodes_and_the_knee(page):
@@ -198,8 +256,8 @@ def test_counters_episodes_and_the_knee(page):
         return page.text("#track-readout").split(": ")[-1]
 
     assert [read_at_the_middle(label) for label in ("memory", "memory latency", "CPU")] == [
-        "slow", "300 ns", "0.5 CPUs"]
-    assert "took 100 ns in calm time" in page.text("#tables")
+        "slow", "300 ns", "0.50 CPUs"]
+    assert "100 ns" in page.text("#tables")
     assert not page.one("#load").is_displayed()
     page.one("#recordings button", "load.csv").click()
     band, points = page.one("#load .band").rect, page.all("#load circle")
@@ -218,7 +276,7 @@ def test_a_profile_without_a_clock_has_a_flame_graph(page):
         for n in range(3)))
     page.open("perf.txt")
     assert page.text("#graphs") == "Sampled events"
-    assert page.frames() == dict.fromkeys(["all", "main", "parse"], "6k")
+    assert page.frames() == dict.fromkeys(["all", "main", "parse"], "6000")
 
 
 def test_keyboard_alone(page):
@@ -235,9 +293,9 @@ def test_keyboard_alone(page):
 
     tab_to(".finding button")
     page.press(Keys.ENTER, "0", "+")
-    assert page.text("#selection") == "Selected: 1.000 s to 3.000 s (2 s)"
+    assert page.text("#selection") == "Selected: 1.000 s to 3.000 s (2.00 s)"
     page.press(Keys.ARROW_RIGHT)
-    assert page.text("#selection") == "Selected: 1.500 s to 3.500 s (2 s)"
+    assert page.text("#selection") == "Selected: 1.500 s to 3.500 s (2.00 s)"
     tab_to("#graphs button")
     page.press(Keys.ENTER)
     tab_to(".frame")
@@ -267,7 +325,8 @@ def test_the_verdict_shows_without_scripts(page):
         assert page.all("b") == []
     finally:
         page.driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
-    assert "One late thread" in shown and ODD_NAME in shown
+    assert ODD_NAME in shown
+    assert squeezed(analyze(file="a.db")["findings"][0]["headline"]) in squeezed(shown)
 
 
 def test_light_dark_and_print(page):
@@ -282,7 +341,7 @@ def test_light_dark_and_print(page):
 
     printed = subprocess.run([need("pdftotext"), "-", "-"], capture_output=True, check=True,
                              input=base64.b64decode(page.driver.print_page())).stdout.decode()
-    assert "One late thread" in printed.split("\f")[0]
+    assert analyze(file="a.db")["findings"][0]["headline"] in squeezed(printed.split("\f")[0])
     assert "db-client 4122" in printed and "Evidence and limits" in printed
     assert "Zoom in" not in printed
 
@@ -294,9 +353,8 @@ def test_several_recordings_and_ones_with_little_in_them(page):
     assert "calm.db: effective (sampled)" in page.text("#curves .legend")
     for name, has_curves, has_flames in ("calm", 1, 1), ("samples", 0, 1), ("empty", 0, 0):
         page.one("#recordings button", name).click()
-        assert page.text(".finding h3") == (
-            "Nothing could be examined." if name == "empty" else "Nothing found.")
-        assert "Not examined: pauses" in page.text("#findings")
+        assert page.text(".finding.unknown h3") in stallscope("analyze", f"{name}.db").stdout
+        assert page.one("#findings .scope", "pauses")
         assert page.one("#utilization").is_displayed() == has_curves
         assert page.one("#flames").is_displayed() == has_flames
 
@@ -305,7 +363,7 @@ def test_a_log_has_curves_and_pauses_but_no_stacks(page):
     Path("pauses.csv").write_text("start,duration_ms\n1,40\n2,5\n3,5\n")
     page.open("pauses.csv")
     assert stallscope("analyze", "pauses.csv").stdout.startswith("pauses.csv, ")
-    assert page.text("h1") == "pauses.csv" and "3 pauses took 50 ms" in page.text("#tables")
+    assert page.text("h1") == "pauses.csv" and "3, for 50.0 ms" in page.text("#tables")
     assert page.one("#utilization").is_displayed() and not page.one("#flames").is_displayed()
 
 
@@ -334,7 +392,8 @@ def test_the_library_comes_with_its_licence():
 
 
 @pytest.mark.speed
-@pytest.mark.parametrize("seconds", [60, pytest.param(3600, marks=pytest.mark.full)])
+@pytest.mark.parametrize("seconds", [
+    60, pytest.param(3600, marks=[pytest.mark.full, pytest.mark.timed])])
 def test_size_and_opening_time(page, seconds):
     page.open(scenes.busy(seconds).save("busy.db"))
     size = Path("report.html").stat().st_size
@@ -349,6 +408,6 @@ def test_size_and_opening_time(page, seconds):
     assert len(page.frames()) > 10
     # The page's size is bounded alike for both; only a quiet machine can judge the time.
     if seconds == 3600:
-        took_ns = min(open_ns() for _ in range(3))
+        took_ns = statistics.median(open_ns() for _ in range(3))
         print(f"{size} bytes, opened in {took_ns // MS} ms")
         assert took_ns < 2 * S

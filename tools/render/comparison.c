@@ -1,5 +1,7 @@
 #include "tools/render/comparison.h"
 
+#include "tools/render/fact_values.h"
+
 #include <math.h>
 
 #define SYMBOL_ROWS 12
@@ -59,16 +61,15 @@ static json_t *contrast_json(const struct contrast *contrast)
     return row;
 }
 
-static json_t *one_sided_warning(uint32_t kinds)
+static struct fact *one_sided_warning(uint32_t kinds)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
+    GPtrArray *names = facts_new();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (kinds & KIND_BIT(kind))
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "",
-                                   kind == KIND_STW ? "pauses" : kind_names[kind]);
-    return json_sprintf("Not every run was examined for %s, so figures that depend on that are not "
-                        "judged. Record all with the same options and privileges.",
-                        names->str);
+            g_ptr_array_add(
+                names,
+                FACT("name", figure_text("name", kind == KIND_STW ? "pauses" : kind_names[kind])));
+    return FACT("one-sided", figure_facts("kinds", names));
 }
 
 static const json_t *recording_member(const json_t *run, const char *key)
@@ -90,35 +91,28 @@ static bool runs_agree(const json_t *before, const json_t *after, const char *ke
 static json_t *warnings_json(const struct comparison *comparison, const json_t *before,
                              const json_t *after)
 {
-    json_t *warnings = json_array();
+    g_autoptr(GArray) warnings = notices_new();
     if (comparison->contrasts.one_sided)
-        json_array_append_new(warnings, one_sided_warning(comparison->contrasts.one_sided));
+        notices_add(warnings, 0, one_sided_warning(comparison->contrasts.one_sided));
     if (comparison->crowding_differs)
-        json_array_append_new(
-            warnings,
-            json_string("Threads waited for a CPU more on one side than on the other. "
-                        "If other programs caused that, other figures may only follow it."));
+        notices_add(warnings, 0, FACT("crowding-differs"));
     if (comparison->steal_differs)
-        json_array_append_new(
-            warnings,
-            json_string("The hypervisor stole more CPU time on one side than on the other. "
-                        "Other figures may only follow that."));
+        notices_add(warnings, 0, FACT("steal-differs"));
     if (!runs_agree(before, after, "name"))
-        json_array_append_new(warnings, json_string("The processes have different names. If they "
-                                                    "are the wrong ones, choose with --pid."));
+        notices_add(warnings, 0, FACT("names-differ"));
     if (!runs_agree(before, after, "processors"))
-        json_array_append_new(warnings,
-                              json_string("The runs had different numbers of processors."));
-    return warnings;
+        notices_add(warnings, 0, FACT("processors-differ"));
+    return value_warnings(NULL, warnings);
 }
 
 json_t *comparison_json(const struct comparison *comparison, json_t *before, json_t *after)
 {
+    json_t *warnings = warnings_json(comparison, before, after);
     json_t *document = json_pack(
-        "{ss sb so sI sO sO so so}", "change", change_names[comparison->change], "tested",
-        comparison->tested, "warnings", warnings_json(comparison, before, after), "block_ns",
-        (json_int_t)comparison->contrasts.block_ns, "before", json_array_get(before, 0), "after",
-        json_array_get(after, 0), "before_runs", before, "after_runs", after);
+        "{ss sb so so sI sO sO so so}", "change", change_names[comparison->change], "tested",
+        comparison->tested, "warnings", value_column(warnings, "text"), "warning_details", warnings,
+        "block_ns", (json_int_t)comparison->contrasts.block_ns, "before", json_array_get(before, 0),
+        "after", json_array_get(after, 0), "before_runs", before, "after_runs", after);
     for (enum contrast_group group = 0; group < GROUP_COUNT; group++)
         json_object_set_new(document, groups[group].key, json_array());
     const GArray *all = comparison->contrasts.all;

@@ -1,6 +1,7 @@
 #include "analyzers/convoys/convoys.h"
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
+#include "tools/render/captions.h"
 #include "tools/sections.h"
 
 #include <math.h>
@@ -162,14 +163,9 @@ static void print_stacks(struct text *text, const char *title, const json_t *lis
 
 static void print_convoy(struct text *text, const json_t *convoy)
 {
-    const char *symbol = member_text(convoy, "symbol"), *address = member_text(convoy, "address");
     int64_t episodes = member_integer(convoy, "episode_count");
-    text_heading(text, "Convoy on %s%s%s (%s%s): %s wasted in %" G_GINT64_FORMAT " episode%s",
-                 symbol ? symbol : "", symbol ? " at " : "",
-                 address ? address : "a lock of unknown address", member_text(convoy, "kind"),
-                 g_str_equal(member_text(convoy, "found_by"), "name") ? ", found by name" : "",
-                 words_duration(member_integer(convoy, "wasted_ns")).text, episodes,
-                 words_plural(episodes));
+    g_autofree char *caption = caption_convoy(convoy);
+    text_heading(text, "%s", caption);
     const json_t *worst = json_array_get(json_object_get(convoy, "episodes"), 0);
     text_row(text, STYLE_PLAIN, "  %s %s to %s, with %" G_GINT64_FORMAT " threads waiting",
              episodes > 1 ? "the worst from" : "from",
@@ -189,9 +185,7 @@ static void print_convoy(struct text *text, const json_t *convoy)
                  words_duration(member_integer(waits, "p50_ns")).text,
                  words_duration(member_integer(waits, "p99_ns")).text,
                  words_duration(member_integer(waits, "max_ns")).text);
-    bool is_likely = g_str_equal(member_text(convoy, "holder_evidence"), "likely");
-    print_stacks(text, is_likely ? "likely held in" : "held in",
-                 json_object_get(convoy, "holders"));
+    print_stacks(text, caption_holders(convoy), json_object_get(convoy, "holders"));
     print_stacks(text, "waiting in", json_object_get(convoy, "waiters"));
 }
 

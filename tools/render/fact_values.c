@@ -57,25 +57,32 @@ json_t *value_sentence(const struct recording *recording, const struct fact *fac
 
 static json_t *value_notice(const struct recording *recording, const struct notice *notice)
 {
-    return json_pack("{ss so so}", "code", notice->fact->code, "pid",
-                     value_integer(recording->processes[notice->process_id].pid), "figures",
-                     add_figures(json_object(), recording, notice->fact));
+    return json_pack(
+        "{ss so so}", "code", notice->fact->code, "pid",
+        value_integer(notice->process_id ? recording->processes[notice->process_id].pid : NONE),
+        "figures", add_figures(json_object(), recording, notice->fact));
 }
 
 json_t *value_scope(const struct recording *recording, const struct notice *notice)
 {
     g_auto(Wording) wording = wording_of(recording, notice->process_id, notice->fact);
     json_t *object = value_notice(recording, notice);
+    json_object_set_new(object, "name", value_text(recording->processes[notice->process_id].name));
     json_object_set_new(object, "what", value_text(wording.headline));
     json_object_set_new(object, "why", value_text(wording.advice));
     return object;
 }
 
-json_t *value_warning(const struct recording *recording, const struct notice *notice)
+json_t *value_warnings(const struct recording *recording, const GArray *notices)
 {
-    json_t *object = value_notice(recording, notice);
-    json_object_set_new(object, "text", value_sentence(recording, notice->fact));
-    return object;
+    json_t *list = json_array();
+    for (guint i = 0; i < notices->len; i++) {
+        const struct notice *notice = &g_array_index(notices, struct notice, i);
+        json_t *object = value_notice(recording, notice);
+        json_object_set_new(object, "text", value_sentence(recording, notice->fact));
+        json_array_append_new(list, object);
+    }
+    return list;
 }
 
 static json_t *value_pids(const struct recording *recording, const GArray *process_ids)

@@ -7,11 +7,11 @@
 // An entry of the section `findings`.
 json_t *value_finding(const struct recording *recording, const struct finding *finding);
 
-// {code, pid, figures, what, why}, for what was or was not examined.
+// {code, pid, figures, name, what, why}, for what was or was not examined.
 json_t *value_scope(const struct recording *recording, const struct notice *notice);
 
-// {code, pid, figures, text}, for a warning.
-json_t *value_warning(const struct recording *recording, const struct notice *notice);
+// [{code, pid, figures, text}], from struct notice. `recording` may be NULL, as for wording_of.
+json_t *value_warnings(const struct recording *recording, const GArray *notices);
 
 // [{code, ...its figures}], from struct fact. The list may be NULL.
 json_t *value_facts(const struct recording *recording, const GPtrArray *facts);

@@ -2,6 +2,7 @@
 #include "tools/render/html.h"
 
 #include "schema/embedded.h"
+#include "tools/render/page_view.h"
 #include "tools/sections.h"
 
 extern const struct embedded report_files[];
@@ -51,7 +52,8 @@ static void print_part(FILE *out, const char *name, const json_t *recordings)
         fprintf(out, "<script>\n%s\n</script>", file_text(name));
     } else if (g_str_equal(name, "data.json")) {
         fputs("<script id=\"data\" type=\"application/json\">", out);
-        json_dump_callback(recordings, print_json_part, out,
+        g_autoptr(json_t) data = page_data(recordings);
+        json_dump_callback(data, print_json_part, out,
                            JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
         fputs("</script>", out);
     } else {

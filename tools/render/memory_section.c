@@ -1,6 +1,7 @@
 #include "analyzers/memory/memory.h"
 #include "analyzers/wording.h"
 #include "schema/series_names.h"
+#include "tools/render/captions.h"
 #include "tools/render/fact_values.h"
 #include "tools/render/series_values.h"
 #include "tools/sections.h"
@@ -168,27 +169,8 @@ static json_t *build(struct analysis *analysis)
 static void print_state(struct text *text, const json_t *memory)
 {
     text_heading(text, "Memory: %s", member_text(memory, "verdict"));
-    g_autoptr(GString) line = g_string_new(member_text(memory, "why_unknown"));
-    double calm_ns = member_real(memory, "calm_latency_ns"),
-           own = member_real(memory, "own_bytes_per_s");
-    double all = g_str_equal(member_text(memory, "source"), "uncore")
-                     ? member_real(memory, "bytes_per_s")
-                     : NAN;
-    if (!isnan(calm_ns))
-        g_string_append_printf(line, " A load takes %s in calm time.",
-                               words_measure(UNIT_NS, calm_ns).text);
-    else if (!isnan(member_real(memory, "latency_ns")))
-        g_string_append_printf(line, " A load took %s.",
-                               words_measure(UNIT_NS, member_real(memory, "latency_ns")).text);
-    if (!isnan(all))
-        g_string_append_printf(line, " The machine moved %s.",
-                               words_measure(UNIT_BYTES_PER_S, all).text);
-    if (!isnan(own))
-        g_string_append_printf(line, " The program read an estimated %s.",
-                               words_measure(UNIT_BYTES_PER_S, own).text);
-    if (isnan(all) && isnan(own))
-        g_string_append(line, " No counter of traffic is available.");
-    text_paragraph(text, STYLE_PLAIN, "  ", "%s", g_strchug(line->str));
+    g_autofree char *caption = caption_memory(memory);
+    text_paragraph(text, STYLE_PLAIN, "  ", "%s", caption);
 }
 
 static void print_counters(struct text *text, const json_t *counters)

@@ -99,10 +99,14 @@ static json_t *build(struct analysis *analysis)
         json_t *points = is_stw_again
                              ? json_incref(json_object_get(json_array_get(curves, 0), "points"))
                              : build_points(analysis, curve, windows);
-        json_array_append_new(
-            curves, json_pack("{ss ss so so so}", "name", curve_names[id], "evidence",
-                              evidence_names[curve->known.evidence], "kinds", kinds, "covered_ns",
-                              value_integer(spans_length(curve->known.covered)), "points", points));
+        // Where only one kind of pause is known, the other curves may tell nothing new.
+        bool repeats = id != CURVE_CUSTOM && json_array_size(kinds) == 1 &&
+                       json_equal(points, json_object_get(json_array_get(curves, 0), "points"));
+        json_array_append_new(curves, json_pack("{ss ss so so sb so}", "name", curve_names[id],
+                                                "evidence", evidence_names[curve->known.evidence],
+                                                "kinds", kinds, "covered_ns",
+                                                value_integer(spans_length(curve->known.covered)),
+                                                "repeats", repeats, "points", points));
     }
     return json_pack("{so}", "curves", curves);
 }
@@ -142,14 +146,9 @@ static GArray *table_windows(const struct text *text, const json_t *curves)
     return windows;
 }
 
-// Where only pauses are known, `runtime` and `worst-thread` merely repeat `stw`.
 static bool is_shown(const json_t *curves, size_t i)
 {
-    const json_t *curve = json_array_get(curves, i);
-    return i == 0 || g_str_equal(member_text(curve, "name"), curve_names[CURVE_CUSTOM]) ||
-           json_array_size(json_object_get(curve, "kinds")) != 1 ||
-           !json_equal(json_object_get(curve, "points"),
-                       json_object_get(json_array_get(curves, 0), "points"));
+    return !json_is_true(json_object_get(json_array_get(curves, i), "repeats"));
 }
 
 static void print_curve(struct text *text, const json_t *curve, const int64_t *windows,

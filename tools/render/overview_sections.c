@@ -2,8 +2,9 @@
 #include "analyzers/overview.h"
 #include "analyzers/profile.h"
 #include "analyzers/timeline/census.h"
+#include "tools/render/captions.h"
 #include "tools/render/fact_values.h"
-#include "tools/render/verdict.h"
+#include "tools/render/view.h"
 #include "tools/sections.h"
 
 static json_t *build_findings(struct analysis *analysis)
@@ -17,15 +18,6 @@ static json_t *build_findings(struct analysis *analysis)
 }
 
 const struct section findings_section = {.name = "findings", .build = build_findings};
-
-// One member of each object in a list.
-static json_t *build_column(const json_t *list, const char *key)
-{
-    json_t *column = json_array();
-    for (size_t i = 0; i < json_array_size(list); i++)
-        json_array_append(column, json_object_get(json_array_get(list, i), key));
-    return column;
-}
 
 static json_t *build_runtime(const struct process *process)
 {
@@ -60,11 +52,7 @@ static json_t *build_scope(const struct recording *recording, const GArray *noti
 static json_t *build_warnings(struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
-    const GArray *own = overview_of(analysis->service->subject)->warnings;
-    json_t *list = json_array();
-    for (guint i = 0; i < own->len; i++)
-        json_array_append_new(list,
-                              value_warning(recording, &g_array_index(own, struct notice, i)));
+    json_t *list = value_warnings(recording, overview_of(analysis->service->subject)->warnings);
     g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < recording->note_count; i++) {
         const struct note *note = &recording->notes[i];
@@ -152,11 +140,11 @@ static json_t *build_recording(struct analysis *analysis)
         {"cost_ns", value_integer(header->cost_ns)},
         {"cost_share", value_real(overview_cost_share(analysis))},
         {"complete", json_boolean(header->complete == 1)},
-        {"warnings", build_column(warnings, "text")},
+        {"warnings", value_column(warnings, "text")},
         {"warning_details", warnings},
         {"notes", build_notes(analysis)},
-        {"examined", build_column(examined, "what")},
-        {"examined_codes", build_column(examined, "code")},
+        {"examined", value_column(examined, "what")},
+        {"examined_codes", value_column(examined, "code")},
         {"unexamined", build_scope(recording, findings->unexamined)},
         {"process_count", value_integer(overview->processes->len)},
         {"pid_count", value_integer((int64_t)overview->pid_count)},
@@ -188,26 +176,12 @@ static void print_processes(struct text *text, const json_t *recording)
 static void print_recording(struct text *text, const json_t *recording)
 {
     text_heading(text, "Recording");
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%" G_GINT64_FORMAT " samples", member_integer(recording, "samples"));
-    if (member_integer(recording, "cpu_ns") != NONE)
-        g_string_append_printf(line, " stand for %s of CPU time; the kernel counted %s",
-                               words_duration(member_integer(recording, "sampled_ns")).text,
-                               words_duration(member_integer(recording, "cpu_ns")).text);
-    g_string_append_printf(line,
-                           ". Stacks cut: %" G_GINT64_FORMAT ", guessed: %" G_GINT64_FORMAT
-                           ". Records lost: %" G_GINT64_FORMAT ".",
-                           member_integer(recording, "cut_stacks"),
-                           member_integer(recording, "guessed_stacks"),
-                           member_integer(recording, "lost"));
-    if (member_real(recording, "cost_share") >= 0)
-        g_string_append_printf(line, " Estimated cost to the program: %s of its processors.",
-                               words_percent(member_real(recording, "cost_share")).text);
-    text_paragraph(text, STYLE_PLAIN, "  ", "%s", line->str);
+    g_autofree char *caption = caption_recording(recording);
+    text_paragraph(text, STYLE_PLAIN, "  ", "%s", caption);
 
     const json_t *notes = json_object_get(recording, "notes");
     for (size_t i = 0; i < json_array_size(notes); i++)
-        if (!verdict_shows_note(json_array_get(notes, i)))
+        if (!view_shows_note(json_array_get(notes, i)))
             text_paragraph(text, STYLE_PLAIN, "  - ", "%s",
                            member_text(json_array_get(notes, i), "text"));
     print_processes(text, recording);

@@ -1,4 +1,5 @@
 #include "analyzers/pauses/pauses.h"
+#include "tools/render/captions.h"
 #include "tools/sections.h"
 
 static json_t *build_straggler(const struct recording *recording, const struct straggler *straggler)
@@ -97,26 +98,10 @@ static void print_pause(struct text *text, const json_t *pause)
             length_ns = member_integer(pause, "end_ns") - start_ns,
             sync_ns = member_integer(pause, "sync_ns");
     const json_t *straggler = json_object_get(pause, "straggler");
-    const char *cause = member_text(pause, "cause"), *state = member_text(straggler, "state");
-    g_autoptr(GString) rest = g_string_new(cause);
-    if (g_str_equal(member_text(pause, "scope"), "thread") && member_integer(pause, "tid") != NONE)
-        g_string_append_printf(rest, "%sthread %" G_GINT64_FORMAT " only", cause ? "; " : "",
-                               member_integer(pause, "tid"));
-    if (member_integer(straggler, "tid") != NONE)
-        g_string_append_printf(rest, "%swaited for thread %" G_GINT64_FORMAT "%s%s",
-                               cause ? "; " : "", member_integer(straggler, "tid"),
-                               state ? ", " : "", state ? state : "");
-    if (member_integer(pause, "starved_ns") > length_ns / 4)
-        g_string_append_printf(rest, "%s%s without a CPU", rest->len ? "; " : "",
-                               words_duration(member_integer(pause, "starved_ns")).text);
-    if (json_is_true(json_object_get(pause, "began_before")))
-        g_string_append_printf(rest, "%sbegan earlier", rest->len ? "; " : "");
-    if (json_is_true(json_object_get(pause, "goes_on")))
-        g_string_append_printf(rest, "%shad not ended", rest->len ? "; " : "");
+    g_autofree char *rest = caption_pause(pause);
     text_row(text, STYLE_PLAIN, "  %*s %9s %9s%s%s", instant_width(text),
              words_instant(text->clock, start_ns).text, words_duration(length_ns).text,
-             sync_ns == NONE ? "-" : words_duration(sync_ns).text, rest->len ? "  " : "",
-             rest->str);
+             sync_ns == NONE ? "-" : words_duration(sync_ns).text, *rest ? "  " : "", rest);
     if (text->rows == SIZE_MAX && json_array_size(json_object_get(straggler, "stack")))
         text_stack(text, "      late in ", json_object_get(straggler, "stack"));
     if (text->rows == SIZE_MAX && json_array_size(json_object_get(pause, "stack")))
@@ -169,17 +154,10 @@ static void print_causes(struct text *text, const json_t *causes)
 
 static void print(struct text *text, const json_t *pauses)
 {
-    if (member_integer(pauses, "count") == 0) {
-        text_heading(text, "Pauses (%s): none", member_text(pauses, "evidence"));
+    g_autofree char *caption = caption_pauses(pauses);
+    text_heading(text, "%s", caption);
+    if (member_integer(pauses, "count") == 0)
         return;
-    }
-    text_heading(text,
-                 "Pauses (%s): %" G_GINT64_FORMAT ", for %s in all; median %s, p99 %s, longest %s",
-                 member_text(pauses, "evidence"), member_integer(pauses, "count"),
-                 words_duration(member_integer(pauses, "total_ns")).text,
-                 words_duration(member_integer(pauses, "p50_ns")).text,
-                 words_duration(member_integer(pauses, "p99_ns")).text,
-                 words_duration(member_integer(pauses, "max_ns")).text);
     const json_t *list = json_object_get(pauses, "list");
     text_row(text, STYLE_FAINT, "  %*s %9s %9s", instant_width(text), "at", "length", "sync");
     for (size_t i = 0; i < text_rows(text, list); i++)

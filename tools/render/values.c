@@ -76,6 +76,14 @@ json_t *value_object(const struct member *members, size_t count)
     return object;
 }
 
+json_t *value_column(const json_t *list, const char *key)
+{
+    json_t *column = json_array();
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_array_append(column, json_object_get(json_array_get(list, i), key));
+    return column;
+}
+
 int64_t member_integer(const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
@@ -91,6 +99,16 @@ double member_real(const json_t *object, const char *key)
 const char *member_text(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
+}
+
+char *member_list(const json_t *object, const char *key)
+{
+    const json_t *list = json_object_get(object, key);
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "",
+                               json_string_value(json_array_get(list, i)));
+    return g_string_free(text, false);
 }
 
 struct words_clock member_clock(const json_t *recording)

@@ -29,11 +29,15 @@ struct member {
 };
 // Takes over the members' values.
 json_t *value_object(const struct member *members, size_t count);
+// One member of each object in a list.
+json_t *value_column(const json_t *list, const char *key);
 
 // An object's member: NONE, NAN or NULL if it is null or absent, or if `object` is.
 int64_t member_integer(const json_t *object, const char *key);
 double member_real(const json_t *object, const char *key);
 const char *member_text(const json_t *object, const char *key);
+// The texts of a list, with commas between them. Free it with g_free.
+char *member_list(const json_t *object, const char *key);
 // The clock of the section `recording`.
 struct words_clock member_clock(const json_t *recording);
 

@@ -17,6 +17,19 @@ static double round_step(double step)
     return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
 }
 
+// As round_step, but of minutes, hours or days once it is long.
+static double clock_step(double step_ns)
+{
+    static const int seconds[] = {15,   30,   60,   120,   300,   600,  900,
+                                  1800, 3600, 7200, 10800, 21600, 43200};
+    if (step_ns <= 10e9)
+        return MAX(round_step(step_ns), NS_PER_US);
+    for (size_t i = 0; i < G_N_ELEMENTS(seconds); i++)
+        if (step_ns <= seconds[i] * 1e9)
+            return seconds[i] * 1e9;
+    return 86400e9 * MAX(1, round_step(step_ns / 86400e9));
+}
+
 struct axis axis_from_zero(double most, enum axis_unit unit, const char *title)
 {
     double step = round_step(most > 0 ? most / 10 : 1);
@@ -48,7 +61,9 @@ static char *tick_label(struct axis axis, double value, double step)
     if (axis.unit == AXIS_PERCENT)
         return g_strdup_printf("%g%%", 100 * value);
     if (axis.unit == AXIS_INSTANT)
-        return g_strdup_printf("%.*f s", (int)MAX(0, ceil(9 - log10(step) - 1e-9)), value / 1e9);
+        return g_strdup(words_time(axis.clock, axis.clock.origin_ns + llround(value),
+                                   (int)CLAMP(ceil(9 - log10(step) - 1e-9), 0, 6))
+                            .text);
     if (value == 0)
         return g_strdup("0");
     double size = step > 0 ? axis.high / 2 : value;
@@ -67,7 +82,9 @@ static void draw_tick(const struct chart *chart, bool across, double value, doub
         double x = chart_x(chart, value);
         canvas_rule(chart->canvas, x, chart->top, x, bottom, COLOUR_GRID);
         canvas_rule(chart->canvas, x, bottom, x, bottom + 5, COLOUR_FAINT);
-        canvas_text(chart->canvas, x, bottom + 13, lettering, label);
+        double half = canvas_text_width(chart->canvas, lettering, label) / 2;
+        if (half < x && x + half < CANVAS_WIDTH)
+            canvas_text(chart->canvas, x, bottom + 13, lettering, label);
     } else {
         double y = chart_y(chart, value);
         canvas_rule(chart->canvas, chart->left, y, chart->left + chart->width, y, COLOUR_GRID);
@@ -80,10 +97,14 @@ static void draw_linear_ticks(const struct chart *chart, bool across)
     struct axis axis = across ? chart->x : chart->y;
     if (axis.unit == AXIS_NONE)
         return;
-    double most_ticks = across ? chart->width / 64 : MAX(4, chart->height / 40);
-    double step = round_step((axis.high - axis.low) / most_ticks);
-    for (int64_t i = ceil(axis.low / step - 1e-6); i * step <= axis.high + step * 1e-6; i++)
-        draw_tick(chart, across, i * step, step);
+    bool is_clock = axis.unit == AXIS_INSTANT && axis.clock.wall_ns != NONE;
+    double spacing = !is_clock ? 64 : axis.clock.dated ? 190 : 88;
+    double most_ticks = across ? chart->width / spacing : MAX(4, chart->height / 40);
+    double step = (is_clock ? clock_step : round_step)((axis.high - axis.low) / most_ticks);
+    double zero = is_clock ? -(double)words_since_midnight_ns(axis.clock) : 0;
+    for (int64_t i = ceil((axis.low - zero) / step - 1e-6);
+         zero + i * step <= axis.high + step * 1e-6; i++)
+        draw_tick(chart, across, zero + i * step, step);
 }
 
 static void draw_log_ticks(const struct chart *chart)

@@ -1,6 +1,7 @@
 // Titles, axes, lines and legends. Each part is laid out below the last.
 #pragma once
 
+#include "analyzers/words.h"
 #include "tools/render/plot/canvas.h"
 
 enum axis_unit {
@@ -8,14 +9,15 @@ enum axis_unit {
     AXIS_NUMBER,   // with k, M or G where it helps
     AXIS_PERCENT,  // of shares from 0 to 1
     AXIS_DURATION, // of nanoseconds, in µs, ms and s
-    AXIS_INSTANT,  // of nanoseconds since the recording's start, in seconds
+    AXIS_INSTANT,  // of nanoseconds since the recording's start, told by its clock
 };
 
 struct axis {
     double low, high; // low < high; positive if `log`
     enum axis_unit unit;
     bool log;
-    const char *title; // may be NULL
+    const char *title;        // may be NULL
+    struct words_clock clock; // of AXIS_INSTANT
 };
 
 // From 0 to a round number above `most`.

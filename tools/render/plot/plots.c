@@ -1,25 +1,15 @@
 #include "tools/render/plot/plots.h"
 
-#include "analyzers/words.h"
-#include "tools/render/verdict.h"
+#include "tools/render/view.h"
 
 void sheet_title(struct canvas *canvas, const struct sheet *sheet, const char *title)
 {
-    const json_t *recording = json_object_get(sheet->document, "recording");
-    const char *name = member_text(recording, "name"), *runtime = verdict_runtime(recording);
-    int64_t start_ns = member_integer(recording, "start_ns");
-    int64_t processors = member_integer(recording, "processors");
+    g_auto(Title) about = view_title(json_object_get(sheet->document, "recording"));
     g_autoptr(GString) text = g_string_new(sheet->label);
-    if (name)
-        g_string_append_printf(text, ": %s", name);
-    if (runtime)
-        g_string_append_printf(text, " (%s)", runtime);
-    if (start_ns != NONE)
-        g_string_append_printf(text, ", %s",
-                               words_duration(member_integer(recording, "end_ns") - start_ns).text);
-    if (processors != NONE)
-        g_string_append_printf(text, " on %" G_GINT64_FORMAT " processor%s", processors,
-                               words_plural(processors));
+    if (member_text(json_object_get(sheet->document, "recording"), "name"))
+        g_string_append_printf(text, ": %s", about.who);
+    if (*about.when)
+        g_string_append_printf(text, ", %s", about.when);
     chart_title(canvas, title, text->str);
 }
 
@@ -32,6 +22,11 @@ struct axis sheet_time_axis(const struct sheet *sheet, const json_t *range)
 {
     double start = sheet_instant(sheet, member_integer(range, "start_ns"));
     double end = sheet_instant(sheet, member_integer(range, "end_ns"));
-    return (struct axis){start, MAX(end, start + 1), AXIS_INSTANT, false,
-                         "Time since the recording began"};
+    struct words_clock clock = member_clock(json_object_get(sheet->document, "recording"));
+    return (struct axis){start,
+                         MAX(end, start + 1),
+                         AXIS_INSTANT,
+                         false,
+                         clock.wall_ns == NONE ? "Time since the recording began" : "Time of day",
+                         clock};
 }

@@ -1,31 +1,21 @@
 // A row for each thread, coloured by what it was doing.
 #include "analyzers/words.h"
+#include "tools/render/captions.h"
 #include "tools/render/plot/plots.h"
 
 #define LABEL_WIDTH 130.0
 // So that a stall of any length can be seen.
 #define LEAST_WIDTH 0.25
 
-// The report has the same colours in style.css, and the same labels in words.js.
+// The report has the same colours in style.css.
 #define SYNC_COLOUR 0xf2a66b
 #define LATE_COLOUR COLOUR_INK
-static const struct {
-    uint32_t colour;
-    const char *label;
-} looks[KIND_COUNT] = {
-    [KIND_STW] = {0xd55e00, "stw (all stopped)"},
-    [KIND_FROZEN] = {0x17becf, "frozen (stopped from outside)"},
-    [KIND_THROTTLE] = {0xb0245c, "throttle (over the CPU quota)"},
-    [KIND_RUNQUEUE] = {0xf0c419, "runqueue (waiting for a CPU)"},
-    [KIND_FAULT] = {0x7b52c9, "fault (page faults)"},
-    [KIND_ASSIST] = {0x0072b2, "assist (helping the collector)"},
-    [KIND_SWEEP] = {0x56b4e9, "sweep (seeking free memory)"},
-    [KIND_LOCAL_GC] = {0x009e73, "local-gc (its own collection)"},
-    [KIND_BACKGROUND] = {0x999933, "background (the collector's workers)"},
-    [KIND_SPIN] = {0xcc79a7, "spin (spinning for a lock)"},
-    [KIND_LOCK] = {0x8c564b, "lock (asleep on a lock)"},
-    [KIND_WORKING] = {0xa9b7c1, "working"},
-    [KIND_IDLE] = {0xebeef0, "idle"},
+static const uint32_t colours[KIND_COUNT] = {
+    [KIND_STW] = 0xd55e00,      [KIND_FROZEN] = 0x17becf,   [KIND_THROTTLE] = 0xb0245c,
+    [KIND_RUNQUEUE] = 0xf0c419, [KIND_FAULT] = 0x7b52c9,    [KIND_ASSIST] = 0x0072b2,
+    [KIND_SWEEP] = 0x56b4e9,    [KIND_LOCAL_GC] = 0x009e73, [KIND_BACKGROUND] = 0x999933,
+    [KIND_SPIN] = 0xcc79a7,     [KIND_LOCK] = 0x8c564b,     [KIND_WORKING] = 0xa9b7c1,
+    [KIND_IDLE] = 0xebeef0,
 };
 
 struct rows_drawing {
@@ -82,7 +72,7 @@ static void draw_pieces(struct rows_drawing *drawing, const json_t *pieces, int6
             enum kind kind = json_integer_value(json_array_get(piece, at));
             double share = json_integer_value(json_array_get(piece, at + 1)) / 1000.0;
             if (stalls == (kind < KIND_WORKING))
-                draw_box(drawing, span, looks[kind].colour, below, share);
+                draw_box(drawing, span, colours[kind], below, share);
             drawing->kinds |= KIND_BIT(kind);
             below += share;
         }
@@ -132,7 +122,7 @@ static void draw_pauses(struct rows_drawing *drawing, const json_t *pauses)
         enum kind kind =
             g_str_equal(member_text(pause, "scope"), "thread") ? KIND_LOCAL_GC : KIND_STW;
         struct span span = {member_integer(pause, "start_ns"), member_integer(pause, "end_ns")};
-        draw_box(drawing, span, looks[kind].colour, 0, 1);
+        draw_box(drawing, span, colours[kind], 0, 1);
         drawing->kinds |= KIND_BIT(kind);
         if (span_length(sync_of(pause)) > 0) {
             draw_box(drawing, sync_of(pause), SYNC_COLOUR, 0, 1);
@@ -179,7 +169,7 @@ static void timeline_draw(struct canvas *canvas, const struct sheet *sheet)
     struct legend legend = {canvas};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (drawing.kinds & KIND_BIT(kind))
-            legend_add(&legend, (struct pen){looks[kind].colour, DASH_NO_LINE}, looks[kind].label);
+            legend_add(&legend, (struct pen){colours[kind], DASH_NO_LINE}, caption_kinds[kind]);
     if (drawing.synced)
         legend_add(&legend, (struct pen){SYNC_COLOUR, DASH_NO_LINE}, "a pause's sync phase");
     if (drawing.late)

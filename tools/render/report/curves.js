@@ -1,5 +1,6 @@
 // The MMU curves, as a chart and a table, and the worst windows of the size that is chosen.
-/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton, addSvg, addAxes, widthOf */
+/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton,
+   addSvg, addAxes, widthOf */
 /* exported curves */
 "use strict";
 
@@ -18,9 +19,8 @@ const curves = (() => {
     };
     let mark = () => {};
 
-    // Where only pauses are known, the other curves would merely repeat stw.
     const curvesOf = recording => (recording.mmu ? recording.mmu.curves : [])
-        .filter(curve => curve.points.length && (curve.name === "stw" || curve.kinds.join() !== "stw"));
+        .filter(curve => curve.points.length && !curve.repeats);
     const pointAt = (curve, window_ns) => curve.points.find(point => point.window_ns === window_ns);
 
     // A curve always has the same dashes. Colour and symbol tell the recordings apart, or the
@@ -60,7 +60,7 @@ const curves = (() => {
             .attr({class: "pointer", role: "img", "aria-label": "MMU curves; the table has their figures"});
         const roomy = width / Math.log10(most / x.domain()[0]) > 240;
         const ticks = x.ticks().filter(tick => (roomy ? /^[125]0*$/ : /^10*$/).test(String(Math.round(tick))));
-        addAxes(svg, "Window size", d3.svg.axis().scale(x).tickValues(ticks).tickFormat(words.duration),
+        addAxes(svg, "Window size", d3.svg.axis().scale(x).tickValues(ticks).tickFormat(words.window),
             d3.svg.axis().scale(y).ticks(5).tickFormat(words.percent));
         const band = svg.append("rect").attr({class: "band", y: y(1), height: y(0) - y(1), width: 0});
         mark = window_ns => band.attr({x: x(window_ns) - 7, width: 14});
@@ -84,7 +84,7 @@ const curves = (() => {
         const size = {
             title: "Window",
             number: true,
-            fill: (cell, window_ns) => addButton(cell, words.duration(window_ns), () => choose(window_ns, true))
+            fill: (cell, window_ns) => addButton(cell, words.window(window_ns), () => choose(window_ns, true))
                 .attr("class", "link").datum(window_ns),
         };
         addTable(parent, [size, ...curvesOf(page.now).map(curve => ({
@@ -105,7 +105,7 @@ const curves = (() => {
             return;
         const notable = parts => parts.filter(part => part.ns >= LEAST_PART * d3.max(parts, other => other.ns));
         const fillKinds = (cell, worst) => notable(worst.kinds).forEach(
-            part => addSwatch(cell.append("div"), part.kind, `${words.duration(part.ns)} ${words.kind(part.kind)}`));
+            part => addSwatch(cell.append("div"), part.kind, `${words.duration(part.ns)} ${page.kinds[part.kind]}`));
         const fillSymbols = (cell, worst) => notable(worst.symbols).slice(0, 4).forEach(part => {
             const line = cell.append("div");
             line.append("code").text(part.symbol);
@@ -126,7 +126,7 @@ const curves = (() => {
         const having = curvesOf(page.now).filter(curve => pointAt(curve, window_ns));
         const lowest = having.reduce((a, b) => pointAt(b, window_ns).mmu < pointAt(a, window_ns).mmu ? b : a);
         const parent = emptied("#worst");
-        parent.append("h3").text(`The worst windows of ${words.duration(window_ns)}`);
+        parent.append("h3").text(`The worst windows of ${words.window(window_ns)}`);
         const choices = parent.append("div").attr({class: "choices", role: "group", "aria-label": "Curve"});
         const body = parent.append("div");
         addChoices(choices, having, lowest, curve => curve.name, curve => drawWorst(body, curve, window_ns));

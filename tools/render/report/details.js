@@ -20,22 +20,13 @@ const details = (() => {
             addTable(parent, columns, rows);
     }
 
-    function fillCause(cell, pause) {
-        const late = pause.straggler;
-        cell.append("span").text([
-            pause.cause,
-            pause.scope === "thread" && `thread ${pause.tid} only`,
-            late && `waited for thread ${late.tid}${late.state ? `, ${late.state}` : ""}${late.stack ? " in" : ""}`,
-            !late && pause.stack && "begun in",
-        ].filter(Boolean).join("; ") + " ");
-        addStack(cell, (late || pause).stack, 4);
-    }
-
     function drawPauses(parent, pauses) {
-        parent.append("p").text(!pauses.count ? `None was seen (${pauses.evidence}).`
-            : `${words.count(pauses.count, "pause")} took ${words.duration(pauses.total_ns)} in all: median ` +
-              `${words.duration(pauses.p50_ns)}, p99 ${words.duration(pauses.p99_ns)}, longest ` +
-              `${words.duration(pauses.max_ns)} (${pauses.evidence}).`);
+        const fillCause = (cell, pause) => {
+            cell.append("span").text(page.now.view.captions.each_pause[pauses.list.indexOf(pause)]);
+            const {stack} = pause.straggler || pause;
+            if (stack)
+                addStack(cell.append("div").text(pause.straggler ? "late in " : "begun by "), stack, 4);
+        };
         const place = ({straggler}) => ({kind: "pause", stack: straggler && straggler.stack, title: "The late thread"});
         addRows(parent, [atColumn(place), lengthColumn, timeColumn("Sync", "sync_ns"),
             {title: "Why", wide: true, fill: fillCause}], pauses.list);
@@ -43,19 +34,13 @@ const details = (() => {
             symbolColumn("Where the pauses' time went")], pauses.symbols.filter(symbol => symbol.self_ns > 0));
     }
 
-    function drawConvoys(parent, convoys) {
-        for (const convoy of convoys) {
-            const lock = [convoy.symbol, convoy.address].filter(Boolean).join(" at ") || "of unknown address";
-            const held = convoy.holder_evidence === "likely" ? "Probably held in" : "Held in";
-            parent.append("p").text(`The lock ${lock} (${convoy.kind}) wasted ` +
-                `${words.duration(convoy.wasted_ns)} in ${words.count(convoy.episode_count, "episode")}.`);
-            addRows(parent, [timeColumn("Time", "ns"), stackColumn("Waiting in")], convoy.waiters.slice(0, 5));
-            addRows(parent, [timeColumn("Time", "ns"), stackColumn(held)], convoy.holders.slice(0, 5));
-        }
+    function drawConvoy(parent, convoy, holders) {
+        addRows(parent, [timeColumn("Time", "ns"), stackColumn(`Lock ${holders}`)], convoy.holders.slice(0, 5));
+        addRows(parent, [timeColumn("Time", "ns"), stackColumn("Waiting in")], convoy.waiters.slice(0, 5));
     }
 
     function drawStalls(parent, stalls) {
-        const fillKind = (cell, {kind}) => addSwatch(cell, kind, kind === "idle" ? "idle on a CPU" : words.kind(kind));
+        const fillKind = (cell, {kind}) => addSwatch(cell, kind, kind === "idle" ? "idle on a CPU" : page.kinds[kind]);
         const fillSites = (cell, stall) => stall.sites.slice(0, 3).forEach(site => {
             const line = cell.append("div");
             line.append("code").text(site.symbol);
@@ -71,13 +56,7 @@ const details = (() => {
     }
 
     function drawMemory(parent, memory) {
-        parent.append("p").text([
-            words.memory(memory.verdict),
-            memory.why_unknown,
-            memory.calm_latency_ns !== null &&
-                `A load from memory took ${words.duration(memory.calm_latency_ns)} in calm time.`,
-            memory.bytes_per_s !== null && `Traffic was ${words.measure(memory.bytes_per_s, "bytes/s")}.`,
-        ].filter(Boolean).join(" "));
+        parent.append("p").text(page.now.view.captions.memory);
         addRows(parent, [atColumn(() => ({})), lengthColumn, {title: "Verdict", text: episode => episode.verdict},
             {title: "Latency", number: true, text: ({latency_ratio: ratio}) => ratio && `×${ratio.toFixed(2)}`},
             {title: "Evidence", wide: true, text: episode => [episode.evidence, ...episode.hints].join(" ")},
@@ -98,14 +77,15 @@ const details = (() => {
 
     // Each is [title, draw, its data].
     function parts() {
-        const {pauses, convoys, stalls, memory, phases, hot} = page.now;
+        const {pauses, convoys, stalls, memory, phases, hot, view: {captions}} = page.now;
         const lost = Object.entries(stalls || {}).map(([kind, stall]) => ({kind, ...stall}))
             .filter(stall => stall.total_ns > 0).sort((a, b) => b.total_ns - a.total_ns);
         return [
-            ["Pauses", drawPauses, pauses],
-            ["Convoys", drawConvoys, convoys],
+            [captions.pauses, drawPauses, pauses],
+            ...captions.each_convoy.map(({heading, holders}, index) =>
+                [heading, (parent, convoy) => drawConvoy(parent, convoy, holders), convoys[index]]),
             ["Stalls outside pauses", drawStalls, lost],
-            ["Memory", drawMemory, memory && memory.source !== "none" && memory],
+            [memory && `Memory: ${memory.verdict}`, drawMemory, memory && memory.source !== "none" && memory],
             ["Phases", drawPhases, phases && phases.length > 1 && phases],
             ["On the CPU", drawHot, hot],
         ].filter(([, , data]) => data && data.length !== 0);

@@ -34,13 +34,7 @@ const evidence = (() => {
         return [
             recording.subject && `Recorded from: ${recording.subject}`,
             recording.examined.length && `Examined: ${recording.examined.join(", ")}.`,
-            recording.samples && words.count(recording.samples, "sample") + (recording.cpu_ns === null ? "."
-                : ` stand for ${words.duration(recording.sampled_ns)} of CPU time; ` +
-                  `the kernel counted ${words.duration(recording.cpu_ns)}.`),
-            recording.samples && `Stacks cut: ${recording.cut_stacks}, guessed: ${recording.guessed_stacks}. ` +
-                `Records lost: ${recording.lost}.`,
-            recording.cost_share !== null &&
-                `Recording cost the program about ${words.percent(recording.cost_share)} of its processors.`,
+            page.now.view.captions.recording,
             ...recording.notes.map(note => note.text),
         ].filter(Boolean);
     }
@@ -48,8 +42,8 @@ const evidence = (() => {
     function drawProcesses(parent, {processes, process_count}) {
         if (process_count < 2)
             return;
-        parent.append("h3").text(`One of ${process_count} processes`);
-        parent.append("p").attr("class", "faint").text("A report made with --pid describes another.");
+        parent.append("h3").text(`${process_count} processes`);
+        parent.append("p").attr("class", "faint").text("A report made with --pid is about one alone.");
         addTable(parent, [
             {title: "Pid", number: true, text: process => process.pid},
             {title: "CPU", number: true, text: process => words.duration(process.cpu_ns || process.sampled_ns)},
@@ -64,8 +58,7 @@ const evidence = (() => {
             const recording = page.now.recording;
             const parent = emptied("#limits");
             addList(parent, "Warnings", recording.warnings);
-            addList(parent, "Not examined", d3.nest().key(gap => gap.why || "").entries(recording.unexamined)
-                .map(({key, values}) => `${values.map(gap => gap.what).join(", ")}${key ? ": " + key : "."}`));
+            addList(parent, "Not examined", page.now.view.gaps);
             drawSources(parent, page.now);
             addList(parent, "The recording", facts(recording));
             drawProcesses(parent, recording);

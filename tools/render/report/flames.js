@@ -1,5 +1,5 @@
 // Flame graphs of the selected range, with callers above their callees.
-/* global page, words, emptied, addChoices, addStack, addSvg, widthOf, instant */
+/* global page, words, emptied, addChoices, addStack, addSvg, widthOf */
 /* exported flames */
 "use strict";
 
@@ -153,9 +153,9 @@ const flames = (() => {
         zoomed = root = grow(graph);
         const [from, to] = slices.map(index => edges[index]);
         const apart = (to - from) / 10;
+        const when = edges.length ? `, from ${words.instant(from, apart)} to ${words.instant(to, apart)}` : "";
         d3.select("#flame-caption").text(
-            `${title(graph)}${edges.length ? `, from ${instant(from, apart)} to ${instant(to, apart)}` : ""}: ` +
-            `${amount(root)} in all. Callers are above their callees. ` +
+            `${title(graph)}${when}: ${amount(root)} in all. Callers are above their callees. ` +
             (least > 0 ? `Calls under ${words.percent(least)} of their moment are counted with their callers.` : ""))
             .append("span").attr("class", "screen").text(" Click, or use the arrows and Enter, to zoom.");
         paint();

@@ -25,7 +25,7 @@
     preference.addEventListener("change", () => setTheme(preference.matches));
     setTheme(preference.matches);
 
-    page.all = JSON.parse(d3.select("#data").text());
+    ({recordings: page.all, scales: page.scales, kinds: page.kinds} = JSON.parse(d3.select("#data").text()));
     d3.select("#page").property("hidden", false);
     if (page.all.length > 1)
         addChoices(emptied("#recordings"), page.all, page.all[0], recording => recording.label, open);

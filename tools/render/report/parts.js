@@ -2,22 +2,18 @@
 // and attr(), never html(), so it cannot become markup.
 /* global words */
 /* exported page, emptied, addButton, addChoices, addTable, addStack, addSwatch, addShowButton,
-   addSvg, addAxes, widthOf, instant */
+   addSvg, addAxes, widthOf */
 "use strict";
 
 const page = {
-    all: [], // each recording's JSON, with its `label`
+    all: [], // each recording's JSON, with its `label` and `view`
     now: null, // the one that is shown
+    scales: null, // how figures are written, by unit
+    kinds: null, // the label of each kind of time
     // range({start_ns, end_ns}): the selection has changed.
     // show({start_ns, end_ns, kind, stack, title}): the reader wants to see this place.
     events: d3.dispatch("range", "show"),
 };
-
-// With at least the digits that findings give.
-function instant(ns, apart = Infinity) {
-    const since = ns - page.now.recording.origin_ns;
-    return words.seconds(since, Math.min(apart, since < 1e10 ? 1e6 : 1e7));
-}
 
 function emptied(selector) {
     return d3.select(selector).text("");
@@ -80,7 +76,7 @@ function addSwatch(parent, kind, text = kind) {
 
 // The time of a place, as a button that leads there.
 function addShowButton(parent, place) {
-    const text = instant(place.start_ns, place.end_ns - place.start_ns);
+    const text = words.instant(place.start_ns, place.end_ns - place.start_ns);
     addButton(parent, text, () => page.events.show(place)).attr("class", "link");
 }
 

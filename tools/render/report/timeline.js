@@ -1,5 +1,5 @@
 // The frame around the tracks: the axis, the selection, zooming, and the keys.
-/* global page, words, emptied, addSvg, widthOf, addSwatch, instant, tracks */
+/* global page, words, emptied, addSvg, widthOf, addSwatch, tracks */
 /* exported timeline */
 "use strict";
 
@@ -53,14 +53,18 @@ const timeline = (() => {
         }
     }
 
+    // Ticks fall on round times of day, or on round offsets if the recording has no wall time.
     function drawAxis(svg, x, height) {
-        const origin_ns = page.now.recording.origin_ns;
-        const since = d3.scale.linear().domain(x.domain().map(ns => ns - origin_ns)).range(x.range());
-        const ticks = since.ticks(Math.max(2, (x.range()[1] - x.range()[0]) / 120));
+        const {view: {clock}, recording} = page.now;
+        const zero_ns = recording.origin_ns - (clock ? clock.since_midnight_ns : 0);
+        const since = d3.scale.linear().domain(x.domain().map(ns => ns - zero_ns)).range(x.range());
+        const count = Math.max(2, (x.range()[1] - x.range()[0]) / (clock && clock.dated ? 300 : 140));
+        const ticks = !clock || length(view) < count * 1e9 ? since.ticks(count)
+            : d3.time.scale.utc().domain(since.domain().map(ns => ns / 1e6)).ticks(count).map(date => date * 1e6);
         const apart = ticks.length > 1 ? ticks[1] - ticks[0] : length(view);
         svg.append("g").attr({class: "axis over", transform: `translate(0,${AXIS_HEIGHT - 4})`}).call(
             d3.svg.axis().scale(since).orient("top").tickValues(ticks).tickSize(AXIS_HEIGHT - 4 - height, 0)
-                .tickFormat(ns => words.seconds(ns, apart)));
+                .tickFormat(ns => words.time(zero_ns + ns, apart)));
     }
 
     function listen(svg, x, height) {
@@ -76,7 +80,7 @@ const timeline = (() => {
             const row = rows.find(one => down >= one.top && down < one.top + one.height + GAP);
             const near = {start_ns: x.invert(across - 1), end_ns: x.invert(across + 1)};
             d3.select("#track-readout").text(!row || across < x.range()[0] ? ""
-                : `${row.label} at ${instant(near.start_ns, length(near))}: ${row.describe(near)}`);
+                : `${row.label} at ${words.instant(near.start_ns, length(near))}: ${row.describe(near)}`);
         });
     }
 
@@ -108,8 +112,8 @@ const timeline = (() => {
             });
         listen(svg, x, height);
         const apart = length(selection) / 10;
-        d3.select("#selection").text(`Selected: ${instant(selection.start_ns, apart)} to ` +
-            `${instant(selection.end_ns, apart)} (${words.duration(length(selection))})`);
+        d3.select("#selection").text(`Selected: ${words.instant(selection.start_ns, apart)} to ` +
+            `${words.instant(selection.end_ns, apart)} (${words.duration(length(selection))})`);
     }
 
     function drawNotes(data) {
@@ -121,7 +125,7 @@ const timeline = (() => {
             data.threads.length ? "Where a thread's row is blank, nothing is known." : "",
             mixed ? "Changes too quick to draw are stacked by their shares; a report made with --from and --to " +
                 "has more detail." : "",
-            hidden > 0 ? `Left out: ${words.count(hidden, "thread")} that stalled and ran less.` : "",
+            hidden > 0 ? `Threads left out, which stalled and ran less: ${hidden}.` : "",
         ].join(" "));
     }
 

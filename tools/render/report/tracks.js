@@ -160,7 +160,7 @@ const tracks = (() => {
             return [
                 ...pauses.some(pause => pause.sync_ns > 0) ? [["sync", "a pause's sync phase"]] : [],
                 ...pauses.some(pause => pause.late_tid !== null) ? [["late", "late to stop"]] : [],
-                ...kinds.filter(kind => seen.has(kind)).map(kind => [kind, words.kind(kind)]),
+                ...kinds.filter(kind => seen.has(kind)).map(kind => [kind, page.kinds[kind]]),
                 ...page.now.pauses && unwatched.length ? [["unwatched", "pauses not watched"]] : [],
             ];
         },

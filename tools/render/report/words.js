@@ -1,76 +1,40 @@
-// Figures as people read them, in the forms that the text report uses.
+// Figures that change as the reader zooms and points. They are written by the scales and the clock
+// that come with the data, which are those of the text report.
+/* global page */
 /* exported words */
 "use strict";
 
 const words = {
-    duration(ns) {
-        if (ns === null)
-            return "unknown";
-        const units = [[60e9, "min", 600e9], [1e9, "s", 999.5e6], [1e6, "ms", 999.5e3], [1e3, "µs", 999.5]];
-        const unit = units.find(([, , from]) => ns >= from);
-        return unit ? `${Number((ns / unit[0]).toPrecision(3))} ${unit[1]}` : `${Math.round(ns)} ns`;
-    },
-
-    // Seconds, with enough digits to tell apart two instants that are `apart` ns from each other.
-    seconds(ns, apart) {
-        const digits = Math.ceil(9 - Math.log10(Math.max(apart, 1)) - 1e-9);
-        return `${(ns / 1e9).toFixed(Math.max(0, digits))} s`;
-    },
-
-    // Neither 0% nor 100% unless it is so.
-    percent(share) {
-        if (share === null)
-            return "unknown";
-        if (share > 0 && share < 0.0005)
-            return "<0.1%";
-        if (share < 1 && share >= 0.9995)
-            return ">99.9%";
-        const extreme = share > 0 && share < 0.0095 || share < 1 && share > 0.99;
-        return `${(100 * share).toFixed(extreme ? 1 : 0)}%`;
-    },
-
-    number(value) {
-        const unit = [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([size]) => Math.abs(value) >= size) || [1, ""];
-        return Number((value / unit[0]).toPrecision(3)) + unit[1];
-    },
-
+    // `unit` is as the JSON spells it.
     measure(value, unit) {
-        if (unit === "share")
-            return words.percent(value);
-        return unit === "ns" ? words.duration(value)
-            : words.number(value) + ({"1/s": "/s", "bytes/s": "B/s"}[unit] || ` ${unit}`.trimEnd());
+        if (value === null)
+            return "unknown";
+        const {per, decimals, suffix, whole} = page.scales[unit].find(row => Math.abs(value) < Number(row.below));
+        if (!per)
+            return suffix;
+        const digits = whole && Number.isInteger(value / per) ? 0 : decimals;
+        return (Math.round(value / per * 10 ** digits) / 10 ** digits).toFixed(digits) + suffix;
     },
 
-    // A kind of time, for a reader who has not met its name.
-    kind(name) {
-        const meaning = {
-            "stw": "all stopped",
-            "frozen": "stopped from outside",
-            "throttle": "over the CPU quota",
-            "runqueue": "waiting for a CPU",
-            "fault": "page faults",
-            "assist": "helping the collector",
-            "sweep": "seeking free memory",
-            "local-gc": "its own collection",
-            "background": "the collector's workers",
-            "spin": "spinning for a lock",
-            "lock": "asleep on a lock",
-        }[name];
-        return meaning ? `${name} (${meaning})` : name;
+    duration: ns => words.measure(ns, "ns"),
+    percent: share => words.measure(share, "share"),
+    number: value => words.measure(value, ""),
+    // The size of a window, which is round: "10 ms".
+    window: ns => words.duration(ns).replace(/\.0+ /, " "),
+
+    // With enough digits to tell apart two instants that are `apart` ns from each other.
+    time(ns, apart) {
+        const {view: {clock}, recording} = page.now;
+        const digits = Math.min(Math.max(Math.ceil(9 - Math.log10(Math.max(apart, 1)) - 1e-9), 0), 9);
+        const since = ns - recording.origin_ns;
+        if (!clock)
+            return `${(since / 1e9).toFixed(digits)} s`;
+        const day_ns = Math.round(since) + clock.since_midnight_ns, seconds = Math.floor(day_ns / 1e9);
+        const date = new Date(Date.parse(clock.date) + 1000 * seconds).toISOString();
+        const fraction = digits ? "." + String(day_ns - 1e9 * seconds).padStart(9, "0").slice(0, digits) : "";
+        return clock.dated ? date.slice(0, 19) + fraction + clock.zone : date.slice(11, 19) + fraction;
     },
 
-    // Of one of the section memory's verdicts.
-    memory(verdict) {
-        return {
-            quiet: "Memory was not slow.",
-            slow: "Memory was slow at times.",
-            self: "Memory was slow at times, through the program's own traffic.",
-            neighbour: "Memory was slow at times, through others' traffic.",
-            both: "Memory was slow at times, through both the program's traffic and others'.",
-        }[verdict] || "Whether memory was slow is unknown.";
-    },
-
-    count(number, noun) {
-        return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-    },
+    // With at least milliseconds, as findings have.
+    instant: (ns, apart = Infinity) => words.time(ns, Math.min(apart, 1e6)),
 };
