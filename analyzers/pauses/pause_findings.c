@@ -4,6 +4,7 @@
 #include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
+#include "schema/note.h"
 
 enum { CULPRITS_NAMED = 3, SYMBOLS_NAMED = 3 };
 
@@ -332,7 +333,7 @@ static struct fact *why_unexamined(const struct analysis *analysis)
     for (size_t i = 0; i < recording->note_count; i++) {
         const struct note *note = &recording->notes[i];
         if (note->kind == NOTE_LIMIT && note->process_id == analysis->process_id &&
-            strstr(note->text, "pauses"))
+            note_is(note, "pauses"))
             return FACT("pauses.limit", figure_text("note", note->text));
     }
     return FACT(analysis_is_live(analysis) ? "pauses.no-source" : "pauses.import");

@@ -273,11 +273,11 @@ static void test_range_that_cuts_a_sync(void)
     static const struct {
         struct span ms;
         int64_t tid;
-        const char *said;
+        const char *path, *want; // in the first finding
     } ranges[] = {
-        {{0, 18}, NONE, "later --to"},
-        {{0, 33}, 102, "other_work"},
-        {{18, 38}, 102, "other_work"},
+        {{0, 18}, NONE, "figures/why", "range"},
+        {{0, 33}, 102, "stack/0", "other_work"},
+        {{18, 38}, 102, "stack/0", "other_work"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
         struct span ms = ranges[i].ms;
@@ -286,8 +286,8 @@ static void test_range_that_cuts_a_sync(void)
         g_autoptr(json_t) json = sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
         g_assert_cmpint(member_integer(scene_at(json, "pauses/list/0/straggler"), "tid"), ==,
                         ranges[i].tid);
-        g_assert_nonnull(
-            strstr(member_text(scene_at(json, "findings/0"), "summary"), ranges[i].said));
+        g_assert_cmpstr(scene_text(scene_at(json, "findings/0"), ranges[i].path), ==,
+                        ranges[i].want);
     }
 }
 

@@ -182,7 +182,7 @@ static void check_story(const struct story *story, const json_t *document)
     if (g_strcmp0(story->finding, "steal") == 0)
         assert_edges(scene_at(document, "memory/steal/episodes/0"), episode_of(story));
     if (story->finding && !counted)
-        g_assert_null(strstr(scene_text(document, "findings/0/summary"), "B/s"));
+        g_assert_null(scene_at(document, "findings/0/figures/reasons/code=reason.own-traffic"));
 }
 
 static void test_verdicts(void)
@@ -200,28 +200,29 @@ static void test_hints(void)
 {
     static const struct {
         struct story story;
-        const char *said, *unsaid;
+        const char *hints, *name;
     } cases[] = {
-        {{SLOW, .faults = {100, 500000}}, "own page faults rose", "otherwise calm"},
-        {{SLOW, .busy = {2.2, 6}}, "Other local processes' CPU rose", "otherwise calm"},
+        {{SLOW, .faults = {100, 500000}}, "hint.own-faults"},
+        {{SLOW, .busy = {2.2, 6}}, "hint.others-cpu hint.own-calm"},
         {{SLOW, .busy = {2.2, 6},
           .sql =
               "INSERT INTO series VALUES (20, NULL, 'other.cpu', 'backup', 'gauge', 'CPUs', 1);"
               "INSERT INTO reading SELECT 20, time_ns, 4 * (time_ns > 8e9), NULL, NULL FROM reading"
               " WHERE series_id = 1 AND time_ns BETWEEN 8e9 AND 13e9"},
-         "Another local process, backup,",
-         "otherwise calm"},
-        {{SLOW}, "otherwise calm", " rose "},
-        {{SLOW, .own = {2e9, 2e9}, .reads = {5e9, 5e9}, .writes = {2e9, 50e9}},
-         "did not rise",
-         "another tenant"},
+         "hint.process hint.own-calm",
+         "backup"},
+        {{SLOW}, "hint.own-calm hint.machine-calm"},
+        {{SLOW, .own = {2e9, 2e9}, .reads = {5e9, 5e9}, .writes = {2e9, 50e9}}, "hint.own-calm"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(json_t) document = analyze(&cases[i].story, 1, SPAN_ALL);
-        const char *hints = strstr(scene_text(document, "findings/0/detail"), "Hints, not proof:");
-        g_test_message("%s", hints);
-        g_assert_nonnull(strstr(hints, cases[i].said));
-        g_assert_null(strstr(hints, cases[i].unsaid));
+        const json_t *hints = scene_at(document, "findings/0/figures/hints");
+        g_autoptr(GString) codes = g_string_new(NULL);
+        for (size_t j = 0; j < json_array_size(hints); j++)
+            g_string_append_printf(codes, "%s%s", j ? " " : "",
+                                   member_text(json_array_get(hints, j), "code"));
+        g_assert_cmpstr(codes->str, ==, cases[i].hints);
+        g_assert_cmpstr(scene_text(hints, "0/name"), ==, cases[i].name);
     }
 }
 

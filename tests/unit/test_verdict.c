@@ -1,6 +1,5 @@
 // Curves, findings and conditions, on scenes in which each character stands for 10 ms.
 #include "analyzers/decision.h"
-#include "analyzers/words.h"
 #include "tests/unit/scene.h"
 #include "tools/condition.h"
 
@@ -197,47 +196,52 @@ static void test_expired_detail(void)
 
 static const struct {
     struct scene scene;
-    const char *kinds, *said, *unsaid;
+    const char *codes;
+    // Members or figures of the first: shares in percent, and times in ms.
+    const char *want;
 } findings_cases[] = {
     {{"", {"wwwwwwwwww", "w........w"}}, ""},
-    {{"  ppp     ", {"wwmmcwwwww"}}, "pause", "The time went to mark (6"},
+    {{"  ppp     ", {"wwmmcwwwww"}},
+     "pause",
+     "symbols/0/symbol=mark symbols/0/share=68 total_ns=30 starved_ns=null"},
     {{" sssssp pp ", {"wxxxxxmwmmw", "QQQQQwWwWWw"}},
-     "straggler pause",
-     "Thread 101 was asleep in rt.poll < query < main."},
-    {{" sssssp ", {"w.....mw", "v----vWv"}}, "straggler", "Lack of CPU", "other_work"},
+     "straggler.asleep pause",
+     "tid=101 stack/0=rt.poll culprits/0/state=asleep"},
+    {{" sssssp ", {"w.....mw", "v----vWv"}}, "straggler.runnable", "in_sync=true stack=null"},
     // A pause counts only for what lack of CPU does not explain.
-    {{" pppppppp ", {"wm-----mmw"}}, "runqueue pause", "prolonged 1 pause by 50.0 ms"},
-    {{" pppppp ", {"wxxxxxxw", "W^^^^^mW"}}, "runqueue pause", "prolonged 1 pause by 50.0 ms"},
-    {{" pppppp ", {"wmmmmmmw", "vx----xv"}}, "pause", "mark", "CPU"},
-    {{" pppppp ", {"wDDDDDDw", "vv-v-vvv"}}, "pause", "rt.sleep", "CPU"},
+    {{" pppppppp ", {"wm-----mmw"}}, "runqueue.pause pause", "count=1 total_ns=50"},
+    {{" pppppp ", {"wxxxxxxw", "W^^^^^mW"}}, "runqueue.pause pause", "count=1 total_ns=50"},
+    {{" pppppp ", {"wmmmmmmw", "vx----xv"}}, "pause", "symbols/0/symbol=mark starved_ns=null"},
+    {{" pppppp ", {"wDDDDDDw", "vv-v-vvv"}}, "pause", "symbols/0/symbol=rt.sleep starved_ns=null"},
     {{" pppppp ",
       {"w------w"},
       "INSERT INTO throttle VALUES (1, 0, 75000000, 60000000, 40000000, 100000000);"},
-     "throttle",
-     "held back by a CPU quota"},
-    {{" sssssp ", {"w.....mw"}}, "straggler", "does not show which thread"},
-    {{"", {"wwaaaawwsss"}}, "assist sweep", "100% of it was for allocate."},
-    {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}}, "sweep", "longest stretch was 10.0 ms"},
-    {{"", {"wwaaaawwww"}, "INSERT INTO advice VALUES ('rt', 'assist', 'Tune it.');"},
+     "throttle.pause"},
+    {{" sssssp ", {"w.....mw"}}, "straggler.unnamed", "tid=null why=null"},
+    {{"", {"wwaaaawwsss"}}, "assist sweep", "site=allocate site_share=100 evidence=sampled"},
+    {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}}, "sweep", "longest_ns=10"},
+    {{"", {"wwaaaawwww"}, "INSERT INTO advice VALUES ('rt', 'assist', 'Tune');"},
      "assist",
-     "Tune it."},
-    {{"", {"wwffffffww"}}, "fault", "touch"},
+     "advice=Tune"},
+    {{"", {"wwffffffww"}}, "fault", "site=touch"},
     {{"", {"wwffffwwww"}}, ""},
-    {{"", {"ww---ww---ww"}}, "runqueue", "50%", "work"},
-    {{"", {"....^^^w.......^^^w"}}, "runqueue", "also slept for 110 ms", "not at fault"},
+    {{"", {"ww---ww---ww"}}, "runqueue", "share=50 stack=null"},
+    {{"", {"....^^^w.......^^^w"}}, "runqueue", "asleep_ns=110"},
     // Short waits are felt if they come at every wake-up, and not if they come now and then.
     {{"", {IDLE_400_MS IDLE_400_MS}, SERVING("3000")}, "runqueue"},
     {{"", {IDLE_400_MS IDLE_400_MS}, SERVING("450")}, ""},
     {{"", {IDLE_400_MS IDLE_400_MS}, SERVING("iif(i % 10, 100, 4000)")}, ""},
     {{"", {IDLE_400_MS}, POLLED(2, 6)}, ""},
-    {{"", {IDLE_400_MS}, POLLED(10, 10)}, "runqueue", "50%"},
+    {{"", {IDLE_400_MS}, POLLED(10, 10)}, "runqueue", "share=50"},
     // The recorder is no rival.
     {{"", {"ww---ww---ww"}, RECORDER_USED(55)}, ""},
     {{"", {"ww---ww---ww"}, RECORDER_USED(2)}, "runqueue"},
     {{"", {"ww....wwww", ".........."}, FROZEN(1, 20, 60) FROZEN(2, 20, 60)},
      "frozen",
-     "The process was frozen from outside for 40.0 ms: 40%"},
-    {{"", {"ww....wwww", "wwwwwwwwww"}, FROZEN(1, 20, 60)}, "frozen", "1 of 2 threads was"},
+     "all_threads=true total_ns=40 share=40"},
+    {{"", {"ww....wwww", "wwwwwwwwww"}, FROZEN(1, 20, 60)},
+     "frozen",
+     "all_threads=false frozen_threads=1 threads=2"},
     {{"", {"ww....wwwwwwwwwwwwww"}, FROZEN(1, 20, 28)}, ""},
     // Waiting for a CPU in the middle of an assist is not the assist's doing.
     {{"",
@@ -255,9 +259,9 @@ static const struct {
       {"wyyyyyypww", "QQQQQQwSww"},
       SAMPLED_PAUSES
       "DELETE FROM sample WHERE thread_id = 1 AND time_ns BETWEEN 12000000 AND 68000000;"},
-     "straggler",
-     "asleep in rt.poll < query"},
-    {{NULL, {"wwpppwwwww"}, SAMPLED_PAUSES}, "pause", "mark (100%)"},
+     "straggler.asleep",
+     "stack/0=rt.poll stack/1=query evidence=sampled"},
+    {{NULL, {"wwpppwwwww"}, SAMPLED_PAUSES}, "pause", "symbols/0/symbol=mark symbols/0/share=100"},
     {{"", {"wwwwwwwwww", "I^^^^^^^iI"}}, ""},
     // Threads that only take turns on their CPUs miss nothing.
     {{"", {"wwwwww------", "wwwwwwwwwwww", "------wwwwww"}}, ""},
@@ -265,7 +269,7 @@ static const struct {
       {"ww------ww"},
       "INSERT INTO throttle VALUES (1, 0, 90000000, 60000000, 40000000, 100000000);"},
      "throttle",
-     "40.0 ms of CPU time in every 100 ms"},
+     "quota_ns=40 period_ns=100"},
     // In a period whose quota ran out, a free CPU would have changed nothing.
     {{"",
       {"w--w--w--w---w"},
@@ -278,18 +282,18 @@ static const struct {
       THROTTLED_WITH_NO_SWITCHES
       "INSERT INTO thread_time VALUES (1, 0, 100000000, 50000000, 50000000);"},
      "throttle",
-     "for 50.0 ms"},
+     "total_ns=50"},
     // All of it counts if the polls missed the threads that ran.
-    {{"", {"ww------ww"}, THROTTLED_WITH_NO_SWITCHES}, "throttle", "for 60.0 ms"},
-    {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause", "A thread"},
+    {{"", {"ww------ww"}, THROTTLED_WITH_NO_SWITCHES}, "throttle", "total_ns=60"},
+    {{NULL, {"wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70)}, "pause.thread", "tid=100"},
     // Threads' own pauses do not add up to wall time.
     {{NULL,
       {"wwwwwwwwwwwwwwwwwwww", "wwwwwwwwwwwwwwwwwwww"},
       THREAD_PAUSE(1, 10, 17) THREAD_PAUSE(2, 10, 17)},
      ""},
     {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, THREAD_PAUSE(1, 10, 70) THREAD_PAUSE(2, 10, 40)},
-     "pause",
-     "60% of the worst-off"},
+     "pause.threads",
+     "share=60 tid=null"},
     // A sample of sweeping just after a pause does not stand for the pause.
     {{" ppp      ",
       {"wmmmwwwwww"},
@@ -299,19 +303,34 @@ static const struct {
     {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}, AT_100_HZ}, ""},
     {{NULL, {"wwwwwwwwwwwwwwwwwwwwpwwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
     {{NULL, {"wwwwwwwwwwwwwwwwwwwwywwwwwwwwwwwwwwwwwww"}, AT_100_HZ SAMPLED_PAUSES}, ""},
-    {{NULL, {"wyyyyyww"}, AT_100_HZ SAMPLED_PAUSES}, "straggler"},
+    {{NULL, {"wyyyyyww"}, AT_100_HZ SAMPLED_PAUSES}, "straggler.unnamed", "why=sampled"},
     {{" sssssp ", {"w.....mw"}, "UPDATE coverage SET end_ns = 5000000 WHERE source = 'switches';"},
-     "straggler",
-     "--budget off"},
+     "straggler.unnamed",
+     "why=shed"},
     // What a straggler was doing is unknown, so there is no advice on its code.
     {{" sssssp ",
       {"w.....mw", "........"},
       "DELETE FROM switch WHERE thread_id = 2;"
       "INSERT INTO sample VALUES (59000000, 2, 3, 1, NULL, NULL, 0);"},
      "straggler",
-     "is unknown",
-     "that code"},
+     "culprits/0/state=null advice=null"},
 };
+
+// `pair` is "path=value".
+static void assert_figure(const json_t *finding, const char *pair)
+{
+    g_autofree char *path = g_strndup(pair, strcspn(pair, "="));
+    const json_t *value = scene_at(finding, path);
+    value = value ? value : scene_at(scene_at(finding, "figures"), path);
+    g_autofree char *got = json_is_string(value) ? g_strdup(json_string_value(value))
+                           : json_is_real(value)
+                               ? g_strdup_printf("%.0f", 100 * json_real_value(value))
+                           : json_is_integer(value) && g_str_has_suffix(path, "_ns")
+                               ? g_strdup_printf("%.0f", json_number_value(value) / NS_PER_MS)
+                               : json_dumps(value, JSON_ENCODE_ANY);
+    g_test_message("%s", path);
+    g_assert_cmpstr(got, ==, pair + strlen(path) + 1);
+}
 
 static void test_findings(void)
 {
@@ -319,16 +338,15 @@ static void test_findings(void)
         g_test_message("case %zu", i);
         g_autoptr(json_t) json = json_at_window(findings_cases[i].scene, 100, 0, false);
         const json_t *findings = scene_at(json, "findings");
-        g_autoptr(GString) kinds = g_string_new(NULL);
+        g_autoptr(GString) codes = g_string_new(NULL);
         for (size_t j = 0; j < json_array_size(findings); j++)
-            g_string_append_printf(kinds, "%s%s", j ? " " : "",
-                                   member_text(json_array_get(findings, j), "kind"));
-        g_assert_cmpstr(kinds->str, ==, findings_cases[i].kinds);
-        const char *summary = member_text(json_array_get(findings, 0), "summary");
-        summary = summary ? summary : "";
-        g_test_message("%s", summary);
-        g_assert_true(!findings_cases[i].said || strstr(summary, findings_cases[i].said));
-        g_assert_true(!findings_cases[i].unsaid || !strstr(summary, findings_cases[i].unsaid));
+            g_string_append_printf(codes, "%s%s", j ? " " : "",
+                                   member_text(json_array_get(findings, j), "code"));
+        g_assert_cmpstr(codes->str, ==, findings_cases[i].codes);
+        g_auto(GStrv) pairs =
+            g_strsplit(findings_cases[i].want ? findings_cases[i].want : "", " ", -1);
+        for (char **pair = pairs; *pair; pair++)
+            assert_figure(json_array_get(findings, 0), *pair);
     }
 }
 
@@ -413,19 +431,6 @@ static void test_conditions(void)
     }
 }
 
-static void test_words(void)
-{
-    g_assert_cmpstr(words_duration(850).text, ==, "850 ns");
-    g_assert_cmpstr(words_duration(62240000).text, ==, "62.2 ms");
-    g_assert_cmpstr(words_duration(999600000).text, ==, "1.00 s");
-    g_assert_cmpstr(words_duration(720 * NS_PER_S).text, ==, "12.0 min");
-    g_assert_cmpstr(words_window(1500 * NS_PER_MS).text, ==, "1.5s");
-    g_assert_cmpstr(words_window(1000 * NS_PER_S).text, ==, "1000s");
-    g_assert_cmpstr(words_percent(0.99999).text, ==, "99.9%");
-    g_assert_cmpstr(words_percent(0.00001).text, ==, "<0.1%");
-    g_assert_cmpstr(words_percent(0.314).text, ==, "31%");
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -437,6 +442,5 @@ int main(int argc, char **argv)
     g_test_add_func("/verdict/findings", test_findings);
     g_test_add_func("/verdict/leading-process", test_leading_process);
     g_test_add_func("/verdict/conditions", test_conditions);
-    g_test_add_func("/verdict/words", test_words);
     return g_test_run();
 }

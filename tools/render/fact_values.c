@@ -85,6 +85,21 @@ json_t *value_warnings(const struct recording *recording, const GArray *notices)
     return list;
 }
 
+json_t *value_note(const struct recording *recording, const struct note *note)
+{
+    g_autoptr(json_t) figures = json_loads(note->figures ? note->figures : "{}", 0, NULL);
+    const struct member members[] = {
+        {"code", value_text(note->code)},
+        {"pid", value_integer(recording->processes[note->process_id].pid)},
+        {"figures", json_is_object(figures) ? json_incref(figures) : json_object()},
+        {"text", value_text(note->text)},
+        {"subject", value_text(note->subject)},
+        {"kind", value_text(note_kind_names[note->kind])},
+        {"time_ns", value_integer(note->time_ns)},
+    };
+    return value_object(members, G_N_ELEMENTS(members));
+}
+
 static json_t *value_pids(const struct recording *recording, const GArray *process_ids)
 {
     json_t *pids = json_array();

@@ -13,6 +13,9 @@ json_t *value_scope(const struct recording *recording, const struct notice *noti
 // [{code, pid, figures, text}], from struct notice. `recording` may be NULL, as for wording_of.
 json_t *value_warnings(const struct recording *recording, const GArray *notices);
 
+// {code, pid, figures, text, subject, kind, time_ns}, for a note that the recording holds.
+json_t *value_note(const struct recording *recording, const struct note *note);
+
 // [{code, ...its figures}], from struct fact. The list may be NULL.
 json_t *value_facts(const struct recording *recording, const GPtrArray *facts);
 

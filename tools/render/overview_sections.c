@@ -59,10 +59,7 @@ static json_t *build_warnings(struct analysis *analysis)
         if (note->kind == NOTE_WARNING &&
             (!note->process_id || analysis_admits(analysis, note->process_id)) &&
             g_hash_table_add(told, (void *)note->text))
-            json_array_append_new(
-                list, json_pack("{sn so s{} so}", "code", "pid",
-                                value_integer(recording->processes[note->process_id].pid),
-                                "figures", "text", value_text(note->text)));
+            json_array_append_new(list, value_note(recording, note));
     }
     return list;
 }
@@ -79,9 +76,7 @@ static json_t *build_notes(const struct analysis *analysis)
             !span_contains(range, CLAMP(note->time_ns, header->start_ns, header->end_ns - 1));
         if (note->kind != NOTE_WARNING && !elsewhen &&
             (!note->process_id || note->process_id == analysis->process_id))
-            json_array_append_new(list, json_pack("{ss so so}", "kind", note_kind_names[note->kind],
-                                                  "time_ns", value_integer(note->time_ns), "text",
-                                                  value_text(note->text)));
+            json_array_append_new(list, value_note(analysis->recording, note));
     }
     return list;
 }

@@ -174,16 +174,6 @@ static void add_finding(const struct view *view, size_t number, const json_t *fi
     add_lines(block, member_text(finding, "advice"));
 }
 
-// "java (pid 12)", of anything that has a name and a pid.
-static char *process_words(const json_t *process)
-{
-    const char *name = member_text(process, "name");
-    int64_t pid = member_integer(process, "pid");
-    if (pid == NONE)
-        return g_strdup(name ? name : "one process");
-    return g_strdup_printf("%s (pid %" G_GINT64_FORMAT ")", name ? name : "a process", pid);
-}
-
 // A change of behaviour is no finding, since it may be the program's job, but may be what the user
 // came for. With no finding to fill the screen, the first is told in full. Returns whether there
 // was any.
@@ -193,10 +183,7 @@ static bool add_changes(const struct view *view, bool found_nothing)
     size_t count = json_array_size(phases), shown = MIN(count, CHANGES_SHOWN + 1);
     if (count < 2)
         return false;
-    g_autofree char *process = process_words(view->recording);
     g_autoptr(GString) heading = g_string_new("Its behaviour changed at ");
-    if (has_several_pids(view->recording))
-        g_string_printf(heading, "The behaviour of %s changed at ", process);
     for (size_t i = 1; i < shown; i++)
         g_string_append_printf(
             heading, "%s%s",
@@ -222,6 +209,16 @@ static bool add_changes(const struct view *view, bool found_nothing)
         g_strcmp0(member_text(json_object_get(view->document, "memory"), "verdict"), "quiet") == 0)
         add_line(block, json_string("Memory was not slow."));
     return true;
+}
+
+// "java (pid 12)", of anything that has a name and a pid.
+static char *process_words(const json_t *process)
+{
+    const char *name = member_text(process, "name");
+    int64_t pid = member_integer(process, "pid");
+    if (pid == NONE)
+        return g_strdup(name ? name : "one process");
+    return g_strdup_printf("%s (pid %" G_GINT64_FORMAT ")", name ? name : "a process", pid);
 }
 
 // Whether a code, such as "pauses.no-source", gives a reason under that of `topic`.
@@ -318,17 +315,26 @@ static void add_warnings(const struct view *view)
 // The verdict is of all processes, and some sections are of one.
 static void add_whose(const struct view *view)
 {
-    static const char *const sections[] = {"mmu", "pauses", "stalls", "phases"};
+    static const char *const sections[] = {"mmu", "pauses", "stalls"};
     bool any = false;
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
         any |= json_object_get(view->document, sections[i]) != NULL;
     if (!any || !has_several_pids(view->recording))
         return;
     g_autofree char *process = process_words(view->recording);
-    add_line(add_block(view, "remark", NULL),
-             json_sprintf("Utilization, pauses, stalls and phases below are those of %s; --pid "
-                          "picks another process.",
-                          process));
+    json_t *block = add_block(view, "remark", NULL);
+    add_line(
+        block,
+        json_sprintf(
+            "Utilization, pauses and stalls below are those of %s; --pid picks another process.",
+            process));
+    const json_t *examined = json_object_get(view->recording, "examined_codes");
+    for (size_t i = 0; i < json_array_size(examined); i++)
+        if (json_is_null(json_object_get(view->document, "pauses")) &&
+            g_str_equal(json_string_value(json_array_get(examined, i)), "pauses"))
+            add_line(
+                block,
+                json_string("Another process has pauses to show: analyze it with --only pauses."));
 }
 
 json_t *view_verdict(const json_t *document, struct view_limits limits)
