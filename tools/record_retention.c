@@ -3,6 +3,7 @@
 #include "analyzers/decision.h"
 #include "schema/expirer.h"
 #include "tools/condition.h"
+#include "tools/notes.h"
 
 #define AROUND_HIT_NS (5 * NS_PER_S)
 #define ROW_BYTES 28               // on disk, with its share of the stacks
@@ -65,10 +66,8 @@ static void keep_hit(struct retention *retention, const struct recording *latest
     const struct record_options *options = retention->options;
     struct span where = decision->where;
     if (retention->pinned_bytes >= (double)(options->trigger_mib << 20)) {
-        writer_note(retention->writer, NOTE_WARNING, 0, where.start_ns,
-                    "Triggers have kept their %" G_GINT64_FORMAT
-                    " MiB, so later hits keep nothing; --trigger-size allows more.",
-                    options->trigger_mib);
+        writer_add_note(retention->writer, &note_trigger_full, 0, where.start_ns, NULL,
+                        NOTE_NUMBER("kept_mib", options->trigger_mib));
         return;
     }
     int64_t around_ns = options->keep_ns ? MIN(AROUND_HIT_NS, options->keep_ns) : 0;
@@ -79,13 +78,13 @@ static void keep_hit(struct retention *retention, const struct recording *latest
     if (!is_new)
         return;
 
-    // Not by writer_note: hits have a bound of their own, and must not crowd out the warnings.
+    // This is what bounds the notes of hits.
     retention->pinned_bytes += LEAST_PIN_BYTES;
     g_autofree char *reason = condition_reason(latest, decision);
-    g_autofree char *text =
-        g_strdup_printf("The trigger %s held at %.3f s: %s", condition_text(trigger),
-                        (double)(where.start_ns - latest->header.start_ns) / NS_PER_S, reason);
-    writer_put(retention->writer, TABLE_NOTE, &(struct note){where.start_ns, 0, NOTE_INFO, text});
+    writer_add_note(
+        retention->writer, &note_trigger_held, 0, where.start_ns, condition_text(trigger),
+        NOTE_NUMBER("after_s", (double)(where.start_ns - latest->header.start_ns) / NS_PER_S),
+        NOTE_TEXT("reason", reason));
 }
 
 void retention_watch(struct retention *retention, struct service *service)
@@ -98,9 +97,8 @@ void retention_watch(struct retention *retention, struct service *service)
         // At first a source may simply not have begun.
         if (decision.outcome == OUTCOME_UNDECIDED &&
             latest->range.start_ns > latest->header.start_ns)
-            writer_note(retention->writer, NOTE_WARNING, 0, NONE,
-                        "The trigger %s could not always be decided; 'analyze --fail-if' says why.",
-                        condition_text(trigger));
+            writer_add_note(retention->writer, &note_trigger_undecided, 0, NONE,
+                            condition_text(trigger));
         // A window is shortened to fit what was loaded, and the whole one may yet turn out well.
         if (decision.outcome != OUTCOME_HOLDS ||
             span_length(decision.where) < condition_window_ns(trigger))
