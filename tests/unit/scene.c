@@ -176,3 +176,18 @@ int64_t scene_ms(const json_t *value, const char *path)
 {
     return llround(json_number_value(scene_at(value, path)) / NS_PER_MS);
 }
+
+char *scene_expand(const char *text)
+{
+    GString *line = g_string_new(NULL);
+    for (char *at = (char *)text; *at;) {
+        guint64 count = g_ascii_strtoull(at, &at, 10);
+        size_t length = *at == '(' ? strcspn(at, ")") + 1 : 1;
+        g_autofree char *inner = *at == '(' ? g_strndup(at + 1, length - 2) : NULL;
+        g_autofree char *part = inner ? scene_expand(inner) : g_strndup(at, 1);
+        while (count-- > 0)
+            g_string_append(line, part);
+        at += length;
+    }
+    return g_string_free(line, false);
+}

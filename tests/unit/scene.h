@@ -25,6 +25,9 @@ struct recording *scene_load(const struct scene *scene);
 // Only a range of it, as --from and --to would load.
 struct recording *scene_load_range(const struct scene *scene, struct span range);
 
+// "3w2x" is "wwwxx", and "2(1w1x)" is "wxwx". Groups do not nest. Free it with g_free.
+char *scene_expand(const char *text);
+
 // A letter's stack id, for use in `sql`.
 #define SCENE_STACK(letter) "(SELECT id FROM stack_of WHERE letter = '" letter "')"
 

@@ -10,30 +10,14 @@
 #define MUTEX LOCKS MARK("W", 3, 4096) MARK("w", 0, 4096)
 #define NAMED(role, symbol) "INSERT INTO frame_rule VALUES ('rt', '" role "', '" symbol "', NULL);"
 
-// "3w2x" is "wwwxx", and "2(1w1x)" is "wxwx". Groups do not nest.
-static char *expand(const char *text)
-{
-    GString *line = g_string_new(NULL);
-    for (char *at = (char *)text; *at;) {
-        guint64 count = g_ascii_strtoull(at, &at, 10);
-        size_t length = *at == '(' ? strcspn(at, ")") + 1 : 1;
-        g_autofree char *inner = *at == '(' ? g_strndup(at + 1, length - 2) : NULL;
-        g_autofree char *part = inner ? expand(inner) : g_strndup(at, 1);
-        while (count-- > 0)
-            g_string_append(line, part);
-        at += length;
-    }
-    return g_string_free(line, false);
-}
-
 static json_t *report_of(const char *const threads[3], const char *pauses, const char *sql)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     struct scene scene = {.sql = sql};
     for (size_t i = 0; i < 3 && threads[i]; i++)
-        g_ptr_array_add(lines, (void *)(scene.threads[i] = expand(threads[i])));
+        g_ptr_array_add(lines, (void *)(scene.threads[i] = scene_expand(threads[i])));
     if (pauses)
-        g_ptr_array_add(lines, (void *)(scene.pauses = expand(pauses)));
+        g_ptr_array_add(lines, (void *)(scene.pauses = scene_expand(pauses)));
     return scene_json(&scene, NULL);
 }
 
