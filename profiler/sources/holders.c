@@ -2,15 +2,17 @@
 
 #include "profiler/events/write_watch.h"
 #include "profiler/host/host.h"
+#include "profiler/notes.h"
 #include "profiler/stacks/names/demangle.h"
 #include "profiler/stacks/spin/critical.h"
 
-#define LOCK_LIMIT 256  // that are remembered
-#define STUDIED_LIMIT 8 // whose critical sections are known
-#define WATCH_LIMIT 2   // at once; a thread has four breakpoints, and a debugger may want some
-#define THREAD_LIMIT 64 // in a watch
-#define FEW_THREADS 16  // in a process, so that even the idle ones are watched
-#define LEAST_WAITS 4   // samples since the last watch, before there is another
+#define LOCK_LIMIT 256       // that are remembered
+#define STUDIED_LIMIT 8      // whose critical sections are known
+#define WATCH_LIMIT 2        // at once; a thread has four breakpoints, and a debugger may want some
+#define SHARED_WATCH_LIMIT 8 // at once, in all processes
+#define THREAD_LIMIT 64      // in a watch
+#define FEW_THREADS 16       // in a process, so that even the idle ones are watched
+#define LEAST_WAITS 4        // samples since the last watch, before there is another
 #define FORGET_NS (10 * NS_PER_S)
 #define FORGET_UNSTUDIED_NS NS_PER_S
 #define LIVELY_NS (2 * NS_PER_S) // a thread that was sampled this lately may be a holder
@@ -29,6 +31,7 @@
 struct lock {
     struct holders *all;
     struct spin spin;          // the latest wait
+    bool is_shared;            // with other processes
     pid_t waiter;              // whose that was
     int64_t waited_ns;         // and when
     unsigned new_waits;        // since the last watch
@@ -53,24 +56,36 @@ struct holders {
     struct live_process *process;
     struct disassembly *disassembly;
     struct event *release;
-    GHashTable *locks;  // by address
-    GPtrArray *studied; // some of them
-    GHashTable *users;  // struct user, by struct live_thread
-    GHashTable *named;  // the addresses that have a row in lock_name
-    unsigned watches;
-    int64_t affordable_ns; // no watch begins before this
+    GHashTable *locks;          // by address
+    GPtrArray *studied;         // some of them
+    GHashTable *users;          // struct user, by struct live_thread
+    GHashTable *named;          // the addresses that have a row in lock_name
+    struct watch_allowance own; // its count is of all this process's watches
+    struct watch_allowance *shared;
     int64_t halved_ns;
 };
+
+static struct watch_allowance *allowance_of(const struct lock *lock)
+{
+    return lock->is_shared ? lock->all->shared : &lock->all->own;
+}
+
+static void count_watch(const struct lock *lock, int change)
+{
+    lock->all->own.watches += change;
+    lock->all->shared->watches += lock->is_shared ? change : 0;
+}
 
 static void end_watch(struct lock *lock, int64_t now_ns)
 {
     struct holders *all = lock->all;
     int64_t cost_ns = write_watch_cost_ns(lock->watch);
     g_clear_pointer(&lock->watch, write_watch_free);
-    all->watches--;
+    count_watch(lock, -1);
     session_charge(all->session, cost_ns);
-    all->affordable_ns =
-        MAX(all->affordable_ns, now_ns - SAVED_UP_NS) + (int64_t)(cost_ns / COST_SHARE);
+    allowance_of(lock)->affordable_ns =
+        MAX(allowance_of(lock)->affordable_ns, now_ns - SAVED_UP_NS) +
+        (int64_t)(cost_ns / COST_SHARE);
     lock->interval_ns =
         lock->has_learnt ? lock->interval_ns : MIN(2 * lock->interval_ns, LAST_INTERVAL_NS);
     lock->due_ns = now_ns + lock->interval_ns;
@@ -79,7 +94,7 @@ static void end_watch(struct lock *lock, int64_t now_ns)
 static void lock_free(void *data)
 {
     struct lock *lock = data;
-    lock->all->watches -= lock->watch != NULL;
+    count_watch(lock, lock->watch ? -1 : 0);
     g_ptr_array_remove(lock->all->studied, lock);
     write_watch_free(lock->watch);
     critical_free(lock->critical);
@@ -88,7 +103,8 @@ static void lock_free(void *data)
 }
 
 struct holders *holders_new(struct session *session, struct live_process *process,
-                            struct disassembly *disassembly, struct event *release)
+                            struct disassembly *disassembly, struct event *release,
+                            struct watch_allowance *shared)
 {
     struct holders *all = g_new(struct holders, 1);
     *all = (struct holders){session,
@@ -98,7 +114,8 @@ struct holders *holders_new(struct session *session, struct live_process *proces
                             g_hash_table_new_full(NULL, NULL, NULL, lock_free),
                             g_ptr_array_new(),
                             g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                            g_hash_table_new(NULL, NULL)};
+                            g_hash_table_new(NULL, NULL),
+                            .shared = shared};
     return all;
 }
 
@@ -178,13 +195,14 @@ static void begin_study(struct lock *lock)
     g_ptr_array_add(lock->all->studied, lock);
 }
 
-static void note_wait(struct holders *all, const struct live_thread *thread,
-                      const struct spin *spin, const struct trace *trace, int64_t time_ns)
+// Counts `waits` more for the lock. NULL if there is no room to remember it.
+static struct lock *count_waits(struct holders *all, const struct spin *spin, bool is_shared,
+                                unsigned waits, int64_t time_ns)
 {
     struct lock *lock = g_hash_table_lookup(all->locks, GSIZE_TO_POINTER(spin->address));
     if (!lock) {
         if (g_hash_table_size(all->locks) >= LOCK_LIMIT)
-            return;
+            return NULL;
         lock = g_new(struct lock, 1);
         *lock = (struct lock){all, .users = g_hash_table_new(NULL, NULL)};
         g_hash_table_insert(all->locks, GSIZE_TO_POINTER(spin->address), lock);
@@ -192,16 +210,39 @@ static void note_wait(struct holders *all, const struct live_thread *thread,
             write_name(all, spin->address);
     }
     lock->spin = *spin;
-    lock->waiter = (pid_t)thread->row.tid;
+    lock->is_shared = lock->watch ? lock->is_shared : is_shared;
     lock->waited_ns = time_ns;
-    lock->new_waits++;
-    lock->recent_waits++;
-    note_use(lock, thread);
-    if (!lock->critical && lock->new_waits >= LEAST_WAITS && g_hash_table_size(lock->users) > 1 &&
-        make_room(lock))
+    lock->new_waits += waits;
+    lock->recent_waits += waits;
+    return lock;
+}
+
+static void study_if_contended(struct lock *lock)
+{
+    if (!lock->critical && lock->new_waits >= LEAST_WAITS &&
+        (lock->is_shared || g_hash_table_size(lock->users) > 1) && make_room(lock))
         begin_study(lock);
+}
+
+static void note_wait(struct holders *all, const struct live_thread *thread,
+                      const struct spin *spin, bool is_shared, const struct trace *trace,
+                      int64_t time_ns)
+{
+    struct lock *lock = count_waits(all, spin, is_shared, 1, time_ns);
+    if (!lock)
+        return;
+    lock->waiter = (pid_t)thread->row.tid;
+    note_use(lock, thread);
+    study_if_contended(lock);
     if (lock->critical)
         critical_add_wait(lock->critical, trace);
+}
+
+void holders_suspect(struct holders *all, const struct spin *spin, int64_t time_ns)
+{
+    struct lock *lock = count_waits(all, spin, true, LEAST_WAITS, time_ns);
+    if (lock)
+        study_if_contended(lock);
 }
 
 // The innermost; where one function serves several locks, the one that the thread used last.
@@ -225,14 +266,15 @@ static uint64_t held_lock(const struct holders *all, const struct live_thread *t
 }
 
 uint64_t holders_inspect(struct holders *all, const struct live_thread *thread,
-                         const struct spin *spin, const struct trace *trace, int64_t time_ns)
+                         const struct spin *spin, bool is_shared, const struct trace *trace,
+                         int64_t time_ns)
 {
     struct user *user = find_user(all, thread);
     user->sampled_ns = MAX(user->sampled_ns, time_ns);
     if (spin->wait == WAIT_NONE)
         return held_lock(all, thread, user, trace);
     if (spin->address && spin->wait != WAIT_POLL && spin->wait != WAIT_FUTEX_OTHER)
-        note_wait(all, thread, spin, trace, time_ns);
+        note_wait(all, thread, spin, is_shared, trace, time_ns);
     return 0;
 }
 
@@ -277,13 +319,11 @@ static void begin_watch(struct lock *lock, int64_t now_ns)
     g_autoptr(GError) failure = NULL;
     lock->watch = write_watch_open(tids, spin->word, spin->word_bytes, &failure);
     lock->watched = *spin;
-    all->watches += lock->watch != NULL;
+    count_watch(lock, lock->watch ? 1 : 0);
     if (failure) {
-        all->affordable_ns = now_ns + FORGET_NS;
-        writer_note(session_writer(all->session), NOTE_LIMIT, all->process->row.id, NONE,
-                    "The holders of a lock may be only estimated, since no breakpoint could be set "
-                    "on it: %s.",
-                    failure->message);
+        allowance_of(lock)->affordable_ns = now_ns + FORGET_NS;
+        writer_add_note(session_writer(all->session), &note_holders_estimated, all->process->row.id,
+                        NONE, NULL, NOTE_TEXT("reason", failure->message));
     }
 }
 
@@ -320,6 +360,12 @@ static void halve_waits(G_GNUC_UNUSED void *address, void *lock, G_GNUC_UNUSED v
     ((struct lock *)lock)->recent_waits /= 2;
 }
 
+static bool is_affordable(const struct lock *lock, int64_t now_ns)
+{
+    return now_ns >= allowance_of(lock)->affordable_ns &&
+           (!lock->is_shared || lock->all->shared->watches < SHARED_WATCH_LIMIT);
+}
+
 void holders_tick(struct holders *all, int64_t now_ns)
 {
     struct lock *next = NULL;
@@ -330,10 +376,10 @@ void holders_tick(struct holders *all, int64_t now_ns)
         if (lock->watch && (!goes_on || now_ns >= lock->due_ns))
             end_watch(lock, now_ns);
         if (!lock->watch && lock->new_waits >= LEAST_WAITS && now_ns >= lock->due_ns &&
-            (!next || lock->due_ns < next->due_ns))
+            is_affordable(lock, now_ns) && (!next || lock->due_ns < next->due_ns))
             next = lock;
     }
-    if (next && all->watches < WATCH_LIMIT && now_ns >= all->affordable_ns)
+    if (next && all->own.watches < WATCH_LIMIT)
         begin_watch(next, now_ns);
     g_hash_table_foreach_remove(all->locks, is_stale, &now_ns);
     if (now_ns - all->halved_ns >= HALVING_NS) {

@@ -1,6 +1,13 @@
 // Marks each sample with what its thread waits on, or with the lock that it holds.
 #include "profiler/host/clock.h"
 #include "profiler/sources/holders.h"
+#include "profiler/sources/shared_words.h"
+
+// After so many samples wait for a lock in shared memory, and no more often than this, the
+// processes that worked meanwhile are suspected of holding it: this many at most.
+#define SUSPICION_WAITS 8
+#define SUSPICION_NS (100 * NS_PER_MS)
+#define SUSPECT_LIMIT 16
 
 struct lock_source {
     struct session *session;
@@ -8,12 +15,17 @@ struct lock_source {
     GHashTable *processes; // struct studied_process, by struct live_process
     struct event release;
     struct coverage coverage;
+    struct shared_words *shared;
+    struct watch_allowance shared_allowance;
+    unsigned shared_waits; // since `suspected_ns`
+    int64_t suspected_ns;
 };
 
 struct studied_process {
     struct disassembly *disassembly;
     struct spins *spins;
     struct holders *holders;
+    int64_t worked_ns; // its latest sample that waited for nothing
 };
 
 static void studied_process_free(void *data)
@@ -34,6 +46,7 @@ static void *locks_open(struct session *session, G_GNUC_UNUSED GError **error)
         live_process_table_new(studied_process_free),
         {.kind = EVENT_LOCK_RELEASE, .name = "lock-release", .unit = "events"},
         {.source = SOURCE_LOCKS, .evidence = EVIDENCE_SAMPLED},
+        shared_words_new(session),
     };
     return self;
 }
@@ -42,6 +55,7 @@ static void locks_free(void *data)
 {
     struct lock_source *self = data;
     g_hash_table_unref(self->processes);
+    shared_words_free(self->shared);
     decoder_free(self->decoder);
     g_free(self);
 }
@@ -60,23 +74,57 @@ static struct studied_process *study(struct lock_source *self, struct live_proce
         return studied;
     struct disassembly *disassembly = disassembly_new(self->decoder, process->space);
     studied = g_new(struct studied_process, 1);
-    *studied =
-        (struct studied_process){disassembly, spins_new(disassembly),
-                                 holders_new(self->session, process, disassembly, &self->release)};
+    *studied = (struct studied_process){
+        disassembly, spins_new(disassembly),
+        holders_new(self->session, process, disassembly, &self->release, &self->shared_allowance)};
     g_hash_table_insert(self->processes, process, studied);
     return studied;
 }
 
-static void locks_inspect(void *self, struct live_thread *thread, enum event_kind kind,
+// A process that holds a lock for long may never be seen to wait for it.
+static void suspect_others(struct lock_source *self, const struct live_process *waiter,
+                           struct spin spin, struct shared_word word, int64_t time_ns)
+{
+    if (++self->shared_waits < SUSPICION_WAITS || time_ns < self->suspected_ns + SUSPICION_NS)
+        return;
+    uint64_t word_distance = spin.word - spin.address;
+    const GPtrArray *all = session_processes(self->session);
+    for (guint i = 0, suspects = 0; i < all->len && suspects < SUSPECT_LIMIT; i++) {
+        const struct live_process *process = all->pdata[i];
+        const struct studied_process *studied = g_hash_table_lookup(self->processes, process);
+        if (process == waiter || !studied || studied->worked_ns <= self->suspected_ns)
+            continue;
+        suspects++;
+        spin.address = shared_words_address(self->shared, process, word, time_ns);
+        spin.word = spin.address + word_distance;
+        if (spin.address && shared_words_note(self->shared, process, spin.address, time_ns,
+                                              &(struct shared_word){0}))
+            holders_suspect(studied->holders, &spin, time_ns);
+    }
+    self->shared_waits = 0;
+    self->suspected_ns = time_ns;
+}
+
+static void locks_inspect(void *data, struct live_thread *thread, enum event_kind kind,
                           const struct capture *capture, const struct trace *trace,
                           struct sample *row)
 {
     if (kind != EVENT_CLOCK && kind != EVENT_SWITCH && kind != EVENT_ASLEEP)
         return;
+    struct lock_source *self = data;
     struct studied_process *process = study(self, thread->process);
     disassembly_follow(process->disassembly, (pid_t)thread->row.tid, row->time_ns);
     struct spin spin = spins_judge(process->spins, capture, trace);
-    uint64_t held = holders_inspect(process->holders, thread, &spin, trace, row->time_ns);
+    struct shared_word word;
+    bool is_shared =
+        spin.wait != WAIT_NONE && spin.wait != WAIT_QUEUE && spin.address &&
+        shared_words_note(self->shared, thread->process, spin.address, row->time_ns, &word);
+    if (is_shared && spin.word && spin.wait != WAIT_POLL && spin.wait != WAIT_FUTEX_OTHER)
+        suspect_others(self, thread->process, spin, word, row->time_ns);
+    if (spin.wait == WAIT_NONE)
+        process->worked_ns = row->time_ns;
+    uint64_t held =
+        holders_inspect(process->holders, thread, &spin, is_shared, trace, row->time_ns);
     row->wait = spin.wait;
     row->address = spin.wait == WAIT_NONE ? held : spin.address;
 }
@@ -99,7 +147,9 @@ static void locks_thread_ended(void *data, struct live_thread *thread)
 
 static void locks_process_ended(void *data, struct live_process *process)
 {
-    g_hash_table_remove(((struct lock_source *)data)->processes, process);
+    struct lock_source *self = data;
+    g_hash_table_remove(self->processes, process);
+    shared_words_process_ended(self->shared, process);
 }
 
 static void locks_tick(void *data, int64_t now_ns)
