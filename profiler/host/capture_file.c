@@ -136,7 +136,7 @@ struct capture_reader *capture_reader_new(const char *path, GError **error)
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, &cause);
     size_t size = file ? g_mapped_file_get_length(file) : 0;
     const char *start = file ? g_mapped_file_get_contents(file) : NULL;
-    if (size < strlen(magic) || memcmp(start, magic, strlen(magic)) != 0) {
+    if (!start || size < strlen(magic) || memcmp(start, magic, strlen(magic)) != 0) {
         g_set_error(error, STALL_ERROR, STALL_ERROR_INPUT, "cannot replay %s: %s", path,
                     cause ? cause->message : "it is no capture; make one with record --capture");
         return NULL;

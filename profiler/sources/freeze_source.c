@@ -27,7 +27,7 @@ enum queue {
 // How many readings a queue gets in a tick, besides those that find a change.
 static const unsigned readings_per_tick[QUEUE_NONE] = {8, 2, 1};
 
-struct suspect {
+struct freeze_state {
     const struct live_thread *thread;
     GList link; // in its queue
     enum queue queue;
@@ -47,47 +47,47 @@ enum { HIERARCHIES = 2 };
 struct freezes {
     struct session *session;
     struct membership *memberships[HIERARCHIES];
-    GHashTable *suspects; // by struct live_thread
-    GHashTable *frozen;   // those of them that are, likewise
+    GHashTable *states; // by struct live_thread
+    GHashTable *frozen; // those of them that are, likewise
     GQueue queues[QUEUE_NONE];
     struct coverage coverage;
     int64_t polled_ns, polled_cpu_ns, written_ns;
 };
 
-static void enqueue(struct freezes *freezes, struct suspect *suspect, enum queue queue)
+static void enqueue(struct freezes *freezes, struct freeze_state *known, enum queue queue)
 {
-    if (suspect->queue != QUEUE_NONE)
-        g_queue_unlink(&freezes->queues[suspect->queue], &suspect->link);
-    suspect->queue = queue;
+    if (known->queue != QUEUE_NONE)
+        g_queue_unlink(&freezes->queues[known->queue], &known->link);
+    known->queue = queue;
     if (queue != QUEUE_NONE)
-        g_queue_push_tail_link(&freezes->queues[queue], &suspect->link);
+        g_queue_push_tail_link(&freezes->queues[queue], &known->link);
 }
 
-static void write_piece(struct freezes *freezes, struct suspect *suspect, int64_t end_ns)
+static void write_piece(struct freezes *freezes, struct freeze_state *known, int64_t end_ns)
 {
-    if (end_ns <= suspect->start_ns)
+    if (end_ns <= known->start_ns)
         return;
     writer_put(
         session_writer(freezes->session), TABLE_STALL,
-        &(struct stall){suspect->start_ns, end_ns, suspect->thread->row.id, .kind = KIND_FROZEN});
-    suspect->start_ns = end_ns;
+        &(struct stall){known->start_ns, end_ns, known->thread->row.id, .kind = KIND_FROZEN});
+    known->start_ns = end_ns;
 }
 
-static void thaw(struct freezes *freezes, struct suspect *suspect, int64_t end_ns)
+static void thaw(struct freezes *freezes, struct freeze_state *known, int64_t end_ns)
 {
-    if (!g_hash_table_remove(freezes->frozen, suspect->thread))
+    if (!g_hash_table_remove(freezes->frozen, known->thread))
         return;
-    write_piece(freezes, suspect, end_ns);
-    suspect->found_ns = 0;
-    suspect->free_ns = MAX(suspect->free_ns, end_ns - 1);
+    write_piece(freezes, known, end_ns);
+    known->found_ns = 0;
+    known->free_ns = MAX(known->free_ns, end_ns - 1);
 }
 
 // A freeze began with the sleep that it was found in, unless that sleep was free at first.
-static void date_freeze(struct suspect *suspect)
+static void date_freeze(struct freeze_state *known)
 {
-    const struct live_thread *thread = suspect->thread;
-    bool whole = thread->state == STATE_ASLEEP && thread->state_ns > suspect->free_ns;
-    suspect->start_ns = whole ? thread->state_ns : suspect->found_ns;
+    const struct live_thread *thread = known->thread;
+    bool whole = thread->state == STATE_ASLEEP && thread->state_ns > known->free_ns;
+    known->start_ns = whole ? thread->state_ns : known->found_ns;
 }
 
 // What holds the thread now, to end the sentence "Threads were frozen by"; NULL for nothing.
@@ -107,23 +107,23 @@ static const char *read_cause(const struct freezes *freezes, const struct live_t
 }
 
 // Returns whether it found a change.
-static bool look(struct freezes *freezes, struct suspect *suspect)
+static bool look(struct freezes *freezes, struct freeze_state *known)
 {
     int64_t before_ns = clock_now_ns();
-    const char *cause = read_cause(freezes, suspect->thread);
-    bool changed = !cause != !suspect->found_ns;
+    const char *cause = read_cause(freezes, known->thread);
+    bool changed = !cause != !known->found_ns;
     if (!cause) {
-        thaw(freezes, suspect, freezes->polled_ns);
-        suspect->free_ns = before_ns;
+        thaw(freezes, known, freezes->polled_ns);
+        known->free_ns = before_ns;
     } else if (changed) {
-        suspect->found_ns = clock_now_ns();
-        date_freeze(suspect);
-        g_hash_table_insert(freezes->frozen, (void *)suspect->thread, suspect);
-        writer_add_note(session_writer(freezes->session), &note_frozen, 0, suspect->found_ns, NULL,
+        known->found_ns = clock_now_ns();
+        date_freeze(known);
+        g_hash_table_insert(freezes->frozen, (void *)known->thread, known);
+        writer_add_note(session_writer(freezes->session), &note_frozen, 0, known->found_ns, NULL,
                         NOTE_TEXT("cause", cause));
     }
-    bool blind = suspect->thread->state == STATE_UNKNOWN;
-    enqueue(freezes, suspect, !blind ? QUEUE_NONE : cause ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
+    bool blind = known->thread->state == STATE_UNKNOWN;
+    enqueue(freezes, known, !blind ? QUEUE_NONE : cause ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
     return changed;
 }
 
@@ -132,12 +132,12 @@ static void look_at_process(struct freezes *freezes, const struct live_process *
                             int64_t free_ns)
 {
     for (guint i = 0; i < process->threads->len; i++) {
-        struct suspect *suspect =
-            g_hash_table_lookup(freezes->suspects, process->threads->pdata[i]);
-        if (!suspect)
+        struct freeze_state *known =
+            g_hash_table_lookup(freezes->states, process->threads->pdata[i]);
+        if (!known)
             continue;
-        suspect->free_ns = MAX(suspect->free_ns, free_ns);
-        look(freezes, suspect);
+        known->free_ns = MAX(known->free_ns, free_ns);
+        look(freezes, known);
     }
 }
 
@@ -178,7 +178,7 @@ static void *freezes_open(struct session *session, GError **error G_GNUC_UNUSED)
     struct freezes *freezes = g_new(struct freezes, 1);
     *freezes = (struct freezes){
         .session = session,
-        .suspects = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .states = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .frozen = live_thread_table_new(NULL),
         .coverage = {.source = SOURCE_FREEZES,
                      .evidence = EVIDENCE_SAMPLED,
@@ -209,37 +209,37 @@ static void freezes_process_ended(void *self, struct live_process *process)
 static void freezes_thread_began(void *self, struct live_thread *thread)
 {
     struct freezes *freezes = self;
-    struct suspect *suspect = g_new(struct suspect, 1);
-    *suspect = (struct suspect){thread, {.data = suspect}, QUEUE_NONE};
-    g_hash_table_insert(freezes->suspects, thread, suspect);
+    struct freeze_state *known = g_new(struct freeze_state, 1);
+    *known = (struct freeze_state){thread, {.data = known}, QUEUE_NONE};
+    g_hash_table_insert(freezes->states, thread, known);
     if (thread->state == STATE_UNKNOWN)
-        enqueue(freezes, suspect, QUEUE_BLIND);
+        enqueue(freezes, known, QUEUE_BLIND);
 }
 
 static void freezes_thread_ended(void *self, struct live_thread *thread)
 {
     struct freezes *freezes = self;
-    struct suspect *suspect = g_hash_table_lookup(freezes->suspects, thread);
-    thaw(freezes, suspect, thread->row.end_ns);
-    enqueue(freezes, suspect, QUEUE_NONE);
-    g_hash_table_remove(freezes->suspects, thread);
+    struct freeze_state *known = g_hash_table_lookup(freezes->states, thread);
+    thaw(freezes, known, thread->row.end_ns);
+    enqueue(freezes, known, QUEUE_NONE);
+    g_hash_table_remove(freezes->states, thread);
 }
 
 static void freezes_switched(void *self, struct live_thread *thread)
 {
     struct freezes *freezes = self;
-    struct suspect *suspect = g_hash_table_lookup(freezes->suspects, thread);
-    if (!suspect)
+    struct freeze_state *known = g_hash_table_lookup(freezes->states, thread);
+    if (!known)
         return;
     if (thread->state == STATE_UNKNOWN) {
-        enqueue(freezes, suspect, suspect->found_ns ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
-    } else if (thread->state_ns <= suspect->found_ns) { // records come later than readings
-        date_freeze(suspect);
-        enqueue(freezes, suspect, QUEUE_NONE);
+        enqueue(freezes, known, known->found_ns ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
+    } else if (thread->state_ns <= known->found_ns) { // records come later than readings
+        date_freeze(known);
+        enqueue(freezes, known, QUEUE_NONE);
     } else {
-        if (suspect->found_ns)
-            thaw(freezes, suspect, thread->state_ns);
-        enqueue(freezes, suspect, thread->state == STATE_ASLEEP ? QUEUE_UNREAD : QUEUE_NONE);
+        if (known->found_ns)
+            thaw(freezes, known, thread->state_ns);
+        enqueue(freezes, known, thread->state == STATE_ASLEEP ? QUEUE_UNREAD : QUEUE_NONE);
     }
 }
 
@@ -266,10 +266,10 @@ static void serve(struct freezes *freezes, enum queue id)
     int64_t ripe_ns = session_horizon_ns(freezes->session) - LEAST_SLEEP_NS;
     for (unsigned left = queue->length, readings = 0; left && readings < readings_per_tick[id];
          left--) {
-        struct suspect *suspect = queue->head->data;
-        if (id == QUEUE_UNREAD && suspect->thread->state_ns > ripe_ns)
+        struct freeze_state *known = queue->head->data;
+        if (id == QUEUE_UNREAD && known->thread->state_ns > ripe_ns)
             return;
-        readings += !look(freezes, suspect);
+        readings += !look(freezes, known);
     }
 }
 
@@ -277,9 +277,9 @@ static void write_pieces(struct freezes *freezes, int64_t end_ns)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, freezes->frozen);
-    for (void *suspect; g_hash_table_iter_next(&each, NULL, &suspect);)
-        if (((const struct suspect *)suspect)->found_ns < end_ns)
-            write_piece(freezes, suspect, end_ns);
+    for (void *known; g_hash_table_iter_next(&each, NULL, &known);)
+        if (((const struct freeze_state *)known)->found_ns < end_ns)
+            write_piece(freezes, known, end_ns);
     freezes->written_ns = end_ns;
 }
 
@@ -324,7 +324,7 @@ static void freezes_free(void *self)
     for (size_t i = 0; i < HIERARCHIES; i++)
         membership_free(freezes->memberships[i]);
     g_hash_table_unref(freezes->frozen);
-    g_hash_table_unref(freezes->suspects);
+    g_hash_table_unref(freezes->states);
     g_free(freezes);
 }
 

@@ -5,7 +5,7 @@
 #include "profiler/sources/polling.h"
 
 // One count, made on a thread of its own.
-struct census {
+struct count_job {
     GArray *pids;
     int64_t time_ns;
     struct connection_count result;
@@ -17,16 +17,16 @@ struct load {
     struct series series;
     struct connections *connections;
     GThreadPool *counter; // NULL before the first count
-    struct census census; // `pids` is NULL while none is under way
+    struct count_job job; // `pids` is NULL while none is under way
     int64_t due_ns;
 };
 
-static void take_census(void *data, void *connections)
+static void run_count(void *data, void *connections)
 {
-    struct census *census = data;
-    census->time_ns = clock_now_ns();
-    census->result = connections_count(connections, census->pids);
-    g_atomic_int_set(&census->done, true);
+    struct count_job *job = data;
+    job->time_ns = clock_now_ns();
+    job->result = connections_count(connections, job->pids);
+    g_atomic_int_set(&job->done, true);
 }
 
 static void *load_open(struct session *session, G_GNUC_UNUSED GError **error)
@@ -41,41 +41,40 @@ static void *load_open(struct session *session, G_GNUC_UNUSED GError **error)
 
 static void collect(struct load *self)
 {
-    struct census *census = &self->census;
-    if (!census->pids ||
-        !HOST_NUMBER(g_atomic_int_get(&census->done), false, "connections counted"))
+    struct count_job *job = &self->job;
+    if (!job->pids || !HOST_NUMBER(g_atomic_int_get(&job->done), false, "connections counted"))
         return;
-    census->time_ns = HOST_NUMBER(census->time_ns, 0, "time of the connections");
-    HOST_ASSIGN(census->result, census->result, "connections");
-    if (census->result.count != NONE)
-        polling_put_value(session_writer(self->session), &self->series, census->time_ns,
-                          (double)census->result.count);
-    self->due_ns = census->result.due_ns;
-    g_clear_pointer(&census->pids, g_array_unref);
+    job->time_ns = HOST_NUMBER(job->time_ns, 0, "time of the connections");
+    HOST_ASSIGN(job->result, job->result, "connections");
+    if (job->result.count != NONE)
+        polling_put_value(session_writer(self->session), &self->series, job->time_ns,
+                          (double)job->result.count);
+    self->due_ns = job->result.due_ns;
+    g_clear_pointer(&job->pids, g_array_unref);
 }
 
-static void begin_census(struct load *self)
+static void begin_count(struct load *self)
 {
     if (!self->counter)
-        self->counter = g_thread_pool_new(take_census, self->connections, 1, true, NULL);
+        self->counter = g_thread_pool_new(run_count, self->connections, 1, true, NULL);
     if (self->counter)
-        g_thread_pool_push(self->counter, &self->census, NULL);
+        g_thread_pool_push(self->counter, &self->job, NULL);
 }
 
 static void load_tick(void *data, int64_t now_ns)
 {
     struct load *self = data;
     collect(self);
-    if (self->census.pids || now_ns < self->due_ns)
+    if (self->job.pids || now_ns < self->due_ns)
         return;
 
-    self->census = (struct census){g_array_new(false, false, sizeof(pid_t))};
+    self->job = (struct count_job){g_array_new(false, false, sizeof(pid_t))};
     const GPtrArray *processes = session_processes(self->session);
     for (guint i = 0; i < processes->len; i++) {
         pid_t pid = (pid_t)((const struct live_process *)processes->pdata[i])->row.pid;
-        g_array_append_val(self->census.pids, pid);
+        g_array_append_val(self->job.pids, pid);
     }
-    HOST_DO(begin_census(self));
+    HOST_DO(begin_count(self));
 }
 
 static void load_stop(void *data, G_GNUC_UNUSED int64_t end_ns)
@@ -88,7 +87,7 @@ static void load_free(void *data)
     struct load *self = data;
     if (self->counter)
         g_thread_pool_free(self->counter, true, true);
-    g_clear_pointer(&self->census.pids, g_array_unref);
+    g_clear_pointer(&self->job.pids, g_array_unref);
     connections_free(self->connections);
     g_free(self);
 }

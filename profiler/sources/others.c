@@ -9,7 +9,7 @@
 #define BUSY_CPUS 0.2
 enum { MOST_PROGRAMS = 32 };
 
-struct sighting {
+struct cpu_reading {
     int64_t time_ns, cpu_ns;
 };
 
@@ -23,7 +23,7 @@ struct program {
 struct others {
     struct session *session;
     struct host_folder *round; // NULL between rounds
-    GHashTable *earlier, *now; // struct sighting by pid, of the last round and of this one
+    GHashTable *earlier, *now; // struct cpu_reading by pid, of the last round and of this one
     GHashTable *programs;      // struct program by name
     int64_t began_ns, ended_ns;
 };
@@ -82,12 +82,12 @@ static void add_busy(struct others *others, pid_t pid, double cpus)
 
 static void visit(struct others *others, pid_t pid)
 {
-    struct sighting now = {clock_now_ns()};
+    struct cpu_reading now = {clock_now_ns()};
     now.cpu_ns = proc_cpu_ns(pid);
     if (now.cpu_ns == NONE)
         return;
     g_hash_table_insert(others->now, GINT_TO_POINTER(pid), g_memdup2(&now, sizeof now));
-    const struct sighting *earlier = g_hash_table_lookup(others->earlier, GINT_TO_POINTER(pid));
+    const struct cpu_reading *earlier = g_hash_table_lookup(others->earlier, GINT_TO_POINTER(pid));
     double cpus =
         earlier ? (double)(now.cpu_ns - earlier->cpu_ns) / (double)(now.time_ns - earlier->time_ns)
                 : 0;

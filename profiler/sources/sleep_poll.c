@@ -36,24 +36,24 @@ struct sleeper {
     int64_t read_ns; // 0 for none
     struct schedstat totals;
     struct sample row; // as it was written; thread_id is 0 if it cannot be repeated
-    GQueue held;       // struct sighting, oldest first
+    GQueue held;       // struct held_stack, oldest first
 };
 
 // A reading is of the present, while mappings and execs are known only up to the session's horizon.
 // So it is held until the records have caught up with it.
-struct sighting {
+struct held_stack {
     struct sleeper *sleeper;
     GList link; // in sleep_poll.held
     int64_t weight_ns;
     struct capture capture;
-    uint8_t stack[];
+    uint8_t bytes[];
 };
 
 struct sleep_poll {
     struct session *session;
     GHashTable *sleepers; // by struct live_thread
     GQueue queues[URGENCY_NONE];
-    GQueue held; // struct sighting, oldest first
+    GQueue held; // struct held_stack, oldest first
     uint8_t *stack;
     size_t stack_bytes;
     struct event event;
@@ -84,11 +84,11 @@ struct sleep_poll *sleep_poll_new(struct session *session)
     return poll;
 }
 
-static struct sighting *take_oldest(struct sleep_poll *poll, struct sleeper *sleeper)
+static struct held_stack *take_oldest(struct sleep_poll *poll, struct sleeper *sleeper)
 {
-    struct sighting *sighting = g_queue_pop_head(&sleeper->held);
-    g_queue_unlink(&poll->held, &sighting->link);
-    return sighting;
+    struct held_stack *stack = g_queue_pop_head(&sleeper->held);
+    g_queue_unlink(&poll->held, &stack->link);
+    return stack;
 }
 
 static void drop_held(struct sleep_poll *poll, struct sleeper *sleeper)
@@ -102,7 +102,7 @@ void sleep_poll_free(struct sleep_poll *poll)
     if (!poll)
         return;
     while (poll->held.head)
-        drop_held(poll, ((struct sighting *)poll->held.head->data)->sleeper);
+        drop_held(poll, ((struct held_stack *)poll->held.head->data)->sleeper);
     g_hash_table_unref(poll->sleepers);
     g_free(poll->stack);
     g_free(poll);
@@ -110,17 +110,17 @@ void sleep_poll_free(struct sleep_poll *poll)
 
 static void write_held(struct sleep_poll *poll, struct sleeper *sleeper, int64_t until_ns)
 {
-    const struct sighting *next;
+    const struct held_stack *next;
     while ((next = g_queue_peek_head(&sleeper->held)) && next->capture.time_ns <= until_ns) {
-        g_autofree struct sighting *sighting = take_oldest(poll, sleeper);
+        g_autofree struct held_stack *stack = take_oldest(poll, sleeper);
         sleeper->row.stack_id = session_sample(poll->session, sleeper->thread, &poll->event,
-                                               sighting->weight_ns, &sighting->capture);
+                                               stack->weight_ns, &stack->capture);
     }
 }
 
 static void write_all_held(struct sleep_poll *poll, int64_t until_ns)
 {
-    const struct sighting *next;
+    const struct held_stack *next;
     while ((next = g_queue_peek_head(&poll->held)) && next->capture.time_ns <= until_ns)
         write_held(poll, next->sleeper, until_ns);
 }
@@ -240,12 +240,12 @@ void sleep_poll_stop(struct sleep_poll *poll, int64_t end_ns)
 static void hold(struct sleep_poll *poll, struct sleeper *sleeper, const struct capture *capture,
                  int64_t weight_ns)
 {
-    struct sighting *sighting = g_malloc(sizeof *sighting + capture->stack_bytes);
-    *sighting = (struct sighting){sleeper, {.data = sighting}, weight_ns, *capture};
+    struct held_stack *stack = g_malloc(sizeof *stack + capture->stack_bytes);
+    *stack = (struct held_stack){sleeper, {.data = stack}, weight_ns, *capture};
     if (capture->stack_bytes)
-        sighting->capture.stack = memcpy(sighting->stack, poll->stack, capture->stack_bytes);
-    g_queue_push_tail(&sleeper->held, sighting);
-    g_queue_push_tail_link(&poll->held, &sighting->link);
+        stack->capture.stack = memcpy(stack->bytes, poll->stack, capture->stack_bytes);
+    g_queue_push_tail(&sleeper->held, stack);
+    g_queue_push_tail_link(&poll->held, &stack->link);
 }
 
 static void note_refusal(struct sleep_poll *poll)

@@ -63,7 +63,7 @@ void arming_free(struct arming *arming)
     g_free(arming);
 }
 
-static struct sighting check(struct instance *instance)
+static struct probe_check check(struct instance *instance)
 {
     return presence_check(&instance->presence, instance->arming->options.plan->actions);
 }
@@ -309,7 +309,7 @@ static void check_all(struct arming *arming, bool ends_coverage)
 {
     int64_t horizon_ns = session_horizon_ns(arming->options.session);
     FOR_EACH_INSTANCE (arming, instance) {
-        struct sighting seen = check(instance);
+        struct probe_check seen = check(instance);
         bool is_sound = !seen.was_copied && !seen.is_missing[TIER_PAUSE_PROBES];
         if (ends_coverage)
             end_coverage(instance,

@@ -87,9 +87,9 @@ static bool is_in_copy(struct presence *presence, uint64_t address, bool is_chec
     return holder.is_copy;
 }
 
-struct sighting presence_check(struct presence *presence, const GArray *actions)
+struct probe_check presence_check(struct presence *presence, const GArray *actions)
 {
-    struct sighting seen = {0};
+    struct probe_check seen = {0};
     if (presence->process->threads->len == 0)
         return seen;
     bool is_checked = backing_of(presence) == BACKING_OWN;
@@ -118,7 +118,7 @@ enum tier presence_poll(struct presence *presence, const GArray *actions,
     bool any_on = is_on[TIER_PAUSE_PROBES] || is_on[TIER_FREQUENT_PROBES];
     if (!any_on || now_ns < presence->due_ns || horizon_ns < presence->missed_ns)
         return TIER_COUNT;
-    struct sighting seen = presence_check(presence, actions);
+    struct probe_check seen = presence_check(presence, actions);
     if (seen.was_copied)
         return TIER_PAUSE_PROBES;
     presence->checked_ns = clock_now_ns();

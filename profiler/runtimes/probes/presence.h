@@ -18,14 +18,14 @@ struct presence {
 };
 
 // Nothing is seen where the code is not mapped at all, or the process is gone.
-struct sighting {
+struct probe_check {
     bool is_missing[TIER_COUNT]; // the code is there, and lacks a probe of that tier
     bool was_copied;             // a copy of the code had a probe's breakpoint
 };
 
 // Looks at the places of `actions` (struct action), and takes any copied breakpoint out, as the
 // kernel would have from the original. It reads the list of mappings only if that one has changed.
-struct sighting presence_check(struct presence *presence, const GArray *actions);
+struct probe_check presence_check(struct presence *presence, const GArray *actions);
 
 // Checks about once a second. Returns the most important of the tiers that are on whose probes have
 // failed, or TIER_COUNT. `horizon_ns` is the session's.
