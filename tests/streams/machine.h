@@ -38,7 +38,8 @@ struct set_hook {
     struct subscription subscription;
     struct feed_request request; // without its pointers
     pid_t only;
-    bool on, has_filter;
+    bool on;
+    char filter[1024];
 };
 
 struct queued {
@@ -51,7 +52,7 @@ struct machine {
     struct host host;
     struct feed feed;
     const char *program;
-    pid_t root;
+    pid_t root, newest_tid;
     int64_t now_ns, stopped_ns, stalled_ns;
     GArray *lines; // struct line, by time
     guint next_line;
@@ -128,8 +129,17 @@ static struct record sample_of(const struct machine *machine, const struct task 
     return record;
 }
 
-// Gives the record to each hook that is like `like`. One with a filter needs `passes`.
-static void emit(struct machine *machine, const struct task *task, struct hook like, bool passes,
+// A filter is on a probe's field `begins`, or is ranges of a wake-up's `pid`. That is `field`.
+static bool passes(const char *filter, int field)
+{
+    for (const char *at = filter; (at = strstr(at, ">= ")); at++)
+        if (parse_int(at + 3) <= field && field <= parse_int(strstr(at, "<= ") + 3))
+            return true;
+    return !*filter || (g_str_equal(filter, "begins == 1") && field == 1);
+}
+
+// Gives the record to each hook that is like `like`.
+static void emit(struct machine *machine, const struct task *task, struct hook like, int field,
                  struct record record)
 {
     for (guint i = 0; i < machine->hooks->len; i++) {
@@ -137,7 +147,7 @@ static void emit(struct machine *machine, const struct task *task, struct hook l
         const struct hook *hook = &set->request.hook;
         enum stream stream = set->request.stream;
         if (!set->on || hook->type != like.type || hook->tracepoint != like.tracepoint ||
-            hook->address != like.address || (set->has_filter && !passes) ||
+            hook->address != like.address || !passes(set->filter, field) ||
             (set->request.pids && !task->is_traced) || (set->only && set->only != task->pid) ||
             (record.cpu == 0 && span_contains(machine->lost[stream], machine->now_ns)))
             continue;
@@ -158,7 +168,7 @@ static void emit_task(struct machine *machine, const struct task *task, enum rec
     record.task.tid = task->tid;
     record.task.parent_tid = parent ? parent->tid : 0;
     record.task.name = task->name;
-    emit(machine, task, (struct hook){HOOK_TASKS}, true, record);
+    emit(machine, task, (struct hook){HOOK_TASKS}, 0, record);
 }
 
 // --- The verbs
@@ -180,6 +190,7 @@ static struct task *add_task(struct machine *machine, struct task task)
     task.cpu_ns = task.runqueue_ns = task.slices = 0;
     task.is_traced |= task.pid == machine->root;
     task.in = program_function("wait");
+    machine->newest_tid = task.tid;
     g_ptr_array_add(machine->tasks, g_memdup2(&task, sizeof task));
     return find_task(machine, task.tid);
 }
@@ -201,7 +212,7 @@ static void do_map(struct machine *machine, struct task *task)
     record.mapping = (struct mapping){PROGRAM_BASE, PROGRAM_BASE + PROGRAM_BYTES, .device = 1,
                                       .inode = 1, .path = machine->program};
     task->is_mapped = true;
-    emit(machine, task, (struct hook){HOOK_TASKS}, true, record);
+    emit(machine, task, (struct hook){HOOK_TASKS}, 0, record);
 }
 
 static void do_exec(struct machine *machine, struct task *task, const char *name)
@@ -228,10 +239,10 @@ static void do_switch_out(struct machine *machine, struct task *task, char state
     struct snapshot stack;
     task->in = program_function(in ? in : "nap");
     build_stack(&stack, task->in, task->in->at, false);
-    emit(machine, task, (struct hook){HOOK_SWITCH_OUT}, true, sample_of(machine, task, &stack));
+    emit(machine, task, (struct hook){HOOK_SWITCH_OUT}, 0, sample_of(machine, task, &stack));
     struct record record = record_of(machine, task, state == 'R' ? RECORD_PREEMPT : RECORD_SLEEP);
     record.cpu = cpu;
-    emit(machine, task, (struct hook){HOOK_SWITCHES}, true, record);
+    emit(machine, task, (struct hook){HOOK_SWITCHES}, 0, record);
     set_state(machine, task, state, false);
 }
 
@@ -240,7 +251,7 @@ static void do_wake(struct machine *machine, struct task *task)
     struct record record = sample_of(machine, &(struct task){0}, NULL);
     record.hit.raw = (const uint8_t *)&(uint64_t){task->tid};
     record.hit.raw_bytes = sizeof(uint64_t);
-    emit(machine, task, (struct hook){HOOK_TRACEPOINT, .tracepoint = WAKEUP_ID}, true, record);
+    emit(machine, task, (struct hook){HOOK_TRACEPOINT, .tracepoint = WAKEUP_ID}, task->tid, record);
     if (task->state != 'R')
         set_state(machine, task, 'R', false);
 }
@@ -292,8 +303,7 @@ static void do_pass(struct machine *machine, const struct task *task, const stru
     stack.capture.registers.value[arch.call_arguments[0]] = value;
     struct record record = sample_of(machine, task, &stack);
     record.cpu = cpu;
-    emit(machine, task, (struct hook){HOOK_BREAKPOINT, .address = program_address(pc)}, true,
-         record);
+    emit(machine, task, (struct hook){HOOK_BREAKPOINT, .address = program_address(pc)}, 0, record);
 
     g_autofree char *place =
         g_strdup_printf("\n%" PRIx64 " site=\\", program_address(pc) - PROGRAM_BASE);
@@ -311,7 +321,7 @@ static void do_pass(struct machine *machine, const struct task *task, const stru
         record.hit.raw = (const uint8_t *)fields;
         record.hit.raw_bytes = sizeof fields;
         emit(machine, task, (struct hook){HOOK_TRACEPOINT, .tracepoint = WAKEUP_ID + 1 + i},
-             fields[9], record);
+             (int)fields[9], record);
     }
 }
 
@@ -343,9 +353,14 @@ static bool do_machine_verb(struct machine *machine, char **words)
         struct record record = {
             RECORD_KERNEL_CODE, .time_ns = machine->now_ns,
             .symbol = {KERNEL_BASE + parse_int(words[1]), 16, IS("unload"), words[2]}};
-        emit(machine, NULL, (struct hook){HOOK_KERNEL_CODE}, true, record);
+        emit(machine, NULL, (struct hook){HOOK_KERNEL_CODE}, 0, record);
     } else if (IS("answer") || IS("struct") || IS("fail") || IS("slow")) {
         g_ptr_array_add(machine->rules, words);
+    } else if (IS("hooks")) {
+        int on = 0;
+        for (guint i = 0; i < machine->hooks->len; i++)
+            on += ((const struct set_hook *)machine->hooks->pdata[i])->on;
+        g_assert_cmpint(on, ==, parse_int(words[1]));
     } else if (IS("stall")) {
         machine->stalled_ns = machine->now_ns + parse_ms(words[1]);
     } else {
@@ -385,7 +400,7 @@ static void do_verb(struct machine *machine, char **words)
     } else if (IS("run")) {
         struct record record = record_of(machine, task, RECORD_SWITCH_IN);
         record.cpu = cpu;
-        emit(machine, task, (struct hook){HOOK_SWITCHES}, true, record);
+        emit(machine, task, (struct hook){HOOK_SWITCHES}, 0, record);
         set_state(machine, task, 'R', true);
     } else if (IS("sleep") || IS("preempt") || IS("stop") || IS("trace")) {
         do_switch_out(machine, task,
@@ -400,12 +415,12 @@ static void do_verb(struct machine *machine, char **words)
         build_stack(&stack, program_function(argument), program_function(argument)->at, false);
         if (words[3])
             stack.capture.registers.value[arch.call_arguments[0]] = parse_int(words[3]);
-        emit(machine, task, (struct hook){HOOK_CPU_CLOCK}, true, sample_of(machine, task, &stack));
+        emit(machine, task, (struct hook){HOOK_CPU_CLOCK}, 0, sample_of(machine, task, &stack));
     } else if (IS("trap")) {
         build_stack(&stack, program_functions, program_main_at, false);
         stack.capture.in_kernel = true;
         stack.capture.ip = KERNEL_BASE + parse_int(argument);
-        emit(machine, task, (struct hook){HOOK_CPU_CLOCK}, true, sample_of(machine, task, &stack));
+        emit(machine, task, (struct hook){HOOK_CPU_CLOCK}, 0, sample_of(machine, task, &stack));
     } else if (IS("enter") || IS("leave")) {
         const struct function *in = program_function(argument);
         do_pass(machine, task, in, IS("enter") ? in->entry : in->exit, parse_int(words[3]), cpu);
@@ -554,19 +569,15 @@ static GString *answer_of_tracefs(struct machine *machine, const char *question)
 
 static GString *answer_by_default(struct machine *machine, const char *question)
 {
-    static const char *const fixed[][2] = {{"clock 2", "0"},
-                                           {"clock 3", "0"},
-                                           {"own pid", "2"},
-                                           {"read /proc/2/task/2/schedstat", "1 1 1"},
-                                           {"cpus *", "2"},
-                                           {"access *", "1"},
-                                           {"open tracefs", ""},
+    static const char *const fixed[][2] = {
+        {"clock 2", "0"},     {"clock 3", "0"},
+        {"own pid", "2"},     {"read /proc/2/task/2/schedstat", "1 1 1"},
+        {"cpus *", "2"},      {"access *", "1"},
+        {"open tracefs", ""},
 
-                                           {"subscribe *", ""},
+        {"subscribe *", ""},
 
-                                           {"fork", ""},
-                                           {"exec", ""},
-                                           {"read /proc/loadavg", "0 0 0 1/1 99"}};
+        {"fork", ""},         {"exec", ""}};
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         if (g_pattern_match_simple(fixed[i][0], question))
             return g_string_new(fixed[i][1]);
@@ -578,6 +589,8 @@ static GString *answer_by_default(struct machine *machine, const char *question)
         return say("%" PRId64, machine->now_ns);
     if (g_str_equal(question, "find program"))
         return g_string_new(machine->program);
+    if (g_str_equal(question, "read /proc/loadavg"))
+        return say("0 0 0 1/1 %d", machine->newest_tid);
     if (g_str_equal(question, "child"))
         return say("%d", machine->root);
     if (after(question, "open ") && g_str_equal(after(question, "open "), machine->program))
@@ -650,8 +663,8 @@ static struct subscription *machine_subscribe(struct feed *feed, const struct fe
         {g_array_new(false, false, sizeof(uint64_t)), machine->repeats, can_pause},
         *request,
         request->children || !request->pids ? 0 : g_array_index(request->pids, pid_t, 0),
-        !request->from_exec,
-        request->hook.filter != NULL};
+        !request->from_exec};
+    g_strlcpy(set->filter, request->hook.filter ? request->hook.filter : "", sizeof set->filter);
     for (int i = 0; i <= machine->repeats; i++)
         g_array_append_vals(set->subscription.ids, &(uint64_t){++machine->last_id}, 1);
     g_ptr_array_add(machine->hooks, set);

@@ -66,14 +66,41 @@ static const struct function *program_function(const char *name)
     g_error("the program has no function '%s'", name);
 }
 
+// Its .eh_frame: every function has a frame pointer, and main has no caller.
+struct frames {
+    uint8_t common[24];
+    struct {
+        uint32_t length, to_common, start, size;
+        uint8_t rules[4];
+    } entries[2];
+    uint32_t end;
+};
+
+static struct frames program_frames(void)
+{
+    uint32_t first = program_address(program_main), rest = program_address(program_work);
+    return (struct frames){"\x14\0\0\0\0\0\0\0\1zR\0\1\x78\x10\1\3\x0c\6\x10\x90\1\x86\2",
+                           {{16, 28, first, rest - first, "\0\7\x10"},
+                            {16, 48, rest, program_address(program_end) - rest}}};
+}
+
 static void program_write(const char *path)
 {
-    enum { FUNCTIONS = G_N_ELEMENTS(program_functions), TEXT = 1, SYMBOLS, NAMES, DATA, SECTIONS };
+    enum {
+        FUNCTIONS = G_N_ELEMENTS(program_functions),
+        TEXT = 1,
+        SYMBOLS,
+        NAMES,
+        DATA,
+        FRAMES,
+        SECTIONS
+    };
     struct file {
         Elf64_Ehdr header;
         Elf64_Phdr segment;
         _Alignas(PROGRAM_TEXT) char text[1024];
         char names[256];
+        struct frames frames;
         Elf64_Sym symbols[1 + FUNCTIONS + 1];
         Elf64_Shdr sections[SECTIONS];
     } file = {
@@ -93,17 +120,20 @@ static void program_write(const char *path)
                    NAMES},
         .segment = {PT_LOAD, PF_R | PF_X, 0, PROGRAM_BASE, PROGRAM_BASE, sizeof file, sizeof file,
                     PROGRAM_BYTES},
-        .names = "\0.text\0.symtab\0.shstrtab\0.bss",
+        .frames = program_frames(),
+        .names = "\0.text\0.symtab\0.shstrtab\0.bss\0.eh_frame",
         .sections = {{0},
                      {1, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, PROGRAM_BASE + PROGRAM_TEXT,
                       PROGRAM_TEXT, sizeof file.text},
                      {7, SHT_SYMTAB, 0, 0, offsetof(struct file, symbols), sizeof file.symbols,
                       NAMES, 1, 8, sizeof(Elf64_Sym)},
                      {15, SHT_STRTAB, 0, 0, offsetof(struct file, names), sizeof file.names},
-                     {25, SHT_NOBITS, SHF_ALLOC | SHF_WRITE, PROGRAM_VARIABLE, 0, 4}},
+                     {25, SHT_NOBITS, SHF_ALLOC | SHF_WRITE, PROGRAM_VARIABLE, 0, 4},
+                     {30, SHT_PROGBITS, SHF_ALLOC, PROGRAM_BASE + offsetof(struct file, frames),
+                      offsetof(struct file, frames), sizeof file.frames}},
     };
     memcpy(file.text, program_main, program_address(program_end) - program_address(program_main));
-    char *name = file.names + 32;
+    char *name = file.names + 40;
     for (size_t i = 0; i < FUNCTIONS; i++) {
         const struct function *function = &program_functions[i];
         uint64_t start = program_address(function->entry);

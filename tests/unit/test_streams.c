@@ -142,6 +142,7 @@ static void run_to_the_end(struct machine *machine, struct profiler *profiler)
         if (time_ns < machine->stalled_ns)
             continue;
         profiler_tick(profiler);
+        g_assert_true(host_is_live());
         if (time_ns % FLUSH_NS == 0)
             profiler_flush(profiler);
         if (machine->wants_forget)
