@@ -71,8 +71,8 @@ bool time_range_parse(struct time_range *range, const char *from, const char *to
         !parse_option(&range->to, "--to", to, error) ||
         !parse_option(&range->at, "--at", at, error))
         return false;
-    if (to && range->from.form == TIME_FROM_START && range->to.form == TIME_FROM_START &&
-        range->to.ns <= range->from.ns)
+    int64_t least_ns = range->from.form == TIME_FROM_START ? range->from.ns : 0;
+    if (to && range->to.form == TIME_FROM_START && range->to.ns <= least_ns)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--to must be later than --from; both count from the recording's start");
     return true;

@@ -112,6 +112,7 @@ static void test_outside(void)
         {.at = "1h", .names = "only 300 s long"},
         {"14:03:10", "14:03:05", .names = "later than"},
         {"14:03:10", "20s", .names = "later than"},
+        {"13:00", "0", .names = "later than"},
         {.to = "0", .names = "later than"},
     };
     RUN("2026-01-31T14:00:00.5+01", 300, trials);
