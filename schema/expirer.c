@@ -231,13 +231,15 @@ void expirer_mark(struct expirer *expirer)
 // A query for the ids of `target` that other tables refer to. Free it with g_free.
 static char *select_used(enum table_id target)
 {
+    // Stacks are followed to their callers, each once.
+    const char *join = target == TABLE_STACK ? "UNION" : "UNION ALL";
     GString *sql = g_string_new("SELECT 0");
     for (enum table_id id = TABLE_PROCESS; id < TABLE_COUNT; id++)
         for (const struct column *column = tables[id].columns; column->name; column++)
             // A frame's names belong to it, and do not keep it.
             if (column->refers == target && id != target &&
                 !(id == TABLE_FRAME_NAME && target == TABLE_FRAME))
-                g_string_append_printf(sql, " UNION SELECT %s FROM %s", column->name,
+                g_string_append_printf(sql, " %s SELECT %s FROM %s", join, column->name,
                                        tables[id].name);
     if (target == TABLE_STACK)
         g_string_append(sql, " UNION SELECT parent_id FROM used JOIN stack USING (id)");

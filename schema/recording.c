@@ -120,28 +120,3 @@ int64_t recording_threshold_ns(const struct recording *recording, uint32_t proce
     }
     return threshold_ns;
 }
-
-static const char *find_advice(const struct recording *recording, const char *runtime,
-                               const char *topic)
-{
-    g_autofree char *wanted = g_strdup(topic);
-    for (;;) {
-        for (size_t i = 0; i < recording->advice_count; i++) {
-            const struct advice *advice = &recording->advice[i];
-            if (g_str_equal(advice->runtime, runtime) && g_str_equal(advice->topic, wanted))
-                return advice->text;
-        }
-        char *dot = strrchr(wanted, '.');
-        if (!dot)
-            return NULL;
-        *dot = '\0';
-    }
-}
-
-const char *recording_advice(const struct recording *recording, uint32_t process_id,
-                             const char *topic)
-{
-    const char *runtime = recording->processes[process_id].runtime;
-    const char *text = runtime ? find_advice(recording, runtime, topic) : NULL;
-    return text ? text : find_advice(recording, "native", topic);
-}

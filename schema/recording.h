@@ -82,8 +82,3 @@ GArray *recording_covered(const struct recording *recording, uint32_t process_id
 // its own; 0 if all of it has. The absence of a row says nothing of what is shorter.
 int64_t recording_threshold_ns(const struct recording *recording, uint32_t process_id,
                                enum source source);
-
-// The runtime's advice on `topic`, else on the topic cut at its last dot, else the native
-// runtime's likewise; NULL if there is none.
-const char *recording_advice(const struct recording *recording, uint32_t process_id,
-                             const char *topic);

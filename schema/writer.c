@@ -364,16 +364,6 @@ void writer_add_note_list(struct writer *writer, const struct note_type *type, u
         put_note(writer, note);
 }
 
-void writer_note(struct writer *writer, enum note_kind kind, uint32_t process_id, int64_t time_ns,
-                 const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    put_note(writer, (struct note){time_ns, process_id, kind, text});
-}
-
 void writer_on_note(struct writer *writer, void (*callback)(const struct note *, void *),
                     void *data)
 {

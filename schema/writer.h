@@ -76,10 +76,6 @@ size_t writer_pending_bytes(const struct writer *writer);
 void writer_add_note_list(struct writer *writer, const struct note_type *type, uint32_t process_id,
                           int64_t time_ns, const char *subject, const struct note_figure *figures);
 
-// The same for a note that has no type yet.
-void writer_note(struct writer *writer, enum note_kind kind, uint32_t process_id, int64_t time_ns,
-                 const char *format, ...) G_GNUC_PRINTF(5, 6);
-
 // Has `callback` called with each new note, for a command to show.
 void writer_on_note(struct writer *writer, void (*callback)(const struct note *, void *),
                     void *data);
