@@ -109,13 +109,10 @@ static const struct note_type note_table_no_line_end = {
     "table.no-line-end", NOTE_INFO,
     "Line {line} has no line end. If the file was cut short, its last value is too."};
 static const struct note_type note_table_no_numbers = {
-    "table.no-numbers", NOTE_INFO,
-    "The column 'duration' was read as a series. If each row is a pause, name its time 'start' or "
-    "'end', in the header or with 'import --columns'."};
+    "table.no-numbers", NOTE_INFO, "The column '{subject}' has no numbers, and was left out."};
 static const struct note_type note_table_no_numbers_needed = {
     "table.no-numbers.needed", NOTE_WARNING,
-    "The column 'duration' was read as a series. If each row is a pause, name its time 'start' or "
-    "'end', in the header or with 'import --columns'."};
+    "The column '{subject}' has no numbers, and was left out."};
 static const struct note_type note_table_no_span = {
     "table.no-span", NOTE_LIMIT,
     "The run is taken to last from the first interval to the last; 'import --span' gives its true "

@@ -155,6 +155,12 @@ def test_a_series_of_durations_says_how_to_make_it_pauses():
     assert "'start' or 'end'" in query("SELECT text FROM note")[0][0]
 
 
+def test_a_column_with_no_numbers_is_named():
+    assert "'load' has no numbers" in warnings(imported("time,load,host,cpu\n1,,a,5\n2,,b,6\n"))
+    assert query("SELECT text FROM note WHERE subject = 'host'") == [
+        ("The column 'host' has no numbers, and was left out.",)]
+
+
 def test_joined_tables_are_split():
     document = imported("start,end\n1,2\n3,4\n" + "start,end\n2,3\n")
     assert "2 runs" in warnings(document)
