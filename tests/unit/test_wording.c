@@ -328,6 +328,27 @@ static void test_a_gap_in_one_process_names_it(void)
     g_assert_cmpstr(scene_text(gaps, "1"), ==, "c. Y.");
 }
 
+// A flame graph is cut at both ends of each place to which the page links.
+static void test_slices_end_at_the_places(void)
+{
+    static const struct scene scene = {"   ppppppppppppp      ppp              ",
+                                       {"wwwmmmmmmmmmmmmmwwwwwwmmmwwwwwwwwwwwwww"}};
+    static const char *const places[] = {"findings/0", "pauses/list/1",
+                                         "mmu/curves/0/points/6/worst/0"};
+    g_autoptr(Recording) recording = scene_load(&scene);
+    g_autoptr(json_t) json =
+        sections_json(recording, &ANALYSIS_DEFAULTS, "findings,pauses,mmu,flames");
+    const json_t *edges = scene_at(json, "flames/edges_ns");
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        const json_t *place = scene_at(json, places[i]);
+        int found = 0;
+        for (size_t j = 0; j < json_array_size(edges); j++)
+            found += json_equal(json_array_get(edges, j), scene_at(place, "start_ns")) +
+                     json_equal(json_array_get(edges, j), scene_at(place, "end_ns"));
+        g_assert_cmpint(found, ==, 2);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_setenv("TZ", ZONE, true);
@@ -343,5 +364,6 @@ int main(int argc, char **argv)
     g_test_add_func("/wording/titles", test_titles);
     g_test_add_func("/wording/blocks", test_blocks);
     g_test_add_func("/wording/a-gap-in-one-process-names-it", test_a_gap_in_one_process_names_it);
+    g_test_add_func("/wording/slices-end-at-the-places", test_slices_end_at_the_places);
     return g_test_run();
 }

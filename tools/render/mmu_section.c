@@ -1,3 +1,4 @@
+#include "analyzers/mmu/windows.h"
 #include "analyzers/mmu/worst_window.h"
 #include "analyzers/pauses/attribution.h"
 #include "tools/sections.h"
@@ -42,50 +43,26 @@ static json_t *build_points(struct analysis *analysis, const struct curve *curve
 {
     json_t *points = json_array();
     for (guint i = 0; i < windows->len; i++) {
-        int64_t window_ns = g_array_index(windows, int64_t, i);
-        struct point point = curve_measure(curve, SPAN_ALL, window_ns);
-        const struct mmu *mmu = &point.mmu;
-        // The user's own window is shortened to fit, and says so; ours would only mislead.
-        bool fits =
-            mmu->worst_count > 0 && (analysis->options.window_count > 0 || i == 0 ||
-                                     span_length(mmu->worst[0].span) >= window_ns - window_ns / 10);
-        if (!fits)
-            continue;
+        const struct measured *measured = &g_array_index(windows, struct measured, i);
+        const struct mmu *mmu = &measured->point.mmu;
         json_t *worst = json_array();
         for (size_t j = 0; j < mmu->worst_count && mmu->worst[j].utilization < 1; j++)
-            json_array_append_new(worst,
-                                  build_window(analysis, curve, point.lanes[j], mmu->worst[j]));
+            json_array_append_new(
+                worst, build_window(analysis, curve, measured->point.lanes[j], mmu->worst[j]));
         json_array_append_new(
-            points, json_pack("{so so so so so so so so}", "window_ns", value_integer(window_ns),
-                              "mmu", value_real(mmu->worst[0].utilization), "worst_start_ns",
-                              value_integer(mmu->worst[0].span.start_ns), "measured_ns",
-                              value_integer(span_length(mmu->worst[0].span)), "p999",
-                              value_real(mmu->quantiles[0]), "p99", value_real(mmu->quantiles[1]),
-                              "p95", value_real(mmu->quantiles[2]), "worst", worst));
+            points,
+            json_pack("{so so so so so so so so}", "window_ns", value_integer(measured->window_ns),
+                      "mmu", value_real(mmu->worst[0].utilization), "worst_start_ns",
+                      value_integer(mmu->worst[0].span.start_ns), "measured_ns",
+                      value_integer(span_length(mmu->worst[0].span)), "p999",
+                      value_real(mmu->quantiles[0]), "p99", value_real(mmu->quantiles[1]), "p95",
+                      value_real(mmu->quantiles[2]), "worst", worst));
     }
     return points;
 }
 
-// The user's windows, or 1, 2 and 5 times each power of ten that fits.
-static GArray *choose_windows(struct analysis *analysis)
-{
-    GArray *windows = g_array_new(false, false, sizeof(int64_t));
-    if (analysis->options.window_count > 0)
-        return g_array_append_vals(windows, analysis->options.windows_ns,
-                                   analysis->options.window_count);
-    int64_t length_ns = span_length(timeline_of(analysis)->span);
-    static const int factors[] = {1, 2, 5};
-    for (int64_t power_ns = 100 * NS_PER_US; power_ns < INT64_MAX / 100; power_ns *= 10)
-        for (size_t i = 0; i < G_N_ELEMENTS(factors); i++)
-            if (power_ns * factors[i] <= length_ns || windows->len == 0)
-                g_array_append_vals(windows, &(int64_t){power_ns * factors[i]}, 1);
-    return windows;
-}
-
 static json_t *build(struct analysis *analysis)
 {
-    g_autoptr(GArray) windows = choose_windows(analysis);
-    const struct curve *stw = curve_of(analysis, CURVE_STW);
     json_t *curves = json_array();
     for (enum curve_id id = 0; id < CURVE_COUNT; id++) {
         const struct curve *curve = curve_of(analysis, id);
@@ -95,7 +72,8 @@ static json_t *build(struct analysis *analysis)
         for (enum kind kind = 0; kind < KIND_COUNT; kind++)
             if (curve->kinds & KIND_BIT(kind))
                 json_array_append_new(kinds, json_string(kind_names[kind]));
-        bool is_stw_again = curve != stw && curve->kinds == KIND_BIT(KIND_STW);
+        const GArray *windows = windows_of(analysis, id);
+        bool is_stw_again = id != CURVE_STW && windows == windows_of(analysis, CURVE_STW);
         json_t *points = is_stw_again
                              ? json_incref(json_object_get(json_array_get(curves, 0), "points"))
                              : build_points(analysis, curve, windows);
