@@ -92,7 +92,8 @@ static void add_timeline(struct sheet *sheet, struct analysis *analysis,
 {
     bool has_threads = request->plot == &timeline_plot;
     // A range that the user chose is shown as it is.
-    if (has_threads && (request->window_ns != NONE || !(request->range.from || request->range.to)))
+    bool has_range = request->range.from || request->range.to || request->range.at;
+    if (has_threads && (request->window_ns != NONE || !has_range))
         sheet->marked =
             worst_window_to_mark(analysis, curve_bits(request->curves), request->window_ns);
     struct span marked = sheet->marked.span, shown = SPAN_ALL;

@@ -181,3 +181,9 @@ def test_a_time_axis_has_round_times_of_day(monkeypatch):
     seconds = picture.axis(0, ("14:03:06", 0.75), ("14:03:08", 2.75))
     left, *_ = min(picture.boxes(SYNC), key=lambda box: box[2] - box[3])
     assert seconds(left) == pytest.approx(2.05, abs=0.01)
+
+
+def test_a_timeline_at_a_time_shows_the_seconds_around_it():
+    scenes.pausing().save("a.db")
+    assert (Picture("a.db", "--kind", "timeline", "--at", "2s").texts
+            == Picture("a.db", "--kind", "timeline", "--from", "0s").texts)
