@@ -203,7 +203,7 @@ static struct decision decide_each(const struct condition *condition, struct ana
 {
     g_autoptr(GPtrArray) subjects = subjects_of(subject, condition);
     struct decision decision = {0};
-    struct speakers speakers = {0};
+    struct speakers speakers = {subjects->pdata[0]};
     for (guint i = 0; i < subjects->len; i++) {
         struct analysis *analysis = subjects->pdata[i];
         struct decision other =
@@ -215,7 +215,6 @@ static struct decision decide_each(const struct condition *condition, struct ana
         else if (other.outcome == OUTCOME_UNDECIDED)
             wins = decision.outcome == OUTCOME_CLEAR && !speakers_cover(&speakers, analysis);
         choose(&decision, other, wins || i == 0);
-        speakers_add(&speakers, analysis);
     }
     return decision;
 }

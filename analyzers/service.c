@@ -191,22 +191,10 @@ void speakers_sort(GPtrArray *analyses)
     g_ptr_array_sort(analyses, compare_speakers);
 }
 
-void speakers_add(struct speakers *speakers, const struct analysis *analysis)
+bool speakers_cover(struct speakers *speakers, const struct analysis *silent)
 {
-    if (!speakers->first)
-        speakers->first = analysis;
-    if (!speakers->of_pool || speakers->of_pool->pool != analysis->pool)
-        speakers->of_pool = analysis;
-}
-
-bool speakers_cover(const struct speakers *speakers, const struct analysis *other)
-{
-    if (!speakers->first)
-        return false;
-    // A pool's many small workers add up, unless one of them has spoken.
-    if (speakers->of_pool->pool == other->pool && other->cpu_ns <= PEER_SHARE * other->pool->cpu_ns)
-        return true;
-    return other->pool->cpu_ns <= PEER_SHARE * speakers->first->pool->cpu_ns;
+    speakers->silent_ns += silent->cpu_ns;
+    return speakers->silent_ns <= PEER_SHARE * speakers->first->pool->cpu_ns;
 }
 
 GPtrArray *service_pausers(struct analysis *analysis)

@@ -26,15 +26,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Service, service_free)
 // pool the main process first.
 void speakers_sort(GPtrArray *analyses);
 
-// Those that have answered a question so far, in that order. It starts as {0}.
+// Keeps count as they are asked one question in that order.
 struct speakers {
-    const struct analysis *first, *of_pool; // `of_pool` is the first of the latest pool
+    const struct analysis *first; // to answer
+    int64_t silent_ns;            // the CPU time of those since that had none
 };
-void speakers_add(struct speakers *speakers, const struct analysis *analysis);
 
-// Whether their answer stands for the service even if `other` has none, as for a shell or a brief
-// helper beside a server.
-bool speakers_cover(const struct speakers *speakers, const struct analysis *other);
+// Takes in one that has no answer. Returns whether the answers so far stand for the service all the
+// same, as they do beside a shell or a brief helper.
+bool speakers_cover(struct speakers *speakers, const struct analysis *silent);
 
 // A new array, in that order, of the analysis's processes that may pause. A native program with no
 // source of pauses, such as a load generator, is taken not to. If that leaves none, it has the main

@@ -79,13 +79,15 @@ static void close_findings(struct gathering *gathering)
     g_array_set_size(gathering->merged, 0);
 }
 
-static struct speakers *speakers_on(struct gathering *gathering, const struct fact *fact)
+// The first to speak of a topic answers for it, even if only to say that it was not examined.
+static struct speakers *speakers_on(struct gathering *gathering, const struct fact *fact,
+                                    const struct analysis *speaker)
 {
     g_autofree char *topic = g_strndup(fact->code, topic_length(fact));
     struct speakers *speakers = g_hash_table_lookup(gathering->topics, topic);
     if (!speakers)
         g_hash_table_insert(gathering->topics, g_steal_pointer(&topic),
-                            speakers = g_new0(struct speakers, 1));
+                            speakers = g_memdup2(&(struct speakers){speaker}, sizeof *speakers));
     return speakers;
 }
 
@@ -102,15 +104,13 @@ static void add_scope(struct gathering *gathering, const struct analysis *analys
 {
     for (guint i = 0; i < own->unexamined->len; i++) {
         const struct notice *notice = &g_array_index(own->unexamined, struct notice, i);
-        if (!speakers_cover(speakers_on(gathering, notice->fact), analysis))
+        struct speakers *speakers = speakers_on(gathering, notice->fact, analysis);
+        if (speakers->first == analysis || !speakers_cover(speakers, analysis))
             add_notice(gathering->verdict->unexamined, notice);
     }
-    for (guint i = 0; i < own->unexamined->len; i++)
-        speakers_add(speakers_on(gathering, g_array_index(own->unexamined, struct notice, i).fact),
-                     analysis);
     for (guint i = 0; i < own->examined->len; i++) {
         const struct notice *notice = &g_array_index(own->examined, struct notice, i);
-        speakers_add(speakers_on(gathering, notice->fact), analysis);
+        speakers_on(gathering, notice->fact, analysis);
         add_notice(gathering->verdict->examined, notice);
     }
 }

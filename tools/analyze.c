@@ -204,6 +204,7 @@ const struct command analyze_command = {
     .arguments = "[FILE]",
     .examples = "  stallscope analyze                      the newest recording in this folder\n"
                 "  stallscope analyze api.db --only pauses --from 12s --to 13s\n"
+                "  stallscope analyze api.db --at 14:03:07\n"
                 "  stallscope analyze api.db --include stw,assist --windows 50ms,1s --format json\n"
                 "  stallscope analyze api.db --fail-if 'pause>50ms' --fail-if 'mmu(100ms)<0.5'\n",
     .run = run,

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+// A group's use of CPUs is measured in at most so many steps, each long enough for samples to even
+// out. It has as many as it used in the busiest tenth of them, give or take USE_SLACK.
 enum { USE_STEPS = 1000 };
-// A group has the CPUs that it used in its busiest tenth of those steps, give or take this many.
+#define USE_STEP_NS (200 * NS_PER_MS)
 #define USE_SLACK 0.05
 
 // A place in one lane. The cursors form a heap, with the earliest `time_ns` first.
@@ -73,7 +75,8 @@ static int64_t read_processors(const struct analysis *analysis, int64_t time_ns,
 static void *cpus_used_run(struct analysis *group)
 {
     const struct timeline *timeline = timeline_of(group);
-    int64_t step_ns = span_length(timeline->span) / USE_STEPS + 1, ran_ns[USE_STEPS] = {0};
+    int64_t step_ns = MAX(span_length(timeline->span) / USE_STEPS + 1, USE_STEP_NS);
+    int64_t ran_ns[USE_STEPS] = {0};
     for (size_t i = 0; i < timeline->lane_count; i++) {
         const struct segment *segment;
         for (size_t n = 0; (segment = lane_segment(&timeline->lanes[i], n, INT64_MAX)); n++) {

@@ -303,6 +303,21 @@ static void test_unseen_pauses(void)
     }
 }
 
+static void test_small_workers_add_up(void)
+{
+    for (int unwatched = 1; unwatched <= 3; unwatched += 2) {
+        g_autofree char *sql =
+            g_strdup_printf(POOL "UPDATE coverage SET process_id = 1 WHERE source = 'pauses';"
+                                 "INSERT INTO coverage (process_id, source, evidence, start_ns) "
+                                 "SELECT id, 'pauses', 'exact', 0 FROM process WHERE id > 1 + %d;",
+                            unwatched);
+        g_autoptr(Recording) recording =
+            load((const char *[4]){"100w", "7w93.", "7w93.", "7w93."}, "20 2p", sql, SPAN_ALL);
+        g_assert_cmpint(outcome(recording, "pause>10ms"), ==,
+                        unwatched == 1 ? OUTCOME_CLEAR : OUTCOME_UNDECIDED);
+    }
+}
+
 static void test_the_worst_curve_is_any_process_s(void)
 {
     g_autoptr(Recording) recording =
@@ -328,6 +343,7 @@ int main(int argc, char **argv)
     g_test_add_func("/service/main-process", test_main_process);
     g_test_add_func("/service/range", test_a_range_does_not_change_the_main_process);
     g_test_add_func("/service/unseen-pauses", test_unseen_pauses);
+    g_test_add_func("/service/small-workers", test_small_workers_add_up);
     g_test_add_func("/service/worst-curve", test_the_worst_curve_is_any_process_s);
     return g_test_run();
 }
