@@ -64,6 +64,16 @@ static json_t *build_warnings(struct analysis *analysis)
     return list;
 }
 
+// Notes on the other processes would drown these, as each worker has much the same.
+static bool is_told_of(const struct analysis *analysis, uint32_t process_id)
+{
+    const GArray *findings = verdict_of(analysis->service)->list;
+    for (size_t i = 0; i < analysis_top(analysis, findings->len); i++)
+        if (g_array_index(findings, struct finding, i).process_id == process_id)
+            return true;
+    return !process_id || process_id == analysis->process_id;
+}
+
 static json_t *build_notes(const struct analysis *analysis)
 {
     const struct header *header = &analysis->recording->header;
@@ -74,8 +84,7 @@ static json_t *build_notes(const struct analysis *analysis)
         bool elsewhen =
             note->kind == NOTE_INFO && note->time_ns != NONE && range.start_ns < range.end_ns &&
             !span_contains(range, CLAMP(note->time_ns, header->start_ns, header->end_ns - 1));
-        if (note->kind != NOTE_WARNING && !elsewhen &&
-            (!note->process_id || note->process_id == analysis->process_id))
+        if (note->kind != NOTE_WARNING && !elsewhen && is_told_of(analysis, note->process_id))
             json_array_append_new(list, value_note(analysis->recording, note));
     }
     return list;
