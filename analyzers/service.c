@@ -59,22 +59,41 @@ static int64_t lasting_life_ns(const GPtrArray *processes)
     return summed_ns > spans_length(lives) ? 0 : lasting_ns;
 }
 
-// The eldest that works, helpers apart. `processes` has the busiest first.
+// Whether a parent does more than look after its workers: it has a fair part of the work, or it has
+// threads that its only busy child was forked without.
+static bool is_a_server(const struct analysis *parent, const struct analysis *child,
+                        const GPtrArray *processes)
+{
+    int64_t least_ns = (int64_t)(PEER_SHARE * (double)whole_cpu_ns(child));
+    bool is_only = true;
+    for (guint i = 0; i < processes->len && is_only; i++) {
+        const struct analysis *other = processes->pdata[i];
+        struct span both = span_clip(whole_life(child->recording, child->process_id),
+                                     whole_life(child->recording, other->process_id));
+        is_only = other == child || whole_cpu_ns(other) <= least_ns || span_length(both) == 0;
+    }
+    return whole_cpu_ns(parent) > least_ns ||
+           (is_only && analysis_threads(parent).count > analysis_threads(child).count);
+}
+
+// The busiest, helpers apart, or the server that it was forked from. `processes` has the busiest
+// first.
 static const struct analysis *main_process(const GPtrArray *processes)
 {
     int64_t lasting_ns = lasting_life_ns(processes);
-    const struct analysis *busiest = NULL, *main = NULL;
+    const struct analysis *busiest = NULL;
     for (guint i = 0; i < processes->len; i++) {
         const struct analysis *process = processes->pdata[i];
-        if (span_length(whole_life(process->recording, process->process_id)) < lasting_ns)
+        const struct recording *recording = process->recording;
+        if (span_length(whole_life(recording, process->process_id)) < lasting_ns)
             continue;
-        busiest = busiest ? busiest : process;
-        bool is_parent = main && process->recording->processes[main->process_id].parent_id ==
-                                     process->process_id;
-        if (!main || (is_parent && whole_cpu_ns(process) > PEER_SHARE * whole_cpu_ns(busiest)))
-            main = process;
+        if (!busiest)
+            busiest = process;
+        else if (recording->processes[busiest->process_id].parent_id == process->process_id &&
+                 is_a_server(process, busiest, processes))
+            return process;
     }
-    return main;
+    return busiest;
 }
 
 static struct analysis *adopt(struct service *service, struct analysis *analysis)
@@ -210,4 +229,11 @@ GPtrArray *service_pausers(struct analysis *analysis)
         g_ptr_array_add(pausers, analysis_find(analysis, analysis->process_id));
     speakers_sort(pausers);
     return pausers;
+}
+
+bool service_is_brief_helper(const struct analysis *pool)
+{
+    const struct analysis *main = pool->service->pools->pdata[0];
+    return pool->cpu_ns < PEER_SHARE * main->cpu_ns &&
+           span_length(analysis_span(pool)) < BRIEF_SHARE * span_length(analysis_span(main));
 }

@@ -40,3 +40,6 @@ bool speakers_cover(struct speakers *speakers, const struct analysis *silent);
 // source of pauses, such as a load generator, is taken not to. If that leaves none, it has the main
 // process.
 GPtrArray *service_pausers(struct analysis *analysis);
+
+// Whether a pool used little CPU time beside the main one, and lived for little of the range.
+bool service_is_brief_helper(const struct analysis *pool);

@@ -70,6 +70,9 @@
 #define PEER_SHARE 0.1
 // A process is one of its pool's lasting ones if it has this share of the longest life there.
 #define LASTING_SHARE 0.9
+// A pool that is no peer of the main one is a brief helper if it lives less than this share as
+// long.
+#define BRIEF_SHARE 0.5
 
 // Convoys
 

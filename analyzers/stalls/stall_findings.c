@@ -2,6 +2,7 @@
 #include "analyzers/stalls/stalls.h"
 
 #include "analyzers/mmu/curves.h"
+#include "analyzers/service.h"
 #include "analyzers/thresholds.h"
 
 #include <math.h>
@@ -185,6 +186,9 @@ void stalls_find(struct analysis *analysis, struct findings *findings)
     say_what_was_examined(analysis, findings);
     // Probed collections of one thread are pauses, and are reported as such.
     bool are_pauses = analysis_has(analysis, SOURCE_THREAD_PAUSES);
+    // Starting up is most of such a program's life, and no fault of the service.
+    if (service_is_brief_helper(analysis))
+        return;
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         if (chores[i].kind != KIND_LOCAL_GC || !are_pauses)
             find_chore(analysis, findings, &chores[i]);

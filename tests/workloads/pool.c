@@ -10,7 +10,7 @@
 //   anonymous, file, memfd, sysv  shared; but for the first, each process maps it at its own
 //   address private                       each of two processes has its own, at one address, and
 //   two threads
-// Each worker prints its pid, its lock's address and the time for which it waited.
+// Each worker prints its pid, its lock's address the time for which it waited, and its CPU time.
 #include "locks.h"
 
 #include <fcntl.h>
@@ -77,8 +77,8 @@ static void *serve(void *is_first)
             waited_ns += take_turn();
         other_work();
     }
-    dprintf(1, "{\"pid\": %d, \"lock\": \"%p\", \"waited_ns\": %lld}\n", getpid(), (void *)lock,
-            waited_ns);
+    dprintf(1, "{\"pid\": %d, \"lock\": \"%p\", \"waited_ns\": %lld, \"cpu_ns\": %lld}\n", getpid(),
+            (void *)lock, waited_ns, (long long)cpu_ns());
     return NULL;
 }
 
