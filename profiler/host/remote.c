@@ -60,7 +60,7 @@ bool remote_write_byte(pid_t pid, uint64_t address, uint8_t byte)
 
 bool remote_read_each(pid_t pid, const uint64_t *addresses, size_t count, void *buffer, size_t size)
 {
-    g_autofree struct iovec *remote = g_new(struct iovec, count);
+    g_autofree struct iovec *remote = g_new0(struct iovec, count);
     for (size_t i = 0; i < count; i++)
         remote[i] = (struct iovec){(void *)addresses[i], size};
     memset(buffer, 0, count * size);

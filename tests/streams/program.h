@@ -98,7 +98,8 @@ static void program_write(const char *path)
     struct file {
         Elf64_Ehdr header;
         Elf64_Phdr segment;
-        _Alignas(PROGRAM_TEXT) char text[1024];
+        char padding[PROGRAM_TEXT - sizeof(Elf64_Ehdr) - sizeof(Elf64_Phdr)];
+        char text[1024];
         char names[256];
         struct frames frames;
         Elf64_Sym symbols[1 + FUNCTIONS + 1];

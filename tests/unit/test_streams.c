@@ -49,6 +49,7 @@ static void parse_options(struct script *script, char **words)
         options->command = command;
     }
     for (words++; *words; words += 2) {
+        g_assert(words[1]);
         if (IS("--pause"))
             options->pause = words[1];
         else if (IS("--sync"))
@@ -97,6 +98,7 @@ static void parse_line(struct script *script, const char *line)
         g_autofree char *escaped = *word;
         *word = g_strcompress(escaped);
     }
+    g_assert(words[0]);
     if (IS("attach") || IS("launch"))
         parse_options(script, words);
     else if (IS("fails"))
@@ -264,24 +266,22 @@ static void test_stream(const void *text)
     script_clear(&script);
 }
 
-static char *capture_a_run(size_t *size)
+static void capture_a_run(void)
 {
     struct script script;
     script_init(&script, "\nattach --pause collect\n1 run 100\n2..600/50 sample 100 compute\n"
                          "20 enter 100 collect\n30 leave 100 collect\n40 lose samples 5\n600 end");
     g_assert_true(record_script(&script, NULL));
     script_clear(&script);
-    g_autofree char *path = in_folder("capture");
-    char *bytes;
-    g_assert_true(g_file_get_contents(path, &bytes, size, NULL));
-    return bytes;
 }
 
 static void test_capture_cut_short(void)
 {
-    size_t size;
-    g_autofree char *bytes = capture_a_run(&size), *path = in_folder("capture");
-    g_assert_no_errno(truncate(path, (off_t)size * 2 / 3));
+    capture_a_run();
+    g_autofree char *path = in_folder("capture");
+    struct stat status;
+    g_assert_no_errno(stat(path, &status));
+    g_assert_no_errno(truncate(path, status.st_size * 2 / 3));
     g_assert_true(replay(NULL));
     g_autoptr(sqlite3) db = open_rows("again.db");
     check(db, "complete, end_ns, (SELECT count(*) FROM pause) FROM recording", "0 249.5 1");
@@ -297,8 +297,7 @@ static void test_capture_cut_short(void)
 
 static void test_program_changed(void)
 {
-    size_t size;
-    g_free(capture_a_run(&size));
+    capture_a_run();
     g_autofree char *program = in_folder("program");
     g_assert_no_errno(utimes(program, (struct timeval[]){{1}, {1}}));
     g_autoptr(GError) error = NULL;
