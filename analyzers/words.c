@@ -108,7 +108,7 @@ struct words_clock words_clock_of(const struct header *header)
     if (header->start_ns == NONE || header->wall_ns == NONE || header->clock_ns == NONE)
         return words_clock(header->start_ns, NONE, 0);
     return words_clock(header->start_ns, header->wall_ns + (header->start_ns - header->clock_ns),
-                       header->end_ns - header->start_ns);
+                       span_length((struct span){header->start_ns, header->end_ns}));
 }
 
 struct words words_time(struct words_clock clock, int64_t time_ns, int decimals)

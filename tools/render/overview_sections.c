@@ -126,7 +126,9 @@ static json_t *build_recording(struct analysis *analysis)
         {"detail", timed ? build_spans(overview->detail) : json_null()},
         {"origin_ns", value_integer(header->start_ns)},
         {"wall_ns", value_integer(words_clock_of(header).wall_ns)},
-        {"length_ns", value_integer(timed ? header->end_ns - header->start_ns : NONE)},
+        {"length_ns",
+         value_integer(timed ? span_length((struct span){header->start_ns, header->end_ns})
+                             : NONE)},
         {"origin", value_text(header->origin)},
         {"subject", value_text(header->subject)},
         {"host", value_text(header->host)},
