@@ -59,6 +59,7 @@ struct machine {
     GPtrArray *tasks, *hooks, *uprobes; // struct task; struct set_hook; each event's definition
     GPtrArray *rules;                   // the words of each `answer`, `fail` and `slow` so far
     GArray *queue;                      // struct queued
+    GString *requests;                  // SQL that fills the table `hook`
     GString *writes;                    // to the lock, since they were last asked for
     struct span lost[STREAM_COUNT];
     uint64_t last_id;
@@ -383,6 +384,11 @@ static void do_verb(struct machine *machine, char **words)
     struct snapshot stack;
     if (IS("fork") || IS("clone")) {
         do_birth(machine, task, parse_int(argument), IS("clone"));
+    } else if (IS("spawn")) {
+        for (pid_t tid = parse_int(argument), left = parse_int(words[3]); left-- > 0; tid++) {
+            do_birth(machine, task, tid, true);
+            set_state(machine, find_task(machine, tid), 'R', true);
+        }
     } else if (IS("exec")) {
         do_exec(machine, task, argument);
     } else if (IS("map")) {
@@ -668,6 +674,9 @@ static struct subscription *machine_subscribe(struct feed *feed, const struct fe
     for (int i = 0; i <= machine->repeats; i++)
         g_array_append_vals(set->subscription.ids, &(uint64_t){++machine->last_id}, 1);
     g_ptr_array_add(machine->hooks, set);
+    g_string_append_printf(machine->requests, "INSERT INTO hook VALUES ('%.*s', %d, %u, %d);",
+                           (int)strcspn(request->name, "'"), request->name, request->call_graph,
+                           request->stack_bytes, request->pids ? (int)request->pids->len : 0);
     g_autofree char *question = g_strconcat("subscribe ", request->name,
                                             request->hook.user_only ? " in user mode" : "", NULL);
     g_autoptr(GString) answer = machine_answer(&machine->host, question);
@@ -740,8 +749,10 @@ static void clear_queued(void *queued)
         g_string_free(((struct queued *)queued)->record, true);
 }
 
-// `lines` are borrowed. The clock stands at time 0, and what comes by then has happened.
-static void machine_init(struct machine *machine, const char *program, pid_t root, GArray *lines)
+// `lines` and `requests` are borrowed. The clock stands at time 0, and what comes by then has
+// happened.
+static void machine_init(struct machine *machine, const char *program, pid_t root, GArray *lines,
+                         GString *requests)
 {
     static const struct feed_class class = {
         machine_subscribe, machine_enable,       machine_unsubscribe, machine_take,
@@ -751,6 +762,7 @@ static void machine_init(struct machine *machine, const char *program, pid_t roo
                                 program,
                                 root,
                                 .lines = lines,
+                                .requests = requests,
                                 .tasks = g_ptr_array_new_with_free_func(g_free),
                                 .hooks = g_ptr_array_new_with_free_func(g_free),
                                 .uprobes = g_ptr_array_new_with_free_func(g_free),

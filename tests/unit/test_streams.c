@@ -33,6 +33,7 @@ struct script {
     GPtrArray *checks; // a query, and then its rows
     const char *failure;
     char *events[2];
+    GString *facts; // SQL for the tables of what is in no recording
 };
 
 static char *in_folder(const char *name)
@@ -58,6 +59,8 @@ static void parse_options(struct script *script, char **words)
             options->runtime = words[1];
         else if (IS("--budget"))
             options->budget = g_ascii_strtod(words[1], NULL) / 100;
+        else if (IS("--call-graph"))
+            options->call_graph = g_str_equal(words[1], "fp") ? CALL_GRAPH_FP : CALL_GRAPH_DWARF;
         else if (IS("--canary"))
             options->canary = g_str_equal(words[1], "on");
         else if (IS("-e"))
@@ -115,10 +118,13 @@ static void free_string(void *string)
 static void script_init(struct script *script, const char *text)
 {
     static char *first[] = {"process", G_STRINGIFY(ROOT_PID), "api", NULL};
-    *script = (struct script){{ROOT_PID, .rate_hz = 1000, .stack_bytes = 8192, .runtime = "none"},
-                              g_array_new(false, false, sizeof(struct line)),
-                              g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
-                              g_ptr_array_new_with_free_func(free_string)};
+    *script =
+        (struct script){{ROOT_PID, .rate_hz = 1000, .stack_bytes = 8192, .runtime = "none"},
+                        g_array_new(false, false, sizeof(struct line)),
+                        g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
+                        g_ptr_array_new_with_free_func(free_string),
+                        .facts = g_string_new(
+                            "CREATE TEMP TABLE hook (name, call_graph, stack_bytes, processes);")};
     add_lines(script, "-1000", first);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines + 1; *line; line++)
@@ -131,6 +137,7 @@ static void script_clear(struct script *script)
     g_array_unref(script->lines);
     g_ptr_array_unref(script->words);
     g_ptr_array_unref(script->checks);
+    free_string(script->facts);
 }
 
 // As the command's own loop does.
@@ -160,7 +167,7 @@ static bool record_script(const struct script *script, GError **error)
     g_autofree char *program = in_folder("program"), *path = in_folder("live.db"),
                     *capture_path = in_folder("capture");
     struct machine machine;
-    machine_init(&machine, program, ROOT_PID, script->lines);
+    machine_init(&machine, program, ROOT_PID, script->lines, script->facts);
     unlink(capture_path);
     struct capture_writer *capture =
         replay_capture(capture_path, &script->options, &machine.host, NULL);
@@ -169,6 +176,12 @@ static bool record_script(const struct script *script, GError **error)
     struct profiler *profiler = profiler_start(&script->options, writer, &inputs, error);
     if (profiler) {
         run_to_the_end(&machine, profiler);
+        struct profiler_status status = profiler_status(profiler);
+        g_string_append_printf(
+            script->facts,
+            "CREATE TEMP VIEW status (samples, lost, threads, has_ended) AS VALUES (%" PRId64
+            ", %" PRId64 ", %u, %d);",
+            status.clock_samples, status.lost, status.threads, status.root_has_ended);
         writer_header(writer)->complete = true;
         g_assert_true(writer_finish(writer, NULL));
     }
@@ -256,6 +269,7 @@ static void test_stream(const void *text)
         g_assert_null(script.failure);
         g_assert_cmpuint(script.checks->len, >, 0);
         g_autoptr(sqlite3) db = open_rows("live.db");
+        g_assert_cmpint(sqlite3_exec(db, script.facts->str, NULL, NULL, NULL), ==, SQLITE_OK);
         GString **checks = (GString **)script.checks->pdata;
         for (guint i = 0; i < script.checks->len; i += 2)
             check(db, checks[i]->str, checks[i + 1]->str);
