@@ -82,7 +82,7 @@ EXTRA_DIST = \
 	README.md CHANGELOG.md LICENSE build-aux/embed docs schema/schema.sql $(runtime_files) \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
 	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
-	tests/fixtures tests/fuzz tests/lint-report tests/streams tests/system \
+	tests/fixtures tests/fuzz tests/lint-report tests/recordings tests/streams tests/system \
 	tests/unit/helpers.h tests/workloads
 
 dist-hook:

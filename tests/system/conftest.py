@@ -25,6 +25,11 @@ def pytest_configure(config):
         config.addinivalue_line("markers", marker)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A file's content makes no name, and workers must agree on names though it may hold a time."""
+    return argname if isinstance(val, (str, bytes)) and len(val) > 200 else None
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
     for item in items:

@@ -44,7 +44,6 @@ def cpu_share(report, ns):
 
 
 def check_convoy(lock, report, truth, holder="critical_section"):
-    """Returns how far the convoy's share of CPU time is from the workload's own figure."""
     assert len(report["convoys"]) == 1, report["convoys"]
     convoy = report["convoys"][0]
     assert "convoy" in kinds_found(report)
@@ -55,11 +54,16 @@ def check_convoy(lock, report, truth, holder="critical_section"):
     else:
         assert int(convoy["address"], 16) // CACHE_LINE == truth["lock"] // CACHE_LINE
     assert is_in(convoy["holders"][0]["stack"], holder), convoy["holders"]
+
+
+def check_waste(lock, convoy, truth):
+    """Against the workload's own account of its waits."""
     if lock in SLEEPING:
-        # The workload's figure has the time in which a thread was preempted before it slept, too.
-        assert convoy["wasted_ns"] < 1.1 * truth["wait_ns"] + 20 * MS
-        return 0
-    return (convoy["wasted_ns"] - truth["wait_cpu_ns"]) / truth["cpu_ns"]
+        # That has the time in which a waiter was runnable, too.
+        least_ns = truth["wait_ns"] - truth["runqueue_ns"]
+        assert 0.8 * least_ns < convoy["wasted_ns"] < 1.1 * truth["wait_ns"] + 20 * MS
+    else:
+        assert abs(convoy["wasted_ns"] - truth["wait_cpu_ns"]) < 0.1 * truth["cpu_ns"]
 
 
 def check_healthy(report):

@@ -24,6 +24,7 @@ CACHE = Path(tempfile.gettempdir()) / f"stallscope-workloads-{os.geteuid()}"
 US, MS, S = 10**3, 10**6, 10**9
 # Popen's options for running as an ordinary user.
 ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 # A prefix that keeps a command to one CPU.
 ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 

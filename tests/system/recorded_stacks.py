@@ -4,7 +4,7 @@ import subprocess
 from typing import NamedTuple
 
 from harness import query, recorded_ns, start_recording, wait_until
-from results import notes
+from noted import notes
 
 WHOLE, CUT, GUESSED = range(3)
 
@@ -67,7 +67,7 @@ def within(name, found=None, at_least=20):
     found = samples() if found is None else found
     chosen = [sample for sample in found if sample.names[:1] == [name]]
     leaves = collections.Counter(tuple(sample.names[:1]) for sample in found)
-    assert len(chosen) >= at_least, (leaves.most_common(5), notes("warning"))
+    assert len(chosen) >= at_least, (leaves.most_common(5), notes())
     return chosen
 
 

@@ -1,5 +1,4 @@
 """Picks things out of the JSON of `analyze`, and out of out.db."""
-from harness import query
 
 
 def curve(report, name):
@@ -43,7 +42,3 @@ def hot_symbols(report):
 
 def warnings(report):
     return "\n".join(report["recording"]["warnings"])
-
-
-def notes(kind="%"):
-    return "\n".join(text for text, in query("SELECT text FROM note WHERE kind LIKE ?", kind))

@@ -1,11 +1,13 @@
 """Live programs with a planted cause, and healthy twins: what `analyze` blames and spares."""
+import json
 import os
 import statistics
 
 import pytest
-from harness import (MS, ONE_CPU, ORDINARY_USER, WORKLOADS, analyze, build_c, json_lines, need,
-                     query, record, stallscope, variants)
-from results import curve
+import noise
+from harness import (MS, ONE_CPU, ORDINARY_USER, PARANOIA, WORKLOADS, analyze, build_c, json_lines,
+                     need, query, record, variants)
+from results import codes_found, curve, examined, finding, unexamined
 from toolchains import GO, build_ghc, build_go, go_mmu
 
 full = pytest.mark.full
@@ -14,14 +16,8 @@ TWO_PROCESSORS = {**os.environ, "GOMAXPROCS": "2"}
 CALLS = {"query_database": "asleep", "hash_password": "running"}
 
 
-def first_screen():
-    """Its words, however they were wrapped."""
-    lines = stallscope("analyze", "out.db", env={"COLUMNS": "100"}).stdout.splitlines()
-    return " ".join(" ".join(lines[:24]).split())
-
-
 def findings(report, kind):
-    return [finding for finding in report["findings"] if finding["kind"] == kind]
+    return [one for one in report["findings"] if one["kind"] == kind]
 
 
 def record_ghc(safety, flags, prefix=(), **options):
@@ -54,17 +50,23 @@ def names_the_call(straggler, call):
             call["function"] in (straggler["stack"] or []))
 
 
-def assert_late_thread_leads(report, calls):
-    """It costs at least what the calls that were not starved held up, by their own log. On a busy
-    machine lack of CPU may cost more, but no more than the kernel says that threads queued."""
-    late, = (finding for finding in findings(report, "straggler")
-             if "late thread" in finding["headline"])
-    held_ns = sum(overlap_ns(pause, call) for pause, call in held_pauses(report, calls)
-                  if not is_starved(call))
-    assert late["cost_ns"] >= 0.9 * held_ns
-    (queued_ns,), = query("SELECT total(runqueue_ns) FROM thread_time")
-    for finding in report["findings"][:report["findings"].index(late)]:
-        assert "CPU" in finding["headline"] and finding["cost_ns"] <= queued_ns
+def check_unsafe_calls(report, calls):
+    """The late thread leads, and costs what its calls held up by their own log."""
+    held = held_pauses(report, calls)
+    named = [names_the_call(pause["straggler"], call) for pause, call in held]
+    assert len(named) >= 5 and sum(named) >= int(0.95 * len(named))
+    fed = [(pause, call) for pause, call in held if not is_starved(call)]
+    late = report["findings"][0]
+    assert late["code"] == "straggler.asleep"
+    assert late["cost_ns"] >= 0.9 * sum(overlap_ns(pause, call) for pause, call in fed)
+    assert "query_database" in late["stack"] and "import it as safe" in late["advice"]
+    blamed = {name for culprit in late["figures"]["culprits"] for name in culprit["stack"]}
+    assert not blamed & {"sched_yield", "waitForGcThreads"}
+
+
+def check_safe_calls(report, calls):
+    assert len(calls) == 20 and report["pauses"]["count"] > 20
+    assert not [name for name in CALLS if name in json.dumps(report["findings"])]
 
 
 @pytest.mark.root
@@ -72,15 +74,7 @@ def assert_late_thread_leads(report, calls):
 @variants("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])
 def test_an_unsafe_foreign_call_is_the_straggler(flags):
     calls = record_ghc("unsafe", flags)
-    report = analyze()
-    named = [names_the_call(pause["straggler"], call) for pause, call in held_pauses(report, calls)]
-    print(f"{sum(named)} of {len(named)} named")
-    assert len(named) >= 5 and sum(named) >= int(0.95 * len(named))
-    assert_late_thread_leads(report, calls)
-    screen = first_screen()
-    assert "asleep in" in screen and "query_database" in screen and "import it as safe" in screen
-    assert not any(spinner in findings(report, "straggler")[0]["summary"]
-                   for spinner in ("sched_yield", "waitForGcThreads"))
+    check_unsafe_calls(analyze(), calls)
 
 
 @pytest.mark.full
@@ -88,11 +82,24 @@ def test_an_unsafe_foreign_call_is_the_straggler(flags):
 @pytest.mark.parametrize("flags", ["-N2", "-N4", pytest.param("-N2 -qg", marks=full),
                                    pytest.param("-N4 -qg", marks=full)])
 def test_a_safe_foreign_call_is_not_blamed(flags):
-    assert len(record_ghc("safe", flags)) == 20
-    report = analyze()
-    assert report["pauses"]["count"] > 20
-    assert not [finding for finding in report["findings"]
-                if any(name in finding["summary"] for name in CALLS)]
+    calls = record_ghc("safe", flags)
+    check_safe_calls(analyze(), calls)
+
+
+def check_shares(pauses, own, mode, count):
+    assert pauses["count"] == count
+    assert sum(symbol["self_ns"] for symbol in pauses["symbols"]) == pauses["total_ns"]
+    totals = {symbol["symbol"]: symbol["total_ns"] for symbol in pauses["symbols"]}
+    share = totals["mark"] / (totals["mark"] + totals["compact"])
+    print(f"mark {totals['mark'] / pauses['total_ns']:.3f}, "
+          f"compact {totals['compact'] / pauses['total_ns']:.3f}")
+    # Preemption skews the workload's own figures, and not a pool's.
+    expected = own["mark_ns"] / (own["mark_ns"] + own["compact_ns"]) if count < 5000 else 0.7
+    assert share == pytest.approx(expected, abs=0.05)
+    worked = (totals["mark"] + totals["compact"]) / pauses["total_ns"]
+    assert worked > (own["mark_ns"] + own["compact_ns"]) / pauses["total_ns"] - 0.1
+    if mode == "spinning":
+        assert pauses["spin_ns"] > 50 * MS
 
 
 def record_pauses(*arguments, prefix=()):
@@ -110,20 +117,7 @@ def record_pauses(*arguments, prefix=()):
     pytest.param("alone", 5000, 200, marks=pytest.mark.speed)])
 def test_pause_time_is_divided_as_it_was_spent(mode, count, pause_us):
     own = record_pauses(mode, count, pause_us)
-    pauses = analyze()["pauses"]
-    assert pauses["count"] == count
-    assert sum(symbol["self_ns"] for symbol in pauses["symbols"]) == pauses["total_ns"]
-    totals = {symbol["symbol"]: symbol["total_ns"] for symbol in pauses["symbols"]}
-    share = totals["mark"] / (totals["mark"] + totals["compact"])
-    print(f"mark {totals['mark'] / pauses['total_ns']:.3f}, "
-          f"compact {totals['compact'] / pauses['total_ns']:.3f}")
-    # Preemption skews the workload's own figures, and not a pool's.
-    expected = own["mark_ns"] / (own["mark_ns"] + own["compact_ns"]) if count < 5000 else 0.7
-    assert share == pytest.approx(expected, abs=0.05)
-    worked = (totals["mark"] + totals["compact"]) / pauses["total_ns"]
-    assert worked > (own["mark_ns"] + own["compact_ns"]) / pauses["total_ns"] - 0.1
-    if mode == "spinning":
-        assert pauses["spin_ns"] > 50 * MS
+    check_shares(analyze()["pauses"], own, mode, count)
 
 
 @pytest.mark.full
@@ -156,8 +150,7 @@ def test_a_pause_prolonged_by_preemption_is_lack_of_cpu(spawn):
     record_pauses("alone", 10, 40_000, prefix=ONE_CPU)
     report = analyze()
     assert report["pauses"]["starved_ns"] > report["pauses"]["total_ns"] / 2
-    assert report["findings"][0]["kind"] == "runqueue"
-    assert "Lack of CPU prolonged" in first_screen()
+    assert report["findings"][0]["kind"] == "runqueue" and "runqueue.pause" in codes_found(report)
 
 
 @pytest.mark.full
@@ -172,15 +165,15 @@ def test_a_preempted_straggler_is_lack_of_cpu(spawn):
     states = [pause["straggler"]["state"] for pause in report["pauses"]["list"]
               if pause["straggler"] and "hash_password" in (pause["straggler"]["stack"] or [])]
     assert len(states) >= 3 and set(states) == {"runnable"}
-    summaries = " ".join(finding["summary"] for finding in findings(report, "straggler"))
-    assert "Lack of CPU prolonged" in summaries and "hash_password" not in summaries
+    assert "straggler.runnable" in codes_found(report)
+    assert "hash_password" not in json.dumps(findings(report, "straggler"))
 
 
 @pytest.mark.root
 def test_an_ordinary_user_is_told_why_gos_pauses_are_unknown():
     record("--", build_go("go_grow.go"), "steady", 50, **ORDINARY_USER)
-    screen = first_screen()
-    assert "need root" in screen and "--pause" not in screen
+    gap, = (gap for gap in analyze()["recording"]["unexamined"] if gap["code"].startswith("pauses"))
+    assert gap["code"] == "pauses.limit" and "need root" in gap["why"]
 
 
 @pytest.mark.full
@@ -218,8 +211,7 @@ def test_a_growing_heap_is_charged_to_the_allocation(version):
     # The collector's work outside pauses takes a good part of a thread's worst 50 ms.
     outside = analyze("--include", "assist,sweep", "--per-thread", "--windows", "50ms")
     assert curve(outside, "custom")["points"][0]["mmu"] < 0.9
-    screen = first_screen()
-    assert "outside any pause" in screen and "of it was for main.remember" in screen
+    assert finding(report, "fault")["figures"]["site"] == "main.remember"
 
 
 @pytest.mark.full
@@ -229,23 +221,22 @@ def test_a_steady_heap_is_healthy(version):
     record("--", build_go("go_grow.go", version), "steady", 400, env=TWO_PROCESSORS)
     report = analyze()
     assert report["findings"] == []
-    examined = report["recording"]["examined"]
-    assert {"pauses", "GC assists", "sweeping", "page faults"} <= set(examined)
+    assert {"pauses", "assists", "sweeping", "faults"} <= examined(report)
 
 
 @pytest.mark.timed
 @pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
 @variants("work", [["burn", 500], ["nap", 300, 20, 1500]], ids=["busy", "napping"])
 def test_a_healthy_program_with_no_pauses(work, user):
-    record("--", build_c("off_cpu.c"), *work, **user)
+    program, steal = build_c("off_cpu.c"), noise.Steal()
+    record("--", program, *work, **user)
     report = analyze()
     assert report["pauses"] is None
     assert [curve["name"] for curve in report["mmu"]["curves"]] == ["effective"]
     assert "use_cpu" in [entry["symbol"] for entry in report["hot"]]
-    screen = first_screen()
-    assert "Not examined: pauses." in screen and "--pause FUNCTION" in screen
+    assert "pauses.no-source" in unexamined(report) and "cpu-waits" in examined(report)
+    sees_kernel = PARANOIA < 2 or (os.geteuid() == 0 and not user)
+    assert ("faults" in examined(report)) == ("fault" in report["stalls"]) == sees_kernel
+    assert ("faults.no-kernel-samples" in unexamined(report)) != sees_kernel
+    steal.skip_if_over(0.1)
     assert report["findings"] == []
-    assert " found. Examined: " in screen and "waits for a CPU" in screen
-    kernel = query("SELECT 1 FROM coverage WHERE source = 'kernel-samples'")
-    unexamined = [gap["what"] for gap in report["recording"]["unexamined"]]
-    assert ("page faults" in unexamined) == ("fault" not in report["stalls"]) == (not kernel)

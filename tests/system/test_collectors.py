@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from harness import (CONDA, MS, S, US, WORKLOADS, analyze, json_lines, need, query, record,
                      start_recording, wait_until, watched_ms)
+from noted import told
 from probing import pause_rows, stop
 from recorded_stacks import samples
-from results import notes
 from toolchains import build_ghc, java_command
 
 pytestmark = pytest.mark.root
@@ -29,7 +29,7 @@ def run_java(version, mode, *options):
     return Path("gc.log").read_text(), [ns for ns, in lengths]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.parametrize("version, options", [
     (21, []), pytest.param(21, ["-XX:+ZGenerational"], marks=FULL),
     pytest.param(None, [], marks=FULL), pytest.param(25, [], marks=FULL)], ids=str)
@@ -75,6 +75,7 @@ def test_collector_whose_stalls_cannot_be_probed_is_unknown():
     assert analyze()["pauses"]["evidence"] == "exact"
 
 
+@pytest.mark.full
 def test_spinning_for_a_monitor_is_waiting_for_a_lock(spawn):
     target = spawn(*java_command("Allocators.java", version=25), "monitor", 60_000)
     recorder = start_recording(spawn, "-p", target.pid)
@@ -100,7 +101,7 @@ def test_ghc_non_moving_syncs_are_pauses():
     assert analyze()["pauses"]["evidence"] == "exact"
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_free_threaded_python_pauses_only_while_the_world_is_stopped():
     result = record("--", need(FREE_THREADED), WORKLOADS / "python_finalizers.py", status=7)
     own, = json_lines(result.stdout)
@@ -124,7 +125,7 @@ def test_stripped_python_is_unknown_and_names_a_build_that_is_not():
     record("--", "./python3", "-c", "import gc; gc.collect()",
            env={"PYTHONHOME": str(FREE_THREADED.parents[1])})
     assert analyze()["pauses"] is None and pause_rows() == []
-    assert "not -slim or -alpine" in notes("limit")
+    assert "not -slim or -alpine" in told("pauses.nothing-to-probe")
 
 
 @pytest.mark.full

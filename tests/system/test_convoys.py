@@ -5,11 +5,12 @@ import subprocess
 import pytest
 
 import convoys
+import noise
 from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
-                     check_convoy, check_healthy, cpu_share, is_in, run)
+                     check_convoy, check_healthy, check_waste, cpu_share, is_in, run)
 from harness import (MS, ORDINARY_USER, analyze, need, query, record, stallscope, variants,
                      watched_ms)
-from results import curve, kinds_found
+from results import codes_found, curve, kinds_found
 from scenes import WAIT_FUTEX_LOCK
 from toolchains import build_ghc, dotnet_command, erlang_command
 
@@ -19,12 +20,11 @@ pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs 
 def planted(lock, *how, **options):
     # A holder that sleeps makes a convoy however few CPUs a busy machine leaves it.
     settings = [] if lock in SPINNING else ["nap=100"]
-    report, truth = run(build("convoy.c", *how), lock, f"ms={watched_ms(700)}", *settings, **options)
-    error = check_convoy(lock, report, truth)
-    # A host that takes the CPUs away adds to the kernel's account of CPU time, and not to samples.
-    sampled_ns = sum(entry["self_ns"] for entry in report["hot"])
-    if lock not in SPINNING or sampled_ns > 0.95 * truth["cpu_ns"]:
-        assert abs(error) < 0.10
+    program, steal = build("convoy.c", *how), noise.Steal()
+    report, truth = run(program, lock, f"ms={watched_ms(700)}", *settings, **options)
+    check_convoy(lock, report, truth)
+    steal.skip_if_over(0.1)
+    check_waste(lock, report["convoys"][0], truth)
     return report["convoys"][0], truth
 
 
@@ -47,7 +47,7 @@ def test_every_build(lock, how):
     planted(lock, *how)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("lock", ["ttas", "mutex"])
 def test_no_names_are_needed(lock):
     named = build("convoy.c", "gcc", "-static")
@@ -56,6 +56,7 @@ def test_no_names_are_needed(lock):
     start, = [line.split()[0] for line in symbols.splitlines() if line.endswith(" critical_section")]
     report, truth = run("./stripped", lock, "ms=400", "threads=8")
     check_convoy(lock, report, truth, holder=f"stripped+{int(start, 16):#x}")
+    assert report["convoys"][0]["wasted_ns"] < 1.1 * truth["wait_ns"] + 20 * MS
 
 
 @pytest.mark.full
@@ -76,14 +77,14 @@ def test_without_root(lock):
     planted(lock, **ORDINARY_USER)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_two_locks_behind_one_function():
     report, _ = run(build("convoy.c"), "ticket", "threads=4", "locks=2", "ms=500")
     assert sorted(convoy["symbol"] for convoy in report["convoys"]) == ["other_locks", "shared_lock"]
     assert [convoy["threads"] for convoy in report["convoys"]] == [2, 2]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_a_mutex_taken_between_attempts_is_another_lock():
     report, _ = run(build("convoy.c"), "timed", "nap=100", "ms=500")
     assert query(f"SELECT 1 FROM sample WHERE wait = {WAIT_FUTEX_LOCK}"), "nobody met at the mutex"
@@ -92,7 +93,7 @@ def test_a_mutex_taken_between_attempts_is_another_lock():
     assert is_in(convoy["holders"][0]["stack"], "critical_section")
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_readers_that_give_way_to_writers_wait_for_the_same_lock():
     report, truth = run(build("convoy.c"), "readers", "nap=100", "ms=400")
     assert [convoy["address"] for convoy in report["convoys"]] == [hex(truth["lock"])]
@@ -127,7 +128,7 @@ def test_holder_asleep():
     waits = convoy["waits"]
     assert waits["count"] > truth["rounds"] / 2
     assert waits["p50_ns"] <= waits["p99_ns"] <= waits["max_ns"] >= 3 * MS
-    assert "its holder was asleep" in " ".join(stallscope("analyze", "out.db").stdout.split())
+    assert codes_found(report) == ["convoy.asleep"]
     stallscope("analyze", "out.db", "--fail-if", "convoy>20%", status=3)
 
 
@@ -220,8 +221,7 @@ def test_imported_samples_are_judged_by_name(folder):
 @pytest.mark.full
 def test_growth_outlives_the_detail():
     record("--keep", "2s", "--", convoys.growing_list(), 20, "--slowly")
-    assert any(finding["summary"].startswith("Waiting for locks has grown")
-               for finding in analyze()["findings"])
+    assert "growth.summaries" in codes_found(analyze())
 
 
 @pytest.mark.speed

@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (ORDINARY_USER, build_c, error_line, executable, need, query, stallscope,
-                     wait_until)
+from harness import (ORDINARY_USER, PARANOIA, build_c, error_line, executable, need, query,
+                     stallscope, wait_until)
 
 ROOT = pytest.mark.root
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if ORDINARY_USER else []
@@ -66,6 +66,7 @@ def test_it_foretells_the_recording(prefix):
                build_c("off_cpu.c"), "nap", 15_000, 5000, 5)
     assert (done.returncode == 0) == (checks["samples"]["outcome"] != "blocked"), done.stderr
     if done.returncode != 0:
+        assert prefix and PARANOIA > 2, done.stderr
         return
     sources = query("SELECT source, evidence FROM coverage")
     for name, source in [("kernel-time", ("kernel-samples", "sampled")),
@@ -101,8 +102,7 @@ def test_sudo_is_advised_wherever_it_would_do():
     checks = doctor(prefix=NOBODY, **in_container)
     gained = [name for name in checks.keys() - {"rings"}
               if checks[name]["remedy"] and not as_root[name]["remedy"]]
-    if not gained:
-        pytest.skip("root gains nothing here")
+    assert "probes" in gained
     for name in gained:
         assert "sudo" in checks[name]["remedy"] and "--cap-add" not in checks[name]["remedy"]
 

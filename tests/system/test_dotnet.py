@@ -4,9 +4,10 @@ import time
 
 import pytest
 from harness import ORDINARY_USER, S, analyze, json_lines, query, record, variants, watched_ms
+from noted import codes, notes
 from probing import (assert_agrees, attach, own_calls, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
-from results import hot_symbols, notes
+from results import hot_symbols
 from toolchains import dotnet_command
 
 
@@ -33,7 +34,7 @@ def test_suspensions_agree_with_the_runtime(spawn, how, server):
     report = analyze()
     assert report["recording"]["runtime"] == "dotnet"
     assert len([symbol for symbol in hot_symbols(report) if "Suspensions::Churn" in symbol]) == 1
-    assert "diagnostics socket" in notes("request")
+    assert notes("asked.dotnet-events")
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
@@ -62,11 +63,11 @@ def test_without_root_pauses_are_exact():
     assert pauses["evidence"] == "exact" and pauses["count"] > 0
 
 
-@variants("options, variables, says", [
-    (["--no-ask"], {}, "--no-ask"),
-    ([], {"DOTNET_EnableDiagnostics": "0"}, "no diagnostics socket"),
+@variants("options, variables, code", [
+    (["--no-ask"], {}, "pauses.dotnet.no-ask"),
+    ([], {"DOTNET_EnableDiagnostics": "0"}, "pauses.dotnet"),
 ])
-def test_with_no_events_pauses_are_unknown(options, variables, says):
+def test_with_no_events_pauses_are_unknown(options, variables, code):
     record(*options, "--", *churn(400), env=environment(**variables), status=7)
     assert analyze()["pauses"] is None
-    assert says in notes("limit") and notes("request") == ""
+    assert codes("pauses") == {code} and not notes("asked")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, need, query, record
+from noted import subjects
 from probing import perf_map
-from results import notes
 from toolchains import dotnet_command, java_command
 
 # Runs a command with a /tmp in which no file can be made.
@@ -57,7 +57,7 @@ def test_dotnet_that_cannot_write_its_map_says_nothing():
     need("unshare")
     assert_unchanged("sh", "-c", f'{NO_TMP} "$@" 2>&1 | grep -v ^{{', "sh",
                      *dotnet_command("Suspensions.cs"), "churn", 50)
-    assert "DOTNET_PerfMapEnabled" in notes("info")
+    assert "DOTNET_PerfMapEnabled" in subjects("environment.added")
     assert not any(perf_map(pid).exists() for pid, in query("SELECT pid FROM process"))
 
 

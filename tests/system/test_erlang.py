@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 from harness import analyze, need, query, record, start_recording, wait_until
+from noted import notes, subjects
 from probing import perf_map, read_until_ready, release, start_waiting
-from results import hot_symbols, notes
+from results import hot_symbols
 from toolchains import erlang_command, run
 
 
@@ -16,7 +17,7 @@ def test_collections_are_sampled_and_functions_named():
     record("--", *erlang_command("beam_load.erl", "+S", "3:3"), "garbage", 700, status=7)
     report = analyze()
     assert (report["recording"]["runtime"], report["recording"]["processors"]) == ("erlang", 3)
-    assert report["pauses"] is None and "no stop-the-world" in notes("limit")
+    assert report["pauses"] is None and notes("pauses.nothing-to-probe")
     assert report["stalls"]["local-gc"]["evidence"] == "sampled"
     assert report["stalls"]["local-gc"]["total_ns"] > 0
     assert "beam_load:make_garbage/2" in hot_symbols(report)
@@ -29,7 +30,7 @@ def test_functions_are_named_when_attached(spawn):
     release(target)
     record("--no-ask", "-p", target.pid, "--duration", "300ms")
     assert "beam_load:make_garbage/2" in hot_symbols(analyze())
-    assert "+JPperf map" in notes("limit")
+    assert "note callers" in subjects("runtime.note")
 
 
 def start_replacing(spawn):
@@ -64,7 +65,7 @@ def test_module_that_takes_the_place_of_a_purged_one_has_its_own_names(spawn):
     wait_until(lambda: modules_in_turn() == "xyz", "the three names", timeout_s=10)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_modules_that_were_purged_before_the_attach_give_no_names(spawn):
     target = start_replacing(spawn)
     for _ in "xy":

@@ -104,14 +104,14 @@ def frozen_finding(result):
 
 
 @pytest.mark.timed
-@variants("freeze", WAYS, quick=2)
+@variants("freeze", WAYS)
 def test_a_freeze_is_found_and_timed(spawn, freeze):
     target = start_target(spawn, "serve", 2, 10**5, threads=3, **ORDINARY_USER)
     recorder = start_recording(spawn, "-p", target.pid, **ORDINARY_USER)
     least_ns, most_ns = record_a_freeze(recorder, freeze(target.pid))
     result = analyze()
     finding = frozen_finding(result)
-    assert finding["figures"]["frozen_threads"] == finding["figures"]["all_threads"] == 3
+    assert finding["figures"]["frozen_threads"] == finding["figures"]["threads"] == 3
     assert least_ns - 50 * MS < finding["cost_ns"] < most_ns + 50 * MS
     assert result["stalls"]["frozen"]["total_ns"] == pytest.approx(3 * finding["cost_ns"], rel=0.2)
     assert mmu(result, "effective", 500 * MS) == 0
@@ -138,7 +138,7 @@ def test_one_thread_that_a_debugger_holds_is_found(spawn):
     least_ns, most_ns = record_a_freeze(recorder, by_debugger(target.pid, threads_of(target.pid)[2:3]))
     result = analyze()
     figures = frozen_finding(result)["figures"]
-    assert (figures["frozen_threads"], figures["all_threads"]) == (1, 4)
+    assert (figures["frozen_threads"], figures["threads"]) == (1, 4)
     assert least_ns - 50 * MS < result["stalls"]["frozen"]["total_ns"] < most_ns + 50 * MS
 
 

@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 from harness import MS, ORDINARY_USER, US, analyze, json_lines, need, query, record, variants
+from noted import told
 from probing import causes, pause_evidence, pause_rows
-from results import curve, notes
+from results import curve
 from toolchains import GO, build_ghc, build_go, go_mmu, go_root
 
 pytestmark = pytest.mark.root
@@ -126,12 +127,12 @@ def test_go_stalls_and_processors(version, flags):
         ("assist", "sampled"), ("background", "sampled"), ("sweep", "sampled")}
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_go_without_root_has_unknown_pauses():
     record("--", go_collect("debian", *STRIPPED), "churn", 300, env=go_environment(GOMAXPROCS="3"),
            **ORDINARY_USER)
     report = analyze()
-    assert report["pauses"] is None and "sudo" in notes("limit")
+    assert report["pauses"] is None and "sudo" in told("pauses.no-probes")
     assert report["recording"]["processors"] == 3
     assert report["stalls"]["background"]["evidence"] == "sampled"
 
@@ -165,10 +166,10 @@ def test_stripped_ghc_is_unknown_and_says_why():
     run_ghc(program)
     report = analyze()
     assert (report["recording"]["runtime"], report["pauses"]) == ("ghc", None)
-    assert "do not strip" in notes("limit")
+    assert "do not strip" in told("pauses.nothing-to-probe")
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_ghc_without_root_is_sampled():
     run_ghc(build_ghc("GhcCollect.hs", "-threaded"), **ORDINARY_USER)
     assert analyze()["pauses"]["evidence"] == "sampled"

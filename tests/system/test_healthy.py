@@ -1,7 +1,7 @@
 """Real servers under a load that they bear easily give no finding, and starved ones do."""
 import pytest
 from harness import MS, ONE_CPU, analyze, build_c, record
-from results import kinds_found
+from results import examined, kinds_found
 from servers import SERVERS, running
 
 # The machine may really stall a server. A recording is of a healthy one if its client says so.
@@ -34,7 +34,7 @@ def test_a_healthy_server_gives_no_finding(name, wanted):
                 assert len(latencies) > server.rate
                 if is_healthy(latencies):
                     assert result["findings"] == []
-                    assert "waits for a CPU" in result["recording"]["examined"]
+                    assert "cpu-waits" in examined(result)
                     healthy += 1
             if healthy == wanted:
                 return

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, analyze, build_c, json_lines, need, record, variants
+from noted import codes, notes, told
 from probing import perf_map
 from recorded_stacks import (GUESSED, WHOLE, all_names, assert_nearly_all, attach, finish, samples,
                              start_waiting, within)
-from results import notes
 
 
 def record_steps(*steps, flags=("-fomit-frame-pointer",), options=()):
@@ -24,7 +24,7 @@ def test_a_stack_leads_from_generated_code_into_native_code(memory):
     record_steps(memory, f"name={name}", "run=100")
     assert_nearly_all(within(name), lambda s: s.mark == WHOLE and
                       s.names[1:3] == ["run_generated", "main"])
-    assert "perf map" not in notes("warning")
+    assert not any("map" in code for code in codes("names"))
 
 
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
@@ -58,7 +58,7 @@ def test_the_newest_entry_wins_at_attach(spawn):
 
 def test_with_no_map_there_is_a_remedy():
     record_steps("anon", "run=100")
-    assert within("[jit]") and "have the runtime write a perf map" in notes("warning")
+    assert within("[jit]") and notes("names.no-map")
 
 
 def test_corrupt_lines_cost_only_themselves():
@@ -67,7 +67,7 @@ def test_corrupt_lines_cost_only_themselves():
                  "line=12 zz", "run=100")
     result = analyze(errors="strict")
     assert result["hot"][0]["symbol"][::len(result["hot"][0]["symbol"]) - 1] == "az"
-    assert any("partly corrupt" in text for text in result["recording"]["warnings"])
+    assert notes("names.map-corrupt")
 
 
 @pytest.mark.parametrize("plant, words", [
@@ -83,7 +83,7 @@ def test_a_planted_map_is_refused(spawn, plant, words):
     plant(path, path.rename(Path("real.map").resolve()))
     finish(target, attach(spawn, target.pid))
     path.unlink()
-    assert "planted" not in all_names() and words in notes("warning")
+    assert "planted" not in all_names() and words in told("names.map-refused")
     assert_nearly_all(within("[jit]"), lambda s: "run_generated" in s.names)
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, analyze, build_c, need, query, record, variants, wait_until
+from noted import notes, told
 from probing import (assert_agrees, causes, pause_rows, perf_map, release_to_end, run_workload,
                      start_waiting)
-from results import hot_symbols, notes
+from results import finding, hot_symbols
 from toolchains import java_command
 
 pytestmark = pytest.mark.root
@@ -47,16 +48,18 @@ def test_safepoints_agree_with_the_log(spawn, collector, how):
     report = analyze()
     assert report["recording"]["runtime"] == "jvm"
     assert all(pause["sync_ns"] is not None for pause in report["pauses"]["list"])
-    assert has_java_names() and "attach socket" in notes("request")
+    assert has_java_names() and notes("asked.jvm-map")
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
 @pytest.mark.full
 def test_thread_in_a_counted_loop_is_the_straggler():
     record("--", *java("-XX:+UseSerialGC"), "late", 1500, status=7)
-    report = analyze()
-    finding = next(finding for finding in report["findings"] if finding["kind"] == "straggler")
-    assert "Safepoints.longCountedLoop" in finding["summary"]
+    check_counted_loop(analyze())
+
+
+def check_counted_loop(report):
+    assert "Safepoints.longCountedLoop" in finding(report, "straggler.running")["stack"][0]
     (looper,), = query("SELECT tid FROM thread WHERE name = 'looper'")
     straggler = report["pauses"]["list"][0]["straggler"]
     assert straggler["tid"] == looper and "Safepoints.longCountedLoop" in straggler["stack"][0]
@@ -73,7 +76,7 @@ def test_thread_in_a_counted_loop_is_the_straggler():
 def test_signal_is_sent_only_if_it_will_be_understood(flags, is_named):
     """Otherwise SIGQUIT kills the JVM, or has it print its stacks."""
     assert record("--", *java(*flags), "churn", 1500, status=7).stdout == "done\n"
-    assert ("cannot safely be asked" in notes("limit")) != is_named
+    assert ("cannot safely be asked" in told("names.java")) != is_named
     assert has_java_names() == is_named
 
 
@@ -91,18 +94,18 @@ def test_program_that_embeds_a_jvm_is_not_signalled(spawn):
     library = Path(need("java")).resolve().parents[1] / "lib" / "server" / "libjvm.so"
     target = start_waiting(spawn, build_c("jvm_host.c", "-ldl"), library)
     record("-p", target.pid, "--duration", "200ms")
-    assert target.poll() is None and "cannot safely be asked" in notes("limit")
+    assert target.poll() is None and "cannot safely be asked" in told("names.java")
     assert (release_to_end(target), target.returncode) == ("", 7)
 
 
 @pytest.mark.full
 def test_no_ask_makes_no_request():
     record("--no-ask", "--", *java(), "churn", 400, status=7)
-    assert notes("request") == "" and "jcmd" in notes("limit")
+    assert not notes("asked") and notes("names.java.no-ask")
     assert pause_rows() and not has_java_names()
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_jvm_of_another_user_is_named(spawn):
     run_workload(spawn, "attached", [*java(), "churn", 400], **ORDINARY_USER)
     assert has_java_names()

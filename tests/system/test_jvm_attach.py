@@ -6,9 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ORDINARY_USER, analyze, record, start_recording, wait_until
+from harness import ORDINARY_USER, analyze, record, start_recording, variants, wait_until
+from noted import notes, told
 from probing import perf_map, read_until_ready, release, release_to_end, start_waiting, stop
-from results import hot_symbols, notes
+from results import hot_symbols
 from test_frozen import by_debugger, by_signal, by_v1, by_v2, threads_of
 from toolchains import java_command
 
@@ -39,11 +40,11 @@ def assert_ends_well(target):
 
 
 def assert_not_asked(target, why):
-    assert notes("request") == "" and why in notes("limit")
+    assert not notes("asked") and why in told("names.java")
     assert not trigger(target).exists()
 
 
-@pytest.mark.parametrize("hold", [by_signal, by_debugger, by_v1, by_v2])
+@variants("hold", [by_signal, by_debugger, by_v1, by_v2], quick=2)
 def test_stopped_jvm_is_not_signalled(spawn, hold):
     target = start_jvm(spawn)
     with hold(target.pid):
@@ -53,7 +54,7 @@ def test_stopped_jvm_is_not_signalled(spawn, hold):
     assert_ends_well(target)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_stopped_jvm_is_asked_once_it_runs_and_not_when_stopped_again(spawn):
     target = start_jvm(spawn, "churn", 700)
     with by_signal(target.pid):

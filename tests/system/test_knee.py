@@ -118,7 +118,7 @@ def test_a_busier_bystander_is_not_blamed_for_another_processs_knee():
     assert bounds(result) == (7, 8) and result["recording"]["pid"] == 5000
     assert result["knee"]["grew"]["symbols"][0]["symbol"] == "retry"
     bystander = analyze("--pid", 4121)
-    assert bystander["knee"]["grew"] is None and "another process" in bystander["findings"][0]["advice"]
+    assert bystander["knee"]["grew"] is None and bystander["findings"][0]["code"] == "knee.elsewhere"
 
 
 def serve(mode):
@@ -131,7 +131,7 @@ def check_retry_loop(result, load):
     assert SLOTS - 1 <= knee["load_low"] <= SLOTS < knee["load_high"] <= SLOTS + 2
     assert knee["grew"]["symbols"][0]["symbol"] == "retry_checkout"
     (finding,) = [one for one in result["findings"] if one["kind"] == "knee"]
-    assert "retry_checkout" in finding["summary"]
+    assert "retry_checkout" in finding["figures"]["calls"][0]["stack"]
 
 
 @pytest.mark.full

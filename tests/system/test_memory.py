@@ -8,12 +8,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import noise
+import recordings
 import scenes
-from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines,
-                     need, query, record, stallscope, variants)
+from harness import (MS, ORDINARY_USER, PARANOIA, S, analyze, build_c, error_line, executable,
+                     json_lines, need, query, record, stallscope, variants)
+from noted import notes
+from results import codes_found, examined, kinds_found
 
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
 def behaviours(*steps, threads=1):
@@ -48,6 +51,7 @@ def fake_sysfs():
 @pytest.mark.timed
 @pytest.mark.root
 def test_traffic_is_read_scaled_and_traced_to_functions():
+    steal = noise.Steal()
     record("--budget", "off", "--", *behaviours("parse:900", "render:300"), env=fake_sysfs())
     result = analyze()
     memory, cpu_ns = result["memory"], result["recording"]["cpu_ns"]
@@ -56,7 +60,7 @@ def test_traffic_is_read_scaled_and_traced_to_functions():
     assert memory["bytes_per_s"] == pytest.approx(2 * 2 * 64e9, rel=0.05)
     # The clock goes on while a hypervisor has the CPU, and the kernel's account does not.
     own_ns = totals(memory)["target.dram", "cpu/cache-misses/"] / 64
-    assert 0.95 * cpu_ns < own_ns < 1.05 * cpu_ns + rise("machine.steal")
+    assert 0.95 * cpu_ns < own_ns < 1.05 * cpu_ns + steal.ns()
     assert [one["symbol"] for one in memory["symbols"][:2]] == ["parse", "render"]
     assert re.search(r"moved 2\d\d GB/s\. The program read an\s+estimated",
                      stallscope("analyze", "out.db").stdout)
@@ -68,22 +72,19 @@ def test_controllers_that_are_forbidden_give_no_rate():
     record("--", *behaviours("parse:300"), env=fake_sysfs(), **ORDINARY_USER)
     result = analyze()
     assert result["memory"]["source"] == "core"
-    assert any("controllers' traffic is not counted" in note["text"]
-               for note in result["recording"]["notes"])
+    assert notes("memory.no-controllers")
 
 
 @pytest.mark.timed
 def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     Path("empty").mkdir()
+    steal = noise.Steal()
     record("--", *behaviours("mixed:1200"), env={**os.environ, "STALLSCOPE_SYSFS": "empty"})
     result = analyze()
     memory = result["memory"]
     assert (memory["source"], memory["bytes_per_s"], memory["symbols"]) == ("canary", None, None)
     assert 30 < memory["latency_ns"] < 1000, "a load from DRAM, not from a cache"
-    # A host's other tenants can slow memory for a moment, and that is no finding.
-    assert memory["verdict"] != "quiet" or memory["calm_latency_ns"] <= 200
-    assert (memory["verdict"] == "slow") == (memory["episode_count"] > 0)
-    assert not {"memory", "steal", "knee"} & {one["kind"] for one in result["findings"]}
+    assert not {"memory", "knee"} & set(kinds_found(result))
     assert "B/s" not in stallscope("analyze", "out.db").stdout
 
     cpu_ns = result["recording"]["cpu_ns"]
@@ -91,7 +92,10 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     parts_ns = rise("target.user") + rise("target.system")
     assert parts_ns == pytest.approx(rise("target.cpu"), abs=150 * MS)
     assert rise("machine.busy") > 0.7 * rise("target.cpu")
-    assert rise("machine.steal") >= 0 and rise("machine.faults") >= rise("target.faults")
+    assert rise("target.faults") <= rise("machine.faults") > 0
+    (first_ns, last_ns), = query("SELECT min(value) * scale, max(value) * scale FROM reading"
+                                 " JOIN series ON id = series_id WHERE name = 'machine.steal'")
+    assert steal.before_ns <= first_ns <= last_ns <= noise.stolen_ns()
 
 
 @pytest.mark.timed
@@ -109,6 +113,17 @@ def test_one_numa_node_does_not_speak_for_the_others(cpus, nodes):
         db.execute("UPDATE reading SET value = 100"
                    " WHERE series_id = (SELECT id FROM series WHERE name = 'canary.latency')")
     assert analyze()["memory"]["verdict"] == ("unknown" if nodes else "quiet")
+
+
+def test_the_verdict_follows_the_canarys_readings():
+    """This machine's own latency may be anything, so a real recording is given known ones."""
+    recordings.unpack("steady-work")
+    for latency_ns, verdict in (100, "quiet"), (400, "unknown"):
+        with contextlib.closing(sqlite3.connect("out.db")) as db, db:
+            db.execute("UPDATE reading SET value = ? WHERE series_id = "
+                       "(SELECT id FROM series WHERE name = 'canary.latency')", [latency_ns])
+        memory = analyze()["memory"]
+        assert (memory["verdict"], memory["episode_count"]) == (verdict, 0)
 
 
 def test_no_canary_is_unknown():
@@ -144,9 +159,9 @@ def test_an_unknown_event_gets_suggestions_and_starts_nothing():
 def test_root_is_not_advised_for_a_counter_that_the_machine_lacks():
     if not ORDINARY_USER or PARANOIA > 2:
         pytest.skip("needs an ordinary user who may open events")
-    result = record("-e", "cycles", "--", "true", status=None, **ORDINARY_USER)
-    if result.returncode == 0:
+    if list(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles")):
         pytest.skip("this machine counts cycles")
+    result = record("-e", "cycles", "--", "true", status=None, **ORDINARY_USER)
     assert "no hardware counters" in error_line(result) and "sudo" not in error_line(result)
 
 
@@ -223,7 +238,7 @@ def test_slow_memory_fails_a_check_and_is_drawn():
     result = analyze("--fail-if", "memory", status=3)
     (episode,) = result["memory"]["episodes"]
     assert (episode["verdict"], episode["end_ns"] - episode["start_ns"]) == ("slow", 300 * S)
-    assert "cannot tell whose" in result["findings"][0]["summary"]
+    assert codes_found(result) == ["memory"]  # and not whose traffic it was
     stallscope("plot", "out.db", "--kind", "memory", "-o", "out.svg")
     texts = re.findall(r">([^<]+)</text>", Path("out.svg").read_text())
     assert {"Memory: slow", "slow", "memory latency"} <= set(texts)
@@ -235,7 +250,7 @@ def test_memory_that_is_slow_throughout_is_not_cleared(latency_ns, verdict, stat
     Path("table.csv").write_text("\n".join(["time,canary.latency,canary.control", *rows]))
     result = analyze(file="table.csv")
     assert result["memory"]["verdict"] == verdict
-    assert ("memory latency" in result["recording"]["examined"]) == (verdict == "quiet")
+    assert ("latency" in examined(result)) == (verdict == "quiet")
     check = stallscope("analyze", "table.csv", "--fail-if", "memory", status=status)
     assert ("ns in calm time" in " ".join(check.stdout.split())) == (verdict == "quiet")
     assert ("high throughout" in check.stderr) == (verdict == "unknown")
@@ -248,5 +263,6 @@ def test_the_host_is_blamed_for_extra_samples_only_if_it_stole_the_time(stolen, 
     for name, cpus in ("target.cpu", 1.5), ("machine.busy", 1.5), ("machine.steal", stolen):
         if cpus is not None:
             scene.counter(name, cpus, 2 * S)
-    [warning] = analyze(file=scene.save("a.db"))["recording"]["warnings"]
-    assert warning.startswith("Samples account for 4.00 s") and ("host" in warning) == blamed
+    [warning] = analyze(file=scene.save("a.db"))["recording"]["warning_details"]
+    assert warning["code"] == ("oversampled.steal" if blamed else "oversampled")
+    assert warning["figures"]["sampled_ns"] == 4 * S

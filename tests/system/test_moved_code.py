@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 from harness import MS, WORKLOADS, analyze, build_c, need, query, record, variants, watched_ms
+from noted import notes, told
 from probing import (assert_agrees, assert_matches, both_ways, causes, own_calls,
                      pause_evidence, pause_rows, release_to_end,
                      run_workload, start_waiting)
 from recorded_stacks import WHOLE, assert_nearly_all, samples, within
-from results import curve, notes
+from results import curve
 
 pytestmark = pytest.mark.root
 
@@ -90,7 +91,7 @@ def test_ordinary_program_is_probed_from_its_first_instruction():
 @pytest.mark.timed
 def test_function_with_too_many_ends_is_not_called_exact():
     record("--pause", "many_ends", "--", program(), "first", status=7)
-    assert pause_evidence() == {"sampled"} and "may be moved" in notes("limit")
+    assert pause_evidence() == {"sampled"} and "may be moved" in told("pauses.no-probes.sampled")
 
 
 @pytest.mark.timed
@@ -100,12 +101,12 @@ def test_unforeseen_loss_of_the_probes_is_noticed(way, rest_ms):
     assert_counted_where_covered(record("--pause", "collect", "--", target, "midway", status=7).stdout, 35)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_probes_that_the_kernel_does_not_place_give_no_coverage(spawn):
     """It places none in code that is writable."""
     target = start_waiting(spawn, program("-DBY_UNPROTECTING"), "first")
     record("--pause", "many_ends", "-p", target.pid, "--duration", f"{watched_ms(600)}ms")
-    assert analyze()["pauses"] is None and "unknown" in notes("limit")
+    assert analyze()["pauses"] is None and notes("pauses.no-probes")
     assert release_to_end(target).endswith("done\n")
 
 
@@ -140,7 +141,7 @@ def test_ordinary_node_keeps_the_probes_of_its_stalls(spawn, how):
     assert curve(analyze(), "main-thread")["evidence"] == "exact"
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_node_asked_for_large_pages_by_its_environment():
     node, option, *rest = large_node("main", 700)
     assert_node_is_seen(record("--", node, *rest, env={**os.environ, "NODE_OPTIONS": option}, status=7).stdout)

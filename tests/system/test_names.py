@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from harness import (ORDINARY_USER, S, analyze, build_c, json_lines, need, record, recorded_ns,
                      stallscope, start_recording, variants, wait_until)
+from noted import notes, subjects, told
 from recorded_stacks import (WHOLE, all_names, assert_nearly_all, attach, finish, samples,
                              start_waiting, within)
-from results import notes
 from toolchains import build_go, run
 
 USERS = pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["self", "ordinary"])
@@ -42,7 +42,7 @@ def assert_named_and_whole(leaf="leaf", caller="thread_entry"):
 
 
 @USERS
-@pytest.mark.parametrize("is_replaced", [False, True], ids=["deleted", "replaced"])
+@variants("is_replaced", [False, True], ids=["deleted", "replaced"])
 def test_a_program_that_is_gone_before_attach(spawn, user, is_replaced):
     target = start_waiting(spawn, shapes(), 100, "wait", "deep", **user)
     os.unlink("program")
@@ -53,10 +53,10 @@ def test_a_program_that_is_gone_before_attach(spawn, user, is_replaced):
     assert "impostor" not in all_names()
 
 
-@pytest.mark.parametrize("user, flag", [
+@variants("user, flag", [
     ({}, "-g"), (ORDINARY_USER, "-Wl,--hash-style=gnu"), (ORDINARY_USER, "-Wl,--hash-style=sysv"),
     (ORDINARY_USER, "-fuse-ld=lld"),
-], ids=["self", "gnu", "sysv", "lld"])
+], ids=["self", "gnu", "sysv", "lld"], quick=2)
 def test_a_library_that_is_replaced_before_attach(spawn, user, flag):
     if "lld" in flag:
         need("ld.lld")
@@ -68,7 +68,7 @@ def test_a_library_that_is_replaced_before_attach(spawn, user, flag):
     assert "other" not in all_names()
 
 
-@pytest.mark.parametrize("is_replaced", [False, True], ids=["deleted", "replaced"])
+@variants("is_replaced", [False, True], ids=["deleted", "replaced"])
 def test_a_program_that_goes_during_recording(spawn, is_replaced):
     target = start_waiting(spawn, shapes("-g"), 100, "wait", "deep")
     recorder = attach(spawn, target.pid)
@@ -80,7 +80,7 @@ def test_a_program_that_goes_during_recording(spawn, is_replaced):
     assert within("leaf")[0].places[0][0] == "compute" and "impostor" not in all_names()
 
 
-@pytest.mark.parametrize("deploy", ["mv new program", "cp new program"])
+@variants("deploy", ["mv new program", "cp new program"])
 def test_each_version_of_a_program_has_its_own_names(deploy):
     shapes(), impostor("new")
     record("--no-canary", "--", "sh", "-c",
@@ -98,7 +98,7 @@ def test_a_program_replaced_before_it_is_opened_gets_no_other_names(deploy):
            f"sleep 0.1; kill -STOP $PPID; ./program 30 deep; {deploy}; kill -CONT $PPID")
     assert "impostor" not in all_names()
     assert sum(s.names[0].startswith("program+0x") for s in samples() if s.names) > 10
-    assert "program has no names" in notes("warning")
+    assert "program" in map(os.path.basename, subjects("names.unreadable-file"))
 
 
 @pytest.mark.root
@@ -145,7 +145,7 @@ def test_lost_names_leave_room_for_other_warnings():
     # With short copies of the stack, the stopped recorder's rings hold samples of every program.
     record("--no-canary", "--stack-bytes", 512, "--", "sh", "-c", "sleep 0.1; kill -STOP $PPID; "
            "for i in $(seq 40); do cp program $i; ./$i 3 deep; rm $i; done; kill -CONT $PPID")
-    assert notes("warning").count("has no names") == 24 and "More files have lost names" in notes("warning")
+    assert len(notes("names.unreadable-file")) == 24 and notes("names.more")
 
 
 @pytest.mark.full
@@ -215,7 +215,7 @@ def assert_named_with_lines():
         name == "leaf" and file.endswith("stack_shapes.c") for name, file, _ in s.places))
 
 
-@pytest.mark.parametrize("flag", ["-Wl,--build-id", "-Wl,--build-id=none"])
+@variants("flag", ["-Wl,--build-id", "-Wl,--build-id=none"])
 def test_a_debug_link_is_followed_unless_it_leads_to_another_build(flag):
     program = shapes("-g", flag)
     split_debug_file(program, ".debug/symbols")
@@ -249,7 +249,7 @@ def test_mini_debug_info():
     assert_named_and_whole()
 
 
-@pytest.mark.parametrize("links_to_itself", [False, True])
+@variants("links_to_itself", [False, True])
 def test_debuginfod(folder, links_to_itself):
     if "libdebuginfod.so.1" not in run(need("/sbin/ldconfig"), "-p"):
         pytest.skip("libdebuginfod is not installed")
@@ -292,7 +292,7 @@ def bytes_read_to_record(script):
 def test_a_file_that_is_mostly_a_hole_is_not_read():
     inflate_section(shapes(), ".shstrtab", 600 << 20)
     assert bytes_read_to_record("./program 500 deep") < 100 << 20
-    assert "program has no names" in notes("warning")
+    assert "program" in map(os.path.basename, subjects("names.unreadable-file"))
 
 
 @pytest.mark.full
@@ -305,13 +305,13 @@ def test_large_dwarf_is_read_once_though_other_files_are_read_in_between():
     assert_named_with_lines()
 
 
-@pytest.mark.parametrize("part, keeps_names, words", [
+@variants("part, keeps_names, words", [
     ("section headers", False, "section headers are corrupt"),
     (".symtab", False, "symbol table is corrupt"),
     (".strtab", False, "symbol table is corrupt"),
     (".debug_info", True, "has no lines or inlined calls"),
     (".debug_line_str", True, "DWARF is corrupt"),
-])
+], quick=2)
 def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
     program = shapes("-g")
     if part == "section headers":
@@ -347,7 +347,7 @@ def test_a_corrupt_gopclntab_costs_only_its_names():
     # Go checks its table as it starts, but makes no use of this count of functions.
     overwrite(program, section(program, ".gopclntab")[0] + 8, struct.pack("<Q", 1 << 40))
     record("--no-canary", "--", "./program")
-    assert ".gopclntab is corrupt" in notes("warning")
+    assert ".gopclntab is corrupt" in told("names.damaged-file")
     assert analyze()["hot"][0]["symbol"].startswith("program+0x")
 
 

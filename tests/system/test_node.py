@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record,
                      start_recording, variants, wait_until, watched_ms)
+from noted import subjects
 from probing import (assert_agrees, causes, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
-from results import curve, hot_symbols, notes
+from results import curve, hot_symbols
 
 pytestmark = pytest.mark.root
 
@@ -51,7 +52,7 @@ def test_names_are_those_of_the_perf_map():
         return [name for name in hot_symbols(analyze()) if "node_names.js" in name][:6]
 
     read = names()
-    assert "--perf-basic-prof" in notes("limit")
+    assert "note names" in subjects("runtime.note")
     names("--perf-basic-prof")
     written = perf_map(analyze()["recording"]["pid"])
     lines = re.findall(r" \w+:\*'?(.*node_names.js.*)", written.read_text())
@@ -93,7 +94,7 @@ def test_workers_collections_do_not_stop_the_main_thread():
     assert curve(report, "worst-thread")["points"][0]["mmu"] < 0.5
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_without_root_collections_are_sampled():
     script = shutil.copy(WORKLOADS / "node_collect.js", Path.cwd())
     record("--", need("node"), script, "main", 300, status=7, **ORDINARY_USER)

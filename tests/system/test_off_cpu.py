@@ -7,12 +7,18 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ONE_CPU, ORDINARY_USER, S, US, analyze, build_c, error_line, executable,
-                     json_lines, need, query, record, recorded_ns, start_recording, wait_until)
-from results import kinds_found, mmu, notes
+import noise
+from harness import (MS, ONE_CPU, ORDINARY_USER, PARANOIA, S, US, analyze, build_c, error_line,
+                     executable, json_lines, need, query, record, recorded_ns, start_recording,
+                     wait_until)
+from noted import notes, told
+from results import kinds_found, mmu, warning_codes
 
 AS_BOTH = pytest.mark.parametrize("user", [pytest.param({}, id="root", marks=pytest.mark.root),
                                            pytest.param(ORDINARY_USER, id="ordinary")])
+# Tracepoints give the pids of the kernel's first namespace, whose inode is fixed.
+SEES_WAKEUPS = os.geteuid() == 0 and os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
+needs_wakeups = pytest.mark.skipif(not SEES_WAKEUPS, reason="needs root, in the host's pid namespace")
 RUNNING = 1  # in the switch table
 
 # Samples of one kind that have a function on their stack.
@@ -63,7 +69,7 @@ def test_a_sleeping_function_leads_waits(user):
     assert time_under(result, "ask_database") == pytest.approx(slept_ns(naps), rel=0.05)
     if user is ORDINARY_USER and (user or os.geteuid()):
         assert [evidence for evidence, _, _ in covered("switch-stacks")] == ["sampled"]
-        assert "CAP_PERFMON" in notes("limit")
+        assert "CAP_PERFMON" in told("sleeps.polled")
     else:
         assert len(query(UNDER, "ask_database", "switch")) >= len(naps)
 
@@ -137,37 +143,35 @@ def test_sleeps_keep_their_stacks_across_expiry(spawn, user):
 
 
 def cpu_warnings(result):
-    return [text for text in result["recording"]["warnings"] if text.startswith("Samples account")]
+    return [code for code in warning_codes(result) if code.startswith(("oversampled", "undersampled"))]
 
 
 @pytest.mark.timed
 @AS_BOTH
 def test_sampled_cpu_time_agrees_with_the_kernels(user):
-    thread, = json_lines(record("--", *workload("count", 600), **user).stdout)
+    command, steal = workload("count", 600), noise.Steal()
+    thread, = json_lines(record("--", *command, **user).stdout)
     result = analyze()
     # Its own figure lacks its exit, which can take tens of milliseconds in a virtual machine.
     (exit_ns,), = query("SELECT max(end_ns) - ? FROM process", thread["now_ns"])
     assert 0.95 * thread["cpu_ns"] < result["recording"]["cpu_ns"] < 1.05 * thread["cpu_ns"] + exit_ns
     sampled_ns = sum(row["self_ns"] for row in result["hot"])
     assert sampled_ns > 0.9 * thread["cpu_ns"]
-    # A virtual machine's clock samples go on while its host takes the CPU away.
-    assert bool(cpu_warnings(result)) == (sampled_ns > 1.1 * result["recording"]["cpu_ns"])
+    steal.skip_if_over(0.04)
+    assert sampled_ns < 1.1 * thread["cpu_ns"] + exit_ns and cpu_warnings(result) == []
 
 
+@pytest.mark.skipif(PARANOIA < 2, reason="this machine lets an ordinary user sample the kernel")
 def test_unsampled_kernel_time_is_warned_of():
     record("--", need("dd"), "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=150", **ORDINARY_USER)
-    if covered("kernel-samples"):
-        pytest.skip("this machine lets an ordinary user sample the kernel")
-    warning, = cpu_warnings(analyze())
-    assert "Time in the kernel was not sampled" in warning
+    assert cpu_warnings(analyze()) == ["undersampled.kernel"]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.root
 def test_children_too_short_to_sample_are_warned_of():
     record("-F", 99, "--", *workload("brood", 200, 1500))
-    warning, = cpu_warnings(analyze())
-    assert "less than a sample period" in warning
+    assert cpu_warnings(analyze()) == ["undersampled"]
 
 
 def test_frame_pointer_code_is_unwound_without_its_frame_pointer():
@@ -262,7 +266,8 @@ def starved_server(spawn, **options):
 @AS_BOTH
 def test_a_starved_server_is_told_so(spawn, user):
     starved_server(spawn, **user)
-    assert bool(covered("wakeups")) != ("scheduler's totals" in notes("limit"))
+    assert bool(covered("wakeups")) == (SEES_WAKEUPS and not user)
+    assert bool(covered("wakeups")) != bool(notes("runqueue.estimated"))
 
 
 @pytest.mark.root
@@ -271,17 +276,17 @@ def test_a_pid_namespace_falls_back_on_schedstat():
                "out.db", "--", *workload("nap", 5000, 1000, 20)]
     subprocess.run(command, check=True, capture_output=True)
     assert not covered("wakeups") and covered("thread-times")
-    assert "--pid=host" in notes("limit")
+    assert "--pid=host" in told("runqueue.estimated")
 
 
 @pytest.mark.full
 @pytest.mark.root
+@needs_wakeups
 def test_a_busy_neighbour_sheds_nothing(spawn):
     recorder = start_recording(spawn, "--", *workload("nap", 10_000, 100, 120))
     spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
     naps = json_lines(recorder.communicate()[0])
-    if not covered("wakeups"):
-        pytest.skip(notes("limit"))
+    assert covered("wakeups")
     assert all(end_ns is None or end_ns > naps[-1]["end_ns"] for _, _, end_ns in covered("wakeups"))
     after_sleep = [state for state, in query("""SELECT state FROM (
         SELECT state, lag(state) OVER (PARTITION BY thread_id ORDER BY time_ns, rowid) AS before

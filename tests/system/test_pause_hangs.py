@@ -1,4 +1,5 @@
 """Pauses that the recording cuts: people attach because the program hangs now."""
+import json
 import os
 import subprocess
 import time
@@ -7,8 +8,9 @@ from pathlib import Path
 import pytest
 from harness import (MS, analyze, build_c, need, record, recorded_ns, stallscope, variants,
                      wait_until)
+from noted import notes
 from probing import attach, read_until_ready, release, stop
-from results import curve, notes
+from results import curve
 from toolchains import build_ghc, build_go, dotnet_command, java_command
 
 pytestmark = pytest.mark.root
@@ -80,8 +82,8 @@ def assert_hang_is_found(span, when):
     assert {point["mmu"] for point in stw["points"] if point["window_ns"] <= 200 * MS} == {0}
     finding = report["findings"][0]
     assert finding["kind"] in ("pause", "straggler")
-    assert ("not ended" in finding["summary"]) == pause["goes_on"]
-    return finding["summary"]
+    assert finding["figures"]["goes_on"] == pause["goes_on"]
+    return json.dumps([finding["stack"], finding["figures"]])
 
 
 @pytest.mark.timed
@@ -181,7 +183,7 @@ def test_a_program_that_never_pauses_has_none_exactly(spawn, name):
     stop(recorder)
     pauses = analyze()["pauses"]
     assert (pauses["count"], pauses["evidence"]) == (0, "exact")
-    assert "cannot rule out" not in notes()
+    assert not notes("probes.silent")
 
 
 @pytest.mark.full

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from harness import analyze, build_c, error_line, need, record
+from noted import notes, subjects
 from probing import assert_matches, own_calls, pause_rows
-from results import notes
 
 pytestmark = pytest.mark.root
 
@@ -35,7 +35,7 @@ def test_stale_usdt_note_is_not_probed():
     Path("mine.runtime").write_text("[runtime]\nname = mine\nsymbols = stale_note\n"
                                     "[pause a]\nbegin = usdt:hazards:stale\nend = work\n")
     record("--runtime", "mine.runtime", "--", hazards(), "stale_note")
-    assert analyze()["pauses"] is None and "[pause a] is not used" in notes("warning")
+    assert analyze()["pauses"] is None and "pause a" in subjects("runtime.not-used")
 
 
 @pytest.mark.timed
@@ -43,7 +43,7 @@ def test_function_that_is_listed_twice_is_probed_once():
     Path("mine.runtime").write_text("[runtime]\nname = mine\n[pause a]\nfunction = tabled; table?\n")
     result = record("--runtime", "mine.runtime", "--", hazards(), "tabled")
     assert_matches(pause_rows(), own_calls(result.stdout))
-    assert "left out" not in notes()
+    assert not notes("probes.unended") + notes("probes.cut-off")
 
 
 def test_32_bit_program_is_not_decoded_as_64():

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, need, query,
                      record, variants, wait_until)
+from noted import figures, notes, subjects, told
 from probing import (assert_matches, attach, defined_uprobes, own_calls, pause_evidence, pause_rows,
                      read_until_ready, release, release_to_end, start_waiting)
-from results import notes
 
 pytestmark = pytest.mark.root
 
@@ -27,13 +27,13 @@ def library():
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",
-                                   "cold", "assembly", "jumped_to", "undecodable"])
+@variants("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",
+                    "cold", "assembly", "jumped_to", "undecodable"], quick=4)
 def test_every_call_is_found(shape):
     result = record("--pause", f"pause_{shape}", "--", shapes(), shape, TURNS)
     assert_matches(pause_rows(), own_calls(result.stdout), 1 * MS)
     assert len(pause_rows()) == TURNS
-    assert "left out" not in notes() and pause_evidence() == {"exact"}
+    assert not notes("probes.unended") + notes("probes.cut-off") and pause_evidence() == {"exact"}
 
 
 @pytest.mark.full
@@ -84,7 +84,7 @@ def test_exceptions_pass_through(name):
     """A return probe would abort the program at its first throw."""
     result = record("--pause", name, "--", build_c("pause_throws.cpp", compiler="g++"))
     assert_matches(pause_rows(), own_calls(result.stdout))
-    assert "left out of the pauses and stalls: 10." in notes("warning")
+    assert figures("probes.unended") == [{"calls": 10}]
     assert analyze()["pauses"]["evidence"] == "lower-bound"
 
 
@@ -95,12 +95,12 @@ def test_longjmp_invents_no_pause():
     assert_matches(pause_rows(), own_calls(result.stdout))
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_caller_through_a_pointer_is_learnt():
     result = record("--pause", "pause_library_tail", "--", shapes(), "indirect", 150)
     rows = pause_rows()
     assert_matches(rows, own_calls(result.stdout)[-len(rows):])
-    assert len(rows) < 150 and "left out" in notes("warning")
+    assert len(rows) < 150 and notes("probes.unended")
     assert pause_evidence() == {"lower-bound"}
 
 
@@ -150,7 +150,7 @@ def test_program_behind_a_shell():
 
 def test_library_that_never_comes_is_reported():
     record("--pause", "libabsent.so:f", "--", "true")
-    assert "never mapped a file libabsent.so with a function f" in notes("warning")
+    assert subjects("function.not-mapped") == ["f"] and "libabsent.so" in told("function.not-mapped")
     assert analyze()["pauses"] is None
 
 
@@ -246,7 +246,7 @@ def test_without_root_pauses_are_sampled():
     result = record("--pause", "pause_plain", "--", shapes(), "plain", 150, **ORDINARY_USER)
     pauses = analyze()["pauses"]
     assert pauses["evidence"] == "sampled"
-    assert "sudo" in notes("limit")
+    assert "sudo" in told("pauses.no-probes")
     # Samples miss the time that a pause spends waiting for a CPU, so the work is the yardstick.
     own_ns = sum(end - start for start, end in own_calls(result.stdout))
     assert 0.5 * 150 * 2 * MS < pauses["total_ns"] < 1.3 * own_ns

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, build_c, executable, json_lines, need,
                      query, record, recorded_ns, stallscope, start_recording, variants, wait_until)
+from noted import subjects, told
 from probing import defined_uprobes
 
 FULL = pytest.mark.full
@@ -93,10 +94,12 @@ def test_kill_9(spawn, service, kills):
         os.unlink("out.db")
 
 
+@pytest.mark.timed
 @pytest.mark.root
 def test_next_run_removes_a_definition_left_behind(spawn, service):
     target = service()
     recorder = start_recording(spawn, *target.attach)
+    wait_until(lambda: defined_uprobes(recorder.pid), "the probes")
     event = defined_uprobes(recorder.pid)[0].split()[0]
     finish(recorder)
     # As if it had been killed together with its janitor.
@@ -184,12 +187,12 @@ def test_stopped_recorder_counts_its_loss(spawn, service):
     finish(recorder)
 
     result = analyze()["recording"]
-    assert result["lost"] > 0 and any("lost" in warning for warning in result["warnings"])
+    assert result["lost"] > 0 and "lost-records" in [one["code"] for one in result["warning_details"]]
     target.assert_runs_on()
     target.assert_pauses_are_real()
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
 def test_a_loss_that_lasts_to_the_end_is_counted(user):
     """No later record comes, with which the kernel would report it."""
@@ -247,7 +250,7 @@ def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
            PING_PONG % calm_s)
     assert switch_coverage() == coverage
     result = analyze()["recording"]
-    assert any("context-switch records were shed" in warning for warning in result["warnings"])
+    assert "context-switch records" in told("budget.shed")
     assert result["cost_ns"] > 0
     assert query("SELECT period_ns FROM coverage WHERE source = 'samples'") == [(S // 99,)]
 
@@ -273,7 +276,7 @@ def check_planted_stall(target):
     assert any(planted["start_ns"] <= p["start_ns"] and p["end_ns"] <= planted["end_ns"]
                and p["end_ns"] - p["start_ns"] >= 200 * MS for p in result["pauses"]["list"])
     assert "planted_stall" in [row["symbol"] for row in result["pauses"]["symbols"]]
-    assert query("SELECT 1 FROM note WHERE text LIKE 'The trigger pause>150ms held%'")
+    assert "pause>150ms" in subjects("trigger.held")
     return result
 
 

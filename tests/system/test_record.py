@@ -14,6 +14,7 @@ import pytest
 from harness import (MS, ORDINARY_USER, SOURCE, analyze, build_c, error_line, executable,
                      json_lines, need, query, record, recorded_ns, stallscope, start_recording,
                      variants, wait_until)
+from noted import subjects
 
 USERS = [pytest.param({}, id="as-we-are"),
          pytest.param(ORDINARY_USER, id="ordinary", marks=pytest.mark.root)]
@@ -35,7 +36,7 @@ def check_family(output):
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("user", USERS)
+@variants("user", USERS)
 def test_launch_follows_threads_and_children(user):
     result = record("--", build_c("family.c"), **user)
     check_family(result.stdout)
@@ -67,7 +68,7 @@ def test_an_exec_that_cannot_be_followed_is_a_warning():
     if Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n":
         pytest.skip("fs.suid_dumpable lets every exec be followed")
     assert re.findall(r"(\w+) and its children were not recorded", result.stderr) == ["secretive"]
-    assert any("secretive" in warning for warning in analyze()["recording"]["warnings"])
+    assert subjects("process.privileged") == ["secretive"]
 
 
 @pytest.mark.full
@@ -98,7 +99,7 @@ def test_time_on_a_cpu_that_came_online_is_unknown(spawn):
         assert start_ns < from_ns <= moved_ns and end_ns <= to_ns
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("user", USERS)
 def test_2000_threads_under_a_low_descriptor_limit(spawn, user):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

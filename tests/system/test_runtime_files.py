@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE, analyze, error_line, json_lines, query, record, variants
+from noted import subjects, told
 from probing import causes
-from results import notes
 from toolchains import build_go, build_ocaml
 
 EXAMPLE = SOURCE / "docs" / "examples" / "ocaml.runtime"
@@ -42,12 +42,12 @@ def test_faulty_file_fails_before_the_command_runs(text, says):
 def test_misspelt_symbol_is_pointed_out():
     Path("mine.runtime").write_text(EXAMPLE.read_text().replace("at = caml_compact", "at = caml_compcat"))
     record("--runtime", "mine.runtime", "--", build_ocaml("ocaml_collect.ml"))
-    assert "[cause compaction]" in notes("warning") and "mean caml_compact_heap" in notes("warning")
+    assert "cause compaction" in subjects("runtime") and "caml_compact_heap" in told("runtime")
 
 
 def test_file_for_another_runtime_is_reported():
     record("--runtime", EXAMPLE, "--", "true")
-    assert "mapped no file of the runtime ocaml" in notes("warning")
+    assert subjects("runtime.not-mapped") == ["ocaml"]
     assert analyze()["pauses"] is None
 
 

@@ -7,12 +7,15 @@ PAUSES = 24
 
 
 def judge(*command, options=(), **user):
-    """The (straggler, last arrival) of each pause in which one thread came clearly last."""
     result = record("--pause", "collect", "--sync", "wait_for_threads", *options, "--", *command,
                     **user)
-    own = json_lines(result.stdout)
+    return pair_up(analyze(), json_lines(result.stdout))
+
+
+def pair_up(report, own):
+    """The (straggler, last arrival) of each pause in which one thread came clearly last."""
     pairs = []
-    for pause in analyze()["pauses"]["list"]:
+    for pause in report["pauses"]["list"]:
         call = max(own, key=lambda call: min(call["end_ns"], pause["end_ns"]) -
                    max(call["start_ns"], pause["start_ns"]))
         if call["lead_ns"] >= 2 * MS:
@@ -26,7 +29,7 @@ def wrong(pairs):
             if straggler and straggler["tid"] != call["tid"]]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.root
 @variants("prefix, protocol, work_us", [
     ([], "broadcast", 2000), (ONE_CPU, "relocking", 0),
@@ -42,7 +45,7 @@ def test_with_root_the_last_arrival_is_named(prefix, protocol, work_us):
     assert all(call["function"] in straggler["stack"] for straggler, call in named)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("protocol, options, user", [
     ("broadcast", [], ORDINARY_USER),
     pytest.param("broadcast", ["--call-graph", "none"], {}, marks=pytest.mark.root),

@@ -179,7 +179,7 @@ def test_the_split_agrees_with_perf():
         assert 100 * len(within(name, found)) / len(found) == pytest.approx(theirs, abs=3)
 
 
-@pytest.mark.parametrize("compiler, flags", [
+@variants("compiler, flags", [
     ("gcc", ["-g"]), ("clang", ["-g"]), pytest.param("gcc", ["-gdwarf-4", "-gz"], marks=full),
 ], ids=lambda value: "".join(value))
 def test_inlined_calls_and_lines(compiler, flags):
@@ -215,8 +215,8 @@ def test_go(go, flags, graph):
     assert_nearly_all(switched, lambda s: s.mark == WHOLE, 0.95)
 
 
-@pytest.mark.parametrize("flag, caller", [("-g", r"Main\.(\$w)?call'libc"),
-                                          ("-g0", r"Main\.(\$w)?call'libc|ForeignCaller\+0x\w+")])
+@variants("flag, caller", [("-g", r"Main\.(\$w)?call'libc"),
+                           ("-g0", r"Main\.(\$w)?call'libc|ForeignCaller\+0x\w+")])
 def test_a_stack_ends_at_its_first_haskell_frame(flag, caller):
     record("--no-canary", "--runtime", "none", "--", build_ghc("ForeignCaller.hs", flag))
     inside = [sample for sample in samples() if "strfry" in sample.names]
@@ -246,6 +246,7 @@ def build_cpp():
     return build_c("word_count.cpp", "-g", compiler="g++")
 
 
+@pytest.mark.full
 @variants("build, name", [(build_cpp, "words::Counter<long>::add"),
                           (build_rust, "word_count::add")], ids=["c++", "rust"])
 def test_names_are_demangled(build, name):
@@ -267,7 +268,7 @@ REAL_PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("program", REAL_PROGRAMS)
+@variants("program", REAL_PROGRAMS, quick=2)
 @variants("count", [2000, pytest.param(10000, marks=full)])
 def test_cached_rules_agree_with_libunwind(program, count):
     replay = STALLSCOPE.parent / "tests/replay/replay"

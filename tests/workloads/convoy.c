@@ -20,7 +20,7 @@ static atomic_bool is_shared, is_over;
 struct worker {
     _Alignas(64) pthread_t thread;
     long index, rounds;
-    int64_t wait_cpu_ns, wait_ns, cpu_ns;
+    int64_t wait_cpu_ns, wait_ns, cpu_ns, runqueue_ns;
 };
 
 static NAMED void critical_section(void)
@@ -59,6 +59,7 @@ static struct lock *lock_of(const struct worker *worker)
             outside_work();                                                                        \
         }                                                                                          \
         worker->cpu_ns = cpu_ns();                                                                 \
+        worker->runqueue_ns = runqueue_ns();                                                       \
         return NULL;                                                                               \
     }
 
@@ -126,9 +127,11 @@ int main(int argc, char **argv)
         sum.wait_cpu_ns += workers[i].wait_cpu_ns;
         sum.wait_ns += workers[i].wait_ns;
         sum.cpu_ns += workers[i].cpu_ns;
+        sum.runqueue_ns += workers[i].runqueue_ns;
     }
     printf("{\"lock\": %zu, \"start_ns\": %ld, \"rounds\": %ld, \"wait_cpu_ns\": %ld, "
-           "\"wait_ns\": %ld, \"cpu_ns\": %ld}\n",
-           (size_t)&shared_lock, start_ns, sum.rounds, sum.wait_cpu_ns, sum.wait_ns, sum.cpu_ns);
+           "\"wait_ns\": %ld, \"cpu_ns\": %ld, \"runqueue_ns\": %ld}\n",
+           (size_t)&shared_lock, start_ns, sum.rounds, sum.wait_cpu_ns, sum.wait_ns, sum.cpu_ns,
+           sum.runqueue_ns);
     return 0;
 }

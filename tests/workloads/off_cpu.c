@@ -24,17 +24,6 @@ static long first, second, third;
 static int64_t main_ns;                        // when main began
 static _Thread_local int64_t queued_before_ns; // before that
 
-// The calling thread's time runnable without a CPU.
-static int64_t runqueue_ns(void)
-{
-    char line[128] = "";
-    FILE *file = fopen("/proc/thread-self/schedstat", "r");
-    if (!file || !fgets(line, sizeof line, file))
-        exit(1);
-    fclose(file);
-    return strtoll(strchr(line, ' '), NULL, 10);
-}
-
 static void print_thread(void)
 {
     printf("{\"runqueue_ns\": %ld, \"cpu_ns\": %ld, \"main_ns\": %ld, \"now_ns\": %ld}\n",

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define US INT64_C(1000)
@@ -29,6 +32,17 @@ static inline int64_t now_ns(void)
 static inline int64_t cpu_ns(void)
 {
     return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+// The calling thread's time runnable without a CPU.
+static inline int64_t runqueue_ns(void)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    if (!file || !fgets(line, sizeof line, file))
+        exit(1);
+    fclose(file);
+    return strtoll(strchr(line, ' '), NULL, 10);
 }
 
 // Arithmetic in the caller's own frame, about a nanosecond a step.
