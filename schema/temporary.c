@@ -1,9 +1,11 @@
 #include "schema/temporary.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <limits.h>
 #include <stdatomic.h>
-#include <stdbool.h>
+#include <stdio.h>
 #include <unistd.h>
 
 // A handler can neither lock nor follow a pointer that another thread may free.
@@ -19,6 +21,25 @@ char *temporary_name(const char *folder)
     char *path = g_build_filename(folder, name, NULL);
     temporary_add(path);
     return path;
+}
+
+int temporary_create(const char *target, mode_t mode, char **path)
+{
+    g_autofree char *folder = g_path_get_dirname(target);
+    *path = temporary_name(folder);
+    return open(*path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+bool temporary_rename(char **path, const char *target, bool replace)
+{
+    int rc = renameat2(AT_FDCWD, *path, AT_FDCWD, target, replace ? 0 : RENAME_NOREPLACE);
+    if (rc != 0 && errno == EINVAL) // a file system without that flag
+        rc = rename(*path, target);
+    if (rc != 0)
+        return false;
+    temporary_remove(*path);
+    g_clear_pointer(path, g_free);
+    return true;
 }
 
 void temporary_add(const char *path)

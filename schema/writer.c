@@ -127,12 +127,10 @@ static bool create_draft(struct writer *writer, GError **error)
         return fail_errno(error);
     }
 
-    g_autofree char *folder = g_path_get_dirname(writer->path);
     g_autofree char *name = g_path_get_basename(writer->path);
     if (strlen(name) + strlen(JOURNAL_SUFFIX) > NAME_MAX)
         return stall_fail(error, STALL_ERROR_RECORDING, "%s", stall_file_trouble(ENAMETOOLONG));
-    writer->draft_path = temporary_name(folder);
-    int fd = open(writer->draft_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = temporary_create(writer->path, 0600, &writer->draft_path);
     if (fd < 0)
         return fail_errno(error);
     give_to_sudo_user(fd);
@@ -237,8 +235,8 @@ static void sync_folder(const struct writer *writer)
 // The order holds through a loss of power: no name leads to data that is not on the disk yet.
 static bool rename_draft(struct writer *writer, GError **error)
 {
-    const char *from = writer->draft_path, *to = writer->path;
-    if (!sync_path(from))
+    const char *to = writer->path;
+    if (!sync_path(writer->draft_path))
         return fail_errno(error);
     if (!writer->force && access(to, F_OK) == 0)
         return fail_exists(error);
@@ -247,13 +245,8 @@ static bool rename_draft(struct writer *writer, GError **error)
     if (unlink(journal) == 0)
         sync_folder(writer);
 
-    int rc = renameat2(AT_FDCWD, from, AT_FDCWD, to, writer->force ? 0 : RENAME_NOREPLACE);
-    if (rc != 0 && errno == EINVAL) // a file system without that flag
-        rc = rename(from, to);
-    if (rc != 0)
+    if (!temporary_rename(&writer->draft_path, to, writer->force))
         return errno == EEXIST ? fail_exists(error) : fail_errno(error);
-    temporary_remove(from);
-    g_clear_pointer(&writer->draft_path, g_free);
     return true;
 }
 

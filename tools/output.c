@@ -51,17 +51,13 @@ static bool names_stdout(const char *path)
             is_same_file(&named, &out));
 }
 
-// The file stands beside its target, since a rename cannot cross file systems. `old` describes
-// what it will replace, and may be NULL.
+// `old` describes what the file will replace, and may be NULL.
 static FILE *open_temporary(struct output *output, const struct stat *old)
 {
     output->target = old ? realpath(output->path, NULL) : g_strdup(output->path);
     if (!output->target)
         return NULL;
-    g_autofree char *folder = g_path_get_dirname(output->target);
-    output->temporary = temporary_name(folder);
-    int fd = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                  old ? old->st_mode & 0777 : 0666);
+    int fd = temporary_create(output->target, old ? old->st_mode & 0777 : 0666, &output->temporary);
     if (fd < 0)
         return NULL;
     if (old) // the umask has taken from them; a file system with no permissions refuses
@@ -142,7 +138,7 @@ bool output_commit(struct output *output, GError **error)
     if (fflush(output->stream) != 0 || ferror(output->stream) ||
         fclose(g_steal_pointer(&output->stream)) != 0)
         return cannot_write(output->path, error);
-    if (output->temporary && rename(output->temporary, output->target) != 0)
+    if (output->temporary && !temporary_rename(&output->temporary, output->target, true))
         return cannot_write(output->path, error);
     return true;
 }
