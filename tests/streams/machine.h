@@ -53,7 +53,7 @@ struct machine {
     struct feed feed;
     const char *program;
     pid_t root, newest_tid;
-    int64_t now_ns, stopped_ns, stalled_ns;
+    int64_t now_ns, stopped_ns, stalled_ns, lag_ns, busy_ns;
     GArray *lines; // struct line, by time
     guint next_line;
     GPtrArray *tasks, *hooks, *uprobes; // struct task; struct set_hook; each event's definition
@@ -362,6 +362,8 @@ static bool do_machine_verb(struct machine *machine, char **words)
         for (guint i = 0; i < machine->hooks->len; i++)
             on += ((const struct set_hook *)machine->hooks->pdata[i])->on;
         g_assert_cmpint(on, ==, parse_int(words[1]));
+    } else if (IS("lag")) {
+        machine->lag_ns = parse_ms(words[1]);
     } else if (IS("stall")) {
         machine->stalled_ns = machine->now_ns + parse_ms(words[1]);
     } else {
@@ -576,14 +578,12 @@ static GString *answer_of_tracefs(struct machine *machine, const char *question)
 static GString *answer_by_default(struct machine *machine, const char *question)
 {
     static const char *const fixed[][2] = {
-        {"clock 2", "0"},     {"clock 3", "0"},
-        {"own pid", "2"},     {"read /proc/2/task/2/schedstat", "1 1 1"},
-        {"cpus *", "2"},      {"access *", "1"},
-        {"open tracefs", ""},
+        {"clock 2", "0"},    {"own pid", "2"},  {"read /proc/2/task/2/schedstat", "1 1 1"},
+        {"cpus *", "2"},     {"access *", "1"}, {"open tracefs", ""},
 
         {"subscribe *", ""},
 
-        {"fork", ""},         {"exec", ""}};
+        {"fork", ""},        {"exec", ""}};
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         if (g_pattern_match_simple(fixed[i][0], question))
             return g_string_new(fixed[i][1]);
@@ -591,6 +591,8 @@ static GString *answer_by_default(struct machine *machine, const char *question)
         g_string_truncate(machine->writes, 0);
         return g_string_new(NULL);
     }
+    if (g_str_equal(question, "clock 3")) // the CPU time of the recorder's thread
+        return say("%" PRId64, machine->busy_ns);
     if (after(question, "clock "))
         return say("%" PRId64, machine->now_ns);
     if (g_str_equal(question, "find program"))
@@ -638,10 +640,10 @@ static GString *machine_answer(struct host *host, const char *question)
         char **words = machine->rules->pdata[i];
         if (!g_pattern_match_simple(words[1], question))
             continue;
-        if (IS("slow"))
-            machine_advance(machine, machine->now_ns + parse_ms(words[2]));
-        else
-            rule = words;
+        int64_t took_ns = IS("slow") ? parse_ms(words[2]) : 0;
+        machine->busy_ns += took_ns;
+        machine_advance(machine, machine->now_ns + took_ns);
+        rule = took_ns ? rule : words;
     }
     if (rule && g_str_equal(rule[0], "answer"))
         return g_string_new(rule[2]);
@@ -703,7 +705,7 @@ static int64_t machine_take(struct feed *feed, const struct feed_reader *reader)
 {
     struct machine *machine = machine_of(feed);
     int64_t horizon_ns =
-        machine->stopped_ns ? machine->stopped_ns : machine->now_ns - 500 * NS_PER_US;
+        machine->stopped_ns ? machine->stopped_ns : machine->now_ns - machine->lag_ns;
     guint done = 0;
     for (; done < machine->queue->len; done++) {
         struct queued queued = g_array_index(machine->queue, struct queued, done);
@@ -761,6 +763,7 @@ static void machine_init(struct machine *machine, const char *program, pid_t roo
                                 {&class, "perf", -1},
                                 program,
                                 root,
+                                .lag_ns = 500 * NS_PER_US,
                                 .lines = lines,
                                 .requests = requests,
                                 .tasks = g_ptr_array_new_with_free_func(g_free),
