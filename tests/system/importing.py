@@ -2,6 +2,7 @@
 from pathlib import Path
 
 from harness import analyze, error_line, query, stallscope
+from noted import figures
 
 
 def write(content, name="input"):
@@ -31,3 +32,10 @@ def pauses(document):
 def readings(name, file="out.db"):
     return query("SELECT time_ns, value FROM reading JOIN series ON id = series_id"
                  " WHERE name = ? ORDER BY time_ns, reading.rowid", name, file=file)
+
+
+def runs_in(content):
+    """How many runs an import says that it split the content into."""
+    imported(content)
+    note, = figures("input.runs")
+    return note["runs"]

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import MS, S, US, analyze, executable, query, stallscope
-from importing import imported, pauses, refused, write
+from importing import imported, pauses, refused, runs_in, write
+from noted import codes, figures, notes, told
 from results import curve, warnings
 
 GO = """\
@@ -96,20 +97,20 @@ def test_gctrace():
                                 (200 * MS, 200 * MS), (201500 * US, 201531 * US)]
     assert (document["recording"]["runtime"], document["recording"]["processors"]) == ("go", 8)
     assert curve(document, "stw")["evidence"] == "logged"
-    assert "Assists and sweeps are not" in warnings(document)
+    assert notes("gctrace.no-assists")
 
 
 def test_missing_cycles_are_not_taken_for_calm():
     broken = "gc 3 @5.000s 2%: 0.50+request failed\n"
-    document = imported(GO + broken + GO.splitlines()[0].replace("1 @0.", "4 @9.") + "\n")
-    assert "line 4" in warnings(document) and "1 of the cycles" in warnings(document)
+    imported(GO + broken + GO.splitlines()[0].replace("1 @0.", "4 @9.") + "\n")
+    assert "line 4" in told("input.unreadable-lines") and figures("gctrace.missing-cycles") == [{"cycles": 1}]
     assert query("SELECT start_ns, end_ns FROM coverage") == [(0, 201531 * US), (9100 * MS, 9112500 * US)]
 
 
 @pytest.mark.parametrize("log, count", [(GO, 4), (G1, 2), (G1.split("\n", 1)[1], 2)])
 def test_runs_are_split(log, count):
     once = imported(log)
-    assert "3 runs" in warnings(imported(log * 3))
+    assert runs_in(log * 3) == 3
     for pid in "123":
         assert analyze("--pid", pid)["pauses"]["count"] == count
         assert analyze("--pid", pid)["mmu"] == once["mmu"]
@@ -121,14 +122,14 @@ def test_runs_are_split(log, count):
     "2024-01-31T13:00:09.000+0100: 9.000: [GC 9K->1K(99K), 0.1 secs]\n",
 ])
 def test_a_restart_shows_even_if_uptime_rises(log):
-    assert "2 runs" in warnings(imported(log))
+    assert runs_in(log) == 2
 
 
 def test_programs_that_share_a_log_are_split():
     lines = [f"Jan 31 12:00:00 web {unit}: {line}\n" for line in G1.splitlines()
              for unit in ("api[41]", "cron[7]", "api[42]") if "cron" not in unit or "Using" in line]
     log = "".join(lines).replace("cron[7]: [0.004s][info][gc] Using G1", "cron[7]: done")
-    assert "2 runs" in warnings(imported(log))
+    assert runs_in(log) == 2
     assert [analyze("--pid", pid)["pauses"]["count"] for pid in ("41", "42")] == [2, 2]
 
 
@@ -165,7 +166,7 @@ def test_a_log_with_no_times_is_refused():
 def test_a_log_with_no_pauses_is_unknown():
     document = imported("[0.004s][info][gc] Using The Z Garbage Collector\n"
                         "[9.000s][info][gc] GC(0) Garbage Collection (Warmup) 9M(9%)->1M(1%)\n")
-    assert document["pauses"] is None and "-Xlog:gc*" in warnings(document)
+    assert document["pauses"] is None and notes("jvm-log.no-pauses")
 
 
 def test_rounded_stamps_lose_no_time_and_nested_pauses_add_none():
@@ -244,15 +245,15 @@ def test_the_programs_own_times_in_brackets_are_not_stamps():
     assert recording["warnings"] == []
 
 
-@pytest.mark.parametrize("rest, words", [
-    (young(60, 48), "40 collections are missing, the first before line 2"),
-    ("[1.500s][warning][  ]     12 messages dropped due to async logging\n", "dropped"),
-    (young(2, 8).replace("ms", "mslistening") + young(3, 9), "line 2 (no duration)"),
-    ("2.000: [Full GC 9K->1K\n3.000: [GC 9K->1K(99K), 0.1 secs]\n", "never ends"),
+@pytest.mark.parametrize("rest, code, facts", [
+    (young(60, 48), "jvm-log.missing-cycles", "40 2"),
+    ("[1.500s][warning][  ]     12 messages dropped due to async logging\n", "jvm-log.dropped-lines", ""),
+    (young(2, 8).replace("ms", "mslistening") + young(3, 9), "input.unreadable-lines", "line 2 (no duration)"),
+    ("2.000: [Full GC 9K->1K\n3.000: [GC 9K->1K(99K), 0.1 secs]\n", "input.unreadable-lines", "never ends"),
 ])
-def test_a_jvm_log_with_holes_is_a_lower_bound(rest, words):
+def test_a_jvm_log_with_holes_is_a_lower_bound(rest, code, facts):
     document = imported(young(1, 7) + rest)
-    assert words in warnings(document) and document["pauses"]["evidence"] == "lower-bound"
+    assert notes(code) and facts in told(code) and document["pauses"]["evidence"] == "lower-bound"
 
 
 def test_a_collection_may_leave_no_line():
@@ -267,20 +268,21 @@ def test_a_line_that_was_logged_twice_counts_once(log):
 
 
 def test_a_log_with_its_newest_line_first_says_what_to_do():
-    assert "through tac" in warnings(imported(young(3, 9) + young(2, 8) + young(1, 7)))
-    assert "through tac" not in warnings(imported(G1 * 3))
+    assert runs_in(young(3, 9) + young(2, 8) + young(1, 7)) == 3 and notes("input.runs.backwards")
+    assert runs_in(G1 * 3) == 3 and not notes("input.runs.backwards")
 
 
 def test_rounded_stamps_come_with_the_error_that_they_may_cause():
-    def limits(log):
+    def errors(log):
         imported(log)
-        return " ".join(text for text, in query("SELECT text FROM note WHERE kind = 'limit'"))
+        return [(round(note["error_ms"], 2), round(note["error_points"], 1))
+                for note in figures("jvm-log.rounded")]
 
     close = young(1, 0, 0.01) + young(1.001, 1, 0.02) + young(1.05, 2, 0.025)
-    assert "up to 0.03 ms, which is 0.3 points" in limits(close)
-    assert "up to 1 ms, which is 10 points" in limits(young(1, 0) + young(1.05, 1))
-    assert "rounds" not in limits(young(1, 0) + young(2, 1))
-    assert "rounds" not in limits(close.replace("[1.", "[1").replace("s][info]", "000000ns]"))
+    assert errors(close) == [(0.03, 0.3)]
+    assert errors(young(1, 0) + young(1.05, 1)) == [(1, 10)]
+    assert not errors(young(1, 0) + young(2, 1))
+    assert not errors(close.replace("[1.", "[1").replace("s][info]", "000000ns]"))
 
 
 @pytest.mark.parametrize("log, count", [
@@ -289,7 +291,7 @@ def test_rounded_stamps_come_with_the_error_that_they_may_cause():
 ])
 def test_a_log_cut_short_gives_what_is_whole(log, count):
     document = imported(log)
-    assert document["pauses"]["count"] == count and "cut short" in warnings(document)
+    assert document["pauses"]["count"] == count and any(".cut-short" in code for code in codes())
 
 
 def eventlog(*blocks):
@@ -314,12 +316,12 @@ def test_eventlog_counts_each_collection_once_with_its_sync():
     assert pauses(document) == [(10 * MS, 35 * MS), (50 * MS, 53 * MS)]
     assert [pause["sync_ns"] for pause in document["pauses"]["list"]] == [20 * MS, 1 * MS]
     assert (document["recording"]["processors"], warnings(document)) == (2, "")
-    assert "2 runs" in warnings(imported(EVENTLOG * 2))
+    assert runs_in(EVENTLOG * 2) == 2
 
 
 def test_eventlog_cut_short_is_a_lower_bound():
     document = imported(EVENTLOG[:-55])
-    assert pauses(document) == [(50 * MS, 53 * MS)] and "cut short" in warnings(document)
+    assert pauses(document) == [(50 * MS, 53 * MS)] and notes("eventlog.cut-short")
     assert document["pauses"]["evidence"] == "lower-bound"
     assert "header" in refused(EVENTLOG[:40])
 
@@ -327,7 +329,7 @@ def test_eventlog_cut_short_is_a_lower_bound():
 def test_an_event_that_runs_into_another_file_is_left_out():
     cut_in_last_time = eventlog((0, [(12, 10), (9, 11), (10, 12), (12, 20), (9, 21), (10, 22)]))[:-8]
     document = imported(cut_in_last_time + EVENTLOG)
-    assert pauses(document) == [(10 * MS, 12 * MS)] and "damaged" in warnings(document)
+    assert pauses(document) == [(10 * MS, 12 * MS)] and notes("eventlog.damaged")
 
 
 @pytest.mark.parametrize("make, word", [

@@ -2,7 +2,8 @@
 import pytest
 
 from harness import MS, S, analyze, query
-from importing import imported
+from importing import imported, runs_in
+from noted import figures, notes, told
 from results import warnings
 
 FRAMES = """\
@@ -139,7 +140,7 @@ def switches(text, whole):
 def test_sched_switch(text):
     assert imported(switches(text, True))["waits"] == [{"stack": ["poll"], "ns": 180 * MS}]
     one_sided = imported(switches(text, False))
-    assert not one_sided["waits"] and "--switch-events" in warnings(one_sided)
+    assert not one_sided["waits"] and notes("perf-script.no-returns")
 
 
 WHOLE = dump(samples(30, "cpu-clock", 1000000, "leaf main"))
@@ -148,13 +149,13 @@ WHOLE = dump(samples(30, "cpu-clock", 1000000, "leaf main"))
 @pytest.mark.parametrize("lost_bytes", [3, 12, 30, 55])
 def test_a_sample_cut_short_is_left_out(lost_bytes):
     document = imported(WHOLE[:-lost_bytes])
-    assert self_ns(document) == {"leaf": 29 * MS} and "cut short" in warnings(document)
+    assert self_ns(document) == {"leaf": 29 * MS} and notes("input.cut-short")
 
 
 def test_a_damaged_sample_is_shown_and_its_frames_go_to_no_other():
     document = imported(WHOLE.replace("10.005000:", "10.0#5000"))
-    assert self_ns(document) == {"leaf": 29 * MS} and "1 line" in warnings(document)
-    assert "line 21" in warnings(document)
+    assert self_ns(document) == {"leaf": 29 * MS} and figures("input.unreadable-lines")[0]["lines"] == 1
+    assert "line 21" in told("input.unreadable-lines")
 
 
 def test_lost_records_are_counted_and_their_time_is_not_covered():
@@ -164,5 +165,5 @@ def test_lost_records_are_counted_and_their_time_is_not_covered():
 
 
 def test_joined_dumps_are_split():
-    assert "2 runs" in warnings(imported(WHOLE.replace("41/", "") * 2))
+    assert runs_in(WHOLE.replace("41/", "") * 2) == 2
     assert self_ns(analyze("--pid", "2")) == {"leaf": 30 * MS}

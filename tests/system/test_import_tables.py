@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import MS, S, analyze, error_line, query, stallscope
-from importing import imported, pauses, readings, refused, write
+from importing import imported, pauses, readings, refused, runs_in, write
+from noted import figures, notes, told
 from results import curve, warnings
 
 NOON_NS = 1706702400 * S  # 2024-01-31 12:00:00 UTC
@@ -92,13 +93,13 @@ def test_what_cannot_be_told_is_refused(table, words):
 def test_unreadable_rows_are_counted_and_shown():
     document = imported("start,end\n1,2\n5,3\nsoon,9\n7,8\n")
     assert pauses(document) == [(1 * S, 2 * S), (7 * S, 8 * S)]
-    assert "2 lines" in warnings(document)
-    assert "line 3 (it ends before it starts): 5,3" in warnings(document)
+    assert figures("input.unreadable-lines")[0]["lines"] == 2
+    assert "line 3 (it ends before it starts): 5,3" in told("input.unreadable-lines")
 
 
 def test_a_stray_quote_swallows_no_row():
     document = imported('start,note,end\n1,"GET /" failed,2\n3,"fine",4\n')
-    assert pauses(document) == [(3 * S, 4 * S)] and "line 2 (fewer cells" in warnings(document)
+    assert pauses(document) == [(3 * S, 4 * S)] and "line 2 (fewer cells" in told("input.unreadable-lines")
     document = imported('start,end,note\n1,2,"GET /" failed\n3,4,"fine"\n')
     assert pauses(document) == [(1 * S, 2 * S), (3 * S, 4 * S)] and warnings(document) == ""
 
@@ -112,12 +113,12 @@ def test_a_lost_row_makes_a_lower_bound_and_a_remark_does_not(row, evidence):
 @pytest.mark.parametrize("end", ["7.00", "7.00,", "7.00,7.2"])
 def test_a_row_cut_short_is_left_out(end):
     document = imported("start,end\n1.00,1.25\n3.00,3.25\n5.00,5.25\n" + end)
-    assert document["pauses"]["count"] == 3 and "cut short" in warnings(document)
+    assert document["pauses"]["count"] == 3 and notes("input.cut-short")
 
 
 def test_a_last_row_may_end_in_an_empty_cell_as_others_do():
     document = imported("start,end,thread\n1,2,\n3,4,main\n5,6,")
-    assert document["pauses"]["count"] == 3 and "cut short" not in warnings(document)
+    assert document["pauses"]["count"] == 3 and not notes("input.cut-short")
 
 
 def test_columns_name_a_table_and_keep_its_units():
@@ -142,7 +143,7 @@ def test_kinds_and_threads():
 def test_overlapping_stalls_of_no_thread_all_count():
     document = imported("start,end,kind\n0,2,sweep\n1,3,sweep\n4,5,young\n")
     assert document["stalls"]["sweep"]["total_ns"] == 4 * S
-    assert "'young'" in warnings(document) and pauses(document) == [(4 * S, 5 * S)]
+    assert figures("table.unknown-kind")[0]["cell"] == "young" and pauses(document) == [(4 * S, 5 * S)]
 
 
 def test_stalls_of_no_thread_may_come_newest_first():
@@ -152,7 +153,7 @@ def test_stalls_of_no_thread_may_come_newest_first():
 
 def test_a_series_of_durations_says_how_to_make_it_pauses():
     imported("time,duration_ms\n1,2\n3,4\n")
-    assert "'start' or 'end'" in query("SELECT text FROM note")[0][0]
+    assert notes("table.duration-as-series")
 
 
 def test_a_column_with_no_numbers_is_named():
@@ -162,26 +163,26 @@ def test_a_column_with_no_numbers_is_named():
 
 
 def test_joined_tables_are_split():
-    document = imported("start,end\n1,2\n3,4\n" + "start,end\n2,3\n")
-    assert "2 runs" in warnings(document)
+    imported("start,end\n1,2\n3,4\n" + "start,end\n2,3\n")
+    assert figures("input.runs")[0]["runs"] == 2
     assert [analyze("--pid", pid)["pauses"]["count"] for pid in "12"] == [2, 1]
-    assert "2 runs" in warnings(imported("start,end,kind\n1,2,lock\n" * 2))
+    assert runs_in("start,end,kind\n1,2,lock\n" * 2) == 2
 
 
 @pytest.mark.parametrize("header", ["", "time,load\n"])
 def test_joined_series_are_split(header):
     rows = "".join(f"{time},{time + 1}\n" for time in range(5))
-    assert "2 runs" in warnings(imported("time,load\n" + rows + header + rows[:12]))
+    assert runs_in("time,load\n" + rows + header + rows[:12]) == 2
     assert query("SELECT pid, count(*) FROM reading JOIN series ON series.id = series_id"
                  " JOIN process ON process.id = process_id GROUP BY pid") == [(1, 5), (2, 3)]
 
 
 def test_series_keep_rows_together_and_convert_units():
-    document = imported("Load,CPU %,host,Heap size\n1k,n/a,a,1 GiB\n2000,52.5%,b,512MiB\n3,1,c,lots\n")
+    imported("Load,CPU %,host,Heap size\n1k,n/a,a,1 GiB\n2000,52.5%,b,512MiB\n3,1,c,lots\n")
     assert readings("load") == [(None, 1000), (None, 2000), (None, 3)]
     assert readings("cpu") == [(None, None), (None, 52.5), (None, 1)]
     assert readings("heap_size") == [(None, 1), (None, 0.5), (None, None)]
-    assert "line 4" in warnings(document) and "heap_size" in warnings(document)
+    assert "line 4" in told("input.unreadable-lines") and "heap_size" in told("input.unreadable-lines")
 
 
 @pytest.fixture
