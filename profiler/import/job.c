@@ -173,6 +173,8 @@ bool job_finish(struct job *job, GError **error)
         return false;
     }
     report_omissions(job);
+    if (job->lines && lines_lost_letters(job->lines))
+        job_note(job, &note_input_utf16, NULL);
     if (!job->options->into && span_has_any(job->seen)) {
         header->start_ns = job->seen.start_ns;
         header->end_ns = job->seen.end_ns;

@@ -53,6 +53,11 @@ static const struct note_type note_input_unreadable_lines = {
     "{lines} {lines|line|lines} could not be read, and {lines|was|were} left out: {quotes}",
     .shared_words = "{lines} {lines|line|lines} could not be read, and {lines|was|were} left out."};
 
+static const struct note_type note_input_utf16 = {
+    "input.utf-16", NOTE_WARNING,
+    "The file is UTF-16, and its letters beyond ASCII were not read rightly. Pipe it through "
+    "'iconv -f UTF-16 -t UTF-8'."};
+
 static const struct note_type note_jvm_log_cut_short = {
     "jvm-log.cut-short", NOTE_WARNING, "The log is cut short inside a pause, which was left out."};
 static const struct note_type note_jvm_log_dropped_lines = {

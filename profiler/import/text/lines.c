@@ -12,6 +12,8 @@ struct lines {
     bool after_cr;
     int64_t count;
     bool too_long;
+    bool marked_utf16;
+    size_t read_bytes, ascii_bytes, nul_bytes;
 
     GString *text, *part;
     struct line line;
@@ -29,9 +31,14 @@ static GIOStatus fill_channel(GIOChannel *channel, char *buffer, gsize room, gsi
     for (size_t size = !lines->too_long; size && !count; bytes_skip(lines->bytes, size)) {
         const uint8_t *data = bytes_peek(lines->bytes, 1, &size);
         size = MIN(size, room);
-        for (size_t i = 0; i < size; i++)
+        for (size_t i = 0; i < size; i++) {
             if (data[i])
                 buffer[count++] = (char)data[i];
+            lines->nul_bytes += !data[i];
+            lines->ascii_bytes += data[i] && data[i] < 0x80;
+        }
+        lines->marked_utf16 |= size && !lines->read_bytes && data[0] >= 0xfe;
+        lines->read_bytes += size;
     }
     *filled = count;
     lines->unsplit_bytes += count;
@@ -159,6 +166,13 @@ const struct line *lines_peek(struct lines *lines, size_t index)
         lines->ahead_bytes += size;
     }
     return lines->ahead->pdata[lines->passed + index];
+}
+
+bool lines_lost_letters(const struct lines *lines)
+{
+    // An ASCII letter is a byte of its own and a NUL, and the mark is two bytes more.
+    return lines->marked_utf16 &&
+           lines->read_bytes > 2 * MIN(lines->ascii_bytes, lines->nul_bytes) + 3;
 }
 
 bool lines_check(const struct lines *lines, GError **error)

@@ -31,5 +31,8 @@ const struct line *lines_next(struct lines *lines);
 // thousand lines or the first megabyte. It is valid until lines_next has passed it.
 const struct line *lines_peek(struct lines *lines, size_t index);
 
+// Whether the text so far is UTF-16 with letters beyond ASCII, which its lines do not keep.
+bool lines_lost_letters(const struct lines *lines);
+
 // False if the text ended early because a line is too long.
 bool lines_check(const struct lines *lines, GError **error);
