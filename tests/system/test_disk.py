@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, query, record,
                      recorded_ns, stallscope, start_recording, variants, wait_until)
+from noted import codes
 
 KIB = 1024
 SECTOR = 512
@@ -65,7 +66,7 @@ def assert_ended_for_room(recorder, disk):
     assert sorted(os.listdir(disk)) == ["other", "out.db"]
     shutil.copy(disk / "out.db", ".")
     result = analyze()["recording"]
-    assert result["complete"] and any("not to fill the disk" in text for text in result["warnings"])
+    assert result["complete"] and "ended.disk-full" in codes()
     return result
 
 

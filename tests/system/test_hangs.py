@@ -13,6 +13,7 @@ import pytest
 import scenes
 from harness import (MS, S, SOURCE, analyze, error_line, executable, query, record, recorded_ns,
                      stallscope, start_recording, wait_until)
+from noted import codes
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["INT", "TERM"])
 # A shell makes its background jobs ignore Ctrl-C, and the tests may be one.
@@ -76,7 +77,7 @@ def test_a_blocked_output_holds_up_neither_recording_nor_its_end(spawn, full_pip
     assert recorder.wait(10) == 0
     result = analyze()["recording"]
     assert result["complete"] and sorted(os.listdir()) == ["fifo", "out.db"]
-    assert any("metrics are stale" in text for text in result["warnings"]) == (blocked != "stderr")
+    assert ("metrics.blocked" in codes()) == (blocked != "stderr")
 
 
 def test_closed_streams():

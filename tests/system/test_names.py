@@ -307,9 +307,9 @@ def test_large_dwarf_is_read_once_though_other_files_are_read_in_between():
 
 @variants("part, keeps_names, words", [
     ("section headers", False, "section headers are corrupt"),
+    (".debug_info", True, "has no lines or inlined calls"),
     (".symtab", False, "symbol table is corrupt"),
     (".strtab", False, "symbol table is corrupt"),
-    (".debug_info", True, "has no lines or inlined calls"),
     (".debug_line_str", True, "DWARF is corrupt"),
 ], quick=2)
 def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
