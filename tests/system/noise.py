@@ -6,7 +6,12 @@ from pathlib import Path
 
 import pytest
 
-AUTOGROUP = Path("/proc/self/autogroup")
+
+def put_session_ahead(pid):
+    """Between sessions only the autogroup's nice counts: see sched(7). Acts only on a leader."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        if os.geteuid() == 0 and os.getsid(pid) == pid:
+            Path(f"/proc/{pid}/autogroup").write_text("-20")
 
 
 @contextlib.contextmanager
@@ -15,9 +20,7 @@ def ahead_of_others():
     if os.geteuid() != 0:
         yield
         return
-    # Between sessions only the autogroup's nice counts: see sched(7). A shared one is left alone.
-    if os.getsid(0) == os.getpid() and AUTOGROUP.exists():
-        AUTOGROUP.write_text("-20")
+    put_session_ahead(os.getpid())
     before = os.getpriority(os.PRIO_PROCESS, 0)
     os.setpriority(os.PRIO_PROCESS, 0, -20)
     try:

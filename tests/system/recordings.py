@@ -151,8 +151,7 @@ def serve(server):
 
 @maker({f"healthy-{name}": [name] for name in SERVERS})
 def healthy_server(name, spawn):
-    # Each of PostgreSQL's processes is a session of its own, so only a cgroup keeps it ahead of others.
-    with test_off_cpu.quota_cgroup() as limit, running(name, prefix=limit(10**7)) as server:
+    with running(name) as server:
         client = serve(server)
     noise.skip_if(not client["served_well"], f"a request took {client['longest_ns'] // MS} ms")
     return client

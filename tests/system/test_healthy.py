@@ -1,5 +1,8 @@
 """Real servers under a load that they bear easily give no finding, and starved ones do."""
+from pathlib import Path
+
 import pytest
+import noise
 from harness import MS, ONE_CPU, analyze, build_c, record
 from results import examined, kinds_found
 from servers import SERVERS, running
@@ -11,6 +14,8 @@ SLOW_NS = 10 * MS
 def record_under_load(server, count):
     """Gives the result of each recording, and the latencies that the client measured in it."""
     with server.load() as load:
+        for child in Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split():
+            noise.put_session_ahead(int(child))  # PostgreSQL makes a session of each
         for number in range(count):
             record("-p", server.pid, "--duration", "2s", output=f"{number}.db")
     for number in range(count):

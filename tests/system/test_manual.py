@@ -8,7 +8,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import recordings
 from harness import SOURCE, executable, need, query, record, stallscope
+from test_knee import INCIDENT, import_table
+from test_memory import import_slow_episode
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 EXAMPLE = SOURCE / "examples" / "late_thread.c"
@@ -38,6 +41,7 @@ STAND_INS = [
     (r"(?<=--sync )\S+", "wait_for_threads"),
     (r"( record .* -- ).*", r"\1./service"),
     (r"(?<=--from )\S+", "0.5s"),
+    (r"(?<=--at )\S+", "1s"),
     (r"(?<=--to )\S+", "1.5s"),
     (r"^perf script[^|]*\|", "cat perf.txt |"),
     (r"\| (?!stallscope).*", ""),
@@ -128,6 +132,33 @@ def test_documented_queries(samples):
         result = subprocess.run([need("sqlite3"), "-bail", samples / "out.db", sql], text=True,
                                 capture_output=True, check=True)
         assert result.stdout, (page, sql)
+
+
+def outline(text):
+    """The words of some output, however they are wrapped, without figures or the program's name."""
+    text = re.sub(r"^\S+(?= \(pid )", "NAME", text, flags=re.M)
+    return re.sub(r"\b\d[\d.:]*(?<!\.)( ?[mnu]?s\b)?", "#", " ".join(text.split()))
+
+
+# What each page shows the analysis of: stored recordings, and functions that write out.db.
+SHOWN = {"README.md": ["late-thread"], "incidents.md": ["ghc-unsafe-call", "go-growing-heap"],
+         "convoys.md": ["growing-list"], "memory.md": ["mmap-contention", import_slow_episode],
+         "knee.md": ["pool-retrying", lambda: import_table(INCIDENT)], "mmu.md": ["ghc-unsafe-call"]}
+# Titles, headlines and headings. The lines between them differ from run to run.
+SHOWN_LINES = r"^\S+ \(pid .*|(?<=^\d\. )(?s:.*?)\.$|^(?:Utilization in|The worst windows|window  ).*"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_shown_output_is_what_is_printed(page):
+    printed = ""
+    for source in SHOWN.get(page.name, []):
+        Path("out.db").unlink(missing_ok=True)
+        source() if callable(source) else recordings.unpack(source)
+        printed += outline(stallscope("analyze", "out.db").stdout) + "\n"
+    shown = [outline(line) for name, text in blocks("console|") if name == page.name
+             for line in re.findall(SHOWN_LINES, text, re.M)]
+    assert bool(shown) == bool(printed)
+    assert [line for line in shown if line not in printed] == [], printed
 
 
 def anchors(page):

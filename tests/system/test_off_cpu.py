@@ -257,9 +257,12 @@ def starved_server(spawn, **options):
     for _ in range(2):
         spawn(*ONE_CPU, *workload("burn", 60_000))
     command = [*ONE_CPU, "chrt", "--batch", "0", *workload("serve", 1, 80)]
-    result = runqueue_is_reported(json_lines(record("--", *command, **options).stdout))
+    threads = json_lines(record("--", *command, **options).stdout)
+    result = runqueue_is_reported(threads)
     assert kinds_found(result)[0] == "runqueue"
-    assert mmu(result, "effective", 100 * MS) < 0.9
+    # The worst window is no better than the mean.
+    queued = threads[0]["runqueue_ns"] / (threads[-1]["now_ns"] - threads[-1]["main_ns"])
+    assert mmu(result, "effective", 100 * MS) < 1 - 0.7 * queued < 0.98
 
 
 @pytest.mark.timed

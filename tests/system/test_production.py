@@ -16,7 +16,7 @@ import pytest
 from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, build_c, executable, json_lines, need,
                      query, record, recorded_ns, stallscope, start_recording, variants, wait_until)
 from noted import subjects, told
-from probing import defined_uprobes
+from probing import attach, defined_uprobes, start_waiting
 
 FULL = pytest.mark.full
 
@@ -96,17 +96,17 @@ def test_kill_9(spawn, service, kills):
 
 @pytest.mark.timed
 @pytest.mark.root
-def test_next_run_removes_a_definition_left_behind(spawn, service):
-    target = service()
-    recorder = start_recording(spawn, *target.attach)
-    wait_until(lambda: defined_uprobes(recorder.pid), "the probes")
+def test_next_run_removes_a_definition_left_behind(spawn):
+    program = build_c("pause_shapes.c", "-ldl")  # the service makes code, and so gets no uprobes
+    target = start_waiting(spawn, program, "plain", 1)
+    recorder = attach(spawn, target, "--pause", "pause_plain")
     event = defined_uprobes(recorder.pid)[0].split()[0]
     finish(recorder)
     # As if it had been killed together with its janitor.
     script = 'mount -t tracefs none /mnt && echo "$0 $1:0x1000" >>/mnt/uprobe_events'
-    subprocess.run(["unshare", "--mount", "sh", "-c", script, event, build_c("service.c")], check=True)
+    subprocess.run(["unshare", "--mount", "sh", "-c", script, event, program], check=True)
     assert defined_uprobes(recorder.pid)
-    record(*target.attach, "--duration", "10ms")
+    record("-p", target.pid, "--pause", "pause_plain", "--duration", "10ms")
     assert not defined_uprobes(recorder.pid)
 
 
