@@ -121,6 +121,25 @@ static bool has_company(const struct analysis *analysis)
     return false;
 }
 
+// The process whose CPU time `above` is furthest over `factor` times that `below`.
+static uint32_t most_grown(const struct analysis *analysis, const GArray *below, double factor,
+                           const GArray *above)
+{
+    uint32_t process_id = 0;
+    double most_ns = 0;
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        const struct analysis *process = analysis_process(analysis, i);
+        g_autoptr(Tally) before = cpu_samples_by_stack(process, below);
+        g_autoptr(Tally) after = cpu_samples_by_stack(process, above);
+        double grown_ns = (double)tally_total(after) - factor * (double)tally_total(before);
+        if (grown_ns > most_ns) {
+            most_ns = grown_ns;
+            process_id = process->process_id;
+        }
+    }
+    return process_id;
+}
+
 // Had there been no knee, each stack would have kept its share of the CPU that the line gives.
 static void explain(struct analysis *analysis, const struct load_curve *curve, struct knee *knee)
 {
@@ -148,6 +167,7 @@ static void explain(struct analysis *analysis, const struct load_curve *curve, s
     double queued = queued_threads(analysis, above) - queued_threads(analysis, below);
     if (!isnan(queued))
         knee->queued_ns = llround(MAX(0, queued) * (double)spans_length(above));
+    knee->process_id = most_grown(analysis, below, factor, above);
     knee->growth = growth_new(analysis->recording, before, factor, after);
     if (knee->growth->total_ns > 0 && analysis_has(analysis, SOURCE_LOCKS)) {
         double grown_ns = spinning_ns(analysis, above) - factor * spinning_ns(analysis, below);
@@ -248,7 +268,7 @@ void knee_find(struct analysis *analysis, struct findings *findings)
     findings_add(
         findings,
         &(struct finding){
-            knee_fact(analysis->recording, curve, knee),
+            knee_fact(analysis->recording, curve, knee), .process_id = knee->process_id,
             .evidence = curve->cpu_is_measured ? EVIDENCE_SAMPLED : EVIDENCE_LOGGED,
             // So the process that has the knee leads the report.
             .cost_ns = knee->is_elsewhere ? 0 : MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),

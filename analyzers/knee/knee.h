@@ -13,6 +13,7 @@ struct knee {
     int64_t queued_ns;     // time in the run queue beyond the rate below the knee; NONE if unknown
     struct span first;     // the first stretch of time past the knee; empty without times
     struct growth *growth; // what that time went to; NULL without samples on both sides
+    uint32_t process_id;   // that took most of that time; 0 if unknown
     bool is_elsewhere;     // the extra CPU was other processes', so there is no `growth`
     double spin_share;     // how much of the growth was seen spinning; NAN if that is unknown
 };

@@ -116,6 +116,7 @@ def test_a_busier_bystander_is_not_blamed_for_another_processs_knee():
     scene.save("out.db")
     result = analyze()
     assert bounds(result) == (7, 8) and result["recording"]["pid"] == 5000
+    assert [(one["code"], one["pid"]) for one in result["findings"]] == [("knee", 5000)]
     assert result["knee"]["grew"]["symbols"][0]["symbol"] == "retry"
     bystander = analyze("--pid", 4121)
     assert bystander["knee"]["grew"] is None and bystander["findings"][0]["code"] == "knee.elsewhere"
