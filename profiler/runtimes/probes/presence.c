@@ -132,12 +132,17 @@ enum tier presence_poll(struct presence *presence, const GArray *actions,
     }
     presence->missed_ns = 0;
     presence->sound_ns = now_ns;
-    presence->due_ns = now_ns + CHECK_PERIOD_NS;
+    presence->due_ns =
+        now_ns + CLAMP(now_ns - presence->suspected_ns, SUSPECT_PERIOD_NS, CHECK_PERIOD_NS);
     return TIER_COUNT;
 }
 
+// A copy is reported when it is made executable, but not when mremap puts it in place. That may
+// come after the next check, so the checks that follow are soon, and then twice as far apart each
+// time.
 void presence_suspect(struct presence *presence)
 {
+    presence->suspected_ns = clock_now_ns();
     presence->due_ns = MIN(presence->due_ns, presence->checked_ns + SUSPECT_PERIOD_NS);
 }
 

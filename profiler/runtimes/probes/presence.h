@@ -15,6 +15,7 @@ struct presence {
     int64_t missed_ns; // when one was first found missing, or 0
     int64_t checked_ns, due_ns;
     uint64_t start, end; // the mapping that was last found to hold them
+    int64_t suspected_ns;
 };
 
 // Nothing is seen where the code is not mapped at all, or the process is gone.
