@@ -21,6 +21,7 @@ def busy(spawn):
     return spawn("sh", "-c", "while :; do :; done")
 
 
+@pytest.mark.timed
 def test_max_size_ends_an_attach(busy):
     result = record("-p", busy.pid, "-F", 5000, "--max-size", "300K")
     assert "--max-size of 300.0 KiB" in result.stderr and busy.poll() is None
@@ -70,6 +71,7 @@ def assert_ended_for_room(recorder, disk):
     return result
 
 
+@pytest.mark.timed
 @pytest.mark.root
 @variants("size_kib, free_kib, left_kib", [(600, 600, 150), (65536, 700, 250)],
           ids=["small", "nearly-full"])
