@@ -131,103 +131,104 @@ static void test_a_pool_is_judged_as_threads_are(void)
     }
 }
 
+static const struct {
+    const char *why, *threads[4], *pauses, *sql;
+    int64_t pid;
+    const char *want;
+} finding_cases[] = {
+    {"a lock is one wherever it is mapped", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL SHARED, NONE,
+     "convoy 100*4 150"},
+    {"and whatever programs share it", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK STRANGERS SHARED, NONE,
+     "convoy 100*4 150"},
+    {"each of them is told of it", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL SHARED, 102,
+     "convoy 102*4 150"},
+    {"equal private addresses are other locks", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL, NONE,
+     ""},
+    {"so are other objects", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL MAPPED("id", "64"), NONE,
+     ""},
+    {"and other words of one", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL MAPPED("7", "id"), NONE,
+     ""},
+    {"a lock is no longer shared once it is unmapped", QUEUE("x"), NULL,
+     FOUR_CPUS SPIN_LOCK POOL SHARED "INSERT INTO shared_lock (process_id, address, time_ns) "
+                                     "SELECT id, 4096 * id, 120000000 FROM process;",
+     NONE, "convoy 100*4 90"},
+    {"each worker's own convoy is one finding",
+     {"20(5w5x)", "20(5x5w)", "20(5w5x)", "20(5x5w)"},
+     NULL,
+     FOUR_CPUS SPIN_LOCK APART(3, "demo") "UPDATE thread SET process_id = 3 WHERE id = 4;",
+     NONE,
+     "convoy 100*2 100"},
+    {"two locks of one process are two",
+     {"20(5w5x)", "20(5x5w)", "20(5w5x)", "20(5x5w)"},
+     NULL,
+     FOUR_CPUS SPIN_LOCK "UPDATE sample SET address = 2 * address WHERE thread_id > 2;",
+     NONE,
+     "convoy 100 100, convoy 100 100"},
+
+    {"a service's programs are no strangers to each other", TAKING_TURNS, NULL, STRANGERS, NONE,
+     ""},
+    {"unless the user picks one", TAKING_TURNS, NULL, STRANGERS, 101, "runqueue 101 100"},
+    {"but a worker's siblings never are", TAKING_TURNS, NULL, POOL, 101, ""},
+    {"workers may be numbered", TAKING_TURNS, NULL,
+     APART(2, "demo2") APART(3, "demo3") APART(4, "demo10"), 101, ""},
+    {"a stranger on the CPU of one pinned worker",
+     {"200w", "10(4w16-)"},
+     NULL,
+     ONE_CPU APART(2, "demo"),
+     NONE,
+     "runqueue 101 80"},
+
+    {"a brief helper's wait is no finding",
+     {"400w", "100 2w100-2w"},
+     NULL,
+     APART(2, "helper"),
+     NONE,
+     ""},
+    {"that of a quiet server is",
+     {"400w", "100.2w100-2w196."},
+     NULL,
+     APART(2, "server"),
+     NONE,
+     "runqueue 101 100"},
+
+    {"findings of other programs are ranked together",
+     {"60f140w", "20w90m90w"},
+     "20 90p",
+     APART(2, "jvm") PAUSES_OF(2),
+     NONE,
+     "pause 101 90, fault 100 60"},
+    {"pauses side by side are one finding, and cost no more",
+     {"20w30m50w", "60w20m20w"},
+     "20 30p",
+     APART(2, "demo") "INSERT INTO pause (process_id, scope, start_ns, end_ns) "
+                      "VALUES (2, 'process', 60000000, 80000000);",
+     NONE,
+     "pause 100*2 30"},
+    {"those of workers in turn add up",
+     {"20w30m50w", "100 60w20m20w"},
+     "20 30p",
+     APART(2, "demo") "UPDATE process SET end_ns = 100000000 WHERE id = 1;"
+                      "INSERT INTO pause (process_id, scope, start_ns, end_ns) "
+                      "VALUES (2, 'process', 160000000, 180000000);",
+     NONE,
+     "pause 100*2 50"},
+    {"those of other programs stay apart",
+     {"20w30m50w", "60w20m20w"},
+     "20 30p",
+     APART(2, "other") "INSERT INTO pause (process_id, scope, start_ns, end_ns) "
+                       "VALUES (2, 'process', 60000000, 80000000);",
+     NONE,
+     "pause 100 30, pause 101 20"},
+};
+
 static void test_findings(void)
 {
-    static const struct {
-        const char *why, *threads[4], *pauses, *sql;
-        int64_t pid;
-        const char *want;
-    } cases[] = {
-        {"a lock is one wherever it is mapped", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL SHARED,
-         NONE, "convoy 100*4 150"},
-        {"and whatever programs share it", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK STRANGERS SHARED,
-         NONE, "convoy 100*4 150"},
-        {"each of them is told of it", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL SHARED, 102,
-         "convoy 102*4 150"},
-        {"equal private addresses are other locks", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL,
-         NONE, ""},
-        {"so are other objects", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL MAPPED("id", "64"),
-         NONE, ""},
-        {"and other words of one", QUEUE("x"), NULL, FOUR_CPUS SPIN_LOCK POOL MAPPED("7", "id"),
-         NONE, ""},
-        {"a lock is no longer shared once it is unmapped", QUEUE("x"), NULL,
-         FOUR_CPUS SPIN_LOCK POOL SHARED "INSERT INTO shared_lock (process_id, address, time_ns) "
-                                         "SELECT id, 4096 * id, 120000000 FROM process;",
-         NONE, "convoy 100*4 90"},
-        {"each worker's own convoy is one finding",
-         {"20(5w5x)", "20(5x5w)", "20(5w5x)", "20(5x5w)"},
-         NULL,
-         FOUR_CPUS SPIN_LOCK APART(3, "demo") "UPDATE thread SET process_id = 3 WHERE id = 4;",
-         NONE,
-         "convoy 100*2 100"},
-        {"two locks of one process are two",
-         {"20(5w5x)", "20(5x5w)", "20(5w5x)", "20(5x5w)"},
-         NULL,
-         FOUR_CPUS SPIN_LOCK "UPDATE sample SET address = 2 * address WHERE thread_id > 2;",
-         NONE,
-         "convoy 100 100, convoy 100 100"},
-
-        {"a service's programs are no strangers to each other", TAKING_TURNS, NULL, STRANGERS, NONE,
-         ""},
-        {"unless the user picks one", TAKING_TURNS, NULL, STRANGERS, 101, "runqueue 101 100"},
-        {"but a worker's siblings never are", TAKING_TURNS, NULL, POOL, 101, ""},
-        {"workers may be numbered", TAKING_TURNS, NULL,
-         APART(2, "demo2") APART(3, "demo3") APART(4, "demo10"), 101, ""},
-        {"a stranger on the CPU of one pinned worker",
-         {"200w", "10(4w16-)"},
-         NULL,
-         ONE_CPU APART(2, "demo"),
-         NONE,
-         "runqueue 101 80"},
-
-        {"a brief helper's wait is no finding",
-         {"400w", "100 2w100-2w"},
-         NULL,
-         APART(2, "helper"),
-         NONE,
-         ""},
-        {"that of a quiet server is",
-         {"400w", "100.2w100-2w196."},
-         NULL,
-         APART(2, "server"),
-         NONE,
-         "runqueue 101 100"},
-
-        {"findings of other programs are ranked together",
-         {"60f140w", "20w90m90w"},
-         "20 90p",
-         APART(2, "jvm") PAUSES_OF(2),
-         NONE,
-         "pause 101 90, fault 100 60"},
-        {"pauses side by side are one finding, and cost no more",
-         {"20w30m50w", "60w20m20w"},
-         "20 30p",
-         APART(2, "demo") "INSERT INTO pause (process_id, scope, start_ns, end_ns) "
-                          "VALUES (2, 'process', 60000000, 80000000);",
-         NONE,
-         "pause 100*2 30"},
-        {"those of workers in turn add up",
-         {"20w30m50w", "100 60w20m20w"},
-         "20 30p",
-         APART(2, "demo") "UPDATE process SET end_ns = 100000000 WHERE id = 1;"
-                          "INSERT INTO pause (process_id, scope, start_ns, end_ns) "
-                          "VALUES (2, 'process', 160000000, 180000000);",
-         NONE,
-         "pause 100*2 50"},
-        {"those of other programs stay apart",
-         {"20w30m50w", "60w20m20w"},
-         "20 30p",
-         APART(2, "other") "INSERT INTO pause (process_id, scope, start_ns, end_ns) "
-                           "VALUES (2, 'process', 60000000, 80000000);",
-         NONE,
-         "pause 100 30, pause 101 20"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_test_message("%s", cases[i].why);
+    for (size_t i = 0; i < G_N_ELEMENTS(finding_cases); i++) {
+        g_test_message("%s", finding_cases[i].why);
         g_autoptr(Recording) recording =
-            load(cases[i].threads, cases[i].pauses, cases[i].sql, SPAN_ALL);
-        g_autofree char *got = verdict(recording, cases[i].pid, true);
-        g_assert_cmpstr(got, ==, cases[i].want);
+            load(finding_cases[i].threads, finding_cases[i].pauses, finding_cases[i].sql, SPAN_ALL);
+        g_autofree char *got = verdict(recording, finding_cases[i].pid, true);
+        g_assert_cmpstr(got, ==, finding_cases[i].want);
     }
 }
 
