@@ -54,7 +54,7 @@ static const struct note_type note_input_unreadable_lines = {
     .shared_words = "{lines} {lines|line|lines} could not be read, and {lines|was|were} left out."};
 
 static const struct note_type note_input_utf16 = {
-    "input.utf-16", NOTE_WARNING,
+    "input.letters-lost", NOTE_WARNING,
     "The file is UTF-16, and its letters beyond ASCII were not read rightly. Pipe it through "
     "'iconv -f UTF-16 -t UTF-8'."};
 

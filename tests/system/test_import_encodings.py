@@ -8,4 +8,4 @@ from importing import write
 def test_letters_that_utf16_loses_are_warned_of(name):
     result = analyze(file=write(f"start_ms,duration_ms,cause\n1,2,{name}\n9,2,gc\n".encode("utf-16")))
     codes = [warning["code"] for warning in result["recording"]["warning_details"]]
-    assert ("input.utf-16" in codes) != name.isascii()
+    assert ("input.letters-lost" in codes) != name.isascii()
