@@ -63,6 +63,9 @@ static NAMED long long take_turn(void)
     sleeps ? pthread_mutex_lock(&lock->mutex) : pthread_spin_lock(&lock->spin);
     long long waited_ns = now_ns() - asked_ns;
     hold_lock(is(work, "hog") ? 1 : TURN);
+    // Threads that share a CPU would seldom meet at a lock whose holder never sleeps.
+    if (is(memory, "private"))
+        sleep_for(200 * US);
     sleeps ? pthread_mutex_unlock(&lock->mutex) : pthread_spin_unlock(&lock->spin);
     return waited_ns;
 }
