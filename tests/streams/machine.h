@@ -300,7 +300,7 @@ static void do_pass(struct machine *machine, const struct task *task, const stru
     struct snapshot stack;
     // A copied breakpoint that the recorder left in place would kill the process.
     g_assert_false(task->copied[program_address(pc) - PROGRAM_BASE]);
-    build_stack(&stack, in, pc, true);
+    build_stack(&stack, in, pc, pc == in->entry || pc == in->exit);
     stack.capture.registers.value[arch.call_arguments[0]] = value;
     struct record record = sample_of(machine, task, &stack);
     record.cpu = cpu;
@@ -432,6 +432,9 @@ static void do_verb(struct machine *machine, char **words)
     } else if (IS("enter") || IS("leave")) {
         const struct function *in = program_function(argument);
         do_pass(machine, task, in, IS("enter") ? in->entry : in->exit, parse_int(words[3]), cpu);
+    } else if (IS("land")) {
+        const struct function *from = program_function(argument);
+        do_pass(machine, task, program_function(from->caller), from->link, 0, cpu);
     } else if (IS("unlock")) {
         build_stack(&stack, program_function("unlock"), program_unlock_at, false);
         struct record record = sample_of(machine, task, &stack);

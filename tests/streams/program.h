@@ -12,7 +12,7 @@
 #define PROGRAM_VARIABLE 0x402000 // the symbol "variable"
 
 // Each function has a place where samples find it, and one call of it, whose return address is
-// known.
+// known. `leap` is called through a pointer, and may leave by a jump to code that has no name.
 // clang-format off
 #define PROGRAM_FUNCTIONS(F)                                                                       \
     F(main, main, "program_main_at: call program_work; program_work_link: jmp program_main_at; program_main_link:") \
@@ -34,7 +34,8 @@
     F(stop, work, "program_stop_at: imul %rax, %rax")                                              \
     F(start, work, "program_start_at: imul %rax, %rax")                                            \
     F(assist, work, "program_assist_at: imul %rax, %rax")                                          \
-    F(park, work, "program_park_at: imul %rax, %rax")
+    F(park, work, "program_park_at: call *%rax; program_leap_link:")                               \
+    F(leap, park, "program_leap_at: jz program_end")
 
 #define ASSEMBLE(name, caller, body)                                                               \
     "program_" #name ": push %rbp; mov %rsp, %rbp;" body "; pop %rbp; program_" #name "_return: ret\n"

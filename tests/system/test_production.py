@@ -110,6 +110,21 @@ def test_next_run_removes_a_definition_left_behind(spawn):
     assert not defined_uprobes(recorder.pid)
 
 
+@pytest.mark.root
+def test_definition_left_by_a_recorder_with_the_same_pid_is_replaced(spawn):
+    """As in a container, where each run has the same pid. The shell becomes the recorder."""
+    program = build_c("pause_shapes.c", "-ldl")
+    event = f"p:stallscope_{os.stat('/proc/self/ns/pid').st_ino}_$$/probes0"
+    script = (f'mount -t tracefs none /mnt && echo "{event} $0:0x1000" >>/mnt/uprobe_events && '
+              'umount /mnt && exec "$@"')
+    recorder = spawn(need("unshare"), "--mount", "sh", "-c", script, program, executable(), "record",
+                     "-o", "out.db", "--pause", "pause_plain", "--", program, "plain", 3)
+    recorder.communicate(timeout=60)
+    assert recorder.returncode == 0 and not defined_uprobes(recorder.pid)
+    assert query("SELECT DISTINCT evidence FROM coverage WHERE source = 'pauses'") == [("exact",)]
+    assert query("SELECT count(*) FROM pause") == [(3,)]
+
+
 DIE_IN_A_COMMIT = """
 import os, sqlite3
 db = sqlite3.connect("out.db")

@@ -8,6 +8,10 @@
 // Threads spin in x, sleep in W, and hold the lock in w. v is other work.
 #define SPIN_LOCK LOCKS MARK("x", 1, 4096) MARK("w", 0, 4096)
 #define MUTEX LOCKS MARK("W", 3, 4096) MARK("w", 0, 4096)
+// x yields instead, and the scheduler says that each thread ran all the time.
+#define YIELDING_LOCK                                                                              \
+    LOCKS MARK("x", 2, 4096)                                                                       \
+        MARK("w", 0, 4096) "INSERT INTO thread_time SELECT id, 0, end_ns, end_ns, 0 FROM thread;"
 #define NAMED(role, symbol) "INSERT INTO frame_rule VALUES ('rt', '" role "', '" symbol "', NULL);"
 
 static json_t *report_of(const char *const threads[3], const char *pauses, const char *sql)
@@ -28,6 +32,13 @@ static void test_what_is_a_convoy(void)
         int64_t wasted_ms, idle_ms;
     } cases[] = {
         {"two take turns", {"20(5w5x)", "20(5x5w)"}, NULL, SPIN_LOCK, "spin", 200},
+        {"they yield", {"20(5w5x)", "20(5x5w)"}, NULL, YIELDING_LOCK, "yield", 200},
+        {"and samples miss a part of each yield",
+         {"5v20(5w5x)", "5v20(5x5w)"},
+         NULL,
+         YIELDING_LOCK "DELETE FROM sample WHERE wait = 2 AND time_ns / 1000000 % 5 = 2;",
+         "yield",
+         200},
         {"too short", {"8(5w5x)200v", "8(5x5w)200v"}, NULL, SPIN_LOCK},
         {"too small a share", {"10(26v2w2x)", "10(26v2x2w)"}, NULL, SPIN_LOCK},
         {"only one waits", {"20(5w5x)", "20(5v5w)"}, NULL, SPIN_LOCK},

@@ -74,6 +74,7 @@ extern const char swapped_in[];
 // A PLT entry as it is built for indirect branch tracking, and where its slot leads at first.
 static __attribute__((used)) const char *volatile plt_slot;
 CASE(plt_entry, "endbr64", "jmp *plt_slot(%rip)");
+CASE(calls_plt, "", "call plt_entry");
 CASE(unbound, "", "endbr64; push $3");
 // clang-format on
 
@@ -241,6 +242,15 @@ static void test_lazy_binding(void)
     g_assert_cmphex(disassembly_target(disassembly, jump), ==, (uintptr_t)flag_at);
 }
 
+static void test_callee_behind_a_plt_entry(void)
+{
+    disassembly_forget(disassembly);
+    plt_slot = (const char *)(uintptr_t)test_lazy_binding;
+    const struct instruction *call = disassembly_at(disassembly, (uintptr_t)calls_plt_at);
+    g_assert_cmpstr(disassembly_callee(disassembly, call), ==, "test_lazy_binding");
+    disassembly_forget(disassembly);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -250,6 +260,7 @@ int main(int argc, char **argv)
     g_test_add_func("/spin/critical-section", test_critical_section);
     g_test_add_func("/spin/release-by-compare-and-swap", test_release_by_compare_and_swap);
     g_test_add_func("/spin/lazy-binding", test_lazy_binding);
+    g_test_add_func("/spin/callee-behind-a-plt-entry", test_callee_behind_a_plt_entry);
 
     g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
     g_autofree char *path = g_build_filename(folder, "unused.db", NULL);

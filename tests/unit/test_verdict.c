@@ -217,6 +217,11 @@ static const struct {
       {"w------w"},
       "INSERT INTO throttle VALUES (1, 0, 75000000, 60000000, 40000000, 100000000);"},
      "throttle.pause"},
+    // Threads that are throttled together hold the pause up once.
+    {{" pppppppppp ",
+      {"w----------w", "v----------v"},
+      "INSERT INTO throttle VALUES (1, 0, 115000000, 40000000, NULL, NULL);"},
+     "runqueue.pause"},
     {{" sssssp ", {"w.....mw"}}, "straggler.unnamed", "tid=null why=null"},
     {{"", {"wwaaaawwsss"}}, "assist sweep", "site=allocate site_share=100 evidence=sampled"},
     {{"", {"wwwwwwwwwwwwwwwwwwwwswwwwwwwwwwwwwwwwwww"}}, "sweep", "longest_ns=10"},
