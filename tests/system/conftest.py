@@ -1,6 +1,7 @@
 """Options and fixtures for the system tests; harness.py has the helpers."""
 import os
 import shutil
+import signal
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
@@ -18,6 +19,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Under nohup or in the background these are ignored, and all that the tests start would be deaf too.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     for marker in ["timed: needs the CPUs to itself, so tools/check runs nothing beside it",
                    "full: a soak, a variant or a test of accuracy, for --full; it counts as timed",
                    "speed: needs a recorder that no sanitizer slows; it counts as timed",
