@@ -5,7 +5,7 @@
 #include "analyzers/thresholds.h"
 
 // Sources come on one after another, and sleeping threads are read in turn. So a thread's first or
-// last stack stands for this much more time.
+// last stack stands for up to this much more time.
 #define EDGE_NS (50 * NS_PER_MS)
 
 struct search {
@@ -146,15 +146,17 @@ static void reach_edges(const struct search *search, struct stop *stretch, bool 
     end_ns = end_ns == NONE ? seen.end_ns : MIN(end_ns, seen.end_ns);
     int64_t probed_ns = search->probed->len ? g_array_index(search->probed, struct span, 0).start_ns
                                             : seen.start_ns;
+    // A brief pause near an edge is not to grow to it, just because the sleep between has no stack.
+    int64_t reach_ns = MIN(EDGE_NS, span_length(stop_span(stretch)));
     stretch->began_before = is_first &&
                             stretch->start_ns <= MAX(seen.start_ns, probed_ns) + EDGE_NS &&
                             search->recording->threads[search->thread_id].start_ns <= seen.start_ns;
-    if (stretch->began_before && stretch->start_ns <= seen.start_ns + EDGE_NS) {
+    if (stretch->began_before && stretch->start_ns <= seen.start_ns + reach_ns) {
         if (stretch->sync.start_ns == stretch->start_ns)
             stretch->sync.start_ns = seen.start_ns;
         stretch->start_ns = seen.start_ns;
     }
-    if (is_last && (is_unscheduled || stretch->end_ns >= end_ns - EDGE_NS)) {
+    if (is_last && (is_unscheduled || stretch->end_ns >= end_ns - reach_ns)) {
         stretch->goes_on = end_ns >= seen.end_ns - EDGE_NS;
         end_ns = stretch->goes_on ? seen.end_ns : end_ns;
         if (stretch->sync.end_ns == stretch->end_ns)
