@@ -32,7 +32,8 @@ AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
 m4_define([REMEDY], [tools/quickstart installs or lists the packages that the build needs])
 PKG_CHECK_MODULES([DEPS],
     [glib-2.0 >= 2.72 sqlite3 >= 3.37 libdw libelf libunwind-generic capstone jansson
-     libprotobuf-c liblzma zlib libnl-3.0 libpcre2-8], [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS: REMEDY])])
+     libprotobuf-c liblzma zlib libnl-3.0 libpcre2-8 libbpf >= 1.0],
+    [], [AC_MSG_ERROR([$DEPS_PKG_ERRORS: REMEDY])])
 AC_SEARCH_LIBS([pfm_initialize], [pfm], [], [AC_MSG_ERROR([libpfm4 is missing: REMEDY])])
 AC_SEARCH_LIBS([cplus_demangle], [iberty], [], [AC_MSG_ERROR([libiberty is missing: REMEDY])])
 AC_SEARCH_LIBS([csv_parse], [csv], [], [AC_MSG_ERROR([libcsv is missing: REMEDY])])
