@@ -11,7 +11,6 @@ struct layer_sources {
     struct span span;
     const struct waiting *waiting;    // NULL before the waits are sorted out
     const GArray *switches;           // where switch rows are whole
-    const GArray *unwoken;            // the part of that with no wake-ups
     int64_t switches_since_ns;        // see row_index_covered_since
     const GArray *stopped;            // probed and logged pauses
     const GArray *probed[KIND_COUNT]; // where rows tell of a kind, so that stacks must not

@@ -208,7 +208,8 @@ static int64_t place_wake_delays(const GArray *segments, struct span poll, int64
     return left_ns;
 }
 
-// With no wake-ups, a woken thread looks asleep until it runs; its schedstat knows better.
+// With no wake-up, a woken thread looks asleep until it runs; its schedstat knows better. The
+// kernel leaves one out now and then even while they are recorded.
 static void layer_wake_delays(struct walk *walk)
 {
     g_autoptr(GArray) marks = segments_new();
@@ -217,7 +218,7 @@ static void layer_wake_delays(struct walk *walk)
     for (size_t i = 0; i < times.count; i++) {
         const struct thread_time *time = &walk->recording->thread_times[times.at[i]];
         struct span poll = {MAX(time->start_ns, polled_ns), time->end_ns};
-        int64_t seen_ns = ranges_overlap(walk->sources->unwoken, poll);
+        int64_t seen_ns = ranges_overlap(walk->sources->switches, poll);
         if (seen_ns == 0)
             continue;
         // A wait that ends as the poll is made may be booked on either side of it, so what one

@@ -42,12 +42,9 @@ static const GArray *covered(const struct analysis *analysis, enum source source
 static struct layer_sources sources_of(const struct analysis *analysis, GPtrArray *sets)
 {
     const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
-    GArray *unwoken =
-        spans_subtract(switches, covered(analysis, SOURCE_WAKEUPS, EVIDENCE_LOWER_BOUND, sets));
     GArray *sampled_pauses =
         spans_subtract(covered(analysis, SOURCE_PAUSES, EVIDENCE_SAMPLED, sets),
                        covered(analysis, SOURCE_PAUSES, EVIDENCE_LOGGED, sets));
-    g_ptr_array_add(sets, unwoken);
     g_ptr_array_add(sets, sampled_pauses);
     return (struct layer_sources){
         .index = analysis->index,
@@ -55,7 +52,6 @@ static struct layer_sources sources_of(const struct analysis *analysis, GPtrArra
         .switches = switches,
         .switches_since_ns =
             row_index_covered_since(analysis->index, analysis->process_id, SOURCE_SWITCHES),
-        .unwoken = unwoken,
         .probed[KIND_ASSIST] = covered(analysis, SOURCE_ASSIST, EVIDENCE_LOGGED, sets),
         .probed[KIND_SWEEP] = covered(analysis, SOURCE_SWEEP, EVIDENCE_LOGGED, sets),
         .probed[KIND_LOCAL_GC] = covered(analysis, SOURCE_LOCAL_GC, EVIDENCE_LOGGED, sets),
