@@ -1,5 +1,6 @@
 #include "profiler/host/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -132,6 +133,28 @@ char **host_glob(const char *pattern)
 {
     g_autoptr(GString) lines = HOST_TEXT(list_matches(pattern), "glob %s", pattern);
     return g_strsplit(lines ? lines->str : "", "\n", -1);
+}
+
+// With a slash between them.
+static GString *list_subfolders(const char *path)
+{
+    GString *names = g_string_new(NULL);
+    struct stat status; // a folder has two links, and one from each folder in it
+    DIR *folder = stat(path, &status) == 0 && status.st_nlink != 2 ? opendir(path) : NULL;
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_type == DT_DIR && !g_str_equal(entry->d_name, ".") &&
+            !g_str_equal(entry->d_name, ".."))
+            g_string_append_printf(names, "%s%s", names->len ? "/" : "", entry->d_name);
+    closedir(folder);
+    return names;
+}
+
+char **host_subfolders(const char *path)
+{
+    g_autoptr(GString) names = HOST_TEXT(list_subfolders(path), "folders %s", path);
+    return g_strsplit(names ? names->str : "", "/", -1);
 }
 
 // The machine's own is read bit by bit, since /proc may have very many names.

@@ -24,6 +24,8 @@ bool host_allows(const char *path, int mode);
 char *host_read_link(const char *path);
 // The paths that match a shell pattern, in order. Never NULL.
 char **host_glob(const char *pattern);
+// The names of the folders in a folder of cgroups, which has many more files. Never NULL.
+char **host_subfolders(const char *path);
 
 struct host_folder;
 

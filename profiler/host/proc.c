@@ -10,7 +10,8 @@
 
 bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
 {
-    enum { STATE, PARENT, START_TICKS = 19 }; // fields after the name
+    enum { STATE, PARENT, FLAGS = 6, START_TICKS = 19 }; // fields after the name
+    enum { PF_KTHREAD = 0x200000 };
     g_autofree char *text = host_read(NULL, "/proc/%d/task/%d/stat", pid, tid);
     // The name may hold anything, brackets too.
     char *open = text ? strchr(text, '(') : NULL, *close = text ? strrchr(text, ')') : NULL;
@@ -24,6 +25,7 @@ bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->state = fields[STATE][0];
     stat->parent = (pid_t)g_ascii_strtoll(fields[PARENT], NULL, 10);
     stat->start_ticks = g_ascii_strtoll(fields[START_TICKS], NULL, 10);
+    stat->is_kernel_thread = g_ascii_strtoull(fields[FLAGS], NULL, 10) & PF_KTHREAD;
     return true;
 }
 
@@ -31,6 +33,28 @@ bool proc_is_running(pid_t pid, pid_t tid)
 {
     struct proc_stat stat;
     return proc_stat(pid, tid, &stat) && stat.state != 'Z' && stat.state != 'X';
+}
+
+bool proc_has_exited(pid_t pid, const struct proc_stat *stat)
+{
+    // The first thread may exit before the others.
+    g_autoptr(GArray) threads = stat->state == 'Z' || stat->state == 'X' ? proc_threads(pid) : NULL;
+    return threads && threads->len <= 1;
+}
+
+// Our helpers leave their parent and take other names, but never exec.
+bool proc_is_ours(pid_t pid)
+{
+    pid_t own_pid = host_pid();
+    g_autofree char *own = proc_command_line(own_pid), *its = proc_command_line(pid);
+    return pid == own_pid || (own && g_strcmp0(own, its) == 0);
+}
+
+pid_t proc_newest_id(void)
+{
+    g_autofree char *text = host_read(NULL, "/proc/loadavg");
+    const char *last = text ? strrchr(text, ' ') : NULL;
+    return last ? (pid_t)g_ascii_strtoll(last, NULL, 10) : 0;
 }
 
 enum column { LAST = -1, FIRST, EFFECTIVE };
@@ -85,7 +109,11 @@ bool proc_check_pid(pid_t pid, GError **error)
     if (process != pid)
         return stall_fail(error, STALL_ERROR_FAILED, "%d is a thread of process %d; use -p %d", pid,
                           process, process);
-    return true;
+    struct proc_stat stat;
+    return !proc_stat(pid, pid, &stat) || !stat.is_kernel_thread ||
+           stall_fail(error, STALL_ERROR_FAILED,
+                      "%d is the kernel thread %s; name a process of the service that it holds up",
+                      pid, stat.name);
 }
 
 char *proc_command_line(pid_t pid)
@@ -118,7 +146,7 @@ GArray *proc_threads(pid_t pid)
 
 static void add_once(GArray *pids, GHashTable *seen, pid_t pid)
 {
-    if (pid != host_pid() && g_hash_table_add(seen, GINT_TO_POINTER(pid)))
+    if (g_hash_table_add(seen, GINT_TO_POINTER(pid)) && !proc_is_ours(pid))
         g_array_append_val(pids, pid);
 }
 

@@ -11,12 +11,19 @@ struct proc_stat {
     char state; // R, S, D, Z...
     pid_t parent;
     int64_t start_ticks;
+    bool is_kernel_thread;
 };
 
 // False if the thread is gone. A zombie is still there.
 bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 // Whether it is there and has not exited.
 bool proc_is_running(pid_t pid, pid_t tid);
+// Whether all the threads of a process have, given the `stat` of its first.
+bool proc_has_exited(pid_t pid, const struct proc_stat *stat);
+// Whether it is this process, or a helper that it forked.
+bool proc_is_ours(pid_t pid);
+// The id that was last given to a thread or a process, or 0.
+pid_t proc_newest_id(void);
 
 struct proc_status {
     pid_t process;     // that the thread belongs to
@@ -39,7 +46,7 @@ char *proc_command_line(pid_t pid);
 
 // The threads of a process (pid_t).
 GArray *proc_threads(pid_t pid);
-// Adds to `pids` (pid_t) all the descendants of those in it, parents first, but never ourselves.
+// Adds to `pids` (pid_t) all the descendants of those in it, parents first, but none of ours.
 void proc_add_descendants(GArray *pids);
 
 // The number of CPUs that any of its first threads may run on, or 0.

@@ -116,6 +116,26 @@ bool cgroup_locate(const char *proc, pid_t pid, const char *name, struct cgroup_
            place_in_mounts(target, target_root, name, place);
 }
 
+char **cgroup_folders(const char *proc, const char *path, bool only_systemds)
+{
+    g_autofree char *self = g_build_filename(proc, "self", NULL);
+    g_auto(GStrv) lines = read_lines(self, "cgroup");
+    g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
+    for (char **line = lines; line && *line; line++) {
+        g_auto(GStrv) parts = g_strsplit(*line, ":", 3);
+        if (g_strv_length(parts) != 3 ||
+            (only_systemds && *parts[1] && !lists(parts[1], "name=systemd")))
+            continue;
+        g_autofree char *name =
+            g_strdup_printf("%.*s:%s", (int)strcspn(parts[1], ","), parts[1], path);
+        struct cgroup_place place;
+        if (place_in_mounts(self, "", name, &place))
+            g_strv_builder_add(folders, place.folder);
+        g_free(place.folder);
+    }
+    return g_strv_builder_end(folders);
+}
+
 // 0 unless `text` begins with a plausible number of microseconds, as "max" and "-1" do not.
 static int64_t parse_us(const char *text)
 {

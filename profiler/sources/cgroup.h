@@ -21,6 +21,10 @@ char *cgroup_name(const char *proc, pid_t pid, const char *controller);
 // caller frees `place->folder`.
 bool cgroup_locate(const char *proc, pid_t pid, const char *name, struct cgroup_place *place);
 
+// The folders of the cgroup at `path`, such as "/system.slice", in each hierarchy that has one and
+// that we have mounted. systemd's hierarchies are v2 and name=systemd. Never NULL.
+char **cgroup_folders(const char *proc, const char *path, bool only_systemds);
+
 struct cgroup_quota {
     char *stat_path;             // the file that counts its throttled time
     int64_t quota_ns, period_ns; // NONE for a quota that is set out of view
