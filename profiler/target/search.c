@@ -103,7 +103,8 @@ static bool list_members(const char *top, GArray *pids)
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(folders, g_strdup(top));
     for (guint i = 0; i < folders->len; i++) {
-        g_autofree char *text = host_read(NULL, "%s/cgroup.procs", (char *)folders->pdata[i]);
+        g_autofree char *path = g_build_filename(folders->pdata[i], "cgroup.procs", NULL);
+        g_autofree char *text = host_read(NULL, "%s", path);
         for (char *at = text; at && g_ascii_isdigit(*at); at += *at == '\n') {
             pid_t pid = (pid_t)strtol(at, &at, 10);
             if (pid > 0) // else it is outside our pid namespace
