@@ -1,6 +1,7 @@
 #include "schema/writer.h"
 
 #include "schema/batch.h"
+#include "schema/holdback.h"
 #include "schema/shape.h"
 #include "schema/temporary.h"
 
@@ -28,6 +29,7 @@ struct writer {
     struct header header;
     GStringChunk *header_text;
     struct batch *batch;
+    struct holdback *holdback;
     uint32_t last_ids[TABLE_COUNT];
     int64_t row_counts[TABLE_COUNT];
 
@@ -36,6 +38,13 @@ struct writer {
     void *on_note_data;
 };
 
+static void add_row(void *data, enum table_id table, const void *row)
+{
+    struct writer *writer = data;
+    writer->row_counts[table]++;
+    batch_add(writer->batch, table, row);
+}
+
 static struct writer *writer_new(const char *path)
 {
     struct writer *writer = g_new0(struct writer, 1);
@@ -43,6 +52,7 @@ static struct writer *writer_new(const char *path)
     writer->header_text = g_string_chunk_new(256);
     writer->batch = batch_new();
     writer->sealed = batch_new();
+    writer->holdback = holdback_new(add_row, writer);
     writer->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return writer;
 }
@@ -59,6 +69,7 @@ void writer_free(struct writer *writer)
         return;
     disconnect(writer);
     temporary_remove(writer->draft_path);
+    holdback_free(writer->holdback);
     batch_free(writer->batch);
     batch_free(writer->sealed);
     g_hash_table_unref(writer->notes);
@@ -316,8 +327,12 @@ uint32_t writer_new_id(struct writer *writer, enum table_id table)
 
 void writer_put(struct writer *writer, enum table_id table, const void *row)
 {
-    writer->row_counts[table]++;
-    batch_add(writer->batch, table, row);
+    holdback_put(writer->holdback, table, row);
+}
+
+struct holdback *writer_holdback(struct writer *writer)
+{
+    return writer->holdback;
 }
 
 int64_t writer_row_count(const struct writer *writer, enum table_id table)

@@ -61,6 +61,9 @@ uint32_t writer_new_id(struct writer *writer, enum table_id table);
 // loss.
 void writer_put(struct writer *writer, enum table_id table, const void *row);
 
+// What its rows pass through: see holdback.h. Whoever holds a task there has to settle it.
+struct holdback *writer_holdback(struct writer *writer);
+
 // How many rows of `table` have been put.
 int64_t writer_row_count(const struct writer *writer, enum table_id table);
 
