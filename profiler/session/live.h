@@ -8,6 +8,7 @@ struct live_process {
     struct process row; // after a change, writer_put it again
     struct space *space;
     const struct live_process *origin; // during process_began: what it was forked from, or NULL
+    pid_t origin_tid;                  // and by which of its threads
     GPtrArray *threads;                // struct live_thread
     int cpus;                          // in its affinity mask
     int64_t cpu_before_ns;             // its CPU time when it was first seen

@@ -93,10 +93,11 @@ static void set_cpus(struct tasks *tasks, struct live_process *process, int cpus
                &(struct processors){process->row.id, PROCESSORS_AFFINITY, time_ns, cpus});
 }
 
-// `row` has the pid, name, parent, exec number and start. `origin` is what it was forked from.
+// `row` has the pid, name, parent, exec number and start. `forker` is the thread that forked it.
 static struct live_process *begin_process(struct tasks *tasks, struct process row,
-                                          const struct live_process *origin, int64_t cpu_before_ns)
+                                          const struct live_thread *forker, int64_t cpu_before_ns)
 {
+    const struct live_process *origin = forker ? forker->process : NULL;
     pid_t pid = (pid_t)row.pid;
     struct proc_stat stat;
     row.id = writer_new_id(tasks->writer, TABLE_PROCESS);
@@ -109,6 +110,7 @@ static struct live_process *begin_process(struct tasks *tasks, struct process ro
                                      .space = origin ? space_fork(origin->space, pid, row.id)
                                                      : space_new(tasks->stacks, pid, row.id),
                                      .origin = origin,
+                                     .origin_tid = forker ? (pid_t)forker->row.tid : 0,
                                      .threads = g_ptr_array_new_with_free_func(thread_free),
                                      .cpu_before_ns = cpu_before_ns};
     g_ptr_array_add(tasks->processes, process);
@@ -197,7 +199,7 @@ static void on_fork(struct tasks *tasks, const struct record *record)
                               .parent_id = parent->process->row.id,
                               .name = parent->process->row.name,
                               .start_ns = record->time_ns};
-        process = begin_process(tasks, row, parent->process, 0);
+        process = begin_process(tasks, row, parent, 0);
     }
     begin_thread(tasks, process, record->task.tid, parent->row.name, STATE_WOKEN, record->time_ns);
 }
