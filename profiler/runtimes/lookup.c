@@ -84,6 +84,18 @@ bool lookup_has_symbol(struct binary *binary, const char *pattern)
     return symbols->len > 0;
 }
 
+static void cross_off(G_GNUC_UNUSED const GElf_Rela *relocation, const char *name, void *wanted)
+{
+    if (g_strcmp0(name, *(const char **)wanted) == 0)
+        *(const char **)wanted = NULL;
+}
+
+bool lookup_imports(struct binary *binary, const char *name)
+{
+    elf_file_relocations(binary_elf(binary), cross_off, (void *)&name);
+    return !name;
+}
+
 // Lower is nearer; SIZE_MAX for not near at all. Slips of the hand come before longer names that
 // hold `wanted`, as when its package or class was left out.
 static size_t nearness(const char *wanted, const char *name)

@@ -22,6 +22,9 @@ bool lookup_is_cold(const char *raw_name);
 // Whether any symbol's raw name matches `pattern`.
 bool lookup_has_symbol(struct binary *binary, const char *pattern);
 
+// Whether it has the dynamic linker find `name`.
+bool lookup_imports(struct binary *binary, const char *name);
+
 // Whether a string constant ends with `text`, and perhaps a newline. It reads them all.
 bool lookup_has_text(struct binary *binary, const char *text);
 

@@ -1,11 +1,13 @@
 #include "profiler/runtimes/watch.h"
 
 #include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
 #include "profiler/runtimes/fallback.h"
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/misses.h"
 #include "profiler/runtimes/probes/breakpoints.h"
 #include "profiler/runtimes/probes/movers.h"
+#include "profiler/runtimes/probes/plugins.h"
 
 #include <sys/stat.h>
 
@@ -29,6 +31,7 @@ static void watched_free(void *data)
     struct watched *watched = data;
     arming_free(watched->arming);
     plan_free(watched->plan);
+    g_clear_pointer(&watched->plugins, g_ptr_array_unref);
     g_free(watched->limit.reason);
     g_free(watched);
 }
@@ -198,6 +201,7 @@ static struct watched *examine(struct watch *watch, struct binary *binary)
     }
     struct watched *watched = g_new(struct watched, 1);
     *watched = (struct watched){.plan = plan, .runtime = runtime, .watch = watch};
+    watched->plugins = runtime ? NULL : plugins_named_in(binary);
     uint32_t stack_bytes = runtime ? runtime->stack_bytes : 0;
     watched->arming = arming_new(&(struct arming_options){
         watch->options.session, watch->tracefs, plan, stack_bytes,
@@ -226,13 +230,25 @@ struct watched *watch_examine(struct watch *watch, struct binary *binary)
     return watched;
 }
 
-static bool has_mover(struct watch *watch, const struct live_process *process)
+// A library can move code as soon as it is loaded, long before we hear of that.
+static bool may_load_mover(const struct watched *watched, pid_t pid, const char *command_line)
+{
+    g_autoptr(GPtrArray) libraries =
+        plugins_open(pid, watched->plan->binary, watched->plugins, command_line);
+    for (guint i = 0; i < libraries->len; i++)
+        if (moves_others(watched->watch, libraries->pdata[i]))
+            return true;
+    return false;
+}
+
+static bool has_mover(const struct watched *watched, const struct live_process *process)
 {
     const struct mapping *mapping;
     for (size_t i = 0; (mapping = space_mapping(process->space, i)); i++)
-        if (mapping->binary && moves_others(watch, mapping->binary))
+        if (mapping->binary && moves_others(watched->watch, mapping->binary))
             return true;
-    return false;
+    g_autofree char *command_line = proc_command_line((pid_t)process->row.pid);
+    return may_load_mover(watched, (pid_t)process->row.pid, command_line);
 }
 
 struct watched *watch_map(struct watch *watch, struct live_process *process,
@@ -248,7 +264,7 @@ struct watched *watch_map(struct watch *watch, struct live_process *process,
             arming_spare_code(other->arming);
     }
     if (own && is_probed(own) && arming_map(own->arming, process, mapping) &&
-        has_mover(watch, process))
+        has_mover(own, process))
         arming_spare_code(own->arming);
     if (own && !own->is_armed && watch->has_started)
         arm(own);
@@ -274,7 +290,11 @@ static bool expects_mover(struct watched *watched, const GPtrArray *binaries)
         if (!(binary_is_program(watched->plan->binary) && binary_is_program(binaries->pdata[i])) &&
             moves_others(watched->watch, binaries->pdata[i]))
             return true;
-    return false;
+    struct session *session = watched->watch->options.session;
+    if (!is_probed(watched) || !session_awaits_exec(session))
+        return false;
+    g_autofree char *command_line = g_strjoinv(" ", session_options(session)->command);
+    return may_load_mover(watched, session_pid(session), command_line);
 }
 
 void watch_start(struct watch *watch, const GPtrArray *binaries)

@@ -19,6 +19,7 @@ struct watched {
     // The rest is the watch's own.
     struct watch *watch;
     struct arming *arming;
+    GPtrArray *plugins; // the libraries that it names (char *); NULL for a runtime's file
     bool is_armed;
 };
 

@@ -47,6 +47,7 @@ def assert_named(caller="run"):
     ("launched", "first", ["-DBY_MEMFD"]),
     ("launched", "first", ["-DBY_SYSCALL", "-fno-plt", "-no-pie"]),
     ("launched", "first", ["-DBY_CHECKSUM"]),
+    ("launched", "midway", ["-DBY_DLSYM"]),
     ("attached", "first", []),
     ("attached", "first", ["-DBY_MEMFD"]),
     ("attached", "first", ["-DBY_STEALTH", "-Wl,-z,noseparate-code"]),
@@ -80,6 +81,16 @@ def test_preloaded_library_that_moves_the_program():
                     program("-DBY_NOTHING"), "never", status=7)
     assert_counted_where_covered(result.stdout, 15)
     assert_named()
+
+
+@pytest.mark.timed
+@variants("how, path, words", [("attached", "arguments[2]", ["./huge.so"]), ("launched", '"./huge.so"', []),
+                               ("launched", "arguments[2]", ["./huge.so"]), ("attached", '"./huge.so"', [])])
+def test_library_that_is_loaded_late_and_moves_the_program(spawn, how, path, words):
+    shutil.copy(build_c("text_preload.c", "-shared", "-fPIC"), "./huge.so")
+    output = run_workload(spawn, how, [program(f"-DBY_PLUGIN={path}", "-no-pie"), "midway", *words],
+                          "--pause", "collect")
+    assert_counted_where_covered(output, 40)
 
 
 @pytest.mark.timed

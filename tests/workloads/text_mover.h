@@ -53,14 +53,20 @@ static inline void move_text(void *inside)
     char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(copy != MAP_FAILED);
     memcpy(copy, text.start, size);
-#if defined BY_OVERLAY   // only for another file's code
+#if defined BY_OVERLAY // only for another file's code
     require(mmap(text.start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
                  -1, 0) == text.start);
     memcpy(text.start, copy, size);
     require(mprotect(text.start, size, PROT_READ | PROT_EXEC) == 0);
-#elif defined BY_STEALTH // which no reading of the file can foresee
+#elif defined BY_DLSYM || defined BY_STEALTH
+#ifdef BY_STEALTH // which no reading of the file can foresee
+    char name[] = "mrema?";
+    name[5] = getpid() ? 'p' : '?';
+#else
+    const char *name = "mremap";
+#endif
     int (*protect)(void *, size_t, int) = dlsym(RTLD_DEFAULT, "mprotect");
-    void *(*remap)(void *, size_t, size_t, int, ...) = dlsym(RTLD_DEFAULT, "mremap");
+    void *(*remap)(void *, size_t, size_t, int, ...) = dlsym(RTLD_DEFAULT, name);
     require(protect(copy, size, PROT_READ | PROT_EXEC) == 0);
     require(remap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, text.start) == text.start);
 #elif defined BY_SYSCALL

@@ -1,7 +1,7 @@
 // A program that pauses, and moves its code or otherwise defeats a uprobe.
 //
-// text_moves WHEN [wait]. WHEN is `first` (before it is ready), `midway`, `forked` (midway, in a
-// child that does the rest) or `never`.
+// text_moves WHEN [LIBRARY] [wait]. WHEN is `first` (before it is ready), `midway`, `forked`
+// (midway, in a child that does the rest) or `never`.
 #include "text_mover.h"
 #include "workload.h"
 
@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 
 #define PAUSES 20
+
+static char **arguments;
 
 NAMED void stop_threads(void)
 {
@@ -58,6 +60,11 @@ static void defeat(void)
     require(dl_iterate_phdr(find_segment, &text) &&
             !mprotect(text.start, text.size, PROT_READ | PROT_WRITE | PROT_EXEC));
 }
+#elif defined BY_PLUGIN // which is the expression for its path
+static void defeat(void)
+{
+    require(dlopen(BY_PLUGIN, RTLD_NOW));
+}
 #elif defined BY_NOTHING
 static void defeat(void)
 {
@@ -93,9 +100,11 @@ static void wait_if(bool waits)
 int run(int argc, char **argv)
 {
     const char *when = argv[1];
+    arguments = argv;
+    bool waits = strcmp(argv[argc - 1], "wait") == 0;
     if (strcmp(when, "first") == 0)
         defeat();
-    wait_if(argc > 2);
+    wait_if(waits);
     pause_often();
     int status;
     if (strcmp(when, "forked") == 0 && fork() != 0) {
@@ -110,7 +119,7 @@ int run(int argc, char **argv)
         if (strcmp(when, "forked") == 0)
             _exit(0);
     }
-    wait_if(argc > 2);
+    wait_if(waits);
     puts("done");
     return 7;
 }

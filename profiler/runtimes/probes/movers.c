@@ -70,6 +70,22 @@ static enum mover judge_calls(const GArray *calls)
     return mover;
 }
 
+// Whether it has the name of a function that it neither links with nor stands in for.
+static bool looks_up(struct binary *binary, const char *function)
+{
+    return !lookup_imports(binary, function) && !lookup_has_symbol(binary, function) &&
+           lookup_has_text(binary, function);
+}
+
+// The arguments of a call through dlsym cannot be read, so the worst is assumed.
+static bool hides_calls(struct binary *binary)
+{
+    return (lookup_imports(binary, "dlsym") || lookup_imports(binary, "dlvsym")) &&
+           (looks_up(binary, "mremap") ||
+            (looks_up(binary, "mmap") && looks_up(binary, "mprotect"))) &&
+           !lookup_has_text(binary, "exit_group"); // as in a table of all system calls
+}
+
 static bool is_huge_library(struct binary *binary)
 {
     const GArray *segments = binary_segments(binary);
@@ -88,10 +104,10 @@ enum mover movers_judge(struct binary *binary, bool reads_code)
             return MOVER_OF_ANY;
     if (lookup_has_symbol(binary, NODE_MOVER))
         return MOVER_AT_START;
-    g_autoptr(GArray) calls =
-        reads_code && !is_huge_library(binary) ? memory_calls_find(binary) : NULL;
-    enum mover mover = calls ? judge_calls(calls) : MOVER_NONE;
-    return mover;
+    if (!reads_code || is_huge_library(binary))
+        return MOVER_NONE;
+    g_autoptr(GArray) calls = memory_calls_find(binary);
+    return hides_calls(binary) ? MOVER_OF_ANY : judge_calls(calls);
 }
 
 bool movers_may_read_own(struct binary *binary)
