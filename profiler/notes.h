@@ -194,6 +194,8 @@ static const struct note_type note_sleeps_unreadable = {
     "permission to trace the process: run as root or with CAP_SYS_PTRACE, or launch the program "
     "with record."};
 
+static const struct note_type note_source_left_out = {"source.left-out", NOTE_WARNING,
+                                                      "A source is left out: {reason}."};
 static const struct note_type note_source_not_resumed = {
     "source.not-resumed", NOTE_WARNING, "Cannot go back to recording {subject}: {reason}."};
 

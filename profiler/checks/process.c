@@ -11,6 +11,7 @@
 
 // Tasks, clock samples, switch records and switch stacks; probes take more.
 #define EVENTS_PER_THREAD 4
+#define LEAST_EVENTS_PER_THREAD 2 // the first two
 
 static bool is_another_users(pid_t pid)
 {
@@ -56,9 +57,10 @@ static void check_descriptors(GArray *checks, guint threads)
     if (needed <= room)
         check_passed(checks, "descriptors", "There are enough for its %u thread%s.", threads,
                      threads == 1 ? "" : "s");
-    else // the stacks at switches can be done without
+    else
         check_failed(checks, "descriptors",
-                     needed - needed / EVENTS_PER_THREAD <= room ? CHECK_LIMITED : CHECK_BLOCKED,
+                     needed / EVENTS_PER_THREAD * LEAST_EVENTS_PER_THREAD <= room ? CHECK_LIMITED
+                                                                                  : CHECK_BLOCKED,
                      remedy,
                      "Its %u threads on %u CPUs take up to %" G_GUINT64_FORMAT
                      " descriptors, and there is room for %" G_GUINT64_FORMAT ".",

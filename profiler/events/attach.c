@@ -42,6 +42,7 @@ GArray *attach_tree(GArray *pids, const struct attach_options *options, bool *ov
 {
     g_autoptr(GArray) descriptors = perf_descriptors_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    guint per_thread = options->cpus ? options->cpus->len : 1;
     for (int scan = 0; scan < (overlap ? SCAN_LIMIT : 1); scan++) {
         if (!options->attr.inherit_thread)
             proc_add_descendants(pids);
@@ -51,7 +52,11 @@ GArray *attach_tree(GArray *pids, const struct attach_options *options, bool *ov
         if (overlap)
             *overlap = scan > 0;
         for (guint i = 0; i < tids->len; i++) {
-            int cause = open_on(g_array_index(tids, pid_t, i), options, descriptors);
+            // Running out the slow way takes seconds, and gigabytes of the kernel's memory. One
+            // thread comes first, to show whether the event exists at all.
+            int cause = i == 1 && !perf_may_have_room((uint64_t)(tids->len - 1) * per_thread)
+                            ? EMFILE
+                            : open_on(g_array_index(tids, pid_t, i), options, descriptors);
             // A thread may have exited, and a child may have become another user's.
             bool private = (cause == EACCES || cause == EPERM) && descriptors->len > 0;
             if (cause && cause != ESRCH && !private) {

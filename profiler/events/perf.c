@@ -3,6 +3,7 @@
 #include "profiler/host/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -30,6 +31,14 @@ uint64_t perf_make_descriptor_room(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){kernel_default, kernel_default}) != 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     return descriptor_room();
+}
+
+bool perf_may_have_room(uint64_t count)
+{
+    int first_free = open("/", O_PATH | O_CLOEXEC);
+    if (first_free >= 0)
+        close(first_free);
+    return first_free >= 0 && first_free + count <= descriptor_room() + 1;
 }
 
 int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)

@@ -18,6 +18,9 @@ bool perf_fail(int cause, GError **error);
 // may. Returns how many descriptors events can have.
 uint64_t perf_make_descriptor_room(void);
 
+// False if `count` more events are sure not to fit.
+bool perf_may_have_room(uint64_t count);
+
 // The CPUs that are online (int).
 GArray *perf_online_cpus(void);
 

@@ -224,15 +224,28 @@ static void sample_misses(struct counters *self, const char *name, bool in_user_
                         NOTE_TEXT("reason", error->message));
 }
 
+// Most virtual machines have no such counter, and the analysis says so where it matters.
+static bool add_if_offered(struct counters *self, struct series series)
+{
+    g_autoptr(GError) error = NULL;
+    if (add_named(self, series, &error))
+        return true;
+    g_prefix_error(&error, "cannot count %s: ", series.detail);
+    if (error->code == STALL_ERROR_FAILED)
+        writer_add_note(session_writer(self->session), &note_source_left_out, 0, NONE,
+                        series.detail, NOTE_TEXT("reason", error->message));
+    return false;
+}
+
 static void add_own_traffic(struct counters *self, const struct memory_model *model)
 {
     if (!model->fills[0] ||
-        !add_named(self, traffic_series(SERIES_TARGET_DRAM, model->fills[0]), NULL))
+        !add_if_offered(self, traffic_series(SERIES_TARGET_DRAM, model->fills[0])))
         return;
     const struct counter *first = self->all->pdata[self->all->len - 1];
     sample_misses(self, model->fills[0], first->in_user_only);
     if (model->fills[1])
-        add_named(self, traffic_series(SERIES_TARGET_DRAM, model->fills[1]), NULL);
+        add_if_offered(self, traffic_series(SERIES_TARGET_DRAM, model->fills[1]));
 }
 
 static bool counters_start(void *data, GError **error)
@@ -248,9 +261,8 @@ static bool counters_start(void *data, GError **error)
                     ? "; most virtual machines have no hardware counters, so leave it out"
                     : "");
     }
-    // Most virtual machines have none of the rest, and the analysis says so where it matters.
-    add_named(self, (struct series){.name = SERIES_CYCLES, .detail = "cycles"}, NULL);
-    add_named(self, (struct series){.name = SERIES_INSTRUCTIONS, .detail = "instructions"}, NULL);
+    add_if_offered(self, (struct series){.name = SERIES_CYCLES, .detail = "cycles"});
+    add_if_offered(self, (struct series){.name = SERIES_INSTRUCTIONS, .detail = "instructions"});
     const struct memory_model *model = memory_model_find(self->sysfs);
     add_own_traffic(self, model);
     add_controllers(self, model);

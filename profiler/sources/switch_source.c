@@ -1,6 +1,7 @@
 // Context-switch records: when each thread takes a CPU, and whether it leaves it to sleep.
 #include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
+#include "profiler/notes.h"
 #include "profiler/session/session.h"
 
 #define RECORD_COST_NS 1500 // a switch makes two
@@ -136,7 +137,7 @@ static void switch_thread_began(void *data, struct live_thread *thread)
         session_switch(self->session, thread, thread->first_state, thread->row.start_ns);
 }
 
-static bool switch_start(void *data, GError **error)
+static bool switch_start(void *data, G_GNUC_UNUSED GError **error)
 {
     struct switch_source *self = data;
     const struct listener_options options = {.name = "context switches",
@@ -147,7 +148,11 @@ static bool switch_start(void *data, GError **error)
                                              .record = on_record,
                                              .toggled = on_toggle,
                                              .data = self};
-    return session_listen(self->session, &options, error) != NULL;
+    g_autoptr(GError) failure = NULL;
+    if (!session_listen(self->session, &options, &failure))
+        writer_add_note(session_writer(self->session), &note_source_left_out, 0, NONE, options.name,
+                        NOTE_TEXT("reason", failure->message));
+    return true;
 }
 
 const struct source_class switch_source = {.name = "switches",

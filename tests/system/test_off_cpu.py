@@ -101,6 +101,18 @@ def test_threads_asleep_at_attach_have_stacks(spawn, user):
     assert target.poll() is None  # pause() would have returned at any interruption
 
 
+def test_sources_that_do_not_fit_the_descriptor_limit_are_left_out(spawn):
+    target = spawn(*workload("idle", 600), **ORDINARY_USER)
+    target.stdout.readline()
+    limit = 200 + os.cpu_count() * (600 * 5 // 2)  # room for two events on each thread and CPU
+    if limit > resource.getrlimit(resource.RLIMIT_NOFILE)[1]:
+        pytest.skip("the hard limit on descriptors is too low for this many CPUs")
+    record("-p", target.pid, "--duration", "200ms", **ORDINARY_USER, preexec_fn=descriptor_limit(limit, limit))
+    assert covered("samples") and not covered("switches")
+    assert "context switches" in told("source.left-out") and "ulimit" in told("source.left-out")
+    assert analyze()["findings"] == []
+
+
 def test_a_hard_descriptor_limit_is_explained(spawn):
     target = spawn(*workload("idle", 600), **ORDINARY_USER)
     target.stdout.readline()
