@@ -225,6 +225,8 @@ const struct overview *overview_of(struct analysis *analysis)
 double overview_cost_share(struct analysis *analysis)
 {
     const struct header *header = &analysis->recording->header;
+    if (header->cost_ns != NONE && header->cost_base_ns > 0)
+        return (double)header->cost_ns / header->cost_base_ns;
     int64_t processors = census_processors(analysis);
     if (header->cost_ns == NONE || processors == NONE || header->end_ns <= header->start_ns)
         return NAN;

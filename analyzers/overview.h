@@ -27,5 +27,6 @@ GArray *overview_processes(const struct row_index *index, int64_t pid);
 // unknown.
 int64_t overview_cpu_ns(const struct row_index *index, uint32_t process_id);
 
-// The recorder's estimate of its cost, as a share of the process's processors; NAN if unknown.
+// The slowdown that the recorder estimates: its cost over the header's base, or where that is
+// missing, over the process's processors. NAN if unknown.
 double overview_cost_share(struct analysis *analysis);

@@ -111,7 +111,7 @@ static void begin_header(struct profiler *profiler)
     header->cost_ns = 0;
     header->engine = profiler->session.feed->engine;
     profiler->session.horizon_ns = header->start_ns;
-    budget_init(&profiler->session.budget, header->start_ns);
+    overhead_begin(&profiler->session, header->start_ns);
 }
 
 static void on_task_record(void *tasks, G_GNUC_UNUSED struct live_thread *thread,
@@ -224,8 +224,8 @@ struct profiler *profiler_start(const struct profiler_options *options, struct w
     session->stacks = stacks_new(writer, session->dictionary, options->call_graph);
     session->listeners = listeners_new(session);
     session->tasks = tasks_new(writer, session->stacks, session->sources);
-    session->timer_price = timer_price_measure();
-    budget_init(&session->budget, clock_now_ns());
+    session->overhead.timer = timer_price_measure();
+    overhead_begin(session, clock_now_ns());
     if (!open_sources(session, error) ||
         !(path ? launch(profiler, path, inputs->inheritance, error) : attach(profiler, error)))
         return NULL;

@@ -156,6 +156,7 @@ struct header {
     const char *version, *origin, *subject, *host, *kernel;
     int64_t clock_ns, wall_ns, start_ns, end_ns, complete, cost_ns;
     const char *engine;
+    int64_t cost_base_ns;
 };
 
 struct note {

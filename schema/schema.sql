@@ -15,7 +15,9 @@ CREATE TABLE recording (
     end_ns   INTEGER,             -- moves on with each commit; NULL likewise
     complete INTEGER NOT NULL,    -- 1 once closed in good order; 0 while written, or if cut off
     cost_ns  INTEGER,             -- CPU time that recording cost the target, estimated; NULL for an import
-    engine   TEXT                 -- what recorded it: perf, bpf; NULL for an import
+    engine   TEXT,                -- what recorded it: perf, bpf; NULL for an import
+    cost_base_ns INTEGER          -- what cost_ns is a share of: the target's CPU time, or wall time while that
+                                  -- was more; 0 or NULL if unknown
 ) STRICT;
 
 -- What the writer has to tell the reader.

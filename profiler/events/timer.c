@@ -10,6 +10,7 @@
 #define TRIALS 15
 #define SOON_NS (300 * NS_PER_US) // nearly always before any other timer
 #define LATE_NS (900 * NS_PER_MS) // never
+#define AT_ONCE_NS (30 * NS_PER_US)
 
 // The median time to start a timer and stop it again.
 static int64_t start_and_stop_ns(int fd, int64_t due_in_ns)
@@ -25,6 +26,23 @@ static int64_t start_and_stop_ns(int fd, int64_t due_in_ns)
     return took_ns[TRIALS / 2];
 }
 
+// The median of the longest time that a loop is held up while a timer goes off.
+static int64_t interrupt_ns(int fd)
+{
+    int64_t took_ns[TRIALS] = {0};
+    for (int i = 0; i < TRIALS; i++) {
+        timerfd_settime(fd, 0, &(struct itimerspec){.it_value.tv_nsec = AT_ONCE_NS}, NULL);
+        int64_t now_ns = clock_now_ns();
+        for (int64_t end_ns = now_ns + 2 * AT_ONCE_NS; now_ns < end_ns;) {
+            int64_t before_ns = now_ns;
+            now_ns = clock_now_ns();
+            took_ns[i] = MAX(took_ns[i], now_ns - before_ns);
+        }
+    }
+    qsort(took_ns, TRIALS, sizeof *took_ns, time_compare);
+    return took_ns[TRIALS / 2];
+}
+
 static struct timer_price measure(void)
 {
     struct timer_price price = {0};
@@ -34,7 +52,8 @@ static struct timer_price measure(void)
         return price;
     if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0) {
         int64_t soon_ns = start_and_stop_ns(fd, SOON_NS), late_ns = start_and_stop_ns(fd, LATE_NS);
-        price = (struct timer_price){MAX(0, soon_ns - late_ns), tick.tv_nsec};
+        price = (struct timer_price){MAX(0, soon_ns - late_ns), tick.tv_nsec, interrupt_ns(fd),
+                                     late_ns};
     }
     close(fd);
     return price;

@@ -1,106 +1,222 @@
 #include "profiler/session/budget.h"
 
-#define OVERDRAFT_NS NS_PER_S
+#include <math.h>
+#include <stdlib.h>
+
+#define WINDOW_NS (250 * NS_PER_MS)
+#define BURST_NS (130 * NS_PER_MS) // out of step with a program's round periods
 #define FIRST_PATIENCE_NS (5 * NS_PER_S)
 #define LAST_PATIENCE_NS (300 * NS_PER_S)
-#define SLOWDOWN_LIMIT 16
-#define NEGLIGIBLE_SHARE 0.25 // of the allowance
+#define LAST_DIVISOR 16
+#define NEGLIGIBLE_SHARE 0.05 // of the allowance, or of what cannot be shed if that is more
+#define HEADROOM 1.25         // what comes back must fit with this, so that it stays
 
-void budget_init(struct budget *budget, int64_t now_ns)
-{
-    *budget = (struct budget){.plan.slowdown = 1, .since_ns = now_ns, .updated_ns = now_ns};
-}
+static const double overdraft_ns[CURRENCY_COUNT] = {NS_PER_S, 10 * NS_PER_S};
 
-static double plan_cost(const struct plan *plan, const double share[TIER_COUNT])
-{
-    double cost = share[TIER_SAMPLE_RATE] / plan->slowdown;
-    for (int tier = 0; tier < TIER_COUNT; tier++)
-        if (tier != TIER_SAMPLE_RATE && !plan->shed[tier])
-            cost += share[tier];
-    return cost;
-}
+// The steps up from the least that is ever recorded, those that tell most for their cost first. A
+// step that does not fit is passed over, so one dear tier does not take the cheap ones with it.
+static const struct upgrade {
+    enum tier tier;
+    int divisor;
+    bool is_essential; // it need not make room for what cannot be shed
+} steps[] = {
+    {TIER_PAUSE_PROBES, 1, true}, {TIER_SWITCHES, 1, true},
+    {TIER_SAMPLE_RATE, 8, true},  {TIER_SAMPLE_RATE, HARMLESS_SLOWDOWN, true},
+    {TIER_IN_BURSTS, 8},          {TIER_IN_BURSTS, 4},
+    {TIER_SWITCH_STACKS, 1},      {TIER_IN_BURSTS, 2},
+    {TIER_IN_BURSTS, 1},          {TIER_SAMPLE_RATE, 2},
+    {TIER_FREQUENT_PROBES, 1},    {TIER_SAMPLE_RATE, 1},
+};
 
-// Sheds the tiers before the pause probes, in order, until the plan fits or none is left.
-static bool shed_until_it_fits(struct plan *plan, const double share[TIER_COUNT], double allowance)
-{
-    for (int tier = TIER_FREQUENT_PROBES; tier < TIER_SAMPLE_RATE; tier++)
-        plan->shed[tier] = plan_cost(plan, share) > allowance;
-    while (plan_cost(plan, share) > allowance && share[TIER_SAMPLE_RATE] > 0 &&
-           plan->slowdown < SLOWDOWN_LIMIT)
-        plan->slowdown *= 2;
-    plan->shed[TIER_SAMPLE_RATE] = plan->slowdown > 1;
-    return plan_cost(plan, share) <= allowance;
-}
+static const struct budget_plan least = {{[TIER_KEPT] = 1,
+                                          [TIER_LONG_WAITS] = 1,
+                                          [TIER_IN_BURSTS] = LAST_DIVISOR,
+                                          [TIER_SAMPLE_RATE] = LAST_DIVISOR}};
 
-static struct plan make_plan(const double share[TIER_COUNT], double allowance)
+static struct budget_plan full_plan(void)
 {
-    struct plan plan = {.slowdown = 1};
-    // Pauses are what we are for: where it is something else that does not fit, they stay.
-    if (shed_until_it_fits(&plan, share, allowance) ||
-        share[TIER_PAUSE_PROBES] < NEGLIGIBLE_SHARE * allowance)
-        return plan;
-    // The pause probes have to go too, which may leave room for the rest.
-    plan = (struct plan){.shed[TIER_PAUSE_PROBES] = true, .slowdown = 1};
-    shed_until_it_fits(&plan, share, allowance);
+    struct budget_plan plan = {0};
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        plan.divisor[tier] = 1;
     return plan;
 }
 
-static void restart_count(struct budget *budget, int64_t now_ns)
+static double strength(int divisor)
 {
-    memset(budget->spent_ns, 0, sizeof budget->spent_ns);
-    budget->since_ns = now_ns;
-    budget->debt_ns = 0;
+    return divisor ? 1.0 / divisor : 0;
 }
 
-static bool adopt(struct budget *budget, struct plan plan, int64_t now_ns)
+static bool is_fixed(enum tier tier)
 {
-    restart_count(budget, now_ns);
-    if (plan.slowdown == budget->plan.slowdown &&
-        memcmp(plan.shed, budget->plan.shed, sizeof plan.shed) == 0)
+    return least.divisor[tier] == 1;
+}
+
+void budget_init(struct budget *budget, int64_t now_ns)
+{
+    *budget = (struct budget){.plan = full_plan(), .updated_ns = now_ns, .review_ns = INT64_MAX};
+}
+
+bool budget_allows(const struct budget *budget, enum tier tier)
+{
+    return budget->plan.divisor[tier] && !(tier == TIER_IN_BURSTS && budget->plan.between_bursts);
+}
+
+double budget_wait_share(const struct budget *budget, enum currency currency)
+{
+    return fmax(0.25, (1 - budget->steady.ns[TIER_KEPT][currency]) / 2);
+}
+
+double budget_fixed_share(const struct budget *budget, enum currency currency)
+{
+    return budget->steady.ns[TIER_KEPT][currency] + budget->steady.ns[TIER_LONG_WAITS][currency];
+}
+
+static void enter(struct ledger *ledger, const struct budget *budget, const struct bill *bill,
+                  double length_ns)
+{
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        ledger->exposure_ns[tier] +=
+            length_ns * (tier == TIER_IN_BURSTS ? budget_allows(budget, tier)
+                                                : strength(budget->plan.divisor[tier]));
+        for (enum currency currency = 0; currency < CURRENCY_COUNT; currency++)
+            ledger->spent.ns[tier][currency] += bill->ns[tier][currency];
+    }
+}
+
+// What each tier would take of the allowance at full strength, times `factor`; 0 if it was off.
+static struct bill shares_of(const struct ledger *ledger, double factor)
+{
+    struct bill shares = {0};
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        for (enum currency each = 0; ledger->exposure_ns[tier] > 0 && each < CURRENCY_COUNT; each++)
+            shares.ns[tier][each] =
+                factor * ledger->spent.ns[tier][each] / ledger->exposure_ns[tier];
+    return shares;
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// A median, since work that is done once, such as reading symbols, is no reason to shed.
+static void close_window(struct budget *budget)
+{
+    budget->windows[budget->window_count++ % BUDGET_WINDOWS] = shares_of(&budget->window, 1);
+    budget->window = (struct ledger){0};
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        for (enum currency currency = 0; currency < CURRENCY_COUNT; currency++) {
+            double shares[BUDGET_WINDOWS];
+            for (int i = 0; i < BUDGET_WINDOWS; i++)
+                shares[i] = budget->windows[i].ns[tier][currency];
+            qsort(shares, BUDGET_WINDOWS, sizeof *shares, compare_shares);
+            budget->steady.ns[tier][currency] = shares[BUDGET_WINDOWS / 2];
+        }
+    }
+}
+
+static bool fits(const struct budget *budget, const struct budget_plan *plan,
+                 const struct upgrade *step, const struct bill *shares, enum currency currency)
+{
+    double fixed = budget_fixed_share(budget, currency);
+    double rise = shares->ns[step->tier][currency] *
+                  (strength(step->divisor) - strength(plan->divisor[step->tier]));
+    double total = rise + (step->is_essential ? 0 : fixed);
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        if (!is_fixed(tier))
+            total += shares->ns[tier][currency] * strength(plan->divisor[tier]);
+    // Only refinements are given up for the size of the file.
+    return total <= 1 || rise <= NEGLIGIBLE_SHARE * fmax(1, fixed) ||
+           (currency == CURRENCY_BYTES && step->tier != TIER_SAMPLE_RATE) ||
+           (currency == CURRENCY_BYTES && step->is_essential);
+}
+
+// Takes the steps that fit, from `plan` towards `most`.
+static struct budget_plan climb(const struct budget *budget, struct budget_plan plan,
+                                const struct budget_plan *most, const struct bill *shares)
+{
+    for (const struct upgrade *step = steps; step < steps + G_N_ELEMENTS(steps); step++) {
+        int divisor = plan.divisor[step->tier];
+        if ((divisor ? divisor == 2 * step->divisor : step->divisor == 1) &&
+            strength(step->divisor) <= strength(most->divisor[step->tier]) &&
+            fits(budget, &plan, step, shares, CURRENCY_TIME) &&
+            fits(budget, &plan, step, shares, CURRENCY_BYTES))
+            plan.divisor[step->tier] = step->divisor;
+    }
+    return plan;
+}
+
+static bool adopt(struct budget *budget, struct budget_plan plan)
+{
+    if (memcmp(plan.divisor, budget->plan.divisor, sizeof plan.divisor) == 0)
         return false;
-    budget->plan = plan;
-    budget->changed_ns = now_ns;
+    memcpy(budget->plan.divisor, plan.divisor, sizeof plan.divisor);
+    memset(budget->debt_ns, 0, sizeof budget->debt_ns);
+    memset(budget->in_debt, 0, sizeof budget->in_debt);
+    budget->since_review = (struct ledger){0};
     return true;
 }
 
-static bool sheds_anything(const struct plan *plan)
+static bool shed(struct budget *budget, const struct ledger *ledger, int64_t now_ns)
 {
-    return memchr(plan->shed, true, sizeof plan->shed) != NULL;
+    struct bill shares = shares_of(ledger, 1);
+    if (!adopt(budget, climb(budget, least, &budget->plan, &shares)))
+        return false;
+    if (now_ns < budget->trial_ends_ns)
+        budget->patience_ns = MIN(2 * budget->patience_ns, LAST_PATIENCE_NS);
+    else if (budget->trial_ends_ns || !budget->patience_ns)
+        budget->patience_ns = FIRST_PATIENCE_NS;
+    budget->trial_ends_ns = 0;
+    budget->review_ns = now_ns + budget->patience_ns;
+    return true;
 }
 
-static bool shed(struct budget *budget, double allowance, int64_t now_ns)
+// A tier that is off has shown no cost, and so is tried again.
+static bool review(struct budget *budget, int64_t now_ns)
 {
-    for (int tier = 0; tier < TIER_COUNT; tier++)
-        if (tier == TIER_SAMPLE_RATE || !budget->plan.shed[tier])
-            budget->share[tier] = (double)budget->spent_ns[tier] / (now_ns - budget->since_ns);
-
-    if (!sheds_anything(&budget->plan)) {
-        bool failed_retry = now_ns - budget->changed_ns < budget->patience_ns;
-        budget->patience_ns =
-            failed_retry ? MIN(2 * budget->patience_ns, LAST_PATIENCE_NS) : FIRST_PATIENCE_NS;
-    }
-    return adopt(budget, make_plan(budget->share, allowance), now_ns);
+    const struct budget_plan full = full_plan();
+    struct bill shares = shares_of(&budget->since_review, HEADROOM);
+    budget->since_review = (struct ledger){0};
+    budget->review_ns = now_ns + budget->patience_ns;
+    if (!adopt(budget, climb(budget, budget->plan, &full, &shares)))
+        return false;
+    budget->trial_ends_ns = budget->review_ns;
+    return true;
 }
 
-bool budget_update(struct budget *budget, const int64_t cost_ns[TIER_COUNT], double allowance,
-                   int64_t now_ns)
+// Returns whether the plan changed.
+static bool settle(struct budget *budget, enum currency currency, const struct bill *bill,
+                   double length_ns)
+{
+    double *debt_ns = &budget->debt_ns[currency];
+    *debt_ns -= length_ns * fmax(0, 1 - budget_fixed_share(budget, currency));
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        *debt_ns += is_fixed(tier) ? 0 : bill->ns[tier][currency];
+    if (*debt_ns > 0 && *debt_ns <= overdraft_ns[currency])
+        return false;
+    bool changed = *debt_ns > 0 && shed(budget, &budget->in_debt[currency], budget->updated_ns);
+    *debt_ns = 0;
+    budget->in_debt[currency] = (struct ledger){0};
+    return changed;
+}
+
+bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_ns)
 {
     if (now_ns <= budget->updated_ns)
         return false;
-    budget->debt_ns -= allowance * (double)(now_ns - budget->updated_ns);
+    double length_ns = (double)(now_ns - budget->updated_ns);
     budget->updated_ns = now_ns;
-    for (int tier = 0; tier < TIER_COUNT; tier++) {
-        budget->debt_ns += (double)cost_ns[tier];
-        budget->spent_ns[tier] +=
-            cost_ns[tier] * (tier == TIER_SAMPLE_RATE ? budget->plan.slowdown : 1);
-    }
+    enter(&budget->window, budget, bill, length_ns);
+    enter(&budget->since_review, budget, bill, length_ns);
+    for (enum currency currency = 0; currency < CURRENCY_COUNT; currency++)
+        enter(&budget->in_debt[currency], budget, bill, length_ns);
+    if (budget->window.exposure_ns[TIER_KEPT] >= WINDOW_NS)
+        close_window(budget);
 
-    if (budget->debt_ns > allowance * OVERDRAFT_NS)
-        return shed(budget, allowance, now_ns);
-    if (budget->debt_ns > 0)
-        return false;
-    // Within the allowance, so the rates that matter are those from here on.
-    restart_count(budget, now_ns);
-    return sheds_anything(&budget->plan) && now_ns - budget->changed_ns >= budget->patience_ns &&
-           adopt(budget, (struct plan){.slowdown = 1}, now_ns);
+    bool changed = settle(budget, CURRENCY_TIME, bill, length_ns) ||
+                   settle(budget, CURRENCY_BYTES, bill, length_ns) ||
+                   (now_ns >= budget->review_ns && review(budget, now_ns));
+    bool was_between_bursts = budget->plan.between_bursts;
+    budget->plan.between_bursts = now_ns / BURST_NS % budget->plan.divisor[TIER_IN_BURSTS] != 0;
+    return changed || budget->plan.between_bursts != was_between_bursts;
 }

@@ -1,41 +1,76 @@
-// Decides what to shed so that recording keeps to its share of the target's processors. Pure: it is
-// told costs and times, and answers with a plan.
+// Decides what to shed so that recording keeps to its allowance. Pure: it is told costs and times,
+// and answers with a plan.
 #pragma once
 
 #include "schema/span.h"
 
-// Over budget, tiers are shed in this order.
+// What is shed together. budget.c says in which order.
 enum tier {
-    TIER_KEPT, // never
+    TIER_KEPT,       // never shed
+    TIER_LONG_WAITS, // nor is this: its source keeps to budget_wait_share
     TIER_FREQUENT_PROBES,
     TIER_SWITCH_STACKS,
     TIER_SWITCHES,
-    TIER_SAMPLE_RATE, // the period is lengthened, not switched off
+    TIER_IN_BURSTS,   // on for a part of the time, and never off for good
+    TIER_SAMPLE_RATE, // the period is lengthened
     TIER_PAUSE_PROBES,
     TIER_COUNT,
 };
 
-struct plan {
-    bool shed[TIER_COUNT];
-    int slowdown; // the sample period is this many times the usual; above 1 if that tier is shed
+// There is an allowance of each: the slowdown, and the growth of the file.
+enum currency { CURRENCY_TIME, CURRENCY_BYTES, CURRENCY_COUNT };
+
+// A sample period up to this many times the usual still gives a spike of 20 ms five samples.
+#define HARMLESS_SLOWDOWN 4
+
+struct budget_plan {
+    int divisor[TIER_COUNT]; // a tier runs at its full strength over this; 0 if it is off
+    bool between_bursts;
 };
 
-struct budget {
-    struct plan plan;
+// Costs, each given as the time in which its allowance pays for it.
+struct bill {
+    double ns[TIER_COUNT][CURRENCY_COUNT];
+};
 
-    double share[TIER_COUNT];     // CPUs that each tier costs at full strength, as last seen
-    int64_t spent_ns[TIER_COUNT]; // since `since_ns`, as if at full strength
-    int64_t since_ns, updated_ns;
-    double debt_ns;
-    int64_t changed_ns, patience_ns;
+struct ledger {
+    struct bill spent;
+    double exposure_ns[TIER_COUNT]; // the time that it covers, times each tier's strength
+};
+
+enum { BUDGET_WINDOWS = 5 };
+
+struct budget {
+    struct budget_plan plan;
+    int64_t updated_ns;
+
+    double debt_ns[CURRENCY_COUNT];
+    struct ledger in_debt[CURRENCY_COUNT]; // since there was none
+
+    struct ledger window;
+    struct bill windows[BUDGET_WINDOWS]; // the latest, as shares of the allowance
+    unsigned window_count;
+    struct bill steady; // their median
+
+    struct ledger since_review;
+    int64_t review_ns, patience_ns;
+    int64_t trial_ends_ns; // of what was restored last
 };
 
 void budget_init(struct budget *budget, int64_t now_ns);
 
-// Books what each tier cost since the last call, against an allowance in CPUs. Returns whether the
-// plan changed.
+// Books what each tier cost since the last call. Returns whether the plan changed.
 //
-// A burst may overdraw by one second's allowance. A shed tier's cost cannot be seen, so it is tried
-// again after 5 s, and after twice as long each time that it still does not fit, up to 5 minutes.
-bool budget_update(struct budget *budget, const int64_t cost_ns[TIER_COUNT], double allowance,
-                   int64_t now_ns);
+// A burst may overdraw by one second's allowance, or ten of bytes. What cannot be shed counts at
+// its steady rate, and takes room only from refinements. What was shed is reviewed after 5 s, and
+// after twice as long each time that it came back and did not fit, up to 5 minutes.
+bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_ns);
+
+// Whether the hooks of `tier` should be on now.
+bool budget_allows(const struct budget *budget, enum tier tier);
+
+// The share of the allowance that long waits may take: between a quarter and a half.
+double budget_wait_share(const struct budget *budget, enum currency currency);
+
+// The share of the allowance that goes, second after second, to what the budget cannot shed.
+double budget_fixed_share(const struct budget *budget, enum currency currency);

@@ -2,6 +2,7 @@
 
 #include "profiler/host/clock.h"
 #include "profiler/notes.h"
+#include "profiler/session/session.h"
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
 
@@ -97,7 +98,7 @@ static struct feed_request request_for(const struct listener *listener, const GA
                                    .children = !listener->only_pid,
                                    .from_exec = session->before_exec && pids};
     if (options->tier == TIER_SAMPLE_RATE)
-        request.hook.period *= (uint64_t)session->budget.plan.slowdown;
+        request.hook.period *= (uint64_t)session_slowdown(session);
     if (!options->stacks)
         return request;
     request.call_graph = user->call_graph;
@@ -134,7 +135,7 @@ static bool activate(struct listener *listener, GError **error)
         // Only now does every thread have the hook. A fork or an exit is news on its own, though.
         .span = {request.stream == STREAM_TASKS ? began_ns : clock_now_ns(), INT64_MAX},
         .period = request.hook.period,
-        .slowdown = all->session->budget.plan.slowdown,
+        .slowdown = session_slowdown(all->session),
         .chosen = subscription->may_repeat ? g_hash_table_new(NULL, NULL) : NULL,
     };
     for (guint i = 0; i < activation->ids->len; i++)
@@ -187,8 +188,7 @@ static void set_paused(struct listener *listener, bool paused)
 
 static bool is_shed(const struct listener *listener)
 {
-    enum tier tier = listener->options.tier;
-    return tier != TIER_SAMPLE_RATE && listener->all->session->budget.plan.shed[tier];
+    return !budget_allows(&listener->all->session->overhead.budget, listener->options.tier);
 }
 
 struct listener *session_listen(struct session *session, const struct listener_options *options,
@@ -297,8 +297,11 @@ void listeners_deliver(struct listeners *all, const struct record *record)
         if (!thread)
             return;
     }
-    if (thread)
-        session->cost_ns[options->tier] += options->cost_ns;
+    struct activity *activity = &session->overhead.activity;
+    activity->hits_ns[options->tier] += thread ? options->cost_ns : 0;
+    activity->clock_samples += options->tier == TIER_SAMPLE_RATE;
+    activity->task_records += options->stream == STREAM_TASKS;
+    activity->forks += record->type == RECORD_FORK;
     if (thread && is_repeat(activation, thread->row.id, record))
         return;
 
@@ -311,12 +314,20 @@ void listeners_deliver(struct listeners *all, const struct record *record)
     }
 }
 
+// A change that takes less than a period misses no sample, and so leaves no gap in the coverage.
+static void join_rates(struct activation *old, const struct activation *new)
+{
+    if (old && new &&new->span.start_ns - old->span.end_ns < (int64_t) new->period)
+        old->span.end_ns = new->span.start_ns;
+}
+
 void listeners_follow_plan(struct listeners *all)
 {
     for (guint i = 0; i < all->listeners->len; i++) {
         struct listener *listener = all->listeners->pdata[i];
         bool new_rate = listener->options.tier == TIER_SAMPLE_RATE && listener->current &&
-                        listener->current->slowdown != all->session->budget.plan.slowdown;
+                        listener->current->slowdown != session_slowdown(all->session);
+        struct activation *replaced = new_rate ? listener->current : NULL;
         if (!new_rate && listener->current && listener->current->subscription->can_pause)
             set_paused(listener, is_shed(listener));
         else if (new_rate || is_shed(listener))
@@ -327,7 +338,13 @@ void listeners_follow_plan(struct listeners *all)
             !activate(listener, &error))
             writer_add_note(all->session->writer, &note_source_not_resumed, 0, clock_now_ns(),
                             listener->options.name, NOTE_TEXT("reason", error->message));
+        join_rates(replaced, listener->current);
     }
+}
+
+int listeners_count_on(const struct listeners *all)
+{
+    return (int)all->activations->len;
 }
 
 bool listeners_have_tier(const struct listeners *all, enum tier tier)

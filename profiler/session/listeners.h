@@ -17,6 +17,9 @@ void listeners_advance(struct listeners *listeners, int64_t time_ns);
 // Sets and removes hooks to fit the budget's plan.
 void listeners_follow_plan(struct listeners *listeners);
 
+// How many hooks are set.
+int listeners_count_on(const struct listeners *listeners);
+
 // Whether any listener is in `tier`.
 bool listeners_have_tier(const struct listeners *listeners, enum tier tier);
 

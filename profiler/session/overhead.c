@@ -2,12 +2,21 @@
 
 #include "profiler/notes.h"
 #include "profiler/session/listeners.h"
+#include "profiler/session/session.h"
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
 
-// Moving a thread's events onto a CPU and off it, apart from the timer. Nothing can shed this.
-#define SLICE_COST_NS (2 * NS_PER_US)
+#include <math.h>
+
 #define OVERRUN_FACTOR 2
+
+// A budget of 2% allows a file 45 kB a second for each two busy CPUs, once it has 2 MB.
+#define BYTES_PER_S_PER_BUDGET (45e3 / 0.02)
+#define FREE_BYTES 2e6
+// What rows take in the file.
+#define ROW_BYTES 35
+#define SWITCH_ROW_BYTES 17
+#define WAIT_ROW_BYTES 60
 
 static int target_processors(const struct session *session)
 {
@@ -21,6 +30,129 @@ static int target_processors(const struct session *session)
     return CLAMP(used, 1, cpus);
 }
 
+// A cost slows the target by its share of this many CPUs. One that leaves part of a CPU unused is
+// delayed by no more than the cost itself.
+static double cpus_in_use(const struct session *session)
+{
+    const struct machine_load *load = &session->overhead.load;
+    return load->cpus > 0 ? fmax(1, load->target_cpus) : target_processors(session);
+}
+
+static double allowed_bytes_per_s(const struct session *session)
+{
+    return session->overhead.bytes < FREE_BYTES
+               ? INFINITY
+               : session->options->budget * BYTES_PER_S_PER_BUDGET *
+                     fmax(1, cpus_in_use(session) / 2);
+}
+
+int session_slowdown(const struct session *session)
+{
+    return session->overhead.budget.plan.divisor[TIER_SAMPLE_RATE];
+}
+
+double session_wait_rate(const struct session *session, int64_t row_cost_ns)
+{
+    const struct overhead *overhead = &session->overhead;
+    if (session->options->budget == 0)
+        return INFINITY;
+    double allowed_ns = session->options->budget * cpus_in_use(session) * NS_PER_S;
+    return fmin(budget_wait_share(&overhead->budget, CURRENCY_TIME) * allowed_ns /
+                    (prices_scale(&overhead->timer) * (double)row_cost_ns),
+                budget_wait_share(&overhead->budget, CURRENCY_BYTES) *
+                    allowed_bytes_per_s(session) / WAIT_ROW_BYTES);
+}
+
+void session_charge(struct session *session, int64_t cost_ns)
+{
+    session->overhead.activity.hits_ns[TIER_KEPT] += cost_ns;
+}
+
+void session_charge_slices(struct session *session, const struct live_thread *thread, int64_t count)
+{
+    // A thread that was there at the attach has events of its own, as all have after a new rate.
+    struct overhead *overhead = &session->overhead;
+    if (thread->first_state == STATE_UNKNOWN || overhead->changed_rate)
+        overhead->activity.slices += count;
+    else
+        overhead->activity.inherited_slices += count;
+}
+
+void session_set_load(struct session *session, const struct machine_load *load)
+{
+    session->overhead.load = *load;
+}
+
+void overhead_begin(struct session *session, int64_t start_ns)
+{
+    budget_init(&session->overhead.budget, start_ns);
+    session->overhead.booked_ns = start_ns;
+}
+
+// What the rows that were put since the last call take.
+static void weigh_rows(struct session *session, int64_t clock_samples, double bytes[TIER_COUNT])
+{
+    struct overhead *overhead = &session->overhead;
+    for (enum table_id table = TABLE_RECORDING; table < TABLE_COUNT; table++) {
+        int64_t total = writer_row_count(session->writer, table);
+        bool is_wait = table == TABLE_LONG_WAIT || table == TABLE_LOCK_WAIT;
+        double more =
+            (double)(total - overhead->rows[table]) * (is_wait                 ? WAIT_ROW_BYTES
+                                                       : table == TABLE_SWITCH ? SWITCH_ROW_BYTES
+                                                                               : ROW_BYTES);
+        bytes[is_wait ? TIER_LONG_WAITS : TIER_KEPT] += more;
+        overhead->bytes += more;
+        overhead->rows[table] = total;
+    }
+    bytes[TIER_SAMPLE_RATE] = (double)clock_samples * ROW_BYTES;
+    bytes[TIER_KEPT] -= bytes[TIER_SAMPLE_RATE];
+}
+
+// Adds what was spent since the last call to the recording's cost, and returns it as a bill.
+static struct bill book(struct session *session)
+{
+    struct overhead *overhead = &session->overhead;
+    const struct activity activity = overhead->activity;
+    double length_ns = (double)MAX(0, session->horizon_ns - overhead->booked_ns);
+    overhead->activity = (struct activity){0};
+    overhead->booked_ns = session->horizon_ns;
+
+    const struct pricing pricing = {.timer = overhead->timer,
+                                    .load = overhead->load,
+                                    .is_per_cpu = g_str_equal(session->feed->engine, "bpf"),
+                                    .hooks = listeners_count_on(session->listeners),
+                                    .has_switches = budget_allows(&overhead->budget, TIER_SWITCHES),
+                                    .rate_is_fixed = session->options->rate_is_fixed,
+                                    .period_ns = NS_PER_S / session->options->rate_hz *
+                                                 session_slowdown(session)};
+    const struct costs costs = prices_apply(&pricing, &activity);
+    double bytes[TIER_COUNT] = {0};
+    weigh_rows(session, activity.clock_samples, bytes);
+
+    // The samples show a rise in the target's load before the next poll does.
+    double cpus = fmax(cpus_in_use(session), (double)(activity.clock_samples * pricing.period_ns) /
+                                                 (length_ns + 2.0 * pricing.period_ns));
+    double budget = session->options->budget, total_ns = 0;
+    struct bill bill = {0};
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        double cost_ns = costs.target_ns[tier] + costs.slowdown[tier] * length_ns * cpus;
+        total_ns += cost_ns;
+        // A rate that the user chose is their own expense: a high one would shed all else.
+        if (budget == 0 || (tier == TIER_SAMPLE_RATE && session->options->rate_is_fixed))
+            continue;
+        bill.ns[tier][CURRENCY_TIME] = cost_ns / cpus / budget;
+        bill.ns[tier][CURRENCY_BYTES] = bytes[tier] / allowed_bytes_per_s(session) * NS_PER_S;
+    }
+    writer_header(session->writer)->cost_ns += llround(total_ns);
+    writer_header(session->writer)->cost_base_ns += llround(length_ns * cpus);
+    return bill;
+}
+
+void overhead_close(struct session *session)
+{
+    book(session);
+}
+
 static void note_shedding(struct session *session)
 {
     static const char *const consequences[TIER_COUNT] = {
@@ -32,72 +164,42 @@ static void note_shedding(struct session *session)
         [TIER_SAMPLE_RATE] = "the sample rate was lowered for a time",
         [TIER_PAUSE_PROBES] = "pause probes were shed for a time, and pauses then are unknown",
     };
-    for (int tier = TIER_FREQUENT_PROBES; tier < TIER_COUNT; tier++)
-        if (session->budget.plan.shed[tier] && listeners_have_tier(session->listeners, tier))
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        int divisor = session->overhead.budget.plan.divisor[tier];
+        if ((divisor == 0 || divisor > HARMLESS_SLOWDOWN) && consequences[tier] &&
+            listeners_have_tier(session->listeners, tier))
             writer_add_note(session->writer, &note_budget_shed, 0, session->horizon_ns, NULL,
                             NOTE_NUMBER("budget_percent", session->options->budget * 100),
                             NOTE_TEXT("consequence", consequences[tier]));
+    }
 }
 
-// What was spent since the last call.
-struct bill {
-    int64_t cost_ns[TIER_COUNT];
-    int64_t slices;
-    int64_t timer_ns; // what the clock's timer added to them
-};
-
-static struct bill book(struct session *session)
+// It also looks at the whole recording, so that a burst is forgiven.
+static void note_overrun(struct session *session)
 {
-    int64_t period_ns = NS_PER_S / session->options->rate_hz * session->budget.plan.slowdown;
-    struct bill bill = {.slices = session->slices,
-                        .timer_ns = session->slices *
-                                    timer_price_per_slice_ns(session->timer_price, period_ns)};
-    memcpy(bill.cost_ns, session->cost_ns, sizeof bill.cost_ns);
-
-    int64_t *total_ns = &writer_header(session->writer)->cost_ns;
-    *total_ns += bill.timer_ns + session->slices * SLICE_COST_NS;
-    for (int tier = 0; tier < TIER_COUNT; tier++)
-        *total_ns += bill.cost_ns[tier];
-    memset(session->cost_ns, 0, sizeof session->cost_ns);
-    session->slices = 0;
-    return bill;
-}
-
-void overhead_close(struct session *session)
-{
-    book(session);
-}
-
-// For when all that can go has gone. It looks at the whole recording, so that a burst is forgiven.
-static void note_overrun(struct session *session, double allowance)
-{
-    const struct header *header = writer_header(session->writer);
-    double allowed_ns = allowance * (double)(session->horizon_ns - header->start_ns + NS_PER_S);
-    if (session->told_of_overrun || (double)header->cost_ns <= OVERRUN_FACTOR * allowed_ns)
+    struct overhead *overhead = &session->overhead;
+    if (overhead->told_of_overrun ||
+        budget_fixed_share(&overhead->budget, CURRENCY_TIME) <= OVERRUN_FACTOR)
         return;
-    session->told_of_overrun = true;
-    writer_add_note(session->writer, &note_budget_overrun, 0, session->horizon_ns, NULL,
-                    NOTE_NUMBER("budget_percent", session->options->budget * 100));
+    const struct header *header = writer_header(session->writer);
+    double allowed_ns = session->options->budget * cpus_in_use(session) *
+                        (double)(session->horizon_ns - header->start_ns + NS_PER_S);
+    overhead->told_of_overrun = (double)header->cost_ns > OVERRUN_FACTOR * allowed_ns;
+    if (overhead->told_of_overrun)
+        writer_add_note(session->writer, &note_budget_overrun, 0, session->horizon_ns, NULL,
+                        NOTE_NUMBER("budget_percent", session->options->budget * 100));
 }
 
 void overhead_update(struct session *session)
 {
-    struct bill bill = book(session);
-    // Only a lower rate lessens the timer's cost. It is not worth the timeline of a program that
-    // switches now and then, so it counts once switch records have gone for their own cost.
-    if (session->budget.plan.shed[TIER_SWITCHES])
-        bill.cost_ns[TIER_SAMPLE_RATE] += bill.timer_ns;
-    // A rate that the user chose is their own expense: a high one would shed all else.
-    if (session->options->rate_is_fixed)
-        bill.cost_ns[TIER_SAMPLE_RATE] = 0;
-
-    double allowance = session->options->budget * target_processors(session);
-    if (allowance == 0)
+    struct overhead *overhead = &session->overhead;
+    if (session->horizon_ns <= overhead->booked_ns)
         return;
-    if (budget_update(&session->budget, bill.cost_ns, allowance, session->horizon_ns)) {
+    const struct bill bill = book(session);
+    if (budget_update(&overhead->budget, &bill, session->horizon_ns)) {
+        overhead->changed_rate |= session_slowdown(session) > 1;
         listeners_follow_plan(session->listeners);
         note_shedding(session);
     }
-    if (bill.slices > 0 && session->budget.plan.shed[TIER_SWITCHES])
-        note_overrun(session, allowance);
+    note_overrun(session);
 }

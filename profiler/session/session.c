@@ -86,21 +86,3 @@ void session_set_processors(struct session *session, struct live_process *proces
     writer_put(session->writer, TABLE_PROCESSORS,
                &(struct processors){process->row.id, PROCESSORS_RUNTIME, time_ns, count});
 }
-
-int session_slowdown(const struct session *session)
-{
-    return session->budget.plan.slowdown;
-}
-
-void session_charge(struct session *session, int64_t cost_ns)
-{
-    session->cost_ns[TIER_KEPT] += cost_ns;
-}
-
-void session_charge_slices(struct session *session, const struct live_thread *thread, int64_t count)
-{
-    // Between two threads that inherited the same events, the kernel leaves them as they are. One
-    // that was there at the attach has events of its own.
-    if (thread->first_state == STATE_UNKNOWN)
-        session->slices += count;
-}

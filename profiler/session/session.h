@@ -3,6 +3,7 @@
 
 #include "profiler/options.h"
 #include "profiler/session/listener.h"
+#include "profiler/session/prices.h"
 #include "profiler/session/source.h"
 
 // Every record from before this time has been delivered.
@@ -38,6 +39,12 @@ void session_set_processors(struct session *session, struct live_process *proces
 // How many times longer than usual the budget has made the sample period.
 int session_slowdown(const struct session *session);
 
+// How many rows of long waits can be afforded each second, if one costs the target `row_cost_ns` on
+// the reference machine of prices.c. INFINITY if there is no budget.
+double session_wait_rate(const struct session *session, int64_t row_cost_ns);
+
+// Tells the budget how busy the machine is.
+void session_set_load(struct session *session, const struct machine_load *load);
 // Counts what a source has cost the target other than by its listeners' hits.
 void session_charge(struct session *session, int64_t cost_ns);
 // Counts what our events added to `count` more occasions on which the thread was given a CPU.

@@ -2,10 +2,22 @@
 #pragma once
 
 #include "profiler/events/feed.h"
-#include "profiler/events/timer.h"
 #include "profiler/options.h"
-#include "profiler/session/budget.h"
+#include "profiler/session/prices.h"
 #include "profiler/session/source.h"
+
+struct overhead {
+    struct budget budget;
+    struct timer_price timer;
+    struct machine_load load;
+
+    struct activity activity; // since `booked_ns`
+    int64_t booked_ns;
+    int64_t rows[TABLE_COUNT]; // that had been put by then
+    double bytes;              // that they take
+
+    bool changed_rate, told_of_overrun;
+};
 
 struct session {
     const struct profiler_options *options;
@@ -23,10 +35,5 @@ struct session {
 
     int64_t clock_samples;
 
-    struct budget budget;
-    struct timer_price timer_price;
-    bool told_of_overrun;
-    // Since the budget was last told:
-    int64_t cost_ns[TIER_COUNT];
-    int64_t slices; // that moved our events onto a CPU and off it
+    struct overhead overhead;
 };

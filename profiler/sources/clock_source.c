@@ -2,8 +2,7 @@
 #include "profiler/notes.h"
 #include "profiler/session/session.h"
 
-// The timer's interrupt and the copy of the stack. It is nominal: docs/performance.md has a
-// virtual machine in which they take three times as long.
+// The kernel's call chain and the copy of the stack. The timer's interrupt is priced apart.
 #define SAMPLE_COST_NS (10 * NS_PER_US)
 
 struct clock_source {

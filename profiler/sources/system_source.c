@@ -49,6 +49,11 @@ struct account {
     bool ended;
 };
 
+struct load_totals {
+    int64_t time_ns, target_ns, own_ns;
+    struct machine_usage machine;
+};
+
 struct system {
     struct session *session;
     struct others *others;
@@ -56,6 +61,7 @@ struct system {
     struct series series[TOTALS];
     int64_t totals[TOTALS]; // NONE for what cannot be read
     int64_t due_ns;
+    struct load_totals weighed; // as the budget was last told
     char text[8192];
 };
 
@@ -132,6 +138,26 @@ static gboolean has_ended(G_GNUC_UNUSED void *pid, void *account, G_GNUC_UNUSED 
     return ((const struct account *)account)->ended;
 }
 
+static void tell_load(struct system *self, struct load_totals now)
+{
+    const struct load_totals then = self->weighed;
+    self->weighed = now;
+    if (!then.time_ns || now.time_ns <= then.time_ns || now.machine.switches == NONE ||
+        then.machine.switches == NONE)
+        return;
+    double length_ns = (double)(now.time_ns - then.time_ns), length_s = length_ns / NS_PER_S;
+    double tick_ns = self->series[MACHINE_BUSY].scale;
+    const struct machine_load load = {
+        .cpus = now.machine.cpus,
+        .busy_cpus =
+            (double)(now.machine.busy_ticks - then.machine.busy_ticks) * tick_ns / length_ns,
+        .target_cpus = (double)(now.target_ns - then.target_ns) / length_ns,
+        .own_cpus = (double)(now.own_ns - then.own_ns) / length_ns,
+        .switches_per_s = (double)(now.machine.switches - then.machine.switches) / length_s,
+        .forks_per_s = (double)(now.machine.forks - then.machine.forks) / length_s};
+    session_set_load(self->session, &load);
+}
+
 static void read_all(struct system *self)
 {
     g_hash_table_foreach_remove(self->accounts, has_ended, NULL);
@@ -142,10 +168,13 @@ static void read_all(struct system *self)
         any_left |= settle(self, processes->pdata[i], account_of(self, processes->pdata[i]), true);
     int64_t now_ns = clock_now_ns(), *totals = self->totals;
 
-    struct machine_usage machine = usage_parse_machine(read_start(self, "/proc/stat"));
+    g_autofree char *statistics = host_read(NULL, "/proc/stat");
+    struct machine_usage machine = usage_parse_machine(statistics);
     totals[MACHINE_BUSY] = machine.busy_ticks;
     totals[MACHINE_STEAL] = machine.steal_ticks;
     totals[RECORDER_CPU] = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    tell_load(self,
+              (struct load_totals){now_ns, totals[TARGET_CPU], totals[RECORDER_CPU], machine});
     totals[MACHINE_FAULTS] = usage_parse_faults(read_start(self, "/proc/vmstat"));
     totals[PRESSURE_CPU] = usage_parse_pressure(read_start(self, "/proc/pressure/cpu"));
     totals[PRESSURE_MEMORY] = usage_parse_pressure(read_start(self, "/proc/pressure/memory"));

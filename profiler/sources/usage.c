@@ -38,9 +38,13 @@ struct machine_usage usage_parse_machine(const char *text)
     int64_t ticks[COUNT];
     if (!text || !g_str_has_prefix(text, "cpu ") ||
         read_numbers(text + strlen("cpu "), ticks, COUNT) < COUNT)
-        return (struct machine_usage){NONE, NONE};
-    return (struct machine_usage){
-        ticks[USER] + ticks[NICE] + ticks[SYSTEM] + ticks[IRQ] + ticks[SOFT_IRQ], ticks[STEAL]};
+        return (struct machine_usage){NONE, NONE, NONE, NONE};
+    struct machine_usage usage = {
+        ticks[USER] + ticks[NICE] + ticks[SYSTEM] + ticks[IRQ] + ticks[SOFT_IRQ], ticks[STEAL],
+        number_after(text, "\nctxt "), number_after(text, "\nprocesses ")};
+    for (const char *at = text; (at = strstr(at + 1, "\ncpu"));)
+        usage.cpus++;
+    return usage;
 }
 
 int64_t usage_parse_faults(const char *text)

@@ -14,6 +14,8 @@ bool usage_parse_process(const char *text, struct process_usage *usage);
 
 struct machine_usage {
     int64_t busy_ticks, steal_ticks; // summed over CPUs
+    int64_t switches, forks;
+    int cpus; // online
 };
 
 // From /proc/stat.

@@ -2,81 +2,159 @@
 #include "profiler/session/budget.h"
 
 #define STEP_NS (10 * NS_PER_MS)
-#define ALLOWANCE 0.04
+
+enum {
+    KEPT = TIER_KEPT,
+    WAITS = TIER_LONG_WAITS,
+    FREQUENT = TIER_FREQUENT_PROBES,
+    STACKS = TIER_SWITCH_STACKS,
+    SWITCHES = TIER_SWITCHES,
+    BURSTS = TIER_IN_BURSTS,
+    RATE = TIER_SAMPLE_RATE,
+    PAUSES = TIER_PAUSE_PROBES,
+    OFF = -1,
+};
 
 struct world {
     struct budget budget;
-    int64_t now_ns, spent_ns;
+    int64_t now_ns;
+    double spent_ns;
+    int changes;
 };
 
-static void run_for(struct world *world, const double share[TIER_COUNT], int64_t duration_ns)
+static struct world world_new(void)
 {
-    const struct plan *plan = &world->budget.plan;
-    for (int64_t end_ns = world->now_ns + duration_ns; world->now_ns < end_ns;) {
-        int64_t cost_ns[TIER_COUNT];
-        for (int tier = 0; tier < TIER_COUNT; tier++) {
-            double strength = tier == TIER_SAMPLE_RATE ? 1.0 / plan->slowdown : !plan->shed[tier];
-            cost_ns[tier] = (int64_t)(share[tier] * strength * STEP_NS);
-            world->spent_ns += cost_ns[tier];
+    struct world world = {0};
+    budget_init(&world.budget, 0);
+    return world;
+}
+
+// `share` is what each tier takes of the allowance at full strength.
+static void run_for(struct world *world, enum currency currency, const double share[TIER_COUNT],
+                    double seconds)
+{
+    const struct budget *budget = &world->budget;
+    for (int64_t end_ns = world->now_ns + (int64_t)(seconds * NS_PER_S); world->now_ns < end_ns;) {
+        struct bill bill = {0};
+        for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+            double strength = tier == TIER_SAMPLE_RATE ? 1.0 / budget->plan.divisor[tier]
+                                                       : budget_allows(budget, tier);
+            world->spent_ns += bill.ns[tier][currency] = share[tier] * strength * STEP_NS;
         }
         world->now_ns += STEP_NS;
-        budget_update(&world->budget, cost_ns, ALLOWANCE, world->now_ns);
+        world->changes += budget_update(&world->budget, &bill, world->now_ns);
     }
 }
 
-static void test_order_of_shedding(void)
+// In `want`, 0 stands for full strength.
+static void assert_plan(const struct world *world, const int want[TIER_COUNT])
 {
-    // Kept, frequent probes, switch stacks, switches, samples, pause probes.
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        g_assert_cmpint(world->budget.plan.divisor[tier], ==,
+                        want[tier] == OFF ? 0 : MAX(1, want[tier]));
+}
+
+static void test_what_is_shed(void)
+{
     static const struct {
         const char *why;
         double share[TIER_COUNT];
-        bool shed[TIER_COUNT];
-        int slowdown;
+        int divisor[TIER_COUNT];
     } cases[] = {
-        {"all fits", {0, .005, .005, .005, .02, .001}, {0}, 1},
-        {"frequent probes", {0, .1, .005, .005, .02, .001}, {0, 1}, 1},
-        {"switch stacks", {0, .001, .1, .01, .02, .001}, {0, 1, 1}, 1},
-        {"switches", {0, 0, .3, .15, .02, .001}, {0, 1, 1, 1}, 1},
-        {"samples", {0, 0, 0, 0, .1, .01}, {0, 1, 1, 1, 1}, 4},
-        {"pause probes, which leave room", {0, 0, .001, .001, .02, .5}, {0, 0, 0, 0, 0, 1}, 1},
-        {"nothing fits, but not for cheap pause probes",
-         {0, 0, 0, 0, 1, .001},
-         {0, 1, 1, 1, 1},
-         16},
+        {"all fits", {[FREQUENT] = .1, [STACKS] = .1, [SWITCHES] = .1, [RATE] = .6}},
+        {"the full rate goes first",
+         {[FREQUENT] = .1, [STACKS] = .1, [SWITCHES] = .1, [RATE] = 1.2},
+         {[RATE] = 2}},
+        {"a dear tier takes no cheap one with it",
+         {[FREQUENT] = .1, [STACKS] = 5, [SWITCHES] = .2, [RATE] = .5},
+         {[STACKS] = OFF}},
+        {"nor do pause probes", {[STACKS] = .1, [RATE] = .5, [PAUSES] = 9}, {[PAUSES] = OFF}},
+        {"the rate makes room for pause probes", {[RATE] = 1.2, [PAUSES] = .8}, {[RATE] = 8}},
+        {"nothing fits, but cheap pause probes stay", {[RATE] = 30, [PAUSES] = .02}, {[RATE] = 16}},
+        {"the rate makes room for long waits", {[WAITS] = .5, [RATE] = 1.2}, {[RATE] = 4}},
+        {"what cannot be shed takes refinements alone",
+         {[KEPT] = 2, [STACKS] = .3, [SWITCHES] = .4, [RATE] = 1.2, [PAUSES] = .2},
+         {[STACKS] = OFF, [RATE] = 4}},
+        {"and not those that are nothing beside it", {[KEPT] = 20, [STACKS] = .3, [RATE] = 1.2}},
+        {"hooks in bursts", {[BURSTS] = 2, [RATE] = 1.2}, {[BURSTS] = 4, [RATE] = 4}},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
-        struct world world = {0};
-        budget_init(&world.budget, 0);
-        run_for(&world, cases[i].share, 3 * NS_PER_S);
-        g_assert_cmpmem(world.budget.plan.shed, sizeof cases[i].shed, cases[i].shed, TIER_COUNT);
-        g_assert_cmpint(world.budget.plan.slowdown, ==, cases[i].slowdown);
+        struct world world = world_new();
+        run_for(&world, CURRENCY_TIME, cases[i].share, 4.5);
+        assert_plan(&world, cases[i].divisor);
     }
+}
+
+static void test_a_steady_load_settles(void)
+{
+    struct world world = world_new();
+    run_for(&world, CURRENCY_TIME, (double[TIER_COUNT]){[KEPT] = .3, [RATE] = 1.3}, 1000);
+    g_assert_cmpint(world.changes, ==, 1);
+    run_for(&world, CURRENCY_TIME, (double[TIER_COUNT]){[KEPT] = .1, [RATE] = .5}, 11);
+    assert_plan(&world, (int[TIER_COUNT]){0});
+}
+
+static void test_work_at_the_start_sheds_nothing(void)
+{
+    struct world world = world_new();
+    run_for(&world, CURRENCY_TIME, (double[TIER_COUNT]){[KEPT] = 25, [RATE] = .9}, .5);
+    run_for(&world, CURRENCY_TIME, (double[TIER_COUNT]){[RATE] = .9}, 10);
+    g_assert_cmpint(world.changes, ==, 0);
 }
 
 static void test_burst_and_restore(void)
 {
-    static const double calm[TIER_COUNT] = {0, 0, .002, .001, .02, 0};
-    static const double storm[TIER_COUNT] = {0, 0, .4, .2, .02, 0};
-    struct world world = {0};
-    budget_init(&world.budget, 0);
-    run_for(&world, storm, 50 * NS_PER_MS);
-    run_for(&world, calm, 3 * NS_PER_S);
-    g_assert_false(world.budget.plan.shed[TIER_SWITCH_STACKS]);
+    static const double calm[TIER_COUNT] = {[STACKS] = .05, [SWITCHES] = .03, [RATE] = .5};
+    static const double storm[TIER_COUNT] = {[STACKS] = 10, [SWITCHES] = 5, [RATE] = .5};
+    struct world world = world_new();
+    run_for(&world, CURRENCY_TIME, storm, .05);
+    run_for(&world, CURRENCY_TIME, calm, 3);
+    g_assert_cmpint(world.changes, ==, 0);
 
     // Trying again and again must not itself break the budget.
-    run_for(&world, storm, 1000 * NS_PER_S);
-    g_assert_true(world.budget.plan.shed[TIER_SWITCHES]);
-    g_assert_cmpfloat((double)world.spent_ns / world.now_ns, <, 0.021);
+    run_for(&world, CURRENCY_TIME, storm, 1000);
+    assert_plan(&world, (int[TIER_COUNT]){[STACKS] = OFF, [SWITCHES] = OFF});
+    g_assert_cmpfloat(world.spent_ns / world.now_ns, <, .52);
 
-    run_for(&world, calm, 301 * NS_PER_S);
-    g_assert_false(world.budget.plan.shed[TIER_SWITCH_STACKS]);
+    run_for(&world, CURRENCY_TIME, calm, 301);
+    assert_plan(&world, (int[TIER_COUNT]){0});
+}
+
+static void test_bursts_keep_to_their_share(void)
+{
+    struct world world = world_new();
+    run_for(&world, CURRENCY_TIME, (double[TIER_COUNT]){[BURSTS] = 3}, 100);
+    g_assert_cmpfloat_with_epsilon(world.spent_ns / world.now_ns, .75, .03);
+}
+
+static void test_bytes_lower_the_rate_and_no_more(void)
+{
+    struct world world = world_new();
+    run_for(&world, CURRENCY_BYTES, (double[TIER_COUNT]){[KEPT] = .4, [RATE] = 1}, 60);
+    assert_plan(&world, (int[TIER_COUNT]){[RATE] = 2});
+    run_for(&world, CURRENCY_BYTES, (double[TIER_COUNT]){[SWITCHES] = 3, [RATE] = 9}, 60);
+    assert_plan(&world, (int[TIER_COUNT]){[RATE] = HARMLESS_SLOWDOWN});
+}
+
+static void test_long_waits_always_have_a_share(void)
+{
+    struct world world = world_new();
+    g_assert_cmpfloat(budget_wait_share(&world.budget, CURRENCY_TIME), ==, .5);
+    run_for(&world, CURRENCY_TIME, (double[TIER_COUNT]){[KEPT] = 5, [WAITS] = 5}, 2);
+    g_assert_cmpfloat(budget_wait_share(&world.budget, CURRENCY_TIME), ==, .25);
+    g_assert_true(budget_allows(&world.budget, TIER_LONG_WAITS));
 }
 
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/budget/order-of-shedding", test_order_of_shedding);
+    g_test_add_func("/budget/what-is-shed", test_what_is_shed);
+    g_test_add_func("/budget/steady-load", test_a_steady_load_settles);
+    g_test_add_func("/budget/work-at-the-start", test_work_at_the_start_sheds_nothing);
     g_test_add_func("/budget/burst-and-restore", test_burst_and_restore);
+    g_test_add_func("/budget/bursts", test_bursts_keep_to_their_share);
+    g_test_add_func("/budget/bytes", test_bytes_lower_the_rate_and_no_more);
+    g_test_add_func("/budget/long-waits", test_long_waits_always_have_a_share);
     return g_test_run();
 }

@@ -5,12 +5,23 @@
 #include <glib.h>
 #include <sys/timerfd.h>
 
-enum { CALL_NS = 700, HARDWARE_NS = 9000, INTERRUPTED_EVERY = 7 };
+enum {
+    CALL_NS = 700,
+    HARDWARE_NS = 9000,
+    INTERRUPT_NS = 12000,
+    READ_NS = 20,
+    INTERRUPTED_EVERY = 7
+};
 
-static int64_t now_ns, calls;
+static int64_t now_ns, calls, fires_ns;
 
 int clock_gettime(G_GNUC_UNUSED clockid_t clock, struct timespec *now)
 {
+    now_ns += READ_NS;
+    if (fires_ns && now_ns >= fires_ns) {
+        now_ns += INTERRUPT_NS;
+        fires_ns = 0;
+    }
     *now = (struct timespec){now_ns / NS_PER_S, now_ns % NS_PER_S};
     return 0;
 }
@@ -23,12 +34,16 @@ int timerfd_settime(G_GNUC_UNUSED int fd, G_GNUC_UNUSED int flags, const struct 
     now_ns += CALL_NS + (due_ns > 0 && due_ns < NS_PER_MS ? HARDWARE_NS : 0);
     if (++calls % INTERRUPTED_EVERY == 0)
         now_ns += calls * NS_PER_MS;
+    fires_ns = due_ns ? now_ns + due_ns : 0;
     return 0;
 }
 
 static void test_the_price_is_the_hardware_s_despite_interruptions(void)
 {
-    g_assert_cmpint(timer_price_measure().setting_ns, ==, HARDWARE_NS);
+    struct timer_price price = timer_price_measure();
+    g_assert_cmpint(price.setting_ns, ==, HARDWARE_NS);
+    g_assert_cmpint(price.interrupt_ns, ==, INTERRUPT_NS + READ_NS);
+    g_assert_cmpint(price.calls_ns, ==, 2 * CALL_NS + READ_NS);
 }
 
 int main(int argc, char **argv)

@@ -14,7 +14,11 @@ static void test_process(void)
 
 static void test_machine(void)
 {
-    struct machine_usage usage = usage_parse_machine("cpu  1 2 4 8 16 32 64 128 1 0\ncpu0 1 2");
+    struct machine_usage usage = usage_parse_machine(
+        "cpu  1 2 4 8 16 32 64 128 1 0\ncpu0 1 2\ncpu3 1 2\nintr 5 6\nctxt 700\nprocesses 80\n");
+    g_assert_cmpint(usage.cpus, ==, 2);
+    g_assert_cmpint(usage.switches, ==, 700);
+    g_assert_cmpint(usage.forks, ==, 80);
     g_assert_cmpint(usage.busy_ticks, ==, 1 + 2 + 4 + 32 + 64);
     g_assert_cmpint(usage.steal_ticks, ==, 128);
     g_assert_cmpint(usage_parse_machine("cpu  1 2 4 8\n16 32 64 128").steal_ticks, ==, NONE);
