@@ -57,6 +57,7 @@ const struct entry catalog_findings[] = {
      "|{why=not-stopped}Look for a thread that has not stopped: --only waits,hot shows where each "
      "was.|{why=range}The range ends before it stopped. Give a later --to to name it."
      "|{why=sampled}Record as root, so that probes time the pauses, to name it."
+     "|{why=totals}Short waits were only added up then. Record with --budget off to name it."
      "|{why=shed}Context switches were shed or lost then. Record with --budget off to name it.]"},
     // A runtime's advice on stragglers in general would blame the code.
     {"straggler.runnable", STARVED, STARVED_THREAD "had no CPU.", FEWER_THREADS,

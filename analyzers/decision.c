@@ -76,8 +76,9 @@ static struct decision decide_mmu(const struct condition *condition, struct anal
     struct mmu mmu = curve_measure(curve, SPAN_ALL, condition->duration_ns).mmu;
     if (mmu.worst_count == 0 && condition->duration_ns < curve->shortest_ns)
         return undecided(FACT("condition.mmu.coarse", name,
-                              figure_duration("shortest_ns", timeline_of(analysis)->period_ns *
-                                                                 SAMPLED_WINDOW_PERIODS)));
+                              figure_duration("shortest_ns", MAX(curve->shortest_ns,
+                                                                 timeline_of(analysis)->period_ns *
+                                                                     SAMPLED_WINDOW_PERIODS))));
     if (mmu.worst_count == 0)
         return undecided(FACT("condition.mmu.broken", name));
     struct window worst = mmu.worst[0];

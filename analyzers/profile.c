@@ -79,6 +79,7 @@ const struct cpu_profile *cpu_profile_of(struct analysis *analysis)
 
 // A poll catches a short sleep only by luck, and the luck depends on nothing but its length. So a
 // thread's short sleeps that have no stack are shared among those of like length that have one.
+// Those that are known only as totals are a class of their own.
 static void add_sleeps_of_lane(const struct recording *recording, const struct lane *lane,
                                struct tally *stacks)
 {
@@ -94,7 +95,7 @@ static void add_sleeps_of_lane(const struct recording *recording, const struct l
             continue;
         int64_t length_ns = span_length(segment_span(segment));
         uint32_t stack_id = stack_in_user_space(recording, segment->stack_id);
-        guint bits = g_bit_storage((gulong)length_ns);
+        guint bits = segment->estimated ? 0 : g_bit_storage((gulong)length_ns);
         if (bits <= SHORT_BITS && !stack_id) {
             octaves[bits].missed_ns += length_ns;
             continue;
@@ -102,7 +103,7 @@ static void add_sleeps_of_lane(const struct recording *recording, const struct l
         tally_add(stacks, stack_id, length_ns);
         if (bits <= SHORT_BITS) {
             octaves[bits].caught = octaves[bits].caught ? octaves[bits].caught : tally_new();
-            tally_add(octaves[bits].caught, stack_id, 1);
+            tally_add(octaves[bits].caught, stack_id, segment->estimated ? length_ns : 1);
         }
     }
 
@@ -117,7 +118,8 @@ static void add_sleeps_of_lane(const struct recording *recording, const struct l
 
 struct tally *profile_sleeps(struct analysis *analysis)
 {
-    if (!analysis_has(analysis, SOURCE_SWITCHES) && !analysis_has(analysis, SOURCE_SWITCH_STACKS))
+    if (!analysis_has(analysis, SOURCE_SWITCHES) && !analysis_has(analysis, SOURCE_LONG_WAITS) &&
+        !analysis_has(analysis, SOURCE_SWITCH_STACKS))
         return NULL;
     struct tally *stacks = tally_new();
     const struct timeline *timeline = timeline_of(analysis);

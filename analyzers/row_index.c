@@ -42,6 +42,16 @@ static struct rows *home_of_transition(const struct row_index *index, size_t row
     return &index->threads[index->recording->transitions[row].thread_id].transitions;
 }
 
+static struct rows *home_of_long_wait(const struct row_index *index, size_t row)
+{
+    return &index->threads[index->recording->long_waits[row].thread_id].long_waits;
+}
+
+static struct rows *home_of_lock_wait(const struct row_index *index, size_t row)
+{
+    return &index->threads[index->recording->lock_waits[row].thread_id].lock_waits;
+}
+
 static struct rows *home_of_thread_time(const struct row_index *index, size_t row)
 {
     return &index->threads[index->recording->thread_times[row].thread_id].thread_times;
@@ -102,6 +112,8 @@ struct row_index *row_index_new(const struct recording *recording)
     group(index, recording->sample_count, home_of_sample);
     group(index, recording->sample_count, process_home_of_sample);
     group(index, recording->transition_count, home_of_transition);
+    group(index, recording->long_wait_count, home_of_long_wait);
+    group(index, recording->lock_wait_count, home_of_lock_wait);
     group(index, recording->thread_time_count, home_of_thread_time);
     group(index, recording->stall_count, home_of_stall);
     group(index, recording->thread_count, home_of_thread);

@@ -13,7 +13,7 @@ struct rows {
 struct thread_rows {
     struct rows clock_samples; // of the clock_events
     struct rows other_samples;
-    struct rows transitions, thread_times, stalls;
+    struct rows transitions, long_waits, lock_waits, thread_times, stalls;
 };
 
 // Those of process 0 are the rows that name no process. For coverage, that means every process.

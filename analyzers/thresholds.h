@@ -92,6 +92,8 @@
 // So does one of whose waiting less than the first share is felt (analyzers/timeline/backlog.h).
 #define CONVOY_FELT_SHARE 0.5
 #define UNFELT_WAITING_SHARE 0.75
+// Sleeps that are known only from samples need this many of those for each episode.
+#define EPISODE_LEAST_SAMPLES 10
 // A thread is among a lock's waiters if it waits this share of the time that the worst off does.
 #define WAITER_LEAST_SHARE 0.02
 // A lock changes hands if waiters are seen to leave it for other code this often.

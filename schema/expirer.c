@@ -91,6 +91,32 @@ static bool restate_threads(sqlite3 *db, const struct progress *progress, GError
         progress->floors[TABLE_SAMPLE], cut_ns, STATE_RUNNING, SLEEP_STACK_LEAD_NS);
 }
 
+// A wait that has not ended is written again as lasting until the cut, unless its end may have been
+// lost. The sample of any wait that spans the cut is stated again there.
+static bool restate_waits(sqlite3 *db, const struct progress *progress, GError **error)
+{
+    int64_t cut_ns = progress->latest.end_ns;
+    return db_exec(
+        db, error,
+        "CREATE TEMP TABLE last AS SELECT key, thread_id, start_ns, end_ns FROM"
+        "  (SELECT max(rowid) AS key, thread_id, start_ns, end_ns, ended_by FROM long_wait"
+        "    WHERE rowid >= " I64 " AND start_ns < " I64 " GROUP BY thread_id) AS wait"
+        "  WHERE end_ns > " I64 " OR (ended_by = 'nothing' AND thread_id IN"
+        "    (SELECT id FROM thread WHERE end_ns IS NULL OR end_ns > " I64 ")"
+        "    AND NOT EXISTS (SELECT 1 FROM loss WHERE source = 'long-waits'"
+        "      AND loss.end_ns > wait.end_ns AND loss.start_ns < " I64 "));"
+        "INSERT INTO sample SELECT " I64 ", thread_id, event_id, weight, stack_id, address, wait"
+        "  FROM (SELECT *, max(time_ns) AS taken_ns FROM sample WHERE rowid >= " I64
+        "    AND time_ns < " I64 " AND event_id IN (SELECT id FROM event"
+        "    WHERE kind IN ('switch', 'asleep')) AND thread_id IN (SELECT thread_id FROM last)"
+        "    GROUP BY thread_id) JOIN last USING (thread_id) WHERE taken_ns >= last.start_ns;"
+        "UPDATE long_wait SET end_ns = " I64 " WHERE rowid IN (SELECT key FROM last)"
+        "  AND end_ns < " I64 ";"
+        "DROP TABLE last",
+        progress->floors[TABLE_LONG_WAIT], cut_ns, cut_ns, cut_ns, cut_ns, cut_ns,
+        progress->floors[TABLE_SAMPLE], cut_ns, cut_ns, cut_ns);
+}
+
 // Rows from just before the recording's start go with the first range.
 static int64_t drop_from_ns(const struct progress *progress, int64_t start_ns)
 {
@@ -162,8 +188,8 @@ static bool expire_span(struct expirer *expirer, struct progress *progress, stru
     latest->end_ns = span.end_ns;
 
     span.start_ns = drop_from_ns(progress, writer_header(expirer->writer)->start_ns);
-    return restate_threads(db, progress, error) && drop_detail(db, progress, span, error) &&
-           drop_what_lived_then(db, span, error) &&
+    return restate_threads(db, progress, error) && restate_waits(db, progress, error) &&
+           drop_detail(db, progress, span, error) && drop_what_lived_then(db, span, error) &&
            db_exec(db, error, "INSERT OR REPLACE INTO expiry VALUES (%u, " I64 ", " I64 ")",
                    latest->id, latest->start_ns, latest->end_ns);
 }

@@ -1,5 +1,6 @@
 #include "schema/link.h"
 
+#include "schema/open_waits.h"
 #include "schema/tables.h"
 
 static void *row_at(const GArray *rows, const struct table *table, size_t index)
@@ -242,4 +243,5 @@ void link_recording(struct recording *recording, GArray *rows[TABLE_COUNT])
     link_symbols(recording);
     link_stacks(recording);
     bound_periods(recording);
+    open_waits_settle(recording);
 }

@@ -133,15 +133,31 @@ static bool is_sleep_event(const struct load *load, uint32_t event_id)
     return false;
 }
 
-// Keeps a row from before the range if it may tell of a thread's state when the range begins.
-static void carry(struct load *load, enum table_id id, const void *row)
+// The thread whose later state a row may tell of; 0 if none.
+static uint32_t thread_told_of(const struct load *load, enum table_id id, const void *row)
 {
     const struct sample *sample = row;
-    const struct transition *transition = row;
-    if (id != TABLE_SWITCH && !(id == TABLE_SAMPLE && is_sleep_event(load, sample->event_id)))
+    switch (id) {
+    case TABLE_SWITCH:
+        return ((const struct transition *)row)->thread_id;
+    case TABLE_LONG_WAIT:
+        return ((const struct long_wait *)row)->thread_id;
+    case TABLE_SAMPLE:
+        return is_sleep_event(load, sample->event_id) ? sample->thread_id : 0;
+    default:
+        return 0;
+    }
+}
+
+// Keeps a row from before the range if it may tell of a thread's state when the range begins.
+static void carry(struct load *load, enum table_id id, void *row)
+{
+    gpointer thread = GUINT_TO_POINTER(thread_told_of(load, id, row));
+    if (!thread)
         return;
-    gpointer thread =
-        GUINT_TO_POINTER(id == TABLE_SWITCH ? transition->thread_id : sample->thread_id);
+    struct long_wait *wait = id == TABLE_LONG_WAIT ? row : NULL;
+    if (wait && wait->syscall) // it outlives this load
+        wait->syscall = g_string_chunk_insert_const(load->reader->text, wait->syscall);
 
     const struct table *table = &tables[id];
     GHashTable **carried = &load->reader->cursors[id].carried;
@@ -155,7 +171,7 @@ static void carry(struct load *load, enum table_id id, const void *row)
 }
 
 // Whether to keep a row. `passed` is cleared by any row that a later range might want.
-static bool select_row(struct load *load, enum table_id id, const void *row, bool *passed)
+static bool select_row(struct load *load, enum table_id id, void *row, bool *passed)
 {
     if (id == TABLE_READING && load->reader->history_ns &&
         ((const struct reading *)row)->time_ns + load->reader->history_ns < load->range.start_ns)
@@ -234,6 +250,19 @@ static gboolean thread_has_expired(gpointer key, G_GNUC_UNUSED gpointer row, gpo
     return !bsearch(&id, threads->data, threads->len, sizeof(struct thread), compare_thread_ids);
 }
 
+static void add_carried(struct load *load, enum table_id id, const void *row)
+{
+    if (id != TABLE_LONG_WAIT) {
+        g_array_append_vals(load->rows[id], row, 1);
+        return;
+    }
+    struct long_wait wait = *(const struct long_wait *)row;
+    if (wait.syscall)
+        wait.syscall = g_string_chunk_insert_const(load->recording->text, wait.syscall);
+    if (wait.ended_by == ENDED_BY_NOTHING && is_understood(load, id, &wait))
+        g_array_append_val(load->rows[id], wait);
+}
+
 static bool read_table(struct load *load, enum table_id id, GError **error)
 {
     const struct table *table = &tables[id];
@@ -273,7 +302,7 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
         g_hash_table_foreach_remove(cursor->carried, thread_has_expired, load->rows[TABLE_THREAD]);
         g_autoptr(GList) carried = g_hash_table_get_values(cursor->carried);
         for (const GList *row = carried; row; row = row->next)
-            g_array_append_vals(load->rows[id], row->data, 1);
+            add_carried(load, id, row->data);
     }
     return true;
 }

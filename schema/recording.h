@@ -41,7 +41,8 @@ struct recording {
 
     // These hold the rows that touch `range`, unclipped. Each thread's last transition before the
     // range is there too, and so is its last `switch` or `asleep` sample: a sleep may begin
-    // earlier.
+    // earlier. Each long wait has one row, and one that never ended reaches as far as it is known
+    // to have lasted: see open_waits.h.
     struct sample *samples;
     struct transition *transitions;
     struct thread_time *thread_times;

@@ -21,8 +21,13 @@ static unsigned running_or_queued(const struct segment *segment, G_GNUC_UNUSED c
 
 static void add_if_starved(const struct census *census, void *starved)
 {
-    if (census->counts[QUEUED] > 0 && (!census->cpus || census->counts[RUNNING] < census->cpus))
-        g_array_append_vals(starved, &census->span, 1);
+    // Where threads count by shares, so does the time.
+    double spare = census->cpus ? (double)census->cpus - census->counts[RUNNING] : 1;
+    double share = MIN(1, MIN(census->counts[QUEUED], spare));
+    struct span span = census->span;
+    span.end_ns = span.start_ns + (int64_t)(share * (double)span_length(span));
+    if (span_length(span) > 0)
+        g_array_append_val(starved, span);
 }
 
 struct run run_begin(struct analysis *analysis, int64_t block_ns)
@@ -130,19 +135,26 @@ struct figure figure_of_steal(struct run run)
     return figure;
 }
 
-// A wait goes on while its thread spins, sleeps or is preempted in between.
-static void add_lock_waits(GArray *waits, const struct lane *lane)
+// A wait goes on while its thread spins, sleeps or is preempted in between. Returns false if some
+// were too short to be recorded one by one.
+static bool add_lock_waits(GArray *waits, const struct lane *lane)
 {
+    bool are_all = true;
     struct span *last = NULL;
     for (size_t i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         if (!(segment->kinds & FIGURE_LOCK_KINDS))
             continue;
+        if (segment->estimated && segment->activity == ACTIVITY_ASLEEP && segment->lock) {
+            are_all = false;
+            continue;
+        }
         if (!last || last->end_ns != segment->start_ns)
             g_array_append_vals(waits, &(struct span){segment->start_ns}, 1);
         last = &g_array_index(waits, struct span, waits->len - 1);
         last->end_ns = segment->end_ns;
     }
+    return are_all;
 }
 
 // By nearest rank, of at least one wait. Time in the set `left_out`, if there is one, is not
@@ -169,8 +181,9 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
         const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
         g_array_append_vals(waits, &(struct span){stop->start_ns, stop->end_ns}, 1);
     }
+    bool are_all = true;
     for (size_t i = 0; sort == WAITS_LOCKS && i < timeline->lane_count; i++)
-        add_lock_waits(waits, &timeline->lanes[i]);
+        are_all &= add_lock_waits(waits, &timeline->lanes[i]);
     g_array_sort(waits, time_compare);
 
     struct span *all = (struct span *)waits->data;
@@ -192,6 +205,9 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
         find_quantiles(all, waits->len, NULL, quantiles);
     for (size_t i = 0; i < FIGURE_QUANTILES; i++)
         figures[i].whole = waits->len > 0 ? quantiles[i] : NAN;
+    // The long ones alone give only the longest.
+    for (size_t i = 0; !are_all && i + 1 < FIGURE_QUANTILES; i++)
+        figures[i] = (struct figure){NAN};
 }
 
 // By stack. Lack of a CPU is no fault of the code that it happened to, so it is left out.

@@ -53,7 +53,7 @@ static enum growing what_grows(const GArray *times, struct span span, enum growi
                                enum growing by_count, struct rise *growth)
 {
     const struct run_slices slices = slice_runs(times, span);
-    if (rise_test(slices.length_ns, span, growth))
+    if (!lock_times_are_estimated(times) && rise_test(slices.length_ns, span, growth))
         return by_length;
     // Time on a CPU also rises as a crowded host calms down.
     return rise_test(slices.count, span, growth) && total_grows(times, span) ? by_count

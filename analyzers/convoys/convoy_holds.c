@@ -93,8 +93,7 @@ static void add_off_cpu(struct inquiry *inquiry, const struct lane *lane)
 {
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        struct lock_time hold = {segment->start_ns, segment->end_ns, lane->thread_id,
-                                 segment->stack_id, segment->activity};
+        struct lock_time hold = lock_time_of(lane, segment);
         bool is_told = segment->activity == ACTIVITY_ASLEEP || !inquiry->lock->yield_ns ||
                        ranges_contain(inquiry->switch_stacks, segment->start_ns);
         if (segment->activity >= ACTIVITY_RUNNABLE && is_told && inquiry->stacks[segment->stack_id])

@@ -8,8 +8,7 @@ static void add_lane(GArray *all, const struct lane *lane, struct span span)
     uint32_t slept_on = 0;
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
-        struct lock_time wait = {segment->start_ns, segment->end_ns, lane->thread_id,
-                                 segment->stack_id, segment->activity};
+        struct lock_time wait = lock_time_of(lane, segment);
         // A sleeper's wait goes on until it has a CPU again.
         uint32_t lock = segment->kind == KIND_RUNQUEUE ? slept_on : 0;
         if (segment->kind == KIND_SPIN || segment->kind == KIND_LOCK)

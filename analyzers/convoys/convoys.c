@@ -17,16 +17,29 @@ static const char *name_of(const struct recording *recording, const struct convo
     return NULL;
 }
 
+// Whether the samples of its short sleeps are enough to go by. Each stands for much sleep, so in a
+// server that mostly idles a few that fall on a lock by chance would look like an episode.
+static bool is_well_sampled(struct analysis *analysis, uint32_t lock, const GArray *episodes)
+{
+    const struct recording *recording = analysis->recording;
+    const struct waiting *waiting = timeline_waiting(analysis);
+    size_t count = 0;
+    for (size_t i = 0; i < recording->sample_count; i++)
+        count += waiting->lock_of[i] == lock && waiting->kinds[i] == KIND_LOCK &&
+                 ranges_contain(episodes, recording->samples[i].time_ns);
+    return count >= (size_t)EPISODE_LEAST_SAMPLES * episodes->len;
+}
+
 // Sleeping locks that are seldom handed over need a greater share: see FEW_SLEEPS.
 static bool is_too_slight(const struct timeline *timeline, const struct convoy *convoy)
 {
-    if (convoy->kind != LOCK_FUTEX)
+    if (convoy->kind != LOCK_FUTEX || lock_times_are_estimated(convoy->waits))
         return false;
     unsigned sleeps = 0;
     for (guint i = 0; i < convoy->waits->len; i++) {
         const struct lock_time *wait = &g_array_index(convoy->waits, struct lock_time, i);
         // Switches are shed only when there are very many.
-        if (!ranges_contain(timeline_lane(timeline, wait->thread_id)->switches, wait->start_ns))
+        if (!ranges_contain(timeline_lane(timeline, wait->thread_id)->scheduled, wait->start_ns))
             return false;
         sleeps += wait->activity == ACTIVITY_ASLEEP;
     }
@@ -57,7 +70,7 @@ static bool is_unfelt(const struct timeline *timeline, const struct convoy *conv
         const struct lane *lane = timeline_lane(timeline, wait->thread_id);
         int64_t relief_ns =
             backlog_relief(lane, (struct span){waiter->waited_until_ns, wait->start_ns});
-        bool coarse = !ranges_contain(lane->switches, wait->start_ns);
+        bool coarse = wait->estimated || !ranges_contain(lane->scheduled, wait->start_ns);
         felt_ns += backlog_add(&waiter->backlog, relief_ns, wait->end_ns - wait->start_ns, coarse);
         waiter->waited_until_ns = wait->end_ns;
     }
@@ -96,7 +109,8 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock
         convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
     }
     find_processes(&convoy, analysis);
-    if (!convoy.process_id || is_too_slight(timeline, &convoy) || is_unfelt(timeline, &convoy)) {
+    if (!convoy.process_id || is_too_slight(timeline, &convoy) || is_unfelt(timeline, &convoy) ||
+        (lock_times_are_estimated(convoy.waits) && !is_well_sampled(analysis, lock, episodes))) {
         g_array_unref(convoy.process_ids);
         g_array_unref(convoy.waits);
         return;

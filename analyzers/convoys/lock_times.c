@@ -2,6 +2,14 @@
 
 #include "analyzers/ranges.h"
 
+struct lock_time lock_time_of(const struct lane *lane, const struct segment *segment)
+{
+    return (struct lock_time){
+        segment->start_ns, segment->end_ns,
+        lane->thread_id,   segment->stack_id,
+        segment->activity, segment->estimated && segment->activity == ACTIVITY_ASLEEP};
+}
+
 GArray *lock_times_new(void)
 {
     return g_array_new(false, false, sizeof(struct lock_time));
@@ -39,6 +47,17 @@ int64_t lock_times_total(const GArray *times, enum activity activity)
         total_ns += time->activity == activity ? time->end_ns - time->start_ns : 0;
     }
     return total_ns;
+}
+
+bool lock_times_are_estimated(const GArray *times)
+{
+    int64_t lead_ns = 0;
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        if (time->activity != ACTIVITY_RUNNABLE)
+            lead_ns += (time->estimated ? 1 : -1) * (time->end_ns - time->start_ns);
+    }
+    return lead_ns > 0;
 }
 
 unsigned lock_times_threads(const GArray *times)

@@ -8,6 +8,7 @@ struct lock_time {
     int64_t start_ns, end_ns;
     uint32_t thread_id, stack_id;
     enum activity activity;
+    bool estimated; // it is a share of many short sleeps: see struct segment
 };
 
 // One wait or hold from its beginning to its end, as far as samples can tell.
@@ -16,6 +17,8 @@ struct lock_run {
     int64_t ns; // less the time without a CPU
 };
 
+struct lock_time lock_time_of(const struct lane *lane, const struct segment *segment);
+
 GArray *lock_times_new(void);
 void lock_times_sort(GArray *times);
 
@@ -23,6 +26,8 @@ void lock_times_sort(GArray *times);
 GArray *lock_times_within(const GArray *times, const GArray *ranges);
 
 int64_t lock_times_total(const GArray *times, enum activity activity);
+// Whether most of their time is in sleeps whose lengths are unknown.
+bool lock_times_are_estimated(const GArray *times);
 unsigned lock_times_threads(const GArray *times);
 // A new array with a struct share for each of their threads' processes, greatest first.
 GArray *lock_times_processes(const GArray *times, const struct recording *recording);

@@ -14,6 +14,7 @@ const char *const curve_names[] = {"stw",         "runtime", "effective", "worst
 #define OWN_GC_KINDS (KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) | KIND_BIT(KIND_LOCAL_GC))
 #define GC_KINDS (OWN_GC_KINDS | KIND_BIT(KIND_BACKGROUND))
 #define THREAD_KINDS (KIND_BIT(KIND_STW) | OWN_GC_KINDS)
+#define WAIT_KINDS (KIND_BIT(KIND_THROTTLE) | KIND_BIT(KIND_RUNQUEUE) | KIND_BIT(KIND_LOCK))
 #define RUNTIME_KINDS (KIND_BIT(KIND_STW) | GC_KINDS)
 
 // Each thread's strand repeats all the pauses and gaps. Beyond this many in all, only the threads
@@ -47,13 +48,14 @@ static void add_step(const struct census *census, void *data)
     const struct sweep *sweep = data;
     double utilization = 1;
     if (census->processors > 0)
-        utilization = MAX(0, 1 - (double)census->counts[TAKEN] / census->processors);
+        utilization = MAX(0, 1 - census->counts[TAKEN] / census->processors);
 
-    int64_t room = census->counts[WANTING];
+    double room = census->counts[WANTING];
     room = census->processors > 0 ? MIN(room, census->processors) : room;
     room = census->cpus > 0 ? MIN(room, census->cpus) : room;
-    if (room > 0)
-        utilization = MIN(utilization, (double)census->counts[WORKING] / room);
+    // Less than one thread wants to run if one does for a part of the time. The rest is no loss.
+    double idle = MAX(0, 1 - room);
+    utilization = MIN(utilization, (census->counts[WORKING] + idle) / (room + idle));
     steps_set(sweep->steps, census->span.start_ns, utilization);
 }
 
@@ -130,6 +132,10 @@ static struct curve *finish(struct curve *curve, struct analysis *analysis)
     // At 999 Hz the limit is a hair over 50 ms, and a window of 50 ms should still be given.
     if (curve->known.sampled)
         curve->shortest_ns = timeline->period_ns * SAMPLED_WINDOW_PERIODS / 100 * 99;
+    if (curve->kinds & WAIT_KINDS) {
+        struct analysis *subject = curve->id == CURVE_EFFECTIVE ? analysis->pool : analysis;
+        curve->shortest_ns = MAX(curve->shortest_ns, timeline_of(subject)->blur_ns / 100 * 99);
+    }
     if (curve->strands->len > 0)
         return curve;
 

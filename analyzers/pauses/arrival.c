@@ -2,6 +2,7 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
+#include "analyzers/timeline/observed.h"
 
 // A thread that the pause held is woken this soon after its end, even on a busy machine.
 #define RESUME_SLACK_NS (20 * NS_PER_MS)
@@ -16,6 +17,7 @@ struct suspect {
     const struct lane *lane;
     const struct stop *stop;
     GHashTable *parking; // a stack for each place in which a thread sleeps as the work begins
+    bool misses_waits;   // some of its waits then may have been too short for a row
     bool probed;
     int64_t stopped_ns;
 };
@@ -275,8 +277,11 @@ static bool is_runtimes_sleep(const struct suspect *suspect, uint32_t stack_id)
              suspect->recording->symbols[site].roles & ROLE_BIT(ROLE_IDLE)));
 }
 
-static enum waking judge_waking(const struct lane *lane, int64_t woken_ns)
+static enum waking judge_waking(const struct lane *lane, struct wake wake)
 {
+    if (wake.is_named)
+        return lane->thread_id == wake.thread_id ? WAKING_ON_A_CPU : WAKING_NO;
+    int64_t woken_ns = wake.time_ns;
     enum waking waking = WAKING_NO;
     const struct segment *segment;
     for (size_t i = lane_seek(lane, woken_ns - WAKE_DELIVERY_NS);
@@ -401,9 +406,10 @@ static const struct segment *last_long_sleep(const struct lane *lane, struct spa
     return ran_ns <= TIE_NS ? sleep : NULL;
 }
 
-static struct arrival examine(struct analysis *analysis, struct suspect *suspect, int64_t woken_ns)
+static struct arrival examine(struct analysis *analysis, struct suspect *suspect, struct wake wake)
 {
-    const struct timeline *timeline = timeline_of(analysis);
+    int64_t woken_ns = wake.time_ns;
+    const struct timeline *timeline = timeline_observed(analysis);
     const struct lane *lane = suspect->lane;
     struct span sync = suspect->stop->sync;
     int64_t probed_ns = probed_stop(suspect, sync);
@@ -443,20 +449,23 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     // One that spins may have been at work until a period after its last sample there.
     if (woken_ns != NONE &&
         arrival.stopped_ns >= woken_ns - MAX(timeline->period_ns, WAKE_DELIVERY_NS))
-        arrival.waking = judge_waking(lane, woken_ns);
+        arrival.waking = judge_waking(lane, wake);
     arrival.came_later = woken_ns != NONE && is_busy_at(suspect, woken_ns);
     // A pause with little work may be over before its straggler has gone back to sleep.
     if (!arrival.proof && arrival.waking == WAKING_ON_A_CPU && sleep && !arrival.is_blind &&
         span_length(segment_span(sleep)) >= span_length(sync) / 2 &&
         !parking_sleep(lane, suspect->stop))
         arrival.proof = PROOF_WEAK;
+    // Where short waits have no rows, a thread may have stopped unseen, or gone on unseen.
+    if (suspect->misses_waits && arrival.proof < PROOF_WAITED)
+        arrival.proof = wake.is_named && arrival.waking ? PROOF_WEAK : PROOF_NONE;
     return arrival;
 }
 
-GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, int64_t woken_ns)
+GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, struct wake wake)
 {
     const struct recording *recording = analysis->recording;
-    const struct timeline *timeline = timeline_of(analysis);
+    const struct timeline *timeline = timeline_observed(analysis);
     g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline, stop->sync);
     g_ptr_array_remove(lanes, (void *)timeline_lane(timeline, stop->thread_id));
 
@@ -470,12 +479,14 @@ GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, int64_t 
                                 GUINT_TO_POINTER(sleep->stack_id));
     }
 
+    bool misses_waits = knowledge_threshold_ns(analysis, stop_span(stop)) > 0;
     GArray *arrivals = g_array_sized_new(false, false, sizeof(struct arrival), lanes->len);
     for (guint i = 0; i < lanes->len; i++) {
         const struct lane *lane = lanes->pdata[i];
-        struct suspect suspect = {recording, &analysis->index->threads[lane->thread_id], lane, stop,
-                                  parking};
-        struct arrival arrival = examine(analysis, &suspect, woken_ns);
+        struct suspect suspect = {recording, &analysis->index->threads[lane->thread_id],
+                                  lane,      stop,
+                                  parking,   misses_waits};
+        struct arrival arrival = examine(analysis, &suspect, wake);
         g_array_append_val(arrivals, arrival);
     }
     return arrivals;

@@ -35,10 +35,17 @@ struct arrival {
     struct straggler did; // until then
 };
 
+// How the thread that began a pause was woken from its wait for the others.
+struct wake {
+    int64_t time_ns;    // NONE if it spun or polled
+    bool is_named;      // the recording says by what
+    uint32_t thread_id; // then the waker; 0 if it was none of the target's threads
+};
+
 // A new array of the struct arrival of every thread that lived then but the one that began the
-// pause. `woken_ns` is when that one was woken from its wait for them, or NONE. Linear in those
+// pause. Linear in those
 // threads, and in their segments and samples during the pause.
-GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, int64_t woken_ns);
+GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, struct wake wake);
 
 // What a thread did for most of `span`, leaving out any time for which it was frozen.
 struct straggler arrival_describe(struct analysis *analysis, const struct lane *lane,

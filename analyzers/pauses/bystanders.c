@@ -4,6 +4,7 @@
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/observed.h"
 
 #include <math.h>
 
@@ -40,7 +41,7 @@ static void habits_free(void *data)
 
 struct bystanders *bystanders_new(struct analysis *analysis)
 {
-    const struct timeline *timeline = timeline_of(analysis);
+    const struct timeline *timeline = timeline_observed(analysis);
     int64_t stopped_ns = spans_length(timeline->stopped);
     struct bystanders *bystanders = g_new(struct bystanders, 1);
     *bystanders = (struct bystanders){
@@ -175,7 +176,8 @@ static struct span find_called_in(const struct bystanders *bystanders, const str
             include_time(&rested, known_ns, segment ? segment->start_ns : INT64_MAX);
         if (!segment)
             break;
-        if (is_rest(recording, segment))
+        if (is_rest(recording, segment) ||
+            (lane->has_estimates && segment->activity == ACTIVITY_UNKNOWN))
             include_time(&rested, segment->start_ns, segment->end_ns);
         if (segment->activity == ACTIVITY_RUNNING)
             ran_after_ns += MAX(0, segment->end_ns - MAX(segment->start_ns, stop->end_ns));

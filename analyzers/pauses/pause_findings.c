@@ -4,6 +4,7 @@
 #include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/observed.h"
 #include "schema/note.h"
 
 enum { CULPRITS_NAMED = 3, SYMBOLS_NAMED = 3 };
@@ -203,12 +204,14 @@ static GPtrArray *suspect_facts(struct analysis *analysis, const struct stop *st
 static const char *why_nameless(struct analysis *analysis, const struct stop *stop)
 {
     const struct timeline *timeline = timeline_of(analysis);
-    if (!analysis_has(analysis, SOURCE_SWITCHES))
+    if (!analysis_has(analysis, SOURCE_SWITCHES) && !analysis_has(analysis, SOURCE_LONG_WAITS))
         return "no-switches";
     if (stop->sync_goes_on)
         return stop->goes_on ? "not-stopped" : "range";
     if (timeline->pauses.sampled)
         return "sampled";
+    if (knowledge_threshold_ns(analysis, stop_span(stop)) > 0)
+        return "totals";
     return ranges_contain(timeline->known[KIND_WORKING].covered, stop->sync.end_ns - 1) ? NULL
                                                                                         : "shed";
 }
@@ -283,7 +286,7 @@ static struct fact *collector_fact(struct analysis *analysis, const struct stop 
 {
     if (!stop->sampled || !(stop->began_before || stop->goes_on))
         return NULL;
-    const struct lane *lane = timeline_lane(timeline_of(analysis), stop->thread_id);
+    const struct lane *lane = timeline_lane(timeline_observed(analysis), stop->thread_id);
     struct culprit collector = {.straggler = arrival_describe(analysis, lane, stop_span(stop))};
     return culprit_fact(analysis->recording, &collector, false);
 }

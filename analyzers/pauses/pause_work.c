@@ -1,5 +1,7 @@
 #include "analyzers/pauses/pause_work.h"
 
+#include "analyzers/timeline/observed.h"
+
 enum { SLICES_PER_PERIOD = 4, MOST_SLICES = 10000 };
 
 struct pause_work {
@@ -17,7 +19,7 @@ struct pause_work *pause_work_new(struct analysis *analysis, struct bystanders *
     *work = (struct pause_work){
         .recording = analysis->recording,
         .index = analysis->index,
-        .timeline = timeline_of(analysis),
+        .timeline = timeline_observed(analysis),
         .samples = analysis->index->processes[analysis->process_id].samples,
         .rows = g_array_new(false, false, sizeof(uint32_t)),
         .bystanders = bystanders,
@@ -108,6 +110,17 @@ static bool is_in_probe(const struct recording *recording, uint32_t stack_id)
     return false;
 }
 
+// Those that have no rows, and are known only from samples.
+static void pool_short_sleeps(const struct recording *recording, struct rows samples,
+                              struct pool *pool)
+{
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &recording->samples[samples.at[i]];
+        if (recording->events[sample->event_id].kind == EVENT_ASLEEP)
+            tally_add(pool->sleeping, charge_for(recording, sample->stack_id), sample->weight);
+    }
+}
+
 void pause_work_pool(struct pause_work *work, const struct stop *stop, struct span part,
                      struct pool *pool)
 {
@@ -125,8 +138,12 @@ void pause_work_pool(struct pause_work *work, const struct stop *stop, struct sp
     }
 
     const struct lane *lane = timeline_lane(work->timeline, stop->thread_id);
-    if (!lane || work->index->threads[stop->thread_id].transitions.count == 0)
+    const struct thread_rows *rows = &work->index->threads[stop->thread_id];
+    if (!lane || rows->transitions.count + rows->long_waits.count == 0)
         return;
+    if (lane->has_estimates)
+        pool_short_sleeps(work->recording,
+                          row_index_within(work->recording, rows->other_samples, part), pool);
     for (size_t i = lane_seek(lane, part.start_ns); i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         if (segment->start_ns >= part.end_ns)

@@ -1,6 +1,7 @@
 #include "analyzers/pauses/starvation.h"
 
 #include "analyzers/pauses/arrival.h"
+#include "analyzers/timeline/observed.h"
 
 // Spans that become sets, of the moments at which some thread is so.
 struct moments {
@@ -45,7 +46,8 @@ static enum occupation occupation_at(const struct look *look, uint32_t thread_id
 static void add_run(const struct look *look, uint32_t thread_id, struct span run,
                     struct moments *moments)
 {
-    int64_t step_ns = MAX(timeline_of(look->analysis)->period_ns, span_length(run) / 1000 + 1);
+    int64_t step_ns =
+        MAX(timeline_observed(look->analysis)->period_ns, span_length(run) / 1000 + 1);
     for (int64_t start_ns = run.start_ns; start_ns < run.end_ns; start_ns += step_ns) {
         struct span span = {start_ns, MIN(start_ns + step_ns, run.end_ns)};
         enum occupation occupation =
@@ -79,7 +81,7 @@ static void add_wait(const struct look *look, uint32_t thread_id, const struct s
 // Adds the segments of one activity.
 static void add_lanes(const struct look *look, enum activity activity, struct moments *moments)
 {
-    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_of(look->analysis), look->part);
+    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_observed(look->analysis), look->part);
     for (guint i = 0; i < lanes->len; i++) {
         const struct lane *lane = lanes->pdata[i];
         if (look->stop->scope == SCOPE_THREAD && lane->thread_id != look->stop->thread_id)

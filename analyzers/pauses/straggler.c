@@ -3,6 +3,7 @@
 #include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
+#include "analyzers/timeline/observed.h"
 
 static const struct straggler unknown_but_starved = {.activity = ACTIVITY_RUNNABLE};
 
@@ -63,7 +64,7 @@ static bool was_kept_from_asking(const struct analysis *analysis, const struct l
 // How the collector's wait for the other threads ended.
 struct hearing {
     int64_t waited_ns; // it was still waiting then, give or take TIE_NS
-    int64_t woken_ns;  // exactly when it was woken; NONE if it spun or polled
+    struct wake wake;
 };
 
 // It may then wait for a CPU, and for a mutex that threads which had stopped already hand on. Only
@@ -92,9 +93,13 @@ static struct hearing hear(const struct analysis *analysis, const struct timelin
             continue;
         bool was_woken = awaits_signal || (sleeps && span_length(part) >= TIE_NS);
         bool is_timed = was_woken && ranges_contain(timeline->wakeups, part.end_ns);
-        return (struct hearing){part.end_ns, is_timed ? part.end_ns : NONE};
+        const struct long_wait *wait = segment_wait(analysis->recording, &all[i]);
+        struct wake wake = {is_timed ? part.end_ns : NONE};
+        if (is_timed && wait && wait->end_ns == part.end_ns && wait->ended_by != ENDED_BY_UNKNOWN)
+            wake = (struct wake){part.end_ns, true, wait->by_thread_id};
+        return (struct hearing){part.end_ns, wake};
     }
-    return (struct hearing){first < end ? sync.start_ns : sync.end_ns, NONE};
+    return (struct hearing){first < end ? sync.start_ns : sync.end_ns, {NONE}};
 }
 
 // A sampled sync phase seems to end early if polls missed the collector's last sleep.
@@ -212,7 +217,7 @@ static bool is_in_doubt(const struct arrival *last, const GArray *arrivals,
 
 struct straggler straggler_find(struct analysis *analysis, const struct stop *stop)
 {
-    const struct timeline *timeline = timeline_of(analysis);
+    const struct timeline *timeline = timeline_observed(analysis);
     const struct lane *collector = timeline_lane(timeline, stop->thread_id);
     // The last to stop so far is not the last.
     if (stop->sync_goes_on ||
@@ -220,8 +225,8 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
         return (struct straggler){0};
 
     struct hearing hearing = collector ? hear(analysis, timeline, collector, stop->sync)
-                                       : (struct hearing){stop->sync.end_ns, NONE};
-    g_autoptr(GArray) arrivals = arrivals_of(analysis, stop, hearing.woken_ns);
+                                       : (struct hearing){stop->sync.end_ns, {NONE}};
+    g_autoptr(GArray) arrivals = arrivals_of(analysis, stop, hearing.wake);
     bool marks_needed = false, any_was_late = false;
     for (guint i = 0; i < arrivals->len; i++) {
         const struct arrival *arrival = &g_array_index(arrivals, struct arrival, i);
@@ -259,7 +264,7 @@ GArray *straggler_suspects(struct analysis *analysis, const struct stop *stop)
 {
     const struct recording *recording = analysis->recording;
     struct span lately = {stop->sync.start_ns + span_length(stop->sync) / 2, stop->sync.end_ns};
-    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_of(analysis), lately);
+    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_observed(analysis), lately);
     GArray *suspects = g_array_new(false, false, sizeof(struct straggler));
     for (guint i = 0; i < lanes->len; i++) {
         const struct lane *lane = lanes->pdata[i];

@@ -54,14 +54,15 @@ static bool is_all_of(const struct piece *piece, enum kind kind)
 }
 
 // Segments that begin in one slice share a piece, but one that is a slice long has its own. So do
-// all if there are no `edges`.
+// all if there are no `edges`. A stretch of estimated segments goes as one.
 static void mix_segments(const GArray *segments, const GArray *edges, GArray *pieces)
 {
     int64_t open_until_ns = INT64_MIN; // the last piece takes short segments that begin before this
     size_t slice = 0;
-    for (size_t i = 0; i < segments->len; i++) {
-        const struct segment *segment = &g_array_index(segments, struct segment, i);
-        struct span span = segment_span(segment);
+    const struct segment *all = (const struct segment *)segments->data;
+    for (size_t i = 0, end; i < segments->len; i = end) {
+        end = stretch_end(&all[i], all + segments->len, DATED_KINDS) - all;
+        struct span span = {all[i].start_ns, all[end - 1].end_ns};
         bool alone = !edges;
         if (edges) {
             while (slices_at(edges, slice).end_ns <= span.start_ns)
@@ -71,18 +72,17 @@ static void mix_segments(const GArray *segments, const GArray *edges, GArray *pi
         }
         struct piece *last =
             pieces->len ? &g_array_index(pieces, struct piece, pieces->len - 1) : NULL;
-        bool continues =
-            last && last->span.end_ns == span.start_ns && is_all_of(last, segment->kind);
+        bool continues = last && end == i + 1 && last->span.end_ns == span.start_ns &&
+                         is_all_of(last, all[i].kind);
         bool mixes = last && !alone && span.start_ns < open_until_ns;
-        if (continues || mixes) {
-            last->span.end_ns = span.end_ns;
-            last->kind_ns[segment->kind] += span_length(span);
-        } else {
-            struct piece piece = {.span = span};
-            piece.kind_ns[segment->kind] = span_length(span);
-            g_array_append_val(pieces, piece);
+        if (!continues && !mixes) {
+            g_array_append_vals(pieces, &(struct piece){.span = span}, 1);
             open_until_ns = alone ? INT64_MIN : slices_at(edges, slice).end_ns;
         }
+        last = &g_array_index(pieces, struct piece, pieces->len - 1);
+        last->span.end_ns = span.end_ns;
+        for (size_t n = i; n < end; n++)
+            last->kind_ns[all[n].kind] += span_length(segment_span(&all[n]));
     }
 }
 

@@ -7,30 +7,49 @@
 bool segment_is_queued(const struct segment *segment)
 {
     return segment->kind == KIND_RUNQUEUE && !(segment->kinds & KIND_BIT(KIND_IDLE)) &&
-           span_length(segment_span(segment)) >= WAKE_LATENCY_NS;
+           (segment->estimated || span_length(segment_span(segment)) >= WAKE_LATENCY_NS);
 }
 
-void queued_find_felt(const struct lane *lane, GHashTable *felt, GArray *spans)
+static void add_felt(const struct analysis *analysis, const struct lane *lane,
+                     const struct segment *segment, const struct felt *felt)
+{
+    const struct recording *recording = analysis->recording;
+    const struct long_wait *wait = segment_wait(recording, segment);
+    if (wait && wait->by_thread_id &&
+        analysis_find(analysis, recording->threads[wait->by_thread_id].process_id))
+        return;
+    struct span span = segment_span(segment);
+    if (ranges_overlap(lane->stopped, span) < span_length(span)) {
+        g_hash_table_add(felt->waits, (void *)segment);
+        tally_add(felt->rivals, wait ? wait->by_outsider_id : 0, span_length(span));
+    }
+    g_array_append_val(felt->spans, span);
+}
+
+void queued_find_felt(const struct analysis *analysis, const struct lane *lane,
+                      const struct felt *felt)
 {
     const struct segment *all = (const struct segment *)lane->segments->data;
     struct backlog backlog = {0};
-    int64_t previous_ns = INT64_MAX;
-    for (size_t i = 0; i < lane->segments->len; i++) {
-        if (!segment_is_queued(&all[i]))
-            continue;
-        int64_t relief_ns = backlog_relief(lane, (struct span){previous_ns, all[i].start_ns});
-        previous_ns = all[i].end_ns;
-        int64_t felt_ns =
-            backlog_add(&backlog, relief_ns, span_length(segment_span(&all[i])), false);
-        for (size_t j = i; felt_ns > 0; j--) {
-            if (!segment_is_queued(&all[j]))
-                continue;
-            felt_ns -= span_length(segment_span(&all[j]));
-            if (ranges_overlap(lane->stopped, segment_span(&all[j])) <
-                span_length(segment_span(&all[j])))
-                g_hash_table_add(felt, (void *)&all[j]);
-            g_array_append_vals(spans, &(struct span){all[j].start_ns, all[j].end_ns}, 1);
+    int64_t relief_ns = 0;
+    for (size_t first = 0, end; first < lane->segments->len; first = end) {
+        end = stretch_end(&all[first], all + lane->segments->len, 0) - all;
+        int64_t queued_ns = 0, idle_ns = 0;
+        for (size_t i = first; i < end; i++) {
+            queued_ns += segment_is_queued(&all[i]) ? span_length(segment_span(&all[i])) : 0;
+            idle_ns += backlog_relief_of(lane, &all[i], SPAN_ALL);
         }
+        // Sleeps and waits alternate within a stretch, so only what is left of either counts.
+        relief_ns += MAX(0, idle_ns - queued_ns);
+        if (queued_ns <= idle_ns)
+            continue;
+        int64_t felt_ns = backlog_add(&backlog, relief_ns, queued_ns - idle_ns, false);
+        relief_ns = 0;
+        for (size_t i = end; felt_ns > 0 && i-- > 0;)
+            if (segment_is_queued(&all[i])) {
+                felt_ns -= span_length(segment_span(&all[i]));
+                add_felt(analysis, lane, &all[i], felt);
+            }
     }
 }
 

@@ -6,9 +6,15 @@
 // Whether the segment is a wait for a CPU that keeps work waiting, for longer than waking takes.
 bool segment_is_queued(const struct segment *segment);
 
-// Adds the lane's felt waits to the set `felt` (struct segment), unless they lie in a pause, and
-// appends their times to `spans`. Linear.
-void queued_find_felt(const struct lane *lane, GHashTable *felt, GArray *spans);
+struct felt {
+    GHashTable *waits;    // a set of struct segment, without those that lie in a pause
+    GArray *spans;        // their times, in no order
+    struct tally *rivals; // as in struct stalls
+};
+
+// Adds the lane's felt waits, but for those behind one of the analysis's own threads. Linear.
+void queued_find_felt(const struct analysis *analysis, const struct lane *lane,
+                      const struct felt *felt);
 
 // What the polls say of a thread in the time that has no switches.
 struct polled {

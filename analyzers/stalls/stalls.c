@@ -12,6 +12,14 @@ static bool wants_cpu(const struct segment *segment)
     return !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
 }
 
+// An estimated wait has no length of its own, and interrupts nothing. KIND_WORKING stands for none.
+static enum kind dated_kind(const struct segment *segment)
+{
+    if (!segment->estimated)
+        return segment->kind;
+    return __builtin_ctz((segment->kinds & DATED_KINDS) | KIND_BIT(KIND_WORKING));
+}
+
 static void add_lane(struct stalls *stalls, const struct lane *lane, uint32_t process_id)
 {
     g_autoptr(GArray) parts = spans_new();
@@ -38,11 +46,13 @@ static void add_lane(struct stalls *stalls, const struct lane *lane, uint32_t pr
             total->total_ns += span_length(part);
             tally_add(total->stacks, segment->stack_id, span_length(part));
 
-            bool goes_on = segment->kind == stretch_kind && part.start_ns == stretch.end_ns;
+            enum kind kind = dated_kind(segment);
+            bool goes_on = kind == stretch_kind && part.start_ns == stretch.end_ns;
             stretch = (struct span){goes_on ? stretch.start_ns : part.start_ns, part.end_ns};
-            stretch_kind = segment->kind;
-            if (span_length(stretch) > span_length(total->longest))
-                total->longest = stretch;
+            stretch_kind = kind;
+            if (kind != KIND_WORKING &&
+                span_length(stretch) > span_length(stalls->of[kind].longest))
+                stalls->of[kind].longest = stretch;
         }
     }
 }
@@ -88,11 +98,11 @@ static void count_crowd(const struct census *census, void *data)
     int64_t free_ns = span_length(span) - overlap_in_turn(crowd->bound, &crowd->next_bound, span);
 
     int64_t cpus = census->cpus > 0 ? census->cpus : INT32_MAX;
-    int64_t spare_cpus = MAX(0, cpus - census->counts[RUNNING]);
-    crowd->stalls->denied_ns += free_ns * MIN(census->counts[QUEUED], spare_cpus);
-    crowd->stalls->felt_ns += free_ns * MIN(census->counts[FELT], spare_cpus);
-    crowd->side_by_side_ns += length_ns * MIN(census->counts[WANTING], cpus);
-    crowd->busy_ns += census->counts[WANTING] > 0 ? length_ns : 0;
+    double spare_cpus = MAX(0, cpus - census->counts[RUNNING]);
+    crowd->stalls->denied_ns += (int64_t)(free_ns * MIN(census->counts[QUEUED], spare_cpus));
+    crowd->stalls->felt_ns += (int64_t)(free_ns * MIN(census->counts[FELT], spare_cpus));
+    crowd->side_by_side_ns += (int64_t)(length_ns * MIN(census->counts[WANTING], cpus));
+    crowd->busy_ns += (int64_t)(length_ns * MIN(census->counts[WANTING], 1));
 }
 
 // The set of spans in which free CPUs would have given it no more time: those in which it was
@@ -216,12 +226,13 @@ static void *stalls_run(struct analysis *analysis)
             .processes = tally_new(),
         };
     }
+    stalls->rivals = tally_new();
     g_autoptr(GHashTable) felt = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) felt_spans = spans_new();
     for (size_t i = 0; i < timeline->lane_count; i++) {
         const struct lane *lane = &timeline->lanes[i];
         add_lane(stalls, lane, analysis->recording->threads[lane->thread_id].process_id);
-        queued_find_felt(lane, felt, felt_spans);
+        queued_find_felt(analysis, lane, &(struct felt){felt, felt_spans, stalls->rivals});
     }
     stalls->of[KIND_IDLE].examined = stalls->of[KIND_IDLE].total_ns > 0;
 
@@ -245,6 +256,7 @@ static void stalls_free(void *result)
         tally_free(stalls->of[kind].stacks);
         tally_free(stalls->of[kind].processes);
     }
+    tally_free(stalls->rivals);
     g_free(stalls);
 }
 

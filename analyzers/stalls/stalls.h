@@ -25,7 +25,8 @@ struct stalls {
     // Of that, the part in waits that a user would feel (see queued.h), less the CPU time that the
     // recorder took meanwhile.
     int64_t felt_ns;
-    int64_t asleep_ns; // threads' time in sleeps that pass for idleness
+    struct tally *rivals; // the felt waits, by the outsider that had the CPU; 0 if that is unknown
+    int64_t asleep_ns;    // threads' time in sleeps that pass for idleness
     // How many threads that wanted to run could do so at once, on average; at least 1.
     double parallelism;
 };

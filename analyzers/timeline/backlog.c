@@ -19,18 +19,22 @@ int64_t backlog_add(struct backlog *backlog, int64_t relief_ns, int64_t wait_ns,
     return felt_ns;
 }
 
+int64_t backlog_relief_of(const struct lane *lane, const struct segment *segment, struct span span)
+{
+    if (segment->kind != KIND_IDLE || segment->activity != ACTIVITY_ASLEEP)
+        return 0;
+    int64_t idle_ns = span_length(span_clip(segment_span(segment), span));
+    // One that comes from totals or polls stands for any number of sleeps.
+    bool is_one = !segment->estimated && ranges_contain(lane->scheduled, segment->start_ns);
+    return is_one ? MIN(idle_ns, WAKE_ALLOWANCE_NS) : idle_ns;
+}
+
 int64_t backlog_relief(const struct lane *lane, struct span span)
 {
-    const struct segment *all = (const struct segment *)lane->segments->data;
     int64_t relief_ns = 0;
-    for (size_t i = lane_seek(lane, span.start_ns);
-         i < lane->segments->len && all[i].start_ns < span.end_ns; i++) {
-        if (all[i].kind != KIND_IDLE || all[i].activity != ACTIVITY_ASLEEP)
-            continue;
-        int64_t idle_ns = span_length(span_clip(segment_span(&all[i]), span));
-        // With no switches, a segment stands for any number of sleeps.
-        bool is_one = ranges_contain(lane->switches, all[i].start_ns);
-        relief_ns += is_one ? MIN(idle_ns, WAKE_ALLOWANCE_NS) : idle_ns;
-    }
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns));
+         i++)
+        relief_ns += backlog_relief_of(lane, segment, span);
     return relief_ns;
 }

@@ -20,3 +20,6 @@ int64_t backlog_add(struct backlog *backlog, int64_t relief_ns, int64_t wait_ns,
 
 // How far a thread's idling in `span` lowers its backlog. Linear in the segments that touch it.
 int64_t backlog_relief(const struct lane *lane, struct span span);
+
+// The same for one of its segments.
+int64_t backlog_relief_of(const struct lane *lane, const struct segment *segment, struct span span);

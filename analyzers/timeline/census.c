@@ -8,11 +8,14 @@ enum { USE_STEPS = 1000 };
 #define USE_STEP_NS (200 * NS_PER_MS)
 #define USE_SLACK 0.05
 
+// A thread's parts in the counts are fields of one word, in which WHOLE stands for 1.
+enum { PART_BITS = 64 / CENSUS_COUNTS, WHOLE = 1 << (PART_BITS - 1) };
+
 // A place in one lane. The cursors form a heap, with the earliest `time_ns` first.
 struct cursor {
     int64_t time_ns; // of its next change; INT64_MAX if it has no more
     const struct segment *next, *end;
-    unsigned bits; // what it is counted in until then
+    uint64_t parts; // by how much it is in each count until then
 };
 
 struct classifier {
@@ -20,23 +23,51 @@ struct classifier {
     const void *data;
 };
 
+static uint64_t parts_of(const struct segment *first, const struct segment *end,
+                         struct classifier classifier)
+{
+    uint64_t parts = 0;
+    if (end == first + 1) {
+        unsigned bits = classifier.classify(first, classifier.data);
+        for (int i = 0; i < CENSUS_COUNTS; i++)
+            parts |= (uint64_t)(bits >> i & 1) * WHOLE << i * PART_BITS;
+        return parts;
+    }
+    int64_t time_ns[CENSUS_COUNTS] = {0};
+    for (const struct segment *segment = first; segment < end; segment++) {
+        unsigned bits = classifier.classify(segment, classifier.data);
+        for (int i = 0; i < CENSUS_COUNTS; i++)
+            time_ns[i] += (bits >> i & 1) * (segment->end_ns - segment->start_ns);
+    }
+    double per_ns = WHOLE / (double)(end[-1].end_ns - first->start_ns);
+    for (int i = 0; i < CENSUS_COUNTS; i++)
+        parts |= (uint64_t)(int64_t)((double)time_ns[i] * per_ns + 0.5) << i * PART_BITS;
+    return parts;
+}
+
+static int64_t part_in(uint64_t parts, int count)
+{
+    return (int64_t)(parts >> count * PART_BITS & (2 * WHOLE - 1));
+}
+
 // Moves a cursor over the change that it stands before, and on to the next.
 static void advance(struct cursor *cursor, struct classifier classifier)
 {
     int64_t now_ns = cursor->time_ns;
-    cursor->bits = 0;
-    for (; cursor->next < cursor->end; cursor->next++) {
-        unsigned bits = classifier.classify(cursor->next, classifier.data);
-        if (cursor->bits && (bits != cursor->bits || cursor->next->start_ns != cursor->time_ns))
+    cursor->parts = 0;
+    for (const struct segment *end; cursor->next < cursor->end; cursor->next = end) {
+        end = stretch_end(cursor->next, cursor->end, DATED_KINDS);
+        uint64_t parts = parts_of(cursor->next, end, classifier);
+        if (cursor->parts && (parts != cursor->parts || cursor->next->start_ns != cursor->time_ns))
             return;
-        if (bits && !cursor->bits && cursor->next->start_ns > now_ns) {
+        if (parts && !cursor->parts && cursor->next->start_ns > now_ns) {
             cursor->time_ns = cursor->next->start_ns;
             return;
         }
-        cursor->bits = bits;
-        cursor->time_ns = cursor->next->end_ns;
+        cursor->parts = parts;
+        cursor->time_ns = end[-1].end_ns;
     }
-    if (!cursor->bits)
+    if (!cursor->parts)
         cursor->time_ns = INT64_MAX;
 }
 
@@ -129,15 +160,17 @@ void census_take(struct analysis *analysis,
     }
 
     struct census census = {0};
-    int64_t processors[2] = {0}, reread_ns = span.start_ns;
+    int64_t sums[CENSUS_COUNTS] = {0}, processors[2] = {0}, reread_ns = span.start_ns;
     for (int64_t now_ns = span.start_ns; now_ns < span.end_ns; now_ns = census.span.end_ns) {
         while (heap[0].time_ns <= now_ns) {
-            unsigned before = heap[0].bits;
+            uint64_t before = heap[0].parts;
             advance(&heap[0], (struct classifier){classify, data});
             for (int i = 0; i < CENSUS_COUNTS; i++)
-                census.counts[i] += (int)(heap[0].bits >> i & 1) - (int)(before >> i & 1);
+                sums[i] += part_in(heap[0].parts, i) - part_in(before, i);
             sink_first(heap, count);
         }
+        for (int i = 0; i < CENSUS_COUNTS; i++)
+            census.counts[i] = (double)sums[i] / WHOLE;
         if (reread_ns <= now_ns) {
             reread_ns = read_processors(analysis, now_ns, &next_row, processors);
             count_processors(&census, analysis, processors);

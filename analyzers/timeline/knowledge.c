@@ -38,8 +38,56 @@ static bool covers_nearly(GArray *covered, const GArray *spans)
     return spans_length(missed) <= spans_length(spans) / 10;
 }
 
+static struct span span_of(const struct coverage *row)
+{
+    return (struct span){row->start_ns, row->end_ns == NONE ? INT64_MAX : row->end_ns};
+}
+
+GArray *knowledge_totalled(const struct analysis *analysis)
+{
+    g_autoptr(GArray) rows =
+        row_index_coverage(analysis->index, analysis->process_id, SOURCE_LONG_WAITS);
+    GArray *spans = spans_new();
+    for (guint i = 0; i < rows->len; i++) {
+        const struct coverage *row = &g_array_index(rows, struct coverage, i);
+        struct span span = span_clip(span_of(row), analysis_span(analysis));
+        if (row->threshold_ns > 0)
+            g_array_append_val(spans, span);
+    }
+    spans_unite(spans);
+    return spans;
+}
+
+int64_t knowledge_threshold_ns(const struct analysis *analysis, struct span span)
+{
+    g_autoptr(GArray) rows =
+        row_index_coverage(analysis->index, analysis->process_id, SOURCE_LONG_WAITS);
+    int64_t threshold_ns = 0;
+    for (guint i = 0; i < rows->len; i++) {
+        const struct coverage *row = &g_array_index(rows, struct coverage, i);
+        if (span_length(span_clip(span_of(row), span)) > 0)
+            threshold_ns = MAX(threshold_ns, row->threshold_ns);
+    }
+    return MIN(threshold_ns, NS_PER_S); // only in a damaged file is it more
+}
+
+// Of whether threads ran or slept.
+static struct knowledge of_schedule(const struct analysis *analysis)
+{
+    struct knowledge knowledge = of_either(analysis, SOURCE_SWITCHES, SOURCE_LONG_WAITS);
+    return knowledge_threshold_ns(analysis, analysis_span(analysis)) > 0 ? as_sampled(knowledge)
+                                                                         : knowledge;
+}
+
 static struct knowledge of_runqueue(const struct analysis *analysis)
 {
+    if (analysis_has(analysis, SOURCE_LONG_WAITS)) {
+        struct knowledge knowledge = of_schedule(analysis);
+        if (knowledge.sampled &&
+            !covers_nearly(of_source(analysis, SOURCE_THREAD_TIMES).covered, knowledge.covered))
+            knowledge.evidence = EVIDENCE_LOWER_BOUND;
+        return knowledge;
+    }
     struct knowledge knowledge = of_source(analysis, SOURCE_SWITCHES);
     if (covers_nearly(of_source(analysis, SOURCE_WAKEUPS).covered, knowledge.covered))
         return knowledge;
@@ -52,8 +100,8 @@ static struct knowledge of_runqueue(const struct analysis *analysis)
 static struct knowledge of_throttle(const struct analysis *analysis)
 {
     g_autoptr(GArray) polled = of_source(analysis, SOURCE_THROTTLE).covered;
-    g_autoptr(GArray) switches = of_source(analysis, SOURCE_SWITCHES).covered;
-    return as_sampled((struct knowledge){spans_intersect(polled, switches)});
+    g_autoptr(GArray) scheduled = of_schedule(analysis).covered;
+    return as_sampled((struct knowledge){spans_intersect(polled, scheduled)});
 }
 
 // An import may hold time of a kind for which it names no source.
@@ -81,8 +129,7 @@ int64_t knowledge_period_ns(const struct analysis *analysis)
     int64_t period_ns = 0, samples = 0;
     for (guint i = 0; i < coverage->len; i++) {
         const struct coverage *row = &g_array_index(coverage, struct coverage, i);
-        struct span on = {row->start_ns, row->end_ns == NONE ? INT64_MAX : row->end_ns};
-        if (span_length(span_clip(on, analysis_span(analysis))) > 0)
+        if (span_length(span_clip(span_of(row), analysis_span(analysis))) > 0)
             period_ns = MAX(period_ns, row->period_ns);
     }
     struct rows threads = analysis_threads(analysis);
@@ -107,8 +154,8 @@ void knowledge_of_kinds(struct knowledge known[KIND_COUNT], const struct analysi
     known[KIND_BACKGROUND] = of_source(analysis, SOURCE_BACKGROUND);
     known[KIND_SPIN] = as_sampled(of_source(analysis, SOURCE_LOCKS));
     known[KIND_LOCK] = as_sampled(of_source(analysis, SOURCE_LOCKS));
-    known[KIND_WORKING] = of_source(analysis, SOURCE_SWITCHES);
-    known[KIND_IDLE] = of_source(analysis, SOURCE_SWITCHES);
+    known[KIND_WORKING] = of_schedule(analysis);
+    known[KIND_IDLE] = of_schedule(analysis);
     admit_what_was_seen(known, analysis, seen);
 }
 

@@ -20,6 +20,12 @@ struct knowledge knowledge_of_pauses(const struct analysis *analysis);
 // The longest time between clock samples; 0 if there are none.
 int64_t knowledge_period_ns(const struct analysis *analysis);
 
+// A new set of the spans in which short waits have no rows, and are only in the totals.
+GArray *knowledge_totalled(const struct analysis *analysis);
+
+// The length from which every wait that ended in `span` has a row; 0 if all have.
+int64_t knowledge_threshold_ns(const struct analysis *analysis, struct span span);
+
 // Narrows `knowledge`, which may have no set yet, to what `input` knows too. An input that knows
 // nothing is passed over, and then the result is false.
 bool knowledge_narrow(struct knowledge *knowledge, const struct knowledge *input);

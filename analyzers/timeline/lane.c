@@ -18,7 +18,8 @@ void segments_push(GArray *segments, struct segment segment)
         segments->len ? &g_array_index(segments, struct segment, segments->len - 1) : NULL;
     if (last && last->end_ns == segment.start_ns && last->kinds == segment.kinds &&
         last->activity == segment.activity && last->stack_id == segment.stack_id &&
-        last->lock == segment.lock)
+        last->lock == segment.lock && last->row == segment.row &&
+        last->estimated == segment.estimated)
         last->end_ns = segment.end_ns;
     else
         g_array_append_val(segments, segment);
@@ -31,7 +32,8 @@ static struct segment combine(struct segment base, const struct segment *mark)
         if (base.activity != ACTIVITY_RUNNING && base.activity != ACTIVITY_RUNNABLE)
             base = (struct segment){.stack_id = base.stack_id ? base.stack_id : mark->stack_id,
                                     .kinds = KIND_BIT(KIND_FROZEN),
-                                    .activity = ACTIVITY_ASLEEP};
+                                    .activity = ACTIVITY_ASLEEP,
+                                    .row = base.estimated ? 0 : base.row};
         return base;
     }
     if (base.activity == ACTIVITY_ASLEEP && mark->activity == ACTIVITY_RUNNING)

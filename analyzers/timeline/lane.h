@@ -12,8 +12,38 @@ struct segment {
     uint32_t stack_id; // 0 if unknown, and for KIND_WORKING, whose stacks are in the samples
     uint16_t kinds;    // the KIND_BIT of all that fit: an assist that was preempted has two
     uint8_t kind;      // enum kind: the first of them
-    uint8_t activity;  // enum activity. KIND_IDLE while running is busy-waiting, or spare GC work
+    uint8_t
+        activity : 2; // enum activity. KIND_IDLE while running is busy-waiting, or spare GC work
+    // Between long waits only totals are known. They are laid out as segments that add up to them,
+    // but whose number, lengths and places are made up. observed.h has lanes without these.
+    bool estimated : 1;
+    uint32_t row; // one more than the position of its long wait, or if estimated its totals; or 0
 };
+
+// The long wait that a segment is, or is part of; NULL if none.
+static inline const struct long_wait *segment_wait(const struct recording *recording,
+                                                   const struct segment *segment)
+{
+    return segment->row && !segment->estimated ? &recording->long_waits[segment->row - 1] : NULL;
+}
+
+// The kinds that a probe or a clock sample dates, whatever is known of the thread's switches.
+#define DATED_KINDS                                                                                \
+    (KIND_BIT(KIND_FAULT) | KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) |                         \
+     KIND_BIT(KIND_LOCAL_GC) | KIND_BIT(KIND_BACKGROUND) | KIND_BIT(KIND_SPIN))
+
+// A stretch is the estimated segments that follow one another from the same totals, or any other
+// segment alone. So is one that has any of the kinds `apart`. Returns the end of the one that
+// `first` begins, which is no later than `last`.
+static inline const struct segment *stretch_end(const struct segment *first,
+                                                const struct segment *last, uint32_t apart)
+{
+    const struct segment *end = first + 1;
+    while (first->estimated && !(first->kinds & apart) && end < last && end->estimated &&
+           !(end->kinds & apart) && end->row == first->row && end->start_ns == end[-1].end_ns)
+        end++;
+    return end;
+}
 
 // One thread's segments: sorted, disjoint and not empty. Nothing is known of a gap.
 //
@@ -24,9 +54,11 @@ struct lane {
     struct span life; // of the thread, whatever the range
     GArray *segments; // struct segment
     uint32_t kinds;   // of all its segments
+    bool has_estimates;
     // Sets of spans that belong to its process's timeline.
-    const GArray *stopped;  // those of KIND_STW
-    const GArray *switches; // those in which every switch is known
+    const GArray *stopped; // those of KIND_STW
+    const GArray
+        *scheduled; // those in which the scheduler's rows, not samples alone, give its states
 };
 
 // Replaces the contents of `segments` (struct segment) with a lane's segments in `span`, clipped to

@@ -15,7 +15,7 @@ uint32_t kinds_of_roles(uint32_t roles)
            (roles & ROLE_BIT(ROLE_LOCAL_GC) ? KIND_BIT(KIND_LOCAL_GC) : 0);
 }
 
-static uint32_t kinds_of_sample(const struct layer_sources *sources, uint32_t row)
+uint32_t kinds_of_sample(const struct layer_sources *sources, uint32_t row)
 {
     const struct recording *recording = sources->index->recording;
     const struct sample *sample = &recording->samples[row];
@@ -46,8 +46,11 @@ static GArray *running_spans(const struct layer_sources *sources, const GArray *
 // Where the time that a sample stands for begins. The clock runs only while its thread does, so one
 // sample may stand for many short runs. Timers are per CPU and jitter, so a sample takes all the
 // running time since the one before, unless that is so long that samples must be missing.
-static int64_t reach_back(const GArray *running, const struct sample *sample, int64_t previous_ns)
+// The clock that goes with long waits is the CPU's own, and meets a thread's short runs by chance.
+static int64_t reach_back(const struct layer_sources *sources, const GArray *running,
+                          const struct sample *sample, int64_t previous_ns)
 {
+    int64_t most_ns = (sources->long_waits->len ? 6 : 2) * sample->weight;
     int64_t ran_ns = 0, from_ns = previous_ns;
     size_t last = ranges_seek(running, sample->time_ns);
     for (size_t i = MIN(last + 1, running->len); i-- > 0;) {
@@ -58,7 +61,7 @@ static int64_t reach_back(const GArray *running, const struct sample *sample, in
         if (ran_ns < sample->weight)
             from_ns = MAX(run.start_ns, run.end_ns - (sample->weight - ran_ns));
         ran_ns += span_length(run);
-        if (ran_ns >= 2 * sample->weight)
+        if (ran_ns >= most_ns)
             return from_ns;
     }
     return previous_ns;
@@ -130,8 +133,9 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
             running = running ? running : running_spans(sources, segments);
             // The thread may have slept through any time of which nothing is known.
             previous_ns = MAX(previous_ns, known_ns);
-            mark.start_ns =
-                syncs && was_syncing ? previous_ns : reach_back(running, sample, previous_ns);
+            mark.start_ns = syncs && was_syncing
+                                ? previous_ns
+                                : reach_back(sources, running, sample, previous_ns);
             segments_push_mark(marks, sources->span, mark);
         }
         previous_ns = sample->time_ns;
@@ -151,7 +155,7 @@ static GArray *stand_in_marks(const struct layer_sources *sources, uint32_t thre
         const struct event *event = &recording->events[sample->event_id];
         int64_t at_ns = sample->time_ns;
         if (event->kind != EVENT_ASLEEP || !g_str_equal(event->unit, "ns") ||
-            ranges_contain(sources->switches, at_ns))
+            ranges_contain(sources->scheduled, at_ns))
             continue;
         bool lock = layer_wait(sources, samples.at[i]) == KIND_LOCK;
         segments_push_mark(

@@ -22,6 +22,13 @@ static bool resumes_sync(const struct analysis *analysis, const struct stop *ope
                .count == 0;
 }
 
+// Totals put a little sleep between any two samples.
+static bool follows_closely(const struct stop *open, const struct segment *next)
+{
+    int64_t gap_ns = next->start_ns - open->end_ns;
+    return gap_ns == 0 || (next[-1].estimated && gap_ns < span_length(segment_span(next)));
+}
+
 // Takes the sampled pauses that the layers left in a lane out of it, and adds them to `stops`.
 static void lift_sampled_stops(struct lane *lane, const struct analysis *analysis, GArray *stops)
 {
@@ -31,8 +38,7 @@ static void lift_sampled_stops(struct lane *lane, const struct analysis *analysi
         struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         if (segment->kind != KIND_STW)
             continue;
-        if (!open ||
-            (open->end_ns != segment->start_ns && !resumes_sync(analysis, open, segment))) {
+        if (!open || (!follows_closely(open, segment) && !resumes_sync(analysis, open, segment))) {
             struct stop stop = {segment->start_ns, .sync = {NONE, NONE},
                                 .thread_id = lane->thread_id, .stack_id = segment->stack_id,
                                 .sampled = true};

@@ -70,10 +70,26 @@ static void mark_preempted_edges(const struct layer_sources *sources, enum kind 
     }
 }
 
+static void layer_kernel_locks(const struct layer_sources *sources, struct rows waits,
+                               GArray **segments)
+{
+    g_autoptr(GArray) marks = segments_new();
+    for (size_t i = 0; i < waits.count; i++) {
+        const struct lock_wait *wait = &sources->index->recording->lock_waits[waits.at[i]];
+        if (wait->source == SOURCE_KERNEL_LOCKS)
+            segments_push_mark(marks, sources->span,
+                               (struct segment){wait->start_ns, wait->end_ns,
+                                                .stack_id = wait->stack_id,
+                                                .kinds = KIND_BIT(KIND_LOCK)});
+    }
+    segments_overlay(segments, marks);
+}
+
 void layer_stalls(const struct layer_sources *sources, uint32_t thread_id, GArray **segments)
 {
     const struct recording *recording = sources->index->recording;
     const struct thread_rows *rows = &sources->index->threads[thread_id];
+    layer_kernel_locks(sources, rows->lock_waits, segments);
     uint32_t kinds = 0;
     for (size_t i = 0; i < rows->stalls.count; i++)
         kinds |= KIND_BIT(recording->stalls[rows->stalls.at[i]].kind);

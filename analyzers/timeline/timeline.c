@@ -6,6 +6,28 @@
 #include "analyzers/timeline/sampled_stops.h"
 #include "analyzers/timeline/unprobed.h"
 
+// Notes what the lane has. Its estimated waits may lie anywhere in the interval of their totals.
+static void survey_lane(struct timeline *timeline, const struct recording *recording,
+                        struct lane *lane)
+{
+    uint32_t row = 0;
+    int64_t waited_ns = 0;
+    for (guint i = 0; i < lane->segments->len; i++) {
+        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
+        lane->kinds |= segment->kinds;
+        lane->has_estimates |= segment->estimated;
+        if (!segment->estimated || segment->activity == ACTIVITY_RUNNING ||
+            segment->kinds & KIND_BIT(KIND_IDLE))
+            continue;
+        waited_ns = (segment->row == row ? waited_ns : 0) + span_length(segment_span(segment));
+        row = segment->row;
+        const struct thread_time *totals = &recording->thread_times[row - 1];
+        int64_t interval_ns = span_length((struct span){totals->start_ns, totals->end_ns});
+        timeline->blur_ns =
+            MAX(timeline->blur_ns, waited_ns > interval_ns / 10 ? interval_ns : 10 * waited_ns);
+    }
+}
+
 static void build_lanes(struct timeline *timeline, const struct layer_sources *sources,
                         const struct stops *stops, struct rows threads)
 {
@@ -24,8 +46,7 @@ static void build_lanes(struct timeline *timeline, const struct layer_sources *s
             segments_overlay(&lane->segments, marks);
         layer_stalls(sources, lane->thread_id, &lane->segments);
         layer_samples(sources, lane->thread_id, &lane->segments);
-        for (guint j = 0; j < lane->segments->len; j++)
-            lane->kinds |= g_array_index(lane->segments, struct segment, j).kinds;
+        survey_lane(timeline, sources->index->recording, lane);
     }
 }
 
@@ -38,7 +59,7 @@ static const GArray *covered(const struct analysis *analysis, enum source source
     return spans;
 }
 
-// All but `stopped` and `waiting`. Its sets are added to `sets`.
+// All but `stopped`, `waiting` and `lock_sleeps`. Its sets are added to `sets`.
 static struct layer_sources sources_of(const struct analysis *analysis, GPtrArray *sets)
 {
     const GArray *switches = covered(analysis, SOURCE_SWITCHES, EVIDENCE_LOWER_BOUND, sets);
@@ -46,12 +67,20 @@ static struct layer_sources sources_of(const struct analysis *analysis, GPtrArra
         spans_subtract(covered(analysis, SOURCE_PAUSES, EVIDENCE_SAMPLED, sets),
                        covered(analysis, SOURCE_PAUSES, EVIDENCE_LOGGED, sets));
     g_ptr_array_add(sets, sampled_pauses);
+    const GArray *long_waits = covered(analysis, SOURCE_LONG_WAITS, EVIDENCE_LOWER_BOUND, sets);
+    g_autoptr(GArray) totalled = knowledge_totalled(analysis);
+    GArray *every_wait = spans_subtract(long_waits, totalled);
+    g_ptr_array_add(sets, every_wait);
     return (struct layer_sources){
         .index = analysis->index,
         .span = analysis_span(analysis),
         .switches = switches,
         .switches_since_ns =
             row_index_covered_since(analysis->index, analysis->process_id, SOURCE_SWITCHES),
+        .long_waits = long_waits,
+        .every_wait = every_wait,
+        .threshold_ns = knowledge_threshold_ns(analysis, analysis_span(analysis)),
+        .scheduled = long_waits->len ? long_waits : switches,
         .probed[KIND_ASSIST] = covered(analysis, SOURCE_ASSIST, EVIDENCE_LOGGED, sets),
         .probed[KIND_SWEEP] = covered(analysis, SOURCE_SWEEP, EVIDENCE_LOGGED, sets),
         .probed[KIND_LOCAL_GC] = covered(analysis, SOURCE_LOCAL_GC, EVIDENCE_LOGGED, sets),
@@ -112,11 +141,27 @@ const struct waiting *timeline_waiting(struct analysis *analysis)
     return analysis_result(analysis->all, &analyzer);
 }
 
+// See struct layer_sources.
+static GHashTable *find_lock_sleeps(const struct analysis *process, const struct waiting *waiting)
+{
+    GHashTable *sleeps = g_hash_table_new(NULL, NULL);
+    struct rows samples = process->index->processes[process->process_id].samples;
+    for (size_t i = 0; i < samples.count; i++) {
+        struct sample *sample = &process->recording->samples[samples.at[i]];
+        if (waiting->kinds[samples.at[i]] == KIND_LOCK && sample_sleeps_on_a_word(sample))
+            g_hash_table_insert(sleeps, GSIZE_TO_POINTER(sample->address), sample);
+    }
+    return sleeps;
+}
+
 static void build_process(struct timeline *timeline, struct analysis *process)
 {
     const struct groundwork *ground = groundwork_of(process);
     struct layer_sources sources = ground->sources;
     sources.waiting = timeline_waiting(process);
+    g_autoptr(GHashTable) lock_sleeps =
+        sources.long_waits->len ? find_lock_sleeps(process, sources.waiting) : NULL;
+    sources.lock_sleeps = lock_sleeps;
     if (span_length(timeline->span) > 0)
         build_lanes(timeline, &sources, &ground->stops, analysis_threads(process));
     g_autoptr(GArray) sampled = g_array_new(false, false, sizeof(struct stop));
@@ -125,13 +170,15 @@ static void build_process(struct timeline *timeline, struct analysis *process)
     struct stops stops = stops_joined(&ground->stops, sampled);
     timeline->stops = stops.list;
     timeline->stopped = stops.stopped;
-    timeline->wakeups = analysis_covered(process, SOURCE_WAKEUPS, EVIDENCE_LOWER_BOUND);
+    timeline->wakeups =
+        analysis_covered(process, sources.long_waits->len ? SOURCE_LONG_WAITS : SOURCE_WAKEUPS,
+                         EVIDENCE_LOWER_BOUND);
 
     uint32_t seen = 0;
     for (size_t i = 0; i < timeline->lane_count; i++) {
         seen |= timeline->lanes[i].kinds;
         timeline->lanes[i].stopped = timeline->stopped;
-        timeline->lanes[i].switches = sources.switches;
+        timeline->lanes[i].scheduled = sources.scheduled;
     }
     knowledge_of_kinds(timeline->known, process, seen);
     timeline->pauses = knowledge_of_pauses(process);
@@ -160,6 +207,7 @@ static void append_part(struct timeline *timeline, const struct timeline *part)
         knowledge_append(&timeline->known[kind], &part->known[kind]);
     knowledge_append(&timeline->pauses, &part->pauses);
     timeline->period_ns = MAX(timeline->period_ns, part->period_ns);
+    timeline->blur_ns = MAX(timeline->blur_ns, part->blur_ns);
 }
 
 static void build_group(struct timeline *timeline, struct analysis *group)

@@ -13,12 +13,14 @@ struct timeline {
     size_t lane_count;
     GArray *stops;   // struct stop, of both scopes, by start
     GArray *stopped; // the set of spans of KIND_STW
-    // By kind. KIND_WORKING and KIND_IDLE are known where switches are.
+    // By kind. KIND_WORKING and KIND_IDLE are known where switches or long waits are.
     struct knowledge known[KIND_COUNT];
     struct knowledge pauses; // of either scope
     int64_t period_ns;       // the longest time between clock samples; 0 if there are none
     GArray *wakeups;         // the set of spans in which a sleep ends exactly when it was woken
-    struct span *hulls;      // private
+    // In a window shorter than this, estimated waits may be misplaced by over a tenth of it.
+    int64_t blur_ns;
+    struct span *hulls; // private
 };
 
 // Never NULL. Linear in its processes' rows.

@@ -37,7 +37,8 @@ static struct span reach_of(const struct search *search, const struct sample *sa
     enum event_kind kind = search->recording->events[sample->event_id].kind;
     size_t first = ranges_seek(search->segments, sample->time_ns);
     for (size_t i = first; kind != EVENT_CLOCK && i < MIN(first + 2, search->segments->len); i++)
-        if (all[i].activity != ACTIVITY_RUNNING && all[i].stack_id == sample->stack_id)
+        if (all[i].activity != ACTIVITY_RUNNING && !all[i].estimated &&
+            all[i].stack_id == sample->stack_id)
             return segment_span(&all[i]);
     return (struct span){sample->time_ns, sample->time_ns + 1};
 }

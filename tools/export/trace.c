@@ -47,6 +47,21 @@ static json_t *segment_details(const struct tracing *tracing, const struct segme
                      address ? json_sprintf("0x%" PRIx64, address) : json_null());
 }
 
+// The time of each kind in a stretch whose order is unknown.
+static json_t *totals_details(const struct segment *first, const struct segment *end)
+{
+    int64_t kind_ns[KIND_COUNT] = {0};
+    for (const struct segment *segment = first; segment < end; segment++)
+        kind_ns[segment->kind] += span_length(segment_span(segment));
+    json_t *details = json_object();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        g_autofree char *key = kind_ns[kind] ? g_strconcat(kind_names[kind], "_ns", NULL) : NULL;
+        if (key)
+            json_object_set_new(details, key, value_integer(kind_ns[kind]));
+    }
+    return details;
+}
+
 static void put_thread(const struct tracing *tracing, const struct lane *lane)
 {
     const struct recording *recording = tracing->analysis->recording;
@@ -58,10 +73,16 @@ static void put_thread(const struct tracing *tracing, const struct lane *lane)
         return;
     struct trace_track track =
         trace_events_track(tracing->events, tracing->pid, thread->tid, thread->name);
-    for (size_t i = 0; i < segments->len; i++) {
-        const struct segment *segment = &g_array_index(segments, struct segment, i);
-        trace_events_slice(tracing->events, track, kind_names[segment->kind], segment_span(segment),
-                           segment_details(tracing, segment));
+    const struct segment *first = (const struct segment *)segments->data,
+                         *last = first + segments->len;
+    for (const struct segment *end; first < last; first = end) {
+        end = stretch_end(first, last, DATED_KINDS);
+        struct span span = {first->start_ns, end[-1].end_ns};
+        if (first->estimated && !(first->kinds & DATED_KINDS))
+            trace_events_slice(tracing->events, track, "totals", span, totals_details(first, end));
+        else
+            trace_events_slice(tracing->events, track, kind_names[first->kind], span,
+                               segment_details(tracing, first));
     }
 }
 

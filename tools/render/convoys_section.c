@@ -69,15 +69,15 @@ static json_t *value_crowd(struct span span, const GArray *waits)
 static json_t *value_waits(const struct analysis *analysis, const struct convoy *convoy)
 {
     g_autoptr(GArray) exact = analysis_covered(analysis->all, SOURCE_SWITCH_STACKS, EVIDENCE_EXACT);
-    g_autoptr(GArray) switches = analysis_covered(analysis->all, SOURCE_SWITCHES, EVIDENCE_EXACT);
+    const GArray *scheduled = timeline_of(analysis->all)->known[KIND_WORKING].covered;
     g_autoptr(GArray) lengths = g_array_new(false, false, sizeof(int64_t));
-    bool is_whole = true;
+    bool is_whole = !timeline_of(analysis->all)->known[KIND_WORKING].sampled;
     for (guint i = 0; i < convoy->waits->len; i++) {
         const struct lock_time *wait = &g_array_index(convoy->waits, struct lock_time, i);
         if (wait->activity != ACTIVITY_ASLEEP)
             continue;
         is_whole &= ranges_contain(exact, wait->start_ns);
-        if (ranges_contain(switches, wait->start_ns))
+        if (!wait->estimated && ranges_contain(scheduled, wait->start_ns))
             g_array_append_vals(lengths, &(int64_t){wait->end_ns - wait->start_ns}, 1);
     }
     if (lengths->len == 0)
