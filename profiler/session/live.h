@@ -9,6 +9,7 @@ struct live_process {
     struct space *space;
     const struct live_process *origin; // during process_began: what it was forked from, or NULL
     pid_t origin_tid;                  // and by which of its threads
+    bool is_succeeded;                 // while it ends: another program has its pid
     GPtrArray *threads;                // struct live_thread
     int cpus;                          // in its affinity mask
     int64_t cpu_before_ns;             // its CPU time when it was first seen

@@ -169,6 +169,7 @@ static bool update_cpu_time(struct live_process *process, bool ask_kernel)
 static int64_t end_process(struct tasks *tasks, struct live_process *process, bool is_succeeded,
                            int64_t time_ns)
 {
+    process->is_succeeded = is_succeeded;
     while (process->threads->len > 0)
         end_thread(tasks, process->threads->pdata[process->threads->len - 1], time_ns);
     update_cpu_time(process, !is_succeeded);
