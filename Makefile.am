@@ -19,9 +19,10 @@ examples_late_thread_LDADD =
 
 ## Generated sources
 
-BUILT_SOURCES = schema/schema_sql.c profiler/runtimes/runtime_files.c tools/export/pprof.pb-c.c
+BUILT_SOURCES = schema/schema_sql.c profiler/runtimes/runtime_files.c tools/export/pprof.pb-c.c \
+	profiler/events/bpf_files.c
 nodist_libstallscope_a_SOURCES = $(BUILT_SOURCES)
-CLEANFILES = $(BUILT_SOURCES) tools/export/pprof.pb-c.h d3-licence.txt
+CLEANFILES = $(BUILT_SOURCES) tools/export/pprof.pb-c.h d3-licence.txt $(bpf_objects)
 
 # $(EMBED) NAME FILE... makes the array `const struct embedded NAME[]`: see schema/embedded.h.
 EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SHELL) $(srcdir)/build-aux/embed $@
@@ -36,6 +37,16 @@ runtime_files = \
 	profiler/runtimes/v8.runtime profiler/runtimes/cpython.runtime
 profiler/runtimes/runtime_files.c: $(runtime_files) build-aux/embed
 	$(EMBED) runtime_files $(runtime_files:%=$(srcdir)/%)
+
+# CO-RE needs -g. They are compiled from the top of the sources, so that it records no other path.
+bpf_sources = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/profiler/bpf/*.bpf.c))
+bpf_objects = $(bpf_sources:.c=.o)
+$(bpf_objects): %.o: %.c $(wildcard $(srcdir)/profiler/bpf/*.h)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cd $(srcdir) && $(CLANG) $(BPF_CFLAGS) -std=gnu17 -O2 -g \
+		-fdebug-compilation-dir=. -Wall -Wextra -Wshadow -Wno-unused-parameter \
+		-Wno-missing-field-initializers $(WERROR_CFLAGS) -I. -c $*.c -o '$(abs_builddir)/$@'
+profiler/events/bpf_files.c: $(bpf_objects) build-aux/embed
+	$(EMBED) bpf_files $(bpf_objects)
 
 tools/export/pprof.pb-c.c: tools/export/pprof.proto
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(srcdir) --c_out=. tools/export/pprof.proto
@@ -80,6 +91,7 @@ uninstall-local:
 
 EXTRA_DIST = \
 	README.md CHANGELOG.md LICENSE build-aux/embed docs schema/schema.sql $(runtime_files) \
+	$(bpf_sources) \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
 	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
 	tests/fixtures tests/fuzz tests/lint-report tests/recordings tests/streams tests/system \

@@ -41,6 +41,19 @@ AC_SEARCH_LIBS([log10], [m])
 AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: REMEDY])])
 
+AC_ARG_VAR([CLANG], [the compiler of the BPF programs])
+AC_CHECK_PROG([CLANG], [clang], [clang])
+dnl For that target clang knows few system folders, and <asm/types.h> may be in the machine's own.
+BPF_CFLAGS="-target bpf -mcpu=v3 -ffreestanding -D__TARGET_ARCH_x86 $($PKG_CONFIG --cflags libbpf)"
+BPF_CFLAGS="$BPF_CFLAGS -idirafter /usr/include/$($CC -print-multiarch)"
+AC_SUBST([BPF_CFLAGS])
+AC_MSG_CHECKING([whether clang compiles BPF programs])
+AS_IF([test -n "$CLANG" && echo '@%:@include <linux/bpf.h>' |
+       $CLANG $BPF_CFLAGS -x c -c -o conftest.o - 2>&AS_MESSAGE_LOG_FD],
+      [AC_MSG_RESULT([yes])],
+      [AC_MSG_RESULT([no])
+       AC_MSG_ERROR([clang, with its BPF target, is missing: REMEDY])])
+
 AS_IF([test "x$with_cairo" != xno],
       [PKG_CHECK_MODULES([CAIRO], [cairo cairo-svg cairo-pdf cairo-png],
            [with_cairo=yes

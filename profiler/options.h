@@ -3,10 +3,13 @@
 
 #include "profiler/stacks/stacks.h"
 
+enum engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF };
+
 struct profiler_options {
     pid_t pid;      // the process to attach to, or 0
     char **command; // else the command to launch
 
+    enum engine engine;
     int rate_hz;
     bool rate_is_fixed; // the user gave it, so the budget leaves it alone
     enum call_graph call_graph;

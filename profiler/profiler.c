@@ -1,7 +1,7 @@
 #include "profiler/profiler.h"
 
+#include "profiler/engine.h"
 #include "profiler/events/captured_feed.h"
-#include "profiler/events/perf_feed.h"
 #include "profiler/host/capture_file.h"
 #include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
@@ -82,6 +82,8 @@ void profiler_free(struct profiler *profiler)
 static bool open_sources(struct session *session, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(source_classes); i++) {
+        if (!feed_offers(session->feed, &source_classes[i]->needs, NULL))
+            continue;
         struct open_source source = {source_classes[i], source_classes[i]->open(session, error)};
         if (!source.self)
             return false;
@@ -173,21 +175,11 @@ static bool launch(struct profiler *profiler, const char *path,
     return launch_release(profiler->launch, error);
 }
 
-static struct feed *open_machine_feed(const struct profiler_options *options, GError **error)
-{
-    bool copies = options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF;
-    size_t sample_bytes = 1024 + (copies ? options->stack_bytes : 0);
-    struct feed *feed = perf_feed_new(sample_bytes, (size_t)options->rate_hz, error);
-    if (!feed)
-        g_prefix_error(error, "cannot record: ");
-    return feed;
-}
-
 // The session may have been given one.
 static bool open_feed(struct session *session, struct host *host, GError **error)
 {
     if (!session->feed)
-        HOST_DO(session->feed = open_machine_feed(session->options, error));
+        session->feed = engine_open(session->options, session->writer, error);
     if (!session->feed && host_is_live())
         return false;
     if (host && (host->observe || !session->feed))

@@ -10,7 +10,7 @@
 // The options that take a value, as they were typed.
 struct words {
     char *output, *pid, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync,
-        *budget, *keep, *trigger_size, *metrics, *max_size;
+        *budget, *keep, *trigger_size, *metrics, *max_size, *engine;
 };
 
 void record_options_clear(struct record_options *options)
@@ -64,9 +64,11 @@ static bool parse_sampling(struct profiler_options *profiler, const struct words
                            GError **error)
 {
     static const char *const call_graphs[] = {"auto", "fp", "dwarf", "none", NULL};
-    int call_graph = CALL_GRAPH_AUTO;
+    static const char *const engines[] = {"auto", "bpf", "perf", NULL};
+    int call_graph = CALL_GRAPH_AUTO, engine = ENGINE_AUTO;
     int64_t rate_hz = DEFAULT_RATE_HZ;
     if ((words->rate && !command_number("-F", words->rate, 1, 50000, &rate_hz, error)) ||
+        (words->engine && !command_choice("--engine", words->engine, engines, &engine, error)) ||
         (words->call_graph &&
          !command_choice("--call-graph", words->call_graph, call_graphs, &call_graph, error)))
         return false;
@@ -77,6 +79,7 @@ static bool parse_sampling(struct profiler_options *profiler, const struct words
         !command_number("--stack-bytes", words->stack_bytes, 64, 65536, &stack_bytes, error))
         return false;
 
+    profiler->engine = engine;
     profiler->rate_hz = (int)rate_hz;
     profiler->rate_is_fixed = words->rate != NULL;
     profiler->call_graph = call_graph;
@@ -159,6 +162,7 @@ bool record_options_parse(struct record_options *options, const struct command *
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &words.pid, "Attach to a process and its children", "PID"},
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &words.duration, "Stop recording after this long", "30s"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words.max_size, "Stop recording when the file is this large", "1G"},
+        {"engine", 0, 0, G_OPTION_ARG_FILENAME, &words.engine, "Record by bpf or perf (default: bpf if it loads)", "NAME"},
         {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &words.rate, "Samples a second of CPU time (default 999)", "HZ"},
         {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &words.call_graph, "Unwind by auto, fp, dwarf or none", "HOW"},
         {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &words.stack_bytes, "Stack to copy for unwinding (default 32768)", "N"},

@@ -181,13 +181,54 @@ static void feed_free(struct feed *feed)
     g_free(feed);
 }
 
+static bool offers(struct feed *feed, const struct hook *hook, GError **error)
+{
+    const struct captured_feed *self = (struct captured_feed *)feed;
+    g_autoptr(GError) cause = NULL;
+    bool live = self->source && feed_offers(self->source, hook, &cause);
+    g_autofree char *question = g_strdup_printf("feed offers %d %s %s", hook->type,
+                                                hook->object ?: "", hook->program ?: "");
+    g_autoptr(GString) outcome =
+        exchange(self, question, self->source ? host_spell_outcome(live, cause) : NULL);
+    return host_parse_outcome(outcome, error);
+}
+
+static void tune(struct feed *feed, const char *object, const void *parameters, size_t size)
+{
+    struct feed *source = ((struct captured_feed *)feed)->source;
+    if (source)
+        source->class->tune(source, object, parameters, size);
+}
+
+static GString *iterate(struct feed *feed, const char *object, const char *program)
+{
+    const struct captured_feed *self = (struct captured_feed *)feed;
+    struct feed *source = self->source;
+    g_autofree char *question = g_strconcat("iterate ", program, NULL);
+    return exchange(self, question,
+                    source ? source->class->iterate(source, object, program) : NULL);
+}
+
+static void follow(struct feed *feed, pid_t pid, bool on)
+{
+    struct feed *source = ((struct captured_feed *)feed)->source;
+    struct host *host = host_use(NULL);
+    if (source)
+        source->class->follow(source, pid, on);
+    host_use(host);
+}
+
+#define EVERY_FEED                                                                                 \
+    subscribe, enable, unsubscribe, take, stop, misses_a_cpu, learn_stack_end, feed_free
+
 struct feed *captured_feed_new(struct feed *source, struct host *host)
 {
-    static const struct feed_class class = {subscribe, enable,       unsubscribe,     take,
-                                            stop,      misses_a_cpu, learn_stack_end, feed_free};
-    struct captured_feed self = {{&class, .fd = source ? source->fd : -1}, source, host};
+    static const struct feed_class plain = {EVERY_FEED},
+                                   with_programs = {EVERY_FEED, offers, tune, iterate, follow};
+    struct captured_feed self = {{.fd = source ? source->fd : -1}, source, host};
     g_autoptr(GString) engine =
         exchange(&self, "engine", source ? g_string_new(source->engine) : NULL);
     self.feed.engine = engine ? g_intern_string(engine->str) : NULL;
+    self.feed.class = g_strcmp0(self.feed.engine, "bpf") == 0 ? &with_programs : &plain;
     return g_memdup2(&self, sizeof self);
 }

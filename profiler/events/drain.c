@@ -31,6 +31,7 @@ struct drain {
     struct cpu_ring *rings[STREAM_COUNT]; // one for each CPU; set once, atomically
     struct queue *queue;
     struct stack_ends *stack_ends;
+    bool wakes_for_tasks;
     int64_t newest_task_ns;
 
     GThread *thread;
@@ -93,7 +94,7 @@ static gpointer run(gpointer data)
     G_GNUC_UNUSED int niceness = nice(-10);
     for (int64_t horizon_ns = 0;;) {
         struct epoll_event events[64];
-        bool held_back = drain->newest_task_ns >= horizon_ns;
+        bool held_back = drain->wakes_for_tasks && drain->newest_task_ns >= horizon_ns;
         if (held_back)
             g_usleep(SETTLE_NS / NS_PER_US);
         int count =
@@ -121,7 +122,7 @@ static void free_rings(struct drain *drain, struct cpu_ring *rings)
 static bool open_rings(struct drain *drain, enum stream stream, size_t bytes, GError **error)
 {
     struct cpu_ring *rings = g_new0(struct cpu_ring, drain->cpus->len);
-    size_t wake_bytes = stream == STREAM_TASKS ? 1 : bytes / 4;
+    size_t wake_bytes = stream == STREAM_TASKS && drain->wakes_for_tasks ? 1 : bytes / 4;
     for (guint i = 0; i < drain->cpus->len; i++) {
         rings[i] = (struct cpu_ring){
             ring_open(g_array_index(drain->cpus, int, i), bytes, wake_bytes, error), drain, stream,
@@ -188,7 +189,7 @@ static void choose_sizes(struct drain *drain, size_t sample_bytes, size_t rate_h
             bytes[stream] /= 2;
 }
 
-struct drain *drain_start(size_t sample_bytes, size_t rate_hz, GError **error)
+struct drain *drain_start(const struct drain_options *options, GError **error)
 {
     struct drain *drain = g_new0(struct drain, 1);
     drain->cpus = perf_online_cpus();
@@ -199,7 +200,8 @@ struct drain *drain_start(size_t sample_bytes, size_t rate_hz, GError **error)
     drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     watch(drain, drain->stop_fd);
-    choose_sizes(drain, sample_bytes, rate_hz);
+    drain->wakes_for_tasks = !options->hears_all_tasks;
+    choose_sizes(drain, options->sample_bytes, options->rate_hz);
 
     static const enum stream needed[] = {STREAM_TASKS, STREAM_SWITCHES, STREAM_SAMPLES};
     if (open_streams(drain, needed, G_N_ELEMENTS(needed), error))

@@ -6,9 +6,14 @@
 
 struct drain;
 
+struct drain_options {
+    size_t sample_bytes, rate_hz; // of the records with a stack that a CPU makes
+    bool hears_all_tasks;         // STREAM_TASKS has the whole machine's, so none may wake us
+};
+
 // Opens the rings that every recording needs, as large as the limit on locked memory allows, and
-// starts the thread. `sample_bytes` is the size of a record with a stack.
-struct drain *drain_start(size_t sample_bytes, size_t rate_hz, GError **error);
+// starts the thread.
+struct drain *drain_start(const struct drain_options *options, GError **error);
 void drain_free(struct drain *drain);
 
 // The CPUs that have rings (int).

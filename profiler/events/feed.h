@@ -17,6 +17,7 @@ enum hook_type {
     HOOK_TRACEPOINT, // with the fields of `tracepoint`, which may be a set of uprobes
     HOOK_BREAKPOINT, // before the instruction at `address` runs
     HOOK_COUNTER,    // for each `period` counts of `counter`
+    HOOK_PROGRAM,    // for what the BPF programs of `object` emit to `output`
 };
 
 // Something to watch for.
@@ -28,6 +29,10 @@ struct hook {
     const char *filter;              // on its fields, as the kernel spells it; or NULL
     uint64_t address;                // in the process
     const struct pmu_event *counter; // it outlives the hook
+    // Literals. `object` is NAME of profiler/bpf/NAME.bpf.c, and its programs are attached while
+    // any of its outputs is listened to. An output has one listener at a time. `program`, unless it
+    // is NULL, is an optional one that must have loaded.
+    const char *object, *output, *program;
 };
 
 // Borrowed during the call.
@@ -85,4 +90,26 @@ struct feed_class {
 
     // Its subscriptions have been freed.
     void (*free)(struct feed *feed);
+
+    // The rest are NULL in a feed that has no BPF programs.
+
+    // Use feed_offers.
+    bool (*offers)(struct feed *feed, const struct hook *hook, GError **error);
+    // Sets an object's PARAMETERS variable, before or while it is listened to.
+    void (*tune)(struct feed *feed, const char *object, const void *parameters, size_t size);
+    // All that an object's iterator program writes in one pass, or NULL.
+    GString *(*iterate)(struct feed *feed, const char *object, const char *program);
+    // Adds a process and its descendants to every hook that is set on the whole target, or takes
+    // that one process away. A feed without this has to be subscribed to anew.
+    void (*follow)(struct feed *feed, pid_t pid, bool on);
 };
+
+// Whether this kind of feed, on this kernel, has the hook; if not, `error` says why. It may still
+// fail to be set.
+static inline bool feed_offers(struct feed *feed, const struct hook *hook, GError **error)
+{
+    if (feed->class->offers)
+        return feed->class->offers(feed, hook, error);
+    return hook->type != HOOK_PROGRAM ||
+           stall_fail(error, STALL_ERROR_UNSUPPORTED, "that needs the bpf engine");
+}

@@ -1,188 +1,29 @@
 #include "profiler/events/perf_feed.h"
 
-#include "profiler/events/attach.h"
-#include "profiler/events/drain.h"
-#include "profiler/events/perf.h"
-#include "profiler/events/pmu.h"
-
-#include <linux/hw_breakpoint.h>
-#include <sys/ioctl.h>
-
-struct perf_feed {
-    struct feed feed;
-    struct drain *drain;
-};
-
-struct perf_events {
-    struct subscription subscription;
-    GArray *descriptors;
-};
-
-static struct drain *drain_of(const struct feed *feed)
-{
-    return ((const struct perf_feed *)feed)->drain;
-}
-
-static struct perf_event_attr event_of(const struct hook *hook)
-{
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
-    switch (hook->type) {
-    case HOOK_TASKS:
-        attr.exclude_kernel = attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
-        return attr;
-    case HOOK_SWITCHES:
-        attr.exclude_kernel = attr.context_switch = 1;
-        return attr;
-    case HOOK_KERNEL_CODE:
-        attr.ksymbol = 1;
-        return attr;
-    case HOOK_CPU_CLOCK:
-        attr.config = PERF_COUNT_SW_CPU_CLOCK;
-        break;
-    case HOOK_SWITCH_OUT: // it happens in the kernel: with exclude_kernel it opens and never fires
-        attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-        break;
-    case HOOK_TRACEPOINT:
-        attr = (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = hook->tracepoint};
-        break;
-    case HOOK_BREAKPOINT:
-        attr = (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
-                                        .bp_type = HW_BREAKPOINT_X,
-                                        .bp_addr = hook->address,
-                                        .bp_len = sizeof(long)};
-        break;
-    case HOOK_COUNTER:
-        attr = hook->counter->attr;
-        break;
-    }
-    attr.sample_period = MAX(hook->period, 1);
-    attr.exclude_kernel = hook->user_only || hook->type == HOOK_BREAKPOINT;
-    return attr;
-}
-
-static struct perf_event_attr attr_for(const struct feed_request *request, size_t ring_bytes)
-{
-    enum { LEAST_BYTES = 8192, RECORDS_PER_RING = 16 };
-    struct perf_event_attr attr = event_of(&request->hook);
-    attr.sample_type = stream_layout(request->stream);
-    attr.sample_id_all = attr.disabled = 1;
-    attr.enable_on_exec = request->from_exec;
-    attr.inherit_thread = request->pids && !request->children;
-    if (attr.sample_type == LAYOUT_LIGHT)
-        return attr;
-
-    enum call_graph call_graph = request->call_graph;
-    attr.sample_regs_user = arch.perf_mask;
-    attr.sample_stack_user =
-        MIN(request->stack_bytes, MAX(LEAST_BYTES, ring_bytes / RECORDS_PER_RING));
-    attr.exclude_callchain_kernel = attr.exclude_kernel || call_graph == CALL_GRAPH_NONE;
-    // A runtime that switches stacks has callers outside the copy, which only this chain reaches.
-    attr.exclude_callchain_user = call_graph == CALL_GRAPH_DWARF || call_graph == CALL_GRAPH_NONE;
-    return attr;
-}
-
-struct connection {
-    const struct drain *drain;
-    const struct feed_request *request;
-    GArray *ids;
-};
-
-static bool connect_event(int fd, guint cpu_index, void *data)
-{
-    const struct connection *to = data;
-    const struct feed_request *request = to->request;
-    const char *filter = request->hook.filter;
-    int ring_fd = drain_ring_fd(to->drain, request->stream, cpu_index);
-    uint64_t id;
-    if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
-        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) != 0 ||
-        (filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) != 0))
-        return false;
-    g_array_append_val(to->ids, id);
-    return request->from_exec || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
-}
+#include "profiler/events/perf_events.h"
 
 static struct subscription *subscribe(struct feed *feed, const struct feed_request *request,
                                       GError **error)
 {
-    struct drain *drain = drain_of(feed);
-    size_t ring_bytes = drain_open_stream(drain, request->stream, error);
-    if (!ring_bytes)
+    struct perf_events events;
+    if (!feed_offers(feed, &request->hook, error) ||
+        !perf_events_open(&events, ((struct ring_feed *)feed)->drain, request, NULL, error))
         return NULL;
-
-    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint64_t));
-    const struct attach_options attach = {attr_for(request, ring_bytes), drain_cpus(drain),
-                                          connect_event, &(struct connection){drain, request, ids}};
-    g_autoptr(GArray) pids = request->pids ? g_array_copy((GArray *)request->pids) : NULL;
-    bool overlap = false;
-    GArray *descriptors =
-        pids ? attach_tree(pids, &attach, &overlap, error) : attach_machine(&attach, error);
-    if (!descriptors)
-        return NULL;
-
-    // Between threads that inherited the same events, the kernel switches without stopping the
-    // clock's timer. Closing any of those events ends that for good, and then each switch costs
-    // more than it did before. A uprobe, though, traps until it is closed.
-    bool can_pause = pids && attach.attr.type == PERF_TYPE_SOFTWARE;
-    struct perf_events events = {{g_steal_pointer(&ids), overlap, can_pause}, descriptors};
     return g_memdup2(&events, sizeof events);
-}
-
-static void enable(G_GNUC_UNUSED struct feed *feed, struct subscription *subscription, bool on)
-{
-    const GArray *descriptors = ((struct perf_events *)subscription)->descriptors;
-    for (guint i = 0; i < descriptors->len; i++)
-        ioctl(g_array_index(descriptors, int, i),
-              on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
-static void unsubscribe(G_GNUC_UNUSED struct feed *feed, struct subscription *subscription)
-{
-    g_array_unref(((struct perf_events *)subscription)->descriptors);
-    g_array_unref(subscription->ids);
-    g_free(subscription);
-}
-
-static int64_t take(struct feed *feed, const struct feed_reader *reader)
-{
-    return drain_take(drain_of(feed), reader);
-}
-
-static void stop(struct feed *feed, int64_t end_ns)
-{
-    drain_stop(drain_of(feed), end_ns);
-}
-
-static bool misses_a_cpu(struct feed *feed)
-{
-    // Both lists are in order.
-    g_autoptr(GArray) online = perf_online_cpus();
-    const GArray *watched = drain_cpus(drain_of(feed));
-    guint found = 0;
-    for (guint i = 0; i < watched->len && found < online->len; i++)
-        found += g_array_index(watched, int, i) == g_array_index(online, int, found);
-    return found < online->len;
-}
-
-static void learn_stack_end(struct feed *feed, pid_t tid, uint64_t entry_sp)
-{
-    stack_ends_learn(drain_stack_ends(drain_of(feed)), tid, entry_sp);
-}
-
-static void feed_free(struct feed *feed)
-{
-    drain_free(drain_of(feed));
-    g_free(feed);
 }
 
 struct feed *perf_feed_new(size_t sample_bytes, size_t rate_hz, GError **error)
 {
-    static const struct feed_class class = {subscribe, enable,       unsubscribe,     take,
-                                            stop,      misses_a_cpu, learn_stack_end, feed_free};
-    perf_make_descriptor_room();
-    struct drain *drain = drain_start(sample_bytes, rate_hz, error);
-    if (!drain)
+    static const struct feed_class class = {.subscribe = subscribe,
+                                            .enable = ring_feed_enable,
+                                            .unsubscribe = ring_feed_unsubscribe,
+                                            .take = ring_feed_take,
+                                            .stop = ring_feed_stop,
+                                            .misses_a_cpu = ring_feed_misses_a_cpu,
+                                            .learn_stack_end = ring_feed_learn_stack_end,
+                                            .free = ring_feed_free};
+    struct ring_feed self = {{&class, "perf"}};
+    if (!ring_feed_start(&self, &(struct drain_options){sample_bytes, rate_hz}, error))
         return NULL;
-    struct perf_feed self = {{&class, "perf", drain_fd(drain)}, drain};
     return g_memdup2(&self, sizeof self);
 }

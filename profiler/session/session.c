@@ -48,6 +48,21 @@ bool session_awaits_exec(const struct session *session)
     return session->before_exec;
 }
 
+bool session_offers(struct session *session, const struct hook *hook, GError **error)
+{
+    return feed_offers(session->feed, hook, error);
+}
+
+void session_tune(struct session *session, const char *object, const void *parameters, size_t size)
+{
+    session->feed->class->tune(session->feed, object, parameters, size);
+}
+
+GString *session_iterate(struct session *session, const char *object, const char *program)
+{
+    return session->feed->class->iterate(session->feed, object, program);
+}
+
 uint32_t session_sample(struct session *session, struct live_thread *thread,
                         const struct event *event, int64_t weight, const struct capture *capture)
 {

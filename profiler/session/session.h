@@ -23,6 +23,12 @@ GArray *session_pids(const struct session *session);
 // Whether a launched command waits to be released.
 bool session_awaits_exec(const struct session *session);
 
+// As feed_offers.
+bool session_offers(struct session *session, const struct hook *hook, GError **error);
+// As the feed's `tune` and `iterate`, for an object that it offers.
+void session_tune(struct session *session, const char *object, const void *parameters, size_t size);
+GString *session_iterate(struct session *session, const char *object, const char *program);
+
 // Unwinds `capture`, lets the sources inspect it, and writes a sample of `event`, whose id and kind
 // are filled in. Returns the stack's id.
 uint32_t session_sample(struct session *session, struct live_thread *thread,

@@ -3,7 +3,7 @@
 // late.
 #pragma once
 
-#include "profiler/events/record.h"
+#include "profiler/events/feed.h"
 #include "profiler/session/live.h"
 
 struct session;
@@ -11,6 +11,7 @@ struct session;
 // Every callback but `open` may be NULL. `self` is what `open` returned.
 struct source_class {
     const char *name;
+    struct hook needs; // it is left out, without a word, where the feed does not offer this
     // Called before there is a target. Fail only for what the user asked for and cannot have;
     // otherwise carry on with a note.
     void *(*open)(struct session *session, GError **error);

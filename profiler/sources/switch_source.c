@@ -156,6 +156,7 @@ static bool switch_start(void *data, G_GNUC_UNUSED GError **error)
 }
 
 const struct source_class switch_source = {.name = "switches",
+                                           .needs = {HOOK_SWITCHES},
                                            .open = switch_open,
                                            .start = switch_start,
                                            .thread_began = switch_thread_began,

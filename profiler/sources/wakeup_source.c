@@ -201,6 +201,7 @@ static void wakeups_tick(void *self, int64_t now_ns)
 
 const struct source_class wakeup_source = {
     .name = "wakeups",
+    .needs = {HOOK_SWITCHES},
     .open = wakeups_open,
     .start = wakeups_start,
     .thread_began = wakeups_thread_began,

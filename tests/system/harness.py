@@ -27,6 +27,8 @@ ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteui
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 # A prefix that keeps a command to one CPU.
 ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+# The engine of a recording by root whose test names none: bpf or perf. Empty leaves it to stallscope.
+ENGINE = os.environ.get("STALLSCOPE_ENGINE", "")
 
 
 def need(program):
@@ -79,10 +81,18 @@ def executable():
     return cached("stallscope", [STALLSCOPE], lambda path: shutil.copy(STALLSCOPE, path))
 
 
+def with_engine(arguments, options):
+    """The arguments as text, and ENGINE among them where it applies."""
+    words = [str(word) for word in arguments]
+    if ENGINE and words[:1] == ["record"] and "user" not in options and not {"--engine", "--replay"} & set(words):
+        words[1:1] = ["--engine", ENGINE]
+    return words
+
+
 def stallscope(*arguments, status=0, **options):
     """Runs it to the end and checks its exit status, unless that is None."""
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 120, **options}
-    result = subprocess.run([executable(), *map(str, arguments)], **options)
+    result = subprocess.run([executable(), *with_engine(arguments, options)], **options)
     assert status is None or result.returncode == status, result.stderr
     return result
 
@@ -152,7 +162,7 @@ def spawner():
 def start_recording(spawn, *arguments, output="out.db", **options):
     """Starts `record` in the background, and returns once it is recording."""
     options = {"stderr": subprocess.PIPE, **options}
-    recorder = spawn(executable(), "record", "-o", output, *arguments, **options)
+    recorder = spawn(executable(), *with_engine(["record", "-o", output, *arguments], options), **options)
     wait_until(lambda: Path(output).exists() or recorder.poll() is not None, "the recording")
     assert Path(output).exists(), recorder.communicate()
     return recorder

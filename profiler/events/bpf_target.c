@@ -1,0 +1,93 @@
+#include "profiler/events/bpf_target.h"
+
+#include "profiler/events/side_band.h"
+#include "profiler/host/clock.h"
+#include "profiler/host/proc.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+struct bpf_target {
+    struct members *members; // the kernel's
+    struct side_band *side_band;
+    int filter_fd;
+};
+
+struct bpf_target *bpf_target_new(struct bpf_objects *objects, GError **error)
+{
+    struct loaded *loaded = bpf_objects_get(objects, "target", error);
+    if (!loaded)
+        return NULL;
+    loaded_hold(loaded);
+    struct bpf_test_run_opts once = {sizeof once};
+    struct members *members = MAP_FAILED;
+    if (bpf_prog_test_run_opts(loaded_program_fd(loaded, "find_namespace", NULL), &once) == 0)
+        members = mmap(NULL, sizeof *members, PROT_READ | PROT_WRITE, MAP_SHARED,
+                       loaded_map_fd(loaded, "target"), 0);
+    if (members == MAP_FAILED) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_UNSUPPORTED,
+                    "the kernel cannot share a BPF map with us (%s)", g_strerror(errno));
+        return NULL;
+    }
+    struct bpf_target target = {members, side_band_new(),
+                                loaded_program_fd(loaded, "target_filter", NULL)};
+    return g_memdup2(&target, sizeof target);
+}
+
+void bpf_target_free(struct bpf_target *target)
+{
+    if (!target)
+        return;
+    munmap(target->members, sizeof *target->members);
+    side_band_free(target->side_band);
+    g_free(target);
+}
+
+int bpf_target_filter_fd(const struct bpf_target *target)
+{
+    return target->filter_fd;
+}
+
+// A child that is born before its parent's bit is set is in /proc by the next look, and one born
+// later has a bit already. So a look that sets none has missed none.
+void bpf_target_add(struct bpf_target *target, const GArray *pids)
+{
+    int64_t since_ns = clock_now_ns();
+    g_autoptr(GArray) tree = g_array_copy((GArray *)pids);
+    guint done = 0;
+    for (bool first = true, grew = true; grew; first = false) {
+        if (!first)
+            proc_add_descendants(tree);
+        for (grew = first; done < tree->len; done++) {
+            pid_t pid = g_array_index(tree, pid_t, done);
+            if (members_have(target->members, (uint32_t)pid))
+                continue;
+            members_set(target->members, (uint32_t)pid, true);
+            side_band_change(target->side_band, pid, true, since_ns);
+            grew = true;
+        }
+    }
+}
+
+void bpf_target_await(struct bpf_target *target, pid_t pid)
+{
+    target->members->awaited = (uint32_t)pid;
+    side_band_change(target->side_band, pid, true, clock_now_ns());
+}
+
+void bpf_target_remove(struct bpf_target *target, pid_t pid)
+{
+    members_set(target->members, (uint32_t)pid, false);
+    side_band_change(target->side_band, pid, false, clock_now_ns());
+}
+
+bool bpf_target_admits(struct bpf_target *target, const struct record *record)
+{
+    return side_band_admits(target->side_band, record);
+}
+
+void bpf_target_resume(struct bpf_target *target)
+{
+    side_band_resume(target->side_band, target->members);
+}

@@ -1,0 +1,26 @@
+// The recorder's side of profiler/bpf/target.bpf.c: which processes the programs take for the
+// target's. What a member forks is a member.
+#pragma once
+
+#include "profiler/events/bpf_objects.h"
+#include "profiler/events/record.h"
+
+struct bpf_target;
+
+// Loads the object, which must be the first of `objects`. There are no members yet.
+struct bpf_target *bpf_target_new(struct bpf_objects *objects, GError **error);
+void bpf_target_free(struct bpf_target *target);
+
+// A program for PERF_EVENT_IOC_SET_BPF, which drops the samples of outsiders.
+int bpf_target_filter_fd(const struct bpf_target *target);
+
+// Adds processes (pid_t) and their descendants, though they fork meanwhile.
+void bpf_target_add(struct bpf_target *target, const GArray *pids);
+// Adds a launched command as it execs.
+void bpf_target_await(struct bpf_target *target, pid_t pid);
+// Removes one process. Its children stay.
+void bpf_target_remove(struct bpf_target *target, pid_t pid);
+
+// As side_band_admits, and side_band_resume.
+bool bpf_target_admits(struct bpf_target *target, const struct record *record);
+void bpf_target_resume(struct bpf_target *target);

@@ -1,0 +1,59 @@
+#include "profiler/events/side_band.h"
+
+struct change {
+    int64_t time_ns;
+    pid_t pid;
+    bool is_member;
+};
+
+struct side_band {
+    GArray *changes; // that the records have not yet reached
+    struct members members;
+};
+
+struct side_band *side_band_new(void)
+{
+    struct side_band *side_band = g_new0(struct side_band, 1);
+    side_band->changes = g_array_new(false, false, sizeof(struct change));
+    return side_band;
+}
+
+void side_band_free(struct side_band *side_band)
+{
+    if (!side_band)
+        return;
+    g_array_unref(side_band->changes);
+    g_free(side_band);
+}
+
+void side_band_change(struct side_band *side_band, pid_t pid, bool is_member, int64_t time_ns)
+{
+    g_array_append_vals(side_band->changes, &(struct change){time_ns, pid, is_member}, 1);
+}
+
+void side_band_resume(struct side_band *side_band, const struct members *members)
+{
+    uint32_t awaited = members->awaited;
+    side_band->members = *members;
+    members_set(&side_band->members, awaited, true);
+}
+
+static void advance(struct side_band *side_band, int64_t time_ns)
+{
+    guint done = 0;
+    for (; done < side_band->changes->len; done++) {
+        const struct change *change = &g_array_index(side_band->changes, struct change, done);
+        if (change->time_ns > time_ns)
+            break;
+        members_set(&side_band->members, (uint32_t)change->pid, change->is_member);
+    }
+    g_array_remove_range(side_band->changes, 0, done);
+}
+
+bool side_band_admits(struct side_band *side_band, const struct record *record)
+{
+    advance(side_band, record->time_ns);
+    if (record->type == RECORD_FORK && record->task.pid == record->task.tid)
+        members_fork(&side_band->members, (uint32_t)record->pid, (uint32_t)record->task.pid);
+    return record->pid > 0 && members_have(&side_band->members, (uint32_t)record->pid);
+}

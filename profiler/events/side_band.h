@@ -1,0 +1,21 @@
+// The forks, execs, exits and mappings of the whole machine, sifted for the target's. The kernel's
+// set of members cannot do that: by the time a record is read, its pid may be someone else's. So
+// this keeps a set of its own, which moves with the records' time.
+#pragma once
+
+#include "profiler/bpf/members.h"
+#include "profiler/events/record.h"
+
+struct side_band;
+
+struct side_band *side_band_new(void);
+void side_band_free(struct side_band *side_band);
+
+// The recorder added or removed a process at `time_ns`, which is no earlier than at the last call.
+void side_band_change(struct side_band *side_band, pid_t pid, bool is_member, int64_t time_ns);
+
+// Takes the kernel's word for who is a member, after records were lost.
+void side_band_resume(struct side_band *side_band, const struct members *members);
+
+// Whether a record of HOOK_TASKS is the target's. It must see them all, in time order.
+bool side_band_admits(struct side_band *side_band, const struct record *record);
