@@ -134,6 +134,7 @@ class Lab:
     """The programs under test, and a folder for their files."""
     stallscope: Path
     folder: Path
+    options: Command = ()  # added wherever it records a running load
 
     def build(self, name: str, *flags: str) -> Path:
         program = self.folder / name

@@ -1,7 +1,7 @@
 """Medians with their spread, and the Markdown table that holds them."""
 import statistics
-from dataclasses import astuple, dataclass
-from typing import Iterable
+from dataclasses import astuple, dataclass, field
+from typing import Iterable, Sequence
 
 
 @dataclass
@@ -33,8 +33,33 @@ class Row:
     met: bool | None  # None where there is no target
 
 
-def markdown(rows: list[Row]) -> str:
+@dataclass
+class LoadRow:
+    load: str
+    per_s: str
+    lost: str
+    estimate: str
+    lost_to_others: str
+    p99: str = ""
+    p99_with_others: str = ""
+    sleeps: str = ""
+    recorder: str = ""
+    missed: list[str] = field(default_factory=list)
+
+
+def table(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""
+
+
+def markdown(rows: Sequence[Row | LoadRow]) -> str:
+    """A table for each kind of row."""
     verdicts = {True: "met", False: "**missed**", None: ""}
-    lines = [["Measure", "stallscope", "Reference", "Result", "Target", ""], ["---"] * 6]
-    lines += [[*astuple(row)[:-1], verdicts[row.met]] for row in rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    loads = table(["Load", "Jobs a second", "Throughput lost", "Our estimate", "perf, bpftrace",
+                   "p99 and its rise, ms", "perf, bpftrace", "Sleeps with a stack",
+                   "Recorder's CPU, memory", "Missed"],
+                  [[*astuple(row)[:-1], ", ".join(f"**{target}**" for target in row.missed)]
+                   for row in rows if isinstance(row, LoadRow)])
+    others = table(["Measure", "stallscope", "Reference", "Result", "Target", ""],
+                   [[*astuple(row)[:-1], verdicts[row.met]] for row in rows if isinstance(row, Row)])
+    return "\n\n".join(filter(None, [loads, others]))
