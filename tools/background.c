@@ -1,5 +1,7 @@
 #include "tools/background.h"
 
+#include "profiler/host/priority.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -20,6 +22,7 @@ struct background {
 static void *work(void *data)
 {
     struct background *background = data;
+    priority_give_way();
     for (;;) {
         g_autofree struct job *job = g_async_queue_pop(background->jobs);
         if (!job->run)

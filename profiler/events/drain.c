@@ -3,6 +3,7 @@
 #include "profiler/events/perf.h"
 #include "profiler/events/ring.h"
 #include "profiler/host/clock.h"
+#include "profiler/host/priority.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -90,8 +91,7 @@ static void drain_round(struct drain *drain, int64_t horizon_ns)
 static gpointer run(gpointer data)
 {
     struct drain *drain = data;
-    // Its work is brief, and cannot wait. This applies to the one thread, and only if we may.
-    G_GNUC_UNUSED int niceness = nice(-10);
+    priority_go_first();
     for (int64_t horizon_ns = 0;;) {
         struct epoll_event events[64];
         bool held_back = drain->wakes_for_tasks && drain->newest_task_ns >= horizon_ns;

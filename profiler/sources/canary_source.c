@@ -14,20 +14,21 @@
 enum {
     BUFFER_BYTES = 2 << 20, // one huge page, where the kernel grants it: no misses in the TLB
     // A burst is timed in laps and gives their median, so that an interrupt spoils nothing.
-    LAPS = 7,
+    LAPS = 5,
     LEAST_LAPS = 3,
-    LAP_LOADS = 128,
-    LAP_STEPS = 2000,
-    LINES = LAPS * LAP_LOADS,
+    LAP_LOADS = 48,
+    LAP_STEPS = 1000,
+    LINES = 20 * LAP_LOADS, // bursts take them in turn
     MOST_NODES = 64,
 };
-// Where memory is very slow a burst is cut short, to keep to its cost.
-#define BURST_NS (250 * NS_PER_US)
+// A request may wait behind a burst, so where memory is very slow it is cut short.
+#define BURST_NS (60 * NS_PER_US)
 
 // Cache lines scattered over a buffer, each of which points to the next.
 struct chain {
     void *buffer;
     void **lines[LINES];
+    int next_line;
 };
 
 struct canary {
@@ -42,7 +43,7 @@ static struct chain *chain_new(void)
 {
     enum { SLOT_BYTES = 2048, SLOTS = BUFFER_BYTES / SLOT_BYTES }; // beyond prefetchers' reach
     G_STATIC_ASSERT((int)LINES <= (int)SLOTS);
-    struct chain *chain = g_new(struct chain, 1);
+    struct chain *chain = g_new0(struct chain, 1);
     chain->buffer = g_aligned_alloc(1, BUFFER_BYTES, BUFFER_BYTES);
     madvise(chain->buffer, BUFFER_BYTES, MADV_HUGEPAGE);
 
@@ -111,7 +112,8 @@ static struct burst time_burst(struct canary *self)
     size_t laps = 0;
     for (int64_t end_ns = clock_now_ns() + BURST_NS;
          laps < LEAST_LAPS || (laps < LAPS && clock_now_ns() < end_ns); laps++) {
-        void ***lines = &chain->lines[laps * LAP_LOADS];
+        void ***lines = &chain->lines[chain->next_line];
+        chain->next_line = (chain->next_line + LAP_LOADS) % LINES;
         for (int i = 0; i < LAP_LOADS; i++)
             _mm_clflush(lines[i]);
         _mm_mfence();

@@ -7,6 +7,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+// To read states, the kernel walks its whole table of sockets, and few of them ever change. So that
+// gets this much less CPU time than other polls.
+#define STATES_WEIGHT 5
+
 // Sockets are known by their inodes.
 struct connections {
     GHashTable *tcp, *foreign; // the sockets of the last count, by protocol
@@ -82,7 +86,8 @@ static void read_states(struct connections *connections, const GArray *pids)
         g_hash_table_add(connections->unconnected, inode);
 
     connections->states_known = sock_diag_remove_established(pids, connections->unconnected);
-    connections->states_due_ns = polling_due_ns(began_ns, polling_cpu_ns() - before_ns);
+    connections->states_due_ns =
+        polling_due_ns(began_ns, STATES_WEIGHT * (polling_cpu_ns() - before_ns));
 }
 
 struct connection_count connections_count(struct connections *connections, const GArray *pids)

@@ -3,6 +3,7 @@
 #include "profiler/host/clock.h"
 #include "profiler/host/file_open.h"
 #include "profiler/host/host.h"
+#include "profiler/host/priority.h"
 #include "profiler/stacks/elf/source_lines.h"
 #include "profiler/stacks/names/debuginfod.h"
 #include "profiler/stacks/names/kallsyms.h"
@@ -170,6 +171,7 @@ static void answer(struct worker *worker, struct lookup *lookup)
 static void *work(void *data)
 {
     struct worker *worker = data;
+    priority_give_way();
     for (void *next; (next = g_async_queue_timeout_pop(worker->queue, IDLE_US)) != worker;) {
         if (next) {
             answer(worker, next);
