@@ -74,10 +74,10 @@ struct costs prices_apply(const struct pricing *pricing, const struct activity *
         (double)(pricing->timer.interrupt_ns * activity->clock_samples);
     (pricing->is_per_cpu ? add_per_cpu : add_per_thread)(&costs, pricing, activity);
 
-    // Our own CPU time is taken from others when no CPU is free.
+    // Our own CPU time is taken from others as far as they leave no CPU free.
     const struct machine_load *load = &pricing->load;
+    double crowding = CLAMP(load->busy_cpus - load->own_cpus - (load->cpus - 1), 0, 1);
     if (load->cpus > 0)
-        costs.slowdown[TIER_KEPT] +=
-            load->own_cpus / load->cpus * pow(fmin(1, load->busy_cpus / load->cpus), load->cpus);
+        costs.slowdown[TIER_KEPT] += crowding * load->own_cpus / load->cpus;
     return costs;
 }

@@ -31,8 +31,9 @@ static void test_our_own_time_counts_as_the_machine_fills(void)
 {
     struct pricing pricing = usual;
     pricing.load = (struct machine_load){.cpus = 2, .busy_cpus = 2, .own_cpus = 0.02};
-    g_assert_cmpfloat(prices_apply(&pricing, &(struct activity){0}).slowdown[TIER_KEPT], ==, 0.01);
-    pricing.load.busy_cpus = 0.2;
+    double slowdown = prices_apply(&pricing, &(struct activity){0}).slowdown[TIER_KEPT];
+    g_assert_cmpfloat_with_epsilon(slowdown, 0.01, 0.001);
+    pricing.load.busy_cpus = 1.02;
     g_assert_cmpfloat(prices_apply(&pricing, &(struct activity){0}).slowdown[TIER_KEPT], <, 0.001);
 }
 
