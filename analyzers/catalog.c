@@ -36,8 +36,10 @@
 
 const struct entry catalog_findings[] = {
     {"pause", "The program" STOOD_STILL ": {share} of the time.",
-     EXTENT "[The time went to {symbols}. ][Lack of CPU explains {starved_ns} of it. ]"
-            "[{collector}\n][The cause of the worst was {cause}.]",
+     EXTENT
+     "[The time went to {symbols}. ][Lack of CPU explains {starved_ns} of it. ]"
+     "[{may_be_starved?}Waits for a CPU that were too short to be dated may have prolonged them. ]"
+     "[{collector}\n][The cause of the worst was {cause}.]",
      "Do less in each pause, or move the work out of it.", "pause", pauses_find, EACH_PAUSER},
     {"pause.thread", "A thread" STOOD_STILL ": {share} of the time."},
     {"pause.threads", "Threads" STOOD_STILL ": {share} of the worst-off one's time."},
@@ -128,6 +130,7 @@ const struct entry catalog_findings[] = {
      "could have used.",
      LONGEST_WAIT "[{may_be_quota?}Either other tasks had the CPUs, or a CPU quota held them back"
                   "|They were ready to run, and other tasks had the CPUs]. "
+                  "[{rival} had them for {rival_share} of the waits that count. ]"
                   "[They also slept for {asleep_ns}, which may hide blocking.]",
      "See what else runs on these CPUs, and move it or lower its priority.", "runqueue"},
 

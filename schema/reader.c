@@ -164,9 +164,12 @@ static void carry(struct load *load, enum table_id id, void *row)
     if (!*carried)
         *carried = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     void *held = g_hash_table_lookup(*carried, thread);
-    if (!held)
+    if (!held) {
         g_hash_table_insert(*carried, thread, g_memdup2(row, table->row_bytes));
-    else if (table_row_times(table, held).start_ns <= table_row_times(table, row).start_ns)
+        return;
+    }
+    struct span old = table_row_times(table, held), new = table_row_times(table, row);
+    if (old.start_ns < new.start_ns || (old.start_ns == new.start_ns &&old.end_ns <= new.end_ns))
         memcpy(held, row, table->row_bytes);
 }
 

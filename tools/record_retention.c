@@ -56,7 +56,8 @@ int64_t retention_hit_count(const struct retention *retention)
 static double bytes_per_ns(const struct recording *recording)
 {
     size_t rows = recording->sample_count + recording->transition_count + recording->pause_count +
-                  recording->stall_count + recording->thread_time_count;
+                  recording->stall_count + recording->thread_time_count +
+                  2 * (recording->long_wait_count + recording->lock_wait_count); // which are wider
     return (double)rows * ROW_BYTES / MAX(1, span_length(recording->range));
 }
 

@@ -291,6 +291,20 @@ static struct fact *collector_fact(struct analysis *analysis, const struct stop 
     return culprit_fact(analysis->recording, &collector, false);
 }
 
+// The waits for a CPU that were put inside pauses by estimate. The truth may be more.
+static int64_t estimated_queued_ns(const struct timeline *timeline)
+{
+    int64_t total_ns = 0;
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        const struct lane *lane = &timeline->lanes[i];
+        const struct segment *segment;
+        for (size_t n = 0; lane->has_estimates && (segment = lane_segment(lane, n, INT64_MAX)); n++)
+            if (segment->estimated && segment->activity == ACTIVITY_RUNNABLE)
+                total_ns += ranges_overlap(lane->stopped, segment_span(segment));
+    }
+    return total_ns;
+}
+
 // The pauses that had no late thread. They count only for the time that lack of CPU does not
 // explain.
 static void find_pauses(struct analysis *analysis, struct findings *findings)
@@ -320,6 +334,7 @@ static void find_pauses(struct analysis *analysis, struct findings *findings)
              figure_flag("others_were_late", attribution_of(analysis)->late->len),
              figure_facts("symbols", symbol_facts(analysis)),
              figure_total("starved_ns", starved_ns > whole.total_ns / 10 ? starved_ns : NONE),
+             figure_flag("may_be_starved", estimated_queued_ns(timeline) > whole.total_ns / 4),
              figure_facts("collector", facts_of_one(collector_fact(analysis, whole.worst))),
              figure_text("cause", whole.worst->cause));
     struct finding finding = group_finding(analysis, &whole, fact);

@@ -53,7 +53,8 @@ static bool was_kept_from_asking(const struct analysis *analysis, const struct l
         struct span part = span_clip(segment_span(segment), sync);
         if (segment->activity == ACTIVITY_ASLEEP && segment->start_ns >= sync.start_ns)
             return false;
-        waited_ns = segment->activity == ACTIVITY_RUNNABLE ? waited_ns + span_length(part) : 0;
+        bool waits = segment->activity == ACTIVITY_RUNNABLE && !segment->estimated;
+        waited_ns = waits ? waited_ns + span_length(part) : 0;
         if (waited_ns >= span_length(sync) / 2)
             return !ends_in_a_loop(analysis, lane->thread_id,
                                    (struct span){sync.start_ns, part.end_ns - waited_ns + 1});
@@ -255,7 +256,8 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
                    ? unknown_but_starved
                    : (struct straggler){asker.thread_id, ACTIVITY_RUNNABLE, asker.stack_id};
     // Every other thread may have stopped at once, with the one that asked left without a CPU.
-    if (!is_sure && !any_was_late && asker.activity == ACTIVITY_RUNNABLE)
+    if (!is_sure && !any_was_late && asker.activity == ACTIVITY_RUNNABLE &&
+        knowledge_threshold_ns(analysis, stop->sync) <= TIE_NS)
         return asker;
     return answer;
 }

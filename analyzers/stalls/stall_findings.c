@@ -7,6 +7,9 @@
 
 #include <math.h>
 
+// Another program is named if it had the CPU in this share of the waits that count.
+#define RIVAL_SHARE 0.25
+
 // Work that a thread does in place of its own.
 static const struct chore {
     enum kind kind;
@@ -136,6 +139,28 @@ static void find_throttle(struct analysis *analysis, struct findings *findings)
                              .worst = total->longest});
 }
 
+// The name that the most of the felt waits were behind, and its time; NULL if it had little.
+static const char *leading_rival(const struct recording *recording, const struct tally *rivals,
+                                 int64_t *rival_ns)
+{
+    g_autoptr(GArray) shares = tally_shares(rivals);
+    g_autoptr(GHashTable) totals = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    const char *leader = NULL;
+    *rival_ns = (int64_t)(RIVAL_SHARE * (double)tally_total(rivals));
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        const char *name = recording->outsiders[share.id].name;
+        int64_t *total_ns = g_hash_table_lookup(totals, name);
+        if (!total_ns)
+            g_hash_table_insert(totals, (void *)name, total_ns = g_new0(int64_t, 1));
+        if (share.id && (*total_ns += share.ns) > *rival_ns) {
+            leader = name;
+            *rival_ns = *total_ns;
+        }
+    }
+    return leader;
+}
+
 static void find_runqueue(struct analysis *analysis, struct findings *findings)
 {
     const struct stalls *stalls = stalls_of(analysis);
@@ -151,9 +176,14 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
     if (felt_ns < MAX(STALL_FINDING_NS, RUNQUEUE_WALL_SHARE * watched_ns) ||
         share < RUNQUEUE_FINDING_SHARE)
         return;
+    int64_t rival_ns;
+    const char *rival = leading_rival(analysis->recording, stalls->rivals, &rival_ns);
     struct fact *fact = FACT(
         "runqueue", figure_total("total_ns", total->total_ns),
         figure_share("share", felt_ns, felt_ns + stalls->running_ns + 1), LONGEST(total->longest),
+        figure_text("rival", rival),
+        figure_measure("rival_share", UNIT_SHARE,
+                       rival ? (double)rival_ns / (double)tally_total(stalls->rivals) : NAN),
         figure_flag("may_be_quota", !stalls->of[KIND_THROTTLE].examined),
         figure_total("asleep_ns", stalls->asleep_ns > total->total_ns ? stalls->asleep_ns : NONE));
     add_for(findings, analysis, total,

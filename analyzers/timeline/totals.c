@@ -8,8 +8,8 @@
 
 // Totals that leave less than this off the CPU show one run.
 #define UNBROKEN_SLACK_NS (50 * NS_PER_US)
-// Cells whose samples show only the program's own work are joined, up to this length.
-#define JOINED_CELL_NS (20 * NS_PER_MS)
+// Cells whose samples show nothing new are joined, up to this length.
+#define JOINED_CELL_NS (50 * NS_PER_MS)
 // A sample of a short sleep stands for those up to the next sample, but for no more than this many
 // times its weight.
 enum { SLEEP_SAMPLE_REACH = 4 };
@@ -17,6 +17,7 @@ enum { SLEEP_SAMPLE_REACH = 4 };
 struct cell {
     struct span span;
     int64_t run_ns, queued_ns;
+    int64_t slept_ns;            // the part of the rest that samples show to be sleep
     const struct sample *sample; // that ends it; may be NULL
 };
 
@@ -129,9 +130,14 @@ static int64_t long_queued_ns(struct fill *fill, struct span interval)
     return total_ns;
 }
 
-static int64_t room_in(const struct cell *cell)
+static int64_t sleep_in(const struct cell *cell)
 {
     return span_length(cell->span) - cell->run_ns - cell->queued_ns;
+}
+
+static int64_t room_in(const struct cell *cell)
+{
+    return sleep_in(cell) - cell->slept_ns;
 }
 
 static int64_t total_room_ns(const GArray *cells)
@@ -142,20 +148,36 @@ static int64_t total_room_ns(const GArray *cells)
     return room_ns;
 }
 
-// Gives each clock sample its weight in running time, or its share of that. Returns what is left.
-static int64_t place_at_samples(struct fill *fill, int64_t cpu_ns)
+static double weight_of(const struct fill *fill, const struct cell *cell, bool of_clock)
 {
-    struct cell *cells = (struct cell *)fill->cells->data;
+    return cell->sample && is_clock(fill, cell->sample) == of_clock
+               ? (double)MAX(cell->sample->weight, 0)
+               : 0;
+}
+
+// How much of its weight each sample of one sort can be given, out of `time_ns`.
+static double share_for_samples(const struct fill *fill, bool of_clock, int64_t time_ns)
+{
     double sampled_ns = 0;
     for (guint i = 0; i < fill->cells->len; i++)
-        sampled_ns += is_clock(fill, cells[i].sample) ? (double)MAX(cells[i].sample->weight, 0) : 0;
-    double share = MIN(1, (double)cpu_ns / MAX(sampled_ns, 1));
-    for (guint i = 0; i < fill->cells->len; i++)
-        if (is_clock(fill, cells[i].sample)) {
-            double run_ns = share * (double)MAX(cells[i].sample->weight, 0);
-            cells[i].run_ns = (int64_t)MIN(run_ns, (double)span_length(cells[i].span));
-            cpu_ns -= cells[i].run_ns;
-        }
+        sampled_ns += weight_of(fill, &g_array_index(fill->cells, struct cell, i), of_clock);
+    return CLAMP((double)time_ns / MAX(sampled_ns, 1), 0, 1);
+}
+
+// Puts running time before each clock sample, and sleep after each of the others. Returns the
+// running time that is left.
+static int64_t place_at_samples(struct fill *fill, int64_t cpu_ns, int64_t asleep_ns)
+{
+    double run_share = share_for_samples(fill, true, cpu_ns);
+    double sleep_share = share_for_samples(fill, false, asleep_ns), owed_ns = 0;
+    for (guint i = 0; i < fill->cells->len; i++) {
+        struct cell *cell = &g_array_index(fill->cells, struct cell, i);
+        cell->run_ns = (int64_t)MIN(run_share * weight_of(fill, cell, true), (double)room_in(cell));
+        cell->slept_ns = (int64_t)MIN(owed_ns, (double)room_in(cell));
+        cpu_ns -= cell->run_ns;
+        double sampled_ns = weight_of(fill, cell, false);
+        owed_ns = sampled_ns > 0 ? sleep_share * sampled_ns : owed_ns - (double)cell->slept_ns;
+    }
     return cpu_ns;
 }
 
@@ -195,15 +217,13 @@ static uint32_t emit_sleep(struct fill *fill, struct span span)
 static void emit_cell(struct fill *fill, struct cell cell)
 {
     emit_known(fill, cell.span.start_ns);
-    fill->clock = is_clock(fill, cell.sample) ? cell.sample : fill->clock;
-    int64_t woken_ns = cell.span.start_ns + room_in(&cell);
+    const struct sample *clock = is_clock(fill, cell.sample) ? cell.sample : fill->clock;
+    int64_t woken_ns = cell.span.start_ns + sleep_in(&cell);
     uint32_t stack_id = emit_sleep(fill, (struct span){cell.span.start_ns, woken_ns});
 
     // A thread that sleeps more than it runs mostly waits for a CPU as it wakes.
     struct segment queued = piece(fill, woken_ns, woken_ns + cell.queued_ns);
-    queued.stack_id = room_in(&cell) > cell.run_ns ? stack_id
-                      : fill->clock                ? fill->clock->stack_id
-                                                   : 0;
+    queued.stack_id = sleep_in(&cell) > cell.run_ns ? stack_id : clock ? clock->stack_id : 0;
     schedule_queue(fill->sources, &queued);
     emit(fill, queued);
 
@@ -211,20 +231,32 @@ static void emit_cell(struct fill *fill, struct cell cell)
     run.kinds = KIND_BIT(KIND_WORKING);
     run.activity = ACTIVITY_RUNNING;
     emit(fill, run);
-
-    if (cell.sample && !is_clock(fill, cell.sample)) {
-        fill->asleep = cell.sample;
-        fill->asleep_left_ns = SLEEP_SAMPLE_REACH * MIN(cell.sample->weight, NS_PER_S);
-    }
 }
 
-static bool shows_only_work(const struct fill *fill, const struct sample *sample)
+// Whether a cell's sample would only repeat what is known.
+static bool adds_nothing(const struct fill *fill, const struct sample *sample)
 {
     const struct layer_sources *sources = fill->sources;
-    return !sample ||
-           (is_clock(fill, sample) &&
-            kinds_of_sample(sources, sample - fill->recording->samples) == KIND_BIT(KIND_WORKING) &&
-            !ranges_contain(sources->stopped, sample->time_ns));
+    if (!sample)
+        return true;
+    if (ranges_contain(sources->stopped, sample->time_ns))
+        return false;
+    uint32_t row = sample - fill->recording->samples;
+    if (is_clock(fill, sample))
+        return !sample->address && kinds_of_sample(sources, row) == KIND_BIT(KIND_WORKING);
+    return fill->asleep && fill->asleep->stack_id == sample->stack_id &&
+           layer_wait(sources, row) == KIND_WORKING;
+}
+
+// Takes in a cell's sample. That of a sleep tells of the next sleeps, and of `left_ns` more.
+static void note_sample(struct fill *fill, const struct sample *sample, int64_t left_ns)
+{
+    if (is_clock(fill, sample)) {
+        fill->clock = sample;
+    } else if (sample) {
+        fill->asleep = sample;
+        fill->asleep_left_ns = left_ns + SLEEP_SAMPLE_REACH * MIN(sample->weight, NS_PER_S);
+    }
 }
 
 static void emit_cells(struct fill *fill)
@@ -232,16 +264,19 @@ static void emit_cells(struct fill *fill)
     const struct cell *cells = (const struct cell *)fill->cells->data;
     for (guint i = 0; i < fill->cells->len;) {
         struct cell cell = cells[i++];
-        bool joins = shows_only_work(fill, cell.sample);
+        bool joins = adds_nothing(fill, cell.sample);
         for (; joins && i < fill->cells->len && cells[i].span.start_ns == cell.span.end_ns &&
                cells[i].span.end_ns - cell.span.start_ns <= JOINED_CELL_NS &&
-               shows_only_work(fill, cells[i].sample);
-             i++)
+               adds_nothing(fill, cells[i].sample);
+             i++) {
+            note_sample(fill, cell.sample, fill->asleep_left_ns);
             cell = (struct cell){{cell.span.start_ns, cells[i].span.end_ns},
                                  cell.run_ns + cells[i].run_ns,
                                  cell.queued_ns + cells[i].queued_ns,
-                                 cells[i].sample ? cells[i].sample : cell.sample};
+                                 .sample = cells[i].sample};
+        }
         emit_cell(fill, cell);
+        note_sample(fill, cell.sample, 0);
     }
 }
 
@@ -258,7 +293,10 @@ static void fill_interval(struct fill *fill, uint32_t row, struct span interval)
         spread(fill->cells, room_ns, ACTIVITY_RUNNING);
     } else {
         fill->row = row + 1;
-        spread(fill->cells, place_at_samples(fill, MAX(cpu_ns, 0)), ACTIVITY_RUNNING);
+        cpu_ns = CLAMP(cpu_ns, 0, room_ns);
+        queued_ns = CLAMP(queued_ns, 0, room_ns - cpu_ns);
+        spread(fill->cells, place_at_samples(fill, cpu_ns, room_ns - cpu_ns - queued_ns),
+               ACTIVITY_RUNNING);
         spread(fill->cells, queued_ns, ACTIVITY_RUNNABLE);
     }
     emit_cells(fill);

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import convoys
+import long_waits
 import recordings
 import test_attribution
 import test_go_ghc
@@ -62,6 +63,20 @@ def test_each_stored_file_can_be_made_again_and_all_are_small():
     assert {path.name for path in files} == {
         name + ending for name in recordings.MAKERS for ending in (".db.xz", ".json")}
     assert sum(path.stat().st_size for path in files) < 6 << 20
+
+
+@pytest.mark.parametrize("name, threshold_ms", [
+    ("ghc-unsafe-call", 0), ("ghc-unsafe-call", 10), ("ghc-safe-call", 1), ("go-growing-heap", 10),
+    ("growing-list", 10), ("short-list", 10), ("pool-waiting", 10), ("parking", 1), ("pause-preempted", 10),
+    ("pause-hang", 10), ("frozen-thread", 10), ("quota-reached", 10), ("beside-a-hog", 10),
+    ("mutex-held-asleep", 10), ("healthy-postgresql", 1), ("crowded-redis", 10)])
+def test_long_waits_and_totals_tell_what_every_switch_does(name, threshold_ms):
+    switched, _ = stored(name)
+    assert long_waits.rewrite("out.db", threshold_ms * MS)
+    totalled = analyze()
+    assert codes_found(totalled) == codes_found(switched)
+    for ours, theirs in zip(totalled["findings"], switched["findings"]):
+        assert ours["stack"] == theirs["stack"] and ours["cost_ns"] == pytest.approx(theirs["cost_ns"], rel=0.2)
 
 
 def test_an_unsafe_foreign_call_holds_up_the_collector():

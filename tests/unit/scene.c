@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { CLOCK = 1, SWITCH = 2 };
+enum { CLOCK = 1, SWITCH = 2, ASLEEP = 4, TOTALS_MS = 60 };
 
 // Outermost first.
 static const char *const stacks[128] = {
@@ -96,6 +96,61 @@ static void add_thread(GString *sql, int id, const char *line, const int leaves[
     }
 }
 
+static void add_wait(GString *sql, int id, const char *line, struct span ms, int threshold_ms,
+                     int leaf)
+{
+    int start = (int)ms.start_ns, end = (int)ms.end_ns;
+    bool is_long = end - start >= threshold_ms;
+    if (is_long)
+        g_string_append_printf(
+            sql,
+            "INSERT INTO long_wait (thread_id, start_ns, end_ns, state, stack_id, ended_by)"
+            " VALUES (%d, %d000000, %d000000, '%s', nullif(%d, 0), 'unknown');",
+            id, start, end, state_of(line[start]) == STATE_ASLEEP ? "asleep" : "runnable", leaf);
+    for (int at = start; leaf && at < (is_long ? start + 1 : end); at++)
+        g_string_append_printf(sql,
+                               "INSERT INTO sample VALUES (%d000000, %d, %d, %d, %d, NULL, 0);", at,
+                               id, is_long ? SWITCH : ASLEEP, is_long ? 1 : 1000000, leaf);
+}
+
+// Totals end where a state does.
+static void add_long_waits(GString *sql, int id, const char *line, int threshold_ms,
+                           const int leaves[128])
+{
+    int since = (int)strspn(line, " "), last = since + (int)strcspn(line + since, " ");
+    int ran = 0, queued = 0;
+    for (int start = since, end; start < last; start = end) {
+        enum thread_state state = state_of(line[start]);
+        for (end = start; end < last && state_of(line[end]) == state;)
+            end++;
+        if (state == STATE_RUNNING)
+            ran += end - start;
+        else
+            add_wait(sql, id, line, (struct span){start, end}, threshold_ms,
+                     leaves[(int)line[start]]);
+        queued += state == STATE_PREEMPTED || state == STATE_WOKEN ? end - start : 0;
+        if (end < last && end - since < TOTALS_MS)
+            continue;
+        g_string_append_printf(
+            sql, "INSERT INTO thread_time VALUES (%d, %d000000, %d000000, %d000000, %d000000);", id,
+            since, end, ran, queued);
+        since = end;
+        ran = queued = 0;
+    }
+}
+
+static void replace_switches(GString *sql, const struct scene *scene, const int leaves[128])
+{
+    g_string_append_printf(sql,
+                           "DELETE FROM switch; DELETE FROM sample WHERE event_id = %d;"
+                           "UPDATE coverage SET source = 'thread-times' WHERE source = 'wakeups';"
+                           "UPDATE coverage SET source = 'long-waits', threshold_ns = %d000000 "
+                           "WHERE source = 'switches';",
+                           SWITCH, scene->threshold_ms);
+    for (int i = 0; i < (int)G_N_ELEMENTS(scene->threads) && scene->threads[i]; i++)
+        add_long_waits(sql, i + 1, scene->threads[i], scene->threshold_ms, leaves);
+}
+
 static void add_pauses(GString *sql, const char *line)
 {
     g_string_append(sql, "INSERT INTO coverage (source, evidence, start_ns) "
@@ -121,6 +176,8 @@ struct recording *scene_load_range(const struct scene *scene, struct span range)
         add_thread(sql, i + 1, scene->threads[i], leaves);
         length = MAX(length, strlen(scene->threads[i]));
     }
+    if (scene->long_waits)
+        replace_switches(sql, scene, leaves);
     if (scene->pauses)
         add_pauses(sql, scene->pauses);
     g_string_append(sql, scene->sql ? scene->sql : "");

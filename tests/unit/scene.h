@@ -17,6 +17,10 @@ struct scene {
     // Of process 1, pid 100. Their ids are 1, 2... and their tids 100, 101...
     const char *threads[5];
     const char *sql; // more rows, or changes; may be NULL
+    // In place of switches: a row for each wait of at least `threshold_ms`, with its sample, an
+    // `asleep` sample for each millisecond of the other sleeps, and totals for every 60 ms.
+    bool long_waits;
+    int threshold_ms;
 };
 
 // The stacks are listed in scene.c. The process has two CPUs. Samples, switches and wake-ups are
