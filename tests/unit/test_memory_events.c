@@ -246,6 +246,22 @@ static void test_bad_names(void)
     }
 }
 
+static void test_software_events(void)
+{
+    static const struct {
+        const char *name;
+        uint64_t config;
+    } cases[] = {{"alignment-faults", PERF_COUNT_SW_ALIGNMENT_FAULTS},
+                 {"emulation-faults", PERF_COUNT_SW_EMULATION_FAULTS},
+                 {"dummy", PERF_COUNT_SW_DUMMY}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GArray) events = event_name_encode(sysfs, cases[i].name, NULL);
+        const struct perf_event_attr *attr = &g_array_index(events, struct pmu_event, 0).attr;
+        g_assert_cmpuint(attr->type, ==, PERF_TYPE_SOFTWARE);
+        g_assert_cmpuint(attr->config, ==, cases[i].config);
+    }
+}
+
 static void test_lists(void)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -276,5 +292,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/events/placing", test_placing, in_empty_folder);
     g_test_add_data_func("/events/bad-names", test_bad_names, in_empty_folder);
     g_test_add_data_func("/events/lists", test_lists, in_empty_folder);
+    g_test_add_data_func("/events/software", test_software_events, in_empty_folder);
     return g_test_run();
 }

@@ -115,6 +115,15 @@ static void test_choice(struct scene *scene, const void *unused G_GNUC_UNUSED)
     g_assert_cmpuint(longest, ==, 1);
 }
 
+static void test_a_later_thread_is_left_out(struct scene *scene, const void *unused G_GNUC_UNUSED)
+{
+    GArray *later = g_array_remove_range(scene->lanes[2].segments, 0, SEGMENTS / 2);
+    struct span before = {0, g_array_index(later, struct segment, 0).start_ns};
+    g_autoptr(Sketch) sketch = sketch_new(&scene->timeline, before, scene->landmarks,
+                                          (struct sketch_limits){LANES, 300, 50});
+    g_assert_cmpuint(sketch->thread_count, ==, LANES - 1);
+}
+
 static void test_slices(void)
 {
     g_autoptr(GArray) landmarks = spans_new();
@@ -139,5 +148,7 @@ int main(int argc, char **argv)
     g_test_add("/sketch/detail-at-landmarks", struct scene, NULL, scene_set_up,
                test_detail_at_landmarks, scene_tear_down);
     g_test_add("/sketch/choice", struct scene, NULL, scene_set_up, test_choice, scene_tear_down);
+    g_test_add("/sketch/later-thread", struct scene, NULL, scene_set_up,
+               test_a_later_thread_is_left_out, scene_tear_down);
     return g_test_run();
 }

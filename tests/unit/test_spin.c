@@ -42,6 +42,7 @@ CASE(updates, "1: lea 1(%rax), %ecx; lock cmpxchg %ecx, (%rdi)", "jne 1b");
 CASE(scans, "1: add $4, %rdi", "cmpl $0, (%rdi); je 1b");
 CASE(walks, "1: mov (%rdi), %rdi", "cmpq $0, 8(%rdi); je 1b");
 CASE(computes, "1: imul %rcx, %rax", "cmpl $0, (%rdi); je 1b");
+CASE(ends_by_itself, "1: cmpl $0, (%rdi); jne 2f", "cmpl $0, -8(%rsp); je 1b; 2:");
 CASE(holds, "1: mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b", "movl $0, (%rdi); jmp 1b");
 CASE(never_ends, "1:", "jmp 1b");
 CASE(garbage, "", ".byte 0x06, 0xff, 0xff");
@@ -115,6 +116,7 @@ static const struct example {
     {"a scan", scans_at, 0, 0, WAIT_NONE},
     {"a list walk", walks_at, 0, 0, WAIT_NONE},
     {"arithmetic until told to stop", computes_at, 3, 0, WAIT_NONE},
+    {"a loop that also ends on something of its own", ends_by_itself_at, 0, 0, WAIT_NONE},
     {"inside the critical section", holds_at, 0, 0, WAIT_NONE},
     {"a loop that tests nothing", never_ends_at, 0, 0, WAIT_NONE},
     {"no instruction", garbage_at, 0, 0, WAIT_NONE},
