@@ -232,6 +232,10 @@ def test_jdk8_flags_that_print_inside_a_pause(log, cause):
     assert (document["pauses"]["list"][0]["cause"], warnings(document)) == (cause, "")
 
 
+SAFEPOINT = ('[61.000s][info][safepoint] Safepoint "Cleanup", Time since last: 9 ns, '
+             'Reaching safepoint: 1000 ns, At safepoint: 2000 ns, Total: 3000 ns\n')
+
+
 def young(time_s, cycle, duration_ms=5):
     return f"[{time_s:.3f}s][info][gc] GC({cycle}) Pause Young (A) 9M->1M(99M) {duration_ms:.3f}ms\n"
 
@@ -252,13 +256,21 @@ def test_the_programs_own_times_in_brackets_are_not_stamps():
     ("2.000: [Full GC 9K->1K\n3.000: [GC 9K->1K(99K), 0.1 secs]\n", "input.unreadable-lines", "never ends"),
 ])
 def test_a_jvm_log_with_holes_is_a_lower_bound(rest, code, facts):
-    document = imported(young(1, 7) + rest)
+    document = imported(young(1, 7) + rest + SAFEPOINT)
     assert notes(code) and facts in told(code) and document["pauses"]["evidence"] == "lower-bound"
 
 
 def test_a_collection_may_leave_no_line():
-    document = imported(young(1, 7) + young(2, 9))
+    document = imported(young(1, 7) + young(2, 9) + SAFEPOINT)
     assert (warnings(document), document["pauses"]["evidence"]) == ("", "logged")
+
+
+@pytest.mark.parametrize("rest, condition, status", [
+    (SAFEPOINT, "pause>50ms", 0), ("", "pause>50ms", 1), ("", "mmu(100ms,stw)<0.5", 1),
+    ("", "pause>1ms", 3)])
+def test_only_a_log_of_safepoints_rules_a_pause_out(rest, condition, status):
+    imported(young(1, 7) + young(2, 8) + rest)
+    stallscope("analyze", "out.db", "--fail-if", condition, status=status)
 
 
 @pytest.mark.parametrize("log", [GO, G1, young(1, 0, 0.5) + young(2, 1, 0.5)])

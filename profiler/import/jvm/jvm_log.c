@@ -187,7 +187,8 @@ static void end_run(struct run *run)
     jvm_pauses_end(&jvm->pauses, run);
     if (jvm->tail_ns && span_has_any(run->seen))
         run->seen.end_ns = MAX(run->seen.end_ns, jvm->tail_ns);
-    if (jvm->missing_cycles || jvm->dropped_lines || jvm->has_unreadable)
+    if (jvm->missing_cycles || jvm->dropped_lines || jvm->has_unreadable ||
+        !jvm->pauses.has_safepoints)
         run->evidence = EVIDENCE_LOWER_BOUND;
     if (run->job->records == 0)
         return;
