@@ -65,12 +65,19 @@ static void add_loss(struct loss *sum, const struct loss *loss)
                              MAX(sum->end_ns, loss->end_ns), sum->count + loss->count};
 }
 
+void batch_drop(struct batch *batch, enum table_id id, const void *row)
+{
+    if (!tables[id].detail)
+        return;
+    struct loss loss = table_row_loss(&tables[id], row);
+    add_loss(&batch->dropped[loss.source], &loss);
+}
+
 void batch_add(struct batch *batch, enum table_id id, const void *row)
 {
     const struct table *table = &tables[id];
     if (table->detail && batch->bytes > LIMIT_BYTES) {
-        struct loss loss = table_row_loss(table, row);
-        add_loss(&batch->dropped[loss.source], &loss);
+        batch_drop(batch, id, row);
         return;
     }
     GArray *rows = g_array_append_vals(batch->rows[id], row, 1);

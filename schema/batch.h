@@ -10,6 +10,8 @@ void batch_free(struct batch *batch);
 
 // Copies the row and its strings. Past the limit of memory, detail becomes a loss row.
 void batch_add(struct batch *batch, enum table_id table, const void *row);
+// Leaves the row out. If it is detail, it becomes a loss row.
+void batch_drop(struct batch *batch, enum table_id table, const void *row);
 // Moves every row of `later` to the end of `batch`, likewise.
 void batch_take(struct batch *batch, struct batch *later);
 size_t batch_bytes(const struct batch *batch);

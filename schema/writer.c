@@ -32,6 +32,8 @@ struct writer {
     struct holdback *holdback;
     uint32_t last_ids[TABLE_COUNT];
     int64_t row_counts[TABLE_COUNT];
+    int64_t allowed_bytes;
+    bool is_full;
 
     GHashTable *notes; // "process:text"
     void (*on_note)(const struct note *, void *);
@@ -42,7 +44,17 @@ static void add_row(void *data, enum table_id table, const void *row)
 {
     struct writer *writer = data;
     writer->row_counts[table]++;
+    // Without these, what the file lacks would pass for calm.
+    bool is_needed = table == TABLE_NOTE || table == TABLE_COVERAGE || table == TABLE_LOSS ||
+                     table == TABLE_PROCESS;
+    writer->is_full |= writer->allowed_bytes <= 0;
+    if (writer->is_full && !is_needed) {
+        batch_drop(writer->batch, table, row);
+        return;
+    }
+    size_t before = batch_bytes(writer->batch);
     batch_add(writer->batch, table, row);
+    writer->allowed_bytes -= (int64_t)(batch_bytes(writer->batch) - before);
 }
 
 static struct writer *writer_new(const char *path)
@@ -53,6 +65,7 @@ static struct writer *writer_new(const char *path)
     writer->batch = batch_new();
     writer->sealed = batch_new();
     writer->holdback = holdback_new(add_row, writer);
+    writer->allowed_bytes = INT64_MAX;
     writer->notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return writer;
 }
@@ -333,6 +346,12 @@ void writer_put(struct writer *writer, enum table_id table, const void *row)
 struct holdback *writer_holdback(struct writer *writer)
 {
     return writer->holdback;
+}
+
+bool writer_allow(struct writer *writer, int64_t bytes)
+{
+    writer->allowed_bytes = bytes;
+    return !writer->is_full;
 }
 
 int64_t writer_row_count(const struct writer *writer, enum table_id table)

@@ -64,6 +64,10 @@ void writer_put(struct writer *writer, enum table_id table, const void *row);
 // What its rows pass through: see holdback.h. Whoever holds a task there has to settle it.
 struct holdback *writer_holdback(struct writer *writer);
 
+// From now on, takes rows of only that much memory. After that the writer is full for good: detail
+// becomes a loss, and only notes, coverage and processes are kept. Returns false if it is full.
+bool writer_allow(struct writer *writer, int64_t bytes);
+
 // How many rows of `table` have been put.
 int64_t writer_row_count(const struct writer *writer, enum table_id table);
 

@@ -5,7 +5,10 @@
 // A commit's journal holds a page or two of each table.
 #define JOURNAL_BYTES (INT64_C(128) << 10)
 // For the last records, and the names that are still being looked up.
+#define CLOSING_LEAST_BYTES (INT64_C(32) << 10)
 #define CLOSING_LIMIT_BYTES (INT64_C(4) << 20)
+// For tables that begin a page, and the rows that a full writer still takes.
+#define SLACK_BYTES (INT64_C(24) << 10)
 
 struct room room_new(int64_t max_bytes, struct writer_space start)
 {
@@ -14,12 +17,18 @@ struct room room_new(int64_t max_bytes, struct writer_space start)
                          start.disk_bytes == NONE ? 0 : MIN(usual_bytes, start.free_bytes / 2)};
 }
 
+// Rows take no more room in the file than in memory.
+int64_t room_allowance(struct room room, struct writer_space now, int64_t waiting_bytes)
+{
+    return room.max_bytes ? room.max_bytes - SLACK_BYTES - now.used_bytes - waiting_bytes
+                          : INT64_MAX;
+}
+
 enum room_state room_state(struct room room, struct writer_space now, int64_t waiting_bytes)
 {
-    // Rows take no more room in the file than in memory.
     int64_t used_bytes = now.used_bytes + waiting_bytes;
-    int64_t closing_bytes = MIN(used_bytes / 16, CLOSING_LIMIT_BYTES);
-    if (room.max_bytes && used_bytes + closing_bytes >= room.max_bytes)
+    int64_t closing_bytes = CLAMP(used_bytes / 16, CLOSING_LEAST_BYTES, CLOSING_LIMIT_BYTES);
+    if (room_allowance(room, now, waiting_bytes) <= closing_bytes)
         return ROOM_AT_MAX_SIZE;
     if (now.free_bytes == NONE)
         return ROOM_LEFT;

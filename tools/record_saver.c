@@ -45,6 +45,7 @@ struct saver *saver_new(const struct record_options *options, struct writer *wri
                     options->output);
         return NULL;
     }
+    writer_allow(writer, room_allowance(room, space, 0));
     struct background *background = background_new("commit", error);
     if (!background)
         return NULL;
@@ -141,6 +142,8 @@ bool saver_has_room(struct saver *saver)
     struct writer *writer = saver->commit.writer;
     int64_t waiting_bytes = saver->sealed_bytes + (int64_t)writer_pending_bytes(writer);
     enum room_state state = room_state(saver->room, saver->space, waiting_bytes);
+    if (!writer_allow(writer, room_allowance(saver->room, saver->space, waiting_bytes)))
+        state = ROOM_AT_MAX_SIZE;
     if (state == ROOM_LEFT)
         return true;
 

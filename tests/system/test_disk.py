@@ -3,6 +3,7 @@ import os
 import random
 import resource
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, query, record,
                      recorded_ns, stallscope, start_recording, variants, wait_until)
-from noted import codes
+from noted import codes, figures
 
 KIB = 1024
 SECTOR = 512
@@ -23,10 +24,24 @@ def busy(spawn):
 
 @pytest.mark.timed
 def test_max_size_ends_an_attach(busy):
-    result = record("-p", busy.pid, "-F", 5000, "--max-size", "300K")
-    assert "--max-size of 300.0 KiB" in result.stderr and busy.poll() is None
-    assert 200 * KIB < os.path.getsize("out.db") <= 360 * KIB
+    record("-p", busy.pid, "-F", 5000, "--max-size", "300K")
+    assert figures("ended.max-size") == [{"max_bytes": 300 * KIB}] and busy.poll() is None
+    assert 200 * KIB < os.path.getsize("out.db") <= 300 * KIB
     assert analyze()["recording"]["complete"]
+
+
+@pytest.mark.timed
+def test_max_size_holds_against_a_burst(spawn):
+    """A recorder that has lagged takes a second's records at once."""
+    target = spawn(build_c("convoy.c"), "mutex", "threads=8", "inside=2000", "outside=200", "ms=60000")
+    recorder = start_recording(spawn, "-p", target.pid, "-F", 5000, "--budget", "off", "--call-graph",
+                               "none", "--max-size", "256K")
+    recorder.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait(30) == 0
+    assert os.path.getsize("out.db") <= 256 * KIB
+    assert analyze()["recording"]["complete"] and "ended.max-size" in codes()
 
 
 def test_max_size_leaves_a_launched_command_running(spawn):
@@ -63,7 +78,7 @@ def small_disk(spawn):
 
 def assert_ended_for_room(recorder, disk):
     _, errors = recorder.communicate(timeout=60)
-    assert recorder.returncode == 0 and "not to fill the disk" in errors, errors
+    assert recorder.returncode == 0, errors
     assert sorted(os.listdir(disk)) == ["other", "out.db"]
     shutil.copy(disk / "out.db", ".")
     result = analyze()["recording"]
