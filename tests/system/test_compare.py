@@ -20,6 +20,14 @@ def row(rows, **members):
     return found
 
 
+def warned(result):
+    return [warning["code"] for warning in result["warning_details"]]
+
+
+def one_sided(result):
+    return [kind["name"] for kind in row(result["warning_details"], code="one-sided")["figures"]["kinds"]]
+
+
 def test_shorter_pauses_are_better_whatever_the_lengths():
     scenes.pausing(4 * S, 20 * MS).save("slow.db")
     scenes.pausing(12 * S, 4 * MS, seed=1).save("fast.db")
@@ -126,7 +134,7 @@ def test_one_run_that_was_not_watched_spoils_its_side():
     blind.db.executescript("DELETE FROM pause; DELETE FROM coverage WHERE source = 'pauses'")
     result = compare(scenes.pausing(S).save("a.db"), "--vs", scenes.pausing(S, MS).save("b.db"),
                      blind.save("c.db"))
-    assert result["change"] == "unknown" and "pauses" in result["warnings"][0]
+    assert result["change"] == "unknown" and one_sided(result) == ["pauses"]
 
 
 def test_pauses_that_were_not_watched_are_no_gain():
@@ -137,7 +145,7 @@ def test_pauses_that_were_not_watched_are_no_gain():
     stopped = row(result["kinds"], kind="stw")
     assert (stopped["after"], stopped["change"]) == (None, "unknown")
     assert result["change"] == "unknown"
-    assert any("pauses" in warning for warning in result["warnings"])
+    assert one_sided(result) == ["pauses"]
     assert compare("a.db", scenes.Scene(S, ["main"], []).save("empty.db"))["change"] == "unknown"
 
 
@@ -176,7 +184,7 @@ def test_a_gain_that_a_busier_host_could_explain_is_doubted(locked_ms, starved_m
     result = compare(*files)
     waiting = row(result["kinds"], kind="lock")
     assert (result["change"], waiting["doubtful"]) == (change, change == "noise")
-    assert bool(result["warnings"]) == (starved_ms > 0)
+    assert warned(result) == ["crowding-differs"] * (starved_ms > 0)
     assert compare(*reversed(files))["change"] == {"better": "worse"}.get(change, change)
 
 
@@ -228,7 +236,7 @@ def test_work_that_a_hypervisor_held_back_is_no_change(stolen, others, change):
 
     result = compare(save("a.db", 0.9, 0), save("b.db", 0.2, stolen))
     assert result["change"] == change
-    assert any("hypervisor" in warning for warning in result["warnings"]) == (change == "noise")
+    assert ("steal-differs" in warned(result)) == (change == "noise")
 
 
 @pytest.mark.parametrize("locked_ms, change", [(75, "noise"), (5, "worse")])
@@ -254,8 +262,7 @@ def test_the_headline_has_a_reason_when_no_kind_of_time_changed():
 def test_unlike_runs_get_a_warning():
     scenes.steady().save("a.db")
     scenes.Scene(S, ["main"], name="another").save("b.db")
-    warnings = " ".join(compare("a.db", "b.db")["warnings"])
-    assert "different names" in warnings and "different numbers of processors" in warnings
+    assert {"names-differ", "processors-differ"} <= set(warned(compare("a.db", "b.db")))
 
 
 def record_pool(count, *commands):

@@ -90,7 +90,7 @@ def test_metrics_reach_a_pipe_that_is_read(spawn):
     os.mkfifo("fifo")
     reader = spawn("cat", "fifo")
     result = record("--metrics", "fifo", "--", "true")
-    assert "stallscope_lost_records_total" in reader.stdout.read() and "stale" not in result.stderr
+    assert "stallscope_lost_records_total" in reader.stdout.read() and not codes("metrics")
 
 
 def test_a_start_that_never_ends(spawn):

@@ -323,7 +323,8 @@ def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
     sorting = [sample for sample in samples() if sample.thread == "sort" and sample.names]
     assert_nearly_all(sorting, lambda s: s.mark == WHOLE and "qsort_r" in s.names, 0.9)
     assert ("leaf" in all_names()) == keeps_names
-    assert any("program" in text and words in text for text in analyze()["recording"]["warnings"])
+    assert "program" in map(os.path.basename, subjects("names"))
+    assert words in told("names")
 
 
 def test_a_library_with_no_section_headers_keeps_its_exported_names():

@@ -18,10 +18,9 @@ def test_a_change_halfway_gives_two_phases(second):
     phases, starts = run("parse:1200", f"{second}:1200")
     assert len(phases) == 2, phases
     assert phases[0]["end_ns"] == phases[1]["start_ns"] == pytest.approx(starts[1], abs=300 * MS)
-    assert "parse" in phases[0]["summary"]
-    assert second in phases[1]["summary"]
+    assert [phase["grew"]["symbols"][0]["symbol"] for phase in phases] == ["parse", second]
     verdict = stallscope("analyze", "out.db").stdout.partition("Utilization")[0]
-    assert re.search(r"Its behaviour changed at [\d.]+ s: see Phases", verdict)
+    assert re.search(r"Its behaviour changed at [\d:.]+: see Phases", verdict)
 
 
 @pytest.mark.full
@@ -45,7 +44,9 @@ def test_contention_in_mmap_is_named_with_its_caller():
     phases, starts = run("parse:1000", "mmap:1200", threads=4)
     phase = phases[-1]
     assert phase["start_ns"] == pytest.approx(starts[1], abs=300 * MS), phases
-    assert re.search(r"m(un)?map(64)? < churn_mappings[^(]*\([^)]*in the kernel", phase["summary"])
+    call = phase["grew"]["stacks"][0]
+    assert re.search(r"\bm(un)?map(64)? churn_mappings", " ".join(call["stack"]))
+    assert call["kernel_ns"] > call["ns"] / 2
     assert "kernel share" in [move["name"] for move in phase["moved"]]
     assert phase["grew"]["symbols"][0]["symbol"] == "churn_mappings"
 
