@@ -104,7 +104,6 @@ def check_shares(pauses, own, mode, count):
 
 def record_pauses(*arguments, prefix=()):
     # At the default rate a second of pauses has 1,000 samples, and chance moves a share 1.5 points.
-    # At 4,000 Hz a period is as long as the short pauses are, which skews their shares.
     result = record("-F", 2000, "--budget", "off", "--pause", "collect", "--", *prefix,
                     build_c("pause_shares.c"), *arguments)
     return json_lines(result.stdout)[0]
@@ -114,7 +113,8 @@ def record_pauses(*arguments, prefix=()):
 @pytest.mark.root
 @pytest.mark.parametrize("mode, count, pause_us", [
     ("alone", 20, 30_000), ("spinning", 20, 30_000), ("delegated", 20, 30_000),
-    pytest.param("alone", 5000, 200, marks=pytest.mark.speed)])
+    pytest.param("alone", 5000, 200, marks=pytest.mark.speed),
+    pytest.param("alone", 5000, 480, marks=pytest.mark.speed, id="as-long-as-a-period")])
 def test_pause_time_is_divided_as_it_was_spent(mode, count, pause_us):
     own = record_pauses(mode, count, pause_us)
     check_shares(analyze()["pauses"], own, mode, count)
