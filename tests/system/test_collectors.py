@@ -34,9 +34,12 @@ def run_java(version, mode, *options):
     (21, []), pytest.param(21, ["-XX:+ZGenerational"], marks=FULL),
     pytest.param(None, [], marks=FULL), pytest.param(25, [], marks=FULL)], ids=str)
 def test_zgc_stalls_agree_with_the_log(version, options):
-    log, lengths = run_java(version, "outrun", "-XX:+UseZGC", "-Xlog:gc:gc.log", *options)
-    logged = [float(ms) * MS for ms in re.findall(r"Allocation Stall \(.*\) ([\d.]+)ms", log)]
-    assert len(lengths) == len(logged) > 0
+    log, lengths = run_java(version, "relocate", "-XX:+UseZGC", "-XX:+UnlockDiagnosticVMOptions",
+                            "-XX:+ZStressRelocateInPlace", "-Xlog:gc:gc.log", *options)
+    assert "Allocation Stall" in log and "Relocation Stall" in log
+    logged = [float(ms) * MS for ms in re.findall(r"ocation Stall \(.*\) ([\d.]+)ms", log)]
+    # The log leaves out a wait that was over as it began.
+    assert sum(ns > MS for ns in lengths) <= len(logged) <= len(lengths)
     assert sum(lengths) == pytest.approx(sum(logged), rel=0.1)
 
 

@@ -1,6 +1,7 @@
-// Usage: Allocators outrun|critical|monitor MILLISECONDS
-// outrun allocates faster than a concurrent collector frees. critical allocates while another thread
-// has native code hold an array. monitor has threads contend for one. It exits with status 7.
+// Usage: Allocators outrun|relocate|critical|monitor MILLISECONDS
+// outrun allocates faster than a concurrent collector frees, and relocate also reads the objects
+// that it is moving. critical allocates while another thread has native code hold an array. monitor
+// has threads contend for one. It exits with status 7.
 import java.util.Random;
 import java.util.zip.Deflater;
 
@@ -15,6 +16,16 @@ public class Allocators {
         while (System.nanoTime() < end)
             sink = new long[2000];
         sink = live;
+    }
+
+    static void relocate(long end) {
+        int[][] live = new int[200_000][];
+        for (Random random = new Random(1); System.nanoTime() < end;) {
+            int[] one = live[random.nextInt(live.length)];
+            count += one == null ? 0 : one[0];
+            live[random.nextInt(live.length)] = new int[40];
+            sink = new long[100];
+        }
     }
 
     static void compress() {
@@ -49,6 +60,8 @@ public class Allocators {
             inBackground(() -> contend(end));
             inBackground(() -> contend(end));
             contend(end);
+        } else if (arguments[0].equals("relocate")) {
+            relocate(end);
         } else {
             outrun(end);
         }
