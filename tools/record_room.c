@@ -5,7 +5,7 @@
 // A commit's journal holds a page or two of each table.
 #define JOURNAL_BYTES (INT64_C(128) << 10)
 // For the last records, and the names that are still being looked up.
-#define CLOSING_LEAST_BYTES (INT64_C(32) << 10)
+#define CLOSING_LEAST_BYTES (INT64_C(16) << 10)
 #define CLOSING_LIMIT_BYTES (INT64_C(4) << 20)
 // For tables that begin a page, and the rows that a full writer still takes.
 #define SLACK_BYTES (INT64_C(24) << 10)
