@@ -18,7 +18,7 @@ const char *const source_names[] = {"samples",       "kernel-samples",
 const char *const role_names[] = {"runtime",    "own",        "assist",  "sweep", "local-gc",
                                   "background", "spare",      "fault",   "idle",  "lock",
                                   "spin",       "unexamined", "stopped", "pause", "sync",
-                                  "in-pause",   NULL};
+                                  "in-pause",   "no-pause",   NULL};
 const char *const note_kind_names[] = {"warning", "limit", "request", "info", NULL};
 const char *const processors_source_names[] = {"affinity", "runtime", NULL};
 const char *const module_kind_names[] = {"unknown", "file", "jit", "kernel", "vdso", NULL};

@@ -74,6 +74,7 @@ enum role {
     ROLE_PAUSE,      // time under it is a pause, where pauses are sampled
     ROLE_SYNC,       // and this is its sync phase
     ROLE_IN_PAUSE,   // its thread is in a pause, of which this may be only a part
+    ROLE_NO_PAUSE,   // it is not, though another of its frames says so
 };
 #define ROLE_BIT(role) (UINT32_C(1) << (role))
 

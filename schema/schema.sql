@@ -160,7 +160,7 @@ CREATE TABLE stack (
 CREATE TABLE frame_rule (
     runtime TEXT NOT NULL, -- as in process.runtime; 'native' rules hold for every program
     role    TEXT NOT NULL, -- runtime, own, assist, sweep, local-gc, background, spare, fault, idle, lock, spin,
-                           -- unexamined, stopped, pause, sync, in-pause
+                           -- unexamined, stopped, pause, sync, in-pause, no-pause
     symbol  TEXT,          -- a pattern with * and ? for symbol.name or raw_name; NULL for any
     module  TEXT           -- a pattern for the last part of module.path; NULL for any
 ) STRICT;

@@ -27,7 +27,7 @@ static bool shows_pause(const struct recording *recording, const struct sample *
 {
     uint32_t roles = recording->stacks[sample->stack_id].roles;
     return roles & (ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_IN_PAUSE)) &&
-           !(roles & ROLE_BIT(ROLE_STOPPED));
+           !(roles & (ROLE_BIT(ROLE_STOPPED) | ROLE_BIT(ROLE_NO_PAUSE)));
 }
 
 // The time for which a sample shows where its thread was.

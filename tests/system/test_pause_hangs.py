@@ -147,6 +147,9 @@ def start_runtime(spawn, name):
         return start(spawn, *java_command("Hang.java", "-XX:+UseSerialGC", "-XX:-TieredCompilation",
                                           "-Xbatch", "-XX:+UnlockDiagnosticVMOptions",
                                           "-XX:GuaranteedSafepointInterval=0"))
+    if name == "jvm library":
+        library = build_c("hanging_library.c", "-shared", "-fPIC", "-Wl,-z,execstack")
+        return start(spawn, *java_command("Hang.java", "-XX:-PrintWarnings"), library)
     if name == "ghc":
         return start(spawn, build_ghc("GhcHang.hs", "-threaded"), "+RTS", "-N2", "-I0")
     if name == "cpython":
@@ -164,7 +167,8 @@ RUNTIMES = ["jvm", "ghc", "cpython", "go debian sync", "go current dump"]
     *((name, "throughout") for name in RUNTIMES), ("go current sync", "from the middle"),
     *(pytest.param(name, "from the middle", marks=full) for name in RUNTIMES),
     *(pytest.param(name, "throughout", marks=full)
-      for name in ["go current sync", "go debian dump"])])
+      for name in ["go current sync", "go debian dump", "go debian syscall", "go current syscall",
+                   "jvm library"])])
 def test_a_runtime_that_hangs_in_a_pause(spawn, name, when):
     span = record_hang(spawn, start_runtime(spawn, name), when, "--no-ask")
     assert_hang_is_found(span, when)

@@ -321,6 +321,9 @@ static void test_pauses_with_no_row(void)
                            "UPDATE coverage SET source = 'thread-pauses' WHERE source = 'pauses';"
                            "INSERT INTO frame_rule VALUES ('rt', 'in-pause', 'collect', NULL);"},
                           "lower-bound <0 20>"},
+        {"an exception",  {"", {"mmmmmmmmmmmmmmmmmmmm"},
+                           "INSERT INTO frame_rule VALUES ('rt', 'in-pause', 'collect', NULL),"
+                           "  ('rt', 'no-pause', 'mark', NULL);"}, "exact"},
         {"left unfinished by the recorder",
                           {"     sssssssssssssss",
                           {"wwwwwWWWWWWWWWWWWWWW"}}, "lower-bound 5 20>"},

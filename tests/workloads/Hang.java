@@ -1,6 +1,7 @@
-// Usage: Hang
+// Usage: Hang [LIBRARY]
 // Prints "ready". At a line of input it prints "paused" and asks for a collection, which under the
 // serial collector waits for minutes for a thread in counted loops with no safepoint poll.
+// Given a library, it loads that instead.
 public class Hang {
     static volatile long sink;
     static volatile boolean looping;
@@ -18,6 +19,8 @@ public class Hang {
             sink = longCountedLoop(50);
         System.out.println("ready");
         System.in.read();
+        if (arguments.length > 0)
+            System.load(arguments[0]);
         new Thread(() -> {
             looping = true;
             sink = longCountedLoop(Integer.MAX_VALUE - 100);

@@ -1,8 +1,9 @@
-// Usage: go_hang sync|dump
+// Usage: go_hang sync|dump|syscall
 //
 // Prints "ready". At a line of input it prints "paused" and stops the world for good: with `sync`
 // it waits for a goroutine that cannot be preempted (given GODEBUG=asyncpreemptoff=1), and with
-// `dump` it writes its heap to a pipe that nobody reads.
+// `dump` it writes its heap to a pipe that nobody reads. With `syscall`, every thread is to read an
+// empty pipe.
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"syscall"
+	"unsafe"
 )
 
 var looping int32
@@ -26,9 +28,13 @@ func loopForever() {
 func main() {
 	fmt.Println("ready")
 	fmt.Scanln()
+	pipe := make([]int, 2)
+	syscall.Pipe(pipe)
+	if os.Args[1] == "syscall" {
+		fmt.Println("paused")
+		syscall.AllThreadsSyscall(syscall.SYS_READ, uintptr(pipe[0]), uintptr(unsafe.Pointer(&looping)), 1)
+	}
 	if os.Args[1] == "dump" {
-		pipe := make([]int, 2)
-		syscall.Pipe(pipe)
 		fmt.Println("paused")
 		debug.WriteHeapDump(uintptr(pipe[1]))
 	}
