@@ -76,6 +76,17 @@ static bool unseen_work_rose(const struct trial *trial)
            measure_differs(measure_of(trial->analysis, MEASURE_USER_CPU), system.from, system.to);
 }
 
+// A program that streams may read mostly through prefetches, so such an estimate can only accuse
+// it.
+static bool lacks_prefetches(const struct trial *trial)
+{
+    const struct recording *recording = trial->analysis->recording;
+    for (size_t i = 0; i < recording->note_count; i++)
+        if (g_strcmp0(recording->notes[i].code, "memory.no-prefetches") == 0)
+            return true;
+    return false;
+}
+
 // The program's reads did not rise, and no counter tells writes from reads. Writes that fill no
 // line would look the same, and the kernel may clear each fresh page with such writes.
 static enum memory_verdict acquit_by_reads(struct trial *trial, const char *settle)
@@ -103,6 +114,8 @@ static enum memory_verdict by_both_counters(struct trial *trial, struct change o
     double least = rise(own) / reads, most = isnan(writes) ? 2 * least : least;
     if (least >= SELF_TRAFFIC_SHARE)
         return VERDICT_SELF;
+    if (lacks_prefetches(trial))
+        return undecided(trial, "reason.prefetches", settle);
     if (most <= NEIGHBOUR_TRAFFIC_SHARE)
         return isnan(writes) ? acquit_by_reads(trial, settle) : VERDICT_NEIGHBOUR;
     if (least > NEIGHBOUR_TRAFFIC_SHARE && most < MOST_SHARE_OF_BOTH)
@@ -117,6 +130,8 @@ static enum memory_verdict by_own_counter(struct trial *trial, struct change own
     trial->episode->settle = settle;
     if (rise(own) >= 2 * TRAFFIC_RISE_BYTES && own.to >= 2 * own.from)
         return VERDICT_SELF;
+    if (lacks_prefetches(trial))
+        return undecided(trial, "reason.prefetches", "settle.alone");
     if (own.to <= TRAFFIC_RISE_RATIO * own.from || own.to < TRAFFIC_RISE_BYTES / 2)
         return acquit_by_reads(trial, settle);
     return undecided(trial, "reason.small-rise", settle);

@@ -12,6 +12,10 @@ enum { ANY = -1, DATA_FABRIC_CHANNELS = 8 };
 #define SKYLAKE_FILLS "cpu/event=0xb7,umask=0x01,offcore_rsp=0x3fbc0005b7/"
 // OCR:READS_TO_CORE_DRAM.
 #define ICE_LAKE_FILLS "cpu/event=0xb7,umask=0x01,offcore_rsp=0x73c000477/"
+#define SAPPHIRE_RAPIDS_FILLS "cpu/event=0x2a,umask=0x01,offcore_rsp=0x73c004477/"
+// OCR:HWPF_L3_L3_MISS: those leave out what is prefetched into L3 alone.
+#define ICE_LAKE_PREFETCHES "cpu/event=0xb7,umask=0x01,offcore_rsp=0x94002380/"
+#define SAPPHIRE_RAPIDS_PREFETCHES "cpu/event=0x2a,umask=0x01,offcore_rsp=0x94002380/"
 // ANY_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_NEAR:DRAM_IO_FAR.
 #define ZEN4_FILLS "r4844"
 // Lines that Zen's L2 prefetchers bring in are not counted as fills from memory, so they are added.
@@ -19,18 +23,23 @@ enum { ANY = -1, DATA_FABRIC_CHANNELS = 8 };
 
 static const struct memory_model
     skylake = {"Skylake-SP", {SKYLAKE_FILLS}, "event=0x04,umask=0x03", "event=0x04,umask=0x0c"},
-    ice_lake = {"Ice Lake", {ICE_LAKE_FILLS}, "event=0x04,umask=0x0f", "event=0x04,umask=0x30"},
+    ice_lake = {"Ice Lake",
+                {ICE_LAKE_FILLS, ICE_LAKE_PREFETCHES},
+                "event=0x04,umask=0x0f",
+                "event=0x04,umask=0x30"},
     sapphire_rapids = {"Sapphire Rapids",
-                       {"OCR:READS_TO_CORE_DRAM"},
+                       {SAPPHIRE_RAPIDS_FILLS, SAPPHIRE_RAPIDS_PREFETCHES},
                        "event=0x05,umask=0xcf",
                        "event=0x05,umask=0xf0"},
     granite_rapids = {"Granite Rapids",        {"cpu/cache-misses/"},   "event=0x05,umask=0xcf",
-                      "event=0x05,umask=0xf0", "event=0x06,umask=0xcf", "event=0x06,umask=0xf0"},
-    other_intel = {"Intel", {"cpu/cache-misses/"}},
+                      "event=0x05,umask=0xf0", "event=0x06,umask=0xcf", "event=0x06,umask=0xf0",
+                      .lacks_prefetches = true},
+    other_intel = {"Intel", {"cpu/cache-misses/"}, .lacks_prefetches = true},
     zen2 = {"Zen 2",
             {"DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM:LS_MABRESP_RMT_DRAM",
              ZEN_PREFETCHES},
-            .has_data_fabric = true},
+            .has_data_fabric = true,
+            .lacks_prefetches = true},
     zen3 = {"Zen 3",
             {"ANY_DATA_CACHE_FILLS_FROM_SYSTEM:MEM_IO_LCL:MEM_IO_RMT", ZEN_PREFETCHES},
             .has_data_fabric = true},
@@ -43,14 +52,15 @@ static const struct {
     int family, first_model, last_model;
     const struct memory_model *model;
 } processors[] = {
-    {INTEL, 6, 0x55, 0x55, &skylake},        {INTEL, 6, 0x6a, 0x6a, &ice_lake},
-    {INTEL, 6, 0x6c, 0x6c, &ice_lake},       {INTEL, 6, 0x8f, 0x8f, &sapphire_rapids},
-    {INTEL, 6, 0xad, 0xaf, &granite_rapids}, // and Sierra Forest
-    {INTEL, 6, 0xb6, 0xb6, &granite_rapids}, // Grand Ridge
-    {INTEL, ANY, 0x00, 0xff, &other_intel},  {AMD, 0x17, 0x30, 0xff, &zen2},
-    {AMD, 0x19, 0x00, 0x0f, &zen3},          {AMD, 0x19, 0x20, 0x5f, &zen3},
-    {AMD, 0x19, 0x10, 0xaf, &zen4},          {AMD, 0x1a, 0x00, 0x2f, &zen5},
-    {AMD, 0x1a, 0x40, 0x4f, &zen5},          {AMD, 0x1a, 0x60, 0x7f, &zen5},
+    {INTEL, 6, 0x55, 0x55, &skylake},         {INTEL, 6, 0x6a, 0x6a, &ice_lake},
+    {INTEL, 6, 0x6c, 0x6c, &ice_lake},        {INTEL, 6, 0x8f, 0x8f, &sapphire_rapids},
+    {INTEL, 6, 0xad, 0xaf, &granite_rapids},  // and Sierra Forest
+    {INTEL, 6, 0xb6, 0xb6, &granite_rapids},  // Grand Ridge
+    {INTEL, 6, 0xcf, 0xcf, &sapphire_rapids}, // Emerald Rapids
+    {INTEL, ANY, 0x00, 0xff, &other_intel},   {AMD, 0x17, 0x30, 0xff, &zen2},
+    {AMD, 0x19, 0x00, 0x0f, &zen3},           {AMD, 0x19, 0x20, 0x5f, &zen3},
+    {AMD, 0x19, 0x10, 0xaf, &zen4},           {AMD, 0x1a, 0x00, 0x2f, &zen5},
+    {AMD, 0x1a, 0x40, 0x4f, &zen5},           {AMD, 0x1a, 0x60, 0x7f, &zen5},
 };
 
 // The four hexadecimal digits after `label`, or -1.

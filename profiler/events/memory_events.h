@@ -13,7 +13,8 @@ struct memory_model {
     // The same for each channel's second scheduler, if it has one. Before 2026 the kernel named
     // the first's events as if they were the whole channel's.
     const char *second_read, *second_write;
-    bool has_data_fabric; // amd_df counts each channel's traffic
+    bool has_data_fabric;  // amd_df counts each channel's traffic
+    bool lacks_prefetches; // `fills` leave out what some prefetcher reads
 };
 
 // The model of the processor that `sysfs` describes. Never NULL.

@@ -98,6 +98,8 @@ static void assert_edges(const json_t *episode, struct span want)
 #define KERNEL_SAMPLED                                                                             \
     "INSERT INTO coverage (source, evidence, start_ns, end_ns) VALUES ('kernel-samples', "         \
     "'sampled', 0, 20e9)"
+#define NO_PREFETCHES                                                                              \
+    "INSERT INTO note (kind, text, code) VALUES ('limit', '', 'memory.no-prefetches')"
 static const struct story stories[] = {
     {"self", "self", "uncore", "memory", SLOW, .own = {2e9, 40e9}, .reads = {5e9, 46e9},
      .writes = {2e9, 30e9}},
@@ -105,6 +107,13 @@ static const struct story stories[] = {
      .writes = {2e9, 9e9}},
     {"both", "both", "uncore", "memory", SLOW, .own = {2e9, 22e9}, .reads = {5e9, 50e9},
      .writes = {2e9, 9e9}},
+    {"the program's prefetches would look like a neighbour", "slow", "uncore", "memory", SLOW,
+     .own = {4e9, 2e9}, .reads = {6e9, 50e9}, .writes = {2e9, 9e9}, .sql = NO_PREFETCHES},
+    {"or like both", "slow", "uncore", "memory", SLOW, .own = {2e9, 22e9}, .reads = {5e9, 50e9},
+     .writes = {2e9, 9e9}, .sql = NO_PREFETCHES},
+    {"by the core too", "slow", "core", "memory", SLOW, .own = {4e9, 2e9}, .sql = NO_PREFETCHES},
+    {"but a part is enough to blame", "self", "uncore", "memory", SLOW, .own = {2e9, 40e9},
+     .reads = {5e9, 46e9}, .writes = {2e9, 30e9}, .sql = NO_PREFETCHES},
     {"writes alone have no owner", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},
      .reads = {5e9, 5e9}, .writes = {2e9, 50e9}},
     {"slow with no more traffic", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},

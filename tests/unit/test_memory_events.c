@@ -80,9 +80,10 @@ static void test_own_traffic(void)
     } cases[] = {
         // Bits 26 to 29 are local and remote memory, as in Intel's L3_MISS.ANY_SNOOP.
         {SKYLAKE, "Skylake-SP", "skx::", 0x1b7, 0x3fbc0005b7},
-        {ICE_LAKE, "Ice Lake", "icx::", 0x1b7, 0x73c000477},
-        {"ven0000fam0006mod006C", "Ice Lake", NULL, 0x1b7, 0x73c000477},
-        {SAPPHIRE_RAPIDS, "Sapphire Rapids", "spr::", 0x12a, 0x73c004477},
+        {ICE_LAKE, "Ice Lake", "icx::", 0x1b7, 0x73c000477, 0x1b7},
+        {"ven0000fam0006mod006C", "Ice Lake", NULL, 0x1b7, 0x73c000477, 0x1b7},
+        {SAPPHIRE_RAPIDS, "Sapphire Rapids", "spr::", 0x12a, 0x73c004477, 0x12a},
+        {"ven0000fam0006mod00CF", "Sapphire Rapids", NULL, 0x12a, 0x73c004477, 0x12a},
         {ZEN2, "Zen 2", "amd64_fam17h_zen2::", 0x4843, 0, 0x1f72},
         {ZEN3, "Zen 3", "amd64_fam19h_zen3::", 0x4844, 0, 0x1f72},
         {"ven0002fam0019mod0021", "Zen 3", "amd64_fam19h_zen3::", 0x4844, 0, 0x1f72},
@@ -117,8 +118,11 @@ static void test_own_traffic(void)
             model->fills[1] ? event_name_encode(sysfs, model->fills[1], NULL) : NULL;
         g_assert_cmphex(second ? g_array_index(second, struct pmu_event, 0).attr.config : 0, ==,
                         cases[i].second_config);
+        if (second && cases[i].config1) // OCR.HWPF_L3.L3_MISS
+            g_assert_cmphex(g_array_index(second, struct pmu_event, 0).attr.config1, ==,
+                            0x94002380);
     }
-    g_assert_cmpstr(put_processor("ven0000fam0006mod00CF")->name, ==, "Intel");
+    g_assert_cmpstr(put_processor("ven0000fam0006mod0097")->name, ==, "Intel");
     g_assert_null(put_processor("ven0002fam0017mod0001")->fills[0]);
     g_assert_null(put_processor("")->fills[0]);
 }
