@@ -133,6 +133,7 @@ const struct entry catalog_notices[] = {
     {"reason.faults",
      "But its page faults rose, and the estimate may lack the writes that clear fresh pages."},
     {"reason.kernel-time", "But its time in the kernel rose, and was not counted."},
+    {"reason.prefetches", "That estimate lacks some prefetches, so it cannot acquit the program."},
     {"reason.reads-only", "That estimate lacks any non-temporal stores and DMA."},
     {"settle.root", "Recording as root would count that too."},
     {"settle.alone", "Recording the program alone on a calm machine would settle it."},
@@ -173,6 +174,8 @@ const struct entry catalog_notices[] = {
      "no unbroken part of the {curve} curve is long enough; choose a shorter window"},
     {"condition.convoy", "convoys wasted {wasted_ns}, which is {share} of CPU time[{processes=1}| "
                          "in {processes} processes]"},
+    {"condition.convoy.yields",
+     "{seen}, but part of that may have gone to other calls than yields; record as root"},
     {"condition.convoy.none", "there was no convoy"},
     {"condition.convoy.no-source", "the recording has no evidence of lock waits"},
     {"condition.convoy.some-locks",

@@ -104,7 +104,7 @@ static bool takes_part(const struct convoy *convoy, uint32_t process_id)
 static struct decision weigh_convoy(const struct condition *condition, struct analysis *analysis,
                                     const struct convoy *lead)
 {
-    int64_t wasted_ns = 0, whole_ns = 0;
+    int64_t wasted_ns = 0, least_ns = 0, whole_ns = 0;
     for (guint i = 0; i < lead->process_ids->len; i++)
         whole_ns +=
             analysis_find(analysis->all, g_array_index(lead->process_ids, uint32_t, i))->cpu_ns;
@@ -114,6 +114,7 @@ static struct decision weigh_convoy(const struct condition *condition, struct an
         if (convoy != lead && !takes_part(lead, convoy->process_id))
             continue;
         wasted_ns += convoy->wasted_ns;
+        least_ns += convoy->least_wasted_ns;
         whole_ns += convoy->kind == LOCK_FUTEX ? convoy->wasted_ns : 0;
     }
     struct span longest = {0};
@@ -128,6 +129,9 @@ static struct decision weigh_convoy(const struct condition *condition, struct an
                  FACT("condition.convoy", figure_total("wasted_ns", wasted_ns),
                       figure_share("share", wasted_ns, whole_ns),
                       figure_count("processes", lead->process_ids->len)));
+    if (decision.outcome == OUTCOME_HOLDS && least_ns < wasted_ns &&
+        (double)least_ns / whole_ns <= condition->share)
+        decision = doubted(decision, "condition.convoy.yields", 1);
     decision.process_id = lead->process_ids->len == 1 ? lead->process_id : 0;
     return decision;
 }

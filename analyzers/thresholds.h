@@ -100,6 +100,8 @@
 #define LEAST_DEPARTURES 2
 // A holder is said to have been off the CPU if it was for this share of the time held.
 #define HOLDER_OFF_CPU_SHARE 0.3
+// Holders are only likely if more of their stacks' samples than this went to other locks.
+#define HOLDER_OTHER_LOCKS_SHARE 0.1
 
 // The CPU time that samples miss in a thread that yields counts as waiting, up to this many times
 // the samples of its yields: with and without samples in the kernel.

@@ -113,10 +113,14 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
     double holder_share, off_cpu_share;
     uint32_t holder_id = leading_stack(recording, convoy->holds, &holder_share);
     enum activity activity = holders_activity(convoy, &off_cpu_share);
+    bool is_bound = convoy->least_wasted_ns < convoy->wasted_ns;
     struct fact *fact = FACT(
         codes[activity], LOCK_OF(convoy), figure_text("lock_kind", lock_kind_names[convoy->kind]),
         figure_flag("by_name", convoy->by_name), figure_count("threads", convoy->threads),
         figure_total("wasted_ns", convoy->wasted_ns),
+        figure_total("least_wasted_ns", is_bound ? convoy->least_wasted_ns : NONE),
+        figure_flag("is_doubtful",
+                    is_bound && convoy->least_wasted_ns < EPISODE_WAITING_SHARE * convoy->busy_ns),
         figure_share("share", convoy->wasted_ns, convoy->busy_ns),
         figure_instant("first_start_ns",
                        g_array_index(convoy->episodes, struct episode, 0).start_ns),

@@ -39,6 +39,23 @@ static bool find_marks(struct inquiry *inquiry)
     return any;
 }
 
+// Whether the holders' threads ran the same stacks under other locks too, as under a table's
+// stripes. Which of them a sample held is then the recorder's guess.
+static bool marks_are_guesses(const struct inquiry *inquiry)
+{
+    const struct recording *recording = inquiry->recording;
+    size_t marks = 0, others = 0;
+    for (size_t i = 0; i < recording->sample_count; i++) {
+        const struct sample *sample = &recording->samples[i];
+        if (sample->wait != WAIT_NONE || !sample->address || !inquiry->threads[sample->thread_id] ||
+            !inquiry->stacks[sample->stack_id])
+            continue;
+        marks++;
+        others += inquiry->waiting->lock_of[i] != inquiry->lock_index;
+    }
+    return (double)others > HOLDER_OTHER_LOCKS_SHARE * (double)marks;
+}
+
 // By leaf function, four times its samples that do not wait, less those that do. It is negative for
 // a lock's own functions, whose few other samples are no sign of holding it.
 static struct tally *weigh_leaves(const struct inquiry *inquiry)
@@ -138,5 +155,6 @@ GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, boo
         add_off_cpu(&inquiry, &timeline->lanes[i]);
     }
     lock_times_sort(inquiry.holds);
+    *seen = *seen && !marks_are_guesses(&inquiry);
     return inquiry.holds;
 }

@@ -91,12 +91,13 @@ static void allow_for_yields(struct analysis *all, const struct lock *lock,
 {
     g_autoptr(GArray) processes = lock_times_processes(waits->times, all->recording);
     const struct yielders yielders = count_yielders(all, processes);
-    double limit = analysis_has(all, SOURCE_KERNEL_SAMPLES) ? YIELD_FACTOR_LIMIT
-                                                            : UNSAMPLED_YIELD_FACTOR_LIMIT;
+    bool sees_kernel = analysis_has(all, SOURCE_KERNEL_SAMPLES);
+    double limit = sees_kernel ? YIELD_FACTOR_LIMIT : UNSAMPLED_YIELD_FACTOR_LIMIT;
     double factor =
         1 + (double)(yielders.cpu_ns - yielders.sampled_ns) / MAX(yielders.yielded_ns, 1);
     double yield_ns = CLAMP(factor, 1, limit) * lock->yield_ns, total_ns = lock->spin_ns + yield_ns;
     stretch(waits->times, total_ns, timeline_of(all)->span.start_ns);
+    waits->doubt = sees_kernel ? 0 : (yield_ns - lock->yield_ns) / total_ns;
     double queued = (double)yielders.runqueue_ns / MAX(yielders.cpu_ns, 1);
     // A lock that mostly yields is a yielding one, and is allowed all of the time in the queue.
     double yielding = 2 * yield_ns / total_ns;

@@ -108,6 +108,7 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock
         convoy.wasted_ns += g_array_index(episodes, struct episode, i).wasted_ns;
         convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
     }
+    convoy.least_wasted_ns = convoy.wasted_ns - (int64_t)(found->doubt * (double)convoy.wasted_ns);
     find_processes(&convoy, analysis);
     if (!convoy.process_id || is_too_slight(timeline, &convoy) || is_unfelt(timeline, &convoy) ||
         (lock_times_are_estimated(convoy.waits) && !is_well_sampled(analysis, lock, episodes))) {

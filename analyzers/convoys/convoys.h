@@ -37,9 +37,10 @@ struct convoy {
 
     // These cover the episodes.
     int64_t wasted_ns, busy_ns;
-    unsigned threads;      // that waited
-    GArray *waits, *holds; // struct lock_time, by start
-    bool holds_are_seen;   // in a critical section that breakpoints showed; else they are likely
+    int64_t least_wasted_ns; // less what is only taken to have gone to yields
+    unsigned threads;        // that waited
+    GArray *waits, *holds;   // struct lock_time, by start
+    bool holds_are_seen;     // in a critical section that breakpoints showed; else they are likely
 
     enum growing growing;
     struct rise growth;
@@ -59,6 +60,8 @@ struct lock_waits {
     GArray *times; // outside pauses
     enum lock_kind kind;
     double weight; // how much waiting each nanosecond of them stands for; above 1 only for yields
+    double
+        doubt; // the share of them that is unsampled time in the kernel, which may be other calls'
 };
 
 // A struct lock_waits for each of waiting.locks. `all` is every process.

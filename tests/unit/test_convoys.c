@@ -1,5 +1,7 @@
 #include "analyzers/convoys/convoys.h"
+#include "analyzers/decision.h"
 #include "tests/unit/scene.h"
+#include "tools/condition.h"
 
 #define LOCKS "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"
 #define MARK(letter, wait, address)                                                                \
@@ -120,6 +122,53 @@ static void test_lock_and_holder(void)
     g_assert_true(json_is_null(scene_at(named, "convoys/0/address")));
 }
 
+static void test_one_stack_holds_two_locks(void)
+{
+    const char *const threads[3] = {"20(5w5x)", "20(5x5w)", "20(5w5x)"};
+    g_autoptr(json_t) report = report_of(
+        threads, NULL,
+        SPIN_LOCK
+        "UPDATE sample SET address = 8192 WHERE thread_id = 3 OR (wait = 0 AND time_ns < 50e6)");
+    g_assert_cmpstr(scene_text(report, "convoys/0/holders/0/stack/0"), ==, "work");
+    g_assert_cmpstr(scene_text(report, "convoys/0/holder_evidence"), ==, "likely");
+
+    g_autoptr(json_t) apart =
+        report_of(threads, NULL, SPIN_LOCK "UPDATE sample SET address = 8192 WHERE thread_id = 3");
+    g_assert_cmpstr(scene_text(apart, "convoys/0/holder_evidence"), ==, "breakpoint");
+}
+
+// A tenth of the time is seen in yields. Four tenths are in the kernel, for them or for other
+// calls.
+static void test_time_in_the_kernel_may_not_be_yields(void)
+{
+    g_autofree char *first = scene_expand("5v20(5w1x4v)"), *second = scene_expand("5v20(1x4v5w)");
+    g_autoptr(Recording) recording = scene_load(&(struct scene){
+        NULL,
+        {first, second},
+        YIELDING_LOCK
+        "DELETE FROM coverage WHERE source = 'kernel-samples';"
+        "INSERT INTO coverage (source, evidence, start_ns) VALUES ('switch-stacks', 'sampled', 0);"
+        "DELETE FROM sample WHERE time_ns > 5e6 AND stack_id = " SCENE_STACK("v")});
+    g_autoptr(json_t) report = sections_json(recording, &ANALYSIS_DEFAULTS, NULL);
+    int64_t wasted_ms = scene_ms(report, "convoys/0/wasted_ns");
+    g_assert_cmpint(wasted_ms, >, 190);
+    g_assert_cmpint(scene_ms(report, "convoys/0/least_wasted_ns"), ==, (wasted_ms + 2) / 5);
+    g_assert_true(json_is_true(scene_at(report, "findings/kind=convoy/figures/is_doubtful")));
+
+    static const struct {
+        const char *text;
+        enum outcome want;
+    } cases[] = {{"convoy>5%", OUTCOME_HOLDS},
+                 {"convoy>30%", OUTCOME_UNDECIDED},
+                 {"convoy>99%", OUTCOME_CLEAR}};
+    g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Condition) condition = condition_parse("--fail-if", cases[i].text, NULL);
+        g_auto(Decision) decision = decision_for(service, condition);
+        g_assert_cmpint(decision.outcome, ==, cases[i].want);
+    }
+}
+
 // A runtime's lock, known by name, may be left asleep with some inner lock held.
 static void test_held_lock_is_not_the_awaited_one(void)
 {
@@ -224,6 +273,8 @@ int main(int argc, char **argv)
     g_test_add_func("/convoys/what-is-one", test_what_is_a_convoy);
     g_test_add_func("/convoys/lock-and-holder", test_lock_and_holder);
     g_test_add_func("/convoys/held-is-not-awaited", test_held_lock_is_not_the_awaited_one);
+    g_test_add_func("/convoys/two-locks", test_one_stack_holds_two_locks);
+    g_test_add_func("/convoys/unsampled-yields", test_time_in_the_kernel_may_not_be_yields);
     g_test_add_func("/convoys/sleeps", test_sleeps_are_counted);
     g_test_add_func("/convoys/rise", test_rise);
     g_test_add_func("/convoys/growth-of-holds", test_growth_of_holds);

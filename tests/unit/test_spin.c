@@ -209,6 +209,26 @@ static void test_critical_section(void)
     critical_free(critical);
 }
 
+static void test_another_caller_may_pass_another_lock(void)
+{
+#define CALLED(at, caller)                                                                         \
+    (&(struct trace){.frames =                                                                     \
+                         (struct trace_frame[]){{(uintptr_t)(at)},                                 \
+                                                {.pc = (uintptr_t)(caller), .is_return = true}},   \
+                     .count = 2})
+    const struct spin spin = judge(&(struct example){.pc = section_at});
+    const struct capture release = capture_of(&(struct example){.pc = section_left});
+    struct critical *critical = critical_new(disassembly);
+    critical_add_wait(critical, CALLED(section_at, sleeps_at));
+    critical_add_write(critical, &spin, &release, CALLED(section_left, sleeps_at));
+    critical_update(critical);
+    g_assert_cmpuint(critical_depth(critical, CALLED(section_inside, sleeps_at)), ==, 0);
+    g_assert_cmpuint(critical_depth(critical, CALLED(section_inside, rests_at)), ==, SIZE_MAX);
+    critical_add_write(critical, &spin, &release, CALLED(section_left, rests_at));
+    g_assert_cmpuint(critical_depth(critical, CALLED(section_inside, rests_at)), ==, 0);
+    critical_free(critical);
+}
+
 static void test_release_by_compare_and_swap(void)
 {
     static const struct {
@@ -260,6 +280,7 @@ int main(int argc, char **argv)
     g_test_add_func("/spin/any-bytes", test_any_bytes);
     g_test_add_func("/spin/sleeps-between-attempts", test_sleeps_between_attempts);
     g_test_add_func("/spin/critical-section", test_critical_section);
+    g_test_add_func("/spin/another-caller", test_another_caller_may_pass_another_lock);
     g_test_add_func("/spin/release-by-compare-and-swap", test_release_by_compare_and_swap);
     g_test_add_func("/spin/lazy-binding", test_lazy_binding);
     g_test_add_func("/spin/callee-behind-a-plt-entry", test_callee_behind_a_plt_entry);

@@ -125,12 +125,12 @@ static json_t *value_convoy(struct analysis *analysis, const struct convoy *conv
         json_array_append_new(
             pids, value_integer(processes[g_array_index(convoy->process_ids, uint32_t, i)].pid));
     return json_pack(
-        "{ss so so so so ss so so so si so so ss so si so so so so}", "kind",
+        "{ss so so so so ss so so so so si so so ss so si so so so so}", "kind",
         lock_kind_names[convoy->kind], "pid", value_integer(processes[convoy->process_id].pid),
         "pids", pids, "address", value_text(address), "symbol", value_text(convoy->symbol),
         "found_by", convoy->by_name ? "name" : "code", "wasted_ns",
-        value_integer(convoy->wasted_ns), "woken_ns",
-        value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
+        value_integer(convoy->wasted_ns), "least_wasted_ns", value_integer(convoy->least_wasted_ns),
+        "woken_ns", value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
         value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads", (int)convoy->threads,
         "waiters", value_times(analysis, convoy->waits), "holders",
         value_times(analysis, convoy->holds), "holder_evidence",

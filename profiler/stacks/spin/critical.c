@@ -19,6 +19,7 @@ struct critical {
     struct disassembly *disassembly;
     GArray *entries, *exits; // struct place
     GHashTable *inside;      // the first and the last byte of each instruction
+    GHashTable *callers;     // the return addresses in the stacks of the places
     bool is_stale;
 };
 
@@ -27,7 +28,7 @@ struct critical *critical_new(struct disassembly *disassembly)
     struct critical *critical = g_new(struct critical, 1);
     *critical = (struct critical){disassembly, g_array_new(false, false, sizeof(struct place)),
                                   g_array_new(false, false, sizeof(struct place)),
-                                  g_hash_table_new(NULL, NULL)};
+                                  g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
     return critical;
 }
 
@@ -38,6 +39,7 @@ void critical_free(struct critical *critical)
     g_array_unref(critical->entries);
     g_array_unref(critical->exits);
     g_hash_table_unref(critical->inside);
+    g_hash_table_unref(critical->callers);
     g_free(critical);
 }
 
@@ -127,6 +129,9 @@ static void add_place(struct critical *critical, GArray *places, const struct tr
     for (guint i = 0; i < places->len; i++)
         if (g_array_index(places, struct place, i).key == place.key)
             return;
+    for (size_t i = 1; i <= place.count && trace->first_user + i < trace->count; i++)
+        g_hash_table_add(critical->callers,
+                         GSIZE_TO_POINTER(trace->frames[trace->first_user + i].pc));
     if (places->len < PLACE_LIMIT) {
         g_array_append_val(places, place);
         critical->is_stale = true;
@@ -261,7 +266,10 @@ size_t critical_depth(const struct critical *critical, const struct trace *trace
     for (size_t i = trace->first_user; g_hash_table_size(critical->inside) > 0 && i < trace->count;
          i++) {
         const struct trace_frame *frame = &trace->frames[i];
-        if (g_hash_table_contains(critical->inside, GSIZE_TO_POINTER(frame->pc - frame->is_return)))
+        if (g_hash_table_contains(critical->inside,
+                                  GSIZE_TO_POINTER(frame->pc - frame->is_return)) &&
+            (i + 1 == trace->count ||
+             g_hash_table_contains(critical->callers, GSIZE_TO_POINTER(frame[1].pc))))
             return i;
     }
     return SIZE_MAX;

@@ -20,6 +20,7 @@ bool critical_add_write(struct critical *critical, const struct spin *spin,
                         const struct capture *capture, const struct trace *trace);
 
 // How many frames from the leaf the stack is inside the critical section; SIZE_MAX if it is not.
+// One function may take whichever lock it is given, so its caller must be one that was seen too.
 size_t critical_depth(const struct critical *critical, const struct trace *trace);
 
 // Works the section out from what has been added. Returns whether it has changed.
