@@ -89,7 +89,7 @@ def test_closed_streams():
 def test_metrics_reach_a_pipe_that_is_read(spawn):
     os.mkfifo("fifo")
     reader = spawn("cat", "fifo")
-    result = record("--metrics", "fifo", "--", "true")
+    record("--metrics", "fifo", "--", "true")
     assert "stallscope_lost_records_total" in reader.stdout.read() and not codes("metrics")
 
 
