@@ -199,6 +199,19 @@ static const struct note_type note_source_left_out = {"source.left-out", NOTE_WA
 static const struct note_type note_source_not_resumed = {
     "source.not-resumed", NOTE_WARNING, "Cannot go back to recording {subject}: {reason}."};
 
+static const struct note_type note_target_awaited = {
+    "target.awaited", NOTE_INFO, "No process matches {subject} yet; waiting for one."};
+static const struct note_type note_target_gone = {
+    "target.gone", NOTE_INFO,
+    "No process matches {subject} any more; the recording goes on, for those that will."};
+static const struct note_type note_target_refused = {
+    "target.refused", NOTE_WARNING, "A process named {subject} is not recorded: {reason}."};
+
+static const struct note_type note_tasks_brief = {
+    "tasks.brief", NOTE_INFO,
+    "The target makes many threads or processes. Those that end within {brief_ms} ms are left out, "
+    "unless they have a sample, a long wait or a pause."};
+
 static const struct note_type note_throttle_no_cgroup = {
     "throttle.no-cgroup", NOTE_LIMIT,
     "The target's cgroup is not in view, so a wait for a CPU quota looks like any wait for a CPU. "

@@ -1,13 +1,14 @@
 // What the user asked of a recording. Everything is borrowed for the profiler's life.
 #pragma once
 
+#include "profiler/selector.h"
 #include "profiler/stacks/stacks.h"
 
 enum engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF };
 
 struct profiler_options {
-    pid_t pid;      // the process to attach to, or 0
-    char **command; // else the command to launch
+    struct selector target; // the processes to attach to
+    char **command;         // else the command to launch; NULL for an attach
 
     enum engine engine;
     int rate_hz;

@@ -4,12 +4,12 @@
 #include "profiler/events/captured_feed.h"
 #include "profiler/host/capture_file.h"
 #include "profiler/host/clock.h"
-#include "profiler/host/proc.h"
 #include "profiler/session/listeners.h"
 #include "profiler/session/losses.h"
 #include "profiler/session/overhead.h"
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
+#include "profiler/target/follower.h"
 
 #include <sys/utsname.h>
 
@@ -32,7 +32,8 @@ struct profiler {
     struct host *host;
     struct session session;
     struct losses losses;
-    struct launch *launch;
+    struct launch *launch;     // for a command
+    struct follower *follower; // or else
     char *subject, *kernel;
     struct utsname machine;
 };
@@ -73,6 +74,7 @@ void profiler_free(struct profiler *profiler)
     g_array_unref(session->sources);
     stacks_free(session->stacks);
     dictionary_free(session->dictionary);
+    follower_free(profiler->follower);
     launch_free(profiler->launch);
     g_free(profiler->subject);
     g_free(profiler->kernel);
@@ -124,8 +126,7 @@ static void on_task_record(void *tasks, G_GNUC_UNUSED struct live_thread *thread
 
 static bool listen_to_tasks(struct session *session, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("process %d", session->pid);
-    const struct listener_options options = {.name = name,
+    const struct listener_options options = {.name = "processes",
                                              .hook = {HOOK_TASKS},
                                              .stream = STREAM_TASKS,
                                              .record = on_task_record,
@@ -136,17 +137,10 @@ static bool listen_to_tasks(struct session *session, GError **error)
 static bool attach(struct profiler *profiler, GError **error)
 {
     struct session *session = &profiler->session;
-    session->pid = session->options->pid;
-    profiler->subject = proc_command_line(session->pid);
+    profiler->subject = follower_subject(profiler->follower);
     begin_header(profiler);
-    // First listen, then look: nothing can be born or mapped in between and be missed by both.
-    if (!listen_to_tasks(session, error))
-        return false;
-    tasks_scan(session->tasks, session->pid, clock_now_ns());
-    if (tasks_processes(session->tasks)->len == 0)
-        return stall_fail(error, STALL_ERROR_FAILED,
-                          "process %d has exited; attach to one that is running", session->pid);
-    return start_sources(session, error);
+    return listen_to_tasks(session, error) && follower_start(profiler->follower, error) &&
+           start_sources(session, error);
 }
 
 static bool launch(struct profiler *profiler, const char *path,
@@ -166,7 +160,7 @@ static bool launch(struct profiler *profiler, const char *path,
         launch_fork(path, session->options->command, environment, inheritance, error);
     if (!profiler->launch)
         return false;
-    session->pid = launch_pid(profiler->launch);
+    session->command_pid = launch_pid(profiler->launch);
     session->before_exec = true;
     if (!listen_to_tasks(session, error) || !start_sources(session, error))
         return false;
@@ -206,9 +200,10 @@ struct profiler *profiler_start(const struct profiler_options *options, struct w
     session->feed = inputs->feed;
     session->sources = g_array_new(false, false, sizeof(struct open_source));
 
-    g_autofree char *path = options->pid ? NULL : launch_find(options->command[0], error);
-    if ((options->pid ? !proc_check_pid(options->pid, error) : !path) ||
-        !open_feed(session, inputs->host, error))
+    g_autofree char *path = options->command ? launch_find(options->command[0], error) : NULL;
+    if (!options->command)
+        profiler->follower = follower_new(session, &options->target, error);
+    if ((!path && !profiler->follower) || !open_feed(session, inputs->host, error))
         return NULL;
     HOST_ASSIGN(profiler->machine, name_machine(), "uname");
     profiler->kernel = g_strjoin(" ", profiler->machine.release, profiler->machine.machine, NULL);
@@ -224,9 +219,14 @@ struct profiler *profiler_start(const struct profiler_options *options, struct w
     return g_steal_pointer(&profiler);
 }
 
-pid_t profiler_pid(const struct profiler *profiler)
+pid_t profiler_command_pid(const struct profiler *profiler)
 {
-    return profiler->session.pid;
+    return profiler->session.command_pid;
+}
+
+bool profiler_check_found(const struct profiler *profiler, GError **error)
+{
+    return !profiler->follower || follower_check_found(profiler->follower, error);
 }
 
 int profiler_fd(const struct profiler *profiler)
@@ -245,6 +245,8 @@ static void on_gap(void *data, const struct gap *gap)
 {
     struct profiler *profiler = data;
     losses_add(&profiler->losses, &profiler->session, gap);
+    if (profiler->follower)
+        follower_lost(profiler->follower, gap->stream);
 }
 
 static void take_records(struct profiler *profiler, int64_t deadline_ns)
@@ -256,7 +258,7 @@ static void take_records(struct profiler *profiler, int64_t deadline_ns)
     listeners_advance(session->listeners, session->horizon_ns);
     if (profiler->losses.tasks_are_stale) {
         profiler->losses.tasks_are_stale = false;
-        tasks_scan(session->tasks, session->pid, session->horizon_ns);
+        tasks_scan(session->tasks, session->command_pid, session->horizon_ns);
     }
 }
 
@@ -265,6 +267,8 @@ void profiler_tick(struct profiler *profiler)
     STEP(profiler->host, STEP_TICK);
     struct session *session = &profiler->session;
     take_records(profiler, clock_now_ns() + TAKE_SLICE_NS);
+    if (profiler->follower)
+        follower_tick(profiler->follower);
     for (guint i = 0; i < session->sources->len; i++) {
         struct open_source *source = &g_array_index(session->sources, struct open_source, i);
         int64_t now_ns = clock_now_ns();
@@ -279,9 +283,10 @@ void profiler_tick(struct profiler *profiler)
 static void flush(struct profiler *profiler, bool last)
 {
     struct session *session = &profiler->session;
-    tasks_poll(session->tasks, session->horizon_ns);
+    tasks_poll(session->tasks, session->horizon_ns, last);
     losses_flush(&profiler->losses, session);
     stacks_flush(session->stacks, last);
+    tasks_flush(session->tasks, session->horizon_ns, last);
     writer_header(session->writer)->end_ns = session->horizon_ns;
 }
 
@@ -302,10 +307,11 @@ void profiler_forget(struct profiler *profiler)
 struct profiler_status profiler_status(const struct profiler *profiler)
 {
     const struct tasks *tasks = profiler->session.tasks;
-    return (struct profiler_status){profiler->session.clock_samples, profiler->losses.count,
-                                    tasks_thread_count(tasks),
-                                    dictionary_size(profiler->session.dictionary),
-                                    !tasks_process(tasks, profiler->session.pid)};
+    return (struct profiler_status){
+        profiler->session.clock_samples, profiler->losses.count, tasks_thread_count(tasks),
+        dictionary_size(profiler->session.dictionary),
+        profiler->follower ? follower_has_ended(profiler->follower)
+                           : !tasks_process(tasks, profiler->session.command_pid)};
 }
 
 void profiler_stop(struct profiler *profiler)
@@ -313,7 +319,7 @@ void profiler_stop(struct profiler *profiler)
     STEP(profiler->host, STEP_STOP);
     struct session *session = &profiler->session;
     int64_t end_ns = clock_now_ns();
-    tasks_poll(session->tasks, end_ns);
+    tasks_poll(session->tasks, end_ns, true);
     listeners_quiet(session->listeners);
     session->feed->class->stop(session->feed, end_ns);
     take_records(profiler, 0);

@@ -13,7 +13,8 @@ struct profiler_status {
     int64_t clock_samples, lost;
     unsigned threads;
     size_t dictionary_size;
-    bool root_has_ended; // the process that was attached to or launched is not among the living
+    bool has_ended; // all the pids that were given have exited, or a launched command is not among
+                    // the living
 };
 
 // Where a profiler learns what it records. Zeroed, it is this machine.
@@ -35,8 +36,11 @@ struct profiler_inputs {
 struct profiler *profiler_start(const struct profiler_options *options, struct writer *writer,
                                 const struct profiler_inputs *inputs, GError **error);
 
-// The pid that was attached to or launched. Waiting for a launched one is the caller's job.
-pid_t profiler_pid(const struct profiler *profiler);
+// The pid of a launched command, or 0. Waiting for it is the caller's job.
+pid_t profiler_command_pid(const struct profiler *profiler);
+
+// Fails if no process has matched the name, the cgroup or the unit so far.
+bool profiler_check_found(const struct profiler *profiler, GError **error);
 
 // Polls readable when there is work for profiler_tick: at least every few tens of milliseconds.
 int profiler_fd(const struct profiler *profiler);

@@ -4,7 +4,7 @@
 #include "profiler/profiler.h"
 
 #define OPTIONS_STEP "options"
-#define OPTIONS_TYPE "(iaayibiuayayayaaybbd)"
+#define OPTIONS_TYPE "(iaayaayibiuayayayaaybbd)"
 
 static const char *or_empty(const char *text)
 {
@@ -24,10 +24,12 @@ struct capture_writer *replay_capture(const char *path, const struct profiler_op
         return NULL;
     char *none[] = {NULL};
     g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_new(
-        "(i^aayibiu^ay^ay^ay^aaybbd)", options->pid, options->command ? options->command : none,
-        options->rate_hz, options->rate_is_fixed, options->call_graph, options->stack_bytes,
-        or_empty(options->runtime), or_empty(options->pause), or_empty(options->sync),
-        options->events ? options->events : none, options->canary, options->ask, options->budget));
+        "(i^aay^aayibiu^ay^ay^ay^aaybbd)", options->target.kind,
+        options->target.words ? options->target.words : none,
+        options->command ? options->command : none, options->rate_hz, options->rate_is_fixed,
+        options->call_graph, options->stack_bytes, or_empty(options->runtime),
+        or_empty(options->pause), or_empty(options->sync), options->events ? options->events : none,
+        options->canary, options->ask, options->budget));
     g_autoptr(GString) step = g_string_new(OPTIONS_STEP),
                        text = g_variant_print_string(all, NULL, false);
     struct host *host = capture_writer_host(capture);
@@ -36,15 +38,15 @@ struct capture_writer *replay_capture(const char *path, const struct profiler_op
     return capture;
 }
 
-// `options` borrows from `all`, but for its two lists.
+// `options` borrows from `all`, but for its three lists.
 static bool read_options(GVariant *all, struct profiler_options *options)
 {
     gboolean rate_is_fixed, canary, ask;
-    int call_graph;
-    g_variant_get(all, "(i^aayibiu^&ay^&ay^&ay^aaybbd)", &options->pid, &options->command,
-                  &options->rate_hz, &rate_is_fixed, &call_graph, &options->stack_bytes,
-                  &options->runtime, &options->pause, &options->sync, &options->events, &canary,
-                  &ask, &options->budget);
+    int kind, call_graph;
+    g_variant_get(all, "(i^aay^aayibiu^&ay^&ay^&ay^aaybbd)", &kind, &options->target.words,
+                  &options->command, &options->rate_hz, &rate_is_fixed, &call_graph,
+                  &options->stack_bytes, &options->runtime, &options->pause, &options->sync,
+                  &options->events, &canary, &ask, &options->budget);
     options->rate_is_fixed = rate_is_fixed;
     options->call_graph = call_graph;
     options->canary = canary;
@@ -52,10 +54,12 @@ static bool read_options(GVariant *all, struct profiler_options *options)
     options->runtime = or_null(options->runtime);
     options->pause = or_null(options->pause);
     options->sync = or_null(options->sync);
-    if (options->pid)
+    options->target.kind = kind;
+    if (kind != SELECT_NONE)
         g_clear_pointer(&options->command, g_strfreev);
     return options->rate_hz > 0 && options->stack_bytes <= UINT16_MAX &&
-           (options->pid || options->command[0]);
+           (unsigned)kind < SELECTOR_KINDS &&
+           (options->command ? options->command : options->target.words)[0];
 }
 
 static bool run_steps(struct capture_reader *capture, const struct profiler_options *options,
@@ -97,7 +101,8 @@ bool replay_run(const char *path, struct writer *writer, GError **error)
     struct profiler_options options = {0};
     bool has_start = all && read_options(all, &options) &&
                      g_strcmp0(capture_reader_step(capture), STEP_START) == 0;
-    G_GNUC_UNUSED g_auto(GStrv) command = options.command, events = options.events;
+    G_GNUC_UNUSED g_auto(GStrv) command = options.command, events = options.events,
+                                words = options.target.words;
     if (!has_start)
         return stall_fail(error, STALL_ERROR_INPUT,
                           "cannot replay %s: it ends or is damaged before the recording begins; "

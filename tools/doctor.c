@@ -1,16 +1,17 @@
 // stallscope doctor: what a recording made here would have, and how to get the rest.
 #include "profiler/checks/checks.h"
-#include "tools/command.h"
+#include "profiler/target/search.h"
 #include "tools/render/text.h"
 #include "tools/render/values.h"
+#include "tools/target_options.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
+#define FOUND_LIMIT 8 // processes examined, of those that a name, a cgroup or a unit has
+
 static json_t *checks_json(const GArray *checks)
 {
-    if (!checks)
-        return json_null();
     json_t *list = json_array();
     for (guint i = 0; i < checks->len; i++) {
         const struct check *check = &g_array_index(checks, struct check, i);
@@ -25,7 +26,7 @@ static json_t *checks_json(const GArray *checks)
 static enum check_outcome worst_of(const GArray *checks)
 {
     enum check_outcome worst = CHECK_WORKS;
-    for (guint i = 0; checks && i < checks->len; i++)
+    for (guint i = 0; i < checks->len; i++)
         worst = MAX(worst, g_array_index(checks, struct check, i).outcome);
     return worst;
 }
@@ -57,26 +58,63 @@ static void print_text(const json_t *result)
                    verdicts[names_find(check_outcome_names, member_text(result, "outcome"))]);
     text_heading(&text, "This machine, as user %" PRId64, member_integer(result, "uid"));
     print_checks(&text, json_object_get(result, "machine"));
-    if (member_integer(result, "pid") == NONE)
-        return;
-    text_heading(&text, "Process %" PRId64, member_integer(result, "pid"));
-    print_checks(&text, json_object_get(result, "process"));
+    const json_t *processes = json_object_get(result, "processes");
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *process = json_array_get(processes, i);
+        text_heading(&text, "Process %" PRId64, member_integer(process, "pid"));
+        print_checks(&text, json_object_get(process, "checks"));
+    }
+}
+
+// The pids (pid_t) that were given; or the oldest that match, less the children of others that do.
+static GArray *choose_pids(const struct selector *selector, GError **error)
+{
+    g_autoptr(Search) search = search_new(selector, error);
+    if (!search)
+        return NULL;
+    g_autoptr(GArray) pids = search_list(search);
+    if (selector->kind == SELECT_PIDS)
+        return g_steal_pointer(&pids);
+    g_autoptr(GArray) matches = search_confirm(search, pids);
+    g_autoptr(GHashTable) older = g_hash_table_new(NULL, NULL);
+    g_array_set_size(pids, 0);
+    for (guint i = 0; i < matches->len && pids->len < FOUND_LIMIT; i++) {
+        const struct match *match = &g_array_index(matches, struct match, i);
+        if (!g_hash_table_contains(older, GINT_TO_POINTER(match->stat.parent)))
+            g_array_append_val(pids, match->pid);
+        g_hash_table_add(older, GINT_TO_POINTER(match->pid));
+    }
+    return pids->len > 0 || search_fail(search, error) ? g_steal_pointer(&pids) : NULL;
+}
+
+static bool examine(const struct selector *selector, json_t *processes, enum check_outcome *worst,
+                    GError **error)
+{
+    g_autoptr(GArray) pids = choose_pids(selector, error);
+    for (guint i = 0; pids && i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        g_autoptr(GArray) checks = checks_of_process(pid, error);
+        if (!checks)
+            return false;
+        *worst = MAX(*worst, worst_of(checks));
+        json_array_append_new(processes,
+                              json_pack("{s:i, s:o}", "pid", pid, "checks", checks_json(checks)));
+    }
+    return pids;
 }
 
 static int run(int argc, char **argv, GError **error)
 {
-    g_autofree char *pid_text = NULL;
+    g_auto(TargetOptions) target = {0};
     g_autofree char *format_text = NULL;
     const GOptionEntry entries[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &pid_text, "Examine this process too", "PID"},
+        TARGET_OPTION_ENTRIES(target),
         FORMAT_OPTION_ENTRY(format_text),
         {0},
     };
-    int64_t pid = NONE;
     bool as_json;
     if (!command_parse(&doctor_command, entries, &argc, &argv, error) ||
-        (pid_text && !command_number("-p", pid_text, 1, INT_MAX, &pid, error)) ||
-        !command_format(format_text, &as_json, error))
+        !target_options_parse(&target, error) || !command_format(format_text, &as_json, error))
         return EXIT_USAGE;
     if (argc > 1) {
         g_set_error(error, STALL_ERROR, STALL_ERROR_USAGE,
@@ -84,15 +122,17 @@ static int run(int argc, char **argv, GError **error)
         return EXIT_USAGE;
     }
 
-    g_autoptr(GArray) process = pid_text ? checks_of_process((pid_t)pid, error) : NULL;
-    if (pid_text && !process)
+    g_autoptr(json_t) processes = json_array();
+    enum check_outcome worst = CHECK_WORKS;
+    if (target.selector.kind != SELECT_NONE && !examine(&target.selector, processes, &worst, error))
         return 1;
     g_autoptr(GArray) machine = checks_of_machine();
-    enum check_outcome worst = MAX(worst_of(machine), worst_of(process));
-    g_autoptr(json_t) result =
-        json_pack("{s:s, s:o, s:o, s:o, s:o}", "outcome", check_outcome_names[worst], "uid",
-                  value_integer(geteuid()), "pid", value_integer(pid), "machine",
-                  checks_json(machine), "process", checks_json(process));
+    worst = MAX(worst, worst_of(machine));
+    const json_t *first = json_array_get(processes, 0);
+    g_autoptr(json_t) result = json_pack(
+        "{s:s, s:o, s:O?, s:o, s:O?, s:O}", "outcome", check_outcome_names[worst], "uid",
+        value_integer(geteuid()), "pid", json_object_get(first, "pid"), "machine",
+        checks_json(machine), "process", json_object_get(first, "checks"), "processes", processes);
     if (as_json)
         value_print(result);
     else

@@ -64,7 +64,7 @@ static bool start(struct run *run, GError **error)
                                            .inheritance = &run->target->inheritance};
     if (!(run->profiler = profiler_start(&options->profiler, run->writer, &inputs, error)))
         return false;
-    target_follow(run->target, profiler_pid(run->profiler), options->profiler.command != NULL);
+    target_follow(run->target, profiler_command_pid(run->profiler));
     run->monitor = monitor_new(options, run->writer, run->profiler, run->metrics_file);
     saver_begin(run->saver, run->monitor);
     return true;
@@ -94,7 +94,8 @@ static bool record_until_stopped(struct run *run, GError **error)
         if (saver_has_published(run->saver))
             status_start(run->status);
         profiler_tick(run->profiler);
-        if (profiler_status(run->profiler).root_has_ended && target_has_exited(run->target))
+        if (profiler_status(run->profiler).has_ended &&
+            (!run->target->pid || target_has_exited(run->target)))
             break;
     }
     return true;
@@ -128,6 +129,8 @@ static bool record(const struct record_options *options, struct target *target,
         return false;
     }
     status_start(status);
+    if (!profiler_check_found(run.profiler, error))
+        return false;
     status_close(status, run.writer, profiler_status(run.profiler));
     return true;
 }
@@ -165,7 +168,7 @@ static int run_record(int argc, char **argv, GError **error)
     if (!record(&options, &target, &status, &failure))
         status_say(&status, failure->message);
     temporary_remove_all(); // of what was abandoned
-    int command_status = target.launched ? target_wait(&target) : 0;
+    int command_status = target.pid ? target_wait(&target) : 0;
     if (!failure)
         return command_status;
     if (g_error_matches(failure, STALL_ERROR, STALL_ERROR_USAGE))
@@ -175,11 +178,11 @@ static int run_record(int argc, char **argv, GError **error)
 
 const struct command record_command = {
     .name = "record",
-    .summary = "Sample a live process into a recording",
-    .arguments = "(-p PID | -- COMMAND...)",
+    .summary = "Sample live processes into a recording",
+    .arguments = "(-p PID,... | --name PATTERN | --cgroup PATH | --unit NAME | -- COMMAND...)",
     .examples = "  sudo stallscope record -p 4121 --duration 30s\n"
                 "  sudo stallscope record -o run.db -- ./server --port 8080\n"
-                "  sudo stallscope record -p 4121 --keep 60s --trigger 'pause>50ms'\n"
+                "  sudo stallscope record --unit nginx --keep 60s --trigger 'pause>50ms'\n"
                 "  sudo stallscope record --pause stop_the_world -- ./native-service",
     .run = run_record,
 };

@@ -9,12 +9,13 @@
 
 // The options that take a value, as they were typed.
 struct words {
-    char *output, *pid, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync,
-        *budget, *keep, *trigger_size, *metrics, *max_size, *engine;
+    char *output, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync, *budget,
+        *keep, *trigger_size, *metrics, *max_size, *engine;
 };
 
 void record_options_clear(struct record_options *options)
 {
+    target_options_clear(&options->target);
     g_clear_pointer(&options->triggers, g_ptr_array_unref);
     g_clear_pointer(&options->strings, g_ptr_array_unref);
     g_clear_pointer(&options->profiler.events, g_strfreev);
@@ -88,21 +89,15 @@ static bool parse_sampling(struct profiler_options *profiler, const struct words
     return parse_budget(words->budget, &profiler->budget, error);
 }
 
-static bool parse_target(struct profiler_options *profiler, const struct words *words,
-                         char **command, GError **error)
+static bool parse_target(struct record_options *options, const struct words *words, char **command,
+                         GError **error)
 {
-    if (!words->pid == !command[0])
-        return stall_fail(error, STALL_ERROR_USAGE,
-                          "give either -p PID or -- COMMAND%s; see 'stallscope record --help'",
-                          words->pid ? ", not both" : "");
     if (words->sync && !words->pause)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--sync names a phase of a pause; name the pause with --pause");
-    int64_t pid = 0;
-    if (words->pid && !command_number("-p", words->pid, 1, G_MAXINT32, &pid, error))
-        return false;
-    profiler->pid = (pid_t)pid;
-    profiler->command = pid ? NULL : command;
+    struct profiler_options *profiler = &options->profiler;
+    profiler->target = options->target.selector;
+    profiler->command = *command ? command : NULL;
     profiler->runtime = words->runtime ? words->runtime : "auto";
     profiler->pause = words->pause;
     profiler->sync = words->sync;
@@ -159,7 +154,7 @@ bool record_options_parse(struct record_options *options, const struct command *
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words.output, "Write to FILE (default: a new dated file)", "FILE"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace FILE if it exists", NULL},
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &words.pid, "Attach to a process and its children", "PID"},
+        TARGET_OPTION_ENTRIES(options->target),
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &words.duration, "Stop recording after this long", "30s"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words.max_size, "Stop recording when the file is this large", "1G"},
         {"engine", 0, 0, G_OPTION_ARG_FILENAME, &words.engine, "Record by bpf or perf (default: bpf if it loads)", "NAME"},
@@ -196,11 +191,14 @@ bool record_options_parse(struct record_options *options, const struct command *
     options->force = force;
     options->profiler.canary = !no_canary;
     options->profiler.ask = !no_ask;
-    if (parsed && options->replay)
-        return (!words.pid && !argv[1] && !options->capture) ||
+    if (!parsed || !target_options_parse(&options->target, error))
+        return false;
+    if (options->replay)
+        return (options->target.selector.kind == SELECT_NONE && !argv[1] && !options->capture) ||
                stall_fail(error, STALL_ERROR_USAGE,
                           "--replay takes its target and options from the capture; give only -o");
-    return parsed && parse_target(&options->profiler, &words, argv + 1, error) &&
+    return target_options_require(&options->target, command, argv + 1, error) &&
+           parse_target(options, &words, argv + 1, error) &&
            parse_sampling(&options->profiler, &words, error) &&
            parse_retention(options, &words, triggers, error) &&
            parse_max_size(words.max_size, &options->max_bytes, error) &&

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "profiler/options.h"
-#include "tools/command.h"
+#include "tools/target_options.h"
 
 struct record_options {
     struct profiler_options profiler;
+    struct target_options target; // owns the profiler's
     char *output;
     bool force;
     int64_t duration_ns;    // 0 for no limit

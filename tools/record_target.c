@@ -1,7 +1,6 @@
 #include "tools/record_target.h"
 
 #include "profiler/host/clock.h"
-#include "profiler/host/proc.h"
 #include "tools/interrupt.h"
 
 #include <poll.h>
@@ -70,39 +69,19 @@ void target_clear(struct target *target)
     close(target->signal_fd);
 }
 
-void target_follow(struct target *target, pid_t pid, bool launched)
+void target_follow(struct target *target, pid_t pid)
 {
     end_guard(target);
-    struct proc_stat stat;
     target->pid = pid;
-    target->launched = launched;
-    target->start_ticks = proc_stat(pid, pid, &stat) ? stat.start_ticks : -1;
-}
-
-static bool attached_is_gone(const struct target *target)
-{
-    struct proc_stat stat;
-    if (!proc_stat(target->pid, target->pid, &stat) || stat.start_ticks != target->start_ticks)
-        return true;
-    if (stat.state != 'Z')
-        return false;
-    // The main thread may exit before the others.
-    g_autoptr(GArray) threads = proc_threads(target->pid);
-    return threads->len <= 1;
 }
 
 // It is not reaped yet, so that the kernel can still be asked for its CPU time.
-static bool launched_is_gone(const struct target *target)
-{
-    siginfo_t info = {0};
-    waitid(P_PID, (id_t)target->pid, &info, WEXITED | WNOHANG | WNOWAIT);
-    return info.si_pid == target->pid;
-}
-
 bool target_has_exited(struct target *target)
 {
-    if (!target->exited)
-        target->exited = target->launched ? launched_is_gone(target) : attached_is_gone(target);
+    siginfo_t info = {0};
+    if (target->pid && !target->exited)
+        waitid(P_PID, (id_t)target->pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    target->exited |= info.si_pid != 0;
     return target->exited;
 }
 
@@ -116,7 +95,7 @@ bool target_handle_signals(struct target *target)
         target->signalled_ns = target->signalled_ns ?: clock_now_ns();
         // A terminal signals its whole foreground group, where the command has had its own.
         bool has_it = info.ssi_code == SI_KERNEL && getpgid(target->pid) == getpgrp();
-        if (target->launched && !target->exited && !has_it)
+        if (target->pid && !target->exited && !has_it)
             kill(target->pid, (int)info.ssi_signo);
     }
     return stop || target_has_exited(target);

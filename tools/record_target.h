@@ -1,4 +1,4 @@
-// Watches for what ends a recording: the target's exit, and signals to us.
+// Watches for what ends a recording: a launched command's exit, and signals to us.
 #pragma once
 
 #include "profiler/host/launch.h"
@@ -7,9 +7,8 @@
 struct target {
     struct inheritance inheritance; // as it was before we changed anything
     int signal_fd;
-    pid_t pid;
-    int64_t start_ticks; // tells an attached process from a later one with its pid
-    bool launched, exited;
+    pid_t pid; // of a launched command; else 0
+    bool exited;
     int64_t signalled_ns; // when we were first told to stop; 0 if never
     GThread *guard;       // until target_follow
     int guard_fd;
@@ -22,13 +21,13 @@ void target_clear(struct target *target);
 typedef struct target Target;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_clear)
 
-void target_follow(struct target *target, pid_t pid, bool launched);
+void target_follow(struct target *target, pid_t pid);
 
 // Handles what made `signal_fd` readable. A launched command is sent the signals that did not reach
 // it already. Returns whether to stop recording.
 bool target_handle_signals(struct target *target);
 
-// Whether it has exited. For an attached process this reads /proc.
+// Whether there is a launched command, and it has exited.
 bool target_has_exited(struct target *target);
 
 // Waits until `background` has done its jobs, passing signals on. Returns false if it is still busy

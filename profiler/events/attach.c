@@ -4,6 +4,7 @@
 #include "profiler/host/proc.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 // A program that never stops making threads never gives a scan with nothing new. After a few, the
 // threads that make them have all been reached.
@@ -37,6 +38,17 @@ static GArray *list_new_threads(GArray *pids, GHashTable *seen)
     return fresh;
 }
 
+// With no thread to try it on, an event must still be known to work for those that come. A probe or
+// a breakpoint has no meaning in our own code.
+static bool try_on_ourselves(struct perf_event_attr attr, GError **error)
+{
+    if (attr.type == PERF_TYPE_TRACEPOINT || attr.type == PERF_TYPE_BREAKPOINT)
+        return true;
+    attr.disabled = attr.inherit = 1;
+    int fd = perf_open(&attr, 0, -1);
+    return fd >= 0 ? close(fd) == 0 : perf_fail(errno, error);
+}
+
 GArray *attach_tree(GArray *pids, const struct attach_options *options, bool *overlap,
                     GError **error)
 {
@@ -65,6 +77,8 @@ GArray *attach_tree(GArray *pids, const struct attach_options *options, bool *ov
             }
         }
     }
+    if (descriptors->len == 0 && !try_on_ourselves(options->attr, error))
+        return NULL;
     return g_steal_pointer(&descriptors);
 }
 

@@ -9,6 +9,7 @@ struct pmu_event;
 
 enum hook_type {
     HOOK_TASKS,       // RECORD_FORK, _EXIT, _EXEC, _RENAME and _MAPPING
+    HOOK_NAMES,       // the same but for mappings, of the whole machine
     HOOK_SWITCHES,    // RECORD_SWITCH_IN, _SLEEP and _PREEMPT
     HOOK_KERNEL_CODE, // RECORD_KERNEL_CODE
     // The rest give a RECORD_SAMPLE:
@@ -42,7 +43,7 @@ struct feed_request {
     enum stream stream;
     enum call_graph call_graph; // which chains its samples need
     uint32_t stack_bytes;       // the most to copy of a stack
-    const GArray *pids;         // these processes (pid_t), or the whole machine if NULL
+    const GArray *pids;         // these processes (pid_t), perhaps none; NULL for the whole machine
     bool children;              // and their descendants, now and later
     bool from_exec;             // it begins as they exec, and not at once
 };
@@ -52,6 +53,7 @@ struct subscription {
     GArray *ids;     // uint64_t: what its records carry, and no other's
     bool may_repeat; // a thread may be heard from twice on a CPU, under two ids
     bool can_pause;  // disabling it saves as much as closing it would
+    bool is_per_cpu; // it is not set on threads, so it hears the processes that `follow` adds
 };
 
 struct feed_reader {
@@ -99,8 +101,8 @@ struct feed_class {
     void (*tune)(struct feed *feed, const char *object, const void *parameters, size_t size);
     // All that an object's iterator program writes in one pass, or NULL.
     GString *(*iterate)(struct feed *feed, const char *object, const char *program);
-    // Adds a process and its descendants to every hook that is set on the whole target, or takes
-    // that one process away. A feed without this has to be subscribed to anew.
+    // Adds a process and its descendants to the subscriptions that are per CPU, or takes that one
+    // process away.
     void (*follow)(struct feed *feed, pid_t pid, bool on);
 };
 

@@ -19,6 +19,9 @@ static struct perf_event_attr event_of(const struct hook *hook)
     case HOOK_TASKS:
         attr.exclude_kernel = attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = 1;
         return attr;
+    case HOOK_NAMES:
+        attr.exclude_kernel = attr.task = attr.comm = attr.comm_exec = 1;
+        return attr;
     case HOOK_SWITCHES:
         attr.exclude_kernel = attr.context_switch = 1;
         return attr;
@@ -121,7 +124,7 @@ bool perf_events_open(struct perf_events *events, struct drain *drain,
     // clock's timer. Closing any of those events ends that for good, and then each switch costs
     // more than it did before. A uprobe, though, traps until it is closed.
     bool can_pause = pids && attach.attr.type == PERF_TYPE_SOFTWARE;
-    *events = (struct perf_events){{g_steal_pointer(&ids), overlap, can_pause}, descriptors};
+    *events = (struct perf_events){{g_steal_pointer(&ids), overlap, can_pause, !pids}, descriptors};
     return true;
 }
 

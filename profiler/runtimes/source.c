@@ -239,7 +239,8 @@ static bool runtimes_start(void *data, GError **error)
 {
     struct runtimes *self = data;
     g_autoptr(GPtrArray) binaries = g_steal_pointer(&self->at_start);
-    if (session_options(self->session)->pid && !check_user(self, binaries, false, error))
+    if (!session_options(self->session)->command &&
+        !check_user(self, binaries, session_processes(self->session)->len == 0, error))
         return false;
     watch_start(self->watch, binaries);
     GHashTableIter each;

@@ -306,7 +306,7 @@ void watch_start(struct watch *watch, const GPtrArray *binaries)
             arming_spare_code(watched->arming);
         arm(watched);
         const struct profiler_options *user = session_options(watch->options.session);
-        if (!user->pid && is_probed(watched) &&
+        if (user->command && is_probed(watched) &&
             movers_will_stay(watched->plan->binary, user->command))
             arming_trust_command(watched->arming);
         for (guint j = 0; j < binaries->len; j++)

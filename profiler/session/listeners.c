@@ -6,11 +6,19 @@
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
 
+// The same hook, set on a family that came later.
+struct extension {
+    uint32_t family;
+    struct subscription *subscription; // NULL once its activation has ended
+    GArray *ids;
+};
+
 // One setting of a listener's hook. It outlives its subscription until the last records are in.
 struct activation {
     struct listener *listener;
     struct subscription *subscription; // NULL once it has ended
     GArray *ids;                       // uint64_t: what its records carry
+    GArray *extensions;                // struct extension
     struct span span;                  // its records count in here
     bool on;                           // the listener has been told so
     uint64_t period;                   // the hook's, as the budget has lengthened it
@@ -38,15 +46,47 @@ struct listeners {
     int64_t next_toggle_ns;
 };
 
+static void add_ids(struct activation *activation, const GArray *ids)
+{
+    for (guint i = 0; i < ids->len; i++)
+        g_hash_table_insert(activation->listener->all->by_id,
+                            GSIZE_TO_POINTER(g_array_index(ids, uint64_t, i)), activation);
+}
+
+static void remove_ids(struct listeners *all, const GArray *ids)
+{
+    for (guint i = 0; i < ids->len; i++)
+        g_hash_table_remove(all->by_id, GSIZE_TO_POINTER(g_array_index(ids, uint64_t, i)));
+}
+
+static void unsubscribe(struct listeners *all, struct subscription **subscription)
+{
+    if (*subscription)
+        all->feed->class->unsubscribe(all->feed, g_steal_pointer(subscription));
+}
+
+static struct extension *extension_at(const struct activation *activation, guint index)
+{
+    return &g_array_index(activation->extensions, struct extension, index);
+}
+
+static void drop_extension(struct activation *activation, guint index)
+{
+    struct extension *extension = extension_at(activation, index);
+    remove_ids(activation->listener->all, extension->ids);
+    unsubscribe(activation->listener->all, &extension->subscription);
+    g_array_unref(extension->ids);
+    g_array_remove_index_fast(activation->extensions, index);
+}
+
 static void drop_activation(gpointer data)
 {
     struct activation *activation = data;
-    for (guint i = 0; i < activation->ids->len; i++)
-        g_hash_table_remove(activation->listener->all->by_id,
-                            GSIZE_TO_POINTER(g_array_index(activation->ids, uint64_t, i)));
-    const struct listeners *all = activation->listener->all;
-    if (activation->subscription)
-        all->feed->class->unsubscribe(all->feed, activation->subscription);
+    while (activation->extensions->len > 0)
+        drop_extension(activation, 0);
+    remove_ids(activation->listener->all, activation->ids);
+    unsubscribe(activation->listener->all, &activation->subscription);
+    g_array_unref(activation->extensions);
     g_clear_pointer(&activation->chosen, g_hash_table_unref);
     g_array_unref(activation->ids);
     g_free(activation);
@@ -115,7 +155,7 @@ static GArray *pids_for(const struct listener *listener)
     if (listener->only_pid)
         return g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &listener->only_pid,
                                    1);
-    return listener->options.every_cpu ? NULL : tasks_pids(session->tasks, session->pid);
+    return listener->options.every_cpu ? NULL : tasks_pids(session->tasks, session->command_pid);
 }
 
 static bool activate(struct listener *listener, GError **error)
@@ -132,15 +172,14 @@ static bool activate(struct listener *listener, GError **error)
         .listener = listener,
         .subscription = subscription,
         .ids = g_array_ref(subscription->ids),
+        .extensions = g_array_new(false, false, sizeof(struct extension)),
         // Only now does every thread have the hook. A fork or an exit is news on its own, though.
         .span = {request.stream == STREAM_TASKS ? began_ns : clock_now_ns(), INT64_MAX},
         .period = request.hook.period,
         .slowdown = session_slowdown(all->session),
         .chosen = subscription->may_repeat ? g_hash_table_new(NULL, NULL) : NULL,
     };
-    for (guint i = 0; i < activation->ids->len; i++)
-        g_hash_table_insert(
-            all->by_id, GSIZE_TO_POINTER(g_array_index(activation->ids, uint64_t, i)), activation);
+    add_ids(activation, activation->ids);
     g_ptr_array_add(all->activations, activation);
     all->next_toggle_ns = MIN(all->next_toggle_ns, activation->span.start_ns);
     listener->current = activation;
@@ -156,16 +195,61 @@ static void deactivate(struct listener *listener)
     int64_t now_ns = clock_now_ns();
     activation->span.end_ns = MIN(activation->span.end_ns, now_ns);
     activation->span.start_ns = MIN(activation->span.start_ns, activation->span.end_ns);
-    struct feed *feed = listener->all->feed;
-    feed->class->unsubscribe(feed, g_steal_pointer(&activation->subscription));
+    unsubscribe(listener->all, &activation->subscription);
+    for (guint i = 0; i < activation->extensions->len; i++)
+        unsubscribe(listener->all, &extension_at(activation, i)->subscription);
     listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, activation->span.start_ns);
 }
 
 static void enable(const struct activation *activation, bool on)
 {
     struct feed *feed = activation->listener->all->feed;
-    if (activation->subscription)
-        feed->class->enable(feed, activation->subscription, on);
+    if (!activation->subscription)
+        return;
+    feed->class->enable(feed, activation->subscription, on);
+    for (guint i = 0; i < activation->extensions->len; i++)
+        feed->class->enable(feed, extension_at(activation, i)->subscription, on);
+}
+
+bool listeners_extend(struct listeners *all, pid_t pid, uint32_t family, GError **error)
+{
+    g_autoptr(GArray) pids = g_array_append_vals(g_array_new(false, false, sizeof pid), &pid, 1);
+    for (guint i = 0; i < all->listeners->len; i++) {
+        const struct listener *listener = all->listeners->pdata[i];
+        struct activation *activation = listener->current;
+        if (!activation || listener->only_pid || listener->options.every_cpu ||
+            activation->subscription->is_per_cpu)
+            continue;
+        struct feed_request request = request_for(listener, pids);
+        request.hook.period = activation->period;
+        struct subscription *more = all->feed->class->subscribe(all->feed, &request, error);
+        if (!more)
+            return false;
+        if (listener->paused)
+            all->feed->class->enable(all->feed, more, false);
+        // A descendant may have been adopted before it.
+        bool may_overlap = tasks_processes(all->session->tasks)->len > 0;
+        if (!activation->chosen && (more->may_repeat || may_overlap))
+            activation->chosen = g_hash_table_new(NULL, NULL);
+        add_ids(activation, more->ids);
+        g_array_append_vals(activation->extensions,
+                            &(struct extension){family, more, g_array_ref(more->ids)}, 1);
+    }
+    return true;
+}
+
+void listeners_release(struct listeners *all, uint32_t family)
+{
+    for (guint i = 0; i < all->activations->len; i++) {
+        struct activation *activation = all->activations->pdata[i];
+        for (guint n = activation->extensions->len; n-- > 0;) {
+            if (extension_at(activation, n)->family != family)
+                continue;
+            drop_extension(activation, n);
+            if (activation->chosen)
+                g_hash_table_remove_all(activation->chosen);
+        }
+    }
 }
 
 static void set_paused(struct listener *listener, bool paused)
@@ -297,11 +381,13 @@ void listeners_deliver(struct listeners *all, const struct record *record)
         if (!thread)
             return;
     }
+    if (thread && options->stream != STREAM_TASKS && record->time_ns < thread->row.start_ns)
+        return; // from while it was being adopted
     struct activity *activity = &session->overhead.activity;
     activity->hits_ns[options->tier] += thread ? options->cost_ns : 0;
     activity->clock_samples += options->tier == TIER_SAMPLE_RATE;
     activity->task_records += options->stream == STREAM_TASKS;
-    activity->forks += record->type == RECORD_FORK;
+    activity->forks += options->stream == STREAM_TASKS && record->type == RECORD_FORK;
     if (thread && is_repeat(activation, thread->row.id, record))
         return;
 

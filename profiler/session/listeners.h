@@ -14,6 +14,11 @@ void listeners_deliver(struct listeners *listeners, const struct record *record)
 // Calls the toggles that are due by `time_ns`, and frees the listeners that were closed.
 void listeners_advance(struct listeners *listeners, int64_t time_ns);
 
+// Sets the hooks that are on the threads of the whole target on a further process and its
+// descendants too. After a failure some may be set. Releasing the family takes those away.
+bool listeners_extend(struct listeners *listeners, pid_t pid, uint32_t family, GError **error);
+void listeners_release(struct listeners *listeners, uint32_t family);
+
 // Sets and removes hooks to fit the budget's plan.
 void listeners_follow_plan(struct listeners *listeners);
 

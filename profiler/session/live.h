@@ -10,11 +10,12 @@ struct live_process {
     const struct live_process *origin; // during process_began: what it was forked from, or NULL
     pid_t origin_tid;                  // and by which of its threads
     bool is_succeeded;                 // while it ends: another program has its pid
-    GPtrArray *threads;                // struct live_thread
-    int cpus;                          // in its affinity mask
-    int64_t cpu_before_ns;             // its CPU time when it was first seen
-    int64_t switched_cpu_ns;           // time on a CPU since then, by switch records
-    int runtime_processors;            // 0 if its runtime has not said
+    uint32_t family;         // see adoption.h; 0 if it was launched, or its descent is unknown
+    GPtrArray *threads;      // struct live_thread
+    int cpus;                // in its affinity mask
+    int64_t cpu_before_ns;   // its CPU time when it was first seen
+    int64_t switched_cpu_ns; // time on a CPU since then, by switch records
+    int runtime_processors;  // 0 if its runtime has not said
 };
 
 // Valid until thread_ended returns.

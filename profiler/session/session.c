@@ -25,12 +25,17 @@ struct stacks *session_stacks(struct session *session)
 
 pid_t session_pid(const struct session *session)
 {
-    return session->pid;
+    return session->command_pid;
 }
 
 const GPtrArray *session_processes(const struct session *session)
 {
     return tasks_processes(session->tasks);
+}
+
+struct live_process *session_process(const struct session *session, pid_t pid)
+{
+    return tasks_process(session->tasks, pid);
 }
 
 struct live_thread *session_thread(struct session *session, pid_t tid)
@@ -40,7 +45,7 @@ struct live_thread *session_thread(struct session *session, pid_t tid)
 
 GArray *session_pids(const struct session *session)
 {
-    return tasks_pids(session->tasks, session->pid);
+    return tasks_pids(session->tasks, session->command_pid);
 }
 
 bool session_awaits_exec(const struct session *session)

@@ -12,13 +12,15 @@ int64_t session_horizon_ns(const struct session *session);
 const struct profiler_options *session_options(const struct session *session);
 struct writer *session_writer(struct session *session);
 struct stacks *session_stacks(struct session *session);
-// The pid that was attached to or launched; 0 before `start`.
+// The pid of a launched command from `start` on; else 0.
 pid_t session_pid(const struct session *session);
-// The living processes (struct live_process).
+// The living processes (struct live_process). There may be none.
 const GPtrArray *session_processes(const struct session *session);
+// NULL if `pid` is not one of them.
+struct live_process *session_process(const struct session *session, pid_t pid);
 // NULL if `tid` is not a living thread of the target.
 struct live_thread *session_thread(struct session *session, pid_t tid);
-// The pids (pid_t) of the living processes and the session's own: where to look for threads.
+// The pids (pid_t) of the living processes and of a launched command: where to look for threads.
 GArray *session_pids(const struct session *session);
 // Whether a launched command waits to be released.
 bool session_awaits_exec(const struct session *session);

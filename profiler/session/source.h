@@ -18,9 +18,14 @@ struct source_class {
     // Only for a launch, before the fork. `path` is the file that will run. `environment` may be
     // changed with g_environ_setenv.
     bool (*prepare)(void *self, const char *path, char ***environment, GError **error);
-    // The target exists, so events can be opened. A launched command has not yet exec'd and has no
-    // live_process. For an attach, process_began and mapped have been called for all that is there.
+    // Events can be opened. A launched command has not yet exec'd and has no live_process. For an
+    // attach, process_began and mapped have been called for all that is there, which may be
+    // nothing.
     bool (*start)(void *self, GError **error);
+
+    // For a source that opens events of its own on threads: see adoption.h. Before `start` too.
+    void (*family_began)(void *self, uint32_t family, pid_t root);
+    void (*family_ended)(void *self, uint32_t family);
 
     void (*process_began)(void *self, struct live_process *process); // by attach, fork or exec
     void (*process_ended)(void *self, struct live_process *process); // by exit or exec

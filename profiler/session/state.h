@@ -29,7 +29,8 @@ struct session {
     struct tasks *tasks;
     GArray *sources; // struct open_source
 
-    pid_t pid;
+    pid_t command_pid; // 0 for an attach
+    uint32_t last_family;
     bool before_exec; // a launched command waits to be released
     int64_t horizon_ns;
 

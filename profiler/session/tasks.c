@@ -2,6 +2,12 @@
 
 #include "profiler/host/proc.h"
 #include "profiler/notes.h"
+#include "schema/holdback.h"
+
+// So many births have rows whatever becomes of them, and after that one in each period.
+#define FREE_BIRTHS 1000
+#define BIRTH_PERIOD_NS (100 * NS_PER_MS)
+#define POLLED_PROCESSES 64
 
 struct tasks {
     struct writer *writer;
@@ -9,7 +15,11 @@ struct tasks {
     const GArray *sources;
     GPtrArray *processes;
     GHashTable *by_pid, *by_tid;
-    GHashTable *in_exec; // the processes whose new program has mapped nothing yet
+    GHashTable *in_exec;  // the processes whose new program has mapped nothing yet
+    GHashTable *families; // how many processes each has
+    uint32_t adopted;     // the family of what is being discovered, or 0
+    int64_t births_ns;    // a period later for each birth that was not held back
+    guint next_polled;
 };
 
 struct tasks *tasks_new(struct writer *writer, struct stacks *stacks, const GArray *sources)
@@ -19,6 +29,7 @@ struct tasks *tasks_new(struct writer *writer, struct stacks *stacks, const GArr
                             stacks,
                             sources,
                             g_ptr_array_new(),
+                            g_hash_table_new(NULL, NULL),
                             g_hash_table_new(NULL, NULL),
                             g_hash_table_new(NULL, NULL),
                             g_hash_table_new(NULL, NULL)};
@@ -50,6 +61,7 @@ void tasks_free(struct tasks *tasks)
     g_hash_table_unref(tasks->by_pid);
     g_hash_table_unref(tasks->by_tid);
     g_hash_table_unref(tasks->in_exec);
+    g_hash_table_unref(tasks->families);
     g_free(tasks);
 }
 
@@ -58,12 +70,13 @@ const GPtrArray *tasks_processes(const struct tasks *tasks)
     return tasks->processes;
 }
 
-GArray *tasks_pids(const struct tasks *tasks, pid_t root)
+GArray *tasks_pids(const struct tasks *tasks, pid_t command)
 {
-    GArray *pids = g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &root, 1);
+    GArray *pids =
+        g_array_append_vals(g_array_new(false, false, sizeof(pid_t)), &command, command != 0);
     for (guint i = 0; i < tasks->processes->len; i++) {
         pid_t pid = (pid_t)((const struct live_process *)tasks->processes->pdata[i])->row.pid;
-        if (pid != root)
+        if (pid != command)
             g_array_append_val(pids, pid);
     }
     return pids;
@@ -84,6 +97,41 @@ struct live_process *tasks_process(const struct tasks *tasks, pid_t pid)
     return g_hash_table_lookup(tasks->by_pid, GINT_TO_POINTER(pid));
 }
 
+static void count_family(struct tasks *tasks, uint32_t family, int change)
+{
+    void *key = GUINT_TO_POINTER(family);
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(tasks->families, key)) + change;
+    if (count > 0)
+        g_hash_table_insert(tasks->families, key, GINT_TO_POINTER(count));
+    else
+        g_hash_table_remove(tasks->families, key);
+}
+
+bool tasks_may_have_family(const struct tasks *tasks, uint32_t family)
+{
+    return g_hash_table_contains(tasks->families, GUINT_TO_POINTER(family)) ||
+           g_hash_table_contains(tasks->families, NULL);
+}
+
+// An id for a task that has just been born.
+static uint32_t count_birth(struct tasks *tasks, enum table_id table, int64_t time_ns)
+{
+    uint32_t id = writer_new_id(tasks->writer, table);
+    tasks->births_ns = MAX(tasks->births_ns, time_ns - FREE_BIRTHS * BIRTH_PERIOD_NS);
+    if (tasks->births_ns < time_ns)
+        tasks->births_ns += BIRTH_PERIOD_NS;
+    else
+        holdback_hold(writer_holdback(tasks->writer), table, id);
+    return id;
+}
+
+void tasks_flush(struct tasks *tasks, int64_t now_ns, bool last)
+{
+    if (holdback_settle(writer_holdback(tasks->writer), now_ns, last) > 0)
+        writer_add_note(tasks->writer, &note_tasks_brief, 0, NONE, NULL,
+                        NOTE_NUMBER("brief_ms", (int)(HOLDBACK_BRIEF_NS / NS_PER_MS)));
+}
+
 static void set_cpus(struct tasks *tasks, struct live_process *process, int cpus, int64_t time_ns)
 {
     if (cpus <= 0 || cpus == process->cpus)
@@ -93,14 +141,15 @@ static void set_cpus(struct tasks *tasks, struct live_process *process, int cpus
                &(struct processors){process->row.id, PROCESSORS_AFFINITY, time_ns, cpus});
 }
 
-// `row` has the pid, name, parent, exec number and start. `forker` is the thread that forked it.
+// `row` has the id, pid, name, parent, exec number and start. `forker` is the thread that forked
+// it.
 static struct live_process *begin_process(struct tasks *tasks, struct process row,
-                                          const struct live_thread *forker, int64_t cpu_before_ns)
+                                          const struct live_thread *forker, uint32_t family,
+                                          int64_t cpu_before_ns)
 {
     const struct live_process *origin = forker ? forker->process : NULL;
     pid_t pid = (pid_t)row.pid;
     struct proc_stat stat;
-    row.id = writer_new_id(tasks->writer, TABLE_PROCESS);
     row.name = g_strdup(row.name);
     row.start_ticks = proc_stat(pid, pid, &stat) ? stat.start_ticks : NONE;
     row.end_ns = row.cpu_ns = NONE;
@@ -111,9 +160,11 @@ static struct live_process *begin_process(struct tasks *tasks, struct process ro
                                                      : space_new(tasks->stacks, pid, row.id),
                                      .origin = origin,
                                      .origin_tid = forker ? (pid_t)forker->row.tid : 0,
+                                     .family = family,
                                      .threads = g_ptr_array_new_with_free_func(thread_free),
                                      .cpu_before_ns = cpu_before_ns};
     g_ptr_array_add(tasks->processes, process);
+    count_family(tasks, family, 1);
     g_hash_table_insert(tasks->by_pid, GINT_TO_POINTER(pid), process);
     writer_put(tasks->writer, TABLE_PROCESS, &process->row);
 
@@ -129,9 +180,10 @@ static struct live_thread *begin_thread(struct tasks *tasks, struct live_process
                                         pid_t tid, const char *name, enum thread_state state,
                                         int64_t time_ns)
 {
+    uint32_t id = state == STATE_UNKNOWN ? writer_new_id(tasks->writer, TABLE_THREAD)
+                                         : count_birth(tasks, TABLE_THREAD, time_ns);
     struct live_thread *thread = g_new(struct live_thread, 1);
-    *thread = (struct live_thread){.row = {writer_new_id(tasks->writer, TABLE_THREAD),
-                                           process->row.id, tid, g_strdup(name), time_ns, NONE},
+    *thread = (struct live_thread){.row = {id, process->row.id, tid, g_strdup(name), time_ns, NONE},
                                    .process = process,
                                    .first_state = state,
                                    .state_ns = time_ns};
@@ -181,6 +233,7 @@ static int64_t end_process(struct tasks *tasks, struct live_process *process, bo
     g_hash_table_remove(tasks->by_pid, GINT_TO_POINTER((pid_t)process->row.pid));
     g_hash_table_remove(tasks->in_exec, process);
     g_ptr_array_remove(tasks->processes, process);
+    count_family(tasks, process->family, -1);
     process_free(process);
     return cpu_ns;
 }
@@ -196,11 +249,12 @@ static void on_fork(struct tasks *tasks, const struct record *record)
         return;
     }
     if (!process) {
-        struct process row = {.pid = record->task.pid,
+        struct process row = {.id = count_birth(tasks, TABLE_PROCESS, record->time_ns),
+                              .pid = record->task.pid,
                               .parent_id = parent->process->row.id,
                               .name = parent->process->row.name,
                               .start_ns = record->time_ns};
-        process = begin_process(tasks, row, parent, 0);
+        process = begin_process(tasks, row, parent, parent->process->family, 0);
     }
     begin_thread(tasks, process, record->task.tid, parent->row.name, STATE_WOKEN, record->time_ns);
 }
@@ -211,6 +265,7 @@ static void on_exec(struct tasks *tasks, const struct record *record)
         .pid = record->task.pid, .name = record->task.name, .start_ns = record->time_ns};
     struct live_process *old = tasks_process(tasks, record->task.pid);
     int64_t cpu_before_ns = 0;
+    uint32_t family = old ? old->family : 0;
     if (old) {
         if (old->row.start_ns >= record->time_ns) // told twice, or a scan saw the new program
             return;
@@ -218,7 +273,8 @@ static void on_exec(struct tasks *tasks, const struct record *record)
         row.exec_number = old->row.exec_number + 1;
         cpu_before_ns = end_process(tasks, old, true, record->time_ns);
     }
-    struct live_process *process = begin_process(tasks, row, NULL, cpu_before_ns);
+    row.id = count_birth(tasks, TABLE_PROCESS, record->time_ns);
+    struct live_process *process = begin_process(tasks, row, NULL, family, cpu_before_ns);
     begin_thread(tasks, process, record->task.tid, row.name, STATE_RUNNING, record->time_ns);
     g_hash_table_add(tasks->in_exec, process);
 }
@@ -292,18 +348,22 @@ static void read_maps(struct tasks *tasks, struct live_process *process)
 struct live_thread *tasks_discover(struct tasks *tasks, pid_t pid, pid_t tid, int64_t time_ns)
 {
     struct proc_stat stat, leader;
-    if (!proc_is_running(pid, tid) || !proc_stat(pid, tid, &stat) || !proc_stat(pid, pid, &leader))
+    if (!proc_stat(pid, tid, &stat) || stat.state == 'Z' || stat.state == 'X')
         return NULL;
     struct live_process *process = tasks_process(tasks, pid);
     if (process)
         return begin_thread(tasks, process, tid, stat.name, STATE_UNKNOWN, time_ns);
+    if (!proc_stat(pid, pid, &leader))
+        return NULL;
 
     const struct live_process *parent = tasks_process(tasks, leader.parent);
-    struct process row = {.pid = pid,
+    uint32_t family = parent && !tasks->adopted ? parent->family : tasks->adopted;
+    struct process row = {.id = writer_new_id(tasks->writer, TABLE_PROCESS),
+                          .pid = pid,
                           .parent_id = parent ? parent->row.id : 0,
                           .name = leader.name,
                           .start_ns = time_ns};
-    process = begin_process(tasks, row, NULL, MAX(0, proc_cpu_ns(pid)));
+    process = begin_process(tasks, row, NULL, family, MAX(0, proc_cpu_ns(pid)));
     struct live_thread *thread =
         begin_thread(tasks, process, tid, stat.name, STATE_UNKNOWN, time_ns);
     read_maps(tasks, process);
@@ -335,13 +395,8 @@ static void refresh_known(struct tasks *tasks, int64_t time_ns)
     }
 }
 
-void tasks_scan(struct tasks *tasks, pid_t root, int64_t time_ns)
+static void discover_trees(struct tasks *tasks, GArray *pids, int64_t time_ns)
 {
-    bool knew_root = tasks_process(tasks, root) != NULL;
-    refresh_known(tasks, time_ns);
-    g_autoptr(GArray) pids = tasks_pids(tasks, root);
-    if (knew_root && !tasks_process(tasks, root)) // whatever has its pid now is a stranger
-        g_array_remove_index(pids, 0);
     proc_add_descendants(pids);
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
@@ -352,11 +407,29 @@ void tasks_scan(struct tasks *tasks, pid_t root, int64_t time_ns)
     }
 }
 
-void tasks_poll(struct tasks *tasks, int64_t now_ns)
+void tasks_adopt(struct tasks *tasks, pid_t root, uint32_t family, int64_t time_ns)
 {
-    for (guint i = 0; i < tasks->processes->len; i++) {
-        struct live_process *process = tasks->processes->pdata[i];
-        set_cpus(tasks, process, proc_affinity((pid_t)process->row.pid), now_ns);
+    g_autoptr(GArray) pids = g_array_append_vals(g_array_new(false, false, sizeof root), &root, 1);
+    tasks->adopted = family;
+    discover_trees(tasks, pids, time_ns);
+    tasks->adopted = 0;
+}
+
+// A command keeps its pid until we wait for it, so that is never a stranger's.
+void tasks_scan(struct tasks *tasks, pid_t command, int64_t time_ns)
+{
+    refresh_known(tasks, time_ns);
+    g_autoptr(GArray) pids = tasks_pids(tasks, command);
+    discover_trees(tasks, pids, time_ns);
+}
+
+void tasks_poll(struct tasks *tasks, int64_t now_ns, bool all)
+{
+    guint count = tasks->processes->len;
+    for (guint i = 0; i < count && (all || i < POLLED_PROCESSES); i++) {
+        struct live_process *process = tasks->processes->pdata[tasks->next_polled++ % count];
+        set_cpus(tasks, process, proc_affinity((pid_t)process->row.pid),
+                 MAX(now_ns, process->row.start_ns));
         if (update_cpu_time(process, true))
             writer_put(tasks->writer, TABLE_PROCESS, &process->row);
     }

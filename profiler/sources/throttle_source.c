@@ -3,6 +3,7 @@
 #include "profiler/notes.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/membership.h"
+#include "profiler/sources/polling.h"
 
 // A quota's period is 100 ms by default, and its throttled time is booked as each period begins.
 #define PERIOD_NS (10 * NS_PER_MS)
@@ -19,6 +20,7 @@ struct throttles {
     struct session *session;
     struct membership *membership;
     GHashTable *coverage; // struct coverage by struct live_process
+    int64_t due_ns;
 };
 
 static void limits_free(void *data)
@@ -146,10 +148,16 @@ static void poll_cgroups(void *self, int64_t limit_ns)
         poll_cgroup(throttles, cgroup, limit_ns);
 }
 
+// Under v2, a reading of cpu.stat gathers the statistics of every CPU, under one lock.
 static void throttles_tick(void *self, int64_t now_ns)
 {
-    poll_cgroups(self, INT64_MAX);
-    membership_tick(((struct throttles *)self)->membership, now_ns);
+    struct throttles *throttles = self;
+    if (now_ns >= throttles->due_ns) {
+        int64_t before_ns = polling_cpu_ns();
+        poll_cgroups(throttles, INT64_MAX);
+        throttles->due_ns = polling_due_ns(now_ns, polling_cpu_ns() - before_ns);
+    }
+    membership_tick(throttles->membership, now_ns);
 }
 
 static void throttles_free(void *self)

@@ -9,6 +9,7 @@
 
 #include "profiler/host/clock.h"
 #include "profiler/host/files.h"
+#include "profiler/host/proc.h"
 #include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/tid_filter.h"
@@ -59,21 +60,13 @@ bool wakeup_tracepoint(uint64_t *id, struct tracefs_field *pid, GError **error)
                       "wake-up events need the host's pid namespace (--pid=host)");
 }
 
-// The newest thread id on the machine, or 0.
-static pid_t read_last_given(void)
-{
-    g_autofree char *text = host_read(NULL, "/proc/loadavg");
-    const char *last = text ? strrchr(text, ' ') : NULL;
-    return last ? (pid_t)g_ascii_strtoll(last, NULL, 10) : 0;
-}
-
 static void *wakeups_open(struct session *session, GError **error G_GNUC_UNUSED)
 {
     struct wakeups *wakeups = g_new(struct wakeups, 1);
     *wakeups = (struct wakeups){
         .session = session,
         .coverage = {.source = SOURCE_WAKEUPS, .evidence = EVIDENCE_EXACT},
-        .last_given = read_last_given(),
+        .last_given = proc_newest_id(),
     };
     return wakeups;
 }
@@ -104,7 +97,7 @@ static struct tid_filter current_filter(const struct wakeups *wakeups, pid_t las
 {
     g_autoptr(GArray) tids = g_array_new(false, false, sizeof(pid_t));
     pid_t tid = session_pid(wakeups->session); // a launched command is not yet among the processes
-    g_array_append_val(tids, tid);
+    g_array_append_vals(tids, &tid, tid != 0);
     const GPtrArray *processes = session_processes(wakeups->session);
     for (guint i = 0; i < processes->len; i++) {
         const GPtrArray *threads = ((const struct live_process *)processes->pdata[i])->threads;
@@ -190,7 +183,7 @@ static void wakeups_tick(void *self, int64_t now_ns)
     if (wakeups->retiring && session_horizon_ns(wakeups->session) > wakeups->filtered_ns)
         g_clear_pointer(&wakeups->retiring, listener_close);
 
-    pid_t last_given = read_last_given();
+    pid_t last_given = proc_newest_id();
     bool crowded =
         wakeups->strangers > STRANGER_LIMIT && now_ns - wakeups->filtered_ns >= NARROWING_NS;
     if (!wakeups->retiring && (crowded || wakeups->misses_a_thread))

@@ -27,7 +27,7 @@ struct line {
 struct task {
     pid_t pid, tid, parent;
     char name[16], state; // as /proc has it
-    bool is_traced, is_mapped, is_on_cpu;
+    bool is_mapped, is_on_cpu;
     bool has_moved, lacks_probes; // its code
     bool copied[PROGRAM_BYTES];   // where that copy has a breakpoint
     const struct function *in;    // where it sleeps
@@ -37,7 +37,7 @@ struct task {
 struct set_hook {
     struct subscription subscription;
     struct feed_request request; // without its pointers
-    pid_t only;
+    GHashTable *heard; // the pids of those that have it, unless it is on the whole machine
     bool on;
     char filter[1024];
 };
@@ -139,6 +139,17 @@ static bool passes(const char *filter, int field)
     return !*filter || (g_str_equal(filter, "begins == 1") && field == 1);
 }
 
+static bool hears(const struct set_hook *set, pid_t pid)
+{
+    return g_hash_table_contains(set->heard, GINT_TO_POINTER(pid));
+}
+
+static void inherit(const struct set_hook *set, const struct task *task)
+{
+    if (set->request.children && hears(set, task->parent))
+        g_hash_table_add(set->heard, GINT_TO_POINTER(task->pid));
+}
+
 // Gives the record to each hook that is like `like`.
 static void emit(struct machine *machine, const struct task *task, struct hook like, int field,
                  struct record record)
@@ -149,7 +160,7 @@ static void emit(struct machine *machine, const struct task *task, struct hook l
         enum stream stream = set->request.stream;
         if (!set->on || hook->type != like.type || hook->tracepoint != like.tracepoint ||
             hook->address != like.address || !passes(set->filter, field) ||
-            (set->request.pids && !task->is_traced) || (set->only && set->only != task->pid) ||
+            (set->request.pids && !hears(set, task->pid)) ||
             (record.cpu == 0 && span_contains(machine->lost[stream], machine->now_ns)))
             continue;
         for (guint n = 0; n < set->subscription.ids->len; n++) {
@@ -167,9 +178,11 @@ static void emit_task(struct machine *machine, const struct task *task, enum rec
     struct record record = record_of(machine, parent ? parent : task, type);
     record.task.pid = task->pid;
     record.task.tid = task->tid;
+    record.task.parent_pid = parent ? parent->pid : 0;
     record.task.parent_tid = parent ? parent->tid : 0;
     record.task.name = task->name;
     emit(machine, task, (struct hook){HOOK_TASKS}, 0, record);
+    emit(machine, task, (struct hook){HOOK_NAMES}, 0, record);
 }
 
 // --- The verbs
@@ -189,7 +202,11 @@ static struct task *add_task(struct machine *machine, struct task task)
     g_assert_null(find_task(machine, task.tid));
     task.born_ns = task.since_ns = machine->now_ns;
     task.cpu_ns = task.runqueue_ns = task.slices = 0;
-    task.is_traced |= task.pid == machine->root;
+    for (guint i = 0; task.tid == task.pid && i < machine->hooks->len; i++) {
+        const struct set_hook *set = machine->hooks->pdata[i];
+        g_hash_table_remove(set->heard, GINT_TO_POINTER(task.pid));
+        inherit(set, &task);
+    }
     task.in = program_function("wait");
     machine->newest_tid = task.tid;
     g_ptr_array_add(machine->tasks, g_memdup2(&task, sizeof task));
@@ -359,8 +376,10 @@ static bool do_machine_verb(struct machine *machine, char **words)
         g_ptr_array_add(machine->rules, words);
     } else if (IS("hooks")) {
         int on = 0;
-        for (guint i = 0; i < machine->hooks->len; i++)
-            on += ((const struct set_hook *)machine->hooks->pdata[i])->on;
+        for (guint i = 0; i < machine->hooks->len; i++) {
+            const struct set_hook *set = machine->hooks->pdata[i];
+            on += set->on && (!set->request.pids || g_hash_table_size(set->heard) > 0);
+        }
         g_assert_cmpint(on, ==, parse_int(words[1]));
     } else if (IS("lag")) {
         machine->lag_ns = parse_ms(words[1]);
@@ -484,6 +503,8 @@ static GString *read_task_file(const struct machine *machine, const struct task 
                    task->name, task->state, task->parent, task->born_ns / (10 * NS_PER_MS));
     if (g_str_equal(file, "status"))
         return say("Name:\t%s\nTgid:\t%d\n", task->name, task->pid);
+    if (g_str_equal(file, "comm"))
+        return say("%s\n", task->name);
     if (g_str_equal(file, "cmdline"))
         return say("%s%c", task->name, 0);
     if (g_str_equal(file, "statm"))
@@ -671,10 +692,14 @@ static struct subscription *machine_subscribe(struct feed *feed, const struct fe
     bool can_pause = request->hook.type == HOOK_SWITCHES || request->hook.type == HOOK_SWITCH_OUT ||
                      request->hook.type == HOOK_CPU_CLOCK;
     *set = (struct set_hook){
-        {g_array_new(false, false, sizeof(uint64_t)), machine->repeats, can_pause},
+        {g_array_new(false, false, sizeof(uint64_t)), machine->repeats, can_pause, !request->pids},
         *request,
-        request->children || !request->pids ? 0 : g_array_index(request->pids, pid_t, 0),
+        g_hash_table_new(NULL, NULL),
         !request->from_exec};
+    for (guint i = 0; request->pids && i < request->pids->len; i++)
+        g_hash_table_add(set->heard, GINT_TO_POINTER(g_array_index(request->pids, pid_t, i)));
+    for (guint i = 0; i < machine->tasks->len; i++)
+        inherit(set, machine->tasks->pdata[i]);
     g_strlcpy(set->filter, request->hook.filter ? request->hook.filter : "", sizeof set->filter);
     for (int i = 0; i <= machine->repeats; i++)
         g_array_append_vals(set->subscription.ids, &(uint64_t){++machine->last_id}, 1);
@@ -701,6 +726,7 @@ static void machine_enable(G_GNUC_UNUSED struct feed *feed, struct subscription 
 static void machine_unsubscribe(struct feed *feed, struct subscription *subscription)
 {
     g_array_unref(subscription->ids);
+    g_hash_table_unref(((struct set_hook *)subscription)->heard);
     g_ptr_array_remove(machine_of(feed)->hooks, subscription);
 }
 

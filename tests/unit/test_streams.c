@@ -46,12 +46,18 @@ static void parse_options(struct script *script, char **words)
     static char *command[] = {"program", NULL};
     struct profiler_options *options = &script->options;
     if (IS("launch")) {
-        options->pid = 0;
+        options->target = (struct selector){0};
         options->command = command;
     }
     for (words++; *words; words += 2) {
         g_assert(words[1]);
-        if (IS("--pause"))
+        enum selector_kind kind = SELECT_PIDS;
+        while (kind < SELECTOR_KINDS && !IS(selector_option(kind)))
+            kind++;
+        if (kind < SELECTOR_KINDS) {
+            options->target = (struct selector){kind, g_strsplit(words[1], ",", -1)};
+            g_ptr_array_add(script->words, options->target.words);
+        } else if (IS("--pause"))
             options->pause = words[1];
         else if (IS("--sync"))
             options->sync = words[1];
@@ -118,13 +124,14 @@ static void free_string(void *string)
 static void script_init(struct script *script, const char *text)
 {
     static char *first[] = {"process", G_STRINGIFY(ROOT_PID), "api", NULL};
-    *script =
-        (struct script){{ROOT_PID, .rate_hz = 1000, .stack_bytes = 8192, .runtime = "none"},
-                        g_array_new(false, false, sizeof(struct line)),
-                        g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
-                        g_ptr_array_new_with_free_func(free_string),
-                        .facts = g_string_new(
-                            "CREATE TEMP TABLE hook (name, call_graph, stack_bytes, processes);")};
+    static char *root[] = {G_STRINGIFY(ROOT_PID), NULL};
+    *script = (struct script){
+        {{SELECT_PIDS, root}, .rate_hz = 1000, .stack_bytes = 8192, .runtime = "none"},
+        g_array_new(false, false, sizeof(struct line)),
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
+        g_ptr_array_new_with_free_func(free_string),
+        .facts =
+            g_string_new("CREATE TEMP TABLE hook (name, call_graph, stack_bytes, processes);")};
     add_lines(script, "-1000", first);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines + 1; *line; line++)
@@ -181,7 +188,7 @@ static bool record_script(const struct script *script, GError **error)
             script->facts,
             "CREATE TEMP VIEW status (samples, lost, threads, has_ended) AS VALUES (%" PRId64
             ", %" PRId64 ", %u, %d);",
-            status.clock_samples, status.lost, status.threads, status.root_has_ended);
+            status.clock_samples, status.lost, status.threads, status.has_ended);
         writer_header(writer)->complete = true;
         g_assert_true(writer_finish(writer, NULL));
     }

@@ -222,7 +222,7 @@ static void read_stream(struct eventpipe *self, int64_t now_ns)
     }
     if (self->state == ASKED) {
         self->was_late = now_ns - self->asked_ns >= ANSWER_NS && !self->process->row.parent_id &&
-                         session_options(self->session)->pid;
+                         !session_options(self->session)->command;
         if (!is_open || received->len >= DOTNET_SESSION_REPLY_BYTES)
             give_up(self, "it refused the request for events");
         return;

@@ -46,7 +46,7 @@ struct tracker *tracker_new(struct session *session, struct live_process *proces
     *tracker =
         (struct tracker){session, session_writer(session), process, .stop_event_id = stop_event_id};
     tracker->on_ns = NONE;
-    if (!process->origin && !process->row.exec_number && session_options(session)->pid)
+    if (!process->origin && !process->row.exec_number && !session_options(session)->command)
         tracker->first_threads = g_hash_table_new(NULL, NULL);
     probe_coverage_init(&tracker->coverage, tracker->writer, &process->row);
     pairing_init(&tracker->pairing);
