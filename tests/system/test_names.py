@@ -305,14 +305,14 @@ def test_large_dwarf_is_read_once_though_other_files_are_read_in_between():
     assert_named_with_lines()
 
 
-@variants("part, keeps_names, words", [
-    ("section headers", False, "section headers are corrupt"),
-    (".debug_info", True, "has no lines or inlined calls"),
-    (".symtab", False, "symbol table is corrupt"),
-    (".strtab", False, "symbol table is corrupt"),
-    (".debug_line_str", True, "DWARF is corrupt"),
+@variants("part, keeps_names, code, cause", [
+    ("section headers", False, "names.damaged-file", "section headers"),
+    (".debug_info", True, "names.no-lines", "DWARF"),
+    (".symtab", False, "names.damaged-file", "symbol table"),
+    (".strtab", False, "names.damaged-file", "symbol table"),
+    (".debug_line_str", True, "names.no-lines", "DWARF"),
 ], quick=2)
-def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
+def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, code, cause):
     program = shapes("-g")
     if part == "section headers":
         overwrite(program, 0x28, struct.pack("<Q", 1 << 40))
@@ -323,8 +323,7 @@ def test_a_corrupt_elf_file_costs_only_its_names(part, keeps_names, words):
     sorting = [sample for sample in samples() if sample.thread == "sort" and sample.names]
     assert_nearly_all(sorting, lambda s: s.mark == WHOLE and "qsort_r" in s.names, 0.9)
     assert ("leaf" in all_names()) == keeps_names
-    assert "program" in map(os.path.basename, subjects("names"))
-    assert words in told("names")
+    assert "program" in map(os.path.basename, subjects(code)) and cause in told(code)
 
 
 def test_a_library_with_no_section_headers_keeps_its_exported_names():

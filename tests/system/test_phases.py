@@ -18,7 +18,8 @@ def test_a_change_halfway_gives_two_phases(second):
     phases, starts = run("parse:1200", f"{second}:1200")
     assert len(phases) == 2, phases
     assert phases[0]["end_ns"] == phases[1]["start_ns"] == pytest.approx(starts[1], abs=300 * MS)
-    assert [phase["grew"]["symbols"][0]["symbol"] for phase in phases] == ["parse", second]
+    assert "parse" in phases[0]["grew"]["stacks"][0]["stack"]
+    assert second in phases[1]["grew"]["stacks"][0]["stack"]
     verdict = stallscope("analyze", "out.db").stdout.partition("Utilization")[0]
     assert re.search(r"Its behaviour changed at [\d:.]+: see Phases", verdict)
 
