@@ -69,15 +69,18 @@ const struct entry catalog_findings[] = {
      "throttle"},
 
     {"convoy",
-     "A convoy on " LOCK ": {threads:thread} "
-     "[{lock_kind=spin}spun|{lock_kind=yield}yielded and retried|slept] for {wasted_ns}, {share} "
-     "of "
+     "A [{is_doubtful?}possible ]convoy on " LOCK ": {threads:thread} "
+     "[{lock_kind=spin}spun|{lock_kind=yield}yielded and retried|slept] for "
+     "[{least_wasted_ns} to {wasted_ns}, at most|{wasted_ns},] {share} of "
      "their time, from {first_start_ns}.",
      "[{holder_is_seen?}It was held in {holder} ({holder_share} of the time held)."
      "|Its likely holder is {holder}, which the waiters ran most.|No sample shows its holder.] "
      "[For {asleep_share} of that time its holder was asleep. ]"
      "[For {runnable_share} of that time its holder was preempted, without a CPU. ]"
-     "[They waited in {waiter}. ][{by_name?}The lock was found by name, so it may be several.]",
+     "[They waited in {waiter}. ]"
+     "[All but {least_wasted_ns} is time in the kernel, which may have gone to other calls: "
+     "record as root to tell. ]"
+     "[{by_name?}The lock was found by name, so it may be several.]",
      "Do less while holding the lock, or split it into several.", "convoy", convoys_find,
      WHOLE_SERVICE},
     {"convoy.asleep", .advice = "Move the blocking call out from under the lock.",

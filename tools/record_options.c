@@ -5,7 +5,7 @@
 #define DEFAULT_TRIGGER_MIB 64
 #define DEFAULT_RATE_HZ 999
 #define DEFAULT_BUDGET 0.02
-#define LEAST_MAX_KIB 192 // an empty recording takes two thirds of this
+#define LEAST_MAX_KIB 256 // an empty recording takes two thirds of this
 
 // The options that take a value, as they were typed.
 struct words {
