@@ -32,7 +32,8 @@ PERF_SCRIPT = "api 41 [000] 7.000100: 1001001 cpu-clock:\n\t401000 serve+0x10 (/
 STAND_INS = [
     (r"\bsudo (--\S+ )?", ""),
     (r"\bbuild/stallscope\b", "stallscope"),
-    (r"(-p|--pid) (PID|\d+)", r"\1 $TARGET"),
+    (r"(-p|--pid) (PID|\d+)\S*", r"\1 $TARGET"),
+    (r"--(name|cgroup|unit) \S+", "-p $TARGET"),  # those would match processes that are not ours
     (r" --duration \S+", ""),
     (r"\$run\b", "1"),
     (r"(\w+)-\*\.db", r"\g<1>1.db \g<1>2.db"),

@@ -4,7 +4,6 @@ import os
 import random
 import re
 import resource
-import shlex
 import signal
 import sqlite3
 import subprocess
@@ -369,19 +368,3 @@ def test_ten_minute_soak_levels_off(spawn, service):
 def test_alert_rules():
     subprocess.run([need("promtool"), "test", "rules", SOURCE / "tests" / "system" / "alerts_test.yml"],
                    check=True)
-
-
-def test_systemd_unit_command(spawn, folder):
-    """Runs the unit's command as systemd would expand it, beside a stand-in for systemctl."""
-    target = spawn("sleep", 60)
-    Path("systemctl").write_text(f"#!/bin/sh\necho {target.pid}\n")
-    Path("systemctl").chmod(0o755)
-    unit = (SOURCE / "contrib" / "stallscope@.service").read_text()
-    for written, meant in [("\\\n", " "), ("%i", "api"), ("%%", "%"), ("$$", "$")]:
-        unit = unit.replace(written, meant)
-    environment = {"PATH": f"{folder}:{executable().parent}:/usr/bin:/bin", "METRICS": str(folder),
-                   "OPTIONS": re.search(r'"OPTIONS=(.*)"', unit)[1]}
-    recorder = spawn(*shlex.split(re.search("^ExecStart=(.*)", unit, re.M)[1]), env=environment)
-    wait_until(lambda: list(folder.glob("stallscope-*.db")), "the recording")
-    finish(recorder)
-    assert 'target="api"' in Path("api.prom").read_text()

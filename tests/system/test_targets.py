@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -12,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (MS, ORDINARY_USER, PARANOIA, S, analyze, build_c, error_line, executable, query,
-                     record, stallscope, start_recording, variants, wait_until)
+from harness import (MS, ORDINARY_USER, PARANOIA, S, SOURCE, analyze, build_c, error_line, executable, need,
+                     query, record, stallscope, start_recording, variants, wait_until)
 
 WAYS = ["default", "ordinary", "perf"]
 
@@ -177,6 +178,28 @@ def test_a_unit_is_awaited_and_found_in_its_templates_slice(make_slice, spawn, k
     assert "waiting for one" in finish(recorder)
     assert recorded_pids() == {worker.pid}
     assert query("SELECT subject FROM recording") == [(f"--unit {path.name}-api@a.service",)]
+
+
+@pytest.mark.root
+def test_our_systemd_unit(make_slice, spawn, folder):
+    """Runs its command as systemd would expand it, with its capabilities, on another user's process."""
+    top, path = make_slice("v2"), program()
+    worker = start_worker(spawn, path, **ORDINARY_USER)
+    move(worker.pid, top / f"{path.name}.service")
+    unit = (SOURCE / "contrib" / "stallscope@.service").read_text()
+    for written, meant in [("%i", path.name), ("${METRICS}", str(folder)), ("=stallscope ", f"={executable()} "),
+                           ("$OPTIONS", re.search(r'"OPTIONS=(.*)"', unit)[1]), ("%%", "%")]:
+        unit = unit.replace(written, meant)
+    kept = "".join(f",+{name.lower()}" for name in re.findall(r"CAP_(\w+)", unit))
+    recorder = spawn(need("setpriv"), "--no-new-privs", f"--bounding-set=-all{kept}",
+                     *re.search("^ExecStart=(.*)", unit, re.M)[1].split(), "-o", "out.db", stderr=subprocess.PIPE)
+    wait_until(lambda: Path("out.db").exists() or recorder.poll() is not None, "the recording")
+    await_samples(worker.pid)
+    finish(recorder)
+    assert f'target="{path.name}"' in Path(f"{path.name}.prom").read_text()
+    record("-p", worker.pid, "--duration", "100ms", "--engine", "auto", output="root.db")
+    for sql in "SELECT engine FROM recording", "SELECT DISTINCT code FROM note WHERE kind = 'limit' ORDER BY 1":
+        assert query(sql) == query(sql, file="root.db")
 
 
 @pytest.mark.full
