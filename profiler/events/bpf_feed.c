@@ -1,7 +1,9 @@
 #include "profiler/events/bpf_feed.h"
 
 #include "profiler/bpf/ids.h"
+#include "profiler/events/bpf_tallies.h"
 #include "profiler/events/bpf_target.h"
+#include "profiler/events/bpf_uprobes.h"
 #include "profiler/events/perf_events.h"
 
 #include <bpf/bpf.h>
@@ -11,12 +13,15 @@ struct bpf_feed {
     struct ring_feed rings;
     struct bpf_objects *objects;
     struct bpf_target *target;
+    struct bpf_uprobes *uprobes;
+    struct bpf_tallies *tallies;
 };
 
 struct bpf_events {
     struct perf_events events;
     struct loaded *loaded; // for HOOK_PROGRAM, with the map that holds the events
     int output_fd;
+    struct uprobe_listener *uprobes; // for HOOK_UPROBES
 };
 
 static bool offers(struct feed *feed, const struct hook *hook, GError **error)
@@ -81,11 +86,16 @@ static bool open_events(struct bpf_feed *self, const struct feed_request *reques
             bpf_target_add(self->target, request->pids);
         return true;
     case HOOK_CPU_CLOCK:
+    case HOOK_COUNTER:
         return perf_events_open(&to->events, drain, &machine,
                                 &(struct perf_setup){set_filter, self->target}, error);
     case HOOK_PROGRAM:
         return open_output(self, &machine, to, error);
-    default:
+    case HOOK_UPROBES:
+        return (to->uprobes = bpf_uprobes_open(self->uprobes, &to->events, &machine, error));
+    case HOOK_ANCHOR:
+        return bpf_uprobes_anchor(self->uprobes, &to->events, &request->hook, error);
+    default: // breakpoints, whose registers belong to a thread
         return perf_events_open(&to->events, drain, request, NULL, error);
     }
 }
@@ -107,6 +117,8 @@ static void unsubscribe(struct feed *feed, struct subscription *subscription)
         clear_output((struct bpf_feed *)feed, events->output_fd);
         loaded_release(events->loaded);
     }
+    if (events->uprobes)
+        bpf_uprobes_close(((struct bpf_feed *)feed)->uprobes, events->uprobes);
     ring_feed_unsubscribe(feed, subscription);
 }
 
@@ -176,11 +188,24 @@ static void follow(struct feed *feed, pid_t pid, bool on)
         bpf_target_add(target, pids);
     else
         bpf_target_remove(target, pid);
+    bpf_tallies_review(((struct bpf_feed *)feed)->tallies);
+}
+
+static int tally(struct feed *feed, const struct perf_event_attr *attr, GError **error)
+{
+    return bpf_tallies_add(((struct bpf_feed *)feed)->tallies, attr, error);
+}
+
+static bool read_tallies(struct feed *feed, struct tally sums[TALLY_LIMIT])
+{
+    return bpf_tallies_read(((struct bpf_feed *)feed)->tallies, sums);
 }
 
 static void feed_free(struct feed *feed)
 {
     struct bpf_feed *self = (struct bpf_feed *)feed;
+    bpf_tallies_free(self->tallies);
+    bpf_uprobes_free(self->uprobes);
     bpf_target_free(self->target);
     bpf_objects_free(self->objects);
     ring_feed_free(feed);
@@ -199,13 +224,18 @@ struct feed *bpf_feed_new(size_t sample_bytes, size_t rate_hz, GError **error)
                                             .offers = offers,
                                             .tune = tune,
                                             .iterate = iterate,
-                                            .follow = follow};
+                                            .follow = follow,
+                                            .tally = tally,
+                                            .read_tallies = read_tallies};
     struct bpf_feed *self = g_new(struct bpf_feed, 1);
     *self = (struct bpf_feed){.rings = {{&class, "bpf"}}, .objects = bpf_objects_new()};
     const struct drain_options options = {sample_bytes, rate_hz, .hears_all_tasks = true};
     if ((self->target = bpf_target_new(self->objects, error)) &&
-        ring_feed_start(&self->rings, &options, error))
+        ring_feed_start(&self->rings, &options, error)) {
+        self->uprobes = bpf_uprobes_new(self->objects, self->rings.drain);
+        self->tallies = bpf_tallies_new(self->objects, drain_cpus(self->rings.drain));
         return &self->rings.feed;
+    }
     feed_free(&self->rings.feed);
     return NULL;
 }

@@ -24,10 +24,11 @@ static GString *exchange(const struct captured_feed *self, const char *question,
     return text;
 }
 
-// Its two flags, and then its ids.
+// Its three flags, and then its ids.
 static GString *pack(const struct subscription *subscription)
 {
-    const char flags[] = {subscription->may_repeat, subscription->can_pause};
+    const char flags[] = {subscription->may_repeat, subscription->can_pause,
+                          subscription->is_per_cpu};
     return g_string_append_len(g_string_new_len(flags, sizeof flags), subscription->ids->data,
                                (gssize)(subscription->ids->len * sizeof(uint64_t)));
 }
@@ -35,10 +36,11 @@ static GString *pack(const struct subscription *subscription)
 static struct subscription *unpack(const GString *bytes)
 {
     struct subscription subscription = {g_array_new(false, false, sizeof(uint64_t))};
-    if (bytes && bytes->len >= 2) {
+    if (bytes && bytes->len >= 3) {
         subscription.may_repeat = bytes->str[0];
         subscription.can_pause = bytes->str[1];
-        g_array_append_vals(subscription.ids, bytes->str + 2, (bytes->len - 2) / sizeof(uint64_t));
+        subscription.is_per_cpu = bytes->str[2];
+        g_array_append_vals(subscription.ids, bytes->str + 3, (bytes->len - 3) / sizeof(uint64_t));
     }
     return g_memdup2(&subscription, sizeof subscription);
 }
@@ -218,13 +220,27 @@ static void follow(struct feed *feed, pid_t pid, bool on)
     host_use(host);
 }
 
+// These two are called only as parts of a question to the host, so never in a replay.
+static int tally(struct feed *feed, const struct perf_event_attr *attr, GError **error)
+{
+    struct feed *source = ((struct captured_feed *)feed)->source;
+    return source->class->tally(source, attr, error);
+}
+
+static bool read_tallies(struct feed *feed, struct tally sums[TALLY_LIMIT])
+{
+    struct feed *source = ((struct captured_feed *)feed)->source;
+    return source->class->read_tallies(source, sums);
+}
+
 #define EVERY_FEED                                                                                 \
     subscribe, enable, unsubscribe, take, stop, misses_a_cpu, learn_stack_end, feed_free
 
 struct feed *captured_feed_new(struct feed *source, struct host *host)
 {
     static const struct feed_class plain = {EVERY_FEED},
-                                   with_programs = {EVERY_FEED, offers, tune, iterate, follow};
+                                   with_programs = {EVERY_FEED, offers, tune,        iterate,
+                                                    follow,     tally,  read_tallies};
     struct captured_feed self = {{.fd = source ? source->fd : -1}, source, host};
     g_autoptr(GString) engine =
         exchange(&self, "engine", source ? g_string_new(source->engine) : NULL);

@@ -3,8 +3,11 @@
 // order, with word of those that it lost. All its functions are for one thread.
 #pragma once
 
+#include "profiler/bpf/tallies.h"
+#include "profiler/bpf/uprobes.h"
 #include "profiler/events/record.h"
 
+struct perf_event_attr;
 struct pmu_event;
 
 enum hook_type {
@@ -19,6 +22,12 @@ enum hook_type {
     HOOK_BREAKPOINT, // before the instruction at `address` runs
     HOOK_COUNTER,    // for each `period` counts of `counter`
     HOOK_PROGRAM,    // for what the BPF programs of `object` emit to `output`
+    HOOK_UPROBES,    // at the uprobes of `tracepoint`, in anchored processes, with the words of
+                     // `places`
+    // No records. The uprobes of `tracepoint` are in the process of `tid` while that thread lives.
+    // Set it after their HOOK_UPROBES, of which there is one at most on STREAM_PROBES and one
+    // elsewhere.
+    HOOK_ANCHOR,
 };
 
 // Something to watch for.
@@ -30,6 +39,9 @@ struct hook {
     const char *filter;              // on its fields, as the kernel spells it; or NULL
     uint64_t address;                // in the process
     const struct pmu_event *counter; // it outlives the hook
+    const GArray *places;            // struct uprobe_place; so does this
+    pid_t tid;
+    bool inherited; // by all that the thread starts
     // Literals. `object` is NAME of profiler/bpf/NAME.bpf.c, and its programs are attached while
     // any of its outputs is listened to. An output has one listener at a time. `program`, unless it
     // is NULL, is an optional one that must have loaded.
@@ -104,6 +116,10 @@ struct feed_class {
     // Adds a process and its descendants to the subscriptions that are per CPU, or takes that one
     // process away.
     void (*follow)(struct feed *feed, pid_t pid, bool on);
+    // Counts an event for the target, until the feed is freed. Returns the counter's index, or -1.
+    // Neither this nor the next is captured.
+    int (*tally)(struct feed *feed, const struct perf_event_attr *attr, GError **error);
+    bool (*read_tallies)(struct feed *feed, struct tally sums[TALLY_LIMIT]);
 };
 
 // Whether this kind of feed, on this kernel, has the hook; if not, `error` says why. It may still
@@ -112,6 +128,7 @@ static inline bool feed_offers(struct feed *feed, const struct hook *hook, GErro
 {
     if (feed->class->offers)
         return feed->class->offers(feed, hook, error);
-    return hook->type != HOOK_PROGRAM ||
+    return (hook->type != HOOK_PROGRAM && hook->type != HOOK_UPROBES &&
+            hook->type != HOOK_ANCHOR) ||
            stall_fail(error, STALL_ERROR_UNSUPPORTED, "that needs the bpf engine");
 }

@@ -36,6 +36,7 @@ static struct perf_event_attr event_of(const struct hook *hook)
         attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
         break;
     case HOOK_TRACEPOINT:
+    case HOOK_ANCHOR:
         attr = (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = hook->tracepoint};
         break;
     case HOOK_BREAKPOINT:
@@ -48,6 +49,7 @@ static struct perf_event_attr event_of(const struct hook *hook)
         attr = hook->counter->attr;
         break;
     case HOOK_PROGRAM:
+    case HOOK_UPROBES:
         attr.config = PERF_COUNT_SW_BPF_OUTPUT;
         break;
     }

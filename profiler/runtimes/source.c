@@ -17,10 +17,11 @@ struct runtimes {
     bool is_forced;          // the user named the only one
     struct user_pause *user;
     struct watch *watch;
-    GHashTable *subjects;      // by struct live_process
-    GPtrArray *at_start;       // the binaries that are mapped or forecast; NULL after `start`
-    GPtrArray *added;          // the [environment] directives that were carried out
-    GPtrArray *old_temp_files; // of processes that have just ended
+    struct anchorage *anchorage; // it has no sets under the perf engine
+    GHashTable *subjects;        // by struct live_process
+    GPtrArray *at_start;         // the binaries that are mapped or forecast; NULL after `start`
+    GPtrArray *added;            // the [environment] directives that were carried out
+    GPtrArray *old_temp_files;   // of processes that have just ended
     time_t start_s;
     uint32_t stop_event_id;
     bool has_stopped;
@@ -85,6 +86,7 @@ static void runtimes_mapped(void *data, struct live_process *process, const stru
     if (mapping->binary && self->at_start &&
         !g_ptr_array_find(self->at_start, mapping->binary, NULL))
         g_ptr_array_add(self->at_start, binary_ref(mapping->binary));
+    anchorage_map(self->anchorage, process, mapping);
     struct watched *watched = watch_map(self->watch, process, mapping);
     if (!watched)
         return;
@@ -105,6 +107,7 @@ static void runtimes_process_began(void *data, struct live_process *process)
     const struct runtime *only = self->is_forced ? self->known->pdata[0] : NULL;
     if (only && !only->files && !only->symbols && !only->sections && !only->texts)
         name_runtime(self, process, only);
+    anchorage_begin_process(self->anchorage, process);
     watch_begin_process(self->watch, process);
     const struct subject *origin = g_hash_table_lookup(self->subjects, process->origin);
     for (guint i = 0; origin && i < origin->bindings->len; i++) {
@@ -118,6 +121,7 @@ static void runtimes_process_ended(void *data, struct live_process *process)
 {
     struct runtimes *self = data;
     struct subject *subject = g_hash_table_lookup(self->subjects, process);
+    anchorage_end_process(self->anchorage, process);
     watch_end_process(self->watch, process);
     if (!subject || self->has_stopped)
         return;
@@ -128,12 +132,23 @@ static void runtimes_process_ended(void *data, struct live_process *process)
     g_hash_table_remove(self->subjects, process);
 }
 
+static void runtimes_thread_began(void *data, struct live_thread *thread)
+{
+    anchorage_begin_thread(((struct runtimes *)data)->anchorage, thread);
+}
+
+static void runtimes_thread_ended(void *data, struct live_thread *thread)
+{
+    anchorage_end_thread(((struct runtimes *)data)->anchorage, thread);
+}
+
 static void runtimes_free(void *data)
 {
     struct runtimes *self = data;
     g_hash_table_unref(self->subjects);
     g_ptr_array_unref(self->old_temp_files);
     watch_free(self->watch);
+    anchorage_free(self->anchorage);
     user_pause_free(self->user);
     g_clear_pointer(&self->at_start, g_ptr_array_unref);
     g_ptr_array_unref(self->added);
@@ -178,14 +193,17 @@ static void *runtimes_open(struct session *session, GError **error)
         .pause_rules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .is_forced = known->len == 1,
         .user = user,
+        .anchorage = anchorage_new(session),
         .subjects = live_process_table_new((GDestroyNotify)subject_free),
         .at_start = g_ptr_array_new_with_free_func((GDestroyNotify)binary_unref),
         .added = g_ptr_array_new(),
         .old_temp_files = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
         .start_s = clock_unix_s(),
     };
-    self->watch = watch_new(
-        &(struct watch_options){session, known, self->is_forced, user, on_fired, on_toggled, self});
+    bool needs_anchors = session_offers(session, &(struct hook){HOOK_ANCHOR}, NULL);
+    self->watch =
+        watch_new(&(struct watch_options){session, needs_anchors ? self->anchorage : NULL, known,
+                                          self->is_forced, user, on_fired, on_toggled, self});
     runtime_write_builtin(NULL, self->writer);
     return self;
 }
@@ -260,6 +278,7 @@ static void runtimes_tick(void *data, int64_t now_ns)
     for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
         subject_tick(subject, now_ns);
     g_ptr_array_set_size(self->old_temp_files, 0);
+    anchorage_tick(self->anchorage);
     watch_tidy(self->watch);
 }
 
@@ -318,6 +337,8 @@ const struct source_class runtime_source = {
     .start = runtimes_start,
     .process_began = runtimes_process_began,
     .process_ended = runtimes_process_ended,
+    .thread_began = runtimes_thread_began,
+    .thread_ended = runtimes_thread_ended,
     .mapped = runtimes_mapped,
     .inspect = runtimes_inspect,
     .lost = runtimes_lost,

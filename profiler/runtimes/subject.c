@@ -52,7 +52,7 @@ void subject_cover(struct subject *subject, const struct watched *watched)
 {
     static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
     for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++) {
-        int64_t since_ns = watched_since_ns(watched, tiers[i]);
+        int64_t since_ns = watched_since_ns(watched, subject->process, tiers[i]);
         if (since_ns != NONE)
             tracker_toggle(subject->tracker, watched->plan, tiers[i], true, since_ns);
     }

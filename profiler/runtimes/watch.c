@@ -203,9 +203,16 @@ static struct watched *examine(struct watch *watch, struct binary *binary)
     *watched = (struct watched){.plan = plan, .runtime = runtime, .watch = watch};
     watched->plugins = runtime ? NULL : plugins_named_in(binary);
     uint32_t stack_bytes = runtime ? runtime->stack_bytes : 0;
-    watched->arming = arming_new(&(struct arming_options){
-        watch->options.session, watch->tracefs, plan, stack_bytes,
-        MAX(stack_bytes, user ? USER_STACK_BYTES : 0), on_fired, on_toggled, may_alter, watched});
+    watched->arming =
+        arming_new(&(struct arming_options){watch->options.session,
+                                            {watch->tracefs, watch->options.anchorage},
+                                            plan,
+                                            stack_bytes,
+                                            MAX(stack_bytes, user ? USER_STACK_BYTES : 0),
+                                            on_fired,
+                                            on_toggled,
+                                            may_alter,
+                                            watched});
     g_ptr_array_add(watch->watched, watched);
     return watched;
 }
@@ -314,9 +321,10 @@ void watch_start(struct watch *watch, const GPtrArray *binaries)
     }
 }
 
-int64_t watched_since_ns(const struct watched *watched, enum tier tier)
+int64_t watched_since_ns(const struct watched *watched, const struct live_process *process,
+                         enum tier tier)
 {
-    return arming_since_ns(watched->arming, tier);
+    return arming_since_ns(watched->arming, process, tier);
 }
 
 static void retire(struct watch *watch, guint index)

@@ -1,5 +1,5 @@
 // The binaries that the target maps: which runtime each belongs to, and its probes. A uprobe
-// belongs to a file and its listener is inherited, so each file is armed once, for every process.
+// belongs to a file, so each file is armed once, for every process.
 #pragma once
 
 #include "profiler/runtimes/fallback.h"
@@ -25,9 +25,10 @@ struct watched {
 
 struct watch_options {
     struct session *session;
-    const GPtrArray *runtimes; // to look for
-    bool is_forced;            // the user named the only one, so any binary with its probes is its
-    struct user_pause *user;   // may be NULL
+    struct anchorage *anchorage; // as in struct uprobe_means
+    const GPtrArray *runtimes;   // to look for
+    bool is_forced;          // the user named the only one, so any binary with its probes is its
+    struct user_pause *user; // may be NULL
     void (*fired)(void *data, struct watched *watched, const struct firing *firing);
     void (*toggled)(void *data, struct watched *watched, struct live_process *process,
                     enum tier tier, bool on, int64_t time_ns);
@@ -53,9 +54,10 @@ void watch_end_process(struct watch *watch, const struct live_process *process);
 // the target has or is expected to have, and may call what is probed.
 void watch_start(struct watch *watch, const GPtrArray *binaries);
 
-// When the probes of that tier came on for every process, or NONE if they are off. Those that are
-// set for each process are told of only by `toggled`.
-int64_t watched_since_ns(const struct watched *watched, enum tier tier);
+// When the probes of that tier came on in the process, or NONE if they are off. Those that are set
+// for it alone are told of only by `toggled`.
+int64_t watched_since_ns(const struct watched *watched, const struct live_process *process,
+                         enum tier tier);
 
 // Checks that probes can still fire. Drops binaries with no users that have been overwritten, or
 // that are too many to keep.

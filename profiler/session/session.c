@@ -68,6 +68,18 @@ GString *session_iterate(struct session *session, const char *object, const char
     return session->feed->class->iterate(session->feed, object, program);
 }
 
+int session_tally(struct session *session, const struct perf_event_attr *attr, GError **error)
+{
+    struct feed *feed = session->feed;
+    return feed->class->tally ? feed->class->tally(feed, attr, error) : -1;
+}
+
+bool session_read_tallies(struct session *session, struct tally sums[TALLY_LIMIT])
+{
+    struct feed *feed = session->feed;
+    return feed->class->read_tallies && feed->class->read_tallies(feed, sums);
+}
+
 uint32_t session_sample(struct session *session, struct live_thread *thread,
                         const struct event *event, int64_t weight, const struct capture *capture)
 {

@@ -31,6 +31,11 @@ bool session_offers(struct session *session, const struct hook *hook, GError **e
 void session_tune(struct session *session, const char *object, const void *parameters, size_t size);
 GString *session_iterate(struct session *session, const char *object, const char *program);
 
+// As the feed's, for use inside a question to the host. They give -1 and false if it has no
+// tallies.
+int session_tally(struct session *session, const struct perf_event_attr *attr, GError **error);
+bool session_read_tallies(struct session *session, struct tally sums[TALLY_LIMIT]);
+
 // Unwinds `capture`, lets the sources inspect it, and writes a sample of `event`, whose id and kind
 // are filled in. Returns the stack's id.
 uint32_t session_sample(struct session *session, struct live_thread *thread,

@@ -15,10 +15,11 @@
 #define MISS_PERIOD 500009
 #define MISS_SAMPLE_COST_NS (10 * NS_PER_US)
 
-// One series: the sum of its descriptors' counts, and of their times.
+// One series: the sum of its descriptors' and its tallies' counts, and of their times.
 struct counter {
     struct series series;
     GArray *descriptors;
+    uint32_t tallies;    // a bit for each of the feed's
     bool follows_target; // else it counts the whole machine
     bool in_user_only;
     int64_t opened_ns;
@@ -34,6 +35,8 @@ struct counters {
     struct event miss;
     struct pmu_event miss_counter;
     int64_t due_ns;
+    struct tally tallies[TALLY_LIMIT]; // at the last reading
+    bool has_tallies;                  // that succeeded
 };
 
 static void counter_free(void *data)
@@ -101,6 +104,13 @@ static bool open_event(struct session *session, const struct pmu_event *event,
         if (fd < 0)
             return perf_fail(errno, error);
         g_array_append_val(counter->descriptors, fd);
+        return true;
+    }
+    // What not every CPU can count, as on a processor with two kinds of core, threads still may.
+    int index = session_tally(session, &attr, NULL);
+    if (index >= 0) {
+        counter->tallies |= 1U << index;
+        counter->follows_target = true;
         return true;
     }
     g_autoptr(GError) refusal = NULL;
@@ -269,26 +279,41 @@ static bool counters_start(void *data, GError **error)
     return true;
 }
 
-// Its value is negative if one cannot be read.
-static struct reading add_up(const GArray *descriptors)
+static void add_tally(struct reading *sum, const struct tally *one)
 {
+    sum->value += (double)one->count;
+    sum->enabled_ns += (int64_t)one->enabled_ns;
+    sum->running_ns += (int64_t)one->running_ns;
+}
+
+static void read_tallies(struct counters *self)
+{
+    HOST_DO(self->has_tallies = session_read_tallies(self->session, self->tallies));
+}
+
+// Its value is negative if one cannot be read.
+static struct reading add_up(const struct counters *self, const struct counter *counter)
+{
+    if (counter->tallies && !self->has_tallies)
+        return (struct reading){.value = -1};
     struct reading sum = {0};
+    for (int i = 0; i < TALLY_LIMIT; i++)
+        if (counter->tallies >> i & 1)
+            add_tally(&sum, &self->tallies[i]);
+    const GArray *descriptors = counter->descriptors;
     for (guint i = 0; i < descriptors->len; i++) {
-        struct {
-            uint64_t count, enabled_ns, running_ns;
-        } one;
+        struct tally one;
         if (read(g_array_index(descriptors, int, i), &one, sizeof one) != sizeof one)
             return (struct reading){.value = -1};
-        sum.value += (double)one.count;
-        sum.enabled_ns += (int64_t)one.enabled_ns;
-        sum.running_ns += (int64_t)one.running_ns;
+        add_tally(&sum, &one);
     }
     return sum;
 }
 
 // The reading is stamped now, or at `limit_ns` if that is earlier.
-static void read_counter(struct writer *writer, struct counter *counter, int64_t limit_ns)
+static void read_counter(struct counters *self, struct counter *counter, int64_t limit_ns)
 {
+    struct writer *writer = session_writer(self->session);
     if (!counter->series.id) {
         // A launched command's events are opened before the recording begins, and count from then.
         int64_t start_ns = counter->follows_target ? writer_header(writer)->start_ns : 0;
@@ -296,7 +321,7 @@ static void read_counter(struct writer *writer, struct counter *counter, int64_t
                     (struct reading){.time_ns = MAX(start_ns, counter->opened_ns)});
     }
     struct reading sum = {.value = -1};
-    HOST_ASSIGN(sum, add_up(counter->descriptors), "counter %s", counter->series.detail);
+    HOST_ASSIGN(sum, add_up(self, counter), "counter %s", counter->series.detail);
     if (sum.value < 0)
         return;
     int64_t now_ns = clock_now_ns();
@@ -311,8 +336,9 @@ static void counters_tick(void *data, int64_t now_ns)
     if (now_ns < self->due_ns)
         return;
     int64_t before_ns = polling_cpu_ns();
+    read_tallies(self);
     for (guint i = 0; i < self->all->len; i++)
-        read_counter(session_writer(self->session), self->all->pdata[i], INT64_MAX);
+        read_counter(self, self->all->pdata[i], INT64_MAX);
     self->due_ns = polling_due_ns(now_ns, polling_cpu_ns() - before_ns);
 }
 
@@ -320,12 +346,13 @@ static void counters_stop(void *data, int64_t end_ns)
 {
     struct counters *self = data;
     struct writer *writer = session_writer(self->session);
+    read_tallies(self);
     for (guint i = 0; i < self->all->len; i++) {
         struct counter *counter = self->all->pdata[i];
         // A recorder that lags stops well after `end_ns`. Only a dead target's counts have stood
         // still since then.
         bool stood_still = counter->follows_target && session_processes(self->session)->len == 0;
-        read_counter(writer, counter, stood_still ? end_ns : INT64_MAX);
+        read_counter(self, counter, stood_still ? end_ns : INT64_MAX);
         if (counter->value == 0 && g_str_equal(counter->series.name, SERIES_EVENT))
             writer_add_note(writer, &note_counter_silent, 0, NONE, counter->series.detail);
     }

@@ -26,6 +26,7 @@ struct arch {
     uint64_t perf_mask;       // for perf_event_attr.sample_regs_user
     const int *perf_order;    // the DWARF number of each register that the mask selects
     size_t perf_count;        // how many it selects
+    const int *saved_offsets; // where the kernel's pt_regs has each, in bytes, up to the pc
     const char *const *names; // by DWARF number, NULL-terminated
 
     int elf_machine;

@@ -2,12 +2,20 @@
 
 #include <elf.h>
 #include <string.h>
+#include <sys/user.h>
 
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 enum { RFLAGS = RIP + 1 }; // its DWARF number is too large for a set of registers
 
 static const int perf_order[] = {RAX,    RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP,
                                  RFLAGS, R8,  R9,  R10, R11, R12, R13, R14, R15};
+
+// The kernel saves them in the order in which ptrace gives them.
+#define SAVED(name) offsetof(struct user_regs_struct, name)
+static const int saved_offsets[] = {SAVED(rax), SAVED(rdx), SAVED(rcx), SAVED(rbx), SAVED(rsi),
+                                    SAVED(rdi), SAVED(rbp), SAVED(rsp), SAVED(r8),  SAVED(r9),
+                                    SAVED(r10), SAVED(r11), SAVED(r12), SAVED(r13), SAVED(r14),
+                                    SAVED(r15), SAVED(rip)};
 
 static const char *const names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
                                     "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip", NULL};
@@ -70,6 +78,7 @@ const struct arch arch = {
     .perf_mask = 0xff03ff, // the kernel refuses the segment registers in between
     .perf_order = perf_order,
     .perf_count = sizeof perf_order / sizeof *perf_order,
+    .saved_offsets = saved_offsets,
     .names = names,
     .elf_machine = EM_X86_64,
     .relative_relocation = R_X86_64_RELATIVE,

@@ -1,11 +1,13 @@
 """What the tests of pauses and runtimes share."""
 import contextlib
+import os
+import re
 import sqlite3
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MS, US, executable, json_lines, need, query, record, wait_until
+from harness import MS, US, executable, json_lines, need, query, record, wait_until, with_engine
 
 both_ways = pytest.mark.parametrize("how", ["launched", "attached"])
 
@@ -69,7 +71,7 @@ def release_to_end(target):
 def attach(spawn, target, *options, source="pauses", **popen):
     """Starts a recorder, and returns once it has exact evidence for `source`."""
     Path("out.db").unlink(missing_ok=True)
-    recorder = spawn(executable(), "record", "-o", "out.db", "-p", target.pid, *options, **popen)
+    recorder = spawn(executable(), *with_engine(["record", "-o", "out.db", "-p", target.pid, *options], popen), **popen)
     wait_until(lambda: recorder.poll() is not None or is_covered(source), f"{source} to be covered")
     assert recorder.poll() is None
     return recorder
@@ -112,6 +114,26 @@ def assert_matches(rows, calls, least_ns=2 * MS):
         assert longest >= least_ns
         slack.append(end - start - longest)
     assert min(slack) < 500 * US
+
+
+def assert_counted_where_covered(output, at_least):
+    """No call is missing from the time that is said to be exact."""
+    ranges = query("SELECT c.start_ns, coalesce(c.end_ns, p.end_ns, r.end_ns), pid FROM coverage c "
+                   "JOIN process p ON p.id = process_id, recording r WHERE source = 'pauses'")
+    covered = sorted((call["start_ns"], call["end_ns"]) for call in json_lines(output)
+                     if any(start <= call["start_ns"] and call["end_ns"] <= end and call.get("pid", pid) == pid
+                            for start, end, pid in ranges))
+    rows = [row for row in pause_rows() if any(start <= row[0] <= end for start, end in covered)]
+    assert pause_evidence() == {"exact"} and len(covered) >= at_least
+    assert_matches(rows, covered)
+
+
+def probed_code(pid, symbol):
+    """The first bytes of a function in a running program that is not position-independent."""
+    listing = subprocess.check_output([need("nm"), f"/proc/{pid}/exe"], text=True)
+    address, = re.findall(rf"^(\w+) [tT] {symbol}$", listing, re.M)
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), 32, int(address, 16))
 
 
 def assert_agrees(rows, count, total_ns):

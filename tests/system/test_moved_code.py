@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import MS, WORKLOADS, analyze, build_c, need, query, record, variants, watched_ms
 from noted import notes, told
-from probing import (assert_agrees, assert_matches, both_ways, causes, own_calls,
+from probing import (assert_agrees, assert_counted_where_covered, both_ways, causes, own_calls,
                      pause_evidence, pause_rows, release_to_end,
                      run_workload, start_waiting)
 from recorded_stacks import WHOLE, assert_nearly_all, samples, within
@@ -19,17 +19,6 @@ pytestmark = pytest.mark.root
 
 def program(*flags):
     return build_c("text_moves.c", *flags)
-
-
-def assert_counted_where_covered(output, at_least):
-    """No call is missing from the time that is said to be exact."""
-    ranges = query("SELECT c.start_ns, coalesce(c.end_ns, p.end_ns, r.end_ns) FROM coverage c "
-                   "JOIN process p ON p.id = process_id, recording r WHERE source = 'pauses'")
-    covered = [call for call in own_calls(output)
-               if any(start <= call[0] and call[1] <= end for start, end in ranges)]
-    rows = [row for row in pause_rows() if any(start <= row[0] <= end for start, end in covered)]
-    assert pause_evidence() == {"exact"} and len(covered) >= at_least
-    assert_matches(rows, covered)
 
 
 def assert_named(caller="run"):

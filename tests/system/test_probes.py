@@ -1,17 +1,15 @@
 """--pause and --sync on native programs, whose own clocks say what the answer is."""
 import os
-import re
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, need, query,
+from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, query,
                      record, variants, wait_until)
 from noted import figures, notes, subjects, told
 from probing import (assert_matches, attach, defined_uprobes, own_calls, pause_evidence, pause_rows,
-                     read_until_ready, release, release_to_end, start_waiting)
+                     probed_code, read_until_ready, release, release_to_end, start_waiting)
 
 pytestmark = pytest.mark.root
 
@@ -187,14 +185,6 @@ def test_deleted_binary(spawn):
     output = release_to_end(target)
     assert recorder.wait() == 0
     assert_matches(pause_rows(), own_calls(output))
-
-
-def probed_code(pid, symbol):
-    """The first bytes of a function in a running program that is not position-independent."""
-    listing = subprocess.check_output([need("nm"), f"/proc/{pid}/exe"], text=True)
-    address, = re.findall(rf"^(\w+) t {symbol}$", listing, re.M)
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), 32, int(address, 16))
 
 
 def test_killed_recorder_leaves_no_probe(spawn):

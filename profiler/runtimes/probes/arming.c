@@ -15,6 +15,7 @@ struct instance {
     struct presence presence;
     struct probes *own;    // its breakpoints, if the binary's address varies
     struct probes *stalls; // its uprobes, if the code is spared only at the start
+    bool has_uprobes;      // it was settled at the attach, and `own` are uprobes instead
     bool is_settled;       // it has moved the code, or is past doing so
 };
 
@@ -78,10 +79,10 @@ static void on_toggled(void *data, const struct live_process *only, enum tier ti
                        int64_t time_ns)
 {
     struct arming *arming = data;
-    if (only == &arming->command)
-        return;
-    if (only) {
+    if (only) { // the command is no instance until it has mapped the binary
         struct instance *instance = g_hash_table_lookup(arming->instances, only);
+        if (!instance)
+            return;
         tell(instance, tier, on, time_ns);
         presence_restart(&instance->presence);
         return;
@@ -122,7 +123,7 @@ static struct probes *arm_caller(void *data, struct binary *caller, const GArray
     options.toggled = NULL;
     if (!arming->options.may_alter(arming->options.data, caller))
         return NULL;
-    return probes_arm(arming->options.session, arming->options.tracefs, &options, NULL);
+    return probes_arm(arming->options.session, arming->options.means, &options, NULL);
 }
 
 void arming_foresee(struct arming *arming, struct binary *caller)
@@ -150,7 +151,7 @@ static struct probes *arm_tier(struct arming *arming, enum tier tier,
         return NULL;
     struct probes_options options = options_for(arming, actions);
     options.only = only;
-    return probes_arm(arming->options.session, arming->options.tracefs, &options, error);
+    return probes_arm(arming->options.session, arming->options.means, &options, error);
 }
 
 static void note(const struct arming *arming, const struct instance *instance,
@@ -175,16 +176,17 @@ static void take_out(struct probes **probes)
 
 static void drop_own(struct instance *instance)
 {
-    if (probes_since_ns(instance->own) != NONE)
+    if (probes_since_ns(instance->own, instance->process) != NONE)
         tell(instance, TIER_PAUSE_PROBES, false,
              session_horizon_ns(instance->arming->options.session));
     take_out(&instance->own);
+    instance->has_uprobes = false;
 }
 
 static void arm_own(struct instance *instance)
 {
     struct arming *arming = instance->arming;
-    if (!arming->breakpoints || arming->rare)
+    if (!arming->breakpoints || arming->rare || instance->own)
         return;
     g_autoptr(GError) error = NULL;
     struct probes_options options = options_for(arming, arming->breakpoints);
@@ -196,6 +198,15 @@ static void arm_own(struct instance *instance)
         note(arming, instance, &note_pauses_no_probes, error);
 }
 
+static bool some_has_uprobes(const struct arming *arming)
+{
+    FOR_EACH_INSTANCE (arming, instance) {
+        if (instance->has_uprobes)
+            return true;
+    }
+    return false;
+}
+
 static bool arm_breakpoints(struct arming *arming, GError **error)
 {
     const struct probe_plan *plan = arming->options.plan;
@@ -204,7 +215,7 @@ static bool arm_breakpoints(struct arming *arming, GError **error)
     if (actions && actions->len == 0)
         return true;
     // Where the address is fixed, they can be there before a process is.
-    if (actions && !binary_is_relocatable(plan->binary)) {
+    if (actions && !binary_is_relocatable(plan->binary) && !some_has_uprobes(arming)) {
         struct probes_options options = options_for(arming, actions);
         arming->rare = probes_arm_breakpoints(arming->options.session, &options, 0, error);
         if (!arming->rare)
@@ -255,28 +266,38 @@ static void settle(struct instance *instance)
     instance->is_settled = true;
     arming->settlings_left--;
     instance->stalls = arm_tier(arming, TIER_FREQUENT_PROBES, instance->process, NULL);
+    // Breakpoints are events on every thread, and add about 0.6 µs to a switch.
+    if (arming->options.means.anchorage && !arming->breakpoints) {
+        instance->own = arm_tier(arming, TIER_PAUSE_PROBES, instance->process, NULL);
+        instance->has_uprobes = instance->own;
+    }
 }
 
 // A process that ran another program may have been left with uprobes, so it is looked at anyway.
-static void drop_stalls(struct instance *instance)
+static void drop_uprobes(struct instance *instance)
 {
     instance->is_settled = true;
     if (instance->arming->has_started)
         check(instance);
-    if (probes_since_ns(instance->stalls) != NONE)
+    if (probes_since_ns(instance->stalls, instance->process) != NONE)
         tell(instance, TIER_FREQUENT_PROBES, false, instance->presence.sound_ns);
     take_out(&instance->stalls);
+    if (!instance->has_uprobes)
+        return;
+    tell(instance, TIER_PAUSE_PROBES, false, instance->presence.sound_ns);
+    drop_own(instance);
+    check(instance); // for what was copied meanwhile
+    arm_own(instance);
 }
 
 bool arming_start(struct arming *arming, GError **error)
 {
     arming->has_started = true;
     if (arming->spares_code) {
-        bool is_armed = arm_breakpoints(arming, error);
         FOR_EACH_INSTANCE (arming, instance) {
             settle(instance);
         }
-        return is_armed;
+        return arm_breakpoints(arming, error);
     }
     GError *cause = NULL;
     arming->rare = arm_tier(arming, TIER_PAUSE_PROBES, NULL, &cause);
@@ -300,7 +321,7 @@ static void end_coverage(const struct instance *instance, int64_t time_ns)
 {
     static const enum tier tiers[] = {TIER_PAUSE_PROBES, TIER_FREQUENT_PROBES};
     for (size_t i = 0; i < G_N_ELEMENTS(tiers); i++)
-        if (arming_since_ns(instance->arming, tiers[i]) != NONE)
+        if (arming_since_ns(instance->arming, instance->process, tiers[i]) != NONE)
             tell(instance, tiers[i], false, time_ns);
 }
 
@@ -324,8 +345,8 @@ void arming_spare_code(struct arming *arming)
     arming->settlings_left = 0;
     take_out(&arming->command_stalls);
     FOR_EACH_INSTANCE (arming, instance) {
-        if (instance->stalls)
-            drop_stalls(instance);
+        if (instance->stalls || instance->has_uprobes)
+            drop_uprobes(instance);
     }
     if (was_spared || !arming->has_started)
         return;
@@ -378,7 +399,7 @@ bool arming_map(struct arming *arming, struct live_process *process, const struc
     }
     presence_suspect(&instance->presence);
     if (is_probed && mapping->is_moved && arming->spares_code)
-        drop_stalls(instance);
+        drop_uprobes(instance);
     else if (is_probed && mapping->is_moved)
         arming_spare_code(arming);
     return is_first;
@@ -419,8 +440,9 @@ static enum tier find_failure(struct instance *instance, const struct probes *ra
                               const struct probes *frequent, int64_t now_ns)
 {
     const struct arming_options *options = &instance->arming->options;
-    const bool is_on[TIER_COUNT] = {[TIER_PAUSE_PROBES] = probes_since_ns(rare) != NONE,
-                                    [TIER_FREQUENT_PROBES] = probes_since_ns(frequent) != NONE};
+    const bool is_on[TIER_COUNT] = {
+        [TIER_PAUSE_PROBES] = probes_since_ns(rare, instance->process) != NONE,
+        [TIER_FREQUENT_PROBES] = probes_since_ns(frequent, instance->process) != NONE};
     return presence_poll(&instance->presence, options->plan->actions, is_on, now_ns,
                          session_horizon_ns(options->session));
 }
@@ -441,9 +463,10 @@ void arming_tick(struct arming *arming, int64_t now_ns)
     bool has_failed[TIER_COUNT + 1] = {false};
     FOR_EACH_INSTANCE (arming, instance) {
         settle(instance);
-        if (instance->stalls &&
-            find_failure(instance, NULL, instance->stalls, now_ns) != TIER_COUNT)
-            drop_stalls(instance);
+        const struct probes *pauses = instance->has_uprobes ? instance->own : NULL;
+        if ((instance->stalls || pauses) &&
+            find_failure(instance, pauses, instance->stalls, now_ns) != TIER_COUNT)
+            drop_uprobes(instance);
         else if (!arming->spares_code)
             has_failed[find_failure(instance, arming->rare, arming->frequent, now_ns)] = true;
     }
@@ -453,7 +476,8 @@ void arming_tick(struct arming *arming, int64_t now_ns)
         drop_frequent(arming);
 }
 
-int64_t arming_since_ns(const struct arming *arming, enum tier tier)
+int64_t arming_since_ns(const struct arming *arming, const struct live_process *process,
+                        enum tier tier)
 {
-    return probes_since_ns(tier == TIER_PAUSE_PROBES ? arming->rare : arming->frequent);
+    return probes_since_ns(tier == TIER_PAUSE_PROBES ? arming->rare : arming->frequent, process);
 }

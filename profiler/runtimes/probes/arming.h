@@ -10,7 +10,7 @@ struct arming;
 
 struct arming_options {
     struct session *session;
-    struct tracefs *tracefs; // NULL if there can be no probes
+    struct uprobe_means means;
     const struct probe_plan *plan;
     uint32_t stack_bytes, pause_stack_bytes; // to copy where a stall begins, and a pause
     void (*fired)(void *data, const struct firing *firing);
@@ -35,7 +35,8 @@ void arming_foresee(struct arming *arming, struct binary *caller);
 // From now on, the binary's code is not to be altered. It may be called before the start.
 void arming_spare_code(struct arming *arming);
 // The same, before the start, for code that is moved only before its process has threads. Its
-// stalls then get uprobes in each process that has left the code in place.
+// stalls then get uprobes in each process that has left the code in place, and with
+// anchors so do the pauses of those that have done so by the start.
 void arming_spare_start(struct arming *arming);
 // After the start: the command that is being launched will leave it in place, and need not wait.
 void arming_trust_command(struct arming *arming);
@@ -52,5 +53,6 @@ bool arming_has(const struct arming *arming, const struct live_process *process)
 // Checks that the uprobes are still in the code that the processes run.
 void arming_tick(struct arming *arming, int64_t now_ns);
 
-// When the probes of that tier that all processes share came on, or NONE.
-int64_t arming_since_ns(const struct arming *arming, enum tier tier);
+// When the probes of that tier that all processes share came on in this one, or NONE.
+int64_t arming_since_ns(const struct arming *arming, const struct live_process *process,
+                        enum tier tier);

@@ -28,5 +28,8 @@ bool operand_parse(const char *text, const char *usdt_arguments, struct operand 
 // for other memory.
 bool operand_fetch(const char *fetch, const struct capture *capture, uint64_t *fetched);
 
+// Whether `fetch` is of memory, and if so at what distance from which register, by DWARF number.
+bool operand_in_memory(const char *fetch, int *base, int64_t *displacement);
+
 // The operand's value, given the 8 bytes that were fetched.
 int64_t operand_value(const struct operand *operand, uint64_t fetched);

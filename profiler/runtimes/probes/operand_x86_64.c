@@ -111,29 +111,38 @@ bool operand_parse(const char *text, const char *usdt_arguments, struct operand 
 }
 
 // `name` is the kernel's, and ends at a bracket if there is one.
-static uint64_t register_value(const struct registers *values, const char *name)
+static int register_number(const char *name)
 {
     size_t length = strcspn(name, ")");
     for (int number = 0; arch.names[number]; number++) {
         const char *own = arch.names[number] + (name[0] != 'r');
         if (strlen(own) == length && strncmp(own, name, length) == 0)
-            return values->value[number];
+            return number;
     }
-    return values->value[arch.flags];
+    return arch.flags;
+}
+
+bool operand_in_memory(const char *fetch, int *base, int64_t *displacement)
+{
+    if (fetch[0] == '\\' || fetch[0] == '%')
+        return false;
+    char *rest;
+    *displacement = g_ascii_strtoll(fetch, &rest, 10);
+    *base = register_number(rest + strlen("(%"));
+    return true;
 }
 
 bool operand_fetch(const char *fetch, const struct capture *capture, uint64_t *fetched)
 {
     const struct registers *values = &capture->registers;
-    if (fetch[0] == '\\' || fetch[0] == '%') {
-        *fetched = fetch[0] == '%' ? register_value(values, fetch + 1)
+    int base;
+    int64_t displacement;
+    if (!operand_in_memory(fetch, &base, &displacement)) {
+        *fetched = fetch[0] == '%' ? values->value[register_number(fetch + 1)]
                                    : g_ascii_strtoull(fetch + 1, NULL, 10);
         return true;
     }
-    char *base;
-    uint64_t displacement = g_ascii_strtoll(fetch, &base, 10);
-    uint64_t at =
-        register_value(values, base + strlen("(%")) + displacement - values->value[arch.sp];
+    uint64_t at = values->value[base] + displacement - values->value[arch.sp];
     if (!capture->stack || at > capture->stack_bytes || capture->stack_bytes - at < sizeof *fetched)
         return false;
     memcpy(fetched, capture->stack + at, sizeof *fetched);
