@@ -2,6 +2,7 @@
 
 #include "profiler/events/perf.h"
 #include "profiler/events/ring.h"
+#include "profiler/events/ring_sizes.h"
 #include "profiler/host/clock.h"
 #include "profiler/host/priority.h"
 
@@ -9,9 +10,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define KIB ((size_t)1024)
-#define QUEUE_BYTES (48 * KIB * KIB)
-#define STREAM_LIMIT_BYTES (128 * KIB * KIB) // over all CPUs
+#define QUEUE_BYTES ((size_t)48 << 20)
 #define ROUND_MS 10
 // A record is stamped a moment before it appears in its ring.
 #define SETTLE_NS (500 * NS_PER_US)
@@ -148,7 +147,7 @@ static bool open_streams(struct drain *drain, const enum stream *streams, size_t
         g_autoptr(GError) cause = NULL;
         bool smallest = true;
         for (size_t i = 0; i < count; i++) {
-            size_t least = stream_layout(streams[i]) == LAYOUT_FULL ? 64 * KIB : 16 * KIB;
+            size_t least = ring_sizes_least(streams[i]);
             size_t bytes = MAX(least, wanted[streams[i]] >> halvings);
             smallest = smallest && bytes == least;
             if (!cause)
@@ -167,28 +166,6 @@ static bool open_streams(struct drain *drain, const enum stream *streams, size_t
     }
 }
 
-// The power of two at or above `bytes`.
-static size_t round_up(size_t bytes)
-{
-    return (size_t)1 << g_bit_storage(bytes - 1);
-}
-
-static void choose_sizes(struct drain *drain, size_t sample_bytes, size_t rate_hz)
-{
-    // This thread may have to wait for a CPU. Samples get 125 ms of room or more where that takes
-    // no more than the usual size, and never less than 40 ms.
-    const size_t usual = 4096 * KIB, per_s = sample_bytes * rate_hz;
-    size_t *bytes = drain->ring_bytes;
-    bytes[STREAM_TASKS] = 512 * KIB;
-    bytes[STREAM_SWITCHES] = 2048 * KIB;
-    bytes[STREAM_PROBES] = usual;
-    bytes[STREAM_SAMPLES] = MAX(CLAMP(round_up(per_s / 8), 512 * KIB, usual), round_up(per_s / 25));
-    bytes[STREAM_SWITCH_STACKS] = CLAMP(round_up(200 * sample_bytes), usual / 2, usual);
-    for (int stream = 0; stream < STREAM_COUNT; stream++)
-        while (bytes[stream] * drain->cpus->len > STREAM_LIMIT_BYTES)
-            bytes[stream] /= 2;
-}
-
 struct drain *drain_start(const struct drain_options *options, GError **error)
 {
     struct drain *drain = g_new0(struct drain, 1);
@@ -201,7 +178,7 @@ struct drain *drain_start(const struct drain_options *options, GError **error)
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     watch(drain, drain->stop_fd);
     drain->wakes_for_tasks = !options->hears_all_tasks;
-    choose_sizes(drain, options->sample_bytes, options->rate_hz);
+    ring_sizes_choose(drain->ring_bytes, options->sample_bytes, options->rate_hz, drain->cpus->len);
 
     static const enum stream needed[] = {STREAM_TASKS, STREAM_SWITCHES, STREAM_SAMPLES};
     if (open_streams(drain, needed, G_N_ELEMENTS(needed), error))

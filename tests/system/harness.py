@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -95,6 +96,14 @@ def stallscope(*arguments, status=0, **options):
     result = subprocess.run([executable(), *with_engine(arguments, options)], **options)
     assert status is None or result.returncode == status, result.stderr
     return result
+
+
+def need_bpf():
+    """Skips the test where the bpf engine cannot load. That is not for stallscope to say."""
+    cap_bpf = 39
+    capabilities = int(re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[1], 16)
+    if not capabilities >> cap_bpf & 1 or not Path("/sys/kernel/btf/vmlinux").exists():
+        pytest.skip("needs CAP_BPF, and a kernel with BTF")
 
 
 def watched_ms(ms):
