@@ -163,8 +163,11 @@ static int64_t take(struct feed *feed, const struct feed_reader *reader)
     struct bpf_feed *self = (struct bpf_feed *)feed;
     bpf_objects_rest(self->objects);
     struct sieve sieve = {self->target, reader};
-    return ring_feed_take(
+    int64_t horizon_ns = ring_feed_take(
         feed, &(struct feed_reader){sift_record, sift_gap, &sieve, reader->deadline_ns});
+    for (struct record exit; bpf_target_overdue(self->target, horizon_ns, &exit);)
+        reader->record(reader->data, STREAM_TASKS, &exit);
+    return horizon_ns;
 }
 
 static void tune(struct feed *feed, const char *object, const void *parameters, size_t size)

@@ -7,6 +7,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 struct bpf_target {
     struct members *members; // the kernel's
@@ -14,11 +15,25 @@ struct bpf_target {
     int filter_fd;
 };
 
+static void explain_refusal(GError **error)
+{
+    if (!error || (*error)->code != STALL_ERROR_PERMISSION)
+        stall_suffix_error(error, "; BPF needs a recent kernel with BTF (CONFIG_DEBUG_INFO_BTF)");
+    else if (geteuid() != 0)
+        stall_suffix_error(error, "; BPF needs sudo, or CAP_BPF and CAP_PERFMON");
+    else
+        stall_suffix_error(
+            error,
+            "; even root needs CAP_BPF and CAP_PERFMON, and a seccomp profile that allows bpf");
+}
+
 struct bpf_target *bpf_target_new(struct bpf_objects *objects, GError **error)
 {
     struct loaded *loaded = bpf_objects_get(objects, "target", error);
-    if (!loaded)
+    if (!loaded) {
+        explain_refusal(error);
         return NULL;
+    }
     loaded_hold(loaded);
     struct bpf_test_run_opts once = {sizeof once};
     struct members *members = MAP_FAILED;
@@ -85,6 +100,11 @@ void bpf_target_remove(struct bpf_target *target, pid_t pid)
 bool bpf_target_admits(struct bpf_target *target, const struct record *record)
 {
     return side_band_admits(target->side_band, record);
+}
+
+bool bpf_target_overdue(struct bpf_target *target, int64_t horizon_ns, struct record *exit)
+{
+    return side_band_overdue(target->side_band, horizon_ns, exit);
 }
 
 void bpf_target_resume(struct bpf_target *target)

@@ -21,6 +21,7 @@ void bpf_target_await(struct bpf_target *target, pid_t pid);
 // Removes one process. Its children stay.
 void bpf_target_remove(struct bpf_target *target, pid_t pid);
 
-// As side_band_admits, and side_band_resume.
+// As side_band_admits, side_band_overdue and side_band_resume.
 bool bpf_target_admits(struct bpf_target *target, const struct record *record);
+bool bpf_target_overdue(struct bpf_target *target, int64_t horizon_ns, struct record *exit);
 void bpf_target_resume(struct bpf_target *target);

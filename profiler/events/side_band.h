@@ -19,3 +19,8 @@ void side_band_resume(struct side_band *side_band, const struct members *members
 
 // Whether a record of HOOK_TASKS is the target's. It must see them all, in time order.
 bool side_band_admits(struct side_band *side_band, const struct record *record);
+
+// The kernel reports an exit in the middle of an exec that gains privileges, though the process
+// goes on. So such an exit is held back, and dropped at the next sign of life. This gives one that
+// turned out to be real by `horizon_ns`.
+bool side_band_overdue(struct side_band *side_band, int64_t horizon_ns, struct record *exit);
