@@ -27,6 +27,7 @@ struct cpu_ring {
 
 struct drain {
     GArray *cpus;
+    GArray *lasting; // those of them that were online at every look
     size_t ring_bytes[STREAM_COUNT];
     struct cpu_ring *rings[STREAM_COUNT]; // one for each CPU; set once, atomically
     struct queue *queue;
@@ -170,6 +171,7 @@ struct drain *drain_start(const struct drain_options *options, GError **error)
 {
     struct drain *drain = g_new0(struct drain, 1);
     drain->cpus = perf_online_cpus();
+    drain->lasting = g_array_copy(drain->cpus);
     drain->queue = queue_new(QUEUE_BYTES);
     drain->stack_ends = stack_ends_new();
     drain->newest_task_ns = NONE;
@@ -206,6 +208,7 @@ void drain_free(struct drain *drain)
     queue_free(drain->queue);
     g_free(drain->stack_ends);
     g_array_unref(drain->cpus);
+    g_array_unref(drain->lasting);
     close(drain->epoll_fd);
     close(drain->ready_fd);
     close(drain->stop_fd);
@@ -215,6 +218,21 @@ void drain_free(struct drain *drain)
 const GArray *drain_cpus(const struct drain *drain)
 {
     return drain->cpus;
+}
+
+static int compare_cpus(gconstpointer a, gconstpointer b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+bool drain_misses_a_cpu(struct drain *drain)
+{
+    g_autoptr(GArray) online = perf_online_cpus();
+    for (guint i = drain->lasting->len; i-- > 0;)
+        if (!g_array_binary_search(online, &g_array_index(drain->lasting, int, i), compare_cpus,
+                                   NULL))
+            g_array_remove_index(drain->lasting, i);
+    return drain->lasting->len < online->len;
 }
 
 size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error)

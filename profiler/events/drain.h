@@ -19,6 +19,10 @@ void drain_free(struct drain *drain);
 // The CPUs that have rings (int).
 const GArray *drain_cpus(const struct drain *drain);
 
+// Whether a CPU is online that has no rings, or has been found offline: that ends its own events
+// for good.
+bool drain_misses_a_cpu(struct drain *drain);
+
 // Opens a stream's rings, unless it has them. Returns the size of each, or 0.
 size_t drain_open_stream(struct drain *drain, enum stream stream, GError **error);
 // The descriptor of an open stream's ring on the CPU at `index` in drain_cpus.

@@ -157,13 +157,7 @@ void ring_feed_stop(struct feed *feed, int64_t end_ns)
 
 bool ring_feed_misses_a_cpu(struct feed *feed)
 {
-    // Both lists are in order.
-    g_autoptr(GArray) online = perf_online_cpus();
-    const GArray *watched = drain_cpus(drain_of(feed));
-    guint found = 0;
-    for (guint i = 0; i < watched->len && found < online->len; i++)
-        found += g_array_index(watched, int, i) == g_array_index(online, int, found);
-    return found < online->len;
+    return drain_misses_a_cpu(drain_of(feed));
 }
 
 void ring_feed_learn_stack_end(struct feed *feed, pid_t tid, uint64_t entry_sp)
