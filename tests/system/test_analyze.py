@@ -30,6 +30,7 @@ EVIDENCE = ("exact", "logged", "sampled", "lower-bound")
 SHAPE = {
     "recording": {"start_ns": INT, "end_ns": INT, "pid": INT, "runtime": str, "processors": INT,
                   "samples": int, "lost": int, "cut_stacks": int, "cpu_ns": INT, "complete": bool,
+                  "engine": (str, type(None)),
                   "warnings": [str],
                   "processes": [{"pid": INT, "name": TEXT, "runtime": str, "cpu_ns": INT}]},
     "findings": [{"kind": ("pause", "straggler", "assist", "sweep", "fault", "convoy", "memory",

@@ -199,12 +199,13 @@ def test_under_sudo_the_file_is_the_callers():
     (["--", "no-such-command"], 127, "check the name and PATH"),
     (["--", "./plain"], 126, "that you may execute"),
     (["--", "./orphan"], 127, "no such command or interpreter"),
-    ([], 2, "either -p PID or -- COMMAND"),
+    ([], 2, "--unit NAME or -- COMMAND"),
     (["-p", 1, "--", "true"], 2, "not both"),
     (["--duration", "5", "--", "true"], 2, "give a number and a unit"),
     (["-F", "0", "--", "true"], 2, "not a whole number from 1"),
     (["--budget", "lots", "--", "true"], 2, "neither 'off' nor a percentage"),
     (["--call-graph", "lbr", "--", "true"], 2, "auto, fp, dwarf, none"),
+    (["--engine", "dtrace", "--", "true"], 2, "auto, bpf, perf"),
     (["--frobnicate"], 2, "--help"),
 ])
 def test_failure_keeps_the_old_file(arguments, status, words):

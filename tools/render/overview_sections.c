@@ -130,6 +130,7 @@ static json_t *build_recording(struct analysis *analysis)
          value_integer(timed ? span_length((struct span){header->start_ns, header->end_ns})
                              : NONE)},
         {"origin", value_text(header->origin)},
+        {"engine", value_text(header->engine)},
         {"subject", value_text(header->subject)},
         {"host", value_text(header->host)},
         {"pid", value_integer(process->pid)},
