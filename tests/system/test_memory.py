@@ -11,7 +11,7 @@ import pytest
 import noise
 import recordings
 import scenes
-from harness import (MS, ORDINARY_USER, PARANOIA, S, analyze, build_c, error_line, executable,
+from harness import (MS, ONE_CPU, ORDINARY_USER, PARANOIA, S, analyze, build_c, error_line, executable,
                      json_lines, need, query, record, stallscope, variants)
 from noted import notes
 from results import codes_found, examined, kinds_found
@@ -148,6 +148,23 @@ def test_named_events_are_counted_and_a_silent_one_is_unavailable(user):
     assert after - before == pytest.approx(pages, rel=0.03)
     assert counts[1]["event", "emulation-faults"] is None
     assert re.search(r"unavailable +emulation-faults", stallscope("analyze", "out.db").stdout)
+
+
+@pytest.mark.timed
+def test_a_counter_leaves_out_a_neighbour_on_the_same_cpu(spawn):
+    """It faults all the time, and the target never does."""
+    neighbour = spawn(*ONE_CPU, need("/usr/bin/python3"), "-S", "-c",
+                      "import mmap\nprint(flush=True)\nwhile True: mmap.mmap(-1, 4096)[0] = 1")
+    target = spawn(*ONE_CPU, *behaviours("parse:100", "parse:60000"))
+    neighbour.stdout.readline()
+    target.stdout.readline()
+    steal = noise.Steal()
+    record("-e", "page-faults,cpu-clock", "-p", target.pid, "--duration", "400ms")
+    counts = dict(query("SELECT detail, max(value) FROM reading JOIN series ON id = series_id "
+                        "WHERE name = 'event' GROUP BY 1"))
+    assert counts["page-faults"] < 10
+    (running_ns,), = query("SELECT cpu_ns FROM process")
+    assert 0.5 * running_ns < counts["cpu-clock"] < 1.2 * running_ns + steal.ns()
 
 
 def test_an_unknown_event_gets_suggestions_and_starts_nothing():
