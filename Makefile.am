@@ -41,7 +41,7 @@ profiler/runtimes/runtime_files.c: $(runtime_files) build-aux/embed
 # CO-RE needs -g. They are compiled from the top of the sources, so that it records no other path.
 bpf_sources = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/profiler/bpf/*.bpf.c))
 bpf_objects = $(bpf_sources:.c=.o)
-$(bpf_objects): %.o: %.c $(wildcard $(srcdir)/profiler/bpf/*.h)
+$(bpf_objects): %.o: %.c $(wildcard $(srcdir)/profiler/bpf/*.h $(srcdir)/profiler/bpf/*/*.h)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cd $(srcdir) && $(CLANG) $(BPF_CFLAGS) -std=gnu17 -O2 -g \
 		-fdebug-compilation-dir=. -Wall -Wextra -Wshadow -Wno-unused-parameter \
 		-Wno-missing-field-initializers $(WERROR_CFLAGS) -I. -c $*.c -o '$(abs_builddir)/$@'

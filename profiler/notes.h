@@ -63,6 +63,9 @@ static const struct note_type note_holders_estimated = {
 static const struct note_type note_kernel_not_counted = {
     "kernel.not-counted", NOTE_LIMIT,
     "Events in the kernel are not counted; that needs root or CAP_PERFMON."};
+static const struct note_type note_kernel_locks_unseen = {
+    "kernel.locks-unseen", NOTE_INFO,
+    "Waits for the kernel's locks are recorded only as sleeps: {reason}."};
 static const struct note_type note_kernel_not_sampled = {
     "kernel.not-sampled", NOTE_LIMIT,
     "Time in the kernel is not sampled; that needs root or CAP_PERFMON."};

@@ -17,15 +17,15 @@
 #define TAKE_SLICE_NS (100 * NS_PER_MS)
 #define TICK_SLACK_NS (2 * NS_PER_MS) // a tick that is nearly due does not wait a whole round
 
-extern const struct source_class clock_source, switch_source, runtime_source, sleep_source,
-    wakeup_source, schedstat_source, throttle_source, freeze_source, lock_source, counter_source,
-    system_source, load_source, canary_source, ksymbol_source;
+extern const struct source_class clock_source, switch_source, runtime_source, wait_source,
+    sleep_source, wakeup_source, schedstat_source, throttle_source, freeze_source, lock_source,
+    counter_source, system_source, load_source, canary_source, ksymbol_source;
 
 // Those that matter most come first, in case descriptors or locked memory run out.
 static const struct source_class *const source_classes[] = {
-    &clock_source,  &switch_source,    &runtime_source,  &lock_source,    &sleep_source,
-    &wakeup_source, &schedstat_source, &throttle_source, &freeze_source,  &counter_source,
-    &system_source, &load_source,      &canary_source,   &ksymbol_source,
+    &clock_source,   &switch_source, &runtime_source,   &lock_source,     &wait_source,
+    &sleep_source,   &wakeup_source, &schedstat_source, &throttle_source, &freeze_source,
+    &counter_source, &system_source, &load_source,      &canary_source,   &ksymbol_source,
 };
 
 struct profiler {
@@ -84,7 +84,9 @@ void profiler_free(struct profiler *profiler)
 static bool open_sources(struct session *session, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(source_classes); i++) {
-        if (!feed_offers(session->feed, &source_classes[i]->needs, NULL))
+        const struct hook *better = &source_classes[i]->unless;
+        if (!feed_offers(session->feed, &source_classes[i]->needs, NULL) ||
+            (better->object && feed_offers(session->feed, better, NULL)))
             continue;
         struct open_source source = {source_classes[i], source_classes[i]->open(session, error)};
         if (!source.self)
@@ -318,6 +320,7 @@ void profiler_stop(struct profiler *profiler)
 {
     STEP(profiler->host, STEP_STOP);
     struct session *session = &profiler->session;
+    SOURCES_NOTIFY(session->sources, stopping)
     int64_t end_ns = clock_now_ns();
     tasks_poll(session->tasks, end_ns, true);
     listeners_quiet(session->listeners);

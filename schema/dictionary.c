@@ -100,11 +100,10 @@ uint32_t dictionary_source_file(struct dictionary *dictionary, const char *path)
     return intern_named(dictionary, TABLE_SOURCE_FILE, 0, path, NULL, &row);
 }
 
-uint32_t dictionary_outsider(struct dictionary *dictionary, int64_t pid, const char *name,
-                             const char *cgroup)
+uint32_t dictionary_outsider(struct dictionary *dictionary, const struct outsider *outsider)
 {
-    struct outsider row = {.pid = pid, .name = name, .cgroup = cgroup};
-    return intern_named(dictionary, TABLE_OUTSIDER, (uint64_t)pid, name, cgroup, &row);
+    struct outsider row = *outsider;
+    return intern_named(dictionary, TABLE_OUTSIDER, (uint64_t)row.pid, row.name, row.cgroup, &row);
 }
 
 uint32_t dictionary_resource(struct dictionary *dictionary, enum resource_kind kind,

@@ -22,9 +22,8 @@ uint32_t dictionary_symbol(struct dictionary *dictionary, uint32_t module_id, co
 
 uint32_t dictionary_source_file(struct dictionary *dictionary, const char *path);
 
-// `pid` may be NONE, and `cgroup` NULL.
-uint32_t dictionary_outsider(struct dictionary *dictionary, int64_t pid, const char *name,
-                             const char *cgroup);
+// Its id is ignored.
+uint32_t dictionary_outsider(struct dictionary *dictionary, const struct outsider *outsider);
 
 // `name` may be NULL.
 uint32_t dictionary_resource(struct dictionary *dictionary, enum resource_kind kind,

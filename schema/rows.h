@@ -185,6 +185,7 @@ struct outsider {
     uint32_t id;
     int64_t pid;
     const char *name, *cgroup;
+    int64_t is_recorder;
 };
 
 struct resource {

@@ -61,7 +61,8 @@ CREATE TABLE outsider (
     id     INTEGER PRIMARY KEY, -- ours
     pid    INTEGER,             -- as the recorder saw it; NULL if it lies outside the recorder's namespace
     name   TEXT NOT NULL,       -- the command's name
-    cgroup TEXT                 -- its path; NULL if unknown
+    cgroup TEXT,                -- its path; NULL if unknown
+    is_recorder INTEGER NOT NULL -- 1 if it is stallscope itself, else 0
 ) STRICT;
 
 -- Something that a thread waits on, or that requests arrive at.

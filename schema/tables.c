@@ -66,7 +66,7 @@ const struct table tables[TABLE_COUNT] = {
                 CODE(stack, mark, STACK_GUESSED, STACK_GUESSED))},
     [TABLE_OUTSIDER] = {"outsider", ROWS(outsider, outsiders), .since = 2, INTERNED,
         COLUMNS(OWN_ID(outsider), INT(outsider, pid), NEEDED(outsider, name),
-                TEXT(outsider, cgroup))},
+                TEXT(outsider, cgroup), LATER(2, outsider, is_recorder, INT, "0"))},
     [TABLE_RESOURCE] = {"resource", ROWS(resource, resources), .since = 2, INTERNED,
         COLUMNS(OWN_ID(resource), WORD_OR(resource, kind, resource_kind_names, RESOURCE_OTHER),
                 TEXT(resource, name))},

@@ -105,6 +105,13 @@ static void share_maps(const struct bpf_objects *objects, struct bpf_object *obj
     }
 }
 
+static void size_maps(struct bpf_object *object)
+{
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));)
+        if (g_str_has_suffix(bpf_map__name(map), "_by_cpu"))
+            bpf_map__set_max_entries(map, bpf_map__max_entries(map) * libbpf_num_possible_cpus());
+}
+
 static struct bpf_object *open_file(const struct embedded *file)
 {
     const struct bpf_object_open_opts options = {sizeof options, .object_name = "stallscope"};
@@ -120,6 +127,7 @@ static int try_with(const struct bpf_objects *objects, struct loaded *loaded, GP
     for (guint i = 0; i < optional->len; i++)
         bpf_program__set_autoload(
             bpf_object__find_program_by_name(loaded->object, optional->pdata[i]), true);
+    size_maps(loaded->object);
     share_maps(objects, loaded->object);
     int cause = -bpf_object__load(loaded->object) ?: attach(loaded);
     if (cause)
@@ -276,8 +284,21 @@ void loaded_tune(struct loaded *loaded, const void *parameters, size_t size)
     bpf_map_update_elem(bpf_map__fd(map), &(uint32_t){0}, parameters, BPF_ANY);
 }
 
+static GString *read_only_value(const struct bpf_map *map)
+{
+    bool has_copies = bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY;
+    size_t size = (size_t)bpf_map__value_size(map) * (has_copies ? libbpf_num_possible_cpus() : 1);
+    g_autoptr(GString) bytes = g_string_set_size(g_string_sized_new(size), size);
+    bool is_read =
+        bpf_map__lookup_elem(map, &(uint32_t){0}, sizeof(uint32_t), bytes->str, size, 0) == 0;
+    return is_read ? g_steal_pointer(&bytes) : NULL;
+}
+
 GString *loaded_iterate(const struct loaded *loaded, const char *program)
 {
+    const struct bpf_map *map = bpf_object__find_map_by_name(loaded->object, program);
+    if (map)
+        return read_only_value(map);
     const struct bpf_link *link = g_hash_table_lookup(loaded->links, find_program(loaded, program));
     int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
     if (fd < 0)

@@ -1,9 +1,10 @@
 // Loads the objects of profiler/bpf/, which are built into the program. Nothing is pinned, so the
 // kernel removes all of it when we end, however that is.
 //
-// Maps of one name are one map in all objects. A program whose section begins with '?' is optional:
-// if the kernel refuses it, the object goes without. Optional programs that differ only after "__"
-// are alternatives, of which the first in alphabetical order that works is used.
+// Maps of one name are one map in all objects, and one named *_by_cpu has its entries for each CPU.
+// A program whose section begins with '?' is optional: if the kernel refuses it, the object goes
+// without. Optional programs that differ only after "__" are alternatives, of which the first in
+// alphabetical order that works is used.
 #pragma once
 
 #include "schema/error.h"
@@ -29,5 +30,6 @@ int loaded_program_fd(const struct loaded *loaded, const char *name, GError **er
 
 // Sets its PARAMETERS variable.
 void loaded_tune(struct loaded *loaded, const void *parameters, size_t size);
-// All that an iterator program writes in one pass, or NULL.
+// All that an iterator program writes in one pass, or NULL. `program` may also be an array of one
+// value, which gives that, or each CPU's copy of it.
 GString *loaded_iterate(const struct loaded *loaded, const char *program);

@@ -16,10 +16,11 @@ static void write_loss(struct losses *losses, struct session *session, const str
         // Without its fork and its mappings, a process's samples are lost or nameless.
         [STREAM_TASKS] = SOURCE_SAMPLES,
     };
+    bool has_waits = gap->stream == STREAM_SWITCHES && session->feed->class->iterate;
     losses->count += gap->count;
-    writer_put(
-        session->writer, TABLE_LOSS,
-        &(struct loss){sources[gap->stream], gap->span.start_ns, gap->span.end_ns, gap->count});
+    writer_put(session->writer, TABLE_LOSS,
+               &(struct loss){has_waits ? SOURCE_LONG_WAITS : sources[gap->stream],
+                              gap->span.start_ns, gap->span.end_ns, gap->count});
 }
 
 static void write_withheld(struct losses *losses, struct session *session)

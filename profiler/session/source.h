@@ -8,10 +8,21 @@
 
 struct session;
 
+enum held_by { HELD_BY_NOTHING, HELD_BY_SIGNAL, HELD_BY_TRACER, HELD_BY_FREEZER };
+
+// A time for which a thread was held still from outside. With HELD_BY_NOTHING it only ends any that
+// was going on.
+struct hold_span {
+    struct span span;
+    enum held_by by;
+    bool goes_on; // so it will be told of again
+};
+
 // Every callback but `open` may be NULL. `self` is what `open` returned.
 struct source_class {
     const char *name;
-    struct hook needs; // it is left out, without a word, where the feed does not offer this
+    struct hook needs;  // it is left out, without a word, where the feed does not offer this
+    struct hook unless; // or where it offers this program, if one is named
     // Called before there is a target. Fail only for what the user asked for and cannot have;
     // otherwise carry on with a note.
     void *(*open)(struct session *session, GError **error);
@@ -35,6 +46,7 @@ struct source_class {
     void (*mapped)(void *self, struct live_process *process, const struct mapping *mapping);
     // `thread->state` has just changed.
     void (*switched)(void *self, struct live_thread *thread);
+    void (*held)(void *self, struct live_thread *thread, const struct hold_span *hold);
     // Sees each sample of session_sample before it is written, and may set `wait` and `address`.
     void (*inspect)(void *self, struct live_thread *thread, enum event_kind kind,
                     const struct capture *capture, const struct trace *trace, struct sample *row);
@@ -46,6 +58,8 @@ struct source_class {
     int64_t tick_ns;
     // Drop every id that came from the dictionary.
     void (*forget)(void *self);
+    // The recording is about to end. What is read now falls within it.
+    void (*stopping)(void *self);
     // The recording ends: every record has been delivered, and surviving processes are still
     // there. Write what is left.
     void (*stop)(void *self, int64_t end_ns);

@@ -4,11 +4,15 @@
 // A signal or a debugger stops a thread by making it run into the kernel and sleep there. So one
 // reading of its state settles a whole sleep, and the switch records give the ends. Without those,
 // threads are read in turn. A cgroup is polled, since version 1 freezes a sleeper where it lies.
+//
+// The scheduler's BPF programs see a thread's state as it leaves its CPU. Where they tell of it,
+// nothing is polled but a cgroup of version 1.
 #include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
 #include "profiler/notes.h"
 #include "profiler/sources/cgroup.h"
 #include "profiler/sources/membership.h"
+#include "profiler/sources/waits/hooks.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 // A shorter sleep is not worth a reading.
@@ -34,6 +38,7 @@ struct freeze_state {
     int64_t free_ns;  // when it was last known not to be frozen; 0 for never
     int64_t found_ns; // when it was found frozen; 0 if it is not
     int64_t start_ns; // of the part of that freeze that is not yet written
+    bool is_told;     // we will be told when it ends
 };
 
 // What is known of one cgroup.
@@ -44,9 +49,16 @@ struct freezer {
 
 enum { HIERARCHIES = 2 };
 
+// To end the sentence "Threads were frozen by".
+static const char *const causes[] = {[HELD_BY_SIGNAL] = "a stop signal",
+                                     [HELD_BY_TRACER] = "a debugger or a tracer",
+                                     [HELD_BY_FREEZER] = "their cgroup's freezer"};
+
 struct freezes {
     struct session *session;
+    bool is_told;
     struct membership *memberships[HIERARCHIES];
+    size_t hierarchies;
     GHashTable *states; // by struct live_thread
     GHashTable *frozen; // those of them that are, likewise
     GQueue queues[QUEUE_NONE];
@@ -79,6 +91,7 @@ static void thaw(struct freezes *freezes, struct freeze_state *known, int64_t en
         return;
     write_piece(freezes, known, end_ns);
     known->found_ns = 0;
+    known->is_told = false;
     known->free_ns = MAX(known->free_ns, end_ns - 1);
 }
 
@@ -90,39 +103,49 @@ static void date_freeze(struct freeze_state *known)
     known->start_ns = whole ? thread->state_ns : known->found_ns;
 }
 
-// What holds the thread now, to end the sentence "Threads were frozen by"; NULL for nothing.
-static const char *read_cause(const struct freezes *freezes, const struct live_thread *thread)
+static enum held_by read_cause(const struct freezes *freezes, const struct live_thread *thread)
 {
-    for (size_t i = 0; i < HIERARCHIES; i++) {
+    for (size_t i = 0; i < freezes->hierarchies; i++) {
         const struct cgroup *cgroup = membership_of(freezes->memberships[i], thread->process);
         if (cgroup && ((const struct freezer *)cgroup->data)->frozen)
-            return "their cgroup's freezer";
+            return HELD_BY_FREEZER;
     }
     struct proc_stat stat;
-    if (!proc_stat((pid_t)thread->process->row.pid, (pid_t)thread->row.tid, &stat))
-        return NULL;
-    return stat.state == 'T'   ? "a stop signal"
-           : stat.state == 't' ? "a debugger or a tracer"
-                               : NULL;
+    if (freezes->is_told ||
+        !proc_stat((pid_t)thread->process->row.pid, (pid_t)thread->row.tid, &stat))
+        return HELD_BY_NOTHING;
+    return stat.state == 'T'   ? HELD_BY_SIGNAL
+           : stat.state == 't' ? HELD_BY_TRACER
+                               : HELD_BY_NOTHING;
+}
+
+static void freeze(struct freezes *freezes, struct freeze_state *known, enum held_by cause,
+                   int64_t found_ns)
+{
+    known->found_ns = found_ns;
+    g_hash_table_insert(freezes->frozen, (void *)known->thread, known);
+    writer_add_note(session_writer(freezes->session), &note_frozen, 0, found_ns, NULL,
+                    NOTE_TEXT("cause", causes[cause]));
 }
 
 // Returns whether it found a change.
 static bool look(struct freezes *freezes, struct freeze_state *known)
 {
+    if (known->is_told) {
+        enqueue(freezes, known, QUEUE_NONE);
+        return false;
+    }
     int64_t before_ns = clock_now_ns();
-    const char *cause = read_cause(freezes, known->thread);
+    enum held_by cause = read_cause(freezes, known->thread);
     bool changed = !cause != !known->found_ns;
     if (!cause) {
         thaw(freezes, known, freezes->polled_ns);
-        known->free_ns = before_ns;
+        known->free_ns = freezes->is_told ? known->free_ns : before_ns;
     } else if (changed) {
-        known->found_ns = clock_now_ns();
+        freeze(freezes, known, cause, clock_now_ns());
         date_freeze(known);
-        g_hash_table_insert(freezes->frozen, (void *)known->thread, known);
-        writer_add_note(session_writer(freezes->session), &note_frozen, 0, known->found_ns, NULL,
-                        NOTE_TEXT("cause", cause));
     }
-    bool blind = known->thread->state == STATE_UNKNOWN;
+    bool blind = !freezes->is_told && known->thread->state == STATE_UNKNOWN;
     enqueue(freezes, known, !blind ? QUEUE_NONE : cause ? QUEUE_BLIND_FROZEN : QUEUE_BLIND);
     return changed;
 }
@@ -153,6 +176,8 @@ static void on_review(void *self, struct cgroup *cgroup, pid_t pid)
     if (cgroup->data)
         return;
     struct freezer *freezer = cgroup->data = g_new0(struct freezer, 1);
+    if (freezes->is_told && cgroup->name[0] == ':') // of version 2
+        return;
     if (cgroup_freezer("/proc", pid, cgroup->name, &freezer->path)) {
         freezer->frozen = freezer->path && cgroup_is_frozen(freezer->path);
     } else if (freezes->coverage.evidence != EVIDENCE_LOWER_BOUND) {
@@ -175,16 +200,19 @@ static void *freezes_open(struct session *session, GError **error G_GNUC_UNUSED)
 {
     static const struct membership_class classes[HIERARCHIES] = {
         {"freezer", on_review, on_placed, freezer_free}, {"", on_review, on_placed, freezer_free}};
+    bool is_told = session_offers(session, &(struct hook)WAITS_HOOK, NULL);
     struct freezes *freezes = g_new(struct freezes, 1);
     *freezes = (struct freezes){
         .session = session,
+        .is_told = is_told,
+        .hierarchies = is_told ? 1 : HIERARCHIES,
         .states = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .frozen = live_thread_table_new(NULL),
         .coverage = {.source = SOURCE_FREEZES,
                      .evidence = EVIDENCE_SAMPLED,
                      .period_ns = PERIOD_NS},
     };
-    for (size_t i = 0; i < HIERARCHIES; i++)
+    for (size_t i = 0; i < freezes->hierarchies; i++)
         freezes->memberships[i] = membership_new(&classes[i], freezes);
     return freezes;
 }
@@ -196,14 +224,15 @@ static void freezes_process_began(void *self, struct live_process *process)
         freezes->polled_ns = process->row.start_ns;
         writer_cover(session_writer(freezes->session), &freezes->coverage, freezes->polled_ns);
     }
-    for (size_t i = 0; i < HIERARCHIES; i++)
+    for (size_t i = 0; i < freezes->hierarchies; i++)
         membership_add(freezes->memberships[i], process);
 }
 
 static void freezes_process_ended(void *self, struct live_process *process)
 {
-    for (size_t i = 0; i < HIERARCHIES; i++)
-        membership_remove(((struct freezes *)self)->memberships[i], process);
+    struct freezes *freezes = self;
+    for (size_t i = 0; i < freezes->hierarchies; i++)
+        membership_remove(freezes->memberships[i], process);
 }
 
 static void freezes_thread_began(void *self, struct live_thread *thread)
@@ -241,6 +270,20 @@ static void freezes_switched(void *self, struct live_thread *thread)
             thaw(freezes, known, thread->state_ns);
         enqueue(freezes, known, thread->state == STATE_ASLEEP ? QUEUE_UNREAD : QUEUE_NONE);
     }
+}
+
+static void freezes_held(void *self, struct live_thread *thread, const struct hold_span *hold)
+{
+    struct freezes *freezes = self;
+    struct freeze_state *known = g_hash_table_lookup(freezes->states, thread);
+    if (hold->by && !known->found_ns &&
+        (hold->goes_on || span_length(hold->span) >= LEAST_SLEEP_NS)) {
+        freeze(freezes, known, hold->by, hold->span.end_ns);
+        known->start_ns = MAX(hold->span.start_ns, known->free_ns);
+        known->is_told = true;
+    }
+    if (known->is_told && !hold->goes_on)
+        thaw(freezes, known, hold->span.end_ns);
 }
 
 static void poll_cgroups(struct freezes *freezes, struct membership *membership, int64_t now_ns)
@@ -291,7 +334,7 @@ static void poll_all(struct freezes *freezes, int64_t now_ns)
         writer_uncover(session_writer(freezes->session), &freezes->coverage, freezes->polled_ns);
         writer_cover(session_writer(freezes->session), &freezes->coverage, now_ns);
     }
-    for (size_t i = 0; i < HIERARCHIES; i++)
+    for (size_t i = 0; i < freezes->hierarchies; i++)
         poll_cgroups(freezes, freezes->memberships[i], now_ns);
     for (enum queue id = 0; id < QUEUE_NONE; id++)
         serve(freezes, id);
@@ -321,7 +364,7 @@ static void freezes_stop(void *self, int64_t end_ns)
 static void freezes_free(void *self)
 {
     struct freezes *freezes = self;
-    for (size_t i = 0; i < HIERARCHIES; i++)
+    for (size_t i = 0; i < freezes->hierarchies; i++)
         membership_free(freezes->memberships[i]);
     g_hash_table_unref(freezes->frozen);
     g_hash_table_unref(freezes->states);
@@ -336,6 +379,7 @@ const struct source_class freeze_source = {
     .thread_began = freezes_thread_began,
     .thread_ended = freezes_thread_ended,
     .switched = freezes_switched,
+    .held = freezes_held,
     .tick = freezes_tick,
     .tick_ns = PERIOD_NS,
     .stop = freezes_stop,

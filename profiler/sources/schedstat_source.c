@@ -5,6 +5,7 @@
 #include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/task_files.h"
+#include "profiler/sources/waits/hooks.h"
 
 #define PERIOD_NS (20 * NS_PER_MS)
 // A reading costs about 10 us, so with many busy threads the period grows by this for each.
@@ -173,6 +174,7 @@ static void accounts_free(void *self)
 
 const struct source_class schedstat_source = {
     .name = "schedstat",
+    .unless = WAITS_HOOK,
     .open = accounts_open,
     .thread_began = accounts_thread_began,
     .thread_ended = accounts_thread_ended,

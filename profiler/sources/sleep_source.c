@@ -2,6 +2,7 @@
 // have that, and otherwise read while the thread sleeps.
 #include "profiler/notes.h"
 #include "profiler/sources/sleep_poll.h"
+#include "profiler/sources/waits/hooks.h"
 
 // What a register and stack copy adds to a switch, measured on a futex ping-pong.
 #define SWITCH_STACK_COST_NS 3000
@@ -63,6 +64,11 @@ static bool sleeps_start(void *self, GError **error G_GNUC_UNUSED)
             writer_event(writer, EVENT_SWITCH, sleeps->event.name, sleeps->event.unit);
         return true;
     }
+    if (!session_offers(sleeps->session, &options.hook, NULL)) {
+        g_clear_error(&failure);
+        session_offers(sleeps->session, &(struct hook)WAIT_PLACES_HOOK, &failure);
+        failure->code = STALL_ERROR_UNSUPPORTED; // no privilege would help
+    }
     bool refused = g_error_matches(failure, STALL_ERROR, STALL_ERROR_PERMISSION);
     writer_add_note(writer, &note_sleeps_polled, 0, NONE, NULL,
                     NOTE_NUMBER("period_ms", (int)(SLEEP_POLL_PERIOD_NS / NS_PER_MS)),
@@ -117,6 +123,7 @@ static void sleeps_free(void *self)
 
 const struct source_class sleep_source = {
     .name = "sleeps",
+    .unless = WAIT_PLACES_HOOK,
     .open = sleeps_open,
     .start = sleeps_start,
     .thread_began = sleeps_thread_began,

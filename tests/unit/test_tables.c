@@ -212,9 +212,12 @@ static void test_outsiders_and_resources_are_written_once(void)
     g_autoptr(Writer) writer = create();
     g_autoptr(Dictionary) dictionary = dictionary_new(writer);
     for (int i = 0; i < 2; i++) {
-        g_assert_cmpuint(dictionary_outsider(dictionary, 7, "dd", "/a"), ==, 1);
-        g_assert_cmpuint(dictionary_outsider(dictionary, NONE, "dd", "/a"), ==, 2);
-        g_assert_cmpuint(dictionary_outsider(dictionary, 7, "dd", NULL), ==, 3);
+        g_assert_cmpuint((dictionary_outsider(dictionary, &(struct outsider){0, 7, "dd", "/a"})),
+                         ==, 1);
+        g_assert_cmpuint((dictionary_outsider(dictionary, &(struct outsider){0, NONE, "dd", "/a"})),
+                         ==, 2);
+        g_assert_cmpuint((dictionary_outsider(dictionary, &(struct outsider){0, 7, "dd", NULL})),
+                         ==, 3);
         g_assert_cmpuint(dictionary_resource(dictionary, RESOURCE_PIPE, NULL), ==, 1);
         g_assert_cmpuint(dictionary_resource(dictionary, RESOURCE_TIMER, NULL), ==, 2);
         g_assert_cmpuint(dictionary_resource(dictionary, RESOURCE_PIPE, "/log"), ==, 3);

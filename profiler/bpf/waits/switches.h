@@ -1,0 +1,167 @@
+// The programs that follow a thread off its CPU and back.
+#pragma once
+
+#include "profiler/bpf/waits/place.h"
+
+// Counts rows against the brake. Returns the threshold if that has raised it, else 0.
+WAITS_INLINE __u64 charge(const struct wait_settings *settings, struct wait_tally *tally,
+                          __u64 rows)
+{
+    if (rows == 0)
+        return 0;
+    tally->charged_rows += rows;
+    __sync_fetch_and_add(&charged_rows, rows);
+    __u64 threshold_ns = braked_threshold_ns(settings, *(volatile __u64 *)&charged_rows);
+    return threshold_ns > settings->threshold_ns ? threshold_ns : 0;
+}
+
+WAITS_FUNCTION int tally_wait(struct wait_tally *tally, __u64 length_ns, __u64 asleep_ns)
+{
+    if (!tally)
+        return 0;
+    __u32 step = wait_step_of(length_ns);
+    barrier_var(step);
+    tally->waits[step % WAIT_STEPS]++;
+    tally->asleep_ns[step % WAIT_STEPS] += asleep_ns;
+    return 0;
+}
+
+// The draft of a message about an absence that has ended, or NULL if it is to have none.
+WAITS_INLINE struct draft *judge(enum draft_owner owner, struct task_struct___waits *task,
+                                 struct absence *absence)
+{
+    const struct wait_settings *settings = &parameters.settings;
+    struct wait_tally *tally = first_of(&wait_tallies);
+    if (!tally)
+        return NULL;
+    __u64 asleep_ns = absence->ready_ns - absence->start_ns;
+    __u64 queued_ns = absence->end_ns - absence->ready_ns;
+    if (asleep_ns)
+        tally_wait(tally, asleep_ns, asleep_ns);
+    if (queued_ns)
+        tally_wait(tally, queued_ns, 0);
+
+    __u64 charged = charged_rows, threshold_ns = braked_threshold_ns(settings, charged);
+    if (asleep_ns < threshold_ns && !absence->is_reported &&
+        !brake_stops_samples(settings, charged))
+        absence_sample(absence, task->pid, settings->sample_shift);
+    if (greater(asleep_ns, queued_ns) < threshold_ns && !absence->sample_ns &&
+        !absence->is_reported)
+        return NULL;
+
+    struct draft *draft = draft_of(owner);
+    if (!draft)
+        return NULL;
+    struct wait_message *message = draft_begin(draft, MESSAGE_WAIT, task, absence->end_ns);
+    message->absence = *absence;
+    message->judged_ns = threshold_ns;
+    message->threshold_ns = charge(settings, tally, absence_rows(absence, threshold_ns));
+    return draft;
+}
+
+// It runs as the thread, on its way back from the scheduler, where its stack is as it slept.
+WAITS_INLINE int come_back(void *context)
+{
+    struct task_struct___waits *task = (void *)bpf_get_current_task_btf();
+    struct account *account = account_of(task);
+    if (!account || account->has_exited)
+        return 0;
+    const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
+    if (account->phase == PHASE_RUNNING && account_is_whole(account, &counts, 1))
+        account_date_departure(account, &counts);
+    if (!account_is_whole(account, &counts, 0)) {
+        struct totals_message gap;
+        account_resume(account, &counts, PHASE_RUNNING, HOLD_NONE, &gap);
+        totals_send(context, MESSAGE_GAP, task, &gap);
+    }
+    if (account->phase == PHASE_RUNNING)
+        return 0;
+
+    struct absence absence;
+    account_arrive(account, &counts, counts.now_ns, &absence);
+    struct draft *draft = judge(DRAFT_RETURN, task, &absence);
+    if (!draft)
+        return 0;
+    if (absence.end_ns - absence.ready_ns >= 1 << RIVAL_GRID_SHIFT) {
+        history_find_rival(first_of(&cpu_histories), absence.ready_ns, task->pid,
+                           &draft->message.rival);
+        draft->message.throttled_ns = throttled_ns(task);
+    }
+    // A new thread has no place yet: its registers are its parent's.
+    if (counts.switches > 0)
+        take_place(context, draft, READER_SELF, task, account, true);
+    draft_send(context, draft);
+    return 0;
+}
+
+// The loader takes the first of these that the kernel has. Without any, a wait is reported at the
+// thread's next switch-out, with no place.
+SEC("?tp_btf/sched_exit_tp")
+int on_return__1(__u64 *context)
+{
+    return (bool)context[0] ? come_back(context) : 0;
+}
+
+SEC("?fexit/schedule")
+int on_return__2(void *context)
+{
+    return come_back(context);
+}
+
+SEC("?kprobe/finish_task_switch.isra.0")
+int on_return__3(void *context)
+{
+    return come_back(context);
+}
+
+SEC("?kprobe/finish_task_switch")
+int on_return__4(void *context)
+{
+    return come_back(context);
+}
+
+// Makes good what was missed of a thread that is on a CPU, and has left one `expected` times.
+WAITS_INLINE bool catch_up(void *context, enum draft_owner owner, struct task_struct___waits *task,
+                           struct account *account, const struct task_counts *counts,
+                           __u64 expected)
+{
+    if (!account_is_whole(account, counts, expected))
+        return false;
+    if (account->phase == PHASE_RUNNING)
+        return true;
+    struct absence absence;
+    account_arrive(account, counts, account_date_arrival(account, counts), &absence);
+    struct draft *draft = judge(owner, task, &absence);
+    if (draft)
+        draft_send(context, draft);
+    return true;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *context)
+{
+    struct task_struct___waits *task = (void *)context[1];
+    struct account *account = account_of(task);
+    __u64 now_ns = bpf_ktime_get_ns();
+    struct cpu_history *history = first_of(&cpu_histories);
+    if (history && history_is_due(history, now_ns))
+        describe_task(task, account != NULL,
+                      &history_add(history, now_ns, account ? task->pid : task->tgid)->task);
+
+    const struct wait_settings *settings = &parameters.settings;
+    if (!account || account->has_exited)
+        return 0;
+    // A task that is preempted as it prepares to sleep stays in the run queue.
+    __u32 state = (bool)context[0] ? 0 : context[3];
+    const struct task_counts counts = task_counts(task, now_ns);
+    enum phase phase = phase_of(state);
+    enum hold hold = hold_of(task, state);
+    struct totals_message message;
+    if (!catch_up(context, DRAFT_SWITCH, task, account, &counts, 1)) {
+        account_resume(account, &counts, phase, hold, &message);
+        totals_send(context, MESSAGE_GAP, task, &message);
+    } else if (account_depart(account, &counts, phase, hold, settings->bucket_ns, &message)) {
+        totals_send(context, MESSAGE_TOTALS, task, &message);
+    }
+    return 0;
+}
