@@ -30,6 +30,7 @@ struct task {
     bool is_mapped, is_on_cpu;
     bool has_moved, lacks_probes; // its code
     bool copied[PROGRAM_BYTES];   // where that copy has a breakpoint
+    uint64_t anchors;             // a bit for the id of each that it has
     const struct function *in;    // where it sleeps
     int64_t born_ns, since_ns, cpu_ns, runqueue_ns, slices;
 };
@@ -213,6 +214,23 @@ static struct task *add_task(struct machine *machine, struct task task)
     return find_task(machine, task.tid);
 }
 
+static uint64_t anchor_bit(const struct set_hook *set)
+{
+    uint64_t id = g_array_index(set->subscription.ids, uint64_t, 0);
+    g_assert(set->request.hook.type != HOOK_ANCHOR || id < 64);
+    return set->request.hook.type == HOOK_ANCHOR ? UINT64_C(1) << id : 0;
+}
+
+static bool is_anchored(const struct machine *machine, const struct set_hook *set, pid_t pid)
+{
+    for (guint i = 0; i < machine->tasks->len; i++) {
+        const struct task *task = machine->tasks->pdata[i];
+        if (task->pid == pid && task->anchors & anchor_bit(set))
+            return true;
+    }
+    return false;
+}
+
 static void do_birth(struct machine *machine, const struct task *parent, pid_t tid, bool is_thread)
 {
     struct task child = *parent;
@@ -221,6 +239,10 @@ static void do_birth(struct machine *machine, const struct task *parent, pid_t t
     child.parent = is_thread ? parent->parent : parent->pid;
     child.state = 'R';
     child.is_on_cpu = false;
+    for (guint i = 0; i < machine->hooks->len; i++) {
+        const struct set_hook *set = machine->hooks->pdata[i];
+        child.anchors &= set->request.hook.inherited ? UINT64_MAX : ~anchor_bit(set);
+    }
     emit_task(machine, add_task(machine, child), RECORD_FORK, parent);
 }
 
@@ -284,7 +306,9 @@ static bool has_uprobe(const struct machine *machine, const struct task *task, u
     for (guint i = 0; !task->lacks_probes && i < machine->hooks->len; i++) {
         const struct set_hook *set = machine->hooks->pdata[i];
         uint64_t id = set->request.hook.tracepoint;
-        if (id > WAKEUP_ID && strstr(machine->uprobes->pdata[id - WAKEUP_ID - 1], place))
+        bool reaches =
+            set->request.hook.type == HOOK_TRACEPOINT || is_anchored(machine, set, task->pid);
+        if (id > WAKEUP_ID && reaches && strstr(machine->uprobes->pdata[id - WAKEUP_ID - 1], place))
             return true;
     }
     return false;
@@ -340,6 +364,11 @@ static void do_pass(struct machine *machine, const struct task *task, const stru
         record.hit.raw_bytes = sizeof fields;
         emit(machine, task, (struct hook){HOOK_TRACEPOINT, .tracepoint = WAKEUP_ID + 1 + i},
              (int)fields[9], record);
+        record.hit.raw = (const uint8_t *)&fields[3]; // the return address is the only word
+        record.hit.raw_bytes = sizeof *fields;
+        if (has_uprobe(machine, task, program_address(pc) - PROGRAM_BASE))
+            emit(machine, task, (struct hook){HOOK_UPROBES, .tracepoint = WAKEUP_ID + 1 + i},
+                 (int)fields[9], record);
     }
 }
 
@@ -381,6 +410,8 @@ static bool do_machine_verb(struct machine *machine, char **words)
             on += set->on && (!set->request.pids || g_hash_table_size(set->heard) > 0);
         }
         g_assert_cmpint(on, ==, parse_int(words[1]));
+    } else if (IS("anchors")) {
+        machine->feed.engine = "bpf";
     } else if (IS("lag")) {
         machine->lag_ns = parse_ms(words[1]);
     } else if (IS("stall")) {
@@ -704,6 +735,9 @@ static struct subscription *machine_subscribe(struct feed *feed, const struct fe
     for (int i = 0; i <= machine->repeats; i++)
         g_array_append_vals(set->subscription.ids, &(uint64_t){++machine->last_id}, 1);
     g_ptr_array_add(machine->hooks, set);
+    struct task *anchored = anchor_bit(set) ? find_task(machine, request->hook.tid) : NULL;
+    if (anchored)
+        anchored->anchors |= anchor_bit(set);
     g_string_append_printf(machine->requests, "INSERT INTO hook VALUES ('%.*s', %d, %u, %d);",
                            (int)strcspn(request->name, "'"), request->name, request->call_graph,
                            request->stack_bytes, request->pids ? (int)request->pids->len : 0);
@@ -768,6 +802,18 @@ static void machine_learn(G_GNUC_UNUSED struct feed *feed, G_GNUC_UNUSED pid_t t
 {
 }
 
+static bool machine_offers(struct feed *feed, const struct hook *hook, GError **error)
+{
+    bool needs_bpf = hook->type == HOOK_UPROBES || hook->type == HOOK_ANCHOR;
+    return (hook->type != HOOK_PROGRAM && (!needs_bpf || g_str_equal(feed->engine, "bpf"))) ||
+           stall_fail(error, STALL_ERROR_UNSUPPORTED, "that needs the bpf engine");
+}
+
+static void machine_follow(G_GNUC_UNUSED struct feed *feed, G_GNUC_UNUSED pid_t pid,
+                           G_GNUC_UNUSED bool on)
+{
+}
+
 static void machine_close_feed(struct feed *feed)
 {
     g_assert_cmpuint(machine_of(feed)->hooks->len, ==, 0);
@@ -786,8 +832,9 @@ static void machine_init(struct machine *machine, const char *program, pid_t roo
                          GString *requests)
 {
     static const struct feed_class class = {
-        machine_subscribe, machine_enable,       machine_unsubscribe, machine_take,
-        machine_stop,      machine_misses_a_cpu, machine_learn,       machine_close_feed};
+        machine_subscribe, machine_enable,          machine_unsubscribe, machine_take,
+        machine_stop,      machine_misses_a_cpu,    machine_learn,       machine_close_feed,
+        machine_offers,    .follow = machine_follow};
     *machine = (struct machine){{machine_answer},
                                 {&class, "perf", -1},
                                 program,
