@@ -4,6 +4,10 @@
 #include "profiler/events/feed.h"
 #include "profiler/options.h"
 
-// Opens the feed of `options->engine`. NULL, with no error, where a host stands in.
+// Opens the feed of `options->engine`. If perf has to stand in for bpf, a note says why, except to
+// an ordinary user. NULL, with no error, where a host stands in.
 struct feed *engine_open(const struct profiler_options *options, struct writer *writer,
                          GError **error);
+
+// The BPF feed or nothing, whatever `options->engine` and the host are.
+struct feed *engine_open_bpf(const struct profiler_options *options, GError **error);

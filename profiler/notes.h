@@ -40,6 +40,11 @@ static const struct note_type note_dotnet_slow_answer = {
     "dotnet.slow-answer", NOTE_WARNING,
     ".NET was slow to answer, as it is during a pause. Any such is left out."};
 
+static const struct note_type note_engine_fell_back = {
+    "engine.fell-back", NOTE_LIMIT,
+    "Recording with the perf engine, which costs a busy target more and does not see who woke a "
+    "thread, since {reason}."};
+
 static const struct note_type note_environment_added = {
     "environment.added", NOTE_INFO, "Added {value} to {subject} in the command's environment."};
 

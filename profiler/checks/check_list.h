@@ -23,3 +23,8 @@ char *remedy_for_tracefs(void);
 
 // Adds the check "quotas": whether the CPU quotas of a process can be read, and what they are.
 void check_quotas(GArray *checks, pid_t pid);
+
+// Adds the check "bpf" and, if that engine loads, one for each of its parts. Returns whether it
+// does.
+bool check_bpf(GArray *checks);
+bool bpf_loads(void);

@@ -117,7 +117,7 @@ static void sleep_briefly(void)
     clock_sleep(NS_PER_MS);
 }
 
-static void check_kernel_events(GArray *checks)
+static void check_kernel_time(GArray *checks)
 {
     g_autofree char *remedy = REMEDY_FOR_CAPABILITY(PERFMON);
     struct perf_event_attr clock = user_clock;
@@ -127,7 +127,11 @@ static void check_kernel_events(GArray *checks)
     else
         check_failed(checks, "kernel-time", CHECK_LIMITED, remedy,
                      "Time in system calls and page faults cannot be sampled.");
+}
 
+static void check_switch_stacks(GArray *checks)
+{
+    g_autofree char *remedy = REMEDY_FOR_CAPABILITY(PERFMON);
     const struct perf_event_attr switches = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .sample_period = 1};
     uint64_t count = 0;
@@ -274,9 +278,12 @@ GArray *checks_of_machine(void)
     if (!check_samples(checks))
         return checks; // every other trial would fail for the same reason
     check_rings(checks);
-    check_kernel_events(checks);
+    check_kernel_time(checks);
     check_kernel_names(checks);
-    check_wakeups(checks);
+    if (!check_bpf(checks)) {
+        check_switch_stacks(checks);
+        check_wakeups(checks);
+    }
     check_probes(checks);
     check_quotas(checks, host_pid());
     check_counters(checks);

@@ -54,7 +54,7 @@ static void check_descriptors(GArray *checks, guint threads)
         "Raise the hard limit with 'ulimit -Hn %" G_GUINT64_FORMAT "' as root (in systemd, "
         "LimitNOFILE=; in Docker, --ulimit nofile=), or launch the program with record.",
         2 * needed + 1024);
-    if (needed <= room)
+    if (needed <= room || bpf_loads())
         check_passed(checks, "descriptors", "There are enough for its %u thread%s.", threads,
                      threads == 1 ? "" : "s");
     else

@@ -21,7 +21,8 @@ def assert_replays(*tables):
     assert Path("run.capture").stat().st_mode & 0o777 == 0o600
     replay()
     live, again = rows("out.db"), rows("again.db")
-    assert all(live[table] for table in ("sample", "switch", "frame_name", "reading", *tables))
+    waits = "long_wait" if query("SELECT engine FROM recording") == [("bpf",)] else "switch"
+    assert all(live[table] for table in ("sample", waits, "frame_name", "reading", *tables))
     for table in sorted(live, key=lambda name: name != "note"):
         assert again[table] == live[table], table
 
@@ -33,6 +34,8 @@ def full(*values, **options):
 @pytest.mark.parametrize("command", [
     pytest.param(lambda: ["--pause", "pause_plain", "--", build_c("pause_shapes.c", "-g"), "plain", 20], id="probes"),
     pytest.param(lambda: ["-e", "page-faults", "--", build_c("convoy.c"), "mutex", "ms=300"], id="locks"),
+    pytest.param(lambda: ["--engine", "perf", "--pause", "pause_plain", "--", build_c("pause_shapes.c", "-g"), "plain", 20],
+                 id="perf"),
     full(lambda: ["--", build_c("family.c")], id="children"),
     full(lambda: ["--", build_go("go_churn.go"), 500], id="go"),
     full(lambda: ["--", *java_command("Safepoints.java"), "churn", 1000], id="jvm"),
@@ -43,9 +46,10 @@ def test_a_launch_replays(command):
     assert_replays()
 
 
-def test_an_ordinary_users_attach_replays(spawn):
+@pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-we-are", "ordinary"])
+def test_an_attach_replays(spawn, user):
     target = spawn(build_c("off_cpu.c"), "nap", 3000, 1000, 10**6, **ORDINARY_USER)
-    record("--capture", "run.capture", "-p", target.pid, "--duration", "300ms", **ORDINARY_USER)
+    record("--capture", "run.capture", "-p", target.pid, "--duration", "300ms", **user)
     target.kill()
     target.wait()
     assert_replays("thread_time")

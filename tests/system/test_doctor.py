@@ -57,6 +57,8 @@ def idler(spawn):
     pytest.param([], id="root", marks=ROOT),
     pytest.param(NOBODY, id="ordinary"),
     pytest.param([*NOBODY, "--inh-caps=+perfmon", "--ambient-caps=+perfmon"], id="perfmon", marks=ROOT),
+    pytest.param([*NOBODY, "--inh-caps=+perfmon,+bpf", "--ambient-caps=+perfmon,+bpf"], id="bpf", marks=ROOT),
+    pytest.param(["setpriv", "--bounding-set=-bpf,-sys_admin"], id="root-without-bpf", marks=ROOT),
     pytest.param(["setpriv", "--bounding-set=-all"], id="root-without-capabilities", marks=ROOT),
     pytest.param(OWN_PIDS, id="pid-namespace", marks=ROOT),
 ])
@@ -69,9 +71,12 @@ def test_it_foretells_the_recording(prefix):
         assert prefix and PARANOIA > 2, done.stderr
         return
     sources = query("SELECT source, evidence FROM coverage")
-    for name, source in [("kernel-time", ("kernel-samples", "sampled")),
-                         ("switch-stacks", ("switch-stacks", "exact")),
-                         ("wake-ups", ("wakeups", "exact")), ("probes", ("pauses", "exact"))]:
+    has_bpf = checks["bpf"]["outcome"] == "works"
+    assert query("SELECT engine FROM recording") == [("bpf" if has_bpf else "perf",)]
+    of_waits = ([("wake-ups", "long-waits"), ("switch-stacks", "wakers"), ("kernel-locks", "kernel-locks")]
+                if has_bpf else [("wake-ups", "wakeups"), ("switch-stacks", "switch-stacks")])
+    for name, source in [("kernel-time", ("kernel-samples", "sampled")), ("probes", ("pauses", "exact")),
+                         *((name, (source, "exact")) for name, source in of_waits)]:
         assert (checks[name]["outcome"] == "works") == (source in sources), checks[name]
     if checks["switch-stacks"]["outcome"] == "works":
         named = query("SELECT 1 FROM symbol WHERE name LIKE '%schedule'")
@@ -90,7 +95,10 @@ def test_text_gives_the_verdict_and_each_remedy():
 
 @ROOT
 def test_remedies_in_a_container_name_its_options():
-    assert_gap(doctor(prefix=OWN_PIDS)["wake-ups"], "limited", "--pid=host")
+    checks = doctor(prefix=[*OWN_PIDS, build_c("no_perf.c", "-DREFUSED=SYS_bpf"), errno.EPERM])
+    assert_gap(checks["wake-ups"], "limited", "--pid=host")
+    checks = doctor(prefix=[*OWN_PIDS, "setpriv", "--bounding-set=-bpf,-sys_admin"])
+    assert_gap(checks["bpf"], "limited", "--cap-add BPF")
     refused = doctor(prefix=[*OWN_PIDS, build_c("no_perf.c"), errno.EPERM])
     assert_gap(refused["samples"], "blocked", "--cap-add PERFMON")
 

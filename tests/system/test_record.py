@@ -107,7 +107,7 @@ def test_2000_threads_under_a_low_descriptor_limit(spawn, user):
         pytest.skip("the hard limit on descriptors is too low for this many CPUs")
     target = spawn(build_c("crowd.c"), 2000, stdin=subprocess.PIPE, **user)
     target.stdout.readline()
-    record("-p", target.pid, "--duration", "500ms", "--budget", "off", **user,
+    record("--engine", "perf", "-p", target.pid, "--duration", "500ms", "--budget", "off", **user,
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard)))
 
     (threads, tids), = query("SELECT count(*), count(DISTINCT tid) FROM thread")
