@@ -5,6 +5,8 @@
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
+#include "schema/holdback.h"
+#include "schema/note.h"
 
 #include <math.h>
 
@@ -139,13 +141,25 @@ static const char *why_oversampled(struct analysis *analysis, int64_t excess_ns)
                : "oversampled";
 }
 
+// Briefer processes were kept only if they had a sample, and so seem to have too many.
+static int64_t least_whole_ns(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->note_count; i++)
+        if (note_is(&recording->notes[i], "tasks.brief"))
+            return HOLDBACK_BRIEF_NS;
+    return 0;
+}
+
 static void warn_of_unsampled_time(struct overview *overview, struct analysis *analysis)
 {
     const struct row_index *index = analysis->index;
-    int64_t cpu_ns = 0, sampled_ns = 0;
+    int64_t cpu_ns = 0, sampled_ns = 0, least_ns = least_whole_ns(index->recording);
     bool kernel = true;
     for (guint i = 0; i < overview->processes->len; i++) {
         struct process_time time = g_array_index(overview->processes, struct process_time, i);
+        const struct process *process = &index->recording->processes[time.process_id];
+        if (process->end_ns != NONE && process->end_ns - process->start_ns < least_ns)
+            continue;
         if (time.cpu_ns == NONE || !is_covered_throughout(index, time.process_id, SOURCE_SAMPLES,
                                                           SAMPLED_THROUGHOUT_SHARE))
             continue;

@@ -3,10 +3,16 @@
 #include "profiler/host/clock.h"
 #include "profiler/host/files.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+bool proc_exists(pid_t pid)
+{
+    return HOST_NUMBER(getpgid(pid) >= 0 || errno != ESRCH, true, "group of %d", pid);
+}
 
 bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
 {
@@ -197,8 +203,9 @@ static int count_allowed_cpus(pid_t pid)
 {
     enum { CPU_LIMIT = 8192, THREAD_LIMIT = 256 };
     cpu_set_t all[CPU_LIMIT / CPU_SETSIZE] = {0}, one[CPU_LIMIT / CPU_SETSIZE];
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    if (sched_getaffinity(pid, sizeof all, all) == 0 && CPU_COUNT_S(sizeof all, all) >= online)
+    if (sched_getaffinity(pid, sizeof all, all) != 0)
+        return 0;
+    if (CPU_COUNT_S(sizeof all, all) >= sysconf(_SC_NPROCESSORS_ONLN))
         return CPU_COUNT_S(sizeof all, all);
 
     // A program may pin each thread to a CPU of its own, the main one too.

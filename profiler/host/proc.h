@@ -14,6 +14,8 @@ struct proc_stat {
     bool is_kernel_thread;
 };
 
+// False if no process has the pid. It is several times quicker than the rest.
+bool proc_exists(pid_t pid);
 // False if the thread is gone. A zombie is still there.
 bool proc_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 // Whether it is there and has not exited.

@@ -4,26 +4,17 @@
 #include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/session/state.h"
+#include "profiler/session/subscriptions.h"
 #include "profiler/session/tasks.h"
 
-// The same hook, set on a family that came later.
-struct extension {
-    uint32_t family;
-    struct subscription *subscription; // NULL once its activation has ended
-    GArray *ids;
-};
-
-// One setting of a listener's hook. It outlives its subscription until the last records are in.
+// One setting of a listener's hook. It outlives its subscriptions until the last records are in.
 struct activation {
     struct listener *listener;
-    struct subscription *subscription; // NULL once it has ended
-    GArray *ids;                       // uint64_t: what its records carry
-    GArray *extensions;                // struct extension
-    struct span span;                  // its records count in here
-    bool on;                           // the listener has been told so
-    uint64_t period;                   // the hook's, as the budget has lengthened it
-    int slowdown;                      // the budget's, when it began
-    GHashTable *chosen;                // if records may repeat: (thread, CPU) -> the id that counts
+    struct subscriptions *subscriptions;
+    struct span span; // its records count in here
+    bool on;          // the listener has been told so
+    uint64_t period;  // the hook's, as the budget has lengthened it
+    int slowdown;     // the budget's, when it began
 };
 
 // Unless its hook can be paused, shedding ends a listener's activation and restoring begins
@@ -46,49 +37,10 @@ struct listeners {
     int64_t next_toggle_ns;
 };
 
-static void add_ids(struct activation *activation, const GArray *ids)
-{
-    for (guint i = 0; i < ids->len; i++)
-        g_hash_table_insert(activation->listener->all->by_id,
-                            GSIZE_TO_POINTER(g_array_index(ids, uint64_t, i)), activation);
-}
-
-static void remove_ids(struct listeners *all, const GArray *ids)
-{
-    for (guint i = 0; i < ids->len; i++)
-        g_hash_table_remove(all->by_id, GSIZE_TO_POINTER(g_array_index(ids, uint64_t, i)));
-}
-
-static void unsubscribe(struct listeners *all, struct subscription **subscription)
-{
-    if (*subscription)
-        all->feed->class->unsubscribe(all->feed, g_steal_pointer(subscription));
-}
-
-static struct extension *extension_at(const struct activation *activation, guint index)
-{
-    return &g_array_index(activation->extensions, struct extension, index);
-}
-
-static void drop_extension(struct activation *activation, guint index)
-{
-    struct extension *extension = extension_at(activation, index);
-    remove_ids(activation->listener->all, extension->ids);
-    unsubscribe(activation->listener->all, &extension->subscription);
-    g_array_unref(extension->ids);
-    g_array_remove_index_fast(activation->extensions, index);
-}
-
 static void drop_activation(gpointer data)
 {
     struct activation *activation = data;
-    while (activation->extensions->len > 0)
-        drop_extension(activation, 0);
-    remove_ids(activation->listener->all, activation->ids);
-    unsubscribe(activation->listener->all, &activation->subscription);
-    g_array_unref(activation->extensions);
-    g_clear_pointer(&activation->chosen, g_hash_table_unref);
-    g_array_unref(activation->ids);
+    subscriptions_free(activation->subscriptions);
     g_free(activation);
 }
 
@@ -164,22 +116,17 @@ static bool activate(struct listener *listener, GError **error)
     g_autoptr(GArray) pids = pids_for(listener);
     const struct feed_request request = request_for(listener, pids);
     int64_t began_ns = clock_now_ns();
-    struct subscription *subscription = all->feed->class->subscribe(all->feed, &request, error);
-    if (!subscription)
-        return false;
     struct activation *activation = g_new(struct activation, 1);
     *activation = (struct activation){
-        .listener = listener,
-        .subscription = subscription,
-        .ids = g_array_ref(subscription->ids),
-        .extensions = g_array_new(false, false, sizeof(struct extension)),
-        // Only now does every thread have the hook. A fork or an exit is news on its own, though.
-        .span = {request.stream == STREAM_TASKS ? began_ns : clock_now_ns(), INT64_MAX},
-        .period = request.hook.period,
-        .slowdown = session_slowdown(all->session),
-        .chosen = subscription->may_repeat ? g_hash_table_new(NULL, NULL) : NULL,
-    };
-    add_ids(activation, activation->ids);
+        listener, subscriptions_new(all->feed, all->by_id, activation),
+        .period = request.hook.period, .slowdown = session_slowdown(all->session)};
+    if (!subscriptions_add(activation->subscriptions, &request, 0, false, error)) {
+        drop_activation(activation);
+        return false;
+    }
+    // Only now does every thread have the hook. A fork or an exit is news on its own, though.
+    activation->span =
+        (struct span){request.stream == STREAM_TASKS ? began_ns : clock_now_ns(), INT64_MAX};
     g_ptr_array_add(all->activations, activation);
     all->next_toggle_ns = MIN(all->next_toggle_ns, activation->span.start_ns);
     listener->current = activation;
@@ -195,61 +142,35 @@ static void deactivate(struct listener *listener)
     int64_t now_ns = clock_now_ns();
     activation->span.end_ns = MIN(activation->span.end_ns, now_ns);
     activation->span.start_ns = MIN(activation->span.start_ns, activation->span.end_ns);
-    unsubscribe(listener->all, &activation->subscription);
-    for (guint i = 0; i < activation->extensions->len; i++)
-        unsubscribe(listener->all, &extension_at(activation, i)->subscription);
+    subscriptions_close(activation->subscriptions);
     listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, activation->span.start_ns);
-}
-
-static void enable(const struct activation *activation, bool on)
-{
-    struct feed *feed = activation->listener->all->feed;
-    if (!activation->subscription)
-        return;
-    feed->class->enable(feed, activation->subscription, on);
-    for (guint i = 0; i < activation->extensions->len; i++)
-        feed->class->enable(feed, extension_at(activation, i)->subscription, on);
 }
 
 bool listeners_extend(struct listeners *all, pid_t pid, uint32_t family, GError **error)
 {
     g_autoptr(GArray) pids = g_array_append_vals(g_array_new(false, false, sizeof pid), &pid, 1);
+    bool may_overlap = tasks_processes(all->session->tasks)->len > 0; // with a descendant
     for (guint i = 0; i < all->listeners->len; i++) {
         const struct listener *listener = all->listeners->pdata[i];
-        struct activation *activation = listener->current;
-        if (!activation || listener->only_pid || listener->options.every_cpu ||
-            activation->subscription->is_per_cpu)
+        const struct activation *activation = listener->current;
+        if (!activation || listener->only_pid ||
+            subscriptions_first(activation->subscriptions)->is_per_cpu)
             continue;
         struct feed_request request = request_for(listener, pids);
         request.hook.period = activation->period;
-        struct subscription *more = all->feed->class->subscribe(all->feed, &request, error);
-        if (!more)
+        if (!subscriptions_add(activation->subscriptions, &request, family, may_overlap, error))
             return false;
         if (listener->paused)
-            all->feed->class->enable(all->feed, more, false);
-        // A descendant may have been adopted before it.
-        bool may_overlap = tasks_processes(all->session->tasks)->len > 0;
-        if (!activation->chosen && (more->may_repeat || may_overlap))
-            activation->chosen = g_hash_table_new(NULL, NULL);
-        add_ids(activation, more->ids);
-        g_array_append_vals(activation->extensions,
-                            &(struct extension){family, more, g_array_ref(more->ids)}, 1);
+            subscriptions_enable(activation->subscriptions, false);
     }
     return true;
 }
 
 void listeners_release(struct listeners *all, uint32_t family)
 {
-    for (guint i = 0; i < all->activations->len; i++) {
-        struct activation *activation = all->activations->pdata[i];
-        for (guint n = activation->extensions->len; n-- > 0;) {
-            if (extension_at(activation, n)->family != family)
-                continue;
-            drop_extension(activation, n);
-            if (activation->chosen)
-                g_hash_table_remove_all(activation->chosen);
-        }
-    }
+    for (guint i = 0; i < all->activations->len; i++)
+        subscriptions_release(((struct activation *)all->activations->pdata[i])->subscriptions,
+                              family);
 }
 
 static void set_paused(struct listener *listener, bool paused)
@@ -264,7 +185,7 @@ static void set_paused(struct listener *listener, bool paused)
     listener->paused = paused;
     if (paused)
         activation->span.end_ns = clock_now_ns();
-    enable(activation, !paused);
+    subscriptions_enable(activation->subscriptions, !paused);
     if (!paused)
         activation->span.start_ns = clock_now_ns();
     listener->all->next_toggle_ns = MIN(listener->all->next_toggle_ns, activation->span.start_ns);
@@ -327,7 +248,7 @@ static void run_toggles(struct listeners *all, int64_t time_ns)
         if (!next || all->next_toggle_ns > time_ns)
             return;
         toggle(next, !next->on, all->next_toggle_ns);
-        if (!next->on && next->subscription) // paused
+        if (!next->on && subscriptions_first(next->subscriptions)) // paused
             next->span = (struct span){INT64_MAX, INT64_MAX};
         else if (!next->on)
             g_ptr_array_remove(all->activations, next);
@@ -345,25 +266,6 @@ void listeners_advance(struct listeners *all, int64_t time_ns)
         if (unused)
             g_ptr_array_remove_index(all->listeners, i);
     }
-}
-
-// A thread born during an attach may have the hook twice on a CPU. The one that is heard first
-// counts.
-static bool is_repeat(struct activation *activation, uint32_t thread_id,
-                      const struct record *record)
-{
-    enum { CHOICE_LIMIT = 1 << 20 }; // threads come and go; choosing again costs a record at most
-    if (!activation->chosen)
-        return false;
-    // GLib hashes the low half alone, so the CPU is mixed into that too.
-    gpointer key = GSIZE_TO_POINTER((uint64_t)record->cpu << 32 | (thread_id ^ record->cpu << 22));
-    uint64_t chosen = GPOINTER_TO_SIZE(g_hash_table_lookup(activation->chosen, key));
-    if (chosen)
-        return chosen != record->id;
-    if (g_hash_table_size(activation->chosen) >= CHOICE_LIMIT)
-        g_hash_table_remove_all(activation->chosen);
-    g_hash_table_insert(activation->chosen, key, GSIZE_TO_POINTER(record->id));
-    return false;
 }
 
 void listeners_deliver(struct listeners *all, const struct record *record)
@@ -388,7 +290,7 @@ void listeners_deliver(struct listeners *all, const struct record *record)
     activity->clock_samples += options->tier == TIER_SAMPLE_RATE;
     activity->task_records += options->stream == STREAM_TASKS;
     activity->forks += options->stream == STREAM_TASKS && record->type == RECORD_FORK;
-    if (thread && is_repeat(activation, thread->row.id, record))
+    if (thread && subscriptions_is_repeat(activation->subscriptions, thread->row.id, record))
         return;
 
     if (options->record) {
@@ -414,7 +316,8 @@ void listeners_follow_plan(struct listeners *all)
         bool new_rate = listener->options.tier == TIER_SAMPLE_RATE && listener->current &&
                         listener->current->slowdown != session_slowdown(all->session);
         struct activation *replaced = new_rate ? listener->current : NULL;
-        if (!new_rate && listener->current && listener->current->subscription->can_pause)
+        if (!new_rate && listener->current &&
+            subscriptions_first(listener->current->subscriptions)->can_pause)
             set_paused(listener, is_shed(listener));
         else if (new_rate || is_shed(listener))
             deactivate(listener);
@@ -444,7 +347,8 @@ bool listeners_have_tier(const struct listeners *all, enum tier tier)
 void listeners_quiet(struct listeners *all)
 {
     for (guint i = 0; i < all->activations->len; i++)
-        enable(all->activations->pdata[i], false);
+        subscriptions_enable(((struct activation *)all->activations->pdata[i])->subscriptions,
+                             false);
 }
 
 void listeners_end(struct listeners *all, int64_t end_ns)

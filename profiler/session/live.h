@@ -12,6 +12,7 @@ struct live_process {
     bool is_succeeded;                 // while it ends: another program has its pid
     uint32_t family;         // see adoption.h; 0 if it was launched, or its descent is unknown
     GPtrArray *threads;      // struct live_thread
+    bool is_gone;            // it had exited before we heard of it, so /proc need not be asked
     int cpus;                // in its affinity mask
     int64_t cpu_before_ns;   // its CPU time when it was first seen
     int64_t switched_cpu_ns; // time on a CPU since then, by switch records

@@ -1,24 +1,20 @@
 // Counting events: cycles, instructions, memory traffic, and those that the user named with -e.
-#include "profiler/events/attach.h"
+#include "profiler/events/counts.h"
 #include "profiler/events/event_name.h"
 #include "profiler/events/memory_events.h"
-#include "profiler/events/perf.h"
 #include "profiler/host/host.h"
 #include "profiler/notes.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 // About 300 samples a second for each 10 GB/s. A prime, so as not to keep step with a loop.
 #define MISS_PERIOD 500009
 #define MISS_SAMPLE_COST_NS (10 * NS_PER_US)
 
-// One series: the sum of its descriptors' and its tallies' counts, and of their times.
+// One series: the sum of its own events' and its tallies' counts, and of their times.
 struct counter {
     struct series series;
-    GArray *descriptors;
+    struct counts *counts;
     uint32_t tallies;    // a bit for each of the feed's
     bool follows_target; // else it counts the whole machine
     bool in_user_only;
@@ -43,7 +39,7 @@ static void counter_free(void *data)
 {
     struct counter *counter = data;
     if (counter)
-        g_array_unref(counter->descriptors);
+        counts_free(counter->counts);
     g_free(counter);
 }
 typedef struct counter Counter;
@@ -83,15 +79,12 @@ static bool is_of_core(const struct perf_event_attr *attr)
            attr->type == PERF_TYPE_RAW;
 }
 
-// Counts on every thread of the target, inherited. Returns the descriptors.
-static GArray *count_target(struct session *session, const struct perf_event_attr *attr,
-                            GError **error)
+static bool count_target(struct session *session, struct counter *counter,
+                         struct perf_event_attr attr, GError **error)
 {
-    struct attach_options attach = {*attr};
-    attach.attr.disabled = attach.attr.enable_on_exec = session_awaits_exec(session);
+    attr.disabled = attr.enable_on_exec = session_awaits_exec(session);
     g_autoptr(GArray) pids = session_pids(session);
-    // Counts carry no thread, so one that had two events would be counted twice.
-    return attach_tree(pids, &attach, NULL, error);
+    return counts_add_threads(counter->counts, &attr, pids, error);
 }
 
 static bool open_event(struct session *session, const struct pmu_event *event,
@@ -99,13 +92,8 @@ static bool open_event(struct session *session, const struct pmu_event *event,
 {
     struct perf_event_attr attr = event->attr;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (event->cpu >= 0) {
-        int fd = perf_open(&attr, -1, event->cpu);
-        if (fd < 0)
-            return perf_fail(errno, error);
-        g_array_append_val(counter->descriptors, fd);
-        return true;
-    }
+    if (event->cpu >= 0)
+        return counts_add_cpu(counter->counts, &attr, event->cpu, error);
     // What not every CPU can count, as on a processor with two kinds of core, threads still may.
     int index = session_tally(session, &attr, NULL);
     if (index >= 0) {
@@ -114,22 +102,20 @@ static bool open_event(struct session *session, const struct pmu_event *event,
         return true;
     }
     g_autoptr(GError) refusal = NULL;
-    g_autoptr(GArray) descriptors = count_target(session, &attr, &refusal);
+    bool counts = count_target(session, counter, attr, &refusal);
     if (g_error_matches(refusal, STALL_ERROR, STALL_ERROR_PERMISSION) && !attr.exclude_user) {
         attr.exclude_kernel = counter->in_user_only = true;
         // The kernel checks permission first, so only this try shows that a core has no such
         // counter. Other PMUs refuse exclude_kernel itself, and for them the first answer stands.
         if (is_of_core(&attr))
             g_clear_error(&refusal);
-        descriptors = count_target(session, &attr, refusal ? NULL : &refusal);
+        counts = count_target(session, counter, attr, refusal ? NULL : &refusal);
     }
-    if (!descriptors) {
+    if (!counts) {
         g_propagate_error(error, g_steal_pointer(&refusal));
         return false;
     }
     counter->follows_target = true;
-    g_array_append_vals(counter->descriptors, descriptors->data, descriptors->len);
-    g_array_set_clear_func(descriptors, NULL); // the counter closes them now
     return true;
 }
 
@@ -137,7 +123,7 @@ static bool add_counter(struct counters *self, struct series series, const GArra
                         GError **error)
 {
     g_autoptr(Counter) counter = g_new(struct counter, 1);
-    *counter = (struct counter){series, perf_descriptors_new(), .opened_ns = clock_now_ns()};
+    *counter = (struct counter){series, counts_new(), .opened_ns = clock_now_ns()};
     counter->series.detail = g_string_chunk_insert(self->text, series.detail);
     for (guint i = 0; i < events->len; i++)
         if (!HOST_TRY(error,
@@ -294,19 +280,14 @@ static void read_tallies(struct counters *self)
 // Its value is negative if one cannot be read.
 static struct reading add_up(const struct counters *self, const struct counter *counter)
 {
-    if (counter->tallies && !self->has_tallies)
+    struct tally own;
+    if ((counter->tallies && !self->has_tallies) || !counts_read(counter->counts, &own))
         return (struct reading){.value = -1};
     struct reading sum = {0};
+    add_tally(&sum, &own);
     for (int i = 0; i < TALLY_LIMIT; i++)
         if (counter->tallies >> i & 1)
             add_tally(&sum, &self->tallies[i]);
-    const GArray *descriptors = counter->descriptors;
-    for (guint i = 0; i < descriptors->len; i++) {
-        struct tally one;
-        if (read(g_array_index(descriptors, int, i), &one, sizeof one) != sizeof one)
-            return (struct reading){.value = -1};
-        add_tally(&sum, &one);
-    }
     return sum;
 }
 
@@ -342,6 +323,30 @@ static void counters_tick(void *data, int64_t now_ns)
     self->due_ns = polling_due_ns(now_ns, polling_cpu_ns() - before_ns);
 }
 
+static void counters_family_began(void *data, uint32_t family, pid_t root)
+{
+    struct counters *self = data;
+    for (guint i = self->all->len; i-- > 0;) {
+        const struct counter *counter = self->all->pdata[i];
+        g_autoptr(GError) error = NULL;
+        if (HOST_TRY(&error, counts_extend(counter->counts, root, family, &error), "count %s",
+                     counter->series.detail))
+            continue;
+        // A part of the target's count would pass for the whole.
+        g_prefix_error(&error, "cannot count %s any longer: ", counter->series.detail);
+        writer_add_note(session_writer(self->session), &note_source_left_out, 0, clock_now_ns(),
+                        counter->series.detail, NOTE_TEXT("reason", error->message));
+        g_ptr_array_remove_index(self->all, i);
+    }
+}
+
+static void counters_family_ended(void *data, uint32_t family)
+{
+    const struct counters *self = data;
+    for (guint i = 0; i < self->all->len; i++)
+        counts_release(((struct counter *)self->all->pdata[i])->counts, family);
+}
+
 static void counters_stop(void *data, int64_t end_ns)
 {
     struct counters *self = data;
@@ -362,6 +367,8 @@ const struct source_class counter_source = {
     .name = "counters",
     .open = counters_open,
     .start = counters_start,
+    .family_began = counters_family_began,
+    .family_ended = counters_family_ended,
     .tick = counters_tick,
     .tick_ns = POLL_PERIOD_NS,
     .stop = counters_stop,

@@ -9,6 +9,12 @@
 #define SUSPICION_NS (100 * NS_PER_MS)
 #define SUSPECT_LIMIT 16
 
+// Studying a process's code costs about a millisecond, which is all that many processes live. So of
+// those that are younger than this, only so many are studied, and then one in each period.
+#define NEWBORN_NS (10 * NS_PER_MS)
+#define FREE_NEWBORNS 32
+#define NEWBORN_PERIOD_NS (250 * NS_PER_MS)
+
 struct lock_source {
     struct session *session;
     struct decoder *decoder;
@@ -19,6 +25,7 @@ struct lock_source {
     struct watch_allowance shared_allowance;
     unsigned shared_waits; // since `suspected_ns`
     int64_t suspected_ns;
+    int64_t newborns_ns; // a period later for each that was studied
 };
 
 struct studied_process {
@@ -105,6 +112,19 @@ static void suspect_others(struct lock_source *self, const struct live_process *
     self->suspected_ns = time_ns;
 }
 
+static bool may_study(struct lock_source *self, const struct live_thread *thread, int64_t time_ns)
+{
+    if (thread->first_state == STATE_UNKNOWN ||
+        time_ns - thread->process->row.start_ns >= NEWBORN_NS ||
+        g_hash_table_contains(self->processes, thread->process))
+        return true;
+    self->newborns_ns = MAX(self->newborns_ns, time_ns - FREE_NEWBORNS * NEWBORN_PERIOD_NS);
+    if (self->newborns_ns >= time_ns)
+        return false;
+    self->newborns_ns += NEWBORN_PERIOD_NS;
+    return true;
+}
+
 static void locks_inspect(void *data, struct live_thread *thread, enum event_kind kind,
                           const struct capture *capture, const struct trace *trace,
                           struct sample *row)
@@ -112,6 +132,8 @@ static void locks_inspect(void *data, struct live_thread *thread, enum event_kin
     if (kind != EVENT_CLOCK && kind != EVENT_SWITCH && kind != EVENT_ASLEEP)
         return;
     struct lock_source *self = data;
+    if (kind == EVENT_CLOCK && !may_study(self, thread, row->time_ns))
+        return;
     struct studied_process *process = study(self, thread->process);
     disassembly_follow(process->disassembly, (pid_t)thread->row.tid, row->time_ns);
     struct spin spin = spins_judge(process->spins, capture, trace);

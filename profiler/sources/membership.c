@@ -98,7 +98,7 @@ void membership_add(struct membership *membership, const struct live_process *pr
     struct cgroup *inherited = membership_of(membership, process->origin);
     if (inherited)
         place(membership, member, inherited, process->row.start_ns);
-    else
+    else if (!process->is_gone)
         review(membership, member, process->row.start_ns);
 }
 

@@ -51,19 +51,10 @@ void others_free(struct others *others)
     g_free(others);
 }
 
-static bool is_ours(const struct others *others, pid_t pid)
-{
-    const GPtrArray *processes = session_processes(others->session);
-    for (guint i = 0; i < processes->len; i++)
-        if (((const struct live_process *)processes->pdata[i])->row.pid == pid)
-            return true;
-    return pid == host_pid();
-}
-
 static void add_busy(struct others *others, pid_t pid, double cpus)
 {
     struct proc_stat stat;
-    if (is_ours(others, pid) || !proc_stat(pid, pid, &stat))
+    if (!proc_stat(pid, pid, &stat))
         return;
     struct program *program = g_hash_table_lookup(others->programs, stat.name);
     if (!program && g_hash_table_size(others->programs) < MOST_PROGRAMS) {
@@ -82,6 +73,8 @@ static void add_busy(struct others *others, pid_t pid, double cpus)
 
 static void visit(struct others *others, pid_t pid)
 {
+    if (pid == host_pid() || session_process(others->session, pid))
+        return;
     struct cpu_reading now = {clock_now_ns()};
     now.cpu_ns = proc_cpu_ns(pid);
     if (now.cpu_ns == NONE)

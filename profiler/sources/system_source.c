@@ -93,8 +93,8 @@ static bool settle(struct system *self, const struct live_process *process, stru
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/stat", (pid_t)process->row.pid);
     struct process_usage usage = {0};
-    bool is_there = usage_parse_process(read_start(self, path), &usage);
-    int64_t cpu_ns = proc_cpu_ns((pid_t)process->row.pid);
+    bool is_there = !process->is_gone && usage_parse_process(read_start(self, path), &usage);
+    int64_t cpu_ns = process->is_gone ? NONE : proc_cpu_ns((pid_t)process->row.pid);
     if (cpu_ns == NONE) // it is gone, and only its switch records can tell
         cpu_ns = process->cpu_before_ns + MAX(process->row.cpu_ns, process->switched_cpu_ns);
     const int64_t totals[TARGET_TOTALS] = {cpu_ns, usage.user_ticks, usage.system_ticks,

@@ -178,6 +178,8 @@ def test_a_unit_is_awaited_and_found_in_its_templates_slice(make_slice, spawn, k
     assert "waiting for one" in finish(recorder)
     assert recorded_pids() == {worker.pid}
     assert query("SELECT subject FROM recording") == [(f"--unit {path.name}-api@a.service",)]
+    assert query("SELECT max(enabled_ns) > 0 FROM reading JOIN series ON id = series_id "
+                 "WHERE detail = 'page-faults'") == [(1,)]
 
 
 @pytest.mark.root
