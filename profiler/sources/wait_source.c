@@ -1,6 +1,6 @@
 // Long waits and each thread's totals, from the accounts that profiler/bpf/waits.bpf.c keeps. This
 // file steers those programs, and merges what they send with what a sweep finds.
-#include "profiler/bpf/waits/account.h"
+#include "profiler/bpf/waits/limits.h"
 #include "profiler/notes.h"
 #include "profiler/sources/polling.h"
 #include "profiler/sources/waits/cover.h"

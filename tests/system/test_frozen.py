@@ -105,9 +105,11 @@ def frozen_finding(result):
 
 @pytest.mark.timed
 @variants("freeze", WAYS)
-def test_a_freeze_is_found_and_timed(spawn, freeze):
+@pytest.mark.parametrize("user", [pytest.param(ORDINARY_USER, id="ordinary"),
+                                  pytest.param({}, id="root", marks=pytest.mark.root)])
+def test_a_freeze_is_found_and_timed(spawn, freeze, user):
     target = start_target(spawn, "serve", 2, 10**5, threads=3, **ORDINARY_USER)
-    recorder = start_recording(spawn, "-p", target.pid, **ORDINARY_USER)
+    recorder = start_recording(spawn, "-p", target.pid, **user)
     least_ns, most_ns = record_a_freeze(recorder, freeze(target.pid))
     result = analyze()
     finding = frozen_finding(result)
@@ -146,7 +148,7 @@ def test_one_thread_that_a_debugger_holds_is_found(spawn):
 @pytest.mark.speed
 def test_a_freeze_is_found_when_switches_are_shed(spawn):
     target = start_target(spawn, "chatter", 10**6, 60, threads=3, prefix=ONE_CPU)
-    recorder = start_recording(spawn, "-p", target.pid, "--budget", "0.2%")
+    recorder = start_recording(spawn, "--engine", "perf", "-p", target.pid, "--budget", "0.2%")
     wait_until(lambda: query("SELECT 1 FROM coverage WHERE source = 'switches' AND end_ns"), "shedding")
     least_ns, most_ns = record_a_freeze(recorder, by_signal(target.pid))
     assert least_ns - 100 * MS < frozen_finding(analyze())["cost_ns"] < most_ns + 50 * MS

@@ -16,6 +16,12 @@ from results import kinds_found, mmu, warning_codes
 
 AS_BOTH = pytest.mark.parametrize("user", [pytest.param({}, id="root", marks=pytest.mark.root),
                                            pytest.param(ORDINARY_USER, id="ordinary")])
+PERF = ["--engine", "perf"]
+# Root has both engines.
+ALL_WAYS = pytest.mark.parametrize("engine, user", [
+    pytest.param([], {}, id="root", marks=pytest.mark.root),
+    pytest.param(PERF, {}, id="root-perf", marks=[pytest.mark.root, pytest.mark.full]),
+    pytest.param([], ORDINARY_USER, id="ordinary")])
 # Tracepoints give the pids of the kernel's first namespace, whose inode is fixed.
 SEES_WAKEUPS = os.geteuid() == 0 and os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 needs_wakeups = pytest.mark.skipif(not SEES_WAKEUPS, reason="needs root, in the host's pid namespace")
@@ -39,6 +45,10 @@ def covered(source):
     return query("SELECT evidence, start_ns, end_ns FROM coverage WHERE source = ?", source)
 
 
+def by_bpf():
+    return query("SELECT engine FROM recording") == [("bpf",)]
+
+
 def time_under(result, function):
     return sum(wait["ns"] for wait in result["waits"] if function in wait["stack"])
 
@@ -60,9 +70,9 @@ def descriptor_limit(soft, hard):
 
 
 @pytest.mark.timed
-@AS_BOTH
-def test_a_sleeping_function_leads_waits(user):
-    naps = json_lines(record("--", *workload("nap", 40_000, 50_000, 10), **user).stdout)
+@ALL_WAYS
+def test_a_sleeping_function_leads_waits(engine, user):
+    naps = json_lines(record(*engine, "--", *workload("nap", 40_000, 50_000, 10), **user).stdout)
     result = analyze()
     assert "ask_database" in result["waits"][0]["stack"]
     assert "main" in result["waits"][0]["stack"]
@@ -84,18 +94,19 @@ def test_sleeps_shorter_than_the_poll_are_estimated():
 
 
 @pytest.mark.full
-@AS_BOTH
-def test_threads_asleep_at_attach_have_stacks(spawn, user):
+@ALL_WAYS
+def test_threads_asleep_at_attach_have_stacks(spawn, engine, user):
     threads = 2000
     target = spawn(*workload("idle", threads), **user)
     assert target.stdout.readline() == "ready\n"
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if hard < 3 * (threads + 100) * os.cpu_count():
         pytest.skip("the hard limit on descriptors is too low for this many CPUs")
-    record("-p", target.pid, "--duration", "2s", **user, preexec_fn=descriptor_limit(1024, hard))
-    seen = [thread for _, thread, _ in query(UNDER, "wait_for_orders", "asleep")]
+    record(*engine, "-p", target.pid, "--duration", "2s", **user,
+           preexec_fn=descriptor_limit(1024, hard))
+    seen = [thread for _, thread, _ in query(UNDER, "wait_for_orders", "switch" if by_bpf() else "asleep")]
     assert len(seen) == len(set(seen)) == threads
-    (_, start_ns, end_ns), = covered("switches")
+    (_, start_ns, end_ns), = covered("thread-times" if by_bpf() else "switches")
     want_ns = threads * (end_ns - start_ns)
     assert time_under(analyze(), "wait_for_orders") == pytest.approx(want_ns, rel=0.05)
     assert target.poll() is None  # pause() would have returned at any interruption
@@ -122,16 +133,16 @@ def test_a_hard_descriptor_limit_is_explained(spawn):
 
 
 @pytest.mark.full
-@AS_BOTH
-def test_a_sleep_keeps_its_stack_across_lost_switches(spawn, user):
-    recorder = start_recording(spawn, "--budget", "off", "--", *ONE_CPU, *workload("flood", 80_000),
-                               stdin=subprocess.PIPE, **user)
+@ALL_WAYS
+def test_a_sleep_keeps_its_stack_across_lost_switches(spawn, engine, user):
+    recorder = start_recording(spawn, *engine, "--budget", "off", "--", *ONE_CPU,
+                               *workload("flood", 80_000), stdin=subprocess.PIPE, **user)
     wait_until(lambda: recorded_ns() > 100 * MS, "the sleeper to be seen")
     recorder.send_signal(signal.SIGSTOP)
     print(file=recorder.stdin, flush=True)
     recorder.stdout.readline()
     recorder.send_signal(signal.SIGCONT)
-    gap_end = "SELECT max(end_ns) FROM loss WHERE source = 'switches'"
+    gap_end = "SELECT max(end_ns) FROM loss WHERE source IN ('switches', 'long-waits')"
     wait_until(lambda: query(f"SELECT end_ns > ({gap_end}) + {500 * MS} FROM recording")[0][0],
                "time after the loss")
     recorder.communicate()
@@ -182,7 +193,7 @@ def test_unsampled_kernel_time_is_warned_of():
 @pytest.mark.full
 @pytest.mark.root
 def test_children_too_short_to_sample_are_warned_of():
-    record("-F", 99, "--", *workload("brood", 200, 1500))
+    record(*PERF, "-F", 99, "--", *workload("brood", 200, 1500))
     assert cpu_warnings(analyze()) == ["undersampled"]
 
 
@@ -196,7 +207,7 @@ def test_frame_pointer_code_is_unwound_without_its_frame_pointer():
 @AS_BOTH
 @pytest.mark.speed
 def test_sleeps_are_polled_when_switches_are_shed(user):
-    output = record("--budget", "0.2%", "--", *ONE_CPU, *workload("chatter", 60_000, 14), **user)
+    output = record(*PERF, "--budget", "0.2%", "--", *ONE_CPU, *workload("chatter", 60_000, 14), **user)
     shed_ns = min(end_ns for _, _, end_ns in covered("switches"))
     late = [nap for nap in json_lines(output.stdout) if nap["start_ns"] > shed_ns + 50 * MS]
     assert len(late) >= 3
@@ -215,7 +226,7 @@ def switches_so_far(pid):
 def test_an_attach_counts_the_cost_of_frequent_switches(spawn):
     target = spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 3, "its threads")
-    recorder = start_recording(spawn, "-p", target.pid, "--budget", "0.2%")
+    recorder = start_recording(spawn, *PERF, "-p", target.pid, "--budget", "0.2%")
     before = switches_so_far(target.pid)
     wait_until(lambda: switches_so_far(target.pid) > before + 100_000, "it to switch")
     wait_until(lambda: query("SELECT 1 FROM coverage WHERE source = 'samples' AND period_ns > ?",
@@ -229,7 +240,7 @@ def test_an_attach_counts_the_cost_of_frequent_switches(spawn):
 @pytest.mark.full
 @pytest.mark.root
 def test_switches_and_their_stacks_come_back_after_shedding(spawn):
-    recorder = start_recording(spawn, "--", *ONE_CPU, *workload("flood", 80_000),
+    recorder = start_recording(spawn, *PERF, "--", *ONE_CPU, *workload("flood", 80_000),
                                stdin=subprocess.PIPE)
     print(file=recorder.stdin, flush=True)
     wait_until(lambda: len(covered("switches")) == 2, "switch records to be restored")
@@ -264,12 +275,12 @@ def test_a_program_beside_a_hog_is_told_so(spawn, user):
     assert mmu(result, "effective", 100 * MS) < 0.65
 
 
-def starved_server(spawn, **options):
+def starved_server(spawn, engine, **options):
     """It sleeps 95% of the time if it may, so its delay follows wake-ups and not preemptions."""
     for _ in range(2):
         spawn(*ONE_CPU, *workload("burn", 60_000))
     command = [*ONE_CPU, "chrt", "--batch", "0", *workload("serve", 1, 80)]
-    threads = json_lines(record("--", *command, **options).stdout)
+    threads = json_lines(record(*engine, "--", *command, **options).stdout)
     result = runqueue_is_reported(threads)
     assert kinds_found(result)[0] == "runqueue"
     # The worst window is no better than the mean.
@@ -278,17 +289,18 @@ def starved_server(spawn, **options):
 
 
 @pytest.mark.timed
-@AS_BOTH
-def test_a_starved_server_is_told_so(spawn, user):
-    starved_server(spawn, **user)
-    assert bool(covered("wakeups")) == (SEES_WAKEUPS and not user)
-    assert bool(covered("wakeups")) != bool(notes("runqueue.estimated"))
+@ALL_WAYS
+def test_a_starved_server_is_told_so(spawn, engine, user):
+    starved_server(spawn, engine, **user)
+    is_exact = bool(covered("long-waits" if by_bpf() else "wakeups"))
+    assert is_exact == (by_bpf() or SEES_WAKEUPS and not user)
+    assert is_exact != bool(notes("runqueue.estimated"))
 
 
 @pytest.mark.root
 def test_a_pid_namespace_falls_back_on_schedstat():
     command = [need("unshare"), "--pid", "--fork", "--mount-proc", executable(), "record", "-o",
-               "out.db", "--", *workload("nap", 5000, 1000, 20)]
+               "out.db", *PERF, "--", *workload("nap", 5000, 1000, 20)]
     subprocess.run(command, check=True, capture_output=True)
     assert not covered("wakeups") and covered("thread-times")
     assert "--pid=host" in told("runqueue.estimated")
@@ -298,7 +310,7 @@ def test_a_pid_namespace_falls_back_on_schedstat():
 @pytest.mark.root
 @needs_wakeups
 def test_a_busy_neighbour_sheds_nothing(spawn):
-    recorder = start_recording(spawn, "--", *workload("nap", 10_000, 100, 120))
+    recorder = start_recording(spawn, *PERF, "--", *workload("nap", 10_000, 100, 120))
     spawn(*ONE_CPU, *workload("chatter", 10**6, 60))
     naps = json_lines(recorder.communicate()[0])
     assert covered("wakeups")

@@ -4,10 +4,8 @@
 // that no hook told of shows, and a single one can be dated afterwards.
 #pragma once
 
-#include "profiler/bpf/waits/messages.h"
+#include "profiler/bpf/waits/limits.h"
 
-#define BRAKE_FIRST_NS 1000000ULL
-#define BRAKE_RESERVE_ROWS 128
 // A running thread's time on a CPU is brought up to date at each of the kernel's ticks.
 #define TICK_LIMIT_NS 10000000ULL
 // A thread may be woken as it leaves its CPU. If it then sleeps longer than this, that was no such
@@ -25,7 +23,7 @@ struct account {
     __u64 runqueue_ns;
     struct totals bucket; // where the totals that are not yet reported begin
     __u8 phase, hold;
-    bool is_found, has_exited;
+    bool is_open, is_found, has_exited;
     // A sweep writes only this, so that it cannot undo what a hook does meanwhile.
     __u32 reported; // 0 unless it has told of this phase
 
@@ -37,53 +35,6 @@ struct account {
     __u64 lock_address, lock_since_ns;
     __u64 lock_woken_ns; // when `waker` last woke it in that wait
 };
-
-WAITS_INLINE __u64 lesser(__u64 a, __u64 b)
-{
-    return a < b ? a : b;
-}
-
-WAITS_INLINE __u64 greater(__u64 a, __u64 b)
-{
-    return a > b ? a : b;
-}
-
-// How far `a` is above `b`, or 0.
-WAITS_INLINE __u64 excess(__u64 a, __u64 b)
-{
-    return a > b ? a - b : 0;
-}
-
-// The recorder answers a burst only after some tens of milliseconds. Until then this brake does.
-WAITS_INLINE __u64 braked_threshold_ns(const struct wait_settings *settings, __u64 charged_rows)
-{
-    if (charged_rows < settings->granted_rows)
-        return settings->threshold_ns;
-    return charged_rows - settings->granted_rows < BRAKE_RESERVE_ROWS
-               ? greater(settings->threshold_ns, BRAKE_FIRST_NS)
-               : WAIT_CEILING_NS;
-}
-
-WAITS_INLINE bool brake_stops_samples(const struct wait_settings *settings, __u64 charged_rows)
-{
-    return excess(charged_rows, settings->granted_rows) >= BRAKE_RESERVE_ROWS;
-}
-
-WAITS_INLINE __u32 wait_step_of(__u64 length_ns)
-{
-    __u32 step = 0;
-    while (step + 1 < WAIT_STEPS && length_ns >= wait_step_ns(step + 1))
-        step++;
-    return step;
-}
-
-WAITS_INLINE __u32 lock_bucket_of(__u64 length_ns)
-{
-    __u32 bucket = 0;
-    while (bucket + 1 < LOCK_BUCKETS && length_ns >> (bucket + 1))
-        bucket++;
-    return bucket;
-}
 
 WAITS_INLINE struct totals account_totals(const struct account *account)
 {
@@ -182,6 +133,39 @@ WAITS_INLINE void account_date_departure(struct account *account, const struct t
         counts->cpu_ns, since->delay_ns, counts->switches, counts->sleeps};
 }
 
+enum news {
+    NEWS_NONE,
+    NEWS_ABSENCE, // one has ended
+    NEWS_GAP,     // more was missed than can be made good: account_resume is to follow
+};
+
+// The thread is on its way back from the scheduler, which it may not have left.
+WAITS_INLINE enum news account_come_back(struct account *account, const struct task_counts *counts,
+                                         struct absence *absence)
+{
+    if (account->phase == PHASE_RUNNING && account_is_whole(account, counts, 1))
+        account_date_departure(account, counts);
+    if (!account_is_whole(account, counts, 0))
+        return NEWS_GAP;
+    if (account->phase == PHASE_RUNNING)
+        return NEWS_NONE;
+    account_arrive(account, counts, counts->now_ns, absence);
+    return NEWS_ABSENCE;
+}
+
+// The thread is on a CPU, though no hook may have told of that. The kernel has counted the switch
+// if it `is_leaving`.
+WAITS_INLINE enum news account_catch_up(struct account *account, const struct task_counts *counts,
+                                        bool is_leaving, struct absence *absence)
+{
+    if (!account_is_whole(account, counts, is_leaving))
+        return NEWS_GAP;
+    if (account->phase == PHASE_RUNNING)
+        return NEWS_NONE;
+    account_arrive(account, counts, account_date_arrival(account, counts), absence);
+    return NEWS_ABSENCE;
+}
+
 WAITS_INLINE void account_begin_report(const struct account *account, __u64 now_ns,
                                        struct totals_message *message)
 {
@@ -253,37 +237,4 @@ WAITS_INLINE bool account_wants_waker(const struct account *account, __u64 now_n
     __u64 slept_ns = account->phase == PHASE_RUNNING ? 0 : excess(now_ns, account->since.now_ns);
     return slept_ns >= threshold_ns - threshold_ns / 4 || account->reported ||
            (account->lock_kind && excess(now_ns, account->lock_since_ns) >= threshold_ns / 2);
-}
-
-// Picks a sleep if it holds a point of a grid in time, which is shifted for each thread. So a
-// sample's chance goes by its length, also in a thread that lives for less than a period.
-WAITS_INLINE void absence_sample(struct absence *absence, __u32 tid, __u32 shift)
-{
-    shift &= 63;
-    __u64 phase_ns = (tid * 0x9e3779b97f4a7c15ULL) >> 24;
-    __u64 first = (absence->start_ns + phase_ns - 1) >> shift;
-    __u64 last = (absence->ready_ns + phase_ns - 1) >> shift;
-    absence->sample_ns = last > first ? (last << shift) - phase_ns : 0;
-    absence->sample_weight_ns = (last - first) << shift;
-}
-
-// How many rows it makes that a higher threshold could spare.
-WAITS_FUNCTION int absence_rows(const struct absence *absence, __u64 threshold_ns)
-{
-    if (!absence)
-        return 0;
-    __u64 asleep_ns = absence->ready_ns - absence->start_ns;
-    __u64 queued_ns = absence->end_ns - absence->ready_ns;
-    return (asleep_ns >= threshold_ns && asleep_ns < WAIT_CEILING_NS) +
-           (queued_ns >= threshold_ns && queued_ns < WAIT_CEILING_NS) + (absence->sample_ns != 0);
-}
-
-// Lets through one for each `period_ns`, and `burst` at once. `due_ns` is its state, at first 0.
-WAITS_INLINE bool rate_admits(__u64 *due_ns, __u64 now_ns, __u64 period_ns, __u64 burst)
-{
-    __u64 next_ns = greater(*due_ns, now_ns) + period_ns;
-    if (period_ns && next_ns - now_ns > burst * period_ns)
-        return false;
-    *due_ns = next_ns;
-    return true;
 }

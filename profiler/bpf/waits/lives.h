@@ -6,11 +6,8 @@
 
 WAITS_INLINE int open_account(struct task_struct___waits *task, enum phase phase)
 {
-    struct account *account = account_make(task);
-    if (!account || account->since.now_ns)
-        return 0;
-    const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
-    account_open(account, &counts, phase, HOLD_NONE);
+    if (is_target((void *)task))
+        account_make(task, phase, HOLD_NONE, false);
     return 0;
 }
 
@@ -36,7 +33,7 @@ WAITS_INLINE int close_bucket(void *context, bool is_exit)
         return 0;
     const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
     account->has_exited = is_exit;
-    if (!catch_up(context, DRAFT_EXIT, task, account, &counts, 0))
+    if (!catch_up(context, DRAFT_EXIT, task, account, &counts, false))
         return 0;
     struct totals_message message;
     account_report(account, &counts, &message);

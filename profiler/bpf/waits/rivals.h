@@ -4,7 +4,7 @@
 // turns weigh as much as one long one.
 #pragma once
 
-#include "profiler/bpf/waits/account.h"
+#include "profiler/bpf/waits/limits.h"
 
 #define RIVAL_GRID_SHIFT 18 // a quarter of a millisecond
 #define RIVAL_TURNS 32

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler/bpf/output.h"
+#include "profiler/bpf/waits/account.h"
 #include "profiler/bpf/waits/kernel_types.h"
 #include "profiler/bpf/waits/rivals.h"
 #include "profiler/bpf/waits/wake_cause.h"
@@ -71,15 +72,9 @@ WAITS_INLINE void *first_of(void *map)
 // NULL for a task outside the target, which mostly has no storage at all.
 WAITS_INLINE struct account *account_of(struct task_struct___waits *task)
 {
-    return task->bpf_storage ? bpf_task_storage_get(&accounts, (void *)task, NULL, 0) : NULL;
-}
-
-// Not under a run queue's lock: an allocation may wake a task. `since.now_ns` is 0 in a new one.
-WAITS_INLINE struct account *account_make(struct task_struct___waits *task)
-{
-    if (task->flags & PF_EXITING || !is_target((void *)task))
-        return NULL;
-    return bpf_task_storage_get(&accounts, (void *)task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct account *account =
+        task->bpf_storage ? bpf_task_storage_get(&accounts, (void *)task, NULL, 0) : NULL;
+    return account && account->is_open ? account : NULL;
 }
 
 WAITS_INLINE struct task_counts task_counts(struct task_struct___waits *task, __u64 now_ns)
@@ -104,6 +99,23 @@ WAITS_INLINE enum hold hold_of(struct task_struct___waits *task, __u32 state)
         return state & TASK_TRACED ? HOLD_TRACER : HOLD_SIGNAL;
     return state & TASK_INTERRUPTIBLE && task->jobctl & JOBCTL_TRAP_FREEZE ? HOLD_FREEZER
                                                                            : HOLD_NONE;
+}
+
+// For a task of the target that has no account. Not under a run queue's lock: an allocation may
+// wake a task. Its own hooks pass the account by until it is whole.
+WAITS_INLINE struct account *account_make(struct task_struct___waits *task, enum phase phase,
+                                          enum hold hold, bool is_found)
+{
+    struct account *account =
+        bpf_task_storage_get(&accounts, (void *)task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!account || account->is_open)
+        return account;
+    const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
+    account_open(account, &counts, phase, hold);
+    account->is_found = is_found;
+    barrier();
+    account->is_open = true;
+    return account;
 }
 
 // This is all that is ever read of a task outside the target.

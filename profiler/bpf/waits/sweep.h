@@ -34,10 +34,9 @@ WAITS_INLINE void report(void *output, struct task_struct___waits *task, struct 
     const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
     if (!runs && copy->phase == PHASE_RUNNING && account_is_whole(copy, &counts, 1))
         account_date_departure(copy, &counts);
-    if (!account_is_whole(copy, &counts, 0))
+    if (runs ? account_catch_up(copy, &counts, false, &draft->message.absence) == NEWS_GAP
+             : !account_is_whole(copy, &counts, 0))
         return;
-    if (runs && copy->phase != PHASE_RUNNING)
-        account_arrive(copy, &counts, account_date_arrival(copy, &counts), &draft->message.absence);
 
     __u64 age_ns = excess(counts.now_ns, copy->since.now_ns);
     if (copy->phase == PHASE_RUNNING) {
@@ -73,12 +72,9 @@ int sweep(struct bpf_iter__task___waits *context)
     const struct wait_settings *settings = &parameters.settings;
     struct account *account = account_of(task);
     __u32 state = task->__state;
-    if (!account && (account = account_make(task)) && !account->since.now_ns) {
-        const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
-        account_open(account, &counts, is_on_cpu(task) ? PHASE_RUNNING : phase_of(state),
-                     hold_of(task, state));
-        account->is_found = true;
-    }
+    if (!account && is_target((void *)task) && !(task->flags & PF_EXITING))
+        account = account_make(task, is_on_cpu(task) ? PHASE_RUNNING : phase_of(state),
+                               hold_of(task, state), true);
     if (!account || account->has_exited || !settings->epoch)
         return 0;
     // A thread that has been woken and gets no CPU is news again.

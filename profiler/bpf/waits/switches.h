@@ -42,11 +42,7 @@ WAITS_INLINE struct draft *judge(enum draft_owner owner, struct task_struct___wa
         tally_wait(tally, queued_ns, 0);
 
     __u64 charged = charged_rows, threshold_ns = braked_threshold_ns(settings, charged);
-    if (asleep_ns < threshold_ns && !absence->is_reported &&
-        !brake_stops_samples(settings, charged))
-        absence_sample(absence, task->pid, settings->sample_shift);
-    if (greater(asleep_ns, queued_ns) < threshold_ns && !absence->sample_ns &&
-        !absence->is_reported)
+    if (!absence_is_wanted(absence, settings, charged, task->pid))
         return NULL;
 
     struct draft *draft = draft_of(owner);
@@ -67,19 +63,14 @@ WAITS_INLINE int come_back(void *context)
     if (!account || account->has_exited)
         return 0;
     const struct task_counts counts = task_counts(task, bpf_ktime_get_ns());
-    if (account->phase == PHASE_RUNNING && account_is_whole(account, &counts, 1))
-        account_date_departure(account, &counts);
-    if (!account_is_whole(account, &counts, 0)) {
+    struct absence absence;
+    enum news news = account_come_back(account, &counts, &absence);
+    if (news == NEWS_GAP) {
         struct totals_message gap;
         account_resume(account, &counts, PHASE_RUNNING, HOLD_NONE, &gap);
         totals_send(context, MESSAGE_GAP, task, &gap);
     }
-    if (account->phase == PHASE_RUNNING)
-        return 0;
-
-    struct absence absence;
-    account_arrive(account, &counts, counts.now_ns, &absence);
-    struct draft *draft = judge(DRAFT_RETURN, task, &absence);
+    struct draft *draft = news == NEWS_ABSENCE ? judge(DRAFT_RETURN, task, &absence) : NULL;
     if (!draft)
         return 0;
     if (absence.end_ns - absence.ready_ns >= 1 << RIVAL_GRID_SHIFT) {
@@ -120,21 +111,17 @@ int on_return__4(void *context)
     return come_back(context);
 }
 
-// Makes good what was missed of a thread that is on a CPU, and has left one `expected` times.
+// As account_catch_up. False for a gap.
 WAITS_INLINE bool catch_up(void *context, enum draft_owner owner, struct task_struct___waits *task,
                            struct account *account, const struct task_counts *counts,
-                           __u64 expected)
+                           bool is_leaving)
 {
-    if (!account_is_whole(account, counts, expected))
-        return false;
-    if (account->phase == PHASE_RUNNING)
-        return true;
     struct absence absence;
-    account_arrive(account, counts, account_date_arrival(account, counts), &absence);
-    struct draft *draft = judge(owner, task, &absence);
+    enum news news = account_catch_up(account, counts, is_leaving, &absence);
+    struct draft *draft = news == NEWS_ABSENCE ? judge(owner, task, &absence) : NULL;
     if (draft)
         draft_send(context, draft);
-    return true;
+    return news != NEWS_GAP;
 }
 
 SEC("tp_btf/sched_switch")
@@ -157,7 +144,7 @@ int on_switch(__u64 *context)
     enum phase phase = phase_of(state);
     enum hold hold = hold_of(task, state);
     struct totals_message message;
-    if (!catch_up(context, DRAFT_SWITCH, task, account, &counts, 1)) {
+    if (!catch_up(context, DRAFT_SWITCH, task, account, &counts, true)) {
         account_resume(account, &counts, phase, hold, &message);
         totals_send(context, MESSAGE_GAP, task, &message);
     } else if (account_depart(account, &counts, phase, hold, settings->bucket_ns, &message)) {

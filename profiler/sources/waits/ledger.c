@@ -1,6 +1,6 @@
 #include "profiler/sources/waits/ledger.h"
 
-#include "profiler/bpf/waits/account.h"
+#include "profiler/bpf/waits/limits.h"
 
 // The totals at `time_ns`, as if they had risen evenly.
 static struct totals totals_between(const struct totals *from, const struct totals *to,

@@ -91,10 +91,11 @@ void wait_rows_add_totals(struct wait_rows *rows, struct live_thread *thread,
     struct waiter *waiter = waiter_of(rows, thread);
     if (waiter->open.thread_id && (int64_t)message->to.time_ns > waiter->open.end_ns)
         close_unseen(rows, thread, waiter);
-    if (message->head.type == MESSAGE_GAP)
-        writer_put(rows->writer, TABLE_LOSS,
-                   &(struct loss){SOURCE_LONG_WAITS, (int64_t)message->run.time_ns,
-                                  (int64_t)message->to.time_ns});
+    const struct loss gap = {SOURCE_LONG_WAITS,
+                             MAX(floor_ns(rows, thread), (int64_t)message->run.time_ns),
+                             (int64_t)message->to.time_ns};
+    if (message->head.type == MESSAGE_GAP && gap.start_ns < gap.end_ns)
+        writer_put(rows->writer, TABLE_LOSS, &gap);
 
     uint64_t switches = MAX(waiter->ledger.written.switches, message->from.switches);
     if (message->to.switches > switches)
