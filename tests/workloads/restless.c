@@ -51,14 +51,21 @@ static int idle(long count)
     return pause();
 }
 
+static NAMED void collect(void)
+{
+    compute(20000);
+}
+
 static NAMED int work(const char *name)
 {
     if (name)
         prctl(PR_SET_NAME, name);
     dprintf(1, "%d\n", getpid());
-    for (int64_t end_ns = now_ns() + 60000 * MS; now_ns() < end_ns; sleep_for(5 * MS))
+    for (int64_t end_ns = now_ns() + 60000 * MS; now_ns() < end_ns; sleep_for(5 * MS)) {
         for (int64_t until_ns = now_ns() + 5 * MS; now_ns() < until_ns;)
             compute(20000);
+        collect();
+    }
     return 0;
 }
 
