@@ -18,9 +18,8 @@ static const struct note_type note_asked_jvm_socket = {
 
 static const struct note_type note_budget_overrun = {
     "budget.overrun", NOTE_WARNING,
-    "The target switches threads so often that recording costs it more than the budget of "
-    "{budget_percent:g}%, whatever is shed. Keep such a recording short, or launch the program "
-    "with record, which costs less."};
+    "Threads switch, begin or wake so often that recording costs more than the budget of "
+    "{budget_percent:g}%, whatever is shed. Keep such a recording short."};
 static const struct note_type note_budget_shed = {
     "budget.shed", NOTE_WARNING,
     "To keep to the budget of {budget_percent:g}%, {consequence}; a larger --budget, or 'off', "

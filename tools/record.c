@@ -1,5 +1,6 @@
 // stallscope record: the loop around the profiler.
 #include "profiler/host/clock.h"
+#include "profiler/host/priority.h"
 #include "profiler/profiler.h"
 #include "profiler/replay.h"
 #include "schema/temporary.h"
@@ -62,8 +63,11 @@ static bool start(struct run *run, GError **error)
     const struct profiler_inputs inputs = {.host = run->capture ? capture_writer_host(run->capture)
                                                                 : NULL,
                                            .inheritance = &run->target->inheritance};
+    if (!options->profiler.command) // a command would inherit it
+        priority_give_way();
     if (!(run->profiler = profiler_start(&options->profiler, run->writer, &inputs, error)))
         return false;
+    priority_give_way();
     target_follow(run->target, profiler_command_pid(run->profiler));
     run->monitor = monitor_new(options, run->writer, run->profiler, run->metrics_file);
     saver_begin(run->saver, run->monitor);
