@@ -77,6 +77,9 @@ static const struct note_type note_kernel_not_sampled = {
 static const struct note_type note_memory_no_controllers = {
     "memory.no-controllers", NOTE_LIMIT,
     "The memory controllers' traffic is not counted: {reason}."};
+static const struct note_type note_memory_no_prefetches = {
+    "memory.no-prefetches", NOTE_LIMIT,
+    "The program's memory traffic is counted without some prefetches, so it may be higher."};
 static const struct note_type note_memory_no_functions = {
     "memory.no-functions", NOTE_LIMIT, "Memory traffic is not traced to functions: {reason}."};
 

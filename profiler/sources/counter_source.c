@@ -240,8 +240,10 @@ static void add_own_traffic(struct counters *self, const struct memory_model *mo
         return;
     const struct counter *first = self->all->pdata[self->all->len - 1];
     sample_misses(self, model->fills[0], first->in_user_only);
-    if (model->fills[1])
-        add_if_offered(self, traffic_series(SERIES_TARGET_DRAM, model->fills[1]));
+    bool is_whole = !model->fills[1] ||
+                    add_if_offered(self, traffic_series(SERIES_TARGET_DRAM, model->fills[1]));
+    if (!is_whole || model->lacks_prefetches)
+        writer_add_note(session_writer(self->session), &note_memory_no_prefetches, 0, NONE, NULL);
 }
 
 static bool counters_start(void *data, GError **error)

@@ -55,7 +55,7 @@ def test_traffic_is_read_scaled_and_traced_to_functions():
     record("--budget", "off", "--", *behaviours("parse:900", "render:300"), env=fake_sysfs())
     result = analyze()
     memory, cpu_ns = result["memory"], result["recording"]["cpu_ns"]
-    assert memory["source"] == "uncore"
+    assert memory["source"] == "uncore" and notes("memory.no-prefetches")
     # Two boxes, two directions, and a line for each nanosecond.
     assert memory["bytes_per_s"] == pytest.approx(2 * 2 * 64e9, rel=0.05)
     # The clock goes on while a hypervisor has the CPU, and the kernel's account does not.
