@@ -21,6 +21,8 @@ from pathlib import Path
 import pytest
 
 import convoys
+import harness
+import incidents
 import noise
 import probing
 import test_attribution
@@ -208,6 +210,9 @@ def erlang_collections(spawn):
     record("--", *erlang_command("beam_load.erl", "+S", "2:2"), "garbage", 700, status=7)
 
 
+# These are made by the bpf engine too. All the others are the perf engine's.
+MAKERS.update({f"bpf-{name}": MAKERS[name] for name in [*incidents.CHECKS, "healthy-memcached", "healthy-postgresql"]})
+
 # The folders of an absolute path, unless they are the same on any machine.
 OWN_FOLDERS = re.compile(r"(?<![\w.)\]*/])/(?!(?:usr|lib|proc|sys|dev|app)/)(?:[\w.@+~-]+/)+")
 HOST, KERNEL, STRANGER = "example", "Linux x86_64", "other"
@@ -267,6 +272,7 @@ def pin(name, own):
 
 
 def remake(name):
+    harness.ENGINE = "bpf" if name.startswith("bpf-") else "perf"
     with noise.ahead_of_others(), spawner() as spawn:
         own = MAKERS[name](spawn)
     scrub("out.db")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import convoys
+import incidents
 import long_waits
 import recordings
 import test_attribution
@@ -79,51 +80,24 @@ def test_long_waits_and_totals_tell_what_every_switch_does(name, threshold_ms):
         assert ours["stack"] == theirs["stack"] and ours["cost_ns"] == pytest.approx(theirs["cost_ns"], rel=0.2)
 
 
-def test_an_unsafe_foreign_call_holds_up_the_collector():
-    report, calls = stored("ghc-unsafe-call")
-    assert codes_found(report) == ["straggler.asleep"]
-    test_attribution.check_unsafe_calls(report, calls)
+@pytest.mark.parametrize("name", incidents.CHECKS)
+def test_both_engines_solve_an_incident(name):
+    verdicts = []
+    for engine, prefix in ("perf", ""), ("bpf", "bpf-"):
+        report, own = stored(prefix + name)
+        assert query("SELECT coalesce(engine, 'perf') FROM recording") == [(engine,)]
+        incidents.CHECKS[name](report, own)
+        verdicts.append([one["kind"] for one in report["findings"]])
+    assert verdicts[0] == verdicts[1]
 
 
-def test_a_safe_foreign_call_does_not():
+def test_a_safe_foreign_call_does_not_hold_up_the_collector():
     test_attribution.check_safe_calls(*stored("ghc-safe-call"))
-
-
-def test_a_growing_heap_stalls_its_allocations_outside_any_pause():
-    report, _ = stored("go-growing-heap")
-    assert codes_found(report)[0] == "fault" and report["pauses"]["max_ns"] < 20 * MS
-    for kind in "sweep", "fault":
-        assert report["stalls"][kind]["sites"][0]["symbol"] == "main.remember"
-    assert finding(report, "fault")["figures"]["site"] == "main.remember"
-    assert mmu(report, "worst-thread", 50 * MS) < mmu(report, "stw", 50 * MS) - 0.1
-
-
-def test_a_lock_is_held_for_longer_and_longer():
-    report, _ = stored("growing-list")
-    convoys.check_incident(report)
-    assert [one["kind"] for one in report["findings"]] == ["convoy", "growth"]
-    growth = report["findings"][1]["figures"]
-    assert growth["lock"] == "event_lock" and growth["last"] > 1.5 * growth["first"]
-
-
-def test_retries_make_a_knee_at_the_size_of_the_pool():
-    report, _ = stored("pool-retrying")
-    test_knee.check_retry_loop(report, "connections")
-    assert finding(report, "knee.spinning")["figures"]["spin_share"] > 0.5
 
 
 def test_a_pool_that_waits_has_no_knee():
     assert stored("pool-waiting")[0]["knee"] is None
     assert len(analyze("--only", "load")["load"]["points"]) >= test_knee.SLOTS
-
-
-def test_an_episode_in_mmap_is_dated_and_not_blamed_on_a_neighbour():
-    report, steps = stored("mmap-contention")
-    _, episode = report["phases"]
-    assert episode["start_ns"] == pytest.approx(steps[1]["start_ns"], abs=300 * MS)
-    assert "kernel share" in [move["name"] for move in episode["moved"]]
-    assert episode["grew"]["symbols"][0]["symbol"] == "churn_mappings"
-    assert not {"memory.neighbour", "memory.self", "memory.both"} & set(codes_found(report))
 
 
 @pytest.mark.parametrize("name, looked_at", [
@@ -134,9 +108,10 @@ def test_a_healthy_twin_has_no_finding(name, looked_at):
     assert codes_found(report) == [] and looked_at <= examined(report)
 
 
-@pytest.mark.parametrize("server", SERVERS)
-def test_a_healthy_server_has_no_finding(server):
-    report, client = stored(f"healthy-{server}")
+@pytest.mark.parametrize("name", [name for name in recordings.MAKERS if "healthy-" in name])
+def test_a_healthy_server_has_no_finding(name):
+    report, client = stored(name)
+    server = name.rpartition("-")[2]
     assert client["served_well"] and client["requests"] > SERVERS[server].rate
     assert codes_found(report) == [] and {"cpu-waits", "freezes"} <= examined(report)
 
