@@ -87,6 +87,34 @@ static struct rows *home_of_coverage(const struct row_index *index, size_t row)
     return &index->processes[index->recording->coverage[row].process_id].coverage;
 }
 
+// A threshold that varies makes many rows, of which a brief process must not have to read all.
+struct common_coverage {
+    int64_t start_ns, until_ns; // the latter is the latest end so far
+    uint32_t row;
+};
+
+static int64_t end_of(int64_t end_ns)
+{
+    return end_ns == NONE ? INT64_MAX : end_ns;
+}
+
+static GArray *sort_common_coverage(const struct row_index *index, enum source source)
+{
+    GArray *sorted = g_array_new(false, false, sizeof(struct common_coverage));
+    struct rows rows = index->processes[0].coverage;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct coverage *row = &index->recording->coverage[rows.at[i]];
+        struct common_coverage entry = {row->start_ns, end_of(row->end_ns), rows.at[i]};
+        if (row->source == source)
+            g_array_append_val(sorted, entry);
+    }
+    g_array_sort(sorted, time_compare);
+    struct common_coverage *all = (struct common_coverage *)sorted->data;
+    for (guint i = 1; i < sorted->len; i++)
+        all[i].until_ns = MAX(all[i].until_ns, all[i - 1].until_ns);
+    return sorted;
+}
+
 struct row_index *row_index_new(const struct recording *recording)
 {
     struct row_index *index = g_new(struct row_index, 1);
@@ -121,6 +149,8 @@ struct row_index *row_index_new(const struct recording *recording)
     group(index, recording->throttle_count, home_of_throttle);
     group(index, recording->processors_count, home_of_processors);
     group(index, recording->coverage_count, home_of_coverage);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        index->common_coverage[source] = sort_common_coverage(index, source);
 
     for (size_t i = 0; i < recording->sample_count; i++) {
         const struct sample *sample = &recording->samples[i];
@@ -137,6 +167,8 @@ void row_index_free(struct row_index *index)
         return;
     g_ptr_array_unref(index->blocks);
     g_array_unref(index->lost_until);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        g_array_unref(index->common_coverage[source]);
     g_free(index->clock_events);
     g_free(index->processes);
     g_free(index->threads);
@@ -167,13 +199,19 @@ struct rows row_index_within(const struct recording *recording, struct rows samp
 GArray *row_index_coverage(const struct row_index *index, uint32_t process_id, enum source source)
 {
     GArray *coverage = g_array_new(false, false, sizeof(struct coverage));
-    const uint32_t owners[] = {0, process_id};
-    for (size_t n = 0; n < (process_id ? 2 : 1); n++) {
-        struct rows rows = index->processes[owners[n]].coverage;
-        for (size_t i = 0; i < rows.count; i++)
-            if (index->recording->coverage[rows.at[i]].source == source)
-                g_array_append_val(coverage, index->recording->coverage[rows.at[i]]);
+    const struct coverage *all = index->recording->coverage;
+    const struct process *process = &index->recording->processes[process_id];
+    const GArray *common = index->common_coverage[source];
+    for (size_t i = ranges_seek(common, process->start_ns); i < common->len; i++) {
+        struct common_coverage entry = g_array_index(common, struct common_coverage, i);
+        if (entry.start_ns > end_of(process->end_ns))
+            break;
+        g_array_append_val(coverage, all[entry.row]);
     }
+    struct rows own = index->processes[process_id].coverage;
+    for (size_t i = 0; process_id && i < own.count; i++)
+        if (all[own.at[i]].source == source)
+            g_array_append_val(coverage, all[own.at[i]]);
     return coverage;
 }
 

@@ -29,7 +29,8 @@ struct row_index {
     struct process_rows *processes; // by process id
     bool *clock_events;             // by event id: its samples stand for time on a CPU, in ns
     GArray *lost_until; // private: for each loss, a span that ends with the latest so far
-    GPtrArray *blocks;  // private
+    GArray *common_coverage[SOURCE_COUNT]; // private: likewise, for the rows of every process
+    GPtrArray *blocks;                     // private
 };
 
 // Borrows the recording.
@@ -45,8 +46,8 @@ size_t row_index_seek(const struct recording *recording, struct rows samples, in
 struct rows row_index_within(const struct recording *recording, struct rows samples,
                              struct span span);
 
-// A new array of the struct coverage rows of `source` that apply to the process, whatever the
-// range.
+// A new array of the struct coverage rows of `source` that apply to the process in its life,
+// whatever the range.
 GArray *row_index_coverage(const struct row_index *index, uint32_t process_id, enum source source);
 
 // Like recording_covered, but linear in the process's own coverage and the losses in its life.

@@ -204,7 +204,7 @@ static uint32_t emit_sleep(struct fill *fill, struct span span)
     struct segment shown = piece(fill, span.start_ns, span.start_ns + shown_ns);
     struct segment rest = piece(fill, shown.end_ns, span.end_ns);
     fill->asleep_left_ns -= shown_ns;
-    if (shown_ns > 0) {
+    if (fill->asleep && shown_ns > 0) {
         shown.stack_id = fill->asleep->stack_id;
         schedule_sleep(fill->sources, fill->asleep - fill->recording->samples, &shown);
         emit(fill, shown);

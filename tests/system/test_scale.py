@@ -11,7 +11,7 @@ from scenes import LOCK, SOURCES, START_NS, Scene
 
 def churning(count, as_processes):
     """Each thread lives for 2 ms beside the next, waits for a lock and assists the collector. The
-    world stops after every 20th, and samples are lost there."""
+    world stops after every 20th, samples are lost there, and a threshold changes."""
     scene = Scene((count + 3) * MS, ["main"], SOURCES + ("pauses", "assist"))
     scene.sleep(0, US, "main;accept")
     for n in range(1, count + 1):
@@ -25,6 +25,8 @@ def churning(count, as_processes):
                      end_ns=life["end_ns"] - 100 * US)
         if n % 20 == 0:
             scene.pause(0, n * MS, n * MS + 100 * US, n * MS + 400 * US, "main;collect")
+            scene.insert("coverage", source="wakers", evidence="exact", threshold_ns=n,
+                         start_ns=life["start_ns"], end_ns=life["start_ns"] + 20 * MS)
             scene.insert("loss", source="samples", start_ns=life["start_ns"],
                          end_ns=life["start_ns"] + 50 * US, count=1)
     return scene
