@@ -18,12 +18,16 @@ static void add_felt(const struct analysis *analysis, const struct lane *lane,
     if (wait && wait->by_thread_id &&
         analysis_find(analysis, recording->threads[wait->by_thread_id].process_id))
         return;
+    uint32_t rival_id = wait ? wait->by_outsider_id : 0;
+    if (rival_id && recording->outsiders[rival_id].is_recorder > 0)
+        return;
     struct span span = segment_span(segment);
     if (ranges_overlap(lane->stopped, span) < span_length(span)) {
         g_hash_table_add(felt->waits, (void *)segment);
-        tally_add(felt->rivals, wait ? wait->by_outsider_id : 0, span_length(span));
+        tally_add(felt->rivals, rival_id, span_length(span));
     }
-    g_array_append_val(felt->spans, span);
+    if (!rival_id)
+        g_array_append_val(felt->spans, span);
 }
 
 void queued_find_felt(const struct analysis *analysis, const struct lane *lane,

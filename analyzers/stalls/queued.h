@@ -7,12 +7,13 @@
 bool segment_is_queued(const struct segment *segment);
 
 struct felt {
-    GHashTable *waits;    // a set of struct segment, without those that lie in a pause
-    GArray *spans;        // their times, in no order
+    GHashTable *waits; // a set of struct segment, without those that lie in a pause
+    GArray *spans;     // in no order, the times of those in which the recorder may have had the CPU
     struct tally *rivals; // as in struct stalls
 };
 
-// Adds the lane's felt waits, but for those behind one of the analysis's own threads. Linear.
+// Adds the lane's felt waits, but for those behind the recorder or the analysis's own threads.
+// Linear.
 void queued_find_felt(const struct analysis *analysis, const struct lane *lane,
                       const struct felt *felt);
 

@@ -23,7 +23,7 @@
         "W") ";"                                                                                   \
              "UPDATE long_wait SET address = 64 WHERE stack_id = " SCENE_STACK("W") ";"
 #define QUEUED_BEHIND(column, id)                                                                  \
-    "INSERT INTO outsider (id, name) VALUES (1, 'hog'), (2, 'stallscope');"                        \
+    "INSERT INTO outsider (id, name, is_recorder) VALUES (1, 'hog', 0), (2, 'stallscope', 1);"     \
     "UPDATE long_wait SET ended_by = 'task', " column " = " #id " WHERE state = 'runnable';"
 
 // The first thread in the middle of each millisecond: a letter for its kind, ~ where that is only
@@ -173,6 +173,7 @@ static void test_verdicts(void)
          10,
          "runqueue",
          "hog"},
+        {"the recorder had it", {"20(5w15-)"}, QUEUED_BEHIND("by_outsider_id", 2), 10},
         {"a sibling had it", {"20(5w15-)", "400."}, QUEUED_BEHIND("by_thread_id", 2), 10},
         {"someone had it, in turns too short for rows", {"100(3w3-)"}, NULL, 10, "runqueue"},
         {"threads that outnumber the CPUs", {"100(4w2-)", "100(2-4w)", "100(2w2-2w)"}, NULL, 10},
