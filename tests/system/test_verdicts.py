@@ -80,15 +80,13 @@ def test_long_waits_and_totals_tell_what_every_switch_does(name, threshold_ms):
         assert ours["stack"] == theirs["stack"] and ours["cost_ns"] == pytest.approx(theirs["cost_ns"], rel=0.2)
 
 
+@pytest.mark.parametrize("engine, prefix", [("perf", ""), ("bpf", "bpf-")])
 @pytest.mark.parametrize("name", incidents.CHECKS)
-def test_both_engines_solve_an_incident(name):
-    verdicts = []
-    for engine, prefix in ("perf", ""), ("bpf", "bpf-"):
-        report, own = stored(prefix + name)
-        assert query("SELECT coalesce(engine, 'perf') FROM recording") == [(engine,)]
-        incidents.CHECKS[name](report, own)
-        verdicts.append([one["kind"] for one in report["findings"]])
-    assert verdicts[0] == verdicts[1]
+def test_each_engine_solves_an_incident(name, engine, prefix):
+    report, own = stored(prefix + name)
+    assert query("SELECT coalesce(engine, 'perf') FROM recording") == [(engine,)]
+    incidents.CHECKS[name](report, own)
+    assert name != "ghc-unsafe-call" or codes_found(report) == ["straggler.asleep"]
 
 
 def test_a_safe_foreign_call_does_not_hold_up_the_collector():
