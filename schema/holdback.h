@@ -17,7 +17,7 @@ struct holdback *holdback_new(void (*put)(void *data, enum table_id table, const
                               void *data);
 void holdback_free(struct holdback *holdback);
 
-// Holds the thread or process of that id, none of whose rows has been put yet.
+// Holds the thread or process of that id, which is the newest of its table and has no row yet.
 void holdback_hold(struct holdback *holdback, enum table_id table, uint32_t id);
 
 // Every row passes through here. With nothing held, it costs one test.

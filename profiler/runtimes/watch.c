@@ -9,8 +9,6 @@
 #include "profiler/runtimes/probes/movers.h"
 #include "profiler/runtimes/probes/plugins.h"
 
-#include <sys/stat.h>
-
 #define USER_STACK_BYTES 8192
 #define IDLE_LIMIT 16   // armed binaries that no process maps
 #define DULL_LIMIT 4096 // remembered binaries with nothing to watch
@@ -62,24 +60,15 @@ void watch_free(struct watch *watch)
     g_free(watch);
 }
 
-static char *identity_of(const struct binary *binary)
+static struct watched *find_watched(const struct watch *watch, struct binary *binary)
 {
-    struct stat file;
-    if (fstat(binary_fd(binary), &file) != 0)
-        return NULL;
-    return g_strdup_printf("%ju %ju %jd %jd.%ld", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino,
-                           (intmax_t)file.st_size, (intmax_t)file.st_mtime, file.st_mtim.tv_nsec);
-}
-
-static struct watched *find_watched(const struct watch *watch, const struct binary *binary)
-{
-    g_autofree char *identity = identity_of(binary);
+    const char *identity = binary_identity(binary);
     return identity ? g_hash_table_lookup(watch->examined, identity) : NULL;
 }
 
 static enum mover mover_of(struct watch *watch, struct binary *binary)
 {
-    g_autofree char *identity = identity_of(binary);
+    const char *identity = binary_identity(binary);
     void *known;
     if (!identity)
         return MOVER_NONE;
@@ -91,7 +80,7 @@ static enum mover mover_of(struct watch *watch, struct binary *binary)
     const struct watched *watched = g_hash_table_lookup(watch->examined, identity);
     bool is_familiar = watched && watched->runtime && !binary_is_program(binary);
     enum mover mover = movers_judge(binary, !is_familiar);
-    g_hash_table_insert(watch->movers, g_steal_pointer(&identity), GINT_TO_POINTER(mover));
+    g_hash_table_insert(watch->movers, g_strdup(identity), GINT_TO_POINTER(mover));
     return mover;
 }
 
@@ -224,7 +213,7 @@ static gboolean has_value(void *key G_GNUC_UNUSED, void *value, void *wanted)
 
 struct watched *watch_examine(struct watch *watch, struct binary *binary)
 {
-    g_autofree char *identity = identity_of(binary);
+    const char *identity = binary_identity(binary);
     if (!identity)
         return NULL;
     void *watched;
@@ -233,7 +222,7 @@ struct watched *watch_examine(struct watch *watch, struct binary *binary)
     if (g_hash_table_size(watch->examined) >= DULL_LIMIT + watch->watched->len)
         g_hash_table_foreach_remove(watch->examined, has_value, NULL);
     watched = examine(watch, binary);
-    g_hash_table_insert(watch->examined, g_steal_pointer(&identity), watched);
+    g_hash_table_insert(watch->examined, g_strdup(identity), watched);
     return watched;
 }
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 struct binary {
-    char *path, *build_id, *damage;
+    char *path, *build_id, *damage, *identity;
     int fd;
     struct stat status; // when it was opened
     GByteArray *image;  // in place of a file
@@ -40,6 +40,7 @@ static void binary_clear(void *data)
     elf_end(binary->elf);
     file_close(binary->debug_fd);
     file_close(binary->fd);
+    g_free(binary->identity);
     g_clear_pointer(&binary->image, g_byte_array_unref);
     g_clear_pointer(&binary->segments, g_array_unref);
     g_free(binary->path);
@@ -232,6 +233,16 @@ uint64_t binary_version(const struct binary *binary)
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         hash = (hash ^ parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
     return hash;
+}
+
+const char *binary_identity(struct binary *binary)
+{
+    const struct stat *file = &binary->status;
+    if (!binary->identity && binary->fd >= 0)
+        binary->identity = g_strdup_printf("%ju %ju %jd %jd.%ld", (uintmax_t)file->st_dev,
+                                           (uintmax_t)file->st_ino, (intmax_t)file->st_size,
+                                           (intmax_t)file->st_mtime, file->st_mtim.tv_nsec);
+    return binary->identity;
 }
 
 bool binary_changed(const struct binary *binary)

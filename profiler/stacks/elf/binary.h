@@ -69,6 +69,8 @@ const char *binary_build_id(const struct binary *binary);
 uint64_t binary_version(const struct binary *binary);
 // Whether the file has been written to since it was opened. What was not read by then is unknown.
 bool binary_changed(const struct binary *binary);
+// Tells its file, as that was when it was opened, from every other. NULL if it has none.
+const char *binary_identity(struct binary *binary);
 // What has been found wrong with the file so far, as in "its symbol table is corrupt"; or NULL.
 const char *binary_damage(const struct binary *binary);
 
