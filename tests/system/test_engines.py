@@ -1,4 +1,5 @@
 """Which engine records, whom the bpf engine sees, and what it leaves behind."""
+import bisect
 import contextlib
 import ctypes
 import errno
@@ -8,6 +9,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,7 +17,7 @@ import pytest
 from harness import (ONE_CPU, ORDINARY_USER, analyze, build_c, error_line, executable, json_lines, need,
                      need_bpf, query, record, start_recording, variants, wait_until)
 from noted import codes, told
-from probing import defined_uprobes, release, release_to_end, start_waiting
+from probing import defined_uprobes, read_until_ready, release, release_to_end, start_waiting
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 OWN_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -159,6 +161,59 @@ def test_nothing_is_kept_of_an_outsider(spawn, takes_a_pid):
     assert query("SELECT count(*) FROM long_wait WHERE by_outsider_id AND by_stack_id") == [(0,)]
     for file in "out.db", "run.capture":
         assert re.findall(rb"private[-_](?:folder|business|stack|variable)", Path(file).read_bytes()) == []
+
+
+@bpf
+@pytest.mark.timed
+def test_a_full_ring_invents_nothing(spawn):
+    with open("naps", "w") as naps:
+        target = spawn(*ONE_CPU, "sh", "-c", 'read go; exec "$0" nap 40 0 4000', build_c("off_cpu.c"),
+                       stdin=subprocess.PIPE, stdout=naps)
+    recorder = start_recording(spawn, "--engine", "bpf", "--budget", "off", "-p", target.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    release(target)
+    wait_until(lambda: os.path.getsize("naps") > 200_000, "most of the naps")
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait(30) == 0
+
+    *naps, own = json_lines(Path("naps").read_text())
+    (lost, lost_until_ns), = query("SELECT sum(count), max(end_ns) FROM loss WHERE source = 'long-waits'")
+    sleeps = query("""SELECT start_ns, end_ns FROM long_wait WHERE state = 'asleep' AND ended_by != 'nothing'
+                      AND start_ns BETWEEN ? AND ? ORDER BY 1""", naps[0]["start_ns"], naps[-1]["end_ns"])
+    assert 0 < len(sleeps) < 2 * len(naps) and analyze()["recording"]["lost"] >= lost > 0
+    assert sleeps[-1][0] > lost_until_ns
+    # It ran at each of these instants, and slept at most once between two.
+    awake = sorted(nap[edge] for nap in naps for edge in ("start_ns", "end_ns"))
+    slots = [(bisect.bisect(awake, start_ns), bisect.bisect(awake, end_ns)) for start_ns, end_ns in sleeps]
+    assert all(first == last for first, last in slots) and len(set(slots)) == len(slots)
+    assert query("SELECT sum(cpu_ns) FROM thread_time")[0][0] < 1.1 * own["cpu_ns"]
+
+
+FLOOD_OF_NAMES = """
+import os
+name = os.open("/proc/self/comm", os.O_WRONLY)
+for _ in range(20_000):
+    os.write(name, b"flood")
+"""
+
+
+@bpf
+@pytest.mark.timed  # it would flood other recorders too
+def test_a_child_is_found_though_outsiders_filled_the_ring(spawn):
+    target = spawn(*ONE_CPU, "sh", "-c", 'read go; "$0" wait; true', build_c("family.c"), stdin=subprocess.PIPE)
+    recorder = start_recording(spawn, "--engine", "bpf", "-p", target.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    spawn(*ONE_CPU, sys.executable, "-c", FLOOD_OF_NAMES).wait()
+    release(target)
+    read_until_ready(target)
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: query("SELECT 1 FROM process WHERE name = 'family'"), "the child to be found")
+    workers = json_lines(release_to_end(target))
+    assert recorder.wait(30) == 0 and analyze()["recording"]["lost"] > 0 and len(workers) == 4
+    for worker in workers:
+        assert sampled(worker["function"]) == {(worker["pid"], worker["tid"])}
+    assert query("SELECT count(*), count(end_ns) FROM process WHERE name = 'family'") == [(3, 3)]
+    assert not query("SELECT 1 FROM thread WHERE name = 'flood'")
 
 
 def bpf_ids(pid):
