@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (ONE_CPU, ORDINARY_USER, analyze, build_c, error_line, executable, json_lines, need,
+from harness import (ONE_CPU, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines, need,
                      need_bpf, query, record, start_recording, variants, wait_until)
 from noted import codes, told
 from probing import defined_uprobes, read_until_ready, release, release_to_end, start_waiting
@@ -175,8 +175,9 @@ def test_a_full_ring_invents_nothing(spawn):
     wait_until(lambda: os.path.getsize("naps") > 200_000, "most of the naps")
     recorder.send_signal(signal.SIGCONT)
     assert recorder.wait(30) == 0
+    _, _, usage = os.wait4(target.pid, 0)
 
-    *naps, own = json_lines(Path("naps").read_text())
+    naps = [line for line in json_lines(Path("naps").read_text()) if "start_ns" in line]
     (lost, lost_until_ns), = query("SELECT sum(count), max(end_ns) FROM loss WHERE source = 'long-waits'")
     sleeps = query("""SELECT start_ns, end_ns FROM long_wait WHERE state = 'asleep' AND ended_by != 'nothing'
                       AND start_ns BETWEEN ? AND ? ORDER BY 1""", naps[0]["start_ns"], naps[-1]["end_ns"])
@@ -186,7 +187,7 @@ def test_a_full_ring_invents_nothing(spawn):
     awake = sorted(nap[edge] for nap in naps for edge in ("start_ns", "end_ns"))
     slots = [(bisect.bisect(awake, start_ns), bisect.bisect(awake, end_ns)) for start_ns, end_ns in sleeps]
     assert all(first == last for first, last in slots) and len(set(slots)) == len(slots)
-    assert query("SELECT sum(cpu_ns) FROM thread_time")[0][0] < 1.1 * own["cpu_ns"]
+    assert query("SELECT sum(cpu_ns) FROM thread_time")[0][0] < 1.1 * (usage.ru_utime + usage.ru_stime) * S
 
 
 FLOOD_OF_NAMES = """

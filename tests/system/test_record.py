@@ -73,17 +73,22 @@ def test_an_exec_that_cannot_be_followed_is_a_warning():
 
 @pytest.mark.full
 @pytest.mark.root
-def test_time_on_a_cpu_that_came_online_is_unknown(spawn):
+@pytest.mark.parametrize("was_online", [False, True], ids=["for-the-first-time", "again"])
+def test_time_on_a_cpu_that_came_online_is_unknown(spawn, was_online):
     """The recorder is shown a list of CPUs of the test's own."""
     first, *others = sorted(os.sched_getaffinity(0))
     if not others:
         pytest.skip("there is only one CPU")
     target = spawn("taskset", "-c", first, "sh", "-c", "while :; do :; done")
-    Path("online").write_text(f"{first}\n")
+    Path("online").write_text(f"{first},{others[0]}\n" if was_online else f"{first}\n")
     script = 'mount --bind online /sys/devices/system/cpu/online && exec "$@"'
     recorder = spawn("unshare", "--mount", "sh", "-c", script, "sh", executable(), "record", "-o",
                      "out.db", "-p", target.pid, stderr=subprocess.PIPE)
-    wait_until(lambda: os.path.exists("out.db") and recorded_ns() > 500 * MS, "the recording")
+    wait_until(lambda: os.path.exists("out.db") and recorded_ns() > 0, "the recording")
+    with open("online", "r+") as online:
+        online.write(f"{first}\n")
+    before_ns = recorded_ns()
+    wait_until(lambda: recorded_ns() > before_ns + 750 * MS, "the recording to grow")
     with open("online", "r+") as online:
         online.write(f"{first},{others[0]}\n")
     moved_ns = time.monotonic_ns()
@@ -94,7 +99,7 @@ def test_time_on_a_cpu_that_came_online_is_unknown(spawn):
     assert "A CPU came online" in recorder.communicate(timeout=30)[1]
 
     (start_ns, end_ns), = query("SELECT start_ns, end_ns FROM recording")
-    for source in ("samples", "switches"):
+    for source in ("samples", "long-waits" if query("SELECT engine FROM recording") == [("bpf",)] else "switches"):
         (from_ns, to_ns), = query("SELECT min(start_ns), max(end_ns) FROM loss WHERE source = ?", source)
         assert start_ns < from_ns <= moved_ns and end_ns <= to_ns
 
