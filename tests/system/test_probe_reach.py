@@ -2,7 +2,7 @@
 import os
 
 import pytest
-from harness import analyze, build_c, query, record, variants
+from harness import analyze, build_c, need_bpf, record, variants
 from probing import (assert_counted_where_covered, assert_matches, attach, own_calls, pause_rows,
                      probed_code, run_workload, start_waiting, stop)
 
@@ -13,11 +13,6 @@ PAUSES = 40
 
 def kin(*flags):
     return build_c("pause_kin.c", *flags)
-
-
-def need_bpf():
-    if query("SELECT engine FROM recording") != [("bpf",)]:
-        pytest.skip("the bpf engine is not in use")
 
 
 @pytest.mark.timed
@@ -33,8 +28,8 @@ def test_no_pause_is_missing_from_what_is_covered(spawn, how, shape, at_least):
 @pytest.mark.timed
 def test_child_keeps_its_probes_when_its_own_children_exit(spawn):
     """The kernel may have swapped its inherited event for theirs."""
-    output = run_workload(spawn, "launched", [kin(), "nested"], "--pause", "collect")
     need_bpf()
+    output = run_workload(spawn, "launched", [kin(), "nested"], "--engine", "bpf", "--pause", "collect")
     assert_counted_where_covered(output, 10)
 
 
@@ -58,11 +53,11 @@ def test_another_process_of_the_same_file_gets_no_breakpoint(spawn):
 
 
 def test_probes_and_counters_take_no_event_for_each_thread(spawn):
+    need_bpf()
     counts = []
     for shape in "twins", "churn":
         target = start_waiting(spawn, kin(), shape)
-        recorder = attach(spawn, target, "--pause", "collect", "-e", "page-faults")
-        need_bpf()
+        recorder = attach(spawn, target, "--engine", "bpf", "--pause", "collect", "-e", "page-faults")
         counts.append(len(os.listdir(f"/proc/{recorder.pid}/fd")))
         stop(recorder)
     assert counts[1] < counts[0] + 20  # with 200 threads more

@@ -9,6 +9,8 @@
 // Most forks are followed by an exec, and an anchor takes the lock on every address space that maps
 // the binary.
 #define EXEC_WAIT_NS (2 * NS_PER_MS)
+// The threads of a process that ends exit one by one. That is no loss of its anchor.
+#define EXIT_WAIT_NS (20 * NS_PER_MS)
 
 struct anchorage {
     struct session *session;
@@ -34,6 +36,7 @@ struct member {
     pid_t tid;               // the anchor's thread; it stays set if the anchor was refused
     bool is_anchored;        // as the records have it so far
     int64_t since_ns;
+    int64_t orphaned_ns; // when the anchor's thread exited, or 0
 };
 
 struct bridge {
@@ -84,6 +87,8 @@ static void toggle(struct member *member, bool on, int64_t time_ns)
 static void on_anchor_toggled(void *data, bool on, int64_t time_ns)
 {
     struct member *member = data;
+    if (on && member->orphaned_ns) // its thread had gone before it was set
+        return;
     member->is_anchored = on;
     toggle(member, on, time_ns);
 }
@@ -122,6 +127,16 @@ static void anchor_member(struct member *member)
                                                                .data = member});
     if (!member->anchor)
         toggle(member, false, session_horizon_ns(member->anchors->anchorage->session));
+}
+
+static void drop_if_orphaned(struct member *member, int64_t now_ns)
+{
+    if (!member->orphaned_ns || now_ns - member->orphaned_ns < EXIT_WAIT_NS)
+        return;
+    g_clear_pointer(&member->anchor, listener_close);
+    on_anchor_toggled(member, false, member->orphaned_ns);
+    member->tid = 0;
+    member->orphaned_ns = 0;
 }
 
 // Since when a bridge has held the probes in the process, or NONE. At a switch the kernel may swap
@@ -284,7 +299,9 @@ void anchorage_end_process(struct anchorage *anchorage, const struct live_proces
 {
     FOR_EACH_SET (anchorage, anchors) {
         struct heir *heir = g_hash_table_lookup(anchors->heirs, key_of(process));
-        const struct member *member = g_hash_table_lookup(anchors->members, process);
+        struct member *member = g_hash_table_lookup(anchors->members, process);
+        if (member)
+            drop_if_orphaned(member, process->row.end_ns);
         if (heir)
             heir->ended_ns = process->row.end_ns;
         if (member)
@@ -320,11 +337,8 @@ void anchorage_end_thread(struct anchorage *anchorage, const struct live_thread 
     FOR_EACH_SET (anchorage, anchors) {
         doubt_copies(anchors, thread);
         struct member *member = g_hash_table_lookup(anchors->members, thread->process);
-        if (!member || member->tid != thread->row.tid || thread->process->threads->len == 1)
-            continue;
-        g_clear_pointer(&member->anchor, listener_close);
-        member->tid = 0;
-        on_anchor_toggled(member, false, thread->row.end_ns);
+        if (member && member->tid == thread->row.tid)
+            member->orphaned_ns = thread->row.end_ns;
     }
 }
 
@@ -349,6 +363,7 @@ void anchorage_tick(struct anchorage *anchorage)
     FOR_EACH_SET (anchorage, anchors) {
         bool is_crowded = anchors->inheriting_threads > INHERITING_THREADS_LIMIT;
         FOR_EACH_MEMBER (anchors, member) {
+            drop_if_orphaned(member, horizon_ns);
             if (is_crowded || horizon_ns - member->process->row.start_ns >= EXEC_WAIT_NS)
                 anchor_member(member);
         }
