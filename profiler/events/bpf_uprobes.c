@@ -15,6 +15,7 @@ struct bpf_uprobes {
 struct uprobe_listener {
     uint64_t tracepoint;
     const GArray *places;
+    guint slot;
     uint32_t first_output;
     int outputs_fd, places_fd, program_fd;
     int link_fd; // -1 until the tracepoint has an anchor
@@ -83,6 +84,7 @@ struct uprobe_listener *bpf_uprobes_open(struct bpf_uprobes *uprobes, struct per
     struct uprobe_listener *listener = g_new(struct uprobe_listener, 1);
     *listener = (struct uprobe_listener){request->hook.tracepoint,
                                          request->hook.places,
+                                         slot,
                                          slot * outputs_per_listener(uprobes),
                                          loaded_map_fd(loaded, "uprobe_outputs"),
                                          loaded_map_fd(loaded, "uprobe_places"),
@@ -110,7 +112,7 @@ void bpf_uprobes_close(struct bpf_uprobes *uprobes, struct uprobe_listener *list
     uint32_t count = outputs_per_listener(uprobes);
     for (uint32_t cpu = 0; cpu < count; cpu++)
         bpf_map_delete_elem(listener->outputs_fd, &(uint32_t){listener->first_output + cpu});
-    uprobes->listeners->pdata[listener->first_output / count] = NULL;
+    uprobes->listeners->pdata[listener->slot] = NULL;
     g_free(listener);
 }
 
