@@ -41,12 +41,13 @@ static struct feed *open_feed(const struct profiler_options *options, GError **r
     return perf_feed_new(sample_bytes(options), (size_t)options->rate_hz, error);
 }
 
-struct feed *engine_open(const struct profiler_options *options, struct writer *writer,
-                         GError **error)
+struct feed *engine_open(const struct profiler_options *options, struct feed *given,
+                         struct writer *writer, GError **error)
 {
-    struct feed *feed = NULL;
+    struct feed *feed = given;
     g_autoptr(GError) refusal = NULL;
-    HOST_DO(feed = open_feed(options, &refusal, error));
+    if (!feed)
+        HOST_DO(feed = open_feed(options, &refusal, error));
     g_prefix_error(error, "cannot record: ");
     g_autoptr(GString) reason =
         HOST_TEXT(feed && refusal ? g_string_new(refusal->message) : NULL, "why not BPF");

@@ -171,11 +171,9 @@ static bool launch(struct profiler *profiler, const char *path,
     return launch_release(profiler->launch, error);
 }
 
-// The session may have been given one.
 static bool open_feed(struct session *session, struct host *host, GError **error)
 {
-    if (!session->feed)
-        session->feed = engine_open(session->options, session->writer, error);
+    session->feed = engine_open(session->options, session->feed, session->writer, error);
     if (!session->feed && host_is_live())
         return false;
     if (host && (host->observe || !session->feed))
