@@ -63,9 +63,10 @@ class Server:
             return reply
 
     @contextlib.contextmanager
-    def load(self, rate=None, connections=8):
+    def load(self, rate=None, connections=8, exchange=None):
         load = Load()
-        command = [build_c("client.c", "-lm"), self.port, rate or self.rate, connections, *self.exchange]
+        command = [build_c("client.c", "-lm"), self.port, rate or self.rate, connections,
+                   *(exchange or self.exchange)]
         with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE, text=True) as client:
             try:
@@ -84,7 +85,8 @@ class Redis(Server):
     def command(self):
         # Debian's server is a link to a program of redis-tools, which tells its job by its name.
         (self.folder / "redis-server").symlink_to(need("redis-check-rdb"))
-        return [self.folder / "redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        return [self.folder / "redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", "",
+                "--enable-debug-command", "local"]
 
     def prepare(self):
         self.ask("SET greeting hello\r\n", "OK\r\n")
@@ -192,9 +194,11 @@ def free_port():
 
 @contextlib.contextmanager
 def running(name, prefix=()):
-    """Starts a server as an ordinary user, in a new folder under the current one."""
-    port = free_port()
-    server = SERVERS[name](Path(f"{name}-{port}").resolve(), port)
+    """Starts a server as an ordinary user, in a new folder under the current one.
+    `name` is one of SERVERS, or a subclass of Server."""
+    port, kind = free_port(), SERVERS.get(name, name)
+    name = kind.__name__.lower()
+    server = kind(Path(f"{name}-{port}").resolve(), port)
     server.folder.mkdir()
     server.folder.chmod(0o777)
     with subprocess.Popen(list(map(str, [*prefix, *server.command()])), cwd=server.folder,

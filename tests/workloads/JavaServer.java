@@ -2,12 +2,39 @@ import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.util.concurrent.Executors;
+import java.util.concurrent.locks.ReentrantLock;
 
-/** A small HTTP server on loopback, with a pool of four threads: java JavaServer PORT */
+/**
+ * A small HTTP server on loopback, with a pool of four threads: java JavaServer PORT
+ * /quote?PORT waits for a byte from that peer, and /book works for 3 ms under a lock.
+ */
 public class JavaServer {
+    static final ReentrantLock ledger = new ReentrantLock();
+
+    static void fetchQuote(int port) throws IOException {
+        try (var peer = new Socket("127.0.0.1", port)) {
+            peer.getOutputStream().write('?');
+            peer.getInputStream().read();
+        }
+    }
+
+    static void book() {
+        ledger.lock();
+        try {
+            for (long end = System.nanoTime() + 3_000_000; System.nanoTime() < end;) {}
+        } finally {
+            ledger.unlock();
+        }
+    }
+
     static void answer(HttpExchange exchange) throws IOException {
         String path = exchange.getRequestURI().getPath();
+        if (path.equals("/quote"))
+            fetchQuote(Integer.parseInt(exchange.getRequestURI().getQuery()));
+        if (path.equals("/book"))
+            book();
         byte[] body = ("{\"path\":\"" + path + "\",\"state\":\"done\"}").getBytes();
         exchange.sendResponseHeaders(200, body.length);
         exchange.getResponseBody().write(body);
