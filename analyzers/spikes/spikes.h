@@ -1,0 +1,42 @@
+// The stretches in which a service kept work waiting far longer than it usually does, and why.
+// docs/spikes.md has the rules.
+#pragma once
+
+#include "analyzers/findings.h"
+
+// What shows a spike, best first.
+enum spike_evidence { SPIKE_REQUESTS, SPIKE_TURNS, SPIKE_PAUSE, SPIKE_FREEZE };
+// As the JSON spells them.
+extern const char *const spike_evidence_names[];
+
+struct path;
+
+// It is as long as the longest wait in it: that of one request, turn, pause or freeze.
+struct spike {
+    int64_t start_ns, end_ns;
+    enum spike_evidence evidence;
+    int64_t requests;    // that it kept waiting; NONE if requests could not be seen then
+    int64_t waiting_ns;  // summed over them; without any, its length
+    uint32_t process_id; // whose work waited; never 0
+    uint32_t thread_id;  // that the work waited for; 0 if unknown
+    struct path *path;   // of the whole spike; never NULL
+    // wording_of(...).headline is a short phrase, such as "waiting for the disk in fdatasync <
+    // save" or "cause unknown". The code, such as "cause.disk", is one of a few. Never NULL.
+    struct fact *cause;
+    uint32_t stack_id; // the code at fault; 0 if none
+};
+
+struct spikes {
+    GArray *list;    // struct spike, by start. Those with different causes may overlap
+    GArray *spans;   // the set of spans in which there was any
+    GArray *covered; // the set of spans in which one would have been seen; empty if none could be
+    enum evidence evidence; // the weakest that their lengths rest on
+};
+
+// Of a process or a group: the whole service's are those of service->subject. Never NULL.
+const struct spikes *spikes_of(struct analysis *analysis);
+
+static inline struct span spike_span(const struct spike *spike)
+{
+    return (struct span){spike->start_ns, spike->end_ns};
+}
