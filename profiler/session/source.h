@@ -48,6 +48,7 @@ struct source_class {
     void (*switched)(void *self, struct live_thread *thread);
     void (*held)(void *self, struct live_thread *thread, const struct hold_span *hold);
     // Sees each sample of session_sample before it is written, and may set `wait` and `address`.
+    // The source that asked for the sample may also set its time.
     void (*inspect)(void *self, struct live_thread *thread, enum event_kind kind,
                     const struct capture *capture, const struct trace *trace, struct sample *row);
     // Records of `stream` are missing from `gap`, which ends now.

@@ -7,6 +7,7 @@
 
 #define TRACING_FRAMES 8
 #define STACK_PAGES (DRAFT_TAIL_BYTES / PAGE_BYTES + 2)
+#define GO_STACK_UNIT_BYTES 2048
 #define OUTERMOST_FRAME_BYTES 64
 // An iterator's buffer has eight pages.
 #define SWEEP_TAIL_BYTES (31 * 1024)
@@ -39,11 +40,15 @@ WAITS_INLINE void count_own_frames(struct draft *draft)
         draft->message.place.own_frames = i + 1;
 }
 
+// A register may hold a small number instead, and a read of that is a fault, which takes long.
+WAITS_INLINE bool may_be_pointer(__u64 value)
+{
+    return value >> 20 != 0 && value >> 63 == 0 && value % sizeof value == 0;
+}
+
 WAITS_INLINE void read_user_chain(void *context, struct draft *draft)
 {
-    // Code without frame pointers keeps small numbers there, and a read of those is a fault.
-    __u64 fp = draft->message.place.registers[PLACE_FP];
-    if (fp >> 20 == 0 || fp >> 63 || fp % sizeof fp != 0)
+    if (!may_be_pointer(draft->message.place.registers[PLACE_FP]))
         return;
     long bytes = bpf_get_stack(context, draft_end(draft), PLACE_USER_FRAMES * sizeof(__u64),
                                BPF_F_USER_STACK);
@@ -54,11 +59,22 @@ WAITS_INLINE void read_user_chain(void *context, struct draft *draft)
 }
 
 // No frame lies above the first thread's arguments, nor above another thread's own storage, which
-// the C library puts at the top of its stack. Neither can be in the middle of any other stack.
-WAITS_INLINE __u64 stack_bytes_in_use(struct task_struct___waits *task, __u64 sp, __u64 limit)
+// the C library puts at the top of its stack. Neither can be in the middle of any other stack. Go's
+// stacks are in its heap, and one register points to their bounds.
+WAITS_INLINE __u64 stack_bytes_in_use(const struct place *place, enum reader reader,
+                                      struct task_struct___waits *task, __u64 limit)
 {
+    __u64 sp = place->registers[PLACE_SP], goroutine = place->registers[PLACE_GOROUTINE];
     __u64 arguments = task->mm->start_stack + OUTERMOST_FRAME_BYTES;
-    return lesser(limit, lesser(arguments - sp, read_thread_pointer(task) - sp - 1) + 1);
+    __u64 bytes = lesser(arguments - sp, read_thread_pointer(task) - sp - 1) + 1;
+    struct {
+        __u64 low, high;
+    } bounds;
+    if (bytes > limit && may_be_pointer(goroutine) &&
+        read_memory(reader, task, &bounds, sizeof bounds, goroutine) && bounds.low < sp &&
+        sp < bounds.high && (bounds.high - bounds.low) % GO_STACK_UNIT_BYTES == 0)
+        bytes = bounds.high - sp;
+    return lesser(bytes, limit);
 }
 
 // Each read is all or nothing, so each page is one.
@@ -68,7 +84,8 @@ WAITS_INLINE void read_stack(struct draft *draft, enum reader reader,
     volatile struct place *place = &draft->message.place;
     __u64 room = (reader == READER_SELF ? DRAFT_TAIL_BYTES : SWEEP_TAIL_BYTES) - draft->used_bytes;
     __u64 sp = place->registers[PLACE_SP];
-    __u64 wanted = stack_bytes_in_use(task, sp, lesser(limit, room)) / 8 * 8;
+    __u64 wanted =
+        stack_bytes_in_use(&draft->message.place, reader, task, lesser(limit, room)) / 8 * 8;
     for (int page = 0; page < STACK_PAGES; page++) {
         __u64 done = place->stack_bytes;
         __u64 bytes = lesser(wanted - done, PAGE_BYTES - (sp + done) % PAGE_BYTES);

@@ -4,7 +4,7 @@
 #include "profiler/bpf/waits/state.h"
 
 // Places in `struct place.registers`.
-enum { PLACE_SECOND_ARGUMENT = 4, PLACE_FIRST_ARGUMENT, PLACE_FP, PLACE_SP };
+enum { PLACE_SECOND_ARGUMENT = 4, PLACE_FIRST_ARGUMENT, PLACE_FP, PLACE_SP, PLACE_GOROUTINE = 16 };
 
 #define USER_64_BIT_CODE 0x33 // a segment
 

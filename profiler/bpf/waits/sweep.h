@@ -72,7 +72,12 @@ int sweep(struct bpf_iter__task___waits *context)
     const struct wait_settings *settings = &parameters.settings;
     struct account *account = account_of(task);
     __u32 state = task->__state;
-    if (!account && is_target((void *)task) && !(task->flags & PF_EXITING))
+    if (!is_target((void *)task)) {
+        if (account) // its process has left the target
+            bpf_task_storage_delete(&accounts, (void *)task);
+        return 0;
+    }
+    if (!account && !(task->flags & PF_EXITING))
         account = account_make(task, is_on_cpu(task) ? PHASE_RUNNING : phase_of(state),
                                hold_of(task, state), true);
     if (!account || account->has_exited || !settings->epoch)

@@ -55,6 +55,7 @@ bool report_read(struct wait_report *report, const uint8_t *bytes, size_t size)
         return false;
     report->name = (const char *)bytes + name_at;
     report->capture = (struct capture){.tid = (pid_t)report->message.head.ids.tid,
+                                       .time_ns = (int64_t)report->message.head.time_ns,
                                        .stack = place->stack_bytes ? bytes + stack_at : NULL,
                                        .stack_bytes = place->stack_bytes};
     read_registers(place, &report->capture);

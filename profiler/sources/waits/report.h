@@ -8,7 +8,7 @@
 struct wait_report {
     struct wait_message message;
     bool has_place;
-    struct capture capture; // with no time; it points into the bytes, and into `chain`
+    struct capture capture; // it points into the bytes, and into `chain`
     struct syscall syscall;
     const char *name; // the file's, as struct place has it
     uint64_t chain[PLACE_KERNEL_FRAMES + PLACE_USER_FRAMES + 2];

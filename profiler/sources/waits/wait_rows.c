@@ -25,7 +25,8 @@ struct wait_rows {
     GHashTable *waiters;     // by struct live_thread
     GHashTable *throttlings; // by struct live_process
     struct event switched, asleep;
-    uint64_t address; // of the latest sample
+    int64_t stamp_ns; // for the sample that is being taken; else 0
+    uint64_t address; // that it was found to wait on
     GString *name;
 };
 
@@ -110,13 +111,23 @@ void wait_rows_add_totals(struct wait_rows *rows, struct live_thread *thread,
 }
 
 static uint32_t trace(struct wait_rows *rows, struct live_thread *thread,
-                      struct wait_report *report)
+                      const struct wait_report *report)
 {
     if (!report->has_place)
         return 0;
-    report->capture.time_ns = (int64_t)report->message.head.time_ns;
     return stacks_trace(session_stacks(rows->session), thread->process->space, &report->capture)
         ->stack_id;
+}
+
+// Code is named as it is when the stack is taken, though the sample belongs to an earlier instant.
+static uint32_t sample(struct wait_rows *rows, struct live_thread *thread,
+                       const struct wait_report *report, const struct event *event, int64_t weight,
+                       int64_t time_ns)
+{
+    rows->stamp_ns = time_ns;
+    uint32_t stack_id = session_sample(rows->session, thread, event, weight, &report->capture);
+    rows->stamp_ns = 0;
+    return stack_id;
 }
 
 static uint32_t resource_of(struct wait_rows *rows, const struct wait_report *report)
@@ -134,7 +145,7 @@ static uint32_t waker_stack(const struct waiter *waiter, const struct absence *a
 
 // What the rows of one absence have in common. The first begins at `start_ns`.
 static struct long_wait place_row(struct wait_rows *rows, struct live_thread *thread,
-                                  struct wait_report *report, int64_t start_ns)
+                                  const struct wait_report *report, int64_t start_ns)
 {
     const struct waiter *waiter = waiter_of(rows, thread);
     if (!report->has_place && waiter->open.thread_id)
@@ -144,8 +155,7 @@ static struct long_wait place_row(struct wait_rows *rows, struct live_thread *th
                             .descriptor = report_descriptor(report)};
     if (!report->has_place)
         return row;
-    report->capture.time_ns = start_ns;
-    row.stack_id = session_sample(rows->session, thread, &rows->switched, 1, &report->capture);
+    row.stack_id = sample(rows, thread, report, &rows->switched, 1, start_ns);
     if (report->syscall.subject == SUBJECT_FUTEX)
         row.address = rows->address ? rows->address : futex_waited_on(&report->capture);
     return row;
@@ -217,7 +227,8 @@ static void tell_of_hold(struct wait_rows *rows, struct live_thread *thread,
                      &(struct hold_span){sleep, causes[absence->hold], goes_on});
 }
 
-static void add_wait(struct wait_rows *rows, struct live_thread *thread, struct wait_report *report)
+static void add_wait(struct wait_rows *rows, struct live_thread *thread,
+                     const struct wait_report *report)
 {
     const struct absence *absence = &report->message.absence;
     struct waiter *waiter = waiter_of(rows, thread);
@@ -241,11 +252,9 @@ static void add_wait(struct wait_rows *rows, struct live_thread *thread, struct 
         span_length(queue) >=
         (absence->goes_on || was_queued ? 1 : MAX(1, (int64_t)report->message.judged_ns));
 
-    if (!has_sleep && report->has_place && (int64_t)absence->sample_ns >= start_ns) {
-        report->capture.time_ns = (int64_t)absence->sample_ns;
-        session_sample(rows->session, thread, &rows->asleep, (int64_t)absence->sample_weight_ns,
-                       &report->capture);
-    }
+    if (!has_sleep && report->has_place && (int64_t)absence->sample_ns >= start_ns)
+        sample(rows, thread, report, &rows->asleep, (int64_t)absence->sample_weight_ns,
+               (int64_t)absence->sample_ns);
     if (!has_sleep && !has_queue)
         return;
     const struct long_wait place = place_row(rows, thread, report, has_sleep ? start_ns : ready_ns);
@@ -263,7 +272,8 @@ static void add_wait(struct wait_rows *rows, struct live_thread *thread, struct 
     }
 }
 
-static void add_lock(struct wait_rows *rows, struct live_thread *thread, struct wait_report *report)
+static void add_lock(struct wait_rows *rows, struct live_thread *thread,
+                     const struct wait_report *report)
 {
     const struct absence *absence = &report->message.absence;
     int64_t start_ns = MAX(floor_ns(rows, thread), (int64_t)absence->start_ns);
@@ -285,7 +295,7 @@ static void add_lock(struct wait_rows *rows, struct live_thread *thread, struct 
 }
 
 static void add_waker(struct wait_rows *rows, struct live_thread *thread,
-                      struct wait_report *report)
+                      const struct wait_report *report)
 {
     const struct live_thread *woken =
         session_thread(rows->session, (pid_t)report->message.woken_tid);
@@ -297,7 +307,7 @@ static void add_waker(struct wait_rows *rows, struct live_thread *thread,
 }
 
 void wait_rows_add_report(struct wait_rows *rows, struct live_thread *thread,
-                          struct wait_report *report)
+                          const struct wait_report *report)
 {
     if (report->message.head.type == MESSAGE_WAIT)
         add_wait(rows, thread, report);
@@ -307,8 +317,11 @@ void wait_rows_add_report(struct wait_rows *rows, struct live_thread *thread,
         add_waker(rows, thread, report);
 }
 
-void wait_rows_inspect(struct wait_rows *rows, const struct sample *row)
+void wait_rows_inspect(struct wait_rows *rows, struct sample *row)
 {
+    if (!rows->stamp_ns)
+        return;
+    row->time_ns = rows->stamp_ns;
     rows->address = row->wait == WAIT_NONE ? 0 : row->address;
 }
 

@@ -12,12 +12,11 @@ void wait_rows_free(struct wait_rows *rows);
 
 void wait_rows_add_totals(struct wait_rows *rows, struct live_thread *thread,
                           const struct totals_message *message);
-// It sets the time of the report's capture.
 void wait_rows_add_report(struct wait_rows *rows, struct live_thread *thread,
-                          struct wait_report *report);
+                          const struct wait_report *report);
 
 // The source's callbacks of the same names.
-void wait_rows_inspect(struct wait_rows *rows, const struct sample *row);
+void wait_rows_inspect(struct wait_rows *rows, struct sample *row);
 void wait_rows_thread_ended(struct wait_rows *rows, const struct live_thread *thread);
 void wait_rows_process_ended(struct wait_rows *rows, const struct live_process *process);
 void wait_rows_forget(struct wait_rows *rows);
