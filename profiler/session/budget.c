@@ -11,7 +11,7 @@
 #define NEGLIGIBLE_SHARE 0.05 // of the allowance, or of what cannot be shed if that is more
 #define HEADROOM 1.25         // what comes back must fit with this, so that it stays
 
-static const double overdraft_ns[CURRENCY_COUNT] = {NS_PER_S, 10 * NS_PER_S};
+static const double overdraft_ns[CURRENCY_COUNT] = {NS_PER_S, 10 * NS_PER_S, 2 * NS_PER_S};
 
 // The steps up from the least that is ever recorded, those that tell most for their cost first. A
 // step that does not fit is passed over, so one dear tier does not take the cheap ones with it.
@@ -63,7 +63,7 @@ bool budget_allows(const struct budget *budget, enum tier tier)
 
 double budget_wait_share(const struct budget *budget, enum currency currency)
 {
-    return fmax(0.25, (1 - budget->steady.ns[TIER_KEPT][currency]) / 2);
+    return CLAMP((1 - budget->steady.ns[TIER_KEPT][currency]) / 2, 0.25, 0.5);
 }
 
 double budget_fixed_share(const struct budget *budget, enum currency currency)
@@ -125,10 +125,18 @@ static bool fits(const struct budget *budget, const struct budget_plan *plan,
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         if (!is_fixed(tier))
             total += shares->ns[tier][currency] * strength(plan->divisor[tier]);
-    // Only refinements are given up for the size of the file.
-    return total <= 1 || rise <= NEGLIGIBLE_SHARE * fmax(1, fixed) ||
-           (currency == CURRENCY_BYTES && step->tier != TIER_SAMPLE_RATE) ||
-           (currency == CURRENCY_BYTES && step->is_essential);
+    return total <= 1 || rise <= NEGLIGIBLE_SHARE * fmax(1, fixed);
+}
+
+// Only the faster sample rates are given up for anything but the slowdown.
+static bool is_affordable(const struct budget *budget, const struct budget_plan *plan,
+                          const struct upgrade *step, const struct bill *shares)
+{
+    bool is_luxury = step->tier == TIER_SAMPLE_RATE && !step->is_essential;
+    for (enum currency currency = 0; currency < CURRENCY_COUNT; currency++)
+        if ((currency == CURRENCY_TIME || is_luxury) && !fits(budget, plan, step, shares, currency))
+            return false;
+    return true;
 }
 
 // Takes the steps that fit, from `plan` towards `most`.
@@ -139,8 +147,7 @@ static struct budget_plan climb(const struct budget *budget, struct budget_plan 
         int divisor = plan.divisor[step->tier];
         if ((divisor ? divisor == 2 * step->divisor : step->divisor == 1) &&
             strength(step->divisor) <= strength(most->divisor[step->tier]) &&
-            fits(budget, &plan, step, shares, CURRENCY_TIME) &&
-            fits(budget, &plan, step, shares, CURRENCY_BYTES))
+            is_affordable(budget, &plan, step, shares))
             plan.divisor[step->tier] = step->divisor;
     }
     return plan;
@@ -213,9 +220,10 @@ bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_n
     if (budget->window.exposure_ns[TIER_KEPT] >= WINDOW_NS)
         close_window(budget);
 
-    bool changed = settle(budget, CURRENCY_TIME, bill, length_ns) ||
-                   settle(budget, CURRENCY_BYTES, bill, length_ns) ||
-                   (now_ns >= budget->review_ns && review(budget, now_ns));
+    bool changed = false;
+    for (enum currency currency = 0; currency < CURRENCY_COUNT && !changed; currency++)
+        changed = settle(budget, currency, bill, length_ns);
+    changed = changed || (now_ns >= budget->review_ns && review(budget, now_ns));
     bool was_between_bursts = budget->plan.between_bursts;
     budget->plan.between_bursts = now_ns / BURST_NS % budget->plan.divisor[TIER_IN_BURSTS] != 0;
     return changed || budget->plan.between_bursts != was_between_bursts;

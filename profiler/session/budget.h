@@ -17,8 +17,8 @@ enum tier {
     TIER_COUNT,
 };
 
-// There is an allowance of each: the slowdown, and the growth of the file.
-enum currency { CURRENCY_TIME, CURRENCY_BYTES, CURRENCY_COUNT };
+// There is an allowance of each: the slowdown, the growth of the file, and our own CPU time.
+enum currency { CURRENCY_TIME, CURRENCY_BYTES, CURRENCY_OWN_TIME, CURRENCY_COUNT };
 
 // A sample period up to this many times the usual still gives a spike of 20 ms five samples.
 #define HARMLESS_SLOWDOWN 4
@@ -61,9 +61,10 @@ void budget_init(struct budget *budget, int64_t now_ns);
 
 // Books what each tier cost since the last call. Returns whether the plan changed.
 //
-// A burst may overdraw by one second's allowance, or ten of bytes. What cannot be shed counts at
-// its steady rate, and takes room only from refinements. What was shed is reviewed after 5 s, and
-// after twice as long each time that it came back and did not fit, up to 5 minutes.
+// A burst may overdraw by one second's allowance, ten of bytes and two of our own time. What cannot
+// be shed counts at its steady rate, and takes room only from refinements. What was shed is
+// reviewed after 5 s, and after twice as long each time that it came back and did not fit, up to 5
+// minutes.
 bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_ns);
 
 // Whether the hooks of `tier` should be on now.

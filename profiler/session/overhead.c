@@ -10,13 +10,17 @@
 
 #define OVERRUN_FACTOR 2
 
-// A budget of 2% allows a file 45 kB a second for each two busy CPUs, once it has 2 MB.
+// For each two busy CPUs, a budget of 2% also allows us 2.5% of one, and the file 45 kB a second
+// once it has 1 MB.
+#define OWN_CPUS_PER_BUDGET 1.25
 #define BYTES_PER_S_PER_BUDGET (45e3 / 0.02)
-#define FREE_BYTES 2e6
+#define FREE_BYTES 1e6
+// Our own time for a row with a stack: to copy it, unwind it and store it.
+#define OWN_STACK_NS 15000
 // What rows take in the file.
 #define ROW_BYTES 35
 #define SWITCH_ROW_BYTES 17
-#define WAIT_ROW_BYTES 60
+#define WAIT_ROW_BYTES 55 // and it brings a sample
 
 static int target_processors(const struct session *session)
 {
@@ -38,12 +42,15 @@ static double cpus_in_use(const struct session *session)
     return load->cpus > 0 ? fmax(1, load->target_cpus) : target_processors(session);
 }
 
-static double allowed_bytes_per_s(const struct session *session)
+// By the second.
+static double allowance(const struct session *session, enum currency currency)
 {
-    return session->overhead.bytes < FREE_BYTES
-               ? INFINITY
-               : session->options->budget * BYTES_PER_S_PER_BUDGET *
-                     fmax(1, cpus_in_use(session) / 2);
+    double budget = session->options->budget, pairs = fmax(1, cpus_in_use(session) / 2);
+    if (budget == 0 || (currency == CURRENCY_BYTES && session->overhead.bytes < FREE_BYTES))
+        return INFINITY;
+    return currency == CURRENCY_TIME    ? budget * cpus_in_use(session) * NS_PER_S
+           : currency == CURRENCY_BYTES ? budget * pairs * BYTES_PER_S_PER_BUDGET
+                                        : budget * pairs * OWN_CPUS_PER_BUDGET * NS_PER_S;
 }
 
 int session_slowdown(const struct session *session)
@@ -54,13 +61,13 @@ int session_slowdown(const struct session *session)
 double session_wait_rate(const struct session *session, int64_t row_cost_ns)
 {
     const struct overhead *overhead = &session->overhead;
-    if (session->options->budget == 0)
-        return INFINITY;
-    double allowed_ns = session->options->budget * cpus_in_use(session) * NS_PER_S;
-    return fmin(budget_wait_share(&overhead->budget, CURRENCY_TIME) * allowed_ns /
-                    (prices_scale(&overhead->timer) * (double)row_cost_ns),
-                budget_wait_share(&overhead->budget, CURRENCY_BYTES) *
-                    allowed_bytes_per_s(session) / WAIT_ROW_BYTES);
+    const double prices[CURRENCY_COUNT] = {prices_scale(&overhead->timer) * (double)row_cost_ns,
+                                           WAIT_ROW_BYTES + ROW_BYTES, OWN_STACK_NS};
+    double rate = INFINITY;
+    for (enum currency currency = 0; currency < CURRENCY_COUNT; currency++)
+        rate = fmin(rate, budget_wait_share(&overhead->budget, currency) *
+                              allowance(session, currency) / prices[currency]);
+    return rate;
 }
 
 void session_charge(struct session *session, int64_t cost_ns)
@@ -89,23 +96,35 @@ void overhead_begin(struct session *session, int64_t start_ns)
     session->overhead.booked_ns = start_ns;
 }
 
-// What the rows that were put since the last call take.
-static void weigh_rows(struct session *session, int64_t clock_samples, double bytes[TIER_COUNT])
+// Enters what the rows that were put since the last call take of the file, and took of our time.
+static void weigh_rows(struct session *session, int64_t clock_samples, double length_ns,
+                       double costs[TIER_COUNT][CURRENCY_COUNT])
 {
     struct overhead *overhead = &session->overhead;
+    double added[TABLE_COUNT] = {0}, bytes = 0;
     for (enum table_id table = TABLE_RECORDING; table < TABLE_COUNT; table++) {
         int64_t total = writer_row_count(session->writer, table);
-        bool is_wait = table == TABLE_LONG_WAIT || table == TABLE_LOCK_WAIT;
-        double more =
-            (double)(total - overhead->rows[table]) * (is_wait                 ? WAIT_ROW_BYTES
-                                                       : table == TABLE_SWITCH ? SWITCH_ROW_BYTES
-                                                                               : ROW_BYTES);
-        bytes[is_wait ? TIER_LONG_WAITS : TIER_KEPT] += more;
-        overhead->bytes += more;
+        added[table] = (double)(total - overhead->rows[table]);
         overhead->rows[table] = total;
+        bytes += added[table] * (table == TABLE_SWITCH      ? SWITCH_ROW_BYTES
+                                 : table == TABLE_LONG_WAIT ? WAIT_ROW_BYTES
+                                                            : ROW_BYTES);
     }
-    bytes[TIER_SAMPLE_RATE] = (double)clock_samples * ROW_BYTES;
-    bytes[TIER_KEPT] -= bytes[TIER_SAMPLE_RATE];
+    overhead->bytes += bytes;
+
+    double *samples = costs[TIER_SAMPLE_RATE], *waits = costs[TIER_LONG_WAITS];
+    double other_samples = fmax(0, added[TABLE_SAMPLE] - (double)clock_samples);
+    samples[CURRENCY_BYTES] = (double)clock_samples * ROW_BYTES;
+    samples[CURRENCY_OWN_TIME] = (double)clock_samples * OWN_STACK_NS;
+    waits[CURRENCY_BYTES] = added[TABLE_LONG_WAIT] * WAIT_ROW_BYTES +
+                            (added[TABLE_LOCK_WAIT] + other_samples) * ROW_BYTES;
+    waits[CURRENCY_OWN_TIME] = fmax(added[TABLE_LONG_WAIT], other_samples) * OWN_STACK_NS;
+    // Our time is known only as a rate, so this may be negative for a moment.
+    costs[TIER_KEPT][CURRENCY_OWN_TIME] =
+        overhead->load.cpus > 0 ? overhead->load.own_cpus * length_ns - samples[CURRENCY_OWN_TIME] -
+                                      waits[CURRENCY_OWN_TIME]
+                                : 0;
+    costs[TIER_KEPT][CURRENCY_BYTES] = bytes - samples[CURRENCY_BYTES] - waits[CURRENCY_BYTES];
 }
 
 // Adds what was spent since the last call to the recording's cost, and returns it as a bill.
@@ -126,22 +145,24 @@ static struct bill book(struct session *session)
                                     .period_ns = NS_PER_S / session->options->rate_hz *
                                                  session_slowdown(session)};
     const struct costs costs = prices_apply(&pricing, &activity);
-    double bytes[TIER_COUNT] = {0};
-    weigh_rows(session, activity.clock_samples, bytes);
+    double amounts[TIER_COUNT][CURRENCY_COUNT] = {0};
+    weigh_rows(session, activity.clock_samples, length_ns, amounts);
 
     // The samples show a rise in the target's load before the next poll does.
     double cpus = fmax(cpus_in_use(session), (double)(activity.clock_samples * pricing.period_ns) /
                                                  (length_ns + 2.0 * pricing.period_ns));
-    double budget = session->options->budget, total_ns = 0;
+    double total_ns = 0;
     struct bill bill = {0};
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
         double cost_ns = costs.target_ns[tier] + costs.slowdown[tier] * length_ns * cpus;
         total_ns += cost_ns;
+        amounts[tier][CURRENCY_TIME] = cost_ns * cpus_in_use(session) / cpus;
         // A rate that the user chose is their own expense: a high one would shed all else.
-        if (budget == 0 || (tier == TIER_SAMPLE_RATE && session->options->rate_is_fixed))
+        if (tier == TIER_SAMPLE_RATE && session->options->rate_is_fixed)
             continue;
-        bill.ns[tier][CURRENCY_TIME] = cost_ns / cpus / budget;
-        bill.ns[tier][CURRENCY_BYTES] = bytes[tier] / allowed_bytes_per_s(session) * NS_PER_S;
+        for (enum currency currency = 0; currency < CURRENCY_COUNT; currency++)
+            bill.ns[tier][currency] =
+                amounts[tier][currency] / allowance(session, currency) * NS_PER_S;
     }
     writer_header(session->writer)->cost_ns += llround(total_ns);
     writer_header(session->writer)->cost_base_ns += llround(length_ns * cpus);

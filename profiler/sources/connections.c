@@ -7,9 +7,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-// To read states, the kernel walks its whole table of sockets, and few of them ever change. So that
-// gets this much less CPU time than other polls.
-#define STATES_WEIGHT 5
+// A server's connections change slowly, so they get this much less CPU time than other polls. To
+// read states, the kernel walks its whole table of sockets.
+#define LIST_WEIGHT 4
+#define STATES_WEIGHT 8
 
 // Sockets are known by their inodes.
 struct connections {
@@ -107,8 +108,8 @@ struct connection_count connections_count(struct connections *connections, const
     g_hash_table_unref(connections->foreign);
     connections->tcp = tcp;
     connections->foreign = foreign;
-    struct connection_count result = {seen ? 0 : NONE,
-                                      polling_due_ns(began_ns, polling_cpu_ns() - before_ns)};
+    struct connection_count result = {
+        seen ? 0 : NONE, polling_due_ns(began_ns, LIST_WEIGHT * (polling_cpu_ns() - before_ns))};
 
     if (holders->len > 0 && began_ns >= connections->states_due_ns)
         read_states(connections, holders);

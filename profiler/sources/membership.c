@@ -3,6 +3,7 @@
 #include "profiler/sources/cgroup.h"
 
 #define REVIEW_NS (200 * NS_PER_MS)
+#define GAP_NS (40 * NS_PER_MS) // between two reviews, however many processes wait their turn
 
 struct member {
     const struct live_process *process;
@@ -17,6 +18,7 @@ struct membership {
     GHashTable *cgroups; // by name
     GHashTable *members; // by struct live_process
     GQueue turns;        // struct member, least lately reviewed first
+    int64_t due_ns;
 };
 
 struct membership *membership_new(const struct membership_class *class, void *self)
@@ -113,7 +115,8 @@ void membership_remove(struct membership *membership, const struct live_process 
 void membership_tick(struct membership *membership, int64_t now_ns)
 {
     struct member *next = g_queue_peek_head(&membership->turns);
-    if (next && now_ns - next->reviewed_ns >= REVIEW_NS) {
+    if (next && now_ns - next->reviewed_ns >= REVIEW_NS && now_ns >= membership->due_ns) {
+        membership->due_ns = now_ns + GAP_NS;
         g_queue_push_tail_link(&membership->turns, g_queue_pop_head_link(&membership->turns));
         review(membership, next, now_ns);
     }

@@ -128,12 +128,13 @@ static void test_bursts_keep_to_their_share(void)
     g_assert_cmpfloat_with_epsilon(world.spent_ns / world.now_ns, .75, .03);
 }
 
-static void test_bytes_lower_the_rate_and_no_more(void)
+static void test_lowers_the_rate_and_no_more(const void *data)
 {
+    enum currency currency = GPOINTER_TO_INT(data);
     struct world world = world_new();
-    run_for(&world, CURRENCY_BYTES, (double[TIER_COUNT]){[KEPT] = .4, [RATE] = 1}, 60);
+    run_for(&world, currency, (double[TIER_COUNT]){[KEPT] = .4, [RATE] = 1}, 60);
     assert_plan(&world, (int[TIER_COUNT]){[RATE] = 2});
-    run_for(&world, CURRENCY_BYTES, (double[TIER_COUNT]){[SWITCHES] = 3, [RATE] = 9}, 60);
+    run_for(&world, currency, (double[TIER_COUNT]){[SWITCHES] = 3, [RATE] = 9}, 60);
     assert_plan(&world, (int[TIER_COUNT]){[RATE] = HARMLESS_SLOWDOWN});
 }
 
@@ -154,7 +155,10 @@ int main(int argc, char **argv)
     g_test_add_func("/budget/work-at-the-start", test_work_at_the_start_sheds_nothing);
     g_test_add_func("/budget/burst-and-restore", test_burst_and_restore);
     g_test_add_func("/budget/bursts", test_bursts_keep_to_their_share);
-    g_test_add_func("/budget/bytes", test_bytes_lower_the_rate_and_no_more);
+    g_test_add_data_func("/budget/bytes", GINT_TO_POINTER(CURRENCY_BYTES),
+                         test_lowers_the_rate_and_no_more);
+    g_test_add_data_func("/budget/own-time", GINT_TO_POINTER(CURRENCY_OWN_TIME),
+                         test_lowers_the_rate_and_no_more);
     g_test_add_func("/budget/long-waits", test_long_waits_always_have_a_share);
     return g_test_run();
 }
