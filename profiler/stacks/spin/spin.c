@@ -12,15 +12,19 @@
 #define RETRY_FRAMES 14 // a runtime's sleep is many calls deep
 #define SITE_LIMIT 65536
 #define LOOK_DOUBLINGS 5 // code that never waited is looked at once in 2^this samples
-// Steps that each sample earns for the first look at new code, and how many may be saved up.
-#define STEPS_EARNED 40
-#define STEPS_SAVED 100000
+// Steps that each sample earns for looks at code that is not known to wait, and how many may be
+// saved up. A site that comes back within HOT_SAMPLES needs none, so a large program hides no busy
+// wait.
+#define STEPS_EARNED 10
+#define STEPS_SAVED 50000
+#define HOT_SAMPLES 16
 
 // One address under one chain of callers.
 struct site {
     int syscall; // that it returns from, by syscall_number
     bool has_waited, is_futex_lock, is_rwlock;
     uint8_t misses, skips; // looks that found no wait; samples to pass over before the next
+    int64_t seen_at;       // by the count of samples
 };
 
 struct spins {
@@ -28,7 +32,7 @@ struct spins {
     GHashTable *sites;   // by key
     GHashTable *queues;  // (function, load) -> enum queue_kind, plus one
     GHashTable *retries; // return address -> whether a lock is retried around that call, plus one
-    int64_t credit_steps;
+    int64_t credit_steps, samples;
 };
 
 struct spins *spins_new(struct disassembly *disassembly)
@@ -71,16 +75,19 @@ static struct site *find_site(struct spins *spins, const struct capture *capture
 
 static bool is_worth_a_look(const struct spins *spins, struct site *site)
 {
+    bool is_hot = site->seen_at && spins->samples - site->seen_at <= HOT_SAMPLES;
+    site->seen_at = spins->samples;
     if (site->has_waited)
         return true;
     if (site->skips > 0) {
         site->skips--;
         return false;
     }
-    bool is_new = site->misses++ == 0;
-    site->misses = MIN(site->misses, 2 * LOOK_DOUBLINGS);
+    if (spins->credit_steps <= 0 && !is_hot && site->syscall == SYSCALL_NONE)
+        return false;
+    site->misses = MIN(site->misses + 1, 2 * LOOK_DOUBLINGS);
     site->skips = (uint8_t)((1 << site->misses / 2) - 1);
-    return !is_new || spins->credit_steps > 0;
+    return true;
 }
 
 static enum queue_kind queue_of(struct spins *spins, const struct trace *trace,
@@ -174,7 +181,8 @@ static struct spin judge_code(struct spins *spins, const struct site *site,
     if (site->syscall != SYSCALL_NONE)
         start.registers[result_register] = value_known(0);
     loop_find(&start, &loop);
-    spins->credit_steps -= loop.steps;
+    if (!site->has_waited && spins->credit_steps > 0)
+        spins->credit_steps -= loop.steps;
     if (loop.read_below && red_zone_recover(&start))
         loop_find(&start, &loop);
 
@@ -226,6 +234,7 @@ struct spin spins_judge(struct spins *spins, const struct capture *capture,
     struct spin spin = {WAIT_NONE};
     if ((capture->registers.known & needed) != needed || trace->first_user == trace->count)
         return spin;
+    spins->samples++;
     spins->credit_steps = MIN(spins->credit_steps + STEPS_EARNED, STEPS_SAVED);
     struct site *site = find_site(spins, capture, trace);
     if (site->syscall == SYS_futex) {
