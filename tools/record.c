@@ -10,9 +10,11 @@
 #include "tools/record_status.h"
 #include "tools/record_target.h"
 
+#include <malloc.h>
 #include <poll.h>
 
 #define COMMIT_PERIOD_NS (250 * NS_PER_MS)
+#define TRIM_COMMITS 20
 
 // As with env, since the other statuses belong to a launched command.
 enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
@@ -26,6 +28,7 @@ struct run {
     struct monitor *monitor;           // may be NULL
     struct metrics_file *metrics_file; // likewise
     struct saver *saver;
+    unsigned commits;
     struct capture_writer *capture; // may be NULL
 };
 
@@ -84,6 +87,9 @@ static bool record_until_stopped(struct run *run, GError **error)
             profiler_flush(run->profiler);
             status_show(run->status, run->writer, profiler_status(run->profiler));
             saver_begin(run->saver, run->monitor);
+            // Reading BTF, symbols and DWARF leaves holes in the heap, which libc would keep.
+            if (run->commits++ % TRIM_COMMITS == 2)
+                malloc_trim(0);
             if (run->capture && !capture_writer_flush(run->capture, error))
                 return false;
         }
