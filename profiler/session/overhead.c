@@ -75,6 +75,13 @@ void session_charge(struct session *session, int64_t cost_ns)
     session->overhead.activity.hits_ns[TIER_KEPT] += cost_ns;
 }
 
+void session_charge_hooks(struct session *session, enum tier tier, int64_t any_ns,
+                          int64_t target_ns)
+{
+    session->overhead.activity.entries_ns[tier] += any_ns;
+    session->overhead.activity.hits_ns[tier] += target_ns;
+}
+
 void session_charge_slices(struct session *session, const struct live_thread *thread, int64_t count)
 {
     // A thread that was there at the attach has events of its own, as all have after a new rate.
@@ -154,7 +161,8 @@ static struct bill book(struct session *session)
     double total_ns = 0;
     struct bill bill = {0};
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
-        double cost_ns = costs.target_ns[tier] + costs.slowdown[tier] * length_ns * cpus;
+        double cost_ns = costs.target_ns[tier] +
+                         (costs.each_cpu_ns[tier] + costs.slowdown[tier] * length_ns) * cpus;
         total_ns += cost_ns;
         amounts[tier][CURRENCY_TIME] = cost_ns * cpus_in_use(session) / cpus;
         // A rate that the user chose is their own expense: a high one would shed all else.

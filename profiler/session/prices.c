@@ -67,8 +67,11 @@ struct costs prices_apply(const struct pricing *pricing, const struct activity *
 {
     struct costs costs = {0};
     double scale = prices_scale(&pricing->timer);
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
         costs.target_ns[tier] = scale * (double)activity->hits_ns[tier];
+        costs.each_cpu_ns[tier] =
+            scale * (double)activity->entries_ns[tier] / fmax(1, pricing->load.busy_cpus);
+    }
     costs.target_ns[TIER_KEPT] += scale * TASK_RECORD_NS * (double)activity->task_records;
     costs.target_ns[TIER_SAMPLE_RATE] +=
         (double)(pricing->timer.interrupt_ns * activity->clock_samples);

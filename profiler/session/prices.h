@@ -14,6 +14,7 @@ struct machine_load {
 // What the target did in some stretch of time.
 struct activity {
     int64_t hits_ns[TIER_COUNT]; // at the sources' prices, which are those of the reference machine
+    int64_t entries_ns[TIER_COUNT]; // likewise, paid by any process
     int64_t clock_samples, task_records, forks;
     // How often its threads were given a CPU: those with perf events of their own, and those that
     // inherited theirs.
@@ -30,8 +31,9 @@ struct pricing {
 };
 
 struct costs {
-    double target_ns[TIER_COUNT]; // CPU time that the target's threads paid
-    double slowdown[TIER_COUNT];  // the share of its time that any running process loses
+    double target_ns[TIER_COUNT];   // CPU time that the target's threads paid
+    double each_cpu_ns[TIER_COUNT]; // and that each busy CPU did, whoever had it
+    double slowdown[TIER_COUNT];    // the share of its time that any running process loses
 };
 
 // How many times as long as on the reference machine the kernel takes here.

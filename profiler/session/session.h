@@ -60,6 +60,10 @@ double session_wait_rate(const struct session *session, int64_t row_cost_ns);
 void session_set_load(struct session *session, const struct machine_load *load);
 // Counts what a source has cost the target other than by its listeners' hits.
 void session_charge(struct session *session, int64_t cost_ns);
+// The same for hooks that every process runs: `any_ns` is what all paid to enter them, and
+// `target_ns` what the target paid besides. Both are at the prices of the reference machine.
+void session_charge_hooks(struct session *session, enum tier tier, int64_t any_ns,
+                          int64_t target_ns);
 // Counts what our events added to `count` more occasions on which the thread was given a CPU.
 void session_charge_slices(struct session *session, const struct live_thread *thread,
                            int64_t count);

@@ -27,6 +27,14 @@ static void test_other_processes_pay_only_for_hooks_on_each_cpu(void)
     g_assert_cmpfloat_with_epsilon(costs.slowdown[TIER_SAMPLE_RATE], 0.012, 1e-9);
 }
 
+static void test_entries_of_hooks_are_shared_among_the_busy_cpus(void)
+{
+    struct pricing pricing = usual;
+    pricing.load = (struct machine_load){.cpus = 64, .busy_cpus = 8};
+    const struct activity activity = {.entries_ns[TIER_IN_BURSTS] = 8000};
+    g_assert_cmpfloat(prices_apply(&pricing, &activity).each_cpu_ns[TIER_IN_BURSTS], ==, 1000);
+}
+
 static void test_our_own_time_counts_as_the_machine_fills(void)
 {
     struct pricing pricing = usual;
@@ -59,6 +67,7 @@ int main(int argc, char **argv)
     g_test_add_func("/prices/scale",
                     test_a_slower_kernel_makes_hits_dearer_and_interrupts_are_as_measured);
     g_test_add_func("/prices/others", test_other_processes_pay_only_for_hooks_on_each_cpu);
+    g_test_add_func("/prices/entries", test_entries_of_hooks_are_shared_among_the_busy_cpus);
     g_test_add_func("/prices/own-time", test_our_own_time_counts_as_the_machine_fills);
     g_test_add_func("/prices/forks", test_a_thread_with_events_of_its_own_pays_for_each_cpu);
     g_test_add_func("/prices/new-rate",
