@@ -49,14 +49,17 @@ struct path_step {
     uint16_t kinds;    // as in struct segment
     bool estimated;    // likewise: the time is from totals, and its place is made up
     // The row of its wait, whole, which has the resource, the system call and who ended it. NULL if
-    // it ran, or the wait has no row, as under the perf engine.
+    // it ran, or the wait has no row, as under the perf engine. For PATH_END_OUTSIDER it may be
+    // that of a thread ahead in the same queue.
     const struct long_wait *wait;
+    uint32_t waker_id;            // the thread that it slept for, where that explains nothing; or 0
     const struct stop *stop;      // for PATH_END_PAUSE; else NULL
     const struct path_link *link; // the wait for this thread; NULL if it is the first thread
 };
 
 struct path {
     GArray *steps;    // struct path_step, in order, not empty, and adding up to the span exactly
+    size_t effort;    // how many segments and wake-ups were looked at
     GPtrArray *links; // private
 };
 

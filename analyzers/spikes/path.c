@@ -1,0 +1,208 @@
+#include "analyzers/spikes/path.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/spikes/path_steps.h"
+#include "analyzers/timeline/homes.h"
+#include "analyzers/timeline/releases.h"
+
+// A longer chain of waits is not followed, since each takes room on our stack.
+enum { DEEPEST_CHAIN = 4096 };
+
+const char *const path_state_names[] = {"unattributed", "running", "runnable",
+                                        "asleep",       "frozen",  NULL};
+
+struct walk {
+    struct analysis *all;
+    struct path *path;
+    GHashTable *chain; // the ids of the threads that are being followed
+};
+
+// A thread that is being followed, and on whose behalf.
+struct visit {
+    uint32_t thread_id;
+    const struct path_link *link; // NULL for the first thread
+    int64_t released_ns;          // when it had let the waiter go
+    struct path_step otherwise;   // for the time that it does not explain
+};
+
+static void follow(struct walk *walk, const struct visit *visit, struct span span);
+
+static void push(struct walk *walk, struct path_step step, struct span span)
+{
+    if (span_length(span) == 0)
+        return;
+    GArray *steps = walk->path->steps;
+    struct path_step *last =
+        steps->len ? &g_array_index(steps, struct path_step, steps->len - 1) : NULL;
+    if (last && last->thread_id == step.thread_id && last->state == step.state &&
+        last->end == step.end && last->stack_id == step.stack_id && last->kinds == step.kinds &&
+        last->estimated == step.estimated && last->wait == step.wait && last->stop == step.stop &&
+        last->link == step.link && last->waker_id == step.waker_id) {
+        last->end_ns = span.end_ns;
+        return;
+    }
+    step.start_ns = span.start_ns;
+    step.end_ns = span.end_ns;
+    g_array_append_val(steps, step);
+}
+
+// `own` is the waiter's step for `span`, which lasts until `release`.
+static void follow_waker(struct walk *walk, struct path_step own, const struct long_wait *release,
+                         struct span span)
+{
+    own.waker_id = release->by_thread_id;
+    if (g_hash_table_contains(walk->chain, GUINT_TO_POINTER(own.waker_id)))
+        own.end = PATH_END_CYCLE;
+    if (own.end == PATH_END_CYCLE || g_hash_table_size(walk->chain) >= DEEPEST_CHAIN) {
+        push(walk, own, span);
+        return;
+    }
+    struct path_link *link = g_new(struct path_link, 1);
+    *link =
+        (struct path_link){span.start_ns, span.end_ns,  own.thread_id,        own.stack_id, own.on,
+                           own.wait,      own.waker_id, release->by_stack_id, own.link};
+    g_ptr_array_add(walk->path->links, link);
+    follow(walk, &(struct visit){own.waker_id, link, release->end_ns, own}, span);
+}
+
+static void follow_sleep(struct walk *walk, struct path_step step, struct span span)
+{
+    const struct recording *recording = walk->all->recording;
+    const struct long_wait *sleep = step.wait;
+    const enum path_end end = step.end;
+    // Whoever passes on the news that a disk has answered had been waiting for it too.
+    if (!sleep || recording->resources[sleep->resource_id].kind == RESOURCE_DISK) {
+        push(walk, step, span);
+        return;
+    }
+    while (span_length(span) > 0) {
+        const struct long_wait *release = releases_next(walk->all, sleep, span.start_ns);
+        struct span part = {span.start_ns,
+                            release == sleep ? span.end_ns : MIN(span.end_ns, release->end_ns)};
+        walk->path->effort++;
+        step.end = release == sleep ? end : path_end_of_sleep(recording, release);
+        step.wait = release->by_outsider_id ? release : sleep;
+        if (release->ended_by == ENDED_BY_TASK && release->by_thread_id)
+            follow_waker(walk, step, release, part);
+        else
+            push(walk, step, part);
+        span.start_ns = part.end_ns;
+    }
+}
+
+static bool awaits_work(const struct walk *walk, uint32_t thread_id, const struct segment *segment)
+{
+    enum duty duty = habit_of(walk->all, thread_id)->duty;
+    return segment->kind == KIND_IDLE && (duty == DUTY_LOOP || duty == DUTY_WORKER);
+}
+
+// A sleep ends a little after the call that ends it, and by then the waker may be in a wait of its
+// own. That came too late to hold anything up.
+static bool came_after(const struct visit *visit, const struct path_step *step)
+{
+    return step->wait && step->wait->end_ns > visit->released_ns;
+}
+
+// `segment` is NULL where nothing is known of the thread.
+static void follow_segment(struct walk *walk, const struct visit *visit,
+                           const struct segment *segment, struct span span)
+{
+    struct path_step step = path_step_of(walk->all->recording, visit->thread_id, segment);
+    step.link = visit->link;
+    if (step.state == PATH_UNATTRIBUTED || came_after(visit, &step)) {
+        push(walk, visit->otherwise, span);
+    } else if (visit->link && awaits_work(walk, visit->thread_id, segment)) {
+        step = visit->otherwise;
+        step.end = PATH_END_IDLE_WAKER;
+        push(walk, step, span);
+    } else if (step.state == PATH_ASLEEP) {
+        follow_sleep(walk, step, span);
+    } else {
+        push(walk, step, span);
+    }
+}
+
+// Whether the thread would have been held up just as long without the pause.
+static bool outlasts(const struct walk *walk, const struct segment *segment, struct span pause)
+{
+    const struct long_wait *wait = segment ? segment_wait(walk->all->recording, segment) : NULL;
+    return segment &&
+           (segment->kind == KIND_FROZEN ||
+            (wait && segment->activity == ACTIVITY_ASLEEP && segment->kind != KIND_IDLE &&
+             !wait->by_thread_id && wait->ended_by != ENDED_BY_UNKNOWN &&
+             wait->ended_by != ENDED_BY_NOTHING && wait->end_ns > pause.end_ns));
+}
+
+static void follow(struct walk *walk, const struct visit *visit, struct span span)
+{
+    struct analysis *process =
+        analysis_find(walk->all, walk->all->recording->threads[visit->thread_id].process_id);
+    const struct lane *lane =
+        process ? timeline_lane(timeline_of(process), visit->thread_id) : NULL;
+    struct span life = lane ? span_clip(span, lane->life) : (struct span){0};
+    if (span_length(life) == 0) {
+        push(walk, visit->otherwise, span);
+        return;
+    }
+    push(walk, visit->otherwise, (struct span){span.start_ns, life.start_ns});
+    g_hash_table_add(walk->chain, GUINT_TO_POINTER(visit->thread_id));
+    size_t next = lane_seek(lane, life.start_ns);
+    size_t next_pause = ranges_seek(lane->stopped, life.start_ns);
+    for (struct span part = life; part.start_ns < life.end_ns; part.start_ns = part.end_ns) {
+        const struct segment *segment = lane_segment(lane, next, life.end_ns);
+        struct span known = segment ? segment_span(segment) : (struct span){INT64_MAX, INT64_MAX};
+        struct span pause = next_pause < lane->stopped->len
+                                ? g_array_index(lane->stopped, struct span, next_pause)
+                                : (struct span){INT64_MAX, INT64_MAX};
+        bool is_paused = pause.start_ns <= part.start_ns;
+        segment = known.start_ns <= part.start_ns ? segment : NULL;
+        part.end_ns = MIN(life.end_ns, MIN(segment ? known.end_ns : known.start_ns,
+                                           is_paused ? pause.end_ns : pause.start_ns));
+        walk->path->effort++;
+        next += known.end_ns == part.end_ns;
+        next_pause += pause.end_ns == part.end_ns;
+        if (!is_paused || outlasts(walk, segment, pause)) {
+            follow_segment(walk, visit, segment, part);
+            continue;
+        }
+        for (struct span left = part; span_length(left) > 0;) {
+            struct path_step step = path_step_in_pause(process, visit->thread_id, left);
+            step.link = visit->link;
+            push(walk, step, (struct span){left.start_ns, step.end_ns});
+            left.start_ns = step.end_ns;
+        }
+    }
+    g_hash_table_remove(walk->chain, GUINT_TO_POINTER(visit->thread_id));
+    push(walk, visit->otherwise, (struct span){life.end_ns, span.end_ns});
+}
+
+struct path *path_of(struct analysis *analysis, uint32_t thread_id, struct span span)
+{
+    struct path *path = g_new(struct path, 1);
+    *path = (struct path){g_array_new(false, false, sizeof(struct path_step)), 0,
+                          g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(GHashTable) chain = g_hash_table_new(NULL, NULL);
+    const struct visit first = {thread_id, NULL, INT64_MAX,
+                                path_step_of(analysis->recording, thread_id, NULL)};
+    follow(&(struct walk){analysis->all, path, chain}, &first, span);
+    for (guint i = 0; i < path->steps->len; i++)
+        path_step_find_stack(analysis, &g_array_index(path->steps, struct path_step, i));
+    return path;
+}
+
+void path_free(struct path *path)
+{
+    if (!path)
+        return;
+    g_array_unref(path->steps);
+    g_ptr_array_unref(path->links);
+    g_free(path);
+}
+
+const struct path_link *path_first_link(const struct path_step *step)
+{
+    const struct path_link *link = step->link;
+    while (link && link->from)
+        link = link->from;
+    return link;
+}

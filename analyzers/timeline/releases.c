@@ -1,0 +1,88 @@
+#include "analyzers/timeline/releases.h"
+
+#include "analyzers/timeline/lock_words.h"
+
+struct release {
+    int64_t time_ns;
+    uint32_t queue, row;
+};
+
+struct releases {
+    uint32_t *queues; // by row of long_waits: what it sleeps on; 0 if that cannot be told
+    GArray *list;     // struct release, in the order of compare_releases
+};
+
+static int compare_releases(const void *left, const void *right)
+{
+    const struct release *a = left, *b = right;
+    if (a->queue != b->queue)
+        return a->queue < b->queue ? -1 : 1;
+    return a->time_ns != b->time_ns ? time_compare(a, b) : (a->row > b->row) - (a->row < b->row);
+}
+
+// A kernel lock has no address in a recording. A process has one mmap_lock, and a descriptor leads
+// to one inode's. They are numbered as words in the kernel's half of the address space.
+static uint64_t address_of(const struct recording *recording, const struct long_wait *wait)
+{
+    const struct resource *resource = &recording->resources[wait->resource_id];
+    if (resource->kind != RESOURCE_KERNEL_LOCK)
+        return wait->address;
+    if (g_strcmp0(resource->name, "mmap_lock") == 0)
+        return UINT64_MAX;
+    bool is_inode = g_strcmp0(resource->name, "i_rwsem") == 0 && wait->descriptor >= 0;
+    return is_inode ? UINT64_MAX - 1 - (uint64_t)wait->descriptor : 0;
+}
+
+static void *releases_run(struct analysis *all)
+{
+    const struct recording *recording = all->recording;
+    struct releases *releases = g_new(struct releases, 1);
+    *releases = (struct releases){g_new0(uint32_t, recording->long_wait_count),
+                                  g_array_new(false, false, sizeof(struct release))};
+    g_autoptr(LockWords) words = lock_words_new(recording);
+    for (uint32_t row = 0; row < recording->long_wait_count; row++) {
+        const struct long_wait *wait = &recording->long_waits[row];
+        uint64_t address = address_of(recording, wait);
+        if (!address || wait->state == OFF_CPU_RUNNABLE)
+            continue;
+        uint32_t queue = releases->queues[row] = lock_words_find(
+            words, recording->threads[wait->thread_id].process_id, address, wait->start_ns);
+        if (wait->ended_by == ENDED_BY_TASK)
+            g_array_append_vals(releases->list, &(struct release){wait->end_ns, queue, row}, 1);
+    }
+    g_array_sort(releases->list, compare_releases);
+    return releases;
+}
+
+static void releases_free(void *result)
+{
+    struct releases *releases = result;
+    g_free(releases->queues);
+    g_array_unref(releases->list);
+    g_free(releases);
+}
+
+const struct long_wait *releases_next(struct analysis *analysis, const struct long_wait *sleep,
+                                      int64_t time_ns)
+{
+    static const struct analyzer analyzer = {releases_run, releases_free};
+    const struct releases *releases = analysis_result(analysis->all, &analyzer);
+    const struct long_wait *waits = analysis->recording->long_waits;
+    const struct release *all = (const struct release *)releases->list->data;
+    const struct release now = {time_ns, releases->queues[sleep - waits], UINT32_MAX};
+    size_t next = 0;
+    for (size_t end = releases->list->len; next < end;) {
+        size_t middle = next + (end - next) / 2;
+        if (compare_releases(&all[middle], &now) < 0)
+            next = middle + 1;
+        else
+            end = middle;
+    }
+    // A thread may wake another as it goes to sleep itself, and the other's sleep ends just after.
+    for (; next < releases->list->len && all[next].queue == now.queue &&
+           all[next].time_ns < sleep->end_ns;
+         next++)
+        if (waits[all[next].row].by_thread_id != sleep->thread_id)
+            return &waits[all[next].row];
+    return sleep;
+}
