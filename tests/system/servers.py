@@ -86,7 +86,7 @@ class Redis(Server):
         # Debian's server is a link to a program of redis-tools, which tells its job by its name.
         (self.folder / "redis-server").symlink_to(need("redis-check-rdb"))
         return [self.folder / "redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", "",
-                "--enable-debug-command", "local"]
+                "--enable-debug-command", "local", "--logfile", "log"]
 
     def prepare(self):
         self.ask("SET greeting hello\r\n", "OK\r\n")
@@ -143,7 +143,8 @@ class PostgreSQL(Server):
         subprocess.run(self.client("pgbench", "-i", "-s", 1), check=True, capture_output=True)
 
     @contextlib.contextmanager
-    def load(self, rate=None, connections=8):
+    def load(self, rate=None, connections=8, exchange=None):
+        assert not exchange, "pgbench has its own"
         load = Load()
         command = self.client("pgbench", "-n", "-l", "-T", 3600, "-R", rate or self.rate, "-c", connections)
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL) as client:

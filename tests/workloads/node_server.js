@@ -7,7 +7,7 @@ function exportOrders() {
 }
 
 function checkPassword() {
-    require("crypto").pbkdf2Sync("password", "salt", 400000, 64, "sha512");
+    require("crypto").pbkdf2Sync("password", "salt", 100000, 64, "sha512");
 }
 
 function answer(request, response) {
