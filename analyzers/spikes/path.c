@@ -77,8 +77,9 @@ static void follow_sleep(struct walk *walk, struct path_step step, struct span s
     }
     while (span_length(span) > 0) {
         const struct long_wait *release = releases_next(walk->all, sleep, span.start_ns);
-        struct span part = {span.start_ns,
-                            release == sleep ? span.end_ns : MIN(span.end_ns, release->end_ns)};
+        struct span part = {span.start_ns, release->thread_id == sleep->thread_id
+                                               ? span.end_ns
+                                               : MIN(span.end_ns, release->end_ns)};
         walk->path->effort++;
         step.end = release == sleep ? end : path_end_of_sleep(recording, release);
         step.wait = release->by_outsider_id ? release : sleep;

@@ -2,6 +2,9 @@
 
 #include "analyzers/timeline/lock_words.h"
 
+// A thread that is back in a sleep after running for no longer has only looked round.
+#define GLANCE_NS NS_PER_MS
+
 struct release {
     int64_t time_ns;
     uint32_t queue, row;
@@ -9,6 +12,7 @@ struct release {
 
 struct releases {
     uint32_t *queues; // by row of long_waits: what it sleeps on; 0 if that cannot be told
+    uint32_t *lasts;  // likewise: the row of the last sleep of its wait, which may be itself
     GArray *list;     // struct release, in the order of compare_releases
 };
 
@@ -33,12 +37,43 @@ static uint64_t address_of(const struct recording *recording, const struct long_
     return is_inode ? UINT64_MAX - 1 - (uint64_t)wait->descriptor : 0;
 }
 
+static bool is_resumed(const struct long_wait *sleep, const struct long_wait *next,
+                       int64_t queued_ns)
+{
+    bool is_same_place = sleep->stack_id && next->stack_id
+                             ? sleep->stack_id == next->stack_id
+                             : sleep->address && sleep->address == next->address;
+    return sleep->ended_by == ENDED_BY_TIMER && is_same_place && sleep->address == next->address &&
+           next->start_ns - sleep->end_ns - queued_ns <= GLANCE_NS;
+}
+
+static void find_lasts(const struct recording *recording, struct rows rows, uint32_t *lasts)
+{
+    const struct long_wait *next = NULL;
+    int64_t queued_ns = 0;
+    for (size_t i = rows.count; i-- > 0;) {
+        const struct long_wait *wait = &recording->long_waits[rows.at[i]];
+        lasts[rows.at[i]] = rows.at[i];
+        if (wait->state == OFF_CPU_RUNNABLE) {
+            queued_ns += wait->end_ns - wait->start_ns;
+            continue;
+        }
+        if (next && is_resumed(wait, next, queued_ns))
+            lasts[rows.at[i]] = lasts[next - recording->long_waits];
+        next = wait;
+        queued_ns = 0;
+    }
+}
+
 static void *releases_run(struct analysis *all)
 {
     const struct recording *recording = all->recording;
     struct releases *releases = g_new(struct releases, 1);
     *releases = (struct releases){g_new0(uint32_t, recording->long_wait_count),
+                                  g_new0(uint32_t, recording->long_wait_count),
                                   g_array_new(false, false, sizeof(struct release))};
+    for (size_t id = 0; id < recording->thread_count; id++)
+        find_lasts(recording, all->index->threads[id].long_waits, releases->lasts);
     g_autoptr(LockWords) words = lock_words_new(recording);
     for (uint32_t row = 0; row < recording->long_wait_count; row++) {
         const struct long_wait *wait = &recording->long_waits[row];
@@ -58,6 +93,7 @@ static void releases_free(void *result)
 {
     struct releases *releases = result;
     g_free(releases->queues);
+    g_free(releases->lasts);
     g_array_unref(releases->list);
     g_free(releases);
 }
@@ -70,6 +106,7 @@ const struct long_wait *releases_next(struct analysis *analysis, const struct lo
     const struct long_wait *waits = analysis->recording->long_waits;
     const struct release *all = (const struct release *)releases->list->data;
     const struct release now = {time_ns, releases->queues[sleep - waits], UINT32_MAX};
+    const struct long_wait *last = &waits[releases->lasts[sleep - waits]];
     size_t next = 0;
     for (size_t end = releases->list->len; next < end;) {
         size_t middle = next + (end - next) / 2;
@@ -80,9 +117,9 @@ const struct long_wait *releases_next(struct analysis *analysis, const struct lo
     }
     // A thread may wake another as it goes to sleep itself, and the other's sleep ends just after.
     for (; next < releases->list->len && all[next].queue == now.queue &&
-           all[next].time_ns < sleep->end_ns;
+           all[next].time_ns < last->end_ns;
          next++)
         if (waits[all[next].row].by_thread_id != sleep->thread_id)
             return &waits[all[next].row];
-    return sleep;
+    return last;
 }

@@ -2,12 +2,13 @@
 //
 // The thread that wakes the last of a lock's waiters may have had the lock for an instant. So where
 // several threads sleep on one thing, each waits at any instant for whoever next wakes any of them.
+// And a timeout lets nobody get on if the thread goes straight back to the same sleep.
 #pragma once
 
 #include "analyzers/analysis.h"
 
-// Of the sleeps on the same futex word or kernel lock as `sleep`, in any process, the first that a
-// task ended after `time_ns` and before `sleep` did; failing that, `sleep` itself. O(log n), after
-// a sort of the recording's waits.
+// The sleep whose end the thread of `sleep` was waiting for at `time_ns`: the first on the same
+// futex word or kernel lock, in any process, that a task ended after then. If the thread's own wait
+// was over first, it is the last sleep of that. O(log n), after a sort of the recording's waits.
 const struct long_wait *releases_next(struct analysis *analysis, const struct long_wait *sleep,
                                       int64_t time_ns);
