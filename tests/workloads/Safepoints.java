@@ -14,7 +14,7 @@ public class Safepoints {
 
     static void churn(long end) {
         Object[] live = new Object[20000];
-        for (int i = 0; System.nanoTime() < end; i++)
+        for (int i = 0; i < 500_000 || System.nanoTime() < end; i++) // however little CPU it gets
             live[i % live.length] = new long[20 + i % 100];
     }
 
