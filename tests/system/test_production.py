@@ -260,7 +260,7 @@ def switch_coverage():
 @pytest.mark.timed
 @pytest.mark.parametrize("calm_s, coverage", [(0, [(0,)]), pytest.param(6, [(0,), (1,)], marks=FULL)])
 def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
-    record("--runtime", "none", "--budget", "0.5%", "-F", 99, "--", sys.executable, "-c",
+    record("--engine", "perf", "--runtime", "none", "--budget", "0.5%", "-F", 99, "--", sys.executable, "-c",
            PING_PONG % calm_s)
     assert switch_coverage() == coverage
     result = analyze()["recording"]
@@ -271,7 +271,7 @@ def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
 
 @pytest.mark.full
 def test_budget_off_sheds_nothing():
-    record("--runtime", "none", "--budget", "off", "--", sys.executable, "-c", PING_PONG % 0)
+    record("--engine", "perf", "--runtime", "none", "--budget", "off", "--", sys.executable, "-c", PING_PONG % 0)
     assert switch_coverage() == [(1,)]
 
 
