@@ -1,5 +1,6 @@
 #include "profiler/stacks/names/jit.h"
 
+#include "profiler/host/clock.h"
 #include "profiler/host/map_file.h"
 #include "profiler/notes.h"
 #include "profiler/stacks/names/names.h"
@@ -159,8 +160,10 @@ static void wait_for_name(struct jit *jit, const struct waiting_frame *frame)
 void jit_advance(struct jit *jit, int64_t time_ns)
 {
     if (jit->ahead.text->len == 0 && time_ns - jit->polled_ns >= POLL_NS) {
-        jit->polled_ns = time_ns;
+        // Stacks come in batches, and one reading serves all that were taken before it.
+        int64_t read_ns = clock_now_ns();
         read_ahead(jit);
+        jit->polled_ns = jit->ahead.is_partial ? time_ns : MAX(time_ns, read_ns - POLL_NS);
     }
     if (jit->ahead.text->len > 0 && time_ns >= jit->ahead.written_ns) {
         apply_ahead(jit);
