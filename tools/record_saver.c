@@ -7,6 +7,8 @@
 // A slow disk is left to the service, and the file to its readers, for most of the time.
 #define REST_PER_WAIT 3
 #define REST_LIMIT_NS NS_PER_S
+// Most of a commit's cost is the same whatever it holds. Only a monitor is waiting for it.
+#define UNWATCHED_REST_NS (300 * NS_PER_MS)
 #define READER_PATIENCE_NS (60 * NS_PER_S)
 #define READER_GRACE_NS (3 * NS_PER_S)
 #define DISK_GRACE_NS (15 * NS_PER_S)
@@ -26,7 +28,7 @@ struct saver {
     struct commit commit;
     const char *path;
     bool under_way, published;
-    int64_t rested_ns;
+    int64_t saved_ns, rested_ns;
 
     struct room room;
     struct writer_space space;
@@ -99,7 +101,8 @@ static void begin(struct saver *saver, struct monitor *monitor, bool last)
 
 void saver_begin(struct saver *saver, struct monitor *monitor)
 {
-    if (!saver->under_way && clock_now_ns() >= saver->rested_ns)
+    int64_t due_ns = MAX(saver->rested_ns, monitor ? 0 : saver->saved_ns + UNWATCHED_REST_NS);
+    if (!saver->under_way && clock_now_ns() >= due_ns)
         begin(saver, monitor, false);
 }
 
@@ -115,7 +118,8 @@ bool saver_collect(struct saver *saver, GError **error)
     struct commit *commit = &saver->commit;
     saver->under_way = false;
     saver->published = writer_is_published(commit->writer);
-    saver->rested_ns = clock_now_ns() + MIN(REST_PER_WAIT * commit->waited_ns, REST_LIMIT_NS);
+    saver->saved_ns = clock_now_ns();
+    saver->rested_ns = saver->saved_ns + MIN(REST_PER_WAIT * commit->waited_ns, REST_LIMIT_NS);
     saver->space = commit->space;
     if (commit->saved)
         saver->sealed_bytes = 0;
