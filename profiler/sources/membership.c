@@ -1,9 +1,10 @@
 #include "profiler/sources/membership.h"
 
 #include "profiler/sources/cgroup.h"
+#include "profiler/sources/polling.h"
 
 #define REVIEW_NS (200 * NS_PER_MS)
-#define GAP_NS (40 * NS_PER_MS) // between two reviews, however many processes wait their turn
+#define REVIEW_WEIGHT 4 // reviews get this much less CPU time than other polls
 
 struct member {
     const struct live_process *process;
@@ -116,9 +117,10 @@ void membership_tick(struct membership *membership, int64_t now_ns)
 {
     struct member *next = g_queue_peek_head(&membership->turns);
     if (next && now_ns - next->reviewed_ns >= REVIEW_NS && now_ns >= membership->due_ns) {
-        membership->due_ns = now_ns + GAP_NS;
+        int64_t before_ns = polling_cpu_ns();
         g_queue_push_tail_link(&membership->turns, g_queue_pop_head_link(&membership->turns));
         review(membership, next, now_ns);
+        membership->due_ns = polling_due_ns(now_ns, REVIEW_WEIGHT * (polling_cpu_ns() - before_ns));
     }
 }
 
