@@ -241,7 +241,8 @@ struct feed *captured_feed_new(struct feed *source, struct host *host)
     static const struct feed_class plain = {EVERY_FEED},
                                    with_programs = {EVERY_FEED, offers, tune,        iterate,
                                                     follow,     tally,  read_tallies};
-    struct captured_feed self = {{.fd = source ? source->fd : -1}, source, host};
+    struct captured_feed self = {
+        {.fd = source ? source->fd : -1, .hurry_fd = source ? source->hurry_fd : -1}, source, host};
     g_autoptr(GString) engine =
         exchange(&self, "engine", source ? g_string_new(source->engine) : NULL);
     self.feed.engine = engine ? g_intern_string(engine->str) : NULL;

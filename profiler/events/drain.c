@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 #define QUEUE_BYTES ((size_t)48 << 20)
+// Each round takes a CPU from someone, and finds its caches cold.
 #define ROUND_MS 10
+#define CALM_ROUND_MS 50
+#define HURRY_NS NS_PER_S
 // A record is stamped a moment before it appears in its ring.
 #define SETTLE_NS (500 * NS_PER_US)
 
@@ -36,7 +39,7 @@ struct drain {
     int64_t newest_task_ns;
 
     GThread *thread;
-    int epoll_fd, ready_fd, stop_fd;
+    int epoll_fd, ready_fd, stop_fd, hurry_fd;
 };
 
 static void take_record(const void *bytes, size_t size, void *data)
@@ -92,16 +95,21 @@ static gpointer run(gpointer data)
 {
     struct drain *drain = data;
     priority_go_first();
-    for (int64_t horizon_ns = 0;;) {
+    for (int64_t horizon_ns = 0, hurried_ns = clock_now_ns();;) {
         struct epoll_event events[64];
         bool held_back = drain->wakes_for_tasks && drain->newest_task_ns >= horizon_ns;
         if (held_back)
             g_usleep(SETTLE_NS / NS_PER_US);
+        bool is_calm = !drain->wakes_for_tasks && horizon_ns - hurried_ns >= HURRY_NS;
+        int wait_ms = is_calm ? CALM_ROUND_MS : ROUND_MS;
         int count =
-            epoll_wait(drain->epoll_fd, events, G_N_ELEMENTS(events), held_back ? 0 : ROUND_MS);
-        for (int i = 0; i < count; i++)
+            epoll_wait(drain->epoll_fd, events, G_N_ELEMENTS(events), held_back ? 0 : wait_ms);
+        for (int i = 0; i < count; i++) {
             if (events[i].data.fd == drain->stop_fd)
                 return NULL;
+            if (events[i].data.fd == drain->hurry_fd)
+                hurried_ns = clock_now_ns();
+        }
         horizon_ns = clock_now_ns() - SETTLE_NS;
         drain_round(drain, horizon_ns);
     }
@@ -179,6 +187,9 @@ struct drain *drain_start(const struct drain_options *options, GError **error)
     drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     watch(drain, drain->stop_fd);
+    drain->hurry_fd = eventfd(0, EFD_CLOEXEC);
+    epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, drain->hurry_fd,
+              &(struct epoll_event){EPOLLIN | EPOLLET, {.fd = drain->hurry_fd}});
     drain->wakes_for_tasks = !options->hears_all_tasks;
     ring_sizes_choose(drain->ring_bytes, options->sample_bytes, options->rate_hz, drain->cpus->len);
 
@@ -212,6 +223,7 @@ void drain_free(struct drain *drain)
     close(drain->epoll_fd);
     close(drain->ready_fd);
     close(drain->stop_fd);
+    close(drain->hurry_fd);
     g_free(drain);
 }
 
@@ -255,6 +267,11 @@ struct stack_ends *drain_stack_ends(struct drain *drain)
 int drain_fd(const struct drain *drain)
 {
     return drain->ready_fd;
+}
+
+int drain_hurry_fd(const struct drain *drain)
+{
+    return drain->hurry_fd;
 }
 
 int64_t drain_take(struct drain *drain, const struct feed_reader *reader)

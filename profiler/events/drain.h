@@ -32,8 +32,10 @@ int drain_ring_fd(const struct drain *drain, enum stream stream, guint index);
 struct stack_ends *drain_stack_ends(struct drain *drain);
 
 // Polls readable when there may be something to take: every 10 ms, and sooner after an exec or a
-// mapping, whose file may not be there for long.
+// mapping, whose file may not be there for long. With `hears_all_tasks` it is every 50 ms instead,
+// but for a second after the start and after each write to the other, an eventfd.
 int drain_fd(const struct drain *drain);
+int drain_hurry_fd(const struct drain *drain);
 
 // As queue_take.
 int64_t drain_take(struct drain *drain, const struct feed_reader *reader);

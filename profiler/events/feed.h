@@ -79,7 +79,8 @@ struct feed_reader {
 struct feed {
     const struct feed_class *class;
     const char *engine; // its name in a recording; never freed
-    int fd; // polls readable when there may be something to take, and at least every 10 ms
+    int fd;       // polls readable when there may be something to take, and at least every 50 ms
+    int hurry_fd; // an eventfd, if above 0: for a second after a write, that is every 10 ms
 };
 
 struct feed_class {

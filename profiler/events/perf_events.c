@@ -177,5 +177,6 @@ bool ring_feed_start(struct ring_feed *feed, const struct drain_options *options
     if (!(feed->drain = drain_start(options, error)))
         return false;
     feed->feed.fd = drain_fd(feed->drain);
+    feed->feed.hurry_fd = drain_hurry_fd(feed->drain);
     return true;
 }

@@ -86,6 +86,8 @@ static void runtimes_mapped(void *data, struct live_process *process, const stru
     if (mapping->binary && self->at_start &&
         !g_ptr_array_find(self->at_start, mapping->binary, NULL))
         g_ptr_array_add(self->at_start, binary_ref(mapping->binary));
+    if (mapping->binary && !process->is_gone) // more will follow, and may want probes
+        session_hurry(self->session);
     anchorage_map(self->anchorage, process, mapping);
     struct watched *watched = watch_map(self->watch, process, mapping);
     if (!watched)

@@ -40,3 +40,6 @@ struct listener *session_listen(struct session *session, const struct listener_o
                                 GError **error);
 // No callback follows. It may be called from the listener's own; the session closes the rest.
 void listener_close(struct listener *listener);
+
+// Records and ticks come as seldom as every 50 ms. This makes it 10 ms, for half a second at least.
+void session_hurry(struct session *session);

@@ -3,6 +3,8 @@
 #include "profiler/session/state.h"
 #include "profiler/session/tasks.h"
 
+#include <sys/eventfd.h>
+
 int64_t session_horizon_ns(const struct session *session)
 {
     return session->horizon_ns;
@@ -78,6 +80,14 @@ bool session_read_tallies(struct session *session, struct tally sums[TALLY_LIMIT
 {
     struct feed *feed = session->feed;
     return feed->class->read_tallies && feed->class->read_tallies(feed, sums);
+}
+
+void session_hurry(struct session *session)
+{
+    if (session->feed->hurry_fd <= 0 || session->horizon_ns - session->hurried_ns < NS_PER_S / 2)
+        return;
+    session->hurried_ns = session->horizon_ns;
+    eventfd_write(session->feed->hurry_fd, 1);
 }
 
 uint32_t session_sample(struct session *session, struct live_thread *thread,

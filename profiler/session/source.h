@@ -54,7 +54,7 @@ struct source_class {
     // Records of `stream` are missing from `gap`, which ends now.
     void (*lost)(void *self, enum stream stream, struct span gap);
 
-    // Called every `tick_ns`, 10 ms at the least. It must not block.
+    // Called every `tick_ns`, 10 ms at the least (see session_hurry). It must not block.
     void (*tick)(void *self, int64_t now_ns);
     int64_t tick_ns;
     // Drop every id that came from the dictionary.

@@ -32,7 +32,7 @@ struct session {
     pid_t command_pid; // 0 for an attach
     uint32_t last_family;
     bool before_exec; // a launched command waits to be released
-    int64_t horizon_ns;
+    int64_t horizon_ns, hurried_ns;
 
     int64_t clock_samples;
 

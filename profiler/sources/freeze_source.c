@@ -293,6 +293,8 @@ static void poll_cgroups(struct freezes *freezes, struct membership *membership,
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         const struct cgroup *cgroup = value;
         struct freezer *freezer = cgroup->data;
+        if (freezer->path)
+            session_hurry(freezes->session);
         if (!freezer->path || cgroup_is_frozen(freezer->path) == freezer->frozen)
             continue;
         freezer->frozen = !freezer->frozen;

@@ -381,6 +381,8 @@ void holders_tick(struct holders *all, int64_t now_ns)
     }
     if (next && all->own.watches < WATCH_LIMIT)
         begin_watch(next, now_ns);
+    if (next && next->interval_ns <= LEAST_WATCH_NS) // there is much to learn yet
+        session_hurry(all->session);
     g_hash_table_foreach_remove(all->locks, is_stale, &now_ns);
     if (now_ns - all->halved_ns >= HALVING_NS) {
         all->halved_ns = now_ns;

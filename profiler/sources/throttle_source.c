@@ -52,6 +52,7 @@ static void poll_cgroup(struct throttles *throttles, const struct cgroup *cgroup
     row.end_ns = MIN(limits->polled_ns, limit_ns);
     if (!row.throttled_ns || row.end_ns <= row.start_ns)
         return;
+    session_hurry(throttles->session);
     for (size_t i = 0; i < cgroup->members->len; i++) {
         row.process_id = ((const struct live_process *)cgroup->members->pdata[i])->row.id;
         writer_put(session_writer(throttles->session), TABLE_THROTTLE, &row);

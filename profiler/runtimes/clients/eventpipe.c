@@ -246,6 +246,8 @@ static void eventpipe_tick(void *data, int64_t now_ns)
 {
     struct eventpipe *self = data;
     enum state before = self->state;
+    if (before == ASKED || before == STREAMING) // the socket holds little
+        session_hurry(self->session);
     if (self->state == SEEKING &&
         (now_ns - self->opened_ns < PATIENCE_NS || now_ns - self->asked_ns > PATIENCE_NS))
         seek(self, now_ns);

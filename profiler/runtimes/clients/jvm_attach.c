@@ -37,6 +37,7 @@ static const char *const reasons[] = {
 };
 
 struct jvm {
+    struct session *session;
     struct writer *writer;
     struct live_process *process;
     GPtrArray *temp_files;
@@ -157,12 +158,15 @@ static void jvm_tick(void *data, int64_t now_ns)
         return;
     self->next_ns = now_ns + MAX(LOOK_NS, (now_ns - self->opened_ns) / 10);
     advance(self, now_ns);
+    if (self->state == ASKED) // the reply is timed
+        session_hurry(self->session);
 }
 
 static void *jvm_open(const struct client_target *target)
 {
     struct jvm *self = g_new(struct jvm, 1);
     *self = (struct jvm){
+        .session = target->session,
         .writer = session_writer(target->session),
         .process = target->process,
         .temp_files = target->temp_files,

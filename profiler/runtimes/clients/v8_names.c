@@ -28,6 +28,7 @@ struct held_name {
 };
 
 struct v8 {
+    struct session *session;
     struct live_process *process;
     struct v8_heap *heap; // NULL if it cannot be read
     GTree *codes;         // a code tree of struct v8_code
@@ -140,13 +141,17 @@ static void catch_up(struct v8 *self, int64_t deadline_ns)
 
 static void v8_tick(void *data, int64_t now_ns G_GNUC_UNUSED)
 {
-    catch_up(data, clock_now_ns() + WORK_NS);
+    struct v8 *self = data;
+    catch_up(self, clock_now_ns() + WORK_NS);
+    if (self->unnamed->len)
+        session_hurry(self->session);
 }
 
 static void *v8_open(const struct client_target *target)
 {
     struct v8 *self = g_new(struct v8, 1);
     *self = (struct v8){
+        .session = target->session,
         .process = target->process,
         .heap = v8_heap_new(target->process->row.pid, target->binary),
         .codes = code_tree_new(),
