@@ -64,6 +64,26 @@
 // A condition that was not seen to hold is undecided unless this share of the time was examined.
 #define CONDITION_COVERED_SHARE 0.5
 
+// Spikes
+
+// A wait is a spike if it takes this long, and this many times what is usual.
+#define SPIKE_LEAST_NS (20 * NS_PER_MS)
+#define SPIKE_RATIO 10
+// What is usual does not count against a wait that takes this share of the time watched.
+#define FILLING_SHARE 0.25
+// A wait that fills this share of a spike is the same stall, whatever its path says.
+#define COINCIDENT_SHARE 0.8
+// So many requests that are let go together are a pile.
+#define PILE_LEAST 3
+// Spikes that any shared machine may give are a finding if one is long enough for a person to
+// notice, or if they take COMMON_STALL_FINDING_NS and the share of the time that moves a p99.
+#define NOTICEABLE_NS (100 * NS_PER_MS)
+#define TAIL_SHARE 0.01
+// Requests are steadily slow if this many, and this share, take this long outside spikes.
+#define STEADY_LEAST_COUNT 20
+#define STEADY_LEAST_SHARE 0.1
+#define STEADY_LEAST_NS (10 * NS_PER_MS)
+
 // Several processes
 
 // A process or a pool is another's peer if it has this share of its CPU time.
