@@ -39,6 +39,8 @@ class Visit:
     memory_bytes: int = 0
     cost_share: float = 0
     bytes_per_s: float = 0
+    attach_s: float = 0  # until its first commit
+    detach_s: float = 0
 
     def bare_mean(self, measure: Callable[[Span], float]) -> float:
         return sum(map(measure, self.bare)) / len(self.bare)
@@ -97,21 +99,25 @@ def ask(file: Path, query: str, *parameters: int) -> tuple[int, ...]:
 def ours(lab: Lab, pid: int, settle_s: float, seconds: float) -> Visit:
     file = lab.folder / f"{time.monotonic_ns()}.db"
     accounts = "SELECT cost_ns, cost_base_ns FROM recording"
+    start_s = time.monotonic()
     with started([lab.stallscope, "record", "-o", file, "-p", str(pid), *lab.options],
                  lambda _: file.exists()) as recorder:
+        attach_s = time.monotonic() - start_s
         time.sleep(settle_s)
         before, bytes_before = ask(file, accounts), file.stat().st_size
         cpu_before_ns = cpu_ns(recorder.pid)
-        visit = Visit(wait(seconds), file=file)
+        visit = Visit(wait(seconds), file=file, attach_s=attach_s)
         length_ns = visit.span[1] - visit.span[0]
         visit.cpu_share = (cpu_ns(recorder.pid) - cpu_before_ns) / length_ns
         visit.bytes_per_s = 1e9 * (file.stat().st_size - bytes_before) / length_ns
         visit.memory_bytes = memory_bytes(recorder.pid)
         after = ask(file, accounts)
         visit.cost_share = (after[0] - before[0]) / max(1, after[1] - before[1])
+        stop_s = time.monotonic()
         recorder.terminate()
         if recorder.wait():
             raise Failure(f"record ended with status {recorder.returncode}")
+        visit.detach_s = time.monotonic() - stop_s
     return visit
 
 

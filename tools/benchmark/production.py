@@ -18,7 +18,7 @@ HARD_LOADS: dict[str, tuple[str, Command]] = {
     "threads": ("a thread for each job", ["threads"]),
     "forks": ("fork and exec", ["forks"])}
 REFERENCES = {"perf": attachments.perf, "bpftrace": attachments.bpftrace}
-SETTLE_S = 1.7  # for names to be read, and the budget to choose its plan
+SETTLE_S = 2.8  # for names to be read, and the budget to choose its plan
 LEAST_REQUESTS = 500  # in a window whose p99 is taken
 
 Visits = dict[str, list[Visit]]
@@ -63,6 +63,8 @@ def peak_row(name: str, load: Load, visits: Visits, limit: float) -> LoadRow:
         lost=lost.text(".1f", "%"), estimate=f"{estimate:.1f}%",
         lost_to_others=beside(visits, partial(lost_percent, load), ".0f", "%"),
         sleeps=f"{seen:,} of {sleeps:,}", recorder=f"{cpu:.1f}%, {memory:.0f} MB",
+        attach=f"{Figure.of(each.attach_s for each in ours).median:.1f} s, "
+               f"{Figure.of(each.detach_s for each in ours).median:.1f} s",
         missed=[target for target, holds in met.items() if not holds])
 
 

@@ -44,6 +44,7 @@ class LoadRow:
     p99_with_others: str = ""
     sleeps: str = ""
     recorder: str = ""
+    attach: str = ""
     missed: list[str] = field(default_factory=list)
 
 
@@ -57,7 +58,7 @@ def markdown(rows: Sequence[Row | LoadRow]) -> str:
     verdicts = {True: "met", False: "**missed**", None: ""}
     loads = table(["Load", "Jobs a second", "Throughput lost", "Our estimate", "perf, bpftrace",
                    "p99 and its rise, ms", "perf, bpftrace", "Sleeps with a stack",
-                   "Recorder's CPU, memory", "Missed"],
+                   "Recorder's CPU, memory", "Attach, detach", "Missed"],
                   [[*astuple(row)[:-1], ", ".join(f"**{target}**" for target in row.missed)]
                    for row in rows if isinstance(row, LoadRow)])
     others = table(["Measure", "stallscope", "Reference", "Result", "Target", ""],
