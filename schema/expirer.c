@@ -14,7 +14,8 @@ struct progress {
 
 struct expirer {
     struct writer *writer;
-    GArray *pins; // a set of spans, less those that the cut has passed
+    GArray *pins, *held; // sets of spans
+    GArray *islands;     // the set of those that the cut has spared
     struct progress progress;
     int64_t forgotten_ids[TABLE_COUNT]; // the dictionary's last ids when it last forgot
     int64_t stale_ids[TABLE_COUNT];     // and the time before
@@ -39,6 +40,8 @@ struct expirer *expirer_new(struct writer *writer)
     struct expirer *expirer = g_new0(struct expirer, 1);
     expirer->writer = writer;
     expirer->pins = spans_new();
+    expirer->held = spans_new();
+    expirer->islands = spans_new();
     int64_t start_ns = writer_header(writer)->start_ns;
     expirer->progress.latest = (struct expiry){0, start_ns, start_ns};
     return expirer;
@@ -49,6 +52,8 @@ void expirer_free(struct expirer *expirer)
     if (!expirer)
         return;
     g_array_unref(expirer->pins);
+    g_array_unref(expirer->held);
+    g_array_unref(expirer->islands);
     g_free(expirer);
 }
 
@@ -59,6 +64,12 @@ int64_t expirer_pin(struct expirer *expirer, struct span span)
     g_array_append_val(expirer->pins, span);
     spans_unite(expirer->pins);
     return spans_length(expirer->pins) - before_ns;
+}
+
+void expirer_hold(struct expirer *expirer, const GArray *spans)
+{
+    g_array_set_size(expirer->held, 0);
+    g_array_append_vals(expirer->held, spans->data, spans->len);
 }
 
 static bool end_transaction(sqlite3 *db, bool done, GError **error)
@@ -178,6 +189,14 @@ static bool drop_what_lived_then(sqlite3 *db, struct span span, GError **error)
            drop_orphans(db, error);
 }
 
+static bool put_expiry(sqlite3 *db, const struct expiry *expiry, GError **error)
+{
+    return db_exec(db, error,
+                   "DELETE FROM expiry WHERE start_ns >= " I64 " AND start_ns < " I64 ";"
+                   "INSERT INTO expiry VALUES (%u, " I64 ", " I64 ")",
+                   expiry->start_ns, expiry->end_ns, expiry->id, expiry->start_ns, expiry->end_ns);
+}
+
 static bool expire_span(struct expirer *expirer, struct progress *progress, struct span span,
                         GError **error)
 {
@@ -190,8 +209,63 @@ static bool expire_span(struct expirer *expirer, struct progress *progress, stru
     span.start_ns = drop_from_ns(progress, writer_header(expirer->writer)->start_ns);
     return restate_threads(db, progress, error) && restate_waits(db, progress, error) &&
            drop_detail(db, progress, span, error) && drop_what_lived_then(db, span, error) &&
-           db_exec(db, error, "INSERT OR REPLACE INTO expiry VALUES (%u, " I64 ", " I64 ")",
-                   latest->id, latest->start_ns, latest->end_ns);
+           put_expiry(db, latest, error);
+}
+
+// The keys of rows that were deleted from the top of a table are used again.
+static bool lower_floors(sqlite3 *db, struct progress *progress, GError **error)
+{
+    for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
+        if (tables[id].detail &&
+            !db_integer(db, &progress->floors[id], error,
+                        "SELECT min(" I64 ", coalesce(max(rowid) + 1, 0)) FROM %s",
+                        progress->floors[id], tables[id].name))
+            return false;
+    return true;
+}
+
+// Makes one range of an island and the expired ranges on each side of it.
+static bool sink_island(struct expirer *expirer, guint index, GError **error)
+{
+    const struct span *islands = (const struct span *)expirer->islands->data;
+    int64_t start_ns = writer_header(expirer->writer)->start_ns;
+    struct progress progress = expirer->progress;
+    bool is_last = index + 1 == expirer->islands->len;
+    struct progress whole = {{0, index > 0 ? islands[index - 1].end_ns : start_ns,
+                              is_last ? progress.latest.end_ns : islands[index + 1].start_ns}};
+    sqlite3 *db = writer_db(expirer->writer);
+    int64_t id; // they rise with time
+    if (!db_integer(db, &id, error, "SELECT min(id) FROM expiry WHERE start_ns >= " I64,
+                    whole.latest.start_ns))
+        return false;
+    whole.latest.id = (uint32_t)id;
+    if (whole.latest.end_ns == progress.latest.end_ns)
+        progress.latest = whole.latest;
+
+    struct span span = {drop_from_ns(&whole, start_ns), whole.latest.end_ns};
+    bool done = db_exec(db, error, "BEGIN EXCLUSIVE") && drop_detail(db, &whole, span, error) &&
+                drop_what_lived_then(db, span, error) && put_expiry(db, &whole.latest, error) &&
+                lower_floors(db, &progress, error);
+    if (!end_transaction(db, done, error))
+        return false;
+    expirer->progress = progress;
+    g_array_remove_index(expirer->islands, index);
+    return true;
+}
+
+// Sinks the first island that lies behind the cut and has nothing of the set `kept`.
+static bool sink_unwanted(struct expirer *expirer, const GArray *kept, GError **error)
+{
+    const struct span *wanted = (const struct span *)kept->data;
+    for (guint i = 0, n = 0; i < expirer->islands->len; i++) {
+        struct span island = g_array_index(expirer->islands, struct span, i);
+        while (n < kept->len && wanted[n].end_ns <= island.start_ns)
+            n++;
+        if (island.end_ns < expirer->progress.latest.end_ns &&
+            (n == kept->len || wanted[n].start_ns >= island.end_ns))
+            return sink_island(expirer, i, error);
+    }
+    return true;
 }
 
 bool expirer_cut(struct expirer *expirer, int64_t cut_ns, GError **error)
@@ -200,7 +274,10 @@ bool expirer_cut(struct expirer *expirer, int64_t cut_ns, GError **error)
     g_autoptr(GArray) due = spans_new();
     g_array_append_vals(due, &(struct span){progress.latest.end_ns, cut_ns}, 1);
     spans_unite(due);
-    g_autoptr(GArray) unpinned = spans_subtract(due, expirer->pins);
+    g_autoptr(GArray) kept = g_array_copy(expirer->pins);
+    g_array_append_vals(kept, expirer->held->data, expirer->held->len);
+    spans_unite(kept);
+    g_autoptr(GArray) unpinned = spans_subtract(due, kept);
     if (unpinned->len == 0)
         return true;
 
@@ -212,10 +289,11 @@ bool expirer_cut(struct expirer *expirer, int64_t cut_ns, GError **error)
         return false;
 
     expirer->progress = progress;
-    while (expirer->pins->len > 0 &&
-           g_array_index(expirer->pins, struct span, 0).end_ns <= progress.latest.end_ns)
-        g_array_remove_index(expirer->pins, 0);
-    return true;
+    g_array_index(due, struct span, 0).end_ns = progress.latest.end_ns;
+    g_autoptr(GArray) spared = spans_intersect(due, kept);
+    g_array_append_vals(expirer->islands, spared->data, spared->len);
+    spans_unite(expirer->islands);
+    return sink_unwanted(expirer, kept, error);
 }
 
 bool expirer_thin(struct expirer *expirer, int64_t now_ns, GError **error)

@@ -14,6 +14,10 @@ void expirer_free(struct expirer *expirer);
 // adds to what is kept.
 int64_t expirer_pin(struct expirer *expirer, struct span span);
 
+// Keeps the detail of the set `spans` likewise, but only until a later call leaves them out. What
+// was kept in one piece with a span goes with it, once none of that is pinned or held.
+void expirer_hold(struct expirer *expirer, const GArray *spans);
+
 // Drops the detail from before `cut_ns` that is not pinned, with the threads and child processes
 // that lived only then. A thread that sleeps through the cut has its state and stack stated again
 // there. Takes time in proportion to the detail that is not pinned.

@@ -3,6 +3,7 @@
 #include "schema/link.h"
 #include "schema/note.h"
 #include "schema/shape.h"
+#include "schema/writer.h"
 
 // Keys read under one lock: a few milliseconds' worth.
 #define KEYS_PER_READ 16384
@@ -17,6 +18,7 @@ struct cursor {
 
 struct reader {
     sqlite3 *db;
+    bool borrows_db;
     char *path;
     struct header header;
     GStringChunk *text;
@@ -29,6 +31,7 @@ struct load {
     struct reader *reader;
     struct recording *recording;
     struct span range;
+    int64_t passed_ns;          // the reader's, before this load
     char *columns[TABLE_COUNT]; // what to select; NULL for a table that the file lacks
     int64_t last_keys[TABLE_COUNT];
     GArray *rows[TABLE_COUNT];
@@ -48,7 +51,8 @@ void reader_free(struct reader *reader)
     if (!reader)
         return;
     rewind_cursors(reader);
-    sqlite3_close_v2(reader->db);
+    if (!reader->borrows_db)
+        sqlite3_close_v2(reader->db);
     g_string_chunk_free(reader->text);
     g_free(reader->path);
     g_free(reader);
@@ -61,10 +65,11 @@ static void name_the_file(const char *path, GError **error)
         stall_suffix_error(error, "; copy it again from where it was recorded");
 }
 
-static struct reader *reader_new(sqlite3 *db, const char *path, GError **error)
+static struct reader *reader_new(sqlite3 *db, bool borrows_db, const char *path, GError **error)
 {
     g_autoptr(Reader) reader = g_new0(struct reader, 1);
     reader->db = db;
+    reader->borrows_db = borrows_db;
     reader->path = g_strdup(path);
     reader->text = g_string_chunk_new(256);
     if (db && db_read_header(db, &reader->header, reader->text, error))
@@ -75,7 +80,12 @@ static struct reader *reader_new(sqlite3 *db, const char *path, GError **error)
 
 struct reader *reader_open(const char *path, GError **error)
 {
-    return reader_new(db_open(path, true, error), path, error);
+    return reader_new(db_open(path, true, error), false, path, error);
+}
+
+struct reader *reader_of_writer(struct writer *writer, GError **error)
+{
+    return reader_new(writer_db(writer), true, writer_path(writer), error);
 }
 
 struct reader *reader_from_sql(int64_t end_ns, const char *sql, GError **error)
@@ -87,7 +97,7 @@ struct reader *reader_from_sql(int64_t end_ns, const char *sql, GError **error)
                  " VALUES (1, '" PACKAGE_VERSION "', 'record', 0, %" G_GINT64_FORMAT ", 1)",
                  end_ns))
         return NULL;
-    return reader_new(g_steal_pointer(&db), "a recording in memory", error);
+    return reader_new(g_steal_pointer(&db), false, "a recording in memory", error);
 }
 
 const struct header *reader_header(const struct reader *reader)
@@ -266,6 +276,22 @@ static void add_carried(struct load *load, enum table_id id, const void *row)
         g_array_append_val(load->rows[id], wait);
 }
 
+// Keys are used again once the rows at the top have expired, so the cursor goes back to the last
+// row that it is right to have passed.
+static bool check_cursor(struct load *load, enum table_id id, GError **error)
+{
+    const struct table *table = &tables[id];
+    int64_t *key = &load->reader->cursors[id].key;
+    if (*key > 0 &&
+        !db_integer(load->reader->db, key, error,
+                    "SELECT rowid FROM %s WHERE rowid <= %" G_GINT64_FORMAT
+                    " AND %s <= %" G_GINT64_FORMAT " ORDER BY rowid DESC LIMIT 1",
+                    table->name, *key, table->columns[table->interval].name, load->passed_ns))
+        return false;
+    *key = MAX(*key, 0);
+    return true;
+}
+
 static bool read_table(struct load *load, enum table_id id, GError **error)
 {
     const struct table *table = &tables[id];
@@ -279,11 +305,9 @@ static bool read_table(struct load *load, enum table_id id, GError **error)
     g_autofree char *sql = g_strdup_printf("SELECT %s FROM %s WHERE %s BETWEEN ? AND ? ORDER BY %s",
                                            load->columns[id], table->name, key, key);
     g_autoptr(sqlite3_stmt) query = db_prepare(db, sql, error);
-    if (!query)
+    if (!query || !check_cursor(load, id, error))
         return false;
 
-    // Keys are used again once the rows at the top have expired.
-    cursor->key = CLAMP(load->last_keys[id], 0, cursor->key);
     bool passed = true;
     for (int64_t first, last = cursor->key; last < load->last_keys[id];) {
         if (!db_integer(db, &first, error, "SELECT min(%s) FROM %s WHERE %s > %" G_GINT64_FORMAT,
@@ -327,11 +351,11 @@ struct recording *reader_load(struct reader *reader, struct span range, GError *
 {
     if (range.start_ns < reader->passed_ns)
         rewind_cursors(reader);
-    reader->passed_ns = range.start_ns;
 
     g_autoptr(Recording) recording = g_new0(struct recording, 1);
     recording->text = g_string_chunk_new(1 << 16);
-    struct load load = {.reader = reader, .recording = recording, .range = range};
+    struct load load = {reader, recording, range, reader->passed_ns};
+    reader->passed_ns = range.start_ns;
     bool read = take_snapshot(&load, error) && read_tables(&load, error);
     for (int id = TABLE_PROCESS; id < TABLE_COUNT; id++)
         g_free(load.columns[id]);

@@ -5,11 +5,16 @@
 #include "schema/recording.h"
 
 struct reader;
+struct writer;
 
 // Checks that `path` is a recording that this version can read. A file that is not SQLite at all
 // fails with STALL_ERROR_NOT_DATABASE. A journal left by a killed writer is rolled back, on a
 // temporary copy if the file cannot be written.
 struct reader *reader_open(const char *path, GError **error);
+
+// Reads what a writer has published, through its own connection: so not while that one saves, nor
+// after it is freed.
+struct reader *reader_of_writer(struct writer *writer, GError **error);
 
 // A recording in memory: the schema, then `sql`. It is given a header that runs from 0 to
 // `end_ns`, unless `sql` inserts its own.

@@ -21,7 +21,7 @@ struct writer {
     sqlite3 *db;
     char *path;
     char *draft_path; // NULL once published
-    bool force;
+    bool force, is_in_memory;
     struct header sealed_header;
     struct batch *sealed;
 
@@ -38,6 +38,8 @@ struct writer {
     GHashTable *notes; // "process:text"
     void (*on_note)(const struct note *, void *);
     void *on_note_data;
+    void (*on_row)(void *, enum table_id, const void *);
+    void *on_row_data;
 };
 
 static void add_row(void *data, enum table_id table, const void *row)
@@ -163,10 +165,8 @@ static bool create_draft(struct writer *writer, GError **error)
     return configure(writer, error) && db_create_schema(writer->db, error);
 }
 
-struct writer *writer_create(const char *path, const char *origin, bool force, GError **error)
+static void begin_header(struct writer *writer, const char *origin)
 {
-    g_autoptr(Writer) writer = writer_new(path);
-    writer->force = force;
     writer->header = (struct header){.id = 1,
                                      .version = PACKAGE_VERSION,
                                      .origin = g_string_chunk_insert(writer->header_text, origin),
@@ -175,11 +175,29 @@ struct writer *writer_create(const char *path, const char *origin, bool force, G
                                      .start_ns = NONE,
                                      .end_ns = NONE,
                                      .cost_ns = NONE};
+}
+
+struct writer *writer_create(const char *path, const char *origin, bool force, GError **error)
+{
+    g_autoptr(Writer) writer = writer_new(path);
+    writer->force = force;
+    begin_header(writer, origin);
     if (!create_draft(writer, error)) {
         name_the_file(writer, error);
         return NULL;
     }
     return g_steal_pointer(&writer);
+}
+
+struct writer *writer_create_in_memory(const char *origin, GError **error)
+{
+    g_autoptr(Writer) writer = writer_new("a recording in memory");
+    writer->is_in_memory = true;
+    begin_header(writer, origin);
+    writer->db = db_connect(NULL, error);
+    return configure(writer, error) && db_create_schema(writer->db, error)
+               ? g_steal_pointer(&writer)
+               : NULL;
 }
 
 static bool read_last_ids(struct writer *writer, GError **error)
@@ -289,7 +307,7 @@ bool writer_save(struct writer *writer, GError **error)
     if (!commit_sealed(writer, error) || (is_draft && !publish(writer, error)))
         return name_the_file(writer, error);
     // A commit holds once its journal is gone for good, which the next commit would see to.
-    if (is_draft || writer->sealed_header.complete)
+    if (is_draft || (writer->sealed_header.complete && !writer->is_in_memory))
         sync_folder(writer);
     return true;
 }
@@ -316,7 +334,7 @@ bool writer_measure(struct writer *writer, struct writer_space *space, GError **
     *space =
         (struct writer_space){pages * page_bytes, (pages - free_pages) * page_bytes, NONE, NONE};
     struct statvfs disk;
-    if (statvfs(writer_path(writer), &disk) == 0 && disk.f_blocks > 0) {
+    if (!writer->is_in_memory && statvfs(writer_path(writer), &disk) == 0 && disk.f_blocks > 0) {
         space->disk_bytes = (int64_t)(disk.f_blocks * disk.f_frsize);
         space->free_bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
     }
@@ -340,6 +358,8 @@ uint32_t writer_new_id(struct writer *writer, enum table_id table)
 
 void writer_put(struct writer *writer, enum table_id table, const void *row)
 {
+    if (writer->on_row)
+        writer->on_row(writer->on_row_data, table, row);
     holdback_put(writer->holdback, table, row);
 }
 
@@ -396,6 +416,13 @@ void writer_on_note(struct writer *writer, void (*callback)(const struct note *,
 {
     writer->on_note = callback;
     writer->on_note_data = data;
+}
+
+void writer_on_row(struct writer *writer,
+                   void (*callback)(void *data, enum table_id table, const void *row), void *data)
+{
+    writer->on_row = callback;
+    writer->on_row_data = data;
 }
 
 uint32_t writer_event(struct writer *writer, enum event_kind kind, const char *name,

@@ -12,6 +12,9 @@ struct writer;
 // is touched, and writer_free removes the temporary file.
 struct writer *writer_create(const char *path, const char *origin, bool force, GError **error);
 
+// The same in memory, where it leaves nothing behind. Only reader_of_writer can read it.
+struct writer *writer_create_in_memory(const char *origin, GError **error);
+
 // Opens a recording to add rows to it. Ids carry on from those in the file. One of an earlier
 // format is upgraded by the first commit, and until then is as it was.
 struct writer *writer_append(const char *path, GError **error);
@@ -86,6 +89,10 @@ void writer_add_note_list(struct writer *writer, const struct note_type *type, u
 // Has `callback` called with each new note, for a command to show.
 void writer_on_note(struct writer *writer, void (*callback)(const struct note *, void *),
                     void *data);
+
+// Has `callback` called with each row that is put, whether or not it is kept.
+void writer_on_row(struct writer *writer,
+                   void (*callback)(void *data, enum table_id table, const void *row), void *data);
 
 // Adds an event and returns its id.
 uint32_t writer_event(struct writer *writer, enum event_kind kind, const char *name,
