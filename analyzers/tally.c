@@ -204,3 +204,16 @@ bool symbol_is_own(const struct recording *recording, uint32_t symbol_id)
     uint32_t roles = recording->symbols[symbol_id].roles;
     return symbol_id && (roles & ROLE_BIT(ROLE_OWN) || !(roles & ROLE_BIT(ROLE_RUNTIME)));
 }
+
+const char *stack_syscall(const struct recording *recording, uint32_t stack_id)
+{
+    static const char *const entries[] = {"__x64_sys_", "__arm64_sys_", "__do_sys_", "ksys_"};
+    const char *syscall = NULL;
+    uint32_t user_id = stack_in_user_space(recording, stack_id);
+    for (uint32_t id = stack_id; id != user_id; id = recording->stacks[id].parent_id) {
+        const char *name = recording->symbols[stack_leaf(recording, id)].name;
+        for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
+            syscall = g_str_has_prefix(name, entries[i]) ? name + strlen(entries[i]) : syscall;
+    }
+    return syscall;
+}

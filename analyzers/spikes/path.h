@@ -45,9 +45,10 @@ struct path_step {
     // What it waited for: "disk", "pipe", "127.0.0.1:5432", "mmap_lock", a task's name. May be
     // NULL.
     const char *on;
-    uint32_t stack_id; // where it waited, or mostly ran; 0 if unknown
-    uint16_t kinds;    // as in struct segment
-    bool estimated;    // likewise: the time is from totals, and its place is made up
+    const char *syscall; // that it was in; NULL if none or unknown
+    uint32_t stack_id;   // where it waited, or mostly ran; 0 if unknown
+    uint16_t kinds;      // as in struct segment
+    bool estimated;      // likewise: the time is from totals, and its place is made up
     // The row of its wait, whole, which has the resource, the system call and who ended it. NULL if
     // it ran, or the wait has no row, as under the perf engine. For PATH_END_OUTSIDER it may be
     // that of a thread ahead in the same queue.

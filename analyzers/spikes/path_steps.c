@@ -77,6 +77,8 @@ struct path_step path_step_of(const struct recording *recording, uint32_t thread
     }
     step.stack_id = segment->stack_id;
     step.wait = segment_wait(recording, segment);
+    step.syscall = step.wait && step.wait->syscall ? step.wait->syscall
+                                                   : stack_syscall(recording, step.stack_id);
     if (step.state == PATH_FROZEN)
         step.end = PATH_END_FREEZE;
     else if (step.state == PATH_RUNNABLE)
@@ -193,4 +195,5 @@ void path_step_find_stack(struct analysis *analysis, struct path_step *step)
             tally_add(stacks, share.id, share.ns);
     }
     step->stack_id = tally_leader(stacks, analysis->recording).id;
+    step->syscall = stack_syscall(analysis->recording, step->stack_id);
 }
