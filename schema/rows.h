@@ -333,6 +333,7 @@ struct exchange {
     int64_t start_ns, end_ns, last_arrival_ns, read_ns, connection;
     uint32_t process_id, listener_id, reader_id, sender_id;
     enum request_outcome outcome;
+    int64_t quick_before;
 };
 
 // A row of the table `histogram`.

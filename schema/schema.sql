@@ -277,21 +277,26 @@ CREATE TABLE turn (
 ) STRICT;
 
 -- A slow exchange on an accepted socket. Requests that were pipelined are one. No payload is kept.
+-- One that goes on has several rows, which overlap; the last holds. A few quick ones have a row too.
 CREATE TABLE request (
     process_id      INTEGER,          -- process.id that serves it; NULL if unknown
     listener_id     INTEGER,          -- resource.id that it arrived at; NULL if unknown
     connection      INTEGER,          -- the same for all requests of one socket; NULL if unknown
     start_ns        INTEGER NOT NULL, -- when its first piece arrived
-    last_arrival_ns INTEGER,          -- when its last piece did; NULL if unknown
-    read_ns         INTEGER,          -- when it was read; NULL if never, or unknown
+    last_arrival_ns INTEGER,          -- when the piece did from which it was surely the server's turn: the
+                                      -- last, unless an earlier one lay unread for long; NULL if unknown
+    read_ns         INTEGER,          -- when that was read; NULL if never, or if it was answered and the read
+                                      -- went unseen
     end_ns          INTEGER NOT NULL, -- the reply or the close, or when it was last seen waiting
     reader_id       INTEGER,          -- thread.id that read it; NULL if none or unknown
     sender_id       INTEGER,          -- thread.id that replied; NULL if none or unknown
-    outcome         TEXT NOT NULL     -- answered; unanswered (closed with no reply); waiting; unknown
+    outcome         TEXT NOT NULL,    -- answered; unanswered (closed, or followed by more, with no reply);
+                                      -- waiting (when it was last seen); unknown
+    quick_before    INTEGER           -- exchanges of its connection since the last slow one; NULL if unknown
 ) STRICT;
 
 -- One bucket of the lengths of all that ended in an interval, whether or not it also has a row.
--- Empty buckets have no row.
+-- Empty buckets have no row. Requests that are only known to be quick are in one wide bucket from 0.
 CREATE TABLE histogram (
     source      TEXT NOT NULL,    -- what was timed, as in coverage: requests, turns, kernel-locks, runtime-locks
     process_id  INTEGER,          -- process.id; NULL for all together

@@ -25,6 +25,7 @@ struct slow_request {
     int64_t read_ns;  // in the span, or its end if it was never read; NONE if unknown, under load
     int64_t usual_ns; // the median of its listener, or else of all; NONE if none was answered
     int64_t connection;
+    int64_t quick_before; // its connection's exchanges since the last slow one; NONE if unknown
     uint32_t process_id, listener_id, reader_id, sender_id; // any may be 0
     enum request_outcome outcome;
 };
@@ -48,8 +49,14 @@ struct requests {
 // NULL if requests were not watched, or none came. O(n log n) in the rows.
 const struct requests *requests_of(struct analysis *analysis);
 
+// Whether a bucket of the histogram is the wide one, of those that are only known to be quick.
+static inline bool requests_are_untimed(const struct histogram_bucket *bucket)
+{
+    return bucket->low_ns == 0 && bucket->high_ns > NS_PER_MS;
+}
+
 // How many requests of at least `least_ns` were answered in the histogram's intervals that touch
 // `span`, whether or not they are among the slow ones above. Intervals last about a second.
-// O(log n) and the rows of those intervals.
+// O(log n), and the rows of those intervals.
 int64_t requests_count_slower(const struct recording *recording, struct span span,
                               int64_t least_ns);

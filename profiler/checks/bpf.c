@@ -1,5 +1,6 @@
 #include "profiler/checks/check_list.h"
 #include "profiler/engine.h"
+#include "profiler/sources/requests/hooks.h"
 #include "profiler/sources/waits/hooks.h"
 
 #include <sys/prctl.h>
@@ -17,6 +18,9 @@ static const struct part {
      "Waits for the kernel's locks can be timed.",
      "Waits for the kernel's locks show only as sleeps",
      "Use a newer kernel."},
+    {"requests", REPLIES_HOOK, "Requests on a server's sockets can be timed.",
+     "Requests cannot be timed, so spikes are found from threads' turns alone",
+     "Use Linux 6.3 or later."},
     {"bpf-probes",
      {HOOK_PROGRAM, .object = "uprobes"},
      "The program for probes loads.",

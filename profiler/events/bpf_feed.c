@@ -172,9 +172,7 @@ static int64_t take(struct feed *feed, const struct feed_reader *reader)
 
 static void tune(struct feed *feed, const char *object, const void *parameters, size_t size)
 {
-    struct loaded *loaded = bpf_objects_get(((struct bpf_feed *)feed)->objects, object, NULL);
-    if (loaded)
-        loaded_tune(loaded, parameters, size);
+    bpf_objects_tune(((struct bpf_feed *)feed)->objects, object, parameters, size);
 }
 
 static GString *iterate(struct feed *feed, const char *object, const char *program)

@@ -277,8 +277,12 @@ int loaded_program_fd(const struct loaded *loaded, const char *name, GError **er
     return -1;
 }
 
-void loaded_tune(struct loaded *loaded, const void *parameters, size_t size)
+void bpf_objects_tune(struct bpf_objects *objects, const char *name, const void *parameters,
+                      size_t size)
 {
+    const struct loaded *loaded = find(objects, name);
+    if (!loaded->object)
+        return;
     const struct bpf_map *map = bpf_object__find_map_by_name(loaded->object, ".data.parameters");
     g_assert(map && bpf_map__value_size(map) == size);
     bpf_map_update_elem(bpf_map__fd(map), &(uint32_t){0}, parameters, BPF_ANY);

@@ -23,13 +23,14 @@ void loaded_hold(struct loaded *loaded);
 void loaded_release(struct loaded *loaded);
 // Detaches the objects that nobody holds. They keep their maps.
 void bpf_objects_rest(struct bpf_objects *objects);
+// Sets an object's PARAMETERS variable. One that rests stays detached.
+void bpf_objects_tune(struct bpf_objects *objects, const char *name, const void *parameters,
+                      size_t size);
 
 // Descriptors that are borrowed, or -1. A program may be named without its "__" part.
 int loaded_map_fd(const struct loaded *loaded, const char *name);
 int loaded_program_fd(const struct loaded *loaded, const char *name, GError **error);
 
-// Sets its PARAMETERS variable.
-void loaded_tune(struct loaded *loaded, const void *parameters, size_t size);
 // All that an iterator program writes in one pass, or NULL. `program` may also be an array of one
 // value, which gives that, or each CPU's copy of it.
 GString *loaded_iterate(const struct loaded *loaded, const char *program);

@@ -83,7 +83,8 @@ int bpf_tallies_add(struct bpf_tallies *tallies, const struct perf_event_attr *a
     if (!open_counter(tallies, attr, descriptors, error))
         return -1;
     g_ptr_array_add(tallies->counters, g_steal_pointer(&descriptors));
-    loaded_tune(tallies->loaded, &(uint32_t){tallies->counters->len}, sizeof(uint32_t));
+    bpf_objects_tune(tallies->objects, "tallies", &(uint32_t){tallies->counters->len},
+                     sizeof(uint32_t));
     bpf_tallies_review(tallies);
     return (int)tallies->counters->len - 1;
 }

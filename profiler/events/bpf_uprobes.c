@@ -74,7 +74,8 @@ struct uprobe_listener *bpf_uprobes_open(struct bpf_uprobes *uprobes, struct per
     struct loaded *loaded = bpf_objects_get(uprobes->objects, "uprobes", error);
     if (!loaded)
         return NULL;
-    loaded_tune(loaded, &(int64_t){arch.saved_offsets[arch.pc]}, sizeof(int64_t));
+    bpf_objects_tune(uprobes->objects, "uprobes", &(int64_t){arch.saved_offsets[arch.pc]},
+                     sizeof(int64_t));
     guint slot;
     if (!g_ptr_array_find(uprobes->listeners, NULL, &slot)) {
         slot = uprobes->listeners->len;

@@ -13,6 +13,17 @@ int64_t clock_read_ns(clockid_t clock)
     return HOST_NUMBER(read_clock(clock), NONE, "clock %d", clock);
 }
 
+static int64_t read_tick(void)
+{
+    struct timespec tick;
+    return clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 ? tick.tv_nsec : NS_PER_MS;
+}
+
+int64_t clock_tick_ns(void)
+{
+    return HOST_NUMBER(read_tick(), NS_PER_MS, "clock tick");
+}
+
 int64_t clock_from_stamp_ns(int64_t seconds, int64_t nanoseconds)
 {
     int64_t wall_ns = clock_read_ns(CLOCK_REALTIME);

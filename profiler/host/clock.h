@@ -24,6 +24,9 @@ static inline time_t clock_unix_s(void)
     return clock_read_ns(CLOCK_REALTIME) / NS_PER_S;
 }
 
+// The length of one of the kernel's jiffies.
+int64_t clock_tick_ns(void);
+
 // A file's time stamp on the clock of records. A stamp can be set to anything, so it is bounded.
 int64_t clock_from_stamp_ns(int64_t seconds, int64_t nanoseconds);
 

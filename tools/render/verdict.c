@@ -40,10 +40,21 @@ static void print_block(struct text *text, const json_t *block)
     }
 }
 
+static char *spell_requests(const json_t *requests)
+{
+    int64_t count = member_integer(requests, "count");
+    if (count <= 0)
+        return g_strdup(count == NONE ? "" : ": no request was answered");
+    return g_strdup_printf(": %s request%s, p99 %s", words_measure(UNIT_NUMBER, (double)count).text,
+                           words_plural(count),
+                           words_duration(member_integer(requests, "p99_ns")).text);
+}
+
 void verdict_print(struct text *text, const json_t *document)
 {
     g_auto(Title) title = view_title(json_object_get(document, "recording"));
-    text_heading(text, "%s%s%s", title.who, *title.when ? ", " : "", title.when);
+    g_autofree char *served = spell_requests(json_object_get(document, "requests"));
+    text_heading(text, "%s%s%s%s", title.who, *title.when ? ", " : "", title.when, served);
     struct view_limits limits = {text->rows == SIZE_MAX ? SIZE_MAX : FINDINGS_IN_FULL, text->rows};
     g_autoptr(json_t) blocks = view_verdict(document, limits);
     for (size_t i = 0; i < json_array_size(blocks); i++) {

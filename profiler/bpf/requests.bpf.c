@@ -1,0 +1,90 @@
+// Replies on the target's accepted sockets, and requests that still wait for one: see
+// requests/connection.h. No payload is read.
+#include "profiler/bpf/requests/sweep.h"
+
+// A quick request is told of now and then too, to show which threads serve.
+#define EXAMPLE_THREADS 1024
+#define EXAMPLE_ROUND_SHIFT 31 // each thread's, every two seconds
+#define EXAMPLE_PERIOD_NS 100000000ULL
+#define EXAMPLE_BURST 64
+
+ONE_VALUE(request_lengths, BPF_MAP_TYPE_PERCPU_ARRAY, struct request_lengths);
+OUTPUT(replies);
+
+struct gate reply_gates[SLOW_CLASSES];
+__u32 example_rounds[EXAMPLE_THREADS];
+__u64 example_due_ns;
+
+static __always_inline bool is_example(__u32 tid, __u64 now_ns)
+{
+    __u32 *last = &example_rounds[tid % EXAMPLE_THREADS], round = now_ns >> EXAMPLE_ROUND_SHIFT;
+    if (*last == round || !rate_admits(&example_due_ns, now_ns, EXAMPLE_PERIOD_NS, EXAMPLE_BURST))
+        return false;
+    *last = round;
+    return true;
+}
+
+// Counts a request that was answered, and returns whether to tell of it.
+__noinline int count_reply(const struct request_message *request, bool is_timed, bool is_told)
+{
+    struct request_lengths *lengths = value_of(&request_lengths);
+    if (!lengths || !request)
+        return false;
+    __u64 length_ns = excess(request->end_ns, request->since_ns);
+    __u64 bucket = is_timed ? length_bucket_of(length_ns) : QUICK_BUCKET;
+    lengths->counts[below(request->slot, LISTENER_SLOTS)][below(bucket, QUICK_BUCKET + 1)]++;
+    if (length_ns < SLOW_NS)
+        return is_told || is_example(request->ids.tid, request->end_ns);
+    __u64 rank = below(slow_class_of(length_ns), SLOW_CLASSES);
+    if (is_told || gate_admits(&reply_gates[rank], length_ns, request->end_ns))
+        return true;
+    lengths->refused[rank]++;
+    return false;
+}
+
+// By now the client may have its reply. The time is taken first, so that one which comes later
+// still is after it.
+static __always_inline void hear_client(const struct sock *client, struct request_work *work)
+{
+    struct sock *sk = BPF_CORE_READ((struct unix_sock *)client, peer);
+    struct served *all = value_of(&served);
+    if (!sk || !all || !*mark_of(all, sk, false) || !is_server(sk, false))
+        return;
+    work->steps++;
+    struct socket_facts facts = {.now_ns = bpf_ktime_get_ns(),
+                                 .id = client->sk_socket->file->f_inode->i_ino};
+    struct connection *connection = connection_of(sk, &facts, 0);
+    if (connection)
+        connection->client_sent_ns = client->sk_receive_queue.qlen ? 0 : facts.now_ns;
+}
+
+// A send that fails is a reply too, as when the client has given up.
+SEC("?tp_btf/sock_send_length")
+int BPF_PROG(on_reply, struct sock *sk, int result)
+{
+    struct request_work *work = value_of(&reply_work);
+    if (!work)
+        return 0;
+    work->entries++;
+    __u32 bytes = result > 0 ? result : 0;
+    if (!is_target(current_task()) || !is_server(sk, true)) {
+        if (is_unix(sk, true) && bytes)
+            hear_client(sk, work);
+        return 0;
+    }
+    work->steps++;
+    struct socket_facts facts;
+    read_facts(sk, true, &facts);
+    struct connection *connection = connection_of(sk, &facts, bytes);
+    if (!connection)
+        return 0;
+    struct request_message request = {ids_of(current_task()), connection->id,
+                                      .slot = slot_of(connection, sk)};
+    bool is_told = connection_is_told(connection);
+    bool may_have_slept =
+        bytes > (__u32)sk->sk_sndbuf / 2 && !(sk->sk_socket->file->f_flags & O_NONBLOCK);
+    enum reply reply = connection_send(connection, &facts, may_have_slept, &request);
+    if (reply != REPLY_NONE && count_reply(&request, reply == REPLY_TIMED, is_told))
+        emit(ctx, &replies, &request, sizeof request);
+    return 0;
+}
