@@ -10,9 +10,11 @@ from . import attachments, loads
 from .attachments import Visit, ask, interleave, long_sleeps
 from .loads import SERVERS, Load
 from .runs import Command, Failure, Lab, measure
+from .scale import repeat
 from .table import Figure, LoadRow, Row
 
 MB = 10**6
+HOUR_S = 3600
 HARD_LOADS: dict[str, tuple[str, Command]] = {
     "switches": ("50,000 switches a second", ["switches", "50000"]),
     "threads": ("a thread for each job", ["threads"]),
@@ -85,7 +87,7 @@ def server_rows(name: str, lab: Lab, options: argparse.Namespace) -> list[Row | 
         row = peak_row(SERVERS[name], load, visits, 5)
         with loads.moderate(server) as load:
             seconds = options.window * max(1, LEAST_REQUESTS / server.rate)
-            visits = visit(lab, options, load.pid, seconds, SETTLE_S / 2, options.references)
+            visits = visit(lab, options, load.pid, seconds, SETTLE_S - 1, options.references)
         add_tail(row, load, visits)
     return [row]
 
@@ -127,20 +129,16 @@ def attach_rows(lab: Lab, options: argparse.Namespace) -> list[Row | LoadRow]:
 
 
 def hour_rows(lab: Lab, options: argparse.Namespace) -> list[Row | LoadRow]:
-    """The growth over the later half is carried on to an hour, and so is what it adds to the
-    analysis."""
+    """The growth over the later half is carried on to an hour. The analysis is of a file in which
+    that half is repeated."""
     print(f"PostgreSQL at its peak for {options.long:g} s", file=sys.stderr)
     with loads.server(lab, "postgresql") as server, loads.peak(lab, server):
         late = attachments.ours(lab, server.pid, options.long / 2, options.long / 2)
     assert late.file
-    halves = (3600 - options.long) / (options.long / 2)
-    whole, early = (
-        min((measure([lab.stallscope, "analyze", late.file, "--to", f"{seconds}s"])
-             for _ in range(options.repeats)), key=lambda usage: usage.cpu_s)
-        for seconds in (options.long, options.long / 2))
-    megabytes = (late.file.stat().st_size + late.bytes_per_s * (3600 - options.long)) / MB
-    cpu_s = whole.cpu_s + halves * max(0, whole.cpu_s - early.cpu_s)
-    peak = (whole.peak_bytes + halves * max(0, whole.peak_bytes - early.peak_bytes)) / MB
+    megabytes = (late.file.stat().st_size + late.bytes_per_s * (HOUR_S - options.long)) / MB
+    repeat(late.file, late.span[0], HOUR_S * 10**9)
+    analysis = measure([lab.stallscope, "analyze", late.file])
+    cpu_s, peak = analysis.cpu_s, analysis.peak_bytes / MB
     return [Row(f"An hour of PostgreSQL at its peak, extrapolated from {options.long:g} s",
                 f"{megabytes:.0f} MB", "", "", "at most 200 MB", megabytes <= 200),
             Row("`analyze` on that", f"{cpu_s:.1f} s, {peak:.0f} MB", "", "", "10 s and 1 GB",

@@ -1,4 +1,4 @@
-"""Makes a recording of any size, on the stacks of a real one."""
+"""Makes a recording of any size from a real one."""
 import contextlib
 import shutil
 import sqlite3
@@ -45,6 +45,41 @@ SELECT (SELECT process_id FROM busy), (SELECT thread_id FROM busy), 'process', s
        start_ns + 20000, start_ns + 50000 + i * 40503 % 900000, (SELECT stack_id FROM stacks)
 FROM starts;
 """
+
+# Their rows come steadily, and name no other row of these tables.
+REPEATED = ["sample", "thread_time", "long_wait", "lock_wait", "turn", "request", "histogram",
+            "pause", "stall", "throttle"]
+TIMES = {"time_ns", "start_ns", "end_ns", "last_arrival_ns", "read_ns", "sync_start_ns",
+         "sync_end_ns"}
+
+
+def repeat(path: Path, since_ns: int, length_ns: int) -> None:
+    """Lengthens a recording to about `length_ns`, by repeating what it has from `since_ns` on."""
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        start_ns, end_ns = db.execute("SELECT start_ns, end_ns FROM recording").fetchone()
+        period_ns = end_ns - since_ns
+        laps = (start_ns + length_ns - end_ns) // period_ns
+        db.execute("CREATE TEMP TABLE laps (lap INTEGER PRIMARY KEY)")
+        db.executemany("INSERT INTO laps VALUES (?)", ((lap + 1,) for lap in range(laps)))
+        for table in REPEATED:
+            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+            shifted = ", ".join(f"{name} + lap * {period_ns}" if name in TIMES else name
+                                for name in columns)
+            first = next(name for name in columns if name in TIMES)
+            db.execute(f"CREATE TEMP TABLE late_{table} AS SELECT * FROM {table} "
+                       f"WHERE {first} >= {since_ns}")
+            db.execute(f"INSERT INTO {table} SELECT {shifted} FROM laps CROSS JOIN late_{table}")
+        db.executescript(f"""
+            CREATE TEMP TABLE late AS SELECT series_id, time_ns, value, iif(kind = 'gauge', 0,
+                    max(value) OVER one - min(value) OVER one) AS rise
+                FROM reading JOIN series ON id = series_id WHERE time_ns >= {since_ns}
+                WINDOW one AS (PARTITION BY series_id) ORDER BY time_ns;
+            INSERT INTO reading (series_id, time_ns, value)
+                SELECT series_id, time_ns + lap * {period_ns}, value + lap * rise
+                FROM laps CROSS JOIN late;
+            UPDATE coverage SET end_ns = NULL WHERE end_ns >= {end_ns};
+            UPDATE recording SET end_ns = end_ns + {laps * period_ns};""")
 
 
 def inflate(seed: Path, path: Path, samples: int) -> None:
