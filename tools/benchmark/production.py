@@ -104,7 +104,7 @@ def bystander_rows(lab: Lab, options: argparse.Namespace) -> list[Row | LoadRow]
     print("a busy server beside an idle target", file=sys.stderr)
     with (loads.server(lab, "memcached") as target, loads.server(lab, "redis") as other,
           loads.peak(lab, other) as load):
-        visits = visit(lab, options, target.pid, options.window, SETTLE_S, options.references)
+        visits = visit(lab, options, target.pid, options.window, 2 * SETTLE_S, options.references)
     return [peak_row("Redis, beside an idle target", load, visits, 2)]
 
 
