@@ -11,6 +11,8 @@
 #define SOON_NS (300 * NS_PER_US) // nearly always before any other timer
 #define LATE_NS (900 * NS_PER_MS) // never
 #define AT_ONCE_NS (30 * NS_PER_US)
+// The trials follow each other closely. A clock's interrupt finds its caches cold, in the host too.
+#define COLD_FACTOR 2
 
 // The median time to start a timer and stop it again.
 static int64_t start_and_stop_ns(int fd, int64_t due_in_ns)
@@ -52,8 +54,8 @@ static struct timer_price measure(void)
         return price;
     if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0) {
         int64_t soon_ns = start_and_stop_ns(fd, SOON_NS), late_ns = start_and_stop_ns(fd, LATE_NS);
-        price = (struct timer_price){MAX(0, soon_ns - late_ns), tick.tv_nsec, interrupt_ns(fd),
-                                     late_ns};
+        price = (struct timer_price){MAX(0, soon_ns - late_ns), tick.tv_nsec,
+                                     COLD_FACTOR * interrupt_ns(fd), late_ns};
     }
     close(fd);
     return price;
