@@ -42,7 +42,7 @@ static void test_the_price_is_the_hardware_s_despite_interruptions(void)
 {
     struct timer_price price = timer_price_measure();
     g_assert_cmpint(price.setting_ns, ==, HARDWARE_NS);
-    g_assert_cmpint(price.interrupt_ns, ==, INTERRUPT_NS + READ_NS);
+    g_assert_cmpint(price.interrupt_ns, ==, 2 * (INTERRUPT_NS + READ_NS)); // with cold caches
     g_assert_cmpint(price.calls_ns, ==, 2 * CALL_NS + READ_NS);
 }
 
