@@ -59,6 +59,9 @@ void bpf_objects_free(struct bpf_objects *objects)
 {
     if (!objects)
         return;
+    // The kernel waits for a grace period to take the earlier of two programs off a tracepoint.
+    while (objects->all->len > 0)
+        g_ptr_array_remove_index(objects->all, objects->all->len - 1);
     g_ptr_array_unref(objects->all);
     g_free(objects);
 }
