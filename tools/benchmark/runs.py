@@ -119,7 +119,8 @@ def shed_sources(file: Path) -> list[str]:
     """The sources whose coverage ended while the target still ran."""
     with contextlib.closing(sqlite3.connect(file)) as db:
         return [source for source, in db.execute(
-            "SELECT DISTINCT source FROM coverage WHERE end_ns < (SELECT max(time_ns) FROM sample)")]
+            "SELECT source FROM coverage GROUP BY source HAVING count(*) = count(end_ns) "
+            "AND max(end_ns) < (SELECT max(time_ns) FROM sample)")]
 
 
 def stacks_lost_percent(file: Path) -> float:
@@ -188,13 +189,13 @@ class Lab:
         return run
 
     def perf(self, workload: Command, switches: bool = False, report: bool = False) -> Run:
-        """With `switches`, it also takes switch records, their stacks and wake-ups, as we do."""
+        """With `switches`, it also takes switches and wake-ups with their stacks, as we do."""
         file = self.folder / "perf.data"
         perf: Command = ["perf", "--buildid-dir", self.folder / "build-ids"]
         events = ["-e", f"cpu-clock/freq={RATE_HZ}/"]
         if switches:
             events += ["-e", "context-switches/period=1/", "--switch-events",
-                       "-e", "sched:sched_wakeup/call-graph=no/",
+                       "-e", "sched:sched_wakeup",
                        "--mmap-pages", "8M"]  # as much as we have, or it drops a third
             perf = ["unshare", "--mount", *perf]  # or it would leave tracefs mounted
         recording = measure([*perf, "record", "-o", file, *events, "--call-graph",
