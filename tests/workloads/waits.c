@@ -25,7 +25,7 @@
 #include <unistd.h>
 
 #define WAIT_NS (60 * MS)
-#define CHECK(call) ((call) < 0 ? err(1, #call) : (void)0)
+#define CHECK(call) ((call) < 0 ? err(1, "%s", #call) : (void)0)
 
 static long first, second;
 static atomic_bool is_over;
