@@ -13,7 +13,7 @@ struct process {
     const char *comm;
     const char *words; // | stands for the NUL after each
     const char *program;
-    unsigned flags;
+    unsigned long flags;
     char state;
     pid_t leader; // if it is a thread
 };
@@ -79,7 +79,7 @@ static char *answer_of_process(const struct process *process, const char *questi
     if (!strstr(question, own))
         return NULL;
     if (g_str_has_suffix(question, "/stat"))
-        return g_strdup_printf("%d (%s) %c 1 0 0 0 0 %u 0 0 0 0 0 0 0 0 0 0 0 0 %d 0", pid,
+        return g_strdup_printf("%d (%s) %c 1 0 0 0 0 %lu 0 0 0 0 0 0 0 0 0 0 0 0 %d 0", pid,
                                process->comm, process->state ?: 'S', process->flags, pid);
     if (g_str_has_suffix(question, "/status"))
         return g_strdup_printf("\nTgid:\t%d\n", process->leader ?: pid);
@@ -215,7 +215,7 @@ static void test_unit_names(void)
         g_autoptr(GError) error = NULL;
         g_autofree char *name = unit_name(cases[i].text, &error);
         g_assert_cmpstr(name, ==, cases[i].name);
-        g_assert_true(name || strstr(error->message, cases[i].fault));
+        g_assert_true(!cases[i].fault || strstr(error->message, cases[i].fault));
     }
 }
 

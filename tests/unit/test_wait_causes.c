@@ -103,7 +103,7 @@ static void test_resources(void)
 {
     static const struct {
         const char *want;
-        int syscall;
+        long syscall;
         uint64_t second_argument;
         struct file_facts file;
         const char *name;
