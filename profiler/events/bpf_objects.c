@@ -66,10 +66,11 @@ void bpf_objects_free(struct bpf_objects *objects)
     g_free(objects);
 }
 
-static void fail_refused(const char *name, int cause, GError **error)
+// Once a program has loaded, no privilege would help another.
+static void fail_refused(const char *name, int cause, bool is_first, GError **error)
 {
     g_set_error(error, STALL_ERROR,
-                cause == EPERM ? STALL_ERROR_PERMISSION : STALL_ERROR_UNSUPPORTED,
+                cause == EPERM && is_first ? STALL_ERROR_PERMISSION : STALL_ERROR_UNSUPPORTED,
                 "the kernel refused the BPF program '%s' (%s)", name,
                 cause == ESRCH ? "it lacks a hook, or BTF" : g_strerror(cause));
 }
@@ -229,7 +230,7 @@ struct loaded *bpf_objects_get(struct bpf_objects *objects, const char *name, GE
     int cause = !loaded->object ? loaded->refusal : loaded->links ? 0 : attach(loaded);
     if (!cause)
         return loaded;
-    fail_refused(name, cause, error);
+    fail_refused(name, cause, loaded == objects->all->pdata[0], error);
     return NULL;
 }
 
@@ -275,7 +276,7 @@ int loaded_program_fd(const struct loaded *loaded, const char *name, GError **er
     const struct bpf_program *program = find_program(loaded, name);
     if (program)
         return bpf_program__fd(program);
-    fail_refused(name, GPOINTER_TO_INT(g_hash_table_lookup(loaded->refusals, name)) ?: ESRCH,
+    fail_refused(name, GPOINTER_TO_INT(g_hash_table_lookup(loaded->refusals, name)) ?: ESRCH, false,
                  error);
     return -1;
 }

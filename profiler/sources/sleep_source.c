@@ -67,7 +67,6 @@ static bool sleeps_start(void *self, GError **error G_GNUC_UNUSED)
     if (!session_offers(sleeps->session, &options.hook, NULL)) {
         g_clear_error(&failure);
         session_offers(sleeps->session, &(struct hook)WAIT_PLACES_HOOK, &failure);
-        failure->code = STALL_ERROR_UNSUPPORTED; // no privilege would help
     }
     bool refused = g_error_matches(failure, STALL_ERROR, STALL_ERROR_PERMISSION);
     writer_add_note(writer, &note_sleeps_polled, 0, NONE, NULL,

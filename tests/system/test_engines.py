@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from harness import (ONE_CPU, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines, need,
-                     need_bpf, query, record, start_recording, variants, wait_until)
+                     need_bpf, query, record, start_recording, variants, wait_until, watched_ms)
 from noted import codes, told
 from probing import defined_uprobes, read_until_ready, release, release_to_end, start_waiting
 
@@ -73,6 +73,24 @@ def test_a_refusing_kernel_gets_perf(cause, words):
     assert engine() == "perf" and words in told("engine.fell-back")
     record("--replay", "run.capture")
     assert words in told("engine.fell-back") and not codes("replay")
+
+
+@bpf
+@pytest.mark.root
+@pytest.mark.parametrize("program, used, code", [
+    ("on_switch", "perf", "engine.fell-back"), ("on_return", "bpf", "sleeps.polled"),
+    ("on_lock", "bpf", "kernel.locks-unseen"), ("uprobe", "bpf", "pauses.no-probes"), ("tally", "bpf", None)])
+def test_it_goes_on_without_a_refused_program(program, used, code):
+    refusing = {**os.environ, "REFUSED": program, "LD_PRELOAD": str(build_c("no_program.c", "-shared", "-fPIC")),
+                "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    record("--engine", "auto", "--pause", "write_log", "-e", "page-faults", "--",
+           build_c("off_cpu.c"), "nap", 100_000, 101_000, watched_ms(400) // 100, env=refusing)
+    report = analyze()
+    assert report["recording"]["engine"] == used
+    assert ("refused the BPF program" in told(code or "")) == bool(code) and "sudo" not in told("")
+    assert any("ask_database" in wait["stack"] for wait in report["waits"])
+    assert bool(query("SELECT 1 FROM pause")) == (program != "uprobe")
+    assert query("SELECT 1 FROM reading JOIN series ON id = series_id WHERE detail = 'page-faults' AND value")
 
 
 @bpf
