@@ -83,6 +83,27 @@
 #define STEADY_LEAST_COUNT 20
 #define STEADY_LEAST_SHARE 0.1
 #define STEADY_LEAST_NS (10 * NS_PER_MS)
+// Homes
+
+// A habit takes this many turns to show.
+#define LEAST_TURNS 10
+// A thread that mostly sleeps longer than this, and that no client wakes, runs a background job.
+#define QUICK_SLEEP_NS (100 * NS_PER_MS)
+// A thread is at one spot far more often than at another from this ratio up.
+#define HOME_PRESENCE_RATIO 8
+// Threads that only their own program feeds are waited for if they use this share of its CPU time.
+#define SERVED_CPU_SHARE 0.1
+
+// Samples in a row under one function are one turn if chance would make so few such runs in the
+// whole recording.
+#define LONG_RUN_CHANCE 0.01
+// Less will do where they fill the time between two sleeps, in a thread that was idle for this share
+// of the time beside that.
+#define LONE_RUN_CHANCE 0.05
+#define SPARE_TIME_SHARE 0.6
+// If this share of its other samples have the function too, that time must be worth so many turns.
+#define USUAL_FUNCTION_SHARE 0.75
+#define LONE_STRETCH_TURNS 50
 
 // Several processes
 

@@ -29,6 +29,7 @@ static const struct {
     [KIND_BACKGROUND] = {"time in background collection", 0.25, REACH_PROGRAM},
     [KIND_SPIN] = {"time spinning", 0.3, REACH_PROGRAM},
     [KIND_LOCK] = {"time asleep on locks", 0.4, REACH_MACHINE, true},
+    [KIND_BLOCKED] = {"time blocked", 0.4, REACH_MACHINE, true},
 };
 
 static void add_level(GArray *levels, struct span span, double value, double weight)

@@ -9,7 +9,7 @@
 
 static bool wants_cpu(const struct segment *segment)
 {
-    return !(segment->kinds & (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BACKGROUND)));
+    return !(segment->kinds & (PLAIN_SLEEP_KINDS | KIND_BIT(KIND_BACKGROUND)));
 }
 
 // An estimated wait has no length of its own, and interrupts nothing. KIND_WORKING stands for none.

@@ -21,7 +21,7 @@ int64_t backlog_add(struct backlog *backlog, int64_t relief_ns, int64_t wait_ns,
 
 int64_t backlog_relief_of(const struct lane *lane, const struct segment *segment, struct span span)
 {
-    if (segment->kind != KIND_IDLE || segment->activity != ACTIVITY_ASLEEP)
+    if (!(KIND_BIT(segment->kind) & PLAIN_SLEEP_KINDS) || segment->activity != ACTIVITY_ASLEEP)
         return 0;
     int64_t idle_ns = span_length(span_clip(segment_span(segment), span));
     // One that comes from totals or polls stands for any number of sleeps.

@@ -26,3 +26,7 @@ struct habit {
 
 // For any thread of the recording. Never NULL. O(1), after a pass over the recording's waits.
 const struct habit *habit_of(struct analysis *analysis, uint32_t thread_id);
+
+// For the timeline. `segments` has the first layer of each thread's lane, or NULL, by thread id.
+// Marks the sleeps in them that are KIND_BLOCKED, and returns a new array of habits, likewise.
+struct habit *homes_find(struct analysis *all, GArray *const *segments);

@@ -97,6 +97,17 @@ static struct knowledge of_runqueue(const struct analysis *analysis)
     return as_sampled(knowledge);
 }
 
+// It takes a sleep's stack to tell that it is not at home.
+static struct knowledge of_blocking(const struct analysis *analysis)
+{
+    struct knowledge knowledge = of_schedule(analysis);
+    struct knowledge stacks = of_source(analysis, SOURCE_SWITCH_STACKS);
+    if (!knowledge_narrow(&knowledge, &stacks))
+        g_array_set_size(knowledge.covered, 0);
+    g_array_unref(stacks.covered);
+    return knowledge;
+}
+
 static struct knowledge of_throttle(const struct analysis *analysis)
 {
     g_autoptr(GArray) polled = of_source(analysis, SOURCE_THROTTLE).covered;
@@ -154,6 +165,7 @@ void knowledge_of_kinds(struct knowledge known[KIND_COUNT], const struct analysi
     known[KIND_BACKGROUND] = of_source(analysis, SOURCE_BACKGROUND);
     known[KIND_SPIN] = as_sampled(of_source(analysis, SOURCE_LOCKS));
     known[KIND_LOCK] = as_sampled(of_source(analysis, SOURCE_LOCKS));
+    known[KIND_BLOCKED] = of_blocking(analysis);
     known[KIND_WORKING] = of_schedule(analysis);
     known[KIND_IDLE] = of_schedule(analysis);
     admit_what_was_seen(known, analysis, seen);

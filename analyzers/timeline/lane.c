@@ -39,7 +39,7 @@ static struct segment combine(struct segment base, const struct segment *mark)
     if (base.activity == ACTIVITY_ASLEEP && mark->activity == ACTIVITY_RUNNING)
         return base;
     if (base.activity == ACTIVITY_ASLEEP)
-        base.kinds &= ~KIND_BIT(KIND_IDLE);
+        base.kinds &= ~PLAIN_SLEEP_KINDS;
     if (base.activity == ACTIVITY_UNKNOWN || mark->activity == ACTIVITY_RUNNABLE)
         base.activity = mark->activity;
 

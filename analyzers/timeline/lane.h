@@ -27,6 +27,16 @@ static inline const struct long_wait *segment_wait(const struct recording *recor
     return segment->row && !segment->estimated ? &recording->long_waits[segment->row - 1] : NULL;
 }
 
+// Those of a sleep that has no narrower kind.
+#define PLAIN_SLEEP_KINDS (KIND_BIT(KIND_IDLE) | KIND_BIT(KIND_BLOCKED))
+
+// Whether it is asleep with no work in hand, or frozen.
+static inline bool segment_rests(const struct segment *segment)
+{
+    return segment->activity == ACTIVITY_ASLEEP &&
+           (segment->kind == KIND_IDLE || segment->kind == KIND_FROZEN);
+}
+
 // The kinds that a probe or a clock sample dates, whatever is known of the thread's switches.
 #define DATED_KINDS                                                                                \
     (KIND_BIT(KIND_FAULT) | KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) |                         \

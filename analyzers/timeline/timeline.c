@@ -2,6 +2,7 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/layers.h"
 #include "analyzers/timeline/sampled_stops.h"
 #include "analyzers/timeline/unprobed.h"
@@ -29,7 +30,7 @@ static void survey_lane(struct timeline *timeline, const struct recording *recor
 }
 
 static void build_lanes(struct timeline *timeline, const struct layer_sources *sources,
-                        const struct stops *stops, struct rows threads)
+                        const struct stops *stops, struct rows threads, GArray **schedules)
 {
     g_autoptr(GHashTable) own_stops = stops_of_threads(stops);
     timeline->lanes = g_new0(struct lane, threads.count);
@@ -40,7 +41,7 @@ static void build_lanes(struct timeline *timeline, const struct layer_sources *s
         const struct thread *thread = &sources->index->recording->threads[lane->thread_id];
         lane->life =
             (struct span){thread->start_ns, thread->end_ns == NONE ? INT64_MAX : thread->end_ns};
-        lane->segments = schedule_segments(sources, lane->thread_id);
+        lane->segments = g_steal_pointer(&schedules[lane->thread_id]);
         const GArray *marks = g_hash_table_lookup(own_stops, GUINT_TO_POINTER(lane->thread_id));
         if (marks)
             segments_overlay(&lane->segments, marks);
@@ -154,16 +155,62 @@ static GHashTable *find_lock_sleeps(const struct analysis *process, const struct
     return sleeps;
 }
 
+// The first layer of every lane. A thread's home is told from other processes' threads too.
+struct schedules {
+    size_t thread_count;
+    GArray **segments; // by thread id, until its lane takes them
+    struct habit *habits;
+};
+
+static void *schedules_run(struct analysis *all)
+{
+    struct schedules *schedules = g_new(struct schedules, 1);
+    schedules->thread_count = all->recording->thread_count;
+    schedules->segments = g_new0(GArray *, schedules->thread_count);
+    for (guint p = 0; p < all->processes->len; p++) {
+        struct analysis *process = analysis_process(all, p);
+        struct layer_sources sources = groundwork_of(process)->sources;
+        sources.waiting = timeline_waiting(process);
+        g_autoptr(GHashTable) lock_sleeps =
+            sources.long_waits->len ? find_lock_sleeps(process, sources.waiting) : NULL;
+        sources.lock_sleeps = lock_sleeps;
+        struct rows threads = analysis_threads(process);
+        for (size_t i = 0; i < threads.count && span_length(sources.span) > 0; i++)
+            schedules->segments[threads.at[i]] = schedule_segments(&sources, threads.at[i]);
+    }
+    schedules->habits = homes_find(all, schedules->segments);
+    return schedules;
+}
+
+static void schedules_free(void *result)
+{
+    struct schedules *schedules = result;
+    for (size_t id = 0; id < schedules->thread_count; id++)
+        g_clear_pointer(&schedules->segments[id], g_array_unref);
+    g_free(schedules->segments);
+    g_free(schedules->habits);
+    g_free(schedules);
+}
+
+static const struct schedules *schedules_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {schedules_run, schedules_free};
+    return analysis_result(analysis->all, &analyzer);
+}
+
+const struct habit *habit_of(struct analysis *analysis, uint32_t thread_id)
+{
+    return &schedules_of(analysis)->habits[thread_id];
+}
+
 static void build_process(struct timeline *timeline, struct analysis *process)
 {
     const struct groundwork *ground = groundwork_of(process);
     struct layer_sources sources = ground->sources;
     sources.waiting = timeline_waiting(process);
-    g_autoptr(GHashTable) lock_sleeps =
-        sources.long_waits->len ? find_lock_sleeps(process, sources.waiting) : NULL;
-    sources.lock_sleeps = lock_sleeps;
     if (span_length(timeline->span) > 0)
-        build_lanes(timeline, &sources, &ground->stops, analysis_threads(process));
+        build_lanes(timeline, &sources, &ground->stops, analysis_threads(process),
+ schedules_of(process)->segments);
     g_autoptr(GArray) sampled = g_array_new(false, false, sizeof(struct stop));
     if (sources.sampled_pauses->len > 0)
         sampled_stops_lift(process, timeline->lanes, timeline->lane_count, sampled);

@@ -14,6 +14,7 @@ const char *const caption_kinds[KIND_COUNT] = {
     [KIND_BACKGROUND] = "background (the collector's workers)",
     [KIND_SPIN] = "spin (spinning for a lock)",
     [KIND_LOCK] = "lock (asleep on a lock)",
+    [KIND_BLOCKED] = "blocked (asleep in the middle of work)",
     [KIND_WORKING] = "working",
     [KIND_IDLE] = "idle",
 };

@@ -1,0 +1,226 @@
+#include "analyzers/timeline/haunts.h"
+
+#include "analyzers/tally.h"
+#include "analyzers/thresholds.h"
+
+#define SLICE_NS (50 * NS_PER_MS)
+// An estimated sleep stands for many, none of them longer than this.
+#define UNREPORTED_NS (10 * NS_PER_MS)
+
+struct stack_spots {
+    bool has_way;
+    enum way way; // of a sleep there that has no row
+    struct spot *latest;
+};
+
+bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id)
+{
+    const struct symbol *symbol = &recording->symbols[symbol_id];
+    const struct module *module = &recording->modules[symbol->module_id];
+    return module->kind == MODULE_JIT && g_str_has_prefix(symbol->name, module->path);
+}
+
+static guint hash_spot(const void *key)
+{
+    const struct spot *spot = key;
+    guint hash = spot->way;
+    for (guint i = 0; i < spot->symbols->len; i++)
+        hash = hash * 1000003 + g_array_index(spot->symbols, uint32_t, i);
+    return hash;
+}
+
+static gboolean equal_spots(const void *left, const void *right)
+{
+    const struct spot *a = left, *b = right;
+    return a->way == b->way && a->symbols->len == b->symbols->len &&
+           memcmp(a->symbols->data, b->symbols->data, a->symbols->len * sizeof(uint32_t)) == 0;
+}
+
+static void spot_free(void *data)
+{
+    struct spot *spot = data;
+    g_array_unref(spot->symbols);
+    g_free(spot);
+}
+
+static struct spot *spot_new(const struct recording *recording, uint32_t stack_id, enum way way)
+{
+    struct spot *spot = g_new(struct spot, 1);
+    *spot = (struct spot){way, stack_id, g_array_new(false, false, sizeof(uint32_t))};
+    recording_stack_symbols(recording, stack_in_user_space(recording, stack_id), spot->symbols);
+    for (guint i = 0; i < spot->symbols->len; i++) {
+        uint32_t *symbol_id = &g_array_index(spot->symbols, uint32_t, i);
+        *symbol_id = recording->symbols[*symbol_id].canonical;
+        spot->depth += symbol_is_own(recording, *symbol_id);
+    }
+    return spot;
+}
+
+static struct spot *spot_at(struct haunts *haunts, uint32_t stack_id, enum way way)
+{
+    struct spot **latest = &haunts->of_stack[stack_id].latest;
+    if (*latest && (*latest)->way == way)
+        return *latest;
+    struct spot *spot = spot_new(haunts->all->recording, stack_id, way);
+    if ((*latest = g_hash_table_lookup(haunts->spots, spot)))
+        spot_free(spot);
+    else
+        g_hash_table_add(haunts->spots, *latest = spot);
+    return *latest;
+}
+
+static enum way way_of_stack(struct haunts *haunts, uint32_t stack_id)
+{
+    struct stack_spots *known = &haunts->of_stack[stack_id];
+    if (!known->has_way)
+        known->way = waited_on_by_stack(haunts->all->recording, stack_id).way;
+    known->has_way = true;
+    return known->way;
+}
+
+struct spot *haunts_spot(struct haunts *haunts, const struct segment *sleep)
+{
+    const struct recording *recording = haunts->all->recording;
+    const struct long_wait *wait = segment_wait(recording, sleep);
+    enum way way = wait ? waited_on_by_row(recording, wait).way : WAY_UNKNOWN;
+    if (!way && sleep->stack_id)
+        way = way_of_stack(haunts, sleep->stack_id);
+    // A thread that stands still for a pause was on its way somewhere.
+    if (recording->stacks[sleep->stack_id].roles & ROLE_BIT(ROLE_STOPPED))
+        return NULL;
+    return way || sleep->stack_id ? spot_at(haunts, sleep->stack_id, way) : NULL;
+}
+
+// A row says more than frames do, such as whose socket it is. That holds for the short sleeps too.
+static void learn_ways(struct haunts *haunts)
+{
+    const struct recording *recording = haunts->all->recording;
+    for (size_t i = 0; i < recording->long_wait_count; i++) {
+        const struct long_wait *wait = &recording->long_waits[i];
+        struct stack_spots *known = &haunts->of_stack[wait->stack_id];
+        if (wait->state == OFF_CPU_RUNNABLE || known->has_way)
+            continue;
+        known->way = waited_on_by_row(recording, wait).way;
+        known->has_way = known->way != WAY_UNKNOWN;
+    }
+}
+
+// A program's children work for it, and its other processes are a part of it.
+static bool is_woken_from_outside(struct analysis *all, const struct long_wait *wait)
+{
+    const struct recording *recording = all->recording;
+    if (!wait->by_thread_id)
+        return !recording->outsiders[wait->by_outsider_id].is_recorder;
+    uint32_t own = recording->threads[wait->thread_id].process_id;
+    uint32_t other = recording->threads[wait->by_thread_id].process_id;
+    for (uint32_t id = other, steps = 0; id && steps < 8; steps++, id = recording->processes[id].parent_id)
+        if (id == own)
+            return false;
+    const struct analysis *ours = analysis_find(all, own), *theirs = analysis_find(all, other);
+    return ours && theirs && ours->pool != theirs->pool;
+}
+
+struct gathering {
+    GArray *list;         // struct haunt
+    GHashTable *position; // by spot: one more than that in the list
+};
+
+static struct haunt *visit(struct gathering *gathering, struct spot *spot, struct span span)
+{
+    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(gathering->position, spot));
+    if (!position) {
+        g_array_append_vals(gathering->list, &(struct haunt){spot, .seen_until_ns = INT64_MIN}, 1);
+        position = gathering->list->len;
+        g_hash_table_insert(gathering->position, spot, GUINT_TO_POINTER(position));
+    }
+    struct haunt *haunt = &g_array_index(gathering->list, struct haunt, position - 1);
+    if (span.end_ns > haunt->seen_until_ns) {
+        span.start_ns = MAX(span.start_ns, haunt->seen_until_ns);
+        int64_t slices = span_length(span) / SLICE_NS + 1;
+        haunt->presence += slices;
+        haunt->seen_until_ns = span.start_ns + slices * SLICE_NS;
+    }
+    return haunt;
+}
+
+static void add_sleep(struct haunts *haunts, struct gathering *gathering,
+                      const struct segment *sleep)
+{
+    struct spot *spot = haunts_spot(haunts, sleep);
+    if (!spot)
+        return;
+    struct haunt *haunt = visit(gathering, spot, segment_span(sleep));
+    int64_t length_ns = span_length(segment_span(sleep));
+    int64_t visits = sleep->estimated ? length_ns / UNREPORTED_NS + 1 : 1;
+    haunt->visits += visits;
+    haunt->quick += sleep->estimated || length_ns < QUICK_SLEEP_NS ? visits : 0;
+
+    const struct long_wait *wait = segment_wait(haunts->all->recording, sleep);
+    if (wait && wait->ended_by == ENDED_BY_TIMER) {
+        haunt->timed++;
+    } else if (wait && (wait->ended_by == ENDED_BY_TASK || wait->ended_by == ENDED_BY_INTERRUPT)) {
+        haunt->fed++;
+        haunt->fed_from_outside += is_woken_from_outside(haunts->all, wait);
+    }
+}
+
+// A saturated loop does not sleep in its poll, but it is seen to pass through it.
+static void add_passages(struct haunts *haunts, struct gathering *gathering, uint32_t thread_id)
+{
+    struct rows samples = haunts->all->index->threads[thread_id].clock_samples;
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &haunts->all->recording->samples[samples.at[i]];
+        enum way way = way_of_stack(haunts, sample->stack_id);
+        if (way != WAY_EPOLL || sample->time_ns == NONE)
+            continue;
+        struct haunt *haunt = visit(gathering, spot_at(haunts, sample->stack_id, way),
+                                    (struct span){sample->time_ns, sample->time_ns + 1});
+        haunt->visits++;
+        haunt->quick++;
+    }
+}
+
+struct haunts *haunts_new(struct analysis *all, GArray *const *segments)
+{
+    const struct recording *recording = all->recording;
+    struct haunts *haunts = g_new(struct haunts, 1);
+    *haunts = (struct haunts){g_new0(GArray *, recording->thread_count), all,
+                              g_hash_table_new_full(hash_spot, equal_spots, spot_free, NULL),
+                              g_new0(struct stack_spots, recording->stack_count)};
+    learn_ways(haunts);
+    for (uint32_t id = 0; id < recording->thread_count; id++) {
+        if (!segments[id] || segments[id]->len == 0)
+            continue;
+        g_autoptr(GHashTable) position = g_hash_table_new(NULL, NULL);
+        struct gathering gathering = {g_array_new(false, false, sizeof(struct haunt)), position};
+        for (guint i = 0; i < segments[id]->len; i++)
+            if (segment_is_idle_sleep(&g_array_index(segments[id], struct segment, i)))
+                add_sleep(haunts, &gathering, &g_array_index(segments[id], struct segment, i));
+        add_passages(haunts, &gathering, id);
+        haunts->of_thread[id] = gathering.list;
+    }
+    return haunts;
+}
+
+void haunts_free(struct haunts *haunts)
+{
+    for (size_t id = 0; id < haunts->all->recording->thread_count; id++)
+        g_clear_pointer(&haunts->of_thread[id], g_array_unref);
+    g_hash_table_unref(haunts->spots);
+    g_free(haunts->of_thread);
+    g_free(haunts->of_stack);
+    g_free(haunts);
+}
+
+bool haunt_is_lively(const struct haunt *haunt)
+{
+    return haunt->quick >= LEAST_TURNS && 2 * haunt->quick > haunt->visits;
+}
+
+bool haunt_is_timed(const struct haunt *haunt)
+{
+    // Under load, the only sleeps that are long enough for a row may be those between two bursts.
+    bool is_known = 2 * (haunt->timed + haunt->fed) >= haunt->visits;
+    return haunt->spot->way == WAY_TIMER ||
+           (is_known && !haunt->fed_from_outside && haunt->timed > 4 * haunt->fed);
+}
