@@ -16,7 +16,7 @@ struct model {
     struct thread_ledger ledger;
     int64_t cpu_ns, runqueue_ns, last_end_ns; // of the rows
     bool drops_totals;
-    GString *waits, *times;
+    GString *waits, *times, *turns;
 };
 
 static struct model model_new(void)
@@ -25,7 +25,8 @@ static struct model model_new(void)
                           .runs = true,
                           .settings = {1000 * US, UINT64_MAX, 10000 * US, .sample_shift = 62},
                           .waits = g_string_new(NULL),
-                          .times = g_string_new(NULL)};
+                          .times = g_string_new(NULL),
+ .turns = g_string_new(NULL)};
     account_open(&model.account, &model.counts, PHASE_RUNNING, HOLD_NONE);
     return model;
 }
@@ -34,6 +35,7 @@ static void model_clear(struct model *model)
 {
     g_string_free(model->waits, true);
     g_string_free(model->times, true);
+    g_string_free(model->turns, true);
 }
 
 static long in_us(uint64_t time_ns)
@@ -55,6 +57,9 @@ static void send_totals(struct model *model, const struct totals_message *messag
         g_string_append_printf(model->times, "%ld-%ld:%ld+%ld ", in_us(row->start_ns),
                                in_us(row->end_ns), row->cpu_ns / US, row->runqueue_ns / US);
     }
+    struct long_turn turn;
+    if (thread_ledger_turn(&model->ledger, message, EPOCH_NS, &turn))
+        g_string_append_printf(model->turns, "%ld-%ld ", in_us(turn.start_ns), in_us(turn.end_ns));
 }
 
 static void send_absence(struct model *model, const struct absence *absence)
@@ -134,6 +139,9 @@ static void step(struct model *model, int64_t time_ns, char verb, int64_t argume
     case 's': // sleeps
         leave(model, PHASE_ASLEEP, is_seen);
         break;
+    case 'u': // sleeps where no signal can wake it
+        leave(model, PHASE_UNINTERRUPTIBLE, is_seen);
+        break;
     case 'p': // is preempted
         leave(model, PHASE_PREEMPTED, is_seen);
         break;
@@ -165,6 +173,15 @@ static void step(struct model *model, int64_t time_ns, char verb, int64_t argume
     default:
         g_assert_not_reached();
     }
+}
+
+static void play(struct model *model, const char *events)
+{
+        for (char *at = (char *)events; *at;) {
+            int64_t time_ns = g_ascii_strtoll(at, &at, 10) * US;
+            char verb = *at++;
+            step(model, time_ns, verb, g_ascii_isdigit(*at) ? g_ascii_strtoll(at, &at, 10) : 0);
+        }
 }
 
 static void test_written_streams(void)
@@ -221,13 +238,32 @@ static void test_written_streams(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
         struct model model = model_new();
-        for (char *at = (char *)cases[i].events; *at;) {
-            int64_t time_ns = g_ascii_strtoll(at, &at, 10) * US;
-            char verb = *at++;
-            step(&model, time_ns, verb, g_ascii_isdigit(*at) ? g_ascii_strtoll(at, &at, 10) : 0);
-        }
+        play(&model, cases[i].events);
         g_assert_cmpstr(g_strchomp(model.waits->str), ==, cases[i].waits);
         g_assert_cmpstr(g_strchomp(model.times->str), ==, cases[i].times);
+        model_clear(&model);
+    }
+}
+
+static void test_a_turn_lasts_from_one_sleep_to_the_next(void)
+{
+    static const struct {
+        const char *why, *events, *turns;
+    } cases[] = {
+        {"it begins with the wake-up", "100s 300q 400r 20400s", "300-20400"},
+        {"a short one has no row", "100s 300q 400r 9000s 9100q 9100r 18000s", ""},
+        {"preemptions do not end it", "100s 200q 200r 4000p 4100r 8000p 8100r 12000s", "200-12000"},
+        {"nor does a disk", "100s 200q 200r 4000u 9000q 9000r 12000s", "200-12000"},
+        {"one that goes on is told in pieces", "100s 200q 200r 60000x 160000x 170000s",
+         "200-160000 160000-170000"},
+        {"a sweep does not tell it again", "100s 200q 200r 200000s 900000x", "200-200000"},
+        {"missed switches may have been sleeps", "100S 200q 200R 300S 30000q 30000r 35000s", ""},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        struct model model = model_new();
+        play(&model, cases[i].events);
+        g_assert_cmpstr(g_strchomp(model.turns->str), ==, cases[i].turns);
         model_clear(&model);
     }
 }
@@ -308,6 +344,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/wait-accounts/streams", test_written_streams);
+    g_test_add_func("/wait-accounts/turns", test_a_turn_lasts_from_one_sleep_to_the_next);
     g_test_add_func("/wait-accounts/totals", test_totals_add_up_whatever_is_missed);
     g_test_add_func("/wait-accounts/brake", test_the_brake_ends_a_burst_and_spares_long_waits);
     g_test_add_func("/wait-accounts/samples", test_samples_weigh_as_much_as_the_sleeps);

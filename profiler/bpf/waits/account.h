@@ -21,6 +21,7 @@ struct task_counts {
 struct account {
     struct task_counts since; // when its phase began
     __u64 runqueue_ns;
+    __u64 awake_ns; // since when it has had no sleep that might be a wait for new work
     struct totals bucket; // where the totals that are not yet reported begin
     __u8 phase, hold;
     bool is_open, is_found, has_exited;
@@ -47,6 +48,7 @@ WAITS_INLINE void account_open(struct account *account, const struct task_counts
                                enum phase phase, enum hold hold)
 {
     account->since = *counts;
+    account->awake_ns = counts->now_ns;
     account->phase = phase;
     account->hold = hold;
     account->is_found = false;
@@ -66,7 +68,8 @@ WAITS_INLINE void account_resume(struct account *account, const struct task_coun
 {
     message->from = account->bucket;
     message->run = account_totals(account);
-    message->is_routine = false;
+    message->awake_ns = 0;
+    message->is_routine = message->ends_turn = false;
     account->runqueue_ns += excess(counts->delay_ns, account->since.delay_ns);
     account_open(account, counts, phase, hold);
     account->reported = 0;
@@ -105,6 +108,8 @@ WAITS_INLINE void account_arrive(struct account *account, const struct task_coun
         account->bucket = account_totals(account);
     if (account->bucket.time_ns == start_ns)
         account->bucket.time_ns = ready_ns;
+    if (account->phase == PHASE_ASLEEP)
+        account->awake_ns = ready_ns;
     account->runqueue_ns += delay_ns;
     account->since.now_ns = end_ns;
     account->since.delay_ns = counts->delay_ns;
@@ -171,18 +176,21 @@ WAITS_INLINE void account_begin_report(const struct account *account, __u64 now_
 {
     message->from = account->bucket;
     message->run = account_totals(account);
-    message->is_routine = false;
+    message->awake_ns = account->awake_ns;
+    message->is_routine = message->ends_turn = false;
     if (account->phase != PHASE_RUNNING || excess(now_ns, account->since.now_ns) < WAIT_CEILING_NS)
         message->run.time_ns = 0;
 }
 
 // It leaves its CPU. Returns whether `message` is to be sent: a long run ends an interval, and so
-// does the first switch after `bucket_ns`.
+// do a long turn and the first switch after `bucket_ns`.
 WAITS_INLINE bool account_depart(struct account *account, const struct task_counts *counts,
                                  enum phase phase, enum hold hold, __u64 bucket_ns,
                                  struct totals_message *message)
 {
-    bool is_due = excess(counts->now_ns, account->bucket.time_ns) >= bucket_ns ||
+    bool ends_turn =
+        phase == PHASE_ASLEEP && excess(counts->now_ns, account->awake_ns) >= WAIT_CEILING_NS;
+    bool is_due = ends_turn || excess(counts->now_ns, account->bucket.time_ns) >= bucket_ns ||
                   excess(counts->now_ns, account->since.now_ns) >= WAIT_CEILING_NS;
     if (is_due)
         account_begin_report(account, counts->now_ns, message);
@@ -194,7 +202,8 @@ WAITS_INLINE bool account_depart(struct account *account, const struct task_coun
     if (!is_due)
         return false;
     message->to = account->bucket = account_totals(account);
-    message->is_routine = message->run.time_ns == 0;
+    message->ends_turn = ends_turn;
+    message->is_routine = message->run.time_ns == 0 && !ends_turn;
     return true;
 }
 

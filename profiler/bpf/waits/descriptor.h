@@ -29,9 +29,12 @@ WAITS_INLINE void read_unix_name(struct draft *draft, struct unix_sock___waits *
     if (!bpf_core_type_exists(struct unix_sock___waits))
         return;
     struct unix_sock___waits *peer = BPF_CORE_READ(socket, peer);
+    struct unix_address___waits *own = BPF_CORE_READ(socket, addr);
+    struct file_facts *facts = &draft->message.place.file;
+    facts->is_accepted = !facts->listens && BPF_CORE_READ(own, refcnt.refs.counter) > 1;
     struct unix_address___waits *address = BPF_CORE_READ(peer, addr);
-    if (!address)
-        address = BPF_CORE_READ(socket, addr);
+    if (!address || facts->is_accepted)
+        address = own;
     __u64 bytes = (__u64)BPF_CORE_READ(address, len) - sizeof(__u16);
     barrier_var(bytes);
     if (bytes <= UNIX_PATH_BYTES &&
@@ -51,6 +54,10 @@ WAITS_INLINE void read_socket(struct draft *draft, struct socket___waits *socket
         return;
     }
     facts->listens = !peer_port;
+    // An accepted socket is a copy of its listener, and has the limit of that one's queue.
+    facts->is_accepted = peer_port && BPF_CORE_READ((struct sock___waits *)common, sk_max_ack_backlog);
+    if (facts->is_accepted)
+        peer_port = 0;
     facts->port = peer_port ? peer_port : BPF_CORE_READ(common, skc_num);
     if (facts->family == FAMILY_INET) {
         __be32 own = BPF_CORE_READ(common, skc_rcv_saddr), peer = BPF_CORE_READ(common, skc_daddr);

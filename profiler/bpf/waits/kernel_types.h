@@ -97,6 +97,10 @@ struct sock_common___waits {
     struct in6_addr___waits skc_v6_daddr, skc_v6_rcv_saddr;
 };
 
+struct sock___waits {
+    __u32 sk_max_ack_backlog;
+};
+
 struct socket___waits {
     void *sk; // it begins with a sock_common
 };
@@ -106,6 +110,11 @@ struct sockaddr_un___waits {
 };
 
 struct unix_address___waits {
+    struct {
+ struct {
+ int counter;
+ } refs;
+ } refcnt;
     int len;
     struct sockaddr_un___waits name[];
 };

@@ -141,15 +141,17 @@ struct message {
 struct totals_message {
     struct message head;
     struct totals from, run, to; // `run` is where a long run began; if none did, its time is 0
-    __u64 is_routine;            // it is sent only because its bucket was full
+    __u64 awake_ns; // as in struct account, at `to`; 0 if unknown
+    __u32 ends_turn; // that was long ago, and it now goes to sleep
+    __u32 is_routine;            // it is sent only because its bucket was full
 };
 
 // What a descriptor refers to.
 struct file_facts {
     __u32 magic; // of its file system
     __u16 mode;
-    __u16 family, port; // a socket's: its own end if it listens or has no peer, else the other
-    bool listens;
+    __u16 family, port; // a socket's: the other end if it connected, else its own
+    bool listens, is_accepted;
     bool name_is_cut;
     __u8 address[16];
 };

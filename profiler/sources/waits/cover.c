@@ -27,6 +27,7 @@ void wait_cover_set(struct wait_cover *cover, struct detail detail, int64_t time
     int64_t threshold_ns = detail.threshold_ns;
     cover->detail = detail;
     set_range(writer, &cover->times, exact(SOURCE_THREAD_TIMES, 0), time_ns);
+    set_range(writer, &cover->turns, exact(SOURCE_TURNS, WAIT_CEILING_NS), time_ns);
     set_range(writer, &cover->waits, exact(SOURCE_LONG_WAITS, threshold_ns), time_ns);
     set_range(writer, &cover->wakers, exact(SOURCE_WAKERS, threshold_ns), time_ns);
     if (cover->has_locks)
@@ -55,7 +56,7 @@ void wait_cover_lessen(struct wait_cover *cover, struct detail detail, int64_t t
 
 void wait_cover_end(struct wait_cover *cover, int64_t time_ns)
 {
-    struct coverage *ranges[] = {&cover->times, &cover->waits, &cover->wakers, &cover->locks,
+    struct coverage *ranges[] = {&cover->times, &cover->turns, &cover->waits, &cover->wakers, &cover->locks,
                                  &cover->stacks};
     for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++)
         writer_uncover(cover->writer, ranges[i], time_ns);

@@ -13,7 +13,7 @@ struct wait_cover {
     struct writer *writer;
     bool has_places, has_locks; // which programs the kernel took
     struct detail detail;
-    struct coverage times, waits, wakers, locks, stacks;
+    struct coverage times, turns, waits, wakers, locks, stacks;
 };
 
 // Begins to cover, or changes what is covered.

@@ -2,6 +2,8 @@
 
 #include "profiler/bpf/waits/limits.h"
 
+#define TURN_PIECE_NS (100 * NS_PER_MS)
+
 // The totals at `time_ns`, as if they had risen evenly.
 static struct totals totals_between(const struct totals *from, const struct totals *to,
                                     uint64_t time_ns)
@@ -52,4 +54,15 @@ size_t thread_ledger_add(struct thread_ledger *ledger, const struct totals_messa
     if (has_run)
         count += add_row(ledger, from->time_ns, run, &rows[count]);
     return count + add_row(ledger, has_run ? run->time_ns : from->time_ns, to, &rows[count]);
+}
+
+bool thread_ledger_turn(struct thread_ledger *ledger, const struct totals_message *message,
+                        int64_t floor_ns, struct long_turn *row)
+{
+    *row = (struct long_turn){MAX((int64_t)message->awake_ns, MAX(floor_ns, ledger->turn_ns)),
+                              (int64_t)message->to.time_ns};
+    if (!message->awake_ns || row->end_ns - row->start_ns < (message->ends_turn ? 1 : TURN_PIECE_NS))
+        return false;
+    ledger->turn_ns = row->end_ns;
+    return true;
 }

@@ -108,6 +108,11 @@ void wait_rows_add_totals(struct wait_rows *rows, struct live_thread *thread,
         writer_put(rows->writer, TABLE_THREAD_TIME, &times[i]);
         thread->process->switched_cpu_ns += times[i].cpu_ns;
     }
+    struct long_turn turn;
+    if (thread_ledger_turn(&waiter->ledger, message, floor_ns(rows, thread), &turn)) {
+        turn.thread_id = thread->row.id;
+        writer_put(rows->writer, TABLE_TURN, &turn);
+    }
 }
 
 static uint32_t trace(struct wait_rows *rows, struct live_thread *thread,
