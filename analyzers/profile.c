@@ -1,7 +1,5 @@
 #include "analyzers/profile.h"
 
-#include "analyzers/timeline/timeline.h"
-
 // By event id: whether its samples make up the profile. Sets `in_ns`.
 static bool *choose_events(const struct analysis *analysis, bool *in_ns)
 {
@@ -77,53 +75,38 @@ const struct cpu_profile *cpu_profile_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-// A poll catches a short sleep only by luck, and the luck depends on nothing but its length. So a
-// thread's short sleeps that have no stack are shared among those of like length that have one.
-// Those that are known only as totals are a class of their own.
-static void add_sleeps_of_lane(const struct recording *recording, const struct lane *lane,
-                               struct tally *stacks)
+// The innermost caller of a stack's leaf that is the program's own; failing that, its direct one.
+static uint32_t caller_in(const struct recording *recording, const GArray *symbols)
 {
-    enum { SHORT_BITS = 25 }; // under 34 ms
-    struct {
-        struct tally *caught;
-        int64_t missed_ns;
-    } octaves[SHORT_BITS + 1] = {0};
-
-    for (guint i = 0; i < lane->segments->len; i++) {
-        const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        if (segment->activity != ACTIVITY_ASLEEP || segment->kind == KIND_FROZEN)
+    const uint32_t *ids = (const uint32_t *)symbols->data;
+    uint32_t direct = 0;
+    for (guint i = 1; i < symbols->len; i++) {
+        uint32_t caller = recording->symbols[ids[i]].canonical;
+        if (caller == recording->symbols[ids[0]].canonical)
             continue;
-        int64_t length_ns = span_length(segment_span(segment));
-        uint32_t stack_id = stack_in_user_space(recording, segment->stack_id);
-        guint bits = segment->estimated ? 0 : g_bit_storage((gulong)length_ns);
-        if (bits <= SHORT_BITS && !stack_id) {
-            octaves[bits].missed_ns += length_ns;
-            continue;
-        }
-        tally_add(stacks, stack_id, length_ns);
-        if (bits <= SHORT_BITS) {
-            octaves[bits].caught = octaves[bits].caught ? octaves[bits].caught : tally_new();
-            tally_add(octaves[bits].caught, stack_id, segment->estimated ? length_ns : 1);
-        }
+        if (symbol_is_own(recording, ids[i]))
+            return caller;
+        direct = direct ? direct : caller;
     }
-
-    for (size_t bits = 0; bits <= SHORT_BITS; bits++) {
-        g_autoptr(Tally) caught = octaves[bits].caught;
-        if (caught)
-            tally_spread(stacks, caught, octaves[bits].missed_ns);
-        else if (octaves[bits].missed_ns)
-            tally_add(stacks, 0, octaves[bits].missed_ns);
-    }
+    return direct;
 }
 
-struct tally *profile_sleeps(struct analysis *analysis)
+GHashTable *profile_callers(const struct cpu_profile *profile, const struct recording *recording)
 {
-    if (!analysis_has(analysis, SOURCE_SWITCHES) && !analysis_has(analysis, SOURCE_LONG_WAITS) &&
-        !analysis_has(analysis, SOURCE_SWITCH_STACKS))
-        return NULL;
-    struct tally *stacks = tally_new();
-    const struct timeline *timeline = timeline_of(analysis);
-    for (size_t i = 0; i < timeline->lane_count; i++)
-        add_sleeps_of_lane(analysis->recording, &timeline->lanes[i], stacks);
-    return stacks;
+    GHashTable *callers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)tally_free);
+    g_autoptr(GArray) stacks = tally_shares(profile->stacks);
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    for (guint i = 0; i < stacks->len; i++) {
+        struct share share = g_array_index(stacks, struct share, i);
+        recording_stack_symbols(recording, share.id, symbols);
+        uint32_t caller = caller_in(recording, symbols);
+        if (!caller)
+            continue;
+        void *leaf = GUINT_TO_POINTER(stack_leaf(recording, share.id));
+        struct tally *tally = g_hash_table_lookup(callers, leaf);
+        if (!tally)
+            g_hash_table_insert(callers, leaf, tally = tally_new());
+        tally_add(tally, caller, share.ns);
+    }
+    return callers;
 }

@@ -1,4 +1,4 @@
-// Where threads spent their time, on a CPU and asleep, in every process that the options admit.
+// Where threads spent their time on a CPU, in every process that the options admit.
 #pragma once
 
 #include "analyzers/analysis.h"
@@ -16,5 +16,6 @@ struct cpu_profile {
 
 const struct cpu_profile *cpu_profile_of(struct analysis *analysis);
 
-// A new tally of time asleep, by the stack at which each sleep began; NULL if sleeps are unknown.
-struct tally *profile_sleeps(struct analysis *analysis);
+// A new table, by canonical symbol, of tallies of its self time by caller. That is the nearest of
+// the program's own functions, or on a stack with none the direct one.
+GHashTable *profile_callers(const struct cpu_profile *profile, const struct recording *recording);

@@ -75,27 +75,36 @@ GArray *tally_shares(const struct tally *tally)
     return shares;
 }
 
+GHashTable *stack_readings_new(void)
+{
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+uint32_t stack_first_alike(GHashTable *readings, const struct recording *recording,
+                           uint32_t stack_id)
+{
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    recording_stack_symbols(recording, stack_id, symbols);
+    uint32_t *ids = (uint32_t *)symbols->data;
+    for (guint i = 0; i < symbols->len; i++)
+        ids[i] = recording->symbols[ids[i]].canonical;
+
+    g_autoptr(GBytes) names = g_bytes_new(ids, symbols->len * sizeof *ids);
+    void *first;
+    if (g_hash_table_lookup_extended(readings, names, NULL, &first))
+        return GPOINTER_TO_UINT(first);
+    g_hash_table_insert(readings, g_steal_pointer(&names), GUINT_TO_POINTER(stack_id));
+    return stack_id;
+}
+
 GArray *tally_stacks(const struct tally *stacks, const struct recording *recording)
 {
     g_autoptr(GArray) shares = tally_shares(stacks);
-    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GHashTable) firsts =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    g_autoptr(GHashTable) readings = stack_readings_new();
     g_autoptr(Tally) merged = tally_new();
     for (guint i = 0; i < shares->len; i++) {
         struct share share = g_array_index(shares, struct share, i);
-        recording_stack_symbols(recording, share.id, symbols);
-        uint32_t *ids = (uint32_t *)symbols->data;
-        for (guint j = 0; j < symbols->len; j++)
-            ids[j] = recording->symbols[ids[j]].canonical;
-
-        g_autoptr(GBytes) names = g_bytes_new(ids, symbols->len * sizeof *ids);
-        void *first;
-        if (!g_hash_table_lookup_extended(firsts, names, NULL, &first)) {
-            first = GUINT_TO_POINTER(share.id);
-            g_hash_table_insert(firsts, g_steal_pointer(&names), first);
-        }
-        tally_add(merged, GPOINTER_TO_UINT(first), share.ns);
+        tally_add(merged, stack_first_alike(readings, recording, share.id), share.ns);
     }
     return tally_shares(merged);
 }

@@ -47,6 +47,11 @@ struct share tally_leader(const struct tally *stacks, const struct recording *re
 // A struct symbol_time for each symbol, by self time. Recursion counts once in a total.
 GArray *tally_symbols(const struct tally *stacks, const struct recording *recording);
 
+// The first stack that reads as this one does, of those that `readings` has been asked about.
+GHashTable *stack_readings_new(void);
+uint32_t stack_first_alike(GHashTable *readings, const struct recording *recording,
+                           uint32_t stack_id);
+
 // The canonical symbol of a stack's innermost function.
 uint32_t stack_leaf(const struct recording *recording, uint32_t stack_id);
 // That of its innermost function that is the program's own; if it has none, the innermost one in

@@ -126,6 +126,29 @@ struct waited_on waited_on_by_row(const struct recording *recording, const struc
     return on;
 }
 
+// The row of a wait for a kernel lock that a sleep is a part of, or NULL. It began among the last
+// few, and a segment does not name its thread, so that of its own stack is preferred.
+static const struct lock_wait *lock_wait_around(const struct recording *recording,
+                                                const struct segment *sleep)
+{
+    size_t end = 0;
+    for (size_t above = recording->lock_wait_count; end < above;) {
+        size_t middle = end + (above - end) / 2;
+        if (recording->lock_waits[middle].start_ns <= sleep->start_ns)
+            end = middle + 1;
+        else
+            above = middle;
+    }
+    const struct lock_wait *found = NULL;
+    for (size_t i = end; i-- > 0 && end - i <= 64;) {
+        const struct lock_wait *wait = &recording->lock_waits[i];
+        if (wait->resource_id && wait->end_ns >= sleep->end_ns &&
+            (!found || wait->stack_id == sleep->stack_id))
+            found = wait;
+    }
+    return found;
+}
+
 struct waited_on waited_on(const struct recording *recording, const struct segment *segment)
 {
     const struct long_wait *wait = segment_wait(recording, segment);
@@ -137,6 +160,11 @@ struct waited_on waited_on(const struct recording *recording, const struct segme
     }
     if (segment->lock)
         return (struct waited_on){.name = "lock", .way = WAY_ERRAND};
+    if (segment->kinds & KIND_BIT(KIND_LOCK) && !(wait && wait->resource_id)) {
+        const struct lock_wait *lock = lock_wait_around(recording, segment);
+        if (lock)
+            return on_resource(&recording->resources[lock->resource_id], on);
+    }
     // A poll that only its timeout ended was a sleep for that time.
     if (wait && !wait->resource_id && wait->ended_by == ENDED_BY_TIMER &&
         segment->kind == KIND_BLOCKED && on.way != WAY_ERRAND)

@@ -2,6 +2,7 @@
 
 #include "analyzers/pauses/pauses.h"
 #include "analyzers/profile.h"
+#include "analyzers/sleeps.h"
 
 const char *const weights_kind_names[] = {"cpu", "asleep", "pauses", NULL};
 
@@ -15,7 +16,7 @@ static GArray *cpu_shares(struct analysis *analysis)
 
 static GArray *sleep_shares(struct analysis *analysis)
 {
-    g_autoptr(Tally) stacks = profile_sleeps(analysis);
+    g_autoptr(Tally) stacks = sleeps_by_stack(analysis);
     return stacks ? tally_shares(stacks) : NULL;
 }
 
