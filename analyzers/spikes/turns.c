@@ -149,7 +149,7 @@ static struct span time_on_duty(const struct recording *recording, const struct 
     }
     return (struct span){
         was_born && thread->start_ns >= recording->range.start_ns ? rests.start_ns : INT64_MIN,
-        lane->life.end_ns <= recording->range.end_ns ? rests.end_ns : INT64_MAX};
+        lane->life.end_ns < recording->range.end_ns ? rests.end_ns : INT64_MAX};
 }
 
 struct walk {

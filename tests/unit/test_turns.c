@@ -1,0 +1,186 @@
+// Homes, duties, blocked time and long turns, on scenes.
+#include "analyzers/spikes/turns.h"
+#include "analyzers/timeline/timeline.h"
+#include "tests/unit/scene.h"
+
+#define STACK(letter) SCENE_STACK(letter)
+// The sleeps at a letter's stack are in `call`, on a resource.
+#define ON(letter, call, kind, name)                                                               \
+    "INSERT INTO resource (kind, name) VALUES ('" kind "', " name ");"                             \
+    "UPDATE long_wait SET syscall = '" call "', resource_id = last_insert_rowid()"                 \
+    " WHERE stack_id = " STACK(letter) ";"
+#define ENDED(letter, by)                                                                          \
+    "UPDATE long_wait SET ended_by = '" by "' WHERE stack_id = " STACK(letter) ";"
+#define AWAKE(from, to)                                                                            \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('turns', 'exact', 0);"              \
+    "INSERT INTO turn VALUES (1, " #from "000000, " #to "000000);"
+
+// 200 ms of each.
+#define CALM "20(4E1h4E1o)"
+#define SATURATED "20(3h2o1e2h2o)"
+#define POOLED "20(9P1j)"
+
+enum engines { SWITCHES = 1, ROWS = 2, TOTALS = 4, WAITS = ROWS | TOTALS, BOTH = SWITCHES | ROWS, ALL = 7 };
+
+struct example {
+    const char *why;
+    enum engines engines;
+    const char *threads[3], *sql;
+    // Each thread's duty; then its long turns, in milliseconds; then its blocked time, by `on`.
+    const char *want;
+};
+
+static char *describe(const struct scene *scene)
+{
+    static const char *const duties[] = {"none", "background", "loop", "worker"};
+    g_autoptr(Recording) recording = scene_load(scene);
+    g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+    GString *text = g_string_new(NULL);
+    for (uint32_t id = 1; id < recording->thread_count; id++)
+        g_string_append_printf(text, "%s ", duties[habit_of(service->subject, id)->duty]);
+    const GArray *turns = turns_of(service->subject)->list;
+    for (guint i = 0; i < turns->len; i++) {
+        const struct turn *turn = &g_array_index(turns, struct turn, i);
+        g_string_append_printf(text, "%d+%d ", (int)(turn->start_ns / NS_PER_MS),
+                               (int)((turn->end_ns - turn->start_ns) / NS_PER_MS));
+    }
+    g_autoptr(json_t) result = scene_json(scene, NULL);
+    const json_t *waits = scene_at(result, "waits");
+    for (size_t i = 0; json_is_false(json_object_get(json_array_get(waits, i), "idle")); i++)
+        g_string_append_printf(text, "%s=%d ", scene_text(json_array_get(waits, i), "on"),
+                               (int)scene_ms(json_array_get(waits, i), "ns"));
+    return g_strchomp(g_string_free(text, false));
+}
+
+static void check(const struct example *examples, size_t count)
+{
+    for (const struct example *example = examples; example < examples + count; example++) {
+        for (enum engines engine = SWITCHES; engine <= TOTALS; engine *= 2) {
+            if (!(example->engines & engine))
+                continue;
+            g_test_message("%s, engine %d", example->why, engine);
+            g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+            struct scene scene = {.sql = example->sql,
+                                  .long_waits = engine != SWITCHES,
+                                  .threshold_ms = engine == TOTALS ? 10 : 0};
+            for (size_t i = 0; i < G_N_ELEMENTS(example->threads) && example->threads[i]; i++) {
+                g_ptr_array_add(lines, scene_expand(example->threads[i]));
+                scene.threads[i] = lines->pdata[i];
+            }
+            g_autofree char *got = describe(&scene);
+            if (!g_str_equal(got, example->want))
+                g_test_fail_printf("%s, engine %d: '%s'", example->why, engine, got);
+            g_test_message("got '%s'", got);
+        }
+    }
+}
+
+static void test_homes(void)
+{
+    static const struct example examples[] = {
+        {"a loop at home is idle, however long", ALL, {CALM "900E1h" CALM}, NULL, "loop"},
+        {"a disk is never home", ALL, {CALM "50K" CALM}, NULL, "loop 200+50 disk=50"},
+        {"nor is a poll inside a handler", ALL, {CALM "900N" CALM}, NULL, "loop 200+900 poll=900"},
+        {"even where the loop never sleeps", ALL, {SATURATED "90N" SATURATED}, NULL,
+         "loop 200+90 poll=90"},
+        {"one poll serves for clients and for locks", BOTH, {"12(2E1h20L1o)"}, NULL,
+         "loop 2+22 26+22 50+22 74+22 98+22 122+22 146+22 170+22 194+22 218+22 242+22 266+22 "
+         "poll=240"},
+        {"a thread that is stuck throughout is judged by the others", BOTH,
+         {CALM "30L" CALM, "430L"}, NULL, "loop none 200+30 poll=460"},
+        {"a sleep in a handler", ALL, {CALM "300Z" CALM}, NULL, "loop 200+300 timer=300"},
+        {"a read from a client is home", WAITS, {"1h500R1h500R1h"},
+         ON("R", "recvfrom", "client", "'127.0.0.1:80'"), "loop"},
+        {"a read from a peer is not", WAITS, {CALM "300R" CALM},
+         ON("R", "recvfrom", "peer", "'127.0.0.1:5432'"), "loop 200+300 127.0.0.1:5432=300"},
+        {"a pool's futex is home, and another is not", ALL,
+         {POOLED "80C" POOLED, POOLED "80P" POOLED}, NULL, "worker worker 200+80 futex=80"},
+        {"a worker that is seldom needed is one of its crew", BOTH, {POOLED POOLED, "400P"}, NULL,
+         "worker worker"},
+        {"threads that take turns at a poll are workers", BOTH,
+         {"20(9G1j9P1j)", "20(9P1j9G1j)"}, NULL, "worker worker"},
+        {"a pipe may feed it", ROWS, {"20(9R1h)40Z20(9R1h)"}, ON("R", "read", "pipe", "NULL"),
+         "loop 200+40 timer=40"},
+        {"so may a fast timer", ALL, {"20(9J1j)40K20(9J1j)"}, NULL, "loop 199+41 disk=40"},
+        {"but not beside a server", BOTH, {CALM CALM "40E", "20(9J1j)40K20(9J1j)"}, NULL,
+         "loop background disk=40"},
+        {"a periodic job is nobody's wait", ALL, {"4(200J20j)300K4(200J20j)"}, NULL,
+         "background disk=300"},
+        {"nor is a poll that only times out", ROWS, {"12(130E1h)100K30E"}, ENDED("E", "timer"),
+         "background disk=100"},
+        {"nor a queue that does little of the work", BOTH,
+         {"60(2E8h)", "10(49P1j)50K50P"}, NULL, "loop background disk=50"},
+        {"one wake-up from outside shows that a poll is served", WAITS, {"900E80K900E"},
+         ENDED("E", "interrupt"), "loop 900+80 disk=80"},
+        {"a batch job has no home", ALL, {"300w40K300v"}, NULL, "none disk=40"},
+    };
+    check(examples, G_N_ELEMENTS(examples));
+}
+
+static void test_turns(void)
+{
+    static const struct example examples[] = {
+        {"a long run between two sleeps", SWITCHES | ROWS, {CALM "4E70k" CALM}, NULL, "loop 204+70"},
+        {"under totals its row dates it", TOTALS, {CALM "4E30k3-37k" CALM}, AWAKE(204, 274),
+         "loop 204+70"},
+        {"a saturated loop has no long turn", ALL, {CALM SATURATED SATURATED CALM}, NULL, "loop"},
+        {"but one among its short ones shows", ALL, {SATURATED "120k" SATURATED}, NULL,
+         "loop 200+120"},
+        {"a change in its mix of work is none", ALL,
+         {SATURATED SATURATED SATURATED "8(45k1e)" SATURATED}, NULL, "loop"},
+        {"a slow turn in the usual function", BOTH, {"40(4E1h)4E200h40(4E1h)"}, NULL,
+         "loop 204+200"},
+        {"is not told from a busy spell under load", BOTH, {"40(1E4h)1E200h40(1E4h)"}, NULL, "loop"},
+        {"waits for a CPU do not chain short turns", BOTH, {CALM "10(6-1h1o)" CALM}, NULL, "loop"},
+        {"a long one is a turn", ALL, {CALM "4E40^" CALM}, NULL, "loop 204+40"},
+        {"a turn may run, and block twice", BOTH, {CALM "4E30k20K1k25Z" CALM}, NULL,
+         "loop 204+76 timer=25 disk=20"},
+        {"or retry", BOTH, {CALM "4E10(8Z1h)" CALM}, NULL, "loop 204+90 timer=80"},
+        {"but what each turn does once is not done twice", BOTH,
+         {"30(4E1h1K1o)4E3(30K1o)30(4E1h1K1o)"}, NULL, "loop 214+31 245+31 276+31 disk=150"},
+        {"short sleeps that have no rows add up", TOTALS, {CALM "4E60(2R1k)" CALM}, NULL,
+         "loop 204+180 socket=120"},
+        {"a freeze is no turn", BOTH, {CALM "90K" CALM},
+         "INSERT INTO stall VALUES (1, 'frozen', 200000000, 290000000, NULL);", "loop"},
+        {"nor is a shutdown", BOTH, {CALM "4E90k", "400."}, NULL, "loop none"},
+    };
+    check(examples, G_N_ELEMENTS(examples));
+}
+
+static void test_blocked_time_is_reported(void)
+{
+    g_autofree char *line = scene_expand(CALM "30K" CALM "50K" CALM);
+    const struct scene scene = {.threads = {line},
+                                .sql = ON("K", "fdatasync", "disk", "'/data/log'"),
+                                .long_waits = true};
+    g_autoptr(json_t) result = scene_json(&scene, NULL);
+    g_assert_cmpint(scene_ms(result, "stalls/blocked/total_ns"), ==, 80);
+    g_assert_cmpint(scene_ms(result, "stalls/blocked/longest_ns"), ==, 50);
+    g_assert_cmpstr(scene_text(result, "waits/0/file"), ==, "/data/log");
+    g_assert_cmpint(json_integer_value(scene_at(result, "waits/0/count")), ==, 2);
+    g_assert_cmpint(scene_ms(result, "waits/0/longest_ns"), ==, 50);
+    g_assert_cmpint(scene_ms(result, "waits/0/longest_start_ns"), ==, 430);
+    // It comes first, though there is more of the other.
+    g_assert_true(json_is_true(scene_at(result, "waits/1/idle")));
+    g_assert_cmpint(scene_ms(result, "waits/1/ns"), ==, 480);
+}
+
+static void test_hot_functions_have_callers(void)
+{
+    g_autofree char *line = scene_expand("30m10p20a");
+    g_autoptr(json_t) result = scene_json(&(struct scene){.threads = {line}}, NULL);
+    g_assert_cmpstr(scene_text(result, "hot/symbol=mark/callers/0/symbol"), ==, "collect");
+    g_assert_cmpfloat(json_real_value(scene_at(result, "hot/symbol=mark/callers/0/share")), ==, 0.75);
+    // The runtime's own frames are passed over.
+    g_assert_cmpstr(scene_text(result, "hot/symbol=rt.assist/callers/0/symbol"), ==, "allocate");
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/turns/homes", test_homes);
+    g_test_add_func("/turns/turns", test_turns);
+    g_test_add_func("/turns/blocked", test_blocked_time_is_reported);
+    g_test_add_func("/turns/callers", test_hot_functions_have_callers);
+    return g_test_run();
+}
