@@ -83,6 +83,7 @@
 #define STEADY_LEAST_COUNT 20
 #define STEADY_LEAST_SHARE 0.1
 #define STEADY_LEAST_NS (10 * NS_PER_MS)
+
 // Homes
 
 // A habit takes this many turns to show.

@@ -29,6 +29,22 @@ static const char *const stacks[128] = {
     ['T'] = "main tick rt.sleep",
     ['D'] = "main collect flush rt.sleep",
     ['F'] = "main touch rt.fault rt.read",
+    // A server's loop, and its pool.
+    ['E'] = "main loop epoll_wait",
+    ['e'] = "main loop epoll_wait",
+    ['h'] = "main loop handle get",
+    ['k'] = "main loop handle keys",
+    ['o'] = "main loop reply",
+    ['K'] = "main loop handle fdatasync",
+    ['L'] = "main loop handle lock_row wait_for_latch epoll_wait",
+    ['N'] = "main loop handle run_command loop epoll_wait",
+    ['R'] = "main loop handle recv",
+    ['Z'] = "main loop handle nanosleep",
+    ['j'] = "worker job",
+    ['C'] = "worker job get_connection pthread_cond_wait",
+    ['G'] = "worker take drive epoll_wait",
+    ['J'] = "worker nanosleep",
+    ['P'] = "worker take pthread_cond_wait",
 };
 
 static const char common_rows[] =

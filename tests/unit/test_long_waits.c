@@ -30,7 +30,7 @@
 // estimated, and ? where nothing is known.
 static char *draw(const struct recording *recording)
 {
-    static const char letters[KIND_COUNT + 1] = "PZTRFASGBXLw.";
+    static const char letters[KIND_COUNT + 1] = "PZTRFASGBXLbw.";
     g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
     const struct lane *lane = &timeline_of(service->subject)->lanes[0];
     GString *line = g_string_new(NULL);

@@ -10,7 +10,7 @@
 // The first thread's kind in the middle of each millisecond; ? where nothing is known.
 static char *draw(const struct scene *scene)
 {
-    static const char letters[KIND_COUNT + 1] = "PZTRFASGBXLw.";
+    static const char letters[KIND_COUNT + 1] = "PZTRFASGBXLbw.";
     g_autoptr(Recording) recording = scene_load(scene);
     g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
     const struct timeline *timeline = timeline_of(service->subject);
