@@ -29,8 +29,7 @@ static gboolean are_alike(const void *left, const void *right)
 static struct sorts sorts_new(const struct recording *recording)
 {
     return (struct sorts){recording, g_ptr_array_new_with_free_func(g_free),
-                                       g_hash_table_new(hash_total, are_alike),
-                                       g_hash_table_new(NULL, NULL)};
+                          g_hash_table_new(hash_total, are_alike), g_hash_table_new(NULL, NULL)};
 }
 
 static void sorts_clear(struct sorts *all)

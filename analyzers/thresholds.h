@@ -98,8 +98,8 @@
 // Samples in a row under one function are one turn if chance would make so few such runs in the
 // whole recording.
 #define LONG_RUN_CHANCE 0.01
-// Less will do where they fill the time between two sleeps, in a thread that was idle for this share
-// of the time beside that.
+// Less will do where they fill the time between two sleeps, in a thread that was idle for this
+// share of the time beside that.
 #define LONE_RUN_CHANCE 0.05
 #define SPARE_TIME_SHARE 0.6
 // If this share of its other samples have the function too, that time must be worth so many turns.

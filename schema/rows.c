@@ -2,7 +2,7 @@
 
 const char *const kind_names[] = {"stw",    "frozen",  "throttle", "runqueue",   "fault",
                                   "assist", "sweep",   "local-gc", "background", "spin",
-                                  "lock", "blocked", "working", "idle",     NULL};
+                                  "lock",   "blocked", "working",  "idle",       NULL};
 const char *const evidence_names[] = {"exact", "logged", "sampled", "lower-bound", NULL};
 const char *const source_names[] = {"samples",       "kernel-samples",
                                     "switches",      "switch-stacks",
@@ -26,8 +26,9 @@ const char *const scope_names[] = {"process", "thread", NULL};
 const char *const series_kind_names[] = {"counter", "gauge", NULL};
 const char *const event_kind_names[] = {"other", "clock", "switch",       "asleep",
                                         "miss",  "stop",  "lock-release", NULL};
-const char *const resource_kind_names[] = {"other", "disk",  "pipe",      "peer",        "listener",
-                                           "timer", "child", "file-lock", "kernel-lock", "client", NULL};
+const char *const resource_kind_names[] = {"other",       "disk",   "pipe",  "peer",
+                                           "listener",    "timer",  "child", "file-lock",
+                                           "kernel-lock", "client", NULL};
 const char *const off_cpu_names[] = {"asleep", "uninterruptible", "runnable", NULL};
 const char *const ended_by_names[] = {"unknown", "task", "interrupt", "timer", "nothing", NULL};
 const char *const known_by_names[] = {"none", "waker", "owner", NULL};

@@ -233,10 +233,11 @@ static struct span stretch_filled(const struct long_runs *runs, struct run run)
         return (struct span){0};
     struct span stretch = g_array_index(runs->away, struct span, at);
     uint32_t spare = (run.end - run.first) / 10 + 1, end = run.end + spare;
-    bool fills = stretch.start_ns <= sighting_at(runs, run.first)->time_ns &&
-                 sighting_at(runs, run.end - 1)->time_ns <= stretch.end_ns &&
-                 (run.first < spare || sighting_at(runs, run.first - spare)->time_ns < stretch.start_ns) &&
-                 (end > runs->sightings->len || sighting_at(runs, end - 1)->time_ns > stretch.end_ns);
+    bool fills =
+        stretch.start_ns <= sighting_at(runs, run.first)->time_ns &&
+        sighting_at(runs, run.end - 1)->time_ns <= stretch.end_ns &&
+        (run.first < spare || sighting_at(runs, run.first - spare)->time_ns < stretch.start_ns) &&
+        (end > runs->sightings->len || sighting_at(runs, end - 1)->time_ns > stretch.end_ns);
     return fills ? stretch : (struct span){0};
 }
 

@@ -147,9 +147,9 @@ static struct span time_on_duty(const struct recording *recording, const struct 
         if (segment_rests(segment))
             rests = (struct span){MIN(rests.start_ns, segment->start_ns), segment->end_ns};
     }
-    return (struct span){
-        was_born && thread->start_ns >= recording->range.start_ns ? rests.start_ns : INT64_MIN,
-        lane->life.end_ns < recording->range.end_ns ? rests.end_ns : INT64_MAX};
+    return (struct span){was_born && thread->start_ns >= recording->range.start_ns ? rests.start_ns
+                                                                                   : INT64_MIN,
+                         lane->life.end_ns < recording->range.end_ns ? rests.end_ns : INT64_MAX};
 }
 
 struct walk {
@@ -212,14 +212,17 @@ struct common {
 static void *common_run(struct analysis *all)
 {
     struct common *common = g_new(struct common, 1);
-    *common = (struct common){long_runs_new(all->index),
-                              g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    *common =
+        (struct common){long_runs_new(all->index),
+                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     for (size_t i = 0; i < all->recording->long_turn_count; i++) {
         const struct long_turn *row = &all->recording->long_turns[i];
         GArray *spans = g_hash_table_lookup(common->awake, GUINT_TO_POINTER(row->thread_id));
         if (!spans)
-            g_hash_table_insert(common->awake, GUINT_TO_POINTER(row->thread_id), spans = spans_new());
-        struct span span = span_clip((struct span){row->start_ns, row->end_ns}, all->recording->range);
+            g_hash_table_insert(common->awake, GUINT_TO_POINTER(row->thread_id),
+                                spans = spans_new());
+        struct span span =
+            span_clip((struct span){row->start_ns, row->end_ns}, all->recording->range);
         g_array_append_val(spans, span);
     }
     return common;
@@ -246,11 +249,12 @@ static void add_process(struct turns *turns, struct analysis *process)
         if (habit->duty < DUTY_LOOP)
             continue;
         g_array_append_val(lives, lane->life);
-        g_autoptr(GArray) away = spans_away(
-            lane, g_hash_table_lookup(common->awake, GUINT_TO_POINTER(lane->thread_id)));
+        g_autoptr(GArray) away =
+            spans_away(lane, g_hash_table_lookup(common->awake, GUINT_TO_POINTER(lane->thread_id)));
         g_autoptr(GArray) runs = long_runs_find(common->runs, lane, habit, away, dated);
         g_autoptr(GArray) parts = parts_of(process->recording, lane, runs);
-        struct walk walk = {lane, away, time_on_duty(process->recording, lane), turns->list, INT64_MIN};
+        struct walk walk = {lane, away, time_on_duty(process->recording, lane), turns->list,
+                            INT64_MIN};
         join_parts(&walk, parts,
                    (struct turn){.usual_ns = habit->usual_ns, lane->thread_id, habit->duty},
                    span_length(span_clip(lane->life, timeline->span)));

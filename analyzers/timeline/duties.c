@@ -151,7 +151,8 @@ static bool is_served(const struct team *team, const struct program *program)
     if (team->way == WAY_EVENT || haunt_is_timed(home))
         return false;
     // A runtime's collectors and compilers are fed through queues too.
-    if (team->way == WAY_FUTEX && program->own_samples > 0 && team->own_samples < team->samples / 10)
+    if (team->way == WAY_FUTEX && program->own_samples > 0 &&
+        team->own_samples < team->samples / 10)
         return false;
     // So is a writer of logs, which does little of the program's work.
     return (home->fed >= LEAST_TURNS || haunt_is_lively(home)) &&

@@ -113,7 +113,8 @@ static bool is_woken_from_outside(struct analysis *all, const struct long_wait *
         return !recording->outsiders[wait->by_outsider_id].is_recorder;
     uint32_t own = recording->threads[wait->thread_id].process_id;
     uint32_t other = recording->threads[wait->by_thread_id].process_id;
-    for (uint32_t id = other, steps = 0; id && steps < 8; steps++, id = recording->processes[id].parent_id)
+    for (uint32_t id = other, steps = 0; id && steps < 8;
+         steps++, id = recording->processes[id].parent_id)
         if (id == own)
             return false;
     const struct analysis *ours = analysis_find(all, own), *theirs = analysis_find(all, other);

@@ -33,7 +33,7 @@ struct haunts {
     GArray **of_thread; // by thread id: struct haunt; NULL for a thread with no segments
     struct analysis *all;
 
-    GHashTable *spots;           // private
+    GHashTable *spots;            // private
     struct stack_spots *of_stack; // private
 };
 

@@ -127,8 +127,9 @@ static struct spot *relay_of(const GArray *haunts)
             (!*kept || haunt->presence > (*kept)->presence))
             *kept = haunt;
     }
-    bool is_alike = poll && park && HOME_PRESENCE_RATIO * MIN(poll->presence, park->presence) >
-                                        MAX(poll->presence, park->presence);
+    bool is_alike = poll && park &&
+                    HOME_PRESENCE_RATIO * MIN(poll->presence, park->presence) >
+                        MAX(poll->presence, park->presence);
     return is_alike && MIN(poll->visits, park->visits) >= LEAST_TURNS ? poll->spot : NULL;
 }
 

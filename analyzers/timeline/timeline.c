@@ -210,7 +210,7 @@ static void build_process(struct timeline *timeline, struct analysis *process)
     sources.waiting = timeline_waiting(process);
     if (span_length(timeline->span) > 0)
         build_lanes(timeline, &sources, &ground->stops, analysis_threads(process),
- schedules_of(process)->segments);
+                    schedules_of(process)->segments);
     g_autoptr(GArray) sampled = g_array_new(false, false, sizeof(struct stop));
     if (sources.sampled_pauses->len > 0)
         sampled_stops_lift(process, timeline->lanes, timeline->lane_count, sampled);

@@ -26,7 +26,7 @@ static struct model model_new(void)
                           .settings = {1000 * US, UINT64_MAX, 10000 * US, .sample_shift = 62},
                           .waits = g_string_new(NULL),
                           .times = g_string_new(NULL),
- .turns = g_string_new(NULL)};
+                          .turns = g_string_new(NULL)};
     account_open(&model.account, &model.counts, PHASE_RUNNING, HOLD_NONE);
     return model;
 }
@@ -177,11 +177,11 @@ static void step(struct model *model, int64_t time_ns, char verb, int64_t argume
 
 static void play(struct model *model, const char *events)
 {
-        for (char *at = (char *)events; *at;) {
-            int64_t time_ns = g_ascii_strtoll(at, &at, 10) * US;
-            char verb = *at++;
-            step(model, time_ns, verb, g_ascii_isdigit(*at) ? g_ascii_strtoll(at, &at, 10) : 0);
-        }
+    for (char *at = (char *)events; *at;) {
+        int64_t time_ns = g_ascii_strtoll(at, &at, 10) * US;
+        char verb = *at++;
+        step(model, time_ns, verb, g_ascii_isdigit(*at) ? g_ascii_strtoll(at, &at, 10) : 0);
+    }
 }
 
 static void test_written_streams(void)

@@ -38,7 +38,10 @@ static json_t *build_hot(struct analysis *analysis)
                       value_integer(profile->in_ns ? time.total_ns : NONE), "self_share",
                       value_real(time.self_ns / whole), "total_share",
                       value_real(time.total_ns / whole), "kernel",
-                      recording->modules[module_id].kind == MODULE_KERNEL, "callers", build_callers(recording, g_hash_table_lookup(callers, GUINT_TO_POINTER(time.symbol_id)), time.self_ns)));
+                      recording->modules[module_id].kind == MODULE_KERNEL, "callers",
+                      build_callers(recording,
+                                    g_hash_table_lookup(callers, GUINT_TO_POINTER(time.symbol_id)),
+                                    time.self_ns)));
     }
     return list;
 }
@@ -138,7 +141,8 @@ static void print_waits(struct text *text, const json_t *list)
             g_strdup_printf("  %9s  ", words_duration(member_integer(entry, "ns")).text);
         if (!json_is_true(idle))
             print_blocked(text, lead, entry);
-        text_stack(text, json_is_true(idle) ? lead : "             ", json_object_get(entry, "stack"));
+        text_stack(text, json_is_true(idle) ? lead : "             ",
+                   json_object_get(entry, "stack"));
     }
 }
 

@@ -21,7 +21,7 @@ struct task_counts {
 struct account {
     struct task_counts since; // when its phase began
     __u64 runqueue_ns;
-    __u64 awake_ns; // since when it has had no sleep that might be a wait for new work
+    __u64 awake_ns;       // since when it has had no sleep that might be a wait for new work
     struct totals bucket; // where the totals that are not yet reported begin
     __u8 phase, hold;
     bool is_open, is_found, has_exited;

@@ -55,7 +55,8 @@ WAITS_INLINE void read_socket(struct draft *draft, struct socket___waits *socket
     }
     facts->listens = !peer_port;
     // An accepted socket is a copy of its listener, and has the limit of that one's queue.
-    facts->is_accepted = peer_port && BPF_CORE_READ((struct sock___waits *)common, sk_max_ack_backlog);
+    facts->is_accepted =
+        peer_port && BPF_CORE_READ((struct sock___waits *)common, sk_max_ack_backlog);
     if (facts->is_accepted)
         peer_port = 0;
     facts->port = peer_port ? peer_port : BPF_CORE_READ(common, skc_num);

@@ -111,10 +111,10 @@ struct sockaddr_un___waits {
 
 struct unix_address___waits {
     struct {
- struct {
- int counter;
- } refs;
- } refcnt;
+        struct {
+            int counter;
+        } refs;
+    } refcnt;
     int len;
     struct sockaddr_un___waits name[];
 };

@@ -141,8 +141,8 @@ struct message {
 struct totals_message {
     struct message head;
     struct totals from, run, to; // `run` is where a long run began; if none did, its time is 0
-    __u64 awake_ns; // as in struct account, at `to`; 0 if unknown
-    __u32 ends_turn; // that was long ago, and it now goes to sleep
+    __u64 awake_ns;              // as in struct account, at `to`; 0 if unknown
+    __u32 ends_turn;             // that was long ago, and it now goes to sleep
     __u32 is_routine;            // it is sent only because its bucket was full
 };
 

@@ -56,8 +56,8 @@ void wait_cover_lessen(struct wait_cover *cover, struct detail detail, int64_t t
 
 void wait_cover_end(struct wait_cover *cover, int64_t time_ns)
 {
-    struct coverage *ranges[] = {&cover->times, &cover->turns, &cover->waits, &cover->wakers, &cover->locks,
-                                 &cover->stacks};
+    struct coverage *ranges[] = {&cover->times,  &cover->turns, &cover->waits,
+                                 &cover->wakers, &cover->locks, &cover->stacks};
     for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++)
         writer_uncover(cover->writer, ranges[i], time_ns);
 }

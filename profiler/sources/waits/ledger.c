@@ -61,7 +61,8 @@ bool thread_ledger_turn(struct thread_ledger *ledger, const struct totals_messag
 {
     *row = (struct long_turn){MAX((int64_t)message->awake_ns, MAX(floor_ns, ledger->turn_ns)),
                               (int64_t)message->to.time_ns};
-    if (!message->awake_ns || row->end_ns - row->start_ns < (message->ends_turn ? 1 : TURN_PIECE_NS))
+    if (!message->awake_ns ||
+        row->end_ns - row->start_ns < (message->ends_turn ? 1 : TURN_PIECE_NS))
         return false;
     ledger->turn_ns = row->end_ns;
     return true;

@@ -134,7 +134,10 @@ static enum resource_kind describe_file(const struct wait_report *report, GStrin
         spell_address(report, name);
         bool has_peers =
             file->family == AF_UNIX || file->family == AF_INET || file->family == AF_INET6;
-        return !has_peers ? RESOURCE_OTHER : file->listens ? RESOURCE_LISTENER : file->is_accepted ? RESOURCE_CLIENT : RESOURCE_PEER;
+        return !has_peers          ? RESOURCE_OTHER
+               : file->listens     ? RESOURCE_LISTENER
+               : file->is_accepted ? RESOURCE_CLIENT
+                                   : RESOURCE_PEER;
     }
     if (file->magic == ANON_INODE_FS_MAGIC)
         return describe_anonymous(report, name);
