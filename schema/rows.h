@@ -21,6 +21,7 @@ enum kind {
     KIND_BACKGROUND,
     KIND_SPIN,
     KIND_LOCK,
+    KIND_BLOCKED,
     KIND_WORKING,
     KIND_IDLE,
     KIND_COUNT,
@@ -102,6 +103,7 @@ enum resource_kind {
     RESOURCE_CHILD,
     RESOURCE_FILE_LOCK,
     RESOURCE_KERNEL_LOCK,
+    RESOURCE_CLIENT,
 };
 enum off_cpu { OFF_CPU_ASLEEP, OFF_CPU_UNINTERRUPTIBLE, OFF_CPU_RUNNABLE };
 enum ended_by {

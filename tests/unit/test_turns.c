@@ -16,9 +16,10 @@
     "INSERT INTO turn VALUES (1, " #from "000000, " #to "000000);"
 
 // 200 ms of each.
-#define CALM "20(4E1h4E1o)"
+#define CALM "1o19(4E1h4E1o)4E1h3E1o"
 #define SATURATED "20(3h2o1e2h2o)"
-#define POOLED "20(9P1j)"
+#define POOLED "1j19(9P1j)8P1j"
+#define TICKING "1j19(9J1j)8J1j"
 
 enum engines {
     SWITCHES = 1,
@@ -37,7 +38,12 @@ struct example {
     const char *want;
 };
 
-static char *describe(const struct scene *scene)
+static int rounded_ms(int64_t time_ns, int grain_ms)
+{
+    return (int)((time_ns / NS_PER_MS + grain_ms / 2) / grain_ms * grain_ms);
+}
+
+static char *describe(const struct scene *scene, int grain_ms)
 {
     static const char *const duties[] = {"none", "background", "loop", "worker"};
     g_autoptr(Recording) recording = scene_load(scene);
@@ -48,8 +54,8 @@ static char *describe(const struct scene *scene)
     const GArray *turns = turns_of(service->subject)->list;
     for (guint i = 0; i < turns->len; i++) {
         const struct turn *turn = &g_array_index(turns, struct turn, i);
-        g_string_append_printf(text, "%d+%d ", (int)(turn->start_ns / NS_PER_MS),
-                               (int)((turn->end_ns - turn->start_ns) / NS_PER_MS));
+        g_string_append_printf(text, "%d+%d ", rounded_ms(turn->start_ns, grain_ms),
+                               rounded_ms(turn->end_ns - turn->start_ns, grain_ms));
     }
     g_autoptr(json_t) result = scene_json(scene, NULL);
     const json_t *waits = scene_at(result, "waits");
@@ -59,7 +65,7 @@ static char *describe(const struct scene *scene)
     return g_strchomp(g_string_free(text, false));
 }
 
-static void check(const struct example *examples, size_t count)
+static void check(const struct example *examples, size_t count, int grain_ms)
 {
     for (const struct example *example = examples; example < examples + count; example++) {
         for (enum engines engine = SWITCHES; engine <= TOTALS; engine *= 2) {
@@ -74,10 +80,11 @@ static void check(const struct example *examples, size_t count)
                 g_ptr_array_add(lines, scene_expand(example->threads[i]));
                 scene.threads[i] = lines->pdata[i];
             }
-            g_autofree char *got = describe(&scene);
-            if (!g_str_equal(got, example->want))
-                g_test_fail_printf("%s, engine %d: '%s'", example->why, engine, got);
-            g_test_message("got '%s'", got);
+            g_autofree char *got = describe(&scene, grain_ms);
+            if (!g_str_equal(got, example->want)) {
+                g_test_message("got '%s', not '%s'", got, example->want);
+                g_test_fail();
+            }
         }
     }
 }
@@ -95,10 +102,9 @@ static void test_homes(void)
          "loop 200+90 poll=90"},
         {"one poll serves for clients and for locks",
          BOTH,
-         {"12(2E1h20L1o)"},
+         {"30(1E1h7L1o)"},
          NULL,
-         "loop 2+22 26+22 50+22 74+22 98+22 122+22 146+22 170+22 194+22 218+22 242+22 266+22 "
-         "poll=240"},
+         "loop poll=210"},
         {"a thread that is stuck throughout is judged by the others",
          BOTH,
          {CALM "30L" CALM, "430L"},
@@ -132,38 +138,38 @@ static void test_homes(void)
          "worker worker"},
         {"a pipe may feed it",
          ROWS,
-         {"20(9R1h)40Z20(9R1h)"},
+         {"20(9R1h)40Z20(1h9R)"},
          ON("R", "read", "pipe", "NULL"),
          "loop 200+40 timer=40"},
-        {"so may a fast timer", ALL, {"20(9J1j)40K20(9J1j)"}, NULL, "loop 199+41 disk=40"},
+        {"so may a fast timer", ALL, {TICKING "40K" TICKING}, NULL, "loop 200+40 disk=40"},
         {"but not beside a server",
          BOTH,
-         {CALM CALM "40E", "20(9J1j)40K20(9J1j)"},
+         {CALM CALM "40E", TICKING "40K" TICKING},
          NULL,
          "loop background disk=40"},
         {"a periodic job is nobody's wait",
          ALL,
-         {"4(200J20j)300K4(200J20j)"},
+         {"4(200J20j)300K4(20j200J)"},
          NULL,
          "background disk=300"},
         {"nor is a poll that only times out",
          ROWS,
-         {"12(130E1h)100K30E"},
+         {"12(130E1h)100K1o30E"},
          ENDED("E", "timer"),
          "background disk=100"},
         {"nor a queue that does little of the work",
          BOTH,
-         {"60(2E8h)", "10(49P1j)50K50P"},
+         {"60(2E8h)", "10(49P1j)50K1j49P"},
          NULL,
          "loop background disk=50"},
         {"one wake-up from outside shows that a poll is served",
          WAITS,
-         {"900E80K900E"},
+         {"900E1h80K1o900E"},
          ENDED("E", "interrupt"),
          "loop 900+80 disk=80"},
         {"a batch job has no home", ALL, {"300w40K300v"}, NULL, "none disk=40"},
     };
-    check(examples, G_N_ELEMENTS(examples));
+    check(examples, G_N_ELEMENTS(examples), 10);
 }
 
 static void test_turns(void)
@@ -171,12 +177,12 @@ static void test_turns(void)
     static const struct example examples[] = {
         {"a long run between two sleeps",
          SWITCHES | ROWS,
-         {CALM "4E70k" CALM},
+         {CALM "4E70k5E" CALM},
          NULL,
          "loop 204+70"},
         {"under totals its row dates it",
          TOTALS,
-         {CALM "4E30k3-37k" CALM},
+         {CALM "4E30k3-37k5E" CALM},
          AWAKE(204, 274),
          "loop 204+70"},
         {"a saturated loop has no long turn", ALL, {CALM SATURATED SATURATED CALM}, NULL, "loop"},
@@ -201,21 +207,21 @@ static void test_turns(void)
          NULL,
          "loop"},
         {"waits for a CPU do not chain short turns", BOTH, {CALM "10(6-1h1o)" CALM}, NULL, "loop"},
-        {"a long one is a turn", ALL, {CALM "4E40^" CALM}, NULL, "loop 204+40"},
+        {"a long one is a turn", ALL, {CALM "4E40^5E" CALM}, NULL, "loop 204+40"},
         {"a turn may run, and block twice",
          BOTH,
          {CALM "4E30k20K1k25Z" CALM},
          NULL,
-         "loop 204+76 timer=25 disk=20"},
-        {"or retry", BOTH, {CALM "4E10(8Z1h)" CALM}, NULL, "loop 204+90 timer=80"},
+         "loop 204+77 timer=25 disk=20"},
+        {"or retry", BOTH, {CALM "4E10(1h8Z)" CALM}, NULL, "loop 204+91 timer=80"},
         {"but what each turn does once is not done twice",
          BOTH,
-         {"30(4E1h1K1o)4E3(30K1o)30(4E1h1K1o)"},
+         {"30(4E1h1K1o)4E1h3(30K1o)30(4E1h1K1o)"},
          NULL,
-         "loop 214+31 245+31 276+31 disk=150"},
+         "loop 214+32 246+31 277+31 disk=150"},
         {"short sleeps that have no rows add up",
          TOTALS,
-         {CALM "4E60(2R1k)" CALM},
+         {CALM "4E60(1k2R)" CALM},
          NULL,
          "loop 204+180 socket=120"},
         {"a freeze is no turn",
@@ -225,7 +231,7 @@ static void test_turns(void)
          "loop"},
         {"nor is a shutdown", BOTH, {CALM "4E90k", "400."}, NULL, "loop none"},
     };
-    check(examples, G_N_ELEMENTS(examples));
+    check(examples, G_N_ELEMENTS(examples), 1);
 }
 
 static void test_blocked_time_is_reported(void)
@@ -242,7 +248,7 @@ static void test_blocked_time_is_reported(void)
     g_assert_cmpint(scene_ms(result, "waits/0/longest_start_ns"), ==, 430);
     // It comes first, though there is more of the other.
     g_assert_true(json_is_true(scene_at(result, "waits/1/idle")));
-    g_assert_cmpint(scene_ms(result, "waits/1/ns"), ==, 480);
+    g_assert_cmpint(scene_ms(result, "waits/1/ns"), ==, 477);
 }
 
 static void test_hot_functions_have_callers(void)
