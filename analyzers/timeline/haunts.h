@@ -1,7 +1,6 @@
 // The places where each thread sleeps, and how it sleeps there. Only homes.c and duties.c use this.
 #pragma once
 
-#include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/waited_on.h"
 
 // One way to sleep under one chain of functions, in any thread.

@@ -1,4 +1,4 @@
-#include "analyzers/timeline/duties.h"
+#include "analyzers/timeline/homes.h"
 
 #include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
