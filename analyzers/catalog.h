@@ -29,5 +29,5 @@ struct entry {
     enum finder_subject subject;
 };
 
-// Each ends with a row that has no code. No code is in both.
-extern const struct entry catalog_findings[], catalog_notices[];
+// Each ends with a row that has no code. No code is in two.
+extern const struct entry catalog_findings[], catalog_spikes[], catalog_causes[], catalog_notices[];

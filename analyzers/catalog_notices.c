@@ -48,6 +48,11 @@ const struct entry catalog_notices[] = {
     {"blocking", "blocking",
      .advice = "A sleep on a disk, a pipe, a peer or another process counts as idle. --only waits "
                "shows where threads slept."},
+    {"requests", "slow requests"},
+    {"held-requests",
+     "{count:request} that the server held with no thread busy (longest "
+     "{longest_ns})",
+     .advice = "Long polls look like that, and so does a slow asynchronous handler."},
     {"freezes", "freezes"},
     {"freezes.no-source",
      .advice = "The recording does not tell a stopped thread from a sleeping one."},

@@ -42,11 +42,24 @@ void findings_free(struct findings *findings)
     g_free(findings);
 }
 
+static int compare_worst(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    if (a->waiting_ns != b->waiting_ns)
+        return a->waiting_ns < b->waiting_ns ? 1 : -1;
+    return (a->cost_ns < b->cost_ns) - (a->cost_ns > b->cost_ns);
+}
+
+void findings_rank(struct findings *findings)
+{
+    g_array_sort(findings->list, compare_worst);
+}
+
 void findings_add(struct findings *findings, const struct finding *finding)
 {
     guint place = findings->list->len;
     while (place > 0 &&
-           g_array_index(findings->list, struct finding, place - 1).cost_ns < finding->cost_ns)
+           compare_worst(&g_array_index(findings->list, struct finding, place - 1), finding) > 0)
         place--;
     struct finding whole = *finding;
     whole.process_id = whole.process_id ? whole.process_id : findings->process_id;
@@ -70,6 +83,7 @@ struct finding finding_copy(const struct finding *finding)
 {
     struct finding copy = *finding;
     copy.fact = fact_ref(finding->fact);
+    copy.felt = fact_ref(finding->felt);
     copy.process_ids = g_array_copy(finding->process_ids);
     return copy;
 }
@@ -77,6 +91,7 @@ struct finding finding_copy(const struct finding *finding)
 void finding_clear(struct finding *finding)
 {
     g_clear_pointer(&finding->fact, fact_unref);
+    g_clear_pointer(&finding->felt, fact_unref);
     g_clear_pointer(&finding->process_ids, g_array_unref);
 }
 

@@ -10,12 +10,15 @@ struct finding {
     GArray *process_ids;    // uint32_t, owned: all that it is about, `process_id` among them
     uint32_t thread_id;     // the thread at fault; 0 unless there is just one
     enum evidence evidence; // the weakest that it rests on
-    int64_t cost_ns;        // the wall time lost, which ranks it; 0 if it cannot be told
+    int64_t cost_ns;        // the wall time lost; 0 if it cannot be told
     struct span worst;      // where to look first; empty if nowhere in particular
     uint32_t stack_id;      // the code at fault; 0 if none
     // Where a process may have several findings of a kind, it tells which are like another's; else
     // 0.
     guint likeness;
+    // How long requests waited because of it, summed over them. It ranks before the cost.
+    int64_t waiting_ns;
+    struct fact *felt; // owned: the spikes that it explains, if its own fact has none; may be NULL
 };
 
 // Something that was or was not examined, or a warning.
@@ -31,7 +34,7 @@ void notices_add(GArray *notices, uint32_t process_id, struct fact *fact);
 
 struct findings {
     uint32_t process_id; // of the findings that name none
-    GArray *list;        // struct finding, costliest first
+    GArray *list;        // struct finding, worst first
     GArray *examined;    // struct notice
     GArray *unexamined;  // struct notice, whose code tells both what and why
 };
@@ -43,6 +46,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Findings, findings_free)
 
 // Takes over what `finding` owns. Its process and processes may be left out.
 void findings_add(struct findings *findings, const struct finding *finding);
+// Puts them in order again, after their waiting has changed.
+void findings_rank(struct findings *findings);
 void findings_examined(struct findings *findings, const char *code);
 // Takes over `fact`.
 void findings_unexamined(struct findings *findings, struct fact *fact);

@@ -1,6 +1,7 @@
 #include "analyzers/verdict.h"
 
 #include "analyzers/catalog.h"
+#include "analyzers/spikes/spike_findings.h"
 #include "analyzers/timeline/timeline.h"
 
 // A finding, and those like it so far.
@@ -153,6 +154,7 @@ static void *verdict_run(struct analysis *subject)
     for (const struct entry *entry = catalog_findings; entry->code; entry++)
         if (entry->find)
             run_finder(&gathering, entry);
+    spikes_find(subject, gathering.verdict);
     return gathering.verdict;
 }
 

@@ -4,7 +4,8 @@
 
 static const struct entry *find_entry(const char *code)
 {
-    const struct entry *const tables[] = {catalog_findings, catalog_notices};
+    const struct entry *const tables[] = {catalog_findings, catalog_spikes, catalog_causes,
+                                          catalog_notices};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         for (const struct entry *entry = tables[i]; entry->code; entry++)
             if (g_str_equal(entry->code, code))
@@ -200,6 +201,12 @@ static bool has_several_pids(const struct recording *recording)
 struct wording wording_of_finding(const struct recording *recording, const struct finding *finding)
 {
     struct wording wording = wording_of(recording, finding->process_id, finding->fact);
+    if (finding->felt) {
+        g_autofree char *felt =
+            fill_in(recording, finding->felt, entry_of(finding->felt->code).headline);
+        g_autofree char *detail = wording.detail;
+        wording.detail = g_strjoin("\n", felt, detail, NULL);
+    }
     if (!has_several_pids(recording))
         return wording;
     const struct process *process = &recording->processes[finding->process_id];

@@ -149,11 +149,39 @@ const char *words_plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
+static uint32_t module_of(const struct recording *recording, uint32_t stack_id)
+{
+    return recording->frames[recording->stacks[stack_id].frame_id].module_id;
+}
+
+uint32_t words_past_plumbing(const struct recording *recording, uint32_t stack_id)
+{
+    uint32_t start = stack_id, futex = 0, own = stack_id;
+    for (; own && !symbol_is_own(recording, stack_leaf(recording, own));
+         own = recording->stacks[own].parent_id) {
+        const char *name = recording->symbols[stack_leaf(recording, own)].name;
+        if (!recording->stacks[own].parent_id)
+            continue;
+        if (strstr(name, "futex"))
+            futex = own;
+        if (own == futex || (own == start && g_str_has_suffix(name, "schedule")))
+            start = recording->stacks[own].parent_id;
+    }
+    // The frames of one library around the futex are all its means of waiting.
+    uint32_t library = module_of(recording, start);
+    while (futex && library != module_of(recording, own) && recording->stacks[start].parent_id &&
+           module_of(recording, recording->stacks[start].parent_id) == library)
+        start = recording->stacks[start].parent_id;
+    return futex && start == own ? futex : start;
+}
+
 char *words_stack(const struct recording *recording, uint32_t stack_id)
 {
     enum { OWN_FRAMES = 3, RUNTIME_FRAMES = 4 };
     g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
-    recording_stack_symbols(recording, stack_in_user_space(recording, stack_id), symbols);
+    recording_stack_symbols(
+        recording, words_past_plumbing(recording, stack_in_user_space(recording, stack_id)),
+        symbols);
     const uint32_t *ids = (const uint32_t *)symbols->data;
 
     guint own = 0;
@@ -162,16 +190,18 @@ char *words_stack(const struct recording *recording, uint32_t stack_id)
     // Of the runtime's frames, the one that the program called says most.
     bool has_own = own < symbols->len;
     guint first = has_own && own > 0 ? own - 1 : 0;
-    guint end = MIN(symbols->len, has_own ? own + OWN_FRAMES : RUNTIME_FRAMES);
+    guint left = has_own ? own - first + OWN_FRAMES : RUNTIME_FRAMES;
 
     GString *text = g_string_new(NULL);
-    for (guint i = first; i < end; i++) {
-        // A caller with no name, such as "server+0x40c4c0", would tell the reader nothing.
-        if (i > own &&
-            (!symbol_is_own(recording, ids[i]) || strstr(recording->symbols[ids[i]].name, "+0x")))
+    for (guint i = first; i < symbols->len && left > 0; i++) {
+        const char *name = recording->symbols[ids[i]].name;
+        bool is_named = ids[i] && !strstr(name, "+0x");
+        if (i > own && !symbol_is_own(recording, ids[i]))
             break;
-        g_string_append_printf(text, "%s%s", i > first ? " < " : "",
-                               recording->symbols[ids[i]].name);
+        // A caller with no name, such as "server+0x40c4c0", would tell the reader nothing.
+        if (is_named || i == first || i == own)
+            g_string_append_printf(text, "%s%s", i > first ? " < " : "", name);
+        left -= is_named;
     }
     return g_string_free(text, false);
 }

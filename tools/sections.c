@@ -4,9 +4,10 @@
 
 // In the order of the text report, where the verdict stands before them all.
 static const struct section *const sections[] = {
-    &findings_section, &mmu_section,    &pauses_section, &convoys_section,   &stalls_section,
-    &memory_section,   &knee_section,   &phases_section, &hot_section,       &waits_section,
-    &timeline_section, &flames_section, &load_section,   &recording_section,
+    &findings_section, &requests_section, &spikes_section, &mmu_section,
+    &pauses_section,   &convoys_section,  &stalls_section, &memory_section,
+    &knee_section,     &phases_section,   &hot_section,    &waits_section,
+    &timeline_section, &flames_section,   &load_section,   &recording_section,
 };
 
 static bool has_needs(const struct analysis *analysis, const struct section *section)

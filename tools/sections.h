@@ -22,9 +22,9 @@ struct section {
     bool of_leader;  // `build` is given the leading process, and not the whole service
 };
 
-extern const struct section recording_section, findings_section, hot_section, waits_section,
-    mmu_section, pauses_section, stalls_section, convoys_section, memory_section, phases_section,
-    knee_section, timeline_section, flames_section, load_section;
+extern const struct section recording_section, findings_section, requests_section, spikes_section,
+    hot_section, waits_section, mmu_section, pauses_section, stalls_section, convoys_section,
+    memory_section, phases_section, knee_section, timeline_section, flames_section, load_section;
 
 // Checks a list such as "mmu,pauses". Errors are STALL_ERROR_USAGE.
 bool sections_check(const char *only, GError **error);

@@ -9,6 +9,7 @@ enum spike_evidence { SPIKE_REQUESTS, SPIKE_TURNS, SPIKE_PAUSE, SPIKE_FREEZE };
 // As the JSON spells them.
 extern const char *const spike_evidence_names[];
 
+struct blame;
 struct path;
 
 // It is as long as the longest wait in it: that of one request, turn, pause or freeze.
@@ -23,18 +24,26 @@ struct spike {
     // wording_of(...).headline is a short phrase, such as "waiting for the disk in fdatasync <
     // save" or "cause unknown". The code, such as "cause.disk", is one of a few. Never NULL.
     struct fact *cause;
-    uint32_t stack_id; // the code at fault; 0 if none
+    uint32_t stack_id;          // the code at fault; 0 if none
+    unsigned threads;           // that its waits were for
+    bool began_before, goes_on; // the range, or what was seen of it
+    enum evidence dated_by;
+    struct blame *blame; // what `cause` is made from
 };
 
 struct spikes {
     GArray *list;    // struct spike, by start. Those with different causes may overlap
     GArray *spans;   // the set of spans in which there was any
     GArray *covered; // the set of spans in which one would have been seen; empty if none could be
-    enum evidence evidence; // the weakest that their lengths rest on
+    enum evidence evidence;    // the weakest that their lengths rest on
+    GPtrArray *other_requests; // struct delay, by time: the slow requests that are in no spike
 };
 
 // Of a process or a group: the whole service's are those of service->subject. Never NULL.
 const struct spikes *spikes_of(struct analysis *analysis);
+
+// A new array of at most `most` of them (const struct spike), longest first.
+GPtrArray *spikes_longest(struct analysis *analysis, size_t most);
 
 static inline struct span spike_span(const struct spike *spike)
 {

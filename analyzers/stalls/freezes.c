@@ -41,6 +41,21 @@ static struct headcount count_threads(struct analysis *analysis, struct span fre
     return (struct headcount){living, frozen};
 }
 
+GArray *freezes_of_all_threads(struct analysis *process, int64_t least_ns)
+{
+    g_autoptr(GArray) any = frozen_spans(timeline_of(process));
+    GArray *whole = spans_new();
+    for (guint i = 0; i < any->len; i++) {
+        struct span freeze = g_array_index(any, struct span, i);
+        if (span_length(freeze) < least_ns)
+            continue;
+        struct headcount threads = count_threads(process, freeze);
+        if (threads.frozen >= threads.living)
+            g_array_append_val(whole, freeze);
+    }
+    return whole;
+}
+
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const GArray *watched = timeline_of(analysis)->known[KIND_FROZEN].covered;

@@ -29,7 +29,8 @@ static bool is_balanced(const char *template)
 static void test_catalog(void)
 {
     g_autoptr(GHashTable) codes = g_hash_table_new(g_str_hash, g_str_equal);
-    const struct entry *const tables[] = {catalog_findings, catalog_notices};
+    const struct entry *const tables[] = {catalog_findings, catalog_spikes, catalog_causes,
+                                          catalog_notices};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const struct entry *entry = tables[i]; entry->code; entry++) {
             g_test_message("%s", entry->code);

@@ -19,7 +19,7 @@ static json_t *value_figure(const struct recording *recording, const struct fact
     case FIGURE_TEXT:
         return value_text(figure->text);
     case FIGURE_STACK:
-        return value_stack(recording, (uint32_t)figure->integer);
+        return value_stack(recording, words_past_plumbing(recording, (uint32_t)figure->integer));
     case FIGURE_FACTS:
         return value_facts(recording, figure->facts);
     default:
@@ -126,9 +126,10 @@ json_t *value_finding(const struct recording *recording, const struct finding *f
         {"tid", value_integer(recording->threads[finding->thread_id].tid)},
         {"evidence", value_text(evidence_names[finding->evidence])},
         {"cost_ns", value_integer(finding->cost_ns)},
+        {"waiting_ns", value_integer(finding->waiting_ns)},
         {"start_ns", value_integer(dated ? finding->worst.start_ns : NONE)},
         {"end_ns", value_integer(dated ? finding->worst.end_ns : NONE)},
-        {"stack", value_stack(recording, finding->stack_id)},
+        {"stack", value_stack(recording, words_past_plumbing(recording, finding->stack_id))},
         {"figures", add_figures(json_object(), recording, finding->fact)},
         {"summary", value_text(summary)},
         {"headline", value_text(wording.headline)},

@@ -1,5 +1,7 @@
 #include "tools/render/view.h"
 
+#include "analyzers/thresholds.h"
+
 enum { KEPT_RANGES_SHOWN = 4, CHANGES_SHOWN = 4 };
 
 // A shorter range has its ends told to the millisecond.
@@ -160,6 +162,20 @@ static void add_place(const struct view *view, json_t *block, const json_t *entr
                                   "end_ns", value_integer(span.end_ns), "kind",
                                   json_object_get(entry, "kind"), "stack",
                                   json_object_get(entry, "stack"), "title", title, "label", label));
+}
+
+// Whatever else was found, the clients did not feel it.
+static void add_calm(const struct view *view)
+{
+    const json_t *requests = json_object_get(view->document, "requests");
+    int64_t max_ns = member_integer(requests, "max_ns");
+    const json_t *findings = json_object_get(view->document, "findings");
+    if (!findings || max_ns == NONE || max_ns >= SPIKE_LEAST_NS ||
+        member_integer(json_array_get(findings, 0), "waiting_ns") > 0)
+        return;
+    add_line(
+        add_block(view, "remark", NULL),
+        json_sprintf("No request was slow: the slowest took %s.", words_duration(max_ns).text));
 }
 
 static void add_finding(const struct view *view, size_t number, const json_t *finding)
@@ -344,6 +360,7 @@ json_t *view_verdict(const json_t *document, struct view_limits limits)
     const json_t *findings = json_object_get(document, "findings");
     bool found_nothing = findings && json_array_size(findings) == 0;
     add_kept(&view);
+    add_calm(&view);
     for (size_t i = 0; i < json_array_size(findings); i++)
         add_finding(&view, i + 1, json_array_get(findings, i));
     bool changed = add_changes(&view, found_nothing);

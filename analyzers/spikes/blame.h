@@ -1,0 +1,27 @@
+// Reads the cause of a delay from its path.
+#pragma once
+
+#include "analyzers/spikes/delays.h"
+#include "analyzers/spikes/holds.h"
+
+struct blame {
+    // Of the thread that the work waited for. If it is HOLD_UNKNOWN, it may have the stack at which
+    // that thread mostly slept.
+    struct hold own;
+    struct hold holder;  // of the thread at the end of its waits for others; else it has no thread
+    int64_t engaged_ns;  // for how long the thread could explain the delay at all
+    double denied_share; // of the delay, for which it had no CPU, where the cause is another
+    unsigned crew; // how many workers there were, if work waited because all were busy; else 0
+};
+
+// The path of the delay's thread over `span`, unattributed where that does not explain the delay.
+struct path *delay_path(struct analysis *analysis, const struct delay *delay, struct span span);
+
+// A cause is named only if it took most of the delay. Linear in its path.
+struct blame blame_of(struct analysis *analysis, const struct delay *delay);
+
+// The holder if what it did is known; else the thread's own hold.
+const struct hold *blame_root(const struct blame *blame);
+
+// Whether two delays have one cause.
+bool blames_agree(const struct recording *recording, const struct blame *a, const struct blame *b);

@@ -1,0 +1,281 @@
+#include "analyzers/spikes/spikes.h"
+
+#include "analyzers/ranges.h"
+#include "analyzers/spikes/blame.h"
+#include "analyzers/spikes/phrases.h"
+#include "analyzers/thresholds.h"
+
+// Of a spike's waits, only so many of the longest have their own paths read.
+enum { MOST_EXAMINED = 32 };
+
+const char *const spike_evidence_names[] = {"requests", "turns", "pause", "freeze", NULL};
+
+struct entrant {
+    int64_t middle_ns;
+    const struct delay *delay;
+    struct blame *blame; // NULL until it is needed
+    bool is_taken;       // by a spike
+};
+
+struct search {
+    struct analysis *analysis;
+    GArray *entrants; // by middle
+    struct spikes *spikes;
+};
+
+static const struct blame *examine(const struct search *search, struct entrant *entrant)
+{
+    if (!entrant->blame) {
+        entrant->blame = g_new(struct blame, 1);
+        *entrant->blame = blame_of(search->analysis, entrant->delay);
+    }
+    return entrant->blame;
+}
+
+// Where requests were watched they tell a spike's length, and a turn only adds what none felt.
+static bool is_second_hand(const struct delay *delay)
+{
+    return delay->shown_by == SPIKE_TURNS && delay->was_watched;
+}
+
+static int compare_precedence(const void *left, const void *right)
+{
+    const struct entrant *a = *(struct entrant *const *)left, *b = *(struct entrant *const *)right;
+    if (is_second_hand(a->delay) != is_second_hand(b->delay))
+        return is_second_hand(a->delay) ? 1 : -1;
+    int64_t a_ns = span_length(a->delay->span), b_ns = span_length(b->delay->span);
+    return a_ns != b_ns ? (a_ns < b_ns) - (a_ns > b_ns) : (a > b) - (a < b);
+}
+
+// The position of the first entrant whose middle is at or after `time_ns`.
+static guint seek(const GArray *entrants, int64_t time_ns)
+{
+    guint low = 0;
+    for (guint high = entrants->len; low < high;) {
+        guint at = low + (high - low) / 2;
+        if (g_array_index(entrants, struct entrant, at).middle_ns < time_ns)
+            low = at + 1;
+        else
+            high = at;
+    }
+    return low;
+}
+
+// Those that lie mostly in `span` and that no spike has taken, longest first.
+static GPtrArray *free_within(const struct search *search, struct span span)
+{
+    GPtrArray *within = g_ptr_array_new();
+    guint end = seek(search->entrants, span.end_ns);
+    for (guint i = seek(search->entrants, span.start_ns); i < end; i++)
+        if (!g_array_index(search->entrants, struct entrant, i).is_taken)
+            g_ptr_array_add(within, &g_array_index(search->entrants, struct entrant, i));
+    g_ptr_array_sort(within, compare_precedence);
+    return within;
+}
+
+static bool fills(struct span part, struct span whole, double share)
+{
+    return (double)span_length(span_clip(part, whole)) >= share * (double)span_length(whole);
+}
+
+// Whether others were let go together with it, as from a lock.
+static bool is_in_a_pile(const struct search *search, const struct delay *delay)
+{
+    int64_t slack_ns = (int64_t)((1 - COINCIDENT_SHARE) * (double)span_length(delay->span));
+    guint end = seek(search->entrants, delay->span.end_ns), count = 0;
+    for (guint i = seek(search->entrants, delay->span.start_ns); i < end && count < PILE_LEAST;
+         i++) {
+        const struct delay *other = g_array_index(search->entrants, struct entrant, i).delay;
+        count += other->shown_by == SPIKE_REQUESTS && other->asked != ASKED_PERHAPS &&
+                 ABS(other->span.end_ns - delay->span.end_ns) <= slack_ns;
+    }
+    return count >= PILE_LEAST;
+}
+
+static bool request_is_spike(const struct search *search, struct entrant *entrant)
+{
+    const struct delay *delay = entrant->delay;
+    int64_t half_ns = span_length(delay->span) / 2;
+    if (delay_is_queued(delay))
+        return true;
+    bool is_unasked = delay->asked == ASKED_HARDLY ||
+                      (delay->asked == ASKED_UNLESS_PILED && is_in_a_pile(search, delay));
+    // There may be thousands of long polls, whose paths are long and tell nothing.
+    if (!delay_may_be_explained(delay))
+        return is_unasked;
+    const struct blame *blame = examine(search, entrant);
+    return blame->own.kind != HOLD_CLIENT && (is_unasked || blame->engaged_ns > half_ns);
+}
+
+static bool turn_is_spike(const struct search *search, struct entrant *entrant)
+{
+    const struct delay *delay = entrant->delay;
+    const struct blame *blame = examine(search, entrant);
+    enum hold_kind kind = blame->own.kind;
+    // With no request waiting, a thread that waits on a socket is delivering a reply.
+    if (kind == HOLD_CLIENT || (delay->was_watched && (kind == HOLD_PEER || kind == HOLD_UNKNOWN)))
+        return false;
+    // Workers that all compute may as well be a batch job's, or a compiler's.
+    return !delay->is_of_worker || (blame->crew > 0 && kind != HOLD_CODE);
+}
+
+static bool makes_a_spike(const struct search *search, struct entrant *entrant)
+{
+    switch (entrant->delay->shown_by) {
+    case SPIKE_REQUESTS:
+        return request_is_spike(search, entrant);
+    case SPIKE_TURNS:
+        return turn_is_spike(search, entrant);
+    default:
+        return true;
+    }
+}
+
+// Whether `other`, which lies in the spike, is part of it. If it tells more of the cause than
+// `*best`, it takes that place: those who waited for a lock show more than its holder does.
+static bool joins(const struct search *search, struct span spike, struct entrant *other,
+                  struct entrant **best)
+{
+    const struct blame *ours = examine(search, *best), *theirs = examine(search, other);
+    bool coincides = fills(other->delay->span, spike, COINCIDENT_SHARE);
+    if (theirs->own.kind == HOLD_UNKNOWN)
+        return true;
+    if (ours->own.kind == HOLD_UNKNOWN) {
+        *best = coincides ? other : *best;
+        return coincides;
+    }
+    if (!blames_agree(search->analysis->recording, ours, theirs))
+        return coincides;
+    unsigned crew = MAX(ours->crew, theirs->crew);
+    if (theirs->holder.thread_id && !ours->holder.thread_id &&
+        fills(other->delay->span, spike, 0.5))
+        *best = other;
+    (*best)->blame->crew = crew;
+    return true;
+}
+
+static void add_spike(const struct search *search, struct entrant *lead)
+{
+    const struct delay *longest = lead->delay;
+    struct spike spike = {longest->span.start_ns, longest->span.end_ns, longest->shown_by,
+                          .began_before = longest->began_before, .goes_on = longest->goes_on};
+    g_autoptr(GPtrArray) within = free_within(search, longest->span);
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    struct entrant *best = lead;
+    for (guint i = 0; i < within->len; i++) {
+        struct entrant *other = within->pdata[i];
+        const struct delay *delay = other->delay;
+        // What is over early may be a stall of its own, however many others there are.
+        bool is_doubtful = i < MOST_EXAMINED || examine(search, best)->own.kind == HOLD_UNKNOWN;
+        if (other != lead && delay->stands_out && is_doubtful && delay_may_be_explained(delay) &&
+            !joins(search, longest->span, other, &best))
+            continue;
+        other->is_taken = true;
+        if (delay->thread_id)
+            g_hash_table_add(threads, GUINT_TO_POINTER(delay->thread_id));
+        if (delay->shown_by == SPIKE_REQUESTS) {
+            spike.requests++;
+            spike.waiting_ns += span_length(delay->span);
+        }
+    }
+    if (spike.requests > 0 && spike.evidence == SPIKE_TURNS)
+        spike.evidence = SPIKE_REQUESTS;
+    if (spike.requests == 0) {
+        spike.requests = longest->was_watched ? 0 : NONE;
+        spike.waiting_ns = span_length(longest->span);
+    }
+    spike.process_id = best->delay->process_id;
+    spike.thread_id = best->delay->thread_id;
+    spike.threads = g_hash_table_size(threads);
+    spike.dated_by = longest->evidence;
+    spike.blame = g_memdup2(examine(search, best), sizeof(struct blame));
+    spike.path = delay_path(search->analysis, best->delay, longest->span);
+    spike.cause = phrase_of_blame(search->analysis, spike.blame);
+    spike.stack_id = phrase_stack(search->analysis, blame_root(spike.blame));
+    search->spikes->evidence = MAX(search->spikes->evidence, longest->evidence);
+    g_array_append_val(search->spikes->list, spike);
+    g_array_append_val(search->spikes->spans, longest->span);
+}
+
+static void find_all(const struct search *search)
+{
+    g_autoptr(GPtrArray) order = free_within(search, SPAN_ALL);
+    g_autoptr(GArray) felt = NULL;
+    for (guint i = 0; i < order->len; i++) {
+        struct entrant *entrant = order->pdata[i];
+        const struct delay *delay = entrant->delay;
+        if (is_second_hand(delay) && !felt)
+            spans_unite(felt = g_array_copy(search->spikes->spans));
+        if (!entrant->is_taken && delay->stands_out &&
+            !(felt && ranges_overlap(felt, delay->span) > 0) && makes_a_spike(search, entrant))
+            add_spike(search, entrant);
+    }
+}
+
+static void spike_clear(void *element)
+{
+    struct spike *spike = element;
+    path_free(spike->path);
+    fact_unref(spike->cause);
+    g_free(spike->blame);
+}
+
+static void *spikes_run(struct analysis *analysis)
+{
+    const struct delays *delays = delays_of(analysis);
+    struct spikes *spikes = g_new(struct spikes, 1);
+    *spikes = (struct spikes){g_array_new(false, false, sizeof(struct spike)), spans_new(),
+                              g_array_ref(delays->covered), EVIDENCE_EXACT, g_ptr_array_new()};
+    g_array_set_clear_func(spikes->list, spike_clear);
+    g_autoptr(GArray) entrants = g_array_new(false, false, sizeof(struct entrant));
+    for (guint i = 0; i < delays->list->len; i++) {
+        const struct delay *delay = &g_array_index(delays->list, struct delay, i);
+        struct entrant entrant = {delay->span.start_ns + span_length(delay->span) / 2, delay};
+        g_array_append_val(entrants, entrant);
+    }
+    g_array_sort(entrants, time_compare);
+    find_all(&(struct search){analysis, entrants, spikes});
+    for (guint i = 0; i < entrants->len; i++) {
+        struct entrant *entrant = &g_array_index(entrants, struct entrant, i);
+        if (!entrant->is_taken && entrant->delay->shown_by == SPIKE_REQUESTS)
+            g_ptr_array_add(spikes->other_requests, (void *)entrant->delay);
+        g_free(entrant->blame);
+    }
+    g_array_sort(spikes->list, time_compare);
+    spans_unite(spikes->spans);
+    return spikes;
+}
+
+static void spikes_free(void *result)
+{
+    struct spikes *spikes = result;
+    g_array_unref(spikes->list);
+    g_array_unref(spikes->spans);
+    g_array_unref(spikes->covered);
+    g_ptr_array_unref(spikes->other_requests);
+    g_free(spikes);
+}
+
+const struct spikes *spikes_of(struct analysis *analysis)
+{
+    static const struct analyzer analyzer = {spikes_run, spikes_free};
+    return analysis_result(analysis, &analyzer);
+}
+
+static int compare_longest(const void *left, const void *right)
+{
+    int64_t a = span_length(spike_span(*(const struct spike *const *)left)),
+            b = span_length(spike_span(*(const struct spike *const *)right));
+    return (a < b) - (a > b);
+}
+
+GPtrArray *spikes_longest(struct analysis *analysis, size_t most)
+{
+    const GArray *list = spikes_of(analysis)->list;
+    GPtrArray *longest = g_ptr_array_sized_new(list->len);
+    for (guint i = 0; i < list->len; i++)
+        g_ptr_array_add(longest, &g_array_index(list, struct spike, i));
+    g_ptr_array_sort(longest, compare_longest);
+    g_ptr_array_set_size(longest, (gint)MIN(most, longest->len));
+    return longest;
+}

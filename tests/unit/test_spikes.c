@@ -1,0 +1,302 @@
+// Spikes, their causes and their findings, on scenes of a server whose loop waits in Q.
+#include "tests/unit/scene.h"
+
+// 300 ms of quick turns, before and after the trouble.
+#define CALM "60(4Q1w)"
+#define LOOP(trouble) CALM "3Q1w" trouble "1w" CALM "4Q"
+
+// The loop's sleeps at home are in epoll_wait, and packets end them.
+#define SERVER                                                                                     \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('wakers', 'exact', 0),"             \
+    "  ('turns', 'exact', 0);"                                                                     \
+    "INSERT INTO outsider VALUES (1, 900, 'hog', NULL, 0);"                                        \
+    "INSERT INTO resource VALUES (1, 'listener', '[::]:80'), (2, 'disk', '/log'),"                 \
+    "  (3, 'pipe', NULL), (4, 'peer', '10.0.0.1:5432'), (5, 'timer', NULL), (6, 'child', NULL),"   \
+    "  (7, 'kernel-lock', 'mmap_lock'), (8, 'client', NULL);"                                      \
+    "UPDATE long_wait SET syscall = 'epoll_wait', ended_by = 'interrupt' WHERE stack_id "          \
+    "= " SCENE_STACK("Q") ";"
+#define SLEEPS(letter, how) "UPDATE long_wait SET " how " WHERE stack_id = " SCENE_STACK(letter) ";"
+#define ON(resource) SLEEPS("D", "resource_id = " #resource ", ended_by = 'interrupt'")
+#define BEHIND_HOG                                                                                 \
+    "UPDATE long_wait SET ended_by = 'task', by_outsider_id = 1 WHERE state = 'runnable';"
+#define QUEUE SLEEPS("Q", "syscall = 'futex', address = 64, ended_by = 'task', by_outsider_id = 1")
+#define GO "INSERT INTO processors VALUES (1, 0, 2, 'runtime');"
+
+#define ANSWERED(count, us)                                                                        \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('requests', 'exact', 0);"           \
+    "INSERT INTO histogram SELECT 'requests', NULL, NULL, 1, 0, max(end_ns), " #us "000, " #us     \
+    "999, " #count ", NULL FROM thread;"
+#define QUICK ANSWERED(1000, 200)
+#define ROW(values)                                                                                \
+    "INSERT INTO request (process_id, listener_id, connection, start_ns, read_ns, end_ns, "        \
+    "reader_id, sender_id, outcome, quick_before) VALUES (1, 1, " values ");"
+// In milliseconds.
+#define REQUEST(connection, thread, start, read, end, quick)                                       \
+    ROW(#connection ", " #start "000000, " #read "000000, " #end "000000, " #thread ", " #thread   \
+                    ", 'answered', " #quick)
+#define VICTIM(connection, start, end) REQUEST(connection, 1, start, end, end, 50)
+#define UNREAD(connection, start, end)                                                             \
+    ROW(#connection ", " #start "000000, NULL, " #end "000000, NULL, NULL, 'waiting', 50")
+
+struct story {
+    const char *why;
+    const char *threads[4], *sql;
+    const char *findings; // their codes, in order
+    const char *spikes;   // length in ms, evidence and requests of each
+    const char *words;    // a pattern for the first finding's summary
+    const char *pauses;
+};
+
+static json_t *result_of(const struct story *story)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *sql = g_strconcat(SERVER, story->sql, NULL);
+    g_autofree char *pauses = story->pauses ? scene_expand(story->pauses) : NULL;
+    struct scene scene = {pauses, .sql = sql, .long_waits = true};
+    for (size_t i = 0; i < G_N_ELEMENTS(story->threads) && story->threads[i]; i++) {
+        g_ptr_array_add(lines, scene_expand(story->threads[i]));
+        scene.threads[i] = lines->pdata[i];
+    }
+    return scene_json(&scene, NULL);
+}
+
+static void assert_path_adds_up(const json_t *spike)
+{
+    const json_t *path = json_object_get(spike, "path");
+    int64_t at_ns = member_integer(spike, "start_ns");
+    for (size_t i = 0; i < json_array_size(path); i++) {
+        g_assert_cmpint(member_integer(json_array_get(path, i), "start_ns"), ==, at_ns);
+        at_ns = member_integer(json_array_get(path, i), "end_ns");
+    }
+    g_assert_cmpint(at_ns, ==, member_integer(spike, "end_ns"));
+}
+
+static void check(const void *data)
+{
+    const struct story *story = data;
+    g_autoptr(json_t) result = result_of(story);
+    g_autoptr(GString) codes = g_string_new(NULL), spikes = g_string_new(NULL);
+    const json_t *list = json_object_get(result, "findings");
+    for (size_t i = 0; i < json_array_size(list); i++)
+        g_string_append_printf(codes, "%s%s", i ? " " : "",
+                               member_text(json_array_get(list, i), "code"));
+    list = json_object_get(result, "spikes");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *spike = json_array_get(list, i);
+        int64_t requests = member_integer(spike, "requests");
+        g_string_append_printf(spikes, "%s%d %s", i ? ", " : "",
+                               (int)(scene_ms(spike, "end_ns") - scene_ms(spike, "start_ns")),
+                               member_text(spike, "evidence"));
+        if (requests != NONE)
+            g_string_append_printf(spikes, " %d", (int)requests);
+        assert_path_adds_up(spike);
+    }
+    const char *summary = scene_text(result, "findings/0/summary");
+    g_test_message("%s", summary ? summary : "no finding");
+    g_assert_cmpstr(codes->str, ==, story->findings);
+    g_assert_cmpstr(spikes->str, ==, story->spikes);
+    if (story->words)
+        g_assert_true(summary && g_pattern_match_simple(story->words, summary));
+}
+
+// The trouble of a LOOP begins at 304 ms.
+#define FELT QUICK VICTIM(1, 305, 504) VICTIM(2, 350, 504)
+
+static const struct story stories[] = {
+    // Each cause.
+    {"code",
+     {LOOP("100m100c")},
+     FELT,
+     "blocked.code",
+     "199 requests 2",
+     "1 spike kept 2 requests waiting for 199 ms *Thread 100 was running in collect < main.*"},
+    {"disk",
+     {LOOP("200D")},
+     ON(2) FELT,
+     "blocked.disk",
+     "199 requests 2",
+     "*waiting for the disk (/log) in rt.sleep < flush < collect*"},
+    {"pipe", {LOOP("200D")}, ON(3) FELT, "blocked.pipe", "199 requests 2"},
+    {"peer", {LOOP("200D")}, ON(4) FELT, "blocked.peer", "199 requests 2", "*peer 10.0.0.1:5432*"},
+    {"timer", {LOOP("200D")}, ON(5) FELT, "blocked.timer", "199 requests 2"},
+    {"child", {LOOP("200D")}, ON(6) FELT, "blocked.child", "199 requests 2"},
+    {"kernel-lock",
+     {LOOP("200D")},
+     ON(7) FELT,
+     "blocked.kernel-lock",
+     "199 requests 2",
+     "*mmap_lock*"},
+    {"no-cause-has-most",
+     {LOOP("70D70T60m")},
+     ON(2) SLEEPS("T", "resource_id = 4") FELT,
+     "blocked.unknown",
+     "199 requests 2"},
+    {"a-cpu-that-the-host-took",
+     {LOOP("200m")},
+     "DELETE FROM sample WHERE time_ns BETWEEN 306e6 AND 503e6;" FELT,
+     "blocked.unknown",
+     "199 requests 2"},
+    {"the-waiters-tell-more-than-the-holder",
+     {LOOP("210T"), CALM "13Q1w195W1w" CALM "9Q"},
+     SLEEPS("T", "resource_id = 5, ended_by = 'timer'") SLEEPS(
+         "W",
+         "syscall = 'futex', ended_by = 'task', by_thread_id = 1") "UPDATE long_wait SET end_ns = "
+                                                                   "508e6 WHERE resource_id = "
+                                                                   "5;" QUICK REQUEST(1, 1, 304,
+                                                                                      304, 514, 0)
+                                                                       REQUEST(2, 2, 314, 314, 510,
+                                                                               50),
+     "blocked.lock",
+     "210 requests 2",
+     "*blocked in rt.wait < checkpoint*for thread 100, which was asleep on a timer in *tick*"},
+    {"starved-pool",
+     {LOOP("200D"), LOOP("200D")},
+     QUEUE ON(4) QUICK REQUEST(1, 1, 304, 304, 505, 0) REQUEST(2, 2, 304, 304, 505, 0)
+         VICTIM(3, 310, 505),
+     "blocked.pool",
+     "201 requests 3",
+     "*All 2 workers*10.0.0.1:5432*"},
+    {"one-slow-worker",
+     {LOOP("200D"), CALM CALM "41(4Q1w)4Q"},
+     QUEUE ON(4) QUICK REQUEST(1, 1, 304, 304, 505, 0),
+     "blocked.peer",
+     "201 requests 1"},
+
+    // One finding for each cause, and one for each stall.
+    {"one-cause",
+     {LOOP("50D1w" CALM "3Q1w80D")},
+     ON(3) QUICK VICTIM(1, 304, 354) VICTIM(1, 659, 739),
+     "blocked.pipe",
+     "80 requests 1, 50 requests 1",
+     "2 spikes kept 2 requests waiting, for 130 ms in all*"},
+    {"ranked-by-waiting",
+     {LOOP("50D1w" CALM "3Q1w80m")},
+     ON(3) QUICK VICTIM(1, 304, 354) VICTIM(2, 305, 354) VICTIM(1, 659, 739),
+     "blocked.pipe blocked.code",
+     "80 requests 1, 50 requests 2"},
+    {"unfelt-comes-last",
+     {LOOP("50D1w" CALM "4Q300m")},
+     ON(3) QUICK VICTIM(1, 304, 354),
+     "blocked.pipe blocked.code",
+     "302 turns 0, 50 requests 1"},
+    {"a-pause-tells-it",
+     {LOOP("200m")},
+     FELT,
+     "pause",
+     "200 pause 2",
+     "*1 spike kept 2 requests waiting*",
+     "304 200p"},
+    {"rivals",
+     {LOOP("45^1w4Q40^")},
+     BEHIND_HOG QUICK VICTIM(1, 304, 349) VICTIM(1, 354, 394),
+     "runqueue",
+     "45 requests 1, 40 requests 1",
+     "*hog*"},
+    {"a-hiccup-is-listed-only",
+     {LOOP("25^")},
+     BEHIND_HOG QUICK VICTIM(1, 304, 329),
+     "",
+     "25 requests 1"},
+    {"a-brief-fault-of-its-own",
+     {LOOP("25D")},
+     ON(5) QUICK VICTIM(1, 304, 329),
+     "blocked.timer",
+     "25 requests 1"},
+
+    // The evidence.
+    {"turns", {LOOP("200D")}, ON(3), "blocked.pipe", "202 turns", "1 spike kept work waiting*"},
+    {"the-client-tells-the-length",
+     {LOOP("200D")},
+     ON(3) QUICK VICTIM(1, 420, 504),
+     "blocked.pipe",
+     "84 requests 1"},
+    {"a-hang",
+     {CALM "3Q1w900D"},
+     ON(3) QUICK UNREAD(1, 310, 1204) UNREAD(2, 700, 1204),
+     "blocked.pipe",
+     "894 requests 2",
+     "*had not ended*"},
+    {"its-own-median",
+     {LOOP("900D")},
+     ON(3) ANSWERED(1000, 450000) VICTIM(1, 305, 1204),
+     "blocked.pipe",
+     "899 requests 1"},
+    {"an-asynchronous-handler",
+     {LOOP("1w")},
+     QUICK REQUEST(1, 1, 100, 100, 400, 50),
+     "blocked.unknown",
+     "300 requests 1"},
+    {"does-not-hide-a-stall-inside-it",
+     {LOOP("50D")},
+     ON(3) QUICK REQUEST(1, 1, 100, 100, 600, 50) VICTIM(2, 305, 354),
+     "blocked.unknown blocked.pipe",
+     "500 requests 1, 49 requests 1"},
+    {"a-goroutine-is-not-its-thread",
+     {LOOP("200m")},
+     GO QUICK REQUEST(1, 1, 304, 304, 505, 50),
+     "blocked.unknown",
+     "201 requests 1"},
+    {"goroutines-of-new-connections",
+     {LOOP("1w")},
+     GO QUICK REQUEST(1, 1, 100, 100, 300, 0) REQUEST(2, 1, 150, 150, 300, 0)
+         REQUEST(3, 1, 200, 200, 301, 0),
+     "blocked.unknown",
+     "200 requests 3"},
+
+    // No spike.
+    {"long-polls",
+     {LOOP("1w")},
+     QUICK REQUEST(1, 1, 10, 10, 300, 0) REQUEST(1, 1, 301, 301, 600, 1)
+         REQUEST(2, 1, 10, 10, 300, 0) REQUEST(3, 1, 10, 10, 300, 0),
+     "",
+     ""},
+    {"a-long-poll-does-not-lengthen-a-stall",
+     {LOOP("50D")},
+     ON(3) QUICK REQUEST(1, 1, 10, 10, 600, 0) VICTIM(2, 305, 354),
+     "blocked.pipe",
+     "49 requests 1"},
+    {"half-a-request",
+     {LOOP("1w")},
+     QUICK ROW("1, 10e6, 10e6, 600e6, 1, NULL, 'waiting', 50"),
+     "",
+     ""},
+    {"a-slow-client", {LOOP("200D")}, ON(8), "", ""},
+    {"a-saturated-loop", {"1Q600w"}, ANSWERED(1000, 15000) VICTIM(1, 100, 140), "", ""},
+    {"a-background-thread",
+     {LOOP("200w"), LOOP("200D")},
+     ON(2) ANSWERED(1000, 200) "DELETE FROM sample WHERE time_ns BETWEEN 304e6 AND 505e6;",
+     "",
+     ""},
+    {"a-batch-job", {"300w200D300v"}, ON(2), "", ""},
+};
+
+// Each of 30 requests waits 15 ms for the lock, or for its own call.
+static void test_steady(void)
+{
+    static const char rows[] =
+        ANSWERED(30, 15000) "INSERT INTO request (process_id, listener_id, connection, start_ns, "
+                            "read_ns, end_ns, reader_id, sender_id, outcome) SELECT 1, 1, 1, "
+                            "start_ns, start_ns, end_ns, 1, 1, 'answered' FROM long_wait WHERE "
+                            "stack_id = " SCENE_STACK("W") ";";
+    g_autofree char *lock = g_strconcat(SLEEPS("W", "syscall = 'futex'"), rows, NULL);
+    g_autofree char *call = g_strconcat(SLEEPS("W", "resource_id = 4"), rows, NULL);
+    check(&(struct story){"",
+                          {"30(4Q1w15W1w)4Q"},
+                          lock,
+                          "blocked.unknown",
+                          "",
+                          "Requests were steadily slow*asleep in rt.wait < checkpoint*"});
+    check(&(struct story){"", {"30(4Q1w15W1w)4Q"}, call, "", ""});
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_set_nonfatal_assertions();
+    for (size_t i = 0; i < G_N_ELEMENTS(stories); i++) {
+        g_autofree char *path = g_strconcat("/spikes/", stories[i].why, NULL);
+        g_test_add_data_func(path, &stories[i], check);
+    }
+    g_test_add_func("/spikes/steady", test_steady);
+    return g_test_run();
+}

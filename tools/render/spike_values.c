@@ -1,0 +1,66 @@
+#include "tools/render/spike_values.h"
+
+#include "analyzers/pauses/attribution.h"
+#include "analyzers/spikes/path.h"
+#include "tools/render/fact_values.h"
+
+static json_t *value_step(const struct recording *recording, const struct path_step *step)
+{
+    bool is_known = step->state != PATH_UNATTRIBUTED;
+    const struct member members[] = {
+        {"start_ns", value_integer(step->start_ns)},
+        {"end_ns", value_integer(step->end_ns)},
+        {"pid", value_integer(recording->processes[step->process_id].pid)},
+        {"tid", value_integer(recording->threads[step->thread_id].tid)},
+        {"name", value_text(step->name ? step->name : recording->processes[step->process_id].name)},
+        {"state", value_text(is_known ? path_state_names[step->state] : NULL)},
+        {"on", value_text(step->on)},
+        {"stack", is_known ? value_stack(recording, step->stack_id)
+                           : json_pack("[s]", charge_name(CHARGE_UNATTRIBUTED))},
+        {"estimated", json_boolean(step->estimated)},
+    };
+    return value_object(members, G_N_ELEMENTS(members));
+}
+
+static json_t *value_symbols(const struct analysis *analysis, const struct tally *charges)
+{
+    g_autoptr(GArray) symbols = charges_symbols(charges, analysis->recording);
+    json_t *list = json_array();
+    for (size_t i = 0; i < analysis_top(analysis, symbols->len); i++) {
+        struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
+        const char *name = charge_symbol_name(analysis->recording, time.symbol_id);
+        json_array_append_new(list, json_pack("{so so so}", "symbol", value_text(name), "self_ns",
+                                              value_integer(time.self_ns), "total_ns",
+                                              value_integer(time.total_ns)));
+    }
+    return list;
+}
+
+json_t *value_spike(struct analysis *analysis, const struct spike *spike)
+{
+    const struct recording *recording = analysis->recording;
+    json_t *path = json_array();
+    g_autoptr(Tally) charges = tally_new();
+    for (guint i = 0; i < spike->path->steps->len; i++) {
+        const struct path_step *step = &g_array_index(spike->path->steps, struct path_step, i);
+        json_array_append_new(path, value_step(recording, step));
+        path_step_charge(analysis, step, charges);
+    }
+    const struct member members[] = {
+        {"start_ns", value_integer(spike->start_ns)},
+        {"end_ns", value_integer(spike->end_ns)},
+        {"evidence", value_text(spike_evidence_names[spike->evidence])},
+        {"requests", value_integer(spike->requests)},
+        {"pid", value_integer(recording->processes[spike->process_id].pid)},
+        {"tid", value_integer(recording->threads[spike->thread_id].tid)},
+        {"waiting_ns", value_integer(spike->waiting_ns)},
+        {"began_before", json_boolean(spike->began_before)},
+        {"goes_on", json_boolean(spike->goes_on)},
+        {"cause", json_pack("{ss so}", "code", spike->cause->code, "text",
+                            value_sentence(recording, spike->cause))},
+        {"stack", value_stack(recording, spike->stack_id)},
+        {"symbols", value_symbols(analysis, charges)},
+        {"path", path},
+    };
+    return value_object(members, G_N_ELEMENTS(members));
+}
