@@ -149,6 +149,8 @@ static struct finding finding_of(struct analysis *analysis, const struct blame *
              figure_integer("pool_size", crew > 1 ? crew : NONE),
              figure_integer("tid", thread->tid), figure_text("thread", thread->name),
              figure_text("on", blame->own.on), figure_stack("waiter", waiter_id),
+             figure_measure("runnable_share", UNIT_SHARE,
+                            blame->denied_share >= TOLD_SHARE ? blame->denied_share : NAN),
              figure_facts("cause", facts_of_one(phrase_of_hold(analysis, &blame->own))),
              figure_facts("holder", facts_of_one(phrase_of_holder(analysis, blame))));
     const struct hold *root = blame_root(blame);
