@@ -9,6 +9,8 @@
 
 // A run is compared with as many samples on either side, and with no fewer than this.
 enum { LEAST_NEIGHBOURS = 30 };
+// A cut stack with fewer frames in user space might be under any function.
+enum { LEAST_FRAMES = 4 };
 // A sample of a short sleep shows that the thread is making such sleeps for this long.
 #define NAPPING_NS (50 * NS_PER_MS)
 
@@ -16,14 +18,15 @@ enum { LEAST_NEIGHBOURS = 30 };
 struct sighting {
     int64_t time_ns, weight_ns;
     uint32_t stack_id;
-    bool follows; // it is not known to have been home since the one before
+    uint32_t stumps; // how many of the thread's, up to this one, have a stack cut that short
+    bool follows;    // it is not known to have been home since the one before
 };
 
 // Of one function, in the present thread.
 struct streak {
     uint32_t thread_id;
     uint32_t first, end; // the latest sightings in a row that had it
-    uint32_t count;      // all that had it
+    uint32_t count;      // all that had it, but for stumps
     bool is_at_home;
 };
 
@@ -113,6 +116,23 @@ static GHashTable *stacks_away(const struct lane *lane)
     return stacks;
 }
 
+static bool is_stump(const struct recording *recording, uint32_t stack_id)
+{
+    if (recording->stacks[stack_id].mark != STACK_CUT)
+        return false;
+    int frames = 0;
+    for (uint32_t id = stack_in_user_space(recording, stack_id); id && frames < LEAST_FRAMES;
+         id = recording->stacks[id].parent_id)
+        frames++;
+    return frames < LEAST_FRAMES;
+}
+
+static uint32_t stumps_in(const struct long_runs *runs, size_t first, size_t end)
+{
+    return (end ? sighting_at(runs, end - 1)->stumps : 0) -
+           (first ? sighting_at(runs, first - 1)->stumps : 0);
+}
+
 static void gather_sightings(struct long_runs *runs, const GArray *dated)
 {
     g_autoptr(GArray) rows = merged_samples(runs);
@@ -133,6 +153,8 @@ static void gather_sightings(struct long_runs *runs, const GArray *dated)
         napping_until_ns = is_sleep ? sample->time_ns + NAPPING_NS : napping_until_ns;
         struct sighting sighting = {sample->time_ns, CLAMP(sample->weight, 0, NS_PER_S),
                                     sample->stack_id};
+        sighting.stumps = stumps_in(runs, 0, runs->sightings->len) +
+                          is_stump(runs->index->recording, sample->stack_id);
         if (last) {
             struct span gap = {last->time_ns, sample->time_ns};
             int64_t unsure_ns = span_length(gap) - ranges_overlap(runs->away, gap);
@@ -190,20 +212,26 @@ static void gather_candidates(struct long_runs *runs)
 
     g_autoptr(GArray) seen = g_array_new(false, false, sizeof(uint32_t));
     g_array_set_size(runs->candidates, 0);
+    uint32_t since = 0,
+             unbroken = 0; // a streak goes on if it reaches the one, and is after the other
     for (uint32_t at = 0; at < runs->sightings->len; at++) {
+        bool is_whole = stumps_in(runs, at, at + 1) == 0;
+        unbroken = sighting_at(runs, at)->follows ? unbroken : at;
         ids = read_symbols(runs, sighting_at(runs, at)->stack_id);
         for (guint i = 0; i < runs->symbols->len; i++) {
             struct streak *streak = streak_of(runs, ids[i]);
             if (streak->end == at + 1 || !tells(runs, ids, i))
                 continue;
-            if (streak->count++ == 0)
+            if (streak->end == 0)
                 g_array_append_val(seen, ids[i]);
-            if (streak->end < at || !sighting_at(runs, at)->follows) {
+            streak->count += is_whole;
+            if (streak->end < since || streak->end <= unbroken) {
                 end_streak(runs, ids[i]);
                 streak->first = at;
             }
             streak->end = at + 1;
         }
+        since = is_whole ? at + 1 : since;
     }
     for (guint i = 0; i < seen->len; i++)
         end_streak(runs, g_array_index(seen, uint32_t, i));
@@ -220,7 +248,7 @@ static double share_among(struct long_runs *runs, int64_t first, int64_t end, ui
         guint i = 0;
         while (i < runs->symbols->len && !(ids[i] == symbol_id && tells(runs, ids, i)))
             i++;
-        count += i < runs->symbols->len;
+        count += i < runs->symbols->len || stumps_in(runs, at, at + 1) > 0;
     }
     return end > first ? (double)(count + 1) / (double)(end - first + 1) : 0;
 }
@@ -258,7 +286,9 @@ static bool is_one_turn(struct long_runs *runs, struct run run)
         sighting_at(runs, run.end - 1)->time_ns - sighting_at(runs, run.first)->time_ns;
     // Samples that are close together may fall in one short turn.
     double trials = (double)MIN(count, length_ns / LONG_TURN_NS + 1);
-    double share = (double)(runs->streaks[run.symbol_id].count - count + 1) / (double)(others + 1);
+    // Any stump may have had it.
+    int64_t all = runs->streaks[run.symbol_id].count + stumps_in(runs, 0, runs->sightings->len);
+    double share = (double)(all - count + 1) / (double)(others + 1);
     double most_chance = LONG_RUN_CHANCE / (double)runs->sightings->len;
     struct span stretch = stretch_filled(runs, run);
     bool stands_alone = span_length(stretch) > 0 && had_time_to_spare(runs->lane, stretch);

@@ -7,6 +7,8 @@
 #include "analyzers/tally.h"
 #include "analyzers/timeline/timeline.h"
 
+// A busy thread has shorter waits all the time. They are a part of a turn only inside a long run.
+#define LEAST_PART_NS NS_PER_MS
 // Parts that are further apart are never of one turn.
 #define JOINED_GAP_NS (2 * NS_PER_MS)
 // A thread that is first seen later than this in a recording was born in it.
@@ -17,13 +19,15 @@ struct part {
     uint32_t stack_id; // of a sleep, in user space
     enum activity activity;
     bool is_estimated;
-    bool follows; // it is not seen at home since the part before, nor away for long
+    bool follows;     // it is not seen at home since the part before, nor away for long
+    bool passed_home; // that is so only because a sample shows it outside this part's work
 };
 
 // How a thread sleeps at one stack.
 struct pattern {
     int64_t total_ns;
     unsigned lone, repeated; // chains of parts that have it once, and more often
+    unsigned passages;       // parts that have `passed_home`
     unsigned chain, in_chain;
 };
 
@@ -51,6 +55,40 @@ static bool rests_in(const struct lane *lane, struct span span)
     return false;
 }
 
+static bool stack_has(const struct recording *recording, uint32_t stack_id, uint32_t canonical)
+{
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    recording_stack_symbols(recording, stack_id, symbols);
+    for (guint i = 0; i < symbols->len; i++)
+        if (recording->symbols[g_array_index(symbols, uint32_t, i)].canonical == canonical)
+            return true;
+    return false;
+}
+
+// Whether a sample between two sleeps at one stack lacks the function by which that leaves the
+// loop.
+static bool passes_home(const struct row_index *index, uint32_t thread_id, uint32_t home_stack_id,
+                        uint32_t stack_id, struct span gap)
+{
+    const struct recording *recording = index->recording;
+    struct rows samples = row_index_within(recording, index->threads[thread_id].clock_samples, gap);
+    if (samples.count == 0 || !home_stack_id)
+        return false;
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    recording_stack_symbols(recording, stack_id, symbols);
+    uint32_t branch = 0;
+    for (guint i = symbols->len; i-- > 1 && !branch;) {
+        uint32_t id = recording->symbols[g_array_index(symbols, uint32_t, i)].canonical;
+        branch = stack_has(recording, home_stack_id, id) ? 0 : id;
+    }
+    for (size_t i = 0; i < samples.count && branch; i++) {
+        uint32_t id = recording->samples[samples.at[i]].stack_id;
+        if (id && recording->stacks[id].mark == STACK_WHOLE && !stack_has(recording, id, branch))
+            return true;
+    }
+    return false;
+}
+
 static GArray *parts_of(const struct recording *recording, const struct lane *lane,
                         const GArray *runs)
 {
@@ -68,10 +106,16 @@ static GArray *parts_of(const struct recording *recording, const struct lane *la
         struct part part = {all[i].start_ns, all[i].end_ns,
                             .stack_id = stack_in_user_space(recording, all[i].stack_id),
                             .activity = all[i].activity, .is_estimated = all[i].estimated};
-        g_array_append_val(parts, part);
+        if (part.end_ns - part.start_ns >= LEAST_PART_NS || (sleeps && part.is_estimated))
+            g_array_append_val(parts, part);
     }
     g_array_sort(parts, time_compare);
+    return parts;
+}
 
+static void link_parts(GArray *parts, const struct row_index *index, const struct lane *lane,
+                       uint32_t home_stack_id)
+{
     struct part last = {0};
     for (guint i = 0; i < parts->len; i++) {
         struct part *part = &g_array_index(parts, struct part, i);
@@ -81,9 +125,12 @@ static GArray *parts_of(const struct recording *recording, const struct lane *la
         part->follows = last.activity &&
                         span_length(gap) <= JOINED_GAP_NS + last.blur_ns + part->blur_ns &&
                         !rests_in(lane, gap);
+        part->passed_home = part->follows && part->activity == ACTIVITY_ASLEEP &&
+                            part->stack_id == last.stack_id &&
+                            passes_home(index, lane->thread_id, home_stack_id, part->stack_id, gap);
+        part->follows &= !part->passed_home;
         last = part->end_ns > last.end_ns || !last.activity ? *part : last;
     }
-    return parts;
 }
 
 // A new table of struct pattern, by stack. A sleep that is too short for a row counts as lone.
@@ -101,6 +148,7 @@ static GHashTable *patterns_of(const GArray *parts)
         if (!pattern)
             g_hash_table_insert(patterns, key, pattern = g_new0(struct pattern, 1));
         pattern->total_ns += part->end_ns - part->start_ns;
+        pattern->passages += part->passed_home;
         if (part->is_estimated) {
             pattern->lone++;
             continue;
@@ -120,7 +168,7 @@ static bool is_routine(const struct part *part, GHashTable *patterns, int64_t li
         return part->activity == ACTIVITY_RUNNABLE;
     const struct pattern *pattern = g_hash_table_lookup(patterns, GUINT_TO_POINTER(part->stack_id));
     return (pattern->lone >= 3 && 4 * pattern->lone >= pattern->repeated) ||
-           pattern->total_ns > life_ns / 5 * 4;
+           pattern->passages >= 2 || pattern->total_ns > life_ns / 5 * 4;
 }
 
 // Where a turn's stretch reaches only a little further, that is where it began or ended.
@@ -194,8 +242,7 @@ static void join_parts(struct walk *walk, const GArray *parts, struct turn blank
             has_routine = false;
         }
         // To wait for a CPU on being woken is a part of any sleep.
-        has_routine |= routine && !(part->activity == ACTIVITY_RUNNABLE &&
-                                    (touches || part->end_ns - part->start_ns < NS_PER_MS));
+        has_routine |= routine && !(touches && part->activity == ACTIVITY_RUNNABLE);
         turn.end_ns = MAX(turn.end_ns, part->end_ns);
         turn.evidence = part->blur_ns ? EVIDENCE_SAMPLED : turn.evidence;
     }
@@ -253,6 +300,7 @@ static void add_process(struct turns *turns, struct analysis *process)
             spans_away(lane, g_hash_table_lookup(common->awake, GUINT_TO_POINTER(lane->thread_id)));
         g_autoptr(GArray) runs = long_runs_find(common->runs, lane, habit, away, dated);
         g_autoptr(GArray) parts = parts_of(process->recording, lane, runs);
+        link_parts(parts, process->index, lane, habit->home_stack_id);
         struct walk walk = {lane, away, time_on_duty(process->recording, lane), turns->list,
                             INT64_MIN};
         join_parts(&walk, parts,

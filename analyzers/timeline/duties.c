@@ -57,7 +57,7 @@ static enum way way_of_thread(const GArray *haunts, const struct haunt *home)
         const struct haunt *haunt = &g_array_index(haunts, struct haunt, i);
         if (haunt->is_home && haunt->spot->is_relayed)
             return WAY_FUTEX;
-        if (haunt->is_home && way == WAY_CLIENT &&
+        if (haunt->is_home && way == WAY_CLIENT && haunt_hands_out_clients(haunt) &&
             (haunt->spot->way == WAY_FUTEX || haunt->spot->way == WAY_ACCEPT))
             way = haunt->spot->way;
     }

@@ -98,6 +98,8 @@ static void learn_ways(struct haunts *haunts)
     for (size_t i = 0; i < recording->long_wait_count; i++) {
         const struct long_wait *wait = &recording->long_waits[i];
         struct stack_spots *known = &haunts->of_stack[wait->stack_id];
+        haunts->has_clients[wait->thread_id] |=
+            recording->resources[wait->resource_id].kind == RESOURCE_CLIENT;
         if (wait->state == OFF_CPU_RUNNABLE || known->has_way)
             continue;
         known->way = waited_on_by_row(recording, wait).way;
@@ -113,12 +115,8 @@ static bool is_woken_from_outside(struct analysis *all, const struct long_wait *
         return !recording->outsiders[wait->by_outsider_id].is_recorder;
     uint32_t own = recording->threads[wait->thread_id].process_id;
     uint32_t other = recording->threads[wait->by_thread_id].process_id;
-    for (uint32_t id = other, steps = 0; id && steps < 8;
-         steps++, id = recording->processes[id].parent_id)
-        if (id == own)
-            return false;
     const struct analysis *ours = analysis_find(all, own), *theirs = analysis_find(all, other);
-    return ours && theirs && ours->pool != theirs->pool;
+    return ours && theirs && ours->pool != theirs->pool && !wait_ended_by_child(recording, wait);
 }
 
 struct gathering {
@@ -161,6 +159,7 @@ static void add_sleep(struct haunts *haunts, struct gathering *gathering,
         haunt->timed++;
     } else if (wait && (wait->ended_by == ENDED_BY_TASK || wait->ended_by == ENDED_BY_INTERRUPT)) {
         haunt->fed++;
+        haunt->fed_by_servers += haunts->has_clients[wait->by_thread_id];
         haunt->fed_from_outside += is_woken_from_outside(haunts->all, wait);
     }
 }
@@ -187,7 +186,8 @@ struct haunts *haunts_new(struct analysis *all, GArray *const *segments)
     struct haunts *haunts = g_new(struct haunts, 1);
     *haunts = (struct haunts){g_new0(GArray *, recording->thread_count), all,
                               g_hash_table_new_full(hash_spot, equal_spots, spot_free, NULL),
-                              g_new0(struct stack_spots, recording->stack_count)};
+                              g_new0(struct stack_spots, recording->stack_count),
+                              g_new0(bool, recording->thread_count)};
     learn_ways(haunts);
     for (uint32_t id = 0; id < recording->thread_count; id++) {
         if (!segments[id] || segments[id]->len == 0)
@@ -210,6 +210,7 @@ void haunts_free(struct haunts *haunts)
     g_hash_table_unref(haunts->spots);
     g_free(haunts->of_thread);
     g_free(haunts->of_stack);
+    g_free(haunts->has_clients);
     g_free(haunts);
 }
 
@@ -224,4 +225,9 @@ bool haunt_is_timed(const struct haunt *haunt)
     bool is_known = 2 * (haunt->timed + haunt->fed) >= haunt->visits;
     return haunt->spot->way == WAY_TIMER ||
            (is_known && !haunt->fed_from_outside && haunt->timed > 4 * haunt->fed);
+}
+
+bool haunt_hands_out_clients(const struct haunt *haunt)
+{
+    return !haunt_is_timed(haunt) && 2 * haunt->fed_by_servers <= haunt->fed;
 }

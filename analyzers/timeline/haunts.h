@@ -24,8 +24,9 @@ struct haunt {
     // Of those whose end is known, the ones that a timer ended, those that anything else did, and
     // of these the ones that something outside the program did.
     int64_t timed, fed, fed_from_outside;
-    int64_t seen_until_ns; // private
-    bool is_home;          // homes.c fills it in
+    int64_t fed_by_servers; // by a thread that waits on clients' sockets
+    int64_t seen_until_ns;  // private
+    bool is_home;           // homes.c fills it in
 };
 
 struct haunts {
@@ -34,6 +35,7 @@ struct haunts {
 
     GHashTable *spots;            // private
     struct stack_spots *of_stack; // private
+    bool *has_clients;            // private
 };
 
 // `segments` has the first layer of each thread's lane, or NULL, by thread id. Linear.
@@ -55,6 +57,9 @@ bool haunt_is_lively(const struct haunt *haunt);
 
 // Whether little but a timer is seen to end its sleeps there.
 bool haunt_is_timed(const struct haunt *haunt);
+
+// Whether a thread that reads from clients may get them there. A lock is handed over by its like.
+bool haunt_hands_out_clients(const struct haunt *haunt);
 
 // Whether a symbol is code that a runtime made, and that has no name.
 bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id);

@@ -48,6 +48,9 @@ static int compare_haunts(const struct haunt *a, const struct haunt *b)
     int by_depth = (int)b->spot->depth - (int)a->spot->depth;
     int by_waker = brings_work(a) - brings_work(b);
     int by_stack = (a->spot->stack_id != 0) - (b->spot->stack_id != 0);
+    if (is_surely_home(a) != is_surely_home(b) &&
+        !haunt_hands_out_clients(is_surely_home(a) ? b : a))
+        return is_surely_home(a) - is_surely_home(b);
     if (by_stack && a->spot->way == b->spot->way)
         return by_stack;
     if (by_waker && !(by_waker * by_presence < 0 && by_waker * by_depth <= 0))
@@ -108,7 +111,8 @@ static bool is_another_home(const struct recording *recording, const struct haun
         return spot->is_relayed || home->spot->is_relayed;
     // Its pool's queue, between two clients.
     if (is_surely_home(home))
-        return brings_work(haunt) && spot->depth <= home->spot->depth;
+        return spot->way != WAY_EVENT && haunt_hands_out_clients(haunt) &&
+               spot->depth <= home->spot->depth;
     bool is_as_common = HOME_PRESENCE_RATIO * haunt->presence > home->presence;
     return spot->way == home->spot->way &&
            (!strays(recording, spot, home->spot) ||

@@ -126,6 +126,17 @@ struct waited_on waited_on_by_row(const struct recording *recording, const struc
     return on;
 }
 
+bool wait_ended_by_child(const struct recording *recording, const struct long_wait *wait)
+{
+    uint32_t own = recording->threads[wait->thread_id].process_id;
+    uint32_t id = recording->threads[wait->by_thread_id].process_id;
+    // Each exec is a step too. The limit is for a damaged file.
+    for (int steps = 0; id && steps < 16; steps++)
+        if ((id = recording->processes[id].parent_id) == own)
+            return true;
+    return false;
+}
+
 // The row of a wait for a kernel lock that a sleep is a part of, or NULL. It began among the last
 // few, and a segment does not name its thread, so that of its own stack is preferred.
 static const struct lock_wait *lock_wait_around(const struct recording *recording,
@@ -165,9 +176,15 @@ struct waited_on waited_on(const struct recording *recording, const struct segme
         if (lock)
             return on_resource(&recording->resources[lock->resource_id], on);
     }
-    // A poll that only its timeout ended was a sleep for that time.
-    if (wait && !wait->resource_id && wait->ended_by == ENDED_BY_TIMER &&
-        segment->kind == KIND_BLOCKED && on.way != WAY_ERRAND)
+    bool polls = on.way == WAY_EPOLL || on.way == WAY_POLL;
+    if (!wait || wait->resource_id || segment->kind != KIND_BLOCKED)
+        return on;
+    // A poll may watch anything, so what ended it says more.
+    if (wait->ended_by == ENDED_BY_TIMER && (polls || on.way == WAY_FUTEX))
         return (struct waited_on){RESOURCE_TIMER, "timer", .way = on.way};
+    if (polls && wait->by_thread_id && wait_ended_by_child(recording, wait))
+        return (struct waited_on){RESOURCE_CHILD, "child", .way = on.way};
+    if (polls && wait->by_thread_id && recording->threads[wait->by_thread_id].name)
+        on.name = recording->threads[wait->by_thread_id].name;
     return on;
 }

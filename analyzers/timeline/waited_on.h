@@ -21,7 +21,7 @@ struct waited_on {
     enum resource_kind kind; // RESOURCE_OTHER for a lock in user space, a poll, or the unknown
     // The JSON's `on`: "disk", "pipe", "timer", "child", "signal", "file lock", "lock", "futex",
     // "poll", "client", a peer's or a listener's address ("127.0.0.1:5432"; "socket" if unknown), a
-    // kernel lock ("mmap_lock"). NULL if unknown.
+    // kernel lock ("mmap_lock"), the name of the thread that ended a poll. NULL if unknown.
     const char *name;
     const char *file; // the path of the file or the named pipe; NULL if none or unknown
     enum way way;
@@ -35,3 +35,6 @@ struct waited_on waited_on(const struct recording *recording, const struct segme
 struct waited_on waited_on_by_row(const struct recording *recording, const struct long_wait *wait);
 // By a stack alone. O(depth).
 struct waited_on waited_on_by_stack(const struct recording *recording, uint32_t stack_id);
+
+// Whether a process that the waiter's own had started woke it.
+bool wait_ended_by_child(const struct recording *recording, const struct long_wait *wait);
