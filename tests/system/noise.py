@@ -14,6 +14,12 @@ def put_session_ahead(pid):
             Path(f"/proc/{pid}/autogroup").write_text("-20")
 
 
+def put_children_ahead(pid):
+    """PostgreSQL makes a session of each."""
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        put_session_ahead(int(child))
+
+
 @contextlib.contextmanager
 def ahead_of_others():
     """With root, what is started inside gets the CPUs before anything else on the machine does."""

@@ -32,6 +32,7 @@ def take(case, server, trouble, load, *arguments, **options):
     Path("out.db").unlink(missing_ok=True)
     rate = PEAK if load == "peak" else case.rate or server.rate
     with server.load(rate, case.connections, case.exchange) as measured, spawner() as spawn:
+        noise.put_children_ahead(server.pid)
         recorder = start_recording(spawn, "-p", server.pid, *arguments, **options)
         time.sleep(0.5)
         start_ns = time.monotonic_ns()

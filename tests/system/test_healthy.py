@@ -1,6 +1,4 @@
 """Real servers under a load that they bear easily give no finding, and starved ones do."""
-from pathlib import Path
-
 import pytest
 import noise
 from harness import MS, ONE_CPU, analyze, build_c, record
@@ -14,8 +12,7 @@ SLOW_NS = 10 * MS
 def record_under_load(server, count):
     """Gives the result of each recording, and the latencies that the client measured in it."""
     with server.load() as load:
-        for child in Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split():
-            noise.put_session_ahead(int(child))  # PostgreSQL makes a session of each
+        noise.put_children_ahead(server.pid)
         for number in range(count):
             record("-p", server.pid, "--duration", "2s", output=f"{number}.db")
     for number in range(count):
