@@ -1,6 +1,8 @@
 #include "analyzers/mmu/curves.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/service.h"
+#include "analyzers/spikes/spikes.h"
 #include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
@@ -9,12 +11,14 @@
 #include <math.h>
 
 const char *const curve_names[] = {"stw",         "runtime", "effective", "worst-thread",
-                                   "main-thread", "custom",  NULL};
+                                   "main-thread", "service", "custom",    NULL};
 
 #define OWN_GC_KINDS (KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) | KIND_BIT(KIND_LOCAL_GC))
 #define GC_KINDS (OWN_GC_KINDS | KIND_BIT(KIND_BACKGROUND))
 #define THREAD_KINDS (KIND_BIT(KIND_STW) | OWN_GC_KINDS)
-#define WAIT_KINDS (KIND_BIT(KIND_THROTTLE) | KIND_BIT(KIND_RUNQUEUE) | KIND_BIT(KIND_LOCK))
+#define WAIT_KINDS                                                                                 \
+    (KIND_BIT(KIND_THROTTLE) | KIND_BIT(KIND_RUNQUEUE) | KIND_BIT(KIND_LOCK) |                     \
+     KIND_BIT(KIND_BLOCKED))
 #define RUNTIME_KINDS (KIND_BIT(KIND_STW) | GC_KINDS)
 
 // Each thread's strand repeats all the pauses and gaps. Beyond this many in all, only the threads
@@ -251,7 +255,8 @@ static void *run_effective(struct analysis *analysis)
     struct curve *curve = curve_new(
         timeline, CURVE_EFFECTIVE, RUNTIME_KINDS | KIND_BIT(KIND_RUNQUEUE) | KIND_BIT(KIND_FROZEN));
     // These lower the curve where they are seen, but a gap in one of them is no gap in the curve.
-    static const enum kind besides[] = {KIND_THROTTLE, KIND_FAULT, KIND_SPIN, KIND_LOCK};
+    static const enum kind besides[] = {KIND_THROTTLE, KIND_FAULT, KIND_SPIN, KIND_LOCK,
+                                        KIND_BLOCKED};
     for (size_t i = 0; i < G_N_ELEMENTS(besides); i++) {
         const struct knowledge *known = &timeline->known[besides[i]];
         if (known->covered->len > 0) {
@@ -282,6 +287,19 @@ static void *run_main_thread(struct analysis *analysis)
     return of_threads(analysis, CURVE_MAIN_THREAD, THREAD_KINDS, pid);
 }
 
+static void *run_service(struct analysis *subject)
+{
+    const struct spikes *spikes = spikes_of(subject);
+    if (spikes->covered->len == 0)
+        return NULL;
+    struct curve *curve = curve_new(timeline_of(subject), CURVE_SERVICE, 0);
+    curve->known = (struct knowledge){g_array_copy(spikes->covered), spikes->evidence};
+    g_autoptr(GArray) calm = steps_new(timeline_of(subject)->span.start_ns);
+    g_autoptr(GArray) seen = spans_intersect(spikes->spans, spikes->covered);
+    g_array_append_vals(curve->strands, &(struct strand){steps_stopped(calm, seen)}, 1);
+    return curve;
+}
+
 static void *run_custom(struct analysis *analysis)
 {
     uint32_t kinds = analysis->options.include;
@@ -303,9 +321,11 @@ const struct curve *curve_of(struct analysis *analysis, enum curve_id id)
     static const struct analyzer analyzers[CURVE_COUNT] = {
         {run_stw, free_result},         {run_runtime, free_result},
         {run_effective, free_result},   {run_worst_thread, free_result},
-        {run_main_thread, free_result}, {run_custom, free_result},
+        {run_main_thread, free_result}, {run_service, free_result},
+        {run_custom, free_result},
     };
-    return analysis_result(analysis, &analyzers[id]);
+    return analysis_result(id == CURVE_SERVICE ? analysis->service->subject : analysis,
+                           &analyzers[id]);
 }
 
 static bool has_collector(struct analysis *process)
@@ -320,6 +340,10 @@ static bool has_collector(struct analysis *process)
 GPtrArray *curve_subjects(const struct analysis *analysis, enum curve_id id)
 {
     GPtrArray *subjects = g_ptr_array_new();
+    if (id == CURVE_SERVICE) {
+        g_ptr_array_add(subjects, analysis->service->subject);
+        return subjects;
+    }
     g_autoptr(GHashTable) pools = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < analysis->processes->len; i++) {
         struct analysis *process = analysis_process(analysis, i);

@@ -10,6 +10,7 @@ enum curve_id {
     CURVE_EFFECTIVE,
     CURVE_WORST_THREAD,
     CURVE_MAIN_THREAD,
+    CURVE_SERVICE,
     CURVE_CUSTOM,
     CURVE_COUNT,
 };
@@ -31,7 +32,8 @@ struct curve {
 };
 
 // Of a process, or for CURVE_EFFECTIVE also of a pool, whose processes' collectors it then leaves
-// out. NULL if the recording lacks the evidence for it.
+// out. CURVE_SERVICE is always that of the service's subject. NULL if the recording lacks the
+// evidence for it.
 const struct curve *curve_of(struct analysis *analysis, enum curve_id id);
 
 // A new array of those (struct analysis) whose curves together tell of all the analysis's

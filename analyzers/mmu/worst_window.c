@@ -2,6 +2,9 @@
 
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
+#include "analyzers/service.h"
+#include "analyzers/spikes/path.h"
+#include "analyzers/spikes/spikes.h"
 
 #include <math.h>
 
@@ -89,6 +92,43 @@ static void add_stalls(struct takers *takers, struct analysis *analysis, const s
     }
 }
 
+static enum kind kind_of_step(const struct path_step *step)
+{
+    if (step->end == PATH_END_PAUSE)
+        return KIND_STW;
+    if (step->state == PATH_UNATTRIBUTED || !step->kinds)
+        return TAKER_UNKNOWN;
+    return __builtin_ctz(step->kinds);
+}
+
+// By the paths of the spikes. Where two overlap, the earlier one speaks.
+static void add_spikes(struct takers *takers, struct analysis *subject, struct span span)
+{
+    struct tally *symbols[TAKER_UNKNOWN + 1];
+    for (size_t kind = 0; kind < G_N_ELEMENTS(symbols); kind++)
+        symbols[kind] = tally_new();
+    const GArray *spikes = spikes_of(subject)->list;
+    for (guint i = 0; i < spikes->len; i++) {
+        const struct spike *spike = &g_array_index(spikes, struct spike, i);
+        if (span_length(span_clip(spike_span(spike), span)) == 0)
+            continue;
+        for (guint n = 0; n < spike->path->steps->len; n++) {
+            const struct path_step *step = &g_array_index(spike->path->steps, struct path_step, n);
+            int64_t ns = span_length(span_clip((struct span){step->start_ns, step->end_ns}, span));
+            if (ns > 0)
+                tally_add(symbols[kind_of_step(step)],
+                          step->stack_id ? stack_site(subject->recording, step->stack_id)
+                                         : CHARGE_UNATTRIBUTED,
+                          ns);
+        }
+        span.start_ns = spike->end_ns;
+    }
+    for (size_t kind = 0; kind < G_N_ELEMENTS(symbols); kind++) {
+        add_takers(takers, kind, symbols[kind]);
+        tally_free(symbols[kind]);
+    }
+}
+
 static int compare_takers(gconstpointer left, gconstpointer right)
 {
     const struct taker *a = left, *b = right;
@@ -102,7 +142,9 @@ struct takers worst_window_takers(struct analysis *analysis, const struct curve 
     if (curve->kinds & KIND_BIT(KIND_STW))
         add_pauses(&takers, analysis, window.span);
     int64_t lost_ns = llround((1 - window.utilization) * span_length(window.span));
-    if (!curve->only_stw && lost_ns > takers.kind_ns[KIND_STW])
+    if (curve->id == CURVE_SERVICE)
+        add_spikes(&takers, analysis->service->subject, window.span);
+    else if (!curve->only_stw && lost_ns > takers.kind_ns[KIND_STW])
         add_stalls(&takers, analysis, curve, lane, window.span, lost_ns - takers.kind_ns[KIND_STW]);
     g_array_sort(takers.list, compare_takers);
     return takers;

@@ -3,6 +3,14 @@
 
 #include "analyzers/mmu/curves.h"
 
+// Beside the kinds: time of a spike whose path has no evidence.
+#define TAKER_UNKNOWN KIND_COUNT
+
+static inline const char *taker_kind_name(enum kind kind)
+{
+    return kind == TAKER_UNKNOWN ? "unknown" : kind_names[kind];
+}
+
 struct taker {
     enum kind kind;
     uint32_t symbol_id; // for charge_symbol_name: the leaf in a pause's work, else the stack's site
@@ -12,7 +20,7 @@ struct taker {
 // Times are parts of the window: the kinds add up to its length times (1 - utilization), and the
 // takers of each kind to that kind.
 struct takers {
-    int64_t kind_ns[KIND_COUNT];
+    int64_t kind_ns[TAKER_UNKNOWN + 1];
     GArray *list; // struct taker, greatest first; the caller frees it
 };
 

@@ -15,13 +15,13 @@ static json_t *build_window(struct analysis *analysis, const struct curve *curve
     g_autoptr(GArray) list = takers.list;
     g_autoptr(Tally) by_kind = tally_new();
     json_t *kinds = json_array(), *symbols = json_array();
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+    for (enum kind kind = 0; kind <= TAKER_UNKNOWN; kind++)
         if (takers.kind_ns[kind] > 0)
             tally_add(by_kind, kind, takers.kind_ns[kind]);
     g_autoptr(GArray) shares = tally_shares(by_kind);
     for (guint i = 0; i < shares->len; i++) {
         struct share share = g_array_index(shares, struct share, i);
-        json_array_append_new(kinds, json_pack("{ss so}", "kind", kind_names[share.id], "ns",
+        json_array_append_new(kinds, json_pack("{ss so}", "kind", taker_kind_name(share.id), "ns",
                                                value_integer(share.ns)));
     }
     for (size_t i = 0; i < MIN(analysis_top(analysis, list->len), MOST_TAKERS); i++) {
@@ -29,7 +29,7 @@ static json_t *build_window(struct analysis *analysis, const struct curve *curve
         json_array_append_new(
             symbols, json_pack("{so ss so}", "symbol",
                                value_text(charge_symbol_name(recording, taker.symbol_id)), "kind",
-                               kind_names[taker.kind], "ns", value_integer(taker.ns)));
+                               taker_kind_name(taker.kind), "ns", value_integer(taker.ns)));
     }
     return json_pack("{so so so so so so}", "start_ns", value_integer(window.span.start_ns),
                      "end_ns", value_integer(window.span.end_ns), "utilization",

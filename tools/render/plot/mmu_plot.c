@@ -59,8 +59,8 @@ static struct axis window_axis(const struct sheet *sheets, size_t count)
 // curves if there is one recording.
 static struct pen curve_pen(const json_t *curve, size_t sheet, size_t sheet_count)
 {
-    static const char *const names[] = {"stw",          "runtime",     "effective",
-                                        "worst-thread", "main-thread", NULL};
+    static const char *const names[] = {"stw",         "runtime", "effective", "worst-thread",
+                                        "main-thread", "service", NULL};
     int number = names_find(names, member_text(curve, "name"));
     struct pen own = chart_pen(number >= 0 ? (size_t)number : G_N_ELEMENTS(names) - 1);
     if (sheet_count == 1)

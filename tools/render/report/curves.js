@@ -7,8 +7,8 @@
 const curves = (() => {
     const HEIGHT = 300;
     const LEAST_PART = 0.02; // of a window's greatest loss, for another to be listed beside it
-    const NAMES = ["stw", "runtime", "effective", "worst-thread", "main-thread"];
-    const DASHES = ["none", "9 4", "2 3", "9 3 2 3", "5 5", "2 7"];
+    const NAMES = ["stw", "runtime", "effective", "worst-thread", "main-thread", "service"];
+    const DASHES = ["none", "9 4", "2 3", "9 3 2 3", "5 5", "14 3", "2 7"];
     const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "cross"];
     const MEANINGS = {
         "stw": "counts pauses of the whole program",
@@ -16,6 +16,7 @@ const curves = (() => {
         "effective": "counts all that kept threads from running, locks and lack of CPU included",
         "worst-thread": "counts what the collector took from the thread that it hit hardest",
         "main-thread": "counts what the collector took from the main thread",
+        "service": "counts the spikes, in which the service kept work waiting",
     };
     let mark = () => {};
 
@@ -33,7 +34,7 @@ const curves = (() => {
             return {
                 curve,
                 label: `${several ? recording.label + ": " : ""}${curve.name} (${curve.evidence})`,
-                colour: `var(--line-${number % 5})`,
+                colour: `var(--line-${number % 6})`,
                 dashes: DASHES[own],
                 symbol: d3.svg.symbol().type(SYMBOLS[number % SYMBOLS.length]).size(30)(),
             };
