@@ -166,10 +166,15 @@ const struct entry catalog_notices[] = {
     {"condition.pause.no-source",
      "the recording has no source of pauses; record with --pause FUNCTION"},
     {"condition.pause.coarse", "pauses were sampled, and too coarsely for that; record as root"},
+    {"condition.spike", "the longest spike was {longest_ns}, at {start_ns}[: {cause}]"},
+    {"condition.spike.none", "there was no spike"},
+    {"condition.spike.no-source", "the recording shows neither requests nor the turns of threads "
+                                  "that wait for work; record as root"},
     {"condition.mmu",
      "the {curve} curve's worst {window_ns} had utilization {utilization}, at {start_ns}"},
     {"condition.mmu.no-curve",
      "the recording has no {curve} curve; it needs [{curve=effective}context switches"
+     "|{curve=service}requests, or threads that wait for work"
      "|{curve=main-thread}a runtime whose threads pause one by one"
      "|{curve=custom}--include, with kinds that were recorded|a source of pauses, such as "
      "--pause]"},

@@ -2,6 +2,8 @@
 
 #include "analyzers/convoys/convoys.h"
 #include "analyzers/memory/memory.h"
+#include "analyzers/spikes/spikes.h"
+#include "analyzers/stalls/freezes.h"
 #include "analyzers/thresholds.h"
 
 #include <math.h>
@@ -65,6 +67,50 @@ static struct decision decide_pause(const struct condition *condition, struct an
                      FACT("condition.pause", figure_duration("longest_ns", span_length(longest)),
                           figure_instant("start_ns", longest.start_ns)));
     return if_well_covered(decision, analysis, &timeline->pauses);
+}
+
+struct decision decision_for_spike(const struct condition *condition, struct span span,
+                                   const struct spike *spike)
+{
+    struct decision decision =
+        measured(condition, span_length(span), condition->duration_ns, span,
+                 FACT("condition.spike", figure_duration("longest_ns", span_length(span)),
+                      figure_instant("start_ns", span.start_ns),
+                      figure_facts("cause", facts_of_one(spike ? fact_ref(spike->cause) : NULL))));
+    decision.process_id = spike ? spike->process_id : 0;
+    return decision;
+}
+
+struct span decision_longest_standstill(struct analysis *subject)
+{
+    struct span longest = {0};
+    for (guint i = 0; i < subject->processes->len; i++) {
+        const struct timeline *timeline = timeline_of(analysis_process(subject, i));
+        g_autoptr(GArray) spans = freezes_of_all_threads(analysis_process(subject, i), 1);
+        g_array_append_vals(spans, timeline->stopped->data, timeline->stopped->len);
+        for (guint n = 0; n < spans->len; n++)
+            if (span_length(g_array_index(spans, struct span, n)) > span_length(longest))
+                longest = g_array_index(spans, struct span, n);
+    }
+    return longest;
+}
+
+static struct decision decide_spike(const struct condition *condition, struct analysis *subject)
+{
+    const struct spikes *spikes = spikes_of(subject);
+    g_autoptr(GPtrArray) longest = spikes_longest(subject, 1);
+    const struct spike *spike = longest->len ? longest->pdata[0] : NULL;
+    struct span span = decision_longest_standstill(subject);
+    spike = spike && span_length(spike_span(spike)) >= span_length(span) ? spike : NULL;
+    span = spike ? spike_span(spike) : span;
+    struct decision decision = span_length(span) > 0
+                                   ? decision_for_spike(condition, span, spike)
+                                   : (struct decision){OUTCOME_CLEAR, FACT("condition.spike.none")};
+    if (decision.outcome == OUTCOME_HOLDS || spikes->covered->len > 0)
+        return if_well_covered(decision, subject,
+                               &(struct knowledge){spikes->covered, spikes->evidence});
+    decision_clear(&decision);
+    return undecided(FACT("condition.spike.no-source"));
 }
 
 static struct decision decide_mmu(const struct condition *condition, struct analysis *analysis)
@@ -213,7 +259,7 @@ static struct decision decide_each(const struct condition *condition, struct ana
         struct analysis *analysis = subjects->pdata[i];
         struct decision other =
             (condition->of == CONDITION_PAUSE ? decide_pause : decide_mmu)(condition, analysis);
-        other.process_id = analysis->process_id;
+        other.process_id = condition->curve == CURVE_SERVICE ? 0 : analysis->process_id;
         bool wins = other.outcome == OUTCOME_HOLDS && decision.outcome != OUTCOME_HOLDS;
         if (other.outcome == decision.outcome)
             wins = other.outcome != OUTCOME_UNDECIDED && other.excess > decision.excess;
@@ -229,7 +275,8 @@ struct decision decision_for(struct service *service, const struct condition *co
     struct analysis *subject = service->subject;
     if (!subject->process_id)
         return undecided(FACT("condition.no-process"));
-    struct decision decision = condition->of == CONDITION_MEMORY ? decide_memory(subject)
+    struct decision decision = condition->of == CONDITION_MEMORY  ? decide_memory(subject)
+                               : condition->of == CONDITION_SPIKE ? decide_spike(condition, subject)
                                : condition->of == CONDITION_CONVOY
                                    ? decide_convoy(condition, subject)
                                    : decide_each(condition, subject);

@@ -38,18 +38,19 @@ static bool parse(struct condition *condition, const char *what, const char *bar
         return true;
     }
     g_autoptr(GRegex) form =
-        g_regex_new("^(?:(pause|convoy)>|mmu\\(([^()]+)\\)<)(=?)(.+)$", G_REGEX_RAW, 0, NULL);
+        g_regex_new("^(?:(spike|pause|convoy)>|mmu\\(([^()]+)\\)<)(=?)(.+)$", G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(form, bare, 0, &match))
-        return stall_fail(error, STALL_ERROR_USAGE,
-                          "%s: '%s' is not a condition; write, in quotes, 'pause>50ms', "
-                          "'mmu(100ms)<0.5', 'mmu(10ms,stw)<0.5', 'convoy>20%%' or 'memory'",
-                          what, condition->text);
+        return stall_fail(
+            error, STALL_ERROR_USAGE,
+            "%s: '%s' is not a condition; write, in quotes, 'spike>50ms', 'pause>50ms', "
+            "'mmu(100ms)<0.5', 'mmu(10ms,stw)<0.5', 'convoy>20%%' or 'memory'",
+            what, condition->text);
     g_auto(GStrv) parts = g_match_info_fetch_all(match);
     const char *subject = parts[1], *arguments = parts[2], *limit = parts[4];
     condition->or_equal = *parts[3];
-    if (g_str_equal(subject, "pause")) {
-        condition->of = CONDITION_PAUSE;
+    if (g_str_equal(subject, "pause") || g_str_equal(subject, "spike")) {
+        condition->of = *subject == 'p' ? CONDITION_PAUSE : CONDITION_SPIKE;
         return command_duration(what, limit, &condition->duration_ns, error);
     }
     condition->of = *subject ? CONDITION_CONVOY : CONDITION_MMU;

@@ -1,5 +1,5 @@
-// A question about a recording, as --fail-if and --trigger ask it: pause>50ms, mmu(100ms)<0.5,
-// mmu(10ms,stw)<50%, convoy>20% or memory.
+// A question about a recording, as --fail-if and --trigger ask it: spike>50ms, pause>50ms,
+// mmu(100ms)<0.5, mmu(10ms,stw)<50%, convoy>20% or memory.
 #pragma once
 
 #include "schema/error.h"
