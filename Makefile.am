@@ -57,7 +57,7 @@ report_parts = \
 	tools/render/report/curves.js tools/render/report/details.js \
 	tools/render/report/evidence.js tools/render/report/flames.js \
 	tools/render/report/knee.js tools/render/report/main.js tools/render/report/parts.js \
-	tools/render/report/timeline.js tools/render/report/tracks.js \
+	tools/render/report/spikes.js tools/render/report/timeline.js tools/render/report/tracks.js \
 	tools/render/report/verdict.js tools/render/report/words.js
 if HAVE_D3
 BUILT_SOURCES += tools/render/report_files.c

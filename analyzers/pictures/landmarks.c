@@ -4,6 +4,7 @@
 #include "analyzers/mmu/windows.h"
 #include "analyzers/pauses/pauses.h"
 #include "analyzers/phases/phases.h"
+#include "analyzers/spikes/spikes.h"
 #include "analyzers/verdict.h"
 
 // Of each list, however long --top lets it be.
@@ -42,6 +43,9 @@ GArray *landmarks_find(struct analysis *leader)
         add(landmarks, stop_span(g_array_index(pauses->longest, const struct stop *, i)));
 
     struct analysis *whole = leader->options.pid == NONE ? leader->service->subject : leader;
+    g_autoptr(GPtrArray) spikes = spikes_longest(whole, analysis_top(leader, MOST_ENTRIES));
+    for (guint i = 0; i < spikes->len; i++)
+        add(landmarks, spike_span(spikes->pdata[i]));
     const GArray *episodes = memory_of(whole)->episodes;
     for (size_t i = 0; i < entries(leader, episodes); i++)
         add(landmarks, g_array_index(episodes, struct memory_episode, i).span);

@@ -180,3 +180,30 @@ def busy(seconds):
         length_ns = min(90 * MS, int(chance.paretovariate(2) * 300 * US))
         scene.pause(0, start_ns, start_ns + 50 * US, start_ns + length_ns, "main;collect")
     return scene
+
+
+STALLS = {1000 * MS: 600 * MS, 3500 * MS: 100 * MS}
+CLIENTS = 3
+
+
+def serving(stalls=STALLS, length_ns=6 * S, usual_ns=200 * US, seed=0, culprit="scan_keys"):
+    """A loop answers a request every 2 ms. In each stall it runs `culprit`, and CLIENTS requests wait."""
+    scene, chance = Scene(length_ns, ["loop"], SOURCES + ("requests",)), random.Random(seed)
+    listener = scene.insert("resource", kind="listener", name=":80")
+    now_ns = 0
+    while now_ns < length_ns:
+        work_ns = stalls.get(now_ns, 0)
+        scene.run(0, now_ns, now_ns + (work_ns or 200 * US), f"main;serve;{culprit if work_ns else 'answer'}")
+        scene.sleep(0, now_ns + (work_ns or 200 * US), "main;serve;epoll_wait")
+        for client in range(CLIENTS if work_ns else 0):
+            start_ns, end_ns = START_NS + now_ns + client * MS, START_NS + now_ns + work_ns
+            scene.insert("request", process_id=1, listener_id=listener, connection=client, start_ns=start_ns,
+                         last_arrival_ns=start_ns, read_ns=end_ns if client else start_ns, end_ns=end_ns,
+                         reader_id=1, sender_id=1, outcome="answered", quick_before=100)
+        now_ns += work_ns + 2 * MS
+    for start_ns in range(0, length_ns, 500 * MS):
+        ended = [(ns, CLIENTS) for at, ns in stalls.items() if start_ns <= at + ns < start_ns + 500 * MS]
+        for ns, count in [(round(usual_ns * chance.uniform(0.8, 1.25)), 250), *ended]:
+            scene.insert("histogram", source="requests", resource_id=listener, start_ns=START_NS + start_ns,
+                         end_ns=START_NS + start_ns + 500 * MS, low_ns=ns * 19 // 20, high_ns=ns, count=count)
+    return scene

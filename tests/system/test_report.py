@@ -437,3 +437,15 @@ def test_a_time_can_be_pasted(monkeypatch, zone, start_ms, worst):
     longest = analyze()["pauses"]["list"][0]
     assert analyze("--at", worst)["pauses"]["list"][0] == longest
     assert 0 <= longest["start_ns"] - analyze("--from", worst)["recording"]["start_ns"] < MS
+
+
+def test_spikes_have_their_causes_and_paths(page):
+    page.open(scenes.serving(culprit=ODD_NAME).save("a.db"))
+    longest, other = page.all("#spikes .spike")
+    assert f"600 ms, {scenes.CLIENTS} requests: running in {ODD_NAME}" in longest.text
+    assert f"loop 4121 running {ODD_NAME} < serve < main" in " ".join(longest.text.split())
+    bars = [spike.find_element("css selector", ".path").size["width"] for spike in (longest, other)]
+    assert bars[0] / bars[1] == pytest.approx(6, rel=0.02)
+    other.find_element("css selector", "button").click()
+    assert page.text("#selection").endswith("(100 ms)") and ODD_NAME in page.frames(".frame.blamed")
+    assert "service (exact)" in page.text("#curves")

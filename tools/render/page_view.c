@@ -109,7 +109,7 @@ json_t *page_data(const json_t *documents)
         json_object_set_new(document, "view", view_json(document));
         json_array_append_new(recordings, document);
     }
-    json_t *kinds = json_object();
+    json_t *kinds = json_pack("{ss}", "unknown", "unknown");
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         json_object_set_new(kinds, kind_names[kind], json_string(caption_kinds[kind]));
     return json_pack("{so so so}", "scales", scales_json(), "kinds", kinds, "recordings",

@@ -1,6 +1,8 @@
 #include "analyzers/pauses/pauses.h"
 #include "analyzers/ranges.h"
 #include "analyzers/service.h"
+#include "analyzers/spikes/spikes.h"
+#include "analyzers/wording.h"
 #include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 
@@ -63,6 +65,25 @@ static json_t *pauses_json(struct analysis *analysis, const GArray *peaks)
     return pauses;
 }
 
+// The longest that touch `span`, longest first.
+static json_t *spikes_json(struct analysis *subject, struct span span)
+{
+    json_t *list = json_array();
+    g_autoptr(GPtrArray) spikes = spikes_longest(subject, SIZE_MAX);
+    for (guint i = 0; i < spikes->len && json_array_size(list) < MOST_EPISODES; i++) {
+        const struct spike *spike = spikes->pdata[i];
+        if (span_length(span_clip(spike_span(spike), span)) == 0)
+            continue;
+        g_auto(Wording) cause = wording_of(subject->recording, spike->process_id, spike->cause);
+        g_autofree char *text = g_strconcat(words_duration(span_length(spike_span(spike))).text,
+                                            ": ", cause.headline, NULL);
+        json_array_append_new(
+            list, json_pack("{so so so}", "start_ns", value_integer(spike->start_ns), "end_ns",
+                            value_integer(spike->end_ns), "text", value_text(text)));
+    }
+    return list;
+}
+
 // Where pauses would not have been seen. Too many gaps are joined with their neighbours.
 static json_t *unwatched_json(const struct timeline *timeline, struct span span)
 {
@@ -93,11 +114,11 @@ json_t *pictures_timeline(struct analysis *analysis, struct span span, const GAr
     json_t *kinds = json_array();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         json_array_append_new(kinds, json_string(kind_names[kind]));
-    return json_pack("{so so so so so so so so}", "start_ns", value_integer(span.start_ns),
+    return json_pack("{so so so so so so so so so}", "start_ns", value_integer(span.start_ns),
                      "end_ns", value_integer(span.end_ns), "kinds", kinds, "thread_count",
                      json_integer(sketch->thread_count), "threads",
                      threads_json(analysis->recording, sketch->strips, span.start_ns), "pauses",
-                     pauses_json(analysis, sketch->peaks), "unwatched",
-                     unwatched_json(timeline, span), "bands",
+                     pauses_json(analysis, sketch->peaks), "spikes", spikes_json(subject, span),
+                     "unwatched", unwatched_json(timeline, span), "bands",
                      bands_json(subject, MOST_CONVOYS, MOST_EPISODES));
 }

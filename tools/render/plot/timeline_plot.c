@@ -6,16 +6,18 @@
 #define LABEL_WIDTH 130.0
 // So that a stall of any length can be seen.
 #define LEAST_WIDTH 0.25
+#define NAMED_SPIKES 3
 
 // The report has the same colours in style.css.
 #define SYNC_COLOUR 0xf2a66b
 #define LATE_COLOUR COLOUR_INK
+#define SPIKE_COLOUR 0xc4001a
 static const uint32_t colours[KIND_COUNT] = {
     [KIND_STW] = 0xd55e00,      [KIND_FROZEN] = 0x17becf,   [KIND_THROTTLE] = 0xb0245c,
     [KIND_RUNQUEUE] = 0xf0c419, [KIND_FAULT] = 0x7b52c9,    [KIND_ASSIST] = 0x0072b2,
     [KIND_SWEEP] = 0x56b4e9,    [KIND_LOCAL_GC] = 0x009e73, [KIND_BACKGROUND] = 0x999933,
-    [KIND_SPIN] = 0xcc79a7,     [KIND_LOCK] = 0x8c564b,     [KIND_WORKING] = 0xa9b7c1,
-    [KIND_IDLE] = 0xebeef0,
+    [KIND_SPIN] = 0xcc79a7,     [KIND_LOCK] = 0x8c564b,     [KIND_BLOCKED] = 0x4a5bc4,
+    [KIND_WORKING] = 0xa9b7c1,  [KIND_IDLE] = 0xebeef0,
 };
 
 struct rows_drawing {
@@ -132,6 +134,31 @@ static void draw_pauses(struct rows_drawing *drawing, const json_t *pauses)
     drawing->row++;
 }
 
+// Its ends may lie outside the chart.
+static void draw_spikes(struct rows_drawing *drawing, const json_t *timeline)
+{
+    draw_label(drawing, "spikes");
+    struct span shown = {member_integer(timeline, "start_ns"), member_integer(timeline, "end_ns")};
+    size_t i;
+    const json_t *spike;
+    json_array_foreach (json_object_get(timeline, "spikes"), i, spike) {
+        struct span span = {member_integer(spike, "start_ns"), member_integer(spike, "end_ns")};
+        draw_box(drawing, span_clip(span, shown), SPIKE_COLOUR, 0.2, 0.6);
+    }
+    drawing->row++;
+}
+
+static void name_spikes(struct canvas *canvas, const struct sheet *sheet, const json_t *spikes)
+{
+    struct words_clock clock = member_clock(json_object_get(sheet->document, "recording"));
+    for (size_t i = 0; i < MIN(json_array_size(spikes), NAMED_SPIKES); i++) {
+        const json_t *spike = json_array_get(spikes, i);
+        chart_note(canvas, "The spike at %s lasted %s",
+                   words_instant(clock, member_integer(spike, "start_ns")).text,
+                   member_text(spike, "text"));
+    }
+}
+
 static void draw_mark(const struct chart *chart, const struct sheet *sheet)
 {
     double from = chart_x(chart, sheet_instant(sheet, sheet->marked.span.start_ns));
@@ -152,13 +179,17 @@ static void timeline_draw(struct canvas *canvas, const struct sheet *sheet)
     const json_t *timeline = json_object_get(sheet->document, "timeline");
     const json_t *threads = json_object_get(timeline, "threads"), *thread;
     const json_t *pauses = json_object_get(timeline, "pauses");
-    size_t i, rows = json_array_size(threads) + (json_array_size(pauses) > 0);
+    const json_t *spikes = json_object_get(timeline, "spikes");
+    size_t i, rows = json_array_size(threads) + (json_array_size(pauses) > 0) +
+                     (json_array_size(spikes) > 0);
     struct rows_drawing drawing = {.sheet = sheet, .row_height = CLAMP(300.0 / rows, 11, 30)};
     sheet_title(canvas, sheet, "What each thread was doing");
     canvas->y += 10;
     drawing.chart =
         chart_begin(canvas, sheet_time_axis(sheet, timeline), (struct axis){0, 1, AXIS_NONE},
                     LABEL_WIDTH, rows * drawing.row_height);
+    if (json_array_size(spikes) > 0)
+        draw_spikes(&drawing, timeline);
     if (json_array_size(pauses) > 0)
         draw_pauses(&drawing, pauses);
     json_array_foreach (threads, i, thread)
@@ -175,6 +206,7 @@ static void timeline_draw(struct canvas *canvas, const struct sheet *sheet)
     if (drawing.late)
         legend_add(&legend, (struct pen){LATE_COLOUR, DASH_NO_LINE}, "late to stop");
     legend_end(&legend);
+    name_spikes(canvas, sheet, spikes);
     chart_note(canvas, "Where a thread's row is blank, nothing is known.%s",
                drawing.mixed ? " Changes too quick to draw are stacked by their shares." : "");
     int64_t hidden = member_integer(timeline, "thread_count") - json_array_size(threads);

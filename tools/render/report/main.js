@@ -1,11 +1,11 @@
 // Reads the data, and draws the chosen recording's sections.
-/* global page, emptied, addChoices, verdict, knee, curves, timeline, flames, details, evidence */
+/* global page, emptied, addChoices, verdict, spikes, knee, curves, timeline, flames, details, evidence */
 "use strict";
 
 (() => {
     // By the id of their element. The flame graphs come before the timeline, which tells them its
     // selection as it is drawn.
-    const sections = {verdict, load: knee, utilization: curves, flames, timeline, details, evidence};
+    const sections = {verdict, spikes, load: knee, utilization: curves, flames, timeline, details, evidence};
 
     function open(recording) {
         page.now = recording;

@@ -143,6 +143,7 @@ const tracks = (() => {
             const thin = timeline.threads.length > 16;
             const series = memory && memory.series || [];
             return [
+                ...timeline.spikes.length ? [bandTrack({name: "spikes", kind: "spike", episodes: timeline.spikes})] : [],
                 ...pauses ? [pauseTrack(timeline)] : [],
                 ...timeline.bands.map(bandTrack),
                 ...timeline.threads.map(thread => threadTrack(thread, thin ? 12 : 20)),
