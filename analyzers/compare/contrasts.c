@@ -1,5 +1,7 @@
 #include "analyzers/compare/contrasts.h"
 
+#include "analyzers/spikes/requests.h"
+
 #include <math.h>
 
 // Smaller differences are of no interest, however sure: in seconds a second, in a wait's length,
@@ -174,7 +176,7 @@ static void gather_curve(const struct gathering *gathering, enum curve_id id)
         struct contrast contrast = {GROUP_CURVES,
                                     curve_names[id],
                                     .window_ns = windows_ns[i],
-                                    .kinds = in_any,
+                                    .kinds = id == CURVE_SERVICE ? FIGURE_SPIKE_BIT : in_any,
                                     .least = LEAST_UTILIZATION,
                                     .is_detail = true,
                                     .unlike = (in_any ^ in_all) & kinds_met(gathering)};
@@ -214,6 +216,48 @@ static void gather_quantiles(const struct gathering *gathering, enum wait_sort s
             figures[run] = table[run * FIGURE_QUANTILES + i];
         keep_if_measured(gathering, &contrast);
     }
+}
+
+// Adds two contrasts, whose figures `measure` gives for each run.
+static void gather_pair(const struct gathering *gathering, struct contrast first,
+                        struct contrast second,
+                        void (*measure)(struct run, struct figure *, struct figure *))
+{
+    struct figure *firsts = make_room(gathering, &first), *seconds = make_room(gathering, &second);
+    for (size_t run = 0; run < gathering->count; run++)
+        measure(gathering->runs[run], &firsts[run], &seconds[run]);
+    keep_if_measured(gathering, &first);
+    keep_if_measured(gathering, &second);
+}
+
+static void gather_service(const struct gathering *gathering)
+{
+    struct contrast median = {GROUP_QUANTILES, "p50", "request", NONE, .least = LEAST_LENGTH_NS};
+    struct contrast tail = median;
+    tail.name = "p99";
+    tail.kinds = FIGURE_SPIKE_BIT;
+    tail.is_tail = true;
+    gather_pair(gathering, median, tail, figures_of_requests);
+
+    // Runs in which different things would have been seen have different spikes.
+    bool unlike = !counted_alike(gathering, 0);
+    for (size_t run = 1; run < gathering->count; run++)
+        unlike |=
+            !requests_of(gathering->runs[run].analysis) != !requests_of(gathering->runs->analysis);
+    const struct contrast time = {
+        GROUP_KINDS,         "spike",    .window_ns = NONE,    .kinds = FIGURE_SPIKE_BIT,
+        .least = LEAST_RATE, .total = 1, .is_of_spikes = true, .unlike = unlike};
+    const struct contrast longest = {GROUP_QUANTILES,
+                                     "max",
+                                     "spike",
+                                     NONE,
+                                     .kinds = FIGURE_SPIKE_BIT,
+                                     .least = LEAST_LENGTH_NS,
+                                     .is_tail = true,
+                                     .is_detail = true,
+                                     .is_of_spikes = true,
+                                     .unlike = unlike};
+    gather_pair(gathering, time, longest, figures_of_spikes);
 }
 
 // No way to group the runs could then part them. So leaving it out does not bias a test.
@@ -272,6 +316,7 @@ struct contrasts contrasts_gather(const struct run *runs, const size_t counts[SI
     struct gathering gathering = {runs, counts, counts[SIDE_BEFORE] + counts[SIDE_AFTER],
                                   &contrasts};
     gather_kinds(&gathering);
+    gather_service(&gathering);
     for (enum curve_id id = 0; id < CURVE_CUSTOM; id++)
         gather_curve(&gathering, id);
     for (enum wait_sort sort = 0; sort < WAITS_COUNT; sort++)

@@ -37,7 +37,8 @@ struct contrast {
     // It tells how the time of `kinds` fell: into which windows, waits for locks or functions. The
     // scheduler alone can change that grossly.
     bool is_detail;
-    bool unlike; // the runs did not measure the same thing by it
+    bool is_of_spikes; // it is the work of a few blocks by its nature
+    bool unlike;       // the runs did not measure the same thing by it
 
     // The verdict, which is comparison.c's to fill in.
     enum change change;

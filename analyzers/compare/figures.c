@@ -4,6 +4,8 @@
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
 #include "analyzers/series/cpu_samples.h"
+#include "analyzers/spikes/requests.h"
+#include "analyzers/spikes/spikes.h"
 #include "analyzers/summary.h"
 #include "analyzers/timeline/census.h"
 
@@ -208,6 +210,50 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
     // The long ones alone give only the longest.
     for (size_t i = 0; !are_all && i + 1 < FIGURE_QUANTILES; i++)
         figures[i] = (struct figure){NAN};
+}
+
+void figures_of_spikes(struct run run, struct figure *time, struct figure *longest)
+{
+    const struct spikes *spikes = spikes_of(run.analysis);
+    double covered_ns = spans_length(spikes->covered);
+    *time = (struct figure){covered_ns > 0 ? spans_length(spikes->spans) / covered_ns : NAN};
+    *longest = (struct figure){covered_ns > 0 ? 0 : NAN};
+    g_autoptr(GArray) own = spans_subtract(spikes->spans, run.starved);
+    const struct spike *all = (const struct spike *)spikes->list->data;
+    for (size_t i = 0, next = 0; covered_ns > 0 && i <= block_count(run); i++) {
+        struct span block = block_at(run, i);
+        double most_ns = 0, block_ns = watched_ns(run, spikes->covered, block);
+        for (; next < spikes->list->len && all[next].start_ns < block.end_ns; next++)
+            most_ns = fmax(most_ns, span_length(spike_span(&all[next])));
+        longest->whole = fmax(longest->whole, most_ns);
+        spread_add(&longest->blocks, isnan(block_ns) ? NAN : most_ns);
+        spread_add(&time->blocks, ranges_overlap(spikes->spans, block) / block_ns);
+        spread_add(&time->unstarved, ranges_overlap(own, block) / block_ns);
+    }
+}
+
+// No request can have lost more to other programs than its whole block did.
+static void add_latency(struct figure *figure, int64_t length_ns, int64_t starved_ns)
+{
+    if (length_ns == NONE)
+        return;
+    spread_add(&figure->blocks, length_ns);
+    spread_add(&figure->unstarved, MAX(0, length_ns - starved_ns));
+}
+
+void figures_of_requests(struct run run, struct figure *median, struct figure *tail)
+{
+    const struct requests *requests = requests_of(run.analysis);
+    bool are_timed = requests && requests->latency.timed_count > 0;
+    *median = (struct figure){are_timed ? requests->latency.p50_ns : NAN};
+    *tail = (struct figure){are_timed ? requests->latency.p99_ns : NAN};
+    for (size_t i = 0; are_timed && i < block_count(run); i++) {
+        struct span block = block_at(run, i);
+        struct latency latency = requests_latency(run.analysis->recording, block);
+        int64_t starved_ns = ranges_overlap(run.starved, block);
+        add_latency(median, latency.p50_ns, starved_ns);
+        add_latency(tail, latency.p99_ns, starved_ns);
+    }
 }
 
 // By stack. Lack of a CPU is no fault of the code that it happened to, so it is left out.

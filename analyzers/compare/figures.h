@@ -10,6 +10,9 @@
     (KIND_BIT(KIND_FAULT) | KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) |                         \
      KIND_BIT(KIND_LOCAL_GC) | KIND_BIT(KIND_BACKGROUND) | FIGURE_LOCK_KINDS)
 
+// Stands among KIND_BITs for the time in spikes, which is no thread's.
+#define FIGURE_SPIKE_BIT KIND_BIT(KIND_COUNT)
+
 // A process's part of a recording. What is left over after its last whole block is in no block.
 struct run {
     struct analysis *analysis;
@@ -45,6 +48,13 @@ enum { FIGURE_QUANTILES = 3 };
 
 // Lengths in ns. A block without such a wait has no value.
 void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures[FIGURE_QUANTILES]);
+
+// Seconds a second in which there was a spike, and the length of the longest, which is 0 if there
+// was none.
+void figures_of_spikes(struct run run, struct figure *time, struct figure *longest);
+
+// The median and the 99th percentile of requests. A block in which none was timed has no value.
+void figures_of_requests(struct run run, struct figure *median, struct figure *tail);
 
 enum symbol_sort {
     SYMBOLS_CPU,    // self time on a CPU

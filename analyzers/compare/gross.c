@@ -92,7 +92,8 @@ static bool holds_throughout(const struct contrasts *all, const struct contrast 
     struct spread before = figure_set_blocks(contrast->sides[SIDE_BEFORE]);
     struct spread after = figure_set_blocks(contrast->sides[SIDE_AFTER]);
     if (contrast->unlike ||
-        !(fabs(spread_mean(after) - spread_mean(before)) > difference_noise(before, after)))
+        (!contrast->is_of_spikes &&
+         !(fabs(spread_mean(after) - spread_mean(before)) > difference_noise(before, after))))
         return false;
     struct pair pair = {contrast_costlier(contrast)};
     for (pair.high = 0; pair.high < contrast->sides[pair.high_side].count; pair.high++)

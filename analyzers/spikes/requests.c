@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define SLOW_REQUEST_NS (8 * NS_PER_MS)
-
 // The requests of one range of lengths. An interval that is partly loaded counts in part.
 struct bin {
     struct span lengths;
@@ -316,19 +314,45 @@ const struct requests *requests_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-int64_t requests_count_slower(const struct recording *recording, struct span span, int64_t least_ns)
+// How many of the histograms' rows begin before a time.
+static size_t buckets_before(const struct recording *recording, int64_t time_ns)
 {
-    const struct histogram_bucket *buckets = recording->histogram_buckets;
     size_t after = 0;
     for (size_t high = recording->histogram_bucket_count; after < high;) {
         size_t middle = after + (high - after) / 2;
-        if (buckets[middle].start_ns < span.end_ns)
+        if (recording->histogram_buckets[middle].start_ns < time_ns)
             after = middle + 1;
         else
             high = middle;
     }
+    return after;
+}
+
+struct latency requests_latency(const struct recording *recording, struct span span)
+{
+    g_autoptr(GHashTable) all = g_hash_table_new_full(NULL, NULL, NULL, distribution_free);
+    struct distribution *lengths = distribution_of(all, ALL_LISTENERS);
+    bool any_quick = false;
+    for (size_t i = buckets_before(recording, span.end_ns); i-- > 0;) {
+        const struct histogram_bucket *bucket = &recording->histogram_buckets[i];
+        if (!is_sound(bucket) || bucket->end_ns > span.end_ns)
+            continue;
+        if (bucket->end_ns <= span.start_ns)
+            break;
+        distribution_add(lengths, bucket, (double)bucket->count);
+        any_quick |= !requests_are_untimed(bucket) && bucket->high_ns <= SLOW_REQUEST_NS;
+    }
+    struct latency latency = latency_of(lengths);
+    if (lengths->untimed > 0 && !any_quick)
+        latency.p50_ns = latency.p99_ns = NONE;
+    return latency;
+}
+
+int64_t requests_count_slower(const struct recording *recording, struct span span, int64_t least_ns)
+{
+    const struct histogram_bucket *buckets = recording->histogram_buckets;
     int64_t count = 0;
-    for (size_t i = after; i-- > 0;) {
+    for (size_t i = buckets_before(recording, span.end_ns); i-- > 0;) {
         if (!is_sound(&buckets[i]))
             continue;
         if (buckets[i].end_ns <= span.start_ns)

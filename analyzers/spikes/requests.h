@@ -4,6 +4,8 @@
 
 #include "analyzers/analysis.h"
 
+#define SLOW_REQUEST_NS (8 * NS_PER_MS)
+
 // Of all the requests that were answered, slow or not. The times are NONE if there were none.
 struct latency {
     int64_t count;
@@ -54,6 +56,10 @@ static inline bool requests_are_untimed(const struct histogram_bucket *bucket)
 {
     return bucket->low_ns == 0 && bucket->high_ns > NS_PER_MS;
 }
+
+// By the histogram alone, over its intervals that end in `span` or with it. The quantiles are NONE
+// if the quick requests were only counted then. O(log n), and the rows of those intervals.
+struct latency requests_latency(const struct recording *recording, struct span span);
 
 // How many requests of at least `least_ns` were answered in the histogram's intervals that touch
 // `span`, whether or not they are among the slow ones above. Intervals last about a second.

@@ -11,7 +11,8 @@ static const struct group {
     const char *heading, *first_column;
 } groups[GROUP_COUNT] = {
     [GROUP_CURVES] = {"curves", "curve", "Minimum utilization", "curve and window"},
-    [GROUP_QUANTILES] = {"quantiles", "quantile", "Lengths of pauses and of waits for locks", ""},
+    [GROUP_QUANTILES] = {"quantiles", "quantile",
+                         "Lengths of requests, spikes, pauses and waits for locks", ""},
     [GROUP_KINDS] = {"kinds", "kind", "Time by kind, in each second", ""},
     [GROUP_SYMBOLS] = {"symbols", "symbol", "Functions that moved, in each second", "time in"},
 };
