@@ -398,3 +398,39 @@ FROM (SELECT stack_id, count(*) AS samples, sum(weight) AS weight FROM sample
       GROUP BY stack_id) AS hits
 LEFT JOIN leaves USING (stack_id)
 GROUP BY 1 ORDER BY self_ns DESC;
+
+-- The spikes that rows show by themselves: slow requests, pauses and freezes. The longest of those that
+-- overlap stands for them all. Turns and causes take `stallscope analyze`.
+CREATE VIEW spikes AS
+WITH usual AS (
+    SELECT resource_id, min(low_ns) AS median_ns
+    FROM (SELECT resource_id, low_ns, sum(sum(count)) OVER (PARTITION BY resource_id) AS total,
+                 sum(sum(count)) OVER (PARTITION BY resource_id ORDER BY low_ns) AS so_far
+          FROM histogram WHERE source = 'requests' GROUP BY 1, 2)
+    WHERE 2 * so_far >= total GROUP BY 1),
+piece AS (
+    SELECT *, sum(is_first) OVER (ORDER BY thread_id, start_ns) AS freeze
+    FROM (SELECT thread_id, process_id, stall.start_ns, stall.end_ns,
+                 stall.start_ns IS NOT lag(stall.end_ns) OVER (PARTITION BY thread_id ORDER BY stall.start_ns) AS is_first
+          FROM stall JOIN thread ON thread.id = thread_id JOIN process ON process.id = process_id
+          WHERE kind = 'frozen' AND tid = pid)),
+delay AS (
+    SELECT since_ns AS start_ns, end_ns, 'requests' AS evidence, process_id,
+           coalesce(reader_id, sender_id) AS thread_id, printf('%d %d', connection, start_ns) AS request
+    FROM (SELECT *, coalesce(last_arrival_ns, start_ns) AS since_ns FROM request)
+    LEFT JOIN usual ON resource_id IS listener_id
+    WHERE end_ns - since_ns >= 10 * coalesce(median_ns, 0)
+      -- No long poll: it mostly lay unread, or was answered on a connection that is usually quick.
+      AND iif(outcome = 'answered', 2 * read_ns >= since_ns + end_ns OR quick_before >= 10,
+              outcome != 'unknown' AND 2 * coalesce(read_ns, end_ns) >= since_ns + end_ns)
+    UNION ALL SELECT start_ns, end_ns, 'pause', process_id, thread_id, NULL FROM pause WHERE scope = 'process'
+    UNION ALL SELECT min(start_ns), max(end_ns), 'freeze', process_id, thread_id, NULL FROM piece GROUP BY freeze),
+member AS (
+    SELECT *, sum(is_first) OVER (ORDER BY start_ns) AS spike
+    FROM (SELECT *, start_ns >= coalesce(max(end_ns) OVER (ORDER BY start_ns ROWS BETWEEN
+                                         UNBOUNDED PRECEDING AND 1 PRECEDING), start_ns) AS is_first
+          FROM delay WHERE end_ns - start_ns >= 20000000))
+SELECT process.pid, thread.tid, member.start_ns, member.end_ns,
+       max(member.end_ns - member.start_ns) AS duration_ns, evidence, count(DISTINCT request) AS requests
+FROM member LEFT JOIN process ON process.id = member.process_id LEFT JOIN thread ON thread.id = thread_id
+GROUP BY spike ORDER BY duration_ns DESC;
