@@ -2,6 +2,27 @@
 groups:
   - name: stallscope
     rules:
+      - alert: Hang
+        expr: stallscope_spike_ongoing_seconds > 10
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.target }} has kept work waiting for over 10 s, and still does"
+
+      - alert: LongSpike
+        expr: >
+          increase(stallscope_spike_seconds_count[5m])
+          - ignoring (le) increase(stallscope_spike_seconds_bucket{le="0.25"}[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.target }} kept work waiting for over 250 ms"
+
+      - alert: SlowRequests
+        expr: histogram_quantile(0.99, rate(stallscope_request_seconds_bucket[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One in a hundred requests to {{ $labels.target }} takes over 100 ms"
+
       - alert: LongPause
         expr: >
           increase(stallscope_pause_seconds_count[5m])

@@ -16,8 +16,8 @@ struct command {
     int (*run)(int argc, char **argv, GError **error);
 };
 
-extern const struct command record_command, analyze_command, plot_command, report_command,
-    compare_command, import_command, export_command, doctor_command;
+extern const struct command record_command, watch_command, analyze_command, plot_command,
+    report_command, compare_command, import_command, export_command, doctor_command;
 
 // Parses and removes the options, and answers --help. `argv` keeps its first element, then the
 // arguments. Use G_OPTION_ARG_FILENAME for text. Errors are STALL_ERROR_USAGE.

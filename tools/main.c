@@ -9,14 +9,14 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &record_command,  &analyze_command,
+    &record_command,  &watch_command,  &analyze_command,
 #ifdef HAVE_CAIRO
     &plot_command,
 #endif
 #ifdef HAVE_D3
     &report_command,
 #endif
-    &compare_command, &import_command,  &export_command, &doctor_command,
+    &compare_command, &import_command, &export_command,  &doctor_command,
 };
 
 static void print_help(FILE *out)

@@ -20,6 +20,11 @@ static const struct note_type note_trigger_full = {
     "Triggers have kept their {kept_mib} MiB, so later hits keep nothing; --trigger-size allows "
     "more."};
 
+static const struct note_type note_spikes_unseen = {
+    "spikes.unseen", NOTE_WARNING,
+    "No spike could have been seen so far: the target has served no request, and has no thread "
+    "that is known to wait for work. 'stallscope doctor' says what this machine lacks."};
+
 static const struct note_type note_ended_at_max_size = {
     "ended.max-size", NOTE_INFO, "The recording ended at its --max-size of {max_bytes:size}."};
 static const struct note_type note_ended_for_disk = {

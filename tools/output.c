@@ -11,12 +11,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool cannot_write(const char *path, GError **error)
+bool output_fail(const char *path, int cause, GError **error)
 {
-    int cause = errno;
     return stall_fail(error, STALL_ERROR_FAILED, "cannot write %s: %s",
                       g_str_equal(path, "-") ? "to standard output" : path,
                       stall_file_trouble(cause));
+}
+
+static bool cannot_write(const char *path, GError **error)
+{
+    return output_fail(path, errno, error);
 }
 
 static bool check_replaceable(const char *path, GError **error)
@@ -42,7 +46,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 }
 
 // A shell may have opened a file there to append to it, which a rename would undo.
-static bool names_stdout(const char *path)
+bool output_is_stdout(const char *path)
 {
     struct stat named, out;
     return g_str_equal(path, "-") ||
@@ -73,7 +77,7 @@ struct output *output_open(const char *path, GError **error)
     signal(SIGXFSZ, SIG_IGN);
 
     struct stat old;
-    if (names_stdout(path))
+    if (output_is_stdout(path))
         output->stream = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
     else if (stat(path, &old) != 0)
         output->stream = errno == ENOENT && *path && !g_str_has_suffix(path, "/")
@@ -101,6 +105,11 @@ bool output_check(const char *path, GError **error)
         return true;
     g_autoptr(Output) output = output_open(path, error);
     return output != NULL;
+}
+
+bool output_check_appendable(const char *path, GError **error)
+{
+    return !g_file_test(path, G_FILE_TEST_IS_REGULAR) || check_replaceable(path, error);
 }
 
 bool output_spares(const char *path, const char *input, GError **error)

@@ -18,6 +18,15 @@ struct output *output_open(const char *path, GError **error);
 // Whether output_open is likely to succeed, so that a bad path fails before long work.
 bool output_check(const char *path, GError **error);
 
+// For a caller that adds to a file by itself: fails for a database.
+bool output_check_appendable(const char *path, GError **error);
+
+// Whether `path` stands for standard output.
+bool output_is_stdout(const char *path);
+
+// Says that `path` cannot be written for the errno `cause`, and returns false.
+bool output_fail(const char *path, int cause, GError **error);
+
 // Fails with STALL_ERROR_USAGE if `path` is the same file as `input`, which may be "-".
 bool output_spares(const char *path, const char *input, GError **error);
 

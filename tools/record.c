@@ -1,11 +1,11 @@
-// stallscope record: the loop around the profiler.
+#include "tools/record.h"
+
 #include "profiler/host/clock.h"
 #include "profiler/host/priority.h"
 #include "profiler/profiler.h"
 #include "profiler/replay.h"
 #include "schema/temporary.h"
 #include "tools/record_monitor.h"
-#include "tools/record_options.h"
 #include "tools/record_saver.h"
 #include "tools/record_status.h"
 #include "tools/record_target.h"
@@ -27,6 +27,7 @@ struct run {
     struct profiler *profiler;
     struct monitor *monitor;           // may be NULL
     struct metrics_file *metrics_file; // likewise
+    struct log *log;                   // likewise
     struct saver *saver;
     unsigned commits;
     struct capture_writer *capture; // may be NULL
@@ -43,6 +44,7 @@ static void run_clear(struct run *run)
     saver_free(run->saver);
     monitor_free(run->monitor);
     metrics_file_free(run->metrics_file);
+    log_free(run->log);
     profiler_free(run->profiler);
     capture_writer_free(run->capture);
     writer_free(run->writer);
@@ -54,7 +56,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 static bool start(struct run *run, GError **error)
 {
     const struct record_options *options = run->options;
-    if (!(run->writer = writer_create(options->output, "record", options->force, error)))
+    run->writer = options->output ? writer_create(options->output, "record", options->force, error)
+                                  : writer_create_in_memory("record", error);
+    if (!run->writer ||
+        (options->lines && !(run->log = log_new(options->lines, run->status, error))))
         return false;
     writer_on_note(run->writer, status_on_note, run->status);
     if ((options->metrics &&
@@ -72,7 +77,9 @@ static bool start(struct run *run, GError **error)
         return false;
     priority_give_way();
     target_follow(run->target, profiler_command_pid(run->profiler));
-    run->monitor = monitor_new(options, run->writer, run->profiler, run->metrics_file);
+    run->monitor = monitor_new(options, run->writer, run->profiler, run->metrics_file, run->log);
+    if (run->log)
+        status_announce(run->status, "watching for spikes; Ctrl-C stops");
     saver_begin(run->saver, run->monitor);
     return true;
 }
@@ -85,7 +92,10 @@ static bool record_until_stopped(struct run *run, GError **error)
         if (now_ns >= commit_ns) {
             commit_ns = now_ns + COMMIT_PERIOD_NS;
             profiler_flush(run->profiler);
-            status_show(run->status, run->writer, profiler_status(run->profiler));
+            if (!run->log)
+                status_show(run->status, run->writer, profiler_status(run->profiler));
+            else if (!log_tend(run->log))
+                break;
             saver_begin(run->saver, run->monitor);
             // Reading BTF, symbols and DWARF leaves holes in the heap, which libc would keep.
             if (run->commits++ % TRIM_COMMITS == 2)
@@ -131,7 +141,7 @@ static bool record(const struct record_options *options, struct target *target,
     if (!start(&run, error))
         return false;
     if (!record_until_stopped(&run, error) || !finish(&run, error)) {
-        if (saver_has_published(run.saver))
+        if (options->output && saver_has_published(run.saver))
             stall_suffix_error(error, (*error)->code == STALL_ERROR_DAMAGED
                                           ? ". Recording has stopped, and the target runs on"
                                           : ". Recording has stopped; the file is whole up to its "
@@ -141,8 +151,9 @@ static bool record(const struct record_options *options, struct target *target,
     status_start(status);
     if (!profiler_check_found(run.profiler, error))
         return false;
-    status_close(status, run.writer, profiler_status(run.profiler));
-    return true;
+    if (options->output)
+        status_close(status, run.writer, profiler_status(run.profiler));
+    return !run.log || log_finish(run.log, error);
 }
 
 static bool replay(const struct record_options *options, GError **error)
@@ -159,23 +170,17 @@ static int failure_status(const GError *error)
                                                                         : EXIT_OWN_FAILURE;
 }
 
-static int run_record(int argc, char **argv, GError **error)
+int record_run(const struct record_options *options, GError **error)
 {
-    g_auto(RecordOptions) options = {0};
-    if (!record_options_parse(&options, &record_command, argc, argv, error))
-        return EXIT_USAGE;
-    if (options.replay)
-        return replay(&options, error) ? 0 : 1;
-
     g_auto(Target) target = {0};
     target_init(&target);
     g_auto(Status) status = {0};
     if (!status_init(&status, &target, error))
-        return options.profiler.command ? EXIT_OWN_FAILURE : 1;
+        return options->profiler.command ? EXIT_OWN_FAILURE : 1;
 
     // A command may run for days yet, so a failure is told now.
     g_autoptr(GError) failure = NULL;
-    if (!record(&options, &target, &status, &failure))
+    if (!record(options, &target, &status, &failure))
         status_say(&status, failure->message);
     temporary_remove_all(); // of what was abandoned
     int command_status = target.pid ? target_wait(&target) : 0;
@@ -183,7 +188,17 @@ static int run_record(int argc, char **argv, GError **error)
         return command_status;
     if (g_error_matches(failure, STALL_ERROR, STALL_ERROR_USAGE))
         return EXIT_USAGE;
-    return options.profiler.command ? failure_status(failure) : 1;
+    return options->profiler.command ? failure_status(failure) : 1;
+}
+
+static int run_record(int argc, char **argv, GError **error)
+{
+    g_auto(RecordOptions) options = {0};
+    if (!record_options_parse(&options, &record_command, argc, argv, error))
+        return EXIT_USAGE;
+    if (options.replay)
+        return replay(&options, error) ? 0 : 1;
+    return record_run(&options, error);
 }
 
 const struct command record_command = {

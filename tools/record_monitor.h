@@ -1,21 +1,24 @@
-// Analyzes the latest seconds of a live recording, for --keep, --trigger and --metrics.
+// Analyzes the latest seconds of a live recording, for watch, --keep, --trigger and --metrics.
 #pragma once
 
 #include "profiler/profiler.h"
 #include "tools/record_metrics.h"
 #include "tools/record_options.h"
+#include "tools/watch_log.h"
 
 struct monitor;
 
-// NULL if the options ask for none of these. `metrics_file` is borrowed, and may be NULL.
+// NULL if the options ask for none of these. `metrics_file` and `log` are borrowed, and may be
+// NULL.
 struct monitor *monitor_new(const struct record_options *options, struct writer *writer,
-                            struct profiler *profiler, struct metrics_file *metrics_file);
+                            struct profiler *profiler, struct metrics_file *metrics_file,
+                            struct log *log);
 void monitor_free(struct monitor *monitor);
 typedef struct monitor Monitor;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Monitor, monitor_free)
 
 // An update has three steps around a commit. One is due about once a second, and less often if that
-// would take over 2% of a CPU.
+// would take over 2% of a CPU; and whenever the lookout wants to look for spikes.
 
 // Just before the commit: returns whether one is due, as it is with `last`.
 bool monitor_plan(struct monitor *monitor, bool last);

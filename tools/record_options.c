@@ -5,12 +5,14 @@
 #define DEFAULT_TRIGGER_MIB 64
 #define DEFAULT_RATE_HZ 999
 #define DEFAULT_BUDGET 0.02
+#define WATCH_KEEP_NS (60 * NS_PER_S)
 #define LEAST_MAX_KIB 256 // an empty recording takes two thirds of this
 
-// The options that take a value, as they were typed.
+// The options as they were typed.
 struct words {
     char *output, *duration, *rate, *call_graph, *stack_bytes, *runtime, *pause, *sync, *budget,
-        *keep, *trigger_size, *metrics, *max_size, *engine;
+        *keep, *trigger_size, *metrics, *max_size, *engine, *format;
+    gboolean force, no_canary, no_ask;
 };
 
 void record_options_clear(struct record_options *options)
@@ -144,30 +146,64 @@ static char *dated_name(void)
     return name;
 }
 
+// clang-format off
+#define PROFILER_OPTION_ENTRIES(words) \
+    {"duration", 0, 0, G_OPTION_ARG_FILENAME, &(words).duration, "Stop after this long", "30s"}, \
+    {"engine", 0, 0, G_OPTION_ARG_FILENAME, &(words).engine, "Record by bpf or perf (default: bpf if it loads)", "NAME"}, \
+    {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &(words).rate, "Samples a second of CPU time (up to 999)", "HZ"}, \
+    {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &(words).call_graph, "Unwind by auto, fp, dwarf or none", "HOW"}, \
+    {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &(words).stack_bytes, "Stack to copy for unwinding (default 32768)", "N"}, \
+    {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &(words).runtime, "auto, none, a runtime or a runtime file", "NAME"}, \
+    {"pause", 0, 0, G_OPTION_ARG_FILENAME, &(words).pause, "Each call of [LIBRARY:]SYMBOL is a pause", "SYMBOL"}, \
+    {"sync", 0, 0, G_OPTION_ARG_FILENAME, &(words).sync, "Its time in this one waits for threads", "SYMBOL"}, \
+    {"no-ask", 0, 0, G_OPTION_ARG_NONE, &(words).no_ask, "Use no runtime's diagnostics interface", NULL}, \
+    {"budget", 0, 0, G_OPTION_ARG_FILENAME, &(words).budget, "The slowdown to allow, or off", "2%"}
+// clang-format on
+
+// `options` takes over the text of the words, whether or not this fails.
+static bool parse_words(struct record_options *options, const struct command *command,
+                        const GOptionEntry *entries, int *argc, char ***argv, GError **error)
+{
+    bool parsed = command_parse(command, entries, argc, argv, error);
+    options->strings = g_ptr_array_new_with_free_func(g_free);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++)
+        if (entry->arg == G_OPTION_ARG_FILENAME)
+            g_ptr_array_add(options->strings, *(char **)entry->arg_data);
+    return parsed && target_options_parse(&options->target, error);
+}
+
+static bool parse_recording(struct record_options *options, const struct command *command,
+                            const struct words *words, char **arguments, char **triggers,
+                            GError **error)
+{
+    options->metrics = words->metrics;
+    options->force = words->force;
+    options->profiler.canary = !words->no_canary;
+    options->profiler.ask = !words->no_ask;
+    return target_options_require(&options->target, command, arguments, error) &&
+           parse_target(options, words, arguments, error) &&
+           parse_sampling(&options->profiler, words, error) &&
+           parse_retention(options, words, triggers, error) &&
+           parse_max_size(words->max_size, &options->max_bytes, error) &&
+           check_metrics_apart(options, error) &&
+           parse_span("--duration", words->duration, NS_PER_MS, "1ms", &options->duration_ns,
+                      error);
+}
+
 bool record_options_parse(struct record_options *options, const struct command *command, int argc,
                           char **argv, GError **error)
 {
     struct words words = {0};
     g_auto(GStrv) triggers = NULL;
-    gboolean force = false, no_canary = false, no_ask = false;
     // clang-format off
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words.output, "Write to FILE (default: a new dated file)", "FILE"},
-        {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace FILE if it exists", NULL},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &words.force, "Replace FILE if it exists", NULL},
         TARGET_OPTION_ENTRIES(options->target),
-        {"duration", 0, 0, G_OPTION_ARG_FILENAME, &words.duration, "Stop recording after this long", "30s"},
+        PROFILER_OPTION_ENTRIES(words),
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words.max_size, "Stop recording when the file is this large", "1G"},
-        {"engine", 0, 0, G_OPTION_ARG_FILENAME, &words.engine, "Record by bpf or perf (default: bpf if it loads)", "NAME"},
-        {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &words.rate, "Samples a second of CPU time (up to 999)", "HZ"},
-        {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &words.call_graph, "Unwind by auto, fp, dwarf or none", "HOW"},
-        {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &words.stack_bytes, "Stack to copy for unwinding (default 32768)", "N"},
-        {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &words.runtime, "auto, none, a runtime or a runtime file", "NAME"},
-        {"pause", 0, 0, G_OPTION_ARG_FILENAME, &words.pause, "Each call of [LIBRARY:]SYMBOL is a pause", "SYMBOL"},
-        {"sync", 0, 0, G_OPTION_ARG_FILENAME, &words.sync, "Its time in this one waits for threads", "SYMBOL"},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->profiler.events, "Count this event too", "EVENT"},
-        {"no-canary", 0, 0, G_OPTION_ARG_NONE, &no_canary, "Do not measure memory latency", NULL},
-        {"no-ask", 0, 0, G_OPTION_ARG_NONE, &no_ask, "Use no runtime's diagnostics interface", NULL},
-        {"budget", 0, 0, G_OPTION_ARG_FILENAME, &words.budget, "The slowdown to allow, or off", "2%"},
+        {"no-canary", 0, 0, G_OPTION_ARG_NONE, &words.no_canary, "Do not measure memory latency", NULL},
         {"keep", 0, 0, G_OPTION_ARG_FILENAME, &words.keep, "Keep this much detail, and summaries of the rest", "60s"},
         {"trigger", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &triggers, "Keep the detail around each hit, as of pause>50ms", "CONDITION"},
         {"trigger-size", 0, 0, G_OPTION_ARG_FILENAME, &words.trigger_size, "The most that triggers keep (default 64)", "MIB"},
@@ -178,30 +214,38 @@ bool record_options_parse(struct record_options *options, const struct command *
         {0},
     };
     // clang-format on
-    bool parsed = command_parse(command, entries, &argc, &argv, error);
-    if (!words.output)
-        words.output = dated_name();
-    options->strings = g_ptr_array_new_with_free_func(g_free);
-    for (const GOptionEntry *entry = entries; entry->long_name; entry++)
-        if (entry->arg == G_OPTION_ARG_FILENAME)
-            g_ptr_array_add(options->strings, *(char **)entry->arg_data);
-
-    options->output = words.output;
-    options->metrics = words.metrics;
-    options->force = force;
-    options->profiler.canary = !no_canary;
-    options->profiler.ask = !no_ask;
-    if (!parsed || !target_options_parse(&options->target, error))
+    if (!parse_words(options, command, entries, &argc, &argv, error))
         return false;
+    options->output = words.output;
+    if (!options->output)
+        g_ptr_array_add(options->strings, options->output = dated_name());
     if (options->replay)
         return (options->target.selector.kind == SELECT_NONE && !argv[1] && !options->capture) ||
                stall_fail(error, STALL_ERROR_USAGE,
                           "--replay takes its target and options from the capture; give only -o");
-    return target_options_require(&options->target, command, argv + 1, error) &&
-           parse_target(options, &words, argv + 1, error) &&
-           parse_sampling(&options->profiler, &words, error) &&
-           parse_retention(options, &words, triggers, error) &&
-           parse_max_size(words.max_size, &options->max_bytes, error) &&
-           check_metrics_apart(options, error) &&
-           parse_span("--duration", words.duration, NS_PER_MS, "1ms", &options->duration_ns, error);
+    return parse_recording(options, command, &words, argv + 1, triggers, error);
+}
+
+bool watch_options_parse(struct record_options *options, const struct command *command, int argc,
+                         char **argv, GError **error)
+{
+    struct words words = {.no_canary = true};
+    // clang-format off
+    const GOptionEntry entries[] = {
+        FORMAT_OPTION_ENTRY(words.format),
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words.output, "Add the lines to FILE; or in NAME.db keep a flight recording", "FILE"},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &words.force, "Replace NAME.db if it exists", NULL},
+        TARGET_OPTION_ENTRIES(options->target),
+        PROFILER_OPTION_ENTRIES(words),
+        {0},
+    };
+    // clang-format on
+    if (!parse_words(options, command, entries, &argc, &argv, error))
+        return false;
+    bool names_recording = words.output && g_str_has_suffix(words.output, ".db");
+    options->output = names_recording ? words.output : NULL;
+    options->lines = words.output && !names_recording ? words.output : "-";
+    options->keep_ns = WATCH_KEEP_NS;
+    return command_format(words.format, &options->as_json, error) &&
+           parse_recording(options, command, &words, argv + 1, NULL, error);
 }

@@ -1,4 +1,4 @@
-// The command line of `record`.
+// The command lines of `record` and `watch`.
 #pragma once
 
 #include "profiler/options.h"
@@ -7,7 +7,7 @@
 struct record_options {
     struct profiler_options profiler;
     struct target_options target; // owns the profiler's
-    char *output;
+    char *output; // NULL for a recording in memory, which keeps only what watching needs
     bool force;
     int64_t duration_ns;    // 0 for no limit
     int64_t max_bytes;      // likewise
@@ -16,12 +16,16 @@ struct record_options {
     int64_t trigger_mib;    // how much detail they may keep
     char *metrics;          // NULL for none
     char *capture, *replay; // likewise
-    GPtrArray *strings;     // owns the text that the rest points to
+    const char *lines;      // where each spike is told; NULL for nowhere
+    bool as_json;
+    GPtrArray *strings; // owns the text that the rest points to
 };
 
 // Errors are STALL_ERROR_USAGE. `options` starts zeroed, and needs clearing on failure too.
 bool record_options_parse(struct record_options *options, const struct command *command, int argc,
                           char **argv, GError **error);
+bool watch_options_parse(struct record_options *options, const struct command *command, int argc,
+                         char **argv, GError **error);
 
 // The longest window of any trigger, or 0.
 int64_t record_options_longest_window(const struct record_options *options);

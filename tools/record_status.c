@@ -27,15 +27,19 @@ void status_say(struct status *status, const char *message)
     background_push(status->speaker, write_and_free, command_message(message));
 }
 
-void status_on_note(const struct note *note, void *data)
+void status_announce(struct status *status, const char *message)
 {
-    struct status *status = data;
-    g_autofree char *message =
-        g_strconcat(note->kind == NOTE_WARNING ? "warning: " : "", note->text, NULL);
     if (status->started)
         status_say(status, message);
     else
-        g_ptr_array_add(status->waiting, g_steal_pointer(&message));
+        g_ptr_array_add(status->waiting, g_strdup(message));
+}
+
+void status_on_note(const struct note *note, void *status)
+{
+    g_autofree char *message =
+        g_strconcat(note->kind == NOTE_WARNING ? "warning: " : "", note->text, NULL);
+    status_announce(status, message);
 }
 
 bool status_init(struct status *status, struct target *target, GError **error)

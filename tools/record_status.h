@@ -19,6 +19,9 @@ void status_clear(struct status *status);
 typedef struct status Status;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Status, status_clear)
 
+// As status_say, but from status_start on.
+void status_announce(struct status *status, const char *message);
+
 // A callback for writer_on_note. Notes are shown from status_start on.
 void status_on_note(const struct note *note, void *status);
 void status_start(struct status *status);

@@ -3,6 +3,18 @@ rule_files: [../../contrib/alerts.yml]
 tests:
   - interval: 1m
     input_series:
+      - {series: 'stallscope_spike_ongoing_seconds{target="sick"}', values: 0+60x30}
+      - {series: 'stallscope_spike_seconds_count{target="sick"}', values: 0+2x30}
+      - {series: 'stallscope_spike_seconds_bucket{target="sick",le="0.25"}', values: 0+1x30}
+      - {series: 'stallscope_request_seconds_bucket{target="sick",le="0.1"}', values: 0+900x30}
+      - {series: 'stallscope_request_seconds_bucket{target="sick",le="1"}', values: 0+1000x30}
+      - {series: 'stallscope_request_seconds_bucket{target="sick",le="+Inf"}', values: 0+1000x30}
+      - {series: 'stallscope_spike_ongoing_seconds{target="well"}', values: 0+0x30}
+      - {series: 'stallscope_spike_seconds_count{target="well"}', values: 0+2x30}
+      - {series: 'stallscope_spike_seconds_bucket{target="well",le="0.25"}', values: 0+2x30}
+      - {series: 'stallscope_request_seconds_bucket{target="well",le="0.1"}', values: 0+999x30}
+      - {series: 'stallscope_request_seconds_bucket{target="well",le="1"}', values: 0+1000x30}
+      - {series: 'stallscope_request_seconds_bucket{target="well",le="+Inf"}', values: 0+1000x30}
       - {series: 'stallscope_pause_seconds_count{target="sick"}', values: 0+10x30}
       - {series: 'stallscope_pause_seconds_bucket{target="sick",le="0.25"}', values: 0+9x30}
       - {series: 'stallscope_pause_seconds_count{target="well"}', values: 0+10x30}
@@ -23,4 +35,4 @@ tests:
       - expr: count by (target) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
-          - {labels: '{target="sick"}', value: 6}
+          - {labels: '{target="sick"}', value: 9}

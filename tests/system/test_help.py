@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from harness import SOURCE, error_line, executable, need, stallscope
 
-COMMANDS = ["record", "analyze", "plot", "report", "compare", "import", "export", "doctor"]
+COMMANDS = ["record", "watch", "analyze", "plot", "report", "compare", "import", "export", "doctor"]
 
 
 def options_of(command):

@@ -6,6 +6,7 @@
 #include "analyzers/wording.h"
 #include "analyzers/words.h"
 #include "tools/export/trace_events.h"
+#include "tools/export/trace_spikes.h"
 #include "tools/render/bands.h"
 #include "tools/sections.h"
 
@@ -197,6 +198,7 @@ static void put_counter(const struct tracing *tracing, const struct measure *mea
 // What is given once, for the whole service.
 static void put_overview(const struct tracing *tracing)
 {
+    trace_spikes(tracing->events, tracing->analysis, tracing->pid);
     put_bands(tracing);
     const GArray *measures = measures_of(tracing->analysis);
     for (size_t i = 0; i < measures->len; i++)
