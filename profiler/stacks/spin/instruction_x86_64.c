@@ -3,7 +3,7 @@
 #include <capstone/capstone.h>
 #include <glib.h>
 
-const int result_register = 0;
+const int result_register = 0, syscall_link_register = 2;
 const int syscall_bytes = 2, pause_bytes = 2;
 
 struct decoder {

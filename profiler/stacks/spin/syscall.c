@@ -21,6 +21,9 @@ int syscall_number(struct disassembly *disassembly, const struct capture *captur
                    const struct trace *trace)
 {
     uint64_t pc = capture->registers.value[arch.pc];
+    if (capture->registers.known >> syscall_link_register & 1 &&
+        capture->registers.value[syscall_link_register] != pc)
+        return SYSCALL_NONE; // which spares reading the code
     const struct instruction *before = disassembly_at(disassembly, pc - syscall_bytes);
     if (before->operation != OP_SYSCALL || instruction_end(before) != pc)
         return SYSCALL_NONE;
