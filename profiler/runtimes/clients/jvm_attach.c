@@ -20,6 +20,7 @@
 #define MOST_INTERVAL_NS (60 * NS_PER_S)
 #define PATIENCE_NS (10 * NS_PER_S) // for a running JVM to open its socket, as jcmd has
 #define REST_FACTOR 50              // the JVM rests this many times as long as it took to answer
+#define WARM_CPU_NS (3 * NS_PER_S) // one that has run so long has much code, and little that is new
 #define REPLY_LIMIT_BYTES 4096
 
 // HOPING: it must not be signalled, but may open its socket by itself, as under -Xrs.
@@ -144,7 +145,9 @@ static void read_reply(struct jvm *self, int64_t now_ns)
     // an early map the last, so the rest is at most half of the time so far.
     int64_t age_ns = now_ns - self->opened_ns;
     int64_t took_ns = MAX(now_ns - self->asked_ns - 2 * CLIENT_TICK_NS, 0);
-    int64_t interval_ns = CLAMP(age_ns / 3, LEAST_INTERVAL_NS, MOST_INTERVAL_NS);
+    bool is_warm = self->process->cpu_before_ns >= WARM_CPU_NS;
+    int64_t interval_ns =
+        CLAMP(is_warm ? 2 * age_ns : age_ns / 3, LEAST_INTERVAL_NS, MOST_INTERVAL_NS);
     self->next_ns = now_ns + MAX(interval_ns, MIN(REST_FACTOR * took_ns, age_ns / 2));
     self->state = RESTING;
 }
