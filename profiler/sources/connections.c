@@ -9,8 +9,8 @@
 
 // A server's connections change slowly, so they get this much less CPU time than other polls. To
 // read states, the kernel walks its whole table of sockets.
-#define LIST_WEIGHT 4
-#define STATES_WEIGHT 8
+#define LIST_WEIGHT 8
+#define STATES_WEIGHT 16
 
 // Sockets are known by their inodes.
 struct connections {
