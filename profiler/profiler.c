@@ -4,6 +4,7 @@
 #include "profiler/events/captured_feed.h"
 #include "profiler/host/capture_file.h"
 #include "profiler/host/clock.h"
+#include "profiler/host/priority.h"
 #include "profiler/session/listeners.h"
 #include "profiler/session/losses.h"
 #include "profiler/session/overhead.h"
@@ -238,6 +239,7 @@ int profiler_fd(const struct profiler *profiler)
 static void on_record(void *data, enum stream stream, struct record *record)
 {
     struct profiler *profiler = data;
+    priority_yield();
     if (!losses_withhold(&profiler->losses, stream, record->time_ns))
         listeners_deliver(profiler->session.listeners, record);
 }
@@ -272,6 +274,7 @@ void profiler_tick(struct profiler *profiler)
         follower_tick(profiler->follower);
     for (guint i = 0; i < session->sources->len; i++) {
         struct open_source *source = &g_array_index(session->sources, struct open_source, i);
+        priority_yield();
         int64_t now_ns = clock_now_ns();
         if (!source->class->tick || now_ns + TICK_SLACK_NS < source->next_tick_ns)
             continue;

@@ -7,5 +7,9 @@
 // starves nothing on a crowded machine, and it also holds between cgroups.
 void priority_give_way(void);
 
+// Call this often in such work. Preemption is not certain, so it hands the CPU to whoever waits for
+// it, unless it has lately found that to take long.
+void priority_yield(void);
+
 // For work that is brief and cannot wait, as far as our privileges allow.
 void priority_go_first(void);

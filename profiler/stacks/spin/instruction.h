@@ -82,7 +82,7 @@ static inline bool instruction_jumps(const struct instruction *instruction)
 
 // The register of a call's result, and of a system call's number.
 extern const int result_register;
-extern const int syscall_link_register; // a system call leaves its return address there
+extern const int syscall_link_register;      // a system call leaves its return address there
 extern const int syscall_bytes, pause_bytes; // the lengths of those instructions
 
 struct decoder;
