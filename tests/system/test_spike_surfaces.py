@@ -79,6 +79,8 @@ def test_view_has_the_spikes_of_the_analysis():
     scene.insert("request", process_id=1, listener_id=1, connection=9, start_ns=START + 2 * S, read_ns=START + 2 * S,
                  end_ns=START + 3 * S, reader_id=1, sender_id=1, outcome="answered", quick_before=0)  # a long poll
     scene.insert("coverage", source="freezes", evidence="exact", start_ns=START)
+    for table in "switch", "sample":
+        scene.db.execute(f"DELETE FROM {table} WHERE time_ns - ? BETWEEN ? AND ?", [START, 4 * S, 5 * S])
     for at in 4000, 4500:
         scene.insert("stall", thread_id=1, kind="frozen", start_ns=START + at * MS, end_ns=START + (at + 500) * MS)
     scene.insert("coverage", source="pauses", evidence="exact", start_ns=START)
