@@ -175,7 +175,7 @@ def locked(path):
         yield
 
 
-RUNNING = r"\b(running|ran)\b"
+RUNNING = "was running in"
 
 
 @case("redis", RUNNING, "keysCommand")
@@ -195,7 +195,7 @@ def redis_fsync(server):
     yield write
 
 
-@case("redis", r"\bCPUs?\b", "sha256sum", is_steady=True)
+@case("redis", "for a CPU", "sha256sum", is_steady=True)
 def redis_rivals(server):
     os.setpriority(os.PRIO_PROCESS, server.pid, min(19, os.getpriority(os.PRIO_PROCESS, 0) + 19))
 
@@ -228,7 +228,7 @@ def in_transaction(server, *steps):
     return run
 
 
-@case("postgresql", "pg_sleep", "ProcSleep|XactLockTableWait|LockAcquire", "{holder}")
+@case("postgresql", "blocked in ProcSleep.*pg_sleep", "pid {holder}")
 def postgresql_row_lock(server):
     yield in_transaction(server, "UPDATE pgbench_branches SET bbalance = 0", "SELECT pg_sleep(.5)")
 
@@ -238,7 +238,7 @@ def node_exec_sync(server):
     yield asking(server, *get("/export"))
 
 
-@case("java", r"127\.0\.0\.1:{peer}", "fetchQuote|SocketDispatcher|read")
+@case("java", r"127\.0\.0\.1:{peer}", "fetchQuote|SocketDispatcher")
 def java_starved_pool(server):
     with slow_peer("TCP") as port:
         yield asking(server, *get(f"/quote?{port}"), at_once=4, peer=port)
@@ -255,7 +255,7 @@ def go_mutex(server):
     yield asking(server, *get("/restock"))
 
 
-@case(Python, "build_report|builtin_sum|_PyEval_EvalFrame", may_be_unknown=True, is_steady=True, rate=300)
+@case(Python, "GIL|take_gil|build_report", may_be_unknown=True, is_steady=True, rate=300)
 def python_gil(server):
     def compute():
         server.ask(*get("/report"))
@@ -290,7 +290,7 @@ def shop_mutex_across_read(server):
     yield reload
 
 
-@case("postgresql", r"\b{holder}\b", "ProcSleep|LockRelation|LockAcquire")
+@case("postgresql", "blocked in ProcSleep.*pid {holder}", "its own client")
 def postgresql_idle_holder(server):
     yield in_transaction(server, "LOCK TABLE pgbench_history", r"\! sleep 0.3")
 
@@ -301,7 +301,7 @@ def python_slow_resolver(server):
         yield asking(server, *get(f"/resolve?{port}"), peer=port)
 
 
-@case("node", RUNNING, "checkPassword|PBKDF2")
+@case("node", RUNNING, "checkPassword|PBKDF2|sha512")
 def node_computes(server):
     yield asking(server, *get("/login"))
 

@@ -1,7 +1,7 @@
 #!/usr/bin/python3 -B
 """Records the cases of planted.py, and judges their verdicts by what the clients measured.
 
-Usage: tests/system/scoring.py record FOLDER [--runs N] [--engine perf] [--user] [PATTERN...]
+Usage: tests/system/scoring.py record FOLDER [--runs N] [--lead S] [--engine perf] [--user] [PATTERN...]
        tests/system/scoring.py score FOLDER [-v] [PATTERN...]
 
 A run is CASE.LOAD.N.db, with the client's figures in CASE.LOAD.N.json. A PATTERN is a regular
@@ -27,14 +27,14 @@ from servers import running
 SPIKE_NS = 20 * MS
 
 
-def take(case, server, trouble, load, *arguments, **options):
+def take(case, server, trouble, load, *arguments, lead_s=0.5, **options):
     """Records one run into out.db, and returns what the clients measured in it."""
     Path("out.db").unlink(missing_ok=True)
     rate = PEAK if load == "peak" else case.rate or server.rate
     with server.load(rate, case.connections, case.exchange) as measured, spawner() as spawn:
         noise.put_children_ahead(server.pid)
         recorder = start_recording(spawn, "-p", server.pid, *arguments, **options)
-        time.sleep(0.5)
+        time.sleep(lead_s)
         start_ns = time.monotonic_ns()
         own = trouble() or {}
         own["trouble"] = [start_ns, time.monotonic_ns()]
@@ -105,6 +105,7 @@ def passes(name, report, own):
 
 def record_runs(folder, is_wanted, options):
     arguments = ["--engine", options.engine] if options.engine else []
+    user = ORDINARY_USER if options.user else {}
     folder.mkdir(parents=True, exist_ok=True)
     for name, case in CASES.items():
         if not (loads := [load for load in case.loads if is_wanted(f"{name}.{load}")]):
@@ -112,7 +113,7 @@ def record_runs(folder, is_wanted, options):
         with tempfile.TemporaryDirectory() as scratch, noise.ahead_of_others():
             os.chmod(scratch, 0o777)
             os.chdir(scratch)
-            for load, own in runs(name, loads, options.runs, *arguments, **ORDINARY_USER if options.user else {}):
+            for load, own in runs(name, loads, options.runs, *arguments, lead_s=options.lead, **user):
                 stem = folder / f"{name}.{load}.{len(list(folder.glob(f'{name}.{load}.*.json')))}"
                 shutil.move("out.db", f"{stem}.db")
                 Path(f"{stem}.json").write_text(json.dumps(own))
@@ -148,6 +149,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("patterns", nargs="*")
     parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--lead", type=float, default=0.5, help="seconds of recording before the trouble")
     parser.add_argument("--engine")
     parser.add_argument("--user", action="store_true")
     parser.add_argument("-v", "--verbose", action="count", default=0, help="show misses; twice, every run")
