@@ -47,7 +47,8 @@ const struct entry catalog_spikes[] = {
     {"blocked.unknown",
      .detail = "The cause is unknown. [" WHO " asleep in {waiter}, and nothing shows what for"
                "|No thread is seen to have held them up. They may have waited inside a runtime, "
-               "for a lock or for an asynchronous call].",
+               "for a lock or for an asynchronous call]."
+               "[\nA hint, not proof: meanwhile a thread was {meanwhile}.]",
      .advice =
          "[{steady_share?}--only waits,hot shows what all threads did|--at {longest_start_ns} "
          "--only spikes,waits,hot shows what all threads did then]."},
@@ -60,7 +61,7 @@ const struct entry catalog_spikes[] = {
 };
 
 const struct entry catalog_causes[] = {
-    {"spikes.kept", KEPT},
+    {"spikes.kept", KEPT "[ In [{count=1}it|them] the CPU went mostly to {rival}.]"},
     {"holder", "[pid {pid}|thread {tid}][ ({name})][, which was {doing}]"},
     {"cause.unknown", "cause unknown[, asleep in {stack}]"},
     {"cause.code", "running[ the system call {syscall}][ in {stack}]"},

@@ -164,7 +164,8 @@ uint32_t words_past_plumbing(const struct recording *recording, uint32_t stack_i
             continue;
         if (strstr(name, "futex"))
             futex = own;
-        if (own == futex || (own == start && g_str_has_suffix(name, "schedule")))
+        if (own == futex ||
+            (own == start && g_str_has_prefix(name + strspn(name, "_"), "schedule")))
             start = recording->stacks[own].parent_id;
     }
     // The frames of one library around the futex are all its means of waiting.
@@ -173,6 +174,16 @@ uint32_t words_past_plumbing(const struct recording *recording, uint32_t stack_i
            module_of(recording, recording->stacks[start].parent_id) == library)
         start = recording->stacks[start].parent_id;
     return futex && start == own ? futex : start;
+}
+
+static bool recurs(const struct recording *recording, const GArray *symbols, guint at)
+{
+    const uint32_t *ids = (const uint32_t *)symbols->data;
+    for (guint i = 0; i < symbols->len; i++)
+        if (i != at &&
+            recording->symbols[ids[i]].canonical == recording->symbols[ids[at]].canonical)
+            return true;
+    return false;
 }
 
 char *words_stack(const struct recording *recording, uint32_t stack_id)
@@ -193,6 +204,17 @@ char *words_stack(const struct recording *recording, uint32_t stack_id)
     guint left = has_own ? own - first + OWN_FRAMES : RUNTIME_FRAMES;
 
     GString *text = g_string_new(NULL);
+    // An interpreter's entry, which recurs all along the stack, says nothing. Nor does a second
+    // name for one call.
+    if (first < own && has_own && recurs(recording, symbols, first)) {
+        if (!recurs(recording, symbols, 0))
+            g_string_printf(text, "%s < ... < ", recording->symbols[ids[0]].name);
+        first++, left--;
+    } else if (first < own && has_own &&
+               g_str_has_suffix(recording->symbols[ids[first]].name,
+                                recording->symbols[ids[own]].name)) {
+        first++;
+    }
     for (guint i = first; i < symbols->len && left > 0; i++) {
         const char *name = recording->symbols[ids[i]].name;
         bool is_named = ids[i] && !strstr(name, "+0x");

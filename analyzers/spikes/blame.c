@@ -99,13 +99,15 @@ static struct hold sum_up(struct analysis *analysis, const GArray *readings, enu
                           enum hold_kind kind)
 {
     const struct recording *recording = analysis->recording;
-    g_autoptr(Tally) stacks = tally_new(), by_kinds = tally_new();
+    g_autoptr(Tally) stacks = tally_new(), by_kinds = tally_new(), by_other = tally_new();
     const struct reading_of_step *all = (const struct reading_of_step *)readings->data;
     for (guint i = 0; i < readings->len; i++) {
         const struct hold *hold = &all[i].holds[level];
         if (hold->kind == kind && hold->ns) {
             add_stacks(analysis, all[i].step, hold, stacks);
             tally_add(by_kinds, hold->kinds, hold->ns);
+            if (hold->other)
+                tally_add(by_other, g_quark_from_string(hold->other), hold->ns);
         }
     }
     uint32_t stack_id = kind == HOLD_CODE ? frames_in_common(recording, stacks)
@@ -119,6 +121,9 @@ static struct hold sum_up(struct analysis *analysis, const GArray *readings, enu
     }
     g_autoptr(GArray) kinds = tally_shares(by_kinds);
     sum.kinds = kinds->len ? (uint16_t)g_array_index(kinds, struct share, 0).id : 0;
+    g_autoptr(GArray) others = tally_shares(by_other);
+    if (kind == HOLD_CPU && others->len)
+        sum.other = g_quark_to_string(g_array_index(others, struct share, 0).id);
     sum.stack_id = stack_id;
     sum.ns = tally_total(by_kinds);
     return sum;
@@ -191,8 +196,10 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
         blame.holder = (struct hold){0};
     }
     // What keeps the holder from running is the cause, and the lock only passes it on.
-    if (blame.holder.kind >= HOLD_CPU && 2 * blame.holder.ns > length_ns)
+    if (blame.holder.kind >= HOLD_CPU && 2 * (blame.holder.ns + ns[blame.holder.kind]) > length_ns)
         blame = (struct blame){blame.holder, .engaged_ns = blame.engaged_ns};
+    else if (blame.holder.kind >= HOLD_CPU)
+        blame.holder.kind = HOLD_UNKNOWN;
     if (delay_is_queued(delay) && blame.own.kind < HOLD_CPU)
         blame.crew = crew_all_engaged(analysis, delay->thread_id, delay->span);
     return blame;

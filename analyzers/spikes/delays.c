@@ -15,61 +15,9 @@ struct gathering {
     struct delays *delays;
 };
 
-bool process_moves_tasks(const struct analysis *analysis, uint32_t process_id)
-{
-    struct rows rows = analysis->index->processes[process_id].processors;
-    for (size_t i = 0; i < rows.count; i++)
-        if (analysis->recording->processors[rows.at[i]].source == PROCESSORS_RUNTIME)
-            return true;
-    return false;
-}
-
 static struct span turn_span(const struct turn *turn)
 {
     return (struct span){turn->start_ns, turn->end_ns};
-}
-
-static GArray *engagements(GHashTable *by_thread, uint32_t thread_id)
-{
-    GArray *spans = g_hash_table_lookup(by_thread, GUINT_TO_POINTER(thread_id));
-    if (!spans)
-        g_hash_table_insert(by_thread, GUINT_TO_POINTER(thread_id), spans = spans_new());
-    return spans;
-}
-
-bool thread_has_home(struct analysis *analysis, uint32_t thread_id)
-{
-    enum duty duty = habit_of(analysis, thread_id)->duty;
-    return duty == DUTY_LOOP || duty == DUTY_WORKER;
-}
-
-// A thread with no home, such as one that was made for its request, is never back there.
-static const GArray *engaged_spans(const struct gathering *gathering, uint32_t thread_id)
-{
-    GArray *spans = engagements(gathering->delays->engaged, thread_id);
-    if (spans->len == 0 && !thread_has_home(gathering->analysis, thread_id))
-        g_array_append_val(spans, gathering->analysis->recording->range);
-    return spans;
-}
-
-unsigned crew_all_engaged(struct analysis *analysis, uint32_t thread_id, struct span span)
-{
-    const struct habit *habit = habit_of(analysis, thread_id);
-    if (habit->duty != DUTY_WORKER)
-        return 0;
-    GHashTable *by_thread = delays_of(analysis)->engaged;
-    g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline_of(analysis), span);
-    unsigned count = 0;
-    for (guint i = 0; i < lanes->len; i++) {
-        const struct lane *lane = lanes->pdata[i];
-        if (habit_of(analysis, lane->thread_id)->crew != habit->crew)
-            continue;
-        const GArray *turns = g_hash_table_lookup(by_thread, GUINT_TO_POINTER(lane->thread_id));
-        if (!turns || 2 * ranges_overlap(turns, span) < span_length(span_clip(span, lane->life)))
-            return 0;
-        count++;
-    }
-    return count;
 }
 
 bool delay_may_be_explained(const struct delay *delay)
@@ -117,18 +65,22 @@ static bool is_waited_for(const struct gathering *gathering, const struct turn *
            bsearch(&turn->thread_id, servers->data, servers->len, sizeof(uint32_t), compare_ids);
 }
 
-// For a request that nobody read: the thread whose turn filled most of its wait; 0 if none did.
+// For a request that nobody read: the thread whose turn filled most of its wait; 0 if none did. One
+// that hangs may never have been seen to serve, and then a loop is likelier than a worker.
 static uint32_t thread_that_hangs(const struct gathering *gathering, struct span span)
 {
     uint32_t thread_id = 0;
-    int64_t most_ns = span_length(span) / 2;
+    int best = 0;
     for (guint i = 0; i < gathering->turns->len; i++) {
         const struct turn *turn = &g_array_index(gathering->turns, struct turn, i);
-        int64_t shared_ns = span_length(span_clip(turn_span(turn), span));
-        if (shared_ns > most_ns && is_waited_for(gathering, turn)) {
-            most_ns = shared_ns;
-            thread_id = turn->thread_id;
-        }
+        if (2 * span_length(span_clip(turn_span(turn), span)) <= span_length(span))
+            continue;
+        int rank = is_waited_for(gathering, turn) ? 3
+                   : turn->duty == DUTY_LOOP
+                       ? 2
+                       : crew_all_engaged(gathering->analysis, turn->thread_id, span) > 1;
+        thread_id = rank > best ? turn->thread_id : thread_id;
+        best = MAX(best, rank);
     }
     return thread_id;
 }
@@ -168,7 +120,7 @@ static void add_request(const struct gathering *gathering, const struct slow_req
                              : request->sender_id;
     bool is_own = thread_id && (request->read_ns == NONE || thread_id == request->reader_id);
     if (!thread_id && mostly_unread) {
-        const GArray *last = engagements(gathering->delays->engaged, *hanging_id);
+        const GArray *last = thread_engaged(analysis, *hanging_id);
         if (2 * ranges_overlap(last, span) <= span_length(span))
             *hanging_id = thread_that_hangs(gathering, span);
         thread_id = *hanging_id;
@@ -181,11 +133,25 @@ static void add_request(const struct gathering *gathering, const struct slow_req
                     (is_own || thread_has_home(analysis, thread_id));
     add(gathering, (struct delay){span, SPIKE_REQUESTS, EVIDENCE_EXACT, process_id, thread_id,
                                   .bound_ns = is_own || mostly_unread ? read_ns : span.start_ns,
-                                  .engaged = explains ? engaged_spans(gathering, thread_id) : NULL,
+                                  .engaged = explains ? thread_engaged(analysis, thread_id) : NULL,
                                   .stands_out = stands_out(span_length(span), request->usual_ns) ||
                                                 fills_the_recording(gathering->requests, span),
                                   .asked = asked(gathering, request, process_id),
                                   .goes_on = request->outcome == REQUEST_WAITING});
+}
+
+// A worker's median turn is short if it is often woken for nothing, however long its jobs are.
+static bool is_its_usual_work(const struct gathering *gathering, const struct turn *turn)
+{
+    const GArray *engaged = thread_engaged(gathering->analysis, turn->thread_id);
+    const struct span *all = (const struct span *)engaged->data;
+    size_t next = ranges_seek(engaged, turn->end_ns), first = next - MIN(next, SPIKE_RATIO),
+           end = MIN(engaged->len, first + SPIKE_RATIO);
+    if (end - first < SPIKE_RATIO)
+        return false;
+    struct span around = {all[first].start_ns, all[end - 1].end_ns};
+    return span_length(turn_span(turn)) < FILLING_SHARE * span_length(around) &&
+           ranges_overlap(engaged, around) >= FILLING_SHARE * span_length(around);
 }
 
 static void add_turn(const struct gathering *gathering, const struct turn *turn)
@@ -193,6 +159,8 @@ static void add_turn(const struct gathering *gathering, const struct turn *turn)
     const struct recording *recording = gathering->analysis->recording;
     struct span span = turn_span(turn);
     if (!stands_out(span_length(span), turn->usual_ns) || !is_waited_for(gathering, turn))
+        return;
+    if (turn->duty == DUTY_WORKER && is_its_usual_work(gathering, turn))
         return;
     const GArray *covered = turns_of(gathering->analysis)->covered;
     bool is_cut = turn->evidence == EVIDENCE_LOWER_BOUND;
@@ -243,21 +211,15 @@ static void cover(struct delays *delays, const GArray *spans)
 static void *delays_run(struct analysis *analysis)
 {
     struct delays *delays = g_new(struct delays, 1);
-    *delays =
-        (struct delays){g_array_new(false, false, sizeof(struct delay)), spans_new(),
-                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    *delays = (struct delays){g_array_new(false, false, sizeof(struct delay)), spans_new()};
     if (!analysis->process_id || span_length(analysis->recording->range) == 0)
         return delays;
     const struct turns *turns = turns_of(analysis);
     g_autoptr(GHashTable) connections = g_hash_table_new(g_int64_hash, g_int64_equal);
     const struct gathering gathering = {analysis, requests_of(analysis), turns->list, connections,
                                         delays};
-    for (guint i = 0; i < turns->list->len; i++) {
-        const struct turn *turn = &g_array_index(turns->list, struct turn, i);
-        g_array_append_vals(engagements(delays->engaged, turn->thread_id),
-                            &(struct span){turn->start_ns, turn->end_ns}, 1);
-        add_turn(&gathering, turn);
-    }
+    for (guint i = 0; i < turns->list->len; i++)
+        add_turn(&gathering, &g_array_index(turns->list, struct turn, i));
     uint32_t hanging_id = 0;
     for (guint i = 0; gathering.requests && i < gathering.requests->slow->len; i++)
         add_request(&gathering, &g_array_index(gathering.requests->slow, struct slow_request, i),
@@ -284,7 +246,6 @@ static void delays_free(void *result)
     struct delays *delays = result;
     g_array_unref(delays->list);
     g_array_unref(delays->covered);
-    g_hash_table_unref(delays->engaged);
     g_free(delays);
 }
 

@@ -1,6 +1,7 @@
 // The single long waits of which spikes are made: a request's, a turn, a pause or a freeze.
 #pragma once
 
+#include "analyzers/spikes/engagement.h"
 #include "analyzers/spikes/spikes.h"
 
 // Whether a client may have asked to wait, as for a long poll, if no thread held its request up.
@@ -14,8 +15,8 @@ struct delay {
     uint32_t thread_id;  // that it waited for; 0 if unknown
     // Until then the work could only have waited for that thread, whatever it did.
     int64_t bound_ns;
-    // The set of spans in which that thread holds on to one piece of work, and so explains the rest
-    // of the wait. NULL if it explains none of the rest.
+    // The set of spans in which that thread explains the rest of the wait; NULL if it explains
+    // none.
     const GArray *engaged;
     enum asked asked;
     bool stands_out;   // it is far longer than usual
@@ -34,21 +35,9 @@ static inline bool delay_is_queued(const struct delay *delay)
 bool delay_may_be_explained(const struct delay *delay);
 
 struct delays {
-    GArray *list;        // struct delay, in no order
-    GArray *covered;     // as in struct spikes
-    GHashTable *engaged; // private
+    GArray *list;    // struct delay, in no order
+    GArray *covered; // as in struct spikes
 };
 
 // Never NULL. O(n log n) in the slow requests and long turns.
 const struct delays *delays_of(struct analysis *analysis);
-
-// Whether it is a loop or a worker.
-bool thread_has_home(struct analysis *analysis, uint32_t thread_id);
-
-// Whether a process's runtime has processors of its own, among which it moves its tasks, as Go's
-// does. What a thread does then says little of a request that it once read.
-bool process_moves_tasks(const struct analysis *analysis, uint32_t process_id);
-
-// How many of a worker's crew, itself included, were in a long turn for most of `span`, if that is
-// all who were alive; else 0. Linear in the threads then alive.
-unsigned crew_all_engaged(struct analysis *analysis, uint32_t thread_id, struct span span);

@@ -1,6 +1,6 @@
 #include "analyzers/spikes/holds.h"
 
-#include "analyzers/spikes/delays.h"
+#include "analyzers/spikes/engagement.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/waited_on.h"
 
@@ -72,6 +72,10 @@ static void describe_sleep(struct analysis *analysis, const struct path_step *st
     if (step->end == PATH_END_OUTSIDER)
         hold->other = recording->outsiders[step->wait->by_outsider_id].name;
     hold->kind = on.kind == RESOURCE_OTHER ? kind_by_end(step, hold) : kinds_of_resources[on.kind];
+    if (hold->kind == HOLD_TIMER && step->waker_id) { // a timeout that the wait survived
+        hold->kind = HOLD_LOCK;
+        hold->on = NULL;
+    }
     // A thread that is free for new work holds nothing up.
     if (segment->kind == KIND_IDLE &&
         (thread_has_home(analysis, step->thread_id) ||

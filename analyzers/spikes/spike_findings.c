@@ -1,5 +1,6 @@
 #include "analyzers/spikes/spike_findings.h"
 
+#include "analyzers/spikes/meanwhile.h"
 #include "analyzers/spikes/phrases.h"
 #include "analyzers/spikes/requests.h"
 #include "analyzers/spikes/steady.h"
@@ -69,15 +70,16 @@ static int64_t total_ns(const struct group *group)
     return spans_length(spans);
 }
 
-// Any shared machine now and then keeps a CPU or a disk from a program for a few time slices, and
-// no operator can act on that. It matters once it is long, or so common that it moves the p99. What
-// the program itself did will happen again, so one spike of that is enough.
+// Any shared machine now and then keeps a CPU or a disk for a few time slices, from a program or
+// from whoever it waits for, and no operator can act on that. It matters once it is long, or so
+// common that it moves the p99. What the program itself did will happen again, so once is enough.
 static bool matters(struct analysis *analysis, const struct group *group)
 {
     const struct spike *worst = spike_at(group, 0);
-    enum hold_kind kind = blame_root(group->best)->kind;
-    bool is_its_own = kind != HOLD_CPU && kind != HOLD_DISK && kind != HOLD_UNKNOWN;
-    return (is_its_own && group->requests != 0 && worst->blame->own.ns >= SPIKE_LEAST_NS) ||
+    const struct hold *root = blame_root(worst->blame);
+    bool is_its_own = root->kind == HOLD_CODE || root->kind == HOLD_TIMER ||
+                      root->kind == HOLD_CHILD || root->kind > HOLD_CPU;
+    return (is_its_own && group->requests != 0 && root->ns >= SPIKE_LEAST_NS) ||
            span_length(spike_span(worst)) >= NOTICEABLE_NS ||
            total_ns(group) >= MAX(COMMON_STALL_FINDING_NS,
                                   TAIL_SHARE * spans_length(spikes_of(analysis)->covered));
@@ -151,6 +153,9 @@ static struct finding finding_of(struct analysis *analysis, const struct blame *
              figure_text("on", blame->own.on), figure_stack("waiter", waiter_id),
              figure_measure("runnable_share", UNIT_SHARE,
                             blame->denied_share >= TOLD_SHARE ? blame->denied_share : NAN),
+             figure_facts("meanwhile", facts_of_one(blame->own.kind == HOLD_UNKNOWN
+                                                        ? meanwhile(analysis, blame, extent.worst)
+                                                        : NULL)),
              figure_facts("cause", facts_of_one(phrase_of_hold(analysis, &blame->own))),
              figure_facts("holder", facts_of_one(phrase_of_holder(analysis, blame))));
     const struct hold *root = blame_root(blame);
@@ -249,6 +254,28 @@ static bool replaces_teller(const struct group *group)
            2 * total_ns(group) > group->teller->cost_ns;
 }
 
+// The finding `runqueue` infers that waits were felt. Where requests show that they were not, it
+// stands only if the program missed most of the CPU time that it wanted.
+static void acquit_rivals(struct analysis *subject, struct findings *verdict, const GArray *groups)
+{
+    const struct requests *requests = requests_of(subject);
+    for (guint i = 0; requests && i < verdict->list->len; i++) {
+        struct finding *finding = &g_array_index(verdict->list, struct finding, i);
+        if (!finding->fact || !g_str_equal(finding->fact->code, "runqueue"))
+            continue;
+        bool stands =
+            2 * figure_real(fact_find(finding->fact, "share")) > 1 ||
+            finding->waiting_ns >=
+                MAX(STEADY_LEAST_COUNT, TAIL_SHARE * requests->latency.count) * STEADY_LEAST_NS;
+        for (guint n = 0; n < groups->len; n++) {
+            const struct group *group = &g_array_index(groups, struct group, n);
+            stands |= group->teller == finding && matters(subject, group);
+        }
+        if (!stands)
+            finding_clear(finding);
+    }
+}
+
 void spikes_find(struct analysis *subject, struct findings *verdict)
 {
     say_what_was_examined(subject, verdict);
@@ -271,7 +298,10 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             group->teller->waiting_ns += group->waiting_ns;
             struct extent extent = extent_of(group);
             if (group->requests > 0)
-                group->teller->felt = FACT("spikes.kept", EXTENT_FIGURES(extent));
+                group->teller->felt = FACT("spikes.kept", EXTENT_FIGURES(extent),
+                                           figure_text("rival", group->best->own.kind == HOLD_CPU
+                                                                    ? leading_rival(group)
+                                                                    : NULL));
         } else if (group->teller || group == telling || matters(subject, group)) {
             if (group->teller)
                 finding_clear(group->teller);
@@ -279,6 +309,7 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             g_array_append_val(made, finding);
         }
     }
+    acquit_rivals(subject, verdict, groups);
     // Only now may the findings move.
     for (guint i = verdict->list->len; i-- > 0;)
         if (!g_array_index(verdict->list, struct finding, i).fact)

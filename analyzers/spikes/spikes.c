@@ -3,6 +3,7 @@
 #include "analyzers/ranges.h"
 #include "analyzers/spikes/blame.h"
 #include "analyzers/spikes/phrases.h"
+#include "analyzers/spikes/requests.h"
 #include "analyzers/thresholds.h"
 
 // Of a spike's waits, only so many of the longest have their own paths read.
@@ -107,6 +108,13 @@ static bool request_is_spike(const struct search *search, struct entrant *entran
     return blame->own.kind != HOLD_CLIENT && (is_unasked || blame->engaged_ns > half_ns);
 }
 
+static bool requests_kept_coming(struct analysis *analysis, struct span span)
+{
+    const struct requests *requests = requests_of(analysis);
+    return (double)requests->latency.count * (double)span_length(span) >=
+           (double)spans_length(requests->covered);
+}
+
 static bool turn_is_spike(const struct search *search, struct entrant *entrant)
 {
     const struct delay *delay = entrant->delay;
@@ -114,6 +122,10 @@ static bool turn_is_spike(const struct search *search, struct entrant *entrant)
     enum hold_kind kind = blame->own.kind;
     // With no request waiting, a thread that waits on a socket is delivering a reply.
     if (kind == HOLD_CLIENT || (delay->was_watched && (kind == HOLD_PEER || kind == HOLD_UNKNOWN)))
+        return false;
+    // A long run may be many turns, and it was if requests kept coming and none waited.
+    if (delay->was_watched && (kind == HOLD_CODE || kind == HOLD_CPU) &&
+        requests_kept_coming(search->analysis, delay->span))
         return false;
     // Workers that all compute may as well be a batch job's, or a compiler's.
     return !delay->is_of_worker || (blame->crew > 0 && kind != HOLD_CODE);
@@ -154,29 +166,56 @@ static bool joins(const struct search *search, struct span spike, struct entrant
     return true;
 }
 
-static void add_spike(const struct search *search, struct entrant *lead)
+// Gives the spike the waits that are part of it, and leaves only those in `within`. Returns the one
+// that tells its cause best.
+static struct entrant *take_members(const struct search *search, struct entrant *lead,
+                                    GPtrArray *within)
 {
-    const struct delay *longest = lead->delay;
-    struct spike spike = {longest->span.start_ns, longest->span.end_ns, longest->shown_by,
-                          .began_before = longest->began_before, .goes_on = longest->goes_on};
-    g_autoptr(GPtrArray) within = free_within(search, longest->span);
-    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    struct span spike = lead->delay->span;
     struct entrant *best = lead;
+    guint count = 0;
     for (guint i = 0; i < within->len; i++) {
         struct entrant *other = within->pdata[i];
         const struct delay *delay = other->delay;
         // What is over early may be a stall of its own, however many others there are.
         bool is_doubtful = i < MOST_EXAMINED || examine(search, best)->own.kind == HOLD_UNKNOWN;
+        if (delay->shown_by == SPIKE_REQUESTS && !fills(spike, delay->span, 0.5))
+            continue;
         if (other != lead && delay->stands_out && is_doubtful && delay_may_be_explained(delay) &&
-            !joins(search, longest->span, other, &best))
+            !joins(search, spike, other, &best))
             continue;
         other->is_taken = true;
-        if (delay->thread_id)
-            g_hash_table_add(threads, GUINT_TO_POINTER(delay->thread_id));
-        if (delay->shown_by == SPIKE_REQUESTS) {
-            spike.requests++;
-            spike.waiting_ns += span_length(delay->span);
-        }
+        within->pdata[count++] = other;
+    }
+    g_ptr_array_set_size(within, (gint)count);
+    return best;
+}
+
+// Those of the members' threads that were held up as `blame` says.
+static unsigned count_threads(const GPtrArray *members, const struct blame *blame)
+{
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < members->len; i++) {
+        const struct entrant *member = members->pdata[i];
+        if (member->blame ? member->blame->own.kind == blame->own.kind
+                          : member->delay->stands_out && delay_may_be_explained(member->delay))
+            g_hash_table_add(threads, GUINT_TO_POINTER(member->blame ? member->blame->own.thread_id
+                                                                     : member->delay->thread_id));
+    }
+    return g_hash_table_size(threads);
+}
+
+static void add_spike(const struct search *search, struct entrant *lead)
+{
+    const struct delay *longest = lead->delay;
+    struct spike spike = {longest->span.start_ns, longest->span.end_ns, longest->shown_by,
+                          .began_before = longest->began_before, .goes_on = longest->goes_on};
+    g_autoptr(GPtrArray) members = free_within(search, longest->span);
+    struct entrant *best = take_members(search, lead, members);
+    for (guint i = 0; i < members->len; i++) {
+        const struct delay *delay = ((const struct entrant *)members->pdata[i])->delay;
+        spike.requests += delay->shown_by == SPIKE_REQUESTS;
+        spike.waiting_ns += delay->shown_by == SPIKE_REQUESTS ? span_length(delay->span) : 0;
     }
     if (spike.requests > 0 && spike.evidence == SPIKE_TURNS)
         spike.evidence = SPIKE_REQUESTS;
@@ -186,9 +225,9 @@ static void add_spike(const struct search *search, struct entrant *lead)
     }
     spike.process_id = best->delay->process_id;
     spike.thread_id = best->delay->thread_id;
-    spike.threads = g_hash_table_size(threads);
     spike.dated_by = longest->evidence;
     spike.blame = g_memdup2(examine(search, best), sizeof(struct blame));
+    spike.threads = count_threads(members, spike.blame);
     spike.path = delay_path(search->analysis, best->delay, longest->span);
     spike.cause = phrase_of_blame(search->analysis, spike.blame);
     spike.stack_id = phrase_stack(search->analysis, blame_root(spike.blame));

@@ -11,6 +11,11 @@ static uint32_t parent_of(const struct recording *recording, uint32_t stack_id)
     return recording->stacks[stack_id].parent_id;
 }
 
+static uint32_t module_of(const struct recording *recording, uint32_t stack_id)
+{
+    return recording->frames[recording->stacks[stack_id].frame_id].module_id;
+}
+
 // The function that the frame really is, and not one that was inlined into it.
 static uint32_t function_of(const struct recording *recording, uint32_t stack_id)
 {
@@ -59,12 +64,15 @@ uint32_t frames_past_waiting(struct analysis *analysis, uint32_t stack_id)
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         uint32_t own = stack_in_user_space(recording, stack_id),
                  home = stack_in_user_space(recording, GPOINTER_TO_UINT(key));
-        bool shares_own_code = false;
+        // The C library's frames name the system call, so they go only with more.
+        uint32_t library = module_of(recording, own);
+        bool shares_more = false;
         for (; own && home && function_of(recording, own) == function_of(recording, home);
              own = parent_of(recording, own), home = parent_of(recording, home))
-            shares_own_code |= symbol_is_own(recording, function_of(recording, own));
+            shares_more |= module_of(recording, own) != library ||
+                           symbol_is_own(recording, function_of(recording, own));
         // A parent stands before its children.
-        if (own && home && shares_own_code)
+        if (own && home && shares_more)
             outermost = MIN(outermost, own);
     }
     return outermost;

@@ -2,10 +2,15 @@
 
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/spikes/path.h"
+#include "analyzers/spikes/telling_frames.h"
 #include "tools/render/fact_values.h"
 
-static json_t *value_step(const struct recording *recording, const struct path_step *step)
+static json_t *value_step(struct analysis *analysis, const struct path_step *step)
 {
+    const struct recording *recording = analysis->recording;
+    uint32_t telling_id =
+        step->state == PATH_ASLEEP ? frames_past_waiting(analysis, step->stack_id) : step->stack_id;
+    g_autofree char *where = telling_id ? words_stack(recording, telling_id) : NULL;
     bool is_known = step->state != PATH_UNATTRIBUTED;
     const struct member members[] = {
         {"start_ns", value_integer(step->start_ns)},
@@ -17,6 +22,7 @@ static json_t *value_step(const struct recording *recording, const struct path_s
         {"on", value_text(step->on)},
         {"stack", is_known ? value_stack(recording, step->stack_id)
                            : json_pack("[s]", charge_name(CHARGE_UNATTRIBUTED))},
+        {"where", value_text(where)},
         {"estimated", json_boolean(step->estimated)},
     };
     return value_object(members, G_N_ELEMENTS(members));
@@ -43,7 +49,7 @@ json_t *value_spike(struct analysis *analysis, const struct spike *spike)
     g_autoptr(Tally) charges = tally_new();
     for (guint i = 0; i < spike->path->steps->len; i++) {
         const struct path_step *step = &g_array_index(spike->path->steps, struct path_step, i);
-        json_array_append_new(path, value_step(recording, step));
+        json_array_append_new(path, value_step(analysis, step));
         path_step_charge(analysis, step, charges);
     }
     const struct member members[] = {

@@ -70,10 +70,10 @@ static void print_path(struct text *text, const json_t *spike)
         if (part->ns < PART_SHARE * length_of(spike))
             break;
         g_autofree char *words = step_words(part->longest);
-        const json_t *stack = json_object_get(part->longest, "stack");
-        text_row(text, STYLE_PLAIN, "      %9s  %s", words_duration(part->ns).text, words);
-        if (member_text(part->longest, "state") && json_array_size(stack))
-            text_stack(text, "                 in ", stack);
+        const char *where = member_text(part->longest, "where");
+        g_autofree char *lead = g_strdup_printf("      %9s  ", words_duration(part->ns).text);
+        text_paragraph(text, STYLE_PLAIN, lead, "%s%s%s", words, where ? " in " : "",
+                       where ? where : "");
     }
 }
 

@@ -1,0 +1,19 @@
+// When a thread holds on to one piece of work, so that what it does explains why that work waits.
+#pragma once
+
+#include "analyzers/analysis.h"
+
+// Whether it is a loop or a worker.
+bool thread_has_home(struct analysis *analysis, uint32_t thread_id);
+
+// Whether a process's runtime has processors of its own, among which it moves its tasks, as Go's
+// does. What a thread does then says little of a request that it once read.
+bool process_moves_tasks(const struct analysis *analysis, uint32_t process_id);
+
+// The set of spans of its long turns, and of its sleeps away from home. A thread with no home, such
+// as one that was made for its request, is engaged all its life. The analysis owns the set.
+const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id);
+
+// How many of a worker's crew, itself included, were engaged for most of `span`, if that is
+// all who were alive; else 0. Linear in the threads then alive.
+unsigned crew_all_engaged(struct analysis *analysis, uint32_t thread_id, struct span span);
