@@ -1,0 +1,86 @@
+"""A server with a thread for each connection, which does what each line says.
+
+    line_server.py KIND...      prints each listener's address, and opens more for lines of stdin
+
+A KIND is ipv4, ipv6, unix, tls (with cert.pem), greets (it speaks first), forks (a process for each
+connection), deaf (it accepts nothing), or an IPv4 address and port.
+"""
+import json
+import os
+import socket
+import ssl
+import sys
+import threading
+import time
+
+
+def obey(connection, line):
+    verb, number = line.split()
+    number = int(number)
+    if verb == b"work":
+        time.sleep(number / 1000)
+    elif verb == b"note":  # it needs no reply
+        return b""
+    elif verb == b"drop":
+        time.sleep(number / 1000)
+        raise EOFError
+    elif verb == b"push":
+        threading.Timer(number / 1000, connection.sendall, [b"news\n"]).start()
+    elif verb == b"send":
+        return b"x" * number + b"\n"
+    elif verb == b"call":
+        with socket.create_connection(("127.0.0.1", number)) as peer:
+            for _ in range(3):
+                peer.sendall(b"work 30\n")
+                peer.recv(100)
+    return b"done\n"
+
+
+def serve(connection, kind):
+    if kind == "tls":
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain("cert.pem")
+        connection = context.wrap_socket(connection, server_side=True)
+    if kind == "greets":
+        time.sleep(0.1)
+        connection.sendall(b"hello\n")
+    rest = b""
+    with connection:
+        try:
+            while data := connection.recv(65536):
+                *lines, rest = (rest + data).split(b"\n")
+                if reply := b"".join(obey(connection, line) for line in lines):
+                    connection.sendall(reply)
+        except (EOFError, OSError):
+            pass
+
+
+def accept(listener, kind):
+    while True:
+        connection, _ = listener.accept()
+        if kind != "forks":
+            threading.Thread(target=serve, args=(connection, kind), daemon=True).start()
+        elif os.fork() == 0:
+            serve(connection, kind)
+            os._exit(0)
+        else:
+            connection.close()
+
+
+def listen(kind):
+    if kind.startswith("unix"):
+        listener = socket.create_server(os.path.abspath(f"{kind}.socket"), family=socket.AF_UNIX)
+    elif kind == "ipv6":
+        listener = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    else:
+        host, port = kind.split(":") if ":" in kind else ("127.0.0.1", 0)
+        listener = socket.create_server((host, int(port)))
+    if not kind.endswith("deaf"):
+        threading.Thread(target=accept, args=(listener, kind), daemon=True).start()
+    print(json.dumps(listener.getsockname()), flush=True)
+    return listener
+
+
+listeners = [listen(kind) for kind in sys.argv[1:]]
+for line in sys.stdin:
+    listeners.append(listen(line.strip()))
