@@ -20,7 +20,7 @@ static const struct part {
      "Use a newer kernel."},
     {"requests", REPLIES_HOOK, "Requests on a server's sockets can be timed.",
      "Requests cannot be timed, so spikes are found from threads' turns alone",
-     "Use Linux 6.3 or later."},
+     "Use a newer kernel."},
     {"bpf-probes",
      {HOOK_PROGRAM, .object = "uprobes"},
      "The program for probes loads.",

@@ -11,8 +11,7 @@ struct socket_facts {
     __u64 now_ns;
     __u64 id; // the same before and after it is accepted; 0 once a Unix socket's client is gone
     __u64 received_ns; // its latest data: TCP's to a tick; a Unix socket's a little late, or 0
-    __u32 consumed;    // TCP's count of the bytes that were read; 0 for a Unix socket
-    __u32 front;       // it changes when the oldest unread data does
+    __u32 position;    // TCP's count of the bytes that were read; of a Unix socket, its client's sends
     bool is_tcp, has_unread;
     bool is_alone;   // a Unix socket has just one unread piece
     bool is_clogged; // the client has left much of its replies unread
@@ -25,9 +24,10 @@ struct connection {
     __u64 start_ns, since_ns; // of the open request: see struct request_message
     __u64 read_ns;            // 0 if none is open
     __u64 sent_ns;            // the last send, reply or not
-    __u64 client_sent_ns;     // to a Unix socket, which keeps no time of its own
+    __u64 client_sent_ns; // these two are of a Unix socket, which keeps no such account itself
+    __u32 client_sends;
     __u64 id;
-    __u32 read_to, replied_to; // `consumed` at the last read, and at the last reply
+    __u32 read_to, replied_to; // `position` at the last read, and at the last reply
     __u32 replies, quick_replies, reader;
     __u16 slot;
     bool has_slot;
@@ -38,7 +38,7 @@ struct connection {
     // What sweeps have seen. It holds only until the next reply.
     struct {
         __u64 since_ns, unread_until_ns;
-        __u32 replies, front;
+        __u32 replies, position;
         bool is_told;
     } swept;
 };
@@ -87,7 +87,7 @@ static inline void connection_read(struct connection *connection, const struct s
     bool is_open = connection->read_ns != 0, is_stamped = connection->unread_ns != 0;
     __u64 arrival_ns = awaits_all ? connection->latest_ns : connection->unread_ns;
     connection->unread_ns = 0;
-    connection->read_to = socket->consumed;
+    connection->read_to = socket->position;
     if (is_open &&
         (!is_stamped || wait_carries_over(connection->since_ns, connection->read_ns, arrival_ns)))
         return;
@@ -111,7 +111,7 @@ static inline bool connection_saw_read(const struct connection *connection,
     if (!connection->read_ns)
         return false;
     return socket->is_tcp
-               ? connection->read_to == socket->consumed
+               ? connection->read_to == socket->position
                : socket->has_unread || socket->received_ns < connection->read_ns + SLOW_NS;
 }
 
@@ -133,7 +133,7 @@ static inline bool connection_describe(const struct connection *connection,
         request->reader = connection->reader;
         return true;
     }
-    if (socket->is_tcp ? socket->consumed == connection->replied_to
+    if (socket->is_tcp ? socket->position == connection->replied_to
                        : socket->received_ns <= connection->sent_ns || socket->has_unread)
         return false;
     // A client that sends on through a stall hides its beginning, unless a sweep saw that.
@@ -160,7 +160,7 @@ static inline enum reply connection_send(struct connection *connection,
         return REPLY_NONE;
 
     connection->replies++;
-    connection->replied_to = socket->consumed;
+    connection->replied_to = socket->position;
     connection->read_ns = 0;
     if (!socket->has_unread)
         connection->unread_ns = 0;
@@ -197,9 +197,9 @@ static inline bool connection_inspect(struct connection *connection,
     }
     if (!socket->has_unread)
         return false;
-    if (!connection->swept.since_ns || connection->swept.front != socket->front) {
+    if (!connection->swept.since_ns || connection->swept.position != socket->position) {
         connection->swept.since_ns = socket->received_ns ?: socket->now_ns;
-        connection->swept.front = socket->front;
+        connection->swept.position = socket->position;
         connection->swept.is_told = false;
     }
     connection->swept.since_ns = greater(connection->swept.since_ns, connection->sent_ns);

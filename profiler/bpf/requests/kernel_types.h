@@ -6,6 +6,9 @@
 #define AF_UNIX 1
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
+#define TCP_HEADER_LENGTH_OFFSET 12
+#define TCP_ESTABLISHED 1
+#define TCP_CLOSE_WAIT 8
 #define TCP_LISTEN 10 // Unix sockets use it too
 #define SOCK_DONE 1   // the bit of skc_flags for a FIN that has come
 #define MSG_PEEK 0x2
@@ -38,6 +41,8 @@ struct socket {
 
 struct sk_buff {
     struct sock *sk;
+    unsigned int len;
+    unsigned char *data;
 };
 
 struct sock {
@@ -55,6 +60,9 @@ struct sock {
         struct sk_buff *next;
         __u32 qlen;
     } sk_receive_queue;
+    struct {
+        int owned;
+    } sk_lock;
     int sk_sndbuf, sk_wmem_queued;
     refcount_t sk_wmem_alloc;
     __u32 sk_max_ack_backlog;
@@ -96,6 +104,11 @@ struct unix_sock {
 
 struct bpf_iter_meta {
     struct seq_file *seq;
+};
+
+// It came with the hooks that see Unix sockets.
+struct trace_event_raw_sock_msg_length {
+    int ret;
 };
 
 struct fdtable {

@@ -46,6 +46,14 @@ static __always_inline void *value_of(void *map)
     return bpf_map_lookup_elem(map, &(__u32){0});
 }
 
+static __always_inline struct request_work *enter(void *map)
+{
+    struct request_work *work = value_of(map);
+    if (work)
+        work->entries++;
+    return work;
+}
+
 static __always_inline __u64 below(__u64 index, __u64 count)
 {
     barrier_var(index);
@@ -76,6 +84,8 @@ static __always_inline bool is_server(const struct sock *sk, bool typed)
     if (!is_unix(sk, typed))
         return FIELD(typed, sk, sk_max_ack_backlog) > 0 &&
                FIELD(typed, sk, sk_protocol) == IPPROTO_TCP;
+    if (!bpf_core_type_exists(struct trace_event_raw_sock_msg_length))
+        return false;
     struct unix_address *address = unix_address_of(sk);
     return address && (listens(sk, typed) || BPF_CORE_READ(address, refcnt.refs.counter) > 1);
 }
@@ -163,7 +173,6 @@ static __always_inline void read_unix_facts(struct sock *sk, bool typed, struct 
     __u32 pieces = FIELD(typed, sk, sk_receive_queue.qlen);
     facts->id = typed ? own->peer->sk_socket->file->f_inode->i_ino
                       : BPF_CORE_READ(own, peer, sk_socket, file, f_inode, i_ino);
-    facts->front = typed ? 0 : (__u64)BPF_CORE_READ(sk, sk_receive_queue.next);
     facts->has_unread = pieces > 0;
     facts->is_alone = pieces == 1;
     facts->is_clogged =
@@ -182,7 +191,7 @@ static __always_inline void read_tcp_facts(struct sock *sk, bool typed, struct s
     facts->is_tcp = true;
     facts->received_ns =
         time_of_jiffy(FIELD(typed, tcp, inet_conn.icsk_ack.lrcvtime), facts->now_ns);
-    facts->front = facts->consumed = consumed - (has_ended & (__u32)((unread - 1ULL) >> 63));
+    facts->position = consumed - (has_ended && !unread);
     facts->has_unread = unread > has_ended;
     facts->is_clogged = FIELD(typed, sk, sk_wmem_queued) > FIELD(typed, sk, sk_sndbuf) >> 1;
 }
@@ -203,8 +212,10 @@ static __always_inline struct connection *connection_find(const struct sock *sk,
     struct connection *connection = bpf_map_lookup_elem(&connections, &sk);
     if (!connection || (facts->id && facts->id != connection->id))
         return NULL;
-    if (!facts->is_tcp)
+    if (!facts->is_tcp) {
         facts->received_ns = connection->client_sent_ns;
+        facts->position = connection->client_sends;
+    }
     return connection;
 }
 
@@ -216,7 +227,7 @@ __noinline int connection_begin(__u64 socket_address, const struct socket_facts 
     if (!facts)
         return 0;
     const struct tcp_sock *tcp = (void *)socket_address;
-    struct connection fresh = {.id = facts->id, .replied_to = facts->consumed};
+    struct connection fresh = {.id = facts->id, .replied_to = facts->position};
     if (facts->is_tcp && sent_bytes && BPF_CORE_READ(tcp, data_segs_in) > 0)
         fresh.replied_to -= BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans) +
                                 (BPF_CORE_READ(tcp, write_seq) - BPF_CORE_READ(tcp, snd_nxt)) <=

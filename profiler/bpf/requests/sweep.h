@@ -66,8 +66,8 @@ static long visit_descriptor(__u32 descriptor, struct pass *pass)
     if (!all || !is_server(sk, false))
         return 0;
     struct request_message request = {.ids.pid = pass->pid};
+    *mark_of(all, sk, false) = true;
     if (listens(sk, false)) {
-        *mark_of(all, sk, false) = true;
         request.ids.pid = 0;
         sk = oldest_in_queue(sk);
     }
