@@ -62,7 +62,8 @@ int BPF_PROG(on_arrival__2, struct sock *sk, struct sk_buff *segment)
     if (!work || !is_served(sk, true))
         return 0;
     __u8 header_words = 0; // in its upper half
-    bpf_probe_read_kernel(&header_words, 1, BPF_CORE_READ(segment, data) + TCP_HEADER_LENGTH_OFFSET);
+    bpf_probe_read_kernel(&header_words, 1,
+                          BPF_CORE_READ(segment, data) + TCP_HEADER_LENGTH_OFFSET);
     if (segment->len > (header_words >> 4) * 4U)
         arrive(work, sk, true);
     return 0;

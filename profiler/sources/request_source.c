@@ -113,8 +113,6 @@ static void on_replies_toggled(void *data, bool on, int64_t time_ns)
     }
     catch_up(self, time_ns);
     request_rows_finish(self->rows);
-    if (time_ns > self->counted_ns)
-        count(self, time_ns);
     writer_uncover(writer, &self->coverage, time_ns);
 }
 
@@ -183,6 +181,7 @@ static bool requests_start(void *data, G_GNUC_UNUSED GError **error)
     struct listener *first = session_listen(self->session, &arrivals, &failure);
     self->is_listening = first && session_listen(self->session, &replies, &failure);
     if (self->is_listening) {
+        request_rows_begin(self->rows);
         sweep(self); // it marks the listeners
         return true;
     }
@@ -220,6 +219,8 @@ static void requests_stopping(void *data)
     if (!self->is_listening)
         return;
     self->is_listening = false;
+    if (self->counted_ns)
+        count(self, clock_now_ns());
     sweep(self);
 }
 

@@ -236,6 +236,7 @@ def test_requests_that_get_no_answer(spawn):
         assert dropped.replies.readline() == b""
         wait_until(lambda: last_rows(hung.name), "the hang to show while it lasts")
         os.kill(server.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
         behind.say("work 0\n")
         time.sleep(0.3)
         waited_ns = time.monotonic_ns() - began_ns

@@ -98,9 +98,12 @@ static const struct {
     {"more sent into a stall", BOTH, "a0 a90 a180 r200 s201", "timed 0-201 read 200"},
     {"more sent behind a slow one", BOTH, "a0 r0 a20 a180 s200 r201 s202",
      "timed 0-200 read 0 timed 20-202 read 201"},
-    {"a pipeline read one by one", TCP, "a0 a0 p1 s2 p50 s51", "timed 0-2 read 1 timed 0-51 read 50"},
+    {"a pipeline read one by one", TCP, "a0 a0 p1 s2 p50 s51",
+     "timed 0-2 read 1 timed 0-51 read 50"},
     {"a large reply to a slow client", BOTH, "a0 r3 S900", "timed 0-3 read 3"},
     {"a client that leaves replies unread", BOTH, "c0 a1 ?100 c500 r500 s501", "quick"},
+    {"a request behind such a reply", BOTH, "a0 r3 c4 a100 ?150 c890 ?895 S900 r900 s901",
+     "quick timed 900-901 read 900"},
     {"and one that has caught up", BOTH, "a0 r0 c1 s1 c2 a3 r3 s99",
      "timed 0-1 read 0 timed 3-99 read 3"},
 
@@ -180,8 +183,8 @@ static void test_a_flood_keeps_its_longest(void)
     struct gate gate = {0};
     uint64_t passed = 0, longest_ns = 0, longest_passed_ns = 0;
     for (uint64_t i = 0; i < 100000; i++) { // ten seconds
-        uint64_t length_ns = (uint64_t)g_test_rand_int_range(34, 60) * NS_PER_MS +
-                             (i == 77777 ? 32 * NS_PER_MS : 0);
+        uint64_t length_ns =
+            (uint64_t)g_test_rand_int_range(34, 60) * NS_PER_MS + (i == 77777 ? 32 * NS_PER_MS : 0);
         longest_ns = MAX(longest_ns, length_ns);
         if (gate_admits(&gate, length_ns, EPOCH_NS + i * 100 * NS_PER_US)) {
             passed++;

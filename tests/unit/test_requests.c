@@ -94,29 +94,32 @@ static void test_a_range_counts_its_share(void)
         analyse(&scene, (struct span){500 * MS, 1500 * MS}, ROWS(buckets), NULL, 0);
     g_assert_cmpint(requests->latency.count, ==, 32 + 465);
     g_assert_cmpint(requests_count_slower(&scene.recording, WHOLE, 20 * MS), ==, 10);
-    g_assert_cmpint(requests_count_slower(&scene.recording, (struct span){S, 2 * S + 1}, 20 * MS), ==, 6);
-    g_assert_cmpint(requests_count_slower(&scene.recording, (struct span){S, 2 * S}, 20 * MS), ==, 0);
+    g_assert_cmpint(requests_count_slower(&scene.recording, (struct span){S, 2 * S + 1}, 20 * MS),
+                    ==, 6);
+    g_assert_cmpint(requests_count_slower(&scene.recording, (struct span){S, 2 * S}, 20 * MS), ==,
+                    0);
 }
 
 static void test_each_request_is_its_last_row(void)
 {
     struct exchange rows[] = {
-        ROW(1, 0, -1, 60, WAITING),        ROW(1, 2, 150, 151, ANSWERED),
+        ROW(1, 0, -1, 60, WAITING),      ROW(1, 2, 150, 151, ANSWERED),
         ROW(1, 149, -1, 190, ANSWERED), // its start is early by a tick
-        ROW(2, 200, 201, 260, WAITING),    ROW(2, 200, 201, 260, UNANSWERED),
-        ROW(2, 300, 300, 301, ANSWERED),   ROW(3, 400, 401, 2900, WAITING),
-        ROW(4, 2500, -1, 2560, WAITING),   ROW(4, 2500, -1, 2900, WAITING),
+        ROW(2, 200, 201, 260, WAITING),  ROW(2, 200, 201, 260, UNANSWERED),
+        ROW(2, 300, 300, 301, ANSWERED), ROW(3, 400, 401, 2900, WAITING),
+        ROW(4, 2500, -1, 2560, WAITING), ROW(4, 2500, -1, 2900, WAITING),
     };
     g_auto(Scene) scene = {0};
     const struct requests *requests = analyse(&scene, WHOLE, NULL, 0, ROWS(rows));
     g_autoptr(GString) got = g_string_new(NULL);
     for (guint i = 0; i < requests->slow->len; i++) {
         const struct slow_request *slow = &g_array_index(requests->slow, struct slow_request, i);
-        g_string_append_printf(got, "%ld-%ld %s, ", slow->span.start_ns / MS, slow->span.end_ns / MS,
-                               request_outcome_names[slow->outcome]);
+        g_string_append_printf(got, "%ld-%ld %s, ", slow->span.start_ns / MS,
+                               slow->span.end_ns / MS, request_outcome_names[slow->outcome]);
     }
-    g_assert_cmpstr(got->str, ==, "2-151 answered, 149-190 answered, 200-260 unanswered, "
-                                  "400-2900 waiting, 2500-2900 waiting, ");
+    g_assert_cmpstr(got->str, ==,
+                    "2-151 answered, 149-190 answered, 200-260 unanswered, "
+                    "400-2900 waiting, 2500-2900 waiting, ");
     // The one that was read may have needed no answer.
     g_assert_cmpint(requests->latency.max_ns, ==, 400 * MS);
     g_assert_cmpint(requests->latency.p50_ns, ==, NONE);

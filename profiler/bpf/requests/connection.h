@@ -11,7 +11,7 @@ struct socket_facts {
     __u64 now_ns;
     __u64 id; // the same before and after it is accepted; 0 once a Unix socket's client is gone
     __u64 received_ns; // its latest data: TCP's to a tick; a Unix socket's a little late, or 0
-    __u32 position;    // TCP's count of the bytes that were read; of a Unix socket, its client's sends
+    __u32 position; // TCP's count of the bytes that were read; of a Unix socket, its client's sends
     bool is_tcp, has_unread;
     bool is_alone;   // a Unix socket has just one unread piece
     bool is_clogged; // the client has left much of its replies unread
@@ -24,7 +24,8 @@ struct connection {
     __u64 start_ns, since_ns; // of the open request: see struct request_message
     __u64 read_ns;            // 0 if none is open
     __u64 sent_ns;            // the last send, reply or not
-    __u64 client_sent_ns; // these two are of a Unix socket, which keeps no such account itself
+    __u64 freed_ns;           // the last that the client may have held up
+    __u64 client_sent_ns;     // these two are of a Unix socket, which keeps no such account itself
     __u32 client_sends;
     __u64 id;
     __u32 read_to, replied_to; // `position` at the last read, and at the last reply
@@ -128,7 +129,7 @@ static inline bool connection_describe(const struct connection *connection,
     request->end_ns = socket->now_ns;
     if (connection_saw_read(connection, socket)) {
         request->start_ns = connection->start_ns;
-        request->since_ns = connection->since_ns;
+        request->since_ns = greater(connection->since_ns, connection->freed_ns);
         request->read_ns = connection->read_ns;
         request->reader = connection->reader;
         return true;
@@ -140,8 +141,8 @@ static inline bool connection_describe(const struct connection *connection,
     bool was_swept = connection->swept.replies == connection->replies &&
                      wait_carries_over(connection->swept.since_ns,
                                        connection->swept.unread_until_ns, socket->received_ns);
-    request->start_ns = request->since_ns =
-        was_swept ? connection->swept.since_ns : socket->received_ns;
+    request->start_ns = was_swept ? connection->swept.since_ns : socket->received_ns;
+    request->since_ns = greater(request->start_ns, connection->freed_ns);
     return true;
 }
 
@@ -154,6 +155,8 @@ static inline enum reply connection_send(struct connection *connection,
     bool answers = connection_describe(connection, socket, request);
     bool is_rough = request->read_ns ? connection->is_rough : socket->is_tcp;
     bool is_unknown = connection->was_clogged || (may_have_slept && !request->read_ns);
+    if (connection->was_clogged || may_have_slept)
+        connection->freed_ns = socket->now_ns;
     connection->was_clogged = socket->is_clogged;
     connection->sent_ns = socket->now_ns;
     if (!answers)
@@ -186,6 +189,8 @@ static inline bool connection_inspect(struct connection *connection,
         connection->swept.replies = replies;
     }
     if (socket->is_clogged)
+        connection->was_clogged = true;
+    if (connection->was_clogged)
         return false;
     request->quick_before = connection->quick_replies;
     bool may_be_held = !connection->ignores && (connection_saw_read(connection, socket) ||

@@ -192,6 +192,11 @@ static bool read_lengths(struct request_rows *rows, struct request_lengths *sum)
     return copies != NULL;
 }
 
+void request_rows_begin(struct request_rows *rows)
+{
+    read_lengths(rows, &rows->written);
+}
+
 static struct span bucket_bounds(uint32_t bucket)
 {
     if (bucket == QUICK_BUCKET)

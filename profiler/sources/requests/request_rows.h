@@ -17,6 +17,8 @@ void request_rows_add_sweep(struct request_rows *rows, const GString *messages);
 // Writes those that still wait as they were last seen.
 void request_rows_finish(struct request_rows *rows);
 
+// Leaves out of the histogram what was answered until now.
+void request_rows_begin(struct request_rows *rows);
 // Writes the histogram of what was answered since the last call, as that of `interval`. Returns the
 // length from which each of those had a row.
 int64_t request_rows_add_histogram(struct request_rows *rows, struct span interval);
