@@ -1,5 +1,6 @@
 """Attaches a profiler to a running load for a moment, between two stretches without one."""
 import contextlib
+import ctypes
 import os
 import re
 import sqlite3
@@ -36,6 +37,7 @@ class Visit:
     bare: tuple[Span, ...] = ()  # before it and after it
     file: Path | None = None
     cpu_share: float = 0
+    programs_share: float = 0  # of a core, in its BPF programs
     memory_bytes: int = 0
     cost_share: float = 0
     bytes_per_s: float = 0
@@ -79,16 +81,32 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)  # as clock_getcpuclockid spells it
 
 
-def memory_bytes(pid: int) -> int:
-    """Its resident size, and the rings and BPF maps that the kernel leaves out of that."""
-    texts = [Path(f"/proc/{pid}/status").read_text()]
+def descriptors(pid: int) -> str:
+    """What the kernel says of each."""
+    texts = []
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(OSError):
             texts.append(path.read_text())
-    text = "\n".join(texts)
-    maps = {identity: int(size) for size, identity in re.findall(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", text)}
-    return (1024 * sum(map(int, re.findall(r"VmRSS:\s+(\d+)", text))) + sum(maps.values())
-            + rings_outside_rss(pid))
+    return "\n".join(texts)
+
+
+def memory_bytes(pid: int) -> int:
+    """Its resident size, and the rings and BPF maps that the kernel leaves out of that."""
+    maps = {identity: int(size) for size, identity in
+            re.findall(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", descriptors(pid))}
+    resident_kb, = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return 1024 * int(resident_kb) + sum(maps.values()) + rings_outside_rss(pid)
+
+
+def programs_share(pid: int) -> float:
+    """The kernel times BPF programs while a descriptor asks it to, which slows them a little."""
+    timing = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(0)
+    if timing < 0:
+        raise Failure(f"the kernel does not time BPF programs: {os.strerror(-timing)}")
+    start_ns, end_ns = wait(0.2)
+    os.close(timing)
+    programs = dict(re.findall(r"prog_id:\s+(\d+)\nrun_time_ns:\s+(\d+)", descriptors(pid)))
+    return sum(map(int, programs.values())) / (end_ns - start_ns)
 
 
 def ask(file: Path, query: str, *parameters: int) -> tuple[int, ...]:
@@ -113,6 +131,7 @@ def ours(lab: Lab, pid: int, settle_s: float, seconds: float) -> Visit:
         visit.memory_bytes = memory_bytes(recorder.pid)
         after = ask(file, accounts)
         visit.cost_share = (after[0] - before[0]) / max(1, after[1] - before[1])
+        visit.programs_share = programs_share(recorder.pid)
         stop_s = time.monotonic()
         recorder.terminate()
         if recorder.wait():

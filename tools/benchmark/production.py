@@ -65,6 +65,7 @@ def peak_row(name: str, load: Load, visits: Visits, limit: float) -> LoadRow:
         lost=lost.text(".1f", "%"), estimate=f"{estimate:.1f}%",
         lost_to_others=beside(visits, partial(lost_percent, load), ".0f", "%"),
         sleeps=f"{seen:,} of {sleeps:,}", recorder=f"{cpu:.1f}%, {memory:.0f} MB",
+        programs=f"{Figure.of(each.programs_share for each in ours).median:.1%}",
         attach=f"{Figure.of(each.attach_s for each in ours).median:.1f} s, "
                f"{Figure.of(each.detach_s for each in ours).median:.1f} s",
         missed=[target for target, holds in met.items() if not holds])

@@ -135,7 +135,7 @@ class Lab:
     """The programs under test, and a folder for their files."""
     stallscope: Path
     folder: Path
-    options: Command = ()  # added wherever it records a running load
+    options: Command = ()  # added wherever it records
 
     def build(self, name: str, *flags: str) -> Path:
         program = self.folder / name
@@ -165,8 +165,8 @@ class Lab:
         """Leaves its recording as ours.db."""
         file = self.folder / "ours.db"
         file.unlink(missing_ok=True)
-        recording = measure([self.stallscope, "record", "-o", file, *options, "--", *workload],
-                            rings=True)
+        recording = measure([self.stallscope, "record", "-o", file, *options, *self.options, "--",
+                             *workload], rings=True)
         analyze: Command = [self.stallscope, "analyze", file]
         run = profiled_run(recording, measure(analyze) if report else None, file)
         run.shed, run.stacks_lost_percent = shed_sources(file), stacks_lost_percent(file)
@@ -182,7 +182,7 @@ class Lab:
             while target.poll() is None and len(os.listdir(f"/proc/{target.pid}/task")) < 3:
                 time.sleep(0.001)
             measure([self.stallscope, "record", "-o", file, "--force", "-p", str(target.pid),
-                     *options])
+                     *options, *self.options])
             run = target_run(target.communicate()[0])
         with contextlib.closing(sqlite3.connect(file)) as db:
             run.estimated_s = db.execute("SELECT cost_ns / 1e9 FROM recording").fetchone()[0]

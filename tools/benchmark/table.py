@@ -40,11 +40,12 @@ class LoadRow:
     lost: str
     estimate: str
     lost_to_others: str
+    sleeps: str
+    programs: str
+    recorder: str
+    attach: str
     p99: str = ""
     p99_with_others: str = ""
-    sleeps: str = ""
-    recorder: str = ""
-    attach: str = ""
     missed: list[str] = field(default_factory=list)
 
 
@@ -57,8 +58,8 @@ def markdown(rows: Sequence[Row | LoadRow]) -> str:
     """A table for each kind of row."""
     verdicts = {True: "met", False: "**missed**", None: ""}
     loads = table(["Load", "Jobs a second", "Throughput lost", "Our estimate", "perf, bpftrace",
-                   "p99 and its rise, ms", "perf, bpftrace", "Sleeps with a stack",
-                   "Recorder's CPU, memory", "Attach, detach", "Missed"],
+                   "Sleeps with a stack", "In BPF", "Recorder's CPU, memory", "Attach, detach",
+                   "p99 and its rise, ms", "perf, bpftrace", "Missed"],
                   [[*astuple(row)[:-1], ", ".join(f"**{target}**" for target in row.missed)]
                    for row in rows if isinstance(row, LoadRow)])
     others = table(["Measure", "stallscope", "Reference", "Result", "Target", ""],
