@@ -68,13 +68,16 @@ static void add_busy_runs(struct steps *steps, const struct timeline *timeline, 
 }
 
 // Returns a struct share for each thread that counts as a waiter.
-static GArray *add_waits(struct steps *steps, const GArray *waits)
+static GArray *add_waits(struct steps *steps, const struct lock_waits *lock)
 {
+    const GArray *waits = lock->times;
     g_autoptr(Tally) threads = tally_new();
     for (guint i = 0; i < waits->len; i++) {
         const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
         add_time(steps, (struct span){wait->start_ns, wait->end_ns},
                  wait->activity == ACTIVITY_RUNNABLE ? USE_WOKEN : USE_WAITING);
+        if (lock->is_unmarked && wait->activity == ACTIVITY_ASLEEP)
+            add_time(steps, (struct span){wait->start_ns, wait->end_ns}, USE_BUSY);
         tally_add(threads, wait->thread_id, wait->end_ns - wait->start_ns);
     }
     GArray *waiters = tally_shares(threads);
@@ -144,7 +147,7 @@ GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *
     steps.step_ns = MAX(EPISODE_STEP_NS, span_length(steps.span) / STEP_LIMIT);
     steps.count = (size_t)(span_length(steps.span) / steps.step_ns) + 1;
     g_autofree struct step *memory = steps.at = g_new0(struct step, steps.count);
-    g_autoptr(GArray) waiters = add_waits(&steps, waits);
+    g_autoptr(GArray) waiters = add_waits(&steps, lock);
 
     // Busy time can only lower the excess, so every episode lies in a run that is found without it.
     // Reading the timeline only there keeps a program with thousands of calm locks cheap.

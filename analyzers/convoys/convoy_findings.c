@@ -113,10 +113,11 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
     double holder_share, off_cpu_share;
     uint32_t holder_id = leading_stack(recording, convoy->holds, &holder_share);
     enum activity activity = holders_activity(convoy, &off_cpu_share);
+    enum resource_kind on = recording->resources[convoy->resource_id].kind;
     bool is_bound = convoy->least_wasted_ns < convoy->wasted_ns;
     struct fact *fact = FACT(
         codes[activity], LOCK_OF(convoy), figure_text("lock_kind", lock_kind_names[convoy->kind]),
-        figure_flag("by_name", convoy->by_name), figure_count("threads", convoy->threads),
+        figure_flag("by_name", g_str_equal(convoy->found_by, "name")), figure_count("threads", convoy->threads),
         figure_total("wasted_ns", convoy->wasted_ns),
         figure_total("least_wasted_ns", is_bound ? convoy->least_wasted_ns : NONE),
         figure_flag("is_doubtful",
@@ -125,7 +126,8 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
         figure_instant("first_start_ns",
                        g_array_index(convoy->episodes, struct episode, 0).start_ns),
         figure_stack("waiter", leading_stack(recording, convoy->waits, &(double){0})),
-        figure_stack("holder", holder_id), figure_flag("holder_is_seen", convoy->holds_are_seen),
+        figure_stack("holder", holder_id), figure_flag("holder_is_seen", holder_id && convoy->holder_evidence != HOLDER_LIKELY),
+        figure_text("holder_syscall", on == RESOURCE_KERNEL_LOCK ? stack_syscall(recording, holder_id) : NULL),
         figure_measure("holder_share", UNIT_SHARE, holder_id ? holder_share : NAN),
         figure_measure("asleep_share", UNIT_SHARE,
                        activity == ACTIVITY_ASLEEP ? off_cpu_share : NAN),

@@ -110,7 +110,7 @@ static void add_off_cpu(struct inquiry *inquiry, const struct lane *lane)
 {
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        struct lock_time hold = lock_time_of(lane, segment);
+        struct lock_time hold = lock_time_of(inquiry->recording, lane, segment);
         bool is_told = segment->activity == ACTIVITY_ASLEEP || !inquiry->lock->yield_ns ||
                        ranges_contain(inquiry->switch_stacks, segment->start_ns);
         if (segment->activity >= ACTIVITY_RUNNABLE && is_told && inquiry->stacks[segment->stack_id])

@@ -4,6 +4,7 @@
 #include "analyzers/timeline/backlog.h"
 
 const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
+const char *const holder_evidence_names[] = {"likely", "breakpoint", "waker", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
                                      "wait_ns", "waiters", NULL};
 
@@ -14,7 +15,7 @@ static const char *name_of(const struct recording *recording, const struct convo
         if (row->process_id == convoy->process_id && row->address == convoy->address)
             return row->name;
     }
-    return NULL;
+    return recording->resources[convoy->resource_id].name;
 }
 
 // Whether the samples of its short sleeps are enough to go by. Each stands for much sleep, so in a
@@ -91,17 +92,33 @@ static void find_processes(struct convoy *convoy, const struct analysis *analysi
     }
 }
 
+// Breakpoints show the critical section itself, and wakers only who came out of it.
+static GArray *find_holds(struct analysis *all, uint32_t lock, const struct lock_waits *waits,
+                          enum holder_evidence *evidence)
+{
+    bool seen = false;
+    g_autoptr(GArray) sampled = lock ? holds_find(all, lock, waits->times, &seen) : lock_times_new();
+    GArray *woken = seen ? NULL : holds_by_wakers(all, lock, waits);
+    *evidence = seen ? HOLDER_BREAKPOINT : woken ? HOLDER_WAKER : HOLDER_LIKELY;
+    return woken ? woken : g_steal_pointer(&sampled);
+}
+
+// `lock` is one of waiting.locks, or 0 for a queue.
 static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock,
                        const struct lock_waits *found)
 {
     const struct timeline *timeline = timeline_of(analysis->all);
     const struct waiting *waiting = timeline_waiting(analysis);
     const GArray *waits = found->times;
+    int64_t total_ns = lock_times_total(waits, ACTIVITY_RUNNING) + lock_times_total(waits, ACTIVITY_ASLEEP);
+    if (found->weight * total_ns < EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
+        return;
     g_autoptr(GArray) episodes = episodes_find(timeline, found);
     if (episodes->len == 0)
         return;
     struct convoy convoy = {found->kind,
-                            .by_name = g_array_index(waiting->locks, struct lock, lock).by_name,
+                            .resource_id = found->resource_id,
+    .found_by = !lock ? "kernel" : g_array_index(waiting->locks, struct lock, lock).by_name ? "name" : "code",
                             .waits = lock_times_within(waits, episodes)};
     convoy.threads = lock_times_threads(convoy.waits);
     for (guint i = 0; i < episodes->len; i++) {
@@ -118,7 +135,7 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock
     }
     convoy.address = waiting_address(waiting, convoy.process_id, lock);
     convoy.symbol = name_of(analysis->recording, &convoy);
-    g_autoptr(GArray) holds = holds_find(analysis->all, lock, waits, &convoy.holds_are_seen);
+    g_autoptr(GArray) holds = find_holds(analysis->all, lock, found, &convoy.holder_evidence);
     convoy.holds = lock_times_within(holds, episodes);
     convoy.episodes = g_steal_pointer(&episodes);
     convoy_find_growth(&convoy, analysis->recording, waits, holds);
@@ -146,15 +163,12 @@ static void *convoys_run(struct analysis *analysis)
     const struct waiting *waiting = timeline_waiting(analysis);
     GArray *convoys = g_array_new(false, false, sizeof(struct convoy));
     g_array_set_clear_func(convoys, convoy_clear);
-    for (guint i = 1; i < all->len; i++) {
-        const struct lock *lock = &g_array_index(waiting->locks, struct lock, i);
-        const struct lock_waits *waits = &g_array_index(all, struct lock_waits, i);
-        int64_t total_ns = lock_times_total(waits->times, ACTIVITY_RUNNING) +
-                           lock_times_total(waits->times, ACTIVITY_ASLEEP);
-        if (lock_changes_hands(lock) &&
-            waits->weight * total_ns >= EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
-            add_convoy(convoys, analysis, i, waits);
-    }
+    for (guint i = 1; i < all->len; i++)
+        if (lock_changes_hands(&g_array_index(waiting->locks, struct lock, i)))
+            add_convoy(convoys, analysis, i, &g_array_index(all, struct lock_waits, i));
+    g_autoptr(GArray) queues = queues_find(analysis->all);
+    for (guint i = 0; i < queues->len; i++)
+        add_convoy(convoys, analysis, 0, &g_array_index(queues, struct lock_waits, i));
     g_array_sort(convoys, compare_convoys);
     return convoys;
 }

@@ -8,8 +8,14 @@
 
 enum lock_kind { LOCK_SPIN, LOCK_YIELD, LOCK_FUTEX };
 
-// As the JSON spells enum lock_kind and enum growing.
-extern const char *const lock_kind_names[], *const growing_names[];
+enum holder_evidence {
+    HOLDER_LIKELY,     // the waiters ran that code while another waited
+    HOLDER_BREAKPOINT, // it lies in a critical section that breakpoints showed
+    HOLDER_WAKER,      // its thread then woke a waiter
+};
+
+// As the JSON spells these enums and enum growing.
+extern const char *const lock_kind_names[], *const holder_evidence_names[], *const growing_names[];
 
 struct episode {
     int64_t start_ns, end_ns;
@@ -31,8 +37,9 @@ struct convoy {
     uint32_t process_id; // that waited longest
     GArray *process_ids; // uint32_t: all that waited, longest first
     uint64_t address;    // in that process; 0 if unknown
-    const char *symbol;  // NULL unless it is static
-    bool by_name;        // as in struct lock
+    const char *symbol;  // a static variable, a kernel lock's kind, or a locked file; may be NULL
+    uint32_t resource_id; // of those two
+    const char *found_by; // as the JSON spells it
     GArray *episodes;    // struct episode, in order
 
     // These cover the episodes.
@@ -40,7 +47,7 @@ struct convoy {
     int64_t least_wasted_ns; // less what is only taken to have gone to yields
     unsigned threads;        // that waited
     GArray *waits, *holds;   // struct lock_time, by start
-    bool holds_are_seen;     // in a critical section that breakpoints showed; else they are likely
+    enum holder_evidence holder_evidence;
 
     enum growing growing;
     struct rise growth;
@@ -62,16 +69,26 @@ struct lock_waits {
     double weight; // how much waiting each nanosecond of them stands for; above 1 only for yields
     double
         doubt; // the share of them that is unsampled time in the kernel, which may be other calls'
+    uint32_t resource_id; // of a kernel lock or a file lock
+    bool is_unmarked; // the lanes have them as neither KIND_LOCK nor KIND_SPIN
 };
+
+// An empty array of them.
+GArray *lock_waits_new(void);
 
 // A struct lock_waits for each of waiting.locks. `all` is every process.
 GArray *waits_find(struct analysis *all);
 
+// Likewise for the kernel's locks, file locks, and any other sleeps whose wakers show a lock.
+GArray *queues_find(struct analysis *all);
+
 // struct episode, in order. There is at least one wait.
 GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *waits);
 
-// The times in which that one of waiting.locks was held, by start. Sets `seen` as in struct convoy.
+// The times in which that one of waiting.locks was held, by start. Sets `seen` if breakpoints showed them.
 GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, bool *seen);
+// The same by its waiters' wakers; NULL if too few of those are known. `lock` is 0 for a queue.
+GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits);
 
 // Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
 void convoy_find_growth(struct convoy *convoy, const struct recording *recording,

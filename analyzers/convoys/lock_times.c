@@ -2,12 +2,15 @@
 
 #include "analyzers/ranges.h"
 
-struct lock_time lock_time_of(const struct lane *lane, const struct segment *segment)
+struct lock_time lock_time_of(const struct recording *recording, const struct lane *lane, const struct segment *segment)
 {
+    const struct long_wait *wait = segment_wait(recording, segment);
+    bool is_woken = wait && wait->state != OFF_CPU_RUNNABLE && wait->ended_by == ENDED_BY_TASK &&
+                    wait->end_ns == segment->end_ns;
     return (struct lock_time){
         segment->start_ns, segment->end_ns,
         lane->thread_id,   segment->stack_id,
-        segment->activity, segment->estimated && segment->activity == ACTIVITY_ASLEEP};
+        segment->activity, segment->estimated && segment->activity == ACTIVITY_ASLEEP, is_woken ? wait->by_thread_id : 0};
 }
 
 GArray *lock_times_new(void)
@@ -93,6 +96,28 @@ struct tally *lock_times_blame(const GArray *times)
     tally_spread(all, tally_total(rest) > 0 ? rest : runnable,
                  tally_total(rest) + tally_total(runnable));
     return all;
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    return time_compare(&((const struct lock_turn *)left)->span.end_ns,
+                        &((const struct lock_turn *)right)->span.end_ns);
+}
+
+GArray *lock_times_turns(const GArray *waits)
+{
+    GArray *turns = g_array_new(false, false, sizeof(struct lock_turn));
+    for (guint i = 0; i < waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
+        struct lock_turn turn = {{wait->start_ns, wait->end_ns}, wait};
+        if (wait->waker_id)
+            g_array_append_val(turns, turn);
+    }
+    g_array_sort(turns, compare_ends);
+    struct lock_turn *all = (struct lock_turn *)turns->data;
+    for (guint i = 1; i < turns->len; i++)
+        all[i].span.start_ns = MAX(all[i].span.start_ns, all[i - 1].span.end_ns);
+    return turns;
 }
 
 GArray *lock_times_runs(const GArray *times, int64_t gap_ns)

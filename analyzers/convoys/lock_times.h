@@ -9,6 +9,13 @@ struct lock_time {
     uint32_t thread_id, stack_id;
     enum activity activity;
     bool estimated; // it is a share of many short sleeps: see struct segment
+    uint32_t waker_id; // the thread that ended it; 0 if none did, or that is unknown
+};
+
+// The time for which a thread is taken to have had a lock, since it woke a waiter at the end of it.
+struct lock_turn {
+    struct span span; // from the wake-up before, or from the start of that wait; it may be empty
+    const struct lock_time *wait;
 };
 
 // One wait or hold from its beginning to its end, as far as samples can tell.
@@ -17,7 +24,7 @@ struct lock_run {
     int64_t ns; // less the time without a CPU
 };
 
-struct lock_time lock_time_of(const struct lane *lane, const struct segment *segment);
+struct lock_time lock_time_of(const struct recording *recording, const struct lane *lane, const struct segment *segment);
 
 GArray *lock_times_new(void);
 void lock_times_sort(GArray *times);
@@ -35,6 +42,9 @@ GArray *lock_times_processes(const GArray *times, const struct recording *record
 // All their time, by stack. That without a CPU is shared out in proportion to the rest: threads are
 // preempted at system calls more than elsewhere, which is no fault of those calls.
 struct tally *lock_times_blame(const GArray *times);
+
+// A new array with a struct lock_turn for each of the waits that has a waker, in order.
+GArray *lock_times_turns(const GArray *waits);
 
 // Joins each thread's times that are at most `gap_ns` apart. Returns struct lock_run, by start.
 GArray *lock_times_runs(const GArray *times, int64_t gap_ns);

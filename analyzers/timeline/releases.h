@@ -7,6 +7,9 @@
 
 #include "analyzers/analysis.h"
 
+// A number for the futex word of a sleep, if another thread has slept on it too; else 0. O(1).
+uint32_t releases_shared_word(struct analysis *analysis, const struct long_wait *sleep);
+
 // The sleep whose end the thread of `sleep` was waiting for at `time_ns`: the first on the same
 // futex word or kernel lock, in any process, that a task ended after then. If the thread's own wait
 // was over first, it is the last sleep of that. O(log n), after a sort of the recording's waits.

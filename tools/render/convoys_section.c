@@ -106,7 +106,7 @@ static json_t *value_growth(const struct convoy *convoy)
 
 static json_t *value_held(const struct convoy *convoy)
 {
-    if (!convoy->holds_are_seen)
+    if (convoy->holder_evidence == HOLDER_LIKELY)
         return json_null();
     json_t *held = json_object();
     for (enum activity activity = ACTIVITY_RUNNING; activity_names[activity]; activity++)
@@ -128,13 +128,13 @@ static json_t *value_convoy(struct analysis *analysis, const struct convoy *conv
         "{ss so so so so ss so so so so si so so ss so si so so so so}", "kind",
         lock_kind_names[convoy->kind], "pid", value_integer(processes[convoy->process_id].pid),
         "pids", pids, "address", value_text(address), "symbol", value_text(convoy->symbol),
-        "found_by", convoy->by_name ? "name" : "code", "wasted_ns",
+        "found_by", convoy->found_by, "wasted_ns",
         value_integer(convoy->wasted_ns), "least_wasted_ns", value_integer(convoy->least_wasted_ns),
         "woken_ns", value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
         value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads", (int)convoy->threads,
         "waiters", value_times(analysis, convoy->waits), "holders",
         value_times(analysis, convoy->holds), "holder_evidence",
-        convoy->holds_are_seen ? "breakpoint" : "likely", "held_ns", value_held(convoy),
+        holder_evidence_names[convoy->holder_evidence], "held_ns", value_held(convoy),
         "episode_count", (int)convoy->episodes->len, "episodes", value_episodes(analysis, convoy),
         "waiting", value_crowd(timeline_of(analysis)->span, convoy->waits), "waits",
         value_waits(analysis, convoy), "growth", value_growth(convoy));

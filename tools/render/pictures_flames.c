@@ -93,7 +93,7 @@ static void add_convoys(struct graphs *graphs)
                        convoy->waits);
         add_lock_times(graphs,
                        json_pack("{ss so}", "name",
-                                 convoy->holds_are_seen ? "holders" : "likely-holders", "lock",
+                                 convoy->holder_evidence == HOLDER_LIKELY ? "likely-holders" : "holders", "lock",
                                  value_text(lock)),
                        convoy->holds);
     }

@@ -1,0 +1,148 @@
+// The locks that the kernel's evidence shows, and no machine code: see convoys.h.
+#include "analyzers/convoys/convoys.h"
+
+#include "analyzers/timeline/releases.h"
+#include "analyzers/timeline/waited_on.h"
+
+// Sleeps are for a lock if it is seen to be handed on for this share of the time.
+#define HANDED_ON_SHARE 0.5
+
+// Sleeps that are taken to be for one lock have one key.
+struct queue_key {
+    uint32_t scope;       // the process, or the main one of its pool; 0 for any
+    uint32_t resource_id; // or else
+    uint32_t word;        // as releases_shared_word gives it; or else
+    GQuark syscall;
+};
+
+static GArray *times_of(GHashTable *places, GArray *queues, struct queue_key key)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new(&key, sizeof key);
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, bytes));
+    if (!place) {
+        const struct lock_waits queue = {lock_times_new(), LOCK_FUTEX, 1,
+                                         .resource_id = key.resource_id};
+        place = g_array_append_val(queues, queue)->len;
+        g_hash_table_insert(places, g_steal_pointer(&bytes), GUINT_TO_POINTER(place));
+    }
+    return g_array_index(queues, struct lock_waits, place - 1).times;
+}
+
+// One wait for a kernel lock may be many sleeps, each too short for a row.
+static void add_kernel_locks(const struct analysis *all, GHashTable *places, GArray *queues)
+{
+    const struct recording *recording = all->recording;
+    for (size_t i = 0; i < recording->lock_wait_count; i++) {
+        const struct lock_wait *wait = &recording->lock_waits[i];
+        struct analysis *process = analysis_find(all, wait->process_id);
+        if (wait->source != SOURCE_KERNEL_LOCKS || !wait->resource_id || !process)
+            continue;
+        const struct lane *lane = timeline_lane(timeline_of(process), wait->thread_id);
+        struct span span = span_clip((struct span){wait->start_ns, wait->end_ns}, recording->range);
+        if (!lane || lane->segments->len == 0 || span_length(span) == 0)
+            continue;
+        bool is_own = g_strcmp0(recording->resources[wait->resource_id].name, "mmap_lock") == 0;
+        struct queue_key key = {(is_own ? process : process->pool)->process_id, wait->resource_id};
+        struct lock_time time = {span.start_ns,  span.end_ns,     wait->thread_id,
+                                 wait->stack_id, ACTIVITY_ASLEEP, .waker_id = wait->holder_thread_id};
+        g_array_append_val(times_of(places, queues, key), time);
+    }
+}
+
+// A semaphore may be all that its threads ever sleep on, and so pass for their home.
+static bool is_on_a_semaphore(const struct recording *recording, const struct long_wait *wait,
+                              uint32_t stack_id)
+{
+    for (uint32_t id = stack_in_user_space(recording, stack_id); wait->address && id;
+         id = recording->stacks[id].parent_id) {
+        const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
+        for (uint32_t i = 0; i < frame->name_count; i++) {
+            uint32_t symbol_id = recording->frame_names[frame->first_name + i].symbol_id;
+            if (symbol_is_own(recording, symbol_id))
+                return false;
+            if (g_pattern_match_simple("*sem_*wait*", recording->symbols[symbol_id].name))
+                return true;
+        }
+    }
+    return g_str_has_prefix(wait->syscall ? wait->syscall : "", "sem");
+}
+
+// False if the sleep cannot be for a lock, or is for one that is known already.
+static bool find_key(struct analysis *process, const struct segment *sleep, struct queue_key *key)
+{
+    const struct recording *recording = process->recording;
+    const struct long_wait *wait = segment_wait(recording, sleep);
+    if (!wait || (sleep->kind != KIND_BLOCKED && sleep->kind != KIND_IDLE))
+        return false;
+    enum resource_kind on = recording->resources[wait->resource_id].kind;
+    uint32_t word = releases_shared_word(process, wait);
+    *key = on == RESOURCE_FILE_LOCK ? (struct queue_key){.resource_id = wait->resource_id}
+           : word                   ? (struct queue_key){.word = word}
+                                    : (struct queue_key){process->pool->process_id,
+                                                         .syscall = g_quark_from_string(wait->syscall)};
+    return on == RESOURCE_FILE_LOCK ||
+           (on == RESOURCE_OTHER &&
+            (sleep->kind == KIND_BLOCKED || is_on_a_semaphore(recording, wait, sleep->stack_id)));
+}
+
+static void add_sleeps(struct analysis *process, const struct lane *lane, GHashTable *places,
+                       GArray *queues)
+{
+    g_autoptr(GArray) segments = segments_new();
+    lane_segments(lane, timeline_of(process)->span, segments);
+    GArray *times = NULL;
+    for (guint i = 0; i < segments->len; i++) {
+        const struct segment *segment = &g_array_index(segments, struct segment, i);
+        struct queue_key key;
+        // A sleeper's wait goes on until it has a CPU again.
+        if (segment->kind != KIND_RUNQUEUE)
+            times = find_key(process, segment, &key) ? times_of(places, queues, key) : NULL;
+        struct lock_time time = lock_time_of(process->recording, lane, segment);
+        if (times)
+            g_array_append_val(times, time);
+        times = segment->kind == KIND_RUNQUEUE ? NULL : times;
+    }
+}
+
+// A lock is handed on: a thread that was let in ahead of another later lets that one in. Those that
+// meet at a barrier go on together, and those that wait for results are woken by other threads.
+static bool is_handed_on(const GArray *waits)
+{
+    g_autoptr(GArray) turns = lock_times_turns(waits);
+    g_autoptr(GHashTable) had_it = g_hash_table_new(NULL, NULL); // by thread: its latest turn
+    int64_t handed_ns = 0, total_ns = 0;
+    for (guint i = 0; i < turns->len; i++) {
+        struct lock_turn *turn = &g_array_index(turns, struct lock_turn, i);
+        void *holder = GUINT_TO_POINTER(turn->wait->waker_id);
+        const struct lock_turn *before = g_hash_table_lookup(had_it, holder);
+        total_ns += span_length(turn->span);
+        if (before && before->span.end_ns > turn->wait->start_ns)
+            handed_ns += span_length(turn->span);
+        if (before) // it may take the lock again before the one that it woke can
+            g_hash_table_insert(had_it, holder, turn);
+        g_hash_table_insert(had_it, GUINT_TO_POINTER(turn->wait->thread_id), turn);
+    }
+    return handed_ns > HANDED_ON_SHARE * total_ns;
+}
+
+GArray *queues_find(struct analysis *all)
+{
+    GArray *queues = lock_waits_new();
+    g_autoptr(GHashTable) places =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    add_kernel_locks(all, places, queues);
+    for (guint i = 0; all->recording->long_wait_count > 0 && i < all->processes->len; i++) {
+        struct analysis *process = analysis_process(all, i);
+        const struct timeline *timeline = timeline_of(process);
+        for (size_t n = 0; n < timeline->lane_count; n++)
+            add_sleeps(process, &timeline->lanes[n], places, queues);
+    }
+    for (guint i = queues->len; i-- > 0;) {
+        struct lock_waits *queue = &g_array_index(queues, struct lock_waits, i);
+        queue->is_unmarked = all->recording->resources[queue->resource_id].kind != RESOURCE_KERNEL_LOCK;
+        lock_times_sort(queue->times);
+        if (!queue->resource_id && !is_handed_on(queue->times))
+            g_array_remove_index_fast(queues, i);
+    }
+    return queues;
+}
