@@ -6,8 +6,6 @@
 
 // A thread that the pause held is woken this soon after its end, even on a busy machine.
 #define RESUME_SLACK_NS (20 * NS_PER_MS)
-// A thread that wakes another may leave its CPU this long before the wake-up is stamped.
-#define WAKE_DELIVERY_NS (200 * NS_PER_US)
 // How many segments before a pause's end are searched for a thread's usual sleeps.
 enum { HABIT_SEGMENTS = 256 };
 
@@ -277,42 +275,6 @@ static bool is_runtimes_sleep(const struct suspect *suspect, uint32_t stack_id)
              suspect->recording->symbols[site].roles & ROLE_BIT(ROLE_IDLE)));
 }
 
-static enum waking judge_waking(const struct lane *lane, struct wake wake)
-{
-    if (wake.is_named)
-        return lane->thread_id == wake.thread_id ? WAKING_ON_A_CPU : WAKING_NO;
-    int64_t woken_ns = wake.time_ns;
-    enum waking waking = WAKING_NO;
-    const struct segment *segment;
-    for (size_t i = lane_seek(lane, woken_ns - WAKE_DELIVERY_NS);
-         (segment = lane_segment(lane, i, woken_ns)); i++)
-        if (segment->activity == ACTIVITY_RUNNING)
-            waking = segment->end_ns >= woken_ns ? WAKING_ON_A_CPU : WAKING_JUST_BEFORE;
-    return waking;
-}
-
-// A collector that is woken may wait for a CPU while more threads arrive. One that arrived before,
-// and lost its CPU on the way to its sleep, is in the same function as that sleep.
-static bool is_busy_at(const struct suspect *suspect, int64_t woken_ns)
-{
-    const struct recording *recording = suspect->recording;
-    int64_t after_ns = woken_ns + WAKE_DELIVERY_NS;
-    const struct segment *segment =
-        lane_segment(suspect->lane, lane_seek(suspect->lane, after_ns), after_ns + 1);
-    if (!segment || suspect->stopped_ns <= after_ns)
-        return false;
-    uint32_t stack_id = segment->stack_id;
-    if (segment->activity == ACTIVITY_RUNNING) {
-        struct rows next = row_index_within(recording, suspect->rows->clock_samples,
-                                            (struct span){after_ns, suspect->stopped_ns});
-        stack_id = next.count ? recording->samples[next.at[0]].stack_id : 0;
-    } else if (segment->start_ns > woken_ns - WAKE_DELIVERY_NS &&
-               recording->stacks[stack_id].roles & (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_LOCK))) {
-        return false; // it was woken together with the collector
-    }
-    return stack_id && !is_in_parking_function(suspect, stack_id);
-}
-
 // Whether a thread that is off the CPU may be taking or handing on the locks around a parking
 // place. The function that parks may be the thread's whole loop, so its other doings do not count.
 static bool is_in_handshake(const struct suspect *suspect, const struct segment *segment)
@@ -408,17 +370,16 @@ static const struct segment *last_long_sleep(const struct lane *lane, struct spa
 
 static struct arrival examine(struct analysis *analysis, struct suspect *suspect, struct wake wake)
 {
-    int64_t woken_ns = wake.time_ns;
+    bool is_waker = suspect->lane->thread_id == wake.thread_id;
     const struct timeline *timeline = timeline_observed(analysis);
     const struct lane *lane = suspect->lane;
     struct span sync = suspect->stop->sync;
     int64_t probed_ns = probed_stop(suspect, sync);
     suspect->probed = probed_ns != NONE;
-    suspect->stopped_ns = suspect->probed ? probed_ns : last_active(suspect, sync);
+    suspect->stopped_ns = suspect->probed ? probed_ns : is_waker ? wake.time_ns : last_active(suspect, sync);
 
     struct arrival arrival = {.probed = suspect->probed,
                               .turned_ns = NONE,
-                              .stirred_ns = NONE,
                               .stopped_ns = suspect->stopped_ns};
     if (!arrival.probed) {
         struct straggler all = arrival_describe(analysis, lane, sync);
@@ -437,28 +398,20 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     arrival.was_outside = was_outside(suspect, late);
     arrival.turned_ns = find_turn(suspect, arrival.did);
     const struct segment *sleep = last_long_sleep(lane, late);
-    if (sleep) {
+    arrival.had_slept = sleep != NULL;
+    if (sleep && !is_waker) {
         const struct segment *parking = parking_sleep(lane, suspect->stop);
-        arrival.stirred_ns = sleep->end_ns;
         arrival.is_blind = !place_of(suspect->recording, sleep->stack_id) ||
                            (parking ? !place_of(suspect->recording, parking->stack_id)
-                                    : woken_ns == NONE && g_hash_table_size(suspect->parking) == 0);
+                                    : g_hash_table_size(suspect->parking) == 0);
     }
     arrival.proof =
         arrival.probed ? PROOF_MARKED : judge_wait(suspect, arrival.did, timeline->stopped);
-    // One that spins may have been at work until a period after its last sample there.
-    if (woken_ns != NONE &&
-        arrival.stopped_ns >= woken_ns - MAX(timeline->period_ns, WAKE_DELIVERY_NS))
-        arrival.waking = judge_waking(lane, wake);
-    arrival.came_later = woken_ns != NONE && is_busy_at(suspect, woken_ns);
-    // A pause with little work may be over before its straggler has gone back to sleep.
-    if (!arrival.proof && arrival.waking == WAKING_ON_A_CPU && sleep && !arrival.is_blind &&
-        span_length(segment_span(sleep)) >= span_length(sync) / 2 &&
-        !parking_sleep(lane, suspect->stop))
-        arrival.proof = PROOF_WEAK;
+    if (is_waker)
+        arrival.proof = MAX(arrival.proof, PROOF_WAKER);
     // Where short waits have no rows, a thread may have stopped unseen, or gone on unseen.
     if (suspect->misses_waits && arrival.proof < PROOF_WAITED)
-        arrival.proof = wake.is_named && arrival.waking ? PROOF_WEAK : PROOF_NONE;
+        arrival.proof = PROOF_NONE;
     return arrival;
 }
 

@@ -11,17 +11,14 @@ enum proof {
     PROOF_USUAL,  // it went to a sleep that it takes outside pauses too
     PROOF_WEAK,   // it stopped late, for all that we know by chance
     PROOF_WAITED, // it waited through the work phase, and resumed after it
+    PROOF_WAKER,  // it ended the collector's wait
     PROOF_MARKED, // a probe or frame that the runtime file names says so
 };
-
-// Where a thread was when the collector was woken.
-enum waking { WAKING_NO, WAKING_JUST_BEFORE, WAKING_ON_A_CPU };
 
 struct arrival {
     enum proof proof;
     bool probed;        // a probe saw it stop, however early
-    enum waking waking; // whether its arrival is what ended the collector's wait
-    bool came_later;    // it was still at its own business when the collector was woken
+    bool had_slept; // it woke from a long sleep to stop
     bool is_blind;      // it slept, and no stacks tell that sleep from its wait for the pause
     bool is_overdue;    // the runtime had woken it, and it mostly lacked a CPU to stop with
     bool was_outside;   // it had to wait for the runtime to let it in before it could stop
@@ -30,21 +27,18 @@ struct arrival {
         int64_t since_ns; // it did nothing else from then on
     } parked;
     int64_t turned_ns;  // it turned to what it `did` no sooner, after the request to stop; or NONE
-    int64_t stirred_ns; // when it woke from a long sleep to stop; NONE if it was awake
     int64_t stopped_ns;
     struct straggler did; // until then
 };
 
-// How the thread that began a pause was woken from its wait for the others.
+// How the wait of the thread that began a pause, for the others to stop, came to its end.
 struct wake {
-    int64_t time_ns;    // NONE if it spun or polled
-    bool is_named;      // the recording says by what
-    uint32_t thread_id; // then the waker; 0 if it was none of the target's threads
+    int64_t time_ns;    // it was still waiting then, give or take TIE_NS
+    uint32_t thread_id; // that woke it then; 0 if it spun or polled, or the recording does not say
 };
 
 // A new array of the struct arrival of every thread that lived then but the one that began the
-// pause. Linear in those
-// threads, and in their segments and samples during the pause.
+// pause. Linear in those threads, and in their segments and samples during the pause.
 GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, struct wake wake);
 
 // What a thread did for most of `span`, leaving out any time for which it was frozen.

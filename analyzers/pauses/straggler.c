@@ -1,7 +1,6 @@
 #include "analyzers/pauses/straggler.h"
 
 #include "analyzers/pauses/arrival.h"
-#include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 #include "analyzers/timeline/observed.h"
 
@@ -62,16 +61,9 @@ static bool was_kept_from_asking(const struct analysis *analysis, const struct l
     return false;
 }
 
-// How the collector's wait for the other threads ended.
-struct hearing {
-    int64_t waited_ns; // it was still waiting then, give or take TIE_NS
-    struct wake wake;
-};
-
-// It may then wait for a CPU, and for a mutex that threads which had stopped already hand on. Only
+// A collector that has been woken may wait for a CPU, and for a mutex that threads which had stopped already hand on. Only
 // if it has no other kind of sleep are locks the way in which it stops them.
-static struct hearing hear(const struct analysis *analysis, const struct timeline *timeline,
-                           const struct lane *lane, struct span sync)
+static struct wake hear(const struct analysis *analysis, const struct lane *lane, struct span sync)
 {
     const struct segment *all = (const struct segment *)lane->segments->data;
     const struct stack *stacks = analysis->recording->stacks;
@@ -92,15 +84,12 @@ static struct hearing hear(const struct analysis *analysis, const struct timelin
         spent_ns += span_length(part);
         if (spent_ns < TIE_NS && !awaits_signal)
             continue;
-        bool was_woken = awaits_signal || (sleeps && span_length(part) >= TIE_NS);
-        bool is_timed = was_woken && ranges_contain(timeline->wakeups, part.end_ns);
-        const struct long_wait *wait = segment_wait(analysis->recording, &all[i]);
-        struct wake wake = {is_timed ? part.end_ns : NONE};
-        if (is_timed && wait && wait->end_ns == part.end_ns && wait->ended_by != ENDED_BY_UNKNOWN)
-            wake = (struct wake){part.end_ns, true, wait->by_thread_id};
-        return (struct hearing){part.end_ns, wake};
+        const struct long_wait *wait = sleeps ? segment_wait(analysis->recording, &all[i]) : NULL;
+        bool is_woken = wait && wait->end_ns == part.end_ns && wait->ended_by == ENDED_BY_TASK &&
+                        (awaits_signal || span_length(part) >= TIE_NS);
+        return (struct wake){part.end_ns, is_woken ? wait->by_thread_id : 0};
     }
-    return (struct hearing){first < end ? sync.start_ns : sync.end_ns, {NONE}};
+    return (struct wake){first < end ? sync.start_ns : sync.end_ns};
 }
 
 // A sampled sync phase seems to end early if polls missed the collector's last sleep.
@@ -122,58 +111,27 @@ static bool may_go_on(const struct analysis *analysis, const struct timeline *ti
     return false;
 }
 
-// A sleeper that woke as another thread arrived was woken by that arrival, as the collector was.
-static bool was_roused(const struct arrival *sleeper, const GArray *arrivals)
-{
-    for (guint i = 0; sleeper->stirred_ns != NONE && !sleeper->came_later && i < arrivals->len;
-         i++) {
-        const struct arrival *other = &g_array_index(arrivals, struct arrival, i);
-        if (other->waking && other->stirred_ns < sleeper->stirred_ns && !other->is_blind &&
-            other->proof >= sleeper->proof)
-            return true;
-    }
-    return false;
-}
-
 // How well an arrival is shown to be the one that the pause waited for; 0 for not at all.
-static int standing(const struct arrival *arrival)
+static enum proof standing(const struct arrival *arrival)
 {
-    if (arrival->proof == PROOF_MARKED)
-        return 8;
-    if (arrival->is_blind)
-        return 0;
-    if (arrival->came_later && arrival->proof == PROOF_WAITED)
-        return 7;
-    if (arrival->waking)
-        return (arrival->proof == PROOF_WAITED ? 5 : 3) + (arrival->waking == WAKING_ON_A_CPU);
-    return arrival->proof == PROOF_WAITED ? 2 : 1;
+    if (arrival->proof >= PROOF_WAKER)
+        return arrival->proof;
+    return arrival->is_blind ? PROOF_NONE : MIN(arrival->proof, PROOF_WAITED);
 }
 
 // The last to stop among those that are best shown to have stopped; NULL if it may not have been.
 static const struct arrival *choose(const GArray *arrivals)
 {
-    g_autoptr(GPtrArray) left = g_ptr_array_new();
-    const struct arrival *best = NULL;
-    for (guint i = 0; i < arrivals->len; i++) {
-        struct arrival *arrival = &g_array_index(arrivals, struct arrival, i);
-        if (!arrival->proof ||
-            (arrival->proof != PROOF_MARKED && !arrival->is_blind && was_roused(arrival, arrivals)))
-            continue;
-        g_ptr_array_add(left, arrival);
-        if (!best || standing(arrival) > standing(best) ||
-            (standing(arrival) == standing(best) && arrival->stopped_ns > best->stopped_ns))
-            best = arrival;
-    }
-    if (!best || standing(best) == 0)
-        return NULL;
-    for (guint i = 0; best->proof != PROOF_MARKED && i < left->len; i++) {
-        const struct arrival *rival = left->pdata[i];
-        bool is_later = best->waking || best->came_later
-                            ? rival->came_later && rival->proof >= PROOF_WEAK &&
-                                  rival->stopped_ns > best->stopped_ns
-                            : rival->stopped_ns > best->stopped_ns + TIE_NS;
-        bool is_as_good = best->proof <= PROOF_WEAK && rival->waking >= best->waking;
-        if (rival != best && (is_later || is_as_good))
+    const struct arrival *all = (const struct arrival *)arrivals->data, *best = NULL;
+    for (guint i = 0; i < arrivals->len; i++)
+        if (standing(&all[i]) && (!best || standing(&all[i]) > standing(best) ||
+            (standing(&all[i]) == standing(best) && all[i].stopped_ns > best->stopped_ns)))
+            best = &all[i];
+    // More threads may arrive while a collector that has been woken waits for a CPU.
+    for (guint i = 0; best && best->proof != PROOF_MARKED && i < arrivals->len; i++) {
+        bool counts = all[i].proof >= (best->proof == PROOF_WAKER ? PROOF_WAITED : PROOF_USUAL);
+        if (&all[i] != best && counts &&
+            (best->proof <= PROOF_WEAK || all[i].stopped_ns > best->stopped_ns + TIE_NS))
             return NULL;
     }
     return best;
@@ -225,21 +183,20 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
         (stop->sampled && collector && may_go_on(analysis, timeline, collector, stop)))
         return (struct straggler){0};
 
-    struct hearing hearing = collector ? hear(analysis, timeline, collector, stop->sync)
-                                       : (struct hearing){stop->sync.end_ns, {NONE}};
-    g_autoptr(GArray) arrivals = arrivals_of(analysis, stop, hearing.wake);
+    struct wake wake = collector ? hear(analysis, collector, stop->sync) : (struct wake){stop->sync.end_ns};
+    g_autoptr(GArray) arrivals = arrivals_of(analysis, stop, wake);
     bool marks_needed = false, any_was_late = false;
     for (guint i = 0; i < arrivals->len; i++) {
         const struct arrival *arrival = &g_array_index(arrivals, struct arrival, i);
         // Where a probe sees threads stop, one that it did not see was not asked to.
         marks_needed |= arrival->probed;
-        any_was_late |= arrival->proof >= PROOF_WAITED || arrival->stirred_ns != NONE;
+        any_was_late |= arrival->proof >= PROOF_WAITED || arrival->had_slept;
     }
     const struct arrival *last = choose(arrivals);
     // If the collector waited on, it was for a thread that has been overlooked.
     int64_t slack_ns = MAX(TIE_NS + timeline->period_ns, span_length(stop->sync) / 10);
     if (last && last->proof != PROOF_MARKED &&
-        (marks_needed || last->stopped_ns < hearing.waited_ns - slack_ns))
+        (marks_needed || last->stopped_ns < wake.time_ns - slack_ns))
         last = NULL;
     struct straggler answer = last ? last->did : (struct straggler){0};
     if (last && is_in_doubt(last, arrivals, collector))
@@ -249,7 +206,7 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
         return answer;
 
     struct straggler asker = arrival_describe(analysis, collector, stop->sync);
-    bool is_sure = last && (last->proof >= PROOF_WAITED || last->waking);
+    bool is_sure = last && last->proof >= PROOF_WAITED;
     // The sync would then have been long whenever the others had stopped.
     if (was_kept_from_asking(analysis, collector, stop->sync))
         return is_sure && last->did.activity == ACTIVITY_RUNNABLE
