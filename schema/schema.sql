@@ -248,7 +248,8 @@ CREATE TABLE long_wait (
     ended_by       TEXT NOT NULL,    -- task (the one below); interrupt (a device or a packet); timer;
                                      -- nothing (it was still waiting); unknown
     by_thread_id   INTEGER,          -- thread.id that woke it, or had its CPU; NULL if none of the target's.
-                                     -- Never the thread that an interrupt landed on
+                                     -- Never the thread that an interrupt landed on. If it was still waiting: the
+                                     -- owner when it was first seen, if its futex word is a glibc mutex
     by_outsider_id INTEGER,          -- outsider.id, likewise
     by_stack_id    INTEGER           -- stack.id of that thread as it woke this one; NULL if none was taken
 ) STRICT;

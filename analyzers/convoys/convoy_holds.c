@@ -5,6 +5,7 @@
 #include "analyzers/timeline/wait_names.h"
 
 struct inquiry {
+    struct analysis *all;
     const struct recording *recording;
     const struct row_index *index;
     const struct timeline *timeline;
@@ -110,7 +111,7 @@ static void add_off_cpu(struct inquiry *inquiry, const struct lane *lane)
 {
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
-        struct lock_time hold = lock_time_of(inquiry->recording, lane, segment);
+        struct lock_time hold = lock_time_of(inquiry->all, lane, segment);
         bool is_told = segment->activity == ACTIVITY_ASLEEP || !inquiry->lock->yield_ns ||
                        ranges_contain(inquiry->switch_stacks, segment->start_ns);
         if (segment->activity >= ACTIVITY_RUNNABLE && is_told && inquiry->stacks[segment->stack_id])
@@ -134,7 +135,7 @@ GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, boo
     const struct timeline *timeline = timeline_of(all);
     const struct waiting *waiting = timeline_waiting(all);
     g_autoptr(GArray) exact = analysis_covered(all, SOURCE_SWITCH_STACKS, EVIDENCE_EXACT);
-    struct inquiry inquiry = {recording,
+    struct inquiry inquiry = {all, recording,
                               all->index,
                               timeline,
                               waiting,

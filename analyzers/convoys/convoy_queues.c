@@ -97,7 +97,7 @@ static void add_sleeps(struct analysis *process, const struct lane *lane, GHashT
         // A sleeper's wait goes on until it has a CPU again.
         if (segment->kind != KIND_RUNQUEUE)
             times = find_key(process, segment, &key) ? times_of(places, queues, key) : NULL;
-        struct lock_time time = lock_time_of(process->recording, lane, segment);
+        struct lock_time time = lock_time_of(process, lane, segment);
         if (times)
             g_array_append_val(times, time);
         times = segment->kind == KIND_RUNQUEUE ? NULL : times;

@@ -1,14 +1,14 @@
 // Who waited for each lock: see convoys.h.
 #include "analyzers/convoys/convoys.h"
 
-static void add_lane(GArray *all, const struct recording *recording, const struct lane *lane, struct span span)
+static void add_lane(GArray *all, struct analysis *analysis, const struct lane *lane, struct span span)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     lane_segments(lane, span, segments);
     uint32_t slept_on = 0;
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
-        struct lock_time wait = lock_time_of(recording, lane, segment);
+        struct lock_time wait = lock_time_of(analysis, lane, segment);
         // A sleeper's wait goes on until it has a CPU again.
         uint32_t lock = segment->kind == KIND_RUNQUEUE ? slept_on : 0;
         if (segment->kind == KIND_SPIN || segment->kind == KIND_LOCK)
@@ -126,7 +126,7 @@ GArray *waits_find(struct analysis *all)
         g_array_append_vals(by_lock, &(struct lock_waits){lock_times_new(), LOCK_SPIN, 1}, 1);
     for (size_t i = 0; i < timeline->lane_count; i++)
         if (timeline->lanes[i].kinds & (KIND_BIT(KIND_SPIN) | KIND_BIT(KIND_LOCK)))
-            add_lane(by_lock, all->recording, &timeline->lanes[i], timeline->span);
+            add_lane(by_lock, all, &timeline->lanes[i], timeline->span);
 
     for (guint i = 1; i < by_lock->len; i++) {
         const struct lock *lock = &g_array_index(waiting->locks, struct lock, i);

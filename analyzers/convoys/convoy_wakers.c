@@ -45,21 +45,23 @@ static void add_off_cpu(const struct hearing *hearing, uint32_t thread_id, struc
         // It is then still waiting for this lock itself.
         bool waits = segment->kind == KIND_LOCK && segment->lock == hearing->lock;
         if (segment->activity >= ACTIVITY_RUNNABLE && !waits)
-            add_hold(hearing, lock_time_of(hearing->all->recording, lane, segment));
+            add_hold(hearing, lock_time_of(hearing->all, lane, segment));
     }
 }
 
-GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits)
+GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits, enum holder_evidence *evidence)
 {
-    int64_t woken_ns = 0;
+    int64_t woken_ns = 0, owned_ns = 0;
     for (guint i = 0; i < waits->times->len; i++) {
         const struct lock_time *wait = &g_array_index(waits->times, struct lock_time, i);
         woken_ns += wait->waker_id ? wait->end_ns - wait->start_ns : 0;
+        owned_ns += wait->goes_on ? wait->end_ns - wait->start_ns : 0;
     }
     int64_t waited_ns = lock_times_total(waits->times, ACTIVITY_ASLEEP) +
                         lock_times_total(waits->times, ACTIVITY_RUNNING);
     if (woken_ns <= WOKEN_WAITING_SHARE * waited_ns)
         return NULL;
+    *evidence = owned_ns > woken_ns / 2 ? HOLDER_OWNER : HOLDER_WAKER;
 
     const struct hearing hearing = {
         all, lock, all->recording->resources[waits->resource_id].kind == RESOURCE_KERNEL_LOCK &&

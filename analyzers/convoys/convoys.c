@@ -4,7 +4,7 @@
 #include "analyzers/timeline/backlog.h"
 
 const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
-const char *const holder_evidence_names[] = {"likely", "breakpoint", "waker", NULL};
+const char *const holder_evidence_names[] = {"likely", "breakpoint", "waker", "owner", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
                                      "wait_ns", "waiters", NULL};
 
@@ -98,8 +98,8 @@ static GArray *find_holds(struct analysis *all, uint32_t lock, const struct lock
 {
     bool seen = false;
     g_autoptr(GArray) sampled = lock ? holds_find(all, lock, waits->times, &seen) : lock_times_new();
-    GArray *woken = seen ? NULL : holds_by_wakers(all, lock, waits);
-    *evidence = seen ? HOLDER_BREAKPOINT : woken ? HOLDER_WAKER : HOLDER_LIKELY;
+    *evidence = seen ? HOLDER_BREAKPOINT : HOLDER_LIKELY;
+    GArray *woken = seen ? NULL : holds_by_wakers(all, lock, waits, evidence);
     return woken ? woken : g_steal_pointer(&sampled);
 }
 

@@ -12,6 +12,7 @@ enum holder_evidence {
     HOLDER_LIKELY,     // the waiters ran that code while another waited
     HOLDER_BREAKPOINT, // it lies in a critical section that breakpoints showed
     HOLDER_WAKER,      // its thread then woke a waiter
+    HOLDER_OWNER, // the lock names its thread
 };
 
 // As the JSON spells these enums and enum growing.
@@ -87,8 +88,8 @@ GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *
 
 // The times in which that one of waiting.locks was held, by start. Sets `seen` if breakpoints showed them.
 GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, bool *seen);
-// The same by its waiters' wakers; NULL if too few of those are known. `lock` is 0 for a queue.
-GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits);
+// The same by its waiters' wakers; NULL if too few of those are known, and else it sets `evidence`. `lock` is 0 for a queue.
+GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits, enum holder_evidence *evidence);
 
 // Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
 void convoy_find_growth(struct convoy *convoy, const struct recording *recording,

@@ -46,11 +46,11 @@ static void push(struct walk *walk, struct path_step step, struct span span)
     g_array_append_val(steps, step);
 }
 
-// `own` is the waiter's step for `span`, which lasts until `release`.
+// `own` is the waiter's step for `span`, and names the waker. `release` is the sleep that the waker
+// ended then; NULL if it still has the lock.
 static void follow_waker(struct walk *walk, struct path_step own, const struct long_wait *release,
                          struct span span)
 {
-    own.waker_id = release->by_thread_id;
     if (g_hash_table_contains(walk->chain, GUINT_TO_POINTER(own.waker_id)))
         own.end = PATH_END_CYCLE;
     if (own.end == PATH_END_CYCLE || g_hash_table_size(walk->chain) >= DEEPEST_CHAIN) {
@@ -58,36 +58,36 @@ static void follow_waker(struct walk *walk, struct path_step own, const struct l
         return;
     }
     struct path_link *link = g_new(struct path_link, 1);
-    *link =
-        (struct path_link){span.start_ns, span.end_ns,  own.thread_id,        own.stack_id, own.on,
-                           own.wait,      own.waker_id, release->by_stack_id, own.link};
+    *link = (struct path_link){span.start_ns, span.end_ns, own.thread_id, own.stack_id, own.on, own.wait,
+                               own.waker_id, release ? release->by_stack_id : 0, own.link};
     g_ptr_array_add(walk->path->links, link);
-    follow(walk, &(struct visit){own.waker_id, link, release->end_ns, own}, span);
+    struct visit visit = {own.waker_id, link, release ? release->end_ns : INT64_MAX, own};
+    follow(walk, &visit, span);
 }
 
-static void follow_sleep(struct walk *walk, struct path_step step, struct span span)
+static void follow_sleep(struct walk *walk, const struct segment *segment, struct path_step own,
+                         struct span span)
 {
     const struct recording *recording = walk->all->recording;
-    const struct long_wait *sleep = step.wait;
-    const enum path_end end = step.end;
-    // Whoever passes on the news that a disk has answered had been waiting for it too.
-    if (!sleep || recording->resources[sleep->resource_id].kind == RESOURCE_DISK) {
-        push(walk, step, span);
+    own.waker_id = releases_owner(walk->all, segment);
+    if (own.waker_id) {
+        follow_waker(walk, own, NULL, span);
         return;
     }
-    while (span_length(span) > 0) {
-        const struct long_wait *release = releases_next(walk->all, sleep, span.start_ns);
-        struct span part = {span.start_ns, release->thread_id == sleep->thread_id
-                                               ? span.end_ns
-                                               : MIN(span.end_ns, release->end_ns)};
+    // Whoever passes on the news that a disk has answered had been waiting for it too.
+    if (!own.wait || recording->resources[own.wait->resource_id].kind == RESOURCE_DISK) {
+        push(walk, own, span);
+        return;
+    }
+    for (struct span part = span; part.start_ns < span.end_ns; part.start_ns = part.end_ns) {
+        const struct long_wait *release = releases_next(walk->all, own.wait, part.start_ns);
         walk->path->effort++;
-        step.end = release == sleep ? end : path_end_of_sleep(recording, release);
-        step.wait = release->by_outsider_id ? release : sleep;
-        if (release->ended_by == ENDED_BY_TASK && release->by_thread_id)
+        part.end_ns = release->thread_id == own.thread_id ? span.end_ns : MIN(span.end_ns, release->end_ns);
+        struct path_step step = path_step_until(recording, own, segment, release);
+        if (step.waker_id)
             follow_waker(walk, step, release, part);
         else
             push(walk, step, part);
-        span.start_ns = part.end_ns;
     }
 }
 
@@ -95,6 +95,13 @@ static bool awaits_work(const struct walk *walk, uint32_t thread_id, const struc
 {
     enum duty duty = habit_of(walk->all, thread_id)->duty;
     return segment->kind == KIND_IDLE && (duty == DUTY_LOOP || duty == DUTY_WORKER);
+}
+
+static void push_idle(struct walk *walk, const struct visit *visit, struct span span)
+{
+    struct path_step step = visit->otherwise;
+    step.end = PATH_END_IDLE_WAKER;
+    push(walk, step, span);
 }
 
 // A sleep ends a little after the call that ends it, and by then the waker may be in a wait of its
@@ -113,11 +120,9 @@ static void follow_segment(struct walk *walk, const struct visit *visit,
     if (step.state == PATH_UNATTRIBUTED || came_after(visit, &step)) {
         push(walk, visit->otherwise, span);
     } else if (visit->link && awaits_work(walk, visit->thread_id, segment)) {
-        step = visit->otherwise;
-        step.end = PATH_END_IDLE_WAKER;
-        push(walk, step, span);
+        push_idle(walk, visit, span);
     } else if (step.state == PATH_ASLEEP) {
-        follow_sleep(walk, step, span);
+        follow_sleep(walk, segment, step, span);
     } else {
         push(walk, step, span);
     }
@@ -134,6 +139,23 @@ static bool outlasts(const struct walk *walk, const struct segment *segment, str
              wait->ended_by != ENDED_BY_NOTHING && wait->end_ns > pause.end_ns));
 }
 
+// A pool's worker keeps nothing from one job to the next. So if it ran out of work, what it had done
+// until then was in nobody's way. A thread that serves one client may keep a transaction open.
+static int64_t last_idle_ns(struct walk *walk, const struct lane *lane, struct span span)
+{
+    int64_t idle_ns = span.start_ns;
+    const struct segment *segment;
+    if (habit_of(walk->all, lane->thread_id)->duty != DUTY_WORKER)
+        return idle_ns;
+    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns)); i++) {
+        walk->path->effort++;
+        if (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_ASLEEP &&
+            !segment->estimated && segment->end_ns < span.end_ns)
+            idle_ns = segment->end_ns;
+    }
+    return idle_ns;
+}
+
 static void follow(struct walk *walk, const struct visit *visit, struct span span)
 {
     struct analysis *process =
@@ -146,6 +168,11 @@ static void follow(struct walk *walk, const struct visit *visit, struct span spa
         return;
     }
     push(walk, visit->otherwise, (struct span){span.start_ns, life.start_ns});
+    if (visit->link) {
+        struct span idle = {life.start_ns, last_idle_ns(walk, lane, life)};
+        push_idle(walk, visit, idle);
+        life.start_ns = idle.end_ns;
+    }
     g_hash_table_add(walk->chain, GUINT_TO_POINTER(visit->thread_id));
     size_t next = lane_seek(lane, life.start_ns);
     size_t next_pause = ranges_seek(lane->stopped, life.start_ns);

@@ -21,7 +21,7 @@ static bool is_kernel_worker(const struct outsider *outsider)
     return false;
 }
 
-enum path_end path_end_of_sleep(const struct recording *recording, const struct long_wait *sleep)
+static enum path_end path_end_of_sleep(const struct recording *recording, const struct long_wait *sleep)
 {
     if (sleep->ended_by == ENDED_BY_NOTHING)
         return PATH_END_NOT_YET;
@@ -85,6 +85,20 @@ struct path_step path_step_of(const struct recording *recording, uint32_t thread
         describe_queue(recording, &step);
     else
         describe_sleep(recording, segment, &step);
+    return step;
+}
+
+struct path_step path_step_until(const struct recording *recording, struct path_step step,
+                                 const struct segment *segment, const struct long_wait *release)
+{
+    if (release != step.wait) {
+        struct segment ended = *segment;
+        ended.row = (uint32_t)(release - recording->long_waits) + 1;
+        step.on = waited_on(recording, &ended).name;
+        step.end = path_end_of_sleep(recording, release);
+        step.wait = release->by_outsider_id ? release : step.wait;
+    }
+    step.waker_id = release->ended_by == ENDED_BY_TASK ? release->by_thread_id : 0;
     return step;
 }
 

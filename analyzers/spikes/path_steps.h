@@ -7,8 +7,10 @@
 struct path_step path_step_of(const struct recording *recording, uint32_t thread_id,
                               const struct segment *segment);
 
-// Why a path ends at a sleep, if it does not go on with a waker.
-enum path_end path_end_of_sleep(const struct recording *recording, const struct long_wait *sleep);
+// The step of a sleep that has a row, for a time in which it waited for `release` to end: see
+// releases_next. It has a `waker_id` if the path may go on.
+struct path_step path_step_until(const struct recording *recording, struct path_step step,
+                                 const struct segment *segment, const struct long_wait *release);
 
 // For a thread whose process stood still throughout `span`: the step with which the span begins, up
 // to the end of that phase of the pause. O(log n).

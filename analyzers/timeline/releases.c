@@ -140,3 +140,13 @@ const struct long_wait *releases_next(struct analysis *analysis, const struct lo
             return &waits[all[next].row];
     return last;
 }
+
+uint32_t releases_owner(struct analysis *analysis, const struct segment *segment)
+{
+    const struct thread *threads = analysis->recording->threads;
+    const struct long_wait *sleep = segment_wait(analysis->recording, segment);
+    // The number means a thread only if the word is a lock's, and then perhaps in another namespace.
+    bool is_owned = sleep && sleep->ended_by == ENDED_BY_NOTHING && segment->kind == KIND_LOCK &&
+                    threads[sleep->by_thread_id].process_id == threads[sleep->thread_id].process_id;
+    return is_owned && releases_next(analysis, sleep, sleep->start_ns) == sleep ? sleep->by_thread_id : 0;
+}

@@ -5,10 +5,14 @@
 // And a timeout lets nobody get on if the thread goes straight back to the same sleep.
 #pragma once
 
-#include "analyzers/analysis.h"
+#include "analyzers/timeline/lane.h"
 
 // A number for the futex word of a sleep, if another thread has slept on it too; else 0. O(1).
 uint32_t releases_shared_word(struct analysis *analysis, const struct long_wait *sleep);
+
+// The thread that owns the lock for which a segment of a lane was still waiting when last seen; 0 if
+// that is unknown, or the lock may have changed hands since its owner was read. O(log n).
+uint32_t releases_owner(struct analysis *analysis, const struct segment *segment);
 
 // The sleep whose end the thread of `sleep` was waiting for at `time_ns`: the first on the same
 // futex word or kernel lock, in any process, that a task ended after then. If the thread's own wait

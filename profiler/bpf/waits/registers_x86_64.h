@@ -20,6 +20,8 @@ struct task_struct___x86_64 {
 } __attribute__((preserve_access_index));
 
 // Fills in the registers and the system call. The layout of the saved registers is part of the ABI.
+#define SYSCALL_FUTEX 202
+
 WAITS_INLINE void read_registers(struct task_struct___waits *task, struct place *place)
 {
     const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs((void *)task);

@@ -6,6 +6,7 @@
 #include "profiler/bpf/waits/place.h"
 
 #define LONG_RUN_PIECE_NS (5 * WAIT_CEILING_NS)
+#define MUTEX_CONTENDED 2
 
 WAITS_INLINE bool is_on_cpu(struct task_struct___waits *task)
 {
@@ -19,6 +20,22 @@ WAITS_INLINE bool write_totals(void *output, struct task_struct___waits *task,
     account_report(account, counts, &message);
     message_address(&message.head, MESSAGE_TOTALS, task, counts->now_ns, sizeof message);
     return bpf_seq_write(output, &message, sizeof message) == 0;
+}
+
+// A wait that goes on has no waker, but glibc's mutex names its owner. Another kind of word may
+// look like one, so the recorder keeps the number only if it is that of a thread of the target.
+WAITS_INLINE void find_owner(struct task_struct___waits *task, struct wait_message *message)
+{
+    struct {
+        __u32 word, count, owner;
+    } mutex;
+    const struct place *place = &message->place;
+    if (!place->is_known || place->syscall != SYSCALL_FUTEX ||
+        !read_memory(READER_SWEEP, task, &mutex, sizeof mutex, place->registers[PLACE_FIRST_ARGUMENT]) ||
+        mutex.word != MUTEX_CONTENDED)
+        return;
+    message->absence.woken_by = WOKEN_BY_TASK;
+    message->absence.waker.tid = mutex.owner;
 }
 
 // Works on a copy of the account, which the thread's own hooks may change meanwhile.
@@ -56,6 +73,8 @@ WAITS_INLINE void report(void *output, struct task_struct___waits *task, struct 
     account_absence(copy, counts.now_ns, mark & 1, &message->absence);
     if (counts.switches > 0)
         take_place(NULL, draft, READER_SWEEP, task, copy, !is_locked);
+    if (!is_locked && !(mark & 1))
+        find_owner(task, message);
     // A task is shown again if its messages did not all fit.
     if (!is_on_cpu(task) && task_counts(task, 0).switches == counts.switches &&
         write_totals(output, task, copy, &counts) &&
