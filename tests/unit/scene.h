@@ -35,6 +35,11 @@ char *scene_expand(const char *text);
 // A letter's stack id, for use in `sql`.
 #define SCENE_STACK(letter) "(SELECT id FROM stack_of WHERE letter = '" letter "')"
 
+// For `sql`, with `long_waits`: these change the thread's wait that ends at `ms`.
+#define SCENE_WAIT(thread, ms, changes)                                                            \
+    "UPDATE long_wait SET " changes " WHERE thread_id = " #thread " AND end_ns = " #ms "000000;"
+#define SCENE_WOKEN(thread, ms, by) SCENE_WAIT(thread, ms, "ended_by = 'task', by_thread_id = " #by)
+
 // All the sections' JSON, with nothing cut. `options` may be NULL.
 json_t *scene_json(const struct scene *scene, const struct analysis_options *options);
 

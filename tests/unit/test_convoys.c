@@ -122,6 +122,73 @@ static void test_lock_and_holder(void)
     g_assert_true(json_is_null(scene_at(named, "convoys/0/address")));
 }
 
+// Every sleep is ended by the thread that `by` gives.
+#define WAKERS(by) "UPDATE long_wait SET ended_by = 'task', by_thread_id = " by ";"
+#define THREAD_BEFORE "(thread_id + 1) % 3 + 1"
+#define SEMAPHORE "UPDATE long_wait SET syscall = 'semop';"
+#define RESOURCE(kind, name) \
+    "INSERT INTO resource (id, kind, name) VALUES (1, '" kind "', '" name "');"
+#define FILE_LOCK RESOURCE("file-lock", "/app/ledger") "UPDATE long_wait SET resource_id = 1;"
+#define KERNEL_LOCK \
+    RESOURCE("kernel-lock", "mmap_lock") \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('kernel-locks', 'exact', 0);" \
+    "INSERT INTO lock_wait SELECT 'kernel-locks', 1, thread_id, start_ns, end_ns," \
+    "  end_ns - start_ns, NULL, 1, stack_id, by_thread_id, NULL, 'waker' FROM long_wait;" \
+    "INSERT INTO module (id, kind, path) VALUES (1, 'kernel', '[kernel]');" \
+    "UPDATE symbol SET name = '__x64_sys_mlock' WHERE name = 'mark';" \
+    "UPDATE frame SET module_id = 1 WHERE id = " SCENE_STACK("m") ";"
+#define THREE_PROCESSES \
+    "INSERT INTO process (id, pid, name, runtime, start_ns) VALUES (2, 101, 'demo', 'rt', 0)," \
+    "  (3, 102, 'demo', 'rt', 0); UPDATE thread SET process_id = id;"
+
+static void test_holders_by_wakers(void)
+{
+    // Each holds the lock in w or m, and goes on in v for longer.
+    static const char *const in_turn[] = {"20(4w5v3W)", "20(1v3W4w4v)", "20(5v3W4w)"};
+    static const char *const queued[] = {"20(4w1v7W)", "4W20(4w1v7W)", "8W20(4w1v7W)"};
+    static const char *const in_kernel[] = {"20(3w1m1v7W)", "4W20(3w1m1v7W)", "8W20(3w1m1v7W)"};
+    static const char *const together[] = {"20(8w2w8W2w)", "20(1w7W2w8w2w)", "20(1w7W2w1w7W2w)"};
+    static const char *const hung[] = {"5(2w2W)300T", "5(2W2w)300W", "20v300W"};
+    static const struct {
+        const char *why, *const *threads, *sql;
+        const char *want; // the lock, the evidence, the holder and how many processes waited
+    } cases[] = {
+        {"a mutex that no breakpoint watched", in_turn,
+         LOCKS MARK("W", 3, 4096) WAKERS(THREAD_BEFORE), "- waker work 1"},
+        {"a semaphore", queued, SEMAPHORE WAKERS(THREAD_BEFORE), "- waker work 1"},
+        {"of several processes", queued, SEMAPHORE WAKERS(THREAD_BEFORE) THREE_PROCESSES,
+         "- waker work 3"},
+        {"whose wakers are unknown", queued, SEMAPHORE},
+        {"a barrier", together, SEMAPHORE WAKERS("iif(end_ns / 1000000 % 20 = 8, 1, 2)")},
+        {"a file", queued, FILE_LOCK WAKERS(THREAD_BEFORE) THREE_PROCESSES,
+         "/app/ledger waker work 3"},
+        {"the kernel's, which nobody holds in user mode", in_kernel, WAKERS(THREAD_BEFORE) KERNEL_LOCK,
+         "mmap_lock waker mlock 1"},
+        {"a mutex that is never given up again", hung,
+         LOCKS MARK("W", 3, 4096) "UPDATE long_wait SET ended_by = 'nothing', by_thread_id = 1 "
+                                  "WHERE end_ns = 320e6 AND thread_id > 1;",
+         "- owner rt.sleep 1"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        g_autofree char *first = scene_expand(cases[i].threads[0]),
+                        *second = scene_expand(cases[i].threads[1]),
+                        *third = scene_expand(cases[i].threads[2]);
+        g_autoptr(json_t) report =
+            scene_json(&(struct scene){NULL, {first, second, third}, cases[i].sql, true}, NULL);
+        const json_t *convoy = scene_at(report, "convoys/0");
+        const char *lock = scene_text(convoy, "symbol");
+        const char *syscall = scene_text(report, "findings/kind=convoy/figures/holder_syscall");
+        g_autofree char *got =
+            convoy ? g_strdup_printf("%s %s %s %zu", lock ? lock : "-",
+                                     scene_text(convoy, "holder_evidence"),
+                                     syscall ? syscall : scene_text(convoy, "holders/0/stack/0"),
+                                     json_array_size(scene_at(convoy, "pids")))
+                   : NULL;
+        g_assert_cmpstr(got, ==, cases[i].want);
+    }
+}
+
 static void test_one_stack_holds_two_locks(void)
 {
     const char *const threads[3] = {"20(5w5x)", "20(5x5w)", "20(5w5x)"};
@@ -280,5 +347,6 @@ int main(int argc, char **argv)
     g_test_add_func("/convoys/growth-of-holds", test_growth_of_holds);
     g_test_add_func("/convoys/calming-host", test_a_host_that_calms_down_is_no_growth);
     g_test_add_func("/convoys/growth-over-a-day", test_growth_over_a_day);
+    g_test_add_func("/convoys/holders-by-wakers", test_holders_by_wakers);
     return g_test_run();
 }
