@@ -4,7 +4,6 @@
 
 // A thread that is back in a sleep after running for no longer has only looked round.
 #define GLANCE_NS NS_PER_MS
-#define SEVERAL UINT32_MAX
 
 struct release {
     int64_t time_ns;
@@ -14,7 +13,7 @@ struct release {
 struct releases {
     uint32_t *queues; // by row of long_waits: what it sleeps on; 0 if that cannot be told
     uint32_t *lasts;  // likewise: the row of the last sleep of its wait, which may be itself
-    uint32_t *sleepers; // by queue: the one thread that sleeps in it, or SEVERAL
+    bool *is_shared; // by queue: two threads have slept in it at once
     GArray *list;     // struct release, in the order of compare_releases
 };
 
@@ -73,9 +72,10 @@ static void *releases_run(struct analysis *all)
     struct releases *releases = g_new(struct releases, 1);
     *releases = (struct releases){g_new0(uint32_t, recording->long_wait_count),
                                   g_new0(uint32_t, recording->long_wait_count),
-                                  g_new0(uint32_t, recording->long_wait_count + 1), g_array_new(false, false, sizeof(struct release))};
+                                  g_new0(bool, recording->long_wait_count + 1), g_array_new(false, false, sizeof(struct release))};
     for (size_t id = 0; id < recording->thread_count; id++)
         find_lasts(recording, all->index->threads[id].long_waits, releases->lasts);
+    g_autofree const struct long_wait **latest = g_new0(const struct long_wait *, recording->long_wait_count + 1);
     g_autoptr(LockWords) words = lock_words_new(recording);
     for (uint32_t row = 0; row < recording->long_wait_count; row++) {
         const struct long_wait *wait = &recording->long_waits[row];
@@ -84,8 +84,8 @@ static void *releases_run(struct analysis *all)
             continue;
         uint32_t queue = releases->queues[row] = lock_words_find(
             words, recording->threads[wait->thread_id].process_id, address, wait->start_ns);
-        uint32_t *sleeper = &releases->sleepers[queue];
-        *sleeper = *sleeper && *sleeper != wait->thread_id ? SEVERAL : wait->thread_id;
+        releases->is_shared[queue] |= latest[queue] && latest[queue]->end_ns > wait->start_ns;
+        latest[queue] = wait;
         if (wait->ended_by == ENDED_BY_TASK)
             g_array_append_vals(releases->list, &(struct release){wait->end_ns, queue, row}, 1);
     }
@@ -98,7 +98,7 @@ static void releases_free(void *result)
     struct releases *releases = result;
     g_free(releases->queues);
     g_free(releases->lasts);
-    g_free(releases->sleepers);
+    g_free(releases->is_shared);
     g_array_unref(releases->list);
     g_free(releases);
 }
@@ -113,7 +113,7 @@ uint32_t releases_shared_word(struct analysis *analysis, const struct long_wait 
 {
     const struct releases *releases = releases_of(analysis);
     uint32_t queue = releases->queues[sleep - analysis->recording->long_waits];
-    return releases->sleepers[queue] == SEVERAL ? queue : 0;
+    return releases->is_shared[queue] ? queue : 0;
 }
 
 const struct long_wait *releases_next(struct analysis *analysis, const struct long_wait *sleep,

@@ -7,7 +7,7 @@
 
 #include "analyzers/timeline/lane.h"
 
-// A number for the futex word of a sleep, if another thread has slept on it too; else 0. O(1).
+// A number for the futex word of a sleep, if two threads have ever slept on it at once; else 0. O(1).
 uint32_t releases_shared_word(struct analysis *analysis, const struct long_wait *sleep);
 
 // The thread that owns the lock for which a segment of a lane was still waiting when last seen; 0 if

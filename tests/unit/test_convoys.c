@@ -143,8 +143,7 @@ static void test_lock_and_holder(void)
 
 static void test_holders_by_wakers(void)
 {
-    // Each holds the lock in w or m, and goes on in v for longer.
-    static const char *const in_turn[] = {"20(4w5v3W)", "20(1v3W4w4v)", "20(5v3W4w)"};
+    // Each holds the lock in w or m, and goes on in v.
     static const char *const queued[] = {"20(4w1v7W)", "4W20(4w1v7W)", "8W20(4w1v7W)"};
     static const char *const in_kernel[] = {"20(3w1m1v7W)", "4W20(3w1m1v7W)", "8W20(3w1m1v7W)"};
     static const char *const together[] = {"20(8w2w8W2w)", "20(1w7W2w8w2w)", "20(1w7W2w1w7W2w)"};
@@ -153,11 +152,12 @@ static void test_holders_by_wakers(void)
         const char *why, *const *threads, *sql;
         const char *want; // the lock, the evidence, the holder and how many processes waited
     } cases[] = {
-        {"a mutex that no breakpoint watched", in_turn,
+        {"a mutex that no breakpoint watched", queued,
          LOCKS MARK("W", 3, 4096) WAKERS(THREAD_BEFORE), "- waker work 1"},
         {"a semaphore", queued, SEMAPHORE WAKERS(THREAD_BEFORE), "- waker work 1"},
         {"of several processes", queued, SEMAPHORE WAKERS(THREAD_BEFORE) THREE_PROCESSES,
          "- waker work 3"},
+        {"whose waiters reuse each other's words", queued, SEMAPHORE WAKERS(THREAD_BEFORE) "UPDATE long_wait SET address = 8 + end_ns / 4000000 % 4 * 8;", "- waker work 1"},
         {"whose wakers are unknown", queued, SEMAPHORE},
         {"a barrier", together, SEMAPHORE WAKERS("iif(end_ns / 1000000 % 20 = 8, 1, 2)")},
         {"a file", queued, FILE_LOCK WAKERS(THREAD_BEFORE) THREE_PROCESSES,
