@@ -53,6 +53,8 @@ static void add_kernel_locks(const struct analysis *all, GHashTable *places, GAr
 static bool is_on_a_semaphore(const struct recording *recording, const struct long_wait *wait,
                               uint32_t stack_id)
 {
+    if (wait->syscall && g_str_has_prefix(wait->syscall, "sem"))
+        return true;
     for (uint32_t id = stack_in_user_space(recording, stack_id); wait->address && id;
          id = recording->stacks[id].parent_id) {
         const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
@@ -64,7 +66,7 @@ static bool is_on_a_semaphore(const struct recording *recording, const struct lo
                 return true;
         }
     }
-    return g_str_has_prefix(wait->syscall ? wait->syscall : "", "sem");
+    return false;
 }
 
 // False if the sleep cannot be for a lock, or is for one that is known already.

@@ -147,7 +147,7 @@ static void test_holders_by_wakers(void)
     static const char *const queued[] = {"20(4w1v7W)", "4W20(4w1v7W)", "8W20(4w1v7W)"};
     static const char *const in_kernel[] = {"20(3w1m1v7W)", "4W20(3w1m1v7W)", "8W20(3w1m1v7W)"};
     static const char *const together[] = {"20(8w2w8W2w)", "20(1w7W2w8w2w)", "20(1w7W2w1w7W2w)"};
-    static const char *const hung[] = {"5(2w2W)300T", "5(2W2w)300W", "20v300W"};
+    static const char *const hung[] = {"5(2W2w)300T", "5(2w2W)1w299W", "20v300W"};
     static const struct {
         const char *why, *const *threads, *sql;
         const char *want; // the lock, the evidence, the holder and how many processes waited

@@ -219,6 +219,34 @@ static void test_cases(void)
     }
 }
 
+// The first thread waits from 200 to 230 ms, until the second wakes it.
+static void test_wakers_with_a_home(void)
+{
+    static const struct {
+        const char *why, *waker, *colleague, *threads, *ends;
+    } homes[] = {
+        {"idle until its own work came", "40(4E1h)28E2h40(4E1h)", NULL, "28a2b", "28i2c"},
+        {"blocked in the middle of its work", "40(4E1h)28Z2h40(4E1h)", NULL, "30b", "28t2c"},
+        {"busy with a transaction of several requests", "40(4E1h)27k1E2h40(4E1h)", NULL, "27b1a2b", "27c1i2c"},
+        {"a worker that had been busy with another job", "20(9P1j)27j1P2j20(9P1j)", "43(9P1j)", "28a2b", "28i2c"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
+        g_test_message("%s", homes[i].why);
+        g_autofree char *waiter = scene_expand("200w30W200w"), *waker = scene_expand(homes[i].waker);
+        g_autofree char *colleague = homes[i].colleague ? scene_expand(homes[i].colleague) : NULL;
+        g_autoptr(Recording) recording = scene_load(&(struct scene){NULL, {waiter, waker, colleague},
+            "UPDATE long_wait SET ended_by = 'interrupt';"
+            "UPDATE long_wait SET address = 64, ended_by = 'task', by_thread_id = 1 WHERE stack_id = " SCENE_STACK("P") ";"
+            "UPDATE long_wait SET ended_by = 'timer' WHERE stack_id = " SCENE_STACK("Z") ";"
+            SCENE_WOKEN(1, 230, 2), true});
+        g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+        g_autofree char *got = draw(service->subject, 1, in_ms(200, 230));
+        g_autofree char *threads = scene_expand(homes[i].threads), *ends = scene_expand(homes[i].ends);
+        g_autofree char *want = g_strjoin("/", g_strdelimit(g_strdelimit(threads, "a", '1'), "b", '2'), ends, NULL);
+        g_assert_cmpstr(got, ==, want);
+    }
+}
+
 static const char *site_of(const struct recording *recording, uint32_t stack_id)
 {
     return recording->symbols[stack_site(recording, stack_id)].name;
@@ -413,6 +441,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/path/cases", test_cases);
+    g_test_add_func("/path/wakers-with-a-home", test_wakers_with_a_home);
     g_test_add_func("/path/chain-and-stacks", test_chain_and_stacks);
     g_test_add_func("/path/against-reference", test_against_reference);
     g_test_add_func("/path/ten-times-the-data", test_ten_times_the_data);
