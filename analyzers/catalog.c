@@ -73,7 +73,8 @@ const struct entry catalog_findings[] = {
      "[{lock_kind=spin}spun|{lock_kind=yield}yielded and retried|slept] for "
      "[{least_wasted_ns} to {wasted_ns}, at most|{wasted_ns},] {share} of "
      "their time, from {first_start_ns}.",
-     "[{holder_is_seen?}It was held in {holder} ({holder_share} of the time held)."
+     "[{holder_is_seen?}It was held [by the system call {holder_syscall} ]in {holder} "
+     "({holder_share} of the time held)."
      "|Its likely holder is {holder}, which the waiters ran most.|No sample shows its holder.] "
      "[For {asleep_share} of that time its holder was asleep. ]"
      "[For {runnable_share} of that time its holder was preempted, without a CPU. ]"

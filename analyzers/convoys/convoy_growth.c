@@ -67,7 +67,8 @@ static GArray *leading_holds(const struct convoy *convoy, const struct recording
     g_autoptr(Tally) stacks = lock_times_blame(convoy->holds);
     g_autoptr(GArray) sites = tally_sites(stacks, recording);
     GArray *leading = lock_times_new();
-    for (guint i = 0; convoy->holder_evidence != HOLDER_LIKELY && sites->len > 0 && i < holds->len; i++) {
+    for (guint i = 0; convoy->holder_evidence != HOLDER_LIKELY && sites->len > 0 && i < holds->len;
+         i++) {
         const struct lock_time *hold = &g_array_index(holds, struct lock_time, i);
         if (stack_site(recording, hold->stack_id) == g_array_index(sites, struct share, 0).id)
             g_array_append_vals(leading, hold, 1);

@@ -135,7 +135,8 @@ GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, boo
     const struct timeline *timeline = timeline_of(all);
     const struct waiting *waiting = timeline_waiting(all);
     g_autoptr(GArray) exact = analysis_covered(all, SOURCE_SWITCH_STACKS, EVIDENCE_EXACT);
-    struct inquiry inquiry = {all, recording,
+    struct inquiry inquiry = {all,
+                              recording,
                               all->index,
                               timeline,
                               waiting,

@@ -1,11 +1,13 @@
 // The locks that the kernel's evidence shows, and no machine code: see convoys.h.
 #include "analyzers/convoys/convoys.h"
 
+#include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/releases.h"
-#include "analyzers/timeline/waited_on.h"
 
-// Sleeps are for a lock if it is seen to be handed on for this share of the time.
-#define HANDED_ON_SHARE 0.5
+// Sleeps are for a lock if their own threads ended this share of the waiting, and this share was
+// spent behind a waiter that another thread let in.
+#define MUTUAL_SHARE 0.75
+#define QUEUED_SHARE 0.3
 
 // Sleeps that are taken to be for one lock have one key.
 struct queue_key {
@@ -43,8 +45,9 @@ static void add_kernel_locks(const struct analysis *all, GHashTable *places, GAr
             continue;
         bool is_own = g_strcmp0(recording->resources[wait->resource_id].name, "mmap_lock") == 0;
         struct queue_key key = {(is_own ? process : process->pool)->process_id, wait->resource_id};
-        struct lock_time time = {span.start_ns,  span.end_ns,     wait->thread_id,
-                                 wait->stack_id, ACTIVITY_ASLEEP, .waker_id = wait->holder_thread_id};
+        struct lock_time time = {span.start_ns,   span.end_ns,
+                                 wait->thread_id, wait->stack_id,
+                                 ACTIVITY_ASLEEP, .waker_id = wait->holder_thread_id};
         g_array_append_val(times_of(places, queues, key), time);
     }
 }
@@ -106,25 +109,29 @@ static void add_sleeps(struct analysis *process, const struct lane *lane, GHashT
     }
 }
 
-// A lock is handed on: a thread that was let in ahead of another later lets that one in. Those that
-// meet at a barrier go on together, and those that wait for results are woken by other threads.
-static bool is_handed_on(const GArray *waits)
+// Those that wait for a lock are woken by one another, and those that wait for jobs or results by
+// strangers. At a barrier one of them wakes all the rest, as a lock may too; but threads that each
+// serve clients of their own have no barriers.
+static bool is_for_a_lock(struct analysis *all, const GArray *waits)
 {
     g_autoptr(GArray) turns = lock_times_turns(waits);
-    g_autoptr(GHashTable) had_it = g_hash_table_new(NULL, NULL); // by thread: its latest turn
-    int64_t handed_ns = 0, total_ns = 0;
+    const struct lock_turn *turn = (const struct lock_turn *)turns->data;
+    g_autoptr(GHashTable) waiters = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < turns->len; i++)
+        g_hash_table_add(waiters, GUINT_TO_POINTER(turn[i].wait->thread_id));
+    int64_t total_ns = 0, mutual_ns = 0, queued_ns = 0;
     for (guint i = 0; i < turns->len; i++) {
-        struct lock_turn *turn = &g_array_index(turns, struct lock_turn, i);
-        void *holder = GUINT_TO_POINTER(turn->wait->waker_id);
-        const struct lock_turn *before = g_hash_table_lookup(had_it, holder);
-        total_ns += span_length(turn->span);
-        if (before && before->span.end_ns > turn->wait->start_ns)
-            handed_ns += span_length(turn->span);
-        if (before) // it may take the lock again before the one that it woke can
-            g_hash_table_insert(had_it, holder, turn);
-        g_hash_table_insert(had_it, GUINT_TO_POINTER(turn->wait->thread_id), turn);
+        const struct lock_time *wait = turn[i].wait, *ahead = i ? turn[i - 1].wait : NULL;
+        int64_t length_ns = wait->end_ns - wait->start_ns;
+        total_ns += length_ns;
+        if (!g_hash_table_contains(waiters, GUINT_TO_POINTER(wait->waker_id)))
+            continue;
+        mutual_ns += length_ns;
+        if (habit_of(all, wait->thread_id)->duty == DUTY_LOOP ||
+            (ahead && ahead->end_ns > wait->start_ns && ahead->waker_id != wait->waker_id))
+            queued_ns += length_ns;
     }
-    return handed_ns > HANDED_ON_SHARE * total_ns;
+    return mutual_ns > MUTUAL_SHARE * total_ns && queued_ns > QUEUED_SHARE * total_ns;
 }
 
 GArray *queues_find(struct analysis *all)
@@ -141,9 +148,10 @@ GArray *queues_find(struct analysis *all)
     }
     for (guint i = queues->len; i-- > 0;) {
         struct lock_waits *queue = &g_array_index(queues, struct lock_waits, i);
-        queue->is_unmarked = all->recording->resources[queue->resource_id].kind != RESOURCE_KERNEL_LOCK;
+        queue->is_unmarked =
+            all->recording->resources[queue->resource_id].kind != RESOURCE_KERNEL_LOCK;
         lock_times_sort(queue->times);
-        if (!queue->resource_id && !is_handed_on(queue->times))
+        if (!queue->resource_id && !is_for_a_lock(all, queue->times))
             g_array_remove_index_fast(queues, i);
     }
     return queues;

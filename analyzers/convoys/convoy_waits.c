@@ -1,7 +1,8 @@
 // Who waited for each lock: see convoys.h.
 #include "analyzers/convoys/convoys.h"
 
-static void add_lane(GArray *all, struct analysis *analysis, const struct lane *lane, struct span span)
+static void add_lane(GArray *all, struct analysis *analysis, const struct lane *lane,
+                     struct span span)
 {
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     lane_segments(lane, span, segments);

@@ -49,7 +49,8 @@ static void add_off_cpu(const struct hearing *hearing, uint32_t thread_id, struc
     }
 }
 
-GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits, enum holder_evidence *evidence)
+GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits,
+                        enum holder_evidence *evidence)
 {
     int64_t woken_ns = 0, owned_ns = 0;
     for (guint i = 0; i < waits->times->len; i++) {
@@ -63,9 +64,11 @@ GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_w
         return NULL;
     *evidence = owned_ns > woken_ns / 2 ? HOLDER_OWNER : HOLDER_WAKER;
 
-    const struct hearing hearing = {
-        all, lock, all->recording->resources[waits->resource_id].kind == RESOURCE_KERNEL_LOCK &&
-        analysis_has(all, SOURCE_KERNEL_SAMPLES), lock_times_new()};
+    const struct hearing hearing = {all, lock,
+                                    all->recording->resources[waits->resource_id].kind ==
+                                            RESOURCE_KERNEL_LOCK &&
+                                        analysis_has(all, SOURCE_KERNEL_SAMPLES),
+                                    lock_times_new()};
     g_autoptr(GArray) turns = lock_times_turns(waits->times);
     for (guint i = 0; i < turns->len; i++) {
         const struct lock_turn *turn = &g_array_index(turns, struct lock_turn, i);

@@ -97,7 +97,8 @@ static GArray *find_holds(struct analysis *all, uint32_t lock, const struct lock
                           enum holder_evidence *evidence)
 {
     bool seen = false;
-    g_autoptr(GArray) sampled = lock ? holds_find(all, lock, waits->times, &seen) : lock_times_new();
+    g_autoptr(GArray) sampled =
+        lock ? holds_find(all, lock, waits->times, &seen) : lock_times_new();
     *evidence = seen ? HOLDER_BREAKPOINT : HOLDER_LIKELY;
     GArray *woken = seen ? NULL : holds_by_wakers(all, lock, waits, evidence);
     return woken ? woken : g_steal_pointer(&sampled);
@@ -110,15 +111,18 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock
     const struct timeline *timeline = timeline_of(analysis->all);
     const struct waiting *waiting = timeline_waiting(analysis);
     const GArray *waits = found->times;
-    int64_t total_ns = lock_times_total(waits, ACTIVITY_RUNNING) + lock_times_total(waits, ACTIVITY_ASLEEP);
+    int64_t total_ns =
+        lock_times_total(waits, ACTIVITY_RUNNING) + lock_times_total(waits, ACTIVITY_ASLEEP);
     if (found->weight * total_ns < EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
         return;
     g_autoptr(GArray) episodes = episodes_find(timeline, found);
     if (episodes->len == 0)
         return;
-    struct convoy convoy = {found->kind,
-                            .resource_id = found->resource_id,
-    .found_by = !lock ? "kernel" : g_array_index(waiting->locks, struct lock, lock).by_name ? "name" : "code",
+    struct convoy convoy = {found->kind, .resource_id = found->resource_id,
+                            .found_by = !lock ? "kernel"
+                                        : g_array_index(waiting->locks, struct lock, lock).by_name
+                                            ? "name"
+                                            : "code",
                             .waits = lock_times_within(waits, episodes)};
     convoy.threads = lock_times_threads(convoy.waits);
     for (guint i = 0; i < episodes->len; i++) {

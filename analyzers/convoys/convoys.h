@@ -12,7 +12,7 @@ enum holder_evidence {
     HOLDER_LIKELY,     // the waiters ran that code while another waited
     HOLDER_BREAKPOINT, // it lies in a critical section that breakpoints showed
     HOLDER_WAKER,      // its thread then woke a waiter
-    HOLDER_OWNER, // the lock names its thread
+    HOLDER_OWNER,      // the lock names its thread
 };
 
 // As the JSON spells these enums and enum growing.
@@ -35,13 +35,13 @@ enum growing {
 
 struct convoy {
     enum lock_kind kind;
-    uint32_t process_id; // that waited longest
-    GArray *process_ids; // uint32_t: all that waited, longest first
-    uint64_t address;    // in that process; 0 if unknown
-    const char *symbol;  // a static variable, a kernel lock's kind, or a locked file; may be NULL
+    uint32_t process_id;  // that waited longest
+    GArray *process_ids;  // uint32_t: all that waited, longest first
+    uint64_t address;     // in that process; 0 if unknown
+    const char *symbol;   // a static variable, a kernel lock's kind, or a locked file; may be NULL
     uint32_t resource_id; // of those two
     const char *found_by; // as the JSON spells it
-    GArray *episodes;    // struct episode, in order
+    GArray *episodes;     // struct episode, in order
 
     // These cover the episodes.
     int64_t wasted_ns, busy_ns;
@@ -71,7 +71,7 @@ struct lock_waits {
     double
         doubt; // the share of them that is unsampled time in the kernel, which may be other calls'
     uint32_t resource_id; // of a kernel lock or a file lock
-    bool is_unmarked; // the lanes have them as neither KIND_LOCK nor KIND_SPIN
+    bool is_unmarked;     // the lanes have them as neither KIND_LOCK nor KIND_SPIN
 };
 
 // An empty array of them.
@@ -86,10 +86,13 @@ GArray *queues_find(struct analysis *all);
 // struct episode, in order. There is at least one wait.
 GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *waits);
 
-// The times in which that one of waiting.locks was held, by start. Sets `seen` if breakpoints showed them.
+// The times in which that one of waiting.locks was held, by start. Sets `seen` if breakpoints
+// showed them.
 GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, bool *seen);
-// The same by its waiters' wakers; NULL if too few of those are known, and else it sets `evidence`. `lock` is 0 for a queue.
-GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits, enum holder_evidence *evidence);
+// The same by its waiters' wakers; NULL if too few of those are known, and else it sets `evidence`.
+// `lock` is 0 for a queue.
+GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_waits *waits,
+                        enum holder_evidence *evidence);
 
 // Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
 void convoy_find_growth(struct convoy *convoy, const struct recording *recording,

@@ -3,16 +3,21 @@
 #include "analyzers/ranges.h"
 #include "analyzers/timeline/releases.h"
 
-struct lock_time lock_time_of(struct analysis *analysis, const struct lane *lane, const struct segment *segment)
+struct lock_time lock_time_of(struct analysis *analysis, const struct lane *lane,
+                              const struct segment *segment)
 {
     const struct long_wait *wait = segment_wait(analysis->recording, segment);
     uint32_t owner_id = releases_owner(analysis, segment);
     bool is_woken = wait && wait->state != OFF_CPU_RUNNABLE && wait->ended_by == ENDED_BY_TASK &&
                     wait->end_ns == segment->end_ns;
-    return (struct lock_time){
-        segment->start_ns, segment->end_ns,
-        lane->thread_id,   segment->stack_id,
-        segment->activity, segment->estimated && segment->activity == ACTIVITY_ASLEEP, is_woken ? wait->by_thread_id : owner_id, owner_id != 0};
+    return (struct lock_time){segment->start_ns,
+                              segment->end_ns,
+                              lane->thread_id,
+                              segment->stack_id,
+                              segment->activity,
+                              segment->estimated && segment->activity == ACTIVITY_ASLEEP,
+                              is_woken ? wait->by_thread_id : owner_id,
+                              owner_id != 0};
 }
 
 GArray *lock_times_new(void)

@@ -8,9 +8,9 @@ struct lock_time {
     int64_t start_ns, end_ns;
     uint32_t thread_id, stack_id;
     enum activity activity;
-    bool estimated; // it is a share of many short sleeps: see struct segment
+    bool estimated;    // it is a share of many short sleeps: see struct segment
     uint32_t waker_id; // the thread that ended it; 0 if none did, or that is unknown
-    bool goes_on; // and that thread is only the lock's owner
+    bool goes_on;      // and that thread is only the lock's owner
 };
 
 // The time for which a thread is taken to have had a lock, since it woke a waiter at the end of it.
@@ -25,7 +25,8 @@ struct lock_run {
     int64_t ns; // less the time without a CPU
 };
 
-struct lock_time lock_time_of(struct analysis *analysis, const struct lane *lane, const struct segment *segment);
+struct lock_time lock_time_of(struct analysis *analysis, const struct lane *lane,
+                              const struct segment *segment);
 
 GArray *lock_times_new(void);
 void lock_times_sort(GArray *times);

@@ -376,11 +376,12 @@ static struct arrival examine(struct analysis *analysis, struct suspect *suspect
     struct span sync = suspect->stop->sync;
     int64_t probed_ns = probed_stop(suspect, sync);
     suspect->probed = probed_ns != NONE;
-    suspect->stopped_ns = suspect->probed ? probed_ns : is_waker ? wake.time_ns : last_active(suspect, sync);
+    suspect->stopped_ns = suspect->probed ? probed_ns
+                          : is_waker      ? wake.time_ns
+                                          : last_active(suspect, sync);
 
-    struct arrival arrival = {.probed = suspect->probed,
-                              .turned_ns = NONE,
-                              .stopped_ns = suspect->stopped_ns};
+    struct arrival arrival = {
+        .probed = suspect->probed, .turned_ns = NONE, .stopped_ns = suspect->stopped_ns};
     if (!arrival.probed) {
         struct straggler all = arrival_describe(analysis, lane, sync);
         arrival.is_overdue =

@@ -17,16 +17,16 @@ enum proof {
 
 struct arrival {
     enum proof proof;
-    bool probed;        // a probe saw it stop, however early
-    bool had_slept; // it woke from a long sleep to stop
-    bool is_blind;      // it slept, and no stacks tell that sleep from its wait for the pause
-    bool is_overdue;    // the runtime had woken it, and it mostly lacked a CPU to stop with
-    bool was_outside;   // it had to wait for the runtime to let it in before it could stop
+    bool probed;      // a probe saw it stop, however early
+    bool had_slept;   // it woke from a long sleep to stop
+    bool is_blind;    // it slept, and no stacks tell that sleep from its wait for the pause
+    bool is_overdue;  // the runtime had woken it, and it mostly lacked a CPU to stop with
+    bool was_outside; // it had to wait for the runtime to let it in before it could stop
     struct parked {
         uint32_t site;    // the function in which it parks; 0 if no stack shows one
         int64_t since_ns; // it did nothing else from then on
     } parked;
-    int64_t turned_ns;  // it turned to what it `did` no sooner, after the request to stop; or NONE
+    int64_t turned_ns; // it turned to what it `did` no sooner, after the request to stop; or NONE
     int64_t stopped_ns;
     struct straggler did; // until then
 };

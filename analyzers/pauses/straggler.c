@@ -61,8 +61,9 @@ static bool was_kept_from_asking(const struct analysis *analysis, const struct l
     return false;
 }
 
-// A collector that has been woken may wait for a CPU, and for a mutex that threads which had stopped already hand on. Only
-// if it has no other kind of sleep are locks the way in which it stops them.
+// A collector that has been woken may wait for a CPU, and for a mutex that threads which had
+// stopped already hand on. Only if it has no other kind of sleep are locks the way in which it
+// stops them.
 static struct wake hear(const struct analysis *analysis, const struct lane *lane, struct span sync)
 {
     const struct segment *all = (const struct segment *)lane->segments->data;
@@ -124,8 +125,9 @@ static const struct arrival *choose(const GArray *arrivals)
 {
     const struct arrival *all = (const struct arrival *)arrivals->data, *best = NULL;
     for (guint i = 0; i < arrivals->len; i++)
-        if (standing(&all[i]) && (!best || standing(&all[i]) > standing(best) ||
-            (standing(&all[i]) == standing(best) && all[i].stopped_ns > best->stopped_ns)))
+        if (standing(&all[i]) &&
+            (!best || standing(&all[i]) > standing(best) ||
+             (standing(&all[i]) == standing(best) && all[i].stopped_ns > best->stopped_ns)))
             best = &all[i];
     // More threads may arrive while a collector that has been woken waits for a CPU.
     for (guint i = 0; best && best->proof != PROOF_MARKED && i < arrivals->len; i++) {
@@ -183,7 +185,8 @@ struct straggler straggler_find(struct analysis *analysis, const struct stop *st
         (stop->sampled && collector && may_go_on(analysis, timeline, collector, stop)))
         return (struct straggler){0};
 
-    struct wake wake = collector ? hear(analysis, collector, stop->sync) : (struct wake){stop->sync.end_ns};
+    struct wake wake =
+        collector ? hear(analysis, collector, stop->sync) : (struct wake){stop->sync.end_ns};
     g_autoptr(GArray) arrivals = arrivals_of(analysis, stop, wake);
     bool marks_needed = false, any_was_late = false;
     for (guint i = 0; i < arrivals->len; i++) {

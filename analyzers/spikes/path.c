@@ -58,8 +58,10 @@ static void follow_waker(struct walk *walk, struct path_step own, const struct l
         return;
     }
     struct path_link *link = g_new(struct path_link, 1);
-    *link = (struct path_link){span.start_ns, span.end_ns, own.thread_id, own.stack_id, own.on, own.wait,
-                               own.waker_id, release ? release->by_stack_id : 0, own.link};
+    *link = (struct path_link){
+        span.start_ns, span.end_ns, own.thread_id, own.stack_id,
+        own.on,        own.wait,    own.waker_id,  release ? release->by_stack_id : 0,
+        own.link};
     g_ptr_array_add(walk->path->links, link);
     struct visit visit = {own.waker_id, link, release ? release->end_ns : INT64_MAX, own};
     follow(walk, &visit, span);
@@ -82,7 +84,8 @@ static void follow_sleep(struct walk *walk, const struct segment *segment, struc
     for (struct span part = span; part.start_ns < span.end_ns; part.start_ns = part.end_ns) {
         const struct long_wait *release = releases_next(walk->all, own.wait, part.start_ns);
         walk->path->effort++;
-        part.end_ns = release->thread_id == own.thread_id ? span.end_ns : MIN(span.end_ns, release->end_ns);
+        part.end_ns =
+            release->thread_id == own.thread_id ? span.end_ns : MIN(span.end_ns, release->end_ns);
         struct path_step step = path_step_until(recording, own, segment, release);
         if (step.waker_id)
             follow_waker(walk, step, release, part);
@@ -139,15 +142,16 @@ static bool outlasts(const struct walk *walk, const struct segment *segment, str
              wait->ended_by != ENDED_BY_NOTHING && wait->end_ns > pause.end_ns));
 }
 
-// A pool's worker keeps nothing from one job to the next. So if it ran out of work, what it had done
-// until then was in nobody's way. A thread that serves one client may keep a transaction open.
+// A pool's worker keeps nothing from one job to the next. So if it ran out of work, what it had
+// done until then was in nobody's way. A thread that serves one client may keep a transaction open.
 static int64_t last_idle_ns(struct walk *walk, const struct lane *lane, struct span span)
 {
     int64_t idle_ns = span.start_ns;
     const struct segment *segment;
     if (habit_of(walk->all, lane->thread_id)->duty != DUTY_WORKER)
         return idle_ns;
-    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns)); i++) {
+    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns));
+         i++) {
         walk->path->effort++;
         if (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_ASLEEP &&
             !segment->estimated && segment->end_ns < span.end_ns)

@@ -21,7 +21,8 @@ static bool is_kernel_worker(const struct outsider *outsider)
     return false;
 }
 
-static enum path_end path_end_of_sleep(const struct recording *recording, const struct long_wait *sleep)
+static enum path_end path_end_of_sleep(const struct recording *recording,
+                                       const struct long_wait *sleep)
 {
     if (sleep->ended_by == ENDED_BY_NOTHING)
         return PATH_END_NOT_YET;

@@ -13,7 +13,7 @@ struct release {
 struct releases {
     uint32_t *queues; // by row of long_waits: what it sleeps on; 0 if that cannot be told
     uint32_t *lasts;  // likewise: the row of the last sleep of its wait, which may be itself
-    bool *is_shared; // by queue: two threads have slept in it at once
+    bool *is_shared;  // by queue: two threads have slept in it at once
     GArray *list;     // struct release, in the order of compare_releases
 };
 
@@ -72,10 +72,12 @@ static void *releases_run(struct analysis *all)
     struct releases *releases = g_new(struct releases, 1);
     *releases = (struct releases){g_new0(uint32_t, recording->long_wait_count),
                                   g_new0(uint32_t, recording->long_wait_count),
-                                  g_new0(bool, recording->long_wait_count + 1), g_array_new(false, false, sizeof(struct release))};
+                                  g_new0(bool, recording->long_wait_count + 1),
+                                  g_array_new(false, false, sizeof(struct release))};
     for (size_t id = 0; id < recording->thread_count; id++)
         find_lasts(recording, all->index->threads[id].long_waits, releases->lasts);
-    g_autofree const struct long_wait **latest = g_new0(const struct long_wait *, recording->long_wait_count + 1);
+    g_autofree const struct long_wait **latest =
+        g_new0(const struct long_wait *, recording->long_wait_count + 1);
     g_autoptr(LockWords) words = lock_words_new(recording);
     for (uint32_t row = 0; row < recording->long_wait_count; row++) {
         const struct long_wait *wait = &recording->long_waits[row];
@@ -145,8 +147,11 @@ uint32_t releases_owner(struct analysis *analysis, const struct segment *segment
 {
     const struct thread *threads = analysis->recording->threads;
     const struct long_wait *sleep = segment_wait(analysis->recording, segment);
-    // The number means a thread only if the word is a lock's, and then perhaps in another namespace.
+    // The number means a thread only if the word is a lock's, and then perhaps in another
+    // namespace.
     bool is_owned = sleep && sleep->ended_by == ENDED_BY_NOTHING && segment->kind == KIND_LOCK &&
                     threads[sleep->by_thread_id].process_id == threads[sleep->thread_id].process_id;
-    return is_owned && releases_next(analysis, sleep, sleep->start_ns) == sleep ? sleep->by_thread_id : 0;
+    return is_owned && releases_next(analysis, sleep, sleep->start_ns) == sleep
+               ? sleep->by_thread_id
+               : 0;
 }

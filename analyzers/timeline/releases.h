@@ -7,11 +7,12 @@
 
 #include "analyzers/timeline/lane.h"
 
-// A number for the futex word of a sleep, if two threads have ever slept on it at once; else 0. O(1).
+// A number for the futex word of a sleep, if two threads have ever slept on it at once; else 0.
+// O(1).
 uint32_t releases_shared_word(struct analysis *analysis, const struct long_wait *sleep);
 
-// The thread that owns the lock for which a segment of a lane was still waiting when last seen; 0 if
-// that is unknown, or the lock may have changed hands since its owner was read. O(log n).
+// The thread that owns the lock for which a segment of a lane was still waiting when last seen; 0
+// if that is unknown, or the lock may have changed hands since its owner was read. O(log n).
 uint32_t releases_owner(struct analysis *analysis, const struct segment *segment);
 
 // The sleep whose end the thread of `sleep` was waiting for at `time_ns`: the first on the same

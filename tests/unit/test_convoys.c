@@ -126,19 +126,19 @@ static void test_lock_and_holder(void)
 #define WAKERS(by) "UPDATE long_wait SET ended_by = 'task', by_thread_id = " by ";"
 #define THREAD_BEFORE "(thread_id + 1) % 3 + 1"
 #define SEMAPHORE "UPDATE long_wait SET syscall = 'semop';"
-#define RESOURCE(kind, name) \
+#define RESOURCE(kind, name)                                                                       \
     "INSERT INTO resource (id, kind, name) VALUES (1, '" kind "', '" name "');"
 #define FILE_LOCK RESOURCE("file-lock", "/app/ledger") "UPDATE long_wait SET resource_id = 1;"
-#define KERNEL_LOCK \
-    RESOURCE("kernel-lock", "mmap_lock") \
-    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('kernel-locks', 'exact', 0);" \
-    "INSERT INTO lock_wait SELECT 'kernel-locks', 1, thread_id, start_ns, end_ns," \
-    "  end_ns - start_ns, NULL, 1, stack_id, by_thread_id, NULL, 'waker' FROM long_wait;" \
-    "INSERT INTO module (id, kind, path) VALUES (1, 'kernel', '[kernel]');" \
-    "UPDATE symbol SET name = '__x64_sys_mlock' WHERE name = 'mark';" \
+#define KERNEL_LOCK                                                                                \
+    RESOURCE("kernel-lock", "mmap_lock")                                                           \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('kernel-locks', 'exact', 0);"       \
+    "INSERT INTO lock_wait SELECT 'kernel-locks', 1, thread_id, start_ns, end_ns,"                 \
+    "  end_ns - start_ns, NULL, 1, stack_id, by_thread_id, NULL, 'waker' FROM long_wait;"          \
+    "INSERT INTO module (id, kind, path) VALUES (1, 'kernel', '[kernel]');"                        \
+    "UPDATE symbol SET name = '__x64_sys_mlock' WHERE name = 'mark';"                              \
     "UPDATE frame SET module_id = 1 WHERE id = " SCENE_STACK("m") ";"
-#define THREE_PROCESSES \
-    "INSERT INTO process (id, pid, name, runtime, start_ns) VALUES (2, 101, 'demo', 'rt', 0)," \
+#define THREE_PROCESSES                                                                            \
+    "INSERT INTO process (id, pid, name, runtime, start_ns) VALUES (2, 101, 'demo', 'rt', 0),"     \
     "  (3, 102, 'demo', 'rt', 0); UPDATE thread SET process_id = id;"
 
 static void test_holders_by_wakers(void)
@@ -157,13 +157,18 @@ static void test_holders_by_wakers(void)
         {"a semaphore", queued, SEMAPHORE WAKERS(THREAD_BEFORE), "- waker work 1"},
         {"of several processes", queued, SEMAPHORE WAKERS(THREAD_BEFORE) THREE_PROCESSES,
          "- waker work 3"},
-        {"whose waiters reuse each other's words", queued, SEMAPHORE WAKERS(THREAD_BEFORE) "UPDATE long_wait SET address = 8 + end_ns / 4000000 % 4 * 8;", "- waker work 1"},
+        {"whose waiters reuse each other's words", queued,
+         SEMAPHORE WAKERS(
+             THREAD_BEFORE) "UPDATE long_wait SET address = 8 + end_ns / 4000000 % 4 * 8;",
+         "- waker work 1"},
         {"whose wakers are unknown", queued, SEMAPHORE},
         {"a barrier", together, SEMAPHORE WAKERS("iif(end_ns / 1000000 % 20 = 8, 1, 2)")},
+        {"a queue of jobs that one thread fills", queued,
+         SEMAPHORE WAKERS("1") "DELETE FROM long_wait WHERE thread_id = 1;"},
         {"a file", queued, FILE_LOCK WAKERS(THREAD_BEFORE) THREE_PROCESSES,
          "/app/ledger waker work 3"},
-        {"the kernel's, which nobody holds in user mode", in_kernel, WAKERS(THREAD_BEFORE) KERNEL_LOCK,
-         "mmap_lock waker mlock 1"},
+        {"the kernel's, which nobody holds in user mode", in_kernel,
+         WAKERS(THREAD_BEFORE) KERNEL_LOCK, "mmap_lock waker mlock 1"},
         {"a mutex that is never given up again", hung,
          LOCKS MARK("W", 3, 4096) "UPDATE long_wait SET ended_by = 'nothing', by_thread_id = 1 "
                                   "WHERE end_ns = 320e6 AND thread_id > 1;",

@@ -7,17 +7,19 @@
 
 #define ENDED(thread, ms, by) SCENE_WAIT(thread, ms, "ended_by = '" by "'")
 #define OUTSIDER(thread, ms, name)                                                                 \
-    "INSERT INTO outsider VALUES (1, 7, '" name "', NULL, 0);" SCENE_WAIT(                               \
-        thread, ms, "ended_by = 'task', by_outsider_id = 1")
+    "INSERT INTO outsider VALUES (1, 7, '" name                                                    \
+    "', NULL, 0);" SCENE_WAIT(thread, ms, "ended_by = 'task', by_outsider_id = 1")
 #define ON(thread, ms, kind)                                                                       \
-    "INSERT INTO resource (id, kind) VALUES (1, '" kind "');" SCENE_WAIT(thread, ms, "resource_id = 1")
+    "INSERT INTO resource (id, kind) VALUES (1, '" kind                                            \
+    "');" SCENE_WAIT(thread, ms, "resource_id = 1")
 #define ONE_WORD "UPDATE long_wait SET address = 4096 WHERE stack_id = " SCENE_STACK("W") ";"
 #define OWNED(thread, ms, by) SCENE_WAIT(thread, ms, "ended_by = 'nothing', by_thread_id = " #by)
 // Each thread's sleep in W is for a mutex of its own.
-#define MUTEXES \
-    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);" \
-    "UPDATE sample SET wait = 3, address = 8 * thread_id WHERE stack_id = " SCENE_STACK("W") ";" \
-    "UPDATE long_wait SET address = 8 * thread_id WHERE stack_id = " SCENE_STACK("W") ";"
+#define MUTEXES                                                                                    \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"            \
+    "UPDATE sample SET wait = 3, address = 8 * thread_id WHERE stack_id = " SCENE_STACK(           \
+        "W") ";"                                                                                   \
+             "UPDATE long_wait SET address = 8 * thread_id WHERE stack_id = " SCENE_STACK("W") ";"
 #define OWN_PROCESS(thread)                                                                        \
     "INSERT INTO process (id, pid, name, start_ns) VALUES (2, 200, 'other', 0);"                   \
     "UPDATE thread SET process_id = 2 WHERE id = " #thread ";"
@@ -227,22 +229,32 @@ static void test_wakers_with_a_home(void)
     } homes[] = {
         {"idle until its own work came", "40(4E1h)28E2h40(4E1h)", NULL, "28a2b", "28i2c"},
         {"blocked in the middle of its work", "40(4E1h)28Z2h40(4E1h)", NULL, "30b", "28t2c"},
-        {"busy with a transaction of several requests", "40(4E1h)27k1E2h40(4E1h)", NULL, "27b1a2b", "27c1i2c"},
-        {"a worker that had been busy with another job", "20(9P1j)27j1P2j20(9P1j)", "43(9P1j)", "28a2b", "28i2c"},
+        {"busy with a transaction of several requests", "40(4E1h)27k1E2h40(4E1h)", NULL, "27b1a2b",
+         "27c1i2c"},
+        {"a worker that had been busy with another job", "20(9P1j)27j1P2j20(9P1j)", "43(9P1j)",
+         "28a2b", "28i2c"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
         g_test_message("%s", homes[i].why);
-        g_autofree char *waiter = scene_expand("200w30W200w"), *waker = scene_expand(homes[i].waker);
+        g_autofree char *waiter = scene_expand("200w30W200w"),
+                        *waker = scene_expand(homes[i].waker);
         g_autofree char *colleague = homes[i].colleague ? scene_expand(homes[i].colleague) : NULL;
-        g_autoptr(Recording) recording = scene_load(&(struct scene){NULL, {waiter, waker, colleague},
+        g_autoptr(Recording) recording = scene_load(&(struct scene){
+            NULL,
+            {waiter, waker, colleague},
             "UPDATE long_wait SET ended_by = 'interrupt';"
-            "UPDATE long_wait SET address = 64, ended_by = 'task', by_thread_id = 1 WHERE stack_id = " SCENE_STACK("P") ";"
-            "UPDATE long_wait SET ended_by = 'timer' WHERE stack_id = " SCENE_STACK("Z") ";"
-            SCENE_WOKEN(1, 230, 2), true});
+            "UPDATE long_wait SET address = 64, ended_by = 'task', by_thread_id = 1 WHERE stack_id "
+            "= " SCENE_STACK(
+                "P") ";"
+                     "UPDATE long_wait SET ended_by = 'timer' WHERE stack_id = " SCENE_STACK(
+                         "Z") ";" SCENE_WOKEN(1, 230, 2),
+            true});
         g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
         g_autofree char *got = draw(service->subject, 1, in_ms(200, 230));
-        g_autofree char *threads = scene_expand(homes[i].threads), *ends = scene_expand(homes[i].ends);
-        g_autofree char *want = g_strjoin("/", g_strdelimit(g_strdelimit(threads, "a", '1'), "b", '2'), ends, NULL);
+        g_autofree char *threads = scene_expand(homes[i].threads),
+                        *ends = scene_expand(homes[i].ends);
+        g_autofree char *want =
+            g_strjoin("/", g_strdelimit(g_strdelimit(threads, "a", '1'), "b", '2'), ends, NULL);
         g_assert_cmpstr(got, ==, want);
     }
 }
@@ -254,12 +266,11 @@ static const char *site_of(const struct recording *recording, uint32_t stack_id)
 
 static void test_chain_and_stacks(void)
 {
-    const struct scene scene = {
-        NULL,
-        {"wWWWWWWWWWWWww", "vQQQQQQQQQQvvv", "mmmcmmm--cvvvv"},
-        SCENE_WOKEN(1, 12, 2) SCENE_WOKEN(2, 11, 3) OUTSIDER(3, 9, "hog")
-            SCENE_WAIT(1, 12, "by_stack_id = " SCENE_STACK("v")),
-        true};
+    const struct scene scene = {NULL,
+                                {"wWWWWWWWWWWWww", "vQQQQQQQQQQvvv", "mmmcmmm--cvvvv"},
+                                SCENE_WOKEN(1, 12, 2) SCENE_WOKEN(2, 11, 3) OUTSIDER(3, 9, "hog")
+                                    SCENE_WAIT(1, 12, "by_stack_id = " SCENE_STACK("v")),
+                                true};
     g_autoptr(Recording) recording = scene_load(&scene);
     g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
     g_autoptr(Path) path = path_of(service->subject, 1, in_ms(1, 9));

@@ -26,7 +26,7 @@ static struct shared {
     atomic_int tickets, arrived;
     atomic_bool is_over;
     atomic_long wait_ns;
-} *shared;
+} * shared;
 static int set;
 static _Thread_local int file, me, ticket;
 
@@ -127,10 +127,16 @@ static const struct kind {
     const char *name;
     void (*lock)(bool takes);
     void (*call)(void); // that takes a lock of the kernel's
-} kinds[] = {{"sysv", sysv},        {"posix", posix},           {"queued", queued},
-             {"flock", whole_file}, {"fcntl", record},          {"barrier", barrier},
-             {"jobs", jobs},        {"mmap", .call = use_memory}, {"inode", .call = use_inode}},
-    *kind;
+} kinds[] = {{"sysv", sysv},
+             {"posix", posix},
+             {"queued", queued},
+             {"flock", whole_file},
+             {"fcntl", record},
+             {"barrier", barrier},
+             {"jobs", jobs},
+             {"mmap", .call = use_memory},
+             {"inode", .call = use_inode}},
+  *kind;
 
 static NAMED void *work(void *index)
 {

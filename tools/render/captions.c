@@ -67,13 +67,16 @@ char *caption_convoy(const json_t *convoy)
     const char *symbol = member_text(convoy, "symbol"), *address = member_text(convoy, "address");
     int64_t episodes = member_integer(convoy, "episode_count");
     int64_t wasted_ns = member_integer(convoy, "wasted_ns");
-    return g_strdup_printf(
-        "Convoy on %s%s%s (%s%s): %s%s wasted in %" G_GINT64_FORMAT " episode%s",
-        symbol ? symbol : "", symbol ? " at " : "", address ? address : "a lock of unknown address",
-        member_text(convoy, "kind"),
-        g_str_equal(member_text(convoy, "found_by"), "name") ? ", found by name" : "",
-        member_integer(convoy, "least_wasted_ns") < wasted_ns ? "at most " : "",
-        words_duration(wasted_ns).text, episodes, words_plural(episodes));
+    return g_strdup_printf("Convoy on %s%s%s (%s%s): %s%s wasted in %" G_GINT64_FORMAT " episode%s",
+                           symbol ? symbol : "", symbol && address ? " at " : "",
+                           address  ? address
+                           : symbol ? ""
+                                    : "a lock of unknown address",
+                           member_text(convoy, "kind"),
+                           g_str_equal(member_text(convoy, "found_by"), "name") ? ", found by name"
+                                                                                : "",
+                           member_integer(convoy, "least_wasted_ns") < wasted_ns ? "at most " : "",
+                           words_duration(wasted_ns).text, episodes, words_plural(episodes));
 }
 
 const char *caption_holders(const json_t *convoy)

@@ -91,11 +91,12 @@ static void add_convoys(struct graphs *graphs)
         g_autofree char *lock = bands_lock_name(graphs->analysis->recording, convoy);
         add_lock_times(graphs, json_pack("{ss so}", "name", "waiters", "lock", value_text(lock)),
                        convoy->waits);
-        add_lock_times(graphs,
-                       json_pack("{ss so}", "name",
-                                 convoy->holder_evidence == HOLDER_LIKELY ? "likely-holders" : "holders", "lock",
-                                 value_text(lock)),
-                       convoy->holds);
+        add_lock_times(
+            graphs,
+            json_pack("{ss so}", "name",
+                      convoy->holder_evidence == HOLDER_LIKELY ? "likely-holders" : "holders",
+                      "lock", value_text(lock)),
+            convoy->holds);
     }
 }
 

@@ -31,7 +31,8 @@ WAITS_INLINE void find_owner(struct task_struct___waits *task, struct wait_messa
     } mutex;
     const struct place *place = &message->place;
     if (!place->is_known || place->syscall != SYSCALL_FUTEX ||
-        !read_memory(READER_SWEEP, task, &mutex, sizeof mutex, place->registers[PLACE_FIRST_ARGUMENT]) ||
+        !read_memory(READER_SWEEP, task, &mutex, sizeof mutex,
+                     place->registers[PLACE_FIRST_ARGUMENT]) ||
         mutex.word != MUTEX_CONTENDED)
         return;
     message->absence.woken_by = WOKEN_BY_TASK;
