@@ -280,3 +280,20 @@ def test_kill_9_leaves_nothing_behind(spawn, kills):
             assert analyze(file=file)["recording"]["complete"] is False
             assert query("PRAGMA integrity_check", file=file) == [("ok",)]
     assert seen == {"prog", "map", "link"}
+
+
+@bpf
+def test_the_recorder_wakes_seldom_once_the_target_is_calm(spawn):
+    target = spawn("sleep", 60)
+    recorder = start_recording(spawn, "--engine", "bpf", "-p", target.pid)
+    drain, = (task for task in Path(f"/proc/{recorder.pid}/task").iterdir()
+              if (task / "comm").read_text() == "drain\n")
+
+    def rounds_per_s():
+        def sleeps():
+            return int(re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", (drain / "status").read_text())[1])
+        start_s, before = time.monotonic(), sleeps()
+        time.sleep(0.5)
+        return (sleeps() - before) / (time.monotonic() - start_s)
+
+    wait_until(lambda: rounds_per_s() < 30, "the rounds to slow down", timeout_s=10)
