@@ -15,6 +15,7 @@ struct queue_key {
     uint32_t resource_id; // or else
     uint32_t word;        // as releases_shared_word gives it; or else
     GQuark syscall;
+    uint32_t site; // where it is a thread's home
 };
 
 static GArray *times_of(GHashTable *places, GArray *queues, struct queue_key key)
@@ -80,14 +81,20 @@ static bool find_key(struct analysis *process, const struct segment *sleep, stru
     if (!wait || (sleep->kind != KIND_BLOCKED && sleep->kind != KIND_IDLE))
         return false;
     enum resource_kind on = recording->resources[wait->resource_id].kind;
-    uint32_t word = releases_shared_word(process, wait);
-    *key = on == RESOURCE_FILE_LOCK ? (struct queue_key){.resource_id = wait->resource_id}
-           : word                   ? (struct queue_key){.word = word}
-                                    : (struct queue_key){process->pool->process_id,
-                                                         .syscall = g_quark_from_string(wait->syscall)};
-    return on == RESOURCE_FILE_LOCK ||
-           (on == RESOURCE_OTHER &&
-            (sleep->kind == KIND_BLOCKED || is_on_a_semaphore(recording, wait, sleep->stack_id)));
+    if (on == RESOURCE_FILE_LOCK) {
+        *key = (struct queue_key){.resource_id = wait->resource_id};
+        return true;
+    }
+    bool is_home = sleep->kind == KIND_IDLE;
+    if (on != RESOURCE_OTHER || wait->ended_by != ENDED_BY_TASK || !wait->by_thread_id ||
+        (is_home && !is_on_a_semaphore(recording, wait, sleep->stack_id)))
+        return false;
+    *key = (struct queue_key){.word = releases_shared_word(process, wait)};
+    if (!key->word)
+        *key = (struct queue_key){process->pool->process_id,
+                                  .syscall = g_quark_from_string(wait->syscall),
+                                  .site = is_home ? stack_site(recording, sleep->stack_id) : 0};
+    return true;
 }
 
 static void add_sleeps(struct analysis *process, const struct lane *lane, GHashTable *places,

@@ -3,6 +3,9 @@
 #include "analyzers/ranges.h"
 #include "analyzers/timeline/backlog.h"
 
+// A sleeping lock's likely holders must have run for this share of the time that it was waited for.
+#define LIKELY_HOLDER_SHARE 0.1
+
 const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
 const char *const holder_evidence_names[] = {"likely", "breakpoint", "waker", "owner", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
@@ -101,6 +104,11 @@ static GArray *find_holds(struct analysis *all, uint32_t lock, const struct lock
         lock ? holds_find(all, lock, waits->times, &seen) : lock_times_new();
     *evidence = seen ? HOLDER_BREAKPOINT : HOLDER_LIKELY;
     GArray *woken = seen ? NULL : holds_by_wakers(all, lock, waits, evidence);
+    // Sleepers' own threads hardly ran, so the holder was asleep, or was none of them.
+    if (!seen && waits->kind == LOCK_FUTEX &&
+        lock_times_total(sampled, ACTIVITY_RUNNING) <
+            LIKELY_HOLDER_SHARE * lock_times_length(waits->times))
+        g_array_set_size(sampled, 0);
     return woken ? woken : g_steal_pointer(&sampled);
 }
 

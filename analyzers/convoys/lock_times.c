@@ -59,6 +59,17 @@ int64_t lock_times_total(const GArray *times, enum activity activity)
     return total_ns;
 }
 
+int64_t lock_times_length(const GArray *times)
+{
+    int64_t length_ns = 0, done_ns = INT64_MIN;
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        length_ns += span_length((struct span){MAX(done_ns, time->start_ns), time->end_ns});
+        done_ns = MAX(done_ns, time->end_ns);
+    }
+    return length_ns;
+}
+
 bool lock_times_are_estimated(const GArray *times)
 {
     int64_t lead_ns = 0;

@@ -35,6 +35,8 @@ void lock_times_sort(GArray *times);
 GArray *lock_times_within(const GArray *times, const GArray *ranges);
 
 int64_t lock_times_total(const GArray *times, enum activity activity);
+// The length of the time in which any was under way.
+int64_t lock_times_length(const GArray *times);
 // Whether most of their time is in sleeps whose lengths are unknown.
 bool lock_times_are_estimated(const GArray *times);
 unsigned lock_times_threads(const GArray *times);

@@ -1,6 +1,7 @@
 """Lock convoys, on real threads whose locks and holders are known."""
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -8,8 +9,8 @@ import convoys
 import noise
 from convoys import (BACKING_OFF, BUILDS, BUSY_TWINS, LOCKS, QUIET_TWINS, SPINNING, build,
                      check_convoy, check_healthy, check_waste, cpu_share, is_in, run)
-from harness import (MS, ORDINARY_USER, analyze, need, query, record, stallscope, variants,
-                     watched_ms)
+from harness import (MS, ORDINARY_USER, analyze, json_lines, need, need_bpf, query, record, stallscope,
+                     variants, wait_until, watched_ms)
 from results import codes_found, curve, kinds_found
 from scenes import WAIT_FUTEX_LOCK
 from toolchains import build_ghc, dotnet_command, erlang_command
@@ -271,3 +272,49 @@ def test_erlang_shared_table():
 @pytest.mark.full
 def test_erlang_private_tables():
     check_healthy(run_erlang("private"))
+
+
+def queue_for(kind):
+    need_bpf()
+    said, = json_lines(record("--engine", "bpf", "--", build("sleeping_locks.c"), kind, 500).stdout)
+    return analyze(), said
+
+
+@pytest.mark.timed
+@pytest.mark.root
+@variants("kind, symbol, holder", [
+    ("queued", None, "critical_section"), ("mmap", "mmap_lock", "protect_pages"),
+    ("sysv", None, "critical_section"), ("posix", None, "critical_section"),
+    ("flock", "contended", "critical_section"), ("fcntl", "contended", "critical_section"),
+    ("inode", "i_rwsem", "write_much")], ids=str)
+def test_a_lock_that_only_the_kernel_shows(kind, symbol, holder):
+    report, truth = queue_for(kind)
+    convoy = report["convoys"][0]
+    assert (convoy["found_by"], convoy["holder_evidence"]) == ("kernel", "waker")
+    assert (convoy["symbol"] and os.path.basename(convoy["symbol"])) == symbol
+    assert len(convoy["pids"]) == 1 if kind == "mmap" else len(convoy["pids"]) >= 4
+    assert convoy["wasted_ns"] == pytest.approx(truth["wait_ns"], rel=0.3)
+    figures = next(one["figures"] for one in report["findings"] if one["kind"] == "convoy")
+    assert is_in(figures["holder"], holder)
+    assert figures["holder_syscall"] == {"mmap": "mprotect", "inode": "pwrite64"}.get(kind)
+
+
+@pytest.mark.timed
+@pytest.mark.root
+@variants("kind", ["barrier", "jobs"])
+def test_semaphores_that_are_no_lock(kind):
+    assert not [convoy for convoy in queue_for(kind)[0]["convoys"] if convoy["symbol"] is None]
+
+
+@pytest.mark.root
+def test_each_wait_in_a_deadlock_has_its_owner(spawn):
+    need_bpf()
+    target = spawn(build("sleeping_locks.c"), "deadlock", 60_000)
+    wait_until(lambda: sum("futex" in task.read_text()
+                           for task in Path(f"/proc/{target.pid}/task").glob("*/wchan")) == 5, "the deadlock")
+    record("--engine", "bpf", "-p", target.pid, "--duration", "300ms")
+    owners = dict(query("""SELECT waiter.tid, owner.tid FROM long_wait
+                           JOIN thread waiter ON waiter.id = thread_id JOIN thread owner ON owner.id = by_thread_id
+                           WHERE ended_by = 'nothing'"""))
+    tids = sorted(owners, key=lambda tid: (tid - target.pid) % 2**22)
+    assert len(tids) == 5 and [owners[tid] for tid in tids] == tids[1:] + tids[:1]

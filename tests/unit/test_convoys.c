@@ -161,6 +161,15 @@ static void test_holders_by_wakers(void)
          SEMAPHORE WAKERS(
              THREAD_BEFORE) "UPDATE long_wait SET address = 8 + end_ns / 4000000 % 4 * 8;",
          "- waker work 1"},
+        {"beside a thread that rests on another", queued,
+         SEMAPHORE WAKERS(THREAD_BEFORE) "INSERT INTO process (id, pid, name, runtime, start_ns) "
+                                         "VALUES (2, 101, 'demo', 'rt', 0);"
+                                         "INSERT INTO thread (id, process_id, tid, start_ns) "
+                                         "VALUES (4, 2, 103, 0);"
+                                         "INSERT INTO long_wait (thread_id, start_ns, end_ns, "
+                                         "state, syscall, ended_by)"
+                                         " VALUES (4, 0, 240000000, 'asleep', 'semop', 'nothing');",
+         "- waker work 1"},
         {"whose wakers are unknown", queued, SEMAPHORE},
         {"a barrier", together, SEMAPHORE WAKERS("iif(end_ns / 1000000 % 20 = 8, 1, 2)")},
         {"a queue of jobs that one thread fills", queued,
@@ -192,6 +201,15 @@ static void test_holders_by_wakers(void)
                    : NULL;
         g_assert_cmpstr(got, ==, cases[i].want);
     }
+}
+
+// The first thread sleeps with the lock, and the last goes on a little before it needs it too.
+static void test_no_guess_at_a_holder_that_slept(void)
+{
+    const char *const threads[3] = {"5(1W1v)310T9v", "5(1v1W)1v309W9v", "20v300W9v"};
+    g_autoptr(json_t) report = report_of(threads, NULL, LOCKS MARK("W", 3, 4096));
+    g_assert_cmpstr(scene_text(report, "convoys/0/holder_evidence"), ==, "likely");
+    g_assert_null(scene_at(report, "convoys/0/holders/0"));
 }
 
 static void test_one_stack_holds_two_locks(void)
@@ -353,5 +371,7 @@ int main(int argc, char **argv)
     g_test_add_func("/convoys/calming-host", test_a_host_that_calms_down_is_no_growth);
     g_test_add_func("/convoys/growth-over-a-day", test_growth_over_a_day);
     g_test_add_func("/convoys/holders-by-wakers", test_holders_by_wakers);
+    g_test_add_func("/convoys/no-guess-at-a-holder-that-slept",
+                    test_no_guess_at_a_holder_that_slept);
     return g_test_run();
 }

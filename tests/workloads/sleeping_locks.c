@@ -1,8 +1,8 @@
 // Usage: sleeping_locks KIND MS
 //
-// Five workers take turns at a lock that only the kernel's evidence shows. They also work
-// outside it. They are processes, except at mmap_lock. The kinds `barrier` and
-// `jobs` sleep on semaphores too, and have no lock. Prints the sum of their waits.
+// Five workers take turns at a lock that only the kernel's evidence shows, and also work outside
+// it. They are processes, except for `mmap` and `deadlock`. The kinds `barrier` and `jobs` sleep on
+// semaphores too, and have no lock. Prints the sum of their waits.
 #include "workload.h"
 
 #include <fcntl.h>
@@ -93,14 +93,14 @@ static NAMED void map_pages(size_t bytes)
            bytes);
 }
 
-static NAMED void lock_pages(void)
+static NAMED void protect_pages(void)
 {
     static char *pages;
     if (!pages)
         pages = mmap(NULL, 8 * BIG_BYTES, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    mprotect(pages, 8 * BIG_BYTES, PROT_READ);
-    mprotect(pages, 8 * BIG_BYTES, PROT_READ | PROT_WRITE);
+    if (mprotect(pages, 8 * BIG_BYTES, PROT_READ) || mprotect(pages, 8 * BIG_BYTES, PROT_WRITE))
+        exit(1);
 }
 
 static NAMED void write_much(void)
@@ -112,7 +112,7 @@ static NAMED void write_much(void)
 
 static void use_memory(void)
 {
-    me == 0 ? lock_pages() : map_pages(4096);
+    me == 0 ? protect_pages() : map_pages(4096);
 }
 
 static void use_inode(void)
@@ -123,10 +123,20 @@ static void use_inode(void)
         exit(1);
 }
 
+// Each takes a mutex of its own, and then its neighbour's.
+static NAMED void deadlock(void)
+{
+    static pthread_mutex_t mutexes[WORKERS];
+    pthread_mutex_lock(&mutexes[me]);
+    for (shared->arrived++; shared->arrived < WORKERS;)
+        sleep_for(MS);
+    pthread_mutex_lock(&mutexes[(me + 1) % WORKERS]);
+}
+
 static const struct kind {
     const char *name;
     void (*lock)(bool takes);
-    void (*call)(void); // that takes a lock of the kernel's
+    void (*call)(void); // that takes a lock by itself
 } kinds[] = {{"sysv", sysv},
              {"posix", posix},
              {"queued", queued},
@@ -135,7 +145,8 @@ static const struct kind {
              {"barrier", barrier},
              {"jobs", jobs},
              {"mmap", .call = use_memory},
-             {"inode", .call = use_inode}},
+             {"inode", .call = use_inode},
+             {"deadlock", .call = deadlock}},
   *kind;
 
 static NAMED void *work(void *index)
@@ -172,7 +183,7 @@ int main(int argc, char **argv)
 
     pthread_t thread;
     for (long i = 0; i < WORKERS; i++)
-        if (kind->call == use_memory)
+        if (kind->call == use_memory || kind->call == deadlock)
             pthread_create(&thread, NULL, work, (void *)i);
         else if (fork() == 0)
             _exit(work((void *)i) != NULL);
