@@ -18,21 +18,27 @@ struct queue_key {
     uint32_t site; // where it is a thread's home
 };
 
-static GArray *times_of(GHashTable *places, GArray *queues, struct queue_key key)
+struct sorting {
+    GArray *queues;         // struct lock_waits
+    GHashTable *places;     // by struct queue_key: the position of its queue, plus one
+    uint8_t *is_semaphore;  // by stack id: 0 until that is known, and then one more than whether
+};
+
+static GArray *times_of(struct sorting *sorting, struct queue_key key)
 {
     g_autoptr(GBytes) bytes = g_bytes_new(&key, sizeof key);
-    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, bytes));
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(sorting->places, bytes));
     if (!place) {
         const struct lock_waits queue = {lock_times_new(), LOCK_FUTEX, 1,
                                          .resource_id = key.resource_id};
-        place = g_array_append_val(queues, queue)->len;
-        g_hash_table_insert(places, g_steal_pointer(&bytes), GUINT_TO_POINTER(place));
+        place = g_array_append_val(sorting->queues, queue)->len;
+        g_hash_table_insert(sorting->places, g_steal_pointer(&bytes), GUINT_TO_POINTER(place));
     }
-    return g_array_index(queues, struct lock_waits, place - 1).times;
+    return g_array_index(sorting->queues, struct lock_waits, place - 1).times;
 }
 
 // One wait for a kernel lock may be many sleeps, each too short for a row.
-static void add_kernel_locks(const struct analysis *all, GHashTable *places, GArray *queues)
+static void add_kernel_locks(struct sorting *sorting, const struct analysis *all)
 {
     const struct recording *recording = all->recording;
     for (size_t i = 0; i < recording->lock_wait_count; i++) {
@@ -49,32 +55,33 @@ static void add_kernel_locks(const struct analysis *all, GHashTable *places, GAr
         struct lock_time time = {span.start_ns,   span.end_ns,
                                  wait->thread_id, wait->stack_id,
                                  ACTIVITY_ASLEEP, .waker_id = wait->holder_thread_id};
-        g_array_append_val(times_of(places, queues, key), time);
+        g_array_append_val(times_of(sorting, key), time);
     }
 }
 
-// A semaphore may be all that its threads ever sleep on, and so pass for their home.
-static bool is_on_a_semaphore(const struct recording *recording, const struct long_wait *wait,
-                              uint32_t stack_id)
+// POSIX semaphores are futexes, which only the C library's frames tell from any other.
+static bool waits_in_sem(const struct recording *recording, uint32_t stack_id)
 {
-    if (wait->syscall && g_str_has_prefix(wait->syscall, "sem"))
-        return true;
-    for (uint32_t id = stack_in_user_space(recording, stack_id); wait->address && id;
-         id = recording->stacks[id].parent_id) {
-        const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
-        for (uint32_t i = 0; i < frame->name_count; i++) {
-            uint32_t symbol_id = recording->frame_names[frame->first_name + i].symbol_id;
-            if (symbol_is_own(recording, symbol_id))
-                return false;
-            if (g_pattern_match_simple("*sem_*wait*", recording->symbols[symbol_id].name))
-                return true;
-        }
-    }
+    g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
+    recording_stack_symbols(recording, stack_in_user_space(recording, stack_id), symbols);
+    const uint32_t *ids = (const uint32_t *)symbols->data;
+    for (guint i = 0; i < symbols->len && !symbol_is_own(recording, ids[i]); i++)
+        if (g_pattern_match_simple("*sem_*wait*", recording->symbols[ids[i]].name))
+            return true;
     return false;
 }
 
+// A semaphore may be all that its threads ever sleep on, and so pass for their home.
+static bool is_on_a_semaphore(struct sorting *sorting, const struct recording *recording,
+                              const struct long_wait *wait, uint32_t stack_id)
+{
+    if (!sorting->is_semaphore[stack_id])
+        sorting->is_semaphore[stack_id] = 1 + waits_in_sem(recording, stack_id);
+    return sorting->is_semaphore[stack_id] > 1 || (wait->syscall && g_str_has_prefix(wait->syscall, "sem"));
+}
+
 // False if the sleep cannot be for a lock, or is for one that is known already.
-static bool find_key(struct analysis *process, const struct segment *sleep, struct queue_key *key)
+static bool find_key(struct sorting *sorting, struct analysis *process, const struct segment *sleep, struct queue_key *key)
 {
     const struct recording *recording = process->recording;
     const struct long_wait *wait = segment_wait(recording, sleep);
@@ -87,7 +94,7 @@ static bool find_key(struct analysis *process, const struct segment *sleep, stru
     }
     bool is_home = sleep->kind == KIND_IDLE;
     if (on != RESOURCE_OTHER || wait->ended_by != ENDED_BY_TASK || !wait->by_thread_id ||
-        (is_home && !is_on_a_semaphore(recording, wait, sleep->stack_id)))
+        (is_home && !is_on_a_semaphore(sorting, recording, wait, sleep->stack_id)))
         return false;
     *key = (struct queue_key){.word = releases_shared_word(process, wait)};
     if (!key->word)
@@ -97,8 +104,7 @@ static bool find_key(struct analysis *process, const struct segment *sleep, stru
     return true;
 }
 
-static void add_sleeps(struct analysis *process, const struct lane *lane, GHashTable *places,
-                       GArray *queues)
+static void add_sleeps(struct sorting *sorting, struct analysis *process, const struct lane *lane)
 {
     g_autoptr(GArray) segments = segments_new();
     lane_segments(lane, timeline_of(process)->span, segments);
@@ -108,10 +114,11 @@ static void add_sleeps(struct analysis *process, const struct lane *lane, GHashT
         struct queue_key key;
         // A sleeper's wait goes on until it has a CPU again.
         if (segment->kind != KIND_RUNQUEUE)
-            times = find_key(process, segment, &key) ? times_of(places, queues, key) : NULL;
+            times = find_key(sorting, process, segment, &key) ? times_of(sorting, key) : NULL;
+        if (!times)
+            continue;
         struct lock_time time = lock_time_of(process, lane, segment);
-        if (times)
-            g_array_append_val(times, time);
+        g_array_append_val(times, time);
         times = segment->kind == KIND_RUNQUEUE ? NULL : times;
     }
 }
@@ -146,12 +153,14 @@ GArray *queues_find(struct analysis *all)
     GArray *queues = lock_waits_new();
     g_autoptr(GHashTable) places =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    add_kernel_locks(all, places, queues);
+    g_autofree uint8_t *is_semaphore = g_new0(uint8_t, all->recording->stack_count);
+    struct sorting sorting = {queues, places, is_semaphore};
+    add_kernel_locks(&sorting, all);
     for (guint i = 0; all->recording->long_wait_count > 0 && i < all->processes->len; i++) {
         struct analysis *process = analysis_process(all, i);
         const struct timeline *timeline = timeline_of(process);
         for (size_t n = 0; n < timeline->lane_count; n++)
-            add_sleeps(process, &timeline->lanes[n], places, queues);
+            add_sleeps(&sorting, process, &timeline->lanes[n]);
     }
     for (guint i = queues->len; i-- > 0;) {
         struct lock_waits *queue = &g_array_index(queues, struct lock_waits, i);
