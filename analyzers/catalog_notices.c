@@ -46,8 +46,7 @@ const struct entry catalog_notices[] = {
     {"quotas.no-cgroup", .advice = "The cgroup's statistics were not read."},
     {"quotas.import", .advice = NOT_IN_INPUT},
     {"blocking", "blocking",
-     .advice = "A sleep on a disk, a pipe, a peer or another process counts as idle. --only waits "
-               "shows where threads slept."},
+     .advice = "Without their stacks, sleeps on a disk, a pipe or a peer count as idle."},
     {"requests", "slow requests"},
     {"held-requests",
      "{count:request} that the server held with no thread busy (longest "
@@ -98,6 +97,10 @@ const struct entry catalog_notices[] = {
     {"sampled-pauses", "Pauses are estimated from samples, so short ones are missed, and long ones "
                        "may be split."},
     {"cut-stacks", "{share} of the stacks are cut short, so outer callers' totals are too low."},
+    {"unnamed-code",
+     "{file} has no names for the functions that take {share} of the time on a CPU or blocked. "
+     "Install its debug symbols (its package's -dbgsym or -debuginfo[, of build id {build_id}]), "
+     "set DEBUGINFOD_URLS, or run a build that is not stripped; then record again."},
 
     // Warnings on a comparison.
     {"one-sided", "Not every run was examined for {kinds}, so figures that depend on that are not "

@@ -5,6 +5,7 @@
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
+#include "analyzers/unnamed.h"
 #include "schema/holdback.h"
 #include "schema/note.h"
 
@@ -218,6 +219,9 @@ static void *overview_run(struct analysis *analysis)
     const struct cpu_profile *profile = cpu_profile_of(analysis);
     if (profile->cut >= MAX(CUT_STACKS_LEAST, CUT_STACKS_SHARE * profile->samples))
         warn(overview, FACT("cut-stacks", figure_share("share", profile->cut, profile->samples)));
+    g_autoptr(GPtrArray) unnamed = unnamed_code(analysis);
+    for (guint i = 0; i < unnamed->len; i++)
+        warn(overview, fact_ref(unnamed->pdata[i]));
     return overview;
 }
 

@@ -18,11 +18,19 @@ static guint hash_total(const void *key)
     return total->stack_id * 2 + total->is_idle;
 }
 
+// What ends a poll or a futex wait varies, and the longest speaks for all.
+static bool has_a_subject(const struct sleep_total *total)
+{
+    enum way way = total->on.way;
+    return !total->is_idle && way != WAY_EPOLL && way != WAY_POLL && way != WAY_FUTEX;
+}
+
 static gboolean are_alike(const void *left, const void *right)
 {
     const struct sleep_total *a = left, *b = right;
     return a->stack_id == b->stack_id && a->is_idle == b->is_idle &&
-           (a->is_idle ||
+           has_a_subject(a) == has_a_subject(b) &&
+           (!has_a_subject(a) ||
             (g_strcmp0(a->on.name, b->on.name) == 0 && g_strcmp0(a->on.file, b->on.file) == 0));
 }
 
@@ -61,8 +69,8 @@ static uint32_t number_of_sleep(struct sorts *all, const struct segment *sleep)
     uint32_t found = number_of(
         all, (struct sleep_total){stack_in_user_space(all->recording, sleep->stack_id),
                                   sleep->kind == KIND_IDLE, waited_on(all->recording, sleep)});
-    // A row says most, so the first one stands for the sleeps at its stack that have none.
-    if (is_plain && (is_common || !g_hash_table_contains(all->rowless, key)))
+    // A row says more than frames, so the latest stands for the sleeps at its stack that have none.
+    if (is_plain)
         g_hash_table_insert(all->rowless, key, GUINT_TO_POINTER(found));
     return found;
 }
@@ -72,8 +80,22 @@ static void add_total(struct sleep_total *total, const struct sleep_total *more)
     total->total_ns += more->total_ns;
     total->count += more->count;
     total->estimated_ns += more->estimated_ns;
-    if (span_length(more->longest) > span_length(total->longest))
-        total->longest = more->longest;
+    if (span_length(more->longest) <= span_length(total->longest))
+        return;
+    total->longest = more->longest;
+    if (!has_a_subject(total) && !has_a_subject(more))
+        total->on = more->on;
+}
+
+static void add_one(struct sorts *all, uint32_t number, const struct segment *sleep)
+{
+    struct sleep_total *total = all->totals->pdata[number], one = *total;
+    one.total_ns = span_length(one.longest = segment_span(sleep));
+    one.count = 1;
+    one.estimated_ns = 0;
+    if (one.total_ns > span_length(total->longest))
+        one.on = waited_on(all->recording, sleep);
+    add_total(total, &one);
 }
 
 static void add_estimate(struct sorts *all, uint32_t number, int64_t ns)
@@ -106,9 +128,7 @@ static void add_lane(struct sorts *all, const struct lane *lane)
         if (sleep->estimated)
             add_estimate(all, number, length_ns);
         else
-            add_total(all->totals->pdata[number],
-                      &(struct sleep_total){
-                          .total_ns = length_ns, .count = 1, .longest = segment_span(sleep)});
+            add_one(all, number, sleep);
         if (bits <= SHORT_BITS) {
             octaves[bits].caught = octaves[bits].caught ? octaves[bits].caught : tally_new();
             tally_add(octaves[bits].caught, number, sleep->estimated ? length_ns : 1);

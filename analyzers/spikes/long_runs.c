@@ -279,6 +279,23 @@ static bool had_time_to_spare(const struct lane *lane, struct span stretch)
            SPARE_TIME_SHARE * (double)reach_ns;
 }
 
+// The share of the thread's other sightings that have a run's function, erring high.
+static double share_elsewhere(const struct long_runs *runs, struct run run)
+{
+    int64_t count = run.end - run.first;
+    int64_t all = runs->streaks[run.symbol_id].count + stumps_in(runs, 0, runs->sightings->len);
+    return (double)(all - count + 1) / (double)(runs->sightings->len - count + 1);
+}
+
+// A function that most turns have may go on by chance, beyond the turn that a rarer one marks.
+static bool narrows(const struct long_runs *runs, struct run inner, struct run outer)
+{
+    uint32_t excess = (outer.end - outer.first) - (inner.end - inner.first);
+    double share = share_elsewhere(runs, outer);
+    return excess < inner.end - inner.first && share_elsewhere(runs, inner) < share &&
+           pow(share, excess) > LONG_RUN_CHANCE;
+}
+
 static bool is_one_turn(struct long_runs *runs, struct run run)
 {
     int64_t count = run.end - run.first, others = runs->sightings->len - count;
@@ -286,9 +303,7 @@ static bool is_one_turn(struct long_runs *runs, struct run run)
         sighting_at(runs, run.end - 1)->time_ns - sighting_at(runs, run.first)->time_ns;
     // Samples that are close together may fall in one short turn.
     double trials = (double)MIN(count, length_ns / LONG_TURN_NS + 1);
-    // Any stump may have had it.
-    int64_t all = runs->streaks[run.symbol_id].count + stumps_in(runs, 0, runs->sightings->len);
-    double share = (double)(all - count + 1) / (double)(others + 1);
+    double share = share_elsewhere(runs, run);
     double most_chance = LONG_RUN_CHANCE / (double)runs->sightings->len;
     struct span stretch = stretch_filled(runs, run);
     bool stands_alone = span_length(stretch) > 0 && had_time_to_spare(runs->lane, stretch);
@@ -351,11 +366,11 @@ GArray *long_runs_find(struct long_runs *runs, const struct lane *lane, const st
     struct run kept = {0};
     for (guint i = 0; i < runs->candidates->len; i++) {
         struct run run = g_array_index(runs->candidates, struct run, i);
-        if (run.end <= kept.end || !is_one_turn(runs, run))
+        bool is_inside = run.end <= kept.end, overlaps = run.first < kept.end;
+        if ((is_inside && !(kept.symbol_id && narrows(runs, run, kept))) || !is_one_turn(runs, run))
             continue;
-        bool overlaps = run.first < kept.end;
         g_array_set_size(found, found->len - overlaps);
-        kept = (struct run){overlaps ? kept.first : run.first, run.end};
+        kept = overlaps && !is_inside ? (struct run){kept.first, run.end} : run;
         struct long_run dates = date(runs, kept);
         if (found->len)
             dates.start_ns =

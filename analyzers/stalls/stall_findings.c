@@ -178,14 +178,17 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
         return;
     int64_t rival_ns;
     const char *rival = leading_rival(analysis->recording, stalls->rivals, &rival_ns);
-    struct fact *fact = FACT(
-        "runqueue", figure_total("total_ns", total->total_ns),
-        figure_share("share", felt_ns, felt_ns + stalls->running_ns + 1), LONGEST(total->longest),
-        figure_text("rival", rival),
-        figure_measure("rival_share", UNIT_SHARE,
-                       rival ? (double)rival_ns / (double)tally_total(stalls->rivals) : NAN),
-        figure_flag("may_be_quota", !stalls->of[KIND_THROTTLE].examined),
-        figure_total("asleep_ns", stalls->asleep_ns > total->total_ns ? stalls->asleep_ns : NONE));
+    struct fact *fact =
+        FACT("runqueue", figure_total("total_ns", total->total_ns),
+             figure_share("share", felt_ns, felt_ns + stalls->running_ns + 1),
+             LONGEST(total->longest), figure_text("rival", rival),
+             figure_measure("rival_share", UNIT_SHARE,
+                            rival ? (double)rival_ns / (double)tally_total(stalls->rivals) : NAN),
+             figure_flag("may_be_quota", !stalls->of[KIND_THROTTLE].examined),
+             figure_total("asleep_ns",
+                          stalls->asleep_ns > total->total_ns && !stalls->of[KIND_BLOCKED].examined
+                              ? stalls->asleep_ns
+                              : NONE));
     add_for(findings, analysis, total,
             (struct finding){fact, .cost_ns = cost_of(stalls, felt_ns), .worst = total->longest});
 }
@@ -207,7 +210,9 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
         findings_examined(findings, "quotas");
     else
         findings_unexamined(findings, FACT(live ? "quotas.no-cgroup" : "quotas.import"));
-    if (stalls_of(analysis)->asleep_ns > 0)
+    if (of[KIND_BLOCKED].examined)
+        findings_examined(findings, "blocking");
+    else if (stalls_of(analysis)->asleep_ns > 0)
         findings_unexamined(findings, FACT("blocking"));
 }
 
