@@ -226,3 +226,10 @@ const char *stack_syscall(const struct recording *recording, uint32_t stack_id)
     }
     return syscall;
 }
+
+bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id)
+{
+    const struct symbol *symbol = &recording->symbols[symbol_id];
+    const struct module *module = &recording->modules[symbol->module_id];
+    return module->kind == MODULE_JIT && g_str_has_prefix(symbol->name, module->path);
+}

@@ -63,3 +63,5 @@ uint32_t stack_in_user_space(const struct recording *recording, uint32_t stack_i
 const char *stack_syscall(const struct recording *recording, uint32_t stack_id);
 // Whether a symbol is the program's own code: not the kernel's, a runtime's, or unknown.
 bool symbol_is_own(const struct recording *recording, uint32_t symbol_id);
+// Whether it is code that a runtime made, and that has no name.
+bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id);

@@ -8,13 +8,15 @@
 #define UNNAMED_SHARE 0.1
 #define UNNAMED_LEAST_NS (20 * NS_PER_MS)
 enum { MOST_FILES = 2 };
+// In place of a module's id, since each generation of such code has its own.
+enum { JIT = 0 };
 
 static bool is_unnamed(const struct recording *recording, uint32_t symbol_id)
 {
     const struct symbol *symbol = &recording->symbols[symbol_id];
     const struct module *module = &recording->modules[symbol->module_id];
     if (module->kind != MODULE_FILE)
-        return false;
+        return symbol_is_unnamed_jit(recording, symbol_id);
     const char *slash = strrchr(module->path, '/'), *file = slash ? slash + 1 : module->path;
     return g_str_has_prefix(symbol->name, file) &&
            g_str_has_prefix(symbol->name + strlen(file), "+0x");
@@ -28,7 +30,11 @@ static void add_stack(struct tally *modules, const struct recording *recording, 
     if (!is_unnamed(recording, symbol_id))
         symbol_id = stack_leaf(recording, stack_in_user_space(recording, stack.id));
     if (is_unnamed(recording, symbol_id))
-        tally_add(modules, recording->symbols[symbol_id].module_id, stack.ns);
+        tally_add(modules,
+                  symbol_is_unnamed_jit(recording, symbol_id)
+                      ? JIT
+                      : recording->symbols[symbol_id].module_id,
+                  stack.ns);
 }
 
 // A new tally, by stack, of the time on a CPU and blocked.
@@ -66,7 +72,12 @@ GPtrArray *unnamed_code(struct analysis *analysis)
     for (guint i = 0; i < MIN(worst->len, MOST_FILES); i++) {
         struct share share = g_array_index(worst, struct share, i);
         const struct module *module = &recording->modules[share.id];
-        if (share.ns >= MAX(UNNAMED_LEAST_NS, UNNAMED_SHARE * whole_ns))
+        if (share.ns < MAX(UNNAMED_LEAST_NS, UNNAMED_SHARE * whole_ns))
+            break;
+        if (share.id == JIT)
+            g_ptr_array_add(warnings,
+                            FACT("unnamed-code.jit", figure_share("share", share.ns, whole_ns)));
+        else
             g_ptr_array_add(warnings, FACT("unnamed-code", figure_text("file", module->path),
                                            figure_text("build_id", module->build_id),
                                            figure_share("share", share.ns, whole_ns)));

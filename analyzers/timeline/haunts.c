@@ -13,13 +13,6 @@ struct stack_spots {
     struct spot *latest;
 };
 
-bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id)
-{
-    const struct symbol *symbol = &recording->symbols[symbol_id];
-    const struct module *module = &recording->modules[symbol->module_id];
-    return module->kind == MODULE_JIT && g_str_has_prefix(symbol->name, module->path);
-}
-
 static guint hash_spot(const void *key)
 {
     const struct spot *spot = key;

@@ -60,6 +60,3 @@ bool haunt_is_timed(const struct haunt *haunt);
 
 // Whether a thread that reads from clients may get them there. A lock is handed over by its like.
 bool haunt_hands_out_clients(const struct haunt *haunt);
-
-// Whether a symbol is code that a runtime made, and that has no name.
-bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id);

@@ -23,9 +23,8 @@ static void read_roles(const struct symbol *symbol, struct wait_names *names)
 // A runtime's precompiled code has no names, and lies between its lock and the program.
 static bool is_caller(const struct recording *recording, const struct symbol *symbol)
 {
-    const struct module *module = &recording->modules[symbol->module_id];
     return !(symbol->roles & WAIT_ROLES) && symbol_is_own(recording, symbol->id) &&
-           !(module->kind == MODULE_JIT && g_str_has_prefix(symbol->name, module->path));
+           !symbol_is_unnamed_jit(recording, symbol->id);
 }
 
 struct wait_names wait_names_of(const struct recording *recording, uint32_t stack_id)

@@ -1,7 +1,7 @@
 // A server with no listening socket, one of whose turns is long.
 // Usage: turns FEED STALL
-//   FEED   pipe (a byte of stdin for each job), queue (a thread hands jobs over), timer
-//   STALL  compute, peer (it asks one that is slow), child, none
+//   FEED   pipe, queue (another thread hands jobs over through either), timer
+//   STALL  compute, peer (it asks one that is slow), child
 // It prints when that turn began and ended, and the peer's port.
 #include "workload.h"
 
@@ -16,9 +16,9 @@ enum { JOBS = 300, LONG_JOB = 150 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t offered = PTHREAD_COND_INITIALIZER;
-static int queued, peer, port;
+static int queued, jobs[2], peer, port;
 
-static void *feed_queue(void *unused)
+static void *feed_jobs(void *unused)
 {
     for (int i = 0; i < JOBS; i++) {
         sleep_for(PERIOD_NS);
@@ -26,6 +26,8 @@ static void *feed_queue(void *unused)
         queued++;
         pthread_mutex_unlock(&mutex);
         pthread_cond_signal(&offered);
+        if (write(jobs[1], "j", 1) != 1)
+            exit(1);
     }
     return unused;
 }
@@ -35,7 +37,7 @@ static NAMED void take_job(const char *feed)
     if (strcmp(feed, "timer") == 0) {
         sleep_for(PERIOD_NS);
     } else if (strcmp(feed, "pipe") == 0) {
-        if (read(0, &(char){0}, 1) != 1)
+        if (read(jobs[0], &(char){0}, 1) != 1)
             exit(1);
     } else {
         pthread_mutex_lock(&mutex);
@@ -90,7 +92,7 @@ static NAMED void serve(int job, const char *stall)
 {
     int64_t start_ns = now_ns();
     if (job != LONG_JOB) {
-        compute(100000);
+        compute(300000);
         return;
     }
     long_job(stall);
@@ -100,7 +102,8 @@ static NAMED void serve(int job, const char *stall)
 int main(int argc, char **argv)
 {
     pthread_t feeder;
-    if (argc != 3 || (strcmp(argv[1], "queue") == 0 && pthread_create(&feeder, NULL, feed_queue, NULL)))
+    if (argc != 3 || pipe(jobs) ||
+        (strcmp(argv[1], "timer") != 0 && pthread_create(&feeder, NULL, feed_jobs, NULL)))
         return 2;
     if (strcmp(argv[2], "peer") == 0)
         start_peer();
