@@ -68,8 +68,8 @@ CREATE TABLE outsider (
 -- Something that a thread waits on, or that requests arrive at.
 CREATE TABLE resource (
     id   INTEGER PRIMARY KEY, -- ours
-    kind TEXT NOT NULL,       -- disk, pipe, peer (a connected socket), listener, timer, child, file-lock,
-                              -- kernel-lock, other
+    kind TEXT NOT NULL,       -- disk, pipe, peer (a socket that it connected), client (one that it accepted,
+                              -- named as its listener), listener, timer, child, file-lock, kernel-lock, other
     name TEXT                 -- a path, '127.0.0.1:5432', '[::]:80', 'mmap_lock'; NULL if it has none
 ) STRICT;
 
@@ -270,11 +270,13 @@ CREATE TABLE lock_wait (
     holder_evidence  TEXT NOT NULL     -- waker (it woke the waiter); owner (the lock names it); none
 ) STRICT;
 
--- A long time that a thread spent away from where it waits for new work.
+-- A long time in which a thread had no sleep that might be a wait for new work: it ran, waited for a
+-- CPU, or slept uninterruptibly. That is a part of one turn, or many turns of a saturated thread.
+-- One that goes on for long is written in pieces that touch.
 CREATE TABLE turn (
     thread_id INTEGER NOT NULL, -- thread.id
-    start_ns  INTEGER NOT NULL, -- when it left
-    end_ns    INTEGER NOT NULL  -- when it came back, or was last seen away
+    start_ns  INTEGER NOT NULL, -- when it was woken
+    end_ns    INTEGER NOT NULL  -- when it went to sleep, or was last seen awake
 ) STRICT;
 
 -- A slow exchange on an accepted socket. Requests that were pipelined are one. No payload is kept.
@@ -390,6 +392,29 @@ SELECT sample.time_ns, process.pid, thread.tid, thread.name AS thread, event.nam
 FROM sample JOIN event ON event.id = sample.event_id
 JOIN thread ON thread.id = sample.thread_id JOIN process ON process.id = thread.process_id
 LEFT JOIN leaves ON leaves.stack_id = sample.stack_id;
+
+-- Each wait that has a row of its own. Under the perf engine only its thread, times and state are known.
+CREATE VIEW waits AS
+SELECT process.pid, thread.tid, thread.name AS thread, wait.start_ns, wait.end_ns,
+       wait.end_ns - wait.start_ns AS duration_ns, wait.state, wait.syscall,
+       CASE WHEN resource.kind IN ('peer', 'listener', 'kernel-lock', 'other')
+            THEN coalesce(resource.name, resource.kind)
+            ELSE replace(resource.kind, '-', ' ') END AS "on",
+       resource.name AS resource, wait.ended_by, other.tid AS by_tid,
+       coalesce(other.name, outsider.name) AS by_name, wait.stack_id
+FROM (SELECT thread_id, start_ns, max(end_ns) AS end_ns, state, syscall, resource_id, ended_by,
+             by_thread_id, by_outsider_id, stack_id
+      FROM long_wait GROUP BY thread_id, start_ns
+      UNION ALL
+      SELECT thread_id, time_ns, end_ns, iif(state = 3, 'asleep', 'runnable'), NULL, NULL, 'unknown',
+             NULL, NULL, NULL
+      FROM (SELECT *, lead(time_ns) OVER later AS end_ns, lead(state) OVER later AS next FROM switch
+            WINDOW later AS (PARTITION BY thread_id ORDER BY time_ns))
+      WHERE state > 1 AND next > 0) AS wait
+JOIN thread ON thread.id = wait.thread_id JOIN process ON process.id = thread.process_id
+LEFT JOIN resource ON resource.id = wait.resource_id
+LEFT JOIN thread AS other ON other.id = wait.by_thread_id
+LEFT JOIN outsider ON outsider.id = wait.by_outsider_id;
 
 CREATE VIEW top_functions AS
 SELECT coalesce(leaves.function, '[unknown]') AS function, sum(hits.samples) AS samples,

@@ -279,6 +279,18 @@ static bool had_time_to_spare(const struct lane *lane, struct span stretch)
            SPARE_TIME_SHARE * (double)reach_ns;
 }
 
+// Work piles up during a long wait.
+static bool may_be_a_backlog(const struct lane *lane, struct span stretch)
+{
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, stretch.start_ns);
+         (segment = lane_segment(lane, i, stretch.end_ns)); i++)
+        if (!segment->estimated && segment->activity != ACTIVITY_RUNNING &&
+            span_length(span_clip(segment_span(segment), stretch)) > span_length(stretch) / 5)
+            return true;
+    return false;
+}
+
 // The share of the thread's other sightings that have a run's function, erring high.
 static double share_elsewhere(const struct long_runs *runs, struct run run)
 {
@@ -287,22 +299,28 @@ static double share_elsewhere(const struct long_runs *runs, struct run run)
     return (double)(all - count + 1) / (double)(runs->sightings->len - count + 1);
 }
 
+// How many of some sightings are as good as independent. Those that are close together may fall in
+// one short turn.
+static double trials_among(const struct long_runs *runs, size_t count, struct run run)
+{
+    int64_t weight_ns =
+        MAX(sighting_at(runs, run.first)->weight_ns, sighting_at(runs, run.end - 1)->weight_ns);
+    return (double)MIN((int64_t)count, (int64_t)count * weight_ns / LONG_TURN_NS + 1);
+}
+
 // A function that most turns have may go on by chance, beyond the turn that a rarer one marks.
 static bool narrows(const struct long_runs *runs, struct run inner, struct run outer)
 {
     uint32_t excess = (outer.end - outer.first) - (inner.end - inner.first);
     double share = share_elsewhere(runs, outer);
     return excess < inner.end - inner.first && share_elsewhere(runs, inner) < share &&
-           pow(share, excess) > LONG_RUN_CHANCE;
+           pow(share, trials_among(runs, excess, outer)) > LONG_RUN_CHANCE;
 }
 
 static bool is_one_turn(struct long_runs *runs, struct run run)
 {
     int64_t count = run.end - run.first, others = runs->sightings->len - count;
-    int64_t length_ns =
-        sighting_at(runs, run.end - 1)->time_ns - sighting_at(runs, run.first)->time_ns;
-    // Samples that are close together may fall in one short turn.
-    double trials = (double)MIN(count, length_ns / LONG_TURN_NS + 1);
+    double trials = trials_among(runs, count, run);
     double share = share_elsewhere(runs, run);
     double most_chance = LONG_RUN_CHANCE / (double)runs->sightings->len;
     struct span stretch = stretch_filled(runs, run);
@@ -310,7 +328,8 @@ static bool is_one_turn(struct long_runs *runs, struct run run)
 
     // Where ordinary turns look the same, only a burst of work could be mistaken for it.
     if (stands_alone && share >= USUAL_FUNCTION_SHARE && runs->habit->home_stack_id)
-        return span_length(stretch) >= LONE_STRETCH_TURNS * MAX(runs->habit->usual_ns, NS_PER_MS);
+        return span_length(stretch) >= LONE_STRETCH_TURNS * MAX(runs->habit->usual_ns, NS_PER_MS) &&
+               !may_be_a_backlog(runs->lane, stretch);
     if (stands_alone)
         return pow(share, trials) <= LONE_RUN_CHANCE;
     if (others < LEAST_TURNS || pow(share, trials) > most_chance)

@@ -127,8 +127,10 @@ static bool turn_is_spike(const struct search *search, struct entrant *entrant)
     if (delay->was_watched && (kind == HOLD_CODE || kind == HOLD_CPU) &&
         requests_kept_coming(search->analysis, delay->span))
         return false;
-    // Workers that all compute may as well be a batch job's, or a compiler's.
-    return !delay->is_of_worker || (blame->crew > 0 && kind != HOLD_CODE);
+    // Workers that all compute may as well be a batch job's.
+    return !delay->is_of_worker ||
+           (blame->crew > 0 &&
+            (kind != HOLD_CODE || habit_of(search->analysis, delay->thread_id)->is_paced));
 }
 
 static bool makes_a_spike(const struct search *search, struct entrant *entrant)

@@ -105,11 +105,15 @@ static struct team *join_team(struct judging *judging, const struct analysis *pr
         g_hash_table_insert(judging->teams, g_steal_pointer(&key), team);
     }
     team->size++;
+    team->answers |= judging->haunts->answers[thread_id];
     for (guint i = 0; i < haunts->len; i++) {
         const struct haunt *haunt = &g_array_index(haunts, struct haunt, i);
         if (!haunt->is_home)
             continue;
-        team->answers |= haunt->spot->way == WAY_CLIENT || haunt->spot->way == WAY_ACCEPT;
+        // The recorder may be a listener's only client.
+        team->answers |=
+            haunt->spot->way == WAY_CLIENT ||
+            (haunt->spot->way == WAY_ACCEPT && (haunt->fed_from_outside || !haunt->fed));
         team->home.visits += haunt->visits;
         team->home.quick += haunt->quick;
         team->home.timed += haunt->timed;
@@ -160,7 +164,7 @@ static bool is_served(const struct team *team, const struct program *program)
             (double)team->cpu_ns >= SERVED_CPU_SHARE * (double)program->cpu_ns);
 }
 
-// A fast timer's ticks are the work, in a program that has no other.
+// A fast timer's ticks are the work, in a program that has little other.
 static bool keeps_time(const struct team *team, const struct program *program)
 {
     return !program->is_served && team->way != WAY_EVENT && haunt_is_lively(&team->home) &&
@@ -177,7 +181,7 @@ static void judge_teams(struct judging *judging)
         if (!is_served(team, program))
             continue;
         team->duty = team->way == WAY_FUTEX || team->way == WAY_ACCEPT ? DUTY_WORKER : DUTY_LOOP;
-        program->is_served = true;
+        program->is_served |= haunt_is_lively(&team->home);
     }
     g_hash_table_iter_init(&each, judging->teams);
     while (g_hash_table_iter_next(&each, NULL, (void **)&team))
@@ -204,20 +208,21 @@ struct habit *duties_find(const struct haunts *haunts, const struct haunt *const
         team_of[id] = homes[id] ? join_team(&judging, process, id, homes[id]) : NULL;
         add_work(&judging, process, id, segments[id], team_of[id]);
     }
-    for (size_t i = 0; i < recording->exchange_count; i++) {
-        struct team *team = team_of[recording->exchanges[i].sender_id];
-        if (team)
-            team->answers = true;
-    }
     judge_teams(&judging);
 
     struct habit *habits = g_new0(struct habit, recording->thread_count);
     for (size_t id = 0; id < recording->thread_count; id++) {
         const struct team *team = team_of[id];
-        if (team && team->duty != DUTY_NONE)
-            habits[id] = (struct habit){team->duty, homes[id]->spot->stack_id,
-                                        team->duty == DUTY_WORKER ? team->number : 0,
-                                        team->duty == DUTY_WORKER ? team->size : 0};
+        if (!team || team->duty == DUTY_NONE)
+            continue;
+        habits[id] = (struct habit){team->duty, homes[id]->spot->stack_id};
+        if (team->duty != DUTY_WORKER)
+            continue;
+        habits[id].crew = team->number;
+        habits[id].crew_size = team->size;
+        habits[id].is_paced = haunt_is_lively(&team->home) &&
+                              (double)program_of(&judging, team->pool)->cpu_ns <
+                                  SPARE_TIME_SHARE * (double)span_length(analysis_span(team->pool));
     }
     return habits;
 }

@@ -157,20 +157,39 @@ static void add_sleep(struct haunts *haunts, struct gathering *gathering,
     }
 }
 
-// A saturated loop does not sleep in its poll, but it is seen to pass through it.
-static void add_passages(struct haunts *haunts, struct gathering *gathering, uint32_t thread_id)
+static void add_passage(struct haunts *haunts, struct gathering *gathering, uint32_t stack_id,
+                        int64_t time_ns)
 {
-    struct rows samples = haunts->all->index->threads[thread_id].clock_samples;
-    for (size_t i = 0; i < samples.count; i++) {
-        const struct sample *sample = &haunts->all->recording->samples[samples.at[i]];
-        enum way way = way_of_stack(haunts, sample->stack_id);
-        if (way != WAY_EPOLL || sample->time_ns == NONE)
-            continue;
-        struct haunt *haunt = visit(gathering, spot_at(haunts, sample->stack_id, way),
-                                    (struct span){sample->time_ns, sample->time_ns + 1});
-        haunt->visits++;
-        haunt->quick++;
+    if (time_ns == NONE || way_of_stack(haunts, stack_id) != WAY_EPOLL)
+        return;
+    struct haunt *haunt =
+        visit(gathering, spot_at(haunts, stack_id, WAY_EPOLL), (struct span){time_ns, time_ns + 1});
+    haunt->visits++;
+    haunt->quick++;
+}
+
+// A saturated loop does not sleep in its poll, but it is seen to pass through it.
+static void gather(struct haunts *haunts, struct gathering *gathering, uint32_t thread_id,
+                   const GArray *segments)
+{
+    const struct sample *samples = haunts->all->recording->samples;
+    struct rows rows = haunts->all->index->threads[thread_id].clock_samples;
+    const struct segment *all = (const struct segment *)segments->data;
+    size_t next = 0;
+    for (guint i = 0; i < segments->len; i++) {
+        for (; next < rows.count && samples[rows.at[next]].time_ns <= all[i].end_ns; next++)
+            add_passage(haunts, gathering, samples[rows.at[next]].stack_id,
+                        samples[rows.at[next]].time_ns);
+        bool was_woken = i > 0 && all[i - 1].activity == ACTIVITY_ASLEEP &&
+                         all[i - 1].stack_id == all[i].stack_id;
+        if (segment_is_idle_sleep(&all[i]))
+            add_sleep(haunts, gathering, &all[i]);
+        else if (all[i].activity == ACTIVITY_RUNNABLE && !all[i].estimated && !was_woken)
+            add_passage(haunts, gathering, all[i].stack_id, all[i].start_ns);
     }
+    for (; next < rows.count; next++)
+        add_passage(haunts, gathering, samples[rows.at[next]].stack_id,
+                    samples[rows.at[next]].time_ns);
 }
 
 struct haunts *haunts_new(struct analysis *all, GArray *const *segments)
@@ -182,15 +201,15 @@ struct haunts *haunts_new(struct analysis *all, GArray *const *segments)
                               g_new0(struct stack_spots, recording->stack_count),
                               g_new0(bool, recording->thread_count)};
     learn_ways(haunts);
+    haunts->answers = g_new0(bool, recording->thread_count);
+    for (size_t i = 0; i < recording->exchange_count; i++)
+        haunts->answers[recording->exchanges[i].sender_id] = true;
     for (uint32_t id = 0; id < recording->thread_count; id++) {
         if (!segments[id] || segments[id]->len == 0)
             continue;
         g_autoptr(GHashTable) position = g_hash_table_new(NULL, NULL);
         struct gathering gathering = {g_array_new(false, false, sizeof(struct haunt)), position};
-        for (guint i = 0; i < segments[id]->len; i++)
-            if (segment_is_idle_sleep(&g_array_index(segments[id], struct segment, i)))
-                add_sleep(haunts, &gathering, &g_array_index(segments[id], struct segment, i));
-        add_passages(haunts, &gathering, id);
+        gather(haunts, &gathering, id, segments[id]);
         haunts->of_thread[id] = gathering.list;
     }
     return haunts;
@@ -204,6 +223,7 @@ void haunts_free(struct haunts *haunts)
     g_free(haunts->of_thread);
     g_free(haunts->of_stack);
     g_free(haunts->has_clients);
+    g_free(haunts->answers);
     g_free(haunts);
 }
 

@@ -36,6 +36,7 @@ struct haunts {
     GHashTable *spots;            // private
     struct stack_spots *of_stack; // private
     bool *has_clients;            // private
+    bool *answers;                // by thread id: it is seen to reply to a request
 };
 
 // `segments` has the first layer of each thread's lane, or NULL, by thread id. Linear.

@@ -11,20 +11,29 @@ static bool has_symbol(const struct spot *spot, uint32_t symbol_id)
     return false;
 }
 
+// How many of their outermost functions are the same.
+static guint shared_roots(const struct spot *a, const struct spot *b)
+{
+    guint a_count = a->symbols->len, b_count = b->symbols->len, roots = 0;
+    while (roots < MIN(a_count, b_count) &&
+           g_array_index(a->symbols, uint32_t, a_count - 1 - roots) ==
+               g_array_index(b->symbols, uint32_t, b_count - 1 - roots))
+        roots++;
+    return roots;
+}
+
 // Whether `inner` runs the loop of `outer` again, from inside it: both begin and end with all of
 // the same functions.
 static bool is_nested(const struct spot *inner, const struct spot *outer)
 {
     const uint32_t *in = (const uint32_t *)inner->symbols->data;
     const uint32_t *out = (const uint32_t *)outer->symbols->data;
-    guint in_count = inner->symbols->len, out_count = outer->symbols->len, leaves = 0, roots = 0;
-    if (in_count <= out_count)
+    guint count = outer->symbols->len, leaves = 0;
+    if (inner->symbols->len <= count)
         return false;
-    while (leaves < out_count && in[leaves] == out[leaves])
+    while (leaves < count && in[leaves] == out[leaves])
         leaves++;
-    while (roots < out_count && in[in_count - 1 - roots] == out[out_count - 1 - roots])
-        roots++;
-    return leaves + roots > out_count;
+    return leaves + shared_roots(inner, outer) > count;
 }
 
 static bool is_surely_home(const struct haunt *haunt)
@@ -37,14 +46,19 @@ static bool brings_work(const struct haunt *haunt)
     return haunt->spot->way != WAY_EVENT && !haunt_is_timed(haunt);
 }
 
+static bool is_far_commoner(const struct haunt *a, const struct haunt *b)
+{
+    return a->presence >= HOME_PRESENCE_RATIO * b->presence ||
+           (haunt_is_lively(a) && b->visits < 3 && a->presence >= b->presence);
+}
+
 // Which is likelier to be the home: positive for `a`. A thread comes home between any two pieces of
 // work, and sleeps further from its entry while it does one.
 static int compare_haunts(const struct haunt *a, const struct haunt *b)
 {
     if (is_nested(a->spot, b->spot) || is_nested(b->spot, a->spot))
         return (int)b->spot->symbols->len - (int)a->spot->symbols->len;
-    int by_presence = (a->presence >= HOME_PRESENCE_RATIO * b->presence) -
-                      (b->presence >= HOME_PRESENCE_RATIO * a->presence);
+    int by_presence = is_far_commoner(a, b) - is_far_commoner(b, a);
     int by_depth = (int)b->spot->depth - (int)a->spot->depth;
     int by_waker = brings_work(a) - brings_work(b);
     int by_stack = (a->spot->stack_id != 0) - (b->spot->stack_id != 0);
@@ -151,11 +165,13 @@ static void find_relays(struct analysis *process, struct haunts *haunts)
 }
 
 // A thread that is stuck throughout shows no habit, so each spot is also judged by other threads.
-static void vote(const struct recording *recording, GArray *haunts)
+static void vote(const struct recording *recording, GArray *haunts, GHashTable *winners)
 {
     const struct haunt *home = likeliest(haunts, false);
     if (!home || home->visits < LEAST_TURNS)
         return;
+    if (brings_work(home))
+        g_hash_table_add(winners, home->spot);
     for (guint i = 0; i < haunts->len; i++) {
         const struct haunt *haunt = &g_array_index(haunts, struct haunt, i);
         if (is_another_home(recording, haunt, home))
@@ -163,6 +179,31 @@ static void vote(const struct recording *recording, GArray *haunts)
         else if (haunt->spot->depth > 0 && brings_work(home))
             haunt->spot->losses++;
     }
+}
+
+// A thread that serves one request may never sleep at home. It has that of the threads most like
+// it.
+static void borrow_home(const struct recording *recording, GArray *haunts, GHashTable *winners)
+{
+    const struct haunt *own = likeliest(haunts, false);
+    if (!own || own->spot->wins || own->fed_from_outside || is_surely_home(own))
+        return;
+    struct spot *best = NULL;
+    guint most = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, winners);
+    for (struct spot *spot; g_hash_table_iter_next(&each, (void **)&spot, NULL);) {
+        guint roots = shared_roots(spot, own->spot);
+        bool is_better = roots > most || (roots == most && best && spot->stack_id < best->stack_id);
+        if (is_better && spot->depth < own->spot->depth &&
+            symbol_is_own(recording,
+                          g_array_index(spot->symbols, uint32_t, spot->symbols->len - roots))) {
+            best = spot;
+            most = roots;
+        }
+    }
+    if (best)
+        g_array_append_vals(haunts, &(struct haunt){best, own->presence}, 1);
 }
 
 static const struct haunt *choose_homes(const struct recording *recording, GArray *haunts)
@@ -231,9 +272,13 @@ struct habit *homes_find(struct analysis *all, GArray *const *segments)
     g_autoptr(Haunts) haunts = haunts_new(all, segments);
     for (guint i = 0; i < all->processes->len; i++)
         find_relays(analysis_process(all, i), haunts);
+    g_autoptr(GHashTable) winners = g_hash_table_new(NULL, NULL);
     for (size_t id = 0; id < recording->thread_count; id++)
         if (haunts->of_thread[id])
-            vote(recording, haunts->of_thread[id]);
+            vote(recording, haunts->of_thread[id], winners);
+    for (size_t id = 0; id < recording->thread_count; id++)
+        if (haunts->of_thread[id] && haunts->answers[id])
+            borrow_home(recording, haunts->of_thread[id], winners);
     g_autofree const struct haunt **homes = g_new0(const struct haunt *, recording->thread_count);
     for (size_t id = 0; id < recording->thread_count; id++)
         if (haunts->of_thread[id])

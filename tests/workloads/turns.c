@@ -92,7 +92,7 @@ static NAMED void serve(int job, const char *stall)
 {
     int64_t start_ns = now_ns();
     if (job != LONG_JOB) {
-        compute(300000);
+        compute(200000);
         return;
     }
     long_job(stall);
