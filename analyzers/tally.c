@@ -122,11 +122,15 @@ GArray *tally_sites(const struct tally *stacks, const struct recording *recordin
 uint32_t tally_stack_of_site(const struct tally *stacks, const struct recording *recording,
                              uint32_t site)
 {
-    g_autoptr(GArray) shares = tally_stacks(stacks, recording);
-    for (guint i = 0; i < shares->len; i++)
-        if (stack_site(recording, g_array_index(shares, struct share, i).id) == site)
-            return g_array_index(shares, struct share, i).id;
-    return 0;
+    g_autoptr(Tally) of_site = tally_new();
+    for (guint i = 0; i < stacks->shares->len; i++) {
+        struct share share = g_array_index(stacks->shares, struct share, i);
+        if (stack_site(recording, share.id) == site)
+            tally_add(of_site, share.id, share.ns);
+    }
+    g_autoptr(GArray) shares =
+        of_site->shares->len > 1 ? tally_stacks(of_site, recording) : tally_shares(of_site);
+    return shares->len ? g_array_index(shares, struct share, 0).id : 0;
 }
 
 struct share tally_leader(const struct tally *stacks, const struct recording *recording)

@@ -5,6 +5,7 @@
 #include "analyzers/spikes/phrases.h"
 #include "analyzers/spikes/requests.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/homes.h"
 
 // Of a spike's waits, only so many of the longest have their own paths read.
 enum { MOST_EXAMINED = 32 };

@@ -217,8 +217,10 @@ static void put_wait(struct wait_rows *rows, struct waiter *waiter, struct long_
     if (goes_on)
         row->ended_by = ENDED_BY_NOTHING;
     writer_put(rows->writer, TABLE_LONG_WAIT, row);
-    if (goes_on)
-        waiter->open = *row;
+    if (!goes_on)
+        return;
+    waiter->open = *row;
+    waiter->open.by_thread_id = 0; // a lock's owner so far need not be the one to end the wait
 }
 
 static void tell_of_hold(struct wait_rows *rows, struct live_thread *thread,
