@@ -1,8 +1,14 @@
 #include "analyzers/spikes/engagement.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/spikes/requests.h"
 #include "analyzers/spikes/turns.h"
+#include "analyzers/thresholds.h"
 #include "analyzers/timeline/timeline.h"
+#include "analyzers/timeline/waited_on.h"
+
+// A synchronous server may seem to pass on or overlap this share of its requests.
+#define STRAY_SHARE 0.05
 
 bool process_moves_tasks(const struct analysis *analysis, uint32_t process_id)
 {
@@ -19,18 +25,65 @@ bool thread_has_home(struct analysis *analysis, uint32_t thread_id)
     return duty == DUTY_LOOP || duty == DUTY_WORKER;
 }
 
-static void *turns_by_thread_run(struct analysis *process)
+static GArray *spans_of(GHashTable *by_thread, uint32_t thread_id)
 {
-    GHashTable *table = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    GArray *spans = g_hash_table_lookup(by_thread, GUINT_TO_POINTER(thread_id));
+    if (!spans)
+        g_hash_table_insert(by_thread, GUINT_TO_POINTER(thread_id), spans = spans_new());
+    return spans;
+}
+
+// Whether its threads are seen to keep each request from its read to its reply, one at a time.
+static bool is_synchronous(struct analysis *process, const GArray *slow)
+{
+    g_autoptr(GHashTable) held = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    int64_t kept = 0, passed_on = 0, overlap_ns = 0, total_ns = 0;
+    for (guint i = 0; i < slow->len; i++) {
+        const struct slow_request *request = &g_array_index(slow, struct slow_request, i);
+        if (request->reader_id && request->reader_id == request->sender_id && request->read_ns != NONE)
+            g_array_append_vals(spans_of(held, request->reader_id), &(struct span){request->read_ns, request->span.end_ns}, 1);
+        kept += request->sender_id && request->reader_id == request->sender_id;
+        passed_on += request->reader_id && request->sender_id && request->reader_id != request->sender_id;
+    }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, held);
+    for (GArray *spans; g_hash_table_iter_next(&each, NULL, (void **)&spans);) {
+        int64_t summed_ns = spans_length(spans);
+        spans_unite(spans);
+        overlap_ns += summed_ns - spans_length(spans);
+        total_ns += summed_ns;
+    }
+    return !process_moves_tasks(process, process->process_id) && kept >= PILE_LEAST &&
+           passed_on <= STRAY_SHARE * kept && overlap_ns <= STRAY_SHARE * total_ns;
+}
+
+// A thread that waits in a poll may have put its request aside, however few it has.
+static bool polls_at_home(struct analysis *process, uint32_t thread_id)
+{
+    uint32_t home_id = habit_of(process, thread_id)->home_stack_id;
+    enum way way = waited_on_by_stack(process->recording, home_id).way;
+    return way == WAY_EPOLL || way == WAY_POLL || way == WAY_UNKNOWN;
+}
+
+// By thread id: the spans of its long turns, and of the requests that it kept to itself.
+static void *work_run(struct analysis *process)
+{
+    GHashTable *work = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     const GArray *turns = turns_of(process)->list;
     for (guint i = 0; i < turns->len; i++) {
         const struct turn *turn = &g_array_index(turns, struct turn, i);
-        GArray *spans = g_hash_table_lookup(table, GUINT_TO_POINTER(turn->thread_id));
-        if (!spans)
-            g_hash_table_insert(table, GUINT_TO_POINTER(turn->thread_id), spans = spans_new());
-        g_array_append_vals(spans, &(struct span){turn->start_ns, turn->end_ns}, 1);
+        g_array_append_vals(spans_of(work, turn->thread_id), &(struct span){turn->start_ns, turn->end_ns}, 1);
     }
-    return table;
+    const GArray *slow = requests_of(process) ? requests_of(process)->slow : NULL;
+    if (!slow || !is_synchronous(process, slow))
+        return work;
+    for (guint i = 0; i < slow->len; i++) {
+        const struct slow_request *request = &g_array_index(slow, struct slow_request, i);
+        struct span kept = {MAX(request->read_ns, request->span.start_ns), request->span.end_ns};
+        if (request->sender_id && !polls_at_home(process, request->sender_id))
+            g_array_append_val(spans_of(work, request->sender_id), kept);
+    }
+    return work;
 }
 
 static void *engaged_run(G_GNUC_UNUSED struct analysis *all)
@@ -41,7 +94,7 @@ static void *engaged_run(G_GNUC_UNUSED struct analysis *all)
 const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id)
 {
     static const struct analyzer engaged = {engaged_run, (GDestroyNotify)g_hash_table_unref},
-                                 turns_by_thread = {turns_by_thread_run,
+                                 work = {work_run,
                                                     (GDestroyNotify)g_hash_table_unref};
     GHashTable *by_thread = (GHashTable *)analysis_result(analysis->all, &engaged);
     GArray *spans = g_hash_table_lookup(by_thread, GUINT_TO_POINTER(thread_id));
@@ -55,10 +108,10 @@ const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id)
         return spans;
     if (!thread_has_home(analysis, thread_id))
         return g_array_append_val(spans, lane->life);
-    const GArray *turns = g_hash_table_lookup(
-        (GHashTable *)analysis_result(process, &turns_by_thread), GUINT_TO_POINTER(thread_id));
-    if (turns)
-        g_array_append_vals(spans, turns->data, turns->len);
+    const GArray *own = g_hash_table_lookup(
+        (GHashTable *)analysis_result(process, &work), GUINT_TO_POINTER(thread_id));
+    if (own)
+        g_array_append_vals(spans, own->data, own->len);
     const struct segment *segment;
     for (size_t i = 0; (segment = lane_segment(lane, i, INT64_MAX)); i++)
         if (segment->activity == ACTIVITY_ASLEEP && !segment_rests(segment) && !segment->estimated)

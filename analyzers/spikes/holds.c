@@ -1,5 +1,6 @@
 #include "analyzers/spikes/holds.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/spikes/engagement.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/waited_on.h"
@@ -60,6 +61,17 @@ static enum hold_kind kind_by_end(const struct path_step *step, const struct hol
     }
 }
 
+// Whether a sleep that passes for idleness leaves its thread free for new work. A runtime's lock may
+// look just like a pool's queue, but not with a request in hand.
+static bool is_free(struct analysis *analysis, const struct path_step *step, struct waited_on on)
+{
+    if (process_moves_tasks(analysis, step->process_id))
+        return on.kind == RESOURCE_OTHER;
+    int64_t middle_ns = step->start_ns + (step->end_ns - step->start_ns) / 2;
+    return thread_has_home(analysis, step->thread_id) &&
+           !(on.way == WAY_FUTEX && ranges_contain(thread_engaged(analysis, step->thread_id), middle_ns));
+}
+
 static void describe_sleep(struct analysis *analysis, const struct path_step *step,
                            struct hold *hold)
 {
@@ -76,10 +88,7 @@ static void describe_sleep(struct analysis *analysis, const struct path_step *st
         hold->kind = HOLD_LOCK;
         hold->on = NULL;
     }
-    // A thread that is free for new work holds nothing up.
-    if (segment->kind == KIND_IDLE &&
-        (thread_has_home(analysis, step->thread_id) ||
-         (on.kind == RESOURCE_OTHER && process_moves_tasks(analysis, step->process_id))))
+    if (segment->kind == KIND_IDLE && is_free(analysis, step, on))
         *hold = (struct hold){HOLD_IDLE, hold->ns, hold->thread_id};
 }
 

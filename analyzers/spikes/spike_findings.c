@@ -175,7 +175,12 @@ static struct finding finding_of_spikes(struct analysis *analysis, const struct 
         const struct spike *spike = spike_at(group, i);
         tally_add(processes, spike->process_id, spike->waiting_ns);
         evidence = MAX(evidence, spike->dated_by);
-        threads = MAX(threads, spike->threads);
+        threads = MAX(threads, spike->threads->len);
+        for (guint n = 0; n < spike->threads->len; n++) {
+            uint32_t id = analysis->recording->threads[g_array_index(spike->threads, uint32_t, n)].process_id;
+            if (analysis_find(analysis, id))
+                tally_add(processes, id, 1);
+        }
         crew = MAX(crew, spike->blame->crew);
     }
     struct blame blame = *group->best;
@@ -246,6 +251,14 @@ static bool is_told(const struct recording *recording, const GArray *groups,
     return false;
 }
 
+// NULL unless the teller names another, or none.
+static const char *untold_rival(const struct group *group)
+{
+    const struct fact_figure *told = fact_find(group->teller->fact, "rival");
+    const char *rival = told ? leading_rival(group) : NULL;
+    return rival && g_strcmp0(rival, told->text) != 0 ? rival : NULL;
+}
+
 // A convoy is steady. One that is only a few long holds is told better by their paths.
 static bool replaces_teller(const struct group *group)
 {
@@ -299,9 +312,7 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             struct extent extent = extent_of(group);
             if (group->requests > 0)
                 group->teller->felt = FACT("spikes.kept", EXTENT_FIGURES(extent),
-                                           figure_text("rival", group->best->own.kind == HOLD_CPU
-                                                                    ? leading_rival(group)
-                                                                    : NULL));
+                                           figure_text("rival", untold_rival(group)));
         } else if (group->teller || group == telling || matters(subject, group)) {
             if (group->teller)
                 finding_clear(group->teller);

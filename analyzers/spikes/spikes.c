@@ -195,17 +195,19 @@ static struct entrant *take_members(const struct search *search, struct entrant 
 }
 
 // Those of the members' threads that were held up as `blame` says.
-static unsigned count_threads(const GPtrArray *members, const struct blame *blame)
+static GArray *threads_held(const GPtrArray *members, const struct blame *blame)
 {
-    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GArray *threads = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < members->len; i++) {
         const struct entrant *member = members->pdata[i];
-        if (member->blame ? member->blame->own.kind == blame->own.kind
-                          : member->delay->stands_out && delay_may_be_explained(member->delay))
-            g_hash_table_add(threads, GUINT_TO_POINTER(member->blame ? member->blame->own.thread_id
-                                                                     : member->delay->thread_id));
+        uint32_t id = member->blame ? member->blame->own.thread_id : member->delay->thread_id;
+        bool is_alike = member->blame ? member->blame->own.kind == blame->own.kind
+                          : member->delay->stands_out && delay_may_be_explained(member->delay);
+        if (id && is_alike && g_hash_table_add(seen, GUINT_TO_POINTER(id)))
+            g_array_append_val(threads, id);
     }
-    return g_hash_table_size(threads);
+    return threads;
 }
 
 static void add_spike(const struct search *search, struct entrant *lead)
@@ -230,7 +232,7 @@ static void add_spike(const struct search *search, struct entrant *lead)
     spike.thread_id = best->delay->thread_id;
     spike.dated_by = longest->evidence;
     spike.blame = g_memdup2(examine(search, best), sizeof(struct blame));
-    spike.threads = count_threads(members, spike.blame);
+    spike.threads = threads_held(members, spike.blame);
     spike.path = delay_path(search->analysis, best->delay, longest->span);
     spike.cause = phrase_of_blame(search->analysis, spike.blame);
     spike.stack_id = phrase_stack(search->analysis, blame_root(spike.blame));
@@ -259,6 +261,7 @@ static void spike_clear(void *element)
     struct spike *spike = element;
     path_free(spike->path);
     fact_unref(spike->cause);
+    g_array_unref(spike->threads);
     g_free(spike->blame);
 }
 

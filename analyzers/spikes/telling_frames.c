@@ -28,7 +28,7 @@ static uint32_t function_of(const struct recording *recording, uint32_t stack_id
 uint32_t frames_in_common(const struct recording *recording, const struct tally *stacks)
 {
     g_autoptr(GArray) symbols = tally_symbols(stacks, recording), shares = tally_shares(stacks);
-    g_autoptr(Tally) totals = tally_new(), common = tally_new();
+    g_autoptr(Tally) totals = tally_new(), common = tally_new(), called = tally_new();
     for (guint i = 0; i < symbols->len; i++) {
         const struct symbol_time *time = &g_array_index(symbols, struct symbol_time, i);
         tally_add(totals, time->symbol_id, time->symbol_id ? time->total_ns : 0);
@@ -40,9 +40,12 @@ uint32_t frames_in_common(const struct recording *recording, const struct tally 
             share.id = parent_of(recording, share.id);
         if (share.id)
             tally_add(common, share.id, share.ns);
+        if (parent_of(recording, share.id))
+            tally_add(called, share.id, share.ns);
     }
     // Stacks that are cut short, or of several threads, may have nothing in common.
-    return tally_leader(tally_total(common) ? common : stacks, recording).id;
+    const struct tally *best = tally_total(called) ? called : tally_total(common) ? common : stacks;
+    return tally_leader(best, recording).id;
 }
 
 static void *homes_run(struct analysis *all)
