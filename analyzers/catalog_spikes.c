@@ -76,6 +76,7 @@ const struct entry catalog_causes[] = {
                    "[, until {other} let go]" HOLDER},
     {"cause.kernel-lock", "blocked on [the kernel's {on}|a lock in the kernel]" IN HOLDER},
     {"cause.idle", "idle, waiting for its own client or for work"},
+    {"cause.deadlock", "itself waiting in that chain: a deadlock"},
     {"cause.runqueue", "ready to run while [{other}|another task] had the CPU"},
     {"cause.throttle", "held back by a CPU quota"},
     {"cause.pause", "stopped for a pause[, which went to {stack}]"},

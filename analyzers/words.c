@@ -176,14 +176,30 @@ uint32_t words_past_plumbing(const struct recording *recording, uint32_t stack_i
     return futex && start == own ? futex : start;
 }
 
-static bool recurs(const struct recording *recording, const GArray *symbols, guint at)
+bool words_is_named(const struct recording *recording, uint32_t symbol_id)
+{
+    const char *name = recording->symbols[symbol_id].name;
+    return name[0] != '[' && !strstr(name, "+0x");
+}
+
+// Whether a function is among the callers of the program's own, as an interpreter's entry is.
+static bool recurs(const struct recording *recording, const GArray *symbols, guint at, guint own)
 {
     const uint32_t *ids = (const uint32_t *)symbols->data;
-    for (guint i = 0; i < symbols->len; i++)
-        if (i != at &&
-            recording->symbols[ids[i]].canonical == recording->symbols[ids[at]].canonical)
+    for (guint i = own; i < symbols->len; i++)
+        if (recording->symbols[ids[i]].canonical == recording->symbols[ids[at]].canonical)
             return true;
     return false;
+}
+
+// Of the runtime's frames inside `own`, the one that the program called says most. Returns `own`
+// where that is a second name for the same call.
+static guint telling_call(const struct recording *recording, const GArray *symbols, guint own)
+{
+    const uint32_t *ids = (const uint32_t *)symbols->data;
+    if (own == 0 || g_str_has_suffix(recording->symbols[ids[own - 1]].name, recording->symbols[ids[own]].name))
+        return own;
+    return recurs(recording, symbols, own - 1, own) ? 0 : own - 1;
 }
 
 char *words_stack(const struct recording *recording, uint32_t stack_id)
@@ -191,38 +207,25 @@ char *words_stack(const struct recording *recording, uint32_t stack_id)
     enum { OWN_FRAMES = 3, RUNTIME_FRAMES = 4 };
     g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
     recording_stack_symbols(
-        recording, words_past_plumbing(recording, stack_in_user_space(recording, stack_id)),
-        symbols);
+        recording, words_past_plumbing(recording, stack_in_user_space(recording, stack_id)), symbols);
     const uint32_t *ids = (const uint32_t *)symbols->data;
 
     guint own = 0;
     while (own < symbols->len && !symbol_is_own(recording, ids[own]))
         own++;
-    // Of the runtime's frames, the one that the program called says most.
     bool has_own = own < symbols->len;
-    guint first = has_own && own > 0 ? own - 1 : 0;
-    guint left = has_own ? own - first + OWN_FRAMES : RUNTIME_FRAMES;
-
-    GString *text = g_string_new(NULL);
-    // An interpreter's entry, which recurs all along the stack, says nothing. Nor does a second
-    // name for one call.
-    if (first < own && has_own && recurs(recording, symbols, first)) {
-        if (!recurs(recording, symbols, 0))
-            g_string_printf(text, "%s < ... < ", recording->symbols[ids[0]].name);
-        first++, left--;
-    } else if (first < own && has_own &&
-               g_str_has_suffix(recording->symbols[ids[first]].name,
-                                recording->symbols[ids[own]].name)) {
-        first++;
-    }
-    for (guint i = first; i < symbols->len && left > 0; i++) {
-        const char *name = recording->symbols[ids[i]].name;
-        bool is_named = ids[i] && !strstr(name, "+0x");
-        if (i > own && !symbol_is_own(recording, ids[i]))
+    guint first = has_own ? telling_call(recording, symbols, own) : 0;
+    GString *text = g_string_new(recording->symbols[ids[first]].name);
+    if (has_own && first + 1 < own)
+        g_string_append(text, " < ...");
+    guint left = has_own ? OWN_FRAMES - (first == own && words_is_named(recording, ids[own])) : RUNTIME_FRAMES - 1;
+    for (guint i = has_own ? MAX(own, first + 1) : 1; i < symbols->len && left > 0; i++) {
+        if (has_own && !symbol_is_own(recording, ids[i]))
             break;
-        // A caller with no name, such as "server+0x40c4c0", would tell the reader nothing.
-        if (is_named || i == first || i == own)
-            g_string_append_printf(text, "%s%s", i > first ? " < " : "", name);
+        // A function with no name is told only if it is the program's innermost, and has an address.
+        bool is_named = words_is_named(recording, ids[i]);
+        if (is_named || (i == own && recording->symbols[ids[i]].name[0] != '['))
+            g_string_append_printf(text, " < %s", recording->symbols[ids[i]].name);
         left -= is_named;
     }
     return g_string_free(text, false);

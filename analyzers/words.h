@@ -61,6 +61,9 @@ struct words words_percent(double share);
 // "" for one, else "s".
 const char *words_plural(int64_t count);
 
+// Whether a symbol has a name that tells a reader something: not "server+0x40c4c0", nor "[jit]".
+bool words_is_named(const struct recording *recording, uint32_t symbol_id);
+
 // A sleep's stack from where it begins to tell why: past the scheduler's frames, and for a futex
 // from the call that the program made, such as pthread_mutex_lock. Other stacks stay whole.
 uint32_t words_past_plumbing(const struct recording *recording, uint32_t stack_id);

@@ -212,11 +212,24 @@ const struct hold *blame_root(const struct blame *blame)
                                                                           : &blame->own;
 }
 
+static bool are_same(const char *a, const char *b)
+{
+    return a && b && g_str_equal(a, b);
+}
+
 static bool holds_agree(const struct recording *recording, const struct hold *a,
                         const struct hold *b)
 {
+    // Some of the waits for one lock may not show what they are.
+    if ((a->kind == HOLD_LOCK && b->kind == HOLD_UNKNOWN) || (a->kind == HOLD_UNKNOWN && b->kind == HOLD_LOCK))
+        return a->stack_id && b->stack_id && frames_agree(recording, a->stack_id, b->stack_id, false);
     if (a->kind != b->kind)
         return false;
+    // What it waited for says more than its stack, which changes as a runtime compiles it.
+    if ((a->kind == HOLD_CHILD && are_same(a->other, b->other)) ||
+        (a->kind == HOLD_PIPE && are_same(a->file, b->file)) ||
+        (a->kind == HOLD_PEER && are_same(a->on, b->on) && strchr(a->on, ':')))
+        return true;
     if (a->kind >= HOLD_CPU || a->kind == HOLD_UNKNOWN || a->kind == HOLD_DISK)
         return true;
     if (a->kind == HOLD_KERNEL_LOCK)

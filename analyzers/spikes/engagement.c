@@ -120,6 +120,14 @@ const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id)
     return spans;
 }
 
+bool thread_awaits_work(struct analysis *analysis, uint32_t thread_id, const struct segment *segment)
+{
+    int64_t middle_ns = segment->start_ns + span_length(segment_span(segment)) / 2;
+    return segment->kind == KIND_IDLE && thread_has_home(analysis, thread_id) &&
+           !(ranges_contain(thread_engaged(analysis, thread_id), middle_ns) &&
+             waited_on(analysis->recording, segment).way == WAY_FUTEX);
+}
+
 unsigned crew_all_engaged(struct analysis *analysis, uint32_t thread_id, struct span span)
 {
     const struct habit *habit = habit_of(analysis, thread_id);

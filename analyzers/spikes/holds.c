@@ -1,6 +1,5 @@
 #include "analyzers/spikes/holds.h"
 
-#include "analyzers/ranges.h"
 #include "analyzers/spikes/engagement.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/waited_on.h"
@@ -61,16 +60,6 @@ static enum hold_kind kind_by_end(const struct path_step *step, const struct hol
     }
 }
 
-// Whether a sleep that passes for idleness leaves its thread free for new work. A runtime's lock may
-// look just like a pool's queue, but not with a request in hand.
-static bool is_free(struct analysis *analysis, const struct path_step *step, struct waited_on on)
-{
-    if (process_moves_tasks(analysis, step->process_id))
-        return on.kind == RESOURCE_OTHER;
-    int64_t middle_ns = step->start_ns + (step->end_ns - step->start_ns) / 2;
-    return thread_has_home(analysis, step->thread_id) &&
-           !(on.way == WAY_FUTEX && ranges_contain(thread_engaged(analysis, step->thread_id), middle_ns));
-}
 
 static void describe_sleep(struct analysis *analysis, const struct path_step *step,
                            struct hold *hold)
@@ -78,17 +67,18 @@ static void describe_sleep(struct analysis *analysis, const struct path_step *st
     const struct recording *recording = analysis->recording;
     const struct segment *segment = segment_at(analysis, step->thread_id, step->start_ns);
     struct waited_on on = waited_on(recording, segment);
+    if (on.kind == RESOURCE_TIMER && (step->waker_id || g_strcmp0(step->on, on.name) != 0))
+        on = (struct waited_on){.way = on.way}; // the wait survived that timeout
     hold->kinds = segment->kinds;
     hold->on = on.name;
     hold->file = on.file;
     if (step->end == PATH_END_OUTSIDER)
         hold->other = recording->outsiders[step->wait->by_outsider_id].name;
     hold->kind = on.kind == RESOURCE_OTHER ? kind_by_end(step, hold) : kinds_of_resources[on.kind];
-    if (hold->kind == HOLD_TIMER && step->waker_id) { // a timeout that the wait survived
-        hold->kind = HOLD_LOCK;
-        hold->on = NULL;
-    }
-    if (segment->kind == KIND_IDLE && is_free(analysis, step, on))
+    // A thread that is free for new work holds nothing up.
+    if (process_moves_tasks(analysis, step->process_id)
+            ? segment->kind == KIND_IDLE && on.kind == RESOURCE_OTHER
+            : thread_awaits_work(analysis, step->thread_id, segment))
         *hold = (struct hold){HOLD_IDLE, hold->ns, hold->thread_id};
 }
 
@@ -138,7 +128,7 @@ void holds_of_step(struct analysis *analysis, const struct path_step *step, stru
     *own = hold_of(analysis, step);
     *holder = (struct hold){0};
     if (step->waker_id)
-        *holder = (struct hold){step->end == PATH_END_IDLE_WAKER ? HOLD_IDLE : HOLD_UNKNOWN,
+        *holder = (struct hold){step->end == PATH_END_IDLE_WAKER ? HOLD_IDLE : step->end == PATH_END_CYCLE ? HOLD_DEADLOCK : HOLD_UNKNOWN,
                                 own->ns, step->waker_id};
     else if (first)
         *holder = *own;
@@ -152,7 +142,7 @@ void holds_of_step(struct analysis *analysis, const struct path_step *step, stru
     // Work that a free thread has not been handed yet waits for the one that hands it out.
     if (own->kind == HOLD_IDLE) {
         bool is_passed_on =
-            first && holder->kind != HOLD_IDLE && !process_moves_tasks(analysis, step->process_id);
+            first && holder->kind != HOLD_IDLE && holder->kind != HOLD_DEADLOCK && !process_moves_tasks(analysis, step->process_id);
         *own = is_passed_on ? *holder : (struct hold){HOLD_UNKNOWN, own->ns};
         *holder = (struct hold){0};
     } else if (holder->thread_id && own->kind != HOLD_KERNEL_LOCK &&

@@ -1,6 +1,7 @@
 #include "analyzers/spikes/path.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/spikes/engagement.h"
 #include "analyzers/spikes/path_steps.h"
 #include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/releases.h"
@@ -94,12 +95,6 @@ static void follow_sleep(struct walk *walk, const struct segment *segment, struc
     }
 }
 
-static bool awaits_work(const struct walk *walk, uint32_t thread_id, const struct segment *segment)
-{
-    enum duty duty = habit_of(walk->all, thread_id)->duty;
-    return segment->kind == KIND_IDLE && (duty == DUTY_LOOP || duty == DUTY_WORKER);
-}
-
 static void push_idle(struct walk *walk, const struct visit *visit, struct span span)
 {
     struct path_step step = visit->otherwise;
@@ -122,7 +117,7 @@ static void follow_segment(struct walk *walk, const struct visit *visit,
     step.link = visit->link;
     if (step.state == PATH_UNATTRIBUTED || came_after(visit, &step)) {
         push(walk, visit->otherwise, span);
-    } else if (visit->link && awaits_work(walk, visit->thread_id, segment)) {
+    } else if (visit->link && thread_awaits_work(walk->all, visit->thread_id, segment)) {
         push_idle(walk, visit, span);
     } else if (step.state == PATH_ASLEEP) {
         follow_sleep(walk, segment, step, span);

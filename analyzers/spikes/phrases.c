@@ -10,7 +10,7 @@ static const char *const codes[HOLD_KIND_COUNT] = {
     [HOLD_LOCK] = "cause.lock",       [HOLD_KERNEL_LOCK] = "cause.kernel-lock",
     [HOLD_IDLE] = "cause.idle",       [HOLD_CPU] = "cause.runqueue",
     [HOLD_QUOTA] = "cause.throttle",  [HOLD_PAUSE] = "cause.pause",
-    [HOLD_FREEZE] = "cause.frozen",
+    [HOLD_DEADLOCK] = "cause.deadlock", [HOLD_FREEZE] = "cause.frozen",
 };
 
 uint32_t phrase_stack(struct analysis *analysis, const struct hold *hold)

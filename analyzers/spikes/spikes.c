@@ -184,6 +184,10 @@ static struct entrant *take_members(const struct search *search, struct entrant 
         bool is_doubtful = i < MOST_EXAMINED || examine(search, best)->own.kind == HOLD_UNKNOWN;
         if (delay->shown_by == SPIKE_REQUESTS && !fills(spike, delay->span, 0.5))
             continue;
+        // A brief wait is no victim unless it was for the same thread, or until the stall was over.
+        if (!delay->stands_out && delay->thread_id != lead->delay->thread_id &&
+            !fills((struct span){spike.start_ns, delay->span.end_ns}, spike, COINCIDENT_SHARE))
+            continue;
         if (other != lead && delay->stands_out && is_doubtful && delay_may_be_explained(delay) &&
             !joins(search, spike, other, &best))
             continue;

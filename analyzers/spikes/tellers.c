@@ -86,7 +86,7 @@ struct finding *teller_of(struct analysis *analysis, const struct findings *verd
     default:
         break;
     }
-    if (hold->kinds & (KIND_BIT(KIND_LOCK) | KIND_BIT(KIND_SPIN)))
+    if (hold->kind == HOLD_LOCK || hold->kinds & (KIND_BIT(KIND_LOCK) | KIND_BIT(KIND_SPIN)))
         return teller_of_lock(analysis, verdict, hold, span);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         if (chores[kind] && hold->kinds & KIND_BIT(kind))

@@ -1,6 +1,7 @@
 #include "analyzers/spikes/telling_frames.h"
 
 #include "analyzers/timeline/homes.h"
+#include "analyzers/words.h"
 
 // A function is common to some stacks if it is on this share of them.
 #define COMMON_SHARE (2.0 / 3)
@@ -75,7 +76,7 @@ uint32_t frames_past_waiting(struct analysis *analysis, uint32_t stack_id)
             shares_more |= module_of(recording, own) != library ||
                            symbol_is_own(recording, function_of(recording, own));
         // A parent stands before its children.
-        if (own && home && shares_more)
+        if (own && home && shares_more && words_is_named(recording, function_of(recording, own)))
             outermost = MIN(outermost, own);
     }
     return outermost;

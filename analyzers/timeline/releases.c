@@ -2,8 +2,10 @@
 
 #include "analyzers/timeline/lock_words.h"
 
-// A thread that is back in a sleep after running for no longer has only looked round.
+// A thread that is back in a sleep after running for no longer has only looked round. So has one
+// that slept this many times as long, since its waits for a CPU may be too short for rows.
 #define GLANCE_NS NS_PER_MS
+#define GLANCE_RATIO 20
 
 struct release {
     int64_t time_ns;
@@ -45,7 +47,7 @@ static bool is_resumed(const struct long_wait *sleep, const struct long_wait *ne
                              ? sleep->stack_id == next->stack_id
                              : sleep->address && sleep->address == next->address;
     return sleep->ended_by == ENDED_BY_TIMER && is_same_place && sleep->address == next->address &&
-           next->start_ns - sleep->end_ns - queued_ns <= GLANCE_NS;
+           next->start_ns - sleep->end_ns - queued_ns <= MAX(GLANCE_NS, (sleep->end_ns - sleep->start_ns) / GLANCE_RATIO);
 }
 
 static void find_lasts(const struct recording *recording, struct rows rows, uint32_t *lasts)
