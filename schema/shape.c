@@ -168,6 +168,25 @@ static bool upgrade_table(sqlite3 *db, int64_t format, const struct table *table
     return true;
 }
 
+// Nothing of ours reads a view, so one whose name the user has taken is left out.
+static bool add_views(sqlite3 *db, GError **error)
+{
+    g_autoptr(sqlite3) model = db_connect(NULL, error);
+    g_autoptr(sqlite3_stmt) views =
+        model && db_create_schema(model, error)
+            ? db_prepare(model, "SELECT name, sql FROM sqlite_schema WHERE type = 'view'", error)
+            : NULL;
+    while (views && sqlite3_step(views) == SQLITE_ROW) {
+        int64_t taken;
+        if (!db_integer(db, &taken, error,
+                        "SELECT count(*) FROM sqlite_schema WHERE lower(name) = '%s'",
+                        sqlite3_column_text(views, 0)) ||
+            (!taken && !db_exec(db, error, "%s", sqlite3_column_text(views, 1))))
+            return false;
+    }
+    return views;
+}
+
 bool shape_upgrade(sqlite3 *db, GError **error)
 {
     int64_t format;
@@ -176,5 +195,5 @@ bool shape_upgrade(sqlite3 *db, GError **error)
     for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++)
         if (!upgrade_table(db, format, &tables[id], error))
             return false;
-    return format >= FORMAT_VERSION || db_exec(db, error, "PRAGMA user_version=%d", FORMAT_VERSION);
+    return format >= FORMAT_VERSION || (add_views(db, error) && db_exec(db, error, "PRAGMA user_version=%d", FORMAT_VERSION));
 }

@@ -7,6 +7,7 @@
 #include "analyzers/spikes/requests.h"
 #include "analyzers/spikes/spikes.h"
 #include "analyzers/summary.h"
+#include "analyzers/thresholds.h"
 #include "analyzers/timeline/census.h"
 
 #include <math.h>
@@ -218,8 +219,15 @@ void figures_of_spikes(struct run run, struct figure *time, struct figure *longe
     double covered_ns = spans_length(spikes->covered);
     *time = (struct figure){covered_ns > 0 ? spans_length(spikes->spans) / covered_ns : NAN};
     *longest = (struct figure){covered_ns > 0 ? 0 : NAN};
-    g_autoptr(GArray) own = spans_subtract(spikes->spans, run.starved);
     const struct spike *all = (const struct spike *)spikes->list->data;
+    g_autoptr(GArray) sure = spans_new();
+    for (size_t i = 0; i < spikes->list->len; i++) {
+        struct span span = spike_span(&all[i]);
+        if (span_length(span) - ranges_overlap(run.starved, span) >= SPEED_RATIO * SPIKE_LEAST_NS)
+            g_array_append_val(sure, span);
+    }
+    spans_unite(sure);
+    g_autoptr(GArray) own = spans_subtract(sure, run.starved);
     for (size_t i = 0, next = 0; covered_ns > 0 && i <= block_count(run); i++) {
         struct span block = block_at(run, i);
         double most_ns = 0, block_ns = watched_ns(run, spikes->covered, block);

@@ -10,6 +10,9 @@
     (KIND_BIT(KIND_FAULT) | KIND_BIT(KIND_ASSIST) | KIND_BIT(KIND_SWEEP) |                         \
      KIND_BIT(KIND_LOCAL_GC) | KIND_BIT(KIND_BACKGROUND) | FIGURE_LOCK_KINDS)
 
+// A processor may run at half of its best clock, and loses up to a third to a busy sibling thread.
+#define SPEED_RATIO 3
+
 // Stands among KIND_BITs for the time in spikes, which is no thread's.
 #define FIGURE_SPIKE_BIT KIND_BIT(KIND_COUNT)
 
@@ -50,7 +53,7 @@ enum { FIGURE_QUANTILES = 3 };
 void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures[FIGURE_QUANTILES]);
 
 // Seconds a second in which there was a spike, and the length of the longest, which is 0 if there
-// was none.
+// was none. The unstarved time also leaves out those that would be none on a faster machine.
 void figures_of_spikes(struct run run, struct figure *time, struct figure *longest);
 
 // The median and the 99th percentile of requests. A block in which none was timed has no value.

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-// A processor may run at half of its best clock, and loses up to a third to a busy sibling thread.
-#define SPEED_RATIO 3
 // A wait that is shorter than this can be one interrupt, or a CPU that is slow to wake.
 #define INTERRUPTION_NS NS_PER_MS
 // A JIT inlines differently in each run, which moves time between functions. So with no other

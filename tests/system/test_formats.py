@@ -30,7 +30,7 @@ def change(script):
 
 
 def assert_still_there(then, now, where="result"):
-    """Later releases may add fields and reword sentences, and nothing else."""
+    """Later releases may add fields, curves and kinds of time, and reword sentences, and nothing else."""
     field = where.rpartition(".")[2].partition("[")[0]
     if isinstance(then, str) and (field in SENTENCES or where.startswith("result.memory.evidence")):
         assert isinstance(now, str), where
@@ -38,6 +38,11 @@ def assert_still_there(then, now, where="result"):
         for key, value in then.items():
             assert key in now, f"{where}.{key}"
             assert_still_there(value, now[key], f"{where}.{key}")
+    elif field == "curves":
+        for index, curve in enumerate(then):
+            assert_still_there(curve, {one["name"]: one for one in now}[curve["name"]], f"{where}[{index}]")
+    elif re.fullmatch(r"result\.mmu\.curves\[\d+\]\.kinds", where):
+        assert set(then) <= set(now), where
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for index, pair in enumerate(zip(then, now)):

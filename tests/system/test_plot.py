@@ -97,7 +97,7 @@ def test_time_in_which_pauses_were_not_watched_is_marked():
 
 def test_the_timeline_shows_the_worst_window_and_its_late_thread():
     picture = Picture(scenes.pausing().save("a.db"), "--kind", "timeline", "--window", "100ms")
-    assert "the worst 100 ms, with 22% left to the program" in picture.texts
+    assert "the worst 100 ms, with 21% left to the program" in picture.texts
     seconds = picture.axis(0, ("2.00 s", 2), ("2.10 s", 2.1))
     left, right, top, bottom = picture.boxes(LATE)[0]
     assert (seconds(left), seconds(right)) == pytest.approx((2.05, 2.11), abs=0.001)

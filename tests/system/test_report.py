@@ -170,7 +170,7 @@ def test_a_window_size_leads_to_its_worst_windows(page):
 
     page.one("#curve-table button", "100 ms").click()
     worst = page.one("#worst tbody tr")
-    assert re.search(r"22%\s+77\.7 ms stw \(all stopped\)\s+poll 60\.0 ms", worst.text)
+    assert re.search(r"21%\s+77\.7 ms stw \(all stopped\)\s+1\.67 ms blocked .*\s+poll 60\.0 ms", worst.text)
     worst.find_element("tag name", "button").click()
     assert page.text("#selection").endswith("(100 ms)")
     assert page.frames()["all"] == "77.7 ms"
