@@ -195,5 +195,6 @@ bool shape_upgrade(sqlite3 *db, GError **error)
     for (int id = TABLE_RECORDING; id < TABLE_COUNT; id++)
         if (!upgrade_table(db, format, &tables[id], error))
             return false;
-    return format >= FORMAT_VERSION || (add_views(db, error) && db_exec(db, error, "PRAGMA user_version=%d", FORMAT_VERSION));
+    return format >= FORMAT_VERSION ||
+           (add_views(db, error) && db_exec(db, error, "PRAGMA user_version=%d", FORMAT_VERSION));
 }

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_WAITING_LINES 1000
+#define MOST_WAITING_BYTES (4 << 20)
 #define GRACE_NS NS_PER_S
 
 struct log {
@@ -136,7 +136,7 @@ static void pass_on(struct log *log)
 
 void log_add(struct log *log, char *line)
 {
-    if (log->waiting_lines < MOST_WAITING_LINES) {
+    if (log->waiting->len < MOST_WAITING_BYTES) {
         g_string_append(log->waiting, line);
         log->waiting_lines++;
     } else {

@@ -13,7 +13,7 @@ void log_free(struct log *log);
 
 bool log_is_terminal(const struct log *log);
 
-// Takes `line`, which ends with a newline. Past a thousand that wait, it is dropped and counted.
+// Takes `line`, which ends with a newline. While 4 MiB wait, it is dropped and counted.
 void log_add(struct log *log, char *line);
 
 // Call it now and then: it passes on what waits. Returns false once nothing can be written ever

@@ -3,8 +3,8 @@
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
 #include "analyzers/service.h"
-#include "analyzers/spikes/path.h"
 #include "analyzers/spikes/spikes.h"
+#include "analyzers/spikes/telling_frames.h"
 
 #include <math.h>
 
@@ -117,7 +117,7 @@ static void add_spikes(struct takers *takers, struct analysis *subject, struct s
             int64_t ns = span_length(span_clip((struct span){step->start_ns, step->end_ns}, span));
             if (ns > 0)
                 tally_add(symbols[kind_of_step(step)],
-                          step->stack_id ? stack_site(subject->recording, step->stack_id)
+                          step->stack_id ? stack_site(subject->recording, frames_of_step(subject, step))
                                          : CHARGE_UNATTRIBUTED,
                           ns);
         }

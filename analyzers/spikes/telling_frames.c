@@ -95,6 +95,11 @@ static size_t inner_functions(const struct recording *recording, uint32_t stack_
     return count;
 }
 
+uint32_t frames_of_step(struct analysis *analysis, const struct path_step *step)
+{
+    return step->state == PATH_ASLEEP ? frames_past_waiting(analysis, step->stack_id) : step->stack_id;
+}
+
 bool frames_agree(const struct recording *recording, uint32_t a, uint32_t b, bool loosely)
 {
     uint32_t of_a[COMPARED_FRAMES] = {0}, of_b[COMPARED_FRAMES] = {0};

@@ -2,8 +2,7 @@
 // stack, which is a stack too.
 #pragma once
 
-#include "analyzers/analysis.h"
-#include "analyzers/tally.h"
+#include "analyzers/spikes/path.h"
 
 // Of a tally by stack id: the innermost call under which most of the time lies; 0 if it is empty.
 uint32_t frames_in_common(const struct recording *recording, const struct tally *stacks);
@@ -11,6 +10,9 @@ uint32_t frames_in_common(const struct recording *recording, const struct tally 
 // A sleep's stack, less the program's own means of waiting: the inner frames that it shares with
 // the places where threads wait for work.
 uint32_t frames_past_waiting(struct analysis *analysis, uint32_t stack_id);
+
+// That for a step of a path that is a sleep; else the step's whole stack.
+uint32_t frames_of_step(struct analysis *analysis, const struct path_step *step);
 
 // Whether two stacks have the same few innermost functions of the program's own. If `loosely`,
 // whether the innermost of one is among those of the other.

@@ -1,8 +1,8 @@
 #include "tools/export/trace_spikes.h"
 
-#include "analyzers/spikes/path.h"
 #include "analyzers/spikes/requests.h"
 #include "analyzers/spikes/spikes.h"
+#include "analyzers/spikes/telling_frames.h"
 #include "analyzers/wording.h"
 
 #define MOST_ROWS 32
@@ -32,11 +32,12 @@ static const struct trace_track *take_row(struct rows_of_slices *rows, struct sp
 }
 
 static void put_step(struct trace_events *events, struct trace_track track,
-                     const struct recording *recording, const struct path_step *step)
+                     struct analysis *subject, const struct path_step *step)
 {
+    const struct recording *recording = subject->recording;
     g_autofree char *name =
         g_strconcat(path_state_names[step->state], step->on ? ": " : NULL, step->on, NULL);
-    g_autofree char *stack = step->stack_id ? words_stack(recording, step->stack_id) : NULL;
+    g_autofree char *stack = step->stack_id ? words_stack(recording, frames_of_step(subject, step)) : NULL;
     trace_events_slice(events, track, name, (struct span){step->start_ns, step->end_ns},
                        json_pack("{so so so so}", "pid",
                                  value_integer(recording->processes[step->process_id].pid), "tid",
@@ -60,7 +61,7 @@ static void put_spikes(struct rows_of_slices *rows, struct analysis *subject)
                                      value_integer(spike->requests), "tid",
                                      value_integer(recording->threads[spike->thread_id].tid)));
         for (guint n = 0; n < spike->path->steps->len; n++)
-            put_step(rows->events, *track, recording,
+            put_step(rows->events, *track, subject,
                      &g_array_index(spike->path->steps, struct path_step, n));
     }
 }

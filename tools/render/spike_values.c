@@ -8,8 +8,7 @@
 static json_t *value_step(struct analysis *analysis, const struct path_step *step)
 {
     const struct recording *recording = analysis->recording;
-    uint32_t telling_id =
-        step->state == PATH_ASLEEP ? frames_past_waiting(analysis, step->stack_id) : step->stack_id;
+    uint32_t telling_id = frames_of_step(analysis, step);
     g_autofree char *where = telling_id ? words_stack(recording, telling_id) : NULL;
     bool is_known = step->state != PATH_UNATTRIBUTED;
     const struct member members[] = {

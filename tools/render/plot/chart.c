@@ -4,6 +4,7 @@
 
 #define RIGHT_EDGE (CANVAS_WIDTH - CANVAS_MARGIN - 14)
 #define TEXT_WIDTH (CANVAS_WIDTH - 2 * CANVAS_MARGIN)
+#define NOTE_LINES 3
 #define ROW_HEIGHT 15.0
 #define MARKER_SPACING 64.0
 
@@ -241,14 +242,38 @@ void chart_title(struct canvas *canvas, const char *title, const char *subtitle)
     }
 }
 
+// The end of as many words as fit in `lettering`, and of at least one.
+static char *line_end(struct canvas *canvas, struct lettering lettering, char *text)
+{
+    char *end = strchrnul(text, ' ');
+    while (*end) {
+        char *next = strchrnul(end + 1, ' ');
+        g_autofree char *line = g_strndup(text, (size_t)(next - text));
+        if (canvas_text_width(canvas, (struct lettering){lettering.size}, line) > lettering.max_width)
+            break;
+        end = next;
+    }
+    return end;
+}
+
 void chart_note(struct canvas *canvas, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    canvas_text(canvas, CHART_LEFT, canvas->y + ROW_HEIGHT / 2,
-                (struct lettering){9, COLOUR_FAINT, .max_width = RIGHT_EDGE - CHART_LEFT}, text);
+    const struct lettering lettering = {9, COLOUR_FAINT, .max_width = RIGHT_EDGE - CHART_LEFT};
+    char *rest = text;
+    for (int line = 1; line < NOTE_LINES; line++) {
+        char *end = line_end(canvas, lettering, rest);
+        if (!*end)
+            break;
+        *end = '\0';
+        canvas_text(canvas, CHART_LEFT, canvas->y + ROW_HEIGHT / 2, lettering, rest);
+        canvas->y += ROW_HEIGHT - 3;
+        rest = end + 1;
+    }
+    canvas_text(canvas, CHART_LEFT, canvas->y + ROW_HEIGHT / 2, lettering, rest);
     canvas->y += ROW_HEIGHT;
 }
 
