@@ -32,8 +32,10 @@ static __always_inline void take(struct request_work *work, struct sock *sk, boo
         return;
     struct socket_facts facts;
     struct connection *connection = step(work, sk, &facts);
-    if (connection)
-        connection_read(connection, &facts, ids_of(current_task()).tid, awaits_all);
+    if (!connection)
+        return;
+    connection_own(connection, sk);
+    connection_read(connection, &facts, ids_of(current_task()).tid, awaits_all);
 }
 
 SEC("?tp_btf/sk_data_ready")

@@ -60,18 +60,13 @@ static __always_inline void hear_client(const struct sock *client, struct reques
     connection->client_sent_ns = client->sk_receive_queue.qlen ? 0 : facts.now_ns;
 }
 
-static __always_inline void reply(void *context, struct sock *sk, bool typed, __u32 bytes,
+static __always_inline void reply(void *context, struct connection *connection,
+                                  const struct socket_facts *facts, struct ids sender,
                                   bool may_have_slept)
 {
-    struct socket_facts facts;
-    read_facts(sk, typed, &facts);
-    struct connection *connection = connection_of(sk, &facts, bytes);
-    if (!connection)
-        return;
-    struct request_message request = {ids_of(current_task()), connection->id,
-                                      .slot = slot_of(connection, sk)};
+    struct request_message request = {sender, connection->id, .slot = connection->slot};
     bool is_told = connection_is_told(connection);
-    enum reply kind = connection_send(connection, &facts, may_have_slept, &request);
+    enum reply kind = connection_send(connection, facts, may_have_slept, &request);
     if (kind != REPLY_NONE && count_reply(&request, kind == REPLY_TIMED, is_told))
         emit(context, &replies, &request, sizeof request);
 }
@@ -84,35 +79,47 @@ int BPF_PROG(on_reply__1, struct sock *sk, int result)
     if (!work)
         return 0;
     __u32 bytes = result > 0 ? result : 0;
-    if (is_target(current_task()) && is_server(sk, true)) {
-        work->steps++;
-        reply(ctx, sk, true, bytes,
-              bytes > (__u32)sk->sk_sndbuf / 2 && !(sk->sk_socket->file->f_flags & O_NONBLOCK));
-    } else if (is_unix(sk, true) && bytes) {
-        hear_client(sk, work);
+    if (!is_target(current_task()) || !is_server(sk, true)) {
+        if (is_unix(sk, true) && bytes)
+            hear_client(sk, work);
+        return 0;
     }
+    work->steps++;
+    struct socket_facts facts;
+    read_facts(sk, true, &facts);
+    struct connection *connection = connection_of(sk, &facts, bytes);
+    if (!connection)
+        return 0;
+    connection_own(connection, sk);
+    reply(ctx, connection, &facts, ids_of(current_task()),
+          bytes > (__u32)sk->sk_sndbuf / 2 && !(sk->sk_socket->file->f_flags & O_NONBLOCK));
     return 0;
 }
 
-// Before Linux 6.3, and only for TCP: a packet of new data, while a system call has its socket. Any
-// other may be the work of an interrupt that landed on the target.
+// Before Linux 6.3, and only for TCP: a packet of new data. A timer or an acknowledgement may send
+// it, on any thread, and then the connection has to be known as the target's already.
 SEC("?tp_btf/net_dev_queue")
 int BPF_PROG(on_reply__2, struct sk_buff *packet)
 {
     struct request_work *work = enter(&reply_work);
-    if (!work || !is_target(current_task()))
-        return 0;
     struct sock *sk = BPF_CORE_READ(packet, sk);
-    const struct tcp_sock *tcp = (void *)sk;
     __u8 state = BPF_CORE_READ(sk, __sk_common.skc_state);
-    if ((state != TCP_ESTABLISHED && state != TCP_CLOSE_WAIT) || !is_server(sk, false) ||
-        !BPF_CORE_READ(sk, sk_lock.owned))
+    if (!work || (state != TCP_ESTABLISHED && state != TCP_CLOSE_WAIT) || !is_served(sk, false))
         return 0;
+    const struct tcp_sock *tcp = (void *)sk;
     __u32 unsent = BPF_CORE_READ(tcp, write_seq) - BPF_CORE_READ(tcp, snd_nxt);
     if (!unsent)
         return 0;
     work->steps++;
+    struct socket_facts facts;
+    read_facts(sk, false, &facts);
+    bool is_own_call = is_target(current_task()) && BPF_CORE_READ(sk, sk_lock.owned);
     // For now this packet's data counts both as sent and as unsent.
-    reply(ctx, sk, false, 2 * unsent, false);
+    struct connection *connection =
+        is_own_call ? connection_of(sk, &facts, 2 * unsent) : connection_find(sk, &facts);
+    if (connection && is_own_call)
+        connection_own(connection, sk);
+    if (connection && connection->is_ours)
+        reply(ctx, connection, &facts, is_own_call ? ids_of(current_task()) : (struct ids){0}, false);
     return 0;
 }

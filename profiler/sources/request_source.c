@@ -5,6 +5,8 @@
 #include "profiler/sources/requests/hooks.h"
 #include "profiler/sources/requests/request_rows.h"
 
+#include <unistd.h>
+
 #define SWEEP_PERIOD_NS (50 * NS_PER_MS)
 #define OVERDUE_NS (50 * NS_PER_MS)
 #define HISTOGRAM_PERIOD_NS NS_PER_S
@@ -39,6 +41,7 @@ static void *requests_open(struct session *session, G_GNUC_UNUSED GError **error
     struct requests_source *self = g_new0(struct requests_source, 1);
     self->session = session;
     self->rows = request_rows_new(session);
+    session_offers(session, &(struct hook)ARRIVALS_HOOK, NULL); // loading takes a while
     return self;
 }
 
@@ -175,7 +178,7 @@ static bool requests_start(void *data, G_GNUC_UNUSED GError **error)
 
     self->parameters = (struct request_parameters){.began_ns = (uint64_t)clock_now_ns(),
                                                    .tick_ns = (uint64_t)clock_tick_ns(),
-                                                   .overdue_ns = OVERDUE_NS};
+                                                   .overdue_ns = OVERDUE_NS, .recorder_pid = (uint64_t)getpid()};
     tune(self);
     g_autoptr(GError) failure = NULL;
     struct listener *first = session_listen(self->session, &arrivals, &failure);

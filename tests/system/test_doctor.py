@@ -73,7 +73,8 @@ def test_it_foretells_the_recording(prefix):
     sources = query("SELECT source, evidence FROM coverage")
     has_bpf = checks["bpf"]["outcome"] == "works"
     assert query("SELECT engine FROM recording") == [("bpf" if has_bpf else "perf",)]
-    of_waits = ([("wake-ups", "long-waits"), ("switch-stacks", "wakers"), ("kernel-locks", "kernel-locks")]
+    of_waits = ([("wake-ups", "long-waits"), ("switch-stacks", "wakers"), ("kernel-locks", "kernel-locks"),
+                 ("requests", "requests")]
                 if has_bpf else [("wake-ups", "wakeups"), ("switch-stacks", "switch-stacks")])
     for name, source in [("kernel-time", ("kernel-samples", "sampled")), ("probes", ("pauses", "exact")),
                          *((name, (source, "exact")) for name, source in of_waits)]:

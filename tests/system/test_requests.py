@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import (MS, WORKLOADS, analyze, need, need_bpf, query, record, stallscope, start_recording,
@@ -24,7 +25,7 @@ TICK_NS = round(time.clock_getres(6) * 1e9)  # CLOCK_MONOTONIC_COARSE moves with
 @pytest.fixture(autouse=True)
 def hooks():
     need_bpf()
-    if b"sock_send_length" not in open("/sys/kernel/btf/vmlinux", "rb").read():
+    if b"sock_send_length" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
         pytest.skip("needs the socket tracepoints of Linux 6.3")
 
 
@@ -186,11 +187,11 @@ def wait_for_a_push(client):
 
 
 def read_slowly(client):
-    client.say("send 20000000\n")
+    client.say("send 0\n")
     time.sleep(0.15)
     client.say("work 0\n")
     time.sleep(0.15)
-    assert len(client.replies.readline()) == 20000001 and client.replies.readline() == b"done\n"
+    assert len(client.replies.readline()) == 8_000_001 and client.replies.readline() == b"done\n"
 
 
 def be_greeted(client):
@@ -259,17 +260,27 @@ def test_a_stall_at_peak_load_is_not_missed(spawn):
     with running("redis") as server, server.load(rate=1000000, connections=16) as load:
         with recording(spawn, server.pid, "--budget", "0.5%"):
             wait_until(is_in_bursts, "bursts")
-            for seconds in [0.04, 0.07, 0.1, 0.25]:
-                server.ask(f"DEBUG SLEEP {seconds}\r\n", "OK\r\n")
+            stalls = []
+            for length_ms in [30, 60, 100, 250]:
+                start_ns = time.monotonic_ns()
+                server.ask(f"DEBUG SLEEP {length_ms / 1000}\r\n", "OK\r\n")
+                stalls.append((start_ns, time.monotonic_ns(), length_ms * MS - 2 * TICK_NS))
                 time.sleep(0.1)
     latencies, requests = within_recording(load), analyze()["requests"]
     assert requests["timed_count"] < requests["count"]
     assert requests["count"] == pytest.approx(len(latencies), rel=0.02)
     assert requests["max_ns"] == pytest.approx(max(latencies), abs=10 * MS + TICK_NS)
-    rows = query("SELECT last_arrival_ns, end_ns FROM request WHERE outcome = 'answered'")
-    for slow in (request for request in load.requests if request["end_ns"] - request["start_ns"] > 35 * MS):
-        assert any(min(end_ns, slow["end_ns"]) - max(start_ns, slow["start_ns"]) > 20 * MS
-                   for start_ns, end_ns in rows), slow
+    for stall in stalls:
+        (kept_waiting,), = query("""SELECT count(DISTINCT connection) FROM request WHERE outcome = 'answered'
+                                    AND min(end_ns, ?2) - max(last_arrival_ns, ?1) > ?3""", *stall)
+        assert kept_waiting >= 12
+
+
+@pytest.mark.full
+def test_the_recorders_questions_to_a_runtime_are_no_requests(spawn):
+    with running("java") as server, server.load(), recording(spawn, server.pid):
+        wait_until(lambda: query("SELECT 1 FROM module WHERE kind = 'jit'"), "the JVM's names")
+    assert list(by_listener()) == [f":{server.port}"]
 
 
 @pytest.mark.full

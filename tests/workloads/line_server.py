@@ -13,6 +13,8 @@ import sys
 import threading
 import time
 
+LARGE_REPLY = b"x" * 8_000_000 + b"\n"  # more than the sockets' buffers hold
+
 
 def obey(connection, line):
     verb, number = line.split()
@@ -27,7 +29,7 @@ def obey(connection, line):
     elif verb == b"push":
         threading.Timer(number / 1000, connection.sendall, [b"news\n"]).start()
     elif verb == b"send":
-        return b"x" * number + b"\n"
+        return LARGE_REPLY
     elif verb == b"call":
         with socket.create_connection(("127.0.0.1", number)) as peer:
             for _ in range(3):

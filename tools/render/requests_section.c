@@ -54,7 +54,7 @@ static void print_requests(struct text *text, const json_t *requests)
     const json_t *listeners = json_object_get(requests, "listeners");
     if (json_array_size(listeners) == 0)
         return;
-    text_heading(text, "%12s %9s %9s %9s  %s", "Requests", "median", "p99", "longest", "at");
+    text_heading(text, "%12s %9s %9s %9s  %s", "Requests", "median", "p99", "longest", "listener");
     for (size_t i = 0; i < text_rows(text, listeners); i++) {
         const json_t *listener = json_array_get(listeners, i);
         text_row(text, STYLE_PLAIN, "%12s %9s %9s %9s  %s",

@@ -68,6 +68,7 @@ struct sock {
     __u32 sk_max_ack_backlog;
     __u16 sk_type, sk_protocol;
     struct socket *sk_socket;
+    struct pid *sk_peer_pid;
 };
 
 struct request_sock {

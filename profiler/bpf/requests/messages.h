@@ -25,6 +25,7 @@ struct request_parameters {
     __u64 tick_ns;    // of the kernel's jiffies
     __u64 overdue_ns; // a sweep tells of what has waited this long
     __u64 burst;      // it changes when arrivals and reads have gone unseen
+    __u64 recorder_pid;
 };
 
 struct listener_name {

@@ -75,6 +75,14 @@ static __always_inline bool listens(const struct sock *sk, bool typed)
     return FIELD(typed, sk, __sk_common.skc_state) == TCP_LISTEN;
 }
 
+// As when it asks a runtime for names.
+static __always_inline bool is_called_by_recorder(const struct sock *unix_socket)
+{
+    const struct members *members = target_members();
+    const struct upid *client = upid_at(BPF_CORE_READ(unix_socket, sk_peer_pid), members ? members->level : 0);
+    return (__u64)BPF_CORE_READ(client, nr) == parameters.recorder_pid;
+}
+
 // A listener, or a socket that it gave out, which is a copy of it: TCP's has the limit of its
 // queue, and a Unix one shares its address.
 static __always_inline bool is_server(const struct sock *sk, bool typed)
@@ -87,7 +95,7 @@ static __always_inline bool is_server(const struct sock *sk, bool typed)
     if (!bpf_core_type_exists(struct trace_event_raw_sock_msg_length))
         return false;
     struct unix_address *address = unix_address_of(sk);
-    return address && (listens(sk, typed) || BPF_CORE_READ(address, refcnt.refs.counter) > 1);
+    return address && (listens(sk, typed) || (BPF_CORE_READ(address, refcnt.refs.counter) > 1 && !is_called_by_recorder(sk)));
 }
 
 static __always_inline bool *mark_of(struct served *all, const struct sock *sk, bool typed)
@@ -151,12 +159,11 @@ static __always_inline __u64 address_of(const struct sock *sk)
     return address;
 }
 
-static __always_inline __u32 slot_of(struct connection *connection, const struct sock *sk)
+static __always_inline void connection_own(struct connection *connection, const struct sock *sk)
 {
-    if (!connection->has_slot)
+    if (!connection->is_ours)
         connection->slot = serve(address_of(sk));
-    connection->has_slot = true;
-    return connection->slot;
+    connection->is_ours = true;
 }
 
 static __always_inline __u64 time_of_jiffy(__u32 jiffy, __u64 now_ns)

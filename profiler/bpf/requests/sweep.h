@@ -50,7 +50,8 @@ __noinline int inspect(__u64 socket_address, struct request_message *request)
         return false;
     sweep_messages[kind]++;
     request->connection = connection->id;
-    request->slot = slot_of(connection, sk);
+    connection_own(connection, sk);
+    request->slot = connection->slot;
     return true;
 }
 
@@ -71,7 +72,7 @@ static long visit_descriptor(__u32 descriptor, struct pass *pass)
         request.ids.pid = 0;
         sk = oldest_in_queue(sk);
     }
-    if (sk && inspect((__u64)sk, &request))
+    if (sk && is_server(sk, false) && inspect((__u64)sk, &request))
         bpf_seq_write(pass->output, &request, sizeof request);
     return 0;
 }
