@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-#define RUN_GAP_NS (3 * NS_PER_MS / 2) // a sample or a switch may fall either side of a boundary
+// A sample or a switch may fall either side of a boundary.
+#define RUN_GAP_PERIODS 1.5
 
 // For each slice, from the runs that touch it.
 struct run_slices {
@@ -15,9 +16,9 @@ struct run_slices {
     double count[GROWTH_SLICES];     // how many are under way on average
 };
 
-static struct run_slices slice_runs(const GArray *times, struct span span)
+static struct run_slices slice_runs(const GArray *times, struct span span, int64_t gap_ns)
 {
-    g_autoptr(GArray) runs = lock_times_runs(times, RUN_GAP_NS);
+    g_autoptr(GArray) runs = lock_times_runs(times, gap_ns);
     struct run_slices slices;
     for (size_t i = 0; i < GROWTH_SLICES; i++) {
         struct span slice = rise_slice(span, i);
@@ -49,10 +50,10 @@ static bool total_grows(const GArray *times, struct span span)
 }
 
 // Returns `by_length`, `by_count` or GROWING_NOTHING.
-static enum growing what_grows(const GArray *times, struct span span, enum growing by_length,
-                               enum growing by_count, struct rise *growth)
+static enum growing what_grows(const GArray *times, struct span span, int64_t gap_ns,
+                               enum growing by_length, enum growing by_count, struct rise *growth)
 {
-    const struct run_slices slices = slice_runs(times, span);
+    const struct run_slices slices = slice_runs(times, span, gap_ns);
     if (!lock_times_are_estimated(times) && rise_test(slices.length_ns, span, growth))
         return by_length;
     // Time on a CPU also rises as a crowded host calms down.
@@ -89,18 +90,19 @@ static int64_t onset_of(const struct convoy *convoy, const GArray *waits)
     return wait->start_ns;
 }
 
-void convoy_find_growth(struct convoy *convoy, const struct recording *recording,
-                        const GArray *waits, const GArray *holds)
+void convoy_find_growth(struct convoy *convoy, struct analysis *analysis, const GArray *waits,
+                        const GArray *holds)
 {
     struct span span = {
         onset_of(convoy, waits),
         g_array_index(convoy->episodes, struct episode, convoy->episodes->len - 1).end_ns};
-    g_autoptr(GArray) leading = leading_holds(convoy, recording, holds);
+    int64_t gap_ns = (int64_t)(RUN_GAP_PERIODS * MAX(timeline_of(analysis)->period_ns, NS_PER_MS));
+    g_autoptr(GArray) leading = leading_holds(convoy, analysis->recording, holds);
     convoy->growing =
-        what_grows(leading, span, GROWING_HOLD_LENGTH, GROWING_HOLDING, &convoy->growth);
+        what_grows(leading, span, gap_ns, GROWING_HOLD_LENGTH, GROWING_HOLDING, &convoy->growth);
     if (convoy->growing == GROWING_NOTHING)
         convoy->growing =
-            what_grows(waits, span, GROWING_WAIT_LENGTH, GROWING_WAITING, &convoy->growth);
+            what_grows(waits, span, gap_ns, GROWING_WAIT_LENGTH, GROWING_WAITING, &convoy->growth);
 }
 
 // A series that is unknown in some slice is left out, or its coming into sight would be a rise.

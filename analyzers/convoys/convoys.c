@@ -150,7 +150,7 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock
     g_autoptr(GArray) holds = find_holds(analysis->all, lock, found, &convoy.holder_evidence);
     convoy.holds = lock_times_within(holds, episodes);
     convoy.episodes = g_steal_pointer(&episodes);
-    convoy_find_growth(&convoy, analysis->recording, waits, holds);
+    convoy_find_growth(&convoy, analysis, waits, holds);
     g_array_append_val(convoys, convoy);
 }
 

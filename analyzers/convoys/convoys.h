@@ -95,8 +95,8 @@ GArray *holds_by_wakers(struct analysis *all, uint32_t lock, const struct lock_w
                         enum holder_evidence *evidence);
 
 // Sets `growing` and `growth`, given all of the lock's waits and holds, in episodes or not.
-void convoy_find_growth(struct convoy *convoy, const struct recording *recording,
-                        const GArray *waits, const GArray *holds);
+void convoy_find_growth(struct convoy *convoy, struct analysis *analysis, const GArray *waits,
+                        const GArray *holds);
 
 // Whether the number of threads that wait for any lock grows, by a flight recorder's summaries.
 bool convoy_find_long_growth(struct analysis *analysis, struct rise *rise);
