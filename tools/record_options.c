@@ -177,7 +177,6 @@ static bool parse_recording(struct record_options *options, const struct command
                             GError **error)
 {
     options->metrics = words->metrics;
-    options->force = words->force;
     options->profiler.canary = !words->no_canary;
     options->profiler.ask = !words->no_ask;
     return target_options_require(&options->target, command, arguments, error) &&
@@ -217,6 +216,7 @@ bool record_options_parse(struct record_options *options, const struct command *
     if (!parse_words(options, command, entries, &argc, &argv, error))
         return false;
     options->output = words.output;
+    options->force = words.force;
     if (!options->output)
         g_ptr_array_add(options->strings, options->output = dated_name());
     if (options->replay)
@@ -244,6 +244,7 @@ bool watch_options_parse(struct record_options *options, const struct command *c
         return false;
     bool names_recording = words.output && g_str_has_suffix(words.output, ".db");
     options->output = names_recording ? words.output : NULL;
+    options->force = words.force;
     options->lines = words.output && !names_recording ? words.output : "-";
     options->keep_ns = WATCH_KEEP_NS;
     return command_format(words.format, &options->as_json, error) &&
