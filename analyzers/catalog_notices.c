@@ -82,7 +82,8 @@ const struct entry catalog_notices[] = {
 
     // Warnings.
     {"incomplete", "The recording was cut off, or is still being written."},
-    {"lost-records", "[{count}|Some] records were lost ({sources}), over {total_ns}. What depends "
+    {"lost-records", "[{count=1}1 record was|{count} records were|Some records were] lost "
+                     "({sources}), over {total_ns}. What depends "
                      "on them leaves that time out."},
     {"oversampled", MISMATCH "The recording does not show why."},
     {"oversampled.steal",

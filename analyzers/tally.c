@@ -220,7 +220,8 @@ bool symbol_is_own(const struct recording *recording, uint32_t symbol_id)
 
 const char *stack_syscall(const struct recording *recording, uint32_t stack_id)
 {
-    static const char *const entries[] = {"__x64_sys_", "__arm64_sys_", "__do_sys_", "ksys_"};
+    static const char *const entries[] = {"__x64_sys_", "__arm64_sys_", "__se_sys_", "__do_sys_",
+                                          "ksys_"};
     const char *syscall = NULL;
     uint32_t user_id = stack_in_user_space(recording, stack_id);
     for (uint32_t id = stack_id; id != user_id; id = recording->stacks[id].parent_id) {
@@ -236,4 +237,12 @@ bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id
     const struct symbol *symbol = &recording->symbols[symbol_id];
     const struct module *module = &recording->modules[symbol->module_id];
     return module->kind == MODULE_JIT && g_str_has_prefix(symbol->name, module->path);
+}
+
+uint32_t stack_function(const struct recording *recording, uint32_t stack_id)
+{
+    const struct frame *frame = leaf_frame(recording, stack_id);
+    uint32_t symbol_id =
+        recording->frame_names[frame->first_name + frame->name_count - 1].symbol_id;
+    return recording->symbols[symbol_id].canonical;
 }

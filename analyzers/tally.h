@@ -65,3 +65,7 @@ const char *stack_syscall(const struct recording *recording, uint32_t stack_id);
 bool symbol_is_own(const struct recording *recording, uint32_t symbol_id);
 // Whether it is code that a runtime made, and that has no name.
 bool symbol_is_unnamed_jit(const struct recording *recording, uint32_t symbol_id);
+
+// The canonical symbol of the function that a stack's leaf frame really is, and not of one that was
+// inlined into it.
+uint32_t stack_function(const struct recording *recording, uint32_t stack_id);

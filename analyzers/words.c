@@ -182,12 +182,13 @@ bool words_is_named(const struct recording *recording, uint32_t symbol_id)
     return name[0] != '[' && !strstr(name, "+0x");
 }
 
-// Whether a function is among the callers of the program's own, as an interpreter's entry is.
-static bool recurs(const struct recording *recording, const GArray *symbols, guint at, guint own)
+// Whether a function is on the stack more than once, as an interpreter's entry is.
+static bool recurs(const struct recording *recording, const GArray *symbols, guint at)
 {
     const uint32_t *ids = (const uint32_t *)symbols->data;
-    for (guint i = own; i < symbols->len; i++)
-        if (recording->symbols[ids[i]].canonical == recording->symbols[ids[at]].canonical)
+    for (guint i = 0; i < symbols->len; i++)
+        if (i != at &&
+            recording->symbols[ids[i]].canonical == recording->symbols[ids[at]].canonical)
             return true;
     return false;
 }
@@ -197,17 +198,31 @@ static bool recurs(const struct recording *recording, const GArray *symbols, gui
 static guint telling_call(const struct recording *recording, const GArray *symbols, guint own)
 {
     const uint32_t *ids = (const uint32_t *)symbols->data;
-    if (own == 0 || g_str_has_suffix(recording->symbols[ids[own - 1]].name, recording->symbols[ids[own]].name))
+    if (own == 0 ||
+        g_str_has_suffix(recording->symbols[ids[own - 1]].name, recording->symbols[ids[own]].name))
         return own;
-    return recurs(recording, symbols, own - 1, own) ? 0 : own - 1;
+    return recurs(recording, symbols, own - 1) ? 0 : own - 1;
+}
+
+guint words_plumbing_count(const struct recording *recording, uint32_t stack_id)
+{
+    uint32_t start = words_past_plumbing(recording, stack_id);
+    guint count = 0;
+    for (uint32_t id = stack_id; id != start; id = recording->stacks[id].parent_id)
+        count += recording->frames[recording->stacks[id].frame_id].name_count;
+    // What a library has inlined into its call is plumbing too.
+    if (count > 0 && !symbol_is_own(recording, stack_leaf(recording, start)))
+        count += recording->frames[recording->stacks[start].frame_id].name_count - 1;
+    return count;
 }
 
 char *words_stack(const struct recording *recording, uint32_t stack_id)
 {
     enum { OWN_FRAMES = 3, RUNTIME_FRAMES = 4 };
     g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(uint32_t));
-    recording_stack_symbols(
-        recording, words_past_plumbing(recording, stack_in_user_space(recording, stack_id)), symbols);
+    uint32_t user_id = stack_in_user_space(recording, stack_id);
+    recording_stack_symbols(recording, user_id, symbols);
+    g_array_remove_range(symbols, 0, words_plumbing_count(recording, user_id));
     const uint32_t *ids = (const uint32_t *)symbols->data;
 
     guint own = 0;
@@ -218,11 +233,13 @@ char *words_stack(const struct recording *recording, uint32_t stack_id)
     GString *text = g_string_new(recording->symbols[ids[first]].name);
     if (has_own && first + 1 < own)
         g_string_append(text, " < ...");
-    guint left = has_own ? OWN_FRAMES - (first == own && words_is_named(recording, ids[own])) : RUNTIME_FRAMES - 1;
+    guint left = has_own ? OWN_FRAMES - (first == own && words_is_named(recording, ids[own]))
+                         : RUNTIME_FRAMES - 1;
     for (guint i = has_own ? MAX(own, first + 1) : 1; i < symbols->len && left > 0; i++) {
         if (has_own && !symbol_is_own(recording, ids[i]))
             break;
-        // A function with no name is told only if it is the program's innermost, and has an address.
+        // A function with no name is told only if it is the program's innermost, and has an
+        // address.
         bool is_named = words_is_named(recording, ids[i]);
         if (is_named || (i == own && recording->symbols[ids[i]].name[0] != '['))
             g_string_append_printf(text, " < %s", recording->symbols[ids[i]].name);

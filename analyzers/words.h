@@ -67,6 +67,8 @@ bool words_is_named(const struct recording *recording, uint32_t symbol_id);
 // A sleep's stack from where it begins to tell why: past the scheduler's frames, and for a futex
 // from the call that the program made, such as pthread_mutex_lock. Other stacks stay whole.
 uint32_t words_past_plumbing(const struct recording *recording, uint32_t stack_id);
+// How many of the stack's names come before that call's own.
+guint words_plumbing_count(const struct recording *recording, uint32_t stack_id);
 
 // "poll < PQexec < Database.Session.run": the program's innermost few functions, after the
 // one that they called in a library or the runtime. Free it with g_free.

@@ -14,7 +14,7 @@ const struct command watch_command = {
     .summary = "Print a line for each latency spike as it happens, with its cause",
     .arguments = "(-p PID,... | --name PATTERN | --cgroup PATH | --unit NAME | -- COMMAND...)",
     .examples = "  sudo stallscope watch --name redis-server\n"
-                "  sudo stallscope watch --unit api --format json -o /var/log/api-spikes.jsonl\n"
+                "  sudo stallscope watch --unit api --format json -o api-spikes.jsonl\n"
                 "  sudo stallscope watch -p 4121 -o api.db\n",
     .run = run_watch,
 };

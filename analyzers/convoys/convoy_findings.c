@@ -2,6 +2,7 @@
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/tally.h"
+#include "analyzers/timeline/wait_frames.h"
 
 #include <math.h>
 
@@ -112,6 +113,7 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
     const struct recording *recording = analysis->recording;
     double holder_share, off_cpu_share;
     uint32_t holder_id = leading_stack(recording, convoy->holds, &holder_share);
+    uint32_t waiter_id = leading_stack(recording, convoy->waits, &(double){0});
     enum activity activity = holders_activity(convoy, &off_cpu_share);
     enum resource_kind on = recording->resources[convoy->resource_id].kind;
     bool is_bound = convoy->least_wasted_ns < convoy->wasted_ns;
@@ -125,8 +127,8 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
         figure_share("share", convoy->wasted_ns, convoy->busy_ns),
         figure_instant("first_start_ns",
                        g_array_index(convoy->episodes, struct episode, 0).start_ns),
-        figure_stack("waiter", leading_stack(recording, convoy->waits, &(double){0})),
-        figure_stack("holder", holder_id),
+        figure_stack("waiter", frames_past_waiting(analysis, waiter_id)),
+        figure_stack("holder", frames_past_waiting(analysis, holder_id)),
         figure_flag("holder_is_seen", holder_id && convoy->holder_evidence != HOLDER_LIKELY),
         figure_text("holder_syscall",
                     on == RESOURCE_KERNEL_LOCK ? stack_syscall(recording, holder_id) : NULL),

@@ -19,9 +19,9 @@ struct queue_key {
 };
 
 struct sorting {
-    GArray *queues;         // struct lock_waits
-    GHashTable *places;     // by struct queue_key: the position of its queue, plus one
-    uint8_t *is_semaphore;  // by stack id: 0 until that is known, and then one more than whether
+    GArray *queues;        // struct lock_waits
+    GHashTable *places;    // by struct queue_key: the position of its queue, plus one
+    uint8_t *is_semaphore; // by stack id: 0 until that is known, and then one more than whether
 };
 
 static GArray *times_of(struct sorting *sorting, struct queue_key key)
@@ -77,11 +77,13 @@ static bool is_on_a_semaphore(struct sorting *sorting, const struct recording *r
 {
     if (!sorting->is_semaphore[stack_id])
         sorting->is_semaphore[stack_id] = 1 + waits_in_sem(recording, stack_id);
-    return sorting->is_semaphore[stack_id] > 1 || (wait->syscall && g_str_has_prefix(wait->syscall, "sem"));
+    return sorting->is_semaphore[stack_id] > 1 ||
+           (wait->syscall && g_str_has_prefix(wait->syscall, "sem"));
 }
 
 // False if the sleep cannot be for a lock, or is for one that is known already.
-static bool find_key(struct sorting *sorting, struct analysis *process, const struct segment *sleep, struct queue_key *key)
+static bool find_key(struct sorting *sorting, struct analysis *process, const struct segment *sleep,
+                     struct queue_key *key)
 {
     const struct recording *recording = process->recording;
     const struct long_wait *wait = segment_wait(recording, sleep);

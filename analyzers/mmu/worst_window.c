@@ -117,8 +117,9 @@ static void add_spikes(struct takers *takers, struct analysis *subject, struct s
             int64_t ns = span_length(span_clip((struct span){step->start_ns, step->end_ns}, span));
             if (ns > 0)
                 tally_add(symbols[kind_of_step(step)],
-                          step->stack_id ? stack_site(subject->recording, frames_of_step(subject, step))
-                                         : CHARGE_UNATTRIBUTED,
+                          step->stack_id
+                              ? stack_site(subject->recording, frames_of_step(subject, step))
+                              : CHARGE_UNATTRIBUTED,
                           ns);
         }
         span.start_ns = spike->end_ns;

@@ -7,6 +7,7 @@
 
 // Work is not to blame for a wait of which it took less than this share, however long it was.
 #define STRETCHED_WORK_SHARE 0.2
+#define CONTENDED_SHARE 0.2
 
 static bool stops_whole_process(const struct path_step *step)
 {
@@ -94,6 +95,21 @@ static void add_stacks(struct analysis *analysis, const struct path_step *step,
     }
 }
 
+// The system call that most of a tally's stacks are in; NULL if there is none.
+static const char *usual_syscall(const struct recording *recording, const struct tally *stacks)
+{
+    g_autoptr(GArray) shares = tally_shares(stacks);
+    g_autoptr(Tally) calls = tally_new();
+    for (guint i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        GQuark call = g_quark_from_string(stack_syscall(recording, share.id));
+        tally_add(calls, call, share.ns);
+        if (2 * tally_get(calls, call) > tally_total(stacks))
+            return g_quark_to_string(call);
+    }
+    return NULL;
+}
+
 // All the holds of one kind as one: the longest of those at the place that took most.
 static struct hold sum_up(struct analysis *analysis, const GArray *readings, enum level level,
                           enum hold_kind kind)
@@ -124,6 +140,8 @@ static struct hold sum_up(struct analysis *analysis, const GArray *readings, enu
     g_autoptr(GArray) others = tally_shares(by_other);
     if (kind == HOLD_CPU && others->len)
         sum.other = g_quark_to_string(g_array_index(others, struct share, 0).id);
+    if (kind == HOLD_CODE)
+        sum.syscall = usual_syscall(recording, stacks);
     sum.stack_id = stack_id;
     sum.ns = tally_total(by_kinds);
     return sum;
@@ -165,6 +183,14 @@ static bool is_lock(enum hold_kind kind)
     return kind == HOLD_LOCK || kind == HOLD_KERNEL_LOCK;
 }
 
+// For how long the last thread of a step's chain kept the one before it waiting, at a stretch.
+static int64_t tenure_ns(const struct path_step *step)
+{
+    if (step->waker_id || step->end == PATH_END_OUTSIDER)
+        return step->end_ns - step->start_ns;
+    return step->link ? step->link->end_ns - step->link->start_ns : 0;
+}
+
 struct blame blame_of(struct analysis *analysis, const struct delay *delay)
 {
     g_autoptr(Path) path = delay_path(analysis, delay, delay->span);
@@ -179,9 +205,14 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
                       &reading.holds[HOLDER]);
         ns[reading.holds[OWN].kind] += reading.holds[OWN].ns;
         blame.engaged_ns += reading.holds[OWN].ns;
+        blame.is_one_hold |= 2 * tenure_ns(reading.step) > length_ns;
         g_array_append_val(readings, reading);
     }
     blame.own = sum_up(analysis, readings, OWN, prevailing(ns, length_ns));
+    if (ns[HOLD_LOCK] + ns[HOLD_UNKNOWN] >= CONTENDED_SHARE * length_ns)
+        blame.contended_id = sum_up(analysis, readings, OWN,
+                                    ns[HOLD_LOCK] > ns[HOLD_UNKNOWN] ? HOLD_LOCK : HOLD_UNKNOWN)
+                                 .stack_id;
     if (blame.own.kind == HOLD_UNKNOWN) {
         blame.own.thread_id = delay->thread_id;
         blame.own.stack_id = 2 * blame.own.ns > length_ns ? blame.own.stack_id : 0;
@@ -221,8 +252,10 @@ static bool holds_agree(const struct recording *recording, const struct hold *a,
                         const struct hold *b)
 {
     // Some of the waits for one lock may not show what they are.
-    if ((a->kind == HOLD_LOCK && b->kind == HOLD_UNKNOWN) || (a->kind == HOLD_UNKNOWN && b->kind == HOLD_LOCK))
-        return a->stack_id && b->stack_id && frames_agree(recording, a->stack_id, b->stack_id, false);
+    if ((a->kind == HOLD_LOCK && b->kind == HOLD_UNKNOWN) ||
+        (a->kind == HOLD_UNKNOWN && b->kind == HOLD_LOCK))
+        return a->stack_id && b->stack_id &&
+               frames_agree(recording, a->stack_id, b->stack_id, false);
     if (a->kind != b->kind)
         return false;
     // What it waited for says more than its stack, which changes as a runtime compiles it.

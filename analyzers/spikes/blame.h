@@ -8,8 +8,11 @@ struct blame {
     // Of the thread that the work waited for. If it is HOLD_UNKNOWN, it may have the stack at which
     // that thread mostly slept.
     struct hold own;
-    struct hold holder;  // of the thread at the end of its waits for others; else it has no thread
-    int64_t engaged_ns;  // for how long the thread could explain the delay at all
+    struct hold holder; // of the thread at the end of its waits for others; else it has no thread
+    int64_t engaged_ns; // for how long the thread could explain the delay at all
+    // Where it slept on what may be a lock, if that took a fifth of the delay or more; else 0.
+    uint32_t contended_id;
+    bool is_one_hold;    // a single holder's one turn at a lock, and no queue, took most of it
     double denied_share; // of the delay, for which it had no CPU, where the cause is another
     unsigned crew; // how many workers there were, if work waited because all were busy; else 0
 };

@@ -147,11 +147,13 @@ static bool is_its_usual_work(const struct gathering *gathering, const struct tu
     const struct span *all = (const struct span *)engaged->data;
     size_t next = ranges_seek(engaged, turn->end_ns), first = next - MIN(next, SPIKE_RATIO),
            end = MIN(engaged->len, first + SPIKE_RATIO);
-    if (end - first < SPIKE_RATIO)
+    if (end - first < 2)
         return false;
     struct span around = {all[first].start_ns, all[end - 1].end_ns};
-    return span_length(turn_span(turn)) < FILLING_SHARE * span_length(around) &&
-           ranges_overlap(engaged, around) >= FILLING_SHARE * span_length(around);
+    int64_t turn_ns = span_length(turn_span(turn));
+    int64_t others_ns = ranges_overlap(engaged, around) - turn_ns;
+    return others_ns >= FILLING_SHARE * (span_length(around) - turn_ns) &&
+           !stands_out(turn_ns, others_ns / (int64_t)(end - first - 1));
 }
 
 static void add_turn(const struct gathering *gathering, const struct turn *turn)

@@ -36,14 +36,18 @@ static GArray *spans_of(GHashTable *by_thread, uint32_t thread_id)
 // Whether its threads are seen to keep each request from its read to its reply, one at a time.
 static bool is_synchronous(struct analysis *process, const GArray *slow)
 {
-    g_autoptr(GHashTable) held = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GHashTable) held =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     int64_t kept = 0, passed_on = 0, overlap_ns = 0, total_ns = 0;
     for (guint i = 0; i < slow->len; i++) {
         const struct slow_request *request = &g_array_index(slow, struct slow_request, i);
-        if (request->reader_id && request->reader_id == request->sender_id && request->read_ns != NONE)
-            g_array_append_vals(spans_of(held, request->reader_id), &(struct span){request->read_ns, request->span.end_ns}, 1);
+        if (request->reader_id && request->reader_id == request->sender_id &&
+            request->read_ns != NONE)
+            g_array_append_vals(spans_of(held, request->reader_id),
+                                &(struct span){request->read_ns, request->span.end_ns}, 1);
         kept += request->sender_id && request->reader_id == request->sender_id;
-        passed_on += request->reader_id && request->sender_id && request->reader_id != request->sender_id;
+        passed_on +=
+            request->reader_id && request->sender_id && request->reader_id != request->sender_id;
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, held);
@@ -72,7 +76,8 @@ static void *work_run(struct analysis *process)
     const GArray *turns = turns_of(process)->list;
     for (guint i = 0; i < turns->len; i++) {
         const struct turn *turn = &g_array_index(turns, struct turn, i);
-        g_array_append_vals(spans_of(work, turn->thread_id), &(struct span){turn->start_ns, turn->end_ns}, 1);
+        g_array_append_vals(spans_of(work, turn->thread_id),
+                            &(struct span){turn->start_ns, turn->end_ns}, 1);
     }
     const GArray *slow = requests_of(process) ? requests_of(process)->slow : NULL;
     if (!slow || !is_synchronous(process, slow))
@@ -94,8 +99,7 @@ static void *engaged_run(G_GNUC_UNUSED struct analysis *all)
 const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id)
 {
     static const struct analyzer engaged = {engaged_run, (GDestroyNotify)g_hash_table_unref},
-                                 work = {work_run,
-                                                    (GDestroyNotify)g_hash_table_unref};
+                                 work = {work_run, (GDestroyNotify)g_hash_table_unref};
     GHashTable *by_thread = (GHashTable *)analysis_result(analysis->all, &engaged);
     GArray *spans = g_hash_table_lookup(by_thread, GUINT_TO_POINTER(thread_id));
     if (spans)
@@ -108,8 +112,8 @@ const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id)
         return spans;
     if (!thread_has_home(analysis, thread_id))
         return g_array_append_val(spans, lane->life);
-    const GArray *own = g_hash_table_lookup(
-        (GHashTable *)analysis_result(process, &work), GUINT_TO_POINTER(thread_id));
+    const GArray *own = g_hash_table_lookup((GHashTable *)analysis_result(process, &work),
+                                            GUINT_TO_POINTER(thread_id));
     if (own)
         g_array_append_vals(spans, own->data, own->len);
     const struct segment *segment;
@@ -120,7 +124,8 @@ const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id)
     return spans;
 }
 
-bool thread_awaits_work(struct analysis *analysis, uint32_t thread_id, const struct segment *segment)
+bool thread_awaits_work(struct analysis *analysis, uint32_t thread_id,
+                        const struct segment *segment)
 {
     int64_t middle_ns = segment->start_ns + span_length(segment_span(segment)) / 2;
     return segment->kind == KIND_IDLE && thread_has_home(analysis, thread_id) &&

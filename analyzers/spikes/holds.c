@@ -60,7 +60,6 @@ static enum hold_kind kind_by_end(const struct path_step *step, const struct hol
     }
 }
 
-
 static void describe_sleep(struct analysis *analysis, const struct path_step *step,
                            struct hold *hold)
 {
@@ -128,7 +127,9 @@ void holds_of_step(struct analysis *analysis, const struct path_step *step, stru
     *own = hold_of(analysis, step);
     *holder = (struct hold){0};
     if (step->waker_id)
-        *holder = (struct hold){step->end == PATH_END_IDLE_WAKER ? HOLD_IDLE : step->end == PATH_END_CYCLE ? HOLD_DEADLOCK : HOLD_UNKNOWN,
+        *holder = (struct hold){step->end == PATH_END_IDLE_WAKER ? HOLD_IDLE
+                                : step->end == PATH_END_CYCLE    ? HOLD_DEADLOCK
+                                                                 : HOLD_UNKNOWN,
                                 own->ns, step->waker_id};
     else if (first)
         *holder = *own;
@@ -141,8 +142,8 @@ void holds_of_step(struct analysis *analysis, const struct path_step *step, stru
                            .syscall = first->wait->syscall, .waker_id = first->waker_id});
     // Work that a free thread has not been handed yet waits for the one that hands it out.
     if (own->kind == HOLD_IDLE) {
-        bool is_passed_on =
-            first && holder->kind != HOLD_IDLE && holder->kind != HOLD_DEADLOCK && !process_moves_tasks(analysis, step->process_id);
+        bool is_passed_on = first && holder->kind != HOLD_IDLE && holder->kind != HOLD_DEADLOCK &&
+                            !process_moves_tasks(analysis, step->process_id);
         *own = is_passed_on ? *holder : (struct hold){HOLD_UNKNOWN, own->ns};
         *holder = (struct hold){0};
     } else if (holder->thread_id && own->kind != HOLD_KERNEL_LOCK &&

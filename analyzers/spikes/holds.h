@@ -14,7 +14,7 @@ enum hold_kind {
     HOLD_TIMER,
     HOLD_LOCK, // or anything else in user space by which one thread waits for another
     HOLD_KERNEL_LOCK,
-    HOLD_IDLE, // only of a holder: it was waiting for work, with the lock still held
+    HOLD_IDLE,     // only of a holder: it was waiting for work, with the lock still held
     HOLD_DEADLOCK, // likewise: it was itself waiting for one of those that waited for it
     // These hold up a thread from outside, whatever it was doing.
     HOLD_CPU,

@@ -1,15 +1,15 @@
 #include "analyzers/spikes/phrases.h"
 
-#include "analyzers/spikes/telling_frames.h"
+#include "analyzers/timeline/wait_frames.h"
 
 static const char *const codes[HOLD_KIND_COUNT] = {
-    [HOLD_UNKNOWN] = "cause.unknown", [HOLD_CODE] = "cause.code",
-    [HOLD_DISK] = "cause.disk",       [HOLD_PIPE] = "cause.pipe",
-    [HOLD_PEER] = "cause.peer",       [HOLD_CLIENT] = "cause.client",
-    [HOLD_CHILD] = "cause.child",     [HOLD_TIMER] = "cause.timer",
-    [HOLD_LOCK] = "cause.lock",       [HOLD_KERNEL_LOCK] = "cause.kernel-lock",
-    [HOLD_IDLE] = "cause.idle",       [HOLD_CPU] = "cause.runqueue",
-    [HOLD_QUOTA] = "cause.throttle",  [HOLD_PAUSE] = "cause.pause",
+    [HOLD_UNKNOWN] = "cause.unknown",   [HOLD_CODE] = "cause.code",
+    [HOLD_DISK] = "cause.disk",         [HOLD_PIPE] = "cause.pipe",
+    [HOLD_PEER] = "cause.peer",         [HOLD_CLIENT] = "cause.client",
+    [HOLD_CHILD] = "cause.child",       [HOLD_TIMER] = "cause.timer",
+    [HOLD_LOCK] = "cause.lock",         [HOLD_KERNEL_LOCK] = "cause.kernel-lock",
+    [HOLD_IDLE] = "cause.idle",         [HOLD_CPU] = "cause.runqueue",
+    [HOLD_QUOTA] = "cause.throttle",    [HOLD_PAUSE] = "cause.pause",
     [HOLD_DEADLOCK] = "cause.deadlock", [HOLD_FREEZE] = "cause.frozen",
 };
 

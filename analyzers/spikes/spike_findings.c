@@ -18,6 +18,7 @@ enum { MOST_CAUSES = 64 };
 // The spikes that have one cause, or that one other finding tells of.
 struct group {
     struct finding *teller;   // NULL if there is none
+    struct finding *convoy;   // of the lock, if their paths tell of them better; else NULL
     GPtrArray *spikes;        // const struct spike, longest first
     const struct blame *best; // the one that tells most
     int64_t requests, waiting_ns;
@@ -39,7 +40,7 @@ static struct group *group_for(GArray *groups, const struct recording *recording
     }
     if (!teller && groups->len >= MOST_CAUSES)
         return NULL;
-    g_array_append_vals(groups, &(struct group){teller, g_ptr_array_new(), blame, NONE}, 1);
+    g_array_append_vals(groups, &(struct group){teller, NULL, g_ptr_array_new(), blame, NONE}, 1);
     return &g_array_index(groups, struct group, groups->len - 1);
 }
 
@@ -177,7 +178,8 @@ static struct finding finding_of_spikes(struct analysis *analysis, const struct 
         evidence = MAX(evidence, spike->dated_by);
         threads = MAX(threads, spike->threads->len);
         for (guint n = 0; n < spike->threads->len; n++) {
-            uint32_t id = analysis->recording->threads[g_array_index(spike->threads, uint32_t, n)].process_id;
+            uint32_t id =
+                analysis->recording->threads[g_array_index(spike->threads, uint32_t, n)].process_id;
             if (analysis_find(analysis, id))
                 tally_add(processes, id, 1);
         }
@@ -230,11 +232,16 @@ static GArray *groups_of(struct analysis *subject, const struct findings *verdic
     g_array_set_clear_func(groups, group_clear);
     for (guint i = 0; i < longest->len; i++) {
         const struct spike *spike = longest->pdata[i];
+        struct finding *teller = teller_of(subject, verdict, spike->blame, spike_span(spike));
+        // A convoy is a queue. One long hold is another fault, even of the same lock.
+        bool is_apart = teller && g_str_has_prefix(teller->fact->code, "convoy") &&
+                        spike->requests > 0 && spike->blame->is_one_hold;
         struct group *group =
-            group_for(groups, subject->recording,
-                      teller_of(subject, verdict, spike->blame, spike_span(spike)), spike->blame);
-        if (group)
-            add_spike(group, spike);
+            group_for(groups, subject->recording, is_apart ? NULL : teller, spike->blame);
+        if (!group)
+            continue;
+        add_spike(group, spike);
+        group->convoy = is_apart && !group->convoy ? teller : group->convoy;
     }
     return groups;
 }
@@ -259,12 +266,15 @@ static const char *untold_rival(const struct group *group)
     return rival && g_strcmp0(rival, told->text) != 0 ? rival : NULL;
 }
 
-// A convoy is steady. One that is only a few long holds is told better by their paths.
-static bool replaces_teller(const struct group *group)
+// A convoy that is mostly a few long holds says nothing that their paths do not.
+static void drop_mere_holds(struct analysis *subject, const GArray *groups)
 {
-    return g_str_has_prefix(group->teller->fact->code, "convoy") && group->requests > 0 &&
-           blame_root(group->best) == &group->best->holder &&
-           2 * total_ns(group) > group->teller->cost_ns;
+    for (guint i = 0; i < groups->len; i++) {
+        const struct group *group = &g_array_index(groups, struct group, i);
+        if (group->convoy && group->convoy->fact && matters(subject, group) &&
+            2 * group->waiting_ns > figure_real(fact_find(group->convoy->fact, "wasted_ns")))
+            finding_clear(group->convoy);
+    }
 }
 
 // The finding `runqueue` infers that waits were felt. Where requests show that they were not, it
@@ -305,17 +315,16 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             telling = NULL;
         }
     }
+    drop_mere_holds(subject, groups);
     for (guint i = 0; i < groups->len; i++) {
         const struct group *group = &g_array_index(groups, struct group, i);
-        if (group->teller && !replaces_teller(group)) {
+        if (group->teller && group->teller->fact) {
             group->teller->waiting_ns += group->waiting_ns;
             struct extent extent = extent_of(group);
             if (group->requests > 0)
                 group->teller->felt = FACT("spikes.kept", EXTENT_FIGURES(extent),
                                            figure_text("rival", untold_rival(group)));
-        } else if (group->teller || group == telling || matters(subject, group)) {
-            if (group->teller)
-                finding_clear(group->teller);
+        } else if (group == telling || matters(subject, group)) {
             struct finding finding = finding_of_spikes(subject, group);
             g_array_append_val(made, finding);
         }

@@ -206,8 +206,9 @@ static GArray *threads_held(const GPtrArray *members, const struct blame *blame)
     for (guint i = 0; i < members->len; i++) {
         const struct entrant *member = members->pdata[i];
         uint32_t id = member->blame ? member->blame->own.thread_id : member->delay->thread_id;
-        bool is_alike = member->blame ? member->blame->own.kind == blame->own.kind
-                          : member->delay->stands_out && delay_may_be_explained(member->delay);
+        bool is_alike = member->blame
+                            ? member->blame->own.kind == blame->own.kind
+                            : member->delay->stands_out && delay_may_be_explained(member->delay);
         if (id && is_alike && g_hash_table_add(seen, GUINT_TO_POINTER(id)))
             g_array_append_val(threads, id);
     }

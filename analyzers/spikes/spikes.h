@@ -25,7 +25,7 @@ struct spike {
     // save" or "cause unknown". The code, such as "cause.disk", is one of a few. Never NULL.
     struct fact *cause;
     uint32_t stack_id;          // the code at fault; 0 if none
-    GArray *threads;           // uint32_t: the ids of all that were held up in that way
+    GArray *threads;            // uint32_t: the ids of all that were held up in that way
     bool began_before, goes_on; // the range, or what was seen of it
     enum evidence dated_by;
     struct blame *blame; // what `cause` is made from

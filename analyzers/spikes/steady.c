@@ -7,14 +7,18 @@
 enum { SAMPLE_SIZE = 100 };
 
 // What a request spends on its own work and its own calls is its usual cost. So is its place in the
-// queue of a thread that is only short of time.
-static bool waits_for_others(const struct delay *delay, const struct blame *blame)
+// queue of a thread that is only short of time. A cause that is in doubt is made unknown.
+static bool waits_for_others(const struct delay *delay, struct blame *blame)
 {
     enum hold_kind kind = blame->own.kind;
-    if (kind == HOLD_UNKNOWN)
-        return blame->own.stack_id != 0;
+    // Threads that pass a lock on also take each other's CPUs, so that no one cause has half.
+    if (blame->contended_id && (kind == HOLD_UNKNOWN || kind == HOLD_CODE || kind == HOLD_CPU)) {
+        *blame = (struct blame){
+            {HOLD_UNKNOWN, .thread_id = delay->thread_id, .stack_id = blame->contended_id}};
+        return true;
+    }
     return kind == HOLD_LOCK || kind == HOLD_KERNEL_LOCK ||
-           (delay_is_queued(delay) && kind != HOLD_CODE && kind < HOLD_CPU);
+           (delay_is_queued(delay) && kind > HOLD_CODE && kind < HOLD_CPU);
 }
 
 static int64_t count_outside_spikes(struct analysis *analysis)
@@ -35,8 +39,10 @@ static const struct blame *commonest(const struct recording *recording, const GA
     for (guint i = 0; i < blames->len; i++) {
         guint count = 0;
         for (guint n = 0; n < blames->len; n++)
-            count += blame_root(&all[i])->kind == blame_root(&all[n])->kind &&
-                     blames_agree(recording, &all[i], &all[n]);
+            count +=
+                blame_root(&all[i])->kind == blame_root(&all[n])->kind &&
+                blames_agree(recording, &all[i], &all[n]) &&
+                (all[i].own.kind != HOLD_UNKNOWN || all[i].own.stack_id == all[n].own.stack_id);
         best = count > most ? &all[i] : best;
         most = MAX(most, count);
     }

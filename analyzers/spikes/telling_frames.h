@@ -7,11 +7,7 @@
 // Of a tally by stack id: the innermost call under which most of the time lies; 0 if it is empty.
 uint32_t frames_in_common(const struct recording *recording, const struct tally *stacks);
 
-// A sleep's stack, less the program's own means of waiting: the inner frames that it shares with
-// the places where threads wait for work.
-uint32_t frames_past_waiting(struct analysis *analysis, uint32_t stack_id);
-
-// That for a step of a path that is a sleep; else the step's whole stack.
+// A step's stack, and for a sleep only as much as frames_past_waiting leaves.
 uint32_t frames_of_step(struct analysis *analysis, const struct path_step *step);
 
 // Whether two stacks have the same few innermost functions of the program's own. If `loosely`,

@@ -47,7 +47,8 @@ static bool is_resumed(const struct long_wait *sleep, const struct long_wait *ne
                              ? sleep->stack_id == next->stack_id
                              : sleep->address && sleep->address == next->address;
     return sleep->ended_by == ENDED_BY_TIMER && is_same_place && sleep->address == next->address &&
-           next->start_ns - sleep->end_ns - queued_ns <= MAX(GLANCE_NS, (sleep->end_ns - sleep->start_ns) / GLANCE_RATIO);
+           next->start_ns - sleep->end_ns - queued_ns <=
+               MAX(GLANCE_NS, (sleep->end_ns - sleep->start_ns) / GLANCE_RATIO);
 }
 
 static void find_lasts(const struct recording *recording, struct rows rows, uint32_t *lasts)

@@ -120,6 +120,7 @@ int BPF_PROG(on_reply__2, struct sk_buff *packet)
     if (connection && is_own_call)
         connection_own(connection, sk);
     if (connection && connection->is_ours)
-        reply(ctx, connection, &facts, is_own_call ? ids_of(current_task()) : (struct ids){0}, false);
+        reply(ctx, connection, &facts, is_own_call ? ids_of(current_task()) : (struct ids){0},
+              false);
     return 0;
 }

@@ -178,7 +178,8 @@ static bool requests_start(void *data, G_GNUC_UNUSED GError **error)
 
     self->parameters = (struct request_parameters){.began_ns = (uint64_t)clock_now_ns(),
                                                    .tick_ns = (uint64_t)clock_tick_ns(),
-                                                   .overdue_ns = OVERDUE_NS, .recorder_pid = (uint64_t)getpid()};
+                                                   .overdue_ns = OVERDUE_NS,
+                                                   .recorder_pid = (uint64_t)getpid()};
     tune(self);
     g_autoptr(GError) failure = NULL;
     struct listener *first = session_listen(self->session, &arrivals, &failure);

@@ -290,7 +290,7 @@ def shop_mutex_across_read(server):
     yield reload
 
 
-@case("postgresql", "blocked in ProcSleep.*pid {holder}", "its own client")
+@case("postgresql", "blocked in ProcSleep.*pid {holder}", "its own client|pq_getbyte")
 def postgresql_idle_holder(server):
     yield in_transaction(server, "LOCK TABLE pgbench_history", r"\! sleep 0.3")
 

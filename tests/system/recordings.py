@@ -25,6 +25,7 @@ import harness
 import incidents
 import noise
 import probing
+import scoring
 import test_attribution
 import test_frozen
 import test_go_ghc
@@ -212,6 +213,18 @@ def erlang_collections(spawn):
 
 # These are made by the bpf engine too. All the others are the perf engine's.
 MAKERS.update({f"bpf-{name}": MAKERS[name] for name in [*incidents.CHECKS, "healthy-memcached", "healthy-postgresql"]})
+
+PLANTED = {f"bpf-{name}": (name, load) for name, load in [
+    ("postgresql-idle-holder", "peak"), ("shop-file-lock", "moderate"), ("shop-mmap-lock", "moderate"),
+    ("redis-keys", "moderate")]}
+
+
+@maker(PLANTED)
+def planted_stall(name, load, spawn):
+    (_, own), = scoring.runs(name, [load], 1)
+    noise.skip_if(scoring.is_void(name, own), "its client did not see the stall")
+    return own
+
 
 # The folders of an absolute path, unless they are the same on any machine.
 OWN_FOLDERS = re.compile(r"(?<![\w.)\]*/])/(?!(?:usr|lib|proc|sys|dev|app)/)(?:[\w.@+~-]+/)+")

@@ -138,7 +138,8 @@ def switches(text, whole):
     "{}:{} [120] {} ==> {}:{} [120]",
 ])
 def test_sched_switch(text):
-    assert imported(switches(text, True))["waits"] == [{"stack": ["poll"], "ns": 180 * MS}]
+    wait, = imported(switches(text, True))["waits"]
+    assert (wait["stack"], wait["ns"], wait["count"], wait["longest_ns"]) == (["poll"], 180 * MS, 20, 9 * MS)
     one_sided = imported(switches(text, False))
     assert not one_sided["waits"] and notes("perf-script.no-returns")
 

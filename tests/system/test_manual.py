@@ -38,6 +38,7 @@ STAND_INS = [
     (r"\$run\b", "1"),
     (r"(\w+)-\*\.db", r"\g<1>1.db \g<1>2.db"),
     (r"\bstallscope record ", "stallscope record --force --duration 200ms "),
+    (r"\bstallscope watch ", "stallscope watch --pause collect "),
     (r"(?<=--pause )\S+", "collect"),
     (r"(?<=--sync )\S+", "wait_for_threads"),
     (r"( record .* -- ).*", r"\1./service"),
@@ -115,7 +116,7 @@ def test_documented_command(command, samples, spawn):
 
 def test_examples_in_help(samples, spawn):
     names = re.findall(r"^  ([a-z]+)  +\w", stallscope("--help").stdout, re.M)
-    assert len(names) == 8
+    assert len(names) == 9
     for name in names:
         examples = commands_in(stallscope(name, "--help").stdout.partition("Examples:")[2])
         assert examples, name

@@ -13,6 +13,7 @@ import convoys
 import incidents
 import long_waits
 import recordings
+import scoring
 import test_attribution
 import test_go_ghc
 import test_jvm
@@ -87,6 +88,19 @@ def test_each_engine_solves_an_incident(name, engine, prefix):
     assert query("SELECT coalesce(engine, 'perf') FROM recording") == [(engine,)]
     incidents.CHECKS[name](report, own)
     assert name != "ghc-unsafe-call" or codes_found(report) == ["straggler.asleep"]
+
+
+@pytest.mark.parametrize("name", recordings.PLANTED)
+def test_a_planted_stall_is_explained(name):
+    report, own = stored(name)
+    assert scoring.passes(recordings.PLANTED[name][0], report, own)
+    assert not [code for code in codes_found(report) if code.startswith("convoy")]
+
+
+def test_a_holders_system_call_is_that_of_its_stack():
+    holder, = stored("bpf-shop-mmap-lock")[0]["findings"][0]["figures"]["holder"]
+    doing, = holder["doing"]
+    assert doing["syscall"] in (None, *doing["stack"]) and "rebuild_index" in doing["stack"]
 
 
 def test_a_safe_foreign_call_does_not_hold_up_the_collector():

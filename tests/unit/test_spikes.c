@@ -287,6 +287,16 @@ static void test_steady(void)
                           "",
                           "Requests were steadily slow*asleep in rt.wait < checkpoint*"});
     check(&(struct story){"", {"30(4Q1w15W1w)4Q"}, call, "", ""});
+
+    // A third of each on a lock is enough to be told, though not to be blamed.
+    g_autofree char *mixed = g_strconcat(lock, "UPDATE request SET end_ns = end_ns + 10e6;", NULL);
+    check(&(struct story){"",
+                          {"30(4Q1w5W11w)4Q"},
+                          mixed,
+                          "blocked.unknown",
+                          "",
+                          "Requests were steadily slow*asleep in rt.wait < checkpoint*"});
+    check(&(struct story){"", {"30(4Q1w2W14w)4Q"}, mixed, "", ""});
 }
 
 int main(int argc, char **argv)

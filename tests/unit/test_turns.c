@@ -115,7 +115,7 @@ static void test_homes(void)
          {CALM CALM, "100 1h200L1o98."},
          ENDED("L", "timer") "INSERT INTO request (start_ns, end_ns, sender_id, outcome) VALUES "
                              "(100000000, 302000000, 2, 'answered');",
-         "loop loop timer=200"},
+         "loop loop 100+200 timer=200"},
         {"a sleep in a handler", ALL, {CALM "300Z" CALM}, NULL, "loop 200+300 timer=300"},
         {"a read from a client is home",
          WAITS,
@@ -255,7 +255,7 @@ static void test_turns(void)
          BOTH,
          {"40(4E1h)150Z60h40(4E1h)"},
          NULL,
-         "loop 200+150 timer=150"},
+         "loop 199+151 timer=150"},
         {"a freeze is no turn",
          BOTH,
          {CALM "90K" CALM},

@@ -78,13 +78,16 @@ static void test_curves(void)
         uint32_t include;
         bool per_thread;
     } cases[] = {
-        {{" p        ", {"wmwwwwwwww"}}, "stw=90 runtime=90 effective=90 worst-thread=90"},
+        {{" p        ", {"wmwwwwwwww"}},
+         "stw=90 runtime=90 effective=90 worst-thread=90 service=100"},
         {{NULL, {"wwwwwwwwww"}, NO_COLLECTOR}, "effective=100"},
-        {{"", {"waaaawwwww", "wwwwwwsswww"}}, "stw=100 runtime=70 effective=70 worst-thread=60"},
-        {{"", {"wwwwwwwwww", "bbbbiiii.."}}, "stw=100 runtime=80 effective=80 worst-thread=100"},
+        {{"", {"waaaawwwww", "wwwwwwsswww"}},
+         "stw=100 runtime=70 effective=70 worst-thread=60 service=100"},
+        {{"", {"wwwwwwwwww", "bbbbiiii.."}},
+         "stw=100 runtime=80 effective=80 worst-thread=100 service=100"},
         // The runtime's count of processors replaces the CPUs.
         {{"", {"aaaawwwwww"}, "INSERT INTO processors VALUES (1, 5000000, 4, 'runtime');"},
-         "stw=100 runtime=90 effective=60 worst-thread=60"},
+         "stw=100 runtime=90 effective=60 worst-thread=60 service=100"},
         // Sleep costs nothing, and waiting for a CPU costs only while one could have been had.
         {{NULL, {"w....^^www"}, NO_COLLECTOR}, "effective=80"},
         {{NULL, {"wwwww-----", "wwwwwwwwww", "-----wwwww"}, NO_COLLECTOR}, "effective=100"},
@@ -92,12 +95,12 @@ static void test_curves(void)
         {{NULL, {"ww....wwww", ".........."}, NO_COLLECTOR FROZEN(1, 20, 60) FROZEN(2, 20, 60)},
          "effective=60"},
         // A preempted assist still holds its processor.
-        {{"", {"waa--aawww"}}, "stw=100 runtime=70 effective=40 worst-thread=40"},
+        {{"", {"waa--aawww"}}, "stw=100 runtime=70 effective=40 worst-thread=40 service=100"},
         // So does one that is preempted as it returns, after its probe has fired.
         {{"", {"waa--wwwww"}, PROBED_ASSIST(10, 30)},
-         "stw=100 runtime=80 effective=60 worst-thread=60"},
+         "stw=100 runtime=80 effective=60 worst-thread=60 service=100"},
         {{NULL, {"wwwwwwwwww", "wwwwwwwwww"}, NO_COLLECTOR THREAD_PAUSE(2, 10, 70)},
-         "runtime=70 effective=70 worst-thread=40 main-thread=100"},
+         "runtime=70 effective=70 worst-thread=40 main-thread=100 service=100"},
         {{NULL, {"wffff--www"}, NO_COLLECTOR}, "effective=40 custom=80", KIND_BIT(KIND_FAULT)},
         {{NULL, {"wffffwwwww"}, NO_COLLECTOR},
          "effective=60 custom=60",

@@ -37,7 +37,8 @@ static void put_step(struct trace_events *events, struct trace_track track,
     const struct recording *recording = subject->recording;
     g_autofree char *name =
         g_strconcat(path_state_names[step->state], step->on ? ": " : NULL, step->on, NULL);
-    g_autofree char *stack = step->stack_id ? words_stack(recording, frames_of_step(subject, step)) : NULL;
+    g_autofree char *stack =
+        step->stack_id ? words_stack(recording, frames_of_step(subject, step)) : NULL;
     trace_events_slice(events, track, name, (struct span){step->start_ns, step->end_ns},
                        json_pack("{so so so so}", "pid",
                                  value_integer(recording->processes[step->process_id].pid), "tid",

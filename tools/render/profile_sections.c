@@ -86,6 +86,7 @@ static json_t *build_wait(const struct recording *recording, const struct sleep_
     const struct member members[] = {
         {"stack", total->stack_id ? value_stack(recording, total->stack_id)
                                   : json_pack("[o]", value_symbol(recording, 0))},
+        {"plumbing", value_integer(words_plumbing_count(recording, total->stack_id))},
         {"ns", value_integer(total->total_ns)},
         {"estimated_ns", value_integer(total->estimated_ns)},
         {"count", value_integer(total->count)},
@@ -141,8 +142,10 @@ static void print_waits(struct text *text, const json_t *list)
             g_strdup_printf("  %9s  ", words_duration(member_integer(entry, "ns")).text);
         if (!json_is_true(idle))
             print_blocked(text, lead, entry);
-        text_stack(text, json_is_true(idle) ? lead : "             ",
-                   json_object_get(entry, "stack"));
+        g_autoptr(json_t) stack = json_copy(json_object_get(entry, "stack"));
+        for (int64_t n = member_integer(entry, "plumbing"); n > 0; n--)
+            json_array_remove(stack, 0);
+        text_stack(text, json_is_true(idle) ? lead : "             ", stack);
     }
 }
 

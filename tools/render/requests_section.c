@@ -64,7 +64,7 @@ static void print_requests(struct text *text, const json_t *requests)
                  words_duration(member_integer(listener, "max_ns")).text,
                  member_text(listener, "name") ?: "other listeners");
     }
-    if (member_integer(requests, "timed_count") < member_integer(requests, "count"))
+    if (member_integer(requests, "timed_count") < 0.99 * member_integer(requests, "count"))
         text_row(text, STYLE_PLAIN,
                  "  Of the quick ones, only a part was timed: %s requests in all.",
                  words_measure(UNIT_NUMBER, (double)member_integer(requests, "timed_count")).text);

@@ -16,7 +16,8 @@ static json_t *bar_json(const json_t *path, struct span span)
     json_t *bar = json_array(), *run = NULL;
     for (size_t i = 0, at = 0; i < BAR_PIECES && at < json_array_size(path); i++) {
         int64_t time_ns = span.start_ns + (int64_t)((i + 0.5) / BAR_PIECES * span_length(span));
-        while (at + 1 < json_array_size(path) && span_of(json_array_get(path, at)).end_ns <= time_ns)
+        while (at + 1 < json_array_size(path) &&
+               span_of(json_array_get(path, at)).end_ns <= time_ns)
             at++;
         json_t *state = json_object_get(json_array_get(path, at), "state");
         if (!json_equal(state, json_array_get(run, 0)))
@@ -36,8 +37,8 @@ static json_t *parts_json(const json_t *path, struct span span)
         char *key = g_strdup_printf("%" G_GINT64_FORMAT "\n%s\n%s\n%s", member_integer(step, "tid"),
                                     member_text(step, "state") ?: "", member_text(step, "on") ?: "",
                                     member_text(step, "where") ?: "");
-        void *first =
-            g_hash_table_contains(firsts, key) ? g_hash_table_lookup(firsts, key) : GSIZE_TO_POINTER(i);
+        void *first = g_hash_table_contains(firsts, key) ? g_hash_table_lookup(firsts, key)
+                                                         : GSIZE_TO_POINTER(i);
         g_hash_table_insert(firsts, key, first);
         tally_add(times, GPOINTER_TO_UINT(first), span_length(span_of(step)));
     }

@@ -31,7 +31,7 @@ struct connection {
     __u32 read_to, replied_to; // `position` at the last read, and at the last reply
     __u32 replies, quick_replies, reader;
     __u16 slot;
-    bool is_ours; // the target has been seen to hold it, and `slot` is its listener's
+    bool is_ours;     // the target has been seen to hold it, and `slot` is its listener's
     bool is_rough;    // since_ns is only good to a tick
     bool was_clogged; // so the server may have left the open request alone
     bool ignores;     // the server has let a message go without a reply

@@ -79,7 +79,8 @@ static __always_inline bool listens(const struct sock *sk, bool typed)
 static __always_inline bool is_called_by_recorder(const struct sock *unix_socket)
 {
     const struct members *members = target_members();
-    const struct upid *client = upid_at(BPF_CORE_READ(unix_socket, sk_peer_pid), members ? members->level : 0);
+    const struct upid *client =
+        upid_at(BPF_CORE_READ(unix_socket, sk_peer_pid), members ? members->level : 0);
     return (__u64)BPF_CORE_READ(client, nr) == parameters.recorder_pid;
 }
 
@@ -95,7 +96,8 @@ static __always_inline bool is_server(const struct sock *sk, bool typed)
     if (!bpf_core_type_exists(struct trace_event_raw_sock_msg_length))
         return false;
     struct unix_address *address = unix_address_of(sk);
-    return address && (listens(sk, typed) || (BPF_CORE_READ(address, refcnt.refs.counter) > 1 && !is_called_by_recorder(sk)));
+    return address && (listens(sk, typed) || (BPF_CORE_READ(address, refcnt.refs.counter) > 1 &&
+                                              !is_called_by_recorder(sk)));
 }
 
 static __always_inline bool *mark_of(struct served *all, const struct sock *sk, bool typed)

@@ -249,7 +249,8 @@ static char *line_end(struct canvas *canvas, struct lettering lettering, char *t
     while (*end) {
         char *next = strchrnul(end + 1, ' ');
         g_autofree char *line = g_strndup(text, (size_t)(next - text));
-        if (canvas_text_width(canvas, (struct lettering){lettering.size}, line) > lettering.max_width)
+        if (canvas_text_width(canvas, (struct lettering){lettering.size}, line) >
+            lettering.max_width)
             break;
         end = next;
     }
