@@ -181,6 +181,20 @@ static uint32_t first_thread_in(const struct timeline *timeline, struct span spa
     return lanes->len ? ((const struct lane *)lanes->pdata[0])->thread_id : 0;
 }
 
+// A freeze is written in pieces, so a recording that is still being made may lack the last.
+static bool may_be_frozen_still(struct analysis *process, uint32_t thread_id, struct span freeze)
+{
+    const struct lane *lane = timeline_lane(timeline_of(process), thread_id);
+    if (process->recording->header.complete || !lane)
+        return false;
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, freeze.end_ns); (segment = lane_segment(lane, i, INT64_MAX));
+         i++)
+        if (segment->activity == ACTIVITY_RUNNING)
+            return false;
+    return true;
+}
+
 static void add_standstills(const struct gathering *gathering, struct analysis *process)
 {
     const struct timeline *timeline = timeline_of(process);
@@ -199,9 +213,11 @@ static void add_standstills(const struct gathering *gathering, struct analysis *
     g_autoptr(GArray) freezes = freezes_of_all_threads(process, SPIKE_LEAST_NS);
     for (guint i = 0; i < freezes->len; i++) {
         struct span span = g_array_index(freezes, struct span, i);
-        add(gathering, (struct delay){span, SPIKE_FREEZE, timeline->known[KIND_FROZEN].evidence,
-                                      process->process_id, first_thread_in(timeline, span),
-                                      span.end_ns, .stands_out = true});
+        uint32_t thread_id = first_thread_in(timeline, span);
+        add(gathering,
+            (struct delay){span, SPIKE_FREEZE, timeline->known[KIND_FROZEN].evidence,
+                           process->process_id, thread_id, span.end_ns, .stands_out = true,
+                           .goes_on = may_be_frozen_still(process, thread_id, span)});
     }
 }
 
