@@ -232,7 +232,8 @@ def test_a_healthy_program_with_no_pauses(work, user):
     record("--", program, *work, **user)
     report = analyze()
     assert report["pauses"] is None
-    assert [curve["name"] for curve in report["mmu"]["curves"]] == ["effective"]
+    assert [curve["name"] for curve in report["mmu"]["curves"] if curve["name"] != "service"] == ["effective"]
+    assert not report["spikes"]
     assert "use_cpu" in [entry["symbol"] for entry in report["hot"]]
     assert "pauses.no-source" in unexamined(report) and "cpu-waits" in examined(report)
     sees_kernel = PARANOIA < 2 or (os.geteuid() == 0 and not user)

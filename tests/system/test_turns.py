@@ -36,7 +36,7 @@ def test_a_long_turn_is_a_spike_and_its_sleep_is_blocked(engine, feed, stall):
     if stall == "compute":
         return
     blocked, = [wait for wait in report["waits"]
-                if "long_job" in wait["stack"] and "sleep_for" not in wait["stack"] and wait["ns"] > 20 * MS]
+                if "long_job" in wait["stack"] and "nanosleep" not in wait["stack"] and wait["ns"] > 20 * MS]
     peer = f"127.0.0.1:{turn['port']}" if engine == "bpf" else "socket"
     assert (blocked["idle"], blocked["count"]) == (False, 1)
     assert blocked["on"] == (peer if stall == "peer" else "child")

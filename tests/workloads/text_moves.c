@@ -83,7 +83,8 @@ static void pause_often(void)
         int64_t start_ns = now_ns();
         collect();
         many_ends(i % 5);
-        printf("{\"start_ns\": %" PRId64 ", \"end_ns\": %" PRId64 "}\n", start_ns, now_ns());
+        printf("{\"start_ns\": %" PRId64 ", \"end_ns\": %" PRId64 ", \"pid\": %d}\n", start_ns,
+               now_ns(), getpid());
     }
     fflush(stdout);
 }

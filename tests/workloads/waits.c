@@ -228,6 +228,9 @@ static void *pool_member(void *unused)
 {
     for (long i = 0; i < second; i++)
         (i % 2 ? odd : even)(12 * MS);
+    // What a thread waits after it has read its accounts is lost to them, so each leaves alone.
+    static atomic_long leavers;
+    sleep_for(50 * MS + leavers++ * MS);
     add_up();
     return unused;
 }
