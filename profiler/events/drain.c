@@ -8,6 +8,7 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define QUEUE_BYTES ((size_t)48 << 20)
@@ -39,7 +40,7 @@ struct drain {
     int64_t newest_task_ns;
 
     GThread *thread;
-    int epoll_fd, ready_fd, stop_fd, hurry_fd;
+    int epoll_fd, ready_fd, stop_fd, hurry_fd, timer_fd;
 };
 
 static void take_record(const void *bytes, size_t size, void *data)
@@ -91,24 +92,36 @@ static void drain_round(struct drain *drain, int64_t horizon_ns)
     eventfd_write(drain->ready_fd, 1);
 }
 
+// A timeout would do the same, but the kernel ends one by spinning until its interrupt has returned
+// on the other CPU. A hypervisor can make that milliseconds, which this thread takes from the target.
+static void set_period(struct drain *drain, int period_ms)
+{
+    struct timespec period = {0, period_ms * NS_PER_MS};
+    timerfd_settime(drain->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
+}
+
 static gpointer run(gpointer data)
 {
     struct drain *drain = data;
     priority_go_first();
+    int period_ms = 0;
     for (int64_t horizon_ns = 0, hurried_ns = clock_now_ns();;) {
         struct epoll_event events[64];
         bool held_back = drain->wakes_for_tasks && drain->newest_task_ns >= horizon_ns;
         if (held_back)
             g_usleep(SETTLE_NS / NS_PER_US);
         bool is_calm = !drain->wakes_for_tasks && horizon_ns - hurried_ns >= HURRY_NS;
-        int wait_ms = is_calm ? CALM_ROUND_MS : ROUND_MS;
-        int count =
-            epoll_wait(drain->epoll_fd, events, G_N_ELEMENTS(events), held_back ? 0 : wait_ms);
+        int wanted_ms = is_calm ? CALM_ROUND_MS : ROUND_MS;
+        if (wanted_ms != period_ms)
+            set_period(drain, period_ms = wanted_ms);
+        int count = epoll_wait(drain->epoll_fd, events, G_N_ELEMENTS(events), held_back ? 0 : -1);
         for (int i = 0; i < count; i++) {
             if (events[i].data.fd == drain->stop_fd)
                 return NULL;
             if (events[i].data.fd == drain->hurry_fd)
                 hurried_ns = clock_now_ns();
+            if (events[i].data.fd == drain->timer_fd)
+                eventfd_read(drain->timer_fd, &(eventfd_t){0});
         }
         horizon_ns = clock_now_ns() - SETTLE_NS;
         drain_round(drain, horizon_ns);
@@ -187,6 +200,8 @@ struct drain *drain_start(const struct drain_options *options, GError **error)
     drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     drain->stop_fd = eventfd(0, EFD_CLOEXEC);
     watch(drain, drain->stop_fd);
+    drain->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    watch(drain, drain->timer_fd);
     drain->hurry_fd = eventfd(0, EFD_CLOEXEC);
     epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, drain->hurry_fd,
               &(struct epoll_event){EPOLLIN | EPOLLET, {.fd = drain->hurry_fd}});
@@ -224,6 +239,7 @@ void drain_free(struct drain *drain)
     close(drain->ready_fd);
     close(drain->stop_fd);
     close(drain->hurry_fd);
+    close(drain->timer_fd);
     g_free(drain);
 }
 
