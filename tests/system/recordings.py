@@ -216,7 +216,8 @@ MAKERS.update({f"bpf-{name}": MAKERS[name] for name in [*incidents.CHECKS, "heal
 
 PLANTED = {f"bpf-{name}": (name, load) for name, load in [
     ("postgresql-idle-holder", "peak"), ("shop-file-lock", "moderate"), ("shop-mmap-lock", "moderate"),
-    ("redis-keys", "moderate")]}
+    ("redis-keys", "moderate"), ("redis-fsync", "moderate"), ("nginx-log-pipe", "moderate"),
+    ("node-exec-sync", "moderate")]}
 
 
 @maker(PLANTED)

@@ -143,7 +143,8 @@ def outline(text):
 
 
 # What each page shows the analysis of: stored recordings, and functions that write out.db.
-SHOWN = {"README.md": ["late-thread"], "incidents.md": ["ghc-unsafe-call", "go-growing-heap"],
+SHOWN = {"README.md": ["bpf-postgresql-idle-holder"],
+         "incidents.md": [*recordings.PLANTED, "crowded-redis", "ghc-unsafe-call", "go-growing-heap"],
          "convoys.md": ["growing-list"], "memory.md": ["mmap-contention", import_slow_episode],
          "knee.md": ["pool-retrying", lambda: import_table(INCIDENT)], "mmu.md": ["ghc-unsafe-call"]}
 # Titles, headlines and headings. The lines between them differ from run to run.
