@@ -15,7 +15,6 @@
 #define LAG_NS (150 * NS_PER_MS)
 // A look holds this long for each piece of code, which is some 30 times what it costs.
 #define TRUST_EACH_NS (25 * NS_PER_US)
-#define LEAST_TRUST_NS (30 * NS_PER_MS)
 #define BATCH (REMOTE_EACH_LIMIT / V8_MARKS)
 #define CODE_LIMIT 16384
 #define QUEUE_LIMIT 65536
@@ -117,7 +116,7 @@ static void review(void *data, int64_t time_ns)
         g_tree_remove(self->codes, self->gone->pdata[i]);
     }
     g_ptr_array_set_size(self->gone, 0);
-    if (time_ns - self->looked_ns < MAX(LEAST_TRUST_NS, TRUST_EACH_NS * g_tree_nnodes(self->codes)))
+    if (time_ns - self->looked_ns < TRUST_EACH_NS * g_tree_nnodes(self->codes))
         return;
     self->looked_ns = clock_now_ns();
     for (GTreeNode *node = g_tree_node_first(self->codes); node;)
