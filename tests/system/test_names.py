@@ -158,12 +158,12 @@ def test_memory_levels_off_while_code_comes_and_goes(spawn):
     target = spawn("sh", "-c", script, build_c("plugin_host.c", "-g"), build_c("toy_jit.c"),
                    stdout=subprocess.DEVNULL)
     recorder = start_recording(spawn, "--no-canary", "--keep", "2s", "-p", target.pid)
-    readings = []
+    readings, descriptors = [], len(os.listdir(f"/proc/{recorder.pid}/fd"))
     for second in range(5, 125, 5):
         wait_until(lambda: recorded_ns() > second * S, "the recording to advance")
         status = Path(f"/proc/{recorder.pid}/status").read_text()
         readings.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
-        assert len(os.listdir(f"/proc/{recorder.pid}/fd")) < 150 + 10 * os.cpu_count()
+        assert len(os.listdir(f"/proc/{recorder.pid}/fd")) < descriptors + 110
     assert max(readings[16:]) < 1.1 * max(readings[:12]), readings
     recorder.terminate()
     recorder.wait()

@@ -232,6 +232,7 @@ def test_an_attach_counts_the_cost_of_frequent_switches(spawn):
     wait_until(lambda: query("SELECT 1 FROM coverage WHERE source = 'samples' AND period_ns > ?",
                              2 * MS), "the rate to be lowered")
     switches = switches_so_far(target.pid) - before
+    wait_until(lambda: query("SELECT 1 FROM note WHERE code = 'budget.overrun'"), "the warning")
     recorder.terminate()
     assert "more than the budget of 0.2%, whatever is shed" in recorder.communicate()[1]
     assert analyze()["recording"]["cost_ns"] > switches * 2 * US

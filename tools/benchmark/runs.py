@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import sqlite3
 import subprocess
 import tempfile
@@ -176,14 +177,22 @@ class Lab:
         return run
 
     def attached(self, workload: Command, options: Command = ()) -> Run:
-        """Attaches as soon as the workload has its threads."""
+        """The workload is held from when it has its threads until the recorder has attached."""
         file = self.folder / "attached.db"
+        file.unlink(missing_ok=True)
         with subprocess.Popen(workload, stdout=subprocess.PIPE, text=True) as target:
             while target.poll() is None and len(os.listdir(f"/proc/{target.pid}/task")) < 3:
                 time.sleep(0.001)
-            measure([self.stallscope, "record", "-o", file, "--force", "-p", str(target.pid),
-                     *options, *self.options])
-            run = target_run(target.communicate()[0])
+            target.send_signal(signal.SIGSTOP)
+            command: Command = [self.stallscope, "record", "-o", file, "-p", str(target.pid), *options,
+                                *self.options]
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as recorder:
+                while recorder.poll() is None and not file.exists():
+                    time.sleep(0.01)
+                target.send_signal(signal.SIGCONT)
+                run, errors = target_run(target.communicate()[0]), recorder.communicate()[1]
+            if recorder.returncode:
+                raise Failure(f"record ended with status {recorder.returncode}:\n{errors}")
         with contextlib.closing(sqlite3.connect(file)) as db:
             run.estimated_s = db.execute("SELECT cost_ns / 1e9 FROM recording").fetchone()[0]
         return run
