@@ -1,11 +1,10 @@
 // Requests on the target's accepted sockets. This file steers profiler/bpf/requests.bpf.c and
 // arrivals.bpf.c, pays for them, and says what they covered.
+#include "profiler/host/host.h"
 #include "profiler/notes.h"
 #include "profiler/sources/polling.h"
 #include "profiler/sources/requests/hooks.h"
 #include "profiler/sources/requests/request_rows.h"
-
-#include <unistd.h>
 
 #define SWEEP_PERIOD_NS (50 * NS_PER_MS)
 #define OVERDUE_NS (50 * NS_PER_MS)
@@ -179,7 +178,7 @@ static bool requests_start(void *data, G_GNUC_UNUSED GError **error)
     self->parameters = (struct request_parameters){.began_ns = (uint64_t)clock_now_ns(),
                                                    .tick_ns = (uint64_t)clock_tick_ns(),
                                                    .overdue_ns = OVERDUE_NS,
-                                                   .recorder_pid = (uint64_t)getpid()};
+                                                   .recorder_pid = (uint64_t)host_pid()};
     tune(self);
     g_autoptr(GError) failure = NULL;
     struct listener *first = session_listen(self->session, &arrivals, &failure);
