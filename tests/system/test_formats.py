@@ -42,7 +42,7 @@ def assert_still_there(then, now, where="result"):
     elif field == "curves":
         for index, curve in enumerate(then):
             assert_still_there(curve, {one["name"]: one for one in now}[curve["name"]], f"{where}[{index}]")
-    elif re.fullmatch(r"result\.(mmu\.curves\[\d+\]\.kinds|recording\.examined)", where):
+    elif re.fullmatch(r"result\.(mmu\.curves\[\d+\]\.kinds|recording\.examined(_codes)?)", where):
         assert set(then) <= set(now), where
     elif isinstance(then, list):
         assert len(now) == len(then), where

@@ -138,7 +138,7 @@ def test_documented_queries(samples):
 
 def outline(text):
     """The words of some output, however they are wrapped, without figures or the program's name."""
-    text = re.sub(r"^\S+(?= \(pid )", "NAME", text, flags=re.M)
+    text = re.sub(r"\S+(?=\s+\(pid )", "NAME", text)
     return re.sub(r"\b\d[\d.:]*(?<!\.)( ?[mnu]?s\b)?", "#", " ".join(text.split()))
 
 

@@ -8,8 +8,9 @@ import pytest
 from harness import (MS, ORDINARY_USER, analyze, build_c, error_line, json_lines, query,
                      record, variants, wait_until)
 from noted import figures, notes, subjects, told
-from probing import (assert_matches, attach, defined_uprobes, own_calls, pause_evidence, pause_rows,
-                     probed_code, read_until_ready, release, release_to_end, start_waiting)
+from probing import (assert_counted_where_covered, assert_matches, attach, defined_uprobes, own_calls,
+                     pause_evidence, pause_rows, probed_code, read_until_ready, release, release_to_end,
+                     start_waiting)
 
 pytestmark = pytest.mark.root
 
@@ -141,9 +142,13 @@ def test_late_library_is_covered_from_when_it_is_armed():
 
 
 @pytest.mark.timed
-def test_program_behind_a_shell():
-    result = record("--pause", "pause_plain", "--", "sh", "-c", f"true && {shapes()} plain 6; true")
-    assert_matches(pause_rows(), own_calls(result.stdout))
+@pytest.mark.parametrize("script", ["true && {}; true", "kill -STOP $PPID; {}; kill -CONT $PPID"],
+                         ids=["prompt recorder", "late recorder"])
+def test_program_behind_a_shell(script):
+    """The third call's thread exits, which may leave a gap until the recorder has heard of the process."""
+    result = record("--pause", "pause_plain", "--", "sh", "-c", script.format(f"{shapes()} plain 6"))
+    assert_matches(pause_rows()[:3], own_calls(result.stdout)[:3])
+    assert_counted_where_covered(result.stdout, 3)
 
 
 def test_library_that_never_comes_is_reported():

@@ -65,6 +65,8 @@ char *caption_pause(const json_t *pause)
 char *caption_convoy(const json_t *convoy)
 {
     const char *symbol = member_text(convoy, "symbol"), *address = member_text(convoy, "address");
+    // That kind stands for any lock whose waiters sleep, such as a file's.
+    const char *kind = member_text(convoy, "kind");
     int64_t episodes = member_integer(convoy, "episode_count");
     int64_t wasted_ns = member_integer(convoy, "wasted_ns");
     return g_strdup_printf("Convoy on %s%s%s (%s%s): %s%s wasted in %" G_GINT64_FORMAT " episode%s",
@@ -72,7 +74,7 @@ char *caption_convoy(const json_t *convoy)
                            address  ? address
                            : symbol ? ""
                                     : "a lock of unknown address",
-                           member_text(convoy, "kind"),
+                           g_str_equal(kind, "futex") ? "asleep" : kind,
                            g_str_equal(member_text(convoy, "found_by"), "name") ? ", found by name"
                                                                                 : "",
                            member_integer(convoy, "least_wasted_ns") < wasted_ns ? "at most " : "",
