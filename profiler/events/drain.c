@@ -93,7 +93,8 @@ static void drain_round(struct drain *drain, int64_t horizon_ns)
 }
 
 // A timeout would do the same, but the kernel ends one by spinning until its interrupt has returned
-// on the other CPU. A hypervisor can make that milliseconds, which this thread takes from the target.
+// on the other CPU. A hypervisor can make that milliseconds, which this thread takes from the
+// target.
 static void set_period(struct drain *drain, int period_ms)
 {
     struct timespec period = {0, period_ms * NS_PER_MS};
