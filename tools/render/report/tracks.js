@@ -142,8 +142,9 @@ const tracks = (() => {
             const {timeline, pauses, memory} = page.now;
             const thin = timeline.threads.length > 16;
             const series = memory && memory.series || [];
+            const spikes = {name: "spikes", kind: "spike", episodes: timeline.spikes};
             return [
-                ...timeline.spikes.length ? [bandTrack({name: "spikes", kind: "spike", episodes: timeline.spikes})] : [],
+                ...spikes.episodes.length ? [bandTrack(spikes)] : [],
                 ...pauses ? [pauseTrack(timeline)] : [],
                 ...timeline.bands.map(bandTrack),
                 ...timeline.threads.map(thread => threadTrack(thread, thin ? 12 : 20)),
