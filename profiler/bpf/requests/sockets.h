@@ -141,7 +141,8 @@ __noinline int serve(__u64 socket_address)
     struct served *all = value_of(&served);
     if (all)
         *mark_of(all, sk, false) = true;
-    struct listener_name name = {0};
+    struct listener_name name;
+    __builtin_memset(&name, 0, sizeof name); // its bytes are hashed
     if (!is_unix(sk, false)) {
         name.port = BPF_CORE_READ(sk, __sk_common.skc_num);
         return listener_slot(&name);
