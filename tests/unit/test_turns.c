@@ -138,6 +138,13 @@ static void test_homes(void)
          {"20(9R1h)50P1h20(9R1h)"},
          ON("R", "recvfrom", "client", "NULL"),
          "worker"},
+    };
+    check(examples, G_N_ELEMENTS(examples), 10);
+}
+
+static void test_roles(void)
+{
+    static const struct example examples[] = {
         {"a pool's futex is home, and another is not",
          ALL,
          {POOLED "80C" POOLED, POOLED "80P" POOLED},
@@ -298,6 +305,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/turns/homes", test_homes);
+    g_test_add_func("/turns/roles", test_roles);
     g_test_add_func("/turns/turns", test_turns);
     g_test_add_func("/turns/blocked", test_blocked_time_is_reported);
     g_test_add_func("/turns/callers", test_hot_functions_have_callers);
