@@ -48,8 +48,9 @@ static bool is_same(const struct known *known, struct span span, struct span ran
 static struct known *find(const struct sightings *sightings, guint count, struct span span,
                           struct span range)
 {
-    struct known *all = (struct known *)sightings->known->data, *around = NULL;
-    for (struct known *known = all; known < all + count; known++) {
+    struct known *around = NULL;
+    for (guint i = 0; i < count; i++) {
+        struct known *known = &g_array_index(sightings->known, struct known, i);
         if (!known->is_found && is_same(known, span, range))
             return known;
         // An old spike may since have been divided otherwise.

@@ -63,10 +63,11 @@ static GArray *distribution_bins(const struct distribution *lengths)
         g_array_append_vals(bins, bin, 1);
         quick += bin->lengths.end_ns <= lengths->untimed_below_ns ? bin->count : 0;
     }
-    for (struct bin *bin = (struct bin *)bins->data; bin < (struct bin *)bins->data + bins->len;
-         bin++)
+    for (guint i = 0; i < bins->len; i++) {
+        struct bin *bin = &g_array_index(bins, struct bin, i);
         if (quick > 0 && bin->lengths.end_ns <= lengths->untimed_below_ns)
             bin->count *= 1 + lengths->untimed / quick;
+    }
     if (quick == 0 && lengths->untimed > 0)
         g_array_append_vals(bins, &(struct bin){{0, lengths->untimed_below_ns}, lengths->untimed},
                             1);
