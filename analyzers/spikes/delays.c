@@ -58,11 +58,11 @@ static int compare_ids(const void *left, const void *right)
 static bool is_waited_for(const struct gathering *gathering, const struct turn *turn)
 {
     const struct analysis *analysis = gathering->analysis;
-    const GArray *servers = gathering->requests ? gathering->requests->servers : NULL;
+    GArray *servers = gathering->requests ? gathering->requests->servers : NULL;
     if (process_moves_tasks(analysis, analysis->recording->threads[turn->thread_id].process_id))
         return false;
     return !servers || gathering->requests->latency.count == 0 ||
-           bsearch(&turn->thread_id, servers->data, servers->len, sizeof(uint32_t), compare_ids);
+           g_array_binary_search(servers, &turn->thread_id, compare_ids, NULL);
 }
 
 // For a request that nobody read: the thread whose turn filled most of its wait; 0 if none did. One
