@@ -193,15 +193,17 @@ static bool recurs(const struct recording *recording, const GArray *symbols, gui
     return false;
 }
 
-// Of the runtime's frames inside `own`, the one that the program called says most. Returns `own`
-// where that is a second name for the same call.
+// Of the runtime's frames inside `own`, the one that the program called says most, unless it is one
+// of the stubs by which generated code leaves. Returns `own` where that is a second name for the
+// same call.
 static guint telling_call(const struct recording *recording, const GArray *symbols, guint own)
 {
     const uint32_t *ids = (const uint32_t *)symbols->data;
     if (own == 0 ||
         g_str_has_suffix(recording->symbols[ids[own - 1]].name, recording->symbols[ids[own]].name))
         return own;
-    return recurs(recording, symbols, own - 1) ? 0 : own - 1;
+    bool is_stub = recording->modules[recording->symbols[ids[own]].module_id].kind == MODULE_JIT;
+    return is_stub || recurs(recording, symbols, own - 1) ? 0 : own - 1;
 }
 
 guint words_plumbing_count(const struct recording *recording, uint32_t stack_id)

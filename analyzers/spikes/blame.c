@@ -4,6 +4,7 @@
 #include "analyzers/ranges.h"
 #include "analyzers/spikes/telling_frames.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/homes.h"
 
 // Work is not to blame for a wait of which it took less than this share, however long it was.
 #define STRETCHED_WORK_SHARE 0.2
@@ -183,6 +184,25 @@ static bool is_lock(enum hold_kind kind)
     return kind == HOLD_LOCK || kind == HOLD_KERNEL_LOCK;
 }
 
+// Whoever ends a wait may have come by the lock only just before. So a thread that was not seen at
+// work is its holder only if the wait was mostly for that one, and it can keep a lock while idle:
+// one that serves a single client can, and a pool's worker cannot.
+static bool is_credible(struct analysis *analysis, const GArray *readings,
+                        const struct blame *blame)
+{
+    const struct hold *holder = &blame->holder;
+    if (!holder->thread_id || (holder->kind != HOLD_IDLE && holder->kind != HOLD_UNKNOWN))
+        return true;
+    int64_t ns = 0;
+    for (guint i = 0; i < readings->len; i++) {
+        const struct hold *hold = &g_array_index(readings, struct reading_of_step, i).holds[HOLDER];
+        ns += hold->thread_id == holder->thread_id ? hold->ns : 0;
+    }
+    return 2 * ns > blame->own.ns &&
+           (holder->kind != HOLD_IDLE ||
+            habit_of(analysis->all, holder->thread_id)->duty != DUTY_WORKER);
+}
+
 // For how long the last thread of a step's chain kept the one before it waiting, at a stretch.
 static int64_t tenure_ns(const struct path_step *step)
 {
@@ -221,6 +241,12 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
     if (blame.own.kind < HOLD_CPU)
         blame.denied_share = (double)(ns[HOLD_CPU] + ns[HOLD_QUOTA]) / (double)length_ns;
     blame.holder = holder_of(analysis, readings, &blame.own);
+    if (!is_credible(analysis, readings, &blame)) {
+        blame.holder = (struct hold){0};
+        // Only its waker had made it a wait for a lock.
+        if (blame.own.kind == HOLD_LOCK && !(blame.own.kinds & KIND_BIT(KIND_LOCK)))
+            blame.own.kind = HOLD_UNKNOWN;
+    }
     // Those who queue for one pipe or socket wake each other, and all wait for its other end.
     if (!is_lock(blame.own.kind) && blame.holder.kind == blame.own.kind) {
         blame.own.other = blame.holder.other;

@@ -136,6 +136,20 @@ static const char *leading_rival(const struct group *group)
     return shares->len ? g_quark_to_string(g_array_index(shares, struct share, 0).id) : NULL;
 }
 
+// Waits at one place are a group even if only some show their cause. It is unknown if most do not.
+static const struct blame *typical_blame(const struct group *group)
+{
+    const struct blame *unknown = NULL;
+    int64_t lead_ns = 0;
+    for (guint i = 0; i < group->spikes->len; i++) {
+        const struct spike *spike = spike_at(group, i);
+        bool is_unknown = spike->blame->own.kind == HOLD_UNKNOWN;
+        lead_ns += (is_unknown ? 1 : -1) * span_length(spike_span(spike));
+        unknown = is_unknown && !unknown ? spike->blame : unknown;
+    }
+    return lead_ns > 0 ? unknown : group->best;
+}
+
 static struct finding finding_of(struct analysis *analysis, const struct blame *blame,
                                  struct extent extent, unsigned threads, unsigned crew)
 {
@@ -185,7 +199,7 @@ static struct finding finding_of_spikes(struct analysis *analysis, const struct 
         }
         crew = MAX(crew, spike->blame->crew);
     }
-    struct blame blame = *group->best;
+    struct blame blame = *typical_blame(group);
     if (blame.own.kind == HOLD_CPU)
         blame.own.other = leading_rival(group);
     struct finding finding = finding_of(analysis, &blame, extent_of(group), threads, crew);
@@ -277,17 +291,21 @@ static void drop_mere_holds(struct analysis *subject, const GArray *groups)
     }
 }
 
-// The finding `runqueue` infers that waits were felt. Where requests show that they were not, it
-// stands only if the program missed most of the CPU time that it wanted.
-static void acquit_rivals(struct analysis *subject, struct findings *verdict, const GArray *groups)
+// Every program waits for CPUs and takes page faults, and these findings infer that it was felt.
+// Where requests show that it was not, they stand only if it took most of the time that threads
+// wanted to run, in all or in a burst.
+static void acquit_unfelt(struct analysis *subject, struct findings *verdict, const GArray *groups)
 {
     const struct requests *requests = requests_of(subject);
     for (guint i = 0; requests && i < verdict->list->len; i++) {
         struct finding *finding = &g_array_index(verdict->list, struct finding, i);
-        if (!finding->fact || !g_str_equal(finding->fact->code, "runqueue"))
+        if (!finding->fact ||
+            !g_strv_contains((const char *[]){"runqueue", "fault", NULL}, finding->fact->code))
             continue;
+        const struct fact_figure *burst = fact_find(finding->fact, "burst_share");
         bool stands =
             2 * figure_real(fact_find(finding->fact, "share")) > 1 ||
+            (burst && figure_real(burst) >= STALL_BURST_SHARE) ||
             finding->waiting_ns >=
                 MAX(STEADY_LEAST_COUNT, TAIL_SHARE * requests->latency.count) * STEADY_LEAST_NS;
         for (guint n = 0; n < groups->len; n++) {
@@ -329,7 +347,7 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             g_array_append_val(made, finding);
         }
     }
-    acquit_rivals(subject, verdict, groups);
+    acquit_unfelt(subject, verdict, groups);
     // Only now may the findings move.
     for (guint i = verdict->list->len; i-- > 0;)
         if (!g_array_index(verdict->list, struct finding, i).fact)

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import fcntl
 import os
+import re
 import signal
 import socket
 import socketserver
@@ -255,11 +256,12 @@ def go_mutex(server):
     yield asking(server, *get("/restock"))
 
 
-@case(Python, "GIL|take_gil|build_report", may_be_unknown=True, is_steady=True, rate=300)
+@case(Python, "GIL|take_gil|build_report|RestoreThread.*for thread ({computing}) ", may_be_unknown=True, is_steady=True, rate=300)
 def python_gil(server):
     def compute():
-        server.ask(*get("/report"))
+        threads = re.findall(r"Thread: (\d+)", server.ask(*get("/report")))
         time.sleep(1)
+        return {"computing": "|".join(threads)}
     yield compute
 
 

@@ -20,6 +20,7 @@
 #define BEHIND_HOG                                                                                 \
     "UPDATE long_wait SET ended_by = 'task', by_outsider_id = 1 WHERE state = 'runnable';"
 #define QUEUE SLEEPS("Q", "syscall = 'futex', address = 64, ended_by = 'task', by_outsider_id = 1")
+#define HANDED_OVER SLEEPS("W", "syscall = 'futex', ended_by = 'task', by_thread_id = 2")
 #define GO "INSERT INTO processors VALUES (1, 0, 2, 'runtime');"
 
 #define ANSWERED(count, us)                                                                        \
@@ -149,6 +150,31 @@ static const struct story stories[] = {
      "blocked.lock",
      "210 requests 2",
      "*blocked in rt.wait < checkpoint*for thread 100, which was asleep on a timer in *tick*"},
+    {"a-client's-thread-holds-a-lock-while-idle",
+     {LOOP("200W"), CALM "203Q1w" CALM "5Q"},
+     HANDED_OVER FELT,
+     "blocked.lock",
+     "199 requests 2",
+     "*for thread 101, which was idle*"},
+    {"a-pool's-worker-does-not",
+     {LOOP("200W"), "60(4P1j)203P1j60(4P1j)5P"},
+     HANDED_OVER SLEEPS(
+         "P", "syscall = 'futex', address = 64, ended_by = 'task', by_outsider_id = 1") FELT,
+     "blocked.unknown",
+     "199 requests 2"},
+    {"one-short-spike-does-not-speak-for-a-long-one",
+     {LOOP("30W1w" CALM "3Q1w200W"), CALM "33Q1w" CALM "206Q" CALM},
+     SLEEPS("W", "syscall = 'futex'") SCENE_WOKEN(1, 334, 2) QUICK VICTIM(1, 304, 334)
+         VICTIM(1, 639, 839),
+     "blocked.unknown",
+     "200 requests 1, 30 requests 1"},
+    {"generated-code-leaves-by-a-stub",
+     {LOOP("200X")},
+     "INSERT INTO module (id, path, kind) VALUES (9, '[jit]', 'jit');"
+     "UPDATE symbol SET module_id = 9 WHERE name = 'script';" SLEEPS("X", "resource_id = 6") FELT,
+     "blocked.child",
+     "199 requests 2",
+     "*in rt.spawn < ... < script*"},
     {"starved-pool",
      {LOOP("200D"), LOOP("200D")},
      QUEUE ON(4) QUICK REQUEST(1, 1, 304, 304, 505, 0) REQUEST(2, 2, 304, 304, 505, 0)
@@ -192,6 +218,8 @@ static const struct story stories[] = {
      "runqueue",
      "45 requests 1, 40 requests 1",
      "*hog*"},
+    {"faults", {"100(3Q2w1f)"}, "", "fault", ""},
+    {"faults-that-no-request-felt", {"100(3Q2w1f)"}, QUICK, "", ""},
     {"a-hiccup-is-listed-only",
      {LOOP("25^")},
      BEHIND_HOG QUICK VICTIM(1, 304, 329),

@@ -1,7 +1,7 @@
 """A small server on loopback, with a thread for each connection: python_server.py PORT
 
 /resolve?PORT asks that UDP peer, under a lock that every request takes. /report starts two
-threads that compute for a second.
+threads that compute for a second, and tells their ids.
 """
 import socket
 import socketserver
@@ -35,7 +35,9 @@ class Handler(socketserver.StreamRequestHandler):
                 if path == b"/resolve":
                     resolve(int(query))
             for _ in range(2 if path == b"/report" else 0):
-                threading.Thread(target=build_report).start()
+                thread = threading.Thread(target=build_report)
+                thread.start()
+                self.wfile.write(b"HTTP/1.1 102 Processing\r\nThread: %d\r\n\r\n" % thread.native_id)
             self.wfile.write(b'HTTP/1.1 200 OK\r\nContent-Length: 16\r\n\r\n{"state":"done"}')
 
 
