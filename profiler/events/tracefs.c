@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -25,6 +24,7 @@ struct tracefs {
     uint64_t pid_namespace;
     GPtrArray *events; // the names of our uprobes
     int janitor;       // -1 until there are some
+    int claim;         // likewise; it has the lock of our group
     bool left_some;    // which were still in use
 };
 
@@ -101,17 +101,35 @@ static int remove_event(const struct tracefs *tracefs, const char *event)
     return write_command(tracefs, line);
 }
 
+// A living recorder locks its group's byte of uprobe_events, which is one file in all containers.
+// That the kernel keeps an event in use is not enough: a new one is not in use yet.
+static struct flock group_lock(short type, uint64_t pid_namespace, uint64_t pid)
+{
+    enum { PID_BITS = 22 };
+    return (struct flock){.l_type = type,
+                          .l_start = (off_t)((uint64_t)(uint32_t)pid_namespace << PID_BITS | pid),
+                          .l_len = 1};
+}
+
+static int claim_group(const struct tracefs *tracefs)
+{
+    int fd = openat(tracefs->root, "uprobe_events", O_RDONLY | O_CLOEXEC);
+    struct flock lock = group_lock(F_RDLCK, tracefs->pid_namespace, (uint64_t)getpid());
+    fcntl(fd, F_OFD_SETLK, &lock);
+    return fd;
+}
+
 static bool recorder_is_gone(const struct tracefs *tracefs, const char *group_suffix)
 {
     char *end;
     uint64_t pid_namespace = g_ascii_strtoull(group_suffix, &end, 10);
     if (*end != '_')
         return false;
-    // We cannot see into another namespace, but the kernel refuses to remove an event in use.
-    if (pid_namespace != tracefs->pid_namespace)
-        return true;
-    pid_t pid = (pid_t)g_ascii_strtoull(end + 1, NULL, 10);
-    return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
+    struct flock lock = group_lock(F_WRLCK, pid_namespace, g_ascii_strtoull(end + 1, NULL, 10));
+    int fd = openat(tracefs->root, "uprobe_events", O_RDONLY | O_CLOEXEC);
+    bool is_gone = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+    close(fd);
+    return is_gone;
 }
 
 // For recorders that were killed together with their janitors.
@@ -147,6 +165,7 @@ struct tracefs *tracefs_open(GError **error)
     *tracefs = (struct tracefs){
         .root = root,
         .janitor = -1,
+        .claim = -1,
         .pid_namespace = host_stat("/proc/self/ns/pid", &status) ? status.st_ino : 0,
         .events = g_ptr_array_new_with_free_func(g_free),
     };
@@ -165,6 +184,7 @@ void tracefs_free(struct tracefs *tracefs)
         close(tracefs->janitor); // as if we had died
     else
         janitor_dismiss(tracefs->janitor);
+    close(tracefs->claim);
     close(tracefs->root);
     g_free(tracefs);
 }
@@ -231,6 +251,8 @@ static GString *define(struct tracefs *tracefs, int fd, const struct tracefs_upr
     g_autofree char *event = g_strdup_printf("%s%u", prefix, number);
     if (tracefs->janitor < 0)
         tracefs->janitor = janitor_start(tracefs->root, prefix);
+    if (tracefs->claim < 0)
+        tracefs->claim = claim_group(tracefs);
     janitor_expect(tracefs->janitor, number);
     // A dead recorder with our pid may have left this name, and we would be adding to its probes.
     remove_event(tracefs, event);

@@ -95,18 +95,22 @@ def test_kill_9(spawn, service, kills):
 
 @pytest.mark.timed
 @pytest.mark.root
-def test_next_run_removes_a_definition_left_behind(spawn):
+def test_a_run_in_any_container_removes_only_a_dead_recorders_definitions(spawn):
     program = build_c("pause_shapes.c", "-ldl")  # the service makes code, and so gets no uprobes
-    target = start_waiting(spawn, program, "plain", 1)
-    recorder = attach(spawn, target, "--pause", "pause_plain")
-    event = defined_uprobes(recorder.pid)[0].split()[0]
-    finish(recorder)
-    # As if it had been killed together with its janitor.
+    recorder = attach(spawn, start_waiting(spawn, program, "plain", 1), "--pause", "pause_plain")
+    # One that is not in use yet, and that neither the recorder nor its janitor will remove.
+    event = defined_uprobes(recorder.pid)[0].split()[0] + "_unused"
     script = 'mount -t tracefs none /mnt && echo "$0 $1:0x1000" >>/mnt/uprobe_events'
     subprocess.run(["unshare", "--mount", "sh", "-c", script, event, program], check=True)
-    assert defined_uprobes(recorder.pid)
-    record("-p", target.pid, "--pause", "pause_plain", "--duration", "10ms")
-    assert not defined_uprobes(recorder.pid)
+
+    def outlasts_another_run():
+        subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", executable(), "record", "--force", "-o",
+                        "other.db", "--pause", "pause_plain", "--", program, "plain", "1"], check=True)
+        return any(line.startswith(event) for line in defined_uprobes(recorder.pid))
+
+    assert outlasts_another_run()
+    finish(recorder)
+    assert not outlasts_another_run() and not defined_uprobes(recorder.pid)
 
 
 @pytest.mark.root
