@@ -27,6 +27,7 @@ US, MS, S = 10**3, 10**6, 10**9
 ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 # A prefix that keeps a command to one CPU.
+OWN_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 # The engine of a recording by root whose test names none: bpf or perf. Empty leaves it to stallscope.
 ENGINE = os.environ.get("STALLSCOPE_ENGINE", "")

@@ -256,7 +256,8 @@ def go_mutex(server):
     yield asking(server, *get("/restock"))
 
 
-@case(Python, "GIL|take_gil|build_report|RestoreThread.*for thread ({computing}) ", may_be_unknown=True, is_steady=True, rate=300)
+@case(Python, "GIL|take_gil|build_report|RestoreThread.*for thread ({computing}) ",
+      may_be_unknown=True, is_steady=True, rate=300)
 def python_gil(server):
     def compute():
         threads = re.findall(r"Thread: (\d+)", server.ask(*get("/report")))

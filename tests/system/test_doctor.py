@@ -8,12 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (ORDINARY_USER, PARANOIA, build_c, error_line, executable, need, query,
+from harness import (ORDINARY_USER, OWN_PIDS, PARANOIA, build_c, error_line, executable, need, query,
                      stallscope, wait_until)
 
 ROOT = pytest.mark.root
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if ORDINARY_USER else []
-OWN_PIDS = ["unshare", "--pid", "--fork", "--mount-proc"]
 
 
 def run(prefix, *arguments, **options):

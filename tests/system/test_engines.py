@@ -14,13 +14,12 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (ONE_CPU, ORDINARY_USER, S, analyze, build_c, error_line, executable, json_lines, need,
-                     need_bpf, query, record, start_recording, variants, wait_until, watched_ms)
+from harness import (ONE_CPU, ORDINARY_USER, OWN_PIDS, S, analyze, build_c, error_line, executable, json_lines,
+                     need, need_bpf, query, record, start_recording, variants, wait_until, watched_ms)
 from noted import codes, told
 from probing import defined_uprobes, read_until_ready, release, release_to_end, start_waiting
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-OWN_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 bpf = pytest.mark.usefixtures("bpf_loads")
 
 

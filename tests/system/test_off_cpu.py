@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import noise
-from harness import (MS, ONE_CPU, ORDINARY_USER, PARANOIA, S, US, analyze, build_c, error_line,
+from harness import (MS, ONE_CPU, ORDINARY_USER, OWN_PIDS, PARANOIA, S, US, analyze, build_c, error_line,
                      executable, json_lines, need, query, record, recorded_ns, start_recording,
                      wait_until)
 from noted import notes, told
@@ -300,8 +300,7 @@ def test_a_starved_server_is_told_so(spawn, engine, user):
 
 @pytest.mark.root
 def test_a_pid_namespace_falls_back_on_schedstat():
-    command = [need("unshare"), "--pid", "--fork", "--mount-proc", executable(), "record", "-o",
-               "out.db", *PERF, "--", *workload("nap", 5000, 1000, 20)]
+    command = [*OWN_PIDS, executable(), "record", "-o", "out.db", *PERF, "--", *workload("nap", 5000, 1000, 20)]
     subprocess.run(command, check=True, capture_output=True)
     assert not covered("wakeups") and covered("thread-times")
     assert "--pid=host" in told("runqueue.estimated")

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, build_c, executable, json_lines, need,
+from harness import (MS, ORDINARY_USER, OWN_PIDS, S, SOURCE, analyze, build_c, executable, json_lines, need,
                      query, record, recorded_ns, stallscope, start_recording, variants, wait_until)
 from noted import subjects, told
 from probing import attach, defined_uprobes, start_waiting
@@ -104,8 +104,8 @@ def test_a_run_in_any_container_removes_only_a_dead_recorders_definitions(spawn)
     subprocess.run(["unshare", "--mount", "sh", "-c", script, event, program], check=True)
 
     def outlasts_another_run():
-        subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", executable(), "record", "--force", "-o",
-                        "other.db", "--pause", "pause_plain", "--", program, "plain", "1"], check=True)
+        subprocess.run([*OWN_PIDS, executable(), "record", "--force", "-o", "other.db", "--pause", "pause_plain",
+                        "--", program, "plain", "1"], check=True)
         return any(line.startswith(event) for line in defined_uprobes(recorder.pid))
 
     assert outlasts_another_run()

@@ -65,7 +65,7 @@ char *caption_pause(const json_t *pause)
 char *caption_convoy(const json_t *convoy)
 {
     const char *symbol = member_text(convoy, "symbol"), *address = member_text(convoy, "address");
-    // That kind stands for any lock whose waiters sleep, such as a file's.
+    // The kind "futex" stands for any lock whose waiters sleep, such as a file's.
     const char *kind = member_text(convoy, "kind");
     int64_t episodes = member_integer(convoy, "episode_count");
     int64_t wasted_ns = member_integer(convoy, "wasted_ns");
