@@ -31,10 +31,10 @@ schema/schema_sql.c: schema/schema.sql build-aux/embed
 	$(EMBED) schema_files $(srcdir)/schema/schema.sql
 
 runtime_files = \
-	profiler/runtimes/native.runtime profiler/runtimes/go.runtime \
-	profiler/runtimes/ghc.runtime profiler/runtimes/jvm.runtime \
-	profiler/runtimes/dotnet.runtime profiler/runtimes/erlang.runtime \
-	profiler/runtimes/v8.runtime profiler/runtimes/cpython.runtime
+	profiler/runtimes/native.runtime profiler/runtimes/go/go.runtime \
+	profiler/runtimes/ghc.runtime profiler/runtimes/hotspot/jvm.runtime \
+	profiler/runtimes/dotnet/dotnet.runtime profiler/runtimes/erlang/erlang.runtime \
+	profiler/runtimes/v8/v8.runtime profiler/runtimes/cpython/cpython.runtime
 profiler/runtimes/runtime_files.c: $(runtime_files) build-aux/embed
 	$(EMBED) runtime_files $(runtime_files:%=$(srcdir)/%)
 

@@ -16,7 +16,7 @@ struct analysis *analysis_new(const struct row_index *index, const struct analys
     return analysis;
 }
 
-static int compare_ids(const void *left, const void *right)
+int id_compare(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     return (a > b) - (a < b);
@@ -24,8 +24,8 @@ static int compare_ids(const void *left, const void *right)
 
 static int compare_processes(const void *left, const void *right)
 {
-    return compare_ids(&(*(struct analysis *const *)left)->process_id,
-                       &(*(struct analysis *const *)right)->process_id);
+    return id_compare(&(*(struct analysis *const *)left)->process_id,
+                      &(*(struct analysis *const *)right)->process_id);
 }
 
 struct analysis *analysis_new_group(const GPtrArray *parts, const struct analysis *main)
@@ -42,7 +42,7 @@ struct analysis *analysis_new_group(const GPtrArray *parts, const struct analysi
         g_array_append_vals(group->threads, threads.at, threads.count);
     }
     g_ptr_array_sort(group->processes, compare_processes);
-    g_array_sort(group->threads, compare_ids);
+    g_array_sort(group->threads, id_compare);
     return group;
 }
 

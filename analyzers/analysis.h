@@ -85,3 +85,6 @@ int64_t analysis_sampled_ns(const struct analysis *analysis);
 
 // Whether the recording was made by `record`, and not imported.
 bool analysis_is_live(const struct analysis *analysis);
+
+// For sorting and searching: orders uint32_t ids.
+int id_compare(const void *left, const void *right);

@@ -28,7 +28,7 @@
     "[The longest stretch was {longest_ns}. ][{site_share} of it was for {site}.]"
 #define LONGEST_WAIT "[The longest wait was {longest_ns}, at {longest_start_ns}. ]"
 
-#define LOCK "[the lock {lock}|the lock at {address}|a lock]"
+#define LOCK "[{lock=GIL}the GIL|the lock {lock}|the lock at {address}|a lock]"
 
 #define SLOW_MEMORY(cause)                                                                         \
     "Memory was slow in {count:episode}, for {total_ns} in all (worst {latency_ratio} times its "  \
@@ -69,21 +69,23 @@ const struct entry catalog_findings[] = {
      "throttle"},
 
     {"convoy",
-     "A [{is_doubtful?}possible ]convoy on " LOCK ": {threads:thread} "
+     "A [{is_doubtful?}possible ]convoy on " LOCK
+     ": [{of_tasks?}up to {threads:task} at once|{threads:thread}] "
      "[{lock_kind=spin}spun|{lock_kind=yield}yielded and retried|slept] for "
      "[{least_wasted_ns} to {wasted_ns}, at most|{wasted_ns},] {share} of "
      "their time, from {first_start_ns}.",
      "[{holder_is_seen?}It was held [by the system call {holder_syscall} ]in {holder} "
      "({holder_share} of the time held)."
      "|Its likely holder is {holder}, which the waiters ran most.|No sample shows its holder.] "
-     "[For {asleep_share} of that time its holder was asleep. ]"
+     "[For {asleep_share} of that time its holder was asleep[{of_tasks?} or waiting for I/O]. ]"
      "[For {runnable_share} of that time its holder was preempted, without a CPU. ]"
      "[They waited in {waiter}. ]"
      "[All but {least_wasted_ns} is time in the kernel, which may have gone to other calls: "
      "record as root to tell. ]"
      "[{by_name?}The lock was found by name, so it may be several.]",
-     "Do less while holding the lock, or split it into several.", "convoy", convoys_find,
-     WHOLE_SERVICE},
+     "[{lock=GIL}Move that work to another process, or into code that lets go of the GIL|Do less "
+     "while holding the lock, or split it into several].",
+     "convoy", convoys_find, WHOLE_SERVICE},
     {"convoy.asleep", .advice = "Move the blocking call out from under the lock.",
      "convoy.asleep convoy"},
     {"convoy.runnable",

@@ -11,7 +11,9 @@
     "Requests were steadily slow: {steady_share} of them took {steady_ns} or more[, and the "      \
     "median "                                                                                      \
     "{p50_ns}]."
-#define WHO "[{threads=1}Thread {tid}[ ({thread})] was|{threads} threads were|Their threads were]"
+#define WHO                                                                                        \
+    "[{of_tasks?}Their tasks were|{threads=1}Thread {tid}[ ({thread})] was|{threads} threads "     \
+    "were|Their threads were]"
 #define WAITED                                                                                     \
     "[All {pool_size} workers of a pool were busy, so new work queued. They were|" WHO "] "        \
     "{cause}.[ Lack of CPU added {runnable_share} of the wait.]\n[[{threads=1}It|They] waited "    \
@@ -62,7 +64,7 @@ const struct entry catalog_spikes[] = {
 
 const struct entry catalog_causes[] = {
     {"spikes.kept", KEPT "[ In [{count=1}it|them] the CPU went mostly to {rival}.]"},
-    {"holder", "[pid {pid}|thread {tid}][ ({name})][, which was {doing}]"},
+    {"holder", "[pid {pid}|thread {tid}|the task that held it][ ({name})][, which was {doing}]"},
     {"cause.unknown", "cause unknown[, asleep in {stack}]"},
     {"cause.code", "running[ the system call {syscall}][ in {stack}]"},
     {"cause.disk", "waiting for the disk" FILE_NAME IN},
@@ -72,10 +74,12 @@ const struct entry catalog_causes[] = {
     {"cause.client", "waiting for a slow client" IN},
     {"cause.child", "waiting for a child process[ ({other})]" IN},
     {"cause.timer", "asleep on a timer" IN},
-    {"cause.lock", "blocked[{on=file lock} on a file lock" FILE_NAME "|{on=lock} on a lock]" IN
-                   "[, until {other} let go]" HOLDER},
+    {"cause.lock",
+     "blocked[{on=file lock} on a file lock" FILE_NAME
+     "|{on=lock} on a lock|{on=GIL} on the GIL]" IN "[, until {other} let go]" HOLDER},
     {"cause.kernel-lock", "blocked on [the kernel's {on}|a lock in the kernel]" IN HOLDER},
     {"cause.idle", "idle, waiting for its own client or for work"},
+    {"cause.task", "[{on=running}running |{on=asleep}asleep or waiting for I/O ]in {stack}"},
     {"cause.deadlock", "itself waiting in that chain: a deadlock"},
     {"cause.runqueue", "ready to run while [{other}|another task] had the CPU"},
     {"cause.throttle", "held back by a CPU quota"},

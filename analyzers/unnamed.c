@@ -27,8 +27,13 @@ static bool is_unnamed(const struct recording *recording, uint32_t symbol_id)
 static void add_stack(struct tally *modules, const struct recording *recording, struct share stack)
 {
     uint32_t symbol_id = stack_site(recording, stack.id);
-    if (!is_unnamed(recording, symbol_id))
-        symbol_id = stack_leaf(recording, stack_in_user_space(recording, stack.id));
+    uint32_t leaf_id = stack_leaf(recording, stack_in_user_space(recording, stack.id));
+    // What an interpreter does for a function that has a name needs none of its own.
+    bool is_interpreting =
+        recording->modules[recording->symbols[symbol_id].module_id].kind == MODULE_JIT &&
+        !symbol_is_own(recording, leaf_id);
+    if (!is_unnamed(recording, symbol_id) && !is_interpreting)
+        symbol_id = leaf_id;
     if (is_unnamed(recording, symbol_id))
         tally_add(modules,
                   symbol_is_unnamed_jit(recording, symbol_id)

@@ -202,8 +202,13 @@ static guint telling_call(const struct recording *recording, const GArray *symbo
     if (own == 0 ||
         g_str_has_suffix(recording->symbols[ids[own - 1]].name, recording->symbols[ids[own]].name))
         return own;
-    bool is_stub = recording->modules[recording->symbols[ids[own]].module_id].kind == MODULE_JIT;
-    return is_stub || recurs(recording, symbols, own - 1) ? 0 : own - 1;
+    uint32_t module_id = recording->symbols[ids[own]].module_id;
+    // Generated code leaves by a stub, unless it calls more of its own kind: its standard library.
+    bool is_stub = recording->modules[module_id].kind == MODULE_JIT &&
+                   (recording->symbols[ids[own - 1]].module_id != module_id ||
+                    !words_is_named(recording, ids[own - 1]));
+    guint call = is_stub || recurs(recording, symbols, own - 1) ? 0 : own - 1;
+    return is_stub && !words_is_named(recording, ids[call]) ? own : call;
 }
 
 guint words_plumbing_count(const struct recording *recording, uint32_t stack_id)

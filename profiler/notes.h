@@ -10,11 +10,6 @@ static const struct note_type note_asked_dotnet_events = {
 static const struct note_type note_asked_dotnet_map = {
     "asked.dotnet-map", NOTE_REQUEST,
     "Asked .NET to write its perf map, over its diagnostics socket."};
-static const struct note_type note_asked_jvm_map = {
-    "asked.jvm-map", NOTE_REQUEST, "Asked the JVM for its perf map, over its attach socket."};
-static const struct note_type note_asked_jvm_socket = {
-    "asked.jvm-socket", NOTE_REQUEST,
-    "Asked the JVM to open its attach socket, with SIGQUIT as jcmd does."};
 
 static const struct note_type note_budget_overrun = {
     "budget.overrun", NOTE_WARNING,
@@ -74,6 +69,15 @@ static const struct note_type note_kernel_not_sampled = {
     "kernel.not-sampled", NOTE_LIMIT,
     "Time in the kernel is not sampled; that needs root or CAP_PERFMON."};
 
+static const struct note_type note_locks_torn = {
+    "locks.torn", NOTE_INFO,
+    "Waiters that left a lock before they could be read are counted with the stack of another: "
+    "{waiters}.",
+    .is_event = true};
+static const struct note_type note_locks_unknown_version = {
+    "locks.unknown-version", NOTE_LIMIT,
+    "Waits for the runtime's own locks are not recorded, since {subject} is not known."};
+
 static const struct note_type note_memory_no_controllers = {
     "memory.no-controllers", NOTE_LIMIT,
     "The memory controllers' traffic is not counted: {reason}."};
@@ -93,12 +97,6 @@ static const struct note_type note_names_dotnet = {
     "names.dotnet", NOTE_LIMIT,
     "Managed methods have no names: before .NET 8, the process has to be started with "
     "DOTNET_PerfMapEnabled=1."};
-static const struct note_type note_names_java = {"names.java", NOTE_LIMIT,
-                                                 "Java methods may have no names: {reason}."};
-static const struct note_type note_names_java_no_ask = {
-    "names.java.no-ask", NOTE_LIMIT,
-    "Java methods have no names, since --no-ask forbids asking for them. To name them, run `jcmd "
-    "PID Compiler.perfmap` while recording."};
 static const struct note_type note_names_kernel = {"names.kernel", NOTE_WARNING,
                                                    "Kernel functions have no names: {reason}."};
 static const struct note_type note_names_lines_too_slow = {
@@ -121,8 +119,18 @@ static const struct note_type note_names_no_map = {
     "names.no-map", NOTE_WARNING,
     "JIT code has no names and is shown as [jit]: have the runtime write a perf map "
     "(/tmp/perf-PID.map)."};
+static const struct note_type note_names_no_split_dwarf = {
+    "names.no-split-dwarf", NOTE_WARNING,
+    "{subject} lacks inlined calls here: its split DWARF, such as {reason}, is missing or of "
+    "another build. Put its .dwo files or its .dwp beside it."};
 static const struct note_type note_names_not_fetched = {"names.not-fetched", NOTE_WARNING,
                                                         "Debug files were not fetched: {reason}."};
+static const struct note_type note_names_runtime = {
+    "names.runtime", NOTE_LIMIT, "Stacks of {subject} have only its native frames: {reason}."};
+static const struct note_type note_names_torn = {
+    "names.torn", NOTE_INFO,
+    "Frames that {subject} changed before they could be read have no names: {frames}.",
+    .is_event = true};
 static const struct note_type note_names_unreadable_file = {
     "names.unreadable-file", NOTE_WARNING,
     "Code from {subject} has no names: the file is corrupt, may not be read, or was deleted or "

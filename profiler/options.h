@@ -6,6 +6,8 @@
 
 enum engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF };
 
+#define STACK_COPY_BYTES_LIMIT 65528 // the kernel's
+
 struct profiler_options {
     struct selector target; // the processes to attach to
     char **command;         // else the command to launch; NULL for an attach
@@ -15,6 +17,7 @@ struct profiler_options {
     bool rate_is_fixed; // the user gave it, so the budget leaves it alone
     enum call_graph call_graph;
     uint32_t stack_bytes;
+    bool stack_may_grow; // the user gave neither that nor a rate
 
     const char *runtime; // "auto", "none", a runtime's name or a runtime file's path
     const char *pause;   // [LIBRARY:]SYMBOL, or NULL

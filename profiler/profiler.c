@@ -22,12 +22,13 @@ extern const struct source_class clock_source, switch_source, runtime_source, wa
     sleep_source, wakeup_source, schedstat_source, throttle_source, freeze_source, lock_source,
     counter_source, system_source, load_source, canary_source, ksymbol_source, request_source;
 
-// Those that matter most come first, in case descriptors or locked memory run out.
+// Those that matter most come first, in case descriptors or locked memory run out. They also
+// inspect a sample in this order.
 static const struct source_class *const source_classes[] = {
-    &clock_source,     &switch_source,   &runtime_source, &lock_source,
-    &wait_source,      &request_source,  &sleep_source,   &wakeup_source,
-    &schedstat_source, &throttle_source, &freeze_source,  &counter_source,
-    &system_source,    &load_source,     &canary_source,  &ksymbol_source,
+    &clock_source,     &switch_source,   &lock_source,   &runtime_source,
+    &wait_source,      &request_source,  &sleep_source,  &wakeup_source,
+    &schedstat_source, &throttle_source, &freeze_source, &counter_source,
+    &system_source,    &load_source,     &canary_source, &ksymbol_source,
 };
 
 struct profiler {
@@ -282,6 +283,7 @@ void profiler_tick(struct profiler *profiler)
         source->class->tick(source->self, now_ns);
     }
     overhead_update(session);
+    listeners_fit_stacks(session->listeners);
 }
 
 static void flush(struct profiler *profiler, bool last)

@@ -2,7 +2,8 @@
 
 struct frame_key {
     uint64_t address;
-    uint32_t module_id, symbol_id;
+    uint32_t module_id, symbol_id, file_id;
+    int32_t line;
 };
 
 // Each table maps a key to an id.
@@ -23,7 +24,8 @@ static guint mix(uint64_t bits)
 static guint hash_frame(gconstpointer pointer)
 {
     const struct frame_key *key = pointer;
-    return mix(key->address ^ ((uint64_t)key->module_id << 40) ^ key->symbol_id);
+    return mix(key->address ^ ((uint64_t)key->module_id << 40) ^ key->symbol_id ^
+               ((uint64_t)key->line << 24));
 }
 
 static gboolean same_frame(gconstpointer a, gconstpointer b)
@@ -132,15 +134,25 @@ uint32_t dictionary_frame(struct dictionary *dictionary, uint32_t module_id, uin
     return intern_frame(dictionary, (struct frame_key){address, module_id, 0}, is_new);
 }
 
+uint32_t dictionary_source_frame(struct dictionary *dictionary, uint32_t module_id,
+                                 uint32_t symbol_id, uint32_t file_id, int line)
+{
+    bool is_new;
+    uint32_t id = intern_frame(dictionary,
+                               (struct frame_key){0, module_id, symbol_id, file_id, line}, &is_new);
+    if (is_new)
+        writer_put(dictionary->writer, TABLE_FRAME_NAME,
+                   &(struct frame_name){.frame_id = id,
+                                        .symbol_id = symbol_id,
+                                        .file_id = file_id,
+                                        .line = line > 0 ? line : NONE});
+    return id;
+}
+
 uint32_t dictionary_named_frame(struct dictionary *dictionary, uint32_t module_id,
                                 uint32_t symbol_id)
 {
-    bool is_new;
-    uint32_t id = intern_frame(dictionary, (struct frame_key){0, module_id, symbol_id}, &is_new);
-    if (is_new)
-        writer_put(dictionary->writer, TABLE_FRAME_NAME,
-                   &(struct frame_name){.frame_id = id, .symbol_id = symbol_id, .line = NONE});
-    return id;
+    return dictionary_source_frame(dictionary, module_id, symbol_id, 0, 0);
 }
 
 // A stack's key is a 64-bit hash of all its frames, so that a known one takes one look-up and not

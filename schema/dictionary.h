@@ -37,6 +37,10 @@ uint32_t dictionary_frame(struct dictionary *dictionary, uint32_t module_id, uin
 uint32_t dictionary_named_frame(struct dictionary *dictionary, uint32_t module_id,
                                 uint32_t symbol_id);
 
+// The same with a place in the source. `file_id` and `line` are 0 if unknown.
+uint32_t dictionary_source_frame(struct dictionary *dictionary, uint32_t module_id,
+                                 uint32_t symbol_id, uint32_t file_id, int line);
+
 // `frame_ids` are leaf first. Returns 0 for no frames.
 uint32_t dictionary_stack(struct dictionary *dictionary, const uint32_t *frame_ids, size_t count,
                           enum stack_mark mark);

@@ -120,3 +120,14 @@ int64_t recording_threshold_ns(const struct recording *recording, uint32_t proce
     }
     return threshold_ns;
 }
+
+const char *recording_lock_name(const struct recording *recording, uint32_t process_id,
+                                uint64_t address)
+{
+    for (size_t i = 0; address && i < recording->lock_name_count; i++) {
+        const struct lock_name *row = &recording->lock_names[i];
+        if (row->process_id == process_id && row->address == address)
+            return row->name;
+    }
+    return NULL;
+}

@@ -126,7 +126,14 @@ enum wait {
     WAIT_FUTEX_OTHER,
     WAIT_POLL,
     WAIT_QUEUE,
+    WAIT_OWNED,
 };
+
+static inline bool wait_is_in_futex(enum wait wait)
+{
+    return wait == WAIT_FUTEX_LOCK || wait == WAIT_FUTEX_OTHER || wait == WAIT_OWNED;
+}
+
 enum thread_state { STATE_UNKNOWN, STATE_RUNNING, STATE_PREEMPTED, STATE_ASLEEP, STATE_WOKEN };
 
 // The words for the enums above, as the file, the JSON and the user spell them; NULL-terminated.

@@ -194,7 +194,8 @@ CREATE TABLE sample (
     wait      INTEGER NOT NULL  -- what the code is doing: 0 nothing known; 1 spinning for a lock; 2 retrying
                                 -- it around a yield; 3 in a futex wait for a lock; 4 in any other futex wait;
                                 -- 5 spinning with no sign of a lock; 6 spinning in a lock's queue, where each
-                                -- waiter has a word of its own, so that `address` is that of the loop
+                                -- waiter has a word of its own, so that `address` is that of the loop; 7 in a futex wait
+                                -- for a runtime's lock that names its owner, so that each sample of that one has its address
 ) STRICT;
 
 -- The static variable that a lock is, or is part of.
@@ -261,7 +262,8 @@ CREATE TABLE lock_wait (
     thread_id        INTEGER,          -- thread.id; NULL for a goroutine or the like
     start_ns         INTEGER NOT NULL, -- when it asked for the lock
     end_ns           INTEGER NOT NULL, -- when it got it, or was last seen waiting
-    weight_ns        INTEGER NOT NULL, -- the waiting that it stands for: its length, unless waits are sampled
+    weight_ns        INTEGER NOT NULL, -- the waiting that it stands for: more than its length if it is of several waiters,
+                                       -- and less if earlier rows with this start have the rest
     address          INTEGER,          -- a runtime's lock, as in sample.address; NULL for the kernel's
     resource_id      INTEGER,          -- resource.id of the kernel's lock; NULL for a runtime's
     stack_id         INTEGER,          -- stack.id of the waiter; NULL if none was taken

@@ -119,7 +119,7 @@ const struct table tables[TABLE_COUNT] = {
         INSTANTS(SOURCE_SAMPLES),
         COLUMNS(INT(sample, time_ns), REF(sample, thread_id, THREAD), REF(sample, event_id, EVENT),
                 INT(sample, weight), REF(sample, stack_id, STACK), ADDRESS(sample, address),
-                CODE(sample, wait, WAIT_QUEUE, WAIT_FUTEX_OTHER))},
+                CODE(sample, wait, WAIT_OWNED, WAIT_FUTEX_OTHER))},
     [TABLE_SWITCH] = {"switch", ROWS(transition, transitions),
         INSTANTS(SOURCE_SWITCHES),
         COLUMNS(INT(transition, time_ns), REF(transition, thread_id, THREAD),

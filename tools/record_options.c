@@ -86,8 +86,9 @@ static bool parse_sampling(struct profiler_options *profiler, const struct words
     profiler->rate_hz = (int)rate_hz;
     profiler->rate_is_fixed = words->rate != NULL;
     profiler->call_graph = call_graph;
+    profiler->stack_may_grow = !words->rate && !words->stack_bytes;
     profiler->stack_bytes =
-        (uint32_t)MIN(stack_bytes, 65528) / 8 * 8; // the kernel's limit and unit
+        (uint32_t)MIN(stack_bytes, STACK_COPY_BYTES_LIMIT) / 8 * 8; // the kernel's unit
     return parse_budget(words->budget, &profiler->budget, error);
 }
 
@@ -152,7 +153,7 @@ static char *dated_name(void)
     {"engine", 0, 0, G_OPTION_ARG_FILENAME, &(words).engine, "Record by bpf or perf (default: bpf if it loads)", "NAME"}, \
     {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &(words).rate, "Samples a second of CPU time (up to 999)", "HZ"}, \
     {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &(words).call_graph, "Unwind by auto, fp, dwarf or none", "HOW"}, \
-    {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &(words).stack_bytes, "Stack to copy for unwinding (default 32768)", "N"}, \
+    {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &(words).stack_bytes, "Stack to copy for unwinding (default 32768, or more)", "N"}, \
     {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &(words).runtime, "auto, none, a runtime or a runtime file", "NAME"}, \
     {"pause", 0, 0, G_OPTION_ARG_FILENAME, &(words).pause, "Each call of [LIBRARY:]SYMBOL is a pause", "SYMBOL"}, \
     {"sync", 0, 0, G_OPTION_ARG_FILENAME, &(words).sync, "Its time in this one waits for threads", "SYMBOL"}, \

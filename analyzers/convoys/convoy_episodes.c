@@ -29,13 +29,13 @@ static struct span span_of(const struct steps *steps, size_t first, size_t end)
                          MIN(start_ns + (int64_t)end * steps->step_ns, steps->span.end_ns)};
 }
 
-static void add_time(struct steps *steps, struct span span, enum use use)
+static void add_time(struct steps *steps, struct span span, enum use use, int64_t count)
 {
     span = span_clip(span, steps->span);
     while (span_length(span) > 0) {
         int64_t index = (span.start_ns - steps->span.start_ns) / steps->step_ns;
         int64_t end_ns = MIN(span.end_ns, steps->span.start_ns + (index + 1) * steps->step_ns);
-        steps->at[index].ns[use] += end_ns - span.start_ns;
+        steps->at[index].ns[use] += count * (end_ns - span.start_ns);
         span.start_ns = end_ns;
     }
 }
@@ -49,7 +49,7 @@ static void add_busy_time(struct steps *steps, const struct lane *lane, struct s
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         if (segment->kind == KIND_LOCK || segment->kind == KIND_SPIN ||
             (segment->activity == ACTIVITY_RUNNING && segment->kind != KIND_IDLE))
-            add_time(steps, segment_span(segment), USE_BUSY);
+            add_time(steps, segment_span(segment), USE_BUSY, 1);
     }
 }
 
@@ -58,6 +58,8 @@ static void add_busy_runs(struct steps *steps, const struct timeline *timeline, 
                           const GArray *runs)
 {
     const struct lane *lane = timeline_lane(timeline, thread_id);
+    if (!lane || lane->segments->len == 0)
+        return;
     int64_t first_ns = g_array_index(lane->segments, struct segment, 0).start_ns;
     for (size_t i = ranges_seek(runs, first_ns); i < runs->len; i++) {
         struct span run = g_array_index(runs, struct span, i);
@@ -75,9 +77,10 @@ static GArray *add_waits(struct steps *steps, const struct lock_waits *lock)
     for (guint i = 0; i < waits->len; i++) {
         const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
         add_time(steps, (struct span){wait->start_ns, wait->end_ns},
-                 wait->activity == ACTIVITY_RUNNABLE ? USE_WOKEN : USE_WAITING);
+                 wait->activity == ACTIVITY_RUNNABLE ? USE_WOKEN : USE_WAITING, 1 + wait->others);
         if (lock->is_unmarked && wait->activity == ACTIVITY_ASLEEP)
-            add_time(steps, (struct span){wait->start_ns, wait->end_ns}, USE_BUSY);
+            add_time(steps, (struct span){wait->start_ns, wait->end_ns}, USE_BUSY,
+                     1 + wait->others);
         tally_add(threads, wait->thread_id, wait->end_ns - wait->start_ns);
     }
     GArray *waiters = tally_shares(threads);
@@ -127,13 +130,13 @@ static bool next_run(const struct steps *steps, size_t *first, size_t *end)
 static unsigned count_threads(const GArray *waits, struct span span, guint *next)
 {
     const struct lock_time *all = (const struct lock_time *)waits->data;
-    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) inside = lock_times_new();
     while (*next < waits->len && all[*next].end_ns <= span.start_ns)
         ++*next;
     for (guint i = *next; i < waits->len && all[i].start_ns < span.end_ns; i++)
         if (all[i].end_ns > span.start_ns)
-            g_hash_table_add(threads, GUINT_TO_POINTER(all[i].thread_id));
-    return g_hash_table_size(threads);
+            g_array_append_val(inside, all[i]);
+    return lock_times_threads(inside);
 }
 
 GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *lock)
@@ -158,6 +161,10 @@ GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *
     }
     for (guint i = 0; i < waiters->len; i++)
         add_busy_runs(&steps, timeline, g_array_index(waiters, struct share, i).id, runs);
+    // Tasks run on any of their process's threads.
+    struct rows threads = lock->tasks_of ? analysis_threads(lock->tasks_of) : (struct rows){0};
+    for (size_t i = 0; i < threads.count; i++)
+        add_busy_runs(&steps, timeline, threads.at[i], runs);
 
     GArray *episodes = g_array_new(false, false, sizeof(struct episode));
     guint next_wait = 0;

@@ -28,7 +28,8 @@ static enum activity holders_activity(const struct convoy *convoy, double *share
     int64_t asleep_ns = lock_times_total(convoy->holds, ACTIVITY_ASLEEP);
     int64_t runnable_ns = lock_times_total(convoy->holds, ACTIVITY_RUNNABLE);
     int64_t running_ns = lock_times_total(convoy->holds, ACTIVITY_RUNNING);
-    *share = (double)MAX(asleep_ns, runnable_ns) / MAX(asleep_ns + runnable_ns + running_ns, 1);
+    int64_t other_ns = running_ns + lock_times_total(convoy->holds, ACTIVITY_UNKNOWN);
+    *share = (double)MAX(asleep_ns, runnable_ns) / MAX(asleep_ns + runnable_ns + other_ns, 1);
     if (*share < HOLDER_OFF_CPU_SHARE)
         return ACTIVITY_RUNNING;
     return asleep_ns > runnable_ns ? ACTIVITY_ASLEEP : ACTIVITY_RUNNABLE;
@@ -58,7 +59,9 @@ static int64_t cost_of(const struct convoy *convoy)
 static enum evidence evidence_of(struct analysis *analysis, const struct convoy *convoy)
 {
     const struct knowledge *sleeps = &timeline_of(analysis)->known[KIND_LOCK];
-    return convoy->kind == LOCK_FUTEX && sleeps->covered->len ? sleeps->evidence : EVIDENCE_SAMPLED;
+    return convoy->kind == LOCK_FUTEX && !convoy->is_of_tasks && sleeps->covered->len
+               ? sleeps->evidence
+               : EVIDENCE_SAMPLED;
 }
 
 // Each worker of a pool may have its own copy of a lock, which its name or its waiters' code shows.
@@ -117,26 +120,27 @@ static void find_convoy(struct analysis *analysis, struct findings *findings,
     enum activity activity = holders_activity(convoy, &off_cpu_share);
     enum resource_kind on = recording->resources[convoy->resource_id].kind;
     bool is_bound = convoy->least_wasted_ns < convoy->wasted_ns;
-    struct fact *fact = FACT(
-        codes[activity], LOCK_OF(convoy), figure_text("lock_kind", lock_kind_names[convoy->kind]),
-        figure_flag("by_name", g_str_equal(convoy->found_by, "name")),
-        figure_count("threads", convoy->threads), figure_total("wasted_ns", convoy->wasted_ns),
-        figure_total("least_wasted_ns", is_bound ? convoy->least_wasted_ns : NONE),
-        figure_flag("is_doubtful",
-                    is_bound && convoy->least_wasted_ns < EPISODE_WAITING_SHARE * convoy->busy_ns),
-        figure_share("share", convoy->wasted_ns, convoy->busy_ns),
-        figure_instant("first_start_ns",
-                       g_array_index(convoy->episodes, struct episode, 0).start_ns),
-        figure_stack("waiter", frames_past_waiting(analysis, waiter_id)),
-        figure_stack("holder", frames_past_waiting(analysis, holder_id)),
-        figure_flag("holder_is_seen", holder_id && convoy->holder_evidence != HOLDER_LIKELY),
-        figure_text("holder_syscall",
-                    on == RESOURCE_KERNEL_LOCK ? stack_syscall(recording, holder_id) : NULL),
-        figure_measure("holder_share", UNIT_SHARE, holder_id ? holder_share : NAN),
-        figure_measure("asleep_share", UNIT_SHARE,
-                       activity == ACTIVITY_ASLEEP ? off_cpu_share : NAN),
-        figure_measure("runnable_share", UNIT_SHARE,
-                       activity == ACTIVITY_RUNNABLE ? off_cpu_share : NAN));
+    struct fact *fact =
+        FACT(codes[activity], LOCK_OF(convoy), figure_text("lock_kind", convoy_kind_name(convoy)),
+             figure_flag("of_tasks", convoy->is_of_tasks),
+             figure_flag("by_name", g_str_equal(convoy->found_by, "name")),
+             figure_count("threads", convoy->threads), figure_total("wasted_ns", convoy->wasted_ns),
+             figure_total("least_wasted_ns", is_bound ? convoy->least_wasted_ns : NONE),
+             figure_flag("is_doubtful", is_bound && convoy->least_wasted_ns <
+                                                        EPISODE_WAITING_SHARE * convoy->busy_ns),
+             figure_share("share", convoy->wasted_ns, convoy->busy_ns),
+             figure_instant("first_start_ns",
+                            g_array_index(convoy->episodes, struct episode, 0).start_ns),
+             figure_stack("waiter", frames_past_waiting(analysis, waiter_id)),
+             figure_stack("holder", frames_past_waiting(analysis, holder_id)),
+             figure_flag("holder_is_seen", holder_id && convoy->holder_evidence != HOLDER_LIKELY),
+             figure_text("holder_syscall",
+                         on == RESOURCE_KERNEL_LOCK ? stack_syscall(recording, holder_id) : NULL),
+             figure_measure("holder_share", UNIT_SHARE, holder_id ? holder_share : NAN),
+             figure_measure("asleep_share", UNIT_SHARE,
+                            activity == ACTIVITY_ASLEEP ? off_cpu_share : NAN),
+             figure_measure("runnable_share", UNIT_SHARE,
+                            activity == ACTIVITY_RUNNABLE ? off_cpu_share : NAN));
     add_for(findings, analysis, convoy,
             (struct finding){fact, .cost_ns = cost_of(convoy), .worst = worst_episode(convoy),
                              .stack_id = holder_id});
@@ -166,8 +170,10 @@ static void say_runtime_hides_locks(const struct analysis *analysis, struct find
                                     const char *runtime)
 {
     for (guint i = 0; i < analysis->processes->len; i++) {
-        uint32_t id = analysis_process(analysis, i)->process_id;
-        if (g_strcmp0(runtime, analysis->recording->processes[id].runtime) == 0)
+        const struct analysis *process = analysis_process(analysis, i);
+        uint32_t id = process->process_id;
+        if (g_strcmp0(runtime, analysis->recording->processes[id].runtime) == 0 &&
+            !analysis_has(process, SOURCE_RUNTIME_LOCKS))
             notices_add(findings->unexamined, id, FACT("locks.runtime"));
     }
 }

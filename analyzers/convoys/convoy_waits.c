@@ -109,6 +109,7 @@ static void allow_for_yields(struct analysis *all, const struct lock *lock,
 static void lock_waits_clear(void *waits)
 {
     g_array_unref(((struct lock_waits *)waits)->times);
+    g_clear_pointer(&((struct lock_waits *)waits)->holds, g_array_unref);
 }
 
 GArray *lock_waits_new(void)

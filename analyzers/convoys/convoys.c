@@ -2,23 +2,19 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/timeline/backlog.h"
+#include "analyzers/timeline/owners.h"
 
 // A sleeping lock's likely holders must have run for this share of the time that it was waited for.
 #define LIKELY_HOLDER_SHARE 0.1
 
-const char *const lock_kind_names[] = {"spin", "yield", "futex", NULL};
 const char *const holder_evidence_names[] = {"likely", "breakpoint", "waker", "owner", NULL};
 const char *const growing_names[] = {"nothing", "hold_ns", "held_share",
                                      "wait_ns", "waiters", NULL};
 
-static const char *name_of(const struct recording *recording, const struct convoy *convoy)
+const char *convoy_kind_name(const struct convoy *convoy)
 {
-    for (size_t i = 0; convoy->address && i < recording->lock_name_count; i++) {
-        const struct lock_name *row = &recording->lock_names[i];
-        if (row->process_id == convoy->process_id && row->address == convoy->address)
-            return row->name;
-    }
-    return recording->resources[convoy->resource_id].name;
+    static const char *const names[] = {"spin", "yield", "futex"};
+    return convoy->is_runtimes ? "runtime" : names[convoy->kind];
 }
 
 // Whether the samples of its short sleeps are enough to go by. Each stands for much sleep, so in a
@@ -95,10 +91,33 @@ static void find_processes(struct convoy *convoy, const struct analysis *analysi
     }
 }
 
+// An owner is sampled all the time, and counts only while it is waited for.
+static GArray *holds_by_owners(const GArray *tenures, const GArray *waits)
+{
+    g_autoptr(GArray) holds = lock_times_new(), waited = spans_new();
+    for (guint i = 0; i < tenures->len; i++) {
+        const struct tenure *tenure = &g_array_index(tenures, struct tenure, i);
+        struct lock_time hold = {tenure->start_ns, tenure->end_ns, tenure->thread_id,
+                                 tenure->stack_id,
+                                 tenure->segment ? tenure->segment->activity : ACTIVITY_RUNNING};
+        g_array_append_val(holds, hold);
+    }
+    for (guint i = 0; i < waits->len; i++) {
+        const struct lock_time *wait = &g_array_index(waits, struct lock_time, i);
+        g_array_append_vals(waited, &(struct span){wait->start_ns, wait->end_ns}, 1);
+    }
+    spans_unite(waited);
+    return lock_times_within(holds, waited);
+}
+
 // Breakpoints show the critical section itself, and wakers only who came out of it.
 static GArray *find_holds(struct analysis *all, uint32_t lock, const struct lock_waits *waits,
                           enum holder_evidence *evidence)
 {
+    if (owners_of(all, lock)) {
+        *evidence = HOLDER_OWNER;
+        return holds_by_owners(owners_of(all, lock), waits->times);
+    }
     bool seen = false;
     g_autoptr(GArray) sampled =
         lock ? holds_find(all, lock, waits->times, &seen) : lock_times_new();
@@ -112,55 +131,88 @@ static GArray *find_holds(struct analysis *all, uint32_t lock, const struct lock
     return woken ? woken : g_steal_pointer(&sampled);
 }
 
-// `lock` is one of waiting.locks, or 0 for a queue.
-static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock,
-                       const struct lock_waits *found)
+// False if its waiting is not enough for a convoy.
+static bool describe_threads(struct convoy *convoy, struct analysis *analysis, uint32_t lock,
+                             const struct lock_waits *found)
 {
     const struct timeline *timeline = timeline_of(analysis->all);
     const struct waiting *waiting = timeline_waiting(analysis);
-    const GArray *waits = found->times;
-    int64_t total_ns =
-        lock_times_total(waits, ACTIVITY_RUNNING) + lock_times_total(waits, ACTIVITY_ASLEEP);
-    if (found->weight * total_ns < EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
-        return;
-    g_autoptr(GArray) episodes = episodes_find(timeline, found);
-    if (episodes->len == 0)
-        return;
-    struct convoy convoy = {found->kind, .resource_id = found->resource_id,
-                            .found_by = !lock ? "kernel"
-                                        : g_array_index(waiting->locks, struct lock, lock).by_name
-                                            ? "name"
-                                            : "code",
-                            .waits = lock_times_within(waits, episodes)};
-    convoy.threads = lock_times_threads(convoy.waits);
-    for (guint i = 0; i < episodes->len; i++) {
-        convoy.wasted_ns += g_array_index(episodes, struct episode, i).wasted_ns;
-        convoy.busy_ns += g_array_index(episodes, struct episode, i).busy_ns;
-    }
-    convoy.least_wasted_ns = convoy.wasted_ns - (int64_t)(found->doubt * (double)convoy.wasted_ns);
-    find_processes(&convoy, analysis);
-    if (!convoy.process_id || is_too_slight(timeline, &convoy) || is_unfelt(timeline, &convoy) ||
-        (lock_times_are_estimated(convoy.waits) && !is_well_sampled(analysis, lock, episodes))) {
-        g_array_unref(convoy.process_ids);
-        g_array_unref(convoy.waits);
-        return;
-    }
-    convoy.address = waiting_address(waiting, convoy.process_id, lock);
-    convoy.symbol = name_of(analysis->recording, &convoy);
-    g_autoptr(GArray) holds = find_holds(analysis->all, lock, found, &convoy.holder_evidence);
-    convoy.holds = lock_times_within(holds, episodes);
-    convoy.episodes = g_steal_pointer(&episodes);
-    convoy_find_growth(&convoy, analysis, waits, holds);
-    g_array_append_val(convoys, convoy);
+    const struct lock *known = &g_array_index(waiting->locks, struct lock, lock);
+    find_processes(convoy, analysis);
+    if (!convoy->process_id || is_too_slight(timeline, convoy) || is_unfelt(timeline, convoy) ||
+        (lock_times_are_estimated(convoy->waits) &&
+         !is_well_sampled(analysis, lock, convoy->episodes)))
+        return false;
+    convoy->found_by = !lock                ? "kernel"
+                       : known->by_name     ? "name"
+                       : known->names_owner ? "runtime"
+                                            : "code";
+    convoy->is_runtimes = lock && known->is_runtimes && convoy->kind == LOCK_FUTEX;
+    convoy->address = waiting_address(waiting, convoy->process_id, lock);
+    g_autoptr(GArray) holds = find_holds(analysis->all, lock, found, &convoy->holder_evidence);
+    convoy->holds = lock_times_within(holds, convoy->episodes);
+    convoy_find_growth(convoy, analysis, found->times, holds);
+    return true;
+}
+
+// Likewise. Tasks have no turns to show whether their waits were felt, and a look may fall on a
+// brief one by chance. So they have to wait about as much as they work, at many looks.
+static bool describe_tasks(struct convoy *convoy, struct analysis *analysis,
+                           const struct lock_waits *found)
+{
+    convoy->process_id = found->tasks_of->process_id;
+    convoy->process_ids =
+        g_array_append_val(g_array_new(false, false, sizeof(uint32_t)), convoy->process_id);
+    if (!analysis_find(analysis, convoy->process_id) ||
+        convoy->wasted_ns < FEW_SLEEPS_SHARE * convoy->busy_ns ||
+        lock_times_length(convoy->waits) < EPISODE_LEAST_NS * (int64_t)convoy->episodes->len)
+        return false;
+    convoy->found_by = "runtime";
+    convoy->is_runtimes = convoy->is_of_tasks = true;
+    convoy->address = found->address;
+    convoy->holds = lock_times_within(found->holds, convoy->episodes);
+    convoy->holder_evidence = convoy->holds->len ? HOLDER_WAKER : HOLDER_LIKELY;
+    tasks_judge_holds(found->tasks_of, convoy->holds);
+    return true;
 }
 
 static void convoy_clear(void *data)
 {
     struct convoy *convoy = data;
-    g_array_unref(convoy->process_ids);
+    g_clear_pointer(&convoy->process_ids, g_array_unref);
     g_array_unref(convoy->episodes);
     g_array_unref(convoy->waits);
-    g_array_unref(convoy->holds);
+    g_clear_pointer(&convoy->holds, g_array_unref);
+}
+
+// `lock` is one of waiting.locks, or 0 for any other.
+static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock,
+                       const struct lock_waits *found)
+{
+    const struct recording *recording = analysis->recording;
+    const GArray *waits = found->times;
+    int64_t total_ns =
+        lock_times_total(waits, ACTIVITY_RUNNING) + lock_times_total(waits, ACTIVITY_ASLEEP);
+    if (found->weight * total_ns < EPISODE_LEAST_WAITERS * EPISODE_LEAST_NS)
+        return;
+    struct convoy convoy = {found->kind, .resource_id = found->resource_id,
+                            .episodes = episodes_find(timeline_of(analysis->all), found)};
+    convoy.waits = lock_times_within(waits, convoy.episodes);
+    convoy.threads = lock_times_threads(convoy.waits);
+    for (guint i = 0; i < convoy.episodes->len; i++) {
+        convoy.wasted_ns += g_array_index(convoy.episodes, struct episode, i).wasted_ns;
+        convoy.busy_ns += g_array_index(convoy.episodes, struct episode, i).busy_ns;
+    }
+    convoy.least_wasted_ns = convoy.wasted_ns - (int64_t)(found->doubt * (double)convoy.wasted_ns);
+    if (convoy.episodes->len == 0 ||
+        !(found->tasks_of ? describe_tasks(&convoy, analysis, found)
+                          : describe_threads(&convoy, analysis, lock, found))) {
+        convoy_clear(&convoy);
+        return;
+    }
+    convoy.symbol = recording_lock_name(recording, convoy.process_id, convoy.address)
+                        ?: recording->resources[convoy.resource_id].name;
+    g_array_append_val(convoys, convoy);
 }
 
 static int compare_convoys(const void *left, const void *right)
@@ -181,6 +233,9 @@ static void *convoys_run(struct analysis *analysis)
     g_autoptr(GArray) queues = queues_find(analysis->all);
     for (guint i = 0; i < queues->len; i++)
         add_convoy(convoys, analysis, 0, &g_array_index(queues, struct lock_waits, i));
+    g_autoptr(GArray) tasks = tasks_find(analysis->all);
+    for (guint i = 0; i < tasks->len; i++)
+        add_convoy(convoys, analysis, 0, &g_array_index(tasks, struct lock_waits, i));
     g_array_sort(convoys, compare_convoys);
     return convoys;
 }

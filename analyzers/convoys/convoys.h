@@ -6,7 +6,7 @@
 #include "analyzers/findings.h"
 #include "analyzers/timeline/timeline.h"
 
-enum lock_kind { LOCK_SPIN, LOCK_YIELD, LOCK_FUTEX };
+enum lock_kind { LOCK_SPIN, LOCK_YIELD, LOCK_FUTEX }; // the last is any on which waiters sleep
 
 enum holder_evidence {
     HOLDER_LIKELY,     // the waiters ran that code while another waited
@@ -15,8 +15,8 @@ enum holder_evidence {
     HOLDER_OWNER,      // the lock names its thread
 };
 
-// As the JSON spells these enums and enum growing.
-extern const char *const lock_kind_names[], *const holder_evidence_names[], *const growing_names[];
+// As the JSON spells that enum and enum growing.
+extern const char *const holder_evidence_names[], *const growing_names[];
 
 struct episode {
     int64_t start_ns, end_ns;
@@ -35,6 +35,8 @@ enum growing {
 
 struct convoy {
     enum lock_kind kind;
+    bool is_runtimes;     // a sleeping lock that is a runtime's own
+    bool is_of_tasks;     // and its waiters have no threads
     uint32_t process_id;  // that waited longest
     GArray *process_ids;  // uint32_t: all that waited, longest first
     uint64_t address;     // in that process; 0 if unknown
@@ -59,6 +61,9 @@ struct convoy {
 // convoy.
 const GArray *convoys_of(struct analysis *analysis);
 
+// As the JSON spells it.
+const char *convoy_kind_name(const struct convoy *convoy);
+
 // Adds the findings `convoy` and `growth`, and says which locks were examined.
 void convoys_find(struct analysis *analysis, struct findings *findings);
 
@@ -72,6 +77,10 @@ struct lock_waits {
         doubt; // the share of them that is unsampled time in the kernel, which may be other calls'
     uint32_t resource_id; // of a kernel lock or a file lock
     bool is_unmarked;     // the lanes have them as neither KIND_LOCK nor KIND_SPIN
+    // Only if its waiters are tasks with no threads.
+    struct analysis *tasks_of; // their process
+    uint64_t address;
+    GArray *holds;
 };
 
 // An empty array of them.
@@ -82,6 +91,11 @@ GArray *waits_find(struct analysis *all);
 
 // Likewise for the kernel's locks, file locks, and any other sleeps whose wakers show a lock.
 GArray *queues_find(struct analysis *all);
+
+// Likewise for the locks whose waiters are tasks with no threads.
+GArray *tasks_find(struct analysis *all);
+// Gives the holds of such a lock's leading holder their activity.
+void tasks_judge_holds(struct analysis *process, GArray *holds);
 
 // struct episode, in order. There is at least one wait.
 GArray *episodes_find(const struct timeline *timeline, const struct lock_waits *waits);

@@ -54,7 +54,7 @@ int64_t lock_times_total(const GArray *times, enum activity activity)
     int64_t total_ns = 0;
     for (guint i = 0; i < times->len; i++) {
         const struct lock_time *time = &g_array_index(times, struct lock_time, i);
-        total_ns += time->activity == activity ? time->end_ns - time->start_ns : 0;
+        total_ns += time->activity == activity ? lock_time_ns(time) : 0;
     }
     return total_ns;
 }
@@ -81,8 +81,32 @@ bool lock_times_are_estimated(const GArray *times)
     return lead_ns > 0;
 }
 
+static unsigned most_at_once(const GArray *times)
+{
+    struct change {
+        int64_t time_ns, count;
+    };
+    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(struct change));
+    for (guint i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        int64_t count = 1 + (int64_t)time->others;
+        // One that ends as another begins is not beside it.
+        const struct change both[] = {{time->start_ns, count}, {time->end_ns - 1, -count}};
+        g_array_append_vals(changes, both, G_N_ELEMENTS(both));
+    }
+    g_array_sort(changes, time_compare);
+    int64_t count = 0, most = 0;
+    for (guint i = 0; i < changes->len; i++) {
+        count += g_array_index(changes, struct change, i).count;
+        most = MAX(most, count);
+    }
+    return (unsigned)MIN(most, INT_MAX);
+}
+
 unsigned lock_times_threads(const GArray *times)
 {
+    if (times->len && !g_array_index(times, struct lock_time, 0).thread_id)
+        return most_at_once(times);
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < times->len; i++)
         g_hash_table_add(threads,
@@ -108,7 +132,7 @@ struct tally *lock_times_blame(const GArray *times)
     for (guint i = 0; i < times->len; i++) {
         const struct lock_time *time = &g_array_index(times, struct lock_time, i);
         tally_add(time->activity == ACTIVITY_RUNNABLE ? runnable : rest, time->stack_id,
-                  time->end_ns - time->start_ns);
+                  lock_time_ns(time));
     }
     struct tally *all = tally_new();
     tally_spread(all, tally_total(rest) > 0 ? rest : runnable,

@@ -11,7 +11,13 @@ struct lock_time {
     bool estimated;    // it is a share of many short sleeps: see struct segment
     uint32_t waker_id; // the thread that ended it; 0 if none did, or that is unknown
     bool goes_on;      // and that thread is only the lock's owner
+    uint32_t others;   // that waited alike, if it is of tasks with no thread
 };
+
+static inline int64_t lock_time_ns(const struct lock_time *time)
+{
+    return (time->end_ns - time->start_ns) * (1 + (int64_t)time->others);
+}
 
 // The time for which a thread is taken to have had a lock, since it woke a waiter at the end of it.
 struct lock_turn {
@@ -39,6 +45,7 @@ int64_t lock_times_total(const GArray *times, enum activity activity);
 int64_t lock_times_length(const GArray *times);
 // Whether most of their time is in sleeps whose lengths are unknown.
 bool lock_times_are_estimated(const GArray *times);
+// Of tasks with no thread, the most that were under way at once.
 unsigned lock_times_threads(const GArray *times);
 // A new array with a struct share for each of their threads' processes, greatest first.
 GArray *lock_times_processes(const GArray *times, const struct recording *recording);

@@ -59,8 +59,7 @@ static bool is_credible(const struct load_curve *curve, const struct knee *knee)
 
 static bool is_spinning(const struct timeline *timeline, const struct sample *sample)
 {
-    if (sample->wait != WAIT_NONE && sample->wait != WAIT_FUTEX_LOCK &&
-        sample->wait != WAIT_FUTEX_OTHER)
+    if (sample->wait != WAIT_NONE && !wait_is_in_futex(sample->wait))
         return true;
     const struct lane *lane = timeline_lane(timeline, sample->thread_id);
     size_t at = lane ? lane_seek(lane, sample->time_ns - 1) : 0;

@@ -32,11 +32,39 @@ static void push_part(GArray *steps, struct path_step step, struct span part)
     step.end_ns = part.end_ns;
     if (span_length(part) == 0)
         return;
-    if (last && last->state == PATH_UNATTRIBUTED && step.state == PATH_UNATTRIBUTED && !step.stop &&
-        !last->stop)
+    if (last && ((last->task && step.task) ||
+                 (last->state == PATH_UNATTRIBUTED && step.state == PATH_UNATTRIBUTED &&
+                  !step.stop && !last->stop)))
         last->end_ns = part.end_ns;
     else
         g_array_append_val(steps, step);
+}
+
+// No thread's state says anything of a task that is parked, unless the whole process stands still.
+static void lay_task_wait(struct path *path, const struct delay *delay)
+{
+    const struct task_wait *wait = &delay->task;
+    const struct path_step parked = {
+        .process_id = delay->process_id,
+        .thread_id = delay->thread_id,
+        .state = wait->holder_activity == ACTIVITY_RUNNING ? PATH_RUNNING : PATH_ASLEEP,
+        .end = PATH_END_TASK,
+        .on = "lock",
+        .stack_id = wait->holder_stack_id ?: wait->stack_id,
+        .kinds = KIND_BIT(KIND_LOCK),
+        .estimated = true,
+        .task = wait};
+    g_autoptr(GArray) steps = path->steps;
+    path->steps = g_array_new(false, false, sizeof(struct path_step));
+    for (guint i = 0; i < steps->len; i++) {
+        const struct path_step *step = &g_array_index(steps, struct path_step, i);
+        struct span part = span_clip((struct span){step->start_ns, step->end_ns}, wait->span);
+        if (stops_whole_process(step) || span_length(part) == 0)
+            part = (struct span){step->end_ns, step->end_ns};
+        push_part(path->steps, *step, (struct span){step->start_ns, part.start_ns});
+        push_part(path->steps, parked, part);
+        push_part(path->steps, *step, (struct span){part.end_ns, step->end_ns});
+    }
 }
 
 struct path *delay_path(struct analysis *analysis, const struct delay *delay, struct span span)
@@ -68,6 +96,8 @@ struct path *delay_path(struct analysis *analysis, const struct delay *delay, st
         push_part(path->steps, step->state == PATH_UNATTRIBUTED && !step->stop ? blank : *step,
                   (struct span){at_ns, step->end_ns});
     }
+    if (span_length(delay->task.span) > 0)
+        lay_task_wait(path, delay);
     return path;
 }
 
@@ -206,7 +236,7 @@ static bool is_credible(struct analysis *analysis, const GArray *readings,
 // For how long the last thread of a step's chain kept the one before it waiting, at a stretch.
 static int64_t tenure_ns(const struct path_step *step)
 {
-    if (step->waker_id || step->end == PATH_END_OUTSIDER)
+    if (step->waker_id || step->end == PATH_END_OUTSIDER || (step->task && step->task->is_one_hold))
         return step->end_ns - step->start_ns;
     return step->link ? step->link->end_ns - step->link->start_ns : 0;
 }
@@ -257,7 +287,7 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
         blame = (struct blame){blame.holder, .engaged_ns = blame.engaged_ns};
     else if (blame.holder.kind >= HOLD_CPU)
         blame.holder.kind = HOLD_UNKNOWN;
-    if (delay_is_queued(delay) && blame.own.kind < HOLD_CPU)
+    if (delay_is_queued(delay) && blame.own.kind != HOLD_UNKNOWN && blame.own.kind < HOLD_CPU)
         blame.crew = crew_all_engaged(analysis, delay->thread_id, delay->span);
     return blame;
 }

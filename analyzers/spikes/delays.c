@@ -23,6 +23,8 @@ static struct span turn_span(const struct turn *turn)
 bool delay_may_be_explained(const struct delay *delay)
 {
     struct span rest = {delay->bound_ns, delay->span.end_ns};
+    if (span_length(delay->task.span) > 0)
+        return true;
     return delay->thread_id &&
            2 * (span_length(rest) - (delay->engaged ? ranges_overlap(delay->engaged, rest) : 0)) <=
                span_length(delay->span);
@@ -48,12 +50,6 @@ static void add(const struct gathering *gathering, struct delay delay)
         g_array_append_val(gathering->delays->list, delay);
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
 // Where requests are answered, nobody is taken to wait for a thread that serves none.
 static bool is_waited_for(const struct gathering *gathering, const struct turn *turn)
 {
@@ -62,7 +58,7 @@ static bool is_waited_for(const struct gathering *gathering, const struct turn *
     if (process_moves_tasks(analysis, analysis->recording->threads[turn->thread_id].process_id))
         return false;
     return !servers || gathering->requests->latency.count == 0 ||
-           g_array_binary_search(servers, &turn->thread_id, compare_ids, NULL);
+           g_array_binary_search(servers, &turn->thread_id, id_compare, NULL);
 }
 
 // For a request that nobody read: the thread whose turn filled most of its wait; 0 if none did. One
@@ -131,12 +127,14 @@ static void add_request(const struct gathering *gathering, const struct slow_req
     // A thread that only replied had the request in hand if it has turns to show for that.
     bool explains = thread_id && !process_moves_tasks(analysis, process_id) &&
                     (is_own || thread_has_home(analysis, thread_id));
+    struct task_wait task = {0};
+    task_wait_within(analysis_find(analysis, process_id), span, &task);
     add(gathering, (struct delay){span, SPIKE_REQUESTS, EVIDENCE_EXACT, process_id, thread_id,
                                   .bound_ns = is_own || mostly_unread ? read_ns : span.start_ns,
                                   .engaged = explains ? thread_engaged(analysis, thread_id) : NULL,
                                   .stands_out = stands_out(span_length(span), request->usual_ns) ||
                                                 fills_the_recording(gathering->requests, span),
-                                  .asked = asked(gathering, request, process_id),
+                                  .task = task, .asked = asked(gathering, request, process_id),
                                   .goes_on = request->outcome == REQUEST_WAITING});
 }
 

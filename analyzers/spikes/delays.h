@@ -3,6 +3,7 @@
 
 #include "analyzers/spikes/engagement.h"
 #include "analyzers/spikes/spikes.h"
+#include "analyzers/timeline/task_waits.h"
 
 // Whether a client may have asked to wait, as for a long poll, if no thread held its request up.
 enum asked { ASKED_HARDLY, ASKED_UNLESS_PILED, ASKED_PERHAPS };
@@ -18,6 +19,8 @@ struct delay {
     // The set of spans in which that thread explains the rest of the wait; NULL if it explains
     // none.
     const GArray *engaged;
+    struct task_wait
+        task; // the request's wait for a runtime's lock; its span is empty if it had none
     enum asked asked;
     bool stands_out;   // it is far longer than usual
     bool is_of_worker; // a turn of one
@@ -31,7 +34,8 @@ static inline bool delay_is_queued(const struct delay *delay)
     return 2 * (delay->bound_ns - delay->span.start_ns) >= span_length(delay->span);
 }
 
-// Whether its thread can explain most of it. This costs far less than its path.
+// Whether its thread, or its task's wait, can explain most of it. This costs far less than its
+// path.
 bool delay_may_be_explained(const struct delay *delay);
 
 struct delays {

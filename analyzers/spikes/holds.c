@@ -2,6 +2,7 @@
 
 #include "analyzers/spikes/engagement.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/owners.h"
 #include "analyzers/timeline/waited_on.h"
 
 static const enum hold_kind kinds_of_resources[] = {
@@ -69,7 +70,9 @@ static void describe_sleep(struct analysis *analysis, const struct path_step *st
     if (on.kind == RESOURCE_TIMER && (step->waker_id || g_strcmp0(step->on, on.name) != 0))
         on = (struct waited_on){.way = on.way}; // the wait survived that timeout
     hold->kinds = segment->kinds;
-    hold->on = on.name;
+    hold->on = owners_of(analysis, segment->lock)
+                   ? lock_name_of(analysis, step->process_id, segment->lock)
+                   : on.name;
     hold->file = on.file;
     if (step->end == PATH_END_OUTSIDER)
         hold->other = recording->outsiders[step->wait->by_outsider_id].name;
@@ -119,11 +122,31 @@ static struct hold hold_of(struct analysis *analysis, const struct path_step *st
     return hold;
 }
 
+static void holds_of_task(const struct path_step *step, struct hold *own, struct hold *holder)
+{
+    const struct task_wait *wait = step->task;
+    *own = (struct hold){HOLD_LOCK,         step->end_ns - step->start_ns, step->thread_id,
+                         wait->stack_id,    KIND_BIT(KIND_LOCK),           "lock",
+                         .is_of_task = true};
+    *holder = (struct hold){0};
+    if (wait->holder_stack_id)
+        *holder = (struct hold){HOLD_TASK,
+                                own->ns,
+                                wait->holder_thread_id,
+                                wait->holder_stack_id,
+                                .on = activity_names[wait->holder_activity],
+                                .is_of_task = true};
+}
+
 void holds_of_step(struct analysis *analysis, const struct path_step *step, struct span span,
                    struct hold *own, struct hold *holder)
 {
     const struct recording *recording = analysis->recording;
     const struct path_link *first = path_first_link(step);
+    if (step->task) {
+        holds_of_task(step, own, holder);
+        return;
+    }
     *own = hold_of(analysis, step);
     *holder = (struct hold){0};
     if (step->waker_id)
@@ -135,11 +158,12 @@ void holds_of_step(struct analysis *analysis, const struct path_step *step, stru
         *holder = *own;
     if (first)
         *own = hold_of(analysis,
-                       &(struct path_step){
-                           step->start_ns, step->end_ns,
-                           recording->threads[first->thread_id].process_id, first->thread_id,
-                           .state = PATH_ASLEEP, .stack_id = first->stack_id, .wait = first->wait,
-                           .syscall = first->wait->syscall, .waker_id = first->waker_id});
+                       &(struct path_step){step->start_ns, step->end_ns,
+                                           recording->threads[first->thread_id].process_id,
+                                           first->thread_id, .state = PATH_ASLEEP,
+                                           .stack_id = first->stack_id, .wait = first->wait,
+                                           .syscall = first->wait ? first->wait->syscall : NULL,
+                                           .waker_id = first->waker_id});
     // Work that a free thread has not been handed yet waits for the one that hands it out.
     if (own->kind == HOLD_IDLE) {
         bool is_passed_on = first && holder->kind != HOLD_IDLE && holder->kind != HOLD_DEADLOCK &&

@@ -16,6 +16,7 @@ enum hold_kind {
     HOLD_KERNEL_LOCK,
     HOLD_IDLE,     // only of a holder: it was waiting for work, with the lock still held
     HOLD_DEADLOCK, // likewise: it was itself waiting for one of those that waited for it
+    HOLD_TASK, // likewise: it is a task with no thread, and `on` is its activity's name, if known
     // These hold up a thread from outside, whatever it was doing.
     HOLD_CPU,
     HOLD_QUOTA,
@@ -34,6 +35,7 @@ struct hold {
     const char *other;     // the name of the task outside, or the child, that it waited for
     const char *syscall;
     const struct stop *stop;
+    bool is_of_task; // and its thread means nothing
 };
 
 // `own` is what the path's first thread was doing in a step of the delay `span`. If it waited for

@@ -4,6 +4,7 @@
 #include "analyzers/spikes/engagement.h"
 #include "analyzers/spikes/path_steps.h"
 #include "analyzers/timeline/homes.h"
+#include "analyzers/timeline/owners.h"
 #include "analyzers/timeline/releases.h"
 
 // A longer chain of waits is not followed, since each takes room on our stack.
@@ -47,6 +48,17 @@ static void push(struct walk *walk, struct path_step step, struct span span)
     g_array_append_val(steps, step);
 }
 
+// `own` is the waiter's step, and names the thread that it waits for.
+static const struct path_link *add_link(struct walk *walk, const struct path_step *own,
+                                        uint32_t waker_stack_id, struct span span)
+{
+    const struct path_link link = {span.start_ns, span.end_ns,    own->thread_id,
+                                   own->stack_id, own->on,        own->wait,
+                                   own->waker_id, waker_stack_id, own->link};
+    g_ptr_array_add(walk->path->links, g_memdup2(&link, sizeof link));
+    return walk->path->links->pdata[walk->path->links->len - 1];
+}
+
 // `own` is the waiter's step for `span`, and names the waker. `release` is the sleep that the waker
 // ended then; NULL if it still has the lock.
 static void follow_waker(struct walk *walk, struct path_step own, const struct long_wait *release,
@@ -58,20 +70,55 @@ static void follow_waker(struct walk *walk, struct path_step own, const struct l
         push(walk, own, span);
         return;
     }
-    struct path_link *link = g_new(struct path_link, 1);
-    *link = (struct path_link){
-        span.start_ns, span.end_ns, own.thread_id, own.stack_id,
-        own.on,        own.wait,    own.waker_id,  release ? release->by_stack_id : 0,
-        own.link};
-    g_ptr_array_add(walk->path->links, link);
+    const struct path_link *link = add_link(walk, &own, release ? release->by_stack_id : 0, span);
     struct visit visit = {own.waker_id, link, release ? release->end_ns : INT64_MAX, own};
     follow(walk, &visit, span);
+}
+
+// The owner's lane may be only estimated there, so its samples stand for it.
+static void follow_owners(struct walk *walk, const GArray *tenures, struct path_step own,
+                          struct span span)
+{
+    static const struct segment running = {.kinds = KIND_BIT(KIND_WORKING),
+                                           .kind = KIND_WORKING,
+                                           .activity = ACTIVITY_RUNNING,
+                                           .estimated = true};
+    own.end = PATH_END_UNKNOWN; // a timeout only has the waiter ask again
+    for (size_t i = ranges_seek(tenures, span.start_ns); i < tenures->len; i++) {
+        const struct tenure *tenure = &g_array_index(tenures, struct tenure, i);
+        struct span part = span_clip((struct span){tenure->start_ns, tenure->end_ns}, span);
+        walk->path->effort++;
+        if (span_length(part) == 0)
+            break;
+        if (tenure->thread_id == own.thread_id)
+            continue;
+        push(walk, own, (struct span){span.start_ns, part.start_ns});
+        struct path_step waiter = own, step = path_step_of(walk->all->recording, tenure->thread_id,
+                                                           tenure->segment ?: &running);
+        const GPtrArray *links = walk->path->links;
+        struct path_link *last = links->len ? links->pdata[links->len - 1] : NULL;
+        waiter.waker_id = tenure->thread_id;
+        if (last && last->thread_id == own.thread_id && last->waker_id == waiter.waker_id &&
+            last->from == own.link && last->wait == own.wait && last->end_ns == part.start_ns)
+            last->end_ns = part.end_ns;
+        else
+            add_link(walk, &waiter, 0, part);
+        step.link = links->pdata[links->len - 1];
+        push(walk, step, part);
+        span.start_ns = part.end_ns;
+    }
+    push(walk, own, span);
 }
 
 static void follow_sleep(struct walk *walk, const struct segment *segment, struct path_step own,
                          struct span span)
 {
     const struct recording *recording = walk->all->recording;
+    if (owners_of(walk->all, segment->lock)) {
+        own.on = lock_name_of(walk->all, own.process_id, segment->lock) ?: own.on;
+        follow_owners(walk, owners_of(walk->all, segment->lock), own, span);
+        return;
+    }
     own.waker_id = releases_owner(walk->all, segment);
     if (own.waker_id) {
         follow_waker(walk, own, NULL, span);

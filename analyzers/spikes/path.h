@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analyzers/tally.h"
+#include "analyzers/timeline/task_waits.h"
 #include "analyzers/timeline/timeline.h"
 
 enum path_state { PATH_UNATTRIBUTED, PATH_RUNNING, PATH_RUNNABLE, PATH_ASLEEP, PATH_FROZEN };
@@ -23,6 +24,8 @@ enum path_end {
     PATH_END_IDLE_WAKER, // the thread that woke it in the end was then waiting for new work
     PATH_END_NOT_YET,    // it was still asleep when last seen
     PATH_END_CYCLE,      // it waited for a thread that waited for it
+    PATH_END_TASK, // it is a task's wait for a runtime's lock, and the step is its holder's if that
+                   // is known
 };
 
 // One thread's wait for another. Links form a tree, whose roots are waits of the first thread.
@@ -30,7 +33,7 @@ struct path_link {
     int64_t start_ns, end_ns; // the part of the wait that it explains
     uint32_t thread_id, stack_id;
     const char *on;               // as in a step
-    const struct long_wait *wait; // never NULL
+    const struct long_wait *wait; // NULL if it was too short for a row
     uint32_t waker_id;            // the thread that it waited for
     uint32_t waker_stack_id;      // where that one ended the wait; 0 if unknown
     const struct path_link *from; // the wait of the thread that waited for this one; may be NULL
@@ -55,6 +58,7 @@ struct path_step {
     const struct long_wait *wait;
     uint32_t waker_id;            // the thread that it slept for, where that explains nothing; or 0
     const struct stop *stop;      // for PATH_END_PAUSE; else NULL
+    const struct task_wait *task; // for PATH_END_TASK; else NULL
     const struct path_link *link; // the wait for this thread; NULL if it is the first thread
 };
 

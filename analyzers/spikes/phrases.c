@@ -3,19 +3,20 @@
 #include "analyzers/timeline/wait_frames.h"
 
 static const char *const codes[HOLD_KIND_COUNT] = {
-    [HOLD_UNKNOWN] = "cause.unknown",   [HOLD_CODE] = "cause.code",
-    [HOLD_DISK] = "cause.disk",         [HOLD_PIPE] = "cause.pipe",
-    [HOLD_PEER] = "cause.peer",         [HOLD_CLIENT] = "cause.client",
-    [HOLD_CHILD] = "cause.child",       [HOLD_TIMER] = "cause.timer",
-    [HOLD_LOCK] = "cause.lock",         [HOLD_KERNEL_LOCK] = "cause.kernel-lock",
-    [HOLD_IDLE] = "cause.idle",         [HOLD_CPU] = "cause.runqueue",
-    [HOLD_QUOTA] = "cause.throttle",    [HOLD_PAUSE] = "cause.pause",
-    [HOLD_DEADLOCK] = "cause.deadlock", [HOLD_FREEZE] = "cause.frozen",
+    [HOLD_UNKNOWN] = "cause.unknown", [HOLD_CODE] = "cause.code",
+    [HOLD_DISK] = "cause.disk",       [HOLD_PIPE] = "cause.pipe",
+    [HOLD_PEER] = "cause.peer",       [HOLD_CLIENT] = "cause.client",
+    [HOLD_CHILD] = "cause.child",     [HOLD_TIMER] = "cause.timer",
+    [HOLD_LOCK] = "cause.lock",       [HOLD_KERNEL_LOCK] = "cause.kernel-lock",
+    [HOLD_IDLE] = "cause.idle",       [HOLD_CPU] = "cause.runqueue",
+    [HOLD_QUOTA] = "cause.throttle",  [HOLD_PAUSE] = "cause.pause",
+    [HOLD_TASK] = "cause.task",       [HOLD_DEADLOCK] = "cause.deadlock",
+    [HOLD_FREEZE] = "cause.frozen",
 };
 
 uint32_t phrase_stack(struct analysis *analysis, const struct hold *hold)
 {
-    if (hold->kind == HOLD_CODE || hold->kind == HOLD_PAUSE)
+    if (hold->kind == HOLD_CODE || hold->kind == HOLD_PAUSE || hold->kind == HOLD_TASK)
         return hold->stack_id;
     // Where a thread happened to be says nothing of why it was kept from running.
     return hold->kind >= HOLD_CPU || hold->kind == HOLD_IDLE
@@ -46,10 +47,13 @@ struct fact *phrase_of_holder(struct analysis *analysis, const struct blame *bla
     const struct recording *recording = analysis->recording;
     const struct thread *thread = &recording->threads[hold->thread_id];
     const struct process *process = &recording->processes[thread->process_id];
-    bool is_apart = thread->process_id != recording->threads[blame->own.thread_id].process_id;
+    bool is_apart = !hold->is_of_task &&
+                    thread->process_id != recording->threads[blame->own.thread_id].process_id;
     return FACT("holder", figure_integer("pid", is_apart ? process->pid : NONE),
-                figure_integer("tid", thread->tid),
-                figure_text("name", is_apart ? process->name : thread->name),
+                figure_integer("tid", hold->is_of_task ? NONE : thread->tid),
+                figure_text("name", hold->is_of_task ? NULL
+                                    : is_apart       ? process->name
+                                                     : thread->name),
                 figure_facts("doing", facts_of_one(hold->kind == HOLD_UNKNOWN
                                                        ? NULL
                                                        : phrase_of_hold(analysis, hold))));

@@ -79,7 +79,7 @@ static bool matters(struct analysis *analysis, const struct group *group)
     const struct spike *worst = spike_at(group, 0);
     const struct hold *root = blame_root(worst->blame);
     bool is_its_own = root->kind == HOLD_CODE || root->kind == HOLD_TIMER ||
-                      root->kind == HOLD_CHILD || root->kind > HOLD_CPU;
+                      root->kind == HOLD_CHILD || root->kind == HOLD_TASK || root->kind > HOLD_CPU;
     return (is_its_own && group->requests != 0 && root->ns >= SPIKE_LEAST_NS) ||
            span_length(spike_span(worst)) >= NOTICEABLE_NS ||
            total_ns(group) >= MAX(COMMON_STALL_FINDING_NS,
@@ -162,7 +162,8 @@ static struct finding finding_of(struct analysis *analysis, const struct blame *
                             usual ? (double)extent.requests / (double)MAX(usual->count, 1) : NAN),
              figure_duration("steady_ns", usual ? STEADY_LEAST_NS : NONE),
              figure_duration("p50_ns", usual ? usual->p50_ns : NONE),
-             figure_integer("threads", threads ? threads : NONE),
+             figure_flag("of_tasks", blame->own.is_of_task),
+             figure_integer("threads", threads && !blame->own.is_of_task ? threads : NONE),
              figure_integer("pool_size", crew > 1 ? crew : NONE),
              figure_integer("tid", thread->tid), figure_text("thread", thread->name),
              figure_text("on", blame->own.on), figure_stack("waiter", waiter_id),
@@ -176,7 +177,9 @@ static struct finding finding_of(struct analysis *analysis, const struct blame *
     const struct hold *root = blame_root(blame);
     uint32_t stack_id = phrase_stack(analysis, root);
     return (struct finding){fact,
-                            .thread_id = root != &blame->own || threads == 1 ? root->thread_id : 0,
+                            .thread_id = !root->is_of_task && (root != &blame->own || threads == 1)
+                                             ? root->thread_id
+                                             : 0,
                             .cost_ns = extent.total_ns, .worst = extent.worst,
                             .stack_id = stack_id ? stack_id : waiter_id};
 }
@@ -202,7 +205,8 @@ static struct finding finding_of_spikes(struct analysis *analysis, const struct 
     struct blame blame = *typical_blame(group);
     if (blame.own.kind == HOLD_CPU)
         blame.own.other = leading_rival(group);
-    struct finding finding = finding_of(analysis, &blame, extent_of(group), threads, crew);
+    struct finding finding = finding_of(analysis, &blame, extent_of(group), threads,
+                                        blame.own.kind == HOLD_UNKNOWN ? 0 : crew);
     g_autoptr(GArray) shares = tally_shares(processes);
     finding.process_ids = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < shares->len; i++)

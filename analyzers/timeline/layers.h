@@ -37,7 +37,7 @@ uint32_t kinds_of_sample(const struct layer_sources *sources, uint32_t row);
 
 static inline bool sample_sleeps_on_a_word(const struct sample *sample)
 {
-    return sample->address && (sample->wait == WAIT_FUTEX_LOCK || sample->wait == WAIT_FUTEX_OTHER);
+    return sample->address && wait_is_in_futex(sample->wait);
 }
 
 // The thread's time running, runnable, throttled and asleep, with the stack of each wait.

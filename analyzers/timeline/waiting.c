@@ -200,7 +200,10 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
     bool named = wait->names.role == NAMED_LOCK;
     // A lock may back off in a timed wait on a condition variable.
     bool backs_off = wait->sort == WAIT_YIELD && !word && wait->names.is_primitive;
-    if (wait->names.role == NAMED_IDLE && !backs_off)
+    bool is_owned = word && wait->sort == WAIT_OWNED;
+    if (is_owned)
+        wait->verdict = VERDICT_LOCK;
+    else if (wait->names.role == NAMED_IDLE && !backs_off)
         wait->verdict = VERDICT_IDLE;
     else if (wait->names.role == NAMED_UNEXAMINED)
         wait->verdict = VERDICT_NONE;
@@ -210,11 +213,11 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
     else if (wait->sort != WAIT_FUTEX_OTHER)
         wait->verdict = word ? VERDICT_IDLE : VERDICT_UNKNOWN;
 
-    if (wait->verdict != VERDICT_LOCK || wait->names.is_nested || !word ||
+    if (wait->verdict != VERDICT_LOCK || (wait->names.is_nested && !is_owned) || !word ||
         !(word->is_lock || word->is_shared))
         return;
     if (!word->lock)
-        word->lock = add_lock(sorting, (struct lock){true, .by_name = !word->is_lock});
+        word->lock = add_lock(sorting, (struct lock){true, !word->is_lock, is_owned, is_owned});
     wait->lock = word->lock;
     void *place = place_key(wait->process_id, wait->lock);
     if (wait->sort != WAIT_QUEUE && !g_hash_table_contains(sorting->waiting->places, place))
@@ -242,6 +245,13 @@ static int compare_waits(const void *left, const void *right)
     return (a->samples < b->samples) - (a->samples > b->samples);
 }
 
+// Whether its lock is in a runtime's generated code, and the recorder saw to that runtime's locks.
+static bool is_runtimes(const struct sorting *sorting, const struct waiter *wait)
+{
+    return sorting->analysis->recording->modules[wait->names.module_id].kind == MODULE_JIT &&
+           analysis_has(analysis_find(sorting->analysis, wait->process_id), SOURCE_RUNTIME_LOCKS);
+}
+
 // Waits with no address of their own join the commonest lock of their site, or make one. So does
 // a delay loop between two attempts, which only pauses. A library's lock never backs off through
 // that library's own sleep, though, so a mutex that is taken on the way there is another lock.
@@ -251,7 +261,7 @@ static void judge_by_site(struct sorting *sorting)
     g_ptr_array_sort(waiters, compare_waits);
     for (guint i = waiters->len; i-- > 0;) {
         const struct waiter *wait = waiters->pdata[i];
-        if (wait->lock)
+        if (wait->lock && !lock_at(sorting, wait->lock)->names_owner)
             give_site(sorting, wait, wait->names.module_id);
     }
     for (guint i = 0; i < waiters->len; i++) {
@@ -264,11 +274,51 @@ static void judge_by_site(struct sorting *sorting)
             wait->lock = lock_of_site(sorting, wait, NO_MODULE);
         if (!wait->lock && wait->verdict == VERDICT_LOCK) {
             wait->lock =
-                add_lock(sorting, (struct lock){.by_name = wait->names.role == NAMED_LOCK});
+                add_lock(sorting, (struct lock){.by_name = wait->names.role == NAMED_LOCK,
+                                                .is_runtimes = is_runtimes(sorting, wait)});
             give_site(sorting, wait, NO_MODULE);
         }
         wait->verdict = wait->lock ? VERDICT_LOCK : wait->verdict;
     }
+}
+
+static uint32_t lock_near(const struct sorting *sorting, uint32_t scope, uint32_t module_id,
+                          uint32_t site, const uint32_t *joined)
+{
+    const struct waiter wait = {.scope = scope, .names.site = site};
+    uint32_t lock =
+        lock_of_site(sorting, &wait, module_id) ?: lock_of_site(sorting, &wait, NO_MODULE);
+    while (joined[lock])
+        lock = joined[lock];
+    return lock;
+}
+
+// Where each waiter sleeps on a word of its own, a lock that is taken in two functions would be
+// two. It is one if a thread that lets go of it in the one wakes a waiter in the other.
+static void join_by_wakers(struct sorting *sorting)
+{
+    const struct recording *recording = sorting->analysis->recording;
+    g_autofree uint32_t *joined = g_new0(uint32_t, sorting->waiting->locks->len);
+    for (size_t i = 0; i < recording->long_wait_count; i++) {
+        const struct long_wait *sleep = &recording->long_waits[i];
+        if (!sleep->by_stack_id ||
+            !(recording->stacks[sleep->stack_id].roles & ROLE_BIT(ROLE_LOCK)))
+            continue;
+        struct wait_names names = wait_names_of(recording, sleep->stack_id);
+        uint32_t scope = sorting->members[recording->threads[sleep->thread_id].process_id].scope;
+        uint32_t own = lock_near(sorting, scope, names.module_id, names.site, joined);
+        uint32_t other = lock_near(sorting, scope, names.module_id,
+                                   wait_names_of(recording, sleep->by_stack_id).site, joined);
+        if (!names.is_nested || names.role != NAMED_LOCK || !own || !other || own == other)
+            continue;
+        if (!lock_at(sorting, own)->has_word)
+            joined[own] = other;
+        else if (!lock_at(sorting, other)->has_word)
+            joined[other] = own;
+    }
+    for (guint i = 0; i < sorting->waiting->waiters->len; i++)
+        for (struct waiter *wait = sorting->waiting->waiters->pdata[i]; joined[wait->lock];)
+            wait->lock = joined[wait->lock];
 }
 
 // Not every sample on the way round a loop is recognised as waiting.
@@ -313,7 +363,7 @@ static enum kind kind_of_wait(struct sorting *sorting, const struct sample *samp
     struct lock *lock = lock_at(sorting, wait->lock);
     if (!is_clock(sorting, sample))
         return wait->verdict == VERDICT_LOCK ? KIND_LOCK : KIND_WORKING;
-    bool in_futex = sample->wait == WAIT_FUTEX_LOCK || sample->wait == WAIT_FUTEX_OTHER;
+    bool in_futex = wait_is_in_futex(sample->wait);
     switch (wait->verdict) {
     case VERDICT_LOCK:
         if (!in_futex)
@@ -342,6 +392,7 @@ static void classify(struct sorting *sorting)
     for (guint i = 0; i < waiters->len; i++)
         judge_by_address(sorting, waiters->pdata[i]);
     judge_by_site(sorting);
+    join_by_wakers(sorting);
     follow_threads(sorting);
     for (size_t row = 0; row < recording->sample_count; row++)
         if (kinds[row] != KIND_WORKING)

@@ -8,6 +8,8 @@
 struct lock {
     bool has_word;             // else it stands for the waiters of one site
     bool by_name;              // only the names of functions say that it is a lock
+    bool names_owner;          // see owners.h
+    bool is_runtimes;          // it is a runtime's own, which the kernel's evidence would not show
     int64_t spin_ns, yield_ns; // its waiters' clock samples
     unsigned departures;       // how often a waiter was next seen in other code
     unsigned releases;         // how often it was seen to be given up
@@ -40,5 +42,5 @@ struct share waiting_unknown(const struct waiting *waiting, const struct analysi
 
 static inline bool lock_changes_hands(const struct lock *lock)
 {
-    return lock->releases > 0 || lock->departures >= LEAST_DEPARTURES;
+    return lock->names_owner || lock->releases > 0 || lock->departures >= LEAST_DEPARTURES;
 }

@@ -2,6 +2,7 @@
 #include "profiler/bpf/uprobes.h"
 
 #include "profiler/bpf/output.h"
+#include "profiler/bpf/python.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -18,6 +19,19 @@ struct {
     __type(value, struct uprobe_place);
 } uprobe_places SEC(".maps");
 
+struct hit_with_frames {
+    uint64_t words[UPROBE_WORD_LIMIT];
+    struct python_stack python;
+};
+
+// A uprobe's program may be preempted, so each task has its own.
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct hit_with_frames);
+} uprobe_drafts SEC(".maps");
+
 int64_t saved_pc PARAMETERS = -1; // as a word's base
 
 static __always_inline uint64_t read_register(const void *registers, int64_t offset)
@@ -27,7 +41,7 @@ static __always_inline uint64_t read_register(const void *registers, int64_t off
     return value;
 }
 
-static __always_inline int report(void *registers)
+static __always_inline int report(void *registers, bool has_stack)
 {
     if (!may_sample())
         return 0;
@@ -42,8 +56,19 @@ static __always_inline int report(void *registers)
         uint64_t address = read_register(registers, word->base) + word->displacement;
         bpf_probe_read_user(&words[i], sizeof *words, (const void *)address);
     }
-    bpf_perf_event_output(registers, &uprobe_outputs, key.first_output + bpf_get_smp_processor_id(),
-                          words, sizeof words);
+    uint32_t output = key.first_output + bpf_get_smp_processor_id();
+    const struct python_layout *layout = has_stack ? python_layout_of(current_task()) : NULL;
+    struct hit_with_frames *hit = layout
+                                      ? bpf_task_storage_get(&uprobe_drafts, current_task(), NULL,
+                                                             BPF_LOCAL_STORAGE_GET_F_CREATE)
+                                      : NULL;
+    if (hit) {
+        __builtin_memcpy(hit->words, words, sizeof words);
+        uint64_t bytes = python_take(layout, current_task(), true, &hit->python);
+        bpf_perf_event_output(registers, &uprobe_outputs, output, hit, sizeof words + bytes);
+    } else {
+        bpf_perf_event_output(registers, &uprobe_outputs, output, words, sizeof words);
+    }
     return 0; // the event itself writes nothing
 }
 
@@ -51,11 +76,11 @@ static __always_inline int report(void *registers)
 SEC("uprobe")
 int uprobe_hit(void *registers)
 {
-    return report(registers);
+    return report(registers, false);
 }
 
 SEC("uprobe")
 int uprobe_stack(void *registers)
 {
-    return report(registers);
+    return report(registers, true);
 }

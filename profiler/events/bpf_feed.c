@@ -19,8 +19,8 @@ struct bpf_feed {
 
 struct bpf_events {
     struct perf_events events;
-    struct loaded *loaded; // for HOOK_PROGRAM, with the map that holds the events
-    int output_fd;
+    struct loaded *loaded; // for HOOK_PROGRAM
+    int output_fd;         // for that and HOOK_CPU_CLOCK, the map that holds its outputs; else 0
     struct uprobe_listener *uprobes; // for HOOK_UPROBES
 };
 
@@ -39,6 +39,11 @@ static bool offers(struct feed *feed, const struct hook *hook, GError **error)
 static bool set_filter(int fd, G_GNUC_UNUSED int cpu, void *target)
 {
     return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_target_filter_fd(target)) == 0;
+}
+
+static bool set_clock_filter(int fd, G_GNUC_UNUSED int cpu, void *target)
+{
+    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_target_clock_fd(target)) == 0;
 }
 
 static bool set_output(int fd, int cpu, void *output_fd)
@@ -69,6 +74,29 @@ static bool open_output(struct bpf_feed *self, const struct feed_request *reques
     return true;
 }
 
+// A clock's samples come from its own events, or with Python frames from its program's outputs.
+static bool open_clock(struct bpf_feed *self, const struct feed_request *request,
+                       struct bpf_events *to, GError **error)
+{
+    struct feed_request request_for_outputs = *request;
+    request_for_outputs.hook = (struct hook){HOOK_PROGRAM};
+    struct perf_events outputs;
+    to->output_fd = bpf_target_clock_outputs_fd(self->target);
+    if (!perf_events_open(&outputs, self->rings.drain, &request_for_outputs,
+                          &(struct perf_setup){set_output, &to->output_fd}, error))
+        return false;
+    g_autoptr(GArray) ids = outputs.subscription.ids;
+    g_autoptr(GArray) descriptors = outputs.descriptors;
+    if (!perf_events_open(&to->events, self->rings.drain, request,
+                          &(struct perf_setup){set_clock_filter, self->target}, error))
+        return false;
+    gsize count;
+    g_autofree int *stolen = g_array_steal(descriptors, &count);
+    g_array_append_vals(to->events.descriptors, stolen, count);
+    g_array_append_vals(to->events.subscription.ids, ids->data, ids->len);
+    return true;
+}
+
 static bool open_events(struct bpf_feed *self, const struct feed_request *request,
                         struct bpf_events *to, GError **error)
 {
@@ -86,6 +114,7 @@ static bool open_events(struct bpf_feed *self, const struct feed_request *reques
             bpf_target_add(self->target, request->pids);
         return true;
     case HOOK_CPU_CLOCK:
+        return open_clock(self, &machine, to, error);
     case HOOK_COUNTER:
         return perf_events_open(&to->events, drain, &machine,
                                 &(struct perf_setup){set_filter, self->target}, error);
@@ -113,10 +142,10 @@ static struct subscription *subscribe(struct feed *feed, const struct feed_reque
 static void unsubscribe(struct feed *feed, struct subscription *subscription)
 {
     struct bpf_events *events = (struct bpf_events *)subscription;
-    if (events->loaded) {
+    if (events->output_fd)
         clear_output((struct bpf_feed *)feed, events->output_fd);
+    if (events->loaded)
         loaded_release(events->loaded);
-    }
     if (events->uprobes)
         bpf_uprobes_close(((struct bpf_feed *)feed)->uprobes, events->uprobes);
     ring_feed_unsubscribe(feed, subscription);
@@ -139,6 +168,17 @@ static bool take_subject(struct record *record)
     return true;
 }
 
+// They follow whatever else a program writes with a stack.
+static void take_python_frames(enum stream stream, struct hit *hit)
+{
+    size_t start = stream == STREAM_SAMPLES ? 0 : UPROBE_WORD_LIMIT * sizeof(uint64_t);
+    if (hit->raw_bytes < start + sizeof(struct python_head))
+        return;
+    hit->capture.interpreted = hit->raw + start;
+    hit->capture.interpreted_bytes = hit->raw_bytes - start;
+    hit->raw_bytes = start;
+}
+
 static void sift_record(void *data, enum stream stream, struct record *record)
 {
     const struct sieve *sieve = data;
@@ -147,6 +187,9 @@ static void sift_record(void *data, enum stream stream, struct record *record)
         return;
     if (stream == STREAM_SWITCHES && record->type == RECORD_SAMPLE && !take_subject(record))
         return;
+    if ((stream == STREAM_SAMPLES || stream == STREAM_SWITCH_STACKS) &&
+        record->type == RECORD_SAMPLE)
+        take_python_frames(stream, &record->hit);
     sieve->reader->record(sieve->reader->data, stream, record);
 }
 
@@ -202,6 +245,11 @@ static bool read_tallies(struct feed *feed, struct tally sums[TALLY_LIMIT])
     return bpf_tallies_read(((struct bpf_feed *)feed)->tallies, sums);
 }
 
+static void describe_python(struct feed *feed, pid_t pid, const struct python_layout *layout)
+{
+    bpf_target_describe_python(((struct bpf_feed *)feed)->target, pid, layout);
+}
+
 static void feed_free(struct feed *feed)
 {
     struct bpf_feed *self = (struct bpf_feed *)feed;
@@ -227,7 +275,8 @@ struct feed *bpf_feed_new(size_t sample_bytes, size_t rate_hz, GError **error)
                                             .iterate = iterate,
                                             .follow = follow,
                                             .tally = tally,
-                                            .read_tallies = read_tallies};
+                                            .read_tallies = read_tallies,
+                                            .describe_python = describe_python};
     struct bpf_feed *self = g_new(struct bpf_feed, 1);
     *self = (struct bpf_feed){.rings = {{&class, "bpf"}}, .objects = bpf_objects_new()};
     const struct drain_options options = {sample_bytes, rate_hz, .hears_all_tasks = true};

@@ -12,7 +12,7 @@
 struct bpf_target {
     struct members *members; // the kernel's
     struct side_band *side_band;
-    int filter_fd;
+    const struct loaded *loaded;
 };
 
 static void explain_refusal(GError **error)
@@ -45,8 +45,7 @@ struct bpf_target *bpf_target_new(struct bpf_objects *objects, GError **error)
                     "the kernel cannot share a BPF map with us (%s)", g_strerror(errno));
         return NULL;
     }
-    struct bpf_target target = {members, side_band_new(),
-                                loaded_program_fd(loaded, "target_filter", NULL)};
+    struct bpf_target target = {members, side_band_new(), loaded};
     return g_memdup2(&target, sizeof target);
 }
 
@@ -61,7 +60,27 @@ void bpf_target_free(struct bpf_target *target)
 
 int bpf_target_filter_fd(const struct bpf_target *target)
 {
-    return target->filter_fd;
+    return loaded_program_fd(target->loaded, "target_filter", NULL);
+}
+
+int bpf_target_clock_fd(const struct bpf_target *target)
+{
+    return loaded_program_fd(target->loaded, "target_clock", NULL);
+}
+
+int bpf_target_clock_outputs_fd(const struct bpf_target *target)
+{
+    return loaded_map_fd(target->loaded, "clock_outputs");
+}
+
+void bpf_target_describe_python(struct bpf_target *target, pid_t pid,
+                                const struct python_layout *layout)
+{
+    int fd = loaded_map_fd(target->loaded, "python_layouts");
+    if (layout)
+        bpf_map_update_elem(fd, &pid, layout, BPF_ANY);
+    else
+        bpf_map_delete_elem(fd, &pid);
 }
 
 // A child that is born before its parent's bit is set is in /proc by the next look, and one born

@@ -220,6 +220,13 @@ static void follow(struct feed *feed, pid_t pid, bool on)
     host_use(host);
 }
 
+static void describe_python(struct feed *feed, pid_t pid, const struct python_layout *layout)
+{
+    struct feed *source = ((struct captured_feed *)feed)->source;
+    if (source)
+        source->class->describe_python(source, pid, layout);
+}
+
 // These two are called only as parts of a question to the host, so never in a replay.
 static int tally(struct feed *feed, const struct perf_event_attr *attr, GError **error)
 {
@@ -239,8 +246,9 @@ static bool read_tallies(struct feed *feed, struct tally sums[TALLY_LIMIT])
 struct feed *captured_feed_new(struct feed *source, struct host *host)
 {
     static const struct feed_class plain = {EVERY_FEED},
-                                   with_programs = {EVERY_FEED, offers, tune,        iterate,
-                                                    follow,     tally,  read_tallies};
+                                   with_programs = {EVERY_FEED,   offers,         tune,
+                                                    iterate,      follow,         tally,
+                                                    read_tallies, describe_python};
     struct captured_feed self = {
         {.fd = source ? source->fd : -1, .hurry_fd = source ? source->hurry_fd : -1}, source, host};
     g_autoptr(GString) engine =

@@ -3,6 +3,7 @@
 // order, with word of those that it lost. All its functions are for one thread.
 #pragma once
 
+#include "profiler/bpf/python_walk.h"
 #include "profiler/bpf/tallies.h"
 #include "profiler/bpf/uprobes.h"
 #include "profiler/events/record.h"
@@ -121,6 +122,9 @@ struct feed_class {
     // Neither this nor the next is captured.
     int (*tally)(struct feed *feed, const struct perf_event_attr *attr, GError **error);
     bool (*read_tallies)(struct feed *feed, struct tally sums[TALLY_LIMIT]);
+    // Adds its Python frames to each later stack of a process and its forks, until they exec. NULL
+    // ends that for the one process.
+    void (*describe_python)(struct feed *feed, pid_t pid, const struct python_layout *layout);
 };
 
 // Whether this kind of feed, on this kernel, has the hook; if not, `error` says why. It may still

@@ -44,6 +44,7 @@ void record_pack(const struct record *record, GString *bytes)
         return;
     put(bytes, hit->capture.chain, hit->capture.chain_length * sizeof(uint64_t));
     put(bytes, hit->capture.stack, hit->capture.stack_bytes);
+    put(bytes, hit->capture.interpreted, hit->capture.interpreted_bytes);
     put(bytes, hit->raw, hit->raw_bytes);
 }
 
@@ -87,6 +88,8 @@ bool record_unpack(const GString *bytes, size_t *offset, struct record *record)
     capture->chain = capture->chain ? chain : NULL;
     const uint8_t *stack = take(bytes, offset, &capture->stack_bytes);
     capture->stack = capture->stack || capture->stack_bytes ? stack : NULL;
+    const uint8_t *interpreted = take(bytes, offset, &capture->interpreted_bytes);
+    capture->interpreted = capture->interpreted_bytes ? interpreted : NULL;
     record->hit.raw = take(bytes, offset, &record->hit.raw_bytes);
     return record->hit.raw != NULL;
 }

@@ -91,8 +91,6 @@ bool proc_status(pid_t tid, struct proc_status *status)
         .own_pid = own_pid ? own_pid : tid,
         .uid = status_number(text, "\nUid:", EFFECTIVE, 10),
         .file_uid = status_number(text, "\nUid:", LAST, 10),
-        .gid = status_number(text, "\nGid:", EFFECTIVE, 10),
-        .caught = status_number(text, "\nSigCgt:", FIRST, 16),
     };
     return true;
 }

@@ -33,8 +33,6 @@ struct proc_status {
     pid_t own_pid;     // the thread's number there
     uid_t uid;         // effective
     uid_t file_uid;    // which owns the files that it creates
-    gid_t gid;         // effective
-    uint64_t caught;   // bit n - 1 is set if it has a handler for signal n
 };
 
 // False, with `status` unchanged, if the thread is gone.

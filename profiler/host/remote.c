@@ -97,20 +97,6 @@ bool remote_stat(pid_t pid, const char *path, struct stat *status)
                      pid) == sizeof *status;
 }
 
-static ssize_t read_remote(pid_t pid, const char *path, void *buffer, size_t size)
-{
-    int fd = file_reopen(remote_locate(pid, path));
-    ssize_t got = fd < 0 ? -1 : read(fd, buffer, size);
-    file_close(fd);
-    return got;
-}
-
-ssize_t remote_read_file(pid_t pid, const char *path, void *buffer, size_t size)
-{
-    return HOST_FILL(buffer, size, read_remote(pid, path, buffer, size), "read %s in %d", path,
-                     pid);
-}
-
 // With a slash between the names.
 static GString *find_remote(pid_t pid, const char *path, const char *pattern)
 {

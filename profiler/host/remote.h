@@ -36,8 +36,6 @@ int remote_locate(pid_t pid, const char *path);
 
 // These find `path` in that way.
 bool remote_stat(pid_t pid, const char *path, struct stat *status);
-// The start of a regular file. Returns its size, or -1.
-ssize_t remote_read_file(pid_t pid, const char *path, void *buffer, size_t size);
 // The names in a folder that match `pattern`, which may have * and ?. Never NULL.
 char **remote_find(pid_t pid, const char *folder, const char *pattern);
 

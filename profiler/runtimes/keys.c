@@ -19,10 +19,11 @@ struct key {
 #define OF_DIRECTIVE(field) offsetof(struct directive, field)
 #define OF_RUNTIME(field) offsetof(struct runtime, field)
 
-const char *const directive_names[] = {"pause", "stall",       "cause", "stop", "processors",
-                                       "tasks", "environment", "note",  NULL};
+const char *const directive_names[] = {"pause", "stall",       "cause", "stop",    "processors",
+                                       "tasks", "environment", "note",  "release", NULL};
 static const char *const protocol_names[] = {"none",        "jvm-attach", "eventpipe",
-                                             "beam-memory", "v8-memory",  NULL};
+                                             "beam-memory", "v8-memory",  "cpython-memory",
+                                             "go-memory",   NULL};
 
 static const struct key runtime_keys[] = {
     {"name", ANY, TEXT, OF_RUNTIME(name)},
@@ -51,8 +52,8 @@ static const struct key directive_keys[] = {
      1 << EVIDENCE_EXACT | 1 << EVIDENCE_LOWER_BOUND},
     {"kind", IN(STALL), WORD, OF_DIRECTIVE(stall_kind), kind_names,
      1 << KIND_ASSIST | 1 << KIND_SWEEP | 1 << KIND_LOCAL_GC | 1 << KIND_BACKGROUND},
-    {"at", IN(CAUSE) | IN(STOP) | IN(PROCESSORS), SITES, OF_DIRECTIVE(at)},
-    {"value", IN(STALL) | IN(CAUSE) | IN(PROCESSORS), OPERAND, OF_DIRECTIVE(value)},
+    {"at", IN(CAUSE) | IN(STOP) | IN(PROCESSORS) | IN(RELEASE), SITES, OF_DIRECTIVE(at)},
+    {"value", IN(STALL) | IN(CAUSE) | IN(PROCESSORS) | IN(RELEASE), OPERAND, OF_DIRECTIVE(value)},
     {"idle-bits", IN(STALL), NUMBER, OF_DIRECTIVE(idle_bits)},
     {"string", IN(CAUSE), OPERAND, OF_DIRECTIVE(string)},
     {"names", IN(CAUSE), LIST, OF_DIRECTIVE(names)},
@@ -209,6 +210,8 @@ const char *keys_missing(const struct directive *directive)
         return d->identity && d->stack_top ? NULL : "identity and stack-top";
     case DIRECTIVE_ENVIRONMENT:
         return d->text && !d->append != !d->set ? NULL : "text, and either append or set";
+    case DIRECTIVE_RELEASE:
+        return d->at && d->value ? NULL : "at and value";
     case DIRECTIVE_NOTE:
         return d->text ? NULL : "text";
     }

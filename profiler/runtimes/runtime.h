@@ -14,6 +14,7 @@ enum directive_kind {
     DIRECTIVE_TASKS,
     DIRECTIVE_ENVIRONMENT,
     DIRECTIVE_NOTE,
+    DIRECTIVE_RELEASE,
 };
 
 // Each field is the key of that name. Lists are NULL-terminated; what the file omits is NULL or 0.
@@ -47,6 +48,8 @@ enum protocol {
     PROTOCOL_EVENTPIPE,
     PROTOCOL_BEAM_MEMORY,
     PROTOCOL_V8_MEMORY,
+    PROTOCOL_CPYTHON_MEMORY,
+    PROTOCOL_GO_MEMORY,
 };
 
 struct runtime {

@@ -44,7 +44,9 @@ static void on_fired(void *data, struct watched *watched, const struct firing *f
     struct runtimes *self = data;
     struct subject *subject = g_hash_table_lookup(self->subjects, firing->thread->process);
     const struct binding *binding = subject_binding(subject, watched);
-    if (binding)
+    if (binding && firing->action->act == ACT_RELEASE && firing->capture)
+        SUBJECT_NOTIFY(subject, released, firing);
+    else if (binding)
         tracker_fire(subject->tracker, firing, watched->plan->binary, binding->bias);
 }
 
@@ -95,10 +97,11 @@ static void runtimes_mapped(void *data, struct live_process *process, const stru
     struct subject *subject = subject_of(self, process);
     struct binding *binding = subject_binding(subject, watched);
     if (binding) {
-        binding->bias = mapping->bias;
+        if (mapping->end - mapping->start >= binding->bytes)
+            *binding = (struct binding){watched, mapping->bias, mapping->end - mapping->start};
         return;
     }
-    bind_to(self, subject, (struct binding){watched, mapping->bias});
+    bind_to(self, subject, (struct binding){watched, mapping->bias, mapping->end - mapping->start});
     if (!self->at_start)
         subject_greet(subject, watched, self->added, self->start_s);
 }
@@ -117,6 +120,8 @@ static void runtimes_process_began(void *data, struct live_process *process)
         bind_to(self, subject_of(self, process), binding);
         subject_cover(subject_of(self, process), binding.watched);
     }
+    if (origin)
+        subject_inherit(subject_of(self, process), origin);
 }
 
 static void runtimes_process_ended(void *data, struct live_process *process)
@@ -285,12 +290,13 @@ static void runtimes_tick(void *data, int64_t now_ns)
 }
 
 static void runtimes_inspect(void *data, struct live_thread *thread,
-                             enum event_kind kind G_GNUC_UNUSED,
-                             const struct capture *capture G_GNUC_UNUSED, const struct trace *trace,
-                             struct sample *row G_GNUC_UNUSED)
+                             enum event_kind kind G_GNUC_UNUSED, const struct capture *capture,
+                             const struct trace *trace, struct sample *row)
 {
     struct runtimes *self = data;
     struct subject *subject = g_hash_table_lookup(self->subjects, thread->process);
+    if (subject)
+        SUBJECT_NOTIFY(subject, inspect, capture, row);
     if (subject && trace->count > trace->first_user)
         tracker_see(subject->tracker, thread,
                     trace->mark == STACK_WHOLE &&
@@ -302,9 +308,12 @@ static void runtimes_lost(void *data, enum stream stream, struct span gap)
     struct runtimes *self = data;
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);
-    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);) {
         if (stream == STREAM_PROBES)
             tracker_lose(subject->tracker, gap);
+        if (stream == STREAM_SWITCH_STACKS)
+            SUBJECT_NOTIFY(subject, lost, gap.end_ns);
+    }
 }
 
 static void runtimes_forget(void *data)
@@ -312,8 +321,10 @@ static void runtimes_forget(void *data)
     struct runtimes *self = data;
     GHashTableIter each;
     g_hash_table_iter_init(&each, self->subjects);
-    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);)
+    for (struct subject *subject; g_hash_table_iter_next(&each, NULL, (void **)&subject);) {
         tracker_forget(subject->tracker);
+        SUBJECT_NOTIFY(subject, forget);
+    }
 }
 
 static void runtimes_stop(void *data, int64_t end_ns)

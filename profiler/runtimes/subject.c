@@ -2,13 +2,15 @@
 
 #include "profiler/host/clock.h"
 #include "profiler/host/temp_files.h"
+#include "profiler/notes.h"
 #include "profiler/runtimes/settings.h"
 
+#define BRIEF_NS (200 * NS_PER_MS) // a process may have lived this long before we hear of it
+
 static const struct client_class *const clients[] = {
-    [PROTOCOL_JVM_ATTACH] = &jvm_attach_client,
-    [PROTOCOL_EVENTPIPE] = &eventpipe_client,
-    [PROTOCOL_BEAM_MEMORY] = &beam_names_client,
-    [PROTOCOL_V8_MEMORY] = &v8_names_client,
+    [PROTOCOL_JVM_ATTACH] = &hotspot_client,     [PROTOCOL_EVENTPIPE] = &eventpipe_client,
+    [PROTOCOL_BEAM_MEMORY] = &beam_names_client, [PROTOCOL_V8_MEMORY] = &v8_client,
+    [PROTOCOL_CPYTHON_MEMORY] = &python_client,  [PROTOCOL_GO_MEMORY] = &go_client,
 };
 
 struct subject *subject_new(struct session *session, struct live_process *process,
@@ -25,6 +27,9 @@ void subject_free(struct subject *subject)
 {
     if (subject->client)
         subject->client_class->close(subject->client, clock_now_ns(), false, 0);
+    if (subject->reader)
+        subject->client_class->reader->free(subject->reader);
+    g_clear_pointer(&subject->symbols, g_array_unref);
     for (guint i = 0; i < subject->bindings->len; i++)
         g_array_index(subject->bindings, struct binding, i).watched->users--;
     g_array_unref(subject->bindings);
@@ -72,11 +77,31 @@ void subject_bind(struct subject *subject, struct binding binding)
         tracker_watch_processors(subject->tracker, binding.watched->plan->variable + binding.bias);
 }
 
+static void open_reader(struct subject *subject, struct binary *binary, uint64_t bias)
+{
+    const struct frame_reader *reader = subject->client_class->reader;
+    if (!subject->symbols) {
+        subject->symbols = g_array_new(false, false, sizeof(struct binary_symbol));
+        for (const char *const *pattern = reader->symbols; *pattern; pattern++) {
+            g_autoptr(GArray) found = binary_find_symbols(binary, *pattern);
+            g_array_append_vals(subject->symbols, found->data, found->len);
+        }
+        for (guint i = 0; i < subject->symbols->len; i++)
+            g_array_index(subject->symbols, struct binary_symbol, i).address += bias;
+    }
+    subject->reader = reader->open((pid_t)subject->process->row.pid, subject->symbols);
+    space_set_reader(subject->process->space, reader, subject->reader);
+}
+
 static void open_client(struct subject *subject, const struct watched *watched)
 {
     const struct client_class *class = subject->client_class = clients[watched->runtime->protocol];
     struct client_target target = {subject->session, subject->process, watched->plan->binary,
                                    subject_binding(subject, watched)->bias, subject->temp_files};
+    subject->client_of = watched;
+    if (class->reader)
+        open_reader(subject, target.binary, target.bias);
+    target.reader = subject->reader;
     if (session_options(subject->session)->ask || !class->without)
         subject->client = class->open(&target);
     else
@@ -110,21 +135,46 @@ void subject_greet(struct subject *subject, const struct watched *watched, const
             for (char **pattern = directive->temp_files; pattern && *pattern; pattern++)
                 temp_files_expect(subject->temp_files, row->pid, *pattern, since_s);
     }
-    if (watched->runtime && clients[watched->runtime->protocol] && !subject->client)
+    if (watched->runtime && clients[watched->runtime->protocol] && !subject->client_class)
         open_client(subject, watched);
+}
+
+void subject_inherit(struct subject *subject, const struct subject *origin)
+{
+    if (!origin->reader || origin->client_class->without)
+        return;
+    subject->symbols = g_array_ref(origin->symbols);
+    open_client(subject, origin->client_of);
 }
 
 void subject_tick(struct subject *subject, int64_t now_ns)
 {
     tracker_tick(subject->tracker, now_ns);
-    if (subject->client)
-        subject->client_class->tick(subject->client, now_ns);
+    SUBJECT_NOTIFY(subject, tick, now_ns);
+}
+
+// What a process that has gone could not tell is no news.
+static void note_reader(struct subject *subject)
+{
+    const struct process *row = &subject->process->row;
+    struct writer *writer = session_writer(subject->session);
+    const char *obstacle = subject->client_class->reader->obstacle(subject->reader);
+    uint64_t torn = space_torn_frames(subject->process->space);
+    if (obstacle && (row->end_ns == NONE || row->end_ns - row->start_ns > BRIEF_NS))
+        writer_add_note(writer, &note_names_runtime, row->id, NONE, row->runtime,
+                        NOTE_TEXT("reason", obstacle));
+    if (torn)
+        writer_add_note(writer, &note_names_torn, row->id, NONE, row->runtime,
+                        NOTE_NUMBER("frames", torn));
 }
 
 void subject_finish(struct subject *subject, int64_t end_ns, bool is_alive, int64_t deadline_ns)
 {
     tracker_finish(subject->tracker, end_ns);
     space_review_names(subject->process->space, NULL, NULL);
+    space_set_reader(subject->process->space, NULL, NULL);
+    if (subject->reader)
+        note_reader(subject);
     if (subject->client)
         subject->client_class->close(g_steal_pointer(&subject->client), end_ns, is_alive,
                                      deadline_ns);

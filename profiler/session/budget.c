@@ -20,12 +20,19 @@ static const struct upgrade {
     int divisor;
     bool is_essential; // it need not make room for what cannot be shed
 } steps[] = {
-    {TIER_PAUSE_PROBES, 1, true}, {TIER_SWITCHES, 1, true},
-    {TIER_SAMPLE_RATE, 8, true},  {TIER_SAMPLE_RATE, HARMLESS_SLOWDOWN, true},
-    {TIER_IN_BURSTS, 8},          {TIER_IN_BURSTS, 4},
-    {TIER_SWITCH_STACKS, 1},      {TIER_IN_BURSTS, 2},
-    {TIER_IN_BURSTS, 1},          {TIER_SAMPLE_RATE, 2},
-    {TIER_FREQUENT_PROBES, 1},    {TIER_SAMPLE_RATE, 1},
+    {TIER_PAUSE_PROBES, 1, true},
+    {TIER_SWITCHES, 1, true},
+    {TIER_SAMPLE_RATE, 8, true},
+    {TIER_SAMPLE_RATE, HARMLESS_SLOWDOWN, true},
+    {TIER_RELEASE_PROBES, 1, true},
+    {TIER_IN_BURSTS, 8},
+    {TIER_IN_BURSTS, 4},
+    {TIER_SWITCH_STACKS, 1},
+    {TIER_IN_BURSTS, 2},
+    {TIER_IN_BURSTS, 1},
+    {TIER_SAMPLE_RATE, 2},
+    {TIER_FREQUENT_PROBES, 1},
+    {TIER_SAMPLE_RATE, 1},
 };
 
 static const struct budget_plan least = {{[TIER_KEPT] = 1,

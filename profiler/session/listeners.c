@@ -15,6 +15,7 @@ struct activation {
     bool on;          // the listener has been told so
     uint64_t period;  // the hook's, as the budget has lengthened it
     int slowdown;     // the budget's, when it began
+    bool copies_more; // the session's, likewise
 };
 
 // Unless its hook can be paused, shedding ends a listener's activation and restoring begins
@@ -94,8 +95,8 @@ static struct feed_request request_for(const struct listener *listener, const GA
     if (!options->stacks)
         return request;
     request.call_graph = user->call_graph;
-    request.stack_bytes =
-        options->stack_bytes ? MIN(user->stack_bytes, options->stack_bytes) : user->stack_bytes;
+    request.stack_bytes = options->stack_bytes ? MIN(user->stack_bytes, options->stack_bytes)
+                                               : session_stack_bytes(session);
     if (user->call_graph == CALL_GRAPH_FP || user->call_graph == CALL_GRAPH_NONE)
         request.stack_bytes = TOP_BYTES;
     return request;
@@ -119,7 +120,8 @@ static bool activate(struct listener *listener, GError **error)
     struct activation *activation = g_new(struct activation, 1);
     *activation = (struct activation){
         listener, subscriptions_new(all->feed, all->by_id, activation),
-        .period = request.hook.period, .slowdown = session_slowdown(all->session)};
+        .period = request.hook.period, .slowdown = session_slowdown(all->session),
+        .copies_more = all->session->copies_more};
     if (!subscriptions_add(activation->subscriptions, &request, 0, false, error)) {
         drop_activation(activation);
         return false;
@@ -314,7 +316,8 @@ void listeners_follow_plan(struct listeners *all)
     for (guint i = 0; i < all->listeners->len; i++) {
         struct listener *listener = all->listeners->pdata[i];
         bool new_rate = listener->options.tier == TIER_SAMPLE_RATE && listener->current &&
-                        listener->current->slowdown != session_slowdown(all->session);
+                        (listener->current->slowdown != session_slowdown(all->session) ||
+                         listener->current->copies_more != all->session->copies_more);
         struct activation *replaced = new_rate ? listener->current : NULL;
         if (!new_rate && listener->current &&
             subscriptions_first(listener->current->subscriptions)->can_pause)
@@ -329,6 +332,20 @@ void listeners_follow_plan(struct listeners *all)
                             listener->options.name, NOTE_TEXT("reason", error->message));
         join_rates(replaced, listener->current);
     }
+}
+
+// A larger copy takes its room in the rings whether it is filled or not, so only a target that
+// needs it gets it. Under the perf engine a change would cost each thread new events.
+void listeners_fit_stacks(struct listeners *all)
+{
+    enum { LEAST_SAMPLES = 2, ONE_IN = 100 };
+    struct session *session = all->session;
+    if (session->copies_more || !session->options->stack_may_grow ||
+        !g_str_equal(all->feed->engine, "bpf") ||
+        session->outgrown_samples < MAX(LEAST_SAMPLES, session->clock_samples / ONE_IN))
+        return;
+    session->copies_more = true;
+    listeners_follow_plan(all);
 }
 
 int listeners_count_on(const struct listeners *all)

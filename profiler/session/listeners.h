@@ -22,6 +22,8 @@ void listeners_release(struct listeners *listeners, uint32_t family);
 // Sets and removes hooks to fit the budget's plan.
 void listeners_follow_plan(struct listeners *listeners);
 
+// Has more of each stack copied, once the samples show that to be needed.
+void listeners_fit_stacks(struct listeners *listeners);
 // How many hooks are set.
 int listeners_count_on(const struct listeners *listeners);
 

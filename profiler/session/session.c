@@ -82,6 +82,14 @@ bool session_read_tallies(struct session *session, struct tally sums[TALLY_LIMIT
     return feed->class->read_tallies && feed->class->read_tallies(feed, sums);
 }
 
+bool session_describe_python(struct session *session, pid_t pid, const struct python_layout *layout)
+{
+    struct feed *feed = session->feed;
+    if (feed->class->describe_python)
+        feed->class->describe_python(feed, pid, layout);
+    return feed->class->describe_python;
+}
+
 void session_hurry(struct session *session)
 {
     if (session->feed->hurry_fd <= 0 || session->horizon_ns - session->hurried_ns < NS_PER_S / 2)
@@ -104,7 +112,14 @@ uint32_t session_sample(struct session *session, struct live_thread *thread,
     SOURCES_NOTIFY(session->sources, inspect, thread, event->kind, capture, trace, &row)
     writer_put(session->writer, TABLE_SAMPLE, &row);
     session->clock_samples += event->kind == EVENT_CLOCK;
+    session->outgrown_samples += event->kind == EVENT_CLOCK && trace->mark == STACK_CUT &&
+                                 capture->stack_bytes == session->options->stack_bytes;
     return row.stack_id;
+}
+
+uint32_t session_stack_bytes(const struct session *session)
+{
+    return session->copies_more ? STACK_COPY_BYTES_LIMIT : session->options->stack_bytes;
 }
 
 void session_switch(struct session *session, struct live_thread *thread, enum thread_state state,

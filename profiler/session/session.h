@@ -36,6 +36,10 @@ GString *session_iterate(struct session *session, const char *object, const char
 int session_tally(struct session *session, const struct perf_event_attr *attr, GError **error);
 bool session_read_tallies(struct session *session, struct tally sums[TALLY_LIMIT]);
 
+// As the feed's. False if it cannot read Python frames.
+bool session_describe_python(struct session *session, pid_t pid,
+                             const struct python_layout *layout);
+
 // Unwinds `capture`, lets the sources inspect it, and writes a sample of `event`, whose id and kind
 // are filled in. Returns the stack's id.
 uint32_t session_sample(struct session *session, struct live_thread *thread,
@@ -48,6 +52,9 @@ void session_switch(struct session *session, struct live_thread *thread, enum th
 // Records how many processors the process's runtime uses, if that has changed.
 void session_set_processors(struct session *session, struct live_process *process, int count,
                             int64_t time_ns);
+
+// The most to copy of a stack. Under the bpf engine it rises once the target's outgrow it.
+uint32_t session_stack_bytes(const struct session *session);
 
 // How many times longer than usual the budget has made the sample period.
 int session_slowdown(const struct session *session);

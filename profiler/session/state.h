@@ -35,6 +35,8 @@ struct session {
     int64_t horizon_ns, hurried_ns;
 
     int64_t clock_samples;
+    int64_t outgrown_samples; // those of them whose stacks were larger than the copy
+    bool copies_more;         // because of those
 
     struct overhead overhead;
 };

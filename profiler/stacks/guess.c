@@ -22,7 +22,7 @@ static enum likeness judge_return(const struct space *space, uint64_t pc, uint64
 
 static enum step walk_with_fp(struct walk *walk, uint64_t fp)
 {
-    walk->registers.value[arch.fp] = fp;
+    walk->registers.value[arch.fp] = walk->result->frames[walk->result->count - 1].fp = fp;
     walk->registers.known |= REGISTER_BIT(arch.fp);
     return walk_copy(walk);
 }

@@ -292,6 +292,18 @@ void space_review_names(struct space *space, void (*review)(void *data, int64_t 
     space->review_data = data;
 }
 
+void space_set_reader(struct space *space, const struct frame_reader *reader, void *self)
+{
+    space->names_own_code |= reader && !reader->needs_map;
+    space->reader = reader;
+    space->reader_self = self;
+}
+
+uint64_t space_torn_frames(const struct space *space)
+{
+    return space->torn_frames;
+}
+
 void space_tidy_names(struct space *space, void (*tidy)(GString *name, const void *data),
                       const void *data)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/stacks/code.h"
-#include "profiler/stacks/stacks.h"
+#include "profiler/stacks/reader.h"
 
 struct region {
     struct mapping mapping; // first, so that a frame's mapping leads back here
@@ -24,6 +24,10 @@ struct space {
     const void *tidy_data;
     void (*review)(void *data, int64_t time_ns);
     void *review_data;
+    const struct frame_reader *reader; // may be NULL
+    void *reader_self;
+    bool names_own_code; // it has had a reader that needs no perf map
+    uint64_t torn_frames;
     int64_t mended_ns;  // when a hole in one of its stacks was last filled
     float jit_breakage; // the share of its recent stacks through JIT code that broke off there
 };
@@ -40,6 +44,8 @@ struct stacks {
     struct trace trace;
     struct trace_frame *frames;
     uint32_t *frame_ids;
+    GArray *translated; // struct source_frame
+    unsigned epoch;     // from 1: it rises when the dictionary's ids are dropped
 };
 
 static inline struct code *mapping_code(const struct mapping *mapping)

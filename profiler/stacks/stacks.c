@@ -42,6 +42,8 @@ struct stacks *stacks_new(struct writer *writer, struct dictionary *dictionary,
         .kernel_made = perf_map_new(),
         .frames = g_new(struct trace_frame, KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT),
         .frame_ids = g_new(uint32_t, KERNEL_FRAME_LIMIT + USER_FRAME_LIMIT),
+        .translated = g_array_new(false, false, sizeof(struct source_frame)),
+        .epoch = 1,
     };
     return stacks;
 }
@@ -60,6 +62,7 @@ void stacks_free(struct stacks *stacks)
     perf_map_free(stacks->kernel_made);
     g_free(stacks->frames);
     g_free(stacks->frame_ids);
+    g_array_unref(stacks->translated);
     g_free(stacks);
 }
 
@@ -128,6 +131,58 @@ static uint32_t intern_frame(struct stacks *stacks, struct space *space, struct 
     return site->frame_id;
 }
 
+static inline uint32_t id_of_native(struct stacks *stacks, struct space *space,
+                                    const struct trace_frame *frame, struct code *code)
+{
+    return G_LIKELY(frame->frame_id) ? frame->frame_id
+                                     : intern_frame(stacks, space, code, frame_address(frame));
+}
+
+static inline uint32_t id_in_user_mode(struct stacks *stacks, struct space *space,
+                                       const struct trace_frame *frame)
+{
+    return id_of_native(stacks, space, frame, frame->mapping ? mapping_code(frame->mapping) : NULL);
+}
+
+static uint32_t id_of_source(struct stacks *stacks, const struct source_frame *frame)
+{
+    struct dictionary *dictionary = stacks->dictionary;
+    struct source_function *function = frame->function;
+    if (function->epoch != stacks->epoch) {
+        function->epoch = stacks->epoch;
+        function->module_id = dictionary_module(dictionary, MODULE_JIT, function->module, NULL, 0);
+        function->symbol_id =
+            dictionary_symbol(dictionary, function->module_id, function->name, function->raw_name);
+        function->file_id = function->file ? dictionary_source_file(dictionary, function->file) : 0;
+    }
+    return dictionary_source_frame(dictionary, function->module_id, function->symbol_id,
+                                   function->file_id, frame->line);
+}
+
+// Writes the ids of the user-mode frames, and returns how many there are.
+static size_t name_user_frames(struct stacks *stacks, struct space *space,
+                               const struct capture *capture, struct unwinding *user, uint32_t *ids)
+{
+    if (!space->reader || user->count == 0) {
+        for (size_t i = 0; i < user->count; i++)
+            ids[i] = id_in_user_mode(stacks, space, &user->frames[i]);
+        return user->count;
+    }
+    struct translation translation = {capture, user->frames, user->count, user->mark,
+                                      g_array_set_size(stacks->translated, 0)};
+    space->reader->translate(space->reader_self, &translation);
+    space->torn_frames += translation.torn;
+    size_t count = MIN(translation.result->len, user->limit);
+    user->mark = count < translation.result->len ? STACK_CUT : translation.mark;
+    for (size_t i = 0; i < count; i++) {
+        const struct source_frame *frame =
+            &g_array_index(translation.result, struct source_frame, i);
+        ids[i] = frame->function ? id_of_source(stacks, frame)
+                                 : id_in_user_mode(stacks, space, frame->native);
+    }
+    return count;
+}
+
 const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
                                  const struct capture *capture)
 {
@@ -146,27 +201,26 @@ const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
     if (user.missing && stacks->call_graph != CALL_GRAPH_FP)
         mend_stack(space, capture, user.missing);
 
-    size_t count = first_user + user.count;
-    for (size_t i = 0; i < count; i++) {
-        struct trace_frame *frame = &stacks->frames[i];
-        if (G_UNLIKELY(!frame->frame_id)) {
-            struct code *code = i < first_user   ? stacks->kernel
-                                : frame->mapping ? mapping_code(frame->mapping)
-                                                 : NULL;
-            frame->frame_id = intern_frame(stacks, space, code, frame_address(frame));
-        }
-        stacks->frame_ids[i] = frame->frame_id;
-    }
+    for (size_t i = 0; i < first_user; i++)
+        stacks->frame_ids[i] = id_of_native(stacks, space, &stacks->frames[i], stacks->kernel);
+    size_t count = first_user +
+                   name_user_frames(stacks, space, capture, &user, stacks->frame_ids + first_user);
     enum stack_mark mark = leaf_only ? STACK_WHOLE : user.mark; // no more was asked for
     stacks->trace = (struct trace){
         .stack_id = dictionary_stack(stacks->dictionary, stacks->frame_ids, count, mark),
         .mark = mark,
         .frames = stacks->frames,
-        .count = count,
+        .count = first_user + user.count,
         .first_user = first_user,
         .entry_sp = user.entry_sp,
     };
     return &stacks->trace;
+}
+
+uint32_t stacks_callers(struct stacks *stacks, size_t first)
+{
+    return dictionary_stack(stacks->dictionary, stacks->frame_ids + first,
+                            stacks->trace.count - first, stacks->trace.mark);
 }
 
 void stacks_flush(struct stacks *stacks, bool last)
@@ -195,6 +249,7 @@ void stacks_forget(struct stacks *stacks)
     for (struct space *space; g_hash_table_iter_next(&each, (void **)&space, NULL);)
         if (space->jit)
             jit_forget(space->jit);
+    stacks->epoch++;
     names_forget(stacks->names);
     files_sweep(stacks->files, true);
     files_forget(stacks->files);

@@ -38,19 +38,34 @@ struct capture {
     size_t stack_bytes;
     const uint64_t *chain; // the kernel's own walk, with its PERF_CONTEXT markers; NULL if none
     size_t chain_length;
+    // The interpreter's own frames, as profiler/bpf/python.h reads them; NULL if it has none.
+    const uint8_t *interpreted;
+    size_t interpreted_bytes;
 };
+
+// A word of the copy of its stack. False if that does not hold it.
+static inline bool capture_word(const struct capture *capture, uint64_t address, uint64_t *word)
+{
+    uint64_t offset = address - capture->registers.value[arch.sp];
+    if (!capture->stack || offset >= capture->stack_bytes ||
+        capture->stack_bytes - offset < sizeof *word)
+        return false;
+    memcpy(word, capture->stack + offset, sizeof *word);
+    return true;
+}
 
 struct trace_frame {
     uint64_t pc; // absolute; for a caller, the return address
     uint32_t frame_id;
     bool is_return;                // false for the leaf, and for a frame that a signal interrupted
     const struct mapping *mapping; // NULL for the kernel, or if nothing is known to be mapped there
+    uint64_t sp, fp;               // 0 if unknown
 };
 
 struct trace {
     uint32_t stack_id; // 0 if there is no frame at all
     enum stack_mark mark;
-    const struct trace_frame *frames; // leaf first
+    const struct trace_frame *frames; // leaf first, and as the machine has them: see reader.h
     size_t count, first_user;         // frames before `first_user` are the kernel's
     uint64_t entry_sp; // the outermost frame's stack pointer, if the copy led there; else 0
 };
@@ -63,6 +78,9 @@ void stacks_free(struct stacks *stacks);
 // Unwinds and interns. The result is valid until the next call on `stacks` or a space.
 const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
                                  const struct capture *capture);
+
+// The stack of the last trace from its frame `first` on, for a space that has no reader.
+uint32_t stacks_callers(struct stacks *stacks, size_t first);
 
 // Writes the names that have become known, as from perf maps. Call it before each commit, and with
 // `last` before the final one.

@@ -86,7 +86,8 @@ static void walk_from(struct walk *walk, uint64_t pc)
     if (walk_add_frame(walk, pc) && walk->registers.known & REGISTER_BIT(arch.sp)) {
         if (walk->capture->at_entry && walk->rule.kind == RULE_FP)
             walk->rule = RULE_AT_ENTRY(0);
-        step = walk->rule.kind == RULE_FP && walk->rule.flags & (RULE_JIT | RULE_ASSUMED)
+        step = walk->rule.kind == RULE_FP && walk->rule.flags & (RULE_JIT | RULE_ASSUMED) &&
+                       !walk_has_reader(walk)
                    ? guess_leaf(walk)
                    : walk_copy(walk);
     }
@@ -97,7 +98,8 @@ static void walk_from(struct walk *walk, uint64_t pc)
         step = walk_chain(walk);
 
     // A virtual machine's own stubs have no call frame information, and do as its JIT code does.
-    bool assumed = (walk->flags & (RULE_ASSUMED | RULE_JIT)) == RULE_ASSUMED;
+    bool assumed = (walk->flags & (RULE_ASSUMED | RULE_JIT)) == RULE_ASSUMED &&
+                   !(walk->space->reader && walk->space->reader->has_builtins);
     result->mark = walk->guessed || assumed ? STACK_GUESSED
                    : step == STEP_END       ? STACK_WHOLE
                                             : STACK_CUT;

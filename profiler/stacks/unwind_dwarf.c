@@ -64,13 +64,8 @@ static bool read_eh_frame(const struct mapping *mapping, uint64_t address, unw_w
 
 static bool read_word(struct unwind_dwarf *unwinder, uint64_t address, unw_word_t *word)
 {
-    const struct capture *capture = unwinder->capture;
-    uint64_t offset = address - capture->registers.value[arch.sp];
-    if (capture->stack && offset < capture->stack_bytes &&
-        capture->stack_bytes - offset >= sizeof *word) {
-        memcpy(word, capture->stack + offset, sizeof *word);
+    if (capture_word(unwinder->capture, address, word))
         return true;
-    }
     if (address == TABLE_ADDRESS) {
         memcpy(word, unwinder->table, sizeof *word);
         return true;

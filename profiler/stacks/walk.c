@@ -26,6 +26,11 @@ void walk_begin(struct walk *walk, uint64_t pc)
     walk->result->count = walk->result->slow_frames = walk->result->missing = 0;
 }
 
+static inline uint64_t known_fp(const struct walk *walk)
+{
+    return walk_knows_fp(walk) ? walk->registers.value[arch.fp] : 0;
+}
+
 bool walk_add_frame(struct walk *walk, uint64_t pc)
 {
     struct unwinding *result = walk->result;
@@ -48,8 +53,12 @@ bool walk_add_frame(struct walk *walk, uint64_t pc)
         site = code_site(code, pc - mapping->bias);
     }
     walk->rule = site->rule;
-    result->frames[result->count++] =
-        (struct trace_frame){pc, site->frame_id, walk->is_return, mapping};
+    result->frames[result->count++] = (struct trace_frame){pc,
+                                                           site->frame_id,
+                                                           walk->is_return,
+                                                           mapping,
+                                                           walk->registers.value[arch.sp],
+                                                           known_fp(walk)};
     return true;
 }
 
@@ -94,6 +103,29 @@ static inline enum step follow_rule(struct walk *walk)
     return STEP_DONE;
 }
 
+static enum step ask_reader(struct walk *walk)
+{
+    uint64_t *values = walk->registers.value;
+    struct frame_state frame = {values[arch.pc], values[arch.sp], known_fp(walk), walk->is_return};
+    switch (walk->space->reader->step(walk->space->reader_self, walk->capture, &frame)) {
+    case READER_DECLINES:
+        return follow_rule(walk);
+    case READER_NEEDS_FP:
+        return STEP_NEEDS_FP;
+    case READER_FAILED:
+        walk->rule = (struct rule){.kind = RULE_OPAQUE};
+        return STEP_FAILED;
+    default:
+        values[arch.pc] = frame.pc;
+        values[arch.sp] = frame.sp;
+        values[arch.fp] = frame.fp;
+        walk->registers.known =
+            REGISTER_BIT(arch.pc) | REGISTER_BIT(arch.sp) | (frame.fp ? REGISTER_BIT(arch.fp) : 0);
+        walk->rule.flags = RULE_JIT;
+        return STEP_DONE;
+    }
+}
+
 static enum step ask_libunwind(struct walk *walk)
 {
     struct registers registers = walk->registers;
@@ -134,7 +166,8 @@ static inline void follow_plain_rules(struct walk *walk)
             break;
         if (rule->flags & RULE_SAVES)
             restore_saved(walk, rule, walk->copy_start + offset, walk->copy_start + next);
-        *frame = (struct trace_frame){pc, site->frame_id, true, mapping};
+        *frame = (struct trace_frame){pc,      site->frame_id,          true,
+                                      mapping, walk->copy_start + next, known_fp(walk)};
         rule = &site->rule;
         offset = next;
     }
@@ -152,7 +185,9 @@ enum step walk_copy(struct walk *walk)
     for (;;) {
         follow_plain_rules(walk);
         enum step step;
-        if (G_LIKELY(walk->rule.kind <= RULE_GO))
+        if (walk_has_reader(walk))
+            step = ask_reader(walk);
+        else if (G_LIKELY(walk->rule.kind <= RULE_GO))
             step = follow_rule(walk);
         else if (walk->rule.kind == RULE_COMPLEX)
             step = ask_libunwind(walk);

@@ -1,7 +1,7 @@
 // A walk up one stack, for unwind.c and guess.c.
 #pragma once
 
-#include "profiler/stacks/rule.h"
+#include "profiler/stacks/space.h"
 #include "profiler/stacks/unwind.h"
 
 #define WORD 8
@@ -42,6 +42,12 @@ static inline bool walk_read(const struct walk *walk, uint64_t address, uint64_t
 static inline bool walk_knows_fp(const struct walk *walk)
 {
     return walk->registers.known & REGISTER_BIT(arch.fp);
+}
+
+// Whether a runtime knows better than the current rule does.
+static inline bool walk_has_reader(const struct walk *walk)
+{
+    return walk->rule.flags & RULE_JIT && walk->space->reader && walk->space->reader->step;
 }
 
 // Starts, or starts again, from the capture's registers and `pc`, with no frame yet. The caller has

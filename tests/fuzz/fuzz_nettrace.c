@@ -1,6 +1,6 @@
 // The input is an EventPipe stream. It must give the same events and suspensions whether it comes
 // at once or in small pieces.
-#include "profiler/runtimes/clients/suspensions.h"
+#include "profiler/runtimes/dotnet/suspensions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import fcntl
 import os
-import re
 import signal
 import socket
 import socketserver
@@ -100,7 +99,6 @@ class Case:
     # Patterns for the first finding's words. Without `cause` there must be no finding and no spike.
     cause: str = None  # the kind of cause: a finding that gives another is wrong
     names: tuple = ()  # what it must also name to be right
-    may_be_unknown: bool = False  # the lock is inside a runtime, where the kernel does not see it
     is_steady: bool = False  # waits overlap, so a spike may outlast any one request
     exchange: tuple = None
     rate: int = None
@@ -234,36 +232,85 @@ def postgresql_row_lock(server):
     yield in_transaction(server, "UPDATE pgbench_branches SET bbalance = 0", "SELECT pg_sleep(.5)")
 
 
-@case("node", r"\bchild\b|\bsleep\b", "exportOrders|SyncProcessRunner")
+@case("node", r"\bchild\b|\bsleep\b", "exportOrders")
 def node_exec_sync(server):
     yield asking(server, *get("/export"))
 
 
-@case("java", r"127\.0\.0\.1:{peer}", "fetchQuote|SocketDispatcher")
+@case("java", r"127\.0\.0\.1:{peer}", "fetchQuote")
 def java_starved_pool(server):
     with slow_peer("TCP") as port:
         yield asking(server, *get(f"/quote?{port}"), at_once=4, peer=port)
 
 
-@case("java", r"\bbook\b", may_be_unknown=True, is_steady=True, exchange=get("/book"), connections=12,
+def held_in(function):
+    """The first of the program's own functions that is named for the holder."""
+    return rf"(was held|which was [a-zA-Z/ ]+?) in (\S+( \S+\))? < (\.\.\. < )?)?(void )?{function}\b"
+
+
+@case("java", "convoy", held_in("JavaServer.book"), is_steady=True, exchange=get("/book"), connections=12,
       loads=["peak"])
 def java_lock(server):
     yield lambda: time.sleep(0.5)
 
 
-@case("go", "main.restock", may_be_unknown=True, exchange=get("/stock"))
+@case("java", "convoy|blocked", held_in("JavaServer.reindex"), exchange=get("/search"))
+def java_write_lock(server):
+    yield asking(server, *get("/reindex"))
+
+
+@case("java", "convoy", held_in("JavaServer.(debit|credit)"), is_steady=True, exchange=get("/transfer"),
+      connections=12, loads=["peak"])
+def java_monitor(server):
+    yield lambda: time.sleep(0.5)
+
+
+@case("go", "on a lock", held_in("main.restock"), "asleep", exchange=get("/stock"))
 def go_mutex(server):
     yield asking(server, *get("/restock"))
 
 
-@case(Python, "GIL|take_gil|build_report|RestoreThread.*for thread ({computing}) ",
-      may_be_unknown=True, is_steady=True, rate=300)
+@case("go", "on a lock", held_in("main.recount"), "running", exchange=get("/stock"))
+def go_mutex_computes(server):
+    yield asking(server, *get("/recount"))
+
+
+@case("go", "on a lock", held_in("main.exportPrices"), "waiting for I/O", exchange=get("/price"))
+def go_slow_reader(server):
+    """It keeps a writer waiting, and that one all other readers."""
+    def export():
+        writer = threading.Timer(0.02, server.ask, get("/reprice"))
+        writer.start()
+        own = asking(server, *get(f"/export?{port}"))()
+        writer.join()
+        return own
+    with slow_peer("TCP") as port:
+        yield export
+
+
+@case("go", "convoy", held_in("main.book"), is_steady=True, exchange=get("/book"), connections=12,
+      loads=["peak"])
+def go_convoy(server):
+    yield lambda: time.sleep(0.5)
+
+
+@case(Python, "the GIL", held_in("build_report"), is_steady=True, rate=300)
 def python_gil(server):
     def compute():
-        threads = re.findall(r"Thread: (\d+)", server.ask(*get("/report")))
+        server.ask(*get("/report"))
         time.sleep(1)
-        return {"computing": "|".join(threads)}
     yield compute
+
+
+@case(Python, "the GIL", held_in("check_address"), rate=300)
+def python_gil_one_call(server):
+    yield asking(server, *get("/check"))
+
+
+@case(Python, "convoy", held_in("book"), is_steady=True, exchange=get("/book"), connections=12,
+      loads=["peak"])
+def python_lock(server):
+    yield lambda: time.sleep(0.5)
 
 
 @case(Shop, "mmap_lock", "rebuild_index", exchange=get("/picture"))
@@ -298,13 +345,13 @@ def postgresql_idle_holder(server):
     yield in_transaction(server, "LOCK TABLE pgbench_history", r"\! sleep 0.3")
 
 
-@case(Python, r"127\.0\.0\.1:{peer}", "recv")
+@case(Python, r"127\.0\.0\.1:{peer}", "resolve")
 def python_slow_resolver(server):
     with slow_peer("UDP") as port:
         yield asking(server, *get(f"/resolve?{port}"), peer=port)
 
 
-@case("node", RUNNING, "checkPassword|PBKDF2|sha512")
+@case("node", RUNNING, "checkPassword")
 def node_computes(server):
     yield asking(server, *get("/login"))
 
@@ -343,6 +390,11 @@ def undisturbed(server):
 
 for twin in [*SERVERS.values(), Shop, Python, SQLite]:
     CASES[f"twin-{twin.__name__.lower()}"] = Case(twin, contextlib.contextmanager(undisturbed), loads=["moderate"])
+
+# Each has a lock that is free, and hands its work to consumers that wait on a queue.
+for twin in SERVERS["go"], SERVERS["java"], Python:
+    CASES[f"queue-{twin.__name__.lower()}"] = Case(twin, contextlib.contextmanager(undisturbed), loads=["moderate"],
+                                                   exchange=get("/enqueue"), rate=1000)
 
 CASES["saturated-loop"] = Case("redis", contextlib.contextmanager(undisturbed), loads=["peak"], connections=16,
                                exchange=('EVAL "for i = 1, 20000 do end return 1" 0\r\n', ":1\r\n"))

@@ -98,8 +98,6 @@ def shows_slow_requests(report, own):
 
 def passes(name, report, own):
     case, verdict = CASES[name], judge(name, report, own)
-    if case.may_be_unknown:
-        return verdict != "wrong" and shows_slow_requests(report, own)
     return verdict == "right" and (not case.cause or is_as_long(report, own))
 
 

@@ -1,5 +1,5 @@
 // .NET's event stream: read in pieces of any size, paired into suspensions, and safe when damaged.
-#include "profiler/runtimes/clients/suspensions.h"
+#include "profiler/runtimes/dotnet/suspensions.h"
 
 struct written {
     enum suspension_event id;

@@ -1,4 +1,3 @@
-#include "profiler/host/remote.h"
 #include "profiler/sources/task_files.h"
 
 #include <glib.h>
@@ -64,27 +63,11 @@ static void test_schedstat_moves(void)
     g_assert_false(task_schedstat(getpid(), getppid(), &after));
 }
 
-static void test_a_read_leaves_no_descriptor(void)
-{
-    g_autofree char *path = g_file_read_link("/proc/self/exe", NULL);
-    guint counts[2] = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
-        char magic[4];
-        g_assert_cmpint(remote_read_file(getpid(), path, magic, sizeof magic), ==, sizeof magic);
-        g_assert_cmpmem(magic, sizeof magic, "\177ELF", 4);
-        g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
-        while (g_dir_read_name(descriptors))
-            counts[i]++;
-    }
-    g_assert_cmpuint(counts[1], ==, counts[0]);
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/task-files/parse-registers", test_parse_registers);
     g_test_add_func("/task-files/copy-ends-at-a-guard-page", test_copy_ends_at_a_guard_page);
     g_test_add_func("/task-files/schedstat-moves", test_schedstat_moves);
-    g_test_add_func("/task-files/no-descriptor-is-left", test_a_read_leaves_no_descriptor);
     return g_test_run();
 }

@@ -56,7 +56,8 @@ static json_t *value_crowd(struct span span, const GArray *waits)
         part = (struct span){part.start_ns - span.start_ns, part.end_ns - span.start_ns};
         for (int64_t n = part.start_ns / step_ns; n * step_ns < part.end_ns; n++)
             waited_ns[n] +=
-                span_length(span_clip(part, (struct span){n * step_ns, (n + 1) * step_ns}));
+                span_length(span_clip(part, (struct span){n * step_ns, (n + 1) * step_ns})) *
+                (1 + wait->others);
     }
     json_t *threads = json_array();
     for (size_t n = 0; n < CROWD_POINTS; n++)
@@ -80,7 +81,7 @@ static json_t *value_waits(const struct analysis *analysis, const struct convoy 
         if (!wait->estimated && ranges_contain(scheduled, wait->start_ns))
             g_array_append_vals(lengths, &(int64_t){wait->end_ns - wait->start_ns}, 1);
     }
-    if (lengths->len == 0)
+    if (lengths->len == 0 || convoy->is_of_tasks)
         return json_null();
     g_array_sort(lengths, time_compare);
     const int64_t *sorted = (const int64_t *)lengths->data;
@@ -126,10 +127,10 @@ static json_t *value_convoy(struct analysis *analysis, const struct convoy *conv
             pids, value_integer(processes[g_array_index(convoy->process_ids, uint32_t, i)].pid));
     return json_pack(
         "{ss so so so so ss so so so so si so so ss so si so so so so}", "kind",
-        lock_kind_names[convoy->kind], "pid", value_integer(processes[convoy->process_id].pid),
-        "pids", pids, "address", value_text(address), "symbol", value_text(convoy->symbol),
-        "found_by", convoy->found_by, "wasted_ns", value_integer(convoy->wasted_ns),
-        "least_wasted_ns", value_integer(convoy->least_wasted_ns), "woken_ns",
+        convoy_kind_name(convoy), "pid", value_integer(processes[convoy->process_id].pid), "pids",
+        pids, "address", value_text(address), "symbol", value_text(convoy->symbol), "found_by",
+        convoy->found_by, "wasted_ns", value_integer(convoy->wasted_ns), "least_wasted_ns",
+        value_integer(convoy->least_wasted_ns), "woken_ns",
         value_integer(lock_times_total(convoy->waits, ACTIVITY_RUNNABLE)), "share",
         value_real((double)convoy->wasted_ns / convoy->busy_ns), "threads", (int)convoy->threads,
         "waiters", value_times(analysis, convoy->waits), "holders",

@@ -4,7 +4,7 @@
 // that no hook told of shows, and a single one can be dated afterwards.
 #pragma once
 
-#include "profiler/bpf/waits/limits.h"
+#include "profiler/bpf/waits/retries.h"
 
 // A running thread's time on a CPU is brought up to date at each of the kernel's ticks.
 #define TICK_LIMIT_NS 10000000ULL
@@ -19,6 +19,7 @@ struct task_counts {
 };
 
 struct account {
+    struct retries retries;
     struct task_counts since; // when its phase began
     __u64 runqueue_ns;
     __u64 awake_ns;       // since when it has had no sleep that might be a wait for new work

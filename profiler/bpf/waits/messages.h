@@ -157,12 +157,12 @@ struct file_facts {
 };
 
 // Where a thread stands. These follow it, each padded to 8 bytes: the kernel's chain, the chain of
-// frame pointers, the file's name, and the stack. A path is its parts from the last, each with a
-// NUL.
+// frame pointers, the file's name, a struct python_stack, and the stack. A path is its parts from
+// the last, each with a NUL.
 struct place {
     __u64 registers[PLACE_REGISTERS]; // in the order of arch.perf_order
     __s32 syscall, descriptor;        // or -1
-    __u32 kernel_frames, user_frames, name_bytes, stack_bytes;
+    __u32 kernel_frames, user_frames, name_bytes, python_bytes, stack_bytes;
     __u32 own_frames; // the first of the kernel's, which are the program's that took them
     bool is_known;    // else none of this is
     bool waits_for_io;

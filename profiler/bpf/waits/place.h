@@ -2,6 +2,7 @@
 // either by itself, or by a sweep while it is off its CPU.
 #pragma once
 
+#include "profiler/bpf/python.h"
 #include "profiler/bpf/waits/descriptor.h"
 #include "profiler/bpf/waits/registers_x86_64.h"
 
@@ -66,7 +67,7 @@ WAITS_INLINE __u64 stack_bytes_in_use(const struct place *place, enum reader rea
 {
     __u64 sp = place->registers[PLACE_SP], goroutine = place->registers[PLACE_GOROUTINE];
     __u64 arguments = task->mm->start_stack + OUTERMOST_FRAME_BYTES;
-    __u64 bytes = lesser(arguments - sp, read_thread_pointer(task) - sp - 1) + 1;
+    __u64 bytes = lesser(arguments - sp, thread_pointer_of(task) - sp - 1) + 1;
     struct {
         __u64 low, high;
     } bounds;
@@ -96,6 +97,20 @@ WAITS_INLINE void read_stack(struct draft *draft, enum reader reader,
         place->stack_bytes = done + bytes;
         draft->used_bytes += bytes;
     }
+}
+
+// What comes before them in the tail is under a page.
+WAITS_INLINE void read_python_frames(struct draft *draft, enum reader reader,
+                                     struct task_struct___waits *task)
+{
+    const struct python_layout *layout = python_layout_of((void *)task);
+    __u64 used_bytes = draft_used_bytes(draft);
+    if (!layout || used_bytes > PAGE_BYTES)
+        return;
+    __u32 bytes = python_take(layout, (void *)task, reader == READER_SELF,
+                              (void *)(draft->tail + (used_bytes & ~7)));
+    draft->message.place.python_bytes = bytes;
+    draft->used_bytes += bytes;
 }
 
 WAITS_INLINE int find_descriptor(enum reader reader, struct task_struct___waits *task,
@@ -145,6 +160,8 @@ WAITS_INLINE void take_place(void *context, struct draft *draft, enum reader rea
             account->lock_kind)
             draft->message.lock_kind = LOCK_KIND_INODE;
     }
+    if (reads_memory)
+        read_python_frames(draft, reader, task);
     // A sweep has no chain of frame pointers, and follows them through the copy.
     if (reads_memory)
         read_stack(draft, reader, task,

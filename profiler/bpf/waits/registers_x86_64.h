@@ -13,15 +13,9 @@ struct pt_regs___waits {
     unsigned long orig_ax, ip, cs, flags, sp;
 };
 
-struct task_struct___x86_64 {
-    struct {
-        unsigned long fsbase;
-    } thread;
-} __attribute__((preserve_access_index));
-
-// Fills in the registers and the system call. The layout of the saved registers is part of the ABI.
 #define SYSCALL_FUTEX 202
 
+// Fills in the registers and the system call. The layout of the saved registers is part of the ABI.
 WAITS_INLINE void read_registers(struct task_struct___waits *task, struct place *place)
 {
     const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs((void *)task);
@@ -34,7 +28,9 @@ WAITS_INLINE void read_registers(struct task_struct___waits *task, struct place 
     place->syscall = (__u16)saved->cs == USER_64_BIT_CODE ? (__s32)saved->orig_ax : -1;
 }
 
-WAITS_INLINE __u64 read_thread_pointer(struct task_struct___waits *task)
+// The word of the futex call that a task is in; 0 if it is in none.
+WAITS_INLINE __u64 read_futex_word(struct task_struct___waits *task)
 {
-    return ((struct task_struct___x86_64 *)task)->thread.fsbase;
+    const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs((void *)task);
+    return saved->orig_ax == SYSCALL_FUTEX ? saved->di : 0;
 }

@@ -55,6 +55,21 @@ WAITS_INLINE struct draft *judge(enum draft_owner owner, struct task_struct___wa
     return draft;
 }
 
+// As retries_join. What is kept back still counts towards the threshold that the recorder sets.
+WAITS_INLINE bool is_retried(struct task_struct___waits *task, struct account *account,
+                             const struct task_counts *counts, struct absence *absence)
+{
+    __u64 word = absence->phase == PHASE_ASLEEP ? read_futex_word(task) : 0;
+    __u64 asleep_ns = absence->ready_ns - absence->start_ns;
+    bool is_taken;
+    if (!word || !python_is_gil((void *)task, word, &is_taken) ||
+        !retries_join(&account->retries, absence, counts->sleeps, counts->cpu_ns, is_taken,
+                      braked_threshold_ns(&parameters.settings, charged_rows)))
+        return false;
+    tally_wait(first_of(&wait_tallies), asleep_ns, 0);
+    return true;
+}
+
 // It runs as the thread, on its way back from the scheduler, where its stack is as it slept.
 WAITS_INLINE int come_back(void *context)
 {
@@ -70,9 +85,12 @@ WAITS_INLINE int come_back(void *context)
         account_resume(account, &counts, PHASE_RUNNING, HOLD_NONE, &gap);
         totals_send(context, MESSAGE_GAP, task, &gap);
     }
-    struct draft *draft = news == NEWS_ABSENCE ? judge(DRAFT_RETURN, task, &absence) : NULL;
+    struct draft *draft = news == NEWS_ABSENCE && !is_retried(task, account, &counts, &absence)
+                              ? judge(DRAFT_RETURN, task, &absence)
+                              : NULL;
     if (!draft)
         return 0;
+    account->retries.start_ns = 0; // no later row may reach back over this one
     if (absence.end_ns - absence.ready_ns >= 1 << RIVAL_GRID_SHIFT) {
         history_find_rival(first_of(&cpu_histories), absence.ready_ns, task->pid,
                            &draft->message.rival);

@@ -23,7 +23,7 @@ struct arming {
     struct arming_options options;
     bool has_started, spares_code;
     unsigned settlings_left;
-    struct probes *rare, *frequent;
+    struct probes *rare, *frequent, *releases;
     struct live_process command;   // only its pid: the launched process, before it has begun
     struct probes *command_stalls; // until then
     GArray *breakpoints; // struct action, if the code is spared and they can time the pauses
@@ -57,6 +57,7 @@ void arming_free(struct arming *arming)
 {
     probes_free(arming->rare);
     probes_free(arming->frequent);
+    probes_free(arming->releases);
     probes_free(arming->command_stalls);
     g_clear_pointer(&arming->breakpoints, g_array_unref);
     callers_free(arming->callers);
@@ -109,7 +110,7 @@ static struct probes_options options_for(struct arming *arming, const GArray *ac
         .stack_bytes =
             tier == TIER_PAUSE_PROBES ? options->pause_stack_bytes : options->stack_bytes,
         .fired = on_fired,
-        .toggled = on_toggled,
+        .toggled = tier == TIER_RELEASE_PROBES ? NULL : on_toggled, // they cover nothing
         .data = arming,
     };
 }
@@ -306,6 +307,7 @@ bool arming_start(struct arming *arming, GError **error)
         return false;
     }
     arming->frequent = arm_tier(arming, TIER_FREQUENT_PROBES, NULL, NULL);
+    arming->releases = arm_tier(arming, TIER_RELEASE_PROBES, NULL, NULL);
     return true;
 }
 
@@ -313,6 +315,7 @@ void arming_stop(struct arming *arming)
 {
     take_out(&arming->rare);
     take_out(&arming->frequent);
+    take_out(&arming->releases);
     take_out(&arming->command_stalls);
     callers_disarm(arming->callers);
 }

@@ -47,7 +47,8 @@ static void add_action(struct probe_plan *plan, struct action action, const char
 {
     const struct directive *directive = action.directive;
     const char *operand = directive->string ? directive->string : directive->value;
-    bool reads = action.act == ACT_BEGIN || action.act == ACT_CAUSE || action.act == ACT_PROCESSORS;
+    bool reads = action.act == ACT_BEGIN || action.act == ACT_CAUSE ||
+                 action.act == ACT_PROCESSORS || action.act == ACT_RELEASE;
     action.has_operand = reads && operand;
     if ((!action.has_operand || operand_parse(operand, usdt_arguments, &action.operand)) &&
         !has_action(plan, &action))
@@ -219,6 +220,8 @@ static bool add_directive(struct probe_plan *plan, const struct directive *direc
         return add_sites(plan, directive, ACT_CAUSE, directive->at);
     case DIRECTIVE_STOP:
         return add_sites(plan, directive, ACT_STOP, directive->at);
+    case DIRECTIVE_RELEASE:
+        return add_sites(plan, directive, ACT_RELEASE, directive->at);
     case DIRECTIVE_PROCESSORS:
         return add_processors(plan, directive, can_probe);
     default:
@@ -297,6 +300,8 @@ GArray *plan_actions_of(const struct probe_plan *plan, enum tier tier)
 
 enum tier directive_tier(const struct directive *directive)
 {
+    if (directive->kind == DIRECTIVE_RELEASE)
+        return TIER_RELEASE_PROBES;
     bool is_frequent = directive->kind == DIRECTIVE_STALL || directive->kind == DIRECTIVE_STOP;
     return is_frequent ? TIER_FREQUENT_PROBES : TIER_PAUSE_PROBES;
 }

@@ -13,6 +13,7 @@ enum act {
     ACT_BEGIN,
     ACT_CAUSE,
     ACT_STOP,
+    ACT_RELEASE,
     ACT_PROCESSORS,
     ACT_SYNC_END,
     ACT_RESTART,

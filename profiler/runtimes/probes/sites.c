@@ -13,7 +13,7 @@ static struct site *site_at(const struct sites *sites, size_t index)
 
 bool action_wants_stack(const struct action *action)
 {
-    return action->act == ACT_BEGIN && !action->of_sync;
+    return (action->act == ACT_BEGIN && !action->of_sync) || action->act == ACT_RELEASE;
 }
 
 static int compare_actions(const void *left, const void *right)

@@ -330,6 +330,8 @@ void tracker_fire(struct tracker *tracker, const struct firing *firing, struct b
     case ACT_STOP:
         on_stop(tracker, firing);
         break;
+    case ACT_RELEASE:
+        break;
     case ACT_PROCESSORS:
         tracker_set_processors(tracker, firing->value, firing->time_ns);
         break;

@@ -49,15 +49,19 @@ bool report_read(struct wait_report *report, const uint8_t *bytes, size_t size)
 
     size_t user_at = sizeof report->message + place->kernel_frames * word;
     size_t name_at = user_at + place->user_frames * word;
-    size_t stack_at = name_at + (place->name_bytes + word - 1) / word * word;
+    size_t python_at = name_at + (place->name_bytes + word - 1) / word * word;
+    size_t stack_at = python_at + place->python_bytes;
     if (place->kernel_frames > PLACE_KERNEL_FRAMES || place->user_frames > PLACE_USER_FRAMES ||
         stack_at + place->stack_bytes > size)
         return false;
     report->name = (const char *)bytes + name_at;
-    report->capture = (struct capture){.tid = (pid_t)report->message.head.ids.tid,
-                                       .time_ns = (int64_t)report->message.head.time_ns,
-                                       .stack = place->stack_bytes ? bytes + stack_at : NULL,
-                                       .stack_bytes = place->stack_bytes};
+    report->capture =
+        (struct capture){.tid = (pid_t)report->message.head.ids.tid,
+                         .time_ns = (int64_t)report->message.head.time_ns,
+                         .stack = place->stack_bytes ? bytes + stack_at : NULL,
+                         .stack_bytes = place->stack_bytes,
+                         .interpreted = place->python_bytes ? bytes + python_at : NULL,
+                         .interpreted_bytes = place->python_bytes};
     read_registers(place, &report->capture);
     size_t own = MIN(place->own_frames, place->kernel_frames);
     add_chain(report, PERF_CONTEXT_KERNEL, bytes + sizeof report->message + own * word,

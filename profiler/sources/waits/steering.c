@@ -107,6 +107,9 @@ void steering_update(struct steering *steering, int64_t now_ns)
     pace_update(&steering->pace, &tally, session_wait_rate(steering->session, WAIT_COST_NS),
                 now_ns);
     adopt_pace(steering);
+    struct wait_options *options = &steering->parameters.options;
+    if (options->stack_bytes > TOP_BYTES)
+        options->stack_bytes = session_stack_bytes(steering->session);
     struct change changes[2] = {{now_ns, detail_at(steering, settings->threshold_ns, true), true}};
     tune(steering);
     changes[1].time_ns = clock_now_ns();

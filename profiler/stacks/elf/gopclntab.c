@@ -24,7 +24,7 @@ enum {
     AT_TABLES = 28,
     AT_UNIT = 32
 };
-enum { FLAGS_FROM_END = 3, DATA_COUNT_FROM_END = 1 }; // bytes of that last word
+enum { KIND_FROM_END = 4, FLAGS_FROM_END = 3, DATA_COUNT_FROM_END = 1 }; // bytes of that last word
 enum { FLAG_TOP_FRAME = 1, FLAG_SP_WRITE = 2 };
 enum { TABLE_INLINE_INDEX = 2, DATA_INLINE_TREE = 3 };
 
@@ -199,6 +199,7 @@ void gopclntab_function(const struct gopclntab *table, size_t index, struct go_f
         .size = covered ? MIN(covered, distance) : distance,
         .is_outermost = flags & FLAG_TOP_FRAME,
         .switches_stack = flags & FLAG_SP_WRITE,
+        .kind = table->input.bytes[record + table->layout->record_bytes - KIND_FROM_END],
         .record = record,
     };
 }

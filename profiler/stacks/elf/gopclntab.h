@@ -22,6 +22,7 @@ struct go_function {
     uint64_t address, size;
     bool is_outermost;   // nothing called it: goexit, mstart
     bool switches_stack; // its frame size does not lead to its caller
+    uint8_t kind;        // Go's FuncID, which sets apart wrappers and some of the runtime's own
     size_t record;       // where the table describes it
 };
 

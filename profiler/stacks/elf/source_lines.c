@@ -4,6 +4,7 @@
 #include "profiler/stacks/by_address.h"
 #include "profiler/stacks/elf/debug_file.h"
 #include "profiler/stacks/elf/elf_file.h"
+#include "profiler/stacks/elf/split_dwarf.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -26,6 +27,7 @@ struct debug_sections {
 // each address. So units and their functions are indexed here.
 struct source_lines {
     struct debug_sections own, shared; // dwz moves what several files share into another
+    struct split_dwarf *split;
     uint64_t bytes;
     GArray *units;         // struct piece
     GHashTable *functions; // a unit's offset -> GArray of struct piece
@@ -45,13 +47,40 @@ GArray *source_places_new(void)
     return places;
 }
 
-static void add_pieces(GArray *pieces, Dwarf_Die *die)
+// A walk through the pieces of one entry.
+struct walk {
+    struct piece piece;
+    Dwarf_Addr unit_base, base;
+    ptrdiff_t at;
+};
+
+// Ranges count from their unit's first address, which for a split unit only its skeleton has.
+static bool next_piece(struct walk *walk)
 {
-    struct piece piece = {.die = *die};
-    Dwarf_Addr base;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &piece.start, &piece.end)) > 0;)
-        if (piece.start > 1 && piece.start < piece.end) // code that the linker dropped is at 0 or 1
-            g_array_append_val(pieces, piece);
+    struct piece *piece = &walk->piece;
+    walk->at = dwarf_ranges(&piece->die, walk->at, &walk->base, &piece->start, &piece->end);
+    if (walk->at > 0 && !walk->base && dwarf_hasattr(&piece->die, DW_AT_ranges)) {
+        walk->base = walk->unit_base;
+        piece->start += walk->base;
+        piece->end += walk->base;
+    }
+    return walk->at > 0;
+}
+
+static void add_pieces(GArray *pieces, Dwarf_Die *die, Dwarf_Addr unit_base)
+{
+    for (struct walk walk = {{.die = *die}, unit_base}; next_piece(&walk);)
+        // Code that the linker dropped is at 0 or 1.
+        if (walk.piece.start > 1 && walk.piece.start < walk.piece.end)
+            g_array_append_val(pieces, walk.piece);
+}
+
+static bool holds(Dwarf_Die *die, Dwarf_Addr unit_base, uint64_t address)
+{
+    for (struct walk walk = {{.die = *die}, unit_base}; next_piece(&walk);)
+        if (walk.piece.start <= address && address < walk.piece.end)
+            return true;
+    return false;
 }
 
 static Dwarf_Die *find_piece(GArray *pieces, uint64_t address)
@@ -92,14 +121,18 @@ static bool read_sections(struct source_lines *lines, struct debug_sections *sec
     return true;
 }
 
+static char *path_of(int fd)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    return host_read_link(link) ?: g_strdup("/");
+}
+
 static int open_shared(int fd, const char *name, const char *build_id)
 {
     int shared_fd = debug_file_by_build_id(-1, build_id);
     if (shared_fd >= 0)
         return shared_fd;
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autofree char *own_path = host_read_link(link);
-    g_autofree char *folder = g_path_get_dirname(own_path ? own_path : "/");
+    g_autofree char *own_path = path_of(fd), *folder = g_path_get_dirname(own_path);
     g_autofree char *path = g_build_filename(*name == '/' ? "" : folder, name, NULL);
     shared_fd = file_open(-1, path);
     if (debug_file_has_build_id(shared_fd, build_id))
@@ -134,7 +167,7 @@ static bool index_units(struct source_lines *lines, GError **error)
     for (Dwarf_CU *at = NULL;
          (status = dwarf_get_units(lines->own.dwarf, at, &at, NULL, NULL, &unit, NULL)) == 0;)
         if (unit.addr)
-            add_pieces(lines->units, &unit);
+            add_pieces(lines->units, &unit, 0);
     g_array_sort(lines->units, by_address_compare);
     return lines->units->len > 0 || stall_fail(error, STALL_ERROR_INPUT, "its DWARF %s",
                                                status < 0 ? "is corrupt" : "describes no code");
@@ -146,8 +179,11 @@ struct source_lines *source_lines_open(int fd, GError **error)
     lines->units = g_array_new(false, false, sizeof(struct piece));
     lines->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     if (read_sections(lines, &lines->own, fd, error) && read_shared(lines, fd, error) &&
-        index_units(lines, error))
+        index_units(lines, error)) {
+        g_autofree char *path = path_of(fd);
+        lines->split = split_dwarf_new(lines->own.elf, path);
         return lines;
+    }
     source_lines_free(lines);
     return NULL;
 }
@@ -158,6 +194,7 @@ void source_lines_free(struct source_lines *lines)
         return;
     g_array_unref(lines->units);
     g_hash_table_unref(lines->functions);
+    split_dwarf_free(lines->split);
     dwarf_end(lines->own.dwarf);
     elf_end(lines->own.elf);
     dwarf_end(lines->shared.dwarf);
@@ -167,11 +204,16 @@ void source_lines_free(struct source_lines *lines)
 
 uint64_t source_lines_bytes(const struct source_lines *lines)
 {
-    return lines->bytes;
+    return lines->bytes + split_dwarf_bytes(lines->split);
+}
+
+const char *source_lines_missing(const struct source_lines *lines)
+{
+    return split_dwarf_missing(lines->split);
 }
 
 // Functions lie in namespaces, in classes, and in other functions.
-static void add_functions(GArray *pieces, Dwarf_Die *parent, int depth)
+static void add_functions(GArray *pieces, Dwarf_Die *parent, Dwarf_Addr unit_base, int depth)
 {
     Dwarf_Die child;
     if (depth > DEPTH_LIMIT || dwarf_child(parent, &child) != 0)
@@ -179,19 +221,23 @@ static void add_functions(GArray *pieces, Dwarf_Die *parent, int depth)
     do {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_subprogram)
-            add_pieces(pieces, &child);
+            add_pieces(pieces, &child, unit_base);
         if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
-            add_functions(pieces, &child, depth + 1);
+            add_functions(pieces, &child, unit_base, depth + 1);
     } while (dwarf_siblingof(&child, &child) == 0);
 }
 
-static Dwarf_Die *function_at(struct source_lines *lines, Dwarf_Die *unit, uint64_t address)
+static Dwarf_Die *function_at(struct source_lines *lines, Dwarf_Die *unit, Dwarf_Addr unit_base,
+                              uint64_t address)
 {
     void *key = GSIZE_TO_POINTER(dwarf_dieoffset(unit));
     GArray *pieces = g_hash_table_lookup(lines->functions, key);
     if (!pieces) {
         pieces = g_array_new(false, false, sizeof(struct piece));
-        add_functions(pieces, unit, 0);
+        uint64_t room_bytes = DWARF_BYTES_LIMIT - MIN(source_lines_bytes(lines), DWARF_BYTES_LIMIT);
+        Dwarf_Die entries;
+        if (split_dwarf_unit(lines->split, unit, room_bytes, &entries))
+            add_functions(pieces, &entries, unit_base, 0);
         g_array_sort(pieces, by_address_compare);
         g_hash_table_insert(lines->functions, key, pieces);
     }
@@ -199,7 +245,7 @@ static Dwarf_Die *function_at(struct source_lines *lines, Dwarf_Die *unit, uint6
 }
 
 // Moves `scope` to its block or inlined call that holds `address`, if it has one.
-static bool descend(Dwarf_Die *scope, uint64_t address)
+static bool descend(Dwarf_Die *scope, Dwarf_Addr unit_base, uint64_t address)
 {
     Dwarf_Die child;
     if (dwarf_child(scope, &child) != 0)
@@ -207,7 +253,7 @@ static bool descend(Dwarf_Die *scope, uint64_t address)
     do {
         int tag = dwarf_tag(&child);
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) > 0) {
+            holds(&child, unit_base, address)) {
             *scope = child;
             return true;
         }
@@ -250,9 +296,12 @@ GArray *source_lines_at(struct source_lines *lines, uint64_t address)
         return NULL;
     GArray *places = source_places_new();
     struct source_place place = {0};
-    Dwarf_Die *function = function_at(lines, unit, address);
+    Dwarf_Addr unit_base = 0;
+    dwarf_lowpc(unit, &unit_base);
+    Dwarf_Die *function = function_at(lines, unit, unit_base, address);
     Dwarf_Die scope = function ? *function : *unit;
-    for (int depth = 0; function && depth < DEPTH_LIMIT && descend(&scope, address); depth++) {
+    for (int depth = 0; function && depth < DEPTH_LIMIT && descend(&scope, unit_base, address);
+         depth++) {
         char *callee =
             dwarf_tag(&scope) == DW_TAG_inlined_subroutine ? function_name(&scope) : NULL;
         if (callee) {

@@ -22,6 +22,8 @@ struct source_lines *source_lines_open(int fd, GError **error);
 void source_lines_free(struct source_lines *lines);
 // The size of those sections.
 uint64_t source_lines_bytes(const struct source_lines *lines);
+// A file of split DWARF that has been needed and not found, or NULL. Its lines are still known.
+const char *source_lines_missing(const struct source_lines *lines);
 
 // The places at `address`, from the innermost inlined call outwards. The last is in the real
 // function, and has no `function`: that is the symbol table's to name. NULL if nothing is known.

@@ -206,7 +206,7 @@ void jit_flush(struct jit *jit, bool last)
     }
     jit->ahead.is_partial &= !last;
     name_waiting(jit);
-    if (last && !jit->has_entries && !jit->was_refused)
+    if (last && !jit->has_entries && !jit->was_refused && !jit->space->names_own_code)
         names_warn(jit->space->stacks->names, &note_names_no_map, 0, NULL, NULL);
 }
 

@@ -66,6 +66,7 @@ void lookup_free(struct lookup *lookup)
     file_close(lookup->fd);
     g_free(lookup->build_id);
     g_clear_error(&lookup->error);
+    g_free(lookup->missing);
     g_free(lookup);
 }
 
@@ -166,6 +167,7 @@ static void answer(struct worker *worker, struct lookup *lookup)
         else if (lookup->kind == LOOKUP_KERNEL && worker->kallsyms)
             frame->places = kernel_places(worker->kallsyms, frame->address);
     }
+    lookup->missing = lines ? g_strdup(source_lines_missing(lines)) : NULL;
 }
 
 static void *work(void *data)

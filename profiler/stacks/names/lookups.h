@@ -26,6 +26,7 @@ struct lookup {
     int fd;            // LOOKUP_SOURCE: the file to read. LOOKUP_DOWNLOAD: the answer. Else -1.
     char *build_id;    // for LOOKUP_DOWNLOAD
     GError *error;     // why there is no answer, where the user should know
+    char *missing;     // as source_lines_missing
 };
 
 // It has no frames yet, and its kind is for the caller to set.

@@ -208,6 +208,8 @@ static void take_answer(struct names *names, struct lookup *lookup)
     for (size_t i = 0; lookup->epoch == names->epoch && i < lookup->frames->len; i++)
         write_places(names, code, &g_array_index(lookup->frames, struct lookup_frame, i));
 
+    if (lookup->missing)
+        names_warn(names, &note_names_no_split_dwarf, 0, code->path, lookup->missing);
     code->lacks_names |= lookup->error != NULL;
     if (lookup->error && lookup->kind == LOOKUP_SOURCE)
         names_warn(names, &note_names_no_lines, 0, code->path, lookup->error->message);
