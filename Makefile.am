@@ -13,7 +13,9 @@ noinst_LIBRARIES = libstallscope.a
 include sources.am
 
 # replay compares the cached unwind rules with libunwind, for the system tests and tools/bench.
-noinst_PROGRAMS = examples/growing_list examples/late_thread tests/replay/replay
+# snapshots runs the readers of runtimes on the files of tests/snapshots.
+noinst_PROGRAMS = examples/growing_list examples/late_thread tests/replay/replay tests/replay/snapshots
+tests_replay_snapshots_SOURCES = tests/replay/snapshots.c tests/replay/snapshot.c tests/replay/snapshot.h
 examples_growing_list_LDADD =
 examples_late_thread_LDADD =
 
@@ -94,7 +96,7 @@ EXTRA_DIST = \
 	$(bpf_sources) \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
 	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
-	tests/fixtures tests/fuzz tests/lint-report tests/recordings tests/streams tests/system \
+	tests/fixtures tests/fuzz tests/lint-report tests/recordings tests/snapshots tests/streams tests/system \
 	tests/unit/helpers.h tests/workloads
 
 dist-hook:

@@ -1,5 +1,6 @@
 """Attaches to a waiting workload, and reads the stacks of out.db straight from its tables."""
 import collections
+import itertools
 import subprocess
 from typing import NamedTuple
 
@@ -35,7 +36,8 @@ def finish(target, recorder):
     assert target.returncode == 0 and recorder.wait() == 0, recorder.stderr.read()
 
 
-def samples(kind="clock"):
+def stack_reader():
+    """Gives a function that makes a Sample of a time, a thread's name, a stack's id and its mark."""
     places = collections.defaultdict(list)
     for frame, *place in query(
         "SELECT frame_id, symbol.name, source_file.path, line FROM frame_name "
@@ -47,19 +49,29 @@ def samples(kind="clock"):
         "SELECT stack.id, parent_id, frame_id, module.kind = 'kernel' FROM stack "
         "JOIN frame ON frame.id = frame_id JOIN module ON module.id = module_id"
     )}
-    found = []
-    for time_ns, thread, stack, mark in query(
-        "SELECT time_ns, thread.name, stack_id, mark FROM sample JOIN stack ON stack.id = stack_id "
-        "JOIN thread ON thread.id = thread_id JOIN event ON event.id = event_id "
-        "WHERE event.kind = ? ORDER BY time_ns", kind
-    ):
+
+    def read(time_ns, thread, stack, mark):
         sample = Sample(time_ns, thread, mark, [], [], [])
         while stack:
             stack, frame, in_kernel = rows[stack]
             (sample.kernel if in_kernel else sample.names).append(places[frame][-1][0])
             sample.places.extend([] if in_kernel else places[frame])
-        found.append(sample)
-    return found
+        return sample
+    return read
+
+
+def samples(kind="clock"):
+    return list(itertools.starmap(stack_reader(), query(
+        "SELECT time_ns, thread.name, stack_id, mark FROM sample JOIN stack ON stack.id = stack_id "
+        "JOIN thread ON thread.id = thread_id JOIN event ON event.id = event_id "
+        "WHERE event.kind = ? ORDER BY time_ns", kind)))
+
+
+def sleeps(tid):
+    """The long sleeps of a thread that have a stack."""
+    return list(itertools.starmap(stack_reader(), query(
+        "SELECT DISTINCT start_ns, thread, stack_id, mark FROM waits JOIN stack ON stack.id = stack_id "
+        "WHERE tid = ? AND state = 'asleep' ORDER BY start_ns", tid)))
 
 
 def within(name, found=None, at_least=20):
