@@ -103,9 +103,9 @@ const struct entry catalog_notices[] = {
      "Install its debug symbols (its package's -dbgsym or -debuginfo[, of build id {build_id}]), "
      "set DEBUGINFOD_URLS, or run a build that is not stripped; then record again."},
     {"unnamed-code.jit",
-     "Compiled code with no name takes {share} of the time on a CPU or blocked. Have the runtime "
-     "write a perf map, as node does with --perf-basic-prof and .NET with DOTNET_PerfMapEnabled=3; "
-     "then record again."},
+     "Compiled code with no name takes {share} of the time on a CPU or blocked. Record with the "
+     "right to trace the process, or have its runtime write a perf map, as node does with "
+     "--perf-basic-prof and .NET with DOTNET_PerfMapEnabled=3."},
 
     // Warnings on a comparison.
     {"one-sided", "Not every run was examined for {kinds}, so figures that depend on that are not "

@@ -223,6 +223,22 @@ guint words_plumbing_count(const struct recording *recording, uint32_t stack_id)
     return count;
 }
 
+// Under a virtual machine that is the program's in its own language, and native code is a library.
+static guint innermost_own(const struct recording *recording, const GArray *symbols)
+{
+    guint native = symbols->len;
+    for (guint i = 0; i < symbols->len; i++) {
+        uint32_t id = g_array_index(symbols, uint32_t, i);
+        if (!symbol_is_own(recording, id))
+            continue;
+        if (recording->modules[recording->symbols[id].module_id].kind == MODULE_JIT &&
+            words_is_named(recording, id))
+            return i;
+        native = MIN(native, i);
+    }
+    return native;
+}
+
 char *words_stack(const struct recording *recording, uint32_t stack_id)
 {
     enum { OWN_FRAMES = 3, RUNTIME_FRAMES = 4 };
@@ -232,9 +248,7 @@ char *words_stack(const struct recording *recording, uint32_t stack_id)
     g_array_remove_range(symbols, 0, words_plumbing_count(recording, user_id));
     const uint32_t *ids = (const uint32_t *)symbols->data;
 
-    guint own = 0;
-    while (own < symbols->len && !symbol_is_own(recording, ids[own]))
-        own++;
+    guint own = innermost_own(recording, symbols);
     bool has_own = own < symbols->len;
     guint first = has_own ? telling_call(recording, symbols, own) : 0;
     GString *text = g_string_new(recording->symbols[ids[first]].name);

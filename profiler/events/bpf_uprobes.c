@@ -1,5 +1,6 @@
 #include "profiler/events/bpf_uprobes.h"
 
+#include "profiler/events/closer.h"
 #include "profiler/events/perf.h"
 
 #include <bpf/bpf.h>
@@ -31,6 +32,7 @@ void bpf_uprobes_free(struct bpf_uprobes *uprobes)
 {
     if (!uprobes)
         return;
+    closer_wait();
     g_ptr_array_unref(uprobes->listeners);
     g_free(uprobes);
 }
@@ -74,6 +76,7 @@ struct uprobe_listener *bpf_uprobes_open(struct bpf_uprobes *uprobes, struct per
     struct loaded *loaded = bpf_objects_get(uprobes->objects, "uprobes", error);
     if (!loaded)
         return NULL;
+    closer_wait(); // a program that is still attached cannot be attached again
     bpf_objects_tune(uprobes->objects, "uprobes", &(int64_t){arch.saved_offsets[arch.pc]},
                      sizeof(int64_t));
     guint slot;
@@ -105,7 +108,7 @@ struct uprobe_listener *bpf_uprobes_open(struct bpf_uprobes *uprobes, struct per
 void bpf_uprobes_close(struct bpf_uprobes *uprobes, struct uprobe_listener *listener)
 {
     if (listener->link_fd >= 0)
-        close(listener->link_fd);
+        closer_close(listener->link_fd);
     for (guint i = 0; i < listener->places->len; i++) {
         struct uprobe_key key = key_of(listener, i);
         bpf_map_delete_elem(listener->places_fd, &key);
@@ -141,10 +144,16 @@ static int attach_program(struct uprobe_listener *listener, const struct hook *a
     return listener->link_fd < 0 ? -listener->link_fd : 0;
 }
 
+static void close_anchor(void *fd)
+{
+    closer_close(*(int *)fd);
+}
+
 bool bpf_uprobes_anchor(struct bpf_uprobes *uprobes, struct perf_events *events,
                         const struct hook *hook, GError **error)
 {
     g_autoptr(GArray) descriptors = perf_descriptors_new();
+    g_array_set_clear_func(descriptors, close_anchor);
     int cause = 0;
     for (guint i = 0; !cause && i < uprobes->listeners->len; i++) {
         struct uprobe_listener *listener = uprobes->listeners->pdata[i];

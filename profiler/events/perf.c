@@ -90,6 +90,9 @@ bool perf_fail(int cause, GError **error)
         return stall_fail(error, STALL_ERROR_FAILED,
                           "out of file descriptors, since each event takes one for every thread "
                           "and CPU; raise the hard limit with 'ulimit -Hn'");
+    case ENOSPC:
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED,
+                          "the processor's debug registers are all in use");
     case ENOSYS:
         return stall_fail(error, STALL_ERROR_UNSUPPORTED,
                           "this kernel or sandbox has no perf_event_open; record on the host");

@@ -1,5 +1,6 @@
 #include "profiler/events/tracefs.h"
 
+#include "profiler/events/closer.h"
 #include "profiler/events/janitor.h"
 #include "profiler/host/files.h"
 
@@ -293,6 +294,7 @@ const char *tracefs_add_uprobes(struct tracefs *tracefs, int fd,
 static void remove_patiently(struct tracefs *tracefs, const char *event)
 {
     int cause;
+    closer_wait();
     for (int tries = 0; (cause = remove_event(tracefs, event)) == EBUSY && tries < 20; tries++)
         g_usleep(10 * G_TIME_SPAN_MILLISECOND);
     tracefs->left_some |= cause == EBUSY;

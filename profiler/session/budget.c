@@ -181,6 +181,7 @@ static bool shed(struct budget *budget, const struct ledger *ledger, int64_t now
     else if (budget->trial_ends_ns || !budget->patience_ns)
         budget->patience_ns = FIRST_PATIENCE_NS;
     budget->trial_ends_ns = 0;
+    budget->recall_ns = MAX(budget->recall_ns, now_ns + NS_PER_S);
     budget->review_ns = now_ns + budget->patience_ns;
     return true;
 }
@@ -196,6 +197,16 @@ static bool review(struct budget *budget, int64_t now_ns)
         return false;
     budget->trial_ends_ns = budget->review_ns;
     return true;
+}
+
+bool budget_recall(struct budget *budget, enum tier tier)
+{
+    struct budget_plan plan = budget->plan;
+    if (plan.divisor[tier] || budget->updated_ns < budget->recall_ns)
+        return false;
+    budget->recall_ns = budget->updated_ns + FIRST_PATIENCE_NS;
+    plan.divisor[tier] = 1;
+    return adopt(budget, plan);
 }
 
 // Returns whether the plan changed.

@@ -56,6 +56,7 @@ struct budget {
     struct ledger since_review;
     int64_t review_ns, patience_ns;
     int64_t trial_ends_ns; // of what was restored last
+    int64_t recall_ns;     // budget_recall does nothing before this
 };
 
 void budget_init(struct budget *budget, int64_t now_ns);
@@ -67,6 +68,11 @@ void budget_init(struct budget *budget, int64_t now_ns);
 // reviewed after 5 s, and after twice as long each time that it came back and did not fit, up to 5
 // minutes.
 bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_ns);
+
+// Restores a tier that is off ahead of its review, for a source that needs it now. It does so a
+// second after the last shedding at the earliest, and once in 5 s, so it adds a fifth of the
+// allowance at most. Returns whether the plan changed.
+bool budget_recall(struct budget *budget, enum tier tier);
 
 // Whether the hooks of `tier` should be on now.
 bool budget_allows(const struct budget *budget, enum tier tier);

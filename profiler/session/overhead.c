@@ -70,6 +70,12 @@ double session_wait_rate(const struct session *session, int64_t row_cost_ns)
     return rate;
 }
 
+void session_recall(struct session *session, enum tier tier)
+{
+    if (budget_recall(&session->overhead.budget, tier))
+        listeners_follow_plan(session->listeners);
+}
+
 void session_charge(struct session *session, int64_t cost_ns)
 {
     session->overhead.activity.hits_ns[TIER_KEPT] += cost_ns;

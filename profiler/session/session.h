@@ -65,6 +65,8 @@ double session_wait_rate(const struct session *session, int64_t row_cost_ns);
 
 // Tells the budget how busy the machine is.
 void session_set_load(struct session *session, const struct machine_load *load);
+// As budget_recall.
+void session_recall(struct session *session, enum tier tier);
 // Counts what a source has cost the target other than by its listeners' hits.
 void session_charge(struct session *session, int64_t cost_ns);
 // The same for hooks that every process runs: `any_ns` is what all paid to enter them, and

@@ -6,6 +6,7 @@
 #include "profiler/stacks/space.h"
 #include "profiler/stacks/unwind.h"
 #include "profiler/stacks/unwind_dwarf.h"
+#include "profiler/stacks/walk.h"
 
 #include <linux/perf_event.h>
 #include <unistd.h>
@@ -217,8 +218,13 @@ const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
     return &stacks->trace;
 }
 
-uint32_t stacks_callers(struct stacks *stacks, size_t first)
+uint32_t stacks_callers(struct stacks *stacks, struct space *space, size_t first)
 {
+    const struct trace_frame *frame = &stacks->frames[first];
+    uint64_t entry = first < stacks->trace.count ? trace_frame_function(frame) : 0;
+    if (entry)
+        stacks->frame_ids[first] =
+            intern_frame(stacks, space, mapping_code(frame->mapping), entry - frame->mapping->bias);
     return dictionary_stack(stacks->dictionary, stacks->frame_ids + first,
                             stacks->trace.count - first, stacks->trace.mark);
 }

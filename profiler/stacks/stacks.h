@@ -79,8 +79,9 @@ void stacks_free(struct stacks *stacks);
 const struct trace *stacks_trace(struct stacks *stacks, struct space *space,
                                  const struct capture *capture);
 
-// The stack of the last trace from its frame `first` on, for a space that has no reader.
-uint32_t stacks_callers(struct stacks *stacks, size_t first);
+// The stack of the last trace from its frame `first` on, for a space that has no reader. That frame
+// stands for its whole function, without what was inlined at its call.
+uint32_t stacks_callers(struct stacks *stacks, struct space *space, size_t first);
 
 // Writes the names that have become known, as from perf maps. Call it before each commit, and with
 // `last` before the final one.

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import test_frozen
 import test_off_cpu
-from harness import WORKLOADS, build_c, need, spawner, wait_until
-from servers import HTTP, SERVERS, Load, Server
+from harness import build_c, need, spawner, wait_until
+from servers import HTTP, SERVERS, Load, Python, Server
 
 
 class Shop(Server):
@@ -27,14 +27,6 @@ class Shop(Server):
         (self.folder / "prices").chmod(0o666)
         (self.folder / "ledger").touch()
         return [build_c("shop_server.c"), self.port]
-
-
-class Python(Server):
-    rate = 1000
-
-    def command(self):
-        (self.folder / "server.py").write_text((WORKLOADS / "python_server.py").read_text())
-        return [need("/usr/bin/python3"), "server.py", self.port]
 
 
 class SQLite(Server):
@@ -270,7 +262,7 @@ def go_mutex(server):
     yield asking(server, *get("/restock"))
 
 
-@case("go", "on a lock", held_in("main.recount"), "running", exchange=get("/stock"))
+@case("go", "on a lock", "running in main.recount", exchange=get("/stock"))
 def go_mutex_computes(server):
     yield asking(server, *get("/recount"))
 
@@ -351,7 +343,8 @@ def python_slow_resolver(server):
         yield asking(server, *get(f"/resolve?{port}"), peer=port)
 
 
-@case("node", RUNNING, "checkPassword")
+# OpenSSL's assembly keeps the way to its caller below the stack pointer, which the kernel does not copy.
+@case("node", RUNNING, "checkPassword|sha512_block")
 def node_computes(server):
     yield asking(server, *get("/login"))
 
@@ -388,7 +381,7 @@ def undisturbed(server):
     yield lambda: time.sleep(0.5)
 
 
-for twin in [*SERVERS.values(), Shop, Python, SQLite]:
+for twin in [*SERVERS.values(), Shop, SQLite]:
     CASES[f"twin-{twin.__name__.lower()}"] = Case(twin, contextlib.contextmanager(undisturbed), loads=["moderate"])
 
 # Each has a lock that is free, and hands its work to consumers that wait on a queue.

@@ -92,10 +92,6 @@ def is_as_long(report, own):
     return abs(longest_spike_ns(report) - own["longest_ns"]) <= max(10 * MS, own["longest_ns"] / 10)
 
 
-def shows_slow_requests(report, own):
-    return report["requests"]["max_ns"] > own["longest_ns"] / 2
-
-
 def passes(name, report, own):
     case, verdict = CASES[name], judge(name, report, own)
     return verdict == "right" and (not case.cause or is_as_long(report, own))

@@ -185,6 +185,14 @@ class Node(Server):
         return [need("node"), "server.js", self.port]
 
 
+class Python(Server):
+    rate = 1000
+
+    def command(self):
+        (self.folder / "server.py").write_text((WORKLOADS / "python_server.py").read_text())
+        return [need("/usr/bin/python3"), "server.py", self.port]
+
+
 SERVERS = {kind.__name__.lower(): kind for kind in Server.__subclasses__()}
 
 

@@ -1,5 +1,7 @@
 """.NET with no flags, against its own count and total of pauses. It needs no root."""
+import collections
 import os
+import re
 import time
 
 import pytest
@@ -7,6 +9,7 @@ from harness import ORDINARY_USER, S, analyze, json_lines, query, record, varian
 from noted import codes, notes
 from probing import (assert_agrees, attach, own_calls, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
+from recorded_stacks import samples
 from results import hot_symbols
 from toolchains import dotnet_command
 
@@ -71,3 +74,11 @@ def test_with_no_events_pauses_are_unknown(options, variables, code):
     record(*options, "--", *churn(400), env=environment(**variables), status=7)
     assert analyze()["pauses"] is None
     assert codes("pauses") == {code} and not notes("asked")
+
+
+def test_precompiled_methods_are_named_as_in_the_runtimes_own_stack():
+    own = record("--", *dotnet_command("Precompiled.cs")).stdout.split()
+    stacks = collections.Counter(tuple(sample.names) for sample in samples() if "::Work(" in str(sample.names))
+    methods = [re.search(r"([\w<>`]+)(?:\[.*\])?(::[\w<>|.]+)", name) for name in stacks.most_common(1)[0][0]]
+    ours = ["".join(method.groups()) for method in methods if method]
+    assert len(own) >= 10 and ours[ours.index(own[0]):] == own

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import ORDINARY_USER, analyze, build_c, need, query, record, variants, wait_until
-from noted import notes, told
+from noted import notes
 from probing import (assert_agrees, causes, pause_rows, perf_map, release_to_end, run_workload,
                      start_waiting)
 from results import finding, hot_symbols
@@ -48,7 +48,7 @@ def test_safepoints_agree_with_the_log(spawn, collector, how):
     report = analyze()
     assert report["recording"]["runtime"] == "jvm"
     assert all(pause["sync_ns"] is not None for pause in report["pauses"]["list"])
-    assert has_java_names() and notes("asked.jvm-map")
+    assert has_java_names() and not notes("asked")
     assert not perf_map(report["recording"]["pid"]).exists()
 
 
@@ -66,18 +66,12 @@ def check_counted_loop(report):
 
 
 @pytest.mark.timed
-@variants("flags, is_named", [
-    (["-Xrs"], True),
-    (["-XX:+DisableAttachMechanism"], False),
-    pytest.param(["-Xrs", "-XX:+DisableAttachMechanism"], False, marks=pytest.mark.full),
-    pytest.param(["-XX:-UsePerfData"], True, marks=pytest.mark.full),
-    pytest.param(["-XX:-UsePerfData", "-XX:+DisableAttachMechanism"], False, marks=pytest.mark.full),
-], ids=str, quick=2)
-def test_signal_is_sent_only_if_it_will_be_understood(flags, is_named):
-    """Otherwise SIGQUIT kills the JVM, or has it print its stacks."""
-    assert record("--", *java(*flags), "churn", 1500, status=7).stdout == "done\n"
-    assert ("cannot safely be asked" in told("names.java")) != is_named
-    assert has_java_names() == is_named
+@variants("flags", [["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["-Xint"],
+                    ["-XX:+PreserveFramePointer"], ["-XX:-TieredCompilation"]], ids=" ".join)
+def test_it_is_named_without_being_asked(flags):
+    """The signal with which jcmd attaches would kill the first."""
+    assert record("--no-ask", "--", *java(*flags), "churn", 1000, status=7).stdout == "done\n"
+    assert has_java_names() and pause_rows()
 
 
 def test_jvm_that_is_still_starting_is_left_alone(spawn):
@@ -87,22 +81,14 @@ def test_jvm_that_is_still_starting_is_left_alone(spawn):
     record("-p", target.pid, "--duration", "300ms")
     target.send_signal(signal.SIGCONT)
     assert (target.stdout.read(), target.wait()) == ("done\n", 7)
-    assert not Path(f"/tmp/.attach_pid{target.pid}").exists()
 
 
-def test_program_that_embeds_a_jvm_is_not_signalled(spawn):
+def test_program_that_loads_a_jvm_and_starts_none_is_unharmed(spawn):
     library = Path(need("java")).resolve().parents[1] / "lib" / "server" / "libjvm.so"
     target = start_waiting(spawn, build_c("jvm_host.c", "-ldl"), library)
     record("-p", target.pid, "--duration", "200ms")
-    assert target.poll() is None and "cannot safely be asked" in told("names.java")
+    assert target.poll() is None
     assert (release_to_end(target), target.returncode) == ("", 7)
-
-
-@pytest.mark.full
-def test_no_ask_makes_no_request():
-    record("--no-ask", "--", *java(), "churn", 400, status=7)
-    assert not notes("asked") and notes("names.java.no-ask")
-    assert pause_rows() and not has_java_names()
 
 
 @pytest.mark.full

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import (ORDINARY_USER, S, analyze, build_c, json_lines, need, record, recorded_ns,
+from harness import (ORDINARY_USER, S, WORKLOADS, analyze, build_c, json_lines, need, record, recorded_ns,
                      stallscope, start_recording, variants, wait_until)
 from noted import notes, subjects, told
 from recorded_stacks import (WHOLE, all_names, assert_nearly_all, attach, finish, samples,
@@ -229,6 +229,30 @@ def test_a_debug_link_is_followed_unless_it_leads_to_another_build(flag):
 
 
 @pytest.mark.root
+def places_within_leaf(program):
+    record_deep(program)
+    return {place[0] for sample in within("leaf") for place in sample.places}
+
+
+@variants("compiler, version, packer", [("gcc", 5, None), ("clang", 4, "dwp"), ("gcc", 4, None), ("gcc", 4, "dwp"),
+                                        ("clang", 5, None), ("clang", 5, "llvm-dwp")], quick=2)
+def test_split_dwarf_gives_the_same_inlined_calls(compiler, version, packer):
+    def build(program, *flags):
+        run(need(compiler), "-O2", f"-gdwarf-{version}", *flags, "-D_GNU_SOURCE", "-c", WORKLOADS / "stack_shapes.c")
+        run(compiler, "-pthread", "stack_shapes.o", "-o", program)
+        return Path(program).resolve()
+
+    inlined = places_within_leaf(build("whole")) - places_within_leaf(build("bare", "-g0"))
+    program = build("split", "-gsplit-dwarf")
+    if packer:
+        run(need(packer), "-e", program, "-o", f"{program}.dwp")
+        os.remove("stack_shapes.dwo")
+    assert inlined and inlined <= places_within_leaf(program) and not notes("names.no-split-dwarf")
+    if not packer:
+        build("other", "-gsplit-dwarf", "-Dleaf=impostor")
+        assert not inlined & places_within_leaf(program) and notes("names.no-split-dwarf")
+
+
 def test_a_debug_file_by_build_id_in_the_targets_own_root():
     program = shapes("-g")
     digits = build_id(program)

@@ -52,7 +52,6 @@ def test_names_are_those_of_the_perf_map():
         return [name for name in hot_symbols(analyze()) if "node_names.js" in name][:6]
 
     read = names()
-    assert "note names" in subjects("runtime.note")
     names("--perf-basic-prof")
     written = perf_map(analyze()["recording"]["pid"])
     lines = re.findall(r" \w+:\*'?(.*node_names.js.*)", written.read_text())

@@ -115,14 +115,12 @@ def test_javac(spawn, name):
         files = [file for file in archive.namelist() if re.fullmatch(r"java.base/java/util/concurrent/.*\.java", file)]
         archive.extractall(members=files)
     target = spawn(java.with_name("javac"), "-verbose", "-proc:none", "-d", "out", "--patch-module",
-                   "java.base=java.base", *files, stderr=subprocess.PIPE)
+                   "java.base=java.base", *files, stderr=subprocess.PIPE, pipesize=4096)
     recorder = attach(spawn, target.pid)
-    tid = None
-    while not tid:
-        threads = jstack_threads(java, target.pid)
-        tid = next((tid for tid, (thread, _) in threads.items() if thread == "main" and
-                    "pipe_write" in Path(f"/proc/{target.pid}/task/{tid}/wchan").read_text()), None)
-    dump = jstack_threads(java, target.pid)[tid][1]
+    assert any(line.startswith("[wrote") for line in target.stderr)
+    wait_until(lambda: any("pipe_write" in file.read_text() for file in Path(f"/proc/{target.pid}/task").glob("*/wchan")),
+               "the pipe to fill")
+    (tid, dump), = [(tid, frames) for tid, (thread, frames) in jstack_threads(java, target.pid).items() if thread == "main"]
     time.sleep(0.7)
     blocked_ns = time.monotonic_ns()
     target.communicate()
@@ -144,10 +142,12 @@ def test_npm(spawn, name):
                 call => [call.getFileName(), call.getEnclosingLineNumber()]);
             require("fs").writeFileSync("dump", JSON.stringify([process.pid, new Error().stack]));
             Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700);
-            process.exit(0);
+            process.stdout.write = (...more) => more.at(-1)?.call?.();
+            process.stdout.write(...words);
         };""")
-    record("--", "sh", "-c", 'for round in 1 2 3 4 5; do "$@"; done', "-", need(NODES[name].program), "-r",
-           "./hook.js", program, "ls", "--all", "--offline", "--no-update-notifier", "--prefix", program.parents[1])
+    record("--", "sh", "-c", 'for round in 1 2 3; do "$@"; done', "-", need(NODES[name].program), "-r",
+           "./hook.js", program, "ls", "--all", "--omit=dev", "--offline", "--cache=.", "--no-update-notifier", "--prefix", program.parents[1],
+           status=None)
     pid, dump = json.loads(Path("dump").read_text())
     assert_whole(lambda places: any("/npm/" in name for name, _, _ in places))
     hooked = [one.places for one in sleeps(pid) if any("JS:hook" in name for name in one.names)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from dumps import JAVAS, PYTHONS
-from harness import S, WORKLOADS, analyze, json_lines, need, need_bpf, variants
+from harness import S, WORKLOADS, analyze, json_lines, need, need_bpf, record, variants
 from probing import release_to_end
 from recorded_stacks import attach, start_waiting
 from toolchains import build_go, java_command, run
@@ -50,6 +50,15 @@ def test_go_agrees_with_its_mutex_profile(spawn, build):
     by_holder = go_profile(printed, "mutex")
     totals = by_holder if build[0] == "current" else go_profile(printed, "contention")
     assert_agrees(convoy, sum(totals.values()), by_holder.most_common(1)[0][0])
+
+
+def test_a_hot_go_mutex_is_found_in_a_launched_program(spawn):
+    """The probes that name its holder are soon shed, and its waiters are counted all the same."""
+    record("--", build_go("go_hot_mutex.go"), stdin=spawn("sleep", 1.5).stdout)
+    convoy, = analyze()["convoys"]
+    assert (convoy["symbol"], convoy["holders"][0]["stack"][0]) == ("main.hot", "main.takeTurn")
+    assert convoy["wasted_ns"] > 5 * (convoy["episodes"][0]["end_ns"] - convoy["episodes"][0]["start_ns"])
+    assert convoy["episodes"][0]["end_ns"] - convoy["episodes"][0]["start_ns"] > S / 2
 
 
 @variants("name", JAVAS)

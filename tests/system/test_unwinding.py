@@ -228,12 +228,12 @@ def test_a_stack_ends_at_its_first_haskell_frame(flag, caller):
 
 @full
 @pytest.mark.parametrize("sign", "+-")
-def test_java_stacks_are_whole_only_with_frame_pointers(sign):
+def test_java_stacks_are_whole_with_or_without_frame_pointers(sign):
     record("--no-canary", "--", *java_command("WordCount.java", f"-XX:{sign}PreserveFramePointer"))
     found = samples()
     late = [s for s in found[len(found) // 2:] if s.names and "java.util." in s.names[0]]
     assert len(late) > 20
-    assert_nearly_all(late, lambda s: (s.mark == WHOLE) == (sign == "+"), 0.9)
+    assert_nearly_all(late, lambda s: s.mark == WHOLE, 0.95)
 
 
 def build_rust():

@@ -147,6 +147,22 @@ static void test_long_waits_always_have_a_share(void)
     g_assert_true(budget_allows(&world.budget, TIER_LONG_WAITS));
 }
 
+static void test_recall_is_rare(void)
+{
+    const double hot[TIER_COUNT] = {[TIER_RELEASE_PROBES] = 40};
+    struct world world = world_new();
+    run_for(&world, CURRENCY_TIME, hot, .5);
+    g_assert_false(budget_recall(&world.budget, TIER_RELEASE_PROBES));
+    run_for(&world, CURRENCY_TIME, hot, 1);
+    g_assert_true(budget_recall(&world.budget, TIER_RELEASE_PROBES));
+    assert_plan(&world, (int[TIER_COUNT]){0});
+    for (int step = 0; step < 6000; step++) {
+        budget_recall(&world.budget, TIER_RELEASE_PROBES);
+        run_for(&world, CURRENCY_TIME, hot, .01);
+    }
+    g_assert_cmpfloat(world.spent_ns, <, .5 * (double)world.now_ns);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -154,6 +170,7 @@ int main(int argc, char **argv)
     g_test_add_func("/budget/steady-load", test_a_steady_load_settles);
     g_test_add_func("/budget/work-at-the-start", test_work_at_the_start_sheds_nothing);
     g_test_add_func("/budget/burst-and-restore", test_burst_and_restore);
+    g_test_add_func("/budget/recall", test_recall_is_rare);
     g_test_add_func("/budget/bursts", test_bursts_keep_to_their_share);
     g_test_add_data_func("/budget/bytes", GINT_TO_POINTER(CURRENCY_BYTES),
                          test_lowers_the_rate_and_no_more);

@@ -15,7 +15,7 @@ from typing import Any, Iterator
 from .runs import WORKLOADS, Command, Failure, Lab
 
 SERVERS = {"redis": "Redis", "memcached": "memcached", "nginx": "nginx", "postgresql": "PostgreSQL",
-           "go": "Go", "java": "Java", "node": "Node"}
+           "go": "Go", "java": "Java", "node": "Node", "python": "Python"}
 PEAK_CONNECTIONS = 32
 
 Span = tuple[int, int]
@@ -49,11 +49,15 @@ def within(entries: list[tuple[int, int]], span: Span) -> list[tuple[int, int]]:
     return entries[bisect.bisect(entries, (span[0], 0)):bisect.bisect(entries, (span[1], 0))]
 
 
+def test_module(name: str) -> Any:
+    sys.path.append(str(WORKLOADS.parent / "system"))
+    return importlib.import_module(name)
+
+
 @contextlib.contextmanager
 def server(lab: Lab, name: str) -> Iterator[Any]:
     """One of the system tests' servers."""
-    sys.path.append(str(WORKLOADS.parent / "system"))
-    servers = importlib.import_module("servers")
+    servers = test_module("servers")
     silently = ["sh", "-c", 'exec "$@" >/dev/null 2>&1', "sh"]
     before = Path.cwd()
     os.chdir(lab.folder)
@@ -68,15 +72,17 @@ def server(lab: Lab, name: str) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def jobs(lab: Lab, arguments: Command, pid: int = 0, warm_up_s: float = 0.3) -> Iterator[Load]:
-    """Runs bench_load, which is itself the target unless `pid` is given."""
-    with tempfile.TemporaryFile() as log, subprocess.Popen(
-            [lab.build("bench_load"), *arguments], stdin=subprocess.PIPE, stdout=log) as process:
-        load = Load(pid or process.pid, naps=not pid)
+    """Runs bench_load or a Go program, which is itself the target unless `pid` is given."""
+    is_go = str(arguments[0]).endswith(".go")
+    command = ([test_module("toolchains").build_go(arguments[0], "current")] if is_go
+               else [lab.build("bench_load"), *arguments])
+    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log) as process:
+        load = Load(pid or process.pid, naps=not pid and not is_go)
         time.sleep(warm_up_s)
         yield load
         process.communicate()
         if process.returncode:
-            raise Failure(f"bench_load {arguments[0]} ended with status {process.returncode}")
+            raise Failure(f"the load {arguments[0]} ended with status {process.returncode}")
         log.seek(0)
         load.progress = [(int(time_ns), int(count)) for time_ns, count in map(bytes.split, log)]
 

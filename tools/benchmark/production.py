@@ -18,7 +18,8 @@ HOUR_S = 3600
 HARD_LOADS: dict[str, tuple[str, Command]] = {
     "switches": ("50,000 switches a second", ["switches", "50000"]),
     "threads": ("a thread for each job", ["threads"]),
-    "forks": ("fork and exec", ["forks"])}
+    "forks": ("fork and exec", ["forks"]),
+    "go-mutex": ("a Go mutex, contended in each job", ["go_hot_mutex.go"])}
 REFERENCES = {"perf": attachments.perf, "bpftrace": attachments.bpftrace}
 SETTLE_S = 2.8  # for names to be read, and the budget to choose its plan
 LEAST_REQUESTS = 500  # in a window whose p99 is taken

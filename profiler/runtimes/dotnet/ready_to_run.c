@@ -60,7 +60,8 @@ static void set_entry(struct ready_to_run *code, struct image_cursor *cursor, ui
 static bool seek_element(struct image_cursor *cursor, uint32_t index)
 {
     enum { HAS_LEFT = 1, HAS_RIGHT = 2 };
-    size_t index_bytes = 1 << MIN(take_packed(cursor, false) & 3, 2), base = cursor->at;
+    uint32_t header = take_packed(cursor, false);
+    size_t index_bytes = 1 << MIN(header & 3, 2), base = cursor->at;
     cursor->at += index / 16 * index_bytes;
     cursor->at = base + image_take(cursor, index_bytes);
     for (uint32_t bit = 8; bit; bit >>= 1) {
@@ -74,15 +75,17 @@ static bool seek_element(struct image_cursor *cursor, uint32_t index)
     return true;
 }
 
-static void read_method_entries(struct ready_to_run *code, GBytes *table)
+// Returns whether all could be read.
+static bool read_method_entries(struct ready_to_run *code, GBytes *table)
 {
     struct image_cursor cursor = image_cursor(table);
-    uint32_t count = MIN(take_packed(&cursor, false) >> 2, 16 * cursor.size);
-    for (uint32_t index = 0; index < count; index++) {
+    uint32_t count = take_packed(&cursor, false) >> 2;
+    for (uint32_t index = 0; index < count && !cursor.failed; index++) {
         cursor = image_cursor(table);
         if (seek_element(&cursor, index))
             set_entry(code, &cursor, index + 1);
     }
+    return !cursor.failed;
 }
 
 static void skip_numbers(struct image_cursor *cursor, uint32_t count)
@@ -188,9 +191,9 @@ struct ready_to_run *ready_to_run_read(struct image image)
     g_autoptr(GBytes) methods = read_section(&image, header, METHOD_ENTRIES),
                       instances = read_section(&image, header, INSTANCE_ENTRIES),
                       cold = read_section(&image, header, COLD_CODE);
-    read_method_entries(&code, methods);
     // What no entry leads to is a handler of the method before it, if every entry is known.
-    bool has_all = read_instance_entries(&code, instances) && g_bytes_get_size(cold) == 0;
+    bool has_all = read_method_entries(&code, methods) && read_instance_entries(&code, instances) &&
+                   g_bytes_get_size(cold) == 0;
     for (size_t i = 1; has_all && i < code.count; i++)
         code.methods[i] = code.methods[i] ?: code.methods[i - 1];
     return g_memdup2(&code, sizeof code);

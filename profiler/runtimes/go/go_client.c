@@ -11,6 +11,7 @@
 #define TELLING_FRAMES 6 // the innermost ones, in which a lock's own functions are
 #define REST_FACTOR 50   // we rest this many times as long as a look took
 #define NAME_LIMIT 1024
+#define LONG_WAIT_NS (3 * CLIENT_TICK_NS)
 
 struct go {
     struct client_target target;
@@ -23,12 +24,12 @@ struct go {
     int64_t due_ns, lost_ns;
 };
 
-static bool function_of(const struct go *self, const struct trace_frame *frame,
-                        struct go_function *function)
+static bool function_of(const struct trace_frame *frame, struct go_function *function)
 {
-    return frame->mapping && frame->mapping->binary == self->target.binary &&
-           gopclntab_function_at(binary_go(self->target.binary),
-                                 frame->pc - frame->is_return - frame->mapping->bias, function);
+    const struct mapping *mapping = frame->mapping;
+    return mapping && mapping->binary && binary_go(mapping->binary) &&
+           gopclntab_function_at(binary_go(mapping->binary),
+                                 frame->pc - frame->is_return - mapping->bias, function);
 }
 
 // The caller of the semaphore's function tells which of a lock's semaphores it is. A reader's is
@@ -41,7 +42,7 @@ static struct go_stack unwind_waiter(void *data, const struct capture *capture)
     struct go_function callee = {""}, caller;
     bool is_parked = false;
     for (size_t i = 0; i < MIN(trace->count, TELLING_FRAMES); i++, callee = caller) {
-        if (!function_of(self, &trace->frames[i], &caller))
+        if (!function_of(&trace->frames[i], &caller))
             break;
         if (g_pattern_match_simple("*sync.runtime_Semacquire*Mutex*", callee.name))
             return (struct go_stack){g_str_has_suffix(caller.name, "Mutex).lockSlow") ? GO_MUTEX
@@ -92,6 +93,9 @@ static void go_tick(void *data, int64_t now_ns)
     mutex_waits_look(self->waits, now_ns, sightings);
     if (sightings->len)
         session_hurry(self->target.session);
+    // A hot lock has the probes shed, but they cost nothing while one hold lasts.
+    if (mutex_waits_longest_ns(self->waits) >= LONG_WAIT_NS)
+        session_recall(self->target.session, TIER_RELEASE_PROBES);
 }
 
 // A deferred call is made by a wrapper, which Go's own tracebacks leave out too.
@@ -106,12 +110,13 @@ static void go_released(void *data, const struct firing *firing)
     const struct trace *trace = stacks_trace(stacks, self->target.process->space, firing->capture);
     size_t holder = trace->first_user;
     struct go_function function;
-    while (holder + 1 < trace->count && function_of(self, &trace->frames[holder], &function) &&
+    while (holder + 1 < trace->count && function_of(&trace->frames[holder], &function) &&
            (function.kind == self->wrapper_kind || g_str_has_prefix(function.name, "sync.") ||
             g_str_has_prefix(function.name, "internal/sync.")))
         holder++;
     mutex_waits_release(self->waits, lock, firing->time_ns, MAX(firing->since_ns, self->lost_ns),
-                        firing->thread->row.id, stacks_callers(stacks, holder));
+                        firing->thread->row.id,
+                        stacks_callers(stacks, self->target.process->space, holder));
 }
 
 static void go_lost(void *self, int64_t time_ns)

@@ -117,6 +117,14 @@ void mutex_waits_look(struct mutex_waits *waits, int64_t time_ns, const GArray *
     waits->looked_ns = time_ns;
 }
 
+int64_t mutex_waits_longest_ns(const struct mutex_waits *waits)
+{
+    int64_t start_ns = waits->looked_ns;
+    for (guint i = 0; i < waits->open->len; i++)
+        start_ns = MIN(start_ns, g_array_index(waits->open, struct stay, i).start_ns);
+    return waits->looked_ns - start_ns;
+}
+
 // The last glimpse before `time_ns`, if no release has answered it; else NULL.
 static struct glimpse *last_unanswered(const GArray *glimpses, int64_t time_ns)
 {

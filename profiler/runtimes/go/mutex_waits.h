@@ -24,6 +24,9 @@ const struct sighting *mutex_waits_recall(const struct mutex_waits *waits, uint6
 // Takes one look's sightings (struct sighting). Looks come in order.
 void mutex_waits_look(struct mutex_waits *waits, int64_t time_ns, const GArray *sightings);
 
+// How long the oldest wait at the last look had lasted; 0 if there was none.
+int64_t mutex_waits_longest_ns(const struct mutex_waits *waits);
+
 // Whether a release at `time_ns` would be the first after some look that saw the lock waited for.
 // Releases come in order, and later than the looks of their time.
 bool mutex_waits_want_release(const struct mutex_waits *waits, uint64_t lock, int64_t time_ns);

@@ -33,9 +33,9 @@ struct look {
     unsigned reads_left;
     // Of the current bucket.
     struct latest *latest;
-    unsigned seen;
-    bool is_mixed; // some of its waiters are for another lock, or for none
-    bool is_cut;   // a queue was longer than is read
+    unsigned seen, count; // its count is of one instant, while the walk may meet a waiter twice
+    bool is_mixed;        // some of its waiters are for another lock, or for none
+    bool is_cut;          // a queue was longer than is read
 };
 
 struct waiters *waiters_new(struct semaphores semaphores, waiters_unwinder *unwind, void *data)
@@ -97,7 +97,8 @@ static bool see_waiter(struct look *look, const struct go_waiter *waiter)
 {
     struct waiters *waiters = look->waiters;
     struct capture capture = {.tid = waiters->semaphores.pid, .time_ns = look->time_ns};
-    if (!semaphores_read_stack(&waiters->semaphores, waiter, waiters->stack, &capture))
+    if (look->seen >= look->count ||
+        !semaphores_read_stack(&waiters->semaphores, waiter, waiters->stack, &capture))
         return true;
     struct sighting sighting = {.identity = identity_of(waiter, &capture), .count = 1};
     const struct sighting *known = mutex_waits_recall(look->waits, sighting.identity);
@@ -153,6 +154,7 @@ static void see_tree(struct look *look, uint64_t address)
 static void see_bucket(struct look *look, struct semaphore_bucket bucket)
 {
     look->seen = 0;
+    look->count = bucket.count;
     look->is_mixed = look->is_cut = false;
     see_tree(look, bucket.first);
     const struct latest *latest = look->latest;
