@@ -1,4 +1,4 @@
-"""Writes the seeds of ring_record and nettrace. Run it again if either format changes."""
+"""Writes the seeds of ring_record, nettrace and ready_to_run. Run it again if a format changes."""
 from pathlib import Path
 from struct import pack
 
@@ -48,6 +48,26 @@ def nettrace_seed():
     return stream + b"\1"
 
 
+def ready_to_run_seed():
+    """One type, with a method of 16 bytes and an instance of a generic one."""
+    image = bytearray(0x380)
+    for address, part in {
+        0x3c: pack("<I", 0x40), 0x40 + 248: pack("<I", 0x140),  # the headers of PE and of the CLI
+        0x148: pack("<I", 0x200), 0x180: pack("<I", 0x190),
+        0x190: pack("<4s8x10I", b"RTR", 3, 102, 0x300, 24, 103, 0x320, 8, 109, 0x330, 24),
+        0x200: pack("<4s8xI2xH2I4s2I12s", b"BSJB", 0, 2, 0x40, 0, b"#~", 0x150, 0, b"#Strings"),
+        0x240: pack("<8xQ8x2I", 1 << 2 | 1 << 6, 1, 2) + pack("<I5H", 0, 1, 6, 0, 1, 1) +
+               pack("<8xH4x", 11) + pack("<8xH4x", 15),
+        0x300: pack("<6I", 0, 16, 0, 16, 32, 0),
+        0x320: bytes([1 << 2 << 1, 1, 0, 0]),
+        0x330: bytes([0, 2, 4, 0, 2 << 1, 64 | 4, 0x15, 0x12, 1, 1, 0x3e, 2, 1, 0x1d, 8, 1 << 1 << 1]),
+        0x350: b"\0Cart\0Shop\0Add\0Find\0",
+    }.items():
+        image[address:address + len(part)] = part
+    return image
+
+
 for name, seed in ring_seeds():
     (SEEDS / "ring_record" / name).write_bytes(seed)
 (SEEDS / "nettrace" / "suspension").write_bytes(nettrace_seed())
+(SEEDS / "ready_to_run" / "two-methods").write_bytes(ready_to_run_seed())

@@ -3,7 +3,7 @@
 #include "profiler/stacks/elf/source_lines.h"
 #include "profiler/stacks/names/demangle.h"
 
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #define SYMBOL_LIMIT 32
@@ -23,9 +23,31 @@ static void look_up(struct code *code, struct source_lines *lines, uint64_t addr
         g_array_unref(places);
 }
 
+static char *folder, *path, *package;
+
+static void remove_files(void)
+{
+    unlink(package);
+    unlink(path);
+    rmdir(folder);
+}
+
+// The file is its own package of split DWARF.
+static const char *file_path(void)
+{
+    if (!path) {
+        folder = g_dir_make_tmp(NULL, NULL);
+        path = g_build_filename(folder, "fuzzed", NULL);
+        package = g_strconcat(path, ".dwp", NULL);
+        g_assert_cmpint(symlink(path, package), ==, 0);
+        atexit(remove_files);
+    }
+    return path;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    int fd = memfd_create("fuzzed", MFD_CLOEXEC);
+    int fd = open(file_path(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     g_assert_cmpint(write(fd, data, size), ==, size);
     struct binary *binary = binary_adopt(fd, "/fuzzed", -1, NULL);
     if (!binary)

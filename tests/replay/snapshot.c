@@ -12,9 +12,11 @@ static GString *answer(struct host *host, const char *question)
 {
     const struct memory *memory = (struct memory *)host;
     uint64_t address = g_ascii_strtoull(strrchr(question, ' '), NULL, 16), start;
-    guint after = memory->starts->len;
-    while (after > 0 && g_array_index(memory->starts, uint64_t, after - 1) > address)
-        after--;
+    guint after = 0;
+    for (guint step = 1U << g_bit_storage(memory->starts->len); step; step /= 2)
+        if (after + step <= memory->starts->len &&
+            g_array_index(memory->starts, uint64_t, after + step - 1) <= address)
+            after += step;
     errno = EFAULT;
     if (after == 0)
         return NULL;
