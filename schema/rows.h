@@ -288,6 +288,9 @@ struct sample {
     enum wait wait;
 };
 
+// Each thread of its process needs this lock to run at all, and so asks for it anywhere.
+#define LOCK_NAME_GIL "GIL"
+
 struct lock_name {
     uint32_t process_id;
     uint64_t address;

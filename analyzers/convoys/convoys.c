@@ -48,10 +48,14 @@ static bool is_too_slight(const struct timeline *timeline, const struct convoy *
 }
 
 // In a server that keeps up, threads sleep a little on a lock in most requests, and are idle again
-// before it can add up. Spinning costs CPU time whether it is felt or not.
-static bool is_unfelt(const struct timeline *timeline, const struct convoy *convoy)
+// before it can add up. Spinning costs CPU time whether it is felt or not. A great share of sleep
+// tells of a convoy too, except on an interpreter's lock: each thread that another wakes asks for
+// it.
+static bool is_unfelt(const struct timeline *timeline, const struct convoy *convoy,
+                      const struct lock *lock)
 {
-    if (convoy->kind != LOCK_FUTEX || convoy->wasted_ns >= UNFELT_WAITING_SHARE * convoy->busy_ns)
+    if (convoy->kind != LOCK_FUTEX ||
+        (!lock->names_owner && convoy->wasted_ns >= UNFELT_WAITING_SHARE * convoy->busy_ns))
         return false;
     struct waiter {
         struct backlog backlog;
@@ -139,7 +143,8 @@ static bool describe_threads(struct convoy *convoy, struct analysis *analysis, u
     const struct waiting *waiting = timeline_waiting(analysis);
     const struct lock *known = &g_array_index(waiting->locks, struct lock, lock);
     find_processes(convoy, analysis);
-    if (!convoy->process_id || is_too_slight(timeline, convoy) || is_unfelt(timeline, convoy) ||
+    if (!convoy->process_id || is_too_slight(timeline, convoy) ||
+        is_unfelt(timeline, convoy, known) ||
         (lock_times_are_estimated(convoy->waits) &&
          !is_well_sampled(analysis, lock, convoy->episodes)))
         return false;

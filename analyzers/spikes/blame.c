@@ -238,7 +238,8 @@ static int64_t tenure_ns(const struct path_step *step)
 {
     if (step->waker_id || step->end == PATH_END_OUTSIDER || (step->task && step->task->is_one_hold))
         return step->end_ns - step->start_ns;
-    return step->link ? step->link->end_ns - step->link->start_ns : 0;
+    const struct path_link *link = step->link;
+    return link ? MAX(link->end_ns - link->start_ns, link->unbroken_ns) : 0;
 }
 
 struct blame blame_of(struct analysis *analysis, const struct delay *delay)
@@ -321,7 +322,9 @@ static bool holds_agree(const struct recording *recording, const struct hold *a,
         return true;
     if (a->kind >= HOLD_CPU || a->kind == HOLD_UNKNOWN || a->kind == HOLD_DISK)
         return true;
-    if (a->kind == HOLD_KERNEL_LOCK)
+    // A thread asks for the GIL wherever it happens to be.
+    if (a->kind == HOLD_KERNEL_LOCK || are_same(a->on, LOCK_NAME_GIL) ||
+        are_same(b->on, LOCK_NAME_GIL))
         return g_strcmp0(a->on, b->on) == 0;
     return !a->stack_id || !b->stack_id ||
            frames_agree(recording, a->stack_id, b->stack_id, a->kind == HOLD_CODE);

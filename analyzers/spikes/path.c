@@ -49,8 +49,8 @@ static void push(struct walk *walk, struct path_step step, struct span span)
 }
 
 // `own` is the waiter's step, and names the thread that it waits for.
-static const struct path_link *add_link(struct walk *walk, const struct path_step *own,
-                                        uint32_t waker_stack_id, struct span span)
+static struct path_link *add_link(struct walk *walk, const struct path_step *own,
+                                  uint32_t waker_stack_id, struct span span)
 {
     const struct path_link link = {span.start_ns, span.end_ns,    own->thread_id,
                                    own->stack_id, own->on,        own->wait,
@@ -102,7 +102,7 @@ static void follow_owners(struct walk *walk, const GArray *tenures, struct path_
             last->from == own.link && last->wait == own.wait && last->end_ns == part.start_ns)
             last->end_ns = part.end_ns;
         else
-            add_link(walk, &waiter, 0, part);
+            add_link(walk, &waiter, 0, part)->unbroken_ns = tenure->unbroken_ns;
         step.link = links->pdata[links->len - 1];
         push(walk, step, part);
         span.start_ns = part.end_ns;

@@ -284,31 +284,49 @@ static const char *untold_rival(const struct group *group)
     return rival && g_strcmp0(rival, told->text) != 0 ? rival : NULL;
 }
 
-// A convoy that is mostly a few long holds says nothing that their paths do not.
-static void drop_mere_holds(struct analysis *subject, const GArray *groups)
+// The other findings move.
+static void remove_cleared(struct findings *verdict)
 {
+    for (guint i = verdict->list->len; i-- > 0;)
+        if (!g_array_index(verdict->list, struct finding, i).fact)
+            g_array_remove_index(verdict->list, i);
+}
+
+// A convoy that is mostly a few long holds says nothing that their paths do not.
+static void drop_mere_holds(struct analysis *subject, struct findings *verdict)
+{
+    g_autoptr(GArray) groups = groups_of(subject, verdict);
     for (guint i = 0; i < groups->len; i++) {
         const struct group *group = &g_array_index(groups, struct group, i);
         if (group->convoy && group->convoy->fact && matters(subject, group) &&
             2 * group->waiting_ns > figure_real(fact_find(group->convoy->fact, "wasted_ns")))
             finding_clear(group->convoy);
     }
+    remove_cleared(verdict);
 }
 
-// Every program waits for CPUs and takes page faults, and these findings infer that it was felt.
-// Where requests show that it was not, they stand only if it took most of the time that threads
-// wanted to run, in all or in a burst.
+static bool is_on_the_gil(const struct fact *fact)
+{
+    const struct fact_figure *lock = fact_find(fact, "lock");
+    return g_str_has_prefix(fact->code, "convoy") && lock &&
+           g_strcmp0(lock->text, LOCK_NAME_GIL) == 0;
+}
+
+// Every program waits for CPUs and takes page faults, and one in Python for the GIL. These findings
+// infer that it was felt. Where requests show that it was not, the first two stand only if it took
+// most of the time that threads wanted to run, in all or in a burst.
 static void acquit_unfelt(struct analysis *subject, struct findings *verdict, const GArray *groups)
 {
     const struct requests *requests = requests_of(subject);
     for (guint i = 0; requests && i < verdict->list->len; i++) {
         struct finding *finding = &g_array_index(verdict->list, struct finding, i);
-        if (!finding->fact ||
+        bool is_gil = is_on_the_gil(finding->fact);
+        if (!is_gil &&
             !g_strv_contains((const char *[]){"runqueue", "fault", NULL}, finding->fact->code))
             continue;
         const struct fact_figure *burst = fact_find(finding->fact, "burst_share");
         bool stands =
-            2 * figure_real(fact_find(finding->fact, "share")) > 1 ||
+            (!is_gil && 2 * figure_real(fact_find(finding->fact, "share")) > 1) ||
             (burst && figure_real(burst) >= STALL_BURST_SHARE) ||
             finding->waiting_ns >=
                 MAX(STEADY_LEAST_COUNT, TAIL_SHARE * requests->latency.count) * STEADY_LEAST_NS;
@@ -324,6 +342,7 @@ static void acquit_unfelt(struct analysis *subject, struct findings *verdict, co
 void spikes_find(struct analysis *subject, struct findings *verdict)
 {
     say_what_was_examined(subject, verdict);
+    drop_mere_holds(subject, verdict);
     g_autoptr(GArray) groups = groups_of(subject, verdict);
     g_autoptr(GArray) made = g_array_new(false, false, sizeof(struct finding));
     struct steady steady;
@@ -337,10 +356,9 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             telling = NULL;
         }
     }
-    drop_mere_holds(subject, groups);
     for (guint i = 0; i < groups->len; i++) {
         const struct group *group = &g_array_index(groups, struct group, i);
-        if (group->teller && group->teller->fact) {
+        if (group->teller) {
             group->teller->waiting_ns += group->waiting_ns;
             struct extent extent = extent_of(group);
             if (group->requests > 0)
@@ -352,10 +370,7 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
         }
     }
     acquit_unfelt(subject, verdict, groups);
-    // Only now may the findings move.
-    for (guint i = verdict->list->len; i-- > 0;)
-        if (!g_array_index(verdict->list, struct finding, i).fact)
-            g_array_remove_index(verdict->list, i);
+    remove_cleared(verdict);
     for (guint i = 0; i < made->len; i++)
         findings_add(verdict, &g_array_index(made, struct finding, i));
     findings_rank(verdict);

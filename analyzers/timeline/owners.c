@@ -30,6 +30,19 @@ static void add_tenure(GArray *tenures, struct tenure tenure)
         g_array_append_val(tenures, tenure);
 }
 
+static void measure_runs(void *lock G_GNUC_UNUSED, void *data, void *unused G_GNUC_UNUSED)
+{
+    const GArray *tenures = data;
+    struct tenure *all = (struct tenure *)tenures->data;
+    for (guint first = 0, end = 0; first < tenures->len; first = end) {
+        int64_t ns = 0;
+        for (; end < tenures->len && all[end].thread_id == all[first].thread_id; end++)
+            ns += all[end].end_ns - all[end].start_ns;
+        for (guint i = first; i < end; i++)
+            all[i].unbroken_ns = ns;
+    }
+}
+
 static void *owners_run(struct analysis *all)
 {
     const struct recording *recording = all->recording;
@@ -58,6 +71,7 @@ static void *owners_run(struct analysis *all)
         }
         add_tenure(tenures, tenure);
     }
+    g_hash_table_foreach(by_lock, measure_runs, NULL);
     return by_lock;
 }
 

@@ -8,6 +8,7 @@ struct tenure {
     int64_t start_ns, end_ns;
     uint32_t thread_id, stack_id;
     const struct segment *segment; // of its lane, if it was off the CPU; else NULL
+    int64_t unbroken_ns;           // of the run of this thread's tenures that it is part of
 };
 
 // struct tenure, sorted and disjoint, for one of waiting.locks. NULL unless it `names_owner`.

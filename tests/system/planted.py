@@ -294,7 +294,7 @@ def python_gil(server):
     yield compute
 
 
-@case(Python, "the GIL", held_in("check_address"), rate=300)
+@case(Python, "blocked on the GIL", held_in("check_address"), rate=300)
 def python_gil_one_call(server):
     yield asking(server, *get("/check"))
 

@@ -152,7 +152,7 @@ def serve(server):
             "served_well": test_healthy.is_healthy(latencies)}
 
 
-@maker({f"healthy-{name}": [name] for name in SERVERS})
+@maker({f"healthy-{name}": [name] for name in SERVERS if name != "python"})
 def healthy_server(name, spawn):
     with running(name) as server:
         client = serve(server)

@@ -81,6 +81,9 @@ static void test_convoys(void)
          {"20(5w5W)", "20(5W5w)", "200v"},
          GIL,
          "200 2 owner work"},
+        {"the GIL, as threads that are mostly idle hand work on",
+         {"20(4W1w15P)", "20(1P4W1w14P)", "20(2P4W1w13P)"},
+         GIL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);

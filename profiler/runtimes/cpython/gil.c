@@ -44,7 +44,7 @@ static void gil_inspect(void *data, const struct capture *capture, struct sample
     row->address = head.gil;
     if (self->named != head.gil)
         writer_put(session_writer(self->session), TABLE_LOCK_NAME,
-                   &(struct lock_name){self->process->row.id, head.gil, "GIL"});
+                   &(struct lock_name){self->process->row.id, head.gil, LOCK_NAME_GIL});
     self->named = head.gil;
 }
 
