@@ -42,7 +42,7 @@ def test_a_name_that_is_written_after_the_code_ran():
 @pytest.mark.speed
 @variants("between", [[], ["truncate"]], ids=["appended", "rewritten"])
 def test_replaced_code_has_the_name_of_its_time(between):
-    runs = record_steps("anon", "name=old", "run=400", *between, "name=new", "run=400")
+    runs = record_steps("anon", "name=old", "run=400", *between, "name=new", "run=400", options=["-F", 999])
     for name, run in zip(["old", "new"], runs):
         assert_nearly_all(within(name, at_least=300),
                           lambda s: run["start_ns"] < s.time_ns < run["end_ns"], 0.97)
