@@ -284,25 +284,42 @@ static const char *untold_rival(const struct group *group)
     return rival && g_strcmp0(rival, told->text) != 0 ? rival : NULL;
 }
 
-// The other findings move.
-static void remove_cleared(struct findings *verdict)
+static int compare_lengths(const void *a, const void *b)
 {
-    for (guint i = verdict->list->len; i-- > 0;)
-        if (!g_array_index(verdict->list, struct finding, i).fact)
-            g_array_remove_index(verdict->list, i);
+    int64_t a_ns = span_length(spike_span(*(const struct spike *const *)a)),
+            b_ns = span_length(spike_span(*(const struct spike *const *)b));
+    return (a_ns < b_ns) - (a_ns > b_ns);
+}
+
+// Moves the spikes of `queue` in which the same holder was seen at the same work.
+static void take_like_spikes(const struct recording *recording, struct group *holds,
+                             struct group *queue)
+{
+    g_autoptr(GPtrArray) spikes = queue->spikes;
+    *queue = (struct group){queue->teller, NULL, g_ptr_array_new(), queue->best, NONE};
+    for (guint i = 0; i < spikes->len; i++) {
+        const struct blame *blame = ((const struct spike *)spikes->pdata[i])->blame;
+        bool is_like =
+            blame_root(blame) == &blame->holder && blames_agree(recording, holds->best, blame);
+        queue->best = !is_like && queue->spikes->len == 0 ? blame : queue->best;
+        add_spike(is_like ? holds : queue, spikes->pdata[i]);
+    }
+    g_ptr_array_sort(holds->spikes, compare_lengths);
 }
 
 // A convoy that is mostly a few long holds says nothing that their paths do not.
-static void drop_mere_holds(struct analysis *subject, struct findings *verdict)
+static void drop_mere_holds(struct analysis *subject, GArray *groups)
 {
-    g_autoptr(GArray) groups = groups_of(subject, verdict);
-    for (guint i = 0; i < groups->len; i++) {
-        const struct group *group = &g_array_index(groups, struct group, i);
-        if (group->convoy && group->convoy->fact && matters(subject, group) &&
-            2 * group->waiting_ns > figure_real(fact_find(group->convoy->fact, "wasted_ns")))
-            finding_clear(group->convoy);
+    struct group *all = (struct group *)groups->data;
+    for (struct group *holds = all; groups->len && holds < all + groups->len; holds++) {
+        if (!holds->convoy || !holds->convoy->fact || !matters(subject, holds) ||
+            2 * holds->waiting_ns <= figure_real(fact_find(holds->convoy->fact, "wasted_ns")))
+            continue;
+        finding_clear(holds->convoy);
+        for (guint i = 0; i < groups->len; i++)
+            if (all[i].teller == holds->convoy)
+                take_like_spikes(subject->recording, holds, &all[i]);
     }
-    remove_cleared(verdict);
 }
 
 static bool is_on_the_gil(const struct fact *fact)
@@ -320,6 +337,8 @@ static void acquit_unfelt(struct analysis *subject, struct findings *verdict, co
     const struct requests *requests = requests_of(subject);
     for (guint i = 0; requests && i < verdict->list->len; i++) {
         struct finding *finding = &g_array_index(verdict->list, struct finding, i);
+        if (!finding->fact)
+            continue;
         bool is_gil = is_on_the_gil(finding->fact);
         if (!is_gil &&
             !g_strv_contains((const char *[]){"runqueue", "fault", NULL}, finding->fact->code))
@@ -342,7 +361,6 @@ static void acquit_unfelt(struct analysis *subject, struct findings *verdict, co
 void spikes_find(struct analysis *subject, struct findings *verdict)
 {
     say_what_was_examined(subject, verdict);
-    drop_mere_holds(subject, verdict);
     g_autoptr(GArray) groups = groups_of(subject, verdict);
     g_autoptr(GArray) made = g_array_new(false, false, sizeof(struct finding));
     struct steady steady;
@@ -356,21 +374,25 @@ void spikes_find(struct analysis *subject, struct findings *verdict)
             telling = NULL;
         }
     }
+    drop_mere_holds(subject, groups);
     for (guint i = 0; i < groups->len; i++) {
         const struct group *group = &g_array_index(groups, struct group, i);
-        if (group->teller) {
+        if (group->teller && group->teller->fact) {
             group->teller->waiting_ns += group->waiting_ns;
             struct extent extent = extent_of(group);
             if (group->requests > 0)
                 group->teller->felt = FACT("spikes.kept", EXTENT_FIGURES(extent),
                                            figure_text("rival", untold_rival(group)));
-        } else if (group == telling || matters(subject, group)) {
+        } else if (group->spikes->len && (group == telling || matters(subject, group))) {
             struct finding finding = finding_of_spikes(subject, group);
             g_array_append_val(made, finding);
         }
     }
     acquit_unfelt(subject, verdict, groups);
-    remove_cleared(verdict);
+    // Only now may the findings move.
+    for (guint i = verdict->list->len; i-- > 0;)
+        if (!g_array_index(verdict->list, struct finding, i).fact)
+            g_array_remove_index(verdict->list, i);
     for (guint i = 0; i < made->len; i++)
         findings_add(verdict, &g_array_index(made, struct finding, i));
     findings_rank(verdict);

@@ -69,6 +69,7 @@ def check_safe_calls(report, calls):
     assert not [name for name in CALLS if name in json.dumps(report["findings"])]
 
 
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.speed
 @variants("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])

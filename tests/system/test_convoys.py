@@ -33,7 +33,7 @@ def planted(lock, *how, **options):
 @pytest.mark.timed
 @pytest.mark.parametrize("lock, how", [
     pytest.param(lock, BUILDS[5 * i % 8 * 2 + i % 2],
-                 marks=[] if lock in ["ttas", "mcs", "yield", "mutex", "sleepy"] else pytest.mark.full)
+                 marks=[] if lock in ["ttas", "yield", "mutex"] else pytest.mark.full)
     for i, lock in enumerate(LOCKS)], ids=str)
 def test_convoy_is_found(lock, how):
     convoy, _ = planted(lock, *how)
@@ -176,7 +176,7 @@ def healthy(twin, *how):
 @pytest.mark.timed
 @pytest.mark.parametrize("twin, how", [
     pytest.param(twin, BUILDS[3 * i % 8 * 2],
-                 marks=[] if twin in ["flag", "barrier", "counter", "condition"] else pytest.mark.full)
+                 marks=[] if twin in ["flag", "condition"] else pytest.mark.full)
     for i, twin in enumerate(BUSY_TWINS + QUIET_TWINS)], ids=str)
 def test_healthy_twin(twin, how):
     healthy(twin, *how)

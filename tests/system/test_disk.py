@@ -30,7 +30,7 @@ def test_max_size_ends_an_attach(busy):
     assert analyze()["recording"]["complete"]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_max_size_holds_against_a_burst(spawn):
     """A recorder that has lagged takes a second's records at once."""
     target = spawn(build_c("convoy.c"), "mutex", "threads=8", "inside=2000", "outside=200", "ms=60000")
@@ -265,13 +265,13 @@ def test_a_signal_ends_the_wait_for_a_disk_that_never_answers(spawn):
     assert os.listdir("disk") == []
 
 
-@pytest.mark.parametrize("spoil, cause", [
+@variants("spoil, cause", [
     (lambda: os.rename("here/out.db", "moved.db"), "moved or deleted"),
     (lambda: os.rename("here", "there"), "moved or deleted"),
     (lambda: os.unlink("here/out.db"), "moved or deleted"),
     (lambda: os.chmod("here", 0o555), "Permission denied"),
     (lambda: os.truncate("here/out.db", 0), "something else has changed it"),
-], ids=["moved", "folder-moved", "deleted", "folder-closed", "truncated"])
+], ids=["moved", "folder-moved", "deleted", "folder-closed", "truncated"], quick=2)
 def test_a_live_file_that_is_meddled_with(spawn, spoil, cause):
     os.mkdir("here")
     os.chmod("here", 0o777)

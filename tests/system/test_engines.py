@@ -76,9 +76,9 @@ def test_a_refusing_kernel_gets_perf(cause, words):
 
 @bpf
 @pytest.mark.root
-@pytest.mark.parametrize("program, used, code", [
+@variants("program, used, code", [
     ("on_switch", "perf", "engine.fell-back"), ("on_return", "bpf", "sleeps.polled"),
-    ("on_lock", "bpf", "kernel.locks-unseen"), ("uprobe", "bpf", "pauses.no-probes"), ("tally", "bpf", None)])
+    ("on_lock", "bpf", "kernel.locks-unseen"), ("uprobe", "bpf", "pauses.no-probes"), ("tally", "bpf", None)], quick=2)
 def test_it_goes_on_without_a_refused_program(program, used, code):
     refusing = {**os.environ, "REFUSED": program, "LD_PRELOAD": str(build_c("no_program.c", "-shared", "-fPIC")),
                 "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
@@ -215,6 +215,7 @@ for _ in range(20_000):
 """
 
 
+@pytest.mark.full
 @bpf
 @pytest.mark.timed  # it would flood other recorders too
 def test_a_child_is_found_though_outsiders_filled_the_ring(spawn):

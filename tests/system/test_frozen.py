@@ -120,7 +120,7 @@ def test_a_freeze_is_found_and_timed(spawn, freeze, user):
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("freeze", WAYS)
+@variants("freeze", WAYS)
 def test_a_process_that_is_frozen_throughout_scores_nothing(spawn, freeze):
     target = start_target(spawn, "serve", 2, 10**5, threads=3)
     with freeze(target.pid):

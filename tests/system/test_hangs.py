@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import scenes
-from harness import (MS, S, SOURCE, analyze, error_line, executable, query, record, recorded_ns,
-                     stallscope, start_recording, wait_until)
+from harness import (MS, S, SOURCE, analyze, error_line, executable, query, record, recorded_ns, stallscope,
+                     start_recording, variants, wait_until)
 from noted import codes
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["INT", "TERM"])
@@ -62,7 +62,7 @@ def test_an_interrupted_export_leaves_the_old_file(spawn, full_pipe, number):
     assert sorted(os.listdir()) == ["out.db", "stacks"] and Path("stacks").read_text() == "precious"
 
 
-@pytest.mark.parametrize("blocked", ["metrics-fifo", "metrics-stdout", "stderr"])
+@variants("blocked", ["metrics-fifo", "metrics-stdout", "stderr"])
 def test_a_blocked_output_holds_up_neither_recording_nor_its_end(spawn, full_pipe, blocked):
     os.mkfifo("fifo")
     target = spawn("sleep", 60)

@@ -3,7 +3,7 @@ import subprocess
 import time
 
 import pytest
-from harness import MS, WORKLOADS, need, query, recorded_ns, start_recording, wait_until
+from harness import MS, WORKLOADS, need, query, recorded_ns, start_recording, variants, wait_until
 from probing import (defined_uprobes, perf_map, read_until_ready, release, release_to_end,
                      start_waiting)
 from toolchains import dotnet_command, erlang_command, java_command
@@ -25,7 +25,7 @@ def steady(output):
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("runtime", COMMANDS)
+@variants("runtime", COMMANDS)
 def test_killed_recorder_changes_nothing(spawn, runtime):
     target = start_waiting(spawn, *COMMANDS[runtime](), stderr=subprocess.STDOUT)
     recorder = start_recording(spawn, "-p", target.pid)

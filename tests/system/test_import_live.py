@@ -88,7 +88,7 @@ def test_shares_match_perf_report(options):
     assert [100 * entry["self_share"] for entry in hot] == pytest.approx([share for _, share in theirs], abs=0.011)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.root
 def test_switch_events_give_time_asleep():
     perf("record", "-q", "-N", "-o", "perf.data", "-g", "-e", "sched:sched_switch", "--switch-events", "--", "sleep", "0.3")

@@ -65,7 +65,7 @@ def check_counted_loop(report):
     assert straggler["tid"] == looper and "Safepoints.longCountedLoop" in straggler["stack"][0]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("flags", [["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["-Xint"],
                     ["-XX:+PreserveFramePointer"], ["-XX:-TieredCompilation"]], ids=" ".join)
 def test_it_is_named_without_being_asked(flags):

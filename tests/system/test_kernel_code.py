@@ -10,7 +10,7 @@ from recorded_stacks import attach, finish, samples
 pytestmark = pytest.mark.root
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_each_bpf_program_has_its_own_name_or_none(spawn):
     compiles = Path("/proc/sys/net/core/bpf_jit_enable")
     if not compiles.exists() or compiles.read_text() == "0\n":

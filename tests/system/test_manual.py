@@ -114,6 +114,7 @@ def test_documented_command(command, samples, spawn):
     run_as_written(command, samples, spawn)
 
 
+@pytest.mark.full
 def test_examples_in_help(samples, spawn):
     names = re.findall(r"^  ([a-z]+)  +\w", stallscope("--help").stdout, re.M)
     assert len(names) == 9

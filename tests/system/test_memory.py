@@ -98,7 +98,7 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
     assert steal.before_ns <= first_ns <= last_ns <= noise.stolen_ns()
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.skipif(FIRST_CPU == LAST_CPU, reason="needs two CPUs")
 @variants("cpus, nodes", [({FIRST_CPU, LAST_CPU}, 2), ({LAST_CPU}, None)])
 def test_one_numa_node_does_not_speak_for_the_others(cpus, nodes):

@@ -28,20 +28,20 @@ def assert_named(caller="run"):
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("how, when, flags", [
+@variants("how, when, flags", [
     ("launched", "first", []),
+    ("launched", "midway", ["-DBY_DLSYM"]),
+    ("attached", "first", ["-DBY_STEALTH", "-Wl,-z,noseparate-code"]),
+    ("attached", "midway", []),
     ("launched", "midway", ["-O0"]),
     ("launched", "forked", []),
     ("launched", "first", ["-static"]),
     ("launched", "first", ["-DBY_MEMFD"]),
     ("launched", "first", ["-DBY_SYSCALL", "-fno-plt", "-no-pie"]),
     ("launched", "first", ["-DBY_CHECKSUM"]),
-    ("launched", "midway", ["-DBY_DLSYM"]),
     ("attached", "first", []),
     ("attached", "first", ["-DBY_MEMFD"]),
-    ("attached", "first", ["-DBY_STEALTH", "-Wl,-z,noseparate-code"]),
-    ("attached", "midway", []),
-])
+], quick=4)
 def test_it_survives_and_keeps_its_pauses_and_names(spawn, how, when, flags):
     output = run_workload(spawn, how, [program(*flags), when], "--pause", "collect",
                           "--sync", "stop_threads")
@@ -72,7 +72,7 @@ def test_preloaded_library_that_moves_the_program():
     assert_named()
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("how, path, words", [("attached", "arguments[2]", ["./huge.so"]), ("launched", '"./huge.so"', []),
                                ("launched", "arguments[2]", ["./huge.so"]), ("attached", '"./huge.so"', [])])
 def test_library_that_is_loaded_late_and_moves_the_program(spawn, how, path, words):
@@ -127,7 +127,7 @@ def assert_node_is_seen(output):
     assert collecting and any("v8::internal::Heap::CollectGarbage" in s.names for s in collecting)
 
 
-@both_ways
+@variants("how", ["launched", "attached"])
 @pytest.mark.timed
 def test_node_with_large_pages(spawn, how):
     assert_node_is_seen(run_workload(spawn, how, large_node("main", 700), source="thread-pauses"))

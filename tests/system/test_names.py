@@ -235,7 +235,7 @@ def places_within_leaf(program):
 
 
 @variants("compiler, version, packer", [("gcc", 5, None), ("clang", 4, "dwp"), ("gcc", 4, None), ("gcc", 4, "dwp"),
-                                        ("clang", 5, None), ("clang", 5, "llvm-dwp")], quick=2)
+                                        ("clang", 5, None), ("clang", 5, "llvm-dwp")])
 def test_split_dwarf_gives_the_same_inlined_calls(compiler, version, packer):
     def build(program, *flags):
         run(need(compiler), "-O2", f"-gdwarf-{version}", *flags, "-D_GNU_SOURCE", "-c", WORKLOADS / "stack_shapes.c")

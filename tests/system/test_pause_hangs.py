@@ -99,7 +99,7 @@ def test_a_pause_with_an_end_outside_the_recording(spawn, mode, when, function):
     stallscope("analyze", "out.db", "--fail-if", "pause>100ms", status=3)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_a_process_that_is_killed_in_a_pause(spawn):
     target = start(spawn, build_c("pause_hang.c"), "asleep")
     recorder = attach(spawn, target, *OPTIONS)
@@ -122,7 +122,7 @@ def test_a_hang_shows_while_it_is_being_recorded(spawn):
     assert pause["start_ns"] <= start_ns and pause["goes_on"]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("mode, when, options", [
     ("deep", "throughout", OPTIONS), ("deep", "from the middle", OPTIONS),
     ("tail", "throughout", ["--pause", "collect_later"]),

@@ -8,8 +8,7 @@ from planted import CASES
 
 pytestmark = [pytest.mark.root, pytest.mark.speed]
 
-QUICK = [("nginx-log-pipe", "moderate"), ("redis-sleep", "peak"), ("shop-mutex-across-read", "moderate"),
-         ("long-polls", "moderate")]
+QUICK = [("nginx-log-pipe", "moderate"), ("redis-sleep", "peak"), ("go-mutex", "moderate")]
 ALL = [(name, load) for name, case in CASES.items() for load in case.loads]
 
 

@@ -3,7 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import analyze, build_c, error_line, need, record
+from harness import analyze, build_c, error_line, need, record, variants
 from noted import notes, subjects
 from probing import assert_matches, own_calls, pause_rows
 
@@ -17,9 +17,9 @@ def hazards():
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("shape", [pytest.param("vector_first", marks=needs_avx),
-                                   pytest.param("vector_after", marks=needs_avx),
-                                   "lock_first", "prefixed_return", "tabled", "untyped"])
+@variants("shape", [pytest.param("vector_first", marks=needs_avx),
+                    pytest.param("vector_after", marks=needs_avx),
+                    "lock_first", "prefixed_return", "tabled", "untyped"], quick=2)
 def test_results_are_unchanged_and_every_call_is_found(shape):
     result = record("--pause", f"{shape}*", "--", hazards(), shape)
     assert_matches(pause_rows(), own_calls(result.stdout))

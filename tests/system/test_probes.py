@@ -27,7 +27,7 @@ def library():
 
 @pytest.mark.timed
 @variants("shape", ["plain", "recursive", "tail", "library_tail", "pointer_tail",
-                    "cold", "assembly", "jumped_to", "undecodable"], quick=4)
+                    "cold", "assembly", "jumped_to", "undecodable"], quick=3)
 def test_every_call_is_found(shape):
     result = record("--pause", f"pause_{shape}", "--", shapes(), shape, TURNS)
     assert_matches(pause_rows(), own_calls(result.stdout), 1 * MS)
@@ -204,7 +204,7 @@ def test_killed_recorder_leaves_no_probe(spawn):
     assert len(own_calls(release_to_end(target))) == TURNS and target.returncode == 0
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_shedding_invents_no_pause():
     result = record("--budget", "0.2%", "--pause", "pause_briefly", "--", build_c("pause_flood.c"),
                     20000)
@@ -215,7 +215,7 @@ def test_shedding_invents_no_pause():
     assert abs(len([call for call in calls if call[1] <= end_ns]) - len(rows)) <= 1
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_pause_that_is_lost_with_other_hits_is_not_covered(spawn):
     Path("mine.runtime").write_text("[runtime]\nname = mine\nstack-bytes = 0\n"
                                     "[pause a]\nfunction = pause_long\n"

@@ -93,7 +93,7 @@ def test_kill_9(spawn, service, kills):
         os.unlink("out.db")
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.root
 def test_a_run_in_any_container_removes_only_a_dead_recorders_definitions(spawn):
     program = build_c("pause_shapes.c", "-ldl")  # the service makes code, and so gets no uprobes
@@ -224,7 +224,7 @@ def test_a_loss_that_lasts_to_the_end_is_counted(user):
     assert 0.85 < (recording["samples"] + lost) / (own["cpu_ns"] / MS) < 1.6
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.root
 def test_two_recorders_on_one_process(spawn, service):
     target = service()

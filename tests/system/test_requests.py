@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, WORKLOADS, analyze, need, need_bpf, query, record, stallscope, start_recording,
-                     wait_until)
+                     variants, wait_until)
 from servers import SERVERS, running
 
 pytestmark = pytest.mark.root
@@ -142,7 +142,7 @@ def network_of(pid):
             assert ctypes.CDLL(None).setns(own.fileno(), 0) == 0
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_a_server_in_its_own_network_namespace(spawn):
     outsider = LineServer(spawn).connect()
     server = LineServer(spawn, [need("unshare"), "--net", "sh", "-c",
@@ -204,7 +204,7 @@ def is_in_bursts():
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("budget", ["off", "0.001%"])
+@variants("budget", ["off", "0.001%"])
 def test_the_clients_time_is_not_the_servers(spawn, budget):
     server = LineServer(spawn)
     habits = [send_in_halves, send_what_needs_no_reply, wait_for_a_push, read_slowly]
@@ -255,7 +255,7 @@ def within_recording(load):
             if start_ns <= request["end_ns"] < end_ns]
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_a_stall_at_peak_load_is_not_missed(spawn):
     with running("redis") as server, server.load(rate=1000000, connections=16) as load:
         with recording(spawn, server.pid, "--budget", "0.5%"):

@@ -101,9 +101,9 @@ def run_pool(shape, work, memory, prefix=()):
 @pytest.mark.timed
 @pytest.mark.root
 @pytest.mark.parametrize("work, memory", [
-    ("spin", "memfd"), ("mutex", "sysv"),
+    ("spin", "memfd"),
     *(pytest.param(work, memory, marks=pytest.mark.full) for work, memory in [
-        ("spin", "anonymous"), ("spin", "file"), ("spin", "sysv"), ("mutex", "anonymous"),
+        ("spin", "anonymous"), ("spin", "file"), ("spin", "sysv"), ("mutex", "sysv"), ("mutex", "anonymous"),
         ("mutex", "file"), ("mutex", "memfd")])])
 def test_a_lock_in_shared_memory(work, memory):
     workers, report = run_pool("processes", work, memory)

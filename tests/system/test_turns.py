@@ -5,8 +5,7 @@ from harness import (MS, ORDINARY_USER, PARANOIA, analyze, build_c, json_lines, 
 
 pytestmark = [pytest.mark.root, pytest.mark.timed]
 
-QUICK = [("bpf", "pipe", "compute"), ("bpf", "queue", "child"), ("perf", "pipe", "peer"),
-         ("user", "queue", "compute"), ("user", "timer", "child")]
+QUICK = [("bpf", "pipe", "compute"), ("perf", "queue", "peer"), ("user", "timer", "child")]
 EVERY = [pytest.param(*case, marks=[] if case in QUICK else pytest.mark.full)
          for case in [(engine, feed, stall) for engine in ("bpf", "perf", "user")
                       for feed in ("pipe", "queue", "timer") for stall in ("compute", "peer", "child")]]

@@ -92,7 +92,7 @@ def test_each_spike_is_told_once_and_a_hang_while_it_lasts(spawn, redis, engine)
     assert_is(whole, frozen, load)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_text_follows_a_rotated_log_and_kill_9_leaves_nothing_else(spawn, redis):
     Path("scratch").mkdir()
     Path("scratch/log").write_text("earlier\n")
@@ -185,7 +185,7 @@ def metric_values(path):
             re.findall(r"^stallscope_(\S+) (\S+)$", re.sub(r'target="\w+",?', "", text), re.M)}
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("trigger", [[], ["--trigger", "spike>250ms"]], ids=["no-trigger", "trigger"])
 def test_flight_recorder_keeps_and_counts_a_spike(spawn, redis, trigger):
     with redis.load(1000) as load:

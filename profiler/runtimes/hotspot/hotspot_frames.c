@@ -2,6 +2,7 @@
 // that varies from call to call is in the copy of the stack. What is read from the process later
 // only describes code.
 #include "profiler/runtimes/client.h"
+#include "profiler/runtimes/hotspot/code_cache.h"
 #include "profiler/runtimes/hotspot/machine.h"
 
 #define WORD 8

@@ -1,7 +1,7 @@
 // How HotSpot lays out frames on this processor.
 #pragma once
 
-#include "profiler/runtimes/hotspot/code_cache.h"
+#include "profiler/runtimes/hotspot/blob.h"
 
 // An interpreted frame has these, in bytes from its frame pointer.
 struct interpreter_frame {
