@@ -16,12 +16,13 @@ static int compare_rows(const void *left, const void *right)
 static void add_row(struct lock_waits *lock, const struct lock_wait *row, struct span range)
 {
     struct span piece = task_wait_piece(row), span = span_clip(piece, range);
+    int64_t length_ns = span_length(piece);
+    if (span_length(span) == 0 || length_ns == 0)
+        return;
     struct lock_time wait = {span.start_ns, span.end_ns, .stack_id = row->stack_id,
                              .activity = ACTIVITY_ASLEEP,
-                             .others = MIN(row->weight_ns / span_length(piece) - 1, 1 << 20)};
+                             .others = MIN(row->weight_ns / length_ns - 1, 1 << 20)};
     struct lock_time hold = {span.start_ns, span.end_ns, .stack_id = row->holder_stack_id};
-    if (span_length(span) == 0)
-        return;
     g_array_append_val(lock->times, wait);
     if (hold.stack_id)
         g_array_append_val(lock->holds, hold);

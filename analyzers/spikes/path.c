@@ -162,7 +162,7 @@ static void follow_segment(struct walk *walk, const struct visit *visit,
 {
     struct path_step step = path_step_of(walk->all->recording, visit->thread_id, segment);
     step.link = visit->link;
-    if (step.state == PATH_UNATTRIBUTED || came_after(visit, &step)) {
+    if (!segment || step.state == PATH_UNATTRIBUTED || came_after(visit, &step)) {
         push(walk, visit->otherwise, span);
     } else if (visit->link && thread_awaits_work(walk->all, visit->thread_id, segment)) {
         push_idle(walk, visit, span);

@@ -201,13 +201,11 @@ static void judge_by_address(struct sorting *sorting, struct waiter *wait)
     // A lock may back off in a timed wait on a condition variable.
     bool backs_off = wait->sort == WAIT_YIELD && !word && wait->names.is_primitive;
     bool is_owned = word && wait->sort == WAIT_OWNED;
-    if (is_owned)
-        wait->verdict = VERDICT_LOCK;
-    else if (wait->names.role == NAMED_IDLE && !backs_off)
+    if (!is_owned && wait->names.role == NAMED_IDLE && !backs_off)
         wait->verdict = VERDICT_IDLE;
-    else if (wait->names.role == NAMED_UNEXAMINED)
+    else if (!is_owned && wait->names.role == NAMED_UNEXAMINED)
         wait->verdict = VERDICT_NONE;
-    else if (named || shows_a_lock(wait->sort) ||
+    else if (is_owned || named || shows_a_lock(wait->sort) ||
              (word && (word->is_lock || (word->is_named && word->is_shared))))
         wait->verdict = VERDICT_LOCK;
     else if (wait->sort != WAIT_FUTEX_OTHER)

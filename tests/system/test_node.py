@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from harness import (MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record,
                      start_recording, variants, wait_until, watched_ms)
-from noted import subjects
 from probing import (assert_agrees, causes, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
 from results import curve, hot_symbols

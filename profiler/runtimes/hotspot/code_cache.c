@@ -108,9 +108,9 @@ bool code_cache_holds(struct code_cache *cache, uint64_t pc)
 static uint64_t find_header(const struct code_cache *cache, const struct heap *heap, uint64_t pc)
 {
     uint64_t segment = (pc - heap->low) >> heap->shift, first = UINT64_MAX;
-    uint8_t window[WINDOW_SEGMENTS];
+    uint8_t window[WINDOW_SEGMENTS] = {0};
     for (uint64_t gone = 0; gone << heap->shift < BLOB_BYTES_LIMIT;) {
-        if (segment < first) {
+        if (gone == 0 || segment < first) {
             first = segment - MIN(segment, WINDOW_SEGMENTS - 1);
             if (!remote_read_memory(cache->layout->pid, heap->segments + first, window,
                                     segment - first + 1))
