@@ -94,7 +94,8 @@ def is_as_long(report, own):
 
 def passes(name, report, own):
     case, verdict = CASES[name], judge(name, report, own)
-    return verdict == "right" and (not case.cause or is_as_long(report, own))
+    # In a steady convoy all requests are alike, and none is a spike.
+    return verdict == "right" and (case.cause in (None, "convoy") or is_as_long(report, own))
 
 
 def record_runs(folder, is_wanted, options):

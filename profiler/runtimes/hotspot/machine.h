@@ -21,3 +21,11 @@ bool machine_follows_call(pid_t pid, uint64_t pc);
 
 // Sets `used_bytes` and `has_callers_fp` for a compiled method that was interrupted at `pc`.
 void machine_measure_frame(pid_t pid, uint64_t pc, struct place *place);
+
+struct loop {
+    uint64_t start, end;
+};
+
+// The code from the target of the first jump back to `pc` or before it, up to that jump. False if
+// the instructions from `pc` on do not soon lead to one.
+bool machine_find_loop(pid_t pid, uint64_t pc, struct loop *loop);

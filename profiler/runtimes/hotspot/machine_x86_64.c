@@ -2,7 +2,10 @@
 
 #include "profiler/host/remote.h"
 
+#include <capstone/capstone.h>
+
 #define WORD 8
+#define LOOP_BYTES_LIMIT 512
 #define PROLOGUE_BYTES_LIMIT 256
 #define PUSH_RBP 0x55
 
@@ -67,4 +70,27 @@ void machine_measure_frame(pid_t pid, uint64_t pc, struct place *place)
                         : begins(code, "\x5d")             ? 2 * WORD
                                                            : blob->frame_bytes;
     place->has_callers_fp = place->used_bytes == WORD;
+}
+
+bool machine_find_loop(pid_t pid, uint64_t pc, struct loop *loop)
+{
+    uint8_t code[LOOP_BYTES_LIMIT];
+    const uint8_t *at = code;
+    size_t left = remote_copy(pid, pc, code, sizeof code);
+    csh decoder;
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+        return false;
+    cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+    cs_insn *one = cs_malloc(decoder);
+    *loop = (struct loop){UINT64_MAX, pc};
+    while (loop->start > pc && cs_disasm_iter(decoder, &at, &left, &loop->end, one)) {
+        const cs_x86_op *target = one->detail->x86.operands;
+        if (cs_insn_group(decoder, one, CS_GRP_JUMP) && target->type == X86_OP_IMM)
+            loop->start = (uint64_t)target->imm;
+        if (one->id == X86_INS_JMP || one->id == X86_INS_RET)
+            break;
+    }
+    cs_free(one, 1);
+    cs_close(&decoder);
+    return loop->start <= pc;
 }

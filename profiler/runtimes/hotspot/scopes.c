@@ -1,6 +1,7 @@
 #include "profiler/runtimes/hotspot/scopes.h"
 
 #include "profiler/host/remote.h"
+#include "profiler/runtimes/hotspot/machine.h"
 
 #define PCS_BYTES_LIMIT (1 << 20)
 #define SCOPE_BYTES 15 // its first three numbers
@@ -38,12 +39,15 @@ struct scopes scopes_locate(const struct vm_layout *layout, const uint8_t *heade
     return scopes;
 }
 
-// The scopes of the last description before `pc` and of the first from there on; 0 for none.
-// Returns whether the second is at `pc` itself.
-static bool find_around(const struct scopes *scopes, uint64_t pc, uint32_t around[2])
+// The scopes of the last description before `pc` and of the first from there on; 0 for none. Inside
+// a loop, its last description comes before its first. Returns whether one is at `pc` itself.
+static bool find_around(const struct scopes *scopes, uint64_t pc, const struct loop *loop,
+                        uint32_t around[2])
 {
     const struct vm_layout *layout = scopes->layout;
     size_t size = scopes->pcs_end - scopes->pcs;
+    uint32_t first = 0, last = 0;
+    bool is_at = false;
     around[0] = around[1] = 0;
     if (size == 0 || size > PCS_BYTES_LIMIT)
         return false;
@@ -52,13 +56,17 @@ static bool find_around(const struct scopes *scopes, uint64_t pc, uint32_t aroun
     for (size_t at = 0; size - at >= layout->pc_desc_bytes; at += layout->pc_desc_bytes) {
         uint64_t own = scopes->code + vm_value(pcs + at, layout->desc_pc);
         uint32_t scope = (uint32_t)vm_value(pcs + at, layout->desc_scope);
-        if (!scope)
+        if (!scope || (loop && (own < loop->start || own >= loop->end)))
             continue;
-        around[own >= pc] = scope;
-        if (own >= pc)
-            return own == pc;
+        first = first ?: scope;
+        last = scope;
+        is_at |= own == pc;
+        if (!around[1])
+            around[own >= pc] = scope;
     }
-    return false;
+    around[0] = around[0] ?: loop ? last : 0;
+    around[1] = around[1] ?: loop ? first : 0;
+    return is_at;
 }
 
 // Empty unless it leads out to the compiled method. A caller is always written before its callee.
@@ -103,7 +111,14 @@ size_t scopes_read(const struct scopes *scopes, struct methods *methods, uint64_
 {
     uint32_t around[2];
     struct nest nest, before;
-    bool is_exact = find_around(scopes, pc, around) && is_return;
+    struct loop loop;
+    bool is_exact = find_around(scopes, pc, NULL, around) && is_return;
+    if (!is_exact && machine_find_loop(scopes->layout->pid, pc, &loop)) {
+        uint32_t inside[2];
+        find_around(scopes, pc, &loop, inside);
+        if (inside[0])
+            memcpy(around, inside, sizeof inside);
+    }
     read_nest(scopes, around[1], &nest);
     if (!is_exact) {
         read_nest(scopes, around[0], &before);

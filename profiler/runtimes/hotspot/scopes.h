@@ -18,6 +18,6 @@ struct scopes scopes_locate(const struct vm_layout *layout, const uint8_t *heade
 
 // Writes the frames at `pc`, innermost first, and returns how many: 0 if even the compiled method
 // itself cannot be read. Only calls and safepoints are described. So between two of those, it gives
-// the methods that both lie in.
+// the methods that both lie in. In a loop those are two of the loop's own.
 size_t scopes_read(const struct scopes *scopes, struct methods *methods, uint64_t pc,
                    bool is_return, int64_t time_ns, struct source_frame frames[SCOPE_LIMIT]);
