@@ -4,7 +4,8 @@
 
 #include "profiler/bpf/waits/limits.h"
 
-#define RETRY_CPU_NS 200000ULL // a thread that ran for longer has done more than ask
+#define RETRY_CPU_NS 200000ULL     // a thread that ran for longer has done more than ask
+#define RETRIES_FIRST_NS 500000ULL // a shorter sleep begins none, which spares most the cost
 #define RETRIES_PIECE_NS (10 * WAIT_CEILING_NS) // a wait that goes on is reported this often
 
 // The sleeps so far that have been kept back.

@@ -59,8 +59,9 @@ WAITS_INLINE struct draft *judge(enum draft_owner owner, struct task_struct___wa
 WAITS_INLINE bool is_retried(struct task_struct___waits *task, struct account *account,
                              const struct task_counts *counts, struct absence *absence)
 {
-    __u64 word = absence->phase == PHASE_ASLEEP ? read_futex_word(task) : 0;
     __u64 asleep_ns = absence->ready_ns - absence->start_ns;
+    bool may_join = account->retries.start_ns || asleep_ns >= RETRIES_FIRST_NS;
+    __u64 word = absence->phase == PHASE_ASLEEP && may_join ? read_futex_word(task) : 0;
     bool is_taken;
     if (!word || !python_is_gil((void *)task, word, &is_taken) ||
         !retries_join(&account->retries, absence, counts->sleeps, counts->cpu_ns, is_taken,
