@@ -57,6 +57,22 @@ def test_a_sleeping_stack_equals_the_dump(spawn, name):
     assert not notes("asked") and not notes("names.runtime")
 
 
+@pytest.mark.root
+def test_a_fork_of_python_has_its_frames_however_many_came_before():
+    """They are more than the kernel keeps layouts for."""
+    need_bpf()
+    record("--", need("/usr/bin/python3"), "-Ic", """if True:
+        import os, time
+        def serve():
+            while time.process_time() < 0.15: pass
+        for left in range(4500, 0, -1):
+            if os.fork() == 0:
+                left == 1 and serve()
+                os._exit(0)
+            os.wait()""")
+    assert len([sample for sample in samples() if "serve" in sample.names]) >= 20
+
+
 def test_python_under_the_perf_engine_says_that_its_frames_are_native(spawn):
     target, *_ = start_sleeper(spawn, PYTHONS["python"], **ORDINARY_USER)
     record("--engine", "perf", "-p", target.pid, "--duration", "100ms", **ORDINARY_USER)

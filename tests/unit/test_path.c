@@ -79,6 +79,16 @@ static const struct {
       SCENE_WOKEN(1, 12, 2) OUTSIDER(2, 7, "hog") ENDED(2, 10, "timer")},
              "11222222222211",
              "ccccrrrtttcccc"},
+    {"the owners of the GIL, by their samples",
+     {NULL, {"vvWWWWWWWWvv",
+             "wwwwww......",
+             "......wwwwww"},
+      "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"
+      "UPDATE sample SET wait = 7, address = 4096 WHERE stack_id = " SCENE_STACK("W") ";"
+      "UPDATE sample SET wait = 0, address = 4096, time_ns = time_ns - 500000"
+      "  WHERE stack_id = " SCENE_STACK("w") ";"},
+             "112222333311",
+             "cccccccccccc"},
     {"a waker in another process",
      {NULL, {"wwWWWWww",
              "vvvvvvvv"}, SCENE_WOKEN(1, 6, 2) OWN_PROCESS(2)},

@@ -254,6 +254,13 @@ static const struct story stories[] = {
      QUICK REQUEST(1, 1, 100, 100, 400, 50),
      "blocked.unknown",
      "300 requests 1"},
+    {"has-a-hint-from-a-sleep-that-coincides-and-none-from-a-longer-one",
+     {LOOP("401w"), LOOP("401D"), LOOP("70w200T131w")},
+     ON(3) SLEEPS("T", "resource_id = 5, ended_by = 'timer'")
+         GO QUICK REQUEST(1, 1, 374, 374, 574, 50),
+     "blocked.unknown",
+     "200 requests 1",
+     "*meanwhile*timer*"},
     {"does-not-hide-a-stall-inside-it",
      {LOOP("60D")},
      ON(3) QUICK REQUEST(1, 1, 100, 100, 600, 50) VICTIM(2, 305, 364),

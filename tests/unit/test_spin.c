@@ -16,6 +16,7 @@
 
 // clang-format off
 CASE(exchange, "1: mov $1, %eax; xchg %eax, (%rdi)", "test %eax, %eax; jne 1b");
+CASE(widens, "1: mov $1, %eax; xchg %al, (%rdi)", "movzbl %al, %ecx; test %ecx, %ecx; jne 1b");
 CASE(reads_first, "1: pause", "cmpl $0, (%rdi); jne 1b; mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b");
 CASE(counts_down, "1: lock decl (%rdi)", "jne 2f; ret; 2: pause; cmpl $0, (%rdi); jg 1b; jmp 2b");
 CASE(sets_a_bit, "1: pause", "lock btsl $0, (%rdi); jc 1b");
@@ -91,6 +92,7 @@ static const struct example {
 } examples[] = {
     {"an exchange that failed", exchange_at, 1, 0, WAIT_SPIN},
     {"an exchange that took the lock", exchange_at, 0, 0, WAIT_NONE},
+    {"the same, of one byte that is then widened", widens_at, 0x100, 0, WAIT_NONE},
     {"reading before the attempt", reads_first_at, 0, 0, WAIT_SPIN},
     {"a decrement that failed", counts_down_at, 0, 0, WAIT_SPIN},
     {"a decrement that took the lock", counts_down_at, 0, ZERO_FLAG, WAIT_NONE},
@@ -273,6 +275,12 @@ static void test_callee_behind_a_plt_entry(void)
     disassembly_forget(disassembly);
 }
 
+static void test_a_function_ends_at_what_is_no_instruction(void)
+{
+    g_autoptr(GPtrArray) instructions = disassembly_function(disassembly, (uintptr_t)garbage_at);
+    g_assert_cmpuint(instructions->len, ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -282,6 +290,7 @@ int main(int argc, char **argv)
     g_test_add_func("/spin/critical-section", test_critical_section);
     g_test_add_func("/spin/another-caller", test_another_caller_may_pass_another_lock);
     g_test_add_func("/spin/release-by-compare-and-swap", test_release_by_compare_and_swap);
+    g_test_add_func("/spin/no-instruction", test_a_function_ends_at_what_is_no_instruction);
     g_test_add_func("/spin/lazy-binding", test_lazy_binding);
     g_test_add_func("/spin/callee-behind-a-plt-entry", test_callee_behind_a_plt_entry);
 

@@ -16,9 +16,11 @@ static void *gil_open(const struct client_target *target)
     const struct python_layout *layout = python_frames_layout(target->reader);
     struct writer *writer = session_writer(target->session);
     const struct process *row = &target->process->row;
+    // A fork that has gone already has no layout here, and still has its parent's in the kernel.
+    bool can_read = session_describe_python(target->session, (pid_t)row->pid, layout);
     if (!layout)
         return NULL;
-    if (!session_describe_python(target->session, (pid_t)row->pid, layout)) {
+    if (!can_read) {
         writer_add_note(writer, &note_names_runtime, 0, NONE, row->runtime,
                         NOTE_TEXT("reason", "its own are read in the kernel, by the bpf engine"));
         return NULL;
