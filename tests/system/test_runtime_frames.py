@@ -61,7 +61,7 @@ def test_a_sleeping_stack_equals_the_dump(spawn, name):
 def test_a_fork_of_python_has_its_frames_however_many_came_before():
     """They are more than the kernel keeps layouts for."""
     need_bpf()
-    record("--", need("/usr/bin/python3"), "-Ic", """if True:
+    record("-F", 999, "--", need("/usr/bin/python3"), "-Ic", """if True:
         import os, time
         def serve():
             while time.process_time() < 0.15: pass

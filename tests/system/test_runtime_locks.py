@@ -43,13 +43,13 @@ def go_profile(text, kind):
     return totals
 
 
-@variants("build", [["current"], ["debian"], ["current", "-ldflags=-s -w"], ["debian", "-buildmode=pie"]], ids=" ".join)
+@variants("build", [["debian"], ["current"], ["current", "-ldflags=-s -w"], ["debian", "-buildmode=pie"]], ids=" ".join)
 def test_go_agrees_with_its_mutex_profile(spawn, build):
-    """Before 1.22 that counts one waiter at a time, and only the block profile has them all."""
+    """That estimates all waiters from the first and the last, and before 1.22 counts one. The block profile times each."""
     printed, convoy = contend(spawn, build_go("go_locks.go", *build), "account")
     by_holder = go_profile(printed, "mutex")
-    totals = by_holder if build[0] == "current" else go_profile(printed, "contention")
-    assert_agrees(convoy, sum(totals.values()), by_holder.most_common(1)[0][0])
+    for totals in [go_profile(printed, "contention"), *[by_holder] * (build[0] == "current")]:
+        assert_agrees(convoy, sum(totals.values()), by_holder.most_common(1)[0][0])
 
 
 def test_a_hot_go_mutex_is_found_in_a_launched_program(spawn):
