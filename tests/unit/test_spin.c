@@ -16,7 +16,7 @@
 
 // clang-format off
 CASE(exchange, "1: mov $1, %eax; xchg %eax, (%rdi)", "test %eax, %eax; jne 1b");
-CASE(shifts, "1: mov $2, %eax; xchg %eax, (%rdi)", "shr $1, %eax; test %eax, %eax; jne 1b");
+CASE(wraps, "1: mov $1, %eax; xchg %eax, (%rdi)", "lea 1(%rax), %ecx; test %rcx, %rcx; jne 1b");
 CASE(reads_first, "1: pause", "cmpl $0, (%rdi); jne 1b; mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b");
 CASE(counts_down, "1: lock decl (%rdi)", "jne 2f; ret; 2: pause; cmpl $0, (%rdi); jg 1b; jmp 2b");
 CASE(sets_a_bit, "1: pause", "lock btsl $0, (%rdi); jc 1b");
@@ -92,8 +92,8 @@ static const struct example {
 } examples[] = {
     {"an exchange that failed", exchange_at, 1, 0, WAIT_SPIN},
     {"an exchange that took the lock", exchange_at, 0, 0, WAIT_NONE},
-    {"the same, with bits beyond the operand", shifts_at, UINT64_C(1) << 32, 0, WAIT_NONE},
-    {"and with one inside it", shifts_at, 2, 0, WAIT_SPIN},
+    {"the same, if a sum wraps in a narrow register", wraps_at, UINT32_MAX, 0, WAIT_NONE},
+    {"and if it does not", wraps_at, 1, 0, WAIT_SPIN},
     {"reading before the attempt", reads_first_at, 0, 0, WAIT_SPIN},
     {"a decrement that failed", counts_down_at, 0, 0, WAIT_SPIN},
     {"a decrement that took the lock", counts_down_at, 0, ZERO_FLAG, WAIT_NONE},
