@@ -143,7 +143,7 @@ def test_convoy_is_dated_and_lowers_the_curve():
     assert worst["mmu"] < 0.55 and worst["worst_start_ns"] > truth["start_ns"] - 100 * MS
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_breakpoints_back_off_on_a_short_critical_section():
     report, truth = run(build("convoy.c"), "tas", "inside=100", "outside=20", "ms=1000")
     assert report["convoys"][0]["symbol"] == "shared_lock"
@@ -158,7 +158,7 @@ def test_growing_list():
     check_healthy(run(convoys.growing_list(), 0.6, "--healthy")[0])
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("lock", ["tas", "spin", "mutex"])
 def test_a_lock_for_each_thread(lock):
     report, _ = run(build("convoy.c"), lock, "locks=4", "inside=10", "outside=0", "ms=300")

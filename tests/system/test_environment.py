@@ -28,6 +28,7 @@ def test_child_of_node_in_a_folder_that_it_cannot_write():
                      " {cwd: 'closed', stdio: 'inherit'})", **ORDINARY_USER)
 
 
+@pytest.mark.full
 def test_node_keeps_its_flags_and_its_folder():
     """The tag is a digest of V8's flags, such as the one for compacting code."""
     assert_unchanged(need("node"), "-p", "[v8.cachedDataVersionTag(), process.env.NODE_OPTIONS, "
@@ -35,6 +36,7 @@ def test_node_keeps_its_flags_and_its_folder():
                      env={**os.environ, "NODE_OPTIONS": "--no-warnings"})
 
 
+@pytest.mark.full
 def test_erlang_keeps_the_size_of_its_heaps():
     """+JPperf adds a word to each frame, and a stack lies in its process's heap."""
     assert_unchanged(need("erl"), "-noshell", "-eval", """
@@ -52,6 +54,7 @@ def test_nothing_is_added(command):
     assert_unchanged("sh", "-c", '"$@" 2>&1; env | sort', "sh", *command())
 
 
+@pytest.mark.full
 @pytest.mark.root
 def test_dotnet_that_cannot_write_its_map_says_nothing():
     need("unshare")

@@ -56,7 +56,7 @@ def test_gctrace_of_a_real_run(version):
     assert found["total_ns"] == pytest.approx(sum(float(a) + float(b) for a, b in phases) * MS)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @variants("flags", [["-N2"], ["-N2", "-qg"]])
 def test_eventlog_agrees_with_the_runtimes_statistics(flags):
     program = build_ghc("GhcCollect.hs", "-threaded", "-eventlog")

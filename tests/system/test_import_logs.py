@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, S, US, analyze, executable, query, stallscope
+from harness import MS, S, US, analyze, executable, query, stallscope, variants
 from importing import imported, pauses, refused, runs_in, write
 from noted import codes, figures, notes, told
 from results import curve, warnings
@@ -381,7 +381,7 @@ def chunks_of(kind):
 
 
 @pytest.mark.speed
-@pytest.mark.parametrize("kind", ["jvm-log", "intervals", "perf-script"])
+@variants("kind", ["jvm-log", "intervals", "perf-script"])
 @pytest.mark.parametrize("megabytes", [10, pytest.param(500, marks=pytest.mark.full)])
 def test_memory_is_bounded(kind, megabytes):
     with subprocess.Popen([executable(), "import", "-", "-o", "out.db"], stdin=subprocess.PIPE) as importer:

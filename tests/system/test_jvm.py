@@ -74,6 +74,7 @@ def test_it_is_named_without_being_asked(flags):
     assert has_java_names() and pause_rows()
 
 
+@pytest.mark.full
 def test_jvm_that_is_still_starting_is_left_alone(spawn):
     target = spawn(*java(), "churn", 500)
     wait_until(lambda: "libjvm.so" in Path(f"/proc/{target.pid}/maps").read_text(), "libjvm.so")

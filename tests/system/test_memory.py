@@ -150,7 +150,7 @@ def test_named_events_are_counted_and_a_silent_one_is_unavailable(user):
     assert re.search(r"unavailable +emulation-faults", stallscope("analyze", "out.db").stdout)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_a_counter_leaves_out_a_neighbour_on_the_same_cpu(spawn):
     """It faults all the time, and the target never does."""
     neighbour = spawn(*ONE_CPU, need("/usr/bin/python3"), "-S", "-c",

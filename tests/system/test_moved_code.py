@@ -52,7 +52,7 @@ def test_it_survives_and_keeps_its_pauses_and_names(spawn, how, when, flags):
     assert_named()
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @both_ways
 def test_library_that_moves_itself(spawn, how):
     library = program("-DAS_LIBRARY", "-shared", "-fPIC", "-DBY_MEMFD", "-fno-semantic-interposition")
@@ -62,7 +62,7 @@ def test_library_that_moves_itself(spawn, how):
     assert_named()
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_preloaded_library_that_moves_the_program():
     library = shutil.copy(build_c("text_preload.c", "-shared", "-fPIC", "-DBY_OVERLAY"), "./huge.so")
     # Preloaded into the recorder, it would be in a sanitizer's way.
@@ -88,7 +88,7 @@ def test_ordinary_program_is_probed_from_its_first_instruction():
     assert len(pause_rows()) == len(own_calls(result.stdout)) and pause_evidence() == {"exact"}
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_function_with_too_many_ends_is_not_called_exact():
     record("--pause", "many_ends", "--", program(), "first", status=7)
     assert pause_evidence() == {"sampled"} and "may be moved" in told("pauses.no-probes.sampled")

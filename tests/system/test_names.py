@@ -313,6 +313,7 @@ def bytes_read_to_record(script):
     return int(re.search(r"rchar: (\d+)", result.stdout)[1])
 
 
+@pytest.mark.full
 def test_a_file_that_is_mostly_a_hole_is_not_read():
     inflate_section(shapes(), ".shstrtab", 600 << 20)
     assert bytes_read_to_record("./program 500 deep") < 100 << 20

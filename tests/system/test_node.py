@@ -74,6 +74,7 @@ def test_code_that_takes_the_place_of_other_code_has_its_own_name():
     assert named >= 4
 
 
+@pytest.mark.full
 def test_log_that_the_user_asked_for_is_kept():
     record("--", *node("main", 100, flags=["--prof"]), status=7)
     log, = Path().glob("isolate-*-v8.log")

@@ -51,6 +51,7 @@ def test_another_process_of_the_same_file_gets_no_breakpoint(spawn):
     assert probed_code(target.pid, "collect") == original
 
 
+@pytest.mark.full
 def test_probes_and_counters_take_no_event_for_each_thread(spawn):
     need_bpf()
     counts = []

@@ -124,7 +124,7 @@ def test_linked_library_is_armed_before_it_runs():
     assert "did you mean pause_shared?" in error_line(failed) and failed.stdout == ""
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_tail_call_out_of_a_library_ends_in_the_program():
     program = shapes("-Wl,--no-as-needed", library())
     result = record("--pause", "pause_imported", "--", program, "imported", TURNS)
@@ -141,7 +141,7 @@ def test_late_library_is_covered_from_when_it_is_armed():
     assert_matches([row for row in pause_rows() if row[0] >= whole[0][0]], whole)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.parametrize("script", ["true && {}; true", "kill -STOP $PPID; {}; kill -CONT $PPID"],
                          ids=["prompt recorder", "late recorder"])
 def test_program_behind_a_shell(script):
@@ -182,7 +182,7 @@ def test_bad_symbol_at_attach(spawn):
     assert list(Path().iterdir()) == []
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_deleted_binary(spawn):
     target = start_waiting(spawn, shutil.copy(shapes(), "./gone"), "plain", 3)
     Path("gone").unlink()

@@ -68,7 +68,7 @@ def wait_for_recording(duration_ns, file="out.db"):
                timeout_s=30 + duration_ns / S)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.parametrize("kills", [3, pytest.param(100, marks=FULL)])
 def test_kill_9(spawn, service, kills):

@@ -391,9 +391,9 @@ def test_the_library_comes_with_its_licence():
     assert "Bostock" in html and "Redistribution and use in source and binary forms" in html
 
 
+@pytest.mark.full
 @pytest.mark.speed
-@pytest.mark.parametrize("seconds", [
-    60, pytest.param(3600, marks=[pytest.mark.full, pytest.mark.timed])])
+@pytest.mark.parametrize("seconds", [60, 3600])
 def test_size_and_opening_time(page, seconds):
     page.open(scenes.busy(seconds).save("busy.db"))
     size = Path("report.html").stat().st_size

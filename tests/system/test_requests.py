@@ -223,7 +223,7 @@ def test_the_clients_time_is_not_the_servers(spawn, budget):
         assert seen[name]["max_ns"] == pytest.approx(latency_ns, abs=10 * MS + TICK_NS)
 
 
-@pytest.mark.timed
+@pytest.mark.full
 def test_requests_that_get_no_answer(spawn):
     server = LineServer(spawn)
     queued, queued_unix = server.connect("deaf"), server.connect("unix-deaf")

@@ -56,6 +56,7 @@ def test_the_two_ends_of_a_connection_are_told_apart():
     assert text.index("Blocked") < text.index(f"on {address}: 1 time, longest") < text.index("Idle")
 
 
+@pytest.mark.full
 def test_a_run_has_a_row_and_a_stripped_program_a_way_to_its_names():
     turn = run("bpf", "pipe", "compute", "-s")
     (start_ns, end_ns), = query("SELECT min(start_ns), max(end_ns) FROM turn "
@@ -69,6 +70,7 @@ def test_a_run_has_a_row_and_a_stripped_program_a_way_to_its_names():
     assert warning["figures"]["build_id"] in stallscope("analyze", "out.db", "--only", "hot").stdout
 
 
+@pytest.mark.full
 def test_the_view_of_waits_has_the_perf_engines_too():
     turn = run("perf", "timer", "child")
     (duration_ns, state), = query("SELECT duration_ns, state FROM waits WHERE pid = (SELECT pid FROM process "
