@@ -38,7 +38,7 @@ STAND_INS = [
     (r"\$run\b", "1"),
     (r"(\w+)-\*\.db", r"\g<1>1.db \g<1>2.db"),
     (r"\bstallscope record ", "stallscope record --force --duration 200ms "),
-    (r"\bstallscope watch ", "stallscope watch --pause collect "),
+    (r"\bstallscope watch ", "stallscope watch --duration 1500ms --pause collect "),
     (r"(?<=--pause )\S+", "collect"),
     (r"(?<=--sync )\S+", "wait_for_threads"),
     (r"( record .* -- ).*", r"\1./service"),
@@ -71,10 +71,12 @@ def documented_commands():
 
 @pytest.fixture(scope="module")
 def samples():
-    """A folder with the example program, a recording of it, and a brief program to launch."""
+    """A folder with the example program, a recording of it, a copy that outlasts any attach, and a brief
+    program to launch."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "service.c").write_text(SERVICE)
-        for source, level in [(EXAMPLE, "-O2"), (Path("service.c"), "-O0")]:
+        Path(folder, "endless.c").write_text(EXAMPLE.read_text().replace("i <= 20", "i <= 2000"))
+        for source, level in [(EXAMPLE, "-O2"), (Path("endless.c"), "-O2"), (Path("service.c"), "-O0")]:
             subprocess.run([need("gcc"), level, "-pthread", source, "-o", source.stem], cwd=folder,
                            check=True)
         record("--pause", "collect", "--sync", "wait_for_threads", "--", "./late_thread", cwd=folder)
@@ -101,7 +103,7 @@ def run_as_written(command, samples, spawn):
         command = re.sub(written, meant, command)
     lay_out_inputs(command, samples)
     environment = {**os.environ, "PATH": f"{executable().parent}:{os.environ['PATH']}",
-                   "TARGET": str(spawn(samples / "late_thread").pid if "$TARGET" in command else "")}
+                   "TARGET": str(spawn(samples / "endless").pid if "$TARGET" in command else "")}
     result = subprocess.run(["bash", "-o", "pipefail", "-c", command], env=environment, text=True,
                             errors="replace", capture_output=True, timeout=100)
     assert result.returncode in ((0, 3) if "--fail-if" in command else (0,)), (command, result.stderr)
