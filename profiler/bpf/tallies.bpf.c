@@ -44,6 +44,13 @@ int BPF_PROG(tally_switch, bool preempts, struct task_struct *previous, struct t
     return hand_over(next, false);
 }
 
+// Some switches to a task do not reach the hook above. This one runs as that task.
+SEC("?tp_btf/sched_exit_tp")
+int BPF_PROG(tally_return, bool has_switched)
+{
+    return has_switched ? hand_over(current_task(), false) : 0;
+}
+
 // A launched command joins the target here, while it has a CPU.
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(tally_exec, struct task_struct *task)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import recordings
-from harness import SOURCE, executable, need, query, record, stallscope
+from harness import SOURCE, executable, need, query, record, stallscope, watched_ms
 from test_knee import INCIDENT, import_table
 from test_memory import import_slow_episode
 
@@ -38,7 +38,7 @@ STAND_INS = [
     (r"\$run\b", "1"),
     (r"(\w+)-\*\.db", r"\g<1>1.db \g<1>2.db"),
     (r"\bstallscope record ", "stallscope record --force --duration 200ms "),
-    (r"\bstallscope watch ", "stallscope watch --duration 1500ms --pause collect "),
+    (r"\bstallscope watch ", f"stallscope watch --duration {watched_ms(2000)}ms --pause collect "),
     (r"(?<=--pause )\S+", "collect"),
     (r"(?<=--sync )\S+", "wait_for_threads"),
     (r"( record .* -- ).*", r"\1./service"),
