@@ -198,6 +198,7 @@ const struct entry catalog_notices[] = {
     {"condition.convoy.no-source", "the recording has no evidence of lock waits"},
     {"condition.convoy.some-locks",
      "{seen}, but some kinds of lock could not be examined; record as root"},
+    {"condition.convoy.runtime", "{seen}, but the runtime's own locks were not examined"},
     {"condition.memory", "memory was slow for {length_ns}, from {start_ns}"},
     {"condition.memory.calm", "memory was not slow"},
     {0},

@@ -190,6 +190,20 @@ static void choose(struct decision *decision, struct decision other, bool wins)
         *decision = other;
 }
 
+// A lesser process, such as a script that the service runs now and then, does not count.
+static bool runtimes_hide_locks(const struct analysis *analysis)
+{
+    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    g_ptr_array_extend(processes, analysis->processes, NULL, NULL);
+    speakers_sort(processes);
+    struct speakers speakers = {processes->pdata[0]};
+    for (guint i = 0; i < processes->len; i++)
+        if (convoys_hidden_by_runtime(processes->pdata[i]) &&
+            (i == 0 || !speakers_cover(&speakers, processes->pdata[i])))
+            return true;
+    return false;
+}
+
 static struct decision decide_convoy(const struct condition *condition, struct analysis *analysis)
 {
     if (!analysis_has(analysis, SOURCE_LOCKS) && !analysis_has(analysis, SOURCE_SAMPLES))
@@ -209,6 +223,8 @@ static struct decision decide_convoy(const struct condition *condition, struct a
     g_autoptr(GArray) both = spans_intersect(spins, sleeps);
     if (decision.outcome == OUTCOME_CLEAR && both->len == 0)
         return doubted(decision, "condition.convoy.some-locks", 0);
+    if (decision.outcome == OUTCOME_CLEAR && runtimes_hide_locks(analysis))
+        return doubted(decision, "condition.convoy.runtime", 0);
     return if_well_covered(decision, analysis, &(struct knowledge){both, EVIDENCE_SAMPLED});
 }
 

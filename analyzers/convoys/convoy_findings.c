@@ -166,16 +166,15 @@ static void find_long_growth(struct analysis *analysis, struct findings *finding
                                .worst = rise_slice(rise.span, GROWTH_SLICES - 1)});
 }
 
-static void say_runtime_hides_locks(const struct analysis *analysis, struct findings *findings,
-                                    const char *runtime)
+bool convoys_hidden_by_runtime(const struct analysis *process)
 {
-    for (guint i = 0; i < analysis->processes->len; i++) {
-        const struct analysis *process = analysis_process(analysis, i);
-        uint32_t id = process->process_id;
-        if (g_strcmp0(runtime, analysis->recording->processes[id].runtime) == 0 &&
-            !analysis_has(process, SOURCE_RUNTIME_LOCKS))
-            notices_add(findings->unexamined, id, FACT("locks.runtime"));
-    }
+    const struct recording *recording = process->recording;
+    const char *runtime = recording->processes[process->process_id].runtime;
+    for (size_t i = 0; i < recording->frame_rule_count; i++)
+        if (recording->frame_rules[i].role == ROLE_UNEXAMINED &&
+            g_strcmp0(runtime, recording->frame_rules[i].runtime) == 0)
+            return !analysis_has(process, SOURCE_RUNTIME_LOCKS);
+    return false;
 }
 
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
@@ -192,9 +191,11 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
     else if (!analysis_has(analysis, SOURCE_SWITCH_STACKS))
         findings_unexamined(findings, FACT("locks.no-sleep-stacks"));
 
-    for (size_t i = 0; i < recording->frame_rule_count; i++)
-        if (recording->frame_rules[i].role == ROLE_UNEXAMINED)
-            say_runtime_hides_locks(analysis, findings, recording->frame_rules[i].runtime);
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        const struct analysis *process = analysis_process(analysis, i);
+        if (convoys_hidden_by_runtime(process))
+            notices_add(findings->unexamined, process->process_id, FACT("locks.runtime"));
+    }
     int64_t cpu_ns = analysis_sampled_ns(analysis);
     struct share unknown = waiting_unknown(timeline_waiting(analysis), analysis);
     if (unknown.ns >= MAX(UNKNOWN_SPIN_NS, UNKNOWN_SPIN_SHARE * cpu_ns))

@@ -64,6 +64,9 @@ const GArray *convoys_of(struct analysis *analysis);
 // As the JSON spells it.
 const char *convoy_kind_name(const struct convoy *convoy);
 
+// Whether one process's runtime has locks of its own, and their waiters were not read.
+bool convoys_hidden_by_runtime(const struct analysis *process);
+
 // Adds the findings `convoy` and `growth`, and says which locks were examined.
 void convoys_find(struct analysis *analysis, struct findings *findings);
 

@@ -23,6 +23,23 @@ def test_no_convoy_is_undecided_where_they_were_not(source, change, words):
     assert words in error_line(check(scene, "convoy>20%", 1))
 
 
+@pytest.mark.parametrize("go_process, cpu_ns, were_read, status", [
+    (1, 50 * MS, False, 1), (1, 50 * MS, True, 0), (2, S, False, 1), (2, 50 * MS, False, 0)])
+def test_no_convoy_is_undecided_where_a_runtime_hides_its_locks(go_process, cpu_ns, were_read, status):
+    scene, at = scenes.Scene(2 * S, ["serve", "help"]), scenes.START_NS
+    scene.run(0, 0, 2 * S, "main;serve")
+    scene.run(1, 0, cpu_ns, "main;help")
+    scene.insert("process", id=2, pid=5000, name="helper", start_ns=at)
+    scene.db.execute("UPDATE thread SET process_id = 2 WHERE id = 2")
+    scene.db.execute("UPDATE process SET runtime = 'go' WHERE id = ?", [go_process])
+    scene.insert("frame_rule", runtime="go", role="unexamined", symbol="sync.(*Mutex).lockSlow")
+    if were_read:
+        scene.insert("coverage", source="runtime-locks", evidence="sampled", process_id=go_process,
+                     start_ns=at)
+    said = check(scene, "convoy>20%", status).stderr
+    assert ("runtime's own locks" in said) == (status == 1)
+
+
 def test_a_convoy_that_was_seen_holds_however_little_was_examined():
     scene = scenes.queueing()
     scene.db.execute("UPDATE coverage SET end_ns = start_ns + 1500000000 WHERE source = 'locks'")
