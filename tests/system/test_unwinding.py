@@ -145,8 +145,8 @@ def test_no_call_graph_gives_the_leaf_alone():
 
 def test_a_sleepers_frame_pointer_is_guessed():
     record_shapes("sleep", flags=[FP], **ORDINARY_USER)
-    asleep = of_thread(samples("asleep"), "sleep")
-    assert asleep
+    # It may also sleep for a page, as when pthread_exit loads libgcc.
+    asleep = within("clock_nanosleep", of_thread(samples("asleep"), "sleep"), at_least=1)
     for sample in asleep:
         assert sample.mark == GUESSED and "recurse" not in sample.names
         assert "sleeper dozer thread_entry" in " ".join(sample.names)
