@@ -373,7 +373,9 @@ def test_a_corrupt_gopclntab_costs_only_its_names():
     overwrite(program, section(program, ".gopclntab")[0] + 8, struct.pack("<Q", 1 << 40))
     record("--no-canary", "--", "./program")
     assert ".gopclntab is corrupt" in told("names.damaged-file")
-    assert analyze()["hot"][0]["symbol"].startswith("program+0x")
+    hot = [entry["symbol"] for entry in analyze()["hot"]]
+    assert any(name.startswith("program+0x") for name in hot)
+    assert not any(name.startswith(("main.", "runtime.")) for name in hot)
 
 
 def test_hostile_names_leave_the_json_valid_and_the_terminal_unharmed():
