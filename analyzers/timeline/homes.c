@@ -127,6 +127,9 @@ static bool is_another_home(const struct recording *recording, const struct haun
     if (is_surely_home(home))
         return spot->way != WAY_EVENT && haunt_hands_out_clients(haunt) &&
                spot->depth <= home->spot->depth;
+    // Which of two such was chosen is chance.
+    if (compare_haunts(haunt, home) == 0 && 2 * haunt->visits > home->visits)
+        return true;
     bool is_as_common = HOME_PRESENCE_RATIO * haunt->presence > home->presence;
     return spot->way == home->spot->way &&
            (!strays(recording, spot, home->spot) ||

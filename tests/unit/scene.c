@@ -40,6 +40,7 @@ static const char *const stacks[128] = {
     ['N'] = "main loop handle run_command loop epoll_wait",
     ['R'] = "main loop handle recv",
     ['Z'] = "main loop handle nanosleep",
+    ['Y'] = "main loop refresh nanosleep",
     ['X'] = "main script rt.stub rt.spawn",
     ['j'] = "worker job",
     ['C'] = "worker job get_connection pthread_cond_wait",
