@@ -13,6 +13,7 @@ struct live_process {
     uint32_t family;         // see adoption.h; 0 if it was launched, or its descent is unknown
     GPtrArray *threads;      // struct live_thread
     bool is_gone;            // it had exited before we heard of it, so /proc need not be asked
+    int64_t maps_read_ns;    // when /proc last told what it maps; 0 if never
     int cpus;                // in its affinity mask
     int64_t cpu_before_ns;   // its CPU time when it was first seen
     int64_t switched_cpu_ns; // time on a CPU since then, by switch records

@@ -13,6 +13,8 @@ static void on_fork(struct tasks *tasks, const struct record *record)
         tasks_discover(tasks, record->task.pid, record->task.tid, record->time_ns);
         return;
     }
+    // A parent that was looked at only after the fork may have had no memory left, as a daemon's.
+    bool needs_maps = !process && record->time_ns <= parent->process->maps_read_ns;
     if (!process) {
         struct process row = {.id = tasks_count_birth(tasks, TABLE_PROCESS, record->time_ns),
                               .pid = record->task.pid,
@@ -24,6 +26,8 @@ static void on_fork(struct tasks *tasks, const struct record *record)
     }
     tasks_begin_thread(tasks, process, record->task.tid, parent->row.name, STATE_WOKEN,
                        record->time_ns);
+    if (needs_maps)
+        tasks_read_maps(tasks, process);
 }
 
 static void on_exec(struct tasks *tasks, const struct record *record)

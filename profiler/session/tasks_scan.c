@@ -1,4 +1,5 @@
 // What /proc says of the target's tasks, where no record does.
+#include "profiler/host/clock.h"
 #include "profiler/host/proc.h"
 #include "profiler/session/tasks.h"
 #include "profiler/session/tasks_state.h"
@@ -15,10 +16,11 @@ static void announce_mapping(const struct mapping *mapping, void *data)
         SOURCES_NOTIFY(to->sources, mapped, to->process, mapping)
 }
 
-static void read_maps(struct tasks *tasks, struct live_process *process)
+void tasks_read_maps(struct tasks *tasks, struct live_process *process)
 {
     space_read_maps(process->space, announce_mapping,
                     &(struct announcement){tasks->sources, process});
+    process->maps_read_ns = clock_now_ns();
 }
 
 // A new process is of `family`, or if that is 0 of its parent's.
@@ -46,7 +48,7 @@ static struct live_thread *discover(struct tasks *tasks, pid_t pid, pid_t tid, u
     process = tasks_begin_process(tasks, row, &descent);
     struct live_thread *thread =
         tasks_begin_thread(tasks, process, tid, stat.name, STATE_UNKNOWN, time_ns);
-    read_maps(tasks, process);
+    tasks_read_maps(tasks, process);
     return thread;
 }
 
@@ -76,7 +78,7 @@ static void refresh_known(struct tasks *tasks, int64_t time_ns)
         if (process->threads->len == 0 || is_replaced(process))
             tasks_end_process(tasks, process, process->threads->len > 0, time_ns);
         else
-            read_maps(tasks, process);
+            tasks_read_maps(tasks, process);
     }
 }
 

@@ -35,5 +35,8 @@ void tasks_end_thread(struct tasks *tasks, struct live_thread *thread, int64_t t
 int64_t tasks_end_process(struct tasks *tasks, struct live_process *process, bool is_succeeded,
                           int64_t time_ns);
 
+// Adds what /proc says that it maps now, and tells the sources.
+void tasks_read_maps(struct tasks *tasks, struct live_process *process);
+
 // An id for a task that has just been born, which is held back if there have been many.
 uint32_t tasks_count_birth(struct tasks *tasks, enum table_id table, int64_t time_ns);
