@@ -160,7 +160,8 @@ static void note_reader(struct subject *subject)
     struct writer *writer = session_writer(subject->session);
     const char *obstacle = subject->client_class->reader->obstacle(subject->reader);
     uint64_t torn = space_torn_frames(subject->process->space);
-    if (obstacle && (row->end_ns == NONE || row->end_ns - row->start_ns > BRIEF_NS))
+    bool is_brief = row->end_ns != NONE && row->end_ns - row->start_ns <= BRIEF_NS;
+    if (obstacle && !is_brief && !subject->process->is_gone)
         writer_add_note(writer, &note_names_runtime, row->id, NONE, row->runtime,
                         NOTE_TEXT("reason", obstacle));
     if (torn)

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from dumps import (JAVAS, NODES, PYTHONS, SNAPSHOT_TOOL, SNAPSHOTS, VERSIONS, Java, Node, Python, faulthandler_frames,
                    jstack_threads, read_snapshot, start_sleeper)
-from harness import MS, ORDINARY_USER, need, need_bpf, query, record, variants, wait_until
+from harness import MS, ORDINARY_USER, need, need_bpf, query, record, start_recording, variants, wait_until
 from noted import notes, told
 from probing import stop
-from recorded_stacks import WHOLE, attach, samples, sleeps
+from recorded_stacks import WHOLE, attach, finish, samples, sleeps, start_waiting
 from servers import Server, running
 from toolchains import run
 
@@ -58,19 +58,45 @@ def test_a_sleeping_stack_equals_the_dump(spawn, name):
 
 
 @pytest.mark.root
-def test_a_fork_of_python_has_its_frames_however_many_came_before():
-    """They are more than the kernel keeps layouts for."""
+def test_a_fork_of_python_has_its_frames_however_many_came_before(spawn):
+    """They are more than the kernel keeps layouts for. The last lives until it has been read."""
     need_bpf()
-    record("-F", 999, "--", need("/usr/bin/python3"), "-Ic", """if True:
-        import os, time
+    recorder = start_recording(spawn, "-F", 999, "--", need("/usr/bin/python3"), "-Ic", """if True:
+        import os
         def serve():
-            while time.process_time() < 0.15: pass
+            while not os.path.exists("seen"): sum(range(100000))
         for left in range(4500, 0, -1):
             if os.fork() == 0:
                 left == 1 and serve()
                 os._exit(0)
             os.wait()""")
-    assert len([sample for sample in samples() if "serve" in sample.names]) >= 20
+    try:
+        wait_until(lambda: query("SELECT 1 FROM symbol WHERE name = 'serve'"), "its frames", 120)
+    finally:
+        Path("seen").touch()
+    assert recorder.wait() == 0
+    assert any("serve" in sample.names for sample in samples())
+
+
+@pytest.mark.root
+def test_a_fork_that_went_unread_is_not_put_down_to_permissions(spawn):
+    need_bpf()
+    target = start_waiting(spawn, need("/usr/bin/python3"), "-Iuc", """if True:
+        import os, time
+        input("ready\\n")
+        if os.fork() == 0:
+            time.sleep(0.3)
+            os._exit(0)
+        os.wait()
+        input("reaped\\n")""")
+    recorder = attach(spawn, target.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=target.stdin, flush=True)
+    assert target.stdout.readline() == "reaped\n"
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: query("SELECT count(end_ns) FROM process") == [(1,)], "the fork's row")
+    finish(target, recorder)
+    assert query("SELECT 1 FROM note WHERE code = 'names.runtime'") == []
 
 
 def test_python_under_the_perf_engine_says_that_its_frames_are_native(spawn):
