@@ -83,7 +83,7 @@ def test_a_program_that_goes_during_recording(spawn, is_replaced):
 @variants("deploy", ["mv new program", "cp new program"])
 def test_each_version_of_a_program_has_its_own_names(deploy):
     shapes(), impostor("new")
-    record("--no-canary", "--", "sh", "-c",
+    record("--no-canary", "-F", 999, "--", "sh", "-c",
            f"./program 100 deep; sleep 0.5; {deploy}; ./program 100 sort")
     assert {sample.thread for sample in within("leaf")} == {"deep"}
     assert {sample.thread for sample in within("impostor")} == {"sort"}
