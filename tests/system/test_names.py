@@ -373,8 +373,9 @@ def test_a_corrupt_gopclntab_costs_only_its_names():
     overwrite(program, section(program, ".gopclntab")[0] + 8, struct.pack("<Q", 1 << 40))
     record("--no-canary", "--", "./program")
     assert ".gopclntab is corrupt" in told("names.damaged-file")
-    hot = [entry["symbol"] for entry in analyze()["hot"]]
-    assert any(name.startswith("program+0x") for name in hot)
+    in_kernel = {name for sample in samples() for name in sample.kernel}  # page faults may cost more
+    hot = [entry["symbol"] for entry in analyze()["hot"] if entry["symbol"] not in in_kernel]
+    assert hot[0].startswith("program+0x")
     assert not any(name.startswith(("main.", "runtime.")) for name in hot)
 
 

@@ -64,18 +64,20 @@ def test_a_fork_of_python_has_its_frames_however_many_came_before(spawn):
     recorder = start_recording(spawn, "-F", 999, "--", need("/usr/bin/python3"), "-Ic", """if True:
         import os
         def serve():
-            while not os.path.exists("seen"): sum(range(100000))
+            while not os.path.exists("seen"):
+                for _ in range(100000): pass
         for left in range(4500, 0, -1):
             if os.fork() == 0:
                 left == 1 and serve()
                 os._exit(0)
             os.wait()""")
     try:
-        wait_until(lambda: query("SELECT 1 FROM symbol WHERE name = 'serve'"), "its frames", 120)
+        wait_until(lambda: len(query("SELECT 1 FROM samples WHERE function = 'serve' AND event = 'cpu-clock'")) >= 20,
+                   "its frames", 120)
     finally:
         Path("seen").touch()
     assert recorder.wait() == 0
-    assert any("serve" in sample.names for sample in samples())
+    assert len([sample for sample in samples() if "serve" in sample.names]) >= 20
 
 
 @pytest.mark.root
