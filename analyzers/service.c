@@ -1,3 +1,14 @@
+// A pool's workers have one name, or one name and a number. Their stalls are added up before any
+// threshold applies, and they share one `effective` curve. A pool that has little of the main
+// pool's CPU time and life is a brief helper, and only its pauses, freezes and convoys are
+// findings. Slow memory, steal and a knee are found once, under the main process.
+//
+// The main process is the busiest of the pool with most CPU time, or its parent if that does a fair
+// part of the work. A lone child is passed over if it is brief or has fewer threads than its
+// parent, as when Redis saves a snapshot.
+//
+// Something is "not examined", and a condition undecided, if that is so for the busiest pool, or
+// for processes that together have PEER_SHARE of its CPU time.
 #include "analyzers/service.h"
 
 #include "analyzers/overview.h"

@@ -1,5 +1,4 @@
-// The figures that decide what is reported. The pages analysis.md, convoys.md, memory.md and
-// knee.md under docs/ list them for users.
+// The figures that decide what is reported. docs/verdict.md gives users the main ones.
 #pragma once
 
 #include "schema/span.h"

@@ -1,3 +1,6 @@
+// Runs each finder on the subject that its catalog row names, merges the like findings of a pool's
+// workers, and ranks them: by the time for which they kept requests waiting, and then by the wall
+// time lost. In that, threads' time counts in proportion to how many ran side by side.
 #include "analyzers/verdict.h"
 
 #include "analyzers/catalog.h"

@@ -1,3 +1,15 @@
+// The recorder. A feed (events/feed.h) gives records in time order. Each source (session/source.h)
+// tells the feed what to watch, asks the host (host/host.h) for everything else, and writes rows.
+// So the recorder runs the same on a capture or a written stream as on a kernel. Includes point one
+// way: sources and runtimes, session, events, stacks, host.
+//
+// Events write to five streams (tasks, switches, probes, samples, switch stacks), each with a ring
+// for each CPU, so that overload loses stacks before it loses the timeline. One thread only copies
+// the rings into a bounded queue. The main thread sorts what is older than the last round, and
+// gives each record to its source. Commits, metrics, stderr and the removal of uprobes have a
+// thread each, so nothing that blocks reaches the loop.
+//
+// The file has a rollback journal, so that it is one file and opens in a read-only folder.
 #include "profiler/profiler.h"
 
 #include "profiler/engine.h"

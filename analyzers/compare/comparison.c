@@ -1,3 +1,8 @@
+// Every run is cut into blocks of one length and judged by its mean over them, so runs may differ
+// in length. With enough runs, each is one observation for the test of permutation.h. Five a side
+// is the least that can reach FALSE_ALARM_CHANCE; unequal sides will do if they can be dealt in 100
+// ways, as four and six can. The changes of gross.h are reported with any number of runs. A curve's
+// ratio is that of the time lost.
 #include "analyzers/compare/comparison.h"
 
 #include "analyzers/compare/gross.h"

@@ -1,4 +1,4 @@
-// What changed between two sets of runs, and whether by more than noise. docs/compare.md has the
+// What changed between two sets of runs, and whether by more than noise. comparison.c has the
 // rules.
 #pragma once
 

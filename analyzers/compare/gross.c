@@ -1,3 +1,8 @@
+// A change is gross if the figure is SPEED_RATIO times as great in every run of one side as in
+// every run of the other, after discounting what the scheduler and the hypervisor took; if it is
+// large in its own unit; and, except for spikes, if a t test on the blocks agrees, so that it is
+// not the work of a few. Curves, the lengths of spikes and of waits for locks, and the functions
+// behind stalls are marked only beside such a change in the time that they are made of.
 #include "analyzers/compare/gross.h"
 
 #include "analyzers/thresholds.h"

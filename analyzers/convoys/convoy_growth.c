@@ -1,4 +1,9 @@
 // Whether a convoy gets worse as the recording goes on: see convoys.h.
+//
+// The figures that may grow are the length of the leading holder's holds, its share of the time,
+// the length of waits, and the number of waiters. The share and the number must rise both with and
+// without the time spent waiting for a CPU. In a flight recording the same test is made of the
+// series summary.spin and summary.lock, over its whole length.
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/series/levels.h"

@@ -1,4 +1,11 @@
 // Who held a lock: see convoys.h.
+//
+// The best evidence is the recorder's marks, from breakpoints on the lock's word
+// (profiler/sources/holders.h). A marked stack holds the lock whether it runs, sleeps or is
+// preempted. Failing that, the holder is the waker, if threads of the target ended half of the
+// waiting; then the owner that a glibc mutex or the GIL names, if it is the GIL or most of the
+// waiting had not ended; and last, as only likely, the code that waiters ran while another waited.
+// MCS locks and locks that sleep between attempts have no address.
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/ranges.h"

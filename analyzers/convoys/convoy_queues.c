@@ -1,4 +1,11 @@
 // The locks that the kernel's evidence shows, and no machine code: see convoys.h.
+//
+// Waits are for one lock if they share:
+// - a process, for mmap_lock;
+// - a kind and a program, for another of the kernel's locks, such as i_rwsem;
+// - a file, for flock and fcntl;
+// - a futex word, or else a system call and a program, for a semaphore or any other sleep in the
+//   middle of a turn. That is how PostgreSQL's row locks and LWLocks are found.
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/timeline/homes.h"

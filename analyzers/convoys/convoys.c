@@ -1,3 +1,13 @@
+// A convoy is an episode in which two or more threads wait for one lock, waiting takes a share of
+// their time on a CPU or asleep on a lock, and the lock changes hands: it is seen to be given up,
+// or its waiters are next seen in other code. thresholds.h has the figures. A sleeping lock needs a
+// greater share if its sleeps are few, since the stages of a pipeline hand work over that way, or
+// if they are not felt, since a server that keeps up sleeps briefly on locks in most requests.
+// Goroutines need the share for few sleeps.
+//
+// Workers that take a lock to look at an empty queue do contend for it, and are a convoy.
+// tests/workloads/convoy.c and no_convoy.c have an example of each thing that is one, and that is
+// not.
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/ranges.h"

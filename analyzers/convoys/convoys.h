@@ -1,4 +1,4 @@
-// Locks whose waiters pile up: when, who waited, and who held them. docs/convoys.md has the rules.
+// Locks whose waiters pile up: when, who waited, and who held them. convoys.c has the rules.
 #pragma once
 
 #include "analyzers/convoys/lock_times.h"

@@ -1,3 +1,7 @@
+// With the memory controllers' counters, the verdict goes by the program's share of the rise in
+// reads. With only the program's own counter, it is `self` if that traffic doubled and rose by 2
+// GB/s, `neighbour` if it did not rise or is under 0.5 GB/s, and never `both`. Last-level misses
+// and Zen 2's fills lack some prefetches, so they never give `neighbour` or `both`.
 #include "analyzers/memory/blame.h"
 
 #include "analyzers/thresholds.h"

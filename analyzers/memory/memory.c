@@ -1,3 +1,8 @@
+// An episode is a stretch in which the canary's latency, net of any slowing of its control, is well
+// above the calm level. That level is the median outside episodes, over the whole file whatever the
+// range. Without an episode the verdict is `quiet` only if latency was plainly normal. The
+// recording's verdict is that of the episodes that last longest together. In a flight recording's
+// expired time, edges are as coarse as the thinned readings.
 #include "analyzers/memory/memory.h"
 
 #include "analyzers/memory/blame.h"

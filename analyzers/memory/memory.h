@@ -1,4 +1,4 @@
-// Whether memory was slow, when, and through whose traffic. docs/memory.md has the rules.
+// Whether memory was slow, when, and through whose traffic. memory.c and blame.c have the rules.
 #pragma once
 
 #include "analyzers/findings.h"

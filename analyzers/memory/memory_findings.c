@@ -1,4 +1,7 @@
 // The findings `memory` and `steal`.
+//
+// The cost of a `memory` finding serves only to rank it: it assumes that half of the program's CPU
+// time waits for memory.
 #include "analyzers/memory/memory.h"
 #include "analyzers/series/cpu_samples.h"
 #include "analyzers/series/growth.h"

@@ -1,3 +1,8 @@
+// Processors are those that the runtime uses (GOMAXPROCS, capabilities, schedulers), or else the
+// CPUs of the affinity mask. A curve has the weakest evidence of its inputs. No window includes
+// time in which a source was off, and the two sides of a gap are never joined. Waits that are known
+// only as totals are spread over their interval, so `effective` has no window so short that this
+// could misplace a tenth of it.
 #include "analyzers/mmu/curves.h"
 
 #include "analyzers/ranges.h"

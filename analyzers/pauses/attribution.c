@@ -1,3 +1,9 @@
+// The sync phase goes to the straggler's stack, or to "[waiting for a CPU]" if it was runnable.
+// Each moment of the work phase is shared among the threads that do the work: see pause_work.h and
+// bystanders.h. Threads that spin get nothing while any thread works. A worker that is off the CPU
+// is charged by its last stack. Time in which the collector was frozen, or any thread during the
+// sync phase, goes to "[frozen]" and is left out of the findings on pauses. Phases too short for
+// their own samples are pooled by cause, and the pool is divided by all of its samples.
 #include "analyzers/pauses/attribution.h"
 
 #include "analyzers/pauses/pause_work.h"

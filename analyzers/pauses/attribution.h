@@ -1,5 +1,5 @@
 // Divides the wall time of pauses among stacks, so that the parts add up to the whole.
-// docs/pauses.md has the rules.
+// attribution.c has the rules.
 #pragma once
 
 #include "analyzers/pauses/starvation.h"

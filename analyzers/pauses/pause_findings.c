@@ -1,4 +1,9 @@
 // The findings on pauses and their stragglers: see pauses.h.
+//
+// Pauses with a long sync phase make a `straggler` finding, and the others a `pause`. Time that
+// lack of CPU explains counts for neither, and makes a finding of its own by the same thresholds:
+// `throttle` if a quota caused most of it, else `straggler` if most fell in sync phases, else
+// `runqueue`. Where threads pause one by one, the share of time is the worst-off thread's.
 #include "analyzers/pauses/pauses.h"
 
 #include "analyzers/pauses/arrival.h"

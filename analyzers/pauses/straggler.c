@@ -1,3 +1,16 @@
+// The straggler is the last thread to stop. It must have stopped in the second half of the sync
+// phase, and be shown to have stopped for the pause. The evidence is, best first:
+// - A probe or a frame that the runtime file names marks its stop. If a probe saw any thread stop,
+//   nothing weaker counts.
+// - It woke the collector from its last wait for the others. That takes the bpf engine, and a
+//   collector that sleeps.
+// - It stopped as the collector's wait ended, waited through the work phase, and resumed after it.
+//
+// A thread that sleeps throughout, goes back to the sleep that it woke from, or never stops is not
+// blamed. None is named if another is as likely, if the last one slept with no stack, or if the
+// phase had not ended. On a busy machine the last to be seen stopping may not be the one that was
+// waited for, and the checks below name none in those cases too. The straggler's state and stack
+// are those in which it spent most of the phase.
 #include "analyzers/pauses/straggler.h"
 
 #include "analyzers/pauses/arrival.h"

@@ -1,4 +1,4 @@
-// Finds the thread that a pause had to wait for. docs/pauses.md has the rule.
+// Finds the thread that a pause had to wait for. straggler.c has the rules.
 #pragma once
 
 #include "analyzers/timeline/timeline.h"

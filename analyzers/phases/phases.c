@@ -1,3 +1,8 @@
+// A phase begins where a measure of conduct.h or series/measures.h changes by its least step and by
+// PHASE_SCORE standard errors, judged by the variation on both sides, so a quick rhythm is one
+// phase. Other processes' CPU, pressure, connections and -e events are told where they moved, and
+// never make a phase. In a flight recording the kinds of time come from its summaries, and a phase
+// in expired time must span about five of the thinned readings.
 #include "analyzers/phases/phases.h"
 
 #include "analyzers/phases/conduct.h"

@@ -1,3 +1,9 @@
+// A wait for a CPU runs from a preemption or a wake-up to the switch-in. The program is denied CPU
+// time only while a CPU that it may use runs none of its threads, so threads or processes of one
+// service that queue behind each other lose nothing. Nor do these count: waits under
+// WAKE_LATENCY_NS, a period whose quota ran out, and the CPU time that the recorder used meanwhile.
+// Several processes are taken to have the CPUs of their main one, or more if they are seen to use
+// more at once.
 #include "analyzers/stalls/stalls.h"
 
 #include "analyzers/ranges.h"

@@ -1,3 +1,8 @@
+// A loop has its own poll, client or pipe, and is woken from outside the program. Or it has a fast
+// timer, and does most of the work of a program that hardly serves in any other way. A worker
+// shares a queue or a listener with others; Go's threads are workers. A background thread is woken
+// by its timer, or seldom. So is one that only its own program feeds, unless its like use
+// SERVED_CPU_SHARE of that program's CPU time, and not just in a runtime's code.
 #include "analyzers/timeline/duties.h"
 
 #include "analyzers/tally.h"

@@ -1,3 +1,14 @@
+// A thread's home is where it waits for new work. No server's function names decide that. A read
+// from an accepted socket and an accept are always home. A disk, an uninterruptible sleep, a write,
+// a lock and a socket that the program connected never are. Polls, futexes, pipes and timers may be
+// either, so a thread's stacks are compared. In order of weight, home is the one that:
+// - does not run another's loop again from inside it, as Node's execSync does;
+// - is ended by something other than a timer or a child;
+// - recurs through the recording far more often than the other;
+// - has fewer of the program's functions on it.
+//
+// A thread may have several homes: stacks that differ only in a runtime's frames, or a poll at
+// which threads take turns and the futex where the rest are parked. A batch job has none.
 #include "analyzers/timeline/homes.h"
 
 #include "analyzers/tally.h"

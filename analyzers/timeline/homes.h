@@ -1,8 +1,8 @@
 // Where each thread waits for new work, and whether work waits for it. This is told from the
-// kernel's evidence and the thread's habits, and docs/off-cpu.md has the rules.
+// kernel's evidence and the thread's habits, and homes.c has the rules.
 //
-// In a lane, a sleep at home is KIND_IDLE, and so is one of which too little is known. Any other
-// is KIND_BLOCKED, unless it has a narrower kind, such as KIND_LOCK or KIND_FAULT.
+// In a lane, a sleep at home is KIND_IDLE, and so is one of which too little is known. Any other is
+// KIND_BLOCKED, unless it has a narrower kind, such as KIND_LOCK or KIND_FAULT.
 #pragma once
 
 #include "analyzers/timeline/duties.h"

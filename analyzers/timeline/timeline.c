@@ -1,3 +1,18 @@
+// Each kind of time is known from:
+// - stw: probes, a log, or else stacks; the collector's other work likewise.
+// - frozen: the thread's state, and its cgroup's.
+// - runqueue: long waits and totals; or switches and wake-ups; or else schedstat.
+// - throttle: a thread's longest waits for a CPU, if its cgroup's throttled time rose as they
+//   ended.
+// - fault: clock samples under the kernel's fault handler, and sleeps that begin there. Without
+//   kernel frames faults are not examined: one takes from under a microsecond to many milliseconds,
+//   so a count does not give a time.
+// - spin and lock: waiting.h. blocked and idle: homes.h.
+//
+// Under the bpf engine only totals are known between two long waits. They count everywhere as
+// sampled evidence, and a thread counts by its shares there: one that ran for a third of the time
+// is a third of a running thread. The length of a wait comes only from waits that have rows. Short
+// waits for a CPU are felt only as far as they exceed the short sleeps among them.
 #include "analyzers/timeline/timeline.h"
 
 #include "analyzers/ranges.h"

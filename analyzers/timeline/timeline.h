@@ -1,5 +1,5 @@
-// What each thread of a process or a group was doing at each moment. docs/analysis.md has the
-// rules.
+// What each thread of a process or a group was doing at each moment. docs/verdict.md defines the
+// kinds of time, and timeline.c says how each is known.
 #pragma once
 
 #include "analyzers/timeline/knowledge.h"

@@ -1,3 +1,7 @@
+// Such a pause is a stretch in which every stack of a thread lies under the --pause function, or
+// under a `pause` or `in-pause` frame. The evidence of pauses is a lower bound if the longest is
+// one of these, or if no probe fired and stacks cannot rule a pause out: they are off or cut short,
+// the function ends in a tail call, or the runtime file names no frames.
 #include "analyzers/timeline/unprobed.h"
 
 #include "analyzers/ranges.h"

@@ -1,3 +1,6 @@
+// The perf engine has only frames to go by. It has no paths or addresses, says "socket" for any
+// socket and "rwsem" for mmap_lock, and tells an accepted socket from another by habit alone.
+// Without root there are no kernel frames either, so what a read or a write was on is unknown.
 #include "analyzers/timeline/waited_on.h"
 
 #include "analyzers/tally.h"

@@ -1,3 +1,7 @@
+// Locks are classified once for the whole recording, and keep their identity across processes.
+// Waits that show no address are taken for one lock if single-threaded workers of a pool wait in
+// the same function. A thread that polls a flag, a queue or a barrier, spins under an `idle` frame,
+// or spins for a lock that never changes hands, is busy-waiting, which counts as idle.
 #include "analyzers/timeline/waiting.h"
 
 #include "analyzers/ranges.h"

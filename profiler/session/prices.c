@@ -1,3 +1,11 @@
+// The slowdown is the sum of what the target's threads pay for samples, probes, switches and new
+// threads, as a share of the CPUs that they use; what every process pays for the bpf engine's
+// hooks; and our own CPU time, as far as no CPU was free. It comes out too low for a saturated
+// server with a closed loop of clients: that waits for whichever side is delayed, so one thread can
+// lose all of the cost that this spreads over every CPU.
+//
+// Under the perf engine each switch also moves a thread's events off the CPU and the next one's on,
+// unless both inherited the same events. So an attach costs more than a launch.
 #include "profiler/session/prices.h"
 
 #include <math.h>

@@ -1,3 +1,6 @@
+// The cgroup is read through our own mount, or else through the target's, under /proc/PID/root. A
+// quota above the highest cgroup in view, such as a pod's, shows only in cpu.stat.local, and its
+// size is then unknown.
 #include "profiler/sources/cgroup.h"
 
 #include "profiler/host/files.h"

@@ -1,4 +1,9 @@
 // Counting events: cycles, instructions, memory traffic, and those that the user named with -e.
+//
+// Counts are stored raw, with their time enabled and running, and are scaled in analysis. One that
+// opens but never counts is unavailable, not zero. Under the bpf engine each CPU has one event,
+// which is read as the CPU passes to the target and from it. An event that some CPU lacks, and any
+// past the 32nd, is counted on each thread instead.
 #include "profiler/events/counts.h"
 #include "profiler/events/event_name.h"
 #include "profiler/events/memory_events.h"

@@ -1,5 +1,8 @@
 // Each thread's CPU time and run-queue delay by the scheduler's own account, interval by interval.
 // Without wake-ups it is the only evidence that a woken thread waited for a CPU.
+//
+// The totals are exact, but a wait's place within an interval is an estimate, and a thread's last
+// interval before it exits may be missed.
 #include "profiler/host/clock.h"
 #include "profiler/host/host.h"
 #include "profiler/notes.h"

@@ -1,3 +1,8 @@
+// It reads /proc/PID/task/TID/syscall and copies the stack with process_vm_readv. Neither stops the
+// thread nor interrupts its system call. It sees no kernel frames and no preempted thread, and
+// /proc does not show the frame pointer, so a stack for which the unwinder has to search is marked
+// as guessed. A thread that has been idle for LIVELY_NS has its first new sleep caught only if that
+// lasts about 20 ms.
 #include "profiler/sources/sleep_poll.h"
 
 #include "profiler/host/clock.h"

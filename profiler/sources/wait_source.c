@@ -1,5 +1,13 @@
 // Long waits and each thread's totals, from the accounts that profiler/bpf/waits.bpf.c keeps. This
 // file merges what those programs send with what a sweep finds.
+//
+// A long sleep has its stack, its system call, its futex word or descriptor, and what ended it. A
+// waker in the target has its stack too, at a limited rate. A long wait for a CPU has the task that
+// had that CPU longest meanwhile. Shorter sleeps have stacks that are sampled in proportion to the
+// time asleep. A stack is copied as its thread comes back from the wait. The sweep finds the
+// threads that were asleep at the attach, and waits that go on, so a hang is in the file before it
+// ends. If the kernel has no hook for a thread's return, stacks are polled; if it has none for its
+// locks, their waits show only as sleeps.
 #include "profiler/notes.h"
 #include "profiler/sources/polling.h"
 #include "profiler/sources/waits/hooks.h"

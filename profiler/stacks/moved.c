@@ -1,3 +1,6 @@
+// Such code is named and unwound from the original file. If it was moved before the attach, we must
+// be allowed to read the process's memory, and some part of the file must still be mapped;
+// otherwise it is [jit].
 #include "profiler/stacks/moved.h"
 
 #include "profiler/host/remote.h"

@@ -1,3 +1,16 @@
+// Each frame is left by the best rule that its code offers: .eh_frame, else .debug_frame; libunwind
+// for the expressions of signal frames, PLT entries and realigned frames; Go's frame sizes;
+// HotSpot's code cache; or else the frame pointer.
+//
+// A stack is cut where it is larger than the copy, runs on another stack (sigaltstack), needs an
+// expression from .debug_frame (build with -fasynchronous-unwind-tables), or has the way to its
+// caller below the stack pointer. Go's ends at runtime.asmcgocall if the C code uses the frame
+// pointer for other ends. With frame pointers alone, one is also cut at
+// kernel.perf_event_max_stack.
+//
+// Some callers are missing with no mark, since nothing on the stack shows them: a function that
+// ended in a tail call, the JIT caller of JIT code that has not set up its frame, and in Go 1.19
+// the direct caller of runtime.systemstack.
 #include "profiler/stacks/unwind.h"
 
 #include "profiler/stacks/guess.h"

@@ -1,3 +1,4 @@
+// The format has no gaps in a counter, so one keeps its last value where it was not read.
 #include "tools/export/trace_events.h"
 
 #include <inttypes.h>

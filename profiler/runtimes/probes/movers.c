@@ -1,3 +1,11 @@
+// The program, its libraries, and those that its command line or a --pause file mentions are read.
+// One may copy code if it has:
+// - a call of mremap to a fixed address, or a function that maps at a fixed address and makes
+//   memory executable;
+// - the name mremap, or both mmap and mprotect, kept for dlsym;
+// - the code with which Node, BOLT, libhugetlbfs or iodlr move text;
+// - in a file named by --pause, code that makes memory executable or asks where its text lies
+//   (etext, /proc/self/maps), as for a checksum. This counts only if four breakpoints are enough.
 #include "profiler/runtimes/probes/movers.h"
 
 #include "profiler/host/files.h"

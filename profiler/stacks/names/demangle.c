@@ -1,3 +1,5 @@
+// C++ names lose their parameter types, and all names lose suffixes such as .cold and .constprop.0.
+// A C++ name of over 1,024 bytes stays mangled.
 #include "profiler/stacks/names/demangle.h"
 
 #include <glib.h>
