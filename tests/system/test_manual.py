@@ -1,17 +1,26 @@
-"""Runs the commands and queries of the README, the manual and --help, and follows their links."""
+"""Runs the commands and queries of the README, the manual and --help, and follows their links.
+
+It also checks that the manual shows real output, and leaves out no option, JSON key or view.
+"""
 import gzip
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 import recordings
-from harness import SOURCE, executable, need, query, record, stallscope, watched_ms
-from test_knee import INCIDENT, import_table
-from test_memory import import_slow_episode
+from harness import (SOURCE, analyze, executable, need, need_bpf, query, record, stallscope, wait_until,
+                     watched_ms)
+from servers import running
+from test_analyze import keys_of
+from test_frozen import by_signal
+from test_watch import logged, stall, start_watching
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 EXAMPLE = SOURCE / "examples" / "late_thread.c"
@@ -139,32 +148,105 @@ def test_documented_queries(samples):
         assert result.stdout, (page, sql)
 
 
-def outline(text):
-    """The words of some output, however they are wrapped, without figures or the program's name."""
-    text = re.sub(r"\S+(?=\s+\(pid )", "NAME", text)
-    return re.sub(r"\b\d[\d.:]*(?<!\.)( ?[mnu]?s\b)?", "#", " ".join(text.split()))
+# The stored recordings on which each page's console blocks were run, in the order of the blocks.
+SHOWN = {"README.md": ["bpf-redis-fsync"],
+         "investigating.md": ["bpf-redis-keys", "bpf-shop-mmap-lock", "bpf-node-exec-sync", "quota-reached",
+                              "ghc-unsafe-call", "go-growing-heap"],
+         "verdict.md": ["bpf-redis-keys"], "spikes.md": ["bpf-redis-keys"], "mmu.md": ["ghc-unsafe-call"],
+         "convoys.md": ["growing-list"], "memory.md": ["mmap-contention"], "knee.md": ["pool-retrying"],
+         "compare.md": ["growing-list", "short-list"]}
 
 
-# What each page shows the analysis of: stored recordings, and functions that write out.db.
-SHOWN = {"README.md": ["bpf-postgresql-idle-holder"],
-         "incidents.md": [*recordings.PLANTED, "crowded-redis", "ghc-unsafe-call", "go-growing-heap"],
-         "convoys.md": ["growing-list"], "memory.md": ["mmap-contention", import_slow_episode],
-         "knee.md": ["pool-retrying", lambda: import_table(INCIDENT)], "mmu.md": ["ghc-unsafe-call"]}
-# Titles, headlines and headings. The lines between them differ from run to run.
-SHOWN_LINES = r"^\S+ \(pid .*|(?<=^\d\. )(?s:.*?)\.$|^(?:Utilization in|The worst windows|window  ).*"
+def last_command(block):
+    """The arguments of a console block's last command, and the output that is shown for it."""
+    command, _, shown = block.rpartition("$ ")[2].partition("\n")
+    return shlex.split(command.partition("stallscope ")[2]), shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_shown_output_is_what_is_printed(page):
-    printed = ""
-    for source in SHOWN.get(page.name, []):
-        Path("out.db").unlink(missing_ok=True)
-        source() if callable(source) else recordings.unpack(source)
-        printed += outline(stallscope("analyze", "out.db").stdout) + "\n"
-    shown = [outline(line) for name, text in blocks("console|") if name == page.name
-             for line in re.findall(SHOWN_LINES, text, re.M)]
-    assert bool(shown) == bool(printed)
-    assert [line for line in shown if line not in printed] == [], printed
+    """Line for line and figure for figure. A line of three dots stands for any lines."""
+    stored = list(SHOWN.get(page.name, []))
+    for arguments, shown in [last_command(text) for name, text in blocks("console") if name == page.name]:
+        if arguments[0] == "watch":
+            continue  # it takes a live server: see the next test
+        for file in [word for word in arguments if word.endswith(".db")]:
+            recordings.unpack(stored.pop(0))
+            os.replace("out.db", file)
+        printed = stallscope(*arguments, env={**os.environ, "TZ": "UTC", "COLUMNS": "100"}).stdout
+        pattern = "".join(r"(?:.*\n)*?" if line == "..." else re.escape(line) + r"\n" for line in shown.splitlines())
+        assert re.match(pattern, printed), (shown, printed)
+    assert stored == []
+
+
+def test_no_output_is_shown_outside_console_blocks():
+    assert [(name, text) for name, text in blocks("(?!console).*") if re.search(r"^(\$ |\d\. )", text, re.M)] == []
+
+
+@pytest.mark.timed
+def test_shown_lines_of_watch_are_what_is_printed(spawn):
+    def outline(line):
+        """Without its time and figures, or the frames that differ between builds of Redis and libc."""
+        line = re.sub(r" in .*debugCommand.*", " in debugCommand", " ".join(line.split()[1:]))
+        return re.sub(r"[\d.]+( m?s\b)?", "#", line)
+
+    def told():
+        return {outline(line) for line in logged("log").splitlines()}
+
+    need_bpf()
+    shown, = [shown for arguments, shown in (last_command(text) for _, text in blocks("console"))
+              if arguments[0] == "watch"]
+    sleep, hang, its_end = map(outline, shown.splitlines())
+    with running("redis") as redis, redis.load(1000):
+        start_watching(spawn, "-p", redis.pid, "-o", "log", "--engine", "bpf")
+        time.sleep(0.5)
+        stall(redis, 0.2)
+        wait_until(lambda: sleep in told(), sleep)
+        with by_signal(redis.pid):
+            wait_until(lambda: hang in told(), hang)
+        wait_until(lambda: its_end in told(), its_end)
+
+
+def undocumented(result):
+    return keys_of(result) - set(re.findall(r"`([\w-]+)`", (SOURCE / "docs" / "json.md").read_text()))
+
+
+def test_every_json_key_of_the_stored_recordings_is_documented():
+    missing = set()
+    for name in recordings.MAKERS:
+        recordings.unpack(name)
+        missing |= undocumented([analyze(), analyze("--only", "load,timeline,flames")])
+    assert missing == set()
+
+
+def test_every_json_key_of_compare_and_doctor_is_documented():
+    recordings.unpack("ghc-unsafe-call")
+    os.replace("out.db", "before.db")
+    recordings.unpack("ghc-safe-call")
+    for arguments in ["compare", "before.db", "out.db"], ["doctor", "-p", os.getpid()]:
+        assert undocumented(json.loads(stallscope(*arguments, "--format", "json").stdout)) == set()
+
+
+def test_every_view_is_documented_with_its_columns(samples):
+    rows = {re.findall(r"`(\w+)`", line)[0]: re.findall(r"`(\w+)`", line)[1:]
+            for line in (SOURCE / "docs" / "schema.md").read_text().splitlines() if line.startswith("| `")}
+    views = {}
+    for view, column in query("SELECT v.name, c.name FROM sqlite_schema v, pragma_table_info(v.name) c "
+                              "WHERE v.type = 'view' ORDER BY c.cid", file=samples / "out.db"):
+        views.setdefault(view, []).append(column)
+    assert rows == views
+
+
+def test_every_option_is_documented():
+    manual = "".join(page.read_text() for page in PAGES)
+    for name in re.findall(r"^  ([a-z]+)  +\w", stallscope("--help").stdout, re.M):
+        for spellings in re.findall(r"^  (?:(-\w), )?(--[\w-]+)", stallscope(name, "--help").stdout, re.M):
+            assert "--help" in spellings or any(re.search(rf"[` ]{one}(?![\w-])", manual)
+                                                for one in spellings if one), (name, spellings)
+
+
+def test_the_manual_is_short_enough_to_read():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 20_000
 
 
 def anchors(page):
@@ -174,7 +256,7 @@ def anchors(page):
 
 
 def test_links_lead_somewhere_and_every_page_is_in_the_readme():
-    for page in PAGES:
+    for page in [*PAGES, SOURCE / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / (path or page.name)
             assert target.exists(), (page.name, path)

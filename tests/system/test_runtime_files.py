@@ -1,4 +1,4 @@
-"""--runtime, and the example of a user's own runtime file in docs/runtimes.md."""
+"""--runtime, and the example of a user's own runtime file in docs/runtime-files.md."""
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ EXAMPLE = SOURCE / "docs" / "examples" / "ocaml.runtime"
 
 
 def test_the_manual_shows_the_file_that_is_tested():
-    assert EXAMPLE.read_text() in (SOURCE / "docs" / "runtimes.md").read_text()
+    assert EXAMPLE.read_text() in (SOURCE / "docs" / "runtime-files.md").read_text()
 
 
 @pytest.mark.root
