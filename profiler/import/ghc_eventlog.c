@@ -2,7 +2,8 @@
 // the events follow in blocks, each from one capability, so only those of one are in time order.
 //
 // Every capability that takes part in a collection logs its start and end. The one that leads it
-// also logs the request to stop, and its start is the moment when the others have stopped.
+// also logs the request to stop, and its start is the moment when the others have stopped. Only the
+// leader's times count: another may log its end as late as the next collection.
 #include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/text/scan.h"
@@ -44,6 +45,9 @@ struct eventlog {
     GHashTable *capabilities; // number -> struct capability
     struct capability *current;
     int64_t enabled, collections, concurrent_sync_ns;
+    // An old runtime marks no leader but by the request, and with one thread it makes none. These
+    // spans are its collections unless a request comes, after which this is NULL.
+    GArray *unrequested;
 };
 
 struct payload {
@@ -115,8 +119,8 @@ static void settle(struct eventlog *log, struct capability *capability)
     bool marks_leaders = log->sizes[TYPE_GC_GLOBAL_SYNC] != SIZE_UNDECLARED;
     bool requested =
         capability->request_ns != NONE && capability->request_ns <= capability->start_ns;
-    if (capability->start_ns != NONE && capability->end_ns >= capability->start_ns &&
-        (capability->leads || requested || !marks_leaders)) {
+    bool is_whole = capability->start_ns != NONE && capability->end_ns >= capability->start_ns;
+    if (is_whole && (capability->leads || requested)) {
         char cause[32];
         g_snprintf(cause, sizeof cause, "generation %" PRId64, capability->generation);
         run_pause(log->run,
@@ -125,6 +129,9 @@ static void settle(struct eventlog *log, struct capability *capability)
                   requested ? capability->start_ns : NONE, 0,
                   capability->generation == NONE ? NULL : cause);
         log->collections++;
+    } else if (is_whole && !marks_leaders && log->unrequested) {
+        struct span span = {capability->start_ns, capability->end_ns};
+        g_array_append_val(log->unrequested, span);
     }
     *capability = (struct capability){NONE, NONE, NONE, NONE};
 }
@@ -146,8 +153,10 @@ static void follow_collection(struct eventlog *log, uint64_t type, int64_t time_
     bool requests = type == TYPE_REQUEST_SEQUENTIAL_GC || type == TYPE_REQUEST_PARALLEL_GC;
     if ((requests || type == TYPE_GC_START) && capability->start_ns != NONE)
         settle(log, capability);
-    if (requests)
+    if (requests) {
         capability->request_ns = time_ns;
+        g_clear_pointer(&log->unrequested, g_array_unref);
+    }
     if (type == TYPE_GC_START)
         capability->start_ns = time_ns;
     if (type == TYPE_GC_END && capability->end_ns == NONE && capability->start_ns != NONE)
@@ -234,6 +243,11 @@ static void end_run(struct eventlog *log, bool whole)
     g_autoptr(GList) capabilities = g_hash_table_get_values(log->capabilities);
     for (const GList *capability = capabilities; capability; capability = capability->next)
         settle(log, capability->data);
+    g_autoptr(GArray) unrequested = g_steal_pointer(&log->unrequested);
+    for (guint i = 0; unrequested && i < unrequested->len && job_commit(log->job); i++) {
+        run_pause(log->run, g_array_index(unrequested, struct span, i), NONE, 0, NULL);
+        log->collections++;
+    }
     // Each capability writes its events when its buffer fills, so a cut loses those of any time.
     if (log->collections == 0 || (!whole && log->enabled != 1))
         log->run->evidence = EVIDENCE_LOWER_BOUND;
@@ -254,6 +268,7 @@ static bool read_run(struct eventlog *log, struct run *run)
     log->capabilities = capabilities;
     log->enabled = log->collections = 0;
     log->concurrent_sync_ns = NONE;
+    log->unrequested = g_array_new(false, false, sizeof(struct span));
     choose_capability(log, NO_CAPABILITY);
     bool whole = read_events(log);
     end_run(log, whole);

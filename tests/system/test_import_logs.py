@@ -306,8 +306,8 @@ def test_a_log_cut_short_gives_what_is_whole(log, count):
     assert document["pauses"]["count"] == count and any(".cut-short" in code for code in codes())
 
 
-def eventlog(*blocks):
-    sizes = {9: 0, 10: 0, 12: 0, 18: 14, 19: 0xffff, 45: 2, 53: 6, 54: 0}
+def eventlog(*blocks, old=False):
+    sizes = {9: 0, 10: 0, 12: 0, 18: 14, 19: 0xffff} | ({} if old else {45: 2, 53: 6, 54: 0})
     data = b"hdrbhetb" + b"".join(b"etb\0" + struct.pack(">HHII", kind, size, 0, 0) + b"ete\0"
                                   for kind, size in sizes.items()) + b"hetehdredatb"
     for capability, events in blocks:
@@ -329,6 +329,15 @@ def test_eventlog_counts_each_collection_once_with_its_sync():
     assert [pause["sync_ns"] for pause in document["pauses"]["list"]] == [20 * MS, 1 * MS]
     assert (document["recording"]["processors"], warnings(document)) == (2, "")
     assert runs_in(EVENTLOG * 2) == 2
+
+
+def test_an_old_eventlog_has_the_leaders_times():
+    late = (0, [(9, 11), (10, 21), (9, 21), (10, 26)])
+    leader = (1, [(12, 10), (9, 12), (10, 14), (12, 20), (9, 22), (10, 25)])
+    for blocks in (late, leader), (leader, late):
+        assert pauses(imported(eventlog(*blocks, old=True))) == [(10 * MS, 14 * MS), (20 * MS, 25 * MS)]
+    one_thread = (0, [(9, 11), (10, 12), (9, 21), (10, 26)])
+    assert pauses(imported(eventlog(one_thread, old=True))) == [(11 * MS, 12 * MS), (21 * MS, 26 * MS)]
 
 
 def test_eventlog_cut_short_is_a_lower_bound():
