@@ -168,3 +168,11 @@ def test_lost_records_are_counted_and_their_time_is_not_covered():
 def test_joined_dumps_are_split():
     assert runs_in(WHOLE.replace("41/", "") * 2) == 2
     assert self_ns(analyze("--pid", "2")) == {"leaf": 30 * MS}
+
+
+def test_names_that_perf_left_mangled_are_decoded():
+    names = {"_RNvCs1a2B3c4D5e6_4shop4main": "shop::main", "_RNvCs1a2B3c4D5e6_4shop3pay.llvm.12": "shop::pay",
+             "_ZN4shop4cart3addEv": "shop::cart::add", "_Runs": "_Runs", "parse.cold": "parse.cold"}
+    dump = "".join(f"shop 41 1.00{n}000: 1000 cpu-clock:\n\t1200 {name}+0x10 (/srv/shop)\n\n"
+                   for n, name in enumerate(names))
+    assert {entry["symbol"] for entry in imported(dump)["hot"]} == set(names.values())

@@ -1,5 +1,6 @@
 #include "profiler/import/perf/perf_stacks.h"
 
+#include "profiler/stacks/names/demangle.h"
 #include "schema/dictionary.h"
 
 #include <string.h>
@@ -139,6 +140,11 @@ static struct known_frame describe(struct perf_stacks *stacks, const struct perf
         name = g_strndup(raw_name, version - raw_name);
     else
         name = g_strdup(raw_name);
+    // perf leaves what it cannot decode. The names that it has decoded stay as it counts them.
+    if (demangle_is_needed(name)) {
+        g_autofree char *mangled = name;
+        name = demangle(mangled, false);
+    }
     uint32_t symbol_id =
         dictionary_symbol(stacks->dictionary, module_id, name, is_named ? raw_name : NULL);
     return (struct known_frame){dictionary_named_frame(stacks->dictionary, module_id, symbol_id),

@@ -124,6 +124,11 @@ static void drop_clone_suffixes(char *name)
     }
 }
 
+bool demangle_is_needed(const char *name)
+{
+    return g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R");
+}
+
 char *demangle(const char *raw_name, bool maybe_haskell)
 {
     const char *stub = g_str_has_suffix(raw_name, "@plt") ? "@plt" : "";
@@ -131,9 +136,9 @@ char *demangle(const char *raw_name, bool maybe_haskell)
     drop_clone_suffixes(name);
     g_autoptr(GString) text = g_string_new(NULL);
     // Rust's older names are valid C++ names too, so Rust is tried first.
-    bool is_mangled = g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R");
-    bool decoded = is_mangled ? decode_with(rust_demangle_callback, name, text) ||
-                                    decode_with(cplus_demangle_v3_callback, name, text)
-                              : maybe_haskell && decode_haskell(name, text);
+    bool decoded = demangle_is_needed(name)
+                       ? decode_with(rust_demangle_callback, name, text) ||
+                             decode_with(cplus_demangle_v3_callback, name, text)
+                       : maybe_haskell && decode_haskell(name, text);
     return g_strconcat(decoded ? text->str : name, stub, NULL);
 }
