@@ -21,6 +21,8 @@ static bool read_instant(const char *text, struct instant *instant)
                          : 0;
     if (unit_ns)
         *instant = instant_from_ns(number.value * unit_ns);
+    else if (date_parse_stopwatch(text, true, &instant->ns))
+        instant->is_wall = false;
     else if (date_scan(&text, &date) && !*text && !date.either_order)
         *instant =
             (struct instant){date.day ? date_wall_ns(&date, NULL) : date.time_ns, date.day != 0};

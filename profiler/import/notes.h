@@ -103,10 +103,18 @@ static const struct note_type note_table_decimal_mark = {
     "table.decimal-mark", NOTE_WARNING,
     "Line {line}: the point in {cell} was read as a decimal mark. If it parts thousands, remove "
     "it."};
+static const struct note_type note_table_doubtful_zone = {
+    "table.doubtful-zone", NOTE_WARNING,
+    "The zone {subject} may be {meanings}, and was read as UTC. Lengths of time are right, but not "
+    "times of day. Set TZ to the zone that is meant."};
 static const struct note_type note_table_duration_as_series = {
     "table.duration-as-series", NOTE_LIMIT,
     "The column 'duration' was read as a series. If each row is a pause, name its time 'start' or "
     "'end', in the header or with 'import --columns'."};
+static const struct note_type note_table_next_hour = {
+    "table.next-hour", NOTE_WARNING,
+    "The minutes start over at line {line}, which was taken for the next hour. If it is not, write "
+    "the times with their hours."};
 static const struct note_type note_table_no_dates = {
     "table.no-dates", NOTE_WARNING,
     "{subject} has no dates, so its times were counted from the recording's start."};
@@ -128,7 +136,7 @@ static const struct note_type note_table_not_numbers = {
 static const struct note_type note_table_read_as_seconds = {
     "table.read-as-seconds", NOTE_WARNING,
     "Line {line}: {cell} was read as seconds. If it is a spreadsheet's date, name the column "
-    "{subject}_days."};
+    "{subject}_days, in the header or with 'import --columns'; if not, {subject}_s."};
 static const struct note_type note_table_time_turns_back = {
     "table.time-turns-back", NOTE_WARNING,
     "Time turns back at line {line}, and the rows were sorted. If the table holds several runs, "

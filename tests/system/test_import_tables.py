@@ -38,6 +38,8 @@ def test_gos_known_answer():
     'start,end,note\n1200,1200.5,"two\nlines, and ""quotes"""\n1.5,1.75,\n',
     "start,duration\n1.5,250000µs\n1200,500000µs\n".encode("latin-1"),
     "start,duration\n0:00:01.5,00:00:00.25\n0:20:00,00:00:00.5\n",
+    "start,end\n00:01.5,00:01.75\n20:00,20:00.5\n",
+    "start;duration\n20:00;0:00,5\n0:01,5;0:00,25\n",
 ])
 def test_spellings_of_one_table(table):
     document = imported(table)
@@ -54,6 +56,9 @@ def test_spellings_of_one_table(table):
     ("31.01.2024 12:00:00", "01.02.2024 00:30:00,5"),
     ("31 Jan 2024 12:00:00", "1-Feb-2024 00:30:00.5"),
     ("January 31, 2024 12:00:00", "Thu Feb  1 00:30:00.5 UTC 2024"),
+    ("2024/01/31-12:00:00", "2024/02/01-00:30:00.5"),
+    ("2024-01-31 04:00:00 PST", "2024-02-01 01:30:00.5 CET"),
+    ("Wed Jan 31 21:00:00 JST 2024", "2024-02-01 08:30:00.5 +0800 CST"),
     ("1706702400", "1706747400.5"),
     ("1706702400000", "1706747400500"),
 ])
@@ -66,6 +71,54 @@ def test_spellings_of_dates(first, second):
 def test_times_of_day_pass_midnight():
     imported("time load\n23:59:50 1\n00:00:10 2\n")
     assert readings("load") == [(86390 * S, 1), (86410 * S, 2)]
+
+
+def test_a_date_joined_to_its_time_among_blanks():
+    imported("2014/02/11-00:34:02 0 8.0\n2014/02/11-00:35:02 10 52.5\n", "--columns", "time,load,cpu")
+    assert readings("cpu") == [(0, 8), (60 * S, 52.5)]
+
+
+def test_times_of_day_keep_their_distance_as_the_zone_changes():
+    assert warnings(imported("time load\n01:59:50 PST 1\n03:00:10 PDT 2\n")) == ""
+    assert readings("load") == [(7190 * S, 1), (7210 * S, 2)]
+
+
+def test_a_zone_with_several_meanings_is_doubted_where_it_matters():
+    def in_zone(zone, table):
+        return imported(table, env={**os.environ, "TZ": zone})
+
+    assert warnings(in_zone("UTC", "time,load\n12:00:00 CST,1\n12:00:10 CST,2\n")) == ""
+    dated = "time,load\n2024-01-31 20:00:00 CST,1\n"
+    assert "Chinese" in warnings(in_zone("UTC", dated))
+    assert warnings(in_zone("CST-8", dated)) == "" and query("SELECT wall_ns FROM recording") == [(NOON_NS,)]
+    result = stallscope("import", write(dated + "2024-03-31 20:00:00 CDT,2\n"), "-o", "no.db", status=1,
+                        env={**os.environ, "TZ": "UTC"})
+    assert "line 3: the zone CST may be" in result.stderr
+
+
+def test_minutes_pass_the_hour():
+    for later, is_guessed in ("00:01.5", True), ("60:01.5", False), ("1:00:01.5", False):
+        imported(f"time,load\n59:58.5,1\n{later},2\n")
+        assert readings("load") == [(3598500 * MS, 1), (3601500 * MS, 2)]
+        assert bool(notes("table.next-hour")) == is_guessed
+
+
+@pytest.mark.parametrize("table", [
+    "time_days,load\n45322.5,1\n45322.5006944444,2\n",
+    "Date;Load\n45322,5;1\n45322,5006944444;2\n",
+    "date,time,load\n45322,12:00,1\n45322,12:01,2\n",
+    "date,time,load\n45322,0.5,1\n45322,0.5006944444,2\n",
+])
+def test_a_spreadsheets_day_numbers_are_dates(table):
+    assert warnings(imported(table)) == ""
+    assert readings("load") == [(0, 1), (60 * S, 2)] and query("SELECT wall_ns FROM recording") == [(NOON_NS,)]
+
+
+def test_what_may_be_day_numbers_is_never_seconds_in_silence():
+    table = "time,load\n45322.5,1\n45323,2\n"
+    assert "time_days" in warnings(imported(table))
+    assert warnings(imported(table, "--columns", "time_s,load")) == ""
+    assert readings("load") == [(45322500 * MS, 1), (45323 * S, 2)]
 
 
 def test_date_and_time_in_two_columns():
@@ -196,6 +249,8 @@ def minute():
 @pytest.mark.parametrize("time, zone", [
     ("2024-01-31T12:00:20Z", "XXX-9"), ("1706702420", "XXX-9"), ("2024-01-31 21:00:20", "XXX-9"),
     ("07:00:20", "XXX5"), ("Jan 31 12:00:20", "UTC"), ("20", "UTC"),
+    ("04:00:20 PST", "XXX-13"), ("01:00:20 NZDT", "XXX5"), ("17:30:20 IST", "IST-5:30"),
+    ("45322.8752314815", "XXX-9"), ("00:20.0", "UTC"),
 ])
 def test_into_aligns_by_wall_clock(minute, time, zone):
     stallscope("import", write(f"time,load\n{time},7\n"), "--into", "out.db",
@@ -208,6 +263,7 @@ def test_into_aligns_by_wall_clock(minute, time, zone):
 @pytest.mark.parametrize("table, word", [
     ("time,cpu\n2024-01-31T13:00:20Z,7\n", "does not overlap"),
     ("time,cpu,load\n1706702420,1,7\n", "already has a series 'load'"),
+    ("time,cpu\n01:00:20 SST,7\n", "Samoan or Singaporean"),
     ("cpu,rss\n1,2\n", "no column 'time'"),
     ("start,end\n1,2\n", "only a series"),
 ])

@@ -8,14 +8,17 @@
 
 enum { QUOTED_LINES = 100, HEADER_BYTES_COMPARED = 1 << 16 };
 
-// Notes what a cell shows of the decimal mark and of the order of day and month.
-static void learn(struct grid *grid, const char *text)
+// Notes what a cell shows of the decimal mark, of the order of day and month, and of minutes.
+static void learn(struct grid *grid, enum meaning meaning, const char *text)
 {
     struct number number;
     struct date date;
     if (number_parse(text, &number)) {
         grid->has_points |= number.mark == '.';
         grid->has_commas |= number.mark == ',';
+    } else if (date_parse_stopwatch(text, true, &(int64_t){0})) {
+        grid->times_are_minutes |= meaning >= MEANING_TIME && meaning <= MEANING_END;
+        grid->durations_are_minutes |= meaning == MEANING_DURATION;
     } else if (date_scan(&text, &date) && date.either_order && !grid->order) {
         grid->order = date.month > 12 ? ORDER_DAY_FIRST
                       : date.day > 12 ? ORDER_MONTH_FIRST
@@ -65,7 +68,7 @@ struct grid *grid_open(struct job *job)
     for (size_t i = layout->first_row; (line = lines_peek(job->lines, i)); i++) {
         cells_split(grid->cells, layout_row(layout, line), layout->separator);
         for (size_t j = 0; j < MIN(grid->cells->count, layout->width); j++)
-            learn(grid, grid->cells->at[j]);
+            learn(grid, layout_at(layout, j)->meaning, grid->cells->at[j]);
     }
     for (size_t i = 0; i < layout->first_row && (line = job_line(job)); i++)
         g_string_append_printf(grid->header, "\n%s\n", layout_row(layout, line));

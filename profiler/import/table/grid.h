@@ -4,6 +4,7 @@
 #include "profiler/import/job.h"
 #include "profiler/import/table/layout.h"
 #include "profiler/import/text/number.h"
+#include "profiler/import/text/zone.h"
 
 enum date_order { ORDER_UNKNOWN, ORDER_DAY_FIRST, ORDER_MONTH_FIRST };
 
@@ -21,9 +22,14 @@ struct grid {
     bool last_may_be_empty;      // it was in some whole row
     int64_t row_count;
     enum date_order order;
-    int doubtful_day;    // the one date read while the order is unknown
-    int64_t day_wall_ns; // midnight before a time of day that has no date
-    int64_t last_ns;     // the time of day before
+    int doubtful_day;      // the one date read while the order is unknown
+    int64_t day_wall_ns;   // midnight before a time of day that has no date
+    int64_t day_offset_ns; // of that midnight's zone
+    int64_t last_ns;       // the time of day before, or the stopwatch's
+    // 01:02.5 shows that 01:03 is minutes and seconds too.
+    bool times_are_minutes, durations_are_minutes, has_times_of_day;
+    int64_t hours_ns;                 // that minutes and seconds leave out
+    const struct zone *doubtful_zone; // of the times so far, if $TZ does not explain it
     bool has_times, has_wall_times;
     GTimeZone *zone;
 };

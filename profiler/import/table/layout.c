@@ -87,7 +87,9 @@ bool layout_has_value(const struct cells *cells)
 {
     for (size_t i = 0; i < cells->count; i++) {
         const char *at = cells->at[i];
-        if (number_parse(at, &(struct number){0}) || (date_scan(&at, &(struct date){0}) && !*at))
+        if (number_parse(at, &(struct number){0}) ||
+            date_parse_stopwatch(at, true, &(int64_t){0}) ||
+            (date_scan(&at, &(struct date){0}) && !*at))
             return true;
     }
     return false;

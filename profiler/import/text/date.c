@@ -2,7 +2,10 @@
 
 #include "profiler/import/text/scan.h"
 
+#include <math.h>
 #include <time.h>
+
+enum { EPOCH_JULIAN_DAY = 719163 };
 
 enum order { ORDER_CERTAIN, ORDER_MONTH_DAY, ORDER_DAY_MONTH };
 
@@ -99,14 +102,24 @@ static void scan_half_of_day(const char **at, int *hour)
 
 static void scan_zone(const char **at, struct date *date)
 {
-    date->has_zone = scan_text(at, "Z") || scan_text(at, " UTC") || scan_text(at, " GMT");
-    const char *next = *at + (!date->has_zone && **at == ' ');
+    const char *next = *at + (**at == ' ');
+    const struct zone *zone = zone_scan(&next);
+    if (zone) {
+        *at = next;
+        date->doubtful_zone = zone->meanings ? zone : NULL;
+        date->offset_ns = zone->offset_minutes * NS_PER_S * 60;
+    }
+    date->has_zone = zone ? !zone->meanings : scan_text(at, "Z");
     struct tm fields = {0};
     if ((*next == '+' || *next == '-') && scan_format(&next, "%z", &fields) &&
         labs(fields.tm_gmtoff) < 15L * 3600) {
         date->has_zone = true;
+        date->doubtful_zone = NULL;
         date->offset_ns = fields.tm_gmtoff * NS_PER_S;
         *at = next - (next[-1] == ':'); // which strptime takes even with no minutes after it
+        next = *at;
+        if (scan_text(&next, " ") && zone_scan(&next)) // as Go prints it: "-0800 PST"
+            *at = next;
     }
 }
 
@@ -144,17 +157,43 @@ bool date_scan(const char **at, struct date *date)
         return false;
     scan_late_year(&next, next + strspn(next, " ,"), date);
     *at = next;
-    if (scan_any(&next, "T ,:@_") && scan_time(&next, date)) {
+    if (scan_any(&next, "T ,:@_-") && scan_time(&next, date)) {
         *at = next;
         scan_late_year(at, next + (*next == ' '), date); // as date(1) prints it
     }
     return true;
 }
 
+bool date_parse_stopwatch(const char *text, bool needs_fraction, int64_t *time_ns)
+{
+    int64_t minutes, seconds_ns;
+    if (!scan_integer(&text, &minutes) || minutes >= SCAN_LIMIT_NS / NS_PER_S / 60 ||
+        !scan_text(&text, ":") || strspn(text, DIGITS) != 2 || (needs_fraction && !text[2]) ||
+        !scan_decimal(&text, NS_PER_S, &seconds_ns) || *text || seconds_ns >= 60 * NS_PER_S)
+        return false;
+    *time_ns = minutes * 60 * NS_PER_S + seconds_ns;
+    return true;
+}
+
+bool date_from_day_number(long double days, struct date *date)
+{
+    enum { EPOCH_DAY_NUMBER = 25569 };
+    long double ns = (days - EPOCH_DAY_NUMBER) * NS_PER_DAY;
+    if (!(ns >= 0 && ns < WALL_LIMIT_NS))
+        return false;
+    // Its fifteen digits do not reach the microsecond.
+    int64_t local_ns = llroundl(ns / NS_PER_MS) * NS_PER_MS;
+    GDate day;
+    g_date_clear(&day, 1);
+    g_date_set_julian(&day, EPOCH_JULIAN_DAY + local_ns / NS_PER_DAY);
+    *date = (struct date){g_date_get_year(&day), g_date_get_month(&day), g_date_get_day(&day),
+                          .has_time = true, .time_ns = local_ns % NS_PER_DAY};
+    return true;
+}
+
 int64_t date_wall_ns(const struct date *date, GTimeZone *zone)
 {
-    enum { EPOCH_JULIAN_DAY = 719163 };
-    if (date->year < 1970 || date->year > 2095 || date->month > 12 ||
+    if (date->doubtful_zone || date->year < 1970 || date->year > 2095 || date->month > 12 ||
         !g_date_valid_dmy(date->day, date->month, date->year))
         return NONE;
     GDate day;
