@@ -50,13 +50,14 @@ struct recording {
     struct lock_wait *lock_waits;
     struct long_turn *long_turns;
     struct exchange *exchanges;
+    struct resumption *resumptions;
     struct histogram_bucket *histogram_buckets;
     struct throttle *throttles;
     struct pause *pauses;
     struct stall *stalls;
     size_t sample_count, transition_count, thread_time_count, long_wait_count, lock_wait_count,
-        long_turn_count, exchange_count, histogram_bucket_count, throttle_count, pause_count,
-        stall_count;
+        long_turn_count, exchange_count, resumption_count, histogram_bucket_count, throttle_count,
+        pause_count, stall_count;
 
     GStringChunk *text; // owns every string
 };

@@ -348,6 +348,12 @@ struct exchange {
     int64_t quick_before;
 };
 
+struct resumption {
+    int64_t start_ns, end_ns, arrival_ns, read_ns, replied_ns, connection;
+    uint32_t process_id, listener_id, reader_id, sender_id;
+    int64_t number, weight, quick_before;
+};
+
 // A row of the table `histogram`.
 struct histogram_bucket {
     int64_t start_ns, end_ns, low_ns, high_ns, count, total_ns;
@@ -419,6 +425,7 @@ enum table_id {
     TABLE_LOCK_WAIT,
     TABLE_TURN,
     TABLE_REQUEST,
+    TABLE_RESUMPTION,
     TABLE_HISTOGRAM,
     TABLE_THROTTLE,
     TABLE_PAUSE,

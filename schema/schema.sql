@@ -300,6 +300,25 @@ CREATE TABLE request (
     quick_before    INTEGER           -- exchanges of its connection since the last slow one; NULL if unknown
 ) STRICT;
 
+-- A send that came after a request's reply had begun, and after a gap of 8 ms or more with nothing read.
+-- It may be the rest of that answer, or a push. An answer's rows stop at its tenth, and at one with no sender.
+CREATE TABLE resumption (
+    process_id   INTEGER,          -- process.id that sent it; NULL if unknown
+    listener_id  INTEGER,          -- as in request
+    connection   INTEGER NOT NULL, -- likewise
+    arrival_ns   INTEGER NOT NULL, -- the request's last_arrival_ns
+    read_ns      INTEGER,          -- when it was read; NULL if that went unseen
+    replied_ns   INTEGER NOT NULL, -- the send to which histogram times it, and its row in request if it has one
+    start_ns     INTEGER NOT NULL, -- the send before the gap
+    end_ns       INTEGER NOT NULL, -- the send after it
+    reader_id    INTEGER,          -- thread.id that read the request; NULL if unknown
+    sender_id    INTEGER,          -- thread.id that made every send so far; NULL if no one thread did, or if the
+                                   -- client has since sent more or hung up, so that it may not have been waiting
+    number       INTEGER NOT NULL, -- which of the answer's gaps it is, from 1
+    weight       INTEGER NOT NULL, -- how many answers this one stands for: more than 1 in a flood
+    quick_before INTEGER NOT NULL  -- exchanges of its connection since the last that was slow or had a gap
+) STRICT;
+
 -- One bucket of the lengths of all that ended in an interval, whether or not it also has a row.
 -- Empty buckets have no row. Requests that are only known to be quick are in one wide bucket from 0.
 CREATE TABLE histogram (

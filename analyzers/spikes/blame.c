@@ -256,6 +256,7 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
                       &reading.holds[HOLDER]);
         ns[reading.holds[OWN].kind] += reading.holds[OWN].ns;
         blame.engaged_ns += reading.holds[OWN].ns;
+        blame.worked_ns += hold_is_work(&reading.holds[OWN]) ? reading.holds[OWN].ns : 0;
         blame.is_one_hold |= 2 * tenure_ns(reading.step) > length_ns;
         g_array_append_val(readings, reading);
     }
@@ -285,7 +286,8 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
     }
     // What keeps the holder from running is the cause, and the lock only passes it on.
     if (blame.holder.kind >= HOLD_CPU && 2 * (blame.holder.ns + ns[blame.holder.kind]) > length_ns)
-        blame = (struct blame){blame.holder, .engaged_ns = blame.engaged_ns};
+        blame = (struct blame){blame.holder, .engaged_ns = blame.engaged_ns,
+                               .worked_ns = blame.worked_ns};
     else if (blame.holder.kind >= HOLD_CPU)
         blame.holder.kind = HOLD_UNKNOWN;
     if (delay_is_queued(delay) && blame.own.kind != HOLD_UNKNOWN && blame.own.kind < HOLD_CPU)

@@ -10,6 +10,7 @@ struct blame {
     struct hold own;
     struct hold holder; // of the thread at the end of its waits for others; else it has no thread
     int64_t engaged_ns; // for how long the thread could explain the delay at all
+    int64_t worked_ns;  // of that, for how long it ran or was kept from running: see hold_is_work
     // Where it slept on what may be a lock, if that took a fifth of the delay or more; else 0.
     uint32_t contended_id;
     bool is_one_hold;    // a single holder's one turn at a lock, and no queue, took most of it

@@ -1,7 +1,7 @@
 #include "analyzers/spikes/engagement.h"
 
 #include "analyzers/ranges.h"
-#include "analyzers/spikes/requests.h"
+#include "analyzers/spikes/slow_requests.h"
 #include "analyzers/spikes/turns.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/timeline.h"
@@ -69,6 +69,33 @@ static bool polls_at_home(struct analysis *process, uint32_t thread_id)
     return way == WAY_EPOLL || way == WAY_POLL || way == WAY_UNKNOWN;
 }
 
+static bool stays_away(const struct lane *lane, struct span span)
+{
+    int64_t spare_ns = (int64_t)((1 - COINCIDENT_SHARE) * (double)span_length(span));
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, span.start_ns);
+         spare_ns >= 0 && (segment = lane_segment(lane, i, span.end_ns)); i++)
+        spare_ns -=
+            segment_rests(segment) ? span_length(span_clip(segment_span(segment), span)) : 0;
+    return spare_ns >= 0;
+}
+
+// A thread that takes one job at a time, and does not go home between two sends to one client, has
+// that client's answer in hand.
+static void add_gaps(GHashTable *work, struct analysis *process)
+{
+    const struct recording *recording = process->recording;
+    for (size_t i = 0; i < recording->resumption_count; i++) {
+        const struct resumption *row = &recording->resumptions[i];
+        if (!row->sender_id || recording->threads[row->sender_id].process_id != process->process_id)
+            continue;
+        const struct lane *lane = timeline_lane(timeline_of(process), row->sender_id);
+        struct span gap = span_clip((struct span){row->start_ns, row->end_ns}, recording->range);
+        if (lane && !polls_at_home(process, row->sender_id) && stays_away(lane, gap))
+            g_array_append_val(spans_of(work, row->sender_id), gap);
+    }
+}
+
 // By thread id: the spans of its long turns, and of the requests that it kept to itself.
 static void *work_run(struct analysis *process)
 {
@@ -79,8 +106,10 @@ static void *work_run(struct analysis *process)
         g_array_append_vals(spans_of(work, turn->thread_id),
                             &(struct span){turn->start_ns, turn->end_ns}, 1);
     }
-    const GArray *slow = requests_of(process) ? requests_of(process)->slow : NULL;
-    if (!slow || !is_synchronous(process, slow))
+    if (!process_moves_tasks(process, process->process_id))
+        add_gaps(work, process);
+    const GArray *slow = slow_requests_of(process);
+    if (!is_synchronous(process, slow))
         return work;
     for (guint i = 0; i < slow->len; i++) {
         const struct slow_request *request = &g_array_index(slow, struct slow_request, i);

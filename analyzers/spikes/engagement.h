@@ -10,9 +10,10 @@ bool thread_has_home(struct analysis *analysis, uint32_t thread_id);
 // does. What a thread does then says little of a request that it once read.
 bool process_moves_tasks(const struct analysis *analysis, uint32_t process_id);
 
-// The set of spans of its long turns, of its sleeps away from home, and of the slow requests that
-// it held if its server is synchronous. A thread with no home, such as one that was made for its
-// request, is engaged all its life. The analysis owns the set.
+// The set of spans of its long turns, of its sleeps away from home, of the gaps in its answers that
+// it spent away from home unless it polls there, and of the slow requests that it held if its
+// server is synchronous. A thread with no home, such as one that was made for its request, is
+// engaged all its life. The analysis owns the set.
 const GArray *thread_engaged(struct analysis *analysis, uint32_t thread_id);
 
 // Whether a loop or a worker is asleep at home in one of its segments. A runtime's lock may look

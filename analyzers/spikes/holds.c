@@ -122,6 +122,14 @@ static struct hold hold_of(struct analysis *analysis, const struct path_step *st
     return hold;
 }
 
+bool hold_is_work(const struct hold *hold)
+{
+    if (hold->kind == HOLD_LOCK)
+        return hold->kinds & KIND_BIT(KIND_LOCK) || g_strcmp0(hold->on, "file lock") == 0;
+    return hold->kind == HOLD_CODE || hold->kind == HOLD_DISK || hold->kind == HOLD_KERNEL_LOCK ||
+           hold->kind >= HOLD_CPU;
+}
+
 static void holds_of_task(const struct path_step *step, struct hold *own, struct hold *holder)
 {
     const struct task_wait *wait = step->task;

@@ -38,6 +38,9 @@ struct hold {
     bool is_of_task; // and its thread means nothing
 };
 
+// Whether it is work or what keeps a thread from it, and so no wait for news or for a time to come.
+bool hold_is_work(const struct hold *hold);
+
 // `own` is what the path's first thread was doing in a step of the delay `span`. If it waited for
 // another thread, `holder` is what the last of that chain was doing; else it is all zero.
 void holds_of_step(struct analysis *analysis, const struct path_step *step, struct span span,

@@ -1,5 +1,8 @@
 #include "analyzers/spikes/requests.h"
 
+#include "analyzers/spikes/answers.h"
+#include "analyzers/thresholds.h"
+
 #include <math.h>
 
 // The requests of one range of lengths. An interval that is partly loaded counts in part.
@@ -8,8 +11,15 @@ struct bin {
     double count;
 };
 
+// Requests that the histogram has at a length, and that went on to a greater one.
+struct move {
+    int64_t from_ns, to_ns;
+    double count;
+};
+
 struct distribution {
     GHashTable *bins; // struct bin, by its span's start
+    GArray *moves;    // struct move
     double timed, untimed;
     int64_t untimed_below_ns, longest_row_ns;
 };
@@ -18,6 +28,7 @@ static void distribution_free(gpointer data)
 {
     struct distribution *lengths = data;
     g_hash_table_unref(lengths->bins);
+    g_array_unref(lengths->moves);
     g_free(lengths);
 }
 
@@ -30,7 +41,8 @@ static struct distribution *distribution_of(GHashTable *all, uint32_t listener_i
         return lengths;
     lengths = g_new(struct distribution, 1);
     *lengths = (struct distribution){
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free), .longest_row_ns = NONE};
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        g_array_new(false, false, sizeof(struct move)), .longest_row_ns = NONE};
     g_hash_table_insert(all, GUINT_TO_POINTER(listener_id), lengths);
     return lengths;
 }
@@ -50,6 +62,42 @@ static void distribution_add(struct distribution *lengths, const struct histogra
     }
     bin->count += count;
     lengths->timed += count;
+}
+
+// Takes a move's requests out of `bins`, which are in order: from where they were, or as near to
+// that as any are left. Returns how many there were.
+static double take_moved(GArray *bins, guint count, const struct move *move)
+{
+    struct bin *all = (struct bin *)bins->data;
+    guint at = 0;
+    while (at < count && all[at].lengths.end_ns <= move->from_ns)
+        at++;
+    double left = move->count;
+    for (guint step = 0; step < 2 * count && left > 0; step++) {
+        guint i = step % 2 ? at - 1 - step / 2 : at + step / 2;
+        if (i >= count || all[i].lengths.start_ns > move->to_ns)
+            continue;
+        double taken = MIN(left, all[i].count);
+        all[i].count -= taken;
+        left -= taken;
+    }
+    return move->count - left;
+}
+
+static void apply_moves(GArray *bins, const GArray *moves)
+{
+    guint count = bins->len;
+    for (guint i = 0; i < moves->len; i++) {
+        const struct move *move = &g_array_index(moves, struct move, i);
+        const struct bin moved = {{move->to_ns, move->to_ns}, take_moved(bins, count, move)};
+        g_array_append_val(bins, moved);
+    }
+    guint kept = 0;
+    for (guint i = 0; i < bins->len; i++)
+        if (g_array_index(bins, struct bin, i).count > 0)
+            g_array_index(bins, struct bin, kept++) = g_array_index(bins, struct bin, i);
+    g_array_set_size(bins, kept);
+    g_array_sort(bins, time_compare);
 }
 
 // In order. The untimed requests are taken to be like the quick ones that were timed.
@@ -72,6 +120,7 @@ static GArray *distribution_bins(const struct distribution *lengths)
         g_array_append_vals(bins, &(struct bin){{0, lengths->untimed_below_ns}, lengths->untimed},
                             1);
     g_array_sort(bins, time_compare);
+    apply_moves(bins, lengths->moves);
     return bins;
 }
 
@@ -123,63 +172,6 @@ static void add_histogram(GHashTable *all, const struct recording *recording)
     }
 }
 
-static struct slow_request request_from(const struct exchange *row)
-{
-    struct span span = {CLAMP(row->last_arrival_ns, row->start_ns, row->end_ns), row->end_ns};
-    int64_t unseen_ns = row->outcome == REQUEST_ANSWERED ? NONE : span.end_ns;
-    return (struct slow_request){.span = span,
-                                 .read_ns = row->read_ns == NONE
-                                                ? unseen_ns
-                                                : CLAMP(row->read_ns, span.start_ns, span.end_ns),
-                                 .connection = row->connection,
-                                 .quick_before = row->quick_before,
-                                 .process_id = row->process_id,
-                                 .listener_id = row->listener_id,
-                                 .reader_id = row->reader_id,
-                                 .sender_id = row->sender_id,
-                                 .outcome = row->outcome};
-}
-
-// By connection and end. Of two that end together, the one that still waited was written first.
-static int compare_sightings(const void *a, const void *b)
-{
-    const struct slow_request *left = a, *right = b;
-    return time_compare(&left->connection, &right->connection)
-               ?: time_compare(&left->span.end_ns, &right->span.end_ns)
-                      ?: (right->outcome == REQUEST_WAITING) - (left->outcome == REQUEST_WAITING);
-}
-
-// Whether `row` is an earlier sight of the request that `last` ends. A connection has one at a
-// time, but a start that is known to a tick may seem to lie before the previous reply.
-static bool is_superseded(const struct slow_request *row, const struct slow_request *last)
-{
-    return row->outcome != REQUEST_ANSWERED && row->connection != NONE &&
-           row->connection == last->connection && last->span.start_ns < row->span.end_ns;
-}
-
-// The last row of each request that was slow.
-static GArray *list_slow(const struct recording *recording)
-{
-    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct slow_request));
-    for (size_t i = 0; i < recording->exchange_count; i++) {
-        const struct slow_request request = request_from(&recording->exchanges[i]);
-        g_array_append_val(rows, request);
-    }
-    g_array_sort(rows, compare_sightings);
-    GArray *slow = g_array_new(false, false, sizeof(struct slow_request));
-    const struct slow_request *last = NULL;
-    for (guint i = rows->len; i-- > 0;) {
-        const struct slow_request *row = &g_array_index(rows, struct slow_request, i);
-        if (last && is_superseded(row, last))
-            continue;
-        last = row;
-        if (span_length(row->span) >= SLOW_REQUEST_NS)
-            g_array_append_vals(slow, row, 1);
-    }
-    g_array_sort(slow, time_compare);
-    return slow;
-}
-
 // What was read and never answered may have needed no answer.
 static void add_longest(GHashTable *all, const struct slow_request *request)
 {
@@ -202,29 +194,119 @@ static int compare_listeners(const void *a, const void *b)
                       (left->listener_id < right->listener_id);
 }
 
-static void measure(struct requests *requests, const struct recording *recording)
+static bool is_lengthened(const struct gapped_answer *answer)
 {
-    g_autoptr(GHashTable) all = g_hash_table_new_full(NULL, NULL, NULL, distribution_free);
-    struct slow_request *slow = (struct slow_request *)requests->slow->data;
-    add_histogram(all, recording);
-    for (guint i = 0; i < requests->slow->len; i++)
-        add_longest(all, &slow[i]);
-    requests->latency = latency_of(distribution_of(all, ALL_LISTENERS));
+    return answer->request.span.end_ns > answer->replied_ns;
+}
 
-    g_autofree int64_t *medians_ns = g_new(int64_t, recording->resource_count + 1);
+static struct move move_of(const struct gapped_answer *answer, int64_t end_ns)
+{
+    int64_t start_ns = answer->request.span.start_ns;
+    return (struct move){answer->replied_ns - start_ns, end_ns - start_ns, (double)answer->weight};
+}
+
+// A new table of struct distribution, by listener. An answer with gaps ends at the last send that
+// is surely its own, or if `is_generous`, at the last that may be.
+static GHashTable *distributions_of(const struct recording *recording, const GArray *answers,
+                                    bool is_generous)
+{
+    GHashTable *all = g_hash_table_new_full(NULL, NULL, NULL, distribution_free);
+    add_histogram(all, recording);
+    for (guint i = 0; i < answers->len; i++) {
+        const struct gapped_answer *answer = &g_array_index(answers, struct gapped_answer, i);
+        if (is_generous ? answer->is_stream : !is_lengthened(answer))
+            continue;
+        const struct move move =
+            move_of(answer, is_generous ? answer->last_ns : answer->request.span.end_ns);
+        g_array_append_val(distribution_of(all, ALL_LISTENERS)->moves, move);
+        g_array_append_val(distribution_of(all, answer->request.listener_id)->moves, move);
+    }
+    return all;
+}
+
+// A new array by resource id: each listener's median, or else that of all.
+static int64_t *medians_of(GHashTable *all, const struct recording *recording)
+{
+    int64_t *medians_ns = g_new(int64_t, recording->resource_count + 1);
+    int64_t overall_ns = latency_of(distribution_of(all, ALL_LISTENERS)).p50_ns;
     for (uint32_t id = 0; id == 0 || id < recording->resource_count; id++) {
         const struct distribution *lengths = g_hash_table_lookup(all, GUINT_TO_POINTER(id));
-        medians_ns[id] = requests->latency.p50_ns;
-        if (!lengths)
+        int64_t own_ns = lengths ? latency_of(lengths).p50_ns : NONE;
+        medians_ns[id] = own_ns == NONE ? overall_ns : own_ns;
+    }
+    return medians_ns;
+}
+
+static int compare_ends(const void *a, const void *b)
+{
+    const struct slow_request *left = a, *right = b;
+    return time_compare(&left->connection, &right->connection)
+               ?: time_compare(&left->span.end_ns, &right->span.end_ns);
+}
+
+// Puts the answers that went on among the slow requests, in the place of their beginnings. Only
+// some of those that are alike may be seen to be held up, so all of them make their yardstick.
+static void add_lengthened(GArray *slow, const GArray *answers, const struct recording *recording)
+{
+    g_autoptr(GHashTable) generous = distributions_of(recording, answers, true);
+    g_autofree int64_t *medians_ns = medians_of(generous, recording);
+    g_autoptr(GArray) begun = g_array_copy(slow);
+    g_array_sort(begun, compare_ends);
+    g_array_set_size(slow, 0);
+    for (guint i = 0; i < answers->len; i++) {
+        const struct gapped_answer *answer = &g_array_index(answers, struct gapped_answer, i);
+        struct slow_request request = answer->request, beginning = answer->request;
+        if (!is_lengthened(answer))
             continue;
-        const struct listener_latency listener = {id, latency_of(lengths)};
-        g_array_append_val(requests->listeners, listener);
-        if (listener.latency.p50_ns != NONE)
-            medians_ns[id] = listener.latency.p50_ns;
+        request.usual_ns = medians_ns[request.listener_id];
+        g_array_append_val(slow, request);
+        beginning.span.end_ns = answer->replied_ns;
+        guint at;
+        if (g_array_binary_search(begun, &beginning, compare_ends, &at))
+            g_array_index(begun, struct slow_request, at).span.start_ns = answer->replied_ns;
+    }
+    for (guint i = 0; i < begun->len; i++)
+        if (span_length(g_array_index(begun, struct slow_request, i).span) > 0)
+            g_array_append_val(slow, g_array_index(begun, struct slow_request, i));
+    g_array_sort(slow, time_compare);
+}
+
+static int64_t count_resumed(const GArray *answers)
+{
+    int64_t count = 0;
+    for (guint i = 0; i < answers->len; i++) {
+        const struct gapped_answer *answer = &g_array_index(answers, struct gapped_answer, i);
+        if (answer->last_ns > answer->request.span.end_ns &&
+            answer->last_ns - answer->request.span.start_ns >= SPIKE_LEAST_NS)
+            count += answer->weight;
+    }
+    return count;
+}
+
+static void measure(struct requests *requests, struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    g_autoptr(GArray) answers = answers_with_gaps(analysis);
+    g_autoptr(GHashTable) all = distributions_of(recording, answers, false);
+    g_autofree int64_t *medians_ns = medians_of(all, recording);
+    for (guint i = 0; i < requests->slow->len; i++) {
+        struct slow_request *request = &g_array_index(requests->slow, struct slow_request, i);
+        request->usual_ns = medians_ns[request->listener_id];
+    }
+    if (answers->len > 0)
+        add_lengthened(requests->slow, answers, recording);
+    for (guint i = 0; i < requests->slow->len; i++)
+        add_longest(all, &g_array_index(requests->slow, struct slow_request, i));
+    requests->latency = latency_of(distribution_of(all, ALL_LISTENERS));
+    requests->resumed = count_resumed(answers);
+
+    for (uint32_t id = 0; id == 0 || id < recording->resource_count; id++) {
+        const struct distribution *lengths = g_hash_table_lookup(all, GUINT_TO_POINTER(id));
+        if (lengths)
+            g_array_append_vals(requests->listeners,
+                                &(struct listener_latency){id, latency_of(lengths)}, 1);
     }
     g_array_sort(requests->listeners, compare_listeners);
-    for (guint i = 0; i < requests->slow->len; i++)
-        slow[i].usual_ns = medians_ns[slow[i].listener_id];
 }
 
 static void requests_free(void *data)
@@ -262,7 +344,7 @@ static enum evidence weakest_evidence(const struct recording *recording)
     return evidence;
 }
 
-static struct requests *of_recording(const struct analysis *all)
+static struct requests *of_recording(struct analysis *all)
 {
     const struct recording *recording = all->recording;
     struct requests *requests = g_new(struct requests, 1);
@@ -270,9 +352,9 @@ static struct requests *of_recording(const struct analysis *all)
         (struct requests){.evidence = weakest_evidence(recording),
                           .covered = analysis_covered(all, SOURCE_REQUESTS, EVIDENCE_LOWER_BOUND),
                           .listeners = g_array_new(false, false, sizeof(struct listener_latency)),
-                          .slow = list_slow(recording),
+                          .slow = g_array_copy((GArray *)slow_requests_of(all)),
                           .servers = list_servers(recording)};
-    measure(requests, recording);
+    measure(requests, all);
     return requests;
 }
 
@@ -281,12 +363,7 @@ static struct requests *narrow(const struct requests *whole, const struct analys
     struct requests *requests = g_memdup2(whole, sizeof *whole);
     g_array_ref(requests->listeners);
     requests->covered = analysis_covered(analysis, SOURCE_REQUESTS, EVIDENCE_LOWER_BOUND);
-    requests->slow = g_array_new(false, false, sizeof(struct slow_request));
-    for (guint i = 0; i < whole->slow->len; i++) {
-        const struct slow_request *request = &g_array_index(whole->slow, struct slow_request, i);
-        if (!request->process_id || analysis_find(analysis, request->process_id))
-            g_array_append_vals(requests->slow, request, 1);
-    }
+    requests->slow = slow_requests_narrow(whole->slow, analysis);
     requests->servers = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < whole->servers->len; i++) {
         uint32_t id = g_array_index(whole->servers, uint32_t, i);

@@ -1,6 +1,7 @@
 #include "analyzers/spikes/spikes.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/spikes/answers.h"
 #include "analyzers/spikes/blame.h"
 #include "analyzers/spikes/phrases.h"
 #include "analyzers/spikes/requests.h"
@@ -123,6 +124,10 @@ static bool turn_is_spike(const struct search *search, struct entrant *entrant)
     enum hold_kind kind = blame->own.kind;
     // With no request waiting, a thread that waits on a socket is delivering a reply.
     if (kind == HOLD_CLIENT || (delay->was_watched && (kind == HOLD_PEER || kind == HOLD_UNKNOWN)))
+        return false;
+    // So is one that waits between the pieces of a stream.
+    if (delay->was_watched && !hold_is_work(&blame->own) &&
+        thread_may_stream(search->analysis, delay->thread_id))
         return false;
     // A long run may be many turns, and it was if requests kept coming and none waited.
     if (delay->was_watched && (kind == HOLD_CODE || kind == HOLD_CPU) &&

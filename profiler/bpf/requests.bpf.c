@@ -11,7 +11,7 @@
 ONE_VALUE(request_lengths, BPF_MAP_TYPE_PERCPU_ARRAY, struct request_lengths);
 OUTPUT(replies);
 
-struct gate reply_gates[SLOW_CLASSES];
+struct gate reply_gates[SLOW_CLASSES], gap_gates[SLOW_CLASSES];
 __u32 example_rounds[EXAMPLE_THREADS];
 __u64 example_due_ns;
 
@@ -42,6 +42,34 @@ __noinline int count_reply(const struct request_message *request, bool is_timed,
     return false;
 }
 
+// Moves the count of an answer that has gone on.
+__noinline int count_again(const struct resumption_message *message)
+{
+    struct request_lengths *lengths = value_of(&request_lengths);
+    if (!lengths || !message)
+        return 0;
+    const struct request_message *request = &message->request;
+    __u32 *counts = lengths->counts[below(request->slot, LISTENER_SLOTS)];
+    counts[below(length_bucket_of(message->replied_ns - request->since_ns), LENGTH_BUCKETS)]--;
+    counts[below(length_bucket_of(request->end_ns - request->since_ns), LENGTH_BUCKETS)]++;
+    return 0;
+}
+
+// An answer's gaps can only be judged together, so its first decides whether all are told of.
+static __always_inline void tell_of_gap(void *context, struct answer *answer,
+                                        struct resumption_message *message)
+{
+    __u64 now_ns = message->request.end_ns, gap_ns = now_ns - message->paused_ns;
+    if (!answer->weight)
+        answer->weight =
+            gate_weighs(&gap_gates[below(slow_class_of(gap_ns), SLOW_CLASSES)], gap_ns, now_ns);
+    message->weight = answer->weight;
+    if (message->weight)
+        emit(context, &replies, message, sizeof *message);
+    else
+        answer->is_open = false;
+}
+
 // By now the client may have its reply. The time is taken first, so that one which comes later
 // still is after it.
 static __always_inline void hear_client(const struct sock *client, struct request_work *work)
@@ -61,14 +89,21 @@ static __always_inline void hear_client(const struct sock *client, struct reques
 }
 
 static __always_inline void reply(void *context, struct connection *connection,
-                                  const struct socket_facts *facts, struct ids sender,
+                                  const struct socket_facts *facts, struct ids ids,
                                   bool may_have_slept)
 {
-    struct request_message request = {sender, connection->id, .slot = connection->slot};
+    const struct task_struct___sleeps *task = (void *)current_task();
+    const struct sender sender = {ids.tid, task->nvcsw, may_have_slept};
+    struct resumption_message message = {{ids, connection->id, .slot = connection->slot}};
     bool is_told = connection_is_told(connection);
-    enum reply kind = connection_send(connection, facts, may_have_slept, &request);
-    if (kind != REPLY_NONE && count_reply(&request, kind == REPLY_TIMED, is_told))
-        emit(context, &replies, &request, sizeof request);
+    enum send_news news = connection_follow(connection, facts, &sender, &message);
+    if (news == SEND_PROLONGS)
+        count_again(&message);
+    else if (news == SEND_RESUMES)
+        tell_of_gap(context, &connection->answer, &message);
+    else if (news != SEND_NOTHING &&
+             count_reply(&message.request, news == SEND_TIMED_REPLY, is_told))
+        emit(context, &replies, &message.request, sizeof message.request);
 }
 
 // A send that fails is a reply too, as when the client has given up.

@@ -75,12 +75,15 @@ static void catch_up(struct requests_source *self, int64_t time_ns)
 static void on_reply(void *data, G_GNUC_UNUSED struct live_thread *thread, const struct hit *hit)
 {
     struct requests_source *self = data;
-    struct request_message reply;
-    if (hit->raw_bytes < sizeof reply)
+    struct resumption_message message;
+    if (hit->raw_bytes < sizeof message.request)
         return;
-    memcpy(&reply, hit->raw, sizeof reply);
-    catch_up(self, (int64_t)reply.end_ns);
-    request_rows_add_reply(self->rows, &reply);
+    memcpy(&message, hit->raw, MIN(hit->raw_bytes, sizeof message));
+    catch_up(self, (int64_t)message.request.end_ns);
+    if (hit->raw_bytes < sizeof message)
+        request_rows_add_reply(self->rows, &message.request);
+    else
+        request_rows_add_resumption(self->rows, &message);
 }
 
 // What an interval covered is known only at its end, and is then taken to hold for the next.

@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import ssl
+import statistics
 import subprocess
 import sys
 import time
@@ -221,6 +222,91 @@ def test_the_clients_time_is_not_the_servers(spawn, budget):
     assert seen[greeted.name]["count"] == 1 and seen[greeted.name]["max_ns"] < 50 * MS
     for name, latency_ns in slow.items():
         assert seen[name]["max_ns"] == pytest.approx(latency_ns, abs=10 * MS + TICK_NS)
+
+
+def chat(client, count=100):
+    for _ in range(count):
+        client.ask("work 0\n")
+
+
+@pytest.mark.timed
+@variants("kind, budget", [("ipv4", "off"), ("unix", "off"), ("forks", "off"), ("ipv4", "0.001%")])
+def test_an_answer_that_stalls_between_its_sends(spawn, kind, budget):
+    server = LineServer(spawn)
+    with recording(spawn, server.pid, "--budget", budget):
+        client = server.connect(kind)
+        if budget != "off":
+            wait_until(lambda: client.ask("work 0\n") and is_in_bursts(), "bursts")
+        stalls = []
+        for line, cause in [("doze 200", "timer"), ("grind 300", "code"), ("grind-thrice 150", "code")]:
+            chat(client, 50)
+            stalls.append((client.ask(f"{line}\n"), f"cause.{cause}"))
+            time.sleep(0.05)
+    report = analyze()
+    spikes = sorted((spike for spike in report["spikes"] if spike["end_ns"] - spike["start_ns"] > 150 * MS),
+                    key=lambda spike: spike["start_ns"])
+    assert [(spike["end_ns"] - spike["start_ns"], spike["cause"]["code"], spike["requests"]) for spike in spikes] == [
+        (pytest.approx(latency_ns, rel=0.1), cause, 1) for latency_ns, cause in stalls]
+    assert {"blocked.timer", "blocked.code"} <= {finding["code"] for finding in report["findings"]}
+    assert report["requests"]["count"] == len(client.latencies)
+    assert report["requests"]["max_ns"] == pytest.approx(max(client.latencies), rel=0.1)
+    if budget == "off":
+        assert_matches(report["requests"], client.latencies)
+
+
+@pytest.mark.timed
+@variants("line", ["grind 2", "grind 30", "doze 30"])
+def test_answers_that_always_come_in_two_parts(spawn, line):
+    server = LineServer(spawn)
+    client = server.connect()
+    with recording(spawn, server.pid, "--budget", "off"):
+        for _ in range(60):
+            client.ask(f"{line}\n")
+    report = analyze()
+    median_ns = statistics.median(client.latencies)
+    assert report["requests"]["count"] == len(client.latencies)
+    assert report["requests"]["p50_ns"] == pytest.approx(median_ns, rel=0.25)
+    assert len(report["spikes"]) <= sum(latency_ns > 5 * median_ns for latency_ns in client.latencies)
+
+
+def take_a_stream(line):
+    return lambda client: client.ask(line)
+
+
+def leave_a_heartbeat(client):
+    client.say("beat 250\n")
+    assert client.replies.read(12) == b"piece piece "
+
+
+def stay_idle(client):
+    chat(client, 20)
+    client.ask("linger 300\n")
+    assert client.replies.readline() == b"bye\n"
+
+
+def read_pieces_slowly(client):
+    client.say("flood 0\n")
+    time.sleep(0.3)
+    assert len(client.replies.readline()) == 8_000_005
+
+
+@pytest.mark.timed
+@variants("kind", ["ipv4", "unix"])
+def test_pushes_and_streams_are_no_slow_answers(spawn, kind):
+    server = LineServer(spawn)
+    with recording(spawn, server.pid, "--budget", "off"):
+        first = server.connect(kind)
+        chat(first)
+        Client(first.address).ask("render 20\n")
+        habits = [wait_for_a_push, take_a_stream("drip 100\n"), take_a_stream("await 300\n"), leave_a_heartbeat,
+                  stay_idle, read_pieces_slowly]
+        clients = [Client(first.address) for _ in habits]
+        together(*[lambda habit=habit, client=client: habit(client) for habit, client in zip(habits, clients)])
+    report = analyze()
+    assert report["requests"]["count"] == 100 + 1 + len(habits) + 20
+    assert report["requests"]["resumed"] >= len(habits)
+    assert report["requests"]["max_ns"] < 100 * MS
+    assert [finding["code"] for finding in report["findings"] if finding["code"].startswith("blocked")] == []
 
 
 @pytest.mark.full

@@ -14,6 +14,7 @@ struct model {
     uint32_t received, consumed;
     uint64_t burst;
     bool between_bursts;
+    struct sender sender;
     GString *said;
 };
 
@@ -57,6 +58,23 @@ static void take_in(struct model *model, char event)
         connection_read(&model->connection, &facts, 7, event == 'w');
 }
 
+static void give_out(struct model *model, char event)
+{
+    const struct socket_facts facts = facts_of(model);
+    struct resumption_message message = {0};
+    model->sender.may_have_slept = event == 'S';
+    enum send_news news = connection_follow(&model->connection, &facts, &model->sender, &message);
+    if (news == SEND_TIMED_REPLY)
+        tell(model, "timed", &message.request);
+    else if (news == SEND_QUICK_REPLY)
+        g_string_append(model->said, " quick");
+    else if (news == SEND_PROLONGS)
+        g_string_append_printf(model->said, " until %ld", in_ms(message.request.end_ns));
+    else if (news == SEND_RESUMES)
+        g_string_append_printf(model->said, " %s %ld-%ld", message.sender ? "gap" : "push",
+                               in_ms(message.paused_ns), in_ms(message.request.end_ns));
+}
+
 static void step(struct model *model, char event)
 {
     const struct socket_facts facts = facts_of(model);
@@ -64,11 +82,13 @@ static void step(struct model *model, char event)
     if (strchr("arpw", event)) {
         take_in(model, event);
     } else if (event == 's' || event == 'S') {
-        enum reply reply = connection_send(&model->connection, &facts, event == 'S', &request);
-        if (reply == REPLY_TIMED)
-            tell(model, "timed", &request);
-        else if (reply == REPLY_QUICK)
-            g_string_append(model->said, " quick");
+        give_out(model, event);
+    } else if (event == 'z') {
+        model->sender.sleeps++;
+    } else if (event == 't') {
+        model->sender.tid++;
+    } else if (event == 'e') {
+        model->socket.has_ended = true;
     } else if (event == '?') {
         if (connection_inspect(&model->connection, &facts, &request))
             tell(model, "waits", &request);
@@ -82,14 +102,25 @@ static void step(struct model *model, char event)
 
 // An event is a letter and a time in milliseconds: a piece arrives (a); the server reads all (r),
 // one piece (p), or with MSG_WAITALL (w); it sends (s), or sends so much that it may sleep (S); a
-// sweep passes (?); the client stops or resumes reading (c); a burst ends (-) or begins (+).
+// sweep passes (?); the client stops or resumes reading (c); a burst ends (-) or begins (+); the
+// sender sleeps (z), or another thread takes its place (t); the client hangs up (e).
 static const struct {
     const char *why;
     int families;
     const char *stream, *want;
 } cases[] = {
     {"a request and its reply", BOTH, "a0 r30 s32", "timed 0-32 read 30"},
-    {"a reply in parts", BOTH, "a0 r1 s2 s90 s200", "timed 0-2 read 1"},
+    {"a reply in parts", BOTH, "a0 r1 s2 s90 s91 s200", "timed 0-2 read 1 gap 2-90 gap 91-200"},
+    {"in quick parts", BOTH, "a0 r1 s2 s4 s7 s9", "timed 0-2 read 1 until 4 until 7"},
+    {"a quick push", BOTH, "a0 r1 s2 z3 s4", "timed 0-2 read 1"},
+    {"another thread's pushes", BOTH, "a0 r1 s2 t3 s4 s90 s200", "timed 0-2 read 1 push 4-90"},
+    {"a goodbye to a client that has gone", BOTH, "a0 r1 s2 e3 s90", "timed 0-2 read 1 push 2-90"},
+    {"parts that wait for the client", BOTH, "a0 r1 s2 c3 s3 c80 s90 s200",
+     "timed 0-2 read 1 until 3"},
+    {"a stream", BOTH, "a0 r0 s0 s10 s20 s30 s40 s50 s60 s70 s80 s90 s100 s110",
+     "timed 0-0 read 0 gap 0-10 gap 10-20 gap 20-30 gap 30-40 gap 40-50 gap 50-60 gap 60-70 "
+     "gap 70-80 gap 80-90 gap 90-100"},
+    {"one that began before the attach", TCP, "s0 s50 s100", ""},
     {"a greeting", BOTH, "s50 a60 r60 s61", "timed 60-61 read 60"},
     {"halves", BOTH, "a0 r0 a200 r200 s201", "timed 200-201 read 200"},
     {"halves, awaited in one read", BOTH, "a0 a200 w200 s201", "timed 200-201 read 200"},
@@ -113,8 +144,8 @@ static const struct {
     {"unread on such a connection", BOTH, "a0 r0 a50 r50 a60 ?200", "waits 60-200"},
     {"unread while the server sends on", BOTH, "a0 s90 ?100", "waits 90-100"},
 
-    {"between bursts, quick", TCP, "-0 a0 r1 s2 s90", "quick"},
-    {"between bursts, slow", BOTH, "-0 a1 r90 s91 s200", "timed 1-91"},
+    {"between bursts, quick", TCP, "-0 a0 r1 s2 s3 s90", "quick gap 3-90"},
+    {"between bursts, slow", BOTH, "-0 a1 r90 s91 s200", "timed 1-91 gap 91-200"},
     {"between bursts, halves", TCP, "-0 a0 r0 a200 r200 s201", "quick"},
     {"between bursts, a slow client", BOTH, "-0 a1 r1 S900", "quick"},
     {"between bursts, held", TCP, "-0 a1 r1 ?60", "waits 1-60 read 1"},
@@ -139,7 +170,7 @@ static void test_streams(void)
                 continue;
             g_test_message("%s, %s", cases[i].why, family == TCP ? "TCP" : "Unix");
             g_autoptr(GString) said = g_string_new(NULL);
-            struct model model = {.socket.is_tcp = family == TCP, .said = said};
+            struct model model = {.socket.is_tcp = family == TCP, .sender.tid = 7, .said = said};
             g_auto(GStrv) events = g_strsplit(cases[i].stream, " ", -1);
             for (char **event = events; *event; event++) {
                 model.socket.now_ns = EPOCH_NS + g_ascii_strtoll(*event + 1, NULL, 10) * NS_PER_MS;
@@ -196,6 +227,17 @@ static void test_a_flood_keeps_its_longest(void)
     g_assert_cmpuint(longest_passed_ns, ==, longest_ns);
 }
 
+static void test_a_flood_is_weighed(void)
+{
+    struct gate gate = {0};
+    uint64_t weight = 0;
+    for (uint64_t i = 0; i < 100000; i++)
+        weight += gate_weighs(&gate, (uint64_t)g_test_rand_int_range(34, 60) * NS_PER_MS,
+                              EPOCH_NS + i * 100 * NS_PER_US);
+    g_assert_cmpuint(weight + gate.refused, ==, 100000);
+    g_assert_cmpuint(gate.refused, <=, GATE_PERIOD_NS / (100 * NS_PER_US));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -203,5 +245,6 @@ int main(int argc, char **argv)
     g_test_add_func("/request-hooks/quick-before", test_quick_before);
     g_test_add_func("/request-hooks/buckets", test_buckets);
     g_test_add_func("/request-hooks/flood", test_a_flood_keeps_its_longest);
+    g_test_add_func("/request-hooks/weights", test_a_flood_is_weighed);
     return g_test_run();
 }

@@ -39,6 +39,16 @@
 #define UNREAD(connection, start, end)                                                             \
     ROW(#connection ", " #start "000000, NULL, " #end "000000, NULL, NULL, 'waiting', 50")
 
+// A gap in the answer of thread 1 to a request that came at `start`, and had a send at `replied`.
+#define GAP_OF(weight, quick, start, replied, number, from, to)                                    \
+    "INSERT INTO resumption VALUES (1, 1, 9, " #start "e6, " #start "e6, " #replied "e6, " #from   \
+    "e6, " #to "e6, 1, 1, " #number ", " #weight ", " #quick ");"
+#define GAP(number, from, to) GAP_OF(1, 0, 303, 304, number, from, to)
+// The loop is a thread that serves one client.
+#define OF_ONE_CLIENT SLEEPS("Q", "syscall = 'recvfrom', resource_id = 8")
+#define NAPS SLEEPS("T", "syscall = 'nanosleep', resource_id = 5, ended_by = 'timer'")
+#define AWAITS SLEEPS("W", "syscall = 'futex', resource_id = 5, ended_by = 'timer'")
+
 struct story {
     const char *why;
     const char *threads[4], *sql;
@@ -278,7 +288,55 @@ static const struct story stories[] = {
      "blocked.unknown",
      "200 requests 3"},
 
+    // Gaps between an answer's sends.
+    {"work-between-sends",
+     {LOOP("200m")},
+     QUICK GAP(1, 304, 504),
+     "blocked.code",
+     "201 requests 1"},
+    {"a-slow-beginning-is-the-same-request",
+     {LOOP("200m")},
+     QUICK REQUEST(9, 1, 303, 303, 404, 0) GAP_OF(1, 0, 303, 404, 1, 404, 504),
+     "blocked.code",
+     "201 requests 1"},
+    {"a-nap-between-sends",
+     {LOOP("200T")},
+     OF_ONE_CLIENT NAPS QUICK GAP(1, 304, 504),
+     "blocked.timer",
+     "201 requests 1"},
+    {"a-push-after-it-adds-nothing",
+     {LOOP("200m")},
+     QUICK GAP(1, 304, 504) GAP(2, 504, 600),
+     "blocked.code",
+     "201 requests 1"},
+    {"a-condition-on-a-quick-connection",
+     {LOOP("200W")},
+     OF_ONE_CLIENT AWAITS QUICK GAP_OF(1, 50, 303, 304, 1, 304, 504),
+     "blocked.timer",
+     "201 requests 1"},
+    {"a-push", {LOOP("1w")}, QUICK GAP(1, 304, 504), "", ""},
+    {"a-dense-stream-does-not-lengthen-a-stall",
+     {LOOP("200m")},
+     QUICK VICTIM(1, 305, 504) GAP_OF(1, 0, 170, 170, 1, 304, 504),
+     "blocked.code",
+     "199 requests 1"},
+    {"a-push-does-not-lengthen-a-stall",
+     {LOOP("200m")},
+     QUICK VICTIM(1, 305, 504) GAP(1, 304, 650),
+     "blocked.code",
+     "199 requests 1"},
+    {"answers-that-all-take-so-long",
+     {LOOP("60m")},
+     QUICK GAP(1, 304, 364) GAP_OF(900, 0, 100, 100, 1, 100, 160),
+     "",
+     ""},
+
     // No spike.
+    {"a-paced-answer",
+     {LOOP("100T1w100T")},
+     OF_ONE_CLIENT NAPS QUICK REQUEST(9, 1, 303, 303, 304, 0) GAP(1, 304, 404) GAP(2, 404, 505),
+     "",
+     ""},
     {"long-polls",
      {LOOP("1w")},
      QUICK REQUEST(1, 1, 10, 10, 300, 0) REQUEST(1, 1, 301, 301, 600, 1)
@@ -334,6 +392,36 @@ static void test_steady(void)
     check(&(struct story){"", {"30(4Q1w2W14w)4Q"}, mixed, "", ""});
 }
 
+// A turn may still be a spike that nobody felt, but none of these is a slow request.
+static void test_streams(void)
+{
+    static const struct story streams[] = {
+        {"one that goes on", {LOOP("100T1w100T")}, OF_ONE_CLIENT NAPS QUICK GAP(1, 304, 404)},
+        {"one whose beginning is lost", {LOOP("200m")}, QUICK GAP(2, 304, 504)},
+        {"a long poll", {LOOP("200W")}, OF_ONE_CLIENT AWAITS QUICK GAP(1, 304, 504)},
+        {"a slow client", {LOOP("200D")}, ON(8) QUICK GAP(1, 304, 504)},
+        {"a goroutine's", {LOOP("200m")}, GO QUICK GAP(1, 304, 504)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(streams); i++) {
+        g_test_message("%s", streams[i].why);
+        g_autoptr(json_t) result = result_of(&streams[i]);
+        const json_t *requests = json_object_get(result, "requests");
+        g_assert_cmpint(member_integer(requests, "max_ns"), <, NS_PER_MS);
+        g_assert_cmpint(member_integer(requests, "resumed"), ==, 1);
+    }
+}
+
+static void test_an_answer_counts_once(void)
+{
+    g_autoptr(json_t) result =
+        result_of(&(struct story){"", {LOOP("200m")}, QUICK GAP_OF(20, 0, 303, 304, 1, 304, 504)});
+    const json_t *requests = json_object_get(result, "requests");
+    g_assert_cmpint(member_integer(requests, "count"), ==, 1000);
+    g_assert_cmpint(member_integer(requests, "p50_ns"), <, NS_PER_MS);
+    g_assert_cmpint(member_integer(requests, "p99_ns"), ==, 201 * NS_PER_MS);
+    g_assert_cmpint(member_integer(requests, "resumed"), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -343,5 +431,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(path, &stories[i], check);
     }
     g_test_add_func("/spikes/steady", test_steady);
+    g_test_add_func("/spikes/streams", test_streams);
+    g_test_add_func("/spikes/counted-once", test_an_answer_counts_once);
     return g_test_run();
 }

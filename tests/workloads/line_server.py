@@ -7,6 +7,7 @@ connection), deaf (it accepts nothing), or an IPv4 address and port.
 """
 import json
 import os
+import select
 import socket
 import ssl
 import sys
@@ -14,6 +15,24 @@ import threading
 import time
 
 LARGE_REPLY = b"x" * 8_000_000 + b"\n"  # more than the sockets' buffers hold
+
+
+def compute(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(10_000))
+
+
+def await_news(seconds):
+    news = threading.Event()
+    threading.Timer(seconds, news.set).start()
+    news.wait()
+
+
+# What comes between the pieces of an answer, and how often.
+GAPS = {b"doze": (time.sleep, 1), b"grind": (compute, 1), b"grind-thrice": (compute, 3),
+        b"await": (await_news, 1), b"drip": (time.sleep, 4), b"beat": (time.sleep, 10**6),
+        b"render": (compute, 12)}
 
 
 def obey(connection, line):
@@ -28,6 +47,19 @@ def obey(connection, line):
         raise EOFError
     elif verb == b"push":
         threading.Timer(number / 1000, connection.sendall, [b"news\n"]).start()
+    elif verb in GAPS:
+        gap, count = GAPS[verb]
+        for _ in range(count):
+            connection.sendall(b"piece ")
+            gap(number / 1000)
+    elif verb == b"linger":  # it says goodbye to a client that stays idle
+        connection.sendall(b"done\n")
+        select.select([connection], [], [], number / 1000)
+        connection.sendall(b"bye\n")
+        raise EOFError
+    elif verb == b"flood":
+        for _ in range(len(LARGE_REPLY) // 10_000):
+            connection.sendall(b"x" * 10_000)
     elif verb == b"send":
         return LARGE_REPLY
     elif verb == b"call":
@@ -39,6 +71,8 @@ def obey(connection, line):
 
 
 def serve(connection, kind):
+    if connection.family != socket.AF_UNIX:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if kind == "tls":
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain("cert.pem")

@@ -42,10 +42,10 @@ static json_t *build_requests(struct analysis *analysis)
                                "covered_ns", value_integer(spans_length(requests->covered))),
                      &requests->latency);
     json_object_update_new(
-        section, json_pack("{so so so so}", "unanswered",
-                           value_integer(count_outcome(requests, REQUEST_UNANSWERED)), "waiting",
-                           value_integer(count_outcome(requests, REQUEST_WAITING)), "ports", ports,
-                           "listeners", listeners));
+        section, json_pack("{so so so so so}", "resumed", value_integer(requests->resumed),
+                           "unanswered", value_integer(count_outcome(requests, REQUEST_UNANSWERED)),
+                           "waiting", value_integer(count_outcome(requests, REQUEST_WAITING)),
+                           "ports", ports, "listeners", listeners));
     return section;
 }
 

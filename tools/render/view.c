@@ -173,9 +173,14 @@ static void add_calm(const struct view *view)
     if (!findings || max_ns == NONE || max_ns >= SPIKE_LEAST_NS ||
         member_integer(json_array_get(findings, 0), "waiting_ns") > 0)
         return;
-    add_line(add_block(view, "remark", NULL),
-             json_sprintf("No answer was slow to begin: the slowest began after %s.",
-                          words_duration(max_ns).text));
+    add_line(
+        add_block(view, "remark", NULL),
+        member_integer(requests, "resumed") > 0
+            ? json_sprintf("No answer was seen to be slow: the slowest took %s. Later sends that "
+                           "look like pushes or streams were not timed.",
+                           words_duration(max_ns).text)
+            : json_sprintf("No answer was slow: the slowest took %s.",
+                           words_duration(max_ns).text));
 }
 
 static void add_finding(const struct view *view, size_t number, const json_t *finding)

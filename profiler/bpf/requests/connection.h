@@ -1,10 +1,9 @@
 // Follows one accepted connection. An arrival only stamps a time, a read opens a request, and the
-// next send answers it. Sends are always seen; arrivals and reads may be seen only in bursts, and
-// then the socket's own state stands in for them. Pure.
+// next send answers it; answer.h follows the sends after that. Sends are always seen; arrivals and
+// reads may be seen only in bursts, and then the socket's own state stands in for them. Pure.
 #pragma once
 
-#include "profiler/bpf/requests/messages.h"
-#include "profiler/bpf/waits/limits.h"
+#include "profiler/bpf/requests/answer.h"
 
 // A socket as a hook finds it.
 struct socket_facts {
@@ -13,6 +12,7 @@ struct socket_facts {
     __u64 received_ns; // its latest data: TCP's to a tick; a Unix socket's a little late, or 0
     __u32 position; // TCP's count of the bytes that were read; of a Unix socket, its client's sends
     bool is_tcp, has_unread;
+    bool has_ended;  // the client will send no more
     bool is_alone;   // a Unix socket has just one unread piece
     bool is_clogged; // the client has left much of its replies unread
 };
@@ -42,6 +42,8 @@ struct connection {
         __u32 replies, position;
         bool is_told;
     } swept;
+
+    struct answer answer; // the latest
 };
 
 enum reply {
@@ -175,6 +177,27 @@ static inline enum reply connection_send(struct connection *connection,
     request->quick_before = connection->quick_replies;
     connection->quick_replies = is_slow ? 0 : connection->quick_replies + 1;
     return is_unknown || (is_rough && !is_slow) ? REPLY_QUICK : REPLY_TIMED;
+}
+
+// All that a send means. `message` is filled in for all but SEND_NOTHING.
+static inline enum send_news connection_follow(struct connection *connection,
+                                               const struct socket_facts *socket,
+                                               const struct sender *sender,
+                                               struct resumption_message *message)
+{
+    struct answer *answer = &connection->answer;
+    __u64 before_ns = connection->sent_ns;
+    // From here on the time may be the client's.
+    if (connection->was_clogged)
+        answer->is_open = false;
+    enum reply reply =
+        connection_send(connection, socket, sender->may_have_slept, &message->request);
+    if (reply == REPLY_NONE)
+        return answer_resume(answer, sender, before_ns, socket->has_unread || socket->has_ended,
+                             message);
+    answer_begin(answer, sender, &message->request, reply == REPLY_TIMED);
+    answer->is_open = connection->freed_ns != socket->now_ns;
+    return reply == REPLY_TIMED ? SEND_TIMED_REPLY : SEND_QUICK_REPLY;
 }
 
 // For a sweep: fills in the times of the request that waits, if one does. Its read_ns is 0 only if

@@ -13,6 +13,7 @@
 struct gate {
     __u64 due_ns;
     __u64 longest_ns, longest_at_ns; // of those that passed lately
+    __u32 refused;                   // since the allowance last let one pass
 };
 
 static inline __u32 slow_class_of(__u64 length_ns)
@@ -30,4 +31,20 @@ static inline bool gate_admits(struct gate *gate, __u64 length_ns, __u64 now_ns)
         gate->longest_at_ns = now_ns;
     }
     return rate_admits(&gate->due_ns, now_ns, GATE_PERIOD_NS, GATE_BURST) || is_longest;
+}
+
+// Likewise, but returns how many it stands for, or 0. One that passes only as the longest is no
+// fair sample of the rest, and stands for itself.
+static inline __u32 gate_weighs(struct gate *gate, __u64 length_ns, __u64 now_ns)
+{
+    __u64 due_ns = gate->due_ns;
+    __u32 refused = gate->refused;
+    if (!gate_admits(gate, length_ns, now_ns)) {
+        gate->refused = refused + 1;
+        return 0;
+    }
+    if (gate->due_ns == due_ns)
+        return 1;
+    gate->refused = 0;
+    return refused + 1;
 }

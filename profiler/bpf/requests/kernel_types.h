@@ -126,6 +126,10 @@ struct task_struct___files {
     struct files_struct *files;
 };
 
+struct task_struct___sleeps {
+    unsigned long nvcsw;
+};
+
 struct bpf_iter__task {
     struct bpf_iter_meta *meta;
     struct task_struct *task;

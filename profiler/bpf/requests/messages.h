@@ -50,8 +50,20 @@ struct request_message {
     __u32 unused;
 };
 
+// An answer that has had this many gaps is followed no further.
+#define GAP_LIMIT 10
+
+// A send after a gap in an answer. It shares the output of replies, and is told by its size.
+struct resumption_message {
+    struct request_message request; // it ends at this send
+    __u64 replied_ns, paused_ns;    // the send to which it was counted, and the one before the gap
+    __u32 sender, number, weight;   // as in the table `resumption`
+    __u32 unused;
+};
+
 // These two are one CPU's running totals, which wrap.
 struct request_lengths {
+    // An answer that goes on moves to a later bucket, so a count may fall.
     __u32 counts[LISTENER_SLOTS][LENGTH_BUCKETS + 2];
     __u32 refused[SLOW_CLASSES]; // the slow ones that had no message
 };

@@ -184,6 +184,7 @@ static __always_inline void read_unix_facts(struct sock *sk, bool typed, struct 
     facts->id = typed ? own->peer->sk_socket->file->f_inode->i_ino
                       : BPF_CORE_READ(own, peer, sk_socket, file, f_inode, i_ino);
     facts->has_unread = pieces > 0;
+    facts->has_ended = !facts->id;
     facts->is_alone = pieces == 1;
     facts->is_clogged =
         FIELD(typed, sk, sk_wmem_alloc.refs.counter) > FIELD(typed, sk, sk_sndbuf) >> 2;
@@ -203,6 +204,7 @@ static __always_inline void read_tcp_facts(struct sock *sk, bool typed, struct s
         time_of_jiffy(FIELD(typed, tcp, inet_conn.icsk_ack.lrcvtime), facts->now_ns);
     facts->position = consumed - (has_ended && !unread);
     facts->has_unread = unread > has_ended;
+    facts->has_ended = has_ended;
     facts->is_clogged = FIELD(typed, sk, sk_wmem_queued) > FIELD(typed, sk, sk_sndbuf) >> 1;
 }
 

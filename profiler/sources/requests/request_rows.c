@@ -107,6 +107,26 @@ void request_rows_add_reply(struct request_rows *rows, const struct request_mess
     put(rows, row_of(rows, reply, REQUEST_ANSWERED), reply->slot);
 }
 
+void request_rows_add_resumption(struct request_rows *rows,
+                                 const struct resumption_message *message)
+{
+    const struct exchange request = row_of(rows, &message->request, REQUEST_ANSWERED);
+    const struct resumption row = {.start_ns = (int64_t)message->paused_ns,
+                                   .end_ns = request.end_ns,
+                                   .arrival_ns = request.last_arrival_ns,
+                                   .read_ns = request.read_ns,
+                                   .replied_ns = (int64_t)message->replied_ns,
+                                   .connection = request.connection,
+                                   .process_id = request.process_id,
+                                   .listener_id = listener_id(rows, message->request.slot),
+                                   .reader_id = request.reader_id,
+                                   .sender_id = thread_id(rows, message->sender),
+                                   .number = message->number,
+                                   .weight = message->weight,
+                                   .quick_before = request.quick_before};
+    writer_put(session_writer(rows->session), TABLE_RESUMPTION, &row);
+}
+
 static bool goes_on(const struct request_rows *rows, const struct waiting *wait)
 {
     return g_hash_table_lookup(rows->by_connection, &wait->request.connection) == wait;
@@ -213,9 +233,12 @@ int64_t request_rows_add_histogram(struct request_rows *rows, struct span interv
     if (!read_lengths(rows, &now))
         return threshold_ns;
     for (uint32_t slot = 0; slot < LISTENER_SLOTS; slot++) {
+        // One that moved up after it was written is not written again.
+        int64_t count = 0;
         for (uint32_t bucket = 0; bucket <= QUICK_BUCKET; bucket++) {
-            uint32_t count = now.counts[slot][bucket] - rows->written.counts[slot][bucket];
-            if (count == 0)
+            count = MIN(count, 0) +
+                    (int32_t)(now.counts[slot][bucket] - rows->written.counts[slot][bucket]);
+            if (count <= 0)
                 continue;
             struct span bounds = bucket_bounds(bucket);
             const struct histogram_bucket row = {interval.start_ns,

@@ -1,4 +1,5 @@
-// Turns what the programs for requests say into rows of `request` and `histogram`.
+// Turns what the programs for requests say into rows of `request`, `resumption` and
+// `histogram`.
 #pragma once
 
 #include "profiler/bpf/requests/messages.h"
@@ -16,6 +17,9 @@ void request_rows_add_reply(struct request_rows *rows, const struct request_mess
 void request_rows_add_sweep(struct request_rows *rows, const GString *messages);
 // Writes those that still wait as they were last seen.
 void request_rows_finish(struct request_rows *rows);
+
+void request_rows_add_resumption(struct request_rows *rows,
+                                 const struct resumption_message *message);
 
 // Leaves out of the histogram what was answered until now.
 void request_rows_begin(struct request_rows *rows);
