@@ -312,7 +312,7 @@ struct transition {
 
 struct thread_time {
     uint32_t thread_id;
-    int64_t start_ns, end_ns, cpu_ns, runqueue_ns;
+    int64_t start_ns, end_ns, cpu_ns, runqueue_ns, preempted_ns;
 };
 
 struct long_wait {

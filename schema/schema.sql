@@ -227,11 +227,12 @@ CREATE TABLE switch (
 -- A thread's scheduler statistics over an interval, long waits included; the rest of it was sleep.
 -- Intervals in which nothing moved have no row. A long run on a CPU is an interval of its own.
 CREATE TABLE thread_time (
-    thread_id   INTEGER NOT NULL, -- thread.id
-    start_ns    INTEGER NOT NULL, -- the poll before
-    end_ns      INTEGER NOT NULL, -- this poll
-    cpu_ns      INTEGER NOT NULL, -- time on a CPU
-    runqueue_ns INTEGER NOT NULL  -- time runnable without a CPU, booked when each wait ends
+    thread_id    INTEGER NOT NULL, -- thread.id
+    start_ns     INTEGER NOT NULL, -- the poll before
+    end_ns       INTEGER NOT NULL, -- this poll
+    cpu_ns       INTEGER NOT NULL, -- time on a CPU
+    runqueue_ns  INTEGER NOT NULL, -- time runnable without a CPU, booked when each wait ends
+    preempted_ns INTEGER           -- the part of that after a preemption or a yield, not a wake-up; NULL if unknown
 ) STRICT;
 
 -- A long stretch that a thread spent off the CPU. Between two of them it may have switched any number

@@ -128,7 +128,7 @@ const struct table tables[TABLE_COUNT] = {
         INTERVALS(SOURCE_THREAD_TIMES),
         COLUMNS(INT(thread_time, start_ns), INT(thread_time, end_ns),
                 REF(thread_time, thread_id, THREAD), INT(thread_time, cpu_ns),
-                INT(thread_time, runqueue_ns))},
+                INT(thread_time, runqueue_ns), LATER(2, thread_time, preempted_ns, INT, NULL))},
     [TABLE_LONG_WAIT] = {"long_wait", ROWS(long_wait, long_waits), .since = 2,
         INTERVALS(SOURCE_LONG_WAITS),
         COLUMNS(INT(long_wait, start_ns), INT(long_wait, end_ns), REF(long_wait, thread_id, THREAD),

@@ -1,7 +1,8 @@
 // Lays out what a thread's totals say of the time between its long waits: see schedule.h.
 //
-// That time is cut into cells at the thread's samples. Each cell gets a sleep, a wait for a CPU and
-// a run, in that order, so that they add up to the totals and a clock sample ends a run.
+// That time is cut into cells at the thread's samples. Each cell gets a sleep, the wait for a CPU
+// on waking, and a run with a preemption in its middle, so that they add up to the totals and a
+// clock sample ends a run.
 #include "analyzers/timeline/schedule.h"
 
 #include "analyzers/ranges.h"
@@ -16,9 +17,9 @@ enum { SLEEP_SAMPLE_REACH = 4 };
 
 struct cell {
     struct span span;
-    int64_t run_ns, queued_ns;
-    int64_t slept_ns;            // the part of the rest that samples show to be sleep
-    const struct sample *sample; // that ends it; may be NULL
+    int64_t run_ns, woken_ns, preempted_ns; // the last two are waits for a CPU
+    int64_t slept_ns;                       // the part of the rest that samples show to be sleep
+    const struct sample *sample;            // that ends it; may be NULL
 };
 
 struct fill {
@@ -115,24 +116,35 @@ static int64_t cut_cells(struct fill *fill, struct span interval)
     return ran_ns;
 }
 
-// The waits for a CPU that have rows, and that the totals for `interval` count too.
-static int64_t long_queued_ns(struct fill *fill, struct span interval)
+struct queued {
+    int64_t all_ns, preempted_ns;
+};
+
+// The waits for a CPU that have rows, and that the totals for `interval` count too. Those that
+// follow no sleep's row are taken to be preemptions.
+static struct queued long_queued(struct fill *fill, struct span interval)
 {
+    const struct long_wait *all = fill->recording->long_waits;
     struct rows waits = fill->rows->long_waits;
-    int64_t total_ns = 0;
+    struct queued total = {0};
     for (; fill->next_wait < waits.count; fill->next_wait++) {
-        const struct long_wait *wait = &fill->recording->long_waits[waits.at[fill->next_wait]];
+        const struct long_wait *wait = &all[waits.at[fill->next_wait]];
         if (wait->end_ns > interval.end_ns)
             break;
-        if (wait->state == OFF_CPU_RUNNABLE && wait->end_ns >= interval.start_ns)
-            total_ns += span_length((struct span){wait->start_ns, wait->end_ns});
+        if (wait->state != OFF_CPU_RUNNABLE || wait->end_ns < interval.start_ns)
+            continue;
+        int64_t length_ns = span_length((struct span){wait->start_ns, wait->end_ns});
+        bool was_woken =
+            fill->next_wait > 0 && all[waits.at[fill->next_wait - 1]].end_ns == wait->start_ns;
+        total.all_ns += length_ns;
+        total.preempted_ns += was_woken ? 0 : length_ns;
     }
-    return total_ns;
+    return total;
 }
 
 static int64_t sleep_in(const struct cell *cell)
 {
-    return span_length(cell->span) - cell->run_ns - cell->queued_ns;
+    return span_length(cell->span) - cell->run_ns - cell->woken_ns - cell->preempted_ns;
 }
 
 static int64_t room_in(const struct cell *cell)
@@ -181,14 +193,18 @@ static int64_t place_at_samples(struct fill *fill, int64_t cpu_ns, int64_t aslee
     return cpu_ns;
 }
 
+enum part { PART_RUN, PART_WOKEN, PART_PREEMPTED };
+
 // Shares time among the cells by the room that each has left.
-static void spread(GArray *cells, int64_t time_ns, enum activity activity)
+static void spread(GArray *cells, int64_t time_ns, enum part part)
 {
     double share = CLAMP((double)time_ns / (double)MAX(total_room_ns(cells), 1), 0, 1);
     for (guint i = 0; i < cells->len; i++) {
         struct cell *cell = &g_array_index(cells, struct cell, i);
         int64_t part_ns = MIN((int64_t)(share * (double)room_in(cell)), room_in(cell));
-        *(activity == ACTIVITY_RUNNING ? &cell->run_ns : &cell->queued_ns) += part_ns;
+        *(part == PART_RUN     ? &cell->run_ns
+          : part == PART_WOKEN ? &cell->woken_ns
+                               : &cell->preempted_ns) += part_ns;
     }
 }
 
@@ -214,23 +230,38 @@ static uint32_t emit_sleep(struct fill *fill, struct span span)
     return shown.stack_id;
 }
 
+// These two return where their segment ends.
+static int64_t emit_queued(struct fill *fill, int64_t start_ns, int64_t length_ns,
+                           uint32_t stack_id)
+{
+    struct segment queued = piece(fill, start_ns, start_ns + length_ns);
+    queued.stack_id = stack_id;
+    schedule_queue(fill->sources, &queued);
+    emit(fill, queued);
+    return queued.end_ns;
+}
+
+static int64_t emit_run(struct fill *fill, int64_t start_ns, int64_t length_ns)
+{
+    struct segment run = piece(fill, start_ns, start_ns + length_ns);
+    run.kinds = KIND_BIT(KIND_WORKING);
+    run.activity = ACTIVITY_RUNNING;
+    emit(fill, run);
+    return run.end_ns;
+}
+
 static void emit_cell(struct fill *fill, struct cell cell)
 {
     emit_known(fill, cell.span.start_ns);
     const struct sample *clock = is_clock(fill, cell.sample) ? cell.sample : fill->clock;
-    int64_t woken_ns = cell.span.start_ns + sleep_in(&cell);
-    uint32_t stack_id = emit_sleep(fill, (struct span){cell.span.start_ns, woken_ns});
-
-    // A thread that sleeps more than it runs mostly waits for a CPU as it wakes.
-    struct segment queued = piece(fill, woken_ns, woken_ns + cell.queued_ns);
-    queued.stack_id = sleep_in(&cell) > cell.run_ns ? stack_id : clock ? clock->stack_id : 0;
-    schedule_queue(fill->sources, &queued);
-    emit(fill, queued);
-
-    struct segment run = piece(fill, queued.end_ns, cell.span.end_ns);
-    run.kinds = KIND_BIT(KIND_WORKING);
-    run.activity = ACTIVITY_RUNNING;
-    emit(fill, run);
+    int64_t at_ns = cell.span.start_ns + sleep_in(&cell);
+    uint32_t stack_id = emit_sleep(fill, (struct span){cell.span.start_ns, at_ns});
+    at_ns = emit_queued(fill, at_ns, cell.woken_ns, stack_id);
+    if (cell.preempted_ns > 0) {
+        at_ns = emit_run(fill, at_ns, cell.run_ns / 2);
+        at_ns = emit_queued(fill, at_ns, cell.preempted_ns, clock ? clock->stack_id : 0);
+    }
+    emit_run(fill, at_ns, cell.span.end_ns - at_ns);
 }
 
 // Whether a cell's sample would only repeat what is known.
@@ -272,7 +303,8 @@ static void emit_cells(struct fill *fill)
             note_sample(fill, cell.sample, fill->asleep_left_ns);
             cell = (struct cell){{cell.span.start_ns, cells[i].span.end_ns},
                                  cell.run_ns + cells[i].run_ns,
-                                 cell.queued_ns + cells[i].queued_ns,
+                                 cell.woken_ns + cells[i].woken_ns,
+                                 cell.preempted_ns + cells[i].preempted_ns,
                                  .sample = cells[i].sample};
         }
         emit_cell(fill, cell);
@@ -284,20 +316,23 @@ static void fill_interval(struct fill *fill, uint32_t row, struct span interval)
 {
     const struct thread_time *totals = &fill->recording->thread_times[row];
     int64_t cpu_ns = MAX(totals->cpu_ns, 0) - cut_cells(fill, interval);
-    int64_t queued_ns = MAX(totals->runqueue_ns, 0) - long_queued_ns(fill, interval);
+    const struct queued in_rows = long_queued(fill, interval);
+    int64_t queued_ns = MAX(totals->runqueue_ns, 0) - in_rows.all_ns;
     int64_t room_ns = total_room_ns(fill->cells);
     // Where every wait has a row, the totals need only show that none is missing at the edges.
     bool is_whole = ranges_overlap(fill->sources->every_wait, interval) == span_length(interval);
     if (room_ns - cpu_ns <= MIN(is_whole ? INT64_MAX : UNBROKEN_SLACK_NS, room_ns / 10)) {
         fill->row = 0;
-        spread(fill->cells, room_ns, ACTIVITY_RUNNING);
+        spread(fill->cells, room_ns, PART_RUN);
     } else {
         fill->row = row + 1;
         cpu_ns = CLAMP(cpu_ns, 0, room_ns);
         queued_ns = CLAMP(queued_ns, 0, room_ns - cpu_ns);
-        spread(fill->cells, place_at_samples(fill, cpu_ns, room_ns - cpu_ns - queued_ns),
-               ACTIVITY_RUNNING);
-        spread(fill->cells, queued_ns, ACTIVITY_RUNNABLE);
+        spread(fill->cells, place_at_samples(fill, cpu_ns, room_ns - cpu_ns - queued_ns), PART_RUN);
+        int64_t preempted_ns =
+            CLAMP(MAX(totals->preempted_ns, 0) - in_rows.preempted_ns, 0, queued_ns);
+        spread(fill->cells, preempted_ns, PART_PREEMPTED);
+        spread(fill->cells, queued_ns - preempted_ns, PART_WOKEN);
     }
     emit_cells(fill);
 }

@@ -66,6 +66,7 @@ static void settle(struct accounts *accounts, struct account *account, int64_t l
         .end_ns = now_ns,
         .cpu_ns = totals.cpu_ns - account->totals.cpu_ns,
         .runqueue_ns = totals.runqueue_ns - account->totals.runqueue_ns,
+        .preempted_ns = NONE,
     };
     // Totals that fall are another thread's: the one that exec'd has taken the leader's id.
     bool moved = row.cpu_ns >= 0 && row.runqueue_ns >= 0 && row.cpu_ns + row.runqueue_ns > 0;

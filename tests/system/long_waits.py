@@ -28,21 +28,22 @@ def states(rows, start_ns, end_ns):
 
 
 def totals(all_states, bucket_ns):
-    """(start, end, cpu, runqueue): each ends with a run, and a long run has one to itself."""
-    start_ns, cpu_ns, queued_ns = None, 0, 0
+    """(start, end, cpu, runqueue, preempted): each ends with a run, and a long run has one to itself."""
+    start_ns, cpu_ns, queued_ns, preempted_ns = None, 0, 0, 0
     for start, end, state in all_states:
         if state == RUNNING and end - start >= 10 * MS and start_ns is not None:
-            yield start_ns, start, cpu_ns, queued_ns
-            start_ns, cpu_ns, queued_ns = None, 0, 0
+            yield start_ns, start, cpu_ns, queued_ns, preempted_ns
+            start_ns, cpu_ns, queued_ns, preempted_ns = None, 0, 0, 0
         if start_ns is None and state != ASLEEP:
             start_ns = start
         cpu_ns += (end - start) * (state == RUNNING)
         queued_ns += (end - start) * (state in (PREEMPTED, WOKEN))
+        preempted_ns += (end - start) * (state == PREEMPTED)
         if state == RUNNING and (end - start_ns >= bucket_ns or end - start >= 10 * MS):
-            yield start_ns, end, cpu_ns, queued_ns
-            start_ns, cpu_ns, queued_ns = None, 0, 0
+            yield start_ns, end, cpu_ns, queued_ns, preempted_ns
+            start_ns, cpu_ns, queued_ns, preempted_ns = None, 0, 0, 0
     if start_ns is not None:
-        yield start_ns, all_states[-1].end, cpu_ns, queued_ns
+        yield start_ns, all_states[-1].end, cpu_ns, queued_ns, preempted_ns
 
 
 def rewrite_thread(db, thread, all_states, stacks, threshold_ns, bucket_ns):
@@ -66,7 +67,7 @@ def rewrite_thread(db, thread, all_states, stacks, threshold_ns, bucket_ns):
         elif state == ASLEEP and seen:
             for time_ns in range(start + -start % SLEEP_PERIOD_NS, end, SLEEP_PERIOD_NS):
                 add_sample(time_ns, "asleep", SLEEP_PERIOD_NS, seen)
-    db.executemany(f"INSERT INTO thread_time VALUES ({thread}, ?, ?, ?, ?)", totals(all_states, bucket_ns))
+    db.executemany(f"INSERT INTO thread_time VALUES ({thread}, ?, ?, ?, ?, ?)", totals(all_states, bucket_ns))
 
 
 def rewrite(file, threshold_ns, bucket_ns=50 * MS):

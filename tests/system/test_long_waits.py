@@ -98,6 +98,8 @@ def test_a_wait_for_a_cpu_names_the_task_that_had_it(spawn):
     (queued_ns,), = query(UNDER + "SELECT sum(end_ns - start_ns) FROM long_wait WHERE stack_id IN under "
                           f"AND state = 'runnable' AND {ENDED}", "use_cpu")
     assert queued_ns == pytest.approx(own["runqueue_ns"], rel=0.1)
+    (preempted_ns,), = query("SELECT sum(preempted_ns) FROM thread_time")
+    assert preempted_ns >= 0.9 * own["runqueue_ns"]  # it never sleeps while it burns
 
 
 @pytest.mark.full

@@ -67,7 +67,7 @@ def busy_hour():
         series(2 * MS, "INSERT INTO long_wait (thread_id, start_ns, end_ns, state, stack_id, syscall, "
                f"descriptor, ended_by) SELECT thread, t, t + {6 * MS} + 9 * luck, "
                f"iif(luck % 50, 'asleep', 'runnable'), {idle}, 'epoll_wait', 5, 'interrupt'") +
-        series(4 * MS, f"INSERT INTO thread_time SELECT thread, t, t + {64 * MS}, {6 * MS} + luck, 2 * luck") +
+        series(4 * MS, f"INSERT INTO thread_time SELECT thread, t, t + {64 * MS}, {6 * MS} + luck, 2 * luck, luck") +
         series(MS, "INSERT INTO sample SELECT iif(i % 2, t + 16000000 + 7 * luck, t), 1 + i / 2 % 16, "
                f"iif(i % 2, iif(luck % 4, 1, 3), 2), iif(i % 2, {4 * MS}, 1), "
                f"iif(i % 2 AND luck % 4, {first_path} + luck % 1000, {idle}), NULL, 0") +

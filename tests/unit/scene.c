@@ -136,7 +136,7 @@ static void add_long_waits(GString *sql, int id, const char *line, int threshold
                            const int leaves[128])
 {
     int since = (int)strspn(line, " "), last = since + (int)strcspn(line + since, " ");
-    int ran = 0, queued = 0;
+    int ran = 0, queued = 0, preempted = 0;
     for (int start = since, end; start < last; start = end) {
         enum thread_state state = state_of(line[start]);
         for (end = start; end < last && state_of(line[end]) == state;)
@@ -147,13 +147,15 @@ static void add_long_waits(GString *sql, int id, const char *line, int threshold
             add_wait(sql, id, line, (struct span){start, end}, threshold_ms,
                      leaves[(int)line[start]]);
         queued += state == STATE_PREEMPTED || state == STATE_WOKEN ? end - start : 0;
+        preempted += state == STATE_PREEMPTED ? end - start : 0;
         if (end < last && end - since < TOTALS_MS)
             continue;
-        g_string_append_printf(
-            sql, "INSERT INTO thread_time VALUES (%d, %d000000, %d000000, %d000000, %d000000);", id,
-            since, end, ran, queued);
+        g_string_append_printf(sql,
+                               "INSERT INTO thread_time VALUES (%d, %d000000, %d000000, %d000000, "
+                               "%d000000, %d000000);",
+                               id, since, end, ran, queued, preempted);
         since = end;
-        ran = queued = 0;
+        ran = queued = preempted = 0;
     }
 }
 

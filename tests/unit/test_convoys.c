@@ -12,8 +12,8 @@
 #define MUTEX LOCKS MARK("W", 3, 4096) MARK("w", 0, 4096)
 // x yields instead, and the scheduler says that each thread ran all the time.
 #define YIELDING_LOCK                                                                              \
-    LOCKS MARK("x", 2, 4096)                                                                       \
-        MARK("w", 0, 4096) "INSERT INTO thread_time SELECT id, 0, end_ns, end_ns, 0 FROM thread;"
+    LOCKS MARK("x", 2, 4096) MARK(                                                                 \
+        "w", 0, 4096) "INSERT INTO thread_time SELECT id, 0, end_ns, end_ns, 0, NULL FROM thread;"
 #define NAMED(role, symbol) "INSERT INTO frame_rule VALUES ('rt', '" role "', '" symbol "', NULL);"
 
 static json_t *report_of(const char *const threads[3], const char *pauses, const char *sql)

@@ -122,6 +122,20 @@ static json_t *result_of(const char *const threads[3], const char *sql, int thre
     return scene_json(&scene, NULL);
 }
 
+// Three threads sleep on a lock, wait for a CPU as they wake, and are preempted as they work. No
+// wait has a row.
+static void test_a_preemption_is_no_wait_for_a_lock(void)
+{
+    const char *line = "30(1w8W1^2w3-2w)", *threads[] = {line, line, line};
+    g_autoptr(json_t) told = result_of(threads, W_IS_A_LOCK, 10);
+    g_autoptr(json_t) untold =
+        result_of(threads, W_IS_A_LOCK "UPDATE thread_time SET preempted_ns = NULL;", 10);
+    g_assert_cmpint(scene_ms(told, "convoys/0/woken_ns"), >, 0);
+    g_assert_cmpfloat_with_epsilon(scene_ms(told, "convoys/0/woken_ns"),
+                                   scene_ms(untold, "convoys/0/woken_ns") / 4.0, 2);
+    g_assert_cmpint(scene_ms(told, "stalls/runqueue/total_ns"), ==, 3 * 30 * 4);
+}
+
 static void test_totals_add_up(void)
 {
     for (int threshold_ms = 0; threshold_ms <= 10; threshold_ms++) {
@@ -272,6 +286,7 @@ int main(int argc, char **argv)
     g_test_add_func("/long-waits/lanes", test_lanes);
     g_test_add_func("/long-waits/rows", test_segments_lead_to_their_rows);
     g_test_add_func("/long-waits/totals", test_totals_add_up);
+    g_test_add_func("/long-waits/preempted", test_a_preemption_is_no_wait_for_a_lock);
     g_test_add_func("/long-waits/effective", test_effective_curve);
     g_test_add_func("/long-waits/verdicts", test_verdicts);
     g_test_add_func("/long-waits/waker", test_the_waker_is_the_straggler);

@@ -34,7 +34,7 @@
     "DELETE FROM switch; DELETE FROM coverage WHERE source IN ('switches', 'wakeups');"            \
     "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 20) INSERT INTO "        \
     "thread_time SELECT 1, i * 20000000, (i + 1) * 20000000, " #cpu_ms "000000, " #runqueue_ms     \
-    "000000 FROM n;"
+    "000000, NULL FROM n;"
 #define RECORDER_USED(ms)                                                                          \
     "INSERT INTO series VALUES (1, NULL, 'recorder.cpu', NULL, 'counter', 'ns', 1);"               \
     "INSERT INTO reading (series_id, time_ns, value) VALUES (1, 0, 0), (1, 120000000, " #ms "e6);"
@@ -181,7 +181,7 @@ static void test_expired_detail(void)
         "INSERT INTO expiry VALUES (1, 0, 100000000); UPDATE thread SET start_ns = 0;"
         "UPDATE process SET cpu_ns = 150000000;"
         "INSERT INTO coverage (source, evidence, start_ns) VALUES ('thread-times', 'sampled', 0);"
-        "INSERT INTO thread_time VALUES (1, 90000000, 150000000, 60000000, 0);"
+        "INSERT INTO thread_time VALUES (1, 90000000, 150000000, 60000000, 0, NULL);"
         "INSERT INTO note (time_ns, process_id, kind, text)"
         "  VALUES (120000000, NULL, 'info', 'It held.');"};
     g_autoptr(Recording) recording = load(scene);
@@ -288,7 +288,7 @@ static const struct {
     {{"",
       {"www-----ww"},
       THROTTLED_WITH_NO_SWITCHES
-      "INSERT INTO thread_time VALUES (1, 0, 100000000, 50000000, 50000000);"},
+      "INSERT INTO thread_time VALUES (1, 0, 100000000, 50000000, 50000000, NULL);"},
      "throttle",
      "total_ns=50"},
     // All of it counts if the polls missed the threads that ran.

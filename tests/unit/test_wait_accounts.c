@@ -14,7 +14,7 @@ struct model {
     struct wait_settings settings;
     uint64_t charged_rows;
     struct thread_ledger ledger;
-    int64_t cpu_ns, runqueue_ns, last_end_ns; // of the rows
+    int64_t cpu_ns, runqueue_ns, preempted_ns, last_end_ns; // of the rows
     bool drops_totals;
     GString *waits, *times, *turns;
 };
@@ -54,6 +54,8 @@ static void send_totals(struct model *model, const struct totals_message *messag
         model->last_end_ns = row->end_ns;
         model->cpu_ns += row->cpu_ns;
         model->runqueue_ns += row->runqueue_ns;
+        g_assert_cmpint(row->preempted_ns, <=, row->runqueue_ns);
+        model->preempted_ns += row->preempted_ns;
         g_string_append_printf(model->times, "%ld-%ld:%ld+%ld ", in_us(row->start_ns),
                                in_us(row->end_ns), row->cpu_ns / US, row->runqueue_ns / US);
     }
@@ -293,6 +295,18 @@ static void test_totals_add_up_whatever_is_missed(void)
     model_clear(&model);
 }
 
+static void test_a_preemption_is_told_from_a_wake_up(void)
+{
+    struct model model = model_new();
+    const char verbs[] = "prswqrs";
+    const int times_us[] = {100, 400, 500, 600, 600, 650, 50000};
+    for (size_t i = 0; verbs[i]; i++)
+        step(&model, times_us[i] * US, verbs[i], 0);
+    g_assert_cmpint(model.runqueue_ns, ==, 350 * US);
+    g_assert_cmpint(model.preempted_ns, ==, 300 * US);
+    model_clear(&model);
+}
+
 static void test_the_brake_ends_a_burst_and_spares_long_waits(void)
 {
     struct model model = model_new();
@@ -349,5 +363,6 @@ int main(int argc, char **argv)
     g_test_add_func("/wait-accounts/brake", test_the_brake_ends_a_burst_and_spares_long_waits);
     g_test_add_func("/wait-accounts/samples", test_samples_weigh_as_much_as_the_sleeps);
     g_test_add_func("/wait-accounts/rate", test_a_rate_lets_a_burst_through);
+    g_test_add_func("/wait-accounts/preempted", test_a_preemption_is_told_from_a_wake_up);
     return g_test_run();
 }

@@ -21,7 +21,7 @@ struct task_counts {
 struct account {
     struct retries retries;
     struct task_counts since; // when its phase began
-    __u64 runqueue_ns;
+    __u64 runqueue_ns, preempted_ns;
     __u64 awake_ns;       // since when it has had no sleep that might be a wait for new work
     struct totals bucket; // where the totals that are not yet reported begin
     __u8 phase, hold;
@@ -41,7 +41,7 @@ struct account {
 WAITS_INLINE struct totals account_totals(const struct account *account)
 {
     return (struct totals){account->since.now_ns, account->since.cpu_ns, account->runqueue_ns,
-                           account->since.switches};
+                           account->since.switches, account->preempted_ns};
 }
 
 // For a thread that is first seen, in `phase`.
@@ -112,6 +112,7 @@ WAITS_INLINE void account_arrive(struct account *account, const struct task_coun
     if (account->phase == PHASE_ASLEEP)
         account->awake_ns = ready_ns;
     account->runqueue_ns += delay_ns;
+    account->preempted_ns += slept ? 0 : delay_ns;
     account->since.now_ns = end_ns;
     account->since.delay_ns = counts->delay_ns;
     account->phase = PHASE_RUNNING;

@@ -108,6 +108,7 @@ struct other_task {
 // A thread's running totals at an instant.
 struct totals {
     __u64 time_ns, cpu_ns, runqueue_ns, switches;
+    __u64 preempted_ns; // the part of `runqueue_ns` that is known to have followed no sleep
 };
 
 // A time off the CPU: asleep from `start_ns` to `ready_ns`, and then runnable.

@@ -14,7 +14,9 @@ static struct totals totals_between(const struct totals *from, const struct tota
     return (struct totals){
         time_ns, from->cpu_ns + (uint64_t)(share * (double)excess(to->cpu_ns, from->cpu_ns)),
         from->runqueue_ns + (uint64_t)(share * (double)excess(to->runqueue_ns, from->runqueue_ns)),
-        from->switches};
+        from->switches,
+        from->preempted_ns +
+            (uint64_t)(share * (double)excess(to->preempted_ns, from->preempted_ns))};
 }
 
 // The thread slept until `awake_ns`, though the kernel's clock may have begun a little earlier.
@@ -30,10 +32,16 @@ static bool add_row(struct thread_ledger *ledger, uint64_t awake_ns, const struc
         return false;
     cpu_ns = MIN(cpu_ns, to->time_ns - start_ns);
     runqueue_ns = MIN(runqueue_ns, to->time_ns - start_ns - cpu_ns);
-    *row = (struct thread_time){0, (int64_t)start_ns, (int64_t)to->time_ns, (int64_t)cpu_ns,
-                                (int64_t)runqueue_ns};
-    *written = (struct totals){to->time_ns, written->cpu_ns + cpu_ns,
-                               written->runqueue_ns + runqueue_ns, to->switches};
+    uint64_t preempted_ns = MIN(runqueue_ns, excess(to->preempted_ns, written->preempted_ns));
+    *row = (struct thread_time){0,
+                                (int64_t)start_ns,
+                                (int64_t)to->time_ns,
+                                (int64_t)cpu_ns,
+                                (int64_t)runqueue_ns,
+                                (int64_t)preempted_ns};
+    *written =
+        (struct totals){to->time_ns, written->cpu_ns + cpu_ns, written->runqueue_ns + runqueue_ns,
+                        to->switches, written->preempted_ns + preempted_ns};
     return true;
 }
 
