@@ -283,10 +283,9 @@ static int64_t count_resumed(const GArray *answers)
     return count;
 }
 
-static void measure(struct requests *requests, struct analysis *analysis)
+static void measure(struct requests *requests, const struct recording *recording)
 {
-    const struct recording *recording = analysis->recording;
-    g_autoptr(GArray) answers = answers_with_gaps(analysis);
+    const GArray *answers = requests->answers;
     g_autoptr(GHashTable) all = distributions_of(recording, answers, false);
     g_autofree int64_t *medians_ns = medians_of(all, recording);
     for (guint i = 0; i < requests->slow->len; i++) {
@@ -315,6 +314,7 @@ static void requests_free(void *data)
     g_array_unref(requests->covered);
     g_array_unref(requests->listeners);
     g_array_unref(requests->slow);
+    g_array_unref(requests->answers);
     g_array_unref(requests->servers);
     g_free(requests);
 }
@@ -353,8 +353,9 @@ static struct requests *of_recording(struct analysis *all)
                           .covered = analysis_covered(all, SOURCE_REQUESTS, EVIDENCE_LOWER_BOUND),
                           .listeners = g_array_new(false, false, sizeof(struct listener_latency)),
                           .slow = g_array_copy((GArray *)slow_requests_of(all)),
+                          .answers = answers_with_gaps(all),
                           .servers = list_servers(recording)};
-    measure(requests, all);
+    measure(requests, recording);
     return requests;
 }
 
@@ -362,6 +363,7 @@ static struct requests *narrow(const struct requests *whole, const struct analys
 {
     struct requests *requests = g_memdup2(whole, sizeof *whole);
     g_array_ref(requests->listeners);
+    g_array_ref(requests->answers);
     requests->covered = analysis_covered(analysis, SOURCE_REQUESTS, EVIDENCE_LOWER_BOUND);
     requests->slow = slow_requests_narrow(whole->slow, analysis);
     requests->servers = g_array_new(false, false, sizeof(uint32_t));
@@ -406,11 +408,14 @@ static size_t buckets_before(const struct recording *recording, int64_t time_ns)
     return after;
 }
 
-struct latency requests_latency(const struct recording *recording, struct span span)
+// `answers` may be NULL.
+static struct latency latency_within(const struct recording *recording, const GArray *answers,
+                                     struct span span)
 {
     g_autoptr(GHashTable) all = g_hash_table_new_full(NULL, NULL, NULL, distribution_free);
     struct distribution *lengths = distribution_of(all, ALL_LISTENERS);
     bool any_quick = false;
+    struct span counted = {INT64_MAX, INT64_MIN};
     for (size_t i = buckets_before(recording, span.end_ns); i-- > 0;) {
         const struct histogram_bucket *bucket = &recording->histogram_buckets[i];
         if (!is_sound(bucket) || bucket->end_ns > span.end_ns)
@@ -419,11 +424,30 @@ struct latency requests_latency(const struct recording *recording, struct span s
             break;
         distribution_add(lengths, bucket, (double)bucket->count);
         any_quick |= !requests_are_untimed(bucket) && bucket->high_ns <= SLOW_REQUEST_NS;
+        counted = (struct span){bucket->start_ns, MAX(counted.end_ns, bucket->end_ns)};
+    }
+    for (guint i = 0; answers && i < answers->len; i++) {
+        const struct gapped_answer *answer = &g_array_index(answers, struct gapped_answer, i);
+        if (!is_lengthened(answer) || !span_contains(counted, answer->replied_ns))
+            continue;
+        const struct move move = move_of(answer, answer->request.span.end_ns);
+        g_array_append_val(lengths->moves, move);
     }
     struct latency latency = latency_of(lengths);
     if (lengths->untimed > 0 && !any_quick)
         latency.p50_ns = latency.p99_ns = NONE;
     return latency;
+}
+
+struct latency requests_latency(const struct recording *recording, struct span span)
+{
+    return latency_within(recording, NULL, span);
+}
+
+struct latency requests_latency_within(const struct requests *requests,
+                                       const struct recording *recording, struct span span)
+{
+    return latency_within(recording, requests->answers, span);
 }
 
 int64_t requests_count_slower(const struct recording *recording, struct span span, int64_t least_ns)

@@ -34,6 +34,7 @@ struct requests {
     // processes served, or that none had taken up. Of a flood, only some are here, and the longest.
     // One whose thread was held up between its sends lasts to the last: see answers.h.
     GArray *slow;
+    GArray *answers; // struct gapped_answer, of the whole recording
     GArray *servers; // uint32_t, rising: its threads that were seen to read or answer a request
 };
 
@@ -50,6 +51,10 @@ static inline bool requests_are_untimed(const struct histogram_bucket *bucket)
 // `span` or with it. The quantiles are NONE if the quick requests were only counted then. O(log n),
 // and the rows of those intervals.
 struct latency requests_latency(const struct recording *recording, struct span span);
+
+// Likewise, but an answer that went on ends as it does in `requests`. Linear in those with gaps.
+struct latency requests_latency_within(const struct requests *requests,
+                                       const struct recording *recording, struct span span);
 
 // How many requests of at least `least_ns` were answered in the histogram's intervals that touch
 // `span`, whether or not they are among the slow ones above. Intervals last about a second.

@@ -265,7 +265,8 @@ def test_answers_that_always_come_in_two_parts(spawn, line):
     report = analyze()
     median_ns = statistics.median(client.latencies)
     assert report["requests"]["count"] == len(client.latencies)
-    assert report["requests"]["p50_ns"] == pytest.approx(median_ns, rel=0.25)
+    # The client's time has its own waits for a CPU too. A bucket is an eighth wide.
+    assert int(line.split()[1]) * MS * 7 / 8 <= report["requests"]["p50_ns"] <= median_ns * 9 / 8
     assert len(report["spikes"]) <= sum(latency_ns > 5 * median_ns for latency_ns in client.latencies)
 
 

@@ -1,4 +1,5 @@
 // Spikes, their causes and their findings, on scenes of a server whose loop waits in Q.
+#include "analyzers/spikes/requests.h"
 #include "tests/unit/scene.h"
 
 // 300 ms of quick turns, before and after the trouble.
@@ -422,6 +423,19 @@ static void test_an_answer_counts_once(void)
     g_assert_cmpint(member_integer(requests, "resumed"), ==, 0);
 }
 
+// As `compare` reads each block of a run.
+static void test_a_span_has_the_whole_answer(void)
+{
+    g_autofree char *line = scene_expand(LOOP("200m"));
+    g_autoptr(Recording) recording = scene_load(&(struct scene){
+        NULL, {line}, SERVER QUICK GAP_OF(20, 0, 303, 304, 1, 304, 504), .long_waits = true});
+    g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+    struct latency latency =
+        requests_latency_within(requests_of(service->subject), recording, recording->range);
+    g_assert_cmpint(latency.count, ==, 1000);
+    g_assert_cmpint(latency.p99_ns, ==, 201 * NS_PER_MS);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -433,5 +447,6 @@ int main(int argc, char **argv)
     g_test_add_func("/spikes/steady", test_steady);
     g_test_add_func("/spikes/streams", test_streams);
     g_test_add_func("/spikes/counted-once", test_an_answer_counts_once);
+    g_test_add_func("/spikes/span", test_a_span_has_the_whole_answer);
     return g_test_run();
 }
