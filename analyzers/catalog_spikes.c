@@ -83,7 +83,7 @@ const struct entry catalog_causes[] = {
     {"cause.deadlock", "itself waiting in that chain: a deadlock"},
     {"cause.runqueue", "ready to run while [{other}|another task] had the CPU"},
     {"cause.throttle", "held back by a CPU quota"},
-    {"cause.pause", "stopped for a pause[, which went to {stack}]"},
+    {"cause.pause", "stopped for a pause[, which went to {stack}][: {why}]"},
     {"cause.frozen", "frozen from outside"},
     {0},
 };

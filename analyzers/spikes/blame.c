@@ -69,6 +69,10 @@ static void lay_task_wait(struct path *path, const struct delay *delay)
 
 struct path *delay_path(struct analysis *analysis, const struct delay *delay, struct span span)
 {
+    struct analysis *process = analysis_find(analysis->all, delay->process_id);
+    if (delay->shown_by == SPIKE_PAUSE && !timeline_lane(timeline_of(process), delay->thread_id) &&
+        ranges_overlap(timeline_of(process)->stopped, span) == span_length(span))
+        return path_of_pause(process, span);
     struct path *path = path_of(analysis, delay->thread_id, span);
     const struct path_step blank = {.process_id = delay->process_id,
                                     .thread_id = delay->thread_id,

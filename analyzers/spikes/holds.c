@@ -105,7 +105,8 @@ static struct hold hold_of(struct analysis *analysis, const struct path_step *st
                         .stack_id = step->stack_id,
                         .kinds = step->kinds,
                         .syscall = step->syscall,
-                        .stop = step->stop};
+                        .stop = step->stop,
+                        .paused_id = step->stop ? step->process_id : 0};
     if (step->end == PATH_END_PAUSE) {
         hold.kind = HOLD_PAUSE;
     } else if (step->state == PATH_FROZEN) {

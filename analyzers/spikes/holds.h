@@ -35,7 +35,8 @@ struct hold {
     const char *other;     // the name of the task outside, or the child, that it waited for
     const char *syscall;
     const struct stop *stop;
-    bool is_of_task; // and its thread means nothing
+    uint32_t paused_id; // the process that `stop` is of, since a log names no thread
+    bool is_of_task;    // and its thread means nothing
 };
 
 // Whether it is work or what keeps a thread from it, and so no wait for news or for a time to come.

@@ -250,11 +250,31 @@ static void follow(struct walk *walk, const struct visit *visit, struct span spa
     push(walk, visit->otherwise, (struct span){life.end_ns, span.end_ns});
 }
 
-struct path *path_of(struct analysis *analysis, uint32_t thread_id, struct span span)
+static struct path *path_new(void)
 {
     struct path *path = g_new(struct path, 1);
     *path = (struct path){g_array_new(false, false, sizeof(struct path_step)), 0,
                           g_ptr_array_new_with_free_func(g_free)};
+    return path;
+}
+
+struct path *path_of_pause(struct analysis *process, struct span span)
+{
+    struct path *path = path_new();
+    while (span_length(span) > 0) {
+        struct path_step step = path_step_in_pause(process, 0, span);
+        step.process_id = process->process_id;
+        step.start_ns = span.start_ns;
+        path_step_find_stack(process, &step);
+        g_array_append_val(path->steps, step);
+        span.start_ns = step.end_ns;
+    }
+    return path;
+}
+
+struct path *path_of(struct analysis *analysis, uint32_t thread_id, struct span span)
+{
+    struct path *path = path_new();
     g_autoptr(GHashTable) chain = g_hash_table_new(NULL, NULL);
     const struct visit first = {thread_id, NULL, INT64_MAX,
                                 path_step_of(analysis->recording, thread_id, NULL)};

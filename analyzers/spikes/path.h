@@ -73,6 +73,8 @@ struct path {
 // `analysis` is of. It borrows from the recording and the analysis. Never NULL; an empty span has
 // no steps. Linear in the steps and links, after a search for each.
 struct path *path_of(struct analysis *analysis, uint32_t thread_id, struct span span);
+// The same for a span in which `process` stood still, where no thread is known, as in a log.
+struct path *path_of_pause(struct analysis *process, struct span span);
 void path_free(struct path *path);
 typedef struct path Path;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Path, path_free)

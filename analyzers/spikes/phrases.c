@@ -31,6 +31,7 @@ static struct fact *phrase(struct analysis *analysis, const struct hold *hold, s
     return FACT(codes[hold->kind], figure_stack("stack", stack_id),
                 figure_text("syscall", hold->syscall), figure_text("on", hold->on),
                 figure_text("file", hold->file), figure_text("other", hold->other),
+                figure_text("why", hold->stop && !stack_id ? hold->stop->cause : NULL),
                 figure_facts("holder", facts_of_one(holder)));
 }
 

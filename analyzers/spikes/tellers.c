@@ -76,7 +76,7 @@ struct finding *teller_of(struct analysis *analysis, const struct findings *verd
     uint32_t process_id = analysis->recording->threads[hold->thread_id].process_id;
     switch (hold->kind) {
     case HOLD_PAUSE:
-        return teller_of_pause(analysis_find(analysis->all, process_id), verdict, hold->stop);
+        return teller_of_pause(analysis_find(analysis->all, hold->paused_id), verdict, hold->stop);
     case HOLD_FREEZE:
         return find(verdict, "frozen", process_id, span);
     case HOLD_QUOTA:

@@ -44,6 +44,8 @@ static char *step_words(const json_t *step)
     const char *link = g_strcmp0(on, "pause") == 0      ? " in a "
                        : g_str_equal(state, "runnable") ? " behind "
                                                         : " on ";
+    if (member_integer(step, "tid") == NONE)
+        return g_strdup_printf("the program %s%s%s", state, on ? link : "", on ? on : "");
     return g_strdup_printf("thread %" G_GINT64_FORMAT " (%s) %s%s%s", member_integer(step, "tid"),
                            name ? name : "?", state, on ? link : "", on ? on : "");
 }
