@@ -55,12 +55,15 @@ tools/export/pprof.pb-c.c: tools/export/pprof.proto
 tools/export/pprof.pb-c.h: tools/export/pprof.pb-c.c
 
 report_parts = \
-	tools/render/report/page.html tools/render/report/style.css \
-	tools/render/report/curves.js tools/render/report/details.js \
-	tools/render/report/evidence.js tools/render/report/flames.js \
-	tools/render/report/knee.js tools/render/report/main.js tools/render/report/parts.js \
-	tools/render/report/spikes.js tools/render/report/timeline.js tools/render/report/tracks.js \
-	tools/render/report/verdict.js tools/render/report/words.js
+	tools/render/report/page.html tools/render/report/style.css tools/render/report/address.js \
+	tools/render/report/calls.js tools/render/report/choice.js tools/render/report/comparison.js \
+	tools/render/report/curves.js tools/render/report/details.js tools/render/report/evidence.js \
+	tools/render/report/explorer.js tools/render/report/flames.js tools/render/report/knee.js \
+	tools/render/report/latency.js tools/render/report/main.js tools/render/report/pane.js \
+	tools/render/report/parts.js tools/render/report/path.js tools/render/report/pauses.js \
+	tools/render/report/rows.js tools/render/report/spikes.js tools/render/report/timeline.js \
+	tools/render/report/tracks.js tools/render/report/unpack.js tools/render/report/verdict.js \
+	tools/render/report/words.js
 if HAVE_D3
 BUILT_SOURCES += tools/render/report_files.c
 d3-licence.txt: $(D3_LICENCE)

@@ -3,6 +3,7 @@
 #include "tools/input.h"
 #include "tools/progress.h"
 #include "tools/render/comparison.h"
+#include "tools/render/comparison_view.h"
 #include "tools/sections.h"
 
 #include <glib/gstdio.h>
@@ -175,7 +176,8 @@ static int compare_run(int argc, char **argv, GError **error)
         value_print(document);
     } else {
         struct text text = text_for(stdout);
-        comparison_print(&text, document);
+        g_autoptr(json_t) view = comparison_view(document);
+        comparison_print(&text, view);
     }
     return 0;
 }

@@ -13,11 +13,12 @@
 #define SHEET_GAP 14
 
 // A few entries for each point of the page's width.
-static const struct sketch_limits pauses_limits = {.peaks = 2400};
-static const struct sketch_limits timeline_limits = {.strips = 40, .pieces = 8000, .peaks = 1200};
+static const struct timeline_limits pauses_limits = {.pauses = 2400};
+static const struct timeline_limits timeline_limits = {{.strips = 40, .pieces = 8000}, 1200};
+#define LATENCY_POINTS 600
 
-static const struct plot *const plots[] = {&mmu_plot, &pauses_plot, &timeline_plot, &memory_plot,
-                                           &knee_plot};
+static const struct plot *const plots[] = {&mmu_plot,      &pauses_plot, &spikes_plot,
+                                           &timeline_plot, &memory_plot, &knee_plot};
 
 struct request {
     const struct plot *plot;
@@ -128,6 +129,8 @@ static bool add_sheet(struct request *request, char *const *paths, size_t count,
                           sections_build(leader, request->plot->sections)};
     if (request->plot == &pauses_plot || request->plot == &timeline_plot)
         add_timeline(&sheet, leader, request);
+    if (request->plot == &spikes_plot)
+        pictures_add_spikes(sheet.document, leader, LATENCY_POINTS, 1);
     g_array_append_val(request->sheets, sheet);
     if (request->window_ns != NONE && span_length(sheet.marked.span) == 0)
         command_say("warning: %s has no window of %s that is known to have lost time, so all of "
@@ -222,7 +225,7 @@ static int plot_run(int argc, char **argv, GError **error)
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write here: a .svg, .png or .pdf", "OUT"},
         {"kind", 0, 0, G_OPTION_ARG_FILENAME, &kind,
-         "mmu (the default), pauses, timeline, memory or knee", "KIND"},
+         "mmu (the default), pauses, spikes, timeline, memory or knee", "KIND"},
         {"curves", 0, 0, G_OPTION_ARG_FILENAME, &curves, "Use these curves only", "NAME,..."},
         {"window", 0, 0, G_OPTION_ARG_FILENAME, &window,
          "Draw the timeline around the worst window of this size", "TIME"},
@@ -255,9 +258,10 @@ static int plot_run(int argc, char **argv, GError **error)
 
 const struct command plot_command = {
     .name = "plot",
-    .summary = "Draw MMU curves, pauses, threads, memory or the load knee as SVG, PNG or PDF",
+    .summary = "Draw spikes, MMU curves, pauses, threads, memory or load as SVG, PNG or PDF",
     .arguments = "FILE... -o OUT.svg|png|pdf",
     .examples = "  stallscope plot api.db -o mmu.svg\n"
+                "  stallscope plot api.db --kind spikes -o spikes.png\n"
                 "  stallscope plot before.db after.db --curves stw,effective -o fix.pdf\n"
                 "  stallscope plot api.db --kind timeline --window 10ms -o worst.png\n",
     .run = plot_run,

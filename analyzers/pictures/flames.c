@@ -1,213 +1,194 @@
 #include "analyzers/pictures/flames.h"
 
 #include "analyzers/pauses/attribution.h"
-#include "analyzers/pictures/slices.h"
+#include "analyzers/pictures/focus.h"
+#include "analyzers/pictures/peaks.h"
+#include "analyzers/profile.h"
 
-#include <string.h>
+#define MOST_CONVOYS 3
+// The pauses are divided among stacks in this many groups at most, which each cost a profile.
+#define PAUSE_GROUPS 2000
 
-#define FIRST_LEAST_SHARE (1.0 / 4096)
-
-struct flame_input {
-    const GArray *edges;
-    struct tally **slices; // by stack id
-};
-
-struct flame_input *flame_input_new(const GArray *edges)
-{
-    struct flame_input *input = g_new(struct flame_input, 1);
-    *input = (struct flame_input){edges, g_new(struct tally *, edges->len - 1)};
-    for (size_t i = 0; i + 1 < edges->len; i++)
-        input->slices[i] = tally_new();
-    return input;
-}
-
-void flame_input_free(struct flame_input *input)
-{
-    if (!input)
-        return;
-    for (size_t i = 0; i + 1 < input->edges->len; i++)
-        tally_free(input->slices[i]);
-    g_free(input->slices);
-    g_free(input);
-}
-
-void flame_input_add(struct flame_input *input, struct span when, int64_t ns, uint32_t stack_id)
-{
-    size_t slice = slices_find(input->edges, when.start_ns);
-    int64_t length_ns = span_length(when);
-    if (length_ns == 0) {
-        tally_add(input->slices[slice], stack_id, ns);
-        return;
-    }
-    for (; slice + 1 < input->edges->len; slice++) {
-        struct span part = span_clip(when, slices_at(input->edges, slice));
-        if (span_length(part) == 0)
-            break;
-        // As a difference of running totals, so that rounding loses nothing.
-        __int128 before = (__int128)ns * (part.start_ns - when.start_ns) / length_ns;
-        __int128 after = (__int128)ns * (part.end_ns - when.start_ns) / length_ns;
-        tally_add(input->slices[slice], stack_id, after - before);
-    }
-}
-
-// The tree of every stack in the recording, in which frames that read alike are one call.
-struct tree {
-    GArray *calls;     // struct flame_call
-    uint32_t *call_of; // by stack id
-};
-
-static unsigned call_hash(const void *key)
-{
-    return ((uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
-}
-
-static struct tree tree_build(const struct recording *recording)
-{
-    struct tree tree = {g_array_new(false, true, sizeof(struct flame_call)),
-                        g_new(uint32_t, recording->stack_count)};
-    const struct flame_call first[] = {
-        {0}, {0, CHARGE_UNATTRIBUTED}, {0, CHARGE_STARVED}, {0, CHARGE_FROZEN}};
-    g_array_append_vals(tree.calls, first, G_N_ELEMENTS(first));
-    g_autoptr(GHashTable) known = g_hash_table_new(call_hash, NULL);
-    for (size_t id = 0; id < recording->stack_count; id++) {
-        const struct stack *stack = &recording->stacks[id];
-        const struct frame *frame = &recording->frames[stack->frame_id];
-        uint32_t at = stack->parent_id ? tree.call_of[stack->parent_id] : 0;
-        for (size_t i = frame->name_count; i-- > 0;) {
-            uint32_t symbol_id = recording->frame_names[frame->first_name + i].symbol_id;
-            struct flame_call call = {at, recording->symbols[symbol_id].canonical};
-            void *key = (void *)((uintptr_t)call.parent << 32 | call.symbol_id);
-            at = GPOINTER_TO_UINT(g_hash_table_lookup(known, key));
-            if (at == 0) {
-                at = tree.calls->len;
-                g_array_append_val(tree.calls, call);
-                g_hash_table_insert(known, key, GUINT_TO_POINTER(at));
-            }
-        }
-        tree.call_of[id] = at;
-    }
-    return tree;
-}
-
-// One attempt to fit the limits.
-struct pruning {
-    const struct recording *recording;
-    const struct tree *tree;
+struct gathering {
+    struct analysis *subject;
     struct flames *flames;
-    struct flames_limits used;
-    int64_t *total_ns; // by the tree's call; all 0 between slices
-    uint32_t *kept_as; // by the tree's call: its index in flames.calls, or 0
-    GHashTable *named; // the set of symbol ids in flames.calls
+    const GArray *landmarks;
+    bool *own_threads, *own_processes; // by id
+    struct flame_graph graph;          // that is being gathered
+    GHashTable *series;                // that graph's, by owner
 };
 
-static const struct flame_call *tree_call(const struct tree *tree, uint32_t at)
+static void begin_graph(struct gathering *gathering, const char *name, const struct convoy *convoy)
 {
-    return &g_array_index(tree->calls, struct flame_call, at);
+    gathering->graph = (struct flame_graph){name, convoy};
+    g_hash_table_remove_all(gathering->series);
 }
 
-static uint32_t tree_leaf(const struct tree *tree, uint32_t id)
+static struct mark_series *series_of(struct gathering *gathering, uint32_t process_id,
+                                     uint32_t thread_id)
 {
-    return charge_name(id) ? 1 + (CHARGE_UNATTRIBUTED - id) : tree->call_of[id];
+    struct flames *flames = gathering->flames;
+    process_id = gathering->own_processes[process_id] ? process_id : 0;
+    thread_id = gathering->own_threads[thread_id] ? thread_id : 0;
+    void *key = (void *)((uintptr_t)process_id << 32 | thread_id);
+    struct mark_series *series = g_hash_table_lookup(gathering->series, key);
+    if (series)
+        return series;
+    if (g_hash_table_size(gathering->series) == 0)
+        g_array_append_val(flames->graphs, gathering->graph);
+    series = mark_series_new(flames->graphs->len - 1, process_id, thread_id);
+    g_ptr_array_add(flames->series, series);
+    g_hash_table_insert(gathering->series, key, series);
+    return series;
 }
 
-// Copies a call into the result, after those of its callers that are not there yet.
-static uint32_t keep_call(struct pruning *pruning, uint32_t at)
+static void add(struct gathering *gathering, uint32_t thread_id, struct mark mark)
 {
-    GArray *calls = pruning->flames->calls;
-    size_t missing = 0;
-    for (uint32_t up = at; up && !pruning->kept_as[up]; up = tree_call(pruning->tree, up)->parent)
-        missing++;
-    g_array_set_size(calls, calls->len + missing);
-    pruning->used.calls += missing;
-    for (uint32_t i = 1, up = at; i <= missing; i++, up = tree_call(pruning->tree, up)->parent) {
-        struct flame_call call = *tree_call(pruning->tree, up);
-        pruning->kept_as[up] = calls->len - i;
-        call.parent = i < missing ? calls->len - i - 1 : pruning->kept_as[call.parent];
-        g_array_index(calls, struct flame_call, calls->len - i) = call;
-        if (g_hash_table_add(pruning->named, GUINT_TO_POINTER(call.symbol_id)))
-            pruning->used.name_bytes +=
-                strlen(charge_symbol_name(pruning->recording, call.symbol_id));
+    uint32_t process_id = gathering->subject->recording->threads[thread_id].process_id;
+    if (mark.ns > 0)
+        g_array_append_val(series_of(gathering, process_id, thread_id)->marks, mark);
+}
+
+static void add_cpu(struct gathering *gathering)
+{
+    const struct recording *recording = gathering->subject->recording;
+    const struct cpu_profile *profile = cpu_profile_of(gathering->subject);
+    begin_graph(gathering, profile->in_ns ? "cpu" : "events", NULL);
+    for (size_t i = 0; i < recording->sample_count; i++) {
+        const struct sample *sample = &recording->samples[i];
+        if (profile->events[sample->event_id] &&
+            analysis_admits(gathering->subject, recording->threads[sample->thread_id].process_id))
+            add(gathering, sample->thread_id,
+                (struct mark){
+                    {sample->time_ns, sample->time_ns}, sample->weight, sample->stack_id});
     }
-    return pruning->kept_as[at];
 }
 
-static GArray *prune_slice(struct pruning *pruning, const struct tally *slice)
+static void add_sleeps(struct gathering *gathering)
 {
-    const struct tree *tree = pruning->tree;
-    g_autoptr(GArray) stacks = tally_shares(slice);
-    const struct share *share = (const struct share *)stacks->data;
-    int64_t slice_ns = 0;
-    for (size_t i = 0; i < stacks->len; i++) {
-        slice_ns += share[i].ns;
-        for (uint32_t at = tree_leaf(tree, share[i].id); at; at = tree_call(tree, at)->parent)
-            pruning->total_ns[at] += share[i].ns;
-    }
-
-    g_autoptr(Tally) kept = tally_new();
-    for (size_t i = 0; i < stacks->len; i++) {
-        uint32_t at = tree_leaf(tree, share[i].id);
-        while (at && pruning->total_ns[at] < pruning->flames->least_share * slice_ns)
-            at = tree_call(tree, at)->parent;
-        if (share[i].ns > 0)
-            tally_add(kept, keep_call(pruning, at), share[i].ns);
-    }
-
-    for (size_t i = 0; i < stacks->len; i++)
-        for (uint32_t at = tree_leaf(tree, share[i].id); pruning->total_ns[at] != 0;
-             at = tree_call(tree, at)->parent)
-            pruning->total_ns[at] = 0;
-    GArray *shares = tally_shares(kept);
-    pruning->used.shares += shares->len;
-    return shares;
-}
-
-// NULL as soon as the limits are passed, unless `least_share` can rise no further.
-static struct flames *prune(const struct recording *recording, const struct tree *tree,
-                            const GPtrArray *inputs, struct flames_limits limits,
-                            double least_share)
-{
-    g_autoptr(Flames) flames = g_new(struct flames, 1);
-    *flames = (struct flames){g_array_new(false, true, sizeof(struct flame_call)),
-                              g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
-                              least_share};
-    g_array_set_size(flames->calls, 1);
-    g_autofree int64_t *total_ns = g_new0(int64_t, tree->calls->len);
-    g_autofree uint32_t *kept_as = g_new0(uint32_t, tree->calls->len);
-    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
-    struct pruning pruning = {recording, tree, flames, {0}, total_ns, kept_as, named};
-
-    for (size_t i = 0; i < inputs->len; i++) {
-        const struct flame_input *input = inputs->pdata[i];
-        GPtrArray *slices = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-        g_ptr_array_add(flames->graphs, slices);
-        for (size_t slice = 0; slice + 1 < input->edges->len; slice++) {
-            g_ptr_array_add(slices, prune_slice(&pruning, input->slices[slice]));
-            if (least_share < 1 &&
-                (pruning.used.shares > limits.shares || pruning.used.calls > limits.calls ||
-                 pruning.used.name_bytes > limits.name_bytes))
-                return NULL;
+    const struct timeline *timeline = timeline_of(gathering->subject);
+    begin_graph(gathering, "asleep", NULL);
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        const struct lane *lane = &timeline->lanes[i];
+        for (size_t n = 0; n < lane->segments->len; n++) {
+            const struct segment *segment = &g_array_index(lane->segments, struct segment, n);
+            struct span span = segment_span(segment);
+            if (segment->activity == ACTIVITY_ASLEEP)
+                add(gathering, lane->thread_id,
+                    (struct mark){span, span_length(span), segment->stack_id});
         }
     }
-    return g_steal_pointer(&flames);
 }
 
-struct flames *flames_new(const struct recording *recording, const GPtrArray *inputs,
+static void add_charges(struct gathering *gathering, struct analysis *process, enum scope scope,
+                        struct span span, bool mixed)
+{
+    g_autoptr(Tally) charges = tally_new();
+    attribution_charge(attribution_of(process), scope, span, charges);
+    g_autoptr(GArray) shares = tally_shares(charges);
+    for (size_t i = 0; i < shares->len; i++) {
+        struct share share = g_array_index(shares, struct share, i);
+        if (share.ns <= 0)
+            break;
+        struct mark_series *series = series_of(gathering, process->process_id, 0);
+        g_array_append_vals(series->marks, &(struct mark){span, share.ns, share.id}, 1);
+        series->thinned |= mixed;
+    }
+}
+
+// Each instant is charged once, though pauses overlap. A pause alone is cut where its sync ends.
+static void add_pauses_of(struct gathering *gathering, struct analysis *process, size_t groups)
+{
+    const struct timeline *timeline = timeline_of(process);
+    g_autoptr(GArray) peaks = peaks_find(timeline->stops, SPAN_ALL, gathering->landmarks, groups);
+    int64_t done_ns = INT64_MIN;
+    for (size_t i = 0; i < peaks->len; i++) {
+        const struct peak *peak = &g_array_index(peaks, struct peak, i);
+        const int64_t ends_ns[] = {peak->count == 1 ? peak->stop->sync.end_ns : NONE,
+                                   peak->hull.end_ns};
+        for (size_t n = 0; n < G_N_ELEMENTS(ends_ns); n++) {
+            struct span span = {MAX(done_ns, peak->hull.start_ns), ends_ns[n]};
+            if (span.end_ns == NONE || span_length(span) == 0)
+                continue;
+            add_charges(gathering, process, SCOPE_PROCESS, span, peak->count > 1);
+            add_charges(gathering, process, SCOPE_THREAD, span, peak->count > 1);
+            done_ns = span.end_ns;
+        }
+    }
+}
+
+static void add_pauses(struct gathering *gathering)
+{
+    begin_graph(gathering, "pauses", NULL);
+    for (guint i = 0; i < gathering->subject->processes->len; i++) {
+        struct analysis *process = analysis_process(gathering->subject, i);
+        if (timeline_of(process)->stops->len > 0)
+            add_pauses_of(gathering, process,
+                          peaks_share(process, gathering->subject, PAUSE_GROUPS));
+    }
+}
+
+static void add_lock_times(struct gathering *gathering, const GArray *times)
+{
+    for (size_t i = 0; i < times->len; i++) {
+        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
+        struct span span = {time->start_ns, time->end_ns};
+        add(gathering, time->thread_id,
+            (struct mark){span, span_length(span),
+                          stack_in_user_space(gathering->subject->recording, time->stack_id)});
+    }
+}
+
+static void add_convoys(struct gathering *gathering)
+{
+    const GArray *convoys = convoys_of(gathering->subject);
+    for (size_t i = 0; i < MIN(convoys->len, MOST_CONVOYS); i++) {
+        const struct convoy *convoy = &g_array_index(convoys, struct convoy, i);
+        begin_graph(gathering, "waiters", convoy);
+        add_lock_times(gathering, convoy->waits);
+        begin_graph(gathering,
+                    convoy->holder_evidence == HOLDER_LIKELY ? "likely-holders" : "holders",
+                    convoy);
+        add_lock_times(gathering, convoy->holds);
+    }
+}
+
+struct flames *flames_new(struct analysis *subject, const GArray *owners, const GArray *landmarks,
                           struct flames_limits limits)
 {
-    struct tree tree = tree_build(recording);
-    struct flames *flames = prune(recording, &tree, inputs, limits, 0);
-    for (int doublings = 0; !flames; doublings++)
-        flames = prune(recording, &tree, inputs, limits, FIRST_LEAST_SHARE * (1 << doublings));
-    g_array_unref(tree.calls);
-    g_free(tree.call_of);
-    return flames;
+    const struct recording *recording = subject->recording;
+    if (recording->stack_count == 1) // only the placeholder, as in a log
+        return NULL;
+    g_autoptr(Flames) flames = g_new(struct flames, 1);
+    *flames = (struct flames){g_array_new(false, false, sizeof(struct flame_graph)),
+                              g_ptr_array_new_with_free_func((GDestroyNotify)mark_series_free)};
+    g_autofree bool *own_threads = g_new0(bool, recording->thread_count);
+    g_autofree bool *own_processes = g_new0(bool, recording->process_count);
+    for (size_t i = 0; i < owners->len; i++) {
+        uint32_t thread_id = g_array_index(owners, uint32_t, i);
+        own_threads[thread_id] = own_processes[recording->threads[thread_id].process_id] = true;
+    }
+    g_autoptr(GHashTable) series = g_hash_table_new(NULL, NULL);
+    struct gathering gathering = {subject,     flames,        landmarks,
+                                  own_threads, own_processes, .series = series};
+    add_cpu(&gathering);
+    add_sleeps(&gathering);
+    add_pauses(&gathering);
+    add_convoys(&gathering);
+    if (flames->graphs->len == 0)
+        return NULL;
+    flames->focus = marks_thin(flames->series, landmarks, limits.marks);
+    flames->calls = calls_new(recording, flames->series, flames->focus, limits.tree);
+    return g_steal_pointer(&flames);
 }
 
 void flames_free(struct flames *flames)
 {
     if (!flames)
         return;
-    g_array_unref(flames->calls);
-    g_ptr_array_unref(flames->graphs);
+    g_array_unref(flames->graphs);
+    g_ptr_array_unref(flames->series);
+    g_clear_pointer(&flames->focus, g_array_unref);
+    g_clear_pointer(&flames->calls.list, g_array_unref);
     g_free(flames);
 }

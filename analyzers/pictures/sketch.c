@@ -1,6 +1,8 @@
 #include "analyzers/pictures/sketch.h"
 
+#include "analyzers/pictures/focus.h"
 #include "analyzers/pictures/slices.h"
+#include "analyzers/ranges.h"
 
 #define LEAST_SLICES 16
 // Time lost to a stall counts for this much more than working time in the choice of threads.
@@ -65,8 +67,8 @@ static void mix_segments(const GArray *segments, const GArray *edges, GArray *pi
         struct span span = {all[i].start_ns, all[end - 1].end_ns};
         bool alone = !edges;
         if (edges) {
-            while (slices_at(edges, slice).end_ns <= span.start_ns)
-                slice++;
+            if (slices_at(edges, slice).end_ns <= span.start_ns)
+                slice = slices_find(edges, span.start_ns);
             alone = span_length(span) >= span_length(slices_at(edges, slice)) ||
                     (slice + 2 < edges->len && span.end_ns >= slices_at(edges, slice + 1).end_ns);
         }
@@ -114,6 +116,46 @@ static size_t count_segments(const struct timeline *timeline, const GArray *lane
     return count + timeline->stopped->len;
 }
 
+// At most how many more pieces a lane has if `span` is cut into `slices`. A segment of `even_ns`
+// has a piece of its own anyway.
+static size_t cost_in_lane(const struct lane *lane, struct span span, size_t slices,
+                           int64_t even_ns)
+{
+    const struct segment *all = (const struct segment *)lane->segments->data;
+    const struct segment *at = all + lane_seek(lane, span.start_ns),
+                         *end = all + lane->segments->len;
+    size_t count =
+        2 * (ranges_seek(lane->stopped, span.end_ns) - ranges_seek(lane->stopped, span.start_ns));
+    for (; at < end && at->start_ns < span.end_ns && count < 2 * slices;
+         at = stretch_end(at, end, DATED_KINDS))
+        count += at->estimated || span_length(segment_span(at)) < even_ns;
+    return count ? MIN(count, 2 * slices) + 2 : 0;
+}
+
+// The landmarks that even slices would blur, and that `budget` pieces can show.
+static GArray *affordable(const GArray *landmarks, const GArray *lanes, struct span span,
+                          size_t budget)
+{
+    GArray *chosen = spans_new();
+    int64_t even_ns = span_length(span) / (int64_t)(budget / MAX(lanes->len, 1) + 1);
+    for (size_t i = 0; i < landmarks->len; i++) {
+        struct span landmark = span_clip(g_array_index(landmarks, struct span, i), span);
+        int64_t step_ns = slices_step_ns(landmark);
+        if (span_length(landmark) == 0 || step_ns >= even_ns)
+            continue;
+        struct span around = focus_around(landmark);
+        size_t cost = 0;
+        for (size_t n = 0; n < lanes->len && cost <= budget; n++)
+            cost += cost_in_lane(g_array_index(lanes, struct candidate, n).lane, around,
+                                 span_length(around) / step_ns, 4 * even_ns);
+        if (cost > budget)
+            continue;
+        budget -= cost;
+        g_array_append_val(chosen, landmark);
+    }
+    return chosen;
+}
+
 static void sketch_lanes(GArray *strips, const struct timeline *timeline, const GArray *lanes,
                          struct span span, const GArray *landmarks, size_t limit)
 {
@@ -121,31 +163,12 @@ static void sketch_lanes(GArray *strips, const struct timeline *timeline, const 
     if (count_segments(timeline, lanes, span) <= 4 * limit &&
         fill_strips(strips, lanes, span, NULL, limit))
         return;
+    g_autoptr(GArray) chosen = affordable(landmarks, lanes, span, limit / 2);
     for (size_t count = limit / 2;; count = count * 2 / 3) {
         bool last = count <= LEAST_SLICES;
-        g_autoptr(GArray) edges = slices_focused(span, MAX(count, 1), landmarks);
+        g_autoptr(GArray) edges = slices_focused(span, MAX(count, 1), chosen);
         if (fill_strips(strips, lanes, span, edges, last ? SIZE_MAX : limit))
             return;
-    }
-}
-
-// With no `edges`, every pause is a peak.
-static void find_peaks(GArray *peaks, const GArray *stops, struct span span, const GArray *edges)
-{
-    size_t last_slice = SIZE_MAX;
-    g_array_set_size(peaks, 0);
-    for (size_t i = 0; i < stops->len; i++) {
-        const struct stop *stop = &g_array_index(stops, struct stop, i);
-        if (stop->end_ns < span.start_ns || stop->start_ns >= span.end_ns)
-            continue;
-        size_t slice = edges ? slices_find(edges, stop->start_ns) : i;
-        if (slice != last_slice)
-            g_array_append_vals(peaks, &(struct peak){stop, 0}, 1);
-        last_slice = slice;
-        struct peak *peak = &g_array_index(peaks, struct peak, peaks->len - 1);
-        peak->count++;
-        if (stop->end_ns - stop->start_ns > peak->stop->end_ns - peak->stop->start_ns)
-            peak->stop = stop;
     }
 }
 
@@ -165,14 +188,6 @@ struct sketch *sketch_new(const struct timeline *timeline, struct span span,
     g_array_set_size(lanes, MIN(lanes->len, limits.strips));
     g_array_sort(lanes, by_thread);
     sketch_lanes(sketch->strips, timeline, lanes, span, landmarks, limits.pieces);
-
-    sketch->peaks = g_array_new(false, false, sizeof(struct peak));
-    find_peaks(sketch->peaks, timeline->stops, span, NULL);
-    for (size_t count = limits.peaks / 2; sketch->peaks->len > limits.peaks && count > 0;
-         count /= 2) {
-        g_autoptr(GArray) edges = slices_focused(span, count, landmarks);
-        find_peaks(sketch->peaks, timeline->stops, span, edges);
-    }
     return sketch;
 }
 
@@ -181,6 +196,5 @@ void sketch_free(struct sketch *sketch)
     if (!sketch)
         return;
     g_array_unref(sketch->strips);
-    g_array_unref(sketch->peaks);
     g_free(sketch);
 }

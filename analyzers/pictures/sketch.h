@@ -15,25 +15,19 @@ struct strip {
     GArray *pieces; // struct piece: sorted and disjoint
 };
 
-struct peak {
-    const struct stop *stop; // the timeline's
-    size_t count;            // of the pauses that it stands for, as their longest
-};
-
 struct sketch {
     GArray *strips;      // struct strip, by thread id
     size_t thread_count; // of which the span shows anything, with a strip or not
-    GArray *peaks;       // struct peak, in time order
 };
 
 struct sketch_limits {
     size_t strips; // the threads that stalled most are kept, then the busiest
     size_t pieces; // in all strips together
-    size_t peaks;
 };
 
-// `span` is not empty, and `landmarks` is as for slices_focused. The limits hold unless they are
-// below a few entries a strip for each landmark. Reads the span's segments a few times.
+// `span` is not empty, and `landmarks` is as landmarks_find gives it. Half of the pieces may go to
+// them, in their order. The limit holds unless it is below a few pieces a strip. Reads the span's
+// segments a few times.
 struct sketch *sketch_new(const struct timeline *timeline, struct span span,
                           const GArray *landmarks, struct sketch_limits limits);
 void sketch_free(struct sketch *sketch);

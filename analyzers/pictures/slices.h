@@ -10,9 +10,11 @@
 // too.
 GArray *slices_even(struct span whole, size_t count, const GArray *landmarks);
 
-// As slices_even, with about `count` more edges in and around the landmarks, for as many of the
-// first of them as that allows.
+// As slices_even, with edges that are slices_step_ns apart around each landmark (see focus.h).
 GArray *slices_focused(struct span whole, size_t count, const GArray *landmarks);
+
+// A power of two, so that landmarks that lie together share their edges.
+int64_t slices_step_ns(struct span landmark);
 
 // The slice that holds `time_ns`: the first or the last if it is outside. O(log n).
 size_t slices_find(const GArray *edges, int64_t time_ns);

@@ -11,6 +11,8 @@ import pytest
 import noise
 from harness import spawner
 
+pytest_plugins = ["browser"]
+
 LEFT_OUT = pytest.StashKey()
 
 

@@ -207,3 +207,60 @@ def serving(stalls=STALLS, length_ns=6 * S, usual_ns=200 * US, seed=0, culprit="
             scene.insert("histogram", source="requests", resource_id=listener, start_ns=START_NS + start_ns,
                          end_ns=START_NS + start_ns + 500 * MS, low_ns=ns * 19 // 20, high_ns=ns, count=count)
     return scene
+
+
+def in_processes(scene, count):
+    """Deals a scene's threads out among processes, in runs. Each one's pid is its first thread's."""
+    (threads,), = scene.db.execute("SELECT count(*) FROM thread")
+    each = threads // count
+    for index in range(1, count):
+        scene.insert("process", id=index + 1, pid=4121 + index * each, name=f"shard{index}", start_ns=START_NS)
+    scene.db.execute("UPDATE thread SET process_id = 1 + (id - 1) / ?", [each])
+    return scene
+
+
+def crowd():
+    """104 threads in 4 processes, for 2 s. All run `parse` for 100 ms but `indexer`, the 91st, which runs
+    `merge_segments` for 10 ms. Thread 0 also runs 40 functions named `tiny_N`, each for 1 ms."""
+    scene = Scene(2 * S, ["indexer" if n == 90 else f"pool-{n}" for n in range(104)])
+    for thread in range(104):
+        start_ns, length_ns = 15 * MS * thread, (10 if thread == 90 else 100) * MS
+        scene.run(thread, start_ns, start_ns + length_ns, "start;" + ("merge_segments" if thread == 90 else "parse"))
+        scene.sleep(thread, start_ns + length_ns, "start;await_work")
+    for n in range(40):
+        scene.run(0, S + n * MS, S + (n + 1) * MS, f"start;tiny_{n};tiny_leaf")
+    scene.sleep(0, S + 40 * MS, "start;await_work")
+    return in_processes(scene, 4)
+
+
+def long_service(seconds, processes, every_ns):
+    """Single-threaded processes that each serve a request about `every_ns`, in 1 ms on one of 4,096 paths of 30
+    frames with long names. Every 10 s one of them has a spike, in which it runs `spike_N` for 30 to 40 ms, between
+    10 ms of `before_N` and 10 ms of `after_N`. Returns the scene and the spikes, as (thread, start_ns, end_ns)."""
+    scene = Scene(seconds * S, [f"worker-{n}" for n in range(processes)], SOURCES + ("requests",))
+    listener, chance = scene.insert("resource", kind="listener", name=":80"), random.Random(1)
+    paths = [";".join(f"service::module{depth}::Handler<{n >> max(0, 22 - 2 * depth) & 1023}>::"
+                      "process(Request const&)" for depth in range(30)) for n in range(4096)]
+    spikes = [(n % processes, at_ns, at_ns + chance.randrange(30, 41) * MS)
+              for n, at_ns in enumerate(range(5 * S, seconds * S - S, 10 * S))]
+    for thread in range(processes):
+        own, time_ns = [(n, *spike[1:]) for n, spike in enumerate(spikes) if spike[0] == thread], 0
+        while time_ns < seconds * S - 2 * every_ns:
+            if own and time_ns > own[0][1] - 2 * every_ns - 20 * MS:
+                n, start_ns, end_ns = own.pop(0)
+                scene.run(thread, start_ns - 10 * MS, start_ns, f"main;before_{n}")
+                scene.run(thread, start_ns, end_ns, f"main;spike_{n}")
+                scene.run(thread, end_ns, end_ns + 10 * MS, f"main;after_{n}")
+                scene.insert("request", process_id=thread + 1, listener_id=listener, connection=thread,
+                             start_ns=START_NS + start_ns, last_arrival_ns=START_NS + start_ns,
+                             read_ns=START_NS + start_ns, end_ns=START_NS + end_ns, reader_id=thread + 1,
+                             sender_id=thread + 1, outcome="answered", quick_before=100)
+                time_ns = end_ns + 9 * MS
+            else:
+                scene.run(thread, time_ns, time_ns + MS, chance.choice(paths))
+            scene.sleep(thread, time_ns + MS, "main;epoll_wait")
+            time_ns += chance.randrange(2 * MS, 2 * every_ns)
+    for start_ns in range(START_NS, START_NS + seconds * S, S):
+        scene.insert("histogram", source="requests", resource_id=listener, start_ns=start_ns, end_ns=start_ns + S,
+                     low_ns=MS, high_ns=MS * 9 // 8, count=processes * S // every_ns)
+    return in_processes(scene, processes), spikes

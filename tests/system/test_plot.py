@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+import recordings
 import scenes
 from harness import MS, S, analyze, error_line, need, stallscope
 
-KINDS = ["mmu", "pauses", "timeline"]
+KINDS = ["mmu", "spikes", "pauses", "timeline"]
 BLACK, BLUE, SYNC, WORK, STW, LATE = "000000", "0072b2", "b34700", "56b4e9", "d55e00", "1a1a1a"
+SPIKE, MEDIAN = "c4001a", "009e73"
 
 
 class Picture:
@@ -106,6 +108,34 @@ def test_the_timeline_shows_the_worst_window_and_its_late_thread():
     part = Picture("a.db", "--kind", "timeline", "--from", "0s", "--to", "1s")
     row = part.place("main 4121")[1]
     assert sum(top < row < bottom for _, _, top, bottom in part.boxes(STW)) == 10
+
+
+def test_spikes_are_drawn_over_the_latency_with_their_causes():
+    picture = Picture(scenes.serving().save("a.db"), "--kind", "spikes")
+    seconds = picture.axis(0, ("2 s", 2), ("5 s", 5))
+    decades = picture.axis(1, ("1 ms", 6), ("100 ms", 8))
+    drawn = [(seconds(left), seconds(right), 10 ** decades((top + bottom) / 2))
+             for left, right, top, bottom in picture.boxes(SPIKE)[:2]]
+    assert drawn == [pytest.approx(spike, rel=0.01) for spike in [(3.5, 3.6, 100 * MS), (1, 1.6, 600 * MS)]]
+    median = max(picture.shapes("stroke", MEDIAN), key=len)
+    assert all(0.15 * MS < 10 ** decades(y) < 0.25 * MS for _, y in median)
+    assert "1. 600 ms at 1.000 s, 3 requests: running in scan_keys < serve < main" in picture.texts
+
+
+def test_the_longest_spike_has_its_path_across_processes():
+    recordings.unpack("bpf-postgresql-idle-holder")
+    spike = analyze()["spikes"][0]
+    holder = max(spike["path"], key=lambda step: step["end_ns"] - step["start_ns"])
+    picture = Picture("out.db", "--kind", "spikes")
+    label = next(text for text in picture.texts if text == f"{holder['on']}: {holder['where']}")
+    assert picture.place(label)[1] == pytest.approx(picture.place(f"postgres {holder['tid']}")[1], abs=1)
+    waiter_y = picture.place(f"postgres {spike['tid']}")[1]
+    assert any(len(arrow) >= 3 and abs(arrow[0][1] - waiter_y) < 1 for arrow in picture.shapes("fill", LATE))
+
+
+def test_a_recording_with_neither_requests_nor_spikes_has_no_such_plot():
+    done = stallscope("plot", scenes.steady().save("a.db"), "--kind", "spikes", "-o", "out.svg", status=1)
+    assert "neither requests nor spikes" in error_line(done) and not Path("out.svg").exists()
 
 
 def test_a_window_that_cannot_be_measured_is_not_passed_over_in_silence():

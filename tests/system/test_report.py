@@ -1,11 +1,8 @@
 """The HTML report, in Chromium."""
 import base64
-import json
 import os
 import re
-import statistics
 import subprocess
-import time
 from datetime import datetime
 from pathlib import Path
 
@@ -15,74 +12,6 @@ import scenes
 from harness import MS, S, analyze, error_line, need, stallscope
 
 ODD_NAME = "</script><b><!--&lt \"'"
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    webdriver = pytest.importorskip("selenium.webdriver", reason="Selenium is not installed")
-    from selenium.webdriver.chrome.service import Service
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = need("chromium")
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
-             "disable-background-networking", "disable-component-update", "window-size=1280,900",
-             "disable-smooth-scrolling", f"user-data-dir={tmp_path_factory.mktemp('chromium')}"]
-    for flag in flags + (["no-sandbox"] if os.geteuid() == 0 else []):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    driver = webdriver.Chrome(service=Service(need("chromedriver")), options=options)
-    yield driver
-    driver.quit()
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-        self.address = Path("report.html").resolve().as_uri()
-
-    def open(self, *arguments):
-        stallscope("report", *arguments, "-o", "report.html")
-        self.driver.get(self.address)
-
-    def all(self, selector):
-        return self.driver.find_elements("css selector", selector)
-
-    def one(self, selector, text=""):
-        return next(found for found in self.all(selector) if text in found.text)
-
-    def text(self, selector):
-        return self.one(selector).text
-
-    def frames(self, selector=".frame"):
-        """The flame graph's functions, each with its time as it is written."""
-        labels = self.driver.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map(e => e.ariaLabel)", selector)
-        return dict(re.fullmatch(r"(.*): (.*), .*", label).groups() for label in labels)
-
-    def press(self, *keys):
-        for key in keys:
-            self.driver.switch_to.active_element.send_keys(key)
-
-    def colour(self, name):
-        return self.driver.execute_script(f"return getComputedStyle(document.body).{name}")
-
-    def emulate(self, media="", scheme="light"):
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "media": media, "features": [{"name": "prefers-color-scheme", "value": scheme}]})
-
-
-@pytest.fixture
-def page(chromium):
-    """Whatever a test does, the page must log nothing and request nothing."""
-    opened = Page(chromium)
-    opened.emulate()
-    yield opened
-    assert chromium.get_log("browser") == []
-    events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]
-    requested = {event["params"]["request"]["url"] for event in events
-                 if event["method"] == "Network.requestWillBeSent"
-                 and event["params"]["documentURL"] == opened.address}
-    assert requested == {opened.address}
 
 
 def squeezed(text):
@@ -113,7 +42,7 @@ def test_times_of_day_are_those_of_the_text_wherever_the_page_is_opened(page, mo
     assert "23:59:58.250 to 00:00:02.250 (4.00 s)" in page.text("#subject")
     assert "2026-01-05" in page.text("#subject")
     assert page.text("#selection") == "Selected: 23:59:58.250 to 00:00:02.250 (4.00 s)"
-    ticks = [tick.text for tick in page.all("#tracks .axis text")]
+    ticks = [tick.text for tick in page.all("#axis text")]
     assert ticks[:3] == ["23:59:58.5", "23:59:59.0", "23:59:59.5"]
     button = page.one(".finding button", "at 00:00:00.300")
     button.click()
@@ -129,7 +58,7 @@ def test_a_recording_of_days_has_dates(page, monkeypatch):
     assert_verdicts_agree(page, "gc.log")
     assert page.one(".finding button", "2026-01-07T14:03:06.550-05:00")
     assert page.one("#tables button", "2026-01-07T14:03:06.550-05:00")
-    assert page.one("#tracks .axis text", "2026-01-06T00:00:00-05:00")
+    assert page.one("#axis text", "2026-01-06T00:00:00-05:00")
 
 
 def test_figures_are_written_as_in_the_text(page):
@@ -177,17 +106,12 @@ def test_a_window_size_leads_to_its_worst_windows(page):
 
 
 def test_dragging_selects_a_range_for_the_flame_graphs(page):
-    from selenium.webdriver import ActionChains
-
     scene = scenes.Scene(4 * S, ["main"])
     scene.run(0, 0, 2 * S, "main;early")
     scene.run(0, 2 * S, 4 * S, "main;late")
     page.open(scene.save("a.db"))
     assert page.frames() == {"all": "4.00 s", "main": "4.00 s", "early": "2.00 s", "late": "2.00 s"}
-    area = page.one("#tracks .background")
-    page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", area)
-    drag = ActionChains(page.driver).move_to_element_with_offset(area, 50, 0).click_and_hold()
-    drag.move_by_offset(200, 0).release().perform()
+    page.drag("main 4121", 0.55, 0.8)
     assert set(page.frames()) == {"all", "main", "late"}
 
 
@@ -220,14 +144,10 @@ def test_a_flight_recording_says_what_it_kept(page):
 
 
 def test_a_narrow_screen_scrolls_tables_instead_of_crushing_them(page):
-    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-        "width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False})
-    try:
-        page.open(scenes.pausing().save("a.db"))
-        assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 390
-        assert max(row.rect["height"] for row in page.all("#worst tr, #tables tr")) < 150
-    finally:
-        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    page.resize(390, 800)
+    page.open(scenes.pausing().save("a.db"))
+    assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 390
+    assert max(row.rect["height"] for row in page.all("#worst tr, #tables tr")) < 150
 
 
 def test_a_convoy_leads_to_its_holder_and_its_waiters(page):
@@ -242,20 +162,10 @@ def test_a_convoy_leads_to_its_holder_and_its_waiters(page):
 
 
 def test_counters_episodes_and_the_knee(page):
-    from selenium.webdriver import ActionChains
-
     Path("load.csv").write_text("load,cpu\n" + "".join(
         f"{load},{5 * load - 40 + (load > 150) * 700}\n" for load in range(10, 201, 10)))
     page.open(scenes.slow_memory().save("a.db"), "load.csv")
-
-    def read_at_the_middle(label):
-        row, area = page.one("#tracks text", label), page.one("#tracks .background")
-        page.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", area)
-        across = area.rect["x"] + area.rect["width"] / 2 - row.rect["x"] - row.rect["width"] / 2
-        ActionChains(page.driver).move_to_element_with_offset(row, int(across), 0).perform()
-        return page.text("#track-readout").split(": ")[-1]
-
-    assert [read_at_the_middle(label) for label in ("memory", "memory latency", "CPU")] == [
+    assert [page.read(label, 0.5) for label in ("memory", "memory latency", "CPU")] == [
         "slow", "300 ns", "0.50 CPUs"]
     assert "100 ns" in page.text("#tables")
     assert not page.one("#load").is_displayed()
@@ -300,7 +210,7 @@ def test_keyboard_alone(page):
     page.press(Keys.ENTER)
     tab_to(".frame")
     page.press(Keys.ARROW_DOWN, Keys.ARROW_RIGHT, Keys.ENTER)
-    assert page.text("#flame-readout").startswith("main: ")
+    assert page.text("#readout").startswith("main: ")
     assert "start" not in page.frames()
     page.press(Keys.ESCAPE)
     assert "start" in page.frames()
@@ -356,7 +266,7 @@ def test_several_recordings_and_ones_with_little_in_them(page):
         assert page.text(".finding.unknown h3") in stallscope("analyze", f"{name}.db").stdout
         assert page.one("#findings .scope", "pauses")
         assert page.one("#utilization").is_displayed() == has_curves
-        assert page.one("#flames").is_displayed() == has_flames
+        assert bool(page.all(".frame")) == has_flames
 
 
 def test_a_log_has_curves_and_pauses_but_no_stacks(page):
@@ -364,7 +274,7 @@ def test_a_log_has_curves_and_pauses_but_no_stacks(page):
     page.open("pauses.csv")
     assert stallscope("analyze", "pauses.csv").stdout.startswith("pauses.csv, ")
     assert page.text("h1") == "pauses.csv" and "3, for 50.0 ms" in page.text("#tables")
-    assert page.one("#utilization").is_displayed() and not page.one("#flames").is_displayed()
+    assert page.one("#utilization").is_displayed() and page.text("#graphs") == "Pauses by cause"
 
 
 def test_errors_leave_files_alone():
@@ -389,28 +299,6 @@ def test_a_log_is_not_replaced_by_its_report():
 def test_the_library_comes_with_its_licence():
     html = stallscope("report", scenes.steady().save("a.db"), "-o", "-").stdout
     assert "Bostock" in html and "Redistribution and use in source and binary forms" in html
-
-
-@pytest.mark.full
-@pytest.mark.speed
-@pytest.mark.parametrize("seconds", [60, 3600])
-def test_size_and_opening_time(page, seconds):
-    page.open(scenes.busy(seconds).save("busy.db"))
-    size = Path("report.html").stat().st_size
-    assert size < 10**7
-
-    def open_ns():
-        start_ns = time.monotonic_ns()
-        page.driver.refresh()
-        page.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
-        return time.monotonic_ns() - start_ns
-
-    assert len(page.frames()) > 10
-    # The page's size is bounded alike for both; only a quiet machine can judge the time.
-    if seconds == 3600:
-        took_ns = statistics.median(open_ns() for _ in range(3))
-        print(f"{size} bytes, opened in {took_ns // MS} ms")
-        assert took_ns < 2 * S
 
 
 TIME = r"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:\.\d+)?(?:[+-]\d\d:\d\d)?"

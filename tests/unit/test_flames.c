@@ -1,6 +1,6 @@
 #include "analyzers/pauses/attribution.h"
-#include "analyzers/pictures/flames.h"
-#include "analyzers/pictures/slices.h"
+#include "analyzers/pictures/calls.h"
+#include "analyzers/pictures/focus.h"
 #include "schema/reader.h"
 
 // Stacks 2 and 3 both read main;serve. In stack 4, scan is inlined into parse.
@@ -13,72 +13,136 @@ static const char stacks_sql[] =
     "INSERT INTO stack VALUES (1, NULL, 1, 0), (2, 1, 2, 0), (3, 1, 3, 0), (4, 2, 4, 0),"
     " (5, 3, 5, 0);";
 
-// "main;serve 5, main 1 | main 2" for two slices.
-static char *describe(const struct recording *recording, const struct flames *flames)
+static GPtrArray *series_list_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)mark_series_free);
+}
+
+static GArray *add_series(GPtrArray *all, uint32_t graph)
+{
+    struct mark_series *series = mark_series_new(graph, 1, all->len + 1);
+    g_ptr_array_add(all, series);
+    return series->marks;
+}
+
+// "main;serve, main" for two marks.
+static char *describe(const struct recording *recording, const GArray *calls, const GArray *marks)
 {
     GString *text = g_string_new(NULL);
-    const GPtrArray *slices = flames->graphs->pdata[0];
-    for (size_t slice = 0; slice < slices->len; slice++) {
-        const GArray *shares = slices->pdata[slice];
-        g_string_append(text, slice ? " | " : "");
-        for (size_t i = 0; i < shares->len; i++) {
-            struct share share = g_array_index(shares, struct share, i);
-            g_string_append(text, i ? ", " : "");
-            size_t start = text->len;
-            for (uint32_t at = share.id; at;) {
-                struct flame_call call = g_array_index(flames->calls, struct flame_call, at);
-                g_assert_cmpuint(call.parent, <, at);
-                g_string_insert(text, start, at == share.id ? "" : ";");
-                g_string_insert(text, start, charge_symbol_name(recording, call.symbol_id));
-                at = call.parent;
-            }
-            g_string_append_printf(text, " %" G_GINT64_FORMAT, share.ns);
+    for (size_t i = 0; i < marks->len; i++) {
+        uint32_t leaf = g_array_index(marks, struct mark, i).id;
+        g_string_append(text, i ? ", " : "");
+        gssize start = (gssize)text->len;
+        for (uint32_t at = leaf; at;) {
+            struct call call = g_array_index(calls, struct call, at);
+            g_assert_cmpuint(call.parent, <, at);
+            g_string_insert(text, start, at == leaf ? "" : ";");
+            g_string_insert(text, start, charge_symbol_name(recording, call.symbol_id));
+            at = call.parent;
         }
     }
     return g_string_free(text, false);
 }
 
-static void test_limits(void)
+static void test_limits_of_the_tree(void)
 {
-    g_autoptr(Reader) reader = reader_from_sql(100, stacks_sql, NULL);
-    g_autoptr(Recording) recording = reader_load(reader, SPAN_ALL, NULL);
-    g_autoptr(GArray) no_landmarks = spans_new();
-    g_autoptr(GArray) edges = slices_even((struct span){0, 100}, 2, no_landmarks);
-    g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)flame_input_free);
-    struct flame_input *input = flame_input_new(edges);
-    g_ptr_array_add(inputs, input);
-    flame_input_add(input, (struct span){25, 100}, 1000, 4);
-    flame_input_add(input, (struct span){10, 10}, 60, 2);
-    flame_input_add(input, (struct span){20, 20}, 40, 3);
-    flame_input_add(input, (struct span){30, 30}, 2, 5);
-    flame_input_add(input, (struct span){90, 110}, 400, CHARGE_UNATTRIBUTED);
-
-    static const char whole[] = "main;serve;parse;scan 333, main;serve 100, main;serve;log 2 | "
-                                "main;serve;parse;scan 667, [unattributed] 200";
-    static const char folded[] = "main;serve;parse;scan 333, main;serve 102 | "
-                                 "main;serve;parse;scan 667, [unattributed] 200";
+    static const struct mark marks[] = {{{10, 10}, 60, 2},
+                                        {{20, 20}, 40, 3},
+                                        {{30, 30}, 2, 5},
+                                        {{35, 90}, 698, 4},
+                                        {{90, 100}, 200, CHARGE_UNATTRIBUTED}};
+    static const char whole[] =
+        "main;serve, main;serve, main;serve;log, main;serve;parse;scan, [unattributed]";
+    static const char folded[] =
+        "main;serve, main;serve, main;serve, main;serve;parse;scan, [unattributed]";
     static const struct {
-        struct flames_limits limits;
+        struct call_limits limits;
+        struct span focus;
         double least_share;
         const char *want;
     } cases[] = {
-        {{5, 6, 35}, 0, whole},
-        {{4, 6, 35}, 1.0 / 128, folded},
-        {{5, 5, 35}, 1.0 / 128, folded},
-        {{5, 6, 34}, 1.0 / 128, folded},
-        {{0, 0, 0}, 1, "main;serve 435 |  867"},
+        {{6, 35}, {0}, 0, whole},
+        {{5, 35}, {0}, 0.002, folded},
+        {{6, 34}, {0}, 0.002, folded},
+        {{5, 35}, {29, 31}, 0.2, "main;serve, main;serve, main;serve;log, main;serve;parse;scan, "},
+        {{0, 0}, {0}, 0.8, ", , , , "},
     };
+    g_autoptr(Reader) reader = reader_from_sql(100, stacks_sql, NULL);
+    g_autoptr(Recording) recording = reader_load(reader, SPAN_ALL, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(Flames) flames = flames_new(recording, inputs, cases[i].limits);
-        g_autofree char *got = describe(recording, flames);
+        g_autoptr(GPtrArray) all = series_list_new();
+        GArray *added = g_array_append_vals(add_series(all, 0), marks, G_N_ELEMENTS(marks));
+        g_autoptr(GArray) focus = spans_new();
+        g_array_append_vals(focus, &cases[i].focus, span_length(cases[i].focus) > 0);
+        struct calls calls = calls_new(recording, all, focus, cases[i].limits);
+        g_autoptr(GArray) list = calls.list;
+        g_autofree char *got = describe(recording, list, added);
         g_assert_cmpstr(got, ==, cases[i].want);
-        g_assert_cmpfloat(flames->least_share, ==, cases[i].least_share);
+        g_assert_cmpfloat_with_epsilon(calls.least_share, cases[i].least_share, 1e-9);
     }
+}
+
+static void test_focus(void)
+{
+    g_autoptr(GArray) items = spans_new();
+    for (int64_t at_ns = 0; at_ns < 1000; at_ns += 10)
+        g_array_append_vals(items, &(struct span){at_ns, at_ns}, 1);
+    g_array_append_vals(items, &(struct span){0, 200}, 1);
+    // The first costs three instants and the long item, the second too much, and the third nothing.
+    g_autoptr(GArray) landmarks = spans_new();
+    g_array_append_vals(landmarks, (struct span[]){{100, 110}, {400, 500}, {102, 105}, {800, 810}},
+                        4);
+    for (size_t budget = 6; budget <= 7; budget++) {
+        g_autoptr(GArray) focus = focus_choose(landmarks, items, budget);
+        static const struct span want[] = {{90, 120}, {790, 820}};
+        g_assert_cmpmem(focus->data, focus->len * sizeof *want, want, (budget - 5) * sizeof *want);
+        g_assert_cmpuint(focus_find(focus, (struct span){90, 90}), ==, 0);
+        g_assert_cmpuint(focus_find(focus, (struct span){120, 120}), ==, focus->len);
+        g_assert_cmpuint(focus_find(focus, (struct span){0, 90}), ==, focus->len);
+    }
+}
+
+// A busy thread takes turns at four stacks, which a fixed stride would alias. A quiet one has 50
+// marks.
+static void test_thinning_keeps_totals_shares_and_the_focus(void)
+{
+    enum { BUSY = 200000, QUIET = 50, LIMIT = 8000 };
+    g_autoptr(GPtrArray) all = series_list_new();
+    GArray *busy = add_series(all, 0), *quiet = add_series(all, 0);
+    for (int64_t i = 0; i < BUSY; i++)
+        g_array_append_vals(busy, &(struct mark){{10 * i, 10 * i}, i % 4 ? 10 : 70, i % 4}, 1);
+    for (int64_t i = 0; i < QUIET; i++)
+        g_array_append_vals(quiet, &(struct mark){{1000 * i, 1000 * i}, 10, 0}, 1);
+    g_autoptr(GArray) landmarks = spans_new();
+    g_array_append_vals(landmarks, &(struct span){1000000, 1001000}, 1);
+    g_autoptr(GArray) focus = marks_thin(all, landmarks, LIMIT);
+
+    g_assert_cmpuint(busy->len + quiet->len, <=, LIMIT);
+    g_assert_cmpuint(busy->len, >, 0.9 * LIMIT);
+    g_assert_cmpuint(quiet->len, >=, QUIET / 2);
+    g_assert_true(((struct mark_series *)all->pdata[0])->thinned);
+    int64_t by_id_ns[4] = {0}, in_focus = 0, last_ns = 0;
+    for (size_t i = 0; i < busy->len; i++) {
+        struct mark mark = g_array_index(busy, struct mark, i);
+        g_assert_cmpint(mark.span.start_ns, >=, last_ns);
+        last_ns = mark.span.start_ns;
+        by_id_ns[mark.id] += mark.ns;
+        if (focus_find(focus, mark.span) < focus->len) {
+            g_assert_cmpint(mark.ns, ==, mark.id ? 10 : 70);
+            in_focus++;
+        }
+    }
+    g_assert_cmpint(in_focus, ==, 300);
+    g_assert_cmpint(by_id_ns[0] + by_id_ns[1] + by_id_ns[2] + by_id_ns[3], ==, 25L * BUSY);
+    for (size_t id = 0; id < 4; id++)
+        g_assert_cmpfloat_with_epsilon(by_id_ns[id] / (25.0 * BUSY), id ? 0.1 : 0.7, 0.02);
 }
 
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/flames/limits", test_limits);
+    g_test_add_func("/flames/limits-of-the-tree", test_limits_of_the_tree);
+    g_test_add_func("/flames/focus", test_focus);
+    g_test_add_func("/flames/thinning", test_thinning_keeps_totals_shares_and_the_focus);
     return g_test_run();
 }

@@ -1,3 +1,4 @@
+#include "analyzers/pictures/peaks.h"
 #include "analyzers/pictures/sketch.h"
 #include "analyzers/pictures/slices.h"
 
@@ -62,7 +63,7 @@ static void test_time_is_kept(struct scene *scene, const void *unused G_GNUC_UNU
 {
     static const size_t limits[] = {300, 5000, (size_t)LANES * SEGMENTS};
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
-        g_autoptr(Sketch) sketch = sketch_of(scene, (struct sketch_limits){LANES, limits[i], 100});
+        g_autoptr(Sketch) sketch = sketch_of(scene, (struct sketch_limits){LANES, limits[i]});
         size_t count = 0, mixed = 0;
         for (size_t lane = 0; lane < LANES; lane++) {
             const GArray *pieces = g_array_index(sketch->strips, struct strip, lane).pieces;
@@ -86,7 +87,7 @@ static void test_time_is_kept(struct scene *scene, const void *unused G_GNUC_UNU
 
 static void test_detail_at_landmarks(struct scene *scene, const void *unused G_GNUC_UNUSED)
 {
-    g_autoptr(Sketch) sketch = sketch_of(scene, (struct sketch_limits){LANES, 600, 100});
+    g_autoptr(Sketch) sketch = sketch_of(scene, (struct sketch_limits){LANES, 600});
     const GArray *pieces = g_array_index(sketch->strips, struct strip, 0).pieces;
     size_t inside = 0;
     for (size_t i = 0; i < pieces->len; i++)
@@ -98,29 +99,35 @@ static void test_detail_at_landmarks(struct scene *scene, const void *unused G_G
 
 static void test_choice(struct scene *scene, const void *unused G_GNUC_UNUSED)
 {
-    g_autoptr(Sketch) sketch = sketch_of(scene, (struct sketch_limits){2, 300, 50});
+    g_autoptr(Sketch) sketch = sketch_of(scene, (struct sketch_limits){2, 300});
     g_assert_cmpuint(sketch->thread_count, ==, LANES);
     g_assert_cmpuint(sketch->strips->len, ==, 2);
     g_assert_cmpuint(g_array_index(sketch->strips, struct strip, 0).thread_id, ==, 1);
     g_assert_cmpuint(g_array_index(sketch->strips, struct strip, 1).thread_id, ==, 3);
+}
 
-    size_t pauses = 0, longest = 0;
-    for (size_t i = 0; i < sketch->peaks->len; i++) {
-        struct peak peak = g_array_index(sketch->peaks, struct peak, i);
+static void test_peaks(struct scene *scene, const void *unused G_GNUC_UNUSED)
+{
+    g_autoptr(GArray) peaks = peaks_find(scene->timeline.stops, SPAN_ALL, scene->landmarks, 50);
+    size_t pauses = 0, longest = 0, alone = 0;
+    for (size_t i = 0; i < peaks->len; i++) {
+        struct peak peak = g_array_index(peaks, struct peak, i);
         pauses += peak.count;
         longest += peak.stop->start_ns == 3210000;
+        alone += peak.count == 1 && 4990000 <= peak.hull.start_ns && peak.hull.end_ns <= 5020000;
     }
-    g_assert_cmpuint(sketch->peaks->len, <=, 50);
+    g_assert_cmpuint(peaks->len, <=, 50);
     g_assert_cmpuint(pauses, ==, 1000);
     g_assert_cmpuint(longest, ==, 1);
+    g_assert_cmpuint(alone, ==, 3);
 }
 
 static void test_a_later_thread_is_left_out(struct scene *scene, const void *unused G_GNUC_UNUSED)
 {
     GArray *later = g_array_remove_range(scene->lanes[2].segments, 0, SEGMENTS / 2);
     struct span before = {0, g_array_index(later, struct segment, 0).start_ns};
-    g_autoptr(Sketch) sketch = sketch_new(&scene->timeline, before, scene->landmarks,
-                                          (struct sketch_limits){LANES, 300, 50});
+    g_autoptr(Sketch) sketch =
+        sketch_new(&scene->timeline, before, scene->landmarks, (struct sketch_limits){LANES, 300});
     g_assert_cmpuint(sketch->thread_count, ==, LANES - 1);
 }
 
@@ -148,6 +155,7 @@ int main(int argc, char **argv)
     g_test_add("/sketch/detail-at-landmarks", struct scene, NULL, scene_set_up,
                test_detail_at_landmarks, scene_tear_down);
     g_test_add("/sketch/choice", struct scene, NULL, scene_set_up, test_choice, scene_tear_down);
+    g_test_add("/sketch/peaks", struct scene, NULL, scene_set_up, test_peaks, scene_tear_down);
     g_test_add("/sketch/later-thread", struct scene, NULL, scene_set_up,
                test_a_later_thread_is_left_out, scene_tear_down);
     return g_test_run();

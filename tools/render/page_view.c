@@ -2,7 +2,6 @@
 
 #include "analyzers/series/measures.h"
 #include "tools/render/captions.h"
-#include "tools/render/spike_outline.h"
 #include "tools/render/view.h"
 
 #include <math.h>
@@ -108,11 +107,6 @@ json_t *page_data(const json_t *documents)
     for (size_t i = 0; i < json_array_size(documents); i++) {
         json_t *document = json_copy(json_array_get(documents, i));
         json_object_set_new(document, "view", view_json(document));
-        const json_t *spikes = json_object_get(document, "spikes");
-        json_t *outlines = json_array();
-        for (size_t n = 0; n < json_array_size(spikes); n++)
-            json_array_append_new(outlines, spike_outline(json_array_get(spikes, n)));
-        json_object_set_new(document, "spikes", outlines);
         json_array_append_new(recordings, document);
     }
     json_t *kinds = json_pack("{ss}", "unknown", "unknown");

@@ -1,129 +1,29 @@
 #include "analyzers/pauses/attribution.h"
-#include "analyzers/pictures/flames.h"
 #include "analyzers/pictures/slices.h"
-#include "analyzers/profile.h"
-#include "analyzers/service.h"
 #include "tools/render/bands.h"
 #include "tools/render/pictures.h"
 
 #define EVEN_SLICES 200
-#define MOST_CONVOYS 3
 
-// About 4 MB of compact JSON at most.
-static const struct flames_limits limits = {.shares = 160000, .calls = 60000, .name_bytes = 800000};
-
-struct graphs {
-    struct analysis *analysis;
-    const GArray *edges;
-    GPtrArray *inputs; // struct flame_input *
-    json_t *list;      // an object for each input
-};
-
-// Takes over `about`, the graph's JSON without its slices.
-static struct flame_input *add_graph(struct graphs *graphs, json_t *about)
+static json_t *graphs_json(const struct recording *recording, const struct flames *flames)
 {
-    struct flame_input *input = flame_input_new(graphs->edges);
-    g_ptr_array_add(graphs->inputs, input);
-    json_array_append_new(graphs->list, about);
-    return input;
-}
-
-static void add_cpu(struct graphs *graphs)
-{
-    const struct analysis *analysis = graphs->analysis;
-    const struct recording *recording = analysis->recording;
-    const struct cpu_profile *profile = cpu_profile_of(graphs->analysis);
-    struct flame_input *input =
-        add_graph(graphs, json_pack("{ss}", "name", profile->in_ns ? "cpu" : "events"));
-    for (size_t i = 0; i < recording->sample_count; i++) {
-        const struct sample *sample = &recording->samples[i];
-        if (profile->events[sample->event_id] &&
-            analysis_admits(analysis, recording->threads[sample->thread_id].process_id))
-            flame_input_add(input, (struct span){sample->time_ns, sample->time_ns}, sample->weight,
-                            sample->stack_id);
+    json_t *graphs = json_array();
+    for (size_t i = 0; i < flames->graphs->len; i++) {
+        struct flame_graph graph = g_array_index(flames->graphs, struct flame_graph, i);
+        g_autofree char *lock = graph.convoy ? bands_lock_name(recording, graph.convoy) : NULL;
+        json_array_append_new(graphs, json_pack("{ss so*}", "name", graph.name, "lock",
+                                                lock ? value_text(lock) : NULL));
     }
+    return graphs;
 }
 
-static void add_sleeps(struct graphs *graphs)
+static json_t *tree_json(const struct recording *recording, const struct flames *flames)
 {
-    const struct timeline *timeline = timeline_of(graphs->analysis);
-    struct flame_input *input = add_graph(graphs, json_pack("{ss}", "name", "asleep"));
-    for (size_t lane = 0; lane < timeline->lane_count; lane++) {
-        const GArray *segments = timeline->lanes[lane].segments;
-        for (size_t i = 0; i < segments->len; i++) {
-            const struct segment *segment = &g_array_index(segments, struct segment, i);
-            if (segment->activity == ACTIVITY_ASLEEP)
-                flame_input_add(input, segment_span(segment), span_length(segment_span(segment)),
-                                segment->stack_id);
-        }
-    }
-}
-
-static void add_pauses(struct graphs *graphs)
-{
-    struct flame_input *input = add_graph(graphs, json_pack("{ss}", "name", "pauses"));
-    for (size_t slice = 0; slice + 1 < graphs->edges->len; slice++) {
-        struct span span = slices_at(graphs->edges, slice);
-        g_autoptr(Tally) charges = attribution_charges(graphs->analysis, span);
-        g_autoptr(GArray) shares = tally_shares(charges);
-        for (size_t i = 0; i < shares->len; i++)
-            flame_input_add(input, span, g_array_index(shares, struct share, i).ns,
-                            g_array_index(shares, struct share, i).id);
-    }
-}
-
-static void add_lock_times(struct graphs *graphs, json_t *about, const GArray *times)
-{
-    struct flame_input *input = add_graph(graphs, about);
-    for (size_t i = 0; i < times->len; i++) {
-        const struct lock_time *time = &g_array_index(times, struct lock_time, i);
-        struct span span = {time->start_ns, time->end_ns};
-        flame_input_add(input, span, span_length(span),
-                        stack_in_user_space(graphs->analysis->recording, time->stack_id));
-    }
-}
-
-static void add_convoys(struct graphs *graphs)
-{
-    const GArray *convoys = convoys_of(graphs->analysis);
-    for (size_t i = 0; i < MIN(convoys->len, MOST_CONVOYS); i++) {
-        const struct convoy *convoy = &g_array_index(convoys, struct convoy, i);
-        g_autofree char *lock = bands_lock_name(graphs->analysis->recording, convoy);
-        add_lock_times(graphs, json_pack("{ss so}", "name", "waiters", "lock", value_text(lock)),
-                       convoy->waits);
-        add_lock_times(
-            graphs,
-            json_pack("{ss so}", "name",
-                      convoy->holder_evidence == HOLDER_LIKELY ? "likely-holders" : "holders",
-                      "lock", value_text(lock)),
-            convoy->holds);
-    }
-}
-
-// For each slice, [call, ns, call, ns...]. NULL if the graph has no time at all.
-static json_t *slices_json(const GPtrArray *slices)
-{
-    g_autoptr(json_t) list = json_array();
-    bool any = false;
-    for (size_t slice = 0; slice < slices->len; slice++) {
-        const GArray *shares = slices->pdata[slice];
-        json_t *pairs = json_array();
-        for (size_t i = 0; i < shares->len; i++) {
-            json_array_append_new(pairs, json_integer(g_array_index(shares, struct share, i).id));
-            json_array_append_new(pairs, json_integer(g_array_index(shares, struct share, i).ns));
-        }
-        json_array_append_new(list, pairs);
-        any |= shares->len > 0;
-    }
-    return any ? g_steal_pointer(&list) : NULL;
-}
-
-static json_t *tree_json(const struct recording *recording, const GArray *calls)
-{
+    const GArray *calls = flames->calls.list;
     json_t *parents = json_pack("[n]"), *symbols = json_pack("[n]"), *names = json_array();
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); // symbol id -> its index in names
     for (size_t i = 1; i < calls->len; i++) {
-        struct flame_call call = g_array_index(calls, struct flame_call, i);
+        struct call call = g_array_index(calls, struct call, i);
         void *place;
         if (!g_hash_table_lookup_extended(places, GUINT_TO_POINTER(call.symbol_id), NULL, &place)) {
             place = GSIZE_TO_POINTER(json_array_size(names));
@@ -133,43 +33,110 @@ static json_t *tree_json(const struct recording *recording, const GArray *calls)
         json_array_append_new(parents, json_integer(call.parent));
         json_array_append_new(symbols, json_integer(GPOINTER_TO_SIZE(place)));
     }
-    return json_pack("{so so so}", "names", names, "parents", parents, "symbols", symbols);
+    return json_pack("{so so so sf so}", "names", names, "parents", parents, "symbols", symbols,
+                     "least_share", flames->calls.least_share, "graphs",
+                     graphs_json(recording, flames));
 }
 
-json_t *pictures_flames(struct analysis *analysis, const GArray *landmarks)
+static json_t *marks_json(const GArray *marks)
 {
-    analysis = analysis->service->subject;
-    if (analysis->recording->stack_count == 1) // only the placeholder, as in a log
-        return json_null();
+    json_t *numbers = json_array();
+    int64_t last_start_ns = 0, last_excess_ns = 0;
+    for (size_t i = 0; i < marks->len; i++) {
+        const struct mark *mark = &g_array_index(marks, struct mark, i);
+        int64_t excess_ns = mark->ns - span_length(mark->span);
+        const int64_t four[] = {mark->span.start_ns - last_start_ns, span_length(mark->span),
+                                mark->id, excess_ns - last_excess_ns};
+        for (size_t n = 0; n < G_N_ELEMENTS(four); n++)
+            json_array_append_new(numbers, json_integer(four[n]));
+        last_start_ns = mark->span.start_ns;
+        last_excess_ns = excess_ns;
+    }
+    return numbers;
+}
+
+json_t *pictures_flame_marks(const struct recording *recording, const struct flames *flames)
+{
+    json_t *value = tree_json(recording, flames), *focus = json_array();
+    const json_t *graphs = json_object_get(value, "graphs");
+    for (size_t i = 0; i < json_array_size(graphs); i++)
+        json_object_set_new(json_array_get(graphs, i), "series", json_array());
+    for (guint i = 0; i < flames->series->len; i++) {
+        const struct mark_series *series = flames->series->pdata[i];
+        json_array_append_new(
+            json_object_get(json_array_get(graphs, series->graph), "series"),
+            json_pack("{so so sb so}", "pid",
+                      value_integer(
+                          series->process_id ? recording->processes[series->process_id].pid : NONE),
+                      "thread", value_integer(series->thread_id ?: NONE), "thinned",
+                      series->thinned, "marks", marks_json(series->marks)));
+    }
+    for (size_t i = 0; i < flames->focus->len; i++) {
+        struct span span = g_array_index(flames->focus, struct span, i);
+        json_array_append_new(focus, json_pack("{so so}", "start_ns", value_integer(span.start_ns),
+                                               "end_ns", value_integer(span.end_ns)));
+    }
+    json_object_set_new(value, "focus", focus);
+    return value;
+}
+
+// `slices` has a tally by call for each. An instant goes to the nearest.
+static void spread_mark(const struct mark *mark, const GArray *edges, GPtrArray *slices)
+{
+    size_t slice = slices_find(edges, mark->span.start_ns);
+    int64_t length_ns = span_length(mark->span);
+    if (length_ns == 0)
+        tally_add(slices->pdata[slice], mark->id, mark->ns);
+    for (; slice < slices->len; slice++) {
+        struct span part = span_clip(mark->span, slices_at(edges, slice));
+        if (span_length(part) == 0)
+            break;
+        // As a difference of running totals, so that rounding loses nothing.
+        __int128 before = (__int128)mark->ns * (part.start_ns - mark->span.start_ns) / length_ns;
+        __int128 after = (__int128)mark->ns * (part.end_ns - mark->span.start_ns) / length_ns;
+        tally_add(slices->pdata[slice], mark->id, (int64_t)(after - before));
+    }
+}
+
+// For each slice, [call, ns, call, ns...].
+static json_t *slices_json(const struct flames *flames, uint32_t graph, const GArray *edges)
+{
+    g_autoptr(GPtrArray) slices = g_ptr_array_new_with_free_func((GDestroyNotify)tally_free);
+    while (slices->len + 1 < edges->len)
+        g_ptr_array_add(slices, tally_new());
+    for (guint i = 0; i < flames->series->len; i++) {
+        const struct mark_series *series = flames->series->pdata[i];
+        for (size_t n = 0; series->graph == graph && n < series->marks->len; n++)
+            spread_mark(&g_array_index(series->marks, struct mark, n), edges, slices);
+    }
+    json_t *list = json_array();
+    for (size_t slice = 0; slice < slices->len; slice++) {
+        g_autoptr(GArray) shares = tally_shares(slices->pdata[slice]);
+        json_t *pairs = json_array();
+        for (size_t i = 0; i < shares->len; i++) {
+            json_array_append_new(pairs, json_integer(g_array_index(shares, struct share, i).id));
+            json_array_append_new(pairs, json_integer(g_array_index(shares, struct share, i).ns));
+        }
+        json_array_append_new(list, pairs);
+    }
+    return list;
+}
+
+json_t *pictures_flame_slices(const struct recording *recording, const struct flames *flames,
+                              struct span span, const GArray *landmarks)
+{
     // A recording without times has one slice, and gives no edges.
-    struct span span = timeline_of(analysis)->span;
-    bool timed = span_length(span) > 0;
+    bool timed = span_length(span) > 0, thinned = false;
     g_autoptr(GArray) edges =
         slices_even(timed ? span : (struct span){0, 1}, EVEN_SLICES, landmarks);
-    g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)flame_input_free);
-    g_autoptr(json_t) list = json_array();
-    struct graphs graphs = {analysis, edges, inputs, list};
-    add_cpu(&graphs);
-    add_sleeps(&graphs);
-    add_pauses(&graphs);
-    add_convoys(&graphs);
-
-    g_autoptr(Flames) flames = flames_new(analysis->recording, inputs, limits);
-    for (size_t i = inputs->len; i-- > 0;) {
-        json_t *slices = slices_json(flames->graphs->pdata[i]);
-        if (slices)
-            json_object_set_new(json_array_get(list, i), "slices", slices);
-        else
-            json_array_remove(list, i);
-    }
-    if (json_array_size(list) == 0)
-        return json_null();
-
-    json_t *edges_ns = json_array();
+    json_t *value = tree_json(recording, flames), *edges_ns = json_array();
+    const json_t *graphs = json_object_get(value, "graphs");
+    for (size_t i = 0; i < json_array_size(graphs); i++)
+        json_object_set_new(json_array_get(graphs, i), "slices", slices_json(flames, i, edges));
     for (size_t i = 0; timed && i < edges->len; i++)
         json_array_append_new(edges_ns, json_integer(g_array_index(edges, int64_t, i)));
-    json_t *value = tree_json(analysis->recording, flames->calls);
-    json_object_update_new(value, json_pack("{so sf sO}", "edges_ns", edges_ns, "least_share",
-                                            flames->least_share, "graphs", list));
+    for (guint i = 0; i < flames->series->len; i++)
+        thinned |= ((const struct mark_series *)flames->series->pdata[i])->thinned;
+    json_object_update_new(value, json_pack("{so sb}", "edges_ns", edges_ns, "thinned", thinned));
     return value;
 }

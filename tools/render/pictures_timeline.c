@@ -1,4 +1,5 @@
 #include "analyzers/pauses/pauses.h"
+#include "analyzers/pictures/peaks.h"
 #include "analyzers/ranges.h"
 #include "analyzers/service.h"
 #include "analyzers/spikes/spikes.h"
@@ -39,15 +40,20 @@ static json_t *threads_json(const struct recording *recording, const GArray *str
         for (size_t at = 0; at < strip->pieces->len; at++)
             json_array_append_new(
                 pieces, piece_json(&g_array_index(strip->pieces, struct piece, at), start_ns));
-        json_array_append_new(threads,
-                              json_pack("{so so so}", "tid", value_integer(thread->tid), "name",
-                                        value_text(thread->name), "pieces", pieces));
+        const struct process *process = &recording->processes[thread->process_id];
+        json_array_append_new(
+            threads, json_pack("{sI so so so so so}", "id", (json_int_t)strip->thread_id, "pid",
+                               value_integer(process->pid), "process", value_text(process->name),
+                               "tid", value_integer(thread->tid), "name", value_text(thread->name),
+                               "pieces", pieces));
     }
     return threads;
 }
 
-static json_t *pauses_json(struct analysis *analysis, const GArray *peaks)
+static json_t *pauses_json(struct analysis *analysis, struct span span, const GArray *landmarks,
+                           size_t limit)
 {
+    g_autoptr(GArray) peaks = peaks_find(timeline_of(analysis)->stops, span, landmarks, limit);
     json_t *pauses = json_array();
     for (size_t i = 0; i < peaks->len; i++) {
         struct peak peak = g_array_index(peaks, struct peak, i);
@@ -56,11 +62,12 @@ static json_t *pauses_json(struct analysis *analysis, const GArray *peaks)
         const struct straggler *late = pauses_straggler(analysis, stop);
         int64_t late_tid = late ? analysis->recording->threads[late->thread_id].tid : NONE;
         json_array_append_new(
-            pauses, json_pack("{so so so so so ss so}", "start_ns", value_integer(stop->start_ns),
-                              "end_ns", value_integer(stop->end_ns), "sync_start_ns",
-                              value_integer(stop->sync.start_ns), "sync_ns", value_integer(sync_ns),
-                              "late_tid", value_integer(late_tid), "scope",
-                              scope_names[stop->scope], "count", json_integer(peak.count)));
+            pauses,
+            json_pack("{so so so so so ss so so}", "start_ns", value_integer(stop->start_ns),
+                      "end_ns", value_integer(stop->end_ns), "sync_start_ns",
+                      value_integer(stop->sync.start_ns), "sync_ns", value_integer(sync_ns),
+                      "late_tid", value_integer(late_tid), "scope", scope_names[stop->scope],
+                      "cause", value_text(stop->cause), "count", json_integer(peak.count)));
     }
     return pauses;
 }
@@ -100,17 +107,14 @@ static json_t *unwatched_json(const struct timeline *timeline, struct span span)
 }
 
 json_t *pictures_timeline(struct analysis *analysis, struct span span, const GArray *landmarks,
-                          struct sketch_limits limits)
+                          struct timeline_limits limits)
 {
     // Every process's threads, under the leading one's pauses.
     struct analysis *subject = analysis->service->subject;
-    const struct timeline *timeline = timeline_of(analysis);
-    struct timeline shown = *timeline_of(subject);
-    shown.stops = timeline->stops;
-    span = span_clip(span, shown.span);
+    span = span_clip(span, timeline_of(subject)->span);
     if (span_length(span) == 0)
         return json_null();
-    g_autoptr(Sketch) sketch = sketch_new(&shown, span, landmarks, limits);
+    g_autoptr(Sketch) sketch = sketch_new(timeline_of(subject), span, landmarks, limits.threads);
     json_t *kinds = json_array();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         json_array_append_new(kinds, json_string(kind_names[kind]));
@@ -118,7 +122,8 @@ json_t *pictures_timeline(struct analysis *analysis, struct span span, const GAr
                      "end_ns", value_integer(span.end_ns), "kinds", kinds, "thread_count",
                      json_integer(sketch->thread_count), "threads",
                      threads_json(analysis->recording, sketch->strips, span.start_ns), "pauses",
-                     pauses_json(analysis, sketch->peaks), "spikes", spikes_json(subject, span),
-                     "unwatched", unwatched_json(timeline, span), "bands",
+                     pauses_json(analysis, span, landmarks, limits.pauses), "spikes",
+                     spikes_json(subject, span), "unwatched",
+                     unwatched_json(timeline_of(analysis), span), "bands",
                      bands_json(subject, MOST_CONVOYS, MOST_EPISODES));
 }

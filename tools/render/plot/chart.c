@@ -131,7 +131,11 @@ struct chart chart_begin(struct canvas *canvas, struct axis x, struct axis y, do
         draw_log_ticks(&chart);
     else
         draw_linear_ticks(&chart, true);
-    draw_linear_ticks(&chart, false);
+    if (y.log)
+        for (int power = ceil(log10(y.low) - 1e-9); power <= log10(y.high) + 1e-9; power++)
+            draw_tick(&chart, false, pow(10, power), 0);
+    else
+        draw_linear_ticks(&chart, false);
     double bottom = chart.top + height;
     canvas_rule(canvas, left, bottom, RIGHT_EDGE, bottom, COLOUR_FAINT);
     canvas->y = bottom + (x.unit == AXIS_NONE ? 4 : 22);

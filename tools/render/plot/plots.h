@@ -21,7 +21,7 @@ struct plot {
     void (*draw)(struct canvas *canvas, const struct sheet *sheet);
 };
 
-extern const struct plot mmu_plot, pauses_plot, timeline_plot, memory_plot, knee_plot;
+extern const struct plot mmu_plot, spikes_plot, pauses_plot, timeline_plot, memory_plot, knee_plot;
 
 // Draws the title, and under it the sheet's label and what it is a recording of.
 void sheet_title(struct canvas *canvas, const struct sheet *sheet, const char *title);

@@ -1,6 +1,6 @@
 // The MMU curves, as a chart and a table, and the worst windows of the size that is chosen.
-/* global page, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton,
-   addSvg, addAxes, widthOf */
+/* global page, address, words, emptied, addButton, addChoices, addTable, addSwatch, addShowButton,
+   addSvg, addAxes, widthOf, pauses */
 /* exported curves */
 "use strict";
 
@@ -77,7 +77,7 @@ const curves = (() => {
         }
         svg.on("click", () => {
             const distance = window_ns => Math.abs(x(window_ns) - d3.mouse(svg.node())[0]);
-            choose(windows.reduce((a, b) => distance(b) < distance(a) ? b : a), true);
+            choose(windows.reduce((a, b) => distance(b) < distance(a) ? b : a));
         });
     }
 
@@ -85,14 +85,16 @@ const curves = (() => {
         const size = {
             title: "Window",
             number: true,
-            fill: (cell, window_ns) => addButton(cell, words.window(window_ns), () => choose(window_ns, true))
+            fill: (cell, window_ns) => addButton(cell, words.window(window_ns), () => choose(window_ns))
                 .attr("class", "link").datum(window_ns),
         };
-        addTable(parent, [size, ...curvesOf(page.now).map(curve => ({
-            title: curve.name,
+        const columns = page.all.flatMap(recording => curvesOf(recording).map(curve => ({
+            title: page.all.length > 1 ? `${curve.name}\n${recording.label}` : curve.name,
+            order: NAMES.indexOf(curve.name),
             number: true,
             text: window_ns => pointAt(curve, window_ns) ? words.percent(pointAt(curve, window_ns).mmu) : "–",
-        }))], windows).attr("class", "tight");
+        })));
+        addTable(parent, [size, ...columns.sort((a, b) => a.order - b.order)], windows).attr("class", "tight");
     }
 
     function drawWorst(parent, curve, window_ns) {
@@ -107,7 +109,13 @@ const curves = (() => {
         const notable = parts => parts.filter(part => part.ns >= LEAST_PART * d3.max(parts, other => other.ns));
         const fillKinds = (cell, worst) => notable(worst.kinds).forEach(
             part => addSwatch(cell.append("div"), part.kind, `${words.duration(part.ns)} ${page.kinds[part.kind]}`));
-        const fillSymbols = (cell, worst) => notable(worst.symbols).slice(0, 4).forEach(part => {
+        // A log has no stacks, but it gives its pauses' causes.
+        const takers = worst => worst.symbols.flatMap(part => {
+            const causes = part.symbol === "[unattributed]" && part.kind === "stw" && !page.now.flames
+                ? pauses.causesIn(worst) : [];
+            return causes.length ? causes.map(total => ({...part, symbol: total.cause, ns: total.total_ns})) : [part];
+        });
+        const fillSymbols = (cell, worst) => notable(takers(worst)).slice(0, 4).forEach(part => {
             const line = cell.append("div");
             line.append("code").text(part.symbol);
             line.append("span").attr("class", "faint").text(` ${words.duration(part.ns)}, ${part.kind}`);
@@ -121,19 +129,26 @@ const curves = (() => {
         ], windows);
     }
 
-    function choose(window_ns, focus) {
+    function choose(window_ns) {
+        address.go({at: "utilization", window: window_ns, curve: null});
+        d3.select("#worst").node().focus();
+    }
+
+    function drawChosen(window_ns) {
         mark(window_ns);
         d3.selectAll("#curve-table button").attr("aria-pressed", size => String(size === window_ns));
         const having = curvesOf(page.now).filter(curve => pointAt(curve, window_ns));
-        const lowest = having.reduce((a, b) => pointAt(b, window_ns).mmu < pointAt(a, window_ns).mmu ? b : a);
+        const chosen = having.find(curve => curve.name === address.get("curve")) ||
+            having.reduce((a, b) => pointAt(b, window_ns).mmu < pointAt(a, window_ns).mmu ? b : a);
         const parent = emptied("#worst");
-        parent.append("h3").text(`The worst windows of ${words.window(window_ns)}`);
+        parent.append("h3").text(`The worst windows of ${words.window(window_ns)}` +
+            (page.all.length > 1 ? ` in ${page.now.label}` : ""));
         const choices = parent.append("div").attr({class: "choices", role: "group", "aria-label": "Curve"});
-        const body = parent.append("div");
-        addChoices(choices, having, lowest, curve => curve.name, curve => drawWorst(body, curve, window_ns));
-        drawWorst(body, lowest, window_ns);
-        if (focus)
-            parent.node().focus();
+        addChoices(choices, having, chosen, curve => curve.name, curve => {
+            address.go({curve: curve.name});
+            d3.select("#worst [aria-pressed=true]").node().focus();
+        });
+        drawWorst(parent.append("div"), chosen, window_ns);
     }
 
     function windowSizes() {
@@ -148,7 +163,12 @@ const curves = (() => {
             const windows = windowSizes();
             drawTable(emptied("#curve-table"), windows);
             drawChart(emptied("#curves"), windows);
-            choose(windows.find(window_ns => window_ns >= 1e8) || windows[windows.length - 1], false);
+        },
+
+        update() {
+            const windows = windowSizes();
+            drawChosen(windows.find(window_ns => window_ns === Number(address.get("window"))) ||
+                windows.find(window_ns => window_ns >= 1e8) || windows[windows.length - 1]);
         },
 
         resize() {

@@ -1,18 +1,21 @@
 // The figures behind the verdict, as tables.
-/* global page, words, emptied, addTable, addStack, addSwatch, addShowButton */
+/* global page, choice, ranges, words, emptied, addTable, addStack, addSwatch, addShowButton */
 /* exported details */
 "use strict";
 
 const details = (() => {
-    const length = range => range.end_ns - range.start_ns;
     const timeColumn = (title, key) => ({title, number: true, text: row => words.duration(row[key])});
-    const lengthColumn = {title: "Length", number: true, text: row => words.duration(length(row))};
+    const lengthColumn = {title: "Length", number: true, text: row => words.duration(ranges.length(row))};
     const symbolColumn = title => ({title, fill: (cell, row) => cell.append("code").text(row.symbol)});
     const stackColumn = title => ({title, wide: true, fill: (cell, row) => addStack(cell, row.stack)});
-    const atColumn = more => ({
+    // `list` is where choice.js keeps these rows as places, if it does.
+    const atColumn = (rows, list) => ({
         title: "At",
         number: true,
-        fill: (cell, row) => addShowButton(cell, {start_ns: row.start_ns, end_ns: row.end_ns, ...more(row)}),
+        fill(cell, row) {
+            const about = list && `${list}.${rows.indexOf(row) + 1}`;
+            addShowButton(cell, choice.placeAt(about) || {start_ns: row.start_ns, end_ns: row.end_ns}, about);
+        },
     });
 
     function addRows(parent, columns, rows) {
@@ -27,11 +30,14 @@ const details = (() => {
             if (stack)
                 addStack(cell.append("div").text(pause.straggler ? "late in " : "begun by "), stack, 4);
         };
-        const place = ({straggler}) => ({kind: "pause", stack: straggler && straggler.stack, title: "The late thread"});
-        addRows(parent, [atColumn(place), lengthColumn, timeColumn("Sync", "sync_ns"),
+        addRows(parent, [atColumn(pauses.list, "pause"), lengthColumn, timeColumn("Sync", "sync_ns"),
             {title: "Why", wide: true, fill: fillCause}], pauses.list);
-        addRows(parent, [timeColumn("Self", "self_ns"), timeColumn("Total", "total_ns"),
-            symbolColumn("Where the pauses' time went")], pauses.symbols.filter(symbol => symbol.self_ns > 0));
+        if (pauses.causes.some(total => total.cause !== null))
+            addRows(parent, [timeColumn("Total", "total_ns"), {title: "Pauses", number: true, text: row => row.count},
+                {title: "Cause", wide: true, text: row => row.cause || "[none given]"}], pauses.causes);
+        if (pauses.symbols.some(({symbol}) => symbol !== "[unattributed]"))
+            addRows(parent, [timeColumn("Self", "self_ns"), timeColumn("Total", "total_ns"),
+                symbolColumn("Where the pauses' time went")], pauses.symbols.filter(symbol => symbol.self_ns > 0));
     }
 
     function drawConvoy(parent, convoy, holders) {
@@ -57,14 +63,14 @@ const details = (() => {
 
     function drawMemory(parent, memory) {
         parent.append("p").text(page.now.view.captions.memory);
-        addRows(parent, [atColumn(() => ({})), lengthColumn, {title: "Verdict", text: episode => episode.verdict},
+        addRows(parent, [atColumn(), lengthColumn, {title: "Verdict", text: episode => episode.verdict},
             {title: "Latency", number: true, text: ({latency_ratio: ratio}) => ratio && `×${ratio.toFixed(2)}`},
             {title: "Evidence", wide: true, text: episode => [episode.evidence, ...episode.hints].join(" ")},
         ], memory.episodes);
     }
 
     function drawPhases(parent, phases) {
-        addTable(parent, [atColumn(() => ({})), lengthColumn,
+        addTable(parent, [atColumn(), lengthColumn,
             {title: "What moved", wide: true, text: phase => phase.summary}], phases);
     }
 

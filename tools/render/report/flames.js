@@ -1,65 +1,22 @@
-// Flame graphs of the selected range, with callers above their callees.
-/* global page, words, emptied, addChoices, addStack, addSvg, widthOf */
+// A flame graph of the selected range and threads, with callers above their callees.
+/* global page, address, choice, words, emptied, addSvg, widthOf, calls */
 /* exported flames */
 "use strict";
 
 const flames = (() => {
     const ROW = 19;
     const CHARACTER_WIDTH = 7.3;
-    const TITLES = {
-        "cpu": "On the CPU", "events": "Sampled events", "asleep": "Asleep", "pauses": "Inside pauses",
-        "waiters": "Waiting for", "holders": "Holding", "likely-holders": "Probably holding",
-    };
-    // The graph to open for a kind of finding or of time, where no stack decides it.
-    const GRAPH_FOR = {pause: "pauses", straggler: "pauses", stw: "pauses", convoy: "waiters", lock: "asleep"};
-    let graph, slices, root, zoomed, culprit = null;
+    const LEAST_WIDTH = 1.5;
+    const LEAST_CULPRIT_SHARE = 0.15; // of the width, before the graph zooms in on it
+    let graph, tree, found, revealed;
 
-    const title = one => one.lock ? `${TITLES[one.name]} ${one.lock}` : TITLES[one.name];
-    const amount = node => graph.name === "events" ? words.number(node.ns) : words.duration(node.ns);
+    const amount = ns => graph.name === "events" ? words.number(Math.round(ns)) : words.duration(Math.round(ns));
+    const describe = node => `${node.name}: ${amount(node.ns)}, ${words.percent(node.ns / tree.root.ns)}`;
 
-    // The first slice that a range touches, and the one after its last.
-    function slicesOf(range) {
-        const edges = page.now.flames.edges_ns;
-        if (!range || edges.length < 2)
-            return [0, 1];
-        const first = Math.min(Math.max(0, d3.bisectRight(edges, range.start_ns) - 1), edges.length - 2);
-        return [first, Math.min(Math.max(first + 1, d3.bisectLeft(edges, range.end_ns)), edges.length - 1)];
-    }
-
-    function grow(one) {
-        const {parents, symbols, names} = page.now.flames;
-        const total = new Float64Array(parents.length);
-        for (const slice of one.slices.slice(...slices))
-            for (let i = 0; i < slice.length; i += 2)
-                total[slice[i]] += slice[i + 1];
-        for (let call = parents.length - 1; call > 0; call--)
-            total[parents[call]] += total[call];
-        const nodes = [{name: "all", ns: total[0], depth: 0, children: []}];
-        for (let call = 1; call < parents.length; call++)
-            if (total[call] > 0) {
-                const parent = nodes[parents[call]];
-                const name = names[symbols[call]];
-                nodes[call] = {name, ns: total[call], depth: parent.depth + 1, parent, children: []};
-                parent.children.push(nodes[call]);
-            }
-        return nodes[0];
-    }
-
-    // The nodes along a stack, as far as the tree has it.
-    function follow(tree, stack) {
-        const path = [];
-        for (let i = stack.length - 1, node = tree; i >= 0; i--) {
-            node = node.children.find(child => child.name === stack[i]);
-            if (!node)
-                break;
-            path.push(node);
-        }
-        return path;
-    }
-
-    // Gives x and width to the nodes that are wide enough to see, and lists them.
-    function layOut(width) {
-        const shown = [];
+    // Gives x and width to the nodes that are wide enough to see, and lists them. A caller's thinner
+    // callees are listed as one.
+    function layOut(zoomed, width) {
+        const shown = [], thin = [];
         for (let node = zoomed; node; node = node.parent)
             shown.unshift(Object.assign(node, {x: 0, width}));
         for (let i = shown.length - 1; i < shown.length; i++) {
@@ -67,20 +24,14 @@ const flames = (() => {
             for (const child of shown[i].children.sort((a, b) => b.ns - a.ns)) {
                 Object.assign(child, {x, width: width * child.ns / zoomed.ns});
                 x += child.width;
-                if (child.width >= 1.5)
+                if (child.width >= LEAST_WIDTH)
                     shown.push(child);
             }
+            const rest = shown[i].children.filter(child => child.width < LEAST_WIDTH);
+            if (rest.length)
+                thin.push({...rest[0], width: x - rest[0].x, holds: rest.some(child => child.holds)});
         }
-        return shown;
-    }
-
-    function describe(node) {
-        return `${node.name}: ${amount(node)}, ${words.percent(node.ns / root.ns)}`;
-    }
-
-    function label(node) {
-        const room = Math.floor((node.width - 6) / CHARACTER_WIDTH);
-        return node.name.length <= room ? node.name : room < 3 ? "" : node.name.slice(0, room - 1) + "…";
+        return [shown, thin];
     }
 
     // A function has the same colour everywhere.
@@ -99,23 +50,22 @@ const flames = (() => {
         }[key];
     }
 
-    function focusOn(node) {
-        d3.selectAll("#flame .frame").attr("tabindex", other => other === node ? 0 : -1)
-            .filter(other => other === node).node().focus();
+    function focusOn({call}) {
+        d3.selectAll("#flame .frame").attr("tabindex", node => node.call === call ? 0 : -1)
+            .filter(node => node.call === call).node().focus();
     }
 
     function zoomTo(node) {
-        zoomed = node;
-        paint();
+        address.go({call: node.call});
         focusOn(node);
     }
 
     function listen(frames, shown) {
-        const read = node => d3.select("#flame-readout").text(describe(node));
+        const read = node => d3.select("#readout").text(describe(node));
         frames.on("click", zoomTo).on("mouseover", read).on("focus", read).on("keydown", node => {
             const key = d3.event.key;
             if (key === "Enter" || key === " " || key === "Escape")
-                zoomTo(key === "Escape" ? root : node);
+                zoomTo(key === "Escape" ? tree.root : node);
             else if (key.startsWith("Arrow"))
                 focusOn(neighbour(shown, node, key) || node);
             else
@@ -124,88 +74,84 @@ const flames = (() => {
         });
     }
 
-    function paint() {
-        const parent = emptied("#flame");
-        emptied("#flame-readout");
-        if (root.ns === 0) {
-            parent.append("p").text("No such time was seen in this range.");
-            return;
-        }
-        const width = widthOf(parent);
-        const shown = layOut(width);
-        const blamed = new Set(culprit ? follow(root, culprit) : []);
-        const sought = d3.select("#search").property("value").toLowerCase();
-        const frames = addSvg(parent, width, (d3.max(shown, node => node.depth) + 1) * ROW)
-            .attr({role: "group", "aria-label": "Flame graph"})
-            .selectAll("g").data(shown).enter().append("g")
+    function paint(parent, blamed) {
+        const leaf = blamed[blamed.length - 1];
+        const zoomed = tree.nodes[Number(address.get("call"))] ||
+            leaf && [tree.root, ...blamed].find(node => leaf.ns >= LEAST_CULPRIT_SHARE * node.ns) || tree.root;
+        const width = widthOf(parent), [shown, thin] = layOut(zoomed, width);
+        const svg = addSvg(parent, width, (d3.max([...shown, ...thin], node => node.depth) + 1) * ROW)
+            .attr({role: "group", "aria-label": "Flame graph"});
+        const frames = svg.selectAll("g").data(shown).enter().append("g")
             .attr({class: "frame", role: "button", "aria-label": describe, tabindex: node => node === zoomed ? 0 : -1})
             .attr("transform", node => `translate(${node.x},${node.depth * ROW})`)
-            .classed("blamed", node => blamed.has(node))
-            .classed("found", node => sought !== "" && node.name.toLowerCase().includes(sought));
+            .classed({blamed: node => blamed.includes(node), found: node => node.found});
         frames.append("rect").attr({x: 0.5, y: 1, width: node => node.width - 1, height: ROW - 2, fill: colour});
+        const label = node => words.cut(node.name, (node.width - 6) / CHARACTER_WIDTH);
         frames.filter(label).append("text").attr({x: 4, y: ROW / 2, dy: "0.35em"}).text(label);
+        svg.selectAll(".thin").data(thin).enter().append("rect").attr({
+            class: node => node.holds ? "thin found" : "thin", x: node => Math.min(node.x, width - 2),
+            y: node => node.depth * ROW + 1, width: node => Math.max(node.width, node.holds ? 2 : 0.5), height: ROW - 2,
+        }).on("mouseover", () => d3.select("#readout").text("Calls too thin to draw; click their caller to zoom."));
         listen(frames, shown);
     }
 
-    function open(one) {
-        const {edges_ns: edges, least_share: least} = page.now.flames;
-        graph = one;
-        zoomed = root = grow(graph);
-        const [from, to] = slices.map(index => edges[index]);
-        const apart = (to - from) / 10;
-        const when = edges.length ? `, from ${words.instant(from, apart)} to ${words.instant(to, apart)}` : "";
-        d3.select("#flame-caption").text(
-            `${title(graph)}${when}: ${amount(root)} in all. Callers are above their callees. ` +
-            (least > 0 ? `Calls under ${words.percent(least)} of their moment are counted with their callers.` : ""))
-            .append("span").attr("class", "screen").text(" Click, or use the arrows and Enter, to zoom.");
-        paint();
+    function tellMatches(text) {
+        const ns = d3.sum(found, node => node.ns), cut = page.now.flames.least_share > 0;
+        d3.select("#search").property("value", text);
+        d3.select("#matches").text(!text ? "" : !found.length ? "No match"
+            : `${cut ? "At least " : ""}${words.percent(ns / tree.root.ns)} matches (${amount(ns)})`);
     }
 
-    function offer(chosen) {
-        addChoices(emptied("#graphs"), page.now.flames.graphs, chosen, title, open);
-        open(chosen);
+    function whose() {
+        const thread = choice.thread(), pid = choice.pid();
+        if (thread)
+            return graph.name === "pauses" ? `pid ${thread.pid}` : words.thread(thread);
+        return choice.words().length ? `${words.count(choice.threads().length, "matching thread")}`
+            : pid === null ? "all threads" : `pid ${pid}`;
     }
 
-    // The graphs run from the general to the particular, so the last that has the stack is best.
-    function graphFor(place) {
-        const graphs = [...page.now.flames.graphs].reverse();
-        const has = one => follow(grow(one), place.stack).length === place.stack.length;
-        return place.stack && graphs.find(has) ||
-            graphs.reverse().find(one => one.name === GRAPH_FOR[place.kind]) || graphs[0];
+    function caption(title) {
+        const least = page.now.flames.least_share;
+        return [
+            `${title}, for ${whose()}: ${amount(tree.root.ns)} in all.`,
+            tree.estimated && `The page keeps only some samples here, so this is estimated from ${tree.count}; ` +
+                "a report made with --from and --to has more.",
+            least > 0 && `Rare calls (up to ${words.percent(least)} each) are counted with their callers.`,
+        ].filter(Boolean).join(" ");
     }
 
-    const any = () => page.now.flames !== null;
-
-    d3.select("#search").on("input", paint);
-    page.events.on("range.flames", range => {
-        if (!any())
-            return;
-        slices = slicesOf(range);
-        culprit = null;
-        emptied("#culprit");
-        open(graph);
-    });
-    page.events.on("show.flames", place => {
-        if (!any())
-            return;
-        culprit = place.stack;
-        offer(graphFor(place));
-        if (culprit) {
-            const outlined = follow(root, culprit).length > 0 ? ", outlined below" : "";
-            addStack(emptied("#culprit").append("p").text(`${place.title}${outlined}: `), culprit, 12);
-        }
-    });
+    d3.select("#search").on("input", () =>
+        address.go({search: d3.event.target.value}, address.get("search") ? "amend" : "step"))
+        .on("keydown", () => d3.event.key === "Enter" && found.length && zoomTo(found[0]));
 
     return {
-        any,
-
-        draw() {
-            slices = slicesOf(page.now.timeline);
-            culprit = null;
-            emptied("#culprit");
-            offer(page.now.flames.graphs[0]);
+        // Returns whether the chosen place's stack is outlined.
+        draw(tab) {
+            const place = choice.place(), parent = emptied("#flame"), text = address.get("search") || "";
+            graph = tab.graph;
+            tree = calls.grow(graph, choice.range());
+            found = calls.search(tree, text);
+            tellMatches(text);
+            d3.select("#flame-caption").text(caption(tab.title));
+            const blamed = place && place.stack ? calls.follow(tree.root, place.stack) : [];
+            if (tree.root.ns > 0)
+                paint(parent, blamed);
+            else
+                parent.append("p").text(tree.estimated ? "The page keeps too little of this range to tell."
+                    : "No such time was seen in this range.");
+            return blamed.length > 0;
         },
 
-        resize: paint,
+        // Scrolls to the innermost outlined frame, or else past the callers that all stacks share.
+        revealCulprit() {
+            const key = ["file", "about", "tab", "thread", "call"].map(address.get).join();
+            const pane = d3.select("#flame").node(), frames = d3.selectAll("#flame .frame").data();
+            const blamed = d3.max(d3.selectAll("#flame .blamed").data(), node => node.depth);
+            const trunk = d3.max(frames.filter(node => node.width > 0.95 * frames[0].width), node => node.depth);
+            if (key !== revealed)
+                pane.scrollTop = blamed && !address.get("call") ? (blamed + 2) * ROW - pane.clientHeight
+                    : (trunk - 1) * ROW;
+            revealed = key;
+        },
     };
 })();

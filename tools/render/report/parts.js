@@ -2,7 +2,7 @@
 // and attr(), never html(), so it cannot become markup.
 /* global words */
 /* exported page, emptied, addButton, addChoices, addTable, addStack, addSwatch, addShowButton,
-   addSvg, addAxes, widthOf */
+   addSvg, addAxes, lengthScale, addLengthAxis, widthOf, colourOf, ranges */
 "use strict";
 
 const page = {
@@ -10,10 +10,25 @@ const page = {
     now: null, // the one that is shown
     scales: null, // how figures are written, by unit
     kinds: null, // the label of each kind of time
-    // range({start_ns, end_ns}): the selection has changed.
-    // show({start_ns, end_ns, kind, stack, title}): the reader wants to see this place.
-    events: d3.dispatch("range", "show"),
+    // change(scroll): the address has changed, and `scroll` says whether to go to its section.
+    // show(place, about): the reader wants to see this place, which `about` may name in the address.
+    events: d3.dispatch("change", "show"),
 };
+
+// Of anything that has start_ns and end_ns.
+const ranges = {
+    length: range => range.end_ns - range.start_ns,
+    middle: range => (range.start_ns + range.end_ns) / 2,
+    touch: (a, b) => a.start_ns < b.end_ns && b.start_ns < a.end_ns,
+    clip: (a, b) => ({start_ns: Math.max(a.start_ns, b.start_ns), end_ns: Math.min(a.end_ns, b.end_ns)}),
+};
+
+const rootStyle = getComputedStyle(document.documentElement);
+
+// One of style.css's, for a canvas.
+function colourOf(name) {
+    return rootStyle.getPropertyValue(`--${name}`);
+}
 
 function emptied(selector) {
     return d3.select(selector).text("");
@@ -26,12 +41,7 @@ function addButton(parent, text, act) {
 // A button for each item, of which one is pressed.
 function addChoices(parent, items, chosen, label, choose) {
     const buttons = parent.selectAll("button").data(items).enter().append("button");
-    const press = item => buttons.attr("aria-pressed", other => String(other === item));
-    buttons.attr("type", "button").text(label).on("click", item => {
-        press(item);
-        choose(item);
-    });
-    press(chosen);
+    buttons.attr({type: "button", "aria-pressed": item => String(item === chosen)}).text(label).on("click", choose);
 }
 
 // A column is {title, number, wide, text(row)}, or has fill(cell, row) in place of text. A wide one
@@ -75,9 +85,9 @@ function addSwatch(parent, kind, text = kind) {
 }
 
 // The time of a place, as a button that leads there.
-function addShowButton(parent, place) {
-    const text = words.instant(place.start_ns, place.end_ns - place.start_ns);
-    addButton(parent, text, () => page.events.show(place)).attr("class", "link");
+function addShowButton(parent, place, about) {
+    const text = words.instant(place.start_ns, ranges.length(place));
+    addButton(parent, text, () => page.events.show(place, about)).attr("class", "link");
 }
 
 // Its view box lets it shrink to fit the paper.
@@ -95,6 +105,22 @@ function addAxes(svg, title, across, up) {
     svg.append("g").attr({class: "axis", transform: `translate(${left},0)`})
         .call(up.orient("left").tickSize(left - right, 0).tickPadding(6));
     svg.append("text").attr({x: (left + right) / 2, y: bottom + 38, "text-anchor": "middle"}).text(title);
+}
+
+// A logarithmic scale for a track, with room for all of `lengths` but those that are null or 0.
+function lengthScale(lengths, height) {
+    const [least = 1e6, most = 1e6] = d3.extent(lengths, ns => ns || null);
+    const low = 10 ** Math.floor(Math.log10(Math.max(least / 1.5, most / 1e6)));
+    return d3.scale.log().domain([low, Math.max(1.1 * most, 10 * low)]).range([height - 1, 6]).clamp(true);
+}
+
+// Draws its powers of ten to the left of a track.
+function addLengthAxis(svg, y) {
+    const powers = y.ticks().map(Math.round).filter(tick => /^10*$/.test(String(tick))).reverse();
+    const each = Math.ceil(13 / (y(y.domain()[0]) - y(10 * y.domain()[0])));
+    const ticks = powers.filter((tick, index) => index % each === 0);
+    svg.append("g").attr("class", "axis lengths").call(d3.svg.axis().scale(y).orient("left").tickValues(ticks)
+        .tickFormat(words.window).tickSize(-svg.attr("width"), 0).tickPadding(4));
 }
 
 // In a frame that is not shown yet, the page has no width at all.

@@ -1,155 +1,168 @@
-// The frame around the tracks: the axis, the selection, zooming, and the keys.
-/* global page, words, emptied, addSvg, widthOf, addSwatch, tracks */
+// The frame around the tracks: the axis, the filters, the selection, and the keys.
+/* global page, address, choice, ranges, words, emptied, addSwatch, widthOf, rows, tracks, latency, pauses, path */
 /* exported timeline */
 "use strict";
 
 const timeline = (() => {
-    const AXIS_HEIGHT = 22;
-    const GAP = 3;
-    const SHORTEST_VIEW_NS = 1000;
-    const LABEL_CHARACTERS = 22;
-    let rows, view, selection;
+    const LEAST_DRAG = 4;
+    const MARGIN = 28; // for the scroll bar, and the last tick's label
+    let x, left, revealed;
 
-    const length = range => range.end_ns - range.start_ns;
-
-    // Slides a range, and shortens it if it must, to lie inside the recording.
-    function fitted(middle_ns, length_ns) {
-        const whole = page.now.timeline;
-        const size = Math.min(Math.max(length_ns, SHORTEST_VIEW_NS), length(whole));
-        const start_ns = Math.max(whole.start_ns, Math.min(middle_ns - size / 2, whole.end_ns - size));
-        return {start_ns, end_ns: start_ns + size};
+    function move(shift, scale, how) {
+        const view = choice.view(), selection = choice.selection();
+        const middle_ns = scale < 1 && selection && ranges.touch(selection, view) ? ranges.middle(selection)
+            : ranges.middle(view) + shift * ranges.length(view);
+        address.go({at: "timeline", view: choice.fitted(middle_ns, ranges.length(view) * scale)}, how);
     }
 
-    function select(range, context) {
-        view = fitted(range.start_ns + length(range) / 2, length(range) * context);
-        selection = context === 1 ? view : range;
-        paint();
-        page.events.range(selection);
+    // From the chosen spike, or else from where the view begins or ends.
+    function stepToSpike(direction) {
+        const {start_ns, end_ns} = choice.view(), now = choice.spike();
+        const inOrder = [...page.now.spikes].sort((a, b) => direction * (a.start_ns - b.start_ns));
+        const next = now ? inOrder[inOrder.indexOf(now) + 1]
+            : inOrder.find(spike => direction > 0 ? spike.start_ns >= start_ns : spike.start_ns < end_ns);
+        if (next)
+            page.events.show(next, `spike.${page.now.spikes.indexOf(next) + 1}`);
     }
 
-    function press(key) {
-        const moves = {
-            "+": [0, 0.5], "=": [0, 0.5], "-": [0, 2], "0": [0, Infinity],
-            "ArrowLeft": [-0.25, 1], "ArrowRight": [0.25, 1],
-        };
-        if (!(key in moves))
-            return false;
-        const [shift, scale] = moves[key];
-        select(fitted(view.start_ns + length(view) * (0.5 + shift), length(view) * scale), 1);
-        return true;
+    function stepToThread(direction, how) {
+        const threads = choice.threads(), next = threads[threads.indexOf(choice.thread()) + direction];
+        if (next || direction < 0)
+            address.go({at: "timeline", thread: next && next.id, call: null}, how);
     }
 
-    function drawLabels(svg, left) {
-        const most = Math.min(LABEL_CHARACTERS, Math.floor(left / 7.5));
-        for (const row of rows) {
-            const letters = [...row.label];
-            const text = letters.length <= most ? row.label
-                : [...letters.slice(0, most - 9), "…", ...letters.slice(-8)].join("");
-            const addLine = dy => svg.append("text")
-                .attr({x: left - 8, y: row.top + row.height / 2, dy, "text-anchor": "end"});
-            addLine(row.note ? -2 : 4).text(text).append("title").text(row.label);
-            if (row.note)
-                addLine(10).attr("class", "note").text(row.note);
-        }
-    }
+    const KEYS = {
+        "+": how => move(0, 0.5, how),
+        "=": how => move(0, 0.5, how),
+        "-": how => move(0, 2, how),
+        "ArrowLeft": how => move(-0.25, 1, how),
+        "ArrowRight": how => move(0.25, 1, how),
+        "ArrowUp": how => stepToThread(-1, how),
+        "ArrowDown": how => stepToThread(1, how),
+        "p": () => stepToSpike(-1),
+        "n": () => stepToSpike(1),
+        "Escape": () => address.go({select: null, about: null, thread: null, call: null}),
+        "0": () => address.go({at: "timeline", view: null, select: null, about: null, call: null}),
+    };
 
     // Ticks fall on round times of day, or on round offsets if the recording has no wall time.
-    function drawAxis(svg, x, height) {
+    function drawAxis(view, width) {
         const {view: {clock}, recording} = page.now;
         const zero_ns = recording.origin_ns - (clock ? clock.since_midnight_ns : 0);
         const since = d3.scale.linear().domain(x.domain().map(ns => ns - zero_ns)).range(x.range());
-        const count = Math.max(2, (x.range()[1] - x.range()[0]) / (clock && clock.dated ? 300 : 140));
-        const ticks = !clock || length(view) < count * 1e9 ? since.ticks(count)
+        const count = Math.max(2, width / (clock && clock.dated ? 300 : 140));
+        const ticks = !clock || ranges.length(view) < count * 1e9 ? since.ticks(count)
             : d3.time.scale.utc().domain(since.domain().map(ns => ns / 1e6)).ticks(count).map(date => date * 1e6);
-        const apart = ticks.length > 1 ? ticks[1] - ticks[0] : length(view);
-        svg.append("g").attr({class: "axis over", transform: `translate(0,${AXIS_HEIGHT - 4})`}).call(
-            d3.svg.axis().scale(since).orient("top").tickValues(ticks).tickSize(AXIS_HEIGHT - 4 - height, 0)
+        const apart = ticks.length > 1 ? ticks[1] - ticks[0] : ranges.length(view);
+        emptied("#axis").append("g").attr({class: "axis", transform: `translate(${left},20)`}).call(
+            d3.svg.axis().scale(since).orient("top").tickValues(ticks).tickSize(4, 0)
                 .tickFormat(ns => words.time(zero_ns + ns, apart)));
+        emptied("#grid").selectAll("div").data(ticks).enter().append("div")
+            .style("left", ns => `${left + since(ns)}px`);
     }
 
-    function listen(svg, x, height) {
-        const brush = d3.svg.brush().x(x).on("brushend", () => {
-            const [start_ns, end_ns] = brush.extent();
-            if (x(end_ns) - x(start_ns) > 3)
-                select({start_ns, end_ns}, 1.2);
-        });
-        svg.append("g").attr("class", "brush").call(brush)
-            .selectAll("rect").attr({y: AXIS_HEIGHT, height: height - AXIS_HEIGHT});
-        svg.on("mousemove", () => {
-            const [across, down] = d3.mouse(svg.node());
-            const row = rows.find(one => down >= one.top && down < one.top + one.height + GAP);
-            const near = {start_ns: x.invert(across - 1), end_ns: x.invert(across + 1)};
-            d3.select("#track-readout").text(!row || across < x.range()[0] ? ""
-                : `${row.label} at ${words.instant(near.start_ns, length(near))}: ${row.describe(near)}`);
-        });
+    function outline(range) {
+        const [from, to] = range ? [range.start_ns, range.end_ns].map(x.copy().clamp(true)) : [0, 0];
+        d3.select("#selected").property("hidden", !range || !ranges.touch(range, choice.view()))
+            .style({left: `${left + from}px`, width: `${Math.max(1, to - from)}px`});
     }
 
-    function paint() {
-        const parent = emptied("#tracks");
-        const width = widthOf(parent), left = Math.min(170, Math.round(width / 3)), right = width - 24;
-        let height = AXIS_HEIGHT;
-        for (const row of rows) {
-            row.top = height;
-            height += row.height + GAP;
-        }
-        const x = d3.scale.linear().domain([view.start_ns, view.end_ns]).range([left, right]);
-        const ratio = Math.ceil(window.devicePixelRatio);
-        const context = parent.append("canvas").attr({width: width * ratio, height: height * ratio})
-            .node().getContext("2d");
-        context.scale(ratio, ratio);
-        context.rect(left, 0, right - left, height);
-        context.clip();
-        for (const row of rows)
-            row.paint(context, x, row.top);
-
-        const svg = addSvg(parent, width, height);
-        drawLabels(svg, left);
-        drawAxis(svg, x, height);
-        if (selection !== view)
-            svg.append("rect").attr({
-                class: "selected", x: x(selection.start_ns), y: AXIS_HEIGHT - 2, height: height - AXIS_HEIGHT + 1,
-                width: Math.max(1, x(selection.end_ns) - x(selection.start_ns)),
-            });
-        listen(svg, x, height);
-        const apart = length(selection) / 10;
-        d3.select("#selection").text(`Selected: ${words.instant(selection.start_ns, apart)} to ` +
-            `${words.instant(selection.end_ns, apart)} (${words.duration(length(selection))})`);
-    }
-
-    function drawNotes(data) {
+    function drawNotes(view) {
         const legend = emptied("#kinds");
-        tracks.colours().forEach(([name, meaning]) => addSwatch(legend, name, meaning));
-        const hidden = data.thread_count - data.threads.length;
-        const mixed = data.threads.some(thread => thread.pieces.some(piece => piece.length > 4));
-        d3.select("#track-notes").text([
-            data.threads.length ? "Where a thread's row is blank, nothing is known." : "",
-            mixed ? "Changes too quick to draw are stacked by their shares; a report made with --from and --to " +
-                "has more detail." : "",
-            hidden > 0 ? `Threads left out, which stalled and ran less: ${hidden}.` : "",
-        ].join(" "));
+        new Map([latency, path, pauses, tracks].flatMap(part => part.colours()))
+            .forEach((meaning, name) => addSwatch(legend, name, meaning));
+        d3.select("#track-notes").text([latency, path, pauses, tracks].flatMap(part => part.notes(view)).join(" "));
     }
 
-    d3.selectAll("#timeline [data-key]").on("click", () => press(d3.event.target.dataset.key));
+    const acrossOf = event => event.clientX - d3.select("#rows").node().getBoundingClientRect().left - left;
+
+    // A drag selects a range, and a click chooses the row's thread.
+    function beginDrag(down) {
+        const from = acrossOf(down), track = rows.trackOf(down.target);
+        if (down.button !== 0 || from < 0 || from > x.range()[1] || down.target.closest(".spike-mark"))
+            return;
+        const rangeTo = event => {
+            const [start_ns, end_ns] = [from, acrossOf(event)].sort(d3.ascending).map(x.copy().clamp(true).invert);
+            return Math.abs(acrossOf(event) - from) < LEAST_DRAG ? null : {start_ns, end_ns};
+        };
+        d3.select(window).on("mousemove.drag", () => outline(rangeTo(d3.event))).on("mouseup.drag", () => {
+            d3.select(window).on(".drag", null);
+            const range = rangeTo(d3.event);
+            if (range)
+                address.go({
+                    at: "timeline", select: range, call: null, about: choice.spike() && address.get("about"),
+                    view: choice.fitted(ranges.middle(range), 1.2 * ranges.length(range)),
+                });
+            else if (track && track.thread)
+                rows.choose(track);
+            else
+                outline(choice.selection());
+        });
+    }
+
+    function read(event) {
+        const track = rows.trackOf(event.target), across = acrossOf(event);
+        const near = {start_ns: x.invert(across - 1), end_ns: x.invert(across + 1)};
+        if (track && track.describe && across >= 0 && !event.target.closest(".spike-mark"))
+            d3.select("#readout").text(
+                `${track.label} at ${words.instant(near.start_ns, ranges.length(near))}: ${track.describe(near)}`);
+    }
+
+    // Scrolls to what has just been asked for, and else leaves the rows where the reader put them.
+    function reveal() {
+        const [about, thread, ...filters] = ["about", "thread", "find", "pid"].map(address.get);
+        const asked = {about, thread, filters: filters.join("\n")};
+        if (about !== revealed.about && choice.spike())
+            rows.reveal(track => track.ofPath);
+        else if (thread !== revealed.thread && choice.thread())
+            rows.reveal(track => track.thread === choice.thread().id && !track.ofPath);
+        else if (asked.filters !== revealed.filters && filters.some(Boolean))
+            rows.reveal(track => track.thread && !track.ofPath);
+        else if (about !== revealed.about)
+            rows.reveal(() => true);
+        revealed = asked;
+    }
+
+    d3.selectAll("#timeline [data-key]").on("click", () => KEYS[d3.event.target.dataset.key]());
     d3.select("#tracks").on("keydown", () => {
-        const {ctrlKey, metaKey, altKey, key} = d3.event;
-        if (!ctrlKey && !metaKey && !altKey && press(key))
-            d3.event.preventDefault();
-    });
-    page.events.on("show.timeline", place => {
-        select(place, 3);
-        d3.select("#tracks").node().focus({preventScroll: true});
-        d3.select("#timeline").node().scrollIntoView();
-    });
+        const {ctrlKey, metaKey, altKey, key, repeat} = d3.event;
+        if (ctrlKey || metaKey || altKey || !Object.keys(KEYS).includes(key))
+            return;
+        d3.event.preventDefault();
+        KEYS[key](repeat ? "stream" : "step");
+    }).on("mousedown", () => beginDrag(d3.event)).on("mousemove", () => read(d3.event));
+    d3.select("#process").on("change", () =>
+        address.go({at: "timeline", pid: d3.event.target.value, thread: null, call: null}));
+    d3.select("#find").on("input", () => address.go({at: "timeline", find: d3.event.target.value, thread: null,
+        call: null}, address.get("find") ? "amend" : "step"));
 
     return {
-        any: () => page.now.timeline !== null,
-
         draw() {
-            rows = tracks.all();
-            drawNotes(page.now.timeline);
-            select(page.now.timeline, 1);
+            const {threads} = page.now.timeline;
+            const names = new Map(threads.map(({pid, process}) => [pid, [process, pid].join(" ")]));
+            emptied("#process").property("hidden", names.size < 2).selectAll("option")
+                .data([["", `All ${names.size} processes`], ...names]).enter().append("option")
+                .attr("value", ([pid]) => pid).text(([, name]) => name);
+            d3.selectAll("#find, #thread-hint").property("hidden", threads.length < 2);
+            d3.selectAll("[data-key=n], [data-key=p]").property("hidden", page.now.spikes.length === 0);
+            revealed = {};
         },
 
-        resize: paint,
+        update() {
+            const view = choice.view(), range = choice.selection() || view, width = widthOf(d3.select("#tracks"));
+            left = Math.min(190, Math.round(width / 3));
+            x = d3.scale.linear().domain([view.start_ns, view.end_ns]).range([0, width - left - MARGIN]);
+            d3.select("#process").property("value", choice.pid() || "");
+            d3.select("#find").property("value", address.get("find") || "");
+            drawAxis(view, x.range()[1]);
+            rows.draw([latency, path, pauses, tracks].flatMap(part => part.tracks()), x, left);
+            outline(choice.selection());
+            drawNotes(view);
+            reveal();
+            const [from, to] = [range.start_ns, range.end_ns].map(ns => words.instant(ns, ranges.length(range) / 10));
+            d3.select("#selection").text(`Selected: ${from} to ${to} (${words.duration(ranges.length(range))})`);
+            const chosen = rows.chosen();
+            d3.select("#readout").text(chosen ? `${chosen.label} in this range: ${chosen.describe(range)}` : "");
+        },
     };
 })();

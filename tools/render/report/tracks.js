@@ -1,15 +1,9 @@
-// The rows of the timeline. A track is {label, note, height, paint(context, x, top),
-// describe(range)}, where `x` is the scale from instants to pixels and `note` is optional.
-/* global page, words */
+// The tracks of episodes, threads and counters. rows.js says what a track is.
+/* global page, choice, ranges, words, colourOf */
 /* exported tracks */
 "use strict";
 
 const tracks = (() => {
-    const style = getComputedStyle(document.documentElement);
-    const colour = name => style.getPropertyValue(`--${name}`);
-    const touches = (a, b) => a.start_ns < b.end_ns && b.start_ns < a.end_ns;
-    const length = range => range.end_ns - range.start_ns;
-
     // Adds each piece's share of each kind to the columns that it covers.
     function spread(pieces, x, columns) {
         const {start_ns, kinds} = page.now.timeline;
@@ -26,88 +20,76 @@ const tracks = (() => {
         return shares;
     }
 
-    function threadTrack(thread, height) {
-        const {kinds, pauses} = page.now.timeline;
-        const late = pauses.filter(pause => pause.late_tid !== null && pause.late_tid === thread.tid)
-            .map(pause => ({start_ns: pause.sync_start_ns, end_ns: pause.sync_start_ns + pause.sync_ns}));
-        return {
-            label: [thread.name === null ? "thread" : thread.name, thread.tid].join(" "),
-            height,
-            paint(context, x, top) {
-                const columns = x.range()[1];
-                const below = new Float32Array(columns);
-                spread(thread.pieces, x, columns).forEach((shares, kind) => {
-                    context.fillStyle = colour(kinds[kind]);
-                    shares.forEach((share, column) => {
-                        below[column] += share;
-                        if (share > 0)
-                            context.fillRect(column, top + height * (1 - below[column]), 1, height * share);
-                    });
-                });
-                context.fillStyle = colour("late");
-                late.forEach(range => fillRange(context, x, range, top + 0.3 * height, 0.4 * height));
-            },
-            describe(range) {
-                if (late.some(sync => touches(sync, range)))
-                    return "late to stop for a pause";
-                const shares = spread(thread.pieces, ns => (ns - range.start_ns) / length(range), 1);
-                const parts = shares.map(([share], kind) => [share, kinds[kind]]).filter(([share]) => share > 0);
-                return parts.sort((a, b) => b[0] - a[0])
-                    .map(([share, kind]) => `${kind} ${words.percent(Number(share.toFixed(4)))}`).join(", ") ||
-                    "unknown";
-            },
-        };
-    }
-
     function fillRange(context, x, range, top, height) {
         const from = Math.max(x(range.start_ns), -2), to = Math.min(x(range.end_ns), x.range()[1] + 2);
         context.fillRect(from, top, Math.max(1, to - from), height);
     }
 
-    // A bar's height is its pause's length, against the longest in view.
-    function pauseTrack({pauses, unwatched}) {
-        const height = 40;
+    const latePauses = () => page.now.timeline.pauses.filter(pause => pause.late_tid !== null);
+
+    function threadTrack(thread, height, lateOfAll) {
+        const {kinds} = page.now.timeline;
+        const late = lateOfAll.filter(pause => pause.late_tid === thread.tid)
+            .map(pause => ({start_ns: pause.sync_start_ns, end_ns: pause.sync_start_ns + pause.sync_ns}));
         return {
-            label: "pauses",
+            label: words.thread(thread),
             height,
-            paint(context, x, top) {
-                const [start_ns, end_ns] = x.domain();
-                const shown = pauses.filter(pause => touches(pause, {start_ns, end_ns}));
-                const scale = height / d3.max(shown, length);
-                context.fillStyle = colour("unwatched");
-                unwatched.forEach(gap => fillRange(context, x, gap, top, height));
-                for (const pause of shown)
-                    for (const [kind, ns] of [[pause.scope === "thread" ? "local-gc" : "stw", length(pause)],
-                        ["sync", pause.sync_ns]]) {
-                        const tall = Math.max(ns * scale, kind === "sync" ? 0 : 1);
-                        context.fillStyle = colour(kind);
-                        fillRange(context, x, pause, top + height - tall, tall);
-                    }
+            thread: thread.id,
+            paint(context, x) {
+                const columns = x.range()[1];
+                const below = new Float32Array(columns);
+                spread(thread.pieces, x, columns).forEach((shares, kind) => {
+                    context.fillStyle = colourOf(kinds[kind]);
+                    shares.forEach((share, column) => {
+                        below[column] += share;
+                        if (share > 0)
+                            context.fillRect(column, height * (1 - below[column]), 1, height * share);
+                    });
+                });
+                context.fillStyle = colourOf("late");
+                late.forEach(range => fillRange(context, x, range, 0.3 * height, 0.4 * height));
             },
             describe(range) {
-                const near = pauses.filter(pause => touches(pause, range)).sort((a, b) => length(b) - length(a));
-                if (!near.length)
-                    return unwatched.some(gap => touches(gap, range)) ? "not watched" : "none drawn";
-                const count = d3.sum(near, pause => pause.count);
-                return words.duration(length(near[0])) +
-                    (near[0].sync_ns === null ? "" : `, with ${words.duration(near[0].sync_ns)} of sync`) +
-                    (count > 1 ? `; the longest of ${count}` : "");
+                const shares = spread(thread.pieces, ns => (ns - range.start_ns) / ranges.length(range), 1);
+                const parts = shares.map(([share], kind) => [share, kinds[kind]]).filter(([share]) => share > 0);
+                return [
+                    ...late.some(sync => ranges.touch(sync, range)) ? ["late to stop for a pause"] : [],
+                    ...parts.sort((a, b) => b[0] - a[0])
+                        .map(([share, kind]) => `${kind} ${words.percent(Number(share.toFixed(4)))}`),
+                ].join(", ") || "unknown";
             },
         };
     }
 
+    // Among several processes, each has a heading, unless each has but one thread.
+    function threadTracks() {
+        const all = page.now.timeline.threads, late = latePauses(), processes = new Map();
+        const height = all.length > 16 ? 15 : 20, count = new Set(all.map(thread => thread.pid)).size;
+        for (const thread of choice.threads())
+            processes.set(thread.pid, [...processes.get(thread.pid) || [], thread]);
+        const headed = count > 1 && count < all.length;
+        return [
+            ...!headed && all.length ? [{label: "threads", height: 16, role: "heading"}] : [],
+            ...[...processes].flatMap(([pid, threads]) => [
+                ...headed ? [{label: `${threads[0].process || "process"} (pid ${pid})`, height: 16, role: "heading"}]
+                    : [],
+                ...threads.map(thread => threadTrack(thread, height, late)),
+            ]),
+        ];
+    }
+
     function bandTrack({name, kind, episodes}) {
-        const height = 14;
+        const height = 15;
         return {
             label: name,
             height,
-            paint(context, x, top) {
-                context.fillStyle = colour(kind);
+            paint(context, x) {
+                context.fillStyle = colourOf(kind);
                 for (const episode of episodes)
                     fillRange(context, x, {start_ns: episode.start_ns, end_ns: x.invert(x(episode.end_ns) - 2)},
-                        top, height);
+                        0, height);
             },
-            describe: range => episodes.filter(episode => touches(episode, range))
+            describe: range => episodes.filter(episode => ranges.touch(episode, range))
                 .map(episode => episode.text).join("; ") || "none",
         };
     }
@@ -121,13 +103,13 @@ const tracks = (() => {
             label: name,
             note: `up to ${words.measure(most, unit)}`,
             height,
-            paint(context, x, top) {
-                context.fillStyle = colour("idle");
-                context.fillRect(0, top, x.range()[1], height);
-                context.strokeStyle = colour("counter");
+            paint(context, x) {
+                context.fillStyle = colourOf("idle");
+                context.fillRect(0, 0, x.range()[1], height);
+                context.strokeStyle = colourOf("counter");
                 context.lineWidth = 1.5;
                 context.stroke(new Path2D(d3.svg.line().defined(([, value]) => value !== null).x(([ns]) => x(ns))
-                    .y(([, value]) => top + height - 1 - (height - 2) * value / most)(points)));
+                    .y(([, value]) => height - 1 - (height - 2) * value / most)(points)));
             },
             describe(range) {
                 const distance = ([ns]) => Math.abs(ns - range.start_ns);
@@ -137,34 +119,46 @@ const tracks = (() => {
         };
     }
 
+    function piecesIn(view) {
+        const [from, to] = [view.start_ns, view.end_ns].map(ns => ns - page.now.timeline.start_ns);
+        return choice.threads().flatMap(thread => thread.pieces.filter(([at, ns]) => at < to && from < at + ns));
+    }
+
     return {
-        all() {
-            const {timeline, pauses, memory} = page.now;
-            const thin = timeline.threads.length > 16;
-            const series = memory && memory.series || [];
-            const spikes = {name: "spikes", kind: "spike", episodes: timeline.spikes};
+        tracks() {
+            const {timeline, memory} = page.now;
+            const series = (memory && memory.series || []).filter(one => one.points.some(([, value]) => value > 0));
             return [
-                ...spikes.episodes.length ? [bandTrack(spikes)] : [],
-                ...pauses ? [pauseTrack(timeline)] : [],
                 ...timeline.bands.map(bandTrack),
-                ...timeline.threads.map(thread => threadTrack(thread, thin ? 12 : 20)),
-                ...series.filter(one => one.points.some(([, value]) => value > 0)).map(seriesTrack),
+                ...threadTracks(),
+                ...series.length ? [{label: "counters", height: 16, role: "heading"}] : [],
+                ...series.map(seriesTrack),
             ];
         },
 
-        // The colours in use, as [name, meaning].
+        // The colours in view, as [name, meaning].
         colours() {
-            const {kinds, threads, pauses, unwatched} = page.now.timeline;
-            const seen = new Set(pauses.map(pause => pause.scope === "thread" ? "local-gc" : "stw"));
-            for (const piece of d3.merge(threads.map(thread => thread.pieces)))
+            const view = choice.view(), seen = new Set();
+            for (const piece of piecesIn(view))
                 for (let i = 2; i < piece.length; i += 2)
-                    seen.add(kinds[piece[i]]);
+                    seen.add(piece[i]);
             return [
-                ...pauses.some(pause => pause.sync_ns > 0) ? [["sync", "a pause's sync phase"]] : [],
-                ...pauses.some(pause => pause.late_tid !== null) ? [["late", "late to stop"]] : [],
-                ...kinds.filter(kind => seen.has(kind)).map(kind => [kind, page.kinds[kind]]),
-                ...page.now.pauses && unwatched.length ? [["unwatched", "pauses not watched"]] : [],
+                ...latePauses().some(pause => ranges.touch(pause, view)) ? [["late", "late to stop"]] : [],
+                ...page.now.timeline.kinds.filter((kind, index) => seen.has(index))
+                    .map(kind => [kind, page.kinds[kind]]),
             ];
+        },
+
+        notes(view) {
+            const {threads, thread_count: count} = page.now.timeline, listed = choice.threads().length;
+            const blurred = piecesIn(view).some(piece => piece.length > 4 && piece[1] > ranges.length(view) / 100);
+            return [
+                listed < threads.length &&
+                    (listed ? `${listed} of ${threads.length} threads match.` : "No thread matches."),
+                count > threads.length && `Threads left out, which stalled and ran less: ${count - threads.length}.`,
+                blurred && "Where the page has only totals, they are stacked; a report made with --at may have more.",
+                listed > 0 && "Blank is unknown.",
+            ].filter(Boolean);
         },
     };
 })();

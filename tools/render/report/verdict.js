@@ -1,16 +1,15 @@
 // The first screen: lays out the title and the blocks of the view.
-/* global page, emptied, addButton */
+/* global page, emptied, addButton, explorer */
 /* exported verdict */
 "use strict";
 
 const verdict = (() => {
     const CARDS = {finding: "finding", change: "changes", nothing: "finding none", unknown: "finding unknown"};
 
-    // A place with no time of its own is the whole recording.
     function addPlace(parent, place) {
-        const {start_ns, end_ns} = place.start_ns === null ? page.now.timeline : place;
+        const number = page.now.view.verdict.filter(block => block.place).findIndex(block => block.place === place) + 1;
         addButton(parent.append("p").attr("class", "screen"), place.label,
-            () => page.events.show({...place, start_ns, end_ns}));
+            () => page.events.show(place, `finding.${number}`));
     }
 
     function drawBlock(parent, {role, lead = "", heading, lines, place, more}) {
@@ -22,9 +21,9 @@ const verdict = (() => {
             const line = block.append("p");
             if (!heading && !index && lead)
                 line.append("strong").text(lead);
-            (more ? line.append("a").attr("href", "#evidence") : line.append("span")).text(text);
+            (more ? line.append("a").attr("href", "#at=evidence") : line.append("span")).text(text);
         });
-        if (place && page.now.timeline)
+        if (place && explorer.any())
             addPlace(block, place);
     }
 
@@ -36,6 +35,7 @@ const verdict = (() => {
             document.title = `${title}: stallscope report`;
             d3.select("h1").text(title);
             d3.select("#subject").text(subject.join(" · "));
+            d3.select("#verdict h2").text(page.all.length > 1 ? `Verdict on ${page.now.label}` : "Verdict");
             const parent = emptied("#findings");
             blocks.forEach(block => drawBlock(parent, block));
         },

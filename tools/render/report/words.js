@@ -1,6 +1,6 @@
 // Figures that change as the reader zooms and points. They are written by the scales and the clock
 // that come with the data, which are those of the text report.
-/* global page */
+/* global page, ranges */
 /* exported words */
 "use strict";
 
@@ -21,6 +21,15 @@ const words = {
     number: value => words.measure(value, ""),
     // The size of a window, which is round: "10 ms".
     window: ns => words.duration(ns).replace(/\.0+ /, " "),
+
+    count: (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`,
+    thread: ({name, tid}) => [name === null ? "thread" : name, tid].join(" ").trim(),
+
+    spike: spike => words.duration(ranges.length(spike)) + (spike.goes_on ? " (not ended)" : "") +
+        (spike.requests ? `, ${words.count(spike.requests, "request")}` : "") + `: ${spike.cause}`,
+
+    // As much of a text as fits in `room` characters.
+    cut: (text, room) => text.length <= room ? text : room < 3 ? "" : text.slice(0, room - 1) + "…",
 
     // With enough digits to tell apart two instants that are `apart` ns from each other.
     time(ns, apart) {
