@@ -29,17 +29,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
 static bool check_request(const struct request *request, int argc, char **argv, GError **error)
 {
-    if (argc != 2)
+    if (argc < 2)
         return stall_fail(error, STALL_ERROR_USAGE,
-                          "import takes one file, or - for standard input; join several with cat");
+                          "import takes one or more files, or - for standard input");
     if (!request->output == !request->into)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "give either -o FILE for a new recording, or --into FILE to add to one");
     if (request->into && (request->force || request->span || request->processors))
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--force, --span and --processors go with -o, not with --into");
-    if (request->output && !output_spares(request->output, argv[1], error))
-        return false;
+    for (int i = 1; request->output && i < argc; i++)
+        if (!output_spares(request->output, argv[i], error))
+            return false;
     return !request->type ||
            command_choice("--type", request->type, import_types, &(int){0}, error);
 }
@@ -123,7 +124,8 @@ static int run(int argc, char **argv, GError **error)
     writer_on_note(writer, command_say_note, NULL);
     const struct import_options options = {request.type, request.columns, request.span, processors,
                                            .into = into};
-    if (!import_file(argv[1], &options, writer, error) || !writer_finish(writer, error))
+    if (!import_files((const char *const *)argv + 1, &options, writer, error) ||
+        !writer_finish(writer, error))
         return EXIT_FAILURE;
     g_clear_pointer(&progress, progress_stop);
     say_summary(writer, &request);
@@ -132,8 +134,8 @@ static int run(int argc, char **argv, GError **error)
 
 const struct command import_command = {
     .name = "import",
-    .summary = "Make a recording from a GC log, perf script's output or a table",
-    .arguments = "INPUT",
+    .summary = "Make a recording from GC logs, JFR, perf's data or a table",
+    .arguments = "INPUT...",
     .examples =
         "  stallscope import gc.log.gz -o gc.db\n"
         "  perf script | stallscope import - -o profile.db\n"

@@ -1,6 +1,8 @@
 // What GODEBUG=gctrace=1 prints for each cycle:
 //   gc 7 @1.204s 3%: 0.021+4.1+0.034 ms clock, 0.17+1.2/7.9/3.3+0.27 ms cpu, ... MB goal, 8 P
 // The time is the cycle's start. Of the clock's phases, the first and the last stop the world.
+// The log cuts the start to 1 ms, and each phase to two digits or to whole milliseconds, so a pause
+// may read up to 10% short. Where cycles are missing by their numbers, that time is not covered.
 #include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/text/scan.h"

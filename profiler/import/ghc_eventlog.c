@@ -275,28 +275,40 @@ static bool read_run(struct eventlog *log, struct run *run)
     return whole;
 }
 
+static bool begin_file(struct eventlog *log)
+{
+    log->offset = 0;
+    log->cut = false;
+    if (!read_header(log))
+        job_fail(log->job, "it does not begin with the whole header of an eventlog; copy it again");
+    return !log->job->failure;
+}
+
+// Reads the header of another eventlog: in this file if the last one was `whole`, or in the next.
+static bool find_next(struct eventlog *log, bool whole)
+{
+    size_t left;
+    int64_t offset = log->offset;
+    bytes_peek(log->job->bytes, 1, &left);
+    if (whole && left && read_header(log))
+        return true;
+    if (whole && left)
+        job_note(log->job, &note_eventlog_trailing, NULL, NOTE_NUMBER("byte", offset));
+    return job_next_file(log->job) && begin_file(log);
+}
+
 static void read_eventlog(struct job *job)
 {
     g_autofree struct eventlog *log = g_new0(struct eventlog, 1);
     log->job = job;
-    if (!read_header(log)) {
-        job_fail(job, "it does not begin with the whole header of an eventlog; copy it again");
+    if (!begin_file(log))
         return;
-    }
     static const struct run_class class = {"ghc"};
     struct runs *runs = runs_new(job, &class);
-    size_t left;
-    for (struct run *run = runs_find(runs, NULL); read_run(log, run);
-         run = runs_restart(runs, NULL)) {
-        bytes_peek(job->bytes, 1, &left);
-        int64_t offset = log->offset;
-        if (left && read_header(log))
-            continue;
-        if (left)
-            job_note(job, &note_eventlog_trailing, NULL, NOTE_NUMBER("byte", offset));
-        break;
-    }
+    for (struct run *run = runs_find(runs, NULL); find_next(log, read_run(log, run));)
+        run = runs_restart(runs, NULL);
     runs_end(runs);
 }
 
-const struct format ghc_eventlog_format = {.name = "ghc-eventlog", .read = read_eventlog};
+const struct format ghc_eventlog_format = {
+    .name = "ghc-eventlog", .read = read_eventlog, .magic = "hdrb", .magic_bytes = 4};

@@ -1,16 +1,18 @@
 #include "profiler/import/import.h"
 
-#include "profiler/import/job.h"
+#include "profiler/import/detect.h"
 #include "profiler/import/table/layout.h"
 #include "profiler/import/text/date.h"
 #include "profiler/import/text/number.h"
 
-const char *const import_types[] = {"perf-script", "gctrace", "jvm-log", "ghc-eventlog",
-                                    "intervals",   "series",  NULL};
-// In the same order.
-static const struct format *const formats[] = {&perf_script_format, &gctrace_format,
-                                               &jvm_log_format,     &ghc_eventlog_format,
-                                               &intervals_format,   &series_format};
+#include <sys/stat.h>
+
+struct import {
+    struct job job;   // it comes first, so that open_next finds the rest
+    GPtrArray *paths; // borrowed strings
+    const struct format *format;
+    char *columns; // of a table's first file
+};
 
 static bool read_instant(const char *text, struct instant *instant)
 {
@@ -46,93 +48,123 @@ static bool read_span(const char *text, struct instant span[2], GError **error)
                       text);
 }
 
-static bool begins_with(struct bytes *bytes, const char *magic)
+static const char *name_of(const char *path)
 {
-    size_t size;
-    const uint8_t *start = bytes_peek(bytes, strlen(magic), &size);
-    return size >= strlen(magic) && memcmp(start, magic, strlen(magic)) == 0;
+    g_autofree char *name = g_path_get_basename(path);
+    return g_str_equal(path, "-") ? "standard input" : g_intern_string(name);
 }
 
-static void refuse_what_is_not_text(struct job *job)
+// Patterns such as `gc.log gc.log*` name a file twice.
+static GPtrArray *distinct_paths(const char *const *paths)
 {
-    static const struct {
-        const char *magic, *what;
-    } kinds[] = {
-        {"PERFILE2", "perf's own data; import the output of 'perf script' instead"},
-        {"SQLite format 3", "a database; if it is a recording, unpack it if need be, and give its "
-                            "name to 'stallscope analyze'"},
-        {"\x28\xb5\x2f\xfd", "packed with zstd; pipe it through zstdcat"},
-        {"\xfd"
-         "7zXZ",
-         "packed with xz; pipe it through xzcat"},
-        {"BZh", "packed with bzip2; pipe it through bzcat"},
-        {"\x1f\x8b", "gzipped twice; pipe it through zcat"},
-        {"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"},
-        {"\x7f"
-         "ELF",
-         "a program; 'stallscope record' runs one"},
-    };
-    size_t size;
-    bytes_peek(job->bytes, 1, &size);
-    if (size == 0)
-        job_fail(job, "it is empty; copy it again");
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        if (begins_with(job->bytes, kinds[i].magic))
-            job_fail(job, "it is %s", kinds[i].what);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GPtrArray *distinct = g_ptr_array_new();
+    for (struct stat status; *paths; paths++)
+        if (g_str_equal(*paths, "-") || stat(*paths, &status) != 0 ||
+            g_hash_table_add(seen, g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev,
+                                                   (uintmax_t)status.st_ino)))
+            g_ptr_array_add(distinct, (char *)*paths);
+    return distinct;
 }
 
-// The log format that claims most of the lines ahead, or NULL.
-static const struct format *detect_log(struct lines *lines)
+// Passes over empty files, such as a log that has just been rotated. False if no other is left.
+static bool open_bytes(struct import *import)
 {
-    const struct format *best = NULL;
-    size_t most = 0;
-    for (size_t f = 0; f < G_N_ELEMENTS(formats); f++) {
-        size_t claimed = 0;
-        const struct line *line;
-        for (size_t i = 0; formats[f]->claims && (line = lines_peek(lines, i)); i++)
-            claimed += formats[f]->claims(line->text);
-        best = claimed > most ? formats[f] : best;
-        most = MAX(most, claimed);
+    struct job *job = &import->job;
+    size_t size = 0;
+    while (size == 0 && !job->failure && job->file_number < job->file_count) {
+        job->path = import->paths->pdata[job->file_number++];
+        job->name = name_of(job->path);
+        g_clear_pointer(&job->lines, lines_free);
+        bytes_free(job->bytes);
+        job->bytes = bytes_open(job->path, &job->failure);
+        if (job->bytes && bytes_peek(job->bytes, 1, &size) && size == 0)
+            bytes_check(job->bytes, &job->failure);
     }
-    return best;
+    return size > 0;
 }
 
-static const struct format *detect_table(struct job *job)
+// NULL if the lines ahead have no header.
+static char *describe_columns(struct job *job)
 {
     g_autoptr(Layout) layout = layout_find(job->lines, job->options->columns);
-    bool has[MEANINGS] = {0};
-    for (guint i = 0; layout && i < layout->columns->len; i++)
-        has[layout_at(layout, i)->meaning] = true;
-    if ((has[MEANING_START] || has[MEANING_END]) &&
-        has[MEANING_START] + has[MEANING_END] + has[MEANING_DURATION] + has[MEANING_KIND] > 1)
-        return &intervals_format;
-    if (has[MEANING_TIME] || has[MEANING_DATE] || has[MEANING_LOAD] || has[MEANING_CPU] ||
-        job->options->columns || job->options->into)
-        return &series_format;
-    return NULL;
+    if (!layout)
+        return NULL;
+    GString *text = g_string_append_c(g_string_new(NULL), layout->separator);
+    for (guint i = 0; i < layout->columns->len; i++) {
+        const struct column *column = layout_at(layout, i);
+        g_string_append_printf(text, "%s %s\n", column->name, column->unit ? column->unit : "");
+    }
+    return g_string_free(text, false);
+}
+
+static void check_columns(struct import *import)
+{
+    g_autofree char *columns = describe_columns(&import->job);
+    if (!import->columns)
+        import->columns = g_steal_pointer(&columns);
+    else if (columns && !g_str_equal(columns, import->columns))
+        job_fail(
+            &import->job,
+            "its columns or separators are not those of the files before it; import it by itself");
+}
+
+// Makes the open file ready to be read, and returns its format; NULL if its start does not show it.
+static const struct format *prepare(struct job *job)
+{
+    const struct format *named = job->options->type ? detect_named(job->options->type) : NULL;
+    const struct format *format = detect_binary(job);
+    if (format && named && !g_str_equal(format->name, named->name))
+        job_fail(job, "its type is %s, not %s; leave out --type", format->name, named->name);
+    else if (!format && named && named->magic)
+        job_fail(
+            job,
+            "it does not begin with the header of the type %s; copy it again, or leave out --type",
+            named->name);
+    if (job->failure || (format && (!format->convert || !format->convert(job))))
+        return format;
+    job->lines = lines_new(job->bytes);
+    return format ? format : named ? named : detect_text(job, true);
+}
+
+static bool open_next(struct job *job)
+{
+    struct import *import = (struct import *)job;
+    if (!open_bytes(import))
+        return false;
+    const struct format *format = prepare(job);
+    if (!import->format)
+        import->format = format;
+    else if (format ? format != import->format : import->format->magic != NULL)
+        job_fail(job, "it is not of the kind of the files before it (%s); import it by itself",
+                 import->format->name);
+    if (!job->failure && job->file_count > 1 &&
+        (import->format == &series_format || import->format == &intervals_format))
+        check_columns(import);
+    return !job->failure;
 }
 
 // A log's first record may come after any amount of other output.
-static const struct format *detect(struct job *job)
+static void find_format(struct import *import)
 {
-    const struct format *format = job->options->columns ? NULL : detect_log(job->lines);
-    format = format ? format : detect_table(job);
-    while (!format && job_commit(job) && lines_peek(job->lines, 0)) {
+    struct job *job = &import->job;
+    while (!import->format && job_commit(job)) {
         size_t count = 0;
         while (lines_peek(job->lines, count))
             count++;
-        while (count--)
+        for (size_t i = 0; i < count; i++)
             lines_next(job->lines);
-        format = detect_log(job->lines);
+        if (count)
+            import->format = detect_text(job, false);
+        else if (job->file_number == job->file_count || !job_next_file(job))
+            break;
     }
-    if (!format) {
-        g_autofree char *types = g_strjoinv(", ", (char **)import_types);
+    g_autofree char *types = g_strjoinv(", ", (char **)import_types);
+    if (!import->format)
         job_fail(job,
                  "it is not a recording, nor of a type that can be imported (%s); give 'stallscope "
                  "import' its --type, or the --columns of a table",
                  types);
-    }
-    return format;
 }
 
 static void check_options(struct job *job, const struct format *format)
@@ -147,47 +179,63 @@ static void check_options(struct job *job, const struct format *format)
         job_fail(job, "its type is %s, which has no columns; leave out --columns", format->name);
 }
 
-static void run(struct job *job, const struct format *format)
+static void run(struct import *import)
 {
-    refuse_what_is_not_text(job);
+    struct job *job = &import->job;
+    if (!open_next(job))
+        job_fail(job, "it is empty; copy it again");
+    find_format(import);
+    if (!import->format)
+        return;
+    check_options(job, import->format);
     if (job->failure)
         return;
-    if (!format && begins_with(job->bytes, "hdrb"))
-        format = &ghc_eventlog_format;
-    if (format != &ghc_eventlog_format)
-        job->lines = lines_new(job->bytes);
-    format = format ? format : detect(job);
-    if (format)
-        check_options(job, format);
-    if (!format || job->failure)
-        return;
     if (!job->options->into)
-        writer_header(job->writer)->origin = format->name;
-    format->read(job);
+        writer_header(job->writer)->origin = import->format->name;
+    import->format->read(job);
+}
+
+static const char *subject_of(const GPtrArray *paths)
+{
+    const char *first = name_of(paths->pdata[0]);
+    g_autofree char *all = g_strdup_printf("%s and %u more", first, paths->len - 1);
+    return paths->len == 1 ? first : g_intern_string(all);
+}
+
+bool import_files(const char *const *paths, const struct import_options *options,
+                  struct writer *writer, GError **error)
+{
+    g_autoptr(GPtrArray) distinct = distinct_paths(paths);
+    g_autoptr(GString) unreadable = g_string_new(NULL);
+    struct import import = {{.options = options,
+                             .writer = writer,
+                             .file_count = distinct->len,
+                             .open_next = open_next,
+                             .seen = NOTHING_SEEN,
+                             .unreadable = unreadable},
+                            distinct};
+    struct job *job = &import.job;
+    if (options->span && !read_span(options->span, job->span, error))
+        return false;
+    if (!options->into)
+        writer_header(writer)->subject = subject_of(distinct);
+
+    run(&import);
+    bool done = job_finish(job, error);
+    if (!done)
+        g_prefix_error(error, "cannot import %s: ",
+                       distinct->len > 1 && job->all_read ? subject_of(distinct)
+                       : g_strcmp0(job->path, "-") == 0   ? job->name
+                                                          : job->path);
+    else if (!options->into)
+        writer_header(writer)->complete = true;
+    job_clear(job);
+    g_free(import.columns);
+    return done;
 }
 
 bool import_file(const char *path, const struct import_options *options, struct writer *writer,
                  GError **error)
 {
-    bool is_stdin = g_str_equal(path, "-");
-    g_autofree char *name = is_stdin ? g_strdup("standard input") : g_path_get_basename(path);
-    g_autoptr(GString) unreadable = g_string_new(NULL);
-    struct job job = {options, g_intern_string(name), writer, .seen = NOTHING_SEEN,
-                      .unreadable = unreadable};
-    if (options->span && !read_span(options->span, job.span, error))
-        return false;
-    if (!options->into)
-        writer_header(writer)->subject = job.name;
-
-    g_autoptr(Bytes) bytes = job.bytes = bytes_open(path, error);
-    if (bytes)
-        run(&job, options->type ? formats[names_find(import_types, options->type)] : NULL);
-    bool done = bytes && job_finish(&job, error);
-    lines_free(job.lines);
-    g_clear_error(&job.failure);
-    if (!done)
-        g_prefix_error(error, "cannot import %s: ", is_stdin ? name : path);
-    else if (!options->into)
-        writer_header(writer)->complete = true;
-    return done;
+    return import_files((const char *[]){path, NULL}, options, writer, error);
 }

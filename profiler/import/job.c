@@ -8,7 +8,6 @@
 #define COMMIT_BYTES (4 << 20)
 #define INTO_LIMIT_MIB 48 // rows for an existing recording wait, so that a failure leaves it alone
 #define UNREADABLE_SHOWN 3
-#define RUN_LIMIT 10000
 
 void job_fail(struct job *job, const char *format, ...)
 {
@@ -33,9 +32,55 @@ bool job_commit(struct job *job)
     return !job->failure;
 }
 
-const struct line *job_line(struct job *job)
+// A file that ends early explains any failure to make sense of it, and so takes its place.
+static void check_file(struct job *job)
 {
-    const struct line *line = job_commit(job) ? lines_next(job->lines) : NULL;
+    g_autoptr(GError) cause = NULL;
+    if (job->bytes && bytes_check(job->bytes, &cause) && job->lines)
+        lines_check(job->lines, &cause);
+    if (!cause)
+        return;
+    g_clear_error(&job->failure);
+    job->failure = g_steal_pointer(&cause);
+}
+
+static void end_file(struct job *job)
+{
+    check_file(job);
+    if (job->converter && !job->failure)
+        converter_wait(job->converter, &job->failure);
+    g_clear_pointer(&job->converter, converter_free);
+    bool is_alone = job->file_count == 1, has_records = job->records > job->records_before_file;
+    if (job->failure || !job->bytes || (is_alone && !has_records))
+        return;
+    const char *name = is_alone ? "The file" : job->name;
+    if (bytes_are_cut(job->bytes))
+        job_note(job, &note_input_cut_short_gzip, name);
+    else if (job->unended_line && (job->cut || job->records == job->records_before_it))
+        job_note(job, &note_input_cut_short, name, NOTE_NUMBER("line", job->unended_line));
+    if (!has_records)
+        job_note(job, &note_input_nothing_read, name);
+    if (job->lines && lines_lost_letters(job->lines))
+        job_note(job, &note_input_utf16, NULL);
+    job->records_before_file = job->records;
+    job->unended_line = 0;
+    job->cut = false;
+}
+
+bool job_next_file(struct job *job)
+{
+    if (job->all_read || job->failure)
+        return false;
+    end_file(job);
+    if (job->failure)
+        return false;
+    job->all_read = !job->open_next(job) && !job->failure;
+    return !job->all_read && !job->failure;
+}
+
+static const struct line *line_of_file(struct job *job)
+{
+    const struct line *line = job_commit(job) && !job->all_read ? lines_next(job->lines) : NULL;
     if (!line || line->ended)
         return line;
     if (line->text[strspn(line->text, " ")]) {
@@ -43,6 +88,20 @@ const struct line *job_line(struct job *job)
         job->records_before_it = job->records;
     }
     return bytes_are_cut(job->bytes) ? NULL : line;
+}
+
+const struct line *job_line(struct job *job)
+{
+    // The last file ends in job_finish, once a format has counted what it holds back.
+    const struct line *line = line_of_file(job);
+    while (!line && job->file_number < job->file_count && job_next_file(job))
+        line = line_of_file(job);
+    return line;
+}
+
+void job_line_is_whole(struct job *job)
+{
+    job->unended_line = 0;
 }
 
 void job_unreadable(struct job *job, const struct line *line, const char *why)
@@ -53,9 +112,12 @@ void job_unreadable(struct job *job, const struct line *line, const char *why)
     if (job->unreadable_count++ >= UNREADABLE_SHOWN)
         return;
     const char *text = line->text + strspn(line->text, " \t");
-    g_string_append_printf(job->unreadable, "%sline %" PRId64 " (%s): %.*s%s",
-                           job->unreadable->len ? "; " : "", line->number, why, SHOWN_BYTES, text,
-                           strlen(text) > SHOWN_BYTES ? "..." : "");
+    if (job->unreadable->len)
+        g_string_append(job->unreadable, "; ");
+    if (job->file_count > 1)
+        g_string_append_printf(job->unreadable, "%s, ", job->name);
+    g_string_append_printf(job->unreadable, "line %" PRId64 " (%s): %.*s%s", line->number, why,
+                           SHOWN_BYTES, text, strlen(text) > SHOWN_BYTES ? "..." : "");
 }
 
 int64_t job_clock(struct job *job, struct instant instant)
@@ -76,12 +138,12 @@ int64_t job_clock(struct job *job, struct instant instant)
 int64_t job_begin_run(struct job *job, int64_t line_number)
 {
     if (++job->run_count == 2)
-        job->second_run_line = line_number;
-    if (job->run_count > RUN_LIMIT)
+        job->second_run_line = job->file_count == 1 ? line_number : 0;
+    if (job->run_count > JOB_RUN_LIMIT)
         job_fail(job,
                  "it holds over %d runs, which is the limit; if its lines are out of order, "
                  "sort them by time",
-                 RUN_LIMIT);
+                 JOB_RUN_LIMIT);
     return job->run_count;
 }
 
@@ -144,10 +206,6 @@ static void report_omissions(struct job *job)
         job_note(job, &note_input_unreadable_lines, NULL,
                  NOTE_NUMBER("lines", job->unreadable_count), NOTE_TEXT("quotes", quotes));
     }
-    if (bytes_are_cut(job->bytes))
-        job_note(job, &note_input_cut_short_gzip, NULL);
-    else if (job->unended_line && (job->cut || job->records == job->records_before_it))
-        job_note(job, &note_input_cut_short, NULL, NOTE_NUMBER("line", job->unended_line));
     if (job->run_count < 2)
         return;
 
@@ -161,8 +219,8 @@ static void report_omissions(struct job *job)
 
 bool job_finish(struct job *job, GError **error)
 {
-    if (!bytes_check(job->bytes, error) || (job->lines && !lines_check(job->lines, error)))
-        return false;
+    job_next_file(job);
+    check_file(job);
     struct header *header = writer_header(job->writer);
     if (job->records == 0 && job->unreadable_count)
         job_fail(job, "no record in it can be read: %s", job->unreadable->str);
@@ -173,11 +231,17 @@ bool job_finish(struct job *job, GError **error)
         return false;
     }
     report_omissions(job);
-    if (job->lines && lines_lost_letters(job->lines))
-        job_note(job, &note_input_utf16, NULL);
     if (!job->options->into && span_has_any(job->seen)) {
         header->start_ns = job->seen.start_ns;
         header->end_ns = job->seen.end_ns;
     }
     return true;
+}
+
+void job_clear(struct job *job)
+{
+    lines_free(job->lines);
+    bytes_free(job->bytes);
+    converter_free(job->converter);
+    g_clear_error(&job->failure);
 }

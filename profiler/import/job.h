@@ -1,17 +1,25 @@
 // One import in progress: what every format reads from and writes to.
 #pragma once
 
+#include "profiler/import/converter.h"
 #include "profiler/import/import.h"
 #include "profiler/import/text/lines.h"
 #include "profiler/import/text/number.h"
 
 struct job {
     const struct import_options *options;
-    const char *name; // of the input
     struct writer *writer;
+    GError *failure; // once it is set, no more lines come
+
+    size_t file_count;
+    bool (*open_next)(struct job *job); // for job_next_file
+    bool all_read;
+    // These are of the file that is open.
+    size_t file_number;      // from 1
+    const char *path, *name; // the name is never freed
     struct bytes *bytes;
-    struct lines *lines; // NULL for a binary format
-    GError *failure;     // once it is set, no more lines come
+    struct lines *lines;         // NULL for a binary format
+    struct converter *converter; // that `bytes` come from, or NULL
 
     struct instant span[2]; // --span, if it was given
     struct span seen;       // of all runs; it begins as NOTHING_SEEN
@@ -21,12 +29,15 @@ struct job {
     bool lacks_records; // and this if it leaves out another, so that its runs are lower bounds
 
     // The rest is job.c's.
+    int64_t records_before_file;
     GString *unreadable;
     int64_t unreadable_count;
     int64_t unended_line, records_before_it;
     int64_t second_run_line;
     int64_t last_run_end_ns, earlier_runs; // the runs that ended earlier than the one before
 };
+
+enum { JOB_RUN_LIMIT = 10000 };
 
 #define NOTHING_SEEN ((struct span){INT64_MAX, INT64_MIN})
 
@@ -36,13 +47,25 @@ struct format {
     bool (*claims)(const char *text);
     // Reads the rest of the input, or calls job_fail.
     void (*read)(struct job *job);
+    // How a binary file begins.
+    const char *magic;
+    size_t magic_bytes;
+    // If it is set, it replaces the bytes of each such file with text, or fails the job.
+    bool (*convert)(struct job *job);
 };
 
-extern const struct format perf_script_format, gctrace_format, jvm_log_format, ghc_eventlog_format,
+extern const struct format perf_script_format, perf_data_format, gctrace_format, jvm_log_format,
+    jfr_format, jfr_xml_format, openj9_format, v8_trace_gc_format, ghc_eventlog_format,
     intervals_format, series_format;
 
-// The next line, or NULL. It calls job_commit.
+// The next line of any file, or NULL. It calls job_commit.
 const struct line *job_line(struct job *job);
+
+// Says that the latest line is whole, though it may have no line end.
+void job_line_is_whole(struct job *job);
+
+// Reports what the open file lacked, and opens the next. False if there is none, or the job failed.
+bool job_next_file(struct job *job);
 
 // Commits if enough rows are waiting. False once the job has failed.
 bool job_commit(struct job *job);
@@ -87,6 +110,7 @@ void job_cover(struct job *job, uint32_t process_id, enum source source, enum ev
 
 // Reports what was left out, and fills in the header's times.
 bool job_finish(struct job *job, GError **error);
+void job_clear(struct job *job);
 
 // These widen a span that began as NOTHING_SEEN.
 static inline void span_include_all(struct span *span, struct span part)

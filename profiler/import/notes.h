@@ -28,13 +28,16 @@ static const struct note_type note_gctrace_no_assists = {
 
 static const struct note_type note_input_cut_short = {
     "input.cut-short", NOTE_WARNING,
-    "The file may be cut short: it ends inside line {line}. What is whole was read."};
+    "{subject} may be cut short: it ends inside line {line}. What is whole was read."};
 static const struct note_type note_input_cut_short_gzip = {
-    "input.cut-short.gzip", NOTE_WARNING, "The gzip file is cut short. What is whole was read."};
+    "input.cut-short.gzip", NOTE_WARNING,
+    "{subject} is cut short inside its gzip data. What is whole was read."};
 static const struct note_type note_input_no_processors = {
     "input.no-processors", NOTE_LIMIT,
     "What share of the processors the threads' stalls took is unknown; 'import --processors' says "
     "how many there were."};
+static const struct note_type note_input_nothing_read = {
+    "input.nothing-read", NOTE_WARNING, "{subject} holds no record, and was left out."};
 static const struct note_type note_input_runs = {
     "input.runs", NOTE_WARNING,
     "The file holds {runs} runs. They were split, and each is a process with a timeline of its "
@@ -58,14 +61,35 @@ static const struct note_type note_input_utf16 = {
     "The file is UTF-16, and its letters beyond ASCII were not read rightly. Pipe it through "
     "'iconv -f UTF-16 -t UTF-8'."};
 
+static const struct note_type note_jfr_cut_short = {
+    "jfr.cut-short", NOTE_WARNING,
+    "{subject} is cut short or damaged. What is whole before that was read."};
+static const struct note_type note_jfr_gap = {
+    "jfr.gap", NOTE_WARNING,
+    "Chunks of the recording are missing. Their time is left out of the curves."};
+static const struct note_type note_jfr_no_pauses = {
+    "jfr.no-pauses", NOTE_WARNING,
+    "The recording tells of no pause, which does not show that there was none. Enable the event "
+    "jdk.GCPhasePause."};
+static const struct note_type note_jfr_pauses_only = {
+    "jfr.pauses-only", NOTE_LIMIT,
+    "Only pauses and allocation stalls were read. JFR leaves out safepoints that are under its "
+    "threshold, 10 ms by default; -Xlog:gc*,safepoint logs them all."};
+
 static const struct note_type note_jvm_log_cut_short = {
     "jvm-log.cut-short", NOTE_WARNING, "The log is cut short inside a pause, which was left out."};
 static const struct note_type note_jvm_log_dropped_lines = {
     "jvm-log.dropped-lines", NOTE_WARNING,
     "The JVM dropped lines of this log, so pauses may be missing. Raise -XX:AsyncLogBufferSize."};
+static const struct note_type note_jvm_log_gaps = {
+    "jvm-log.gaps", NOTE_WARNING,
+    "The log has {gaps} {gaps|gap|gaps}, of {gap_s} s in all, as where a rotated file is missing. "
+    "That time is left out of the curves. If the parts are from different JVMs, import each by "
+    "itself."};
 static const struct note_type note_jvm_log_missing_cycles = {
     "jvm-log.missing-cycles", NOTE_WARNING,
-    "By their numbers, {cycles} collections are missing, the first before line {line}. Their "
+    "By their numbers, {cycles} collections are missing, the first before line {line} of "
+    "{subject}. Their "
     "pauses are not counted, so the curves may be too high."};
 static const struct note_type note_jvm_log_no_pauses = {
     "jvm-log.no-pauses", NOTE_WARNING,
@@ -80,6 +104,16 @@ static const struct note_type note_jvm_log_rounded = {
     "The log rounds times to 1 ms. A window that holds more than one pause may be off by up to "
     "{error_ms:.2g} ms, which is {error_points:.2g} points of MMU at 10 ms. With -Xlog, the "
     "decorator uptimenanos avoids that."};
+
+static const struct note_type note_openj9_collector_only = {
+    "verbose-gc.collector-only", NOTE_LIMIT,
+    "OpenJ9 logs only the collector's pauses. Those for thread dumps and the like are not in it."};
+static const struct note_type note_openj9_metronome = {
+    "verbose-gc.metronome", NOTE_WARNING,
+    "The Metronome collector only sums up its short pauses, so they are missing here."};
+static const struct note_type note_openj9_no_pauses = {
+    "verbose-gc.no-pauses", NOTE_WARNING,
+    "The log tells of no pause, which does not show that there was none."};
 
 static const struct note_type note_perf_script_estimated = {
     "perf-script.estimated", NOTE_INFO,
@@ -145,3 +179,12 @@ static const struct note_type note_table_unknown_kind = {
     "table.unknown-kind", NOTE_WARNING,
     "Line {line} has the kind '{cell}'. It was taken for a pause of the whole program, like any "
     "other that is not one of {kinds}."};
+
+static const struct note_type note_v8_trace_gc_isolates = {
+    "trace-gc.isolates", NOTE_WARNING,
+    "A pid has several isolates, as with workers. Each has a clock of its own, and its pauses stop "
+    "no other, so each is a run. The first to collect has the pid."};
+static const struct note_type note_v8_trace_gc_no_steps = {
+    "trace-gc.no-steps", NOTE_LIMIT,
+    "The trace places only whole collections in time, to 1 ms. The steps of incremental marking "
+    "are not in these curves: record the program to see them."};

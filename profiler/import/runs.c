@@ -17,13 +17,23 @@ struct runs *runs_new(struct job *job, const struct run_class *class)
 {
     struct runs *runs = g_new(struct runs, 1);
     *runs = (struct runs){job, class, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    runtime_write_builtin(class->runtime, job->writer);
+    runtime_write_builtin(class->is_other_make ? NULL : class->runtime, job->writer);
     return runs;
 }
 
 static void cover(const struct run *run, enum source source, struct span span)
 {
     job_cover(run->job, run->process_id, source, run->evidence, span);
+}
+
+static void cover_between_gaps(const struct run *run, struct span life)
+{
+    for (guint i = 0; i < run->gaps->len; i++) {
+        struct span gap = g_array_index(run->gaps, struct span, i);
+        cover(run, SOURCE_PAUSES, (struct span){life.start_ns, MIN(gap.start_ns, life.end_ns)});
+        life.start_ns = MAX(life.start_ns, gap.end_ns);
+    }
+    cover(run, SOURCE_PAUSES, life);
 }
 
 static void end_run(struct runs *runs, struct run *run, bool among_others)
@@ -34,9 +44,12 @@ static void end_run(struct runs *runs, struct run *run, bool among_others)
         run->evidence = EVIDENCE_LOWER_BOUND;
     struct span life = job_end_run(runs->job, run->seen);
     for (enum source source = 0; source <= SOURCE_LOCKS; source++) {
-        int64_t start_ns = source == SOURCE_PAUSES ? run->resumed_ns : NONE;
-        if (run->sources >> source & 1)
-            cover(run, source, (struct span){MAX(start_ns, life.start_ns), life.end_ns});
+        if (!(run->sources >> source & 1))
+            continue;
+        if (source == SOURCE_PAUSES)
+            cover_between_gaps(run, life);
+        else
+            cover(run, source, life);
     }
     if (run->has_stalls && !run->has_processors && !runs->job->options->processors)
         writer_add_note(runs->job->writer, &note_input_no_processors, run->process_id, NONE, NULL);
@@ -55,6 +68,7 @@ static void end_run(struct runs *runs, struct run *run, bool among_others)
                                  .end_ns = life.end_ns,
                                  .cpu_ns = NONE});
     g_hash_table_unref(run->threads);
+    g_array_unref(run->gaps);
     g_free(run->name);
     g_free(run->state);
     g_free(run);
@@ -85,7 +99,7 @@ static struct run *begin_run(struct runs *runs, const struct line *line)
         .name = *stream_of(line) ? g_strdup(stream_of(line)) : NULL,
         .seen = NOTHING_SEEN,
         .evidence = EVIDENCE_LOGGED,
-        .resumed_ns = NONE,
+        .gaps = g_array_new(false, false, sizeof(struct span)),
         .threads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .state = g_malloc0(runs->class->state_bytes),
     };
@@ -144,9 +158,7 @@ void run_processors(struct run *run, enum processors_source source, int64_t time
 
 void run_gap(struct run *run, struct span gap)
 {
-    cover(run, SOURCE_PAUSES,
-          (struct span){MAX(run->resumed_ns, run->seen.start_ns), gap.start_ns});
-    run->resumed_ns = gap.end_ns;
+    g_array_append_val(run->gaps, gap);
 }
 
 uint32_t run_thread(struct run *run, const char *name)

@@ -15,7 +15,7 @@ struct run {
     void *state; // the format's own, zeroed at first
 
     // The rest is runs.c's.
-    int64_t resumed_ns; // the end of the latest gap in its pauses
+    GArray *gaps; // struct span, in its pauses
     bool has_processors, has_stalls;
     GHashTable *threads; // name -> id
 };
@@ -24,6 +24,7 @@ struct run_class {
     const char *runtime; // NULL for none
     size_t state_bytes;
     void (*end)(struct run *run); // writes what the state still holds; may be NULL
+    bool is_other_make;           // than that of its runtime file, whose advice would mislead
 };
 
 struct runs;

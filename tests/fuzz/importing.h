@@ -19,8 +19,10 @@ static void drop_writer(void)
 static struct writer *fresh_enough_writer(void)
 {
     static int64_t uses;
-    if (uses == 0)
+    if (uses == 0) {
         atexit(drop_writer);
+        g_setenv("PATH", "/nonexistent", true); // perf and jfr are not ours to fuzz
+    }
     if (uses++ % 100 == 0) {
         drop_writer();
         g_autofree char *path = g_build_filename(g_get_tmp_dir(), "stallscope-fuzz.db", NULL);

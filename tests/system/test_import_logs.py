@@ -34,6 +34,18 @@ api 41/42 [000] 10.001000:    1000000 cpu-clock:
 api 41/42 [000] 10.002000:    1000000 cpu-clock:
 \t            1300 main+0x20 (/srv/api)
 """
+V8 = """\
+[41:0x55d0c0]       41 ms: Scavenge 4.1 (4.2) -> 3.8 (5.2) MB, 0.7 / 0.0 ms  (average mu = 1.000, current mu = 1.000) task
+listening on :8080
+[41:0x55d0c0]      137 ms: Mark-sweep 37.4 (69.5) -> 34.3 (67.4) MB, 21.0 / 0.0 ms  (+ 1.1 ms in 15 steps) task
+"""
+OPENJ9 = """\
+<exclusive-start id="2" timestamp="2024-01-31T12:00:01.000" intervalms="900.000">
+  <response-info timems="0.500" idlems="0.030" threads="0" lastid="00000000303A2A00" lastname="main" />
+</exclusive-start>
+<exclusive-end id="3" timestamp="2024-01-31T12:00:01.025" durationms="25.388" />
+</verbosegc>
+"""
 TABLE = "start,end\n1,2\n3,4.5\n"
 
 
@@ -73,7 +85,7 @@ def read_clean(text):
 
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_disguised_files_read_like_clean_ones(disguise):
-    for text in GO, G1, PERF, TABLE:
+    for text in GO, G1, PERF, TABLE, V8, OPENJ9:
         clean, disguised = read_clean(text), analyze(file=write(DISGUISES[disguise](text)))
         assert clean["hot"] or clean["pauses"]["count"]
         assert warnings(disguised) == warnings(clean)
@@ -279,8 +291,14 @@ def test_a_line_that_was_logged_twice_counts_once(log):
     assert (twice["pauses"], warnings(twice)) == (read_clean(log)["pauses"], warnings(read_clean(log)))
 
 
+def test_a_jvm_log_may_have_its_newest_line_first():
+    document = imported(young(3, 9) + young(2, 8) + young(1, 7))
+    assert (document["pauses"]["count"], warnings(document)) == (3, "")
+
+
 def test_a_log_with_its_newest_line_first_says_what_to_do():
-    assert runs_in(young(3, 9) + young(2, 8) + young(1, 7)) == 3 and notes("input.runs.backwards")
+    cycles = [GO.splitlines(True)[0].replace("1 @0.", f"{n} @{n}.") for n in (9, 8, 7)]
+    assert runs_in("".join(cycles)) == 3 and notes("input.runs.backwards")
     assert runs_in(G1 * 3) == 3 and not notes("input.runs.backwards")
 
 

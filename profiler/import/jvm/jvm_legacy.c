@@ -113,9 +113,37 @@ static const char *find_bracket(const char *at)
     return at;
 }
 
+// What stands at the top and the bottom of a file:
+//   2024-01-31 12:00:00 GC log file created /var/log/gc.log.2
+static enum jvm_event read_margin(const char *text, struct jvm_line *line)
+{
+    const char *at = text;
+    if (g_str_equal(text, "Heap"))
+        return JVM_EXIT;
+    if (scan_text(&at, "CommandLine flags:"))
+        return scan_past(&at, "NumberOfGCLogFiles=") && scan_integer(&at, &line->count)
+                   ? JVM_FILES
+                   : JVM_NOTHING;
+    if (scan_past(&at, " VM (") && scan_past(&at, ") for ") && scan_past(&at, " JRE ("))
+        return JVM_HEADER;
+    struct date date;
+    at = text;
+    if (!strstr(text, " GC log ") || !date_scan(&at, &date))
+        return JVM_NOTHING;
+    bool opens = scan_text(&at, " GC log file created ");
+    const char *dot = opens || scan_past(&at, "Saved as ") ? strrchr(at, '.') : NULL;
+    if (!dot || !scan_text(&dot, ".") || !scan_integer(&dot, &line->count))
+        return JVM_NOTHING;
+    line->stamp.wall_ns = date_wall_ns(&date, NULL);
+    return opens ? JVM_OPENED : JVM_CLOSED;
+}
+
 const char *jvm_legacy_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line)
 {
     const char *opening = find_opening(text, text), *stopped = strstr(text, STOPPED);
+    line->event = opening || stopped ? JVM_NOTHING : read_margin(text, line);
+    if (line->event != JVM_NOTHING)
+        return text;
     // A pause that begins a line shows that the open one never ended, unless that expects it.
     bool afresh = opening && (!open->depth || (opening == strchr(text, '[') && !open->may_nest));
     open->may_nest &= !opening;

@@ -8,6 +8,7 @@ struct decorations {
     int64_t uptime_ns, nanos_ns, wall_ns;
     bool verbose;    // of level debug or trace
     bool tags_start; // it has the tag `start`
+    bool tags_exit;
 };
 
 void jvm_line_name(struct jvm_line *line, const char *start, const char *end)
@@ -36,7 +37,9 @@ static void read_decoration(const char *at, const char *end, struct decorations 
     int64_t number;
     if (!g_ascii_isdigit(*at)) {
         found->verbose |= scan_text(&next, "debug") || scan_text(&next, "trace");
-        found->tags_start |= scan_text(&next, "gc,") && memmem(at, end - at, ",start", 6);
+        bool tags_gc = scan_text(&next, "gc,");
+        found->tags_start |= tags_gc && memmem(at, end - at, ",start", 6);
+        found->tags_exit |= tags_gc && memmem(at, end - at, ",exit", 5);
     } else if (scan_decimal(&next, NS_PER_S, &number) && scan_text(&next, "s")) {
         found->uptime_ns = number;
     } else if ((next = at) && !scan_integer(&next, &number)) {
@@ -139,9 +142,11 @@ static enum jvm_event read_safepoint(const char *at, struct jvm_line *line)
     if (!scan_past(&at, "\", "))
         return JVM_UNREADABLE;
     jvm_line_name(line, name, at - 3);
+    bool has_since = scan_text(&at, "Time since last: ") && scan_decimal(&at, 1, &line->since_ns);
     bool read = scan_past(&at, "Reaching safepoint: ") && scan_decimal(&at, 1, &line->sync_ns) &&
                 scan_text(&at, " ns") && scan_past(&at, "Total: ") &&
                 scan_decimal(&at, 1, &line->duration_ns) && scan_text(&at, " ns");
+    line->since_ns += has_since ? line->duration_ns : 0;
     return read && line->sync_ns <= line->duration_ns ? JVM_SAFEPOINT : JVM_UNREADABLE;
 }
 
@@ -197,12 +202,12 @@ static enum jvm_event read_message(const char *at, struct decorations found, str
         return JVM_CPUS;
     if (scan_integer(&at, &line->count) && scan_text(&at, " messages dropped due to async logging"))
         return JVM_DROPPED;
-    return JVM_NOTHING;
+    return found.tags_exit ? JVM_EXIT : JVM_NOTHING;
 }
 
 void jvm_line_parse(const char *text, struct jvm_open_pause *open, struct jvm_line *line)
 {
-    *line = (struct jvm_line){.stamp = {NONE, .wall_ns = NONE}, .sync_ns = NONE, .cycle = NONE};
+    *line = JVM_LINE_EMPTY;
     struct decorations found;
     const char *message = find_decorations(text, &found);
     if (message) {

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-// The VM thread logs a safepoint after it has woken every thread, and may then wait for a CPU.
-#define LOGGING_DELAY_NS (200 * NS_PER_MS)
 // In a window of more steps of the clock than this, rounding is worth under a point of MMU.
 #define NEIGHBOUR_STEPS 100
 
@@ -96,8 +94,8 @@ static bool belongs(struct span work, struct span safepoint, const struct jvm_li
     if (early_ns <= slack_ns)
         return true;
     int64_t stopped_ns = span_length(safepoint) - MAX(line->sync_ns, 0);
-    return early_ns <= LOGGING_DELAY_NS && (*line->name ? is_collectors_operation(line->name)
-                                                        : span_length(work) >= stopped_ns / 2);
+    return early_ns <= JVM_LOGGING_DELAY_NS && (*line->name ? is_collectors_operation(line->name)
+                                                            : span_length(work) >= stopped_ns / 2);
 }
 
 static void add_safepoint(struct jvm_pauses *pauses, struct run *run, const struct jvm_line *line,
@@ -125,8 +123,7 @@ static void add_safepoint(struct jvm_pauses *pauses, struct run *run, const stru
 void jvm_pauses_add(struct jvm_pauses *pauses, struct run *run, const struct jvm_line *line,
                     int64_t time_ns)
 {
-    int64_t start_ns = line->stamps_start ? time_ns : time_ns - line->duration_ns;
-    struct span span = {start_ns, start_ns + line->duration_ns};
+    struct span span = jvm_line_span(line, time_ns);
     pauses->spacing.step_ns = line->stamp.step_ns;
     if (line->event == JVM_PAUSE)
         add_work(pauses, run, line, span);

@@ -1,6 +1,10 @@
 // Places a JVM's pauses in time. A log gives exact lengths but rounded stamps, and tells of most
 // pauses twice: as the collector's work, and then as the safepoint around it. Taken at face value,
 // neighbours would overlap, and the two accounts of one pause would drift apart.
+//
+// Every decorator but uptimenanos and timenanos is rounded to 1 ms. That changes neither totals nor
+// a window that holds one pause. A window that holds several may be off by the pause time that 1 ms
+// of the run can hold.
 #pragma once
 
 #include "profiler/import/jvm/jvm_line.h"

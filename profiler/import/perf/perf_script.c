@@ -1,4 +1,11 @@
 // The text that `perf script` prints: for each sample a line, and perhaps a stack and a blank line.
+// A perf.data file is read by way of that text, with the symbols that perf finds on this machine.
+//
+// Any of the fields comm, pid, tid, cpu, misc, time, period, event, ip, sym, symoff, dso, srcline
+// and trace may be there or not. Others are passed over, provided that dso is there. Time on a CPU
+// comes from the first of cycles, cpu-clock and task-clock; other events make the profile only if
+// there is none of those. Cycles become time by one factor for each event, so shares are exactly
+// perf's.
 #include "profiler/import/notes.h"
 #include "profiler/import/perf/perf_events.h"
 #include "profiler/import/text/scan.h"
@@ -351,4 +358,36 @@ static bool claims(const char *text)
            (*start == '\t' || strspn(start + blanks, DIGITS) < digits);
 }
 
+// perf reads a pipe only if it was recording to one, so anything but a plain file is copied.
+static bool convert_perf_data(struct job *job)
+{
+    static const char *const arguments[] = {
+        "script", "--header", "-F", "+pid", "--show-switch-events", "--show-lost-events",
+        "-i",     NULL};
+    job->converter =
+        converter_new("perf",
+                      "it is perf's own data, and 'perf script', which reads that, is not "
+                      "installed; install perf (Debian's linux-perf), or run 'perf script -F +pid' "
+                      "where it was recorded and import what that prints",
+                      &job->failure);
+    if (!job->converter)
+        return false;
+    bool is_plain = !g_str_equal(job->path, "-") && !bytes_are_packed(job->bytes) &&
+                    g_file_test(job->path, G_FILE_TEST_IS_REGULAR);
+    if (!is_plain &&
+        converter_copy(job->converter, ".data", job->bytes, INT64_MAX, &job->failure) < 0)
+        return false;
+    if (!bytes_check(job->bytes, &job->failure))
+        return false;
+    struct bytes *text =
+        converter_start(job->converter, arguments, is_plain ? job->path : NULL, &job->failure);
+    if (!text)
+        return false;
+    bytes_free(job->bytes);
+    job->bytes = text;
+    return true;
+}
+
 const struct format perf_script_format = {"perf-script", claims, read_perf_script};
+const struct format perf_data_format = {"perf-data", .read = read_perf_script, .magic = "PERFILE2",
+                                        .magic_bytes = 8, .convert = convert_perf_data};

@@ -1,4 +1,6 @@
-// A table of `start`, `end` or `duration`, and perhaps `kind` and `thread`.
+// A table of `start`, `end` or `duration`, and perhaps `kind` and `thread`. Rows may overlap,
+// and be in any order; runs are split only at a repeated header. Stalls that name no thread are put
+// on as many as keep them apart, up to LANE_LIMIT.
 #include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/table/grid.h"

@@ -27,6 +27,11 @@ struct bytes *bytes_open(const char *path, GError **error)
                     errno == ENOENT ? "check the name" : "name a file that can be read");
         return NULL;
     }
+    return bytes_adopt(fd);
+}
+
+struct bytes *bytes_adopt(int fd)
+{
     struct bytes *bytes = g_malloc(sizeof *bytes);
     memset(bytes, 0, offsetof(struct bytes, buffer));
     bytes->file = gzdopen(fd, "r");
@@ -91,6 +96,11 @@ const uint8_t *bytes_peek(struct bytes *bytes, size_t wanted, size_t *size)
 void bytes_skip(struct bytes *bytes, size_t count)
 {
     bytes->start += count;
+}
+
+bool bytes_are_packed(const struct bytes *bytes)
+{
+    return !gzdirect(bytes->file);
 }
 
 bool bytes_are_cut(const struct bytes *bytes)

@@ -1,0 +1,24 @@
+// Puts the pieces of a JVM's log in order, as one chain for each run of the JVM.
+//
+// A piece goes on from another if its time does, and nothing says that it is another JVM's: a
+// banner, an exit, falling numbers, or another time of birth. Among several, the one that it is
+// shown to follow wins. A log with only uptime may not show whether a late piece is this JVM's,
+// after a missing file, or an older one's. It is then taken for this one's, and the note on gaps
+// says so.
+#pragma once
+
+#include "profiler/import/jvm/jvm_pieces.h"
+
+struct jvm_chain {
+    GPtrArray *pieces;     // borrowed, in time order; no record is in two
+    uint32_t first_number; // the lowest of theirs
+
+    // The rest is jvm_chains.c's.
+    int64_t last_cycle, safepoint_ns, quiet_ns, link_trust;
+    int64_t last_ns;      // of its last pause, or 0
+    struct jvm_mark last; // pause or stall
+};
+
+// Returns the chains in the order of the input. It takes time for each pair of a run and a piece
+// that does not simply follow its neighbour, and reads the spool where those overlap.
+GPtrArray *jvm_chains_make(struct job *job, const GPtrArray *pieces, struct jvm_spool *spool);
