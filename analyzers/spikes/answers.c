@@ -14,10 +14,51 @@ enum gap {
 
 // The rows of one answer, in order.
 struct gaps {
-    int64_t start_ns;
     const struct resumption *rows;
     size_t count;
 };
+
+// A reply's first send.
+struct reply {
+    int64_t thread_id, time_ns;
+};
+
+static int compare_replies(const void *a, const void *b)
+{
+    const struct reply *left = a, *right = b;
+    return time_compare(&left->thread_id, &right->thread_id)
+               ?: time_compare(&left->time_ns, &right->time_ns);
+}
+
+// A new array of those that have rows, in that order.
+static GArray *list_replies(const struct recording *recording)
+{
+    GArray *replies = g_array_new(false, false, sizeof(struct reply));
+    for (size_t i = 0; i < recording->exchange_count; i++) {
+        const struct exchange *row = &recording->exchanges[i];
+        if (row->sender_id)
+            g_array_append_vals(replies, &(struct reply){row->sender_id, row->end_ns}, 1);
+    }
+    g_array_sort(replies, compare_replies);
+    return replies;
+}
+
+// When the sender next began another answer; INT64_MAX if it was not seen to.
+static int64_t next_reply_ns(const GArray *replies, const struct resumption *row)
+{
+    const struct reply *all = (const struct reply *)replies->data,
+                       sent = {row->sender_id, row->end_ns};
+    guint low = 0;
+    for (guint high = replies->len; low < high;) {
+        guint at = low + (high - low) / 2;
+        if (compare_replies(&all[at], &sent) < 0)
+            low = at + 1;
+        else
+            high = at;
+    }
+    return low < replies->len && all[low].thread_id == sent.thread_id ? all[low].time_ns
+                                                                      : INT64_MAX;
+}
 
 // Whether the thread was engaged through nearly all of `span`. If so, `blame` says with what.
 static bool is_held(struct analysis *all, uint32_t thread_id, struct span span, struct blame *blame)
@@ -102,7 +143,7 @@ static struct gapped_answer answer_begun(const struct gaps *gaps)
 }
 
 static struct gapped_answer judge_answer(struct analysis *all, const struct gaps *gaps,
-                                         int64_t next_ns)
+                                         const GArray *replies)
 {
     struct gapped_answer answer = answer_begun(gaps);
     if (answer.is_stream || gaps->rows[gaps->count - 1].number != (int64_t)gaps->count)
@@ -124,9 +165,9 @@ static struct gapped_answer judge_answer(struct analysis *all, const struct gaps
         }
     }
     // One wait may be a stall. More are a pace.
-    answer.is_stream = (counts[GAP_WAIT] > 0 && counts[GAP_WAIT] + counts[GAP_FREE] > 1) ||
-                       (last && goes_back(all, last, &last_blame, next_ns));
-    if (last && !answer.is_stream)
+    bool is_paced = (counts[GAP_WAIT] > 0 && counts[GAP_WAIT] + counts[GAP_FREE] > 1) ||
+                    (last && goes_back(all, last, &last_blame, next_reply_ns(replies, last)));
+    if (last && !is_paced)
         answer.request.span.end_ns = last->end_ns;
     return answer;
 }
@@ -150,7 +191,7 @@ static int compare_rows(const void *left, const void *right)
     return compare_answers(left, right) ?: time_compare(left, right);
 }
 
-// A new array of struct gaps, by start. It borrows from `rows`, which it sorts.
+// A new array of struct gaps. It borrows from `rows`, which it sorts.
 static GArray *group_by_answer(GArray *rows)
 {
     g_array_sort(rows, compare_rows);
@@ -158,10 +199,9 @@ static GArray *group_by_answer(GArray *rows)
     for (guint i = 0; i < rows->len; i++) {
         const struct resumption *row = &g_array_index(rows, struct resumption, i);
         if (i == 0 || compare_answers(row - 1, row) != 0)
-            g_array_append_vals(groups, &(struct gaps){row->start_ns, row}, 1);
+            g_array_append_vals(groups, &(struct gaps){row}, 1);
         g_array_index(groups, struct gaps, groups->len - 1).count++;
     }
-    g_array_sort(groups, time_compare);
     return groups;
 }
 
@@ -173,14 +213,12 @@ GArray *answers_with_gaps(struct analysis *all)
         if (is_sound(&recording->resumptions[i]))
             g_array_append_vals(rows, &recording->resumptions[i], 1);
     g_autoptr(GArray) groups = group_by_answer(rows);
-    g_autofree int64_t *next_ns = g_new0(int64_t, recording->thread_count + 1); // by thread id
+    g_autoptr(GArray) replies = groups->len ? list_replies(recording) : NULL;
     GArray *answers = g_array_new(false, false, sizeof(struct gapped_answer));
-    for (guint i = groups->len; i-- > 0;) {
-        const struct gaps *gaps = &g_array_index(groups, struct gaps, i);
-        int64_t *next = &next_ns[gaps->rows->sender_id];
-        const struct gapped_answer answer = judge_answer(all, gaps, *next ?: INT64_MAX);
+    for (guint i = 0; i < groups->len; i++) {
+        const struct gapped_answer answer =
+            judge_answer(all, &g_array_index(groups, struct gaps, i), replies);
         g_array_append_val(answers, answer);
-        *next = gaps->start_ns;
     }
     return answers;
 }

@@ -10,7 +10,7 @@ struct gapped_answer {
     int64_t replied_ns; // the send to which the histogram and `slow_requests_of` time it
     int64_t last_ns;    // the last that was told of
     int64_t weight;     // how many answers it stands for
-    bool is_stream;     // its gaps are a habit
+    bool is_stream;     // it has so many gaps that it was not followed to its end
 };
 
 // A new array of struct gapped_answer, of the whole recording, in no order. It reads the path of

@@ -14,9 +14,16 @@ OUTPUT(replies);
 struct gate reply_gates[SLOW_CLASSES], gap_gates[SLOW_CLASSES];
 __u32 example_rounds[EXAMPLE_THREADS];
 __u64 example_due_ns;
+// So is a thread's next one after a gap that was told of, to show that it had moved on.
+bool owes_example[EXAMPLE_THREADS];
 
 static __always_inline bool is_example(__u32 tid, __u64 now_ns)
 {
+    bool *owes = &owes_example[tid % EXAMPLE_THREADS];
+    if (*owes) {
+        *owes = false;
+        return true;
+    }
     __u32 *last = &example_rounds[tid % EXAMPLE_THREADS], round = now_ns >> EXAMPLE_ROUND_SHIFT;
     if (*last == round || !rate_admits(&example_due_ns, now_ns, EXAMPLE_PERIOD_NS, EXAMPLE_BURST))
         return false;
@@ -64,10 +71,12 @@ static __always_inline void tell_of_gap(void *context, struct answer *answer,
         answer->weight =
             gate_weighs(&gap_gates[below(slow_class_of(gap_ns), SLOW_CLASSES)], gap_ns, now_ns);
     message->weight = answer->weight;
-    if (message->weight)
-        emit(context, &replies, message, sizeof *message);
-    else
+    if (!message->weight) {
         answer->is_open = false;
+        return;
+    }
+    owes_example[message->sender % EXAMPLE_THREADS] = true;
+    emit(context, &replies, message, sizeof *message);
 }
 
 // By now the client may have its reply. The time is taken first, so that one which comes later

@@ -270,6 +270,23 @@ def test_answers_that_always_come_in_two_parts(spawn, line):
     assert len(report["spikes"]) <= sum(latency_ns > 5 * median_ns for latency_ns in client.latencies)
 
 
+@pytest.mark.timed
+def test_more_answers_with_gaps_than_have_rows(spawn):
+    server = LineServer(spawn)
+    first = server.connect()
+    clients = [Client(first.address) for _ in range(16)]
+    with recording(spawn, server.pid, "--budget", "off"):
+        together(*[lambda client=client: [client.ask("doze 25\n") for _ in range(60)] for client in clients])
+        stall_ns = clients[0].ask("doze 500\n")
+        clients[0].ask("doze 25\n")
+    latencies = [latency_ns for client in clients for latency_ns in client.latencies]
+    median_ns, report = statistics.median(latencies), analyze()
+    assert query("SELECT count(*) FROM resumption")[0][0] < report["requests"]["count"] == len(latencies)
+    assert 25 * MS <= report["requests"]["p50_ns"] <= median_ns * 9 / 8
+    assert report["requests"]["max_ns"] == pytest.approx(stall_ns, rel=0.1)
+    assert 1 <= len(report["spikes"]) <= sum(latency_ns > 5 * median_ns for latency_ns in latencies)
+
+
 def take_a_stream(line):
     return lambda client: client.ask(line)
 
