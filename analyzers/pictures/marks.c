@@ -37,7 +37,7 @@ static double *full_quanta(const GPtrArray *all)
     for (guint i = 0; i < all->len; i++)
         graphs = MAX(graphs, ((struct mark_series *)all->pdata[i])->graph + 1);
     g_autofree double *sums = g_new0(double, graphs + 1);
-    double *quanta = g_new(double, all->len + 1);
+    double *quanta = g_new0(double, all->len + 1);
     for (guint i = 0; i < all->len; i++)
         sums[((struct mark_series *)all->pdata[i])->graph] += quanta[i] =
             sqrt(mark_series_ns(all->pdata[i]));

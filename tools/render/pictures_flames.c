@@ -85,8 +85,10 @@ static void spread_mark(const struct mark *mark, const GArray *edges, GPtrArray 
 {
     size_t slice = slices_find(edges, mark->span.start_ns);
     int64_t length_ns = span_length(mark->span);
-    if (length_ns == 0)
+    if (length_ns == 0) {
         tally_add(slices->pdata[slice], mark->id, mark->ns);
+        return;
+    }
     for (; slice < slices->len; slice++) {
         struct span part = span_clip(mark->span, slices_at(edges, slice));
         if (span_length(part) == 0)

@@ -23,7 +23,7 @@ const address = (() => {
         clearTimeout(timer);
         written = text(state);
         // An empty fragment would scroll to the top.
-        location[replace ? "replace" : "assign"](`#${written || "="}`);
+        location[replace ? "replace" : "assign"](`${location.href.split("#")[0]}#${written || "="}`);
     }
 
     window.addEventListener("hashchange", () => {
