@@ -236,6 +236,16 @@ def test_latency_is_drawn_to_scale_and_each_spike_is_a_click_from_its_path(page)
     assert page.text("#selection") == "Selected: 0.600 s to 0.640 s (40.0 ms)"
 
 
+def test_a_spike_of_unknown_cause_shows_what_all_threads_ran(page):
+    scene = scenes.serving()
+    scene.db.execute("UPDATE request SET reader_id = NULL, sender_id = NULL, read_ns = NULL")
+    page.open(scene.save("a.db"))
+    for button in ".finding button", ".spike button":
+        page.one(button).click()
+        assert page.text("#flame-caption").startswith("On the CPU, for all threads")
+    assert page.text("#culprit").endswith("cause unknown") and page.frames()["scan_keys"] == "600 ms"
+
+
 def test_a_path_crosses_processes_with_its_wake_ups(page):
     recordings.unpack("bpf-postgresql-idle-holder")
     spike = analyze()["spikes"][0]

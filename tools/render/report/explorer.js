@@ -8,7 +8,8 @@ const explorer = (() => {
 
     page.events.on("show", (place, about) => {
         const range = place.start_ns === null ? null : place;
-        const thread = place.rows && place.parts.length ? place.rows[place.parts[0].row].id : null;
+        // Where the cause is unknown, it may be in any thread.
+        const [part] = place.parts || [], thread = part && part.state ? place.rows[part.row].id : null;
         address.go({
             at: "timeline", about, select: range, thread, pid: null, find: null, call: null, tab: pane.tabFor(place),
             view: range && choice.fitted(ranges.middle(range), ranges.length(range) * (place.rows ? 1.5 : 3)),

@@ -9,9 +9,7 @@ const pane = (() => {
         "waiters": "Waiting for", "holders": "Holding", "likely-holders": "Probably holding",
     };
     // The graph to open for a kind of finding or of time, where no stack decides it.
-    const GRAPH_FOR = {
-        pause: "pauses", straggler: "pauses", stw: "pauses", convoy: "waiters", lock: "asleep", blocked: "asleep",
-    };
+    const GRAPH_FOR = {pause: "pauses", straggler: "pauses", stw: "pauses", convoy: "waiters", lock: "asleep"};
 
     const graphTabs = () => (page.now.flames ? page.now.flames.graphs : []).map((graph, index) => ({
         key: String(index + 1), graph, title: graph.lock ? `${TITLES[graph.name]} ${graph.lock}` : TITLES[graph.name],
@@ -63,7 +61,7 @@ const pane = (() => {
             const named = graphs.find(({graph}) => graph.name === name);
             const tab = !place.stack ? !place.rows && named
                 : place.rows && named || [...graphs].reverse().find(has) || named;
-            return tab ? tab.key : place.rows && graphs.length ? "path" : null;
+            return tab ? tab.key : state && graphs.length ? "path" : null;
         },
 
         update() {

@@ -113,7 +113,8 @@ const pauses = (() => {
             return [
                 ...[...examples].sort().map(([name, pause]) => [name, meaning(name, pause)]),
                 ...shown.some(pause => pause.sync_ns > 0) ? [["sync", "a pause's sync phase"]] : [],
-                ...any() && page.now.timeline.unwatched.length ? [["unwatched", "pauses not watched"]] : [],
+                ...any() && page.now.timeline.unwatched.some(gap => ranges.touch(gap, choice.view()))
+                    ? [["unwatched", "pauses not watched"]] : [],
             ];
         },
 
