@@ -257,7 +257,7 @@ void figures_of_requests(struct run run, struct figure *median, struct figure *t
     *tail = (struct figure){are_timed ? requests->latency.p99_ns : NAN};
     for (size_t i = 0; are_timed && i < block_count(run); i++) {
         struct span block = block_at(run, i);
-        struct latency latency = requests_latency_within(requests, run.analysis->recording, block);
+        struct latency latency = requests_latency(requests, run.analysis->recording, block);
         int64_t starved_ns = ranges_overlap(run.starved, block);
         add_latency(median, latency.p50_ns, starved_ns);
         add_latency(tail, latency.p99_ns, starved_ns);

@@ -409,9 +409,10 @@ static size_t buckets_before(const struct recording *recording, int64_t time_ns)
 }
 
 // `answers` may be NULL.
-static struct latency latency_within(const struct recording *recording, const GArray *answers,
-                                     struct span span)
+struct latency requests_latency(const struct requests *requests, const struct recording *recording,
+                                struct span span)
 {
+    const GArray *answers = requests->answers;
     g_autoptr(GHashTable) all = g_hash_table_new_full(NULL, NULL, NULL, distribution_free);
     struct distribution *lengths = distribution_of(all, ALL_LISTENERS);
     bool any_quick = false;
@@ -426,7 +427,7 @@ static struct latency latency_within(const struct recording *recording, const GA
         any_quick |= !requests_are_untimed(bucket) && bucket->high_ns <= SLOW_REQUEST_NS;
         counted = (struct span){bucket->start_ns, MAX(counted.end_ns, bucket->end_ns)};
     }
-    for (guint i = 0; answers && i < answers->len; i++) {
+    for (guint i = 0; i < answers->len; i++) {
         const struct gapped_answer *answer = &g_array_index(answers, struct gapped_answer, i);
         if (!is_lengthened(answer) || !span_contains(counted, answer->replied_ns))
             continue;
@@ -437,17 +438,6 @@ static struct latency latency_within(const struct recording *recording, const GA
     if (lengths->untimed > 0 && !any_quick)
         latency.p50_ns = latency.p99_ns = NONE;
     return latency;
-}
-
-struct latency requests_latency(const struct recording *recording, struct span span)
-{
-    return latency_within(recording, NULL, span);
-}
-
-struct latency requests_latency_within(const struct requests *requests,
-                                       const struct recording *recording, struct span span)
-{
-    return latency_within(recording, requests->answers, span);
 }
 
 int64_t requests_count_slower(const struct recording *recording, struct span span, int64_t least_ns)

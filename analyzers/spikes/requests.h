@@ -47,14 +47,11 @@ static inline bool requests_are_untimed(const struct histogram_bucket *bucket)
     return bucket->low_ns == 0 && bucket->high_ns > NS_PER_MS;
 }
 
-// By the histogram alone, which ends an answer at its first gap, over its intervals that end in
-// `span` or with it. The quantiles are NONE if the quick requests were only counted then. O(log n),
-// and the rows of those intervals.
-struct latency requests_latency(const struct recording *recording, struct span span);
-
-// Likewise, but an answer that went on ends as it does in `requests`. Linear in those with gaps.
-struct latency requests_latency_within(const struct requests *requests,
-                                       const struct recording *recording, struct span span);
+// Over the histogram's intervals that end in `span` or with it. The quantiles are NONE if the quick
+// requests were only counted then. Linear in the rows of those intervals, and in the answers with
+// gaps.
+struct latency requests_latency(const struct requests *requests, const struct recording *recording,
+                                struct span span);
 
 // How many requests of at least `least_ns` were answered in the histogram's intervals that touch
 // `span`, whether or not they are among the slow ones above. Intervals last about a second.

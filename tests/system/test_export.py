@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import recordings
 import scenes
 from harness import MS, S, SOURCE, analyze, build_c, error_line, record, stallscope
 from toolchains import run_go
@@ -64,7 +65,16 @@ def trace(*arguments, **options):
 
 
 def assert_perfetto_keeps(events):
-    """It drops an event before time 0, and moves a slice that overlaps another in part."""
+    """By "Chrome JSON format" in its docs/getting-started/other-formats.md, and its parser: each phase has
+    its fields, an event before time 0 is dropped, and a slice that overlaps another in part is moved."""
+    number = (int, decimal.Decimal)
+    needs = {"M": {"args": dict}, "X": {"ts": number, "dur": number}, "i": {"ts": number},
+             "C": {"ts": number, "args": dict}}
+    for event in events:
+        for key, kind in {"pid": int, "tid": int, "name": str, **needs[event["ph"]]}.items():
+            assert isinstance(event.get(key), kind), event
+        assert 0 <= event["pid"] < 2**32 and 0 <= event["tid"] < 2**32, event
+        assert event["ph"] != "C" or all(isinstance(value, number) for value in event["args"].values()), event
     open_ends = collections.defaultdict(list)
     for event in sorted((event for event in events if event["ph"] != "M"), key=lambda event: event["ts"]):
         assert event["ts"] >= 0, event
@@ -168,6 +178,12 @@ def test_trace_has_convoys_episodes_and_counters():
     assert tracks["CPU (CPUs)"] == [(time, 0.5) for time in range(5 * S, 30 * S, 100 * MS)]
     assert [time for time, ns in tracks["memory latency (ns)"] if ns == 300] == list(
         range(10 * S, 20 * S, 100 * MS))
+
+
+@pytest.mark.parametrize("name", ["bpf-postgresql-idle-holder", "bpf-go-growing-heap", "jvm-counted-loop"])
+def test_traces_of_real_programs_keep_to_the_format(name):
+    recordings.unpack(name)
+    assert len(trace(file="out.db")) > 3
 
 
 def test_trace_has_no_surrogate_pairs_which_perfetto_refuses():

@@ -436,7 +436,7 @@ static void test_a_span_has_the_whole_answer(void)
         NULL, {line}, SERVER QUICK GAP_OF(20, 0, 303, 304, 1, 304, 504), .long_waits = true});
     g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
     struct latency latency =
-        requests_latency_within(requests_of(service->subject), recording, recording->range);
+        requests_latency(requests_of(service->subject), recording, recording->range);
     g_assert_cmpint(latency.count, ==, 1000);
     g_assert_cmpint(latency.p99_ns, ==, 201 * NS_PER_MS);
 }

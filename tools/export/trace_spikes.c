@@ -86,7 +86,8 @@ static void put_slow_requests(struct rows_of_slices *rows, const struct recordin
     }
 }
 
-static void put_latency(struct trace_events *events, const struct recording *recording, int64_t pid)
+static void put_latency(struct trace_events *events, const struct recording *recording,
+                        const struct requests *requests, int64_t pid)
 {
     for (size_t i = 0, done = 0; i < recording->histogram_bucket_count; i++) {
         const struct histogram_bucket *bucket = &recording->histogram_buckets[i];
@@ -95,7 +96,7 @@ static void put_latency(struct trace_events *events, const struct recording *rec
             continue;
         done = i + 1;
         struct latency latency =
-            requests_latency(recording, (struct span){bucket->start_ns, bucket->end_ns});
+            requests_latency(requests, recording, (struct span){bucket->start_ns, bucket->end_ns});
         int64_t time_ns = MAX(bucket->start_ns, recording->range.start_ns);
         if (latency.p50_ns != NONE)
             trace_events_counter(events, pid, "request p50 (ns)", time_ns, (double)latency.p50_ns);
@@ -112,5 +113,5 @@ void trace_spikes(struct trace_events *events, struct analysis *subject, int64_t
         return;
     put_slow_requests(&(struct rows_of_slices){events, pid, "slow requests"}, subject->recording,
                       requests->slow);
-    put_latency(events, subject->recording, pid);
+    put_latency(events, subject->recording, requests, pid);
 }

@@ -26,14 +26,17 @@ static GArray *intervals_of(const struct recording *recording)
     return intervals;
 }
 
-static json_t *latency_json(const struct recording *recording, size_t most)
+static json_t *latency_json(struct analysis *all, size_t most)
 {
+    const struct recording *recording = all->recording;
+    const struct requests *requests = requests_of(all);
     g_autoptr(GArray) intervals = intervals_of(recording);
-    const struct span *all = (const struct span *)intervals->data;
+    const struct span *each = (const struct span *)intervals->data;
     json_t *points = json_array();
-    for (size_t i = 0, step = intervals->len / (most + 1) + 1; i < intervals->len; i += step) {
-        struct span span = {all[i].start_ns, all[MIN(i + step, intervals->len) - 1].end_ns};
-        struct latency latency = requests_latency(recording, span);
+    for (size_t i = 0, step = intervals->len / (most + 1) + 1; requests && i < intervals->len;
+         i += step) {
+        struct span span = {each[i].start_ns, each[MIN(i + step, intervals->len) - 1].end_ns};
+        struct latency latency = requests_latency(requests, recording, span);
         // Of requests that were only counted, the limit of their bucket is no measurement.
         if (latency.timed_count == 0)
             latency.max_ns = NONE;
@@ -62,8 +65,8 @@ void pictures_add_spikes(json_t *document, struct analysis *analysis, size_t mos
             json_object_set_new(outline, "stack", json_null());
         json_array_append_new(outlines, outline);
     }
-    json_object_update_new(document, json_pack("{so so so}", "latency",
-                                               latency_json(analysis->recording, most_points),
-                                               "spikes", outlines, "spike_count",
-                                               value_integer(spikes_of(analysis)->list->len)));
+    json_object_update_new(document,
+                           json_pack("{so so so}", "latency",
+                                     latency_json(analysis->all, most_points), "spikes", outlines,
+                                     "spike_count", value_integer(spikes_of(analysis)->list->len)));
 }
