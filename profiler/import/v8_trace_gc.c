@@ -158,7 +158,7 @@ static void add_collection(struct trace *trace, const struct line *line,
 
 static void read_line(struct trace *trace, const struct line *line)
 {
-    if (strstr(line->text, "<--- "))
+    if (strstr(line->text, "<--- ") || strstr(line->text, "FATAL ERROR"))
         trace->in_crash_report = strstr(line->text, "<--- Last few GCs") != NULL;
     if (!tells_of_collection(line->text))
         return;

@@ -10,6 +10,7 @@ import pytest
 from harness import MS, S, error_line, query, stallscope, variants
 from importing import imported, readings, write
 from noted import codes, figures
+from test_import_logs import EVENTLOG
 from toolchains import java_command
 
 PER_FILE = 6
@@ -89,7 +90,7 @@ STYLES = ["uptime", "jdk8", "openj9", "jdk11", "safepoints", "time", "time,uptim
 
 
 @pytest.mark.parametrize("joined", [False, True])
-@pytest.mark.parametrize("style", STYLES)
+@variants("style", STYLES, quick=3)
 @pytest.mark.parametrize("orders", [
     [(3, 2, 0, 1), (0, 2, 1, 3)], pytest.param(list(itertools.permutations(range(4))), marks=pytest.mark.full)])
 def test_rotated_files_are_one_run_in_any_order(style, joined, orders):
@@ -103,7 +104,7 @@ def test_rotated_files_are_one_run_in_any_order(style, joined, orders):
 
 
 @pytest.mark.parametrize("joined", [False, True])
-@variants("style", STYLES, quick=3)
+@variants("style", STYLES)
 def test_what_comes_twice_counts_once(style, joined):
     files = Jvm(style).files()
     import_texts(files, joined=True)
@@ -113,9 +114,9 @@ def test_what_comes_twice_counts_once(style, joined):
         assert (runs(), covered()) == want
 
 
-@pytest.mark.parametrize("style, joined", [
+@variants("style, joined", [
     case for case in itertools.product(STYLES, [False, True])
-    if case != ("jdk7", True)])  # where nothing tells it from a quiet time
+    if case != ("jdk7", True)], quick=8)  # in that case nothing tells it from a quiet time
 def test_a_missing_file_is_a_gap(style, joined):
     files = Jvm(style).files()
     for order in (0, 1, 3), (3, 0, 1):
@@ -127,7 +128,7 @@ def test_a_missing_file_is_a_gap(style, joined):
 
 
 @pytest.mark.parametrize("joined", [False, True])
-@pytest.mark.parametrize("style", ["uptime", "time", "time,uptime", "openj9"])
+@variants("style", ["uptime", "time,uptime", "time", "openj9"], quick=2)
 def test_restarts_stay_apart_among_rotated_files(style, joined):
     first, second = Jvm(style, 1).files(), Jvm(style, 2, born_s=30).files()
     want = []
@@ -155,6 +156,11 @@ def test_a_log_too_long_for_memory_is_put_in_order():
     assert query("SELECT count(*), count(DISTINCT start_ns), max(process_id) FROM pause") == [(70000, 70000, 1)]
 
 
+def test_eventlogs_in_several_files_are_several_runs():
+    stallscope("import", write(EVENTLOG[:-55], "a"), write(EVENTLOG, "b"), "-o", "out.db")
+    assert sorted(map(len, runs())) == [1, 2]
+
+
 def test_tables_in_several_files_are_one():
     first, second = write("time,load\n1,5\n2,6", "a.csv"), write("time,load\n3,7\n", "b.csv")
     stallscope("import", first, second, "-o", "out.db")
@@ -165,6 +171,7 @@ def test_tables_in_several_files_are_one():
     ("time,load\n1,5\n", "load,time\n7,3\n", "import b: its columns"),
     ("[1.000s] GC(7) Pause Young 1.000ms\n", "time,load\n1,5\n", "import b: it is not of the kind"),
     ("[1.000s] GC(7) Pause Young 1.000ms\n", None, "import b: No such file"),
+    ("api 41 1.000000: 1000 cpu-clock:\n\t1200 main (/srv/api)\n\n", None, "import b: No such file"),
 ])
 def test_files_that_do_not_go_together_are_refused(first, second, words):
     names = [write(first, "a"), write(second, "b") if second else "b"]
@@ -176,7 +183,8 @@ def test_no_input_is_overwritten():
     stallscope("import", write("start,end\n1,2\n", "a"), write("start,end\n3,4\n", "b"), "-o", "b", "--force", status=2)
 
 
-@variants("collector", ["G1", "Z"])
+@pytest.mark.full
+@pytest.mark.parametrize("collector", ["G1", "Z"])
 def test_a_real_jvms_rotated_files_give_what_its_whole_log_does(collector):
     Path("logs").mkdir()
     log = "-Xlog:gc*,safepoint:file={}:uptimenanos,tags:filecount={}"

@@ -87,8 +87,9 @@ static void cover(struct run *run, const GArray *chunks)
 
 static void convert(struct flight *flight)
 {
-    static const char *const arguments[] = {
-        "print", "--xml", "--stack-depth", "1", "--events", JFR_EVENT_TYPES, NULL};
+    g_autofree char *types = g_strjoinv(",", (char **)jfr_event_types);
+    const char *const arguments[] = {"print", "--xml", "--stack-depth", "1", "--events",
+                                     types,   NULL};
     struct job *job = flight->job;
     g_autoptr(Converter) converter = g_steal_pointer(&flight->converter);
     g_autoptr(Bytes) text = flight->chunks->len && !job->failure

@@ -20,6 +20,12 @@ enum type {
     TYPE_OTHER
 };
 
+// In the order of enum type.
+const char *const jfr_event_types[] = {
+    "jdk.GCPhasePause",       "jdk.GarbageCollection",      "jdk.SafepointBegin",
+    "jdk.ExecuteVMOperation", "jdk.ZAllocationStall",       "jdk.JVMInformation",
+    "jdk.CPUInformation",     "jdk.ContainerConfiguration", NULL};
+
 // Its strings are in the chunk, and may be NULL.
 struct jfr_event {
     enum type type;
@@ -94,12 +100,7 @@ static void read_value(struct jfr_events *events, const char *name, const char *
 
 static void begin_event(struct jfr_events *events, const char *type)
 {
-    // In the order of enum type.
-    static const char *const types[] = {
-        "jdk.GCPhasePause",       "jdk.GarbageCollection",      "jdk.SafepointBegin",
-        "jdk.ExecuteVMOperation", "jdk.ZAllocationStall",       "jdk.JVMInformation",
-        "jdk.CPUInformation",     "jdk.ContainerConfiguration", NULL};
-    int found = names_find(types, type);
+    int found = names_find(jfr_event_types, type);
     events->open = (struct jfr_event){found < 0 ? TYPE_OTHER : (enum type)found, .start_ns = NONE,
                                       .duration_ns = NONE, .number = NONE};
     events->depth = 0;

@@ -4,10 +4,8 @@
 
 #include "profiler/import/runs.h"
 
-// For `jfr print --events`.
-#define JFR_EVENT_TYPES                                                                            \
-    "jdk.GCPhasePause,jdk.GarbageCollection,jdk.SafepointBegin,jdk.ExecuteVMOperation,jdk."        \
-    "ZAllocationStall,jdk.JVMInformation,jdk.CPUInformation,jdk.ContainerConfiguration"
+// Those that are read, and then NULL.
+extern const char *const jfr_event_types[];
 
 struct jfr_events;
 

@@ -15,6 +15,12 @@ static struct jvm_piece *tail_of(const struct jvm_chain *chain)
     return chain->pieces->pdata[chain->pieces->len - 1];
 }
 
+// Whether the piece stands just after the chain's end in their file.
+static bool is_neighbour(const struct jvm_chain *chain, const struct jvm_piece *piece)
+{
+    return piece->neighbour && piece->neighbour == tail_of(chain);
+}
+
 static bool both_have_numbers(const struct jvm_chain *chain, const struct jvm_piece *piece)
 {
     return chain->last_cycle != NONE && piece->first_cycle != NONE;
@@ -72,7 +78,7 @@ static int doubt_of(const struct jvm_chain *chain, const struct jvm_piece *piece
     bool has_numbers = both_have_numbers(chain, piece);
     // Only pauses are logged in order.
     bool is_in_time = piece->first.time_ns >= chain->last_ns - JVM_DISORDER_NS ||
-                      (!piece->has_pauses && piece->neighbour == tail);
+                      (!piece->has_pauses && is_neighbour(chain, piece));
     if (piece->has_banner || !is_in_time || !may_be_one_jvm(tail, piece, JVM_CLOCK_STEP_NS) ||
         (has_numbers && jvm_cycle_falls(piece->first_cycle, chain->last_cycle)))
         return IMPOSSIBLE;
@@ -82,7 +88,7 @@ static int doubt_of(const struct jvm_chain *chain, const struct jvm_piece *piece
         return (int)llabs(piece->first_cycle - chain->last_cycle - 1);
     if (tail->has_exit)
         return IMPOSSIBLE;
-    if (piece->neighbour == tail)
+    if (is_neighbour(chain, piece))
         return AS_IN_FILE;
     // Time that turns back inside a file is a restart, unless something speaks for rotation.
     bool is_bare = chain->last_cycle == NONE && piece->last_cycle == NONE &&
@@ -114,7 +120,7 @@ static bool follows_gap(const struct jvm_chain *chain, const struct jvm_piece *p
 {
     const struct jvm_piece *tail = tail_of(chain);
     bool has_numbers = chain->last_cycle != NONE || piece->last_cycle != NONE;
-    if (piece->neighbour == tail)
+    if (is_neighbour(chain, piece))
         return link == LINK_FAILS && !has_numbers &&
                piece->earlier_safepoint_ns - chain->safepoint_ns > JVM_LOGGING_DELAY_NS;
     if (link != LINK_UNKNOWN)
@@ -128,7 +134,7 @@ static void join(struct jvm_chain *chain, struct jvm_piece *piece)
     enum link link = link_of(chain, piece);
     piece->follows_gap = follows_gap(chain, piece, link);
     piece->may_follow_gap =
-        link == LINK_FAILS || (link == LINK_UNKNOWN && piece->neighbour != tail_of(chain));
+        link == LINK_FAILS || (link == LINK_UNKNOWN && !is_neighbour(chain, piece));
     if (!piece->follows_gap)
         chain->quiet_ns = MAX(chain->quiet_ns, piece->first.time_ns - tail_of(chain)->last_ns);
     append(chain, piece);
@@ -202,7 +208,7 @@ static bool absorb(struct jvm_spool *spool, struct jvm_chain *chain, struct jvm_
 static bool place(struct jvm_spool *spool, const GPtrArray *chains, struct jvm_piece *piece)
 {
     struct jvm_chain *own = piece->neighbour ? piece->neighbour->chain : NULL, *best = NULL;
-    int own_doubt = own && tail_of(own) == piece->neighbour ? doubt_of(own, piece) : IMPOSSIBLE;
+    int own_doubt = own && is_neighbour(own, piece) ? doubt_of(own, piece) : IMPOSSIBLE;
     if (own_doubt <= NEAR) {
         join(own, piece);
         return true;

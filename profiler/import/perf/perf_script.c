@@ -330,7 +330,7 @@ static void read_perf_script(struct job *job)
     survey(&script);
     for (const struct line *line; (line = job_line(job));)
         read_line(&script, line);
-    if (bytes_are_cut(job->bytes) && script.tasks && script.tasks->has_callers)
+    if (!job->failure && bytes_are_cut(job->bytes) && script.tasks && script.tasks->has_callers)
         drop_sample(&script);
     end_run(&script, job->run_count > 1);
     perf_events_end(script.events);
