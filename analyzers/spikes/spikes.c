@@ -282,6 +282,9 @@ static void *spikes_run(struct analysis *analysis)
     *spikes = (struct spikes){g_array_new(false, false, sizeof(struct spike)), spans_new(),
                               g_array_ref(delays->covered), EVIDENCE_EXACT, g_ptr_array_new()};
     g_array_set_clear_func(spikes->list, spike_clear);
+    // A log's spikes are its pauses, so it misses as many of them.
+    if (!analysis_is_live(analysis) && timeline_of(analysis)->pauses.covered->len > 0)
+        spikes->evidence = timeline_of(analysis)->pauses.evidence;
     g_autoptr(GArray) entrants = g_array_new(false, false, sizeof(struct entrant));
     for (guint i = 0; i < delays->list->len; i++) {
         const struct delay *delay = &g_array_index(delays->list, struct delay, i);

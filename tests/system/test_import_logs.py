@@ -421,3 +421,17 @@ def test_memory_is_bounded(kind, megabytes):
     assert importer.returncode == 0
     assert query("SELECT origin FROM recording") == [(kind,)]
     assert int(status.split("VmHWM:")[1].split()[0]) * 1024 < 100 * 10**6
+
+
+def test_a_logs_spikes_are_its_pauses_and_no_better_known():
+    def analyzed(length_ms):
+        Path("gc.log").write_text("".join(
+            f"[{n}.000s][info][gc] GC({n}) Pause Young (Normal) (G1 Evacuation Pause) 9M->1M(20M) {length_ms}.000ms\n"
+            for n in range(1, 4)))
+        return analyze(file="gc.log")
+
+    evidence = {curve["name"]: curve["evidence"] for curve in analyzed(3)["mmu"]["curves"]}
+    assert evidence["service"] == evidence["stw"] == "lower-bound"
+    long = analyzed(200)
+    assert [finding["code"] for finding in long["findings"]] == ["pause"]
+    assert {spike["cause"]["code"] for spike in long["spikes"]} == {"cause.pause"}
