@@ -65,6 +65,7 @@ report_parts = \
 	tools/render/report/tracks.js tools/render/report/unpack.js tools/render/report/verdict.js \
 	tools/render/report/words.js
 if HAVE_D3
+embedded_licences = d3-licence.txt
 BUILT_SOURCES += tools/render/report_files.c
 d3-licence.txt: $(D3_LICENCE)
 	$(AM_V_GEN)cp $(D3_LICENCE) $@
@@ -94,8 +95,12 @@ install-data-local:
 uninstall-local:
 	cd $(srcdir)/docs && for file in *.md *.svg examples/*; do rm -f '$(DESTDIR)$(docdir)'/"$$file"; done
 
+.PHONY: deb
+deb: all
+	$(AM_V_GEN)MAKE='$(MAKE)' $(srcdir)/packaging/deb $(VERSION) $(embedded_licences)
+
 EXTRA_DIST = \
-	README.md CHANGELOG.md LICENSE build-aux/embed docs schema/schema.sql $(runtime_files) \
+	README.md CHANGELOG.md LICENSE build-aux/embed docs packaging schema/schema.sql $(runtime_files) \
 	$(bpf_sources) \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
 	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
