@@ -1,5 +1,6 @@
-// The names of the series that the recorder writes and the analyzers read. docs/memory.md describes
-// them. "The target" is all recorded processes together.
+// The names of the series that the recorder writes and the analyzers read. Most are read ten times
+// a second, and less often where that would take over 0.5% of a core. "The target" is all recorded
+// processes together.
 #pragma once
 
 // Counters, in nanoseconds.

@@ -1,3 +1,8 @@
+// Until a request is read, it waits for the thread that reads it, whatever that does. After that a
+// thread explains it only while it stays in one turn, and not at all in a runtime that moves tasks
+// among threads: see engagement.h. A cause is named only if it took over half of the wait. For
+// running code, the stack is the innermost call that has two thirds of the samples. A lock's holder
+// is the thread at the end of the chain of wakers.
 #include "analyzers/spikes/blame.h"
 
 #include "analyzers/pauses/attribution.h"

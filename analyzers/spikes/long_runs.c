@@ -1,3 +1,6 @@
+// If nearly all ordinary turns are spent in that same function, samples cannot tell. A run then
+// counts only if it fills the time between two sleeps, is worth many usual turns, and the thread
+// was mostly idle beside it. A burst of that many queued jobs looks the same.
 #include "analyzers/spikes/long_runs.h"
 
 #include "analyzers/ranges.h"

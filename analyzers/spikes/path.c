@@ -1,3 +1,19 @@
+// Whom a sleep waits for:
+// - Sleeps on one futex word or kernel lock are one queue: see analyzers/timeline/releases.h. Where
+//   each waiter sleeps on something of its own, as PostgreSQL's do, they are followed back one by
+//   one. If such a lock lets newcomers jump the queue, a newcomer that wakes one of them may be
+//   charged for the earlier holder's time.
+// - A waker that was waiting for new work is not the cause of that time, which stays with the
+//   waiter.
+// - An interrupt has no waker, and the thread that it landed on is innocent. A kernel worker stands
+//   for its device. A waker outside the target has only a name, and ends the path.
+// - A wait that has not ended has no waker. If it is for a glibc mutex that has not changed hands
+//   since, the path goes on with the owner, which is unknown in another pid namespace. In a
+//   deadlock it ends where it comes round.
+// - Short waits have no wakers, and are placed from totals.
+//
+// The perf engine records no wakers. That would take a second tracepoint on every CPU, which only
+// root can open, and which the budget would shed with the switches on any busy server.
 #include "analyzers/spikes/path.h"
 
 #include "analyzers/ranges.h"

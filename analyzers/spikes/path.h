@@ -1,6 +1,6 @@
 // What held a thread up at each instant of a span. While it runs, that is its code; while it is
-// runnable, whoever had its CPU; while it sleeps, whatever held up the thread that woke it.
-// docs/paths.md has the rules.
+// runnable, whoever had its CPU; while it sleeps, whatever held up the thread that woke it. path.c
+// has the rules.
 #pragma once
 
 #include "analyzers/tally.h"

@@ -1,5 +1,5 @@
 // The stretches in which a service kept work waiting far longer than it usually does, and why.
-// docs/spikes.md has the rules.
+// docs/spikes.md defines them, and spikes.c has the rules.
 #pragma once
 
 #include "analyzers/findings.h"

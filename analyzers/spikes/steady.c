@@ -1,3 +1,6 @@
+// Waiting that never lets up raises the median, and makes no spike. So if enough requests are slow
+// outside spikes, the paths of a sample of them are read. It is a finding if most wait for a lock,
+// or lie unread behind a blocked thread.
 #include "analyzers/spikes/steady.h"
 
 #include "analyzers/spikes/requests.h"

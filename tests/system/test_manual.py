@@ -249,6 +249,16 @@ def test_the_manual_is_short_enough_to_read():
     assert sum(len(page.read_text().split()) for page in PAGES) < 20_000
 
 
+def test_every_page_that_the_tree_names_exists():
+    files = [path for path in SOURCE.iterdir() if path.is_file()]
+    for folder in ".ci", "analyzers", "contrib", "docs", "examples", "profiler", "schema", "tests", "tools":
+        files += [path for path in (SOURCE / folder).rglob("*") if path.is_file()]
+    named = {(path.name, name.decode()) for path in files
+             for name in re.findall(rb"(?<![\w-])docs/([\w-]+\.md)", path.read_bytes())}
+    assert named
+    assert [(path, name) for path, name in named if not (SOURCE / "docs" / name).exists()] == []
+
+
 def anchors(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
     return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
