@@ -1,6 +1,8 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) $(DEPS_CFLAGS) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72
-AM_CFLAGS = -std=gnu17 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+# The first two make arm64 compute as x86-64 does, so that both give one result for a recording.
+AM_CFLAGS = -fsigned-char -ffp-contract=off -std=gnu17 \
+	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-missing-field-initializers $(WERROR_CFLAGS) -pthread
 LDADD = libstallscope.a $(DEPS_LIBS) $(CAIRO_LIBS)
 ARFLAGS = cr
@@ -103,7 +105,7 @@ EXTRA_DIST = \
 	README.md CHANGELOG.md LICENSE build-aux/embed docs packaging schema/schema.sql $(runtime_files) \
 	$(bpf_sources) \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
-	tools/benchmark tools/build tools/check tools/fuzz tools/packages tools/quickstart \
+	tools/benchmark tools/build tools/build-guest tools/check tools/fuzz tools/packages tools/quickstart \
 	tests/fixtures tests/fuzz tests/lint-report tests/recordings tests/snapshots tests/streams tests/system \
 	tests/unit/helpers.h tests/workloads
 

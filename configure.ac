@@ -14,8 +14,9 @@ PKG_PROG_PKG_CONFIG
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
 
 AC_CANONICAL_HOST
-AS_CASE([$host], [x86_64-*linux*], [],
-        [AC_MSG_ERROR([stallscope builds for Linux on x86-64, and this is $host])])
+AS_CASE([$host], [x86_64-*linux*], [bpf_arch=x86], [aarch64-*linux*], [bpf_arch=arm64],
+        [AC_MSG_ERROR([stallscope builds for Linux on x86-64 and arm64, and this is $host])])
+AM_CONDITIONAL([ARCH_AARCH64], [test $bpf_arch = arm64])
 
 AC_ARG_ENABLE([static-binary],
     [AS_HELP_STRING([--enable-static-binary], [link statically, to copy to a server (no plots)])])
@@ -44,8 +45,8 @@ AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: REMEDY])])
 AC_ARG_VAR([CLANG], [the compiler of the BPF programs])
 AC_CHECK_PROG([CLANG], [clang], [clang])
 dnl For that target clang knows few system folders, and <asm/types.h> may be in the machine's own.
-BPF_CFLAGS="-target bpf -mcpu=v3 -ffreestanding -D__TARGET_ARCH_x86 $($PKG_CONFIG --cflags libbpf)"
-BPF_CFLAGS="$BPF_CFLAGS -idirafter /usr/include/$($CC -print-multiarch)"
+BPF_CFLAGS="-target bpf -mcpu=v3 -ffreestanding -D__TARGET_ARCH_$bpf_arch $($PKG_CONFIG --cflags libbpf)"
+BPF_CFLAGS="$BPF_CFLAGS -idirafter $($CC -print-sysroot 2>/dev/null)/usr/include/$($CC -print-multiarch)"
 AC_SUBST([BPF_CFLAGS])
 AC_MSG_CHECKING([whether clang compiles BPF programs])
 AS_IF([test -n "$CLANG" && echo '@%:@include <linux/bpf.h>' |

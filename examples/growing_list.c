@@ -12,6 +12,12 @@
 #include <string.h>
 #include <time.h>
 
+#ifdef __aarch64__
+#define relax() __asm__ volatile("yield")
+#else
+#define relax() __builtin_ia32_pause()
+#endif
+
 #define WRITERS 3
 #define BUFFER_LIMIT 4000000
 
@@ -34,7 +40,7 @@ __attribute__((noinline)) static void spin_lock(atomic_int *lock)
 {
     while (atomic_exchange(lock, 1))
         while (atomic_load(lock))
-            __builtin_ia32_pause();
+            relax();
 }
 
 static void spin_unlock(atomic_int *lock)

@@ -1,9 +1,9 @@
 // The Python frames of a thread of the target, for any program that takes a stack.
 #pragma once
 
+#include "profiler/bpf/arch.h"
 #include "profiler/bpf/python_walk.h"
 #include "profiler/bpf/target.h"
-#include "profiler/bpf/thread_pointer_x86_64.h"
 
 #define PYTHON_PROCESS_LIMIT 4096
 #define PYTHON_THREAD_SLOTS 4096

@@ -1,12 +1,12 @@
 // A canary for the latency of memory, which needs no hardware counter: it times loads that must go
 // to DRAM, and beside them arithmetic that never does. A slower CPU lengthens both, and slower
 // memory only the first.
+#include "profiler/arch/arch.h"
 #include "profiler/events/pmu.h"
 #include "profiler/host/files.h"
 #include "profiler/session/session.h"
 #include "profiler/sources/polling.h"
 
-#include <emmintrin.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -115,8 +115,8 @@ static struct burst time_burst(struct canary *self)
         void ***lines = &chain->lines[chain->next_line];
         chain->next_line = (chain->next_line + LAP_LOADS) % LINES;
         for (int i = 0; i < LAP_LOADS; i++)
-            _mm_clflush(lines[i]);
-        _mm_mfence();
+            arch_flush(lines[i]);
+        arch_fence();
         steps_ns[laps] = time_steps();
         loads_ns[laps] = time_loads(lines[0]);
     }

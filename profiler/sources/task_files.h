@@ -2,7 +2,7 @@
 // takes some microseconds.
 #pragma once
 
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 
 #include <sys/types.h>
 

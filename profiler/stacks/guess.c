@@ -51,7 +51,7 @@ enum step guess_fp(struct walk *walk)
     struct unwinding *result = walk->result;
     uint64_t function = trace_frame_function(&result->frames[result->count - 1]), best_fp = 0, pc;
     int tries = 0;
-    for (uint64_t fp = walk->registers.value[arch.sp]; walk_read(walk, fp + WORD, &pc);
+    for (uint64_t fp = walk->registers.value[arch.sp]; walk_read_return(walk, fp + WORD, &pc);
          fp += WORD) {
         enum likeness likeness = judge_return(walk->space, pc, function);
         if (likeness == AFTER_CALL_TO_IT) {
@@ -81,19 +81,26 @@ static bool may_have_called(const struct walk *walk, const struct trace_frame *c
 }
 
 // Generated code and assembly need not set up a frame. Then the return address is on top of the
-// stack, and the frame pointer leads past the caller, or nowhere. But that slot may as well hold an
-// address left by an earlier call, so it is believed only if the frame pointer offers no better.
+// stack or in the link register, and the frame pointer leads past the caller, or nowhere. But that
+// slot may as well hold an address left by an earlier call, so it is believed only if the frame
+// pointer offers no better.
 enum step guess_leaf(struct walk *walk)
 {
     struct trace_frame top = {.is_return = true};
     uint64_t pc;
-    if (walk_read(walk, walk->copy_start, &top.pc))
+    if (walk_frameless_return(walk, &top.pc))
         top.mapping = space_find(walk->space, top.pc - 1);
     if (!may_have_called(walk, &top))
         return walk_copy(walk);
+    bool has_record =
+        walk_knows_fp(walk) && walk_read_return(walk, walk->registers.value[arch.fp] + WORD, &pc);
+    // A function that has a frame has saved the link register there, and may have made calls since.
+    if (LINK_REGISTER >= 0 &&
+        ((has_record && pc == top.pc) ||
+         trace_frame_function(&top) == trace_frame_function(walk->result->frames)))
+        return walk_copy(walk);
     walk->guessed = true;
-    if (walk_knows_fp(walk) && walk_read(walk, walk->registers.value[arch.fp] + WORD, &pc) &&
-        judge_return(walk->space, pc, trace_frame_function(&top)) == AFTER_OTHER_CALL)
+    if (has_record && judge_return(walk->space, pc, trace_frame_function(&top)) == AFTER_OTHER_CALL)
         return walk_copy(walk);
     struct walk trial = *walk;
     trial.rule = RULE_AT_ENTRY(0);

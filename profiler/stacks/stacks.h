@@ -2,7 +2,7 @@
 // Nothing here fails: what cannot be read costs names or callers, and becomes a note.
 #pragma once
 
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 #include "profiler/stacks/elf/binary.h"
 #include "schema/dictionary.h"
 

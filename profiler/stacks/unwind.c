@@ -38,11 +38,11 @@ static size_t chain_index(const struct walk *walk, const uint64_t *chain, size_t
     size_t index = 1;
     uint64_t fp = first->value[arch.fp], pc;
     // At a probed function's entry, kernels from 6.12 add the return address from the stack.
-    if (walk->capture->at_entry && length > 1 && walk_read(walk, walk->copy_start, &pc) &&
-        chain[1] == pc)
+    if (LINK_REGISTER < 0 && walk->capture->at_entry && length > 1 &&
+        walk_read(walk, walk->copy_start, &pc) && chain[1] == pc)
         index++;
     for (; fp != walk->registers.value[arch.fp]; index++)
-        if (index >= length || !walk_read(walk, fp + WORD, &pc) || pc != chain[index] ||
+        if (index >= length || !walk_read_return(walk, fp + WORD, &pc) || pc != chain[index] ||
             !walk_read(walk, fp, &fp))
             return 0;
     return index;
@@ -51,8 +51,21 @@ static size_t chain_index(const struct walk *walk, const uint64_t *chain, size_t
 // Whether the frame of `rule` stands at a call with its frame pointer set.
 static bool keeps_fp(const struct rule *rule)
 {
-    return rule->kind == RULE_GO ? rule->cfa_offset > WORD
-                                 : rule->kind == RULE_FP && rule->cfa_offset == 2 * WORD;
+    if (rule->kind == RULE_GO)
+        return rule->cfa_offset > PUSHED_BYTES;
+    // Beside a link register, compilers set the frame pointer and yet describe the frame without
+    // it.
+    return LINK_REGISTER < 0 ? rule->kind == RULE_FP && rule->cfa_offset == 2 * WORD
+                             : rule->kind <= RULE_FP && rule_has_record(rule);
+}
+
+// Whether the frame pointer is that of the frame at which the copy ended, as far as its rule tells.
+static bool fp_is_set(const struct walk *walk)
+{
+    uint64_t fp = walk->registers.value[arch.fp], cfa = walk->result->missing;
+    if (walk->rule.kind == RULE_GO)
+        return fp == (LINK_REGISTER < 0 ? cfa - 2 * WORD : walk->registers.value[arch.sp] - WORD);
+    return walk->rule.kind != RULE_SP || fp == cfa + (uint64_t)(int64_t)walk->rule.saved[0];
 }
 
 // The kernel's walk takes every frame to have a frame pointer. Past one that has none it gives
@@ -64,9 +77,9 @@ static enum step walk_chain(struct walk *walk)
     size_t index = chain && walk_knows_fp(walk) ? chain_index(walk, chain, length) : 0;
     if (!index)
         return STEP_OFF_COPY;
-    if (walk->rule.kind == RULE_GO &&
-        walk->registers.value[arch.fp] != walk->result->missing - 2 * WORD)
+    if (!fp_is_set(walk))
         return STEP_OFF_COPY;
+    walk->sp_is_bound = false; // the chain has no use for it
     for (; index < length && keeps_fp(&walk->rule); index++) {
         uint8_t flags = walk->rule.flags;
         walk->is_return = !(flags & RULE_INTERRUPTS);
@@ -136,7 +149,8 @@ void unwind(struct unwind_dwarf *dwarf, const struct space *space, const struct 
 
     // While the kernel handles a probe, the pc is for a moment just past the breakpoint, though the
     // instruction under it has not run.
-    if (result->count == 1 && result->mark == STACK_CUT && capture->in_kernel &&
+    if (arch.breakpoint_bytes && result->count == 1 && result->mark == STACK_CUT &&
+        capture->in_kernel &&
         trace_frame_function(&result->frames[0]) == pc - arch.breakpoint_bytes)
         walk_from(&walk, pc - arch.breakpoint_bytes);
 }

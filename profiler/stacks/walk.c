@@ -21,7 +21,7 @@ void walk_begin(struct walk *walk, uint64_t pc)
     walk->registers.value[arch.pc] = pc;
     walk->rule = (struct rule){.kind = RULE_OPAQUE};
     walk->mapping = NULL;
-    walk->is_return = walk->guessed = false;
+    walk->is_return = walk->sp_is_bound = walk->guessed = false;
     walk->flags = 0;
     walk->result->count = walk->result->slow_frames = walk->result->missing = 0;
 }
@@ -29,6 +29,39 @@ void walk_begin(struct walk *walk, uint64_t pc)
 static inline uint64_t known_fp(const struct walk *walk)
 {
     return walk_knows_fp(walk) ? walk->registers.value[arch.fp] : 0;
+}
+
+// After a step by the frame pointer alone. The new frame's own rule may say how far into it its
+// frame pointer points; Go's points just below the frame.
+static void settle_sp(struct walk *walk)
+{
+    const struct rule *rule = &walk->rule;
+    uint64_t *sp = &walk->registers.value[arch.sp], fp = known_fp(walk);
+    if (rule->kind != RULE_SP && rule->kind != RULE_GO && rule->kind != RULE_COMPLEX) {
+        // A signal's frame ends with a record for the frame pointer, whose place varies.
+        if (rule->kind == RULE_SIGNAL)
+            walk->rule = RULE_FRAME_POINTER(RULE_ASSUMED);
+        return;
+    }
+    bool has_record = rule->kind == RULE_SP && rule_has_record(rule);
+    uint64_t exact = has_record ? fp - rule->saved[0] - rule->cfa_offset : fp + WORD;
+    if (!fp || (has_record ? exact < *sp : rule->kind != RULE_GO)) {
+        walk->rule = (struct rule){.kind = RULE_OPAQUE};
+        return;
+    }
+    *sp = exact;
+    walk->sp_is_bound = false;
+}
+
+bool walk_frameless_return(const struct walk *walk, uint64_t *pc)
+{
+#if LINK_REGISTER < 0
+    return walk_read(walk, walk->registers.value[arch.sp], pc);
+#else
+    // A call has overwritten it in any frame but the one that was interrupted.
+    *pc = arch_strip(walk->registers.value[LINK_REGISTER]);
+    return !walk->is_return && walk->registers.known & REGISTER_BIT(LINK_REGISTER);
+#endif
 }
 
 bool walk_add_frame(struct walk *walk, uint64_t pc)
@@ -47,12 +80,14 @@ bool walk_add_frame(struct walk *walk, uint64_t pc)
         return false;
     const struct site *site = code_site(code, inside - mapping->bias);
     // Nothing called a signal's trampoline: a handler returns to its first instruction.
-    if (G_UNLIKELY(site->rule.kind == RULE_COMPLEX && site->rule.flags & RULE_INTERRUPTS) &&
+    if (G_UNLIKELY(site->rule.kind >= RULE_SIGNAL && site->rule.flags & RULE_INTERRUPTS) &&
         walk->is_return) {
         walk->is_return = false;
         site = code_site(code, pc - mapping->bias);
     }
     walk->rule = site->rule;
+    if (LINK_REGISTER >= 0 && walk->sp_is_bound)
+        settle_sp(walk);
     result->frames[result->count++] = (struct trace_frame){pc,
                                                            site->frame_id,
                                                            walk->is_return,
@@ -79,7 +114,20 @@ static inline void restore_saved(struct walk *walk, const struct rule *rule, uin
 }
 
 // Go's table does not say where the frame pointer is saved. A Go frame that has room for it has it
-// just below the return address, from the moment that the frame pointer points there.
+// just below the return address, from the moment that the frame pointer points there. With a link
+// register both are at the frame's bottom, and the caller's is known without reading it.
+static inline void restore_go_fp(struct walk *walk, uint64_t cfa)
+{
+    uint64_t *fp = &walk->registers.value[arch.fp];
+    if (LINK_REGISTER < 0) {
+        if (walk->rule.cfa_offset > WORD && (!walk_knows_fp(walk) || *fp == cfa - 2 * WORD))
+            walk->rule.saved[0] = -2 * WORD;
+    } else if (walk->rule.cfa_offset > 0) {
+        *fp = cfa - WORD;
+        walk->registers.known |= REGISTER_BIT(arch.fp);
+    }
+}
+
 static inline enum step follow_rule(struct walk *walk)
 {
     struct rule *rule = &walk->rule;
@@ -87,19 +135,44 @@ static inline enum step follow_rule(struct walk *walk)
     if (rule->kind == RULE_FP && !walk_knows_fp(walk))
         return STEP_NEEDS_FP;
     uint64_t cfa = values[rule->kind == RULE_FP ? arch.fp : arch.sp] + rule->cfa_offset, pc;
-    if (cfa <= values[arch.sp] || !walk_read(walk, cfa + rule->return_offset, &pc)) {
+    int64_t return_offset =
+        LINK_REGISTER >= 0 && rule->kind == RULE_GO ? -rule->cfa_offset : rule->return_offset;
+    if (LINK_REGISTER >= 0 && return_offset == SAVED_SAME) {
+        if (cfa < values[arch.sp] || !walk_frameless_return(walk, &pc))
+            return STEP_FAILED;
+    } else if (cfa <= values[arch.sp] || !walk_read_return(walk, cfa + return_offset, &pc)) {
         walk->result->missing = cfa;
         return STEP_OFF_COPY;
     }
-    if (rule->kind == RULE_GO && rule->cfa_offset > WORD &&
-        (!walk_knows_fp(walk) || values[arch.fp] == cfa - 2 * WORD))
-        rule->saved[0] = -2 * WORD;
+    if (rule->kind == RULE_GO)
+        restore_go_fp(walk, cfa);
     restore_saved(walk, rule, values[arch.sp], cfa);
     if (rule->flags & RULE_CLOBBERS)
         walk->registers.known &=
             REGISTER_BIT(arch.pc) | REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
+#if LINK_REGISTER >= 0
+    // Go fakes a call by putting the link register into two more words of stack.
+    if (rule->kind == RULE_GO && rule->flags & RULE_INTERRUPTS) {
+        if (walk_read(walk, cfa, &values[LINK_REGISTER]))
+            walk->registers.known |= REGISTER_BIT(LINK_REGISTER);
+        cfa += 2 * WORD;
+        values[arch.fp] = cfa - WORD;
+    }
+#endif
+    walk->sp_is_bound = LINK_REGISTER >= 0 && rule->kind == RULE_FP && rule->flags & RULE_CLOBBERS;
     values[arch.pc] = pc;
     values[arch.sp] = cfa;
+    return STEP_DONE;
+}
+
+static enum step leave_signal(struct walk *walk)
+{
+    struct registers registers = {.known = REGISTER_BIT(arch.register_count) - 1};
+    uint64_t saved = walk->registers.value[arch.sp] + (uint64_t)walk->rule.cfa_offset;
+    for (int i = 0; i < arch.register_count; i++)
+        if (!walk_read(walk, saved + (uint64_t)i * WORD, &registers.value[i]))
+            return STEP_FAILED;
+    walk->registers = registers;
     return STEP_DONE;
 }
 
@@ -138,6 +211,7 @@ static enum step ask_libunwind(struct walk *walk)
     if (registers.value[arch.sp] < walk->registers.value[arch.sp] + walk->is_return &&
         !(walk->rule.flags & RULE_INTERRUPTS))
         return STEP_FAILED;
+    registers.value[arch.pc] = arch_strip(registers.value[arch.pc]);
     walk->registers = registers;
     return STEP_DONE;
 }
@@ -156,13 +230,16 @@ static inline void follow_plain_rules(struct walk *walk)
     uint64_t offset = walk->registers.value[arch.sp] - walk->copy_start, pc;
     for (; rule->flags & RULE_PLAIN && frame < end; frame++) {
         uint64_t next = offset + (uint64_t)rule->cfa_offset;
-        if (next - WORD >= walk->copy_words_end)
+        uint64_t slot = next + (uint64_t)(int64_t)rule->return_offset;
+        if (slot >= walk->copy_words_end)
             break;
         __builtin_prefetch(stack + next + PREFETCH_BYTES);
-        memcpy(&pc, stack + next - WORD, WORD);
+        memcpy(&pc, stack + slot, WORD);
+        pc = arch_strip(pc);
         const struct site *site = code_slot(code, pc - 1 - mapping->bias);
         if (pc - 1 - mapping->start >= mapping->end - mapping->start ||
-            site->rule.kind == RULE_UNSET || site->rule.kind == RULE_COMPLEX)
+            site->rule.kind == RULE_UNSET || site->rule.kind == RULE_COMPLEX ||
+            site->rule.kind == RULE_SIGNAL)
             break;
         if (rule->flags & RULE_SAVES)
             restore_saved(walk, rule, walk->copy_start + offset, walk->copy_start + next);
@@ -189,6 +266,8 @@ enum step walk_copy(struct walk *walk)
             step = ask_reader(walk);
         else if (G_LIKELY(walk->rule.kind <= RULE_GO))
             step = follow_rule(walk);
+        else if (walk->rule.kind == RULE_SIGNAL)
+            step = leave_signal(walk);
         else if (walk->rule.kind == RULE_COMPLEX)
             step = ask_libunwind(walk);
         else

@@ -26,7 +26,8 @@ struct walk {
     struct rule rule;           // likewise
     const struct mapping *mapping;
     bool is_return;
-    uint8_t flags; // of every rule that has been followed
+    bool sp_is_bound; // the stack pointer is only known to be no lower: see LINK_REGISTER
+    uint8_t flags;    // of every rule that has been followed
     bool guessed;
 };
 
@@ -38,6 +39,18 @@ static inline bool walk_read(const struct walk *walk, uint64_t address, uint64_t
     memcpy(value, walk->capture->stack + offset, WORD);
     return true;
 }
+
+// As walk_read, of a return address.
+static inline bool walk_read_return(const struct walk *walk, uint64_t address, uint64_t *pc)
+{
+    if (!walk_read(walk, address, pc))
+        return false;
+    *pc = arch_strip(*pc);
+    return true;
+}
+
+// The return address of a function that has no frame, or none yet. False if that is unknown.
+bool walk_frameless_return(const struct walk *walk, uint64_t *pc);
 
 static inline bool walk_knows_fp(const struct walk *walk)
 {

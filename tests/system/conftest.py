@@ -11,13 +11,14 @@ import pytest
 import noise
 from harness import spawner
 
-pytest_plugins = ["browser"]
+pytest_plugins = ["browser", "guest"]
 
 LEFT_OUT = pytest.StashKey()
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="add the long tests")
+    parser.addoption("--vm", choices=["x86_64", "arm64"], help="run only the tests in a guest of this kind")
 
 
 def pytest_configure(config):
@@ -28,6 +29,7 @@ def pytest_configure(config):
     for marker in ["timed: needs the CPUs to itself, so tools/check runs nothing beside it",
                    "full: a soak, a variant or a test of accuracy, for --full; it counts as timed",
                    "speed: needs a recorder that no sanitizer slows; it counts as timed",
+                   "guest(*architectures): runs in an emulated machine, with --vm alone",
                    "root: needs root"]:
         config.addinivalue_line("markers", marker)
 
@@ -39,6 +41,12 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
+    def is_wanted(item, vm=config.getoption("--vm")):
+        marker = item.get_closest_marker("guest")
+        return vm in (marker.args or [vm]) if marker and vm else not marker and not vm
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
     for item in items:
         if item.get_closest_marker("full") or item.get_closest_marker("speed"):
             item.add_marker("timed")

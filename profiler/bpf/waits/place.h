@@ -2,9 +2,10 @@
 // either by itself, or by a sweep while it is off its CPU.
 #pragma once
 
+#include "profiler/bpf/arch.h"
 #include "profiler/bpf/python.h"
 #include "profiler/bpf/waits/descriptor.h"
-#include "profiler/bpf/waits/registers_x86_64.h"
+#include "profiler/bpf/waits/state.h"
 
 #define TRACING_FRAMES 8
 #define STACK_PAGES (DRAFT_TAIL_BYTES / PAGE_BYTES + 2)

@@ -2,7 +2,7 @@
 // addresses, before any load bias.
 #pragma once
 
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 #include "schema/error.h"
 
 #include <libelf.h>

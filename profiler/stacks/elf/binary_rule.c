@@ -26,7 +26,8 @@ static bool go_rule(const struct gopclntab *go, uint64_t address, struct rule *r
     } else if (function.switches_stack && address != function.address) {
         *rule = RULE_FRAME_POINTER(0);
     } else {
-        *rule = (struct rule){frame_bytes + 8, -8, {SAVED_SAME}, RULE_GO, RULE_CLOBBERS};
+        *rule = (struct rule){
+            frame_bytes + PUSHED_BYTES, -PUSHED_BYTES, {SAVED_SAME}, RULE_GO, RULE_CLOBBERS};
         if (g_str_equal(function.name, "runtime.asyncPreempt"))
             rule->flags |= RULE_INTERRUPTS;
     }
@@ -67,6 +68,23 @@ static bool starts_thread(struct binary *binary, uint64_t address)
     return false;
 }
 
+// A handler returns to the trampoline's first instruction, and so is looked up just before it.
+static bool signal_rule(struct binary *binary, uint64_t address, struct rule *rule)
+{
+    for (uint64_t back = 0; arch.signal_registers && back < SIGNAL_CODE_BYTES; back += 4) {
+        uint8_t code[SIGNAL_CODE_BYTES];
+        int offset =
+            binary_read(binary, (address + 1) / 4 * 4 - back, code, sizeof code) == sizeof code
+                ? arch.signal_registers(code)
+                : 0;
+        if (offset) {
+            *rule = (struct rule){offset, .kind = RULE_SIGNAL, .flags = RULE_INTERRUPTS};
+            return true;
+        }
+    }
+    return false;
+}
+
 struct rule binary_rule(struct binary *binary, uint64_t address)
 {
     GElf_Ehdr header;
@@ -74,7 +92,7 @@ struct rule binary_rule(struct binary *binary, uint64_t address)
     if (!gelf_getehdr(binary_elf(binary), &header) || header.e_machine != arch.elf_machine)
         return rule;
     struct cfi *cfi = binary_cfi(binary);
-    if (go_rule(binary_go(binary), address, &rule))
+    if (go_rule(binary_go(binary), address, &rule) || signal_rule(binary, address, &rule))
         return rule;
     if (cfi_rule(cfi, address, &rule)) {
         rule.flags |= starts_thread(binary, address) ? RULE_STARTS_THREAD : 0;

@@ -163,7 +163,8 @@ static bool read_rule(Dwarf_CFI *table, uint64_t address, struct rule *rule)
         rule->kind = RULE_OUTERMOST;
         return true;
     }
-    is_simple = is_simple && rule->return_offset < 0 && !is_signal && read_cfa(frame, rule);
+    is_simple = is_simple && (rule->return_offset < 0 || return_register == LINK_REGISTER) &&
+                !is_signal && read_cfa(frame, rule);
     for (int i = 0; is_simple && i < CALLEE_SAVED_COUNT; i++) {
         is_simple = read_saved(frame, arch.callee_saved[i], &rule->saved[i]);
         // libdw's defaults for x86-64 list rax where they mean rbx, so that an untouched rbx reads
@@ -174,7 +175,8 @@ static bool read_rule(Dwarf_CFI *table, uint64_t address, struct rule *rule)
     if (!is_simple)
         rule->kind = is_safe_to_evaluate(frame) ? RULE_COMPLEX : RULE_OPAQUE;
     static const int16_t none_saved[CALLEE_SAVED_COUNT] = {SAVED_SAME};
-    if (rule->kind == RULE_SP && rule->return_offset == -8 && rule->cfa_offset >= 8)
+    if (rule->kind == RULE_SP && rule->return_offset <= -8 &&
+        rule->cfa_offset >= -rule->return_offset)
         rule->flags |=
             RULE_PLAIN | (memcmp(rule->saved, none_saved, sizeof none_saved) != 0 ? RULE_SAVES : 0);
     return true;

@@ -1,6 +1,6 @@
 #include "profiler/stacks/elf/go_binary.h"
 
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 // Words of the runtime's moduledata. Go 1.20 put two more before `gofunc`.

@@ -1,6 +1,6 @@
 #include "profiler/stacks/elf/symbols.h"
 
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 #include "profiler/stacks/by_address.h"
 #include "profiler/stacks/elf/dynamic.h"
 #include "profiler/stacks/elf/elf_file.h"

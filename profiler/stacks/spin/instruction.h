@@ -2,7 +2,7 @@
 // DWARF numbers.
 #pragma once
 
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 
 #define INSTRUCTION_BYTES_LIMIT 15
 #define NO_REGISTER (-1)

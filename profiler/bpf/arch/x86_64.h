@@ -1,9 +1,9 @@
-// A thread's user-mode state, as the kernel keeps it on x86-64.
+// See arch.h.
 #pragma once
 
-#include "profiler/bpf/waits/state.h"
+#include "profiler/bpf/kernel.h"
+#include "profiler/bpf/waits/messages.h"
 
-// Places in `struct place.registers`.
 enum { PLACE_SECOND_ARGUMENT = 4, PLACE_FIRST_ARGUMENT, PLACE_FP, PLACE_SP, PLACE_GOROUTINE = 16 };
 
 #define USER_64_BIT_CODE 0x33 // a segment
@@ -15,10 +15,10 @@ struct pt_regs___waits {
 
 #define SYSCALL_FUTEX 202
 
-// Fills in the registers and the system call. The layout of the saved registers is part of the ABI.
-WAITS_INLINE void read_registers(struct task_struct___waits *task, struct place *place)
+// The layout of the saved registers is part of the ABI.
+WAITS_INLINE void read_registers(void *task, struct place *place)
 {
-    const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs((void *)task);
+    const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs(task);
     __u64 *to = place->registers;
     to[0] = saved->ax, to[1] = saved->bx, to[2] = saved->cx, to[3] = saved->dx;
     to[4] = saved->si, to[5] = saved->di, to[6] = saved->bp, to[7] = saved->sp;
@@ -28,9 +28,20 @@ WAITS_INLINE void read_registers(struct task_struct___waits *task, struct place 
     place->syscall = (__u16)saved->cs == USER_64_BIT_CODE ? (__s32)saved->orig_ax : -1;
 }
 
-// The word of the futex call that a task is in; 0 if it is in none.
-WAITS_INLINE __u64 read_futex_word(struct task_struct___waits *task)
+WAITS_INLINE __u64 read_futex_word(void *task)
 {
-    const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs((void *)task);
+    const struct pt_regs___waits *saved = (void *)bpf_task_pt_regs(task);
     return saved->orig_ax == SYSCALL_FUTEX ? saved->di : 0;
+}
+
+struct task_struct___x86_64 {
+    struct {
+        unsigned long fsbase;
+    } thread;
+} KERNEL_STRUCT;
+
+// It is what pthread_self returns.
+WAITS_INLINE __u64 thread_pointer_of(const void *task)
+{
+    return ((const struct task_struct___x86_64 *)task)->thread.fsbase;
 }

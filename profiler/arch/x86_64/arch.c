@@ -1,4 +1,4 @@
-#include "profiler/stacks/arch.h"
+#include "profiler/arch/arch.h"
 
 #include <elf.h>
 #include <string.h>
@@ -69,6 +69,7 @@ static uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address)
 }
 
 const struct arch arch = {
+    .name = "x86-64",
     .pc = RIP,
     .sp = RSP,
     .fp = RBP,

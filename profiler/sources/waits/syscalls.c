@@ -27,27 +27,34 @@ static const struct syscall syscalls[] = {
     FILE_CALL(readahead), FILE_CALL(getdents64), FILE_CALL(fchmod), FILE_CALL(fchown),
     FILE_CALL(copy_file_range), FILE_CALL(vmsplice),
 
-    CALL(flock, FILE_LOCK), CALL(fcntl, CONTROL), CALL(epoll_wait, EPOLL), CALL(epoll_pwait, EPOLL),
+    CALL(flock, FILE_LOCK), CALL(fcntl, CONTROL), CALL(epoll_pwait, EPOLL),
     CALL(epoll_ctl, EPOLL), CALL(io_uring_enter, EPOLL), CALL(epoll_pwait2, EPOLL),
-    CALL(poll, POLL), CALL(ppoll, POLL), CALL(select, SELECT), CALL(pselect6, SELECT),
+    CALL(ppoll, POLL), CALL(pselect6, SELECT),
     CALL(futex, FUTEX), CALL(nanosleep, TIME), CALL(clock_nanosleep, TIME), CALL(wait4, CHILD),
-    CALL(waitid, CHILD), CALL(vfork, CHILD),
+    CALL(waitid, CHILD),
 
-    OTHER(open), OTHER(openat), OTHER(creat), OTHER(close), OTHER(stat), OTHER(lstat),
-    OTHER(newfstatat), OTHER(statx), OTHER(statfs), OTHER(access), OTHER(faccessat),
-    OTHER(readlink), OTHER(readlinkat), OTHER(truncate), OTHER(rename), OTHER(renameat),
-    OTHER(renameat2), OTHER(link), OTHER(linkat), OTHER(unlink), OTHER(unlinkat), OTHER(mkdir),
-    OTHER(mkdirat), OTHER(rmdir), OTHER(sync), OTHER(splice), OTHER(tee), OTHER(mmap),
+    OTHER(openat), OTHER(close),
+    OTHER(newfstatat), OTHER(statx), OTHER(statfs), OTHER(faccessat),
+    OTHER(readlinkat), OTHER(truncate), OTHER(renameat),
+    OTHER(renameat2), OTHER(linkat), OTHER(unlinkat),
+    OTHER(mkdirat), OTHER(sync), OTHER(splice), OTHER(tee), OTHER(mmap),
     OTHER(munmap), OTHER(mprotect), OTHER(mremap), OTHER(madvise), OTHER(msync), OTHER(mlock),
-    OTHER(munlock), OTHER(brk), OTHER(clone), OTHER(clone3), OTHER(fork), OTHER(execve),
+    OTHER(munlock), OTHER(brk), OTHER(clone), OTHER(clone3), OTHER(execve),
     OTHER(execveat), OTHER(exit), OTHER(exit_group), OTHER(socket), OTHER(bind), OTHER(listen),
-    OTHER(shutdown), OTHER(getsockopt), OTHER(setsockopt), OTHER(pipe2), OTHER(pause),
+    OTHER(shutdown), OTHER(getsockopt), OTHER(setsockopt), OTHER(pipe2),
     OTHER(rt_sigsuspend), OTHER(rt_sigtimedwait), OTHER(rt_sigprocmask), OTHER(rt_sigreturn),
     OTHER(kill), OTHER(tgkill), OTHER(restart_syscall), OTHER(sched_yield),
     OTHER(sched_setaffinity), OTHER(membarrier), OTHER(getrandom), OTHER(semop), OTHER(semtimedop),
     OTHER(msgsnd), OTHER(msgrcv), OTHER(mq_timedsend), OTHER(mq_timedreceive), OTHER(io_submit),
     OTHER(io_getevents), OTHER(io_pgetevents), OTHER(process_vm_readv), OTHER(process_vm_writev),
     OTHER(futex_waitv),
+
+#ifdef SYS_open // younger architectures have only their successors
+    CALL(epoll_wait, EPOLL), CALL(poll, POLL), CALL(select, SELECT), CALL(vfork, CHILD),
+    OTHER(open), OTHER(creat), OTHER(stat), OTHER(lstat), OTHER(access), OTHER(readlink),
+    OTHER(rename), OTHER(link), OTHER(unlink), OTHER(mkdir), OTHER(rmdir), OTHER(fork),
+    OTHER(pause),
+#endif
 };
 // clang-format on
 

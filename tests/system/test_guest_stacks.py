@@ -1,0 +1,88 @@
+"""Stacks on arm64 are whole and right, or marked as not: with the link register, and with signed returns."""
+import shutil
+
+import pytest
+
+from harness import query
+from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, sleeps, within
+from test_unwinding import FP, NO_FP, is_whole, of_thread
+
+pytestmark = pytest.mark.guest("arm64")
+SIGNED = "-mbranch-protection=pac-ret+leaf"
+SHAPES = "sort signal deep realigned"
+RUNS = {
+    "plain": ([], "", f"{SHAPES} clock kernel huge"),
+    "signed": ([SIGNED], "", SHAPES),
+    "no-fp": ([NO_FP, SIGNED, "-static"], "--engine perf", SHAPES),
+    "fp-only": ([FP, SIGNED], "--call-graph fp", "split huge"),
+    "no-tables": ([FP, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"], "", "deep"),
+}
+
+
+@pytest.fixture(scope="module")
+def recorded(guest, tmp_path_factory):
+    files = {f"bin/{name}": guest.build_c("stack_shapes.c", *flags) for name, (flags, _, _) in RUNS.items()}
+    record = "stallscope record --no-canary --budget off -F 499"
+    script = "grep -q paca /proc/cpuinfo\n" + "".join(
+        f"{record} {options} -o {name}.db -- {name} 250 {shapes}\n" for name, (_, options, shapes) in RUNS.items())
+    script += f"{record} -o go.db -- go_shapes\n"
+    script += f"{record} --engine bpf -o sleeper.db -- turns pipe child\n"
+    programs = [guest.build_c("turns.c", SIGNED), guest.build_go("go_shapes.go")]
+    return guest.run(script, tmp_path_factory.mktemp("stacks"), programs, files)
+
+
+def samples_of(recorded, name):
+    shutil.copy(recorded / f"{name}.db", "out.db")
+    return samples()
+
+
+@pytest.mark.parametrize("name", ["plain", "signed", "no-fp"])
+def test_stacks_reach_the_threads_entry(recorded, name):
+    found = samples_of(recorded, name)
+    expected = {
+        "sort": lambda s: is_whole(s, "leaf", "compare") and "sort" in s.names,
+        "signal": lambda s: is_whole(s, "leaf", "handler") and "interrupted" in s.names,
+        "deep": lambda s: is_whole(s, "leaf", *["recurse"] * 200, "deep", "thread_entry"),
+        "realigned": lambda s: is_whole(s, "leaf", "aligned", "realigned", "thread_entry"),
+    }
+    for thread, condition in expected.items():
+        assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
+    assert_nearly_all([s for s in found if s.thread in expected and s.names], is_whole, 0.98)
+
+
+def test_through_the_vdso_and_the_kernel(recorded):
+    found = samples_of(recorded, "plain")
+    in_vdso = [s for s in of_thread(found, "clock") if "clock_gettime" in s.names[1:]]
+    in_kernel = [s for s in found if any("sys_getrandom" in name for name in s.kernel)]
+    assert len(in_vdso) > 20 and len(in_kernel) > 20
+    assert_nearly_all(in_vdso, is_whole)
+    assert_nearly_all(in_kernel, lambda s: is_whole(s, "getrandom", "system_caller"))
+
+
+def test_frame_pointers_alone_lose_no_leafs_caller(recorded):
+    found = samples_of(recorded, "fp-only")
+    assert_nearly_all(within("half", found), lambda s: s.names[:3] == ["half", "split", "thread_entry"])
+    assert_nearly_all(within("leaf", found), lambda s: s.names[:2] == ["leaf", "huge_frame"] and s.mark != GUESSED)
+
+
+def test_code_with_no_unwind_information_is_never_called_whole(recorded):
+    for sample in within("leaf", samples_of(recorded, "no-tables")):
+        assert sample.mark in (GUESSED, CUT) and sample.names[1:202] == [*["recurse"] * 200, "deep"]
+
+
+def test_go(recorded):
+    found = samples_of(recorded, "go")
+    assert_nearly_all(within("main.leaf", found), lambda s: s.mark == WHOLE and s.names == [
+        "main.leaf", "main.caller", "main.main", "runtime.main", "runtime.goexit"])
+    # These run on the system stack, and their callers are on the goroutine's.
+    switched = [s for s in found if "runtime.systemstack" in s.names[1:] and not s.kernel]
+    assert any("main.allocator" in sample.names for sample in switched)
+    assert_nearly_all(switched, lambda s: s.mark == WHOLE, 0.95)
+
+
+def test_a_sleeper_has_its_stack_and_its_system_call(recorded):
+    shutil.copy(recorded / "sleeper.db", "out.db")
+    (tid, syscall), = query("SELECT DISTINCT tid, syscall FROM waits WHERE syscall LIKE 'wait%'")
+    longest = [sleep for sleep in sleeps(tid) if "long_job" in sleep.names]
+    assert syscall == "wait4" and longest
+    assert all(sleep.mark == WHOLE and "main" in sleep.names for sleep in longest)
