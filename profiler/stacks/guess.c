@@ -94,13 +94,15 @@ enum step guess_leaf(struct walk *walk)
         return walk_copy(walk);
     bool has_record =
         walk_knows_fp(walk) && walk_read_return(walk, walk->registers.value[arch.fp] + WORD, &pc);
-    // A function that has a frame has saved the link register there, and may have made calls since.
+    // A link register is never left over from an earlier call, but a function with a frame has saved
+    // it there, and may have made calls since.
     if (LINK_REGISTER >= 0 &&
         ((has_record && pc == top.pc) ||
          trace_frame_function(&top) == trace_frame_function(walk->result->frames)))
         return walk_copy(walk);
     walk->guessed = true;
-    if (has_record && judge_return(walk->space, pc, trace_frame_function(&top)) == AFTER_OTHER_CALL)
+    if (LINK_REGISTER < 0 && has_record &&
+        judge_return(walk->space, pc, trace_frame_function(&top)) == AFTER_OTHER_CALL)
         return walk_copy(walk);
     struct walk trial = *walk;
     trial.rule = RULE_AT_ENTRY(0);

@@ -10,7 +10,7 @@
 //
 // Some callers are missing with no mark, since nothing on the stack shows them: a function that
 // ended in a tail call, the JIT caller of JIT code that has not set up its frame, and in Go 1.19
-// the direct caller of runtime.systemstack.
+// the direct caller of runtime.systemstack, or on arm64 all of its callers.
 #include "profiler/stacks/unwind.h"
 
 #include "profiler/stacks/guess.h"

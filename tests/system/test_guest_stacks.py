@@ -6,9 +6,11 @@ import pytest
 from harness import query
 from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, sleeps, within
 from test_unwinding import FP, NO_FP, is_whole, of_thread
+from toolchains import GO
 
 pytestmark = pytest.mark.guest("arm64")
 SIGNED = "-mbranch-protection=pac-ret+leaf"
+VDSO = "__kernel_"  # its code has no call frame information, so its callers are guessed
 SHAPES = "sort signal deep realigned"
 RUNS = {
     "plain": ([], "", f"{SHAPES} clock kernel huge"),
@@ -25,9 +27,10 @@ def recorded(guest, tmp_path_factory):
     record = "stallscope record --no-canary --budget off -F 499"
     script = "grep -q paca /proc/cpuinfo\n" + "".join(
         f"{record} {options} -o {name}.db -- {name} 250 {shapes}\n" for name, (_, options, shapes) in RUNS.items())
-    script += f"{record} -o go.db -- go_shapes\n"
+    files.update({f"bin/go-{name}": guest.build_go("go_shapes.go", go) for name, go in GO.items()})
+    script += "".join(f"{record} -o go-{name}.db -- go-{name}\n" for name in GO)
     script += f"{record} --engine bpf -o sleeper.db -- turns pipe child\n"
-    programs = [guest.build_c("turns.c", SIGNED), guest.build_go("go_shapes.go")]
+    programs = [guest.build_c("turns.c", SIGNED)]
     return guest.run(script, tmp_path_factory.mktemp("stacks"), programs, files)
 
 
@@ -47,15 +50,17 @@ def test_stacks_reach_the_threads_entry(recorded, name):
     }
     for thread, condition in expected.items():
         assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
-    assert_nearly_all([s for s in found if s.thread in expected and s.names], is_whole, 0.98)
+    root = within("leaf", found)[0].names[-1]
+    assert_nearly_all([s for s in found if s.thread in expected and s.names],
+                      lambda s: s.names[-1] == root and (s.mark == WHOLE or s.names[0].startswith(VDSO)), 0.98)
 
 
 def test_through_the_vdso_and_the_kernel(recorded):
     found = samples_of(recorded, "plain")
-    in_vdso = [s for s in of_thread(found, "clock") if "clock_gettime" in s.names[1:]]
+    in_vdso = [s for s in of_thread(found, "clock") if s.names[:1] == [f"{VDSO}clock_gettime"]]
     in_kernel = [s for s in found if any("sys_getrandom" in name for name in s.kernel)]
     assert len(in_vdso) > 20 and len(in_kernel) > 20
-    assert_nearly_all(in_vdso, is_whole)
+    assert_nearly_all(in_vdso, lambda s: s.names[1] == "clock_gettime" and "thread_entry" in s.names)
     assert_nearly_all(in_kernel, lambda s: is_whole(s, "getrandom", "system_caller"))
 
 
@@ -70,13 +75,15 @@ def test_code_with_no_unwind_information_is_never_called_whole(recorded):
         assert sample.mark in (GUESSED, CUT) and sample.names[1:202] == [*["recurse"] * 200, "deep"]
 
 
-def test_go(recorded):
-    found = samples_of(recorded, "go")
+@pytest.mark.parametrize("go", GO)
+def test_go(recorded, go):
+    found = samples_of(recorded, f"go-{go}")
     assert_nearly_all(within("main.leaf", found), lambda s: s.mark == WHOLE and s.names == [
         "main.leaf", "main.caller", "main.main", "runtime.main", "runtime.goexit"])
     # These run on the system stack, and their callers are on the goroutine's.
     switched = [s for s in found if "runtime.systemstack" in s.names[1:] and not s.kernel]
-    assert any("main.allocator" in sample.names for sample in switched)
+    # Debian's Go gives the system stack a frame pointer of its own.
+    assert any("main.allocator" in sample.names for sample in switched) == (go != "debian")
     assert_nearly_all(switched, lambda s: s.mark == WHOLE, 0.95)
 
 
