@@ -107,7 +107,7 @@ EXTRA_DIST = \
 	$(report_parts) tools/render/report/.eslintrc.json tools/export/pprof.proto tools/bench \
 	tools/benchmark tools/build tools/build-guest tools/check tools/fuzz tools/packages tools/quickstart \
 	tests/fixtures tests/fuzz tests/lint-report tests/recordings tests/snapshots tests/streams tests/system \
-	tests/unit/helpers.h tests/workloads
+	tests/unit/helpers.h tests/unit/made_up_sysfs.h tests/workloads
 
 dist-hook:
 	chmod -R u+w $(distdir)

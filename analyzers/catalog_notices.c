@@ -147,11 +147,14 @@ const struct entry catalog_notices[] = {
      "But its page faults rose, and the estimate may lack the writes that clear fresh pages."},
     {"reason.kernel-time", "But its time in the kernel rose, and was not counted."},
     {"reason.prefetches", "That estimate lacks some prefetches, so it cannot acquit the program."},
+    {"reason.unproven", "These counters are not known to be right on this processor."},
     {"reason.reads-only", "That estimate lacks any non-temporal stores and DMA."},
     {"settle.root", "Recording as root would count that too."},
+    {"settle.doctor",
+     "'stallscope doctor --memory' on that machine would show whether to believe them."},
     {"settle.alone", "Recording the program alone on a calm machine would settle it."},
-    {"settle.controllers", "The memory controllers' counters, which need root and usually a "
-                           "bare-metal machine, would show what others added."},
+    {"settle.controllers", "The memory controllers' counters would show what others added; "
+                           "'stallscope doctor' says how to get them."},
     {"settle.counters", "Recording on a machine with hardware counters would settle it; so would "
                         "an idle instance beside this one that is slow at the same times."},
     {"hint.own-faults", "The program's own page faults" RISE},

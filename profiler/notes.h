@@ -80,7 +80,17 @@ static const struct note_type note_locks_unknown_version = {
 
 static const struct note_type note_memory_no_controllers = {
     "memory.no-controllers", NOTE_LIMIT,
-    "The memory controllers' traffic is not counted: {reason}."};
+    "The memory controllers' traffic is not counted: {reason}. {remedy}"};
+static const struct note_type note_memory_no_own_traffic = {
+    "memory.no-own-traffic", NOTE_LIMIT,
+    "The program's memory traffic is not counted: {reason}. {remedy}"};
+static const struct note_type note_memory_lesser_event = {
+    "memory.lesser-event", NOTE_LIMIT,
+    "The program's memory traffic is counted less well than this processor can: {reason}. "
+    "{remedy}"};
+static const struct note_type note_memory_unproven = {
+    "memory.unproven", NOTE_LIMIT,
+    "No verdict rests on the count of {subject} memory traffic: {reason}. {remedy}"};
 static const struct note_type note_memory_no_prefetches = {
     "memory.no-prefetches", NOTE_LIMIT,
     "The program's memory traffic is counted without some prefetches, so it may be higher."};

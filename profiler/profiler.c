@@ -32,15 +32,16 @@
 
 extern const struct source_class clock_source, switch_source, runtime_source, wait_source,
     sleep_source, wakeup_source, schedstat_source, throttle_source, freeze_source, lock_source,
-    counter_source, system_source, load_source, canary_source, ksymbol_source, request_source;
+    counter_source, resctrl_source, system_source, load_source, canary_source, ksymbol_source,
+    request_source;
 
 // Those that matter most come first, in case descriptors or locked memory run out. They also
 // inspect a sample in this order.
 static const struct source_class *const source_classes[] = {
-    &clock_source,     &switch_source,   &lock_source,   &runtime_source,
-    &wait_source,      &request_source,  &sleep_source,  &wakeup_source,
-    &schedstat_source, &throttle_source, &freeze_source, &counter_source,
-    &system_source,    &load_source,     &canary_source, &ksymbol_source,
+    &clock_source,   &switch_source,  &lock_source,    &runtime_source,   &wait_source,
+    &request_source, &sleep_source,   &wakeup_source,  &schedstat_source, &throttle_source,
+    &freeze_source,  &counter_source, &resctrl_source, &system_source,    &load_source,
+    &canary_source,  &ksymbol_source,
 };
 
 struct profiler {

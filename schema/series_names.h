@@ -27,6 +27,7 @@
 #define SERIES_DRAM_READ "dram.read"
 #define SERIES_DRAM_WRITE "dram.write"
 #define SERIES_DRAM_SUM "dram.sum"
+#define SERIES_DRAM_GROUP "dram.group" // of the resctrl group that `detail` names
 
 // Gauges.
 #define SERIES_CANARY_LATENCY "canary.latency" // nanoseconds for a load from memory

@@ -1,6 +1,8 @@
 // stallscope doctor: what a recording made here would have, and how to get the rest.
 #include "profiler/checks/checks.h"
+#include "profiler/checks/traffic.h"
 #include "profiler/target/search.h"
+#include "tools/doctor_memory.h"
 #include "tools/render/text.h"
 #include "tools/render/values.h"
 #include "tools/target_options.h"
@@ -64,6 +66,9 @@ static void print_text(const json_t *result)
         text_heading(&text, "Process %" PRId64, member_integer(process, "pid"));
         print_checks(&text, json_object_get(process, "checks"));
     }
+    const json_t *memory = json_object_get(result, "memory");
+    if (json_is_object(memory))
+        doctor_memory_print(&text, memory);
 }
 
 // The pids (pid_t) that were given; or the oldest that match, less the children of others that do.
@@ -103,12 +108,29 @@ static bool examine(const struct selector *selector, json_t *processes, enum che
     return pids;
 }
 
+// Adds the checks of traffic to `machine`. With `streams`, it also sets `memory` to their figures.
+static bool examine_traffic(GArray *machine, bool streams, json_t **memory, GError **error)
+{
+    // An earlier check has then said why nothing can be counted.
+    if (!streams && (worst_of(machine) == CHECK_BLOCKED || pmu_core_kinds(pmu_sysfs()) == 0))
+        return true;
+    g_autoptr(TrafficTrial) trial = traffic_trial_open(pmu_sysfs());
+    if (streams && !traffic_trial_run(trial, error))
+        return false;
+    check_traffic(machine, trial);
+    *memory = streams ? doctor_memory_json(trial) : NULL;
+    return true;
+}
+
 static int run(int argc, char **argv, GError **error)
 {
     g_auto(TargetOptions) target = {0};
     g_autofree char *format_text = NULL;
+    gboolean streams = false;
     const GOptionEntry entries[] = {
         TARGET_OPTION_ENTRIES(target),
+        {"memory", 0, 0, G_OPTION_ARG_NONE, &streams,
+         "Test the counters of memory traffic against a stream of known size"},
         FORMAT_OPTION_ENTRY(format_text),
         {0},
     };
@@ -127,12 +149,16 @@ static int run(int argc, char **argv, GError **error)
     if (target.selector.kind != SELECT_NONE && !examine(&target.selector, processes, &worst, error))
         return 1;
     g_autoptr(GArray) machine = checks_of_machine();
+    g_autoptr(json_t) memory = NULL;
+    if (!examine_traffic(machine, streams, &memory, error))
+        return 1;
     worst = MAX(worst, worst_of(machine));
     const json_t *first = json_array_get(processes, 0);
-    g_autoptr(json_t) result = json_pack(
-        "{s:s, s:o, s:O?, s:o, s:O?, s:O}", "outcome", check_outcome_names[worst], "uid",
-        value_integer(geteuid()), "pid", json_object_get(first, "pid"), "machine",
-        checks_json(machine), "process", json_object_get(first, "checks"), "processes", processes);
+    g_autoptr(json_t) result =
+        json_pack("{s:s, s:o, s:O?, s:o, s:O?, s:O, s:O?}", "outcome", check_outcome_names[worst],
+                  "uid", value_integer(geteuid()), "pid", json_object_get(first, "pid"), "machine",
+                  checks_json(machine), "process", json_object_get(first, "checks"), "processes",
+                  processes, "memory", memory);
     if (as_json)
         value_print(result);
     else
@@ -145,6 +171,7 @@ const struct command doctor_command = {
     .summary = "Say what can be recorded here, and how to get the rest",
     .arguments = "",
     .examples = "  stallscope doctor\n"
-                "  sudo stallscope doctor -p 4121\n",
+                "  sudo stallscope doctor -p 4121\n"
+                "  sudo stallscope doctor --memory\n",
     .run = run,
 };

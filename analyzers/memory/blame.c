@@ -1,7 +1,8 @@
 // With the memory controllers' counters, the verdict goes by the program's share of the rise in
 // reads. With only the program's own counter, it is `self` if that traffic doubled and rose by 2
 // GB/s, `neighbour` if it did not rise or is under 0.5 GB/s, and never `both`. Last-level misses
-// and Zen 2's fills lack some prefetches, so they never give `neighbour` or `both`.
+// and Zen 2's fills lack some prefetches, so they never give `neighbour` or `both`. A counter that
+// the recorder could not vouch for gives no verdict at all.
 #include "analyzers/memory/blame.h"
 
 #include "analyzers/thresholds.h"
@@ -80,13 +81,29 @@ static bool unseen_work_rose(const struct trial *trial)
            measure_differs(measure_of(trial->analysis, MEASURE_USER_CPU), system.from, system.to);
 }
 
+static bool has_note(const struct trial *trial, const char *code)
+{
+    const struct recording *recording = trial->analysis->recording;
+    for (size_t i = 0; i < recording->note_count; i++)
+        if (g_strcmp0(recording->notes[i].code, code) == 0)
+            return true;
+    return false;
+}
+
 // A program that streams may read mostly through prefetches, so such an estimate can only accuse
 // it.
 static bool lacks_prefetches(const struct trial *trial)
 {
+    return has_note(trial, "memory.no-prefetches");
+}
+
+// A hypervisor may let an event open and never count. The rest of the estimate is then only a part.
+static bool lacks_a_part(const struct trial *trial)
+{
     const struct recording *recording = trial->analysis->recording;
-    for (size_t i = 0; i < recording->note_count; i++)
-        if (g_strcmp0(recording->notes[i].code, "memory.no-prefetches") == 0)
+    for (uint32_t id = 1; id < recording->series_count; id++)
+        if (g_str_equal(recording->series[id].name, SERIES_TARGET_DRAM) &&
+            levels_of_series(trial->analysis, id)->len == 0)
             return true;
     return false;
 }
@@ -134,7 +151,7 @@ static enum memory_verdict by_own_counter(struct trial *trial, struct change own
     trial->episode->settle = settle;
     if (rise(own) >= 2 * TRAFFIC_RISE_BYTES && own.to >= 2 * own.from)
         return VERDICT_SELF;
-    if (lacks_prefetches(trial))
+    if (lacks_prefetches(trial) || lacks_a_part(trial))
         return undecided(trial, "reason.prefetches", "settle.alone");
     if (own.to <= TRAFFIC_RISE_RATIO * own.from || own.to < TRAFFIC_RISE_BYTES / 2)
         return acquit_by_reads(trial, settle);
@@ -213,6 +230,8 @@ void blame_episode(struct analysis *analysis, const GArray *calm, double calm_la
         add_reason(&trial, change_fact("reason.own-traffic", UNIT_BYTES_PER_S, own));
     if (isnan(rise(own)))
         episode->verdict = undecided(&trial, "reason.no-counter", "settle.counters");
+    else if (has_note(&trial, "memory.unproven"))
+        episode->verdict = undecided(&trial, "reason.unproven", "settle.doctor");
     else
         episode->verdict =
             isnan(rise(all)) ? by_own_counter(&trial, own) : by_both_counters(&trial, own, all);

@@ -1,128 +1,166 @@
 #include "profiler/events/memory_events.h"
 
-#include "profiler/host/files.h"
+#include "profiler/events/event_name.h"
+#include "schema/series_names.h"
 
-enum vendor { INTEL = 0, AMD = 2 }; // as the kernel numbers them in a CPU's modalias
-enum { ANY = -1, DATA_FABRIC_CHANNELS = 8 };
+#define USE_METAL "Record on the host, or on a bare-metal instance."
+#define USE_PMU "Use bare metal, or a virtual machine that is given the whole PMU."
+#define REPORT "Send the output of 'stallscope doctor --memory' to stallscope's maintainers."
 
-// An event is given by its code where libpfm4 4.13 has the wrong one for its name, or does not know
-// the names on every processor of the model.
-
-// Data, code and ownership reads that miss L3. libpfm4's L3_MISS leaves out other sockets' memory.
-#define SKYLAKE_FILLS "cpu/event=0xb7,umask=0x01,offcore_rsp=0x3fbc0005b7/"
-// OCR:READS_TO_CORE_DRAM.
-#define ICE_LAKE_FILLS "cpu/event=0xb7,umask=0x01,offcore_rsp=0x73c000477/"
-#define SAPPHIRE_RAPIDS_FILLS "cpu/event=0x2a,umask=0x01,offcore_rsp=0x73c004477/"
-// OCR:HWPF_L3_L3_MISS: those leave out what is prefetched into L3 alone.
-#define ICE_LAKE_PREFETCHES "cpu/event=0xb7,umask=0x01,offcore_rsp=0x94002380/"
-#define SAPPHIRE_RAPIDS_PREFETCHES "cpu/event=0x2a,umask=0x01,offcore_rsp=0x94002380/"
-// ANY_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_NEAR:DRAM_IO_FAR.
-#define ZEN4_FILLS "r4844"
-// Lines that Zen's L2 prefetchers bring in are not counted as fills from memory, so they are added.
-#define ZEN_PREFETCHES "r1f72"
-
-static const struct memory_model
-    skylake = {"Skylake-SP", {SKYLAKE_FILLS}, "event=0x04,umask=0x03", "event=0x04,umask=0x0c"},
-    ice_lake = {"Ice Lake",
-                {ICE_LAKE_FILLS, ICE_LAKE_PREFETCHES},
-                "event=0x04,umask=0x0f",
-                "event=0x04,umask=0x30"},
-    sapphire_rapids = {"Sapphire Rapids",
-                       {SAPPHIRE_RAPIDS_FILLS, SAPPHIRE_RAPIDS_PREFETCHES},
-                       "event=0x05,umask=0xcf",
-                       "event=0x05,umask=0xf0"},
-    granite_rapids = {"Granite Rapids",        {"cpu/cache-misses/"},   "event=0x05,umask=0xcf",
-                      "event=0x05,umask=0xf0", "event=0x06,umask=0xcf", "event=0x06,umask=0xf0",
-                      .lacks_prefetches = true},
-    other_intel = {"Intel", {"cpu/cache-misses/"}, .lacks_prefetches = true},
-    zen2 = {"Zen 2",
-            {"DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM:LS_MABRESP_RMT_DRAM",
-             ZEN_PREFETCHES},
-            .has_data_fabric = true,
-            .lacks_prefetches = true},
-    zen3 = {"Zen 3",
-            {"ANY_DATA_CACHE_FILLS_FROM_SYSTEM:MEM_IO_LCL:MEM_IO_RMT", ZEN_PREFETCHES},
-            .has_data_fabric = true},
-    zen4 = {"Zen 4", {ZEN4_FILLS, ZEN_PREFETCHES}}, zen5 = {"Zen 5", {ZEN4_FILLS, ZEN_PREFETCHES}},
-    unknown = {"unknown"};
-
-// The first row that fits holds.
-static const struct {
-    enum vendor vendor;
-    int family, first_model, last_model;
-    const struct memory_model *model;
-} processors[] = {
-    {INTEL, 6, 0x55, 0x55, &skylake},         {INTEL, 6, 0x6a, 0x6a, &ice_lake},
-    {INTEL, 6, 0x6c, 0x6c, &ice_lake},        {INTEL, 6, 0x8f, 0x8f, &sapphire_rapids},
-    {INTEL, 6, 0xad, 0xaf, &granite_rapids},  // and Sierra Forest
-    {INTEL, 6, 0xb6, 0xb6, &granite_rapids},  // Grand Ridge
-    {INTEL, 6, 0xcf, 0xcf, &sapphire_rapids}, // Emerald Rapids
-    {INTEL, ANY, 0x00, 0xff, &other_intel},   {AMD, 0x17, 0x30, 0xff, &zen2},
-    {AMD, 0x19, 0x00, 0x0f, &zen3},           {AMD, 0x19, 0x20, 0x5f, &zen3},
-    {AMD, 0x19, 0x10, 0xaf, &zen4},           {AMD, 0x1a, 0x00, 0x2f, &zen5},
-    {AMD, 0x1a, 0x40, 0x4f, &zen5},           {AMD, 0x1a, 0x60, 0x7f, &zen5},
-};
-
-// The four hexadecimal digits after `label`, or -1.
-static int field(const char *modalias, const char *label)
+void traffic_choice_clear(struct traffic_choice *choice)
 {
-    const char *at = strstr(modalias, label);
-    g_autofree char *digits = at ? g_strndup(at + strlen(label), 4) : NULL;
-    guint64 value;
-    return digits && g_ascii_string_to_unsigned(digits, 16, 0, 0xffff, &value, NULL) ? (int)value
-                                                                                     : -1;
+    g_clear_pointer(&choice->reason, g_free);
 }
 
-const struct memory_model *memory_model_find(const char *sysfs)
+G_GNUC_PRINTF(3, 4)
+static void explain(struct traffic_choice *choice, const char *remedy, const char *format, ...)
 {
-    // "cpu:type:x86,ven0002fam0019mod0011:feature:..."
-    g_autofree char *text = host_read(NULL, "%s/devices/system/cpu/modalias", sysfs);
-    if (!text)
-        return &unknown;
-    int vendor = field(text, "x86,ven"), family = field(text, "fam"), model = field(text, "mod");
-    for (size_t i = 0; i < G_N_ELEMENTS(processors); i++)
-        if ((int)processors[i].vendor == vendor &&
-            (processors[i].family == ANY || processors[i].family == family) &&
-            processors[i].first_model <= model && model <= processors[i].last_model)
-            return processors[i].model;
-    return &unknown;
+    va_list arguments;
+    va_start(arguments, format);
+    g_free(choice->reason);
+    choice->reason = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    choice->remedy = remedy;
 }
 
-static bool encode_pair(const char *sysfs, const char *family, const char *read, const char *write,
-                        struct controllers *controllers)
+static void explain_refusal(struct traffic_choice *choice, const struct processor *processor,
+                            const char *what, const GError *error)
 {
-    if (read && pmu_encode(sysfs, family, read, controllers->reads, NULL) &&
-        pmu_encode(sysfs, family, write, controllers->writes, NULL))
+    if (error->code == STALL_ERROR_PERMISSION)
+        explain(choice, "Run as root, with CAP_PERFMON.", "permission for %s is denied", what);
+    else if (error->code == STALL_ERROR_UNSUPPORTED && processor->is_guest)
+        explain(choice, USE_PMU, "this virtual machine does not offer %s", what);
+    else
+        explain(choice, REPORT, "%s cannot be opened: %s", what, error->message);
+}
+
+static void clear_counter(void *data)
+{
+    struct traffic_counter *counter = data;
+    g_free(counter->detail);
+    g_array_unref(counter->events);
+}
+
+static GArray *counters_new(void)
+{
+    GArray *counters = g_array_new(false, false, sizeof(struct traffic_counter));
+    g_array_set_clear_func(counters, clear_counter);
+    return counters;
+}
+
+// If it fails, `choice` says why.
+static bool open_fill(const char *sysfs, const struct processor *processor, const char *name,
+                      const struct traffic_opener *opener, struct traffic_choice *choice)
+{
+    GArray *events = event_name_encode(sysfs, name, NULL);
+    if (!events) {
+        explain(choice, USE_PMU, "the kernel does not offer %s here", name);
+        return false;
+    }
+    g_autoptr(GArray) counters = counters_new();
+    struct traffic_counter counter = {SERIES_TARGET_DRAM, g_strdup(name), CACHE_LINE_BYTES, events};
+    g_array_append_val(counters, counter);
+    g_autoptr(GError) error = NULL;
+    if (opener->open(opener->data, counters, &error))
         return true;
-    g_array_set_size(controllers->reads, 0);
-    g_array_set_size(controllers->writes, 0);
+    explain_refusal(choice, processor, name, error);
     return false;
 }
 
-struct controllers controllers_find(const char *sysfs, const struct memory_model *model)
+struct traffic_choice traffic_open_own(const char *sysfs, const struct traffic_opener *opener)
 {
-    struct controllers found = {g_array_new(false, false, sizeof(struct pmu_event)),
-                                g_array_new(false, false, sizeof(struct pmu_event)),
-                                g_array_new(false, false, sizeof(struct pmu_event))};
-    if (model->second_read) {
-        if (encode_pair(sysfs, "uncore_imc", model->imc_read, model->imc_write, &found))
-            encode_pair(sysfs, "uncore_imc", model->second_read, model->second_write, &found);
-        return found;
+    struct processor processor = processor_identify(sysfs);
+    const struct memory_model *model = memory_model_find(&processor);
+    struct traffic_choice choice = {TRAFFIC_ABSENT};
+    if (pmu_core_kinds(sysfs) == 0) {
+        explain(&choice, USE_PMU, "the processor's counters are not offered here");
+        return choice;
     }
-    if (encode_pair(sysfs, "uncore_imc", "cas_count_read", "cas_count_write", &found) ||
-        encode_pair(sysfs, "uncore_imc", model->imc_read, model->imc_write, &found) ||
-        encode_pair(sysfs, "amd_umc", "event=0x0a,rdwrmask=1", "event=0x0a,rdwrmask=2", &found))
-        return found;
-    for (int channel = 0; model->has_data_fabric && channel < DATA_FABRIC_CHANNELS; channel++) {
-        g_autofree char *terms = g_strdup_printf("event=%d,umask=0x38", 0x07 + 0x40 * channel);
-        pmu_encode(sysfs, "amd_df", terms, found.sums, NULL);
+    if (!model->fills[0])
+        explain(&choice, REPORT, "no event for it is known on this processor (%s)", processor.id);
+    for (size_t i = 0; i < G_N_ELEMENTS(model->fills) && model->fills[i]; i++) {
+        const struct fill_events *fills = model->fills[i];
+        if (!open_fill(sysfs, &processor, fills->names[0], opener, &choice))
+            continue;
+        choice.source = fills->source;
+        choice.trust = fills->trust;
+        if (fills->names[1] && !open_fill(sysfs, &processor, fills->names[1], opener, &choice))
+            choice.trust = MIN(choice.trust, TRAFFIC_PARTIAL);
+        if (choice.trust == TRAFFIC_UNPROVEN)
+            explain(&choice, REPORT, "%s is not known to count just the lines from memory",
+                    fills->names[0]);
+        break;
     }
-    return found;
+    return choice;
 }
 
-void controllers_clear(struct controllers *controllers)
+static int socket_of(const GArray *events, guint index)
 {
-    g_array_unref(controllers->reads);
-    g_array_unref(controllers->writes);
-    g_array_unref(controllers->sums);
+    return MAX(0, g_array_index(events, struct pmu_event, index).socket);
+}
+
+// Adds a counter for each socket. False if some controller lacks one of the events.
+static bool add_sockets(const char *sysfs, const char *pmu, const char *const *terms,
+                        const char *series, int bytes, GArray *counters)
+{
+    g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct pmu_event));
+    for (int i = 0; i < CONTROLLER_TERMS && terms[i]; i++)
+        if (!pmu_encode(sysfs, pmu, terms[i], events, NULL))
+            return false;
+    for (int left = (int)events->len, socket = 0; left > 0; socket++) {
+        g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(struct pmu_event));
+        for (guint i = 0; i < events->len; i++)
+            if (socket_of(events, i) == socket)
+                g_array_append_val(boxes, g_array_index(events, struct pmu_event, i));
+        if (boxes->len == 0)
+            continue;
+        left -= (int)boxes->len;
+        struct traffic_counter counter = {series, g_strdup_printf("socket %d", socket),
+                                          bytes ? bytes : CACHE_LINE_BYTES,
+                                          g_steal_pointer(&boxes)};
+        g_array_append_val(counters, counter);
+    }
+    return true;
+}
+
+// NULL if the machine has no such controllers.
+static GArray *encode_controllers(const char *sysfs, const struct controller_events *kind)
+{
+    g_autoptr(GArray) counters = counters_new();
+    bool has_all =
+        add_sockets(sysfs, kind->pmu, kind->reads, SERIES_DRAM_READ, kind->read_bytes, counters) &&
+        add_sockets(sysfs, kind->pmu, kind->writes, SERIES_DRAM_WRITE, kind->write_bytes,
+                    counters) &&
+        add_sockets(sysfs, kind->pmu, kind->sums, SERIES_DRAM_SUM, 0, counters);
+    return has_all ? g_steal_pointer(&counters) : NULL;
+}
+
+struct traffic_choice traffic_open_machine(const char *sysfs, const struct traffic_opener *opener)
+{
+    struct processor processor = processor_identify(sysfs);
+    const struct memory_model *model = memory_model_find(&processor);
+    const struct controller_events *kind = model->controllers;
+    g_autoptr(GArray) counters = kind ? encode_controllers(sysfs, kind) : NULL;
+    for (size_t i = 0; !counters && (kind = memory_named_controllers[i]); i++)
+        counters = encode_controllers(sysfs, kind);
+
+    struct traffic_choice choice = {TRAFFIC_ABSENT};
+    g_autoptr(GError) error = NULL;
+    if (!counters && processor.is_guest) {
+        explain(&choice, USE_METAL, "a virtual machine does not see the memory controllers");
+    } else if (!counters) {
+        explain(&choice, model->driver_remedy, "the kernel shows no memory controllers");
+    } else if (!opener->open(opener->data, counters, &error)) {
+        explain_refusal(&choice, &processor, kind->pmu, error);
+    } else {
+        choice = (struct traffic_choice){TRAFFIC_UNPROVEN, kind->source};
+        if (processor.is_guest)
+            explain(&choice, USE_METAL, "a virtual machine's %s may not be the host's", kind->pmu);
+        else if (kind != model->controllers)
+            explain(&choice, REPORT, "%s is not known to count all of it on this processor (%s)",
+                    kind->pmu, processor.id);
+        else
+            choice.trust = TRAFFIC_SOUND;
+    }
+    return choice;
 }

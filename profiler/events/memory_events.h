@@ -1,32 +1,38 @@
-// Which events measure memory traffic on each processor. Every count stands for one cache line.
+// Chooses the counters of memory traffic for a machine, by trying them. The recorder and the doctor
+// differ only in how they open one.
 #pragma once
 
+#include "profiler/events/memory_models.h"
 #include "profiler/events/pmu.h"
 
-struct memory_model {
-    const char *name;
-    // Lines that a thread fills from memory, for event_name_encode. They add up, and the first can
-    // be sampled. Either may be NULL.
-    const char *fills[2];
-    // The terms for a memory controller whose events sysfs does not name; NULL if there are none.
-    const char *imc_read, *imc_write;
-    // The same for each channel's second scheduler, if it has one. Before 2026 the kernel named
-    // the first's events as if they were the whole channel's.
-    const char *second_read, *second_write;
-    bool has_data_fabric;  // amd_df counts each channel's traffic
-    bool lacks_prefetches; // `fills` leave out what some prefetcher reads
+struct traffic_counter {
+    const char *series; // SERIES_TARGET_DRAM, SERIES_DRAM_READ, _WRITE or _SUM
+    char *detail;       // the event's name, or the socket
+    int bytes;          // for each count
+    GArray *events;     // struct pmu_event, which add up
 };
 
-// The model of the processor that `sysfs` describes. Never NULL.
-const struct memory_model *memory_model_find(const char *sysfs);
-
-// The struct pmu_event of the memory controllers, each for a whole socket. Any may be empty.
-struct controllers {
-    GArray *reads, *writes;
-    GArray *sums; // reads and writes together, where they cannot be told apart
+struct traffic_opener {
+    // Opens all of `counters` (struct traffic_counter), which it only borrows, or none.
+    bool (*open)(void *data, const GArray *counters, GError **error);
+    void *data;
 };
 
-struct controllers controllers_find(const char *sysfs, const struct memory_model *model);
-void controllers_clear(struct controllers *controllers);
-typedef struct controllers Controllers;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Controllers, controllers_clear)
+// What came of it.
+struct traffic_choice {
+    enum traffic_trust trust;
+    const char *source; // of the encodings; NULL if the traffic is absent
+    // A clause that says why it is absent, unproven, or less than this processor can give, and a
+    // sentence that says what to do. Otherwise both are NULL.
+    char *reason;
+    const char *remedy;
+};
+
+// The lines that the target's threads bring from memory.
+struct traffic_choice traffic_open_own(const char *sysfs, const struct traffic_opener *opener);
+// The memory controllers, with a counter for each socket and direction.
+struct traffic_choice traffic_open_machine(const char *sysfs, const struct traffic_opener *opener);
+
+void traffic_choice_clear(struct traffic_choice *choice);
+typedef struct traffic_choice TrafficChoice;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TrafficChoice, traffic_choice_clear)

@@ -98,6 +98,7 @@ bool perf_fail(int cause, GError **error)
                           "this kernel or sandbox has no perf_event_open; record on the host");
     case ENOENT:
     case ENODEV:
+    case ENXIO: // a register that the event needs is missing, as under KVM
     case EOPNOTSUPP:
     case EINVAL:
     case E2BIG:

@@ -58,8 +58,34 @@ bool pmu_is_of(const char *pmu, const char *family)
     if (!g_str_has_prefix(pmu, family))
         return false;
     const char *rest = pmu + strlen(family);
-    return !*rest ||
-           (*rest == '_' && g_ascii_string_to_unsigned(rest + 1, 10, 0, G_MAXINT, NULL, NULL));
+    // Arm's boxes go by their addresses.
+    return !*rest || (*rest == '_' && g_ascii_isdigit(rest[1]) &&
+                      g_ascii_string_to_unsigned(rest + 1, 16, 0, G_MAXUINT64, NULL, NULL));
+}
+
+// One that has another name than "cpu" lists the CPUs that it serves.
+static bool is_of_cores(const char *sysfs, const char *pmu)
+{
+    if (g_str_equal(pmu, "cpu"))
+        return true;
+    g_autofree char *cpus = read_line("%s/" DEVICES "/%s/cpus", sysfs, pmu);
+    return cpus && *cpus;
+}
+
+static GPtrArray *list_family(const char *sysfs, const char *family)
+{
+    GPtrArray *pmus = pmu_list(sysfs);
+    for (guint i = pmus->len; i-- > 0;)
+        if (g_str_equal(family, "cpu") ? !is_of_cores(sysfs, pmus->pdata[i])
+                                       : !pmu_is_of(pmus->pdata[i], family))
+            g_ptr_array_remove_index(pmus, i);
+    return pmus;
+}
+
+int pmu_core_kinds(const char *sysfs)
+{
+    g_autoptr(GPtrArray) pmus = list_family(sysfs, "cpu");
+    return (int)pmus->len;
 }
 
 // Takes the next range off a list such as "0-7,32-35".
@@ -136,10 +162,13 @@ static bool apply_term(const char *folder, const char *term, struct pmu_event *e
     return true;
 }
 
-static void add_for_each_cpu(const char *sysfs, const char *folder, struct pmu_event event,
+static void add_for_each_cpu(const char *sysfs, const char *pmu, struct pmu_event event,
                              GArray *events)
 {
-    g_autofree char *mask = read_line("%s/cpumask", folder);
+    event.is_of_core = is_of_cores(sysfs, pmu);
+    int kinds = event.is_of_core ? pmu_core_kinds(sysfs) : 0;
+    event.core_kinds = kinds > 1 ? kinds : 0;
+    g_autofree char *mask = read_line("%s/" DEVICES "/%s/cpumask", sysfs, pmu);
     if (!mask)
         g_array_append_val(events, event);
     const char *ranges = mask ? mask : "";
@@ -162,15 +191,41 @@ static bool read_type(const char *folder, uint32_t *type)
     return true;
 }
 
+// A generic event counts on one kind of core, whose PMU's type is the upper half of its config.
+static void place_generic(const char *sysfs, struct pmu_event event, GArray *events)
+{
+    enum { TYPE_SHIFT = 32 }; // PERF_PMU_TYPE_SHIFT, which older headers lack
+    g_autoptr(GPtrArray) pmus = list_family(sysfs, "cpu");
+    if (pmus->len < 2) {
+        g_array_append_val(events, event);
+        return;
+    }
+    for (guint i = 0; i < pmus->len; i++) {
+        g_autofree char *folder = g_build_filename(sysfs, DEVICES, pmus->pdata[i], NULL);
+        uint32_t type = 0;
+        read_type(folder, &type);
+        event.attr.config = (uint64_t)type << TYPE_SHIFT | (uint32_t)event.attr.config;
+        add_for_each_cpu(sysfs, pmus->pdata[i], event, events);
+    }
+}
+
 void pmu_place(const char *sysfs, struct pmu_event event, GArray *events)
 {
-    // The types that the kernel's interface fixes all follow threads.
-    g_autoptr(GPtrArray) pmus = event.attr.type >= PERF_TYPE_MAX ? pmu_list(sysfs) : NULL;
+    bool is_generic =
+        event.attr.type == PERF_TYPE_HARDWARE || event.attr.type == PERF_TYPE_HW_CACHE;
+    event.is_of_core = is_generic || event.attr.type == PERF_TYPE_RAW;
+    if (is_generic) {
+        place_generic(sysfs, event, events);
+        return;
+    }
+    // The other types that the kernel's interface fixes follow threads onto any core.
+    bool has_own_pmu = event.attr.type >= PERF_TYPE_MAX || event.attr.type == PERF_TYPE_RAW;
+    g_autoptr(GPtrArray) pmus = has_own_pmu ? pmu_list(sysfs) : NULL;
     for (guint i = 0; pmus && i < pmus->len; i++) {
         g_autofree char *folder = g_build_filename(sysfs, DEVICES, pmus->pdata[i], NULL);
         uint32_t type;
         if (read_type(folder, &type) && type == event.attr.type) {
-            add_for_each_cpu(sysfs, folder, event, events);
+            add_for_each_cpu(sysfs, pmus->pdata[i], event, events);
             return;
         }
     }
@@ -188,21 +243,29 @@ static bool encode_one(const char *sysfs, const char *pmu, const char *terms, GA
     for (char **term = list; *term; term++)
         if (!apply_term(folder, *term, &event, error))
             return false;
-    add_for_each_cpu(sysfs, folder, event, events);
+    add_for_each_cpu(sysfs, pmu, event, events);
     return true;
 }
 
 bool pmu_encode(const char *sysfs, const char *family, const char *terms, GArray *events,
                 GError **error)
 {
-    g_autoptr(GPtrArray) pmus = pmu_list(sysfs);
+    g_autoptr(GPtrArray) pmus = list_family(sysfs, family);
     guint before = events->len;
     for (guint i = 0; i < pmus->len; i++)
-        if (pmu_is_of(pmus->pdata[i], family) &&
-            !encode_one(sysfs, pmus->pdata[i], terms, events, error)) {
+        if (!encode_one(sysfs, pmus->pdata[i], terms, events, error)) {
             g_array_set_size(events, before);
             return false;
         }
     return events->len > before ||
            stall_fail(error, STALL_ERROR_USAGE, "%s/" DEVICES " has no '%s'", sysfs, family);
+}
+
+uint64_t pmu_enabled_ns(const GArray *events, uint64_t enabled_ns, uint64_t running_ns)
+{
+    guint kinds = (guint)g_array_index(events, struct pmu_event, 0).core_kinds;
+    if (kinds == 0)
+        return enabled_ns;
+    // Without an event on each kind, multiplexing cannot be told from time on the others.
+    return events->len == kinds ? enabled_ns / kinds : running_ns;
 }

@@ -19,6 +19,7 @@
 // One series: the sum of its own events' and its tallies' counts, and of their times.
 struct counter {
     struct series series;
+    GArray *events; // struct pmu_event
     struct counts *counts;
     uint32_t tallies;    // a bit for each of the feed's
     bool follows_target; // else it counts the whole machine
@@ -43,8 +44,10 @@ struct counters {
 static void counter_free(void *data)
 {
     struct counter *counter = data;
-    if (counter)
-        counts_free(counter->counts);
+    if (!counter)
+        return;
+    g_array_unref(counter->events);
+    counts_free(counter->counts);
     g_free(counter);
 }
 typedef struct counter Counter;
@@ -78,12 +81,6 @@ static void *counters_open(struct session *session, GError **error)
     return self;
 }
 
-static bool is_of_core(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
-           attr->type == PERF_TYPE_RAW;
-}
-
 static bool count_target(struct session *session, struct counter *counter,
                          struct perf_event_attr attr, GError **error)
 {
@@ -100,7 +97,7 @@ static bool open_event(struct session *session, const struct pmu_event *event,
     if (event->cpu >= 0)
         return counts_add_cpu(counter->counts, &attr, event->cpu, error);
     // What not every CPU can count, as on a processor with two kinds of core, threads still may.
-    int index = session_tally(session, &attr, NULL);
+    int index = event->core_kinds ? -1 : session_tally(session, &attr, NULL);
     if (index >= 0) {
         counter->tallies |= 1U << index;
         counter->follows_target = true;
@@ -112,7 +109,7 @@ static bool open_event(struct session *session, const struct pmu_event *event,
         attr.exclude_kernel = counter->in_user_only = true;
         // The kernel checks permission first, so only this try shows that a core has no such
         // counter. Other PMUs refuse exclude_kernel itself, and for them the first answer stands.
-        if (is_of_core(&attr))
+        if (event->is_of_core)
             g_clear_error(&refusal);
         counts = count_target(session, counter, attr, refusal ? NULL : &refusal);
     }
@@ -124,11 +121,11 @@ static bool open_event(struct session *session, const struct pmu_event *event,
     return true;
 }
 
-static bool add_counter(struct counters *self, struct series series, const GArray *events,
-                        GError **error)
+static bool add_counter(struct counters *self, struct series series, GArray *events, GError **error)
 {
     g_autoptr(Counter) counter = g_new(struct counter, 1);
-    *counter = (struct counter){series, counts_new(), .opened_ns = clock_now_ns()};
+    *counter =
+        (struct counter){series, g_array_ref(events), counts_new(), .opened_ns = clock_now_ns()};
     counter->series.detail = g_string_chunk_insert(self->text, series.detail);
     for (guint i = 0; i < events->len; i++)
         if (!HOST_TRY(error,
@@ -146,53 +143,33 @@ static bool add_counter(struct counters *self, struct series series, const GArra
     return true;
 }
 
-// A `series` with no unit takes the event's own scale and unit.
+// `series` takes the scale and the unit of the event that its detail names.
 static bool add_named(struct counters *self, struct series series, GError **error)
 {
     g_autoptr(GArray) events = event_name_encode(self->sysfs, series.detail, error);
-    if (events && !series.unit) {
-        const struct pmu_event *first = &g_array_index(events, struct pmu_event, 0);
-        series.scale = first->scale;
-        series.unit = *first->unit ? g_string_chunk_insert(self->text, first->unit) : "events";
-    }
-    return events && add_counter(self, series, events, error);
+    if (!events)
+        return false;
+    const struct pmu_event *first = &g_array_index(events, struct pmu_event, 0);
+    series.scale = first->scale;
+    series.unit = *first->unit ? g_string_chunk_insert(self->text, first->unit) : "events";
+    return add_counter(self, series, events, error);
 }
 
-static struct series traffic_series(const char *name, const char *detail)
+static bool open_traffic(void *data, const GArray *counters, GError **error)
 {
-    return (struct series){
-        .name = name, .detail = detail, .unit = "bytes", .scale = CACHE_LINE_BYTES};
-}
-
-static bool add_sockets(struct counters *self, const char *name, const GArray *events,
-                        GError **error)
-{
-    for (guint left = events->len, socket = 0; left > 0; socket++) {
-        g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(struct pmu_event));
-        for (guint i = 0; i < events->len; i++)
-            if (MAX(0, g_array_index(events, struct pmu_event, i).socket) == (int)socket)
-                g_array_append_val(boxes, g_array_index(events, struct pmu_event, i));
-        left -= boxes->len;
-        g_autofree char *detail = g_strdup_printf("socket %u", socket);
-        if (boxes->len > 0 && !add_counter(self, traffic_series(name, detail), boxes, error))
+    struct counters *self = data;
+    guint before = self->all->len;
+    for (guint i = 0; i < counters->len; i++) {
+        const struct traffic_counter *one = &g_array_index(counters, struct traffic_counter, i);
+        struct series series = {
+            .name = one->series, .detail = one->detail, .unit = "bytes", .scale = one->bytes};
+        if (!add_counter(self, series, one->events, error)) {
+            // A part of the traffic would pass for the whole.
+            g_ptr_array_set_size(self->all, (int)before);
             return false;
+        }
     }
     return true;
-}
-
-static void add_controllers(struct counters *self, const struct memory_model *model)
-{
-    g_auto(Controllers) controllers = controllers_find(self->sysfs, model);
-    g_autoptr(GError) error = NULL;
-    guint before = self->all->len;
-    if (add_sockets(self, SERIES_DRAM_READ, controllers.reads, &error) &&
-        add_sockets(self, SERIES_DRAM_WRITE, controllers.writes, &error) &&
-        add_sockets(self, SERIES_DRAM_SUM, controllers.sums, &error))
-        return;
-    // A part of the traffic would pass for the whole.
-    g_ptr_array_set_size(self->all, (int)before);
-    writer_add_note(session_writer(self->session), &note_memory_no_controllers, 0, NONE, NULL,
-                    NOTE_TEXT("reason", error->message));
 }
 
 static void on_miss(void *data, struct live_thread *thread, const struct hit *hit)
@@ -201,15 +178,12 @@ static void on_miss(void *data, struct live_thread *thread, const struct hit *hi
     session_sample(self->session, thread, &self->miss, (int64_t)hit->period, &hit->capture);
 }
 
-static void sample_misses(struct counters *self, const char *name, bool in_user_only)
+static void sample_misses(struct counters *self, const struct counter *counter)
 {
-    g_autoptr(GArray) events = event_name_encode(self->sysfs, name, NULL);
-    if (!events)
-        return;
-    self->miss_counter = g_array_index(events, struct pmu_event, 0);
+    self->miss_counter = g_array_index(counter->events, struct pmu_event, 0);
     const struct listener_options options = {
         .name = "last-level cache misses",
-        .hook = {HOOK_COUNTER, MISS_PERIOD, in_user_only, .counter = &self->miss_counter},
+        .hook = {HOOK_COUNTER, MISS_PERIOD, counter->in_user_only, .counter = &self->miss_counter},
         .stream = STREAM_SWITCH_STACKS,
         .tier = TIER_SWITCH_STACKS,
         .cost_ns = MISS_SAMPLE_COST_NS,
@@ -218,37 +192,56 @@ static void sample_misses(struct counters *self, const char *name, bool in_user_
         .data = self};
     struct writer *writer = session_writer(self->session);
     g_autoptr(GError) error = NULL;
-    if (session_listen(self->session, &options, &error))
-        self->miss = (struct event){writer_event(writer, EVENT_MISS, name, "events"), EVENT_MISS};
-    else
+    // A hook is one event on every CPU.
+    if (self->miss_counter.core_kinds)
+        g_set_error(&error, STALL_ERROR, STALL_ERROR_UNSUPPORTED, "the cores are of several kinds");
+    else if (session_listen(self->session, &options, &error))
+        self->miss = (struct event){
+            writer_event(writer, EVENT_MISS, counter->series.detail, "events"), EVENT_MISS};
+    if (error)
         writer_add_note(writer, &note_memory_no_functions, 0, NONE, NULL,
                         NOTE_TEXT("reason", error->message));
 }
 
 // Most virtual machines have no such counter, and the analysis says so where it matters.
-static bool add_if_offered(struct counters *self, struct series series)
+static void add_if_offered(struct counters *self, struct series series)
 {
     g_autoptr(GError) error = NULL;
-    if (add_named(self, series, &error))
-        return true;
+    if (add_named(self, series, &error) || error->code != STALL_ERROR_FAILED)
+        return;
     g_prefix_error(&error, "cannot count %s: ", series.detail);
-    if (error->code == STALL_ERROR_FAILED)
-        writer_add_note(session_writer(self->session), &note_source_left_out, 0, NONE,
-                        series.detail, NOTE_TEXT("reason", error->message));
-    return false;
+    writer_add_note(session_writer(self->session), &note_source_left_out, 0, NONE, series.detail,
+                    NOTE_TEXT("reason", error->message));
 }
 
-static void add_own_traffic(struct counters *self, const struct memory_model *model)
+static void note_choice(struct counters *self, const struct traffic_choice *choice,
+                        const char *whose, const struct note_type *absence)
 {
-    if (!model->fills[0] ||
-        !add_if_offered(self, traffic_series(SERIES_TARGET_DRAM, model->fills[0])))
+    struct writer *writer = session_writer(self->session);
+    if (choice->trust == TRAFFIC_PARTIAL)
+        writer_add_note(writer, &note_memory_no_prefetches, 0, NONE, NULL);
+    // Where nothing at all counts, the analysis says so if it matters.
+    if (!choice->reason || (choice->trust == TRAFFIC_ABSENT && pmu_core_kinds(self->sysfs) == 0))
         return;
-    const struct counter *first = self->all->pdata[self->all->len - 1];
-    sample_misses(self, model->fills[0], first->in_user_only);
-    bool is_whole = !model->fills[1] ||
-                    add_if_offered(self, traffic_series(SERIES_TARGET_DRAM, model->fills[1]));
-    if (!is_whole || model->lacks_prefetches)
-        writer_add_note(session_writer(self->session), &note_memory_no_prefetches, 0, NONE, NULL);
+    bool is_unproven = choice->trust == TRAFFIC_UNPROVEN;
+    writer_add_note(writer,
+                    choice->trust == TRAFFIC_ABSENT ? absence
+                    : is_unproven                   ? &note_memory_unproven
+                                                    : &note_memory_lesser_event,
+                    0, NONE, is_unproven ? whose : NULL, NOTE_TEXT("reason", choice->reason),
+                    NOTE_TEXT("remedy", choice->remedy));
+}
+
+static void add_traffic(struct counters *self)
+{
+    const struct traffic_opener opener = {open_traffic, self};
+    guint first = self->all->len;
+    g_auto(TrafficChoice) own = traffic_open_own(self->sysfs, &opener);
+    if (own.trust != TRAFFIC_ABSENT)
+        sample_misses(self, self->all->pdata[first]);
+    note_choice(self, &own, "the program's", &note_memory_no_own_traffic);
+    g_auto(TrafficChoice) machine = traffic_open_machine(self->sysfs, &opener);
+    note_choice(self, &machine, "the machine's", &note_memory_no_controllers);
 }
 
 static bool counters_start(void *data, GError **error)
@@ -266,9 +259,7 @@ static bool counters_start(void *data, GError **error)
     }
     add_if_offered(self, (struct series){.name = SERIES_CYCLES, .detail = "cycles"});
     add_if_offered(self, (struct series){.name = SERIES_INSTRUCTIONS, .detail = "instructions"});
-    const struct memory_model *model = memory_model_find(self->sysfs);
-    add_own_traffic(self, model);
-    add_controllers(self, model);
+    add_traffic(self);
     return true;
 }
 
@@ -295,6 +286,8 @@ static struct reading add_up(const struct counters *self, const struct counter *
     for (int i = 0; i < TALLY_LIMIT; i++)
         if (counter->tallies >> i & 1)
             add_tally(&sum, &self->tallies[i]);
+    sum.enabled_ns = (int64_t)pmu_enabled_ns(counter->events, (uint64_t)sum.enabled_ns,
+                                             (uint64_t)sum.running_ns);
     return sum;
 }
 

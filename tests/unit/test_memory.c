@@ -100,6 +100,7 @@ static void assert_edges(const json_t *episode, struct span want)
     "'sampled', 0, 20e9)"
 #define NO_PREFETCHES                                                                              \
     "INSERT INTO note (kind, text, code) VALUES ('limit', '', 'memory.no-prefetches')"
+#define UNPROVEN "INSERT INTO note (kind, text, code) VALUES ('limit', '', 'memory.unproven')"
 static const struct story stories[] = {
     {"self", "self", "uncore", "memory", SLOW, .own = {2e9, 40e9}, .reads = {5e9, 46e9},
      .writes = {2e9, 30e9}},
@@ -114,6 +115,13 @@ static const struct story stories[] = {
     {"by the core too", "slow", "core", "memory", SLOW, .own = {4e9, 2e9}, .sql = NO_PREFETCHES},
     {"but a part is enough to blame", "self", "uncore", "memory", SLOW, .own = {2e9, 40e9},
      .reads = {5e9, 46e9}, .writes = {2e9, 30e9}, .sql = NO_PREFETCHES},
+    {"an unproven counter blames nobody", "slow", "uncore", "memory", SLOW, .own = {2e9, 40e9},
+     .reads = {5e9, 46e9}, .writes = {2e9, 30e9}, .sql = UNPROVEN},
+    {"and acquits nobody", "slow", "core", "memory", SLOW, .own = {4e9, 2e9}, .sql = UNPROVEN},
+    {"nor does one of which a part never counts", "slow", "core", "memory", SLOW, .own = {4e9, 2e9},
+     .sql = "INSERT INTO series VALUES (20, NULL, 'target.dram', 'b', 'counter', 'bytes', 64);"
+            "INSERT INTO reading SELECT 20, time_ns, 0, time_ns, time_ns FROM reading"
+            " WHERE series_id = 1"},
     {"writes alone have no owner", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},
      .reads = {5e9, 5e9}, .writes = {2e9, 50e9}},
     {"slow with no more traffic", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},

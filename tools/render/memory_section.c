@@ -73,9 +73,9 @@ static double counter_total(struct analysis *analysis, uint32_t id)
 
 static json_t *build_counters(struct analysis *analysis)
 {
-    static const char *const names[] = {
-        SERIES_EVENT,     SERIES_CYCLES,     SERIES_INSTRUCTIONS, SERIES_TARGET_DRAM,
-        SERIES_DRAM_READ, SERIES_DRAM_WRITE, SERIES_DRAM_SUM,     NULL};
+    static const char *const names[] = {SERIES_EVENT,       SERIES_CYCLES,     SERIES_INSTRUCTIONS,
+                                        SERIES_TARGET_DRAM, SERIES_DRAM_READ,  SERIES_DRAM_WRITE,
+                                        SERIES_DRAM_SUM,    SERIES_DRAM_GROUP, NULL};
     json_t *list = json_array();
     for (uint32_t id = 1; id < analysis->recording->series_count; id++) {
         const struct series *series = &analysis->recording->series[id];
