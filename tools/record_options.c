@@ -151,7 +151,7 @@ static char *dated_name(void)
 #define PROFILER_OPTION_ENTRIES(words) \
     {"duration", 0, 0, G_OPTION_ARG_FILENAME, &(words).duration, "Stop after this long", "30s"}, \
     {"engine", 0, 0, G_OPTION_ARG_FILENAME, &(words).engine, "Record by bpf or perf (default: bpf if it loads)", "NAME"}, \
-    {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &(words).rate, "Samples a second of CPU time (up to 999)", "HZ"}, \
+    {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &(words).rate, "Samples a second of CPU time (by default up to 999)", "HZ"}, \
     {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &(words).call_graph, "Unwind by auto, fp, dwarf or none", "HOW"}, \
     {"stack-bytes", 0, 0, G_OPTION_ARG_FILENAME, &(words).stack_bytes, "Stack to copy for unwinding (default 32768, or more)", "N"}, \
     {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &(words).runtime, "auto, none, a runtime or a runtime file", "NAME"}, \

@@ -5,7 +5,7 @@ import pytest
 
 from harness import query
 from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, sleeps, within
-from test_unwinding import FP, NO_FP, is_whole, of_thread
+from test_unwinding import FP, NO_FP, assert_shapes_are_whole, is_whole, of_thread
 from toolchains import GO
 
 pytestmark = pytest.mark.guest("arm64")
@@ -42,14 +42,7 @@ def samples_of(recorded, name):
 @pytest.mark.parametrize("name", ["plain", "signed", "no-fp"])
 def test_stacks_reach_the_threads_entry(recorded, name):
     found = samples_of(recorded, name)
-    expected = {
-        "sort": lambda s: is_whole(s, "leaf", "compare") and "sort" in s.names,
-        "signal": lambda s: is_whole(s, "leaf", "handler") and "interrupted" in s.names,
-        "deep": lambda s: is_whole(s, "leaf", *["recurse"] * 200, "deep", "thread_entry"),
-        "realigned": lambda s: is_whole(s, "leaf", "aligned", "realigned", "thread_entry"),
-    }
-    for thread, condition in expected.items():
-        assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
+    expected = assert_shapes_are_whole(found)
     root = within("leaf", found)[0].names[-1]
     assert_nearly_all([s for s in found if s.thread in expected and s.names],
                       lambda s: s.names[-1] == root and (s.mark == WHOLE or s.names[0].startswith(VDSO)), 0.98)

@@ -1,6 +1,9 @@
 """Spikes in conditions, curves, pictures, exports, comparisons and SQL, on a scene of known stalls."""
+import collections
+import re
 import pytest
 
+import recordings
 import scenes
 from harness import MS, S, US, analyze, error_line, query, stallscope
 from scenes import CLIENTS, STALLS, serving
@@ -109,3 +112,14 @@ def test_compare_takes_a_slower_machine_or_a_hiccup_for_noise(stalls, usual_ns):
     serving({}).save("a.db")
     serving(stalls, usual_ns=usual_ns, seed=1).save("b.db")
     assert compare("a.db", "b.db")["change"] == "noise"
+
+
+def test_the_text_of_a_path_keeps_apart_sleeps_in_different_places():
+    recordings.unpack("bpf-shop-mmap-lock")
+    by_place = collections.Counter()
+    for step in analyze()["spikes"][0]["path"]:
+        by_place[step["tid"], step["state"], step["on"], step["where"]] += step["end_ns"] - step["start_ns"]
+    ((_, _, _, where), ns), = by_place.most_common(1)
+    text = stallscope("analyze", "out.db", "--only", "spikes").stdout
+    shown_ms, rest = re.search(r"^ +([\d.]+) ms  thread (.*)", text, re.M).groups()
+    assert float(shown_ms) == pytest.approx(ns / MS, rel=0.01) and f" in {where.split()[0]}" in rest

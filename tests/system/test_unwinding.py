@@ -30,6 +30,19 @@ def is_whole(sample, *prefix):
             and "thread_entry" in sample.names)
 
 
+def assert_shapes_are_whole(found):
+    """Returns the names of the threads that it looked at."""
+    expected = {
+        "sort": lambda s: is_whole(s, "leaf", "compare") and "sort" in s.names,
+        "signal": lambda s: is_whole(s, "leaf", "handler") and "interrupted" in s.names,
+        "deep": lambda s: is_whole(s, "leaf", *["recurse"] * 200, "deep", "thread_entry"),
+        "realigned": lambda s: is_whole(s, "leaf", "aligned", "realigned", "thread_entry"),
+    }
+    for thread, condition in expected.items():
+        assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
+    return list(expected)
+
+
 def line_of(source, marker):
     lines = (WORKLOADS / source).read_text().splitlines()
     return 1 + next(i for i, line in enumerate(lines) if marker in line)
@@ -48,14 +61,7 @@ def test_stacks_reach_the_threads_entry(compiler, flags):
     if "-fuse-ld=lld" in flags:
         need("ld.lld")
     found = record_shapes("sort", "signal", "deep", "realigned", flags=flags, compiler=compiler)
-    expected = {
-        "sort": lambda s: is_whole(s, "leaf", "compare") and "sort" in s.names,
-        "signal": lambda s: is_whole(s, "leaf", "handler") and "interrupted" in s.names,
-        "deep": lambda s: is_whole(s, "leaf", *["recurse"] * 200, "deep", "thread_entry"),
-        "realigned": lambda s: is_whole(s, "leaf", "aligned", "realigned", "thread_entry"),
-    }
-    for thread, condition in expected.items():
-        assert_nearly_all(within("leaf", of_thread(found, thread)), condition)
+    expected = assert_shapes_are_whole(found)
     assert_nearly_all([s for s in found if s.thread in expected and s.names], is_whole, 0.98)
 
 

@@ -35,19 +35,6 @@ static json_t *build_list(struct analysis *analysis, const GArray *longest)
     return list;
 }
 
-static json_t *build_symbols(const struct analysis *analysis, const GArray *symbols)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < analysis_top(analysis, symbols->len); i++) {
-        struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
-        const char *name = charge_symbol_name(analysis->recording, time.symbol_id);
-        json_array_append_new(list, json_pack("{so so so}", "symbol", value_text(name), "self_ns",
-                                              value_integer(time.self_ns), "total_ns",
-                                              value_integer(time.total_ns)));
-    }
-    return list;
-}
-
 static json_t *build_causes(const struct analysis *analysis, const GArray *causes)
 {
     g_autoptr(Tally) totals = tally_new();
@@ -83,7 +70,7 @@ static json_t *build(struct analysis *analysis)
         value_integer(summary->starved_ns), "spin_ns", value_integer(attribution->spin_ns),
         "covered_ns", value_integer(spans_length(known->covered)), "list",
         build_list(analysis, summary->longest), "symbols",
-        build_symbols(analysis, summary->symbols), "causes",
+        value_symbol_times(analysis, summary->symbols), "causes",
         build_causes(analysis, attribution->causes));
 }
 

@@ -27,20 +27,6 @@ static json_t *value_step(struct analysis *analysis, const struct path_step *ste
     return value_object(members, G_N_ELEMENTS(members));
 }
 
-static json_t *value_symbols(const struct analysis *analysis, const struct tally *charges)
-{
-    g_autoptr(GArray) symbols = charges_symbols(charges, analysis->recording);
-    json_t *list = json_array();
-    for (size_t i = 0; i < analysis_top(analysis, symbols->len); i++) {
-        struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
-        const char *name = charge_symbol_name(analysis->recording, time.symbol_id);
-        json_array_append_new(list, json_pack("{so so so}", "symbol", value_text(name), "self_ns",
-                                              value_integer(time.self_ns), "total_ns",
-                                              value_integer(time.total_ns)));
-    }
-    return list;
-}
-
 json_t *value_spike(struct analysis *analysis, const struct spike *spike)
 {
     const struct recording *recording = analysis->recording;
@@ -51,6 +37,7 @@ json_t *value_spike(struct analysis *analysis, const struct spike *spike)
         json_array_append_new(path, value_step(analysis, step));
         path_step_charge(analysis, step, charges);
     }
+    g_autoptr(GArray) symbols = charges_symbols(charges, recording);
     const struct member members[] = {
         {"start_ns", value_integer(spike->start_ns)},
         {"end_ns", value_integer(spike->end_ns)},
@@ -64,7 +51,7 @@ json_t *value_spike(struct analysis *analysis, const struct spike *spike)
         {"cause", json_pack("{ss so}", "code", spike->cause->code, "text",
                             value_sentence(recording, spike->cause))},
         {"stack", value_stack(recording, spike->stack_id)},
-        {"symbols", value_symbols(analysis, charges)},
+        {"symbols", value_symbol_times(analysis, symbols)},
         {"path", path},
     };
     return value_object(members, G_N_ELEMENTS(members));

@@ -23,10 +23,10 @@ static int64_t length_of(const json_t *entry)
     return member_integer(entry, "end_ns") - member_integer(entry, "start_ns");
 }
 
-// The steps of one thread in one state, added up.
+// The steps of one thread in one state and place, added up.
 struct part {
     int64_t ns;
-    const json_t *longest;
+    const char *words;
 };
 
 static int compare_parts(const void *left, const void *right)
@@ -57,25 +57,23 @@ static void print_path(struct text *text, const json_t *spike)
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < json_array_size(path); i++) {
         const json_t *step = json_array_get(path, i);
-        g_autofree char *words = step_words(step);
+        g_autofree char *doing = step_words(step);
+        const char *where = member_text(step, "where");
+        g_autofree char *words = g_strconcat(doing, where ? " in " : NULL, where, NULL);
         struct part *part = g_hash_table_lookup(by_words, words);
         if (!part) {
-            g_ptr_array_add(parts, part = g_memdup2(&(struct part){0, step}, sizeof *part));
+            g_ptr_array_add(parts, part = g_memdup2(&(struct part){0, words}, sizeof *part));
             g_hash_table_insert(by_words, g_steal_pointer(&words), part);
         }
         part->ns += length_of(step);
-        part->longest = length_of(step) > length_of(part->longest) ? step : part->longest;
     }
     g_ptr_array_sort(parts, compare_parts);
     for (guint i = 0; i < MIN(parts->len, PARTS_SHOWN); i++) {
         const struct part *part = parts->pdata[i];
         if (part->ns < PART_SHARE * length_of(spike))
             break;
-        g_autofree char *words = step_words(part->longest);
-        const char *where = member_text(part->longest, "where");
         g_autofree char *lead = g_strdup_printf("      %9s  ", words_duration(part->ns).text);
-        text_paragraph(text, STYLE_PLAIN, lead, "%s%s%s", words, where ? " in " : "",
-                       where ? where : "");
+        text_paragraph(text, STYLE_PLAIN, lead, "%s", part->words);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "tools/render/values.h"
 
+#include "analyzers/pauses/attribution.h"
 #include "analyzers/tally.h"
 #include "tools/render/terminal_text.h"
 
@@ -66,6 +67,19 @@ json_t *value_stack_shares(const struct analysis *analysis, const GArray *shares
 json_t *value_symbol_shares(const struct analysis *analysis, const GArray *shares)
 {
     return value_shares(analysis, shares, "symbol", value_symbol);
+}
+
+json_t *value_symbol_times(const struct analysis *analysis, const GArray *symbols)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < analysis_top(analysis, symbols->len); i++) {
+        struct symbol_time time = g_array_index(symbols, struct symbol_time, i);
+        const char *name = charge_symbol_name(analysis->recording, time.symbol_id);
+        json_array_append_new(list, json_pack("{so so so}", "symbol", value_text(name), "self_ns",
+                                              value_integer(time.self_ns), "total_ns",
+                                              value_integer(time.total_ns)));
+    }
+    return list;
 }
 
 json_t *value_object(const struct member *members, size_t count)

@@ -22,6 +22,8 @@ json_t *value_stack(const struct recording *recording, uint32_t stack_id);
 json_t *value_stack_shares(const struct analysis *analysis, const GArray *shares);
 // [{symbol, ns}] from struct share by symbol id, likewise.
 json_t *value_symbol_shares(const struct analysis *analysis, const GArray *shares);
+// [{symbol, self_ns, total_ns}] from charges_symbols, likewise.
+json_t *value_symbol_times(const struct analysis *analysis, const GArray *symbols);
 
 struct member {
     const char *key;
