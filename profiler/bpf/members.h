@@ -19,6 +19,9 @@ struct members {
 
 static inline uint64_t *members_word(struct members *members, uint32_t pid)
 {
+    // The compiler must not drop the remainder for what it knows of `pid`: older verifiers lose
+    // that.
+    __asm__ volatile("" : "+r"(pid));
     return &members->bits[pid % MEMBERS_PID_LIMIT / 64];
 }
 

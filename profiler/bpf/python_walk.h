@@ -172,6 +172,10 @@ PYTHON_INLINE bool python_step(const struct python_walk *walk, python_read *read
 PYTHON_INLINE __u32 python_stack_bytes(const struct python_stack *stack)
 {
     __u64 count = *(const volatile __u32 *)&stack->head.count;
-    return sizeof stack->head +
-           (count < PYTHON_FRAME_LIMIT ? count : PYTHON_FRAME_LIMIT) * sizeof *stack->frames;
+    __asm__ volatile("" : "+r"(count));
+    if (count > PYTHON_FRAME_LIMIT)
+        count = PYTHON_FRAME_LIMIT;
+    // Older verifiers must see the bound on this very register, before it is multiplied.
+    __asm__ volatile("" : "+r"(count));
+    return sizeof stack->head + count * sizeof *stack->frames;
 }

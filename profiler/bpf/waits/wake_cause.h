@@ -23,7 +23,9 @@ struct function_name {
     char text[FRAME_NAME_BYTES];
 };
 
-WAITS_INLINE bool name_begins(const char *name, const char *prefix, __u32 length)
+// Were `name` not volatile, its bytes would be kept on the stack, a word each, and older verifiers
+// find no room for that.
+WAITS_INLINE bool name_begins(const volatile char *name, const char *prefix, __u32 length)
 {
     __u32 difference = 0;
 #ifdef __bpf__
