@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <link.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define KIB ((size_t)1024)
@@ -48,17 +49,16 @@ static const struct perf_event_attr user_clock = {.type = PERF_TYPE_SOFTWARE,
 static bool check_samples(GArray *checks)
 {
     int cause = try_event(user_clock, NULL, NULL);
-    int64_t paranoia = read_sysctl("perf_event_paranoid", 2);
+    int paranoia = perf_forbidding_paranoia();
     int64_t most_hz = read_sysctl("perf_event_max_sample_rate", INT64_MAX);
     g_autofree char *capability = REMEDY_FOR_CAPABILITY(PERFMON);
+    g_autofree char *admin = REMEDY_FOR_CAPABILITY(SYS_ADMIN);
+    g_autofree char *past_paranoia =
+        g_strconcat(admin, " Or have the host run: sysctl kernel.perf_event_paranoid=2", NULL);
     // The kernel's own checks fail with EACCES, and a seccomp profile's with EPERM.
-    if (cause == EACCES && paranoia > 2)
-        check_failed(
-            checks, "samples", CHECK_BLOCKED,
-            geteuid() == 0
-                ? "Keep CAP_SYS_ADMIN, or have the host run: sysctl kernel.perf_event_paranoid=2"
-                : "Use sudo, or have the host run: sysctl kernel.perf_event_paranoid=2",
-            "perf_event_open is refused, as kernel.perf_event_paranoid is %d.", (int)paranoia);
+    if (paranoia)
+        check_failed(checks, "samples", CHECK_BLOCKED, past_paranoia,
+                     "perf_event_open is refused, as kernel.perf_event_paranoid is %d.", paranoia);
     else if (cause == EACCES)
         check_failed(checks, "samples", CHECK_BLOCKED, capability,
                      "perf_event_open is refused, as by a rule of SELinux or AppArmor.");
@@ -112,9 +112,16 @@ static void check_rings(GArray *checks)
                      "using it.");
 }
 
+// On a slow machine, a short sleep may be over before the thread has left its CPU.
 static void sleep_briefly(void)
 {
-    clock_sleep(NS_PER_MS);
+    struct rusage before, now;
+    getrusage(RUSAGE_THREAD, &before);
+    now = before;
+    for (int ms = 1; ms < 100 && now.ru_nvcsw == before.ru_nvcsw; ms *= 2) {
+        clock_sleep(ms * NS_PER_MS);
+        getrusage(RUSAGE_THREAD, &now);
+    }
 }
 
 static void check_kernel_time(GArray *checks)
@@ -203,8 +210,14 @@ static void check_wakeups(GArray *checks)
                      "%s: %s.", loss, error->message);
 }
 
-__attribute__((noinline)) static void probed_function(void)
+__attribute__((noinline)) static void probed_callee(void)
 {
+    __asm__ volatile("nop");
+}
+
+__attribute__((noinline)) static void probed_caller(void)
+{
+    probed_callee();
     __asm__ volatile("nop");
 }
 
@@ -214,7 +227,9 @@ static int note_load_bias(struct dl_phdr_info *first, G_GNUC_UNUSED size_t size,
     return 1;
 }
 
-static bool try_probe(GError **error)
+// As for pauses, one event has several probes, which a constant tells apart. Before Linux 5.4 the
+// constant is refused, and a second probe would replace the first.
+static bool try_probes(GError **error)
 {
     g_autoptr(Tracefs) tracefs = tracefs_open(error);
     g_autoptr(Binary) self = tracefs ? binary_open("/proc/self/exe", error) : NULL;
@@ -222,17 +237,20 @@ static bool try_probe(GError **error)
         return false;
     uint64_t bias = 0, id, hits = 0;
     dl_iterate_phdr(note_load_bias, &bias);
-    struct tracefs_uprobe probe = {.fields = ""};
-    if (!binary_file_offset(self, (uint64_t)probed_function - bias, &probe.offset))
+    struct tracefs_uprobe probes[] = {{.fields = "site=\\0:u64"}, {.fields = "site=\\1:u64"}};
+    if (!binary_file_offset(self, (uint64_t)probed_caller - bias, &probes[0].offset) ||
+        !binary_file_offset(self, (uint64_t)probed_callee - bias, &probes[1].offset))
         return stall_fail(error, STALL_ERROR_FAILED, "cannot find our own code in our binary");
-    const char *event = tracefs_add_uprobes(tracefs, binary_fd(self), &probe, 1, error);
+    const char *event =
+        tracefs_add_uprobes(tracefs, binary_fd(self), probes, G_N_ELEMENTS(probes), error);
     if (!event || !tracefs_event_id(tracefs, event, &id, error))
         return false;
     int cause = try_event((struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = id},
-                          probed_function, &hits);
+                          probed_caller, &hits);
     if (cause)
         return perf_fail(cause, error);
-    return hits == 1 || stall_fail(error, STALL_ERROR_UNSUPPORTED, "a trial probe did not fire");
+    return hits == G_N_ELEMENTS(probes) ||
+           stall_fail(error, STALL_ERROR_UNSUPPORTED, "a trial probe did not fire");
 }
 
 static void check_probes(GArray *checks)
@@ -240,15 +258,15 @@ static void check_probes(GArray *checks)
     static const char loss[] = "Pauses cannot be probed, so they are sampled or unknown";
     g_autoptr(GError) error = NULL;
     g_autofree char *remedy = remedy_for_tracefs();
-    if (try_probe(&error))
+    if (try_probes(&error))
         check_passed(checks, "probes", "Pauses can be timed exactly.");
     else if (error->code == STALL_ERROR_PERMISSION)
         check_failed(checks, "probes", CHECK_LIMITED, remedy, "%s.", loss);
     else
-        check_failed(
-            checks, "probes", CHECK_LIMITED,
-            "Use a kernel built with CONFIG_UPROBE_EVENTS, or import the runtime's GC log.",
-            "%s: %s.", loss, error->message);
+        check_failed(checks, "probes", CHECK_LIMITED,
+                     "Use Linux 5.4 or later, built with CONFIG_UPROBE_EVENTS, or import the "
+                     "runtime's GC log.",
+                     "%s: %s.", loss, error->message);
 }
 
 static void compute_briefly(void)

@@ -56,10 +56,30 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
     return fd;
 }
 
-static bool fail_permission(int cause, GError **error)
+int perf_forbidding_paranoia(void)
 {
+    const struct perf_event_attr least = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1};
     g_autofree char *text = host_read(NULL, "/proc/sys/kernel/perf_event_paranoid");
     int paranoia = text ? (int)g_ascii_strtoll(text, NULL, 10) : 2;
+    if (paranoia <= 2)
+        return 0;
+    // An unpatched kernel takes any higher level for 2.
+    int fd = perf_open(&least, 0, -1);
+    if (fd < 0)
+        return errno == EACCES ? paranoia : 0;
+    close(fd);
+    return 0;
+}
+
+static bool fail_permission(int cause, GError **error)
+{
+    int paranoia = perf_forbidding_paranoia();
+    if (paranoia)
+        return stall_fail(error, STALL_ERROR_PERMISSION,
+                          "permission denied, as kernel.perf_event_paranoid is %d; %s with "
+                          "CAP_SYS_ADMIN, or have that set to 2",
+                          paranoia, geteuid() == 0 ? "run" : "use sudo, or run");
     if (geteuid() == 0)
         return stall_fail(error, STALL_ERROR_PERMISSION,
                           "permission denied, even to root; a container needs CAP_PERFMON and "
@@ -69,11 +89,6 @@ static bool fail_permission(int cause, GError **error)
         return stall_fail(error, STALL_ERROR_PERMISSION,
                           "permission denied, perhaps by a seccomp filter, which sudo does not "
                           "lift; 'stallscope doctor' has the remedy");
-    if (paranoia > 2)
-        return stall_fail(error, STALL_ERROR_PERMISSION,
-                          "permission denied, as kernel.perf_event_paranoid is %d; use sudo, or "
-                          "have that set to 2",
-                          paranoia);
     return stall_fail(error, STALL_ERROR_PERMISSION,
                       "permission denied, as an ordinary user sees only the user code of their own "
                       "processes; use sudo");

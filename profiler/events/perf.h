@@ -14,6 +14,10 @@ int perf_open(const struct perf_event_attr *attr, pid_t tid, int cpu);
 // Sets `error` for an errno from perf_open, with its remedy, and returns false.
 bool perf_fail(int cause, GError **error);
 
+// The value of kernel.perf_event_paranoid if it forbids us every event, or else 0. Debian and
+// Ubuntu add such levels above 2, and CAP_SYS_ADMIN is what gets past them on all of their kernels.
+int perf_forbidding_paranoia(void);
+
 // Each event takes a descriptor for every thread and CPU, so this raises our limit as far as we
 // may. Returns how many descriptors events can have.
 uint64_t perf_make_descriptor_room(void);

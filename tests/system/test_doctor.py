@@ -136,8 +136,10 @@ def test_no_perf_events(cause, remedy):
 def test_a_refusal_is_blamed_on_what_made_it(user, cause, blamed):
     Path("level").write_text("3\n")
     pretend = 'mount --bind level /proc/sys/kernel/perf_event_paranoid && exec "$@"'
-    check = doctor(prefix=["unshare", "--mount", "sh", "-c", pretend, "sh", *user,
-                           build_c("no_perf.c"), cause])["samples"]
+    prefix = ["unshare", "--mount", "sh", "-c", pretend, "sh", *user, build_c("no_perf.c"), cause]
+    check = doctor(prefix=prefix)["samples"]
+    line = error_line(run(prefix, "record", "--", "true"))
+    assert blamed in line and ("CAP_SYS_ADMIN" in line) == (cause == errno.EACCES)
     assert blamed in check["summary"]
     assert ("sudo" in check["remedy"]) <= (bool(user) and cause == errno.EACCES)
 
