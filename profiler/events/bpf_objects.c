@@ -3,6 +3,7 @@
 #include "schema/embedded.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/resource.h>
@@ -144,13 +145,28 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+// `types` are the kernel's, which are read when first needed.
+static bool lacks_tracepoint(struct btf **types, const struct bpf_program *program)
+{
+    if (bpf_program__expected_attach_type(program) != BPF_TRACE_RAW_TP)
+        return false;
+    if (!*types && !(*types = btf__load_vmlinux_btf()))
+        return true;
+    g_autofree char *type =
+        g_strconcat("btf_trace_", strchr(bpf_program__section_name(program), '/') + 1, NULL);
+    return btf__find_by_name_kind(*types, type, BTF_KIND_TYPEDEF) < 0;
+}
+
+// Those that are sure to fail are left out, since each attempt verifies the whole object.
 static GPtrArray *list_optional(const struct embedded *file)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     struct bpf_object *object = open_file(file);
+    struct btf *types = NULL;
     for (struct bpf_program *at = NULL; object && (at = bpf_object__next_program(object, at));)
-        if (!bpf_program__autoload(at))
+        if (!bpf_program__autoload(at) && !lacks_tracepoint(&types, at))
             g_ptr_array_add(names, g_strdup(bpf_program__name(at)));
+    btf__free(types);
     bpf_object__close(object);
     g_ptr_array_sort(names, compare_names);
     return names;
