@@ -112,20 +112,14 @@ int on_return__1(__u64 *context)
     return (bool)context[0] ? come_back(context) : 0;
 }
 
-SEC("?fexit/schedule")
+SEC("?kprobe/finish_task_switch.isra.0")
 int on_return__2(void *context)
 {
     return come_back(context);
 }
 
-SEC("?kprobe/finish_task_switch.isra.0")
-int on_return__3(void *context)
-{
-    return come_back(context);
-}
-
 SEC("?kprobe/finish_task_switch")
-int on_return__4(void *context)
+int on_return__3(void *context)
 {
     return come_back(context);
 }
