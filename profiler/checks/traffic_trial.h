@@ -22,9 +22,9 @@ struct trial_part {
 struct trial_figure {
     const char *series;
     enum trial_phase phase; // by which it is judged
+    enum agreement agreement;
     double expected_bytes, tolerance;
     struct trial_count count;
-    enum agreement agreement;
 };
 
 struct traffic_trial {

@@ -17,13 +17,14 @@ ENGINES = ["perf", "bpf"]
 # INST_RETIRED in user code, under more names than the PMU has counters.
 CROWD = [f"r{'0' * zeros}8:u" for zeros in range(10)]
 
-# In the made-up sysfs, the core's event for last-level misses is really INST_RETIRED.
+# In the made-up sysfs, the core's event for last-level misses is really INST_RETIRED. QEMU holds an
+# overflow back until the next timer, so the CPU clock has to tick more often than that event overflows.
 SCRIPT = f"""
-record="stallscope record --no-canary --budget off -F 99"
+record="stallscope record --no-canary --budget off"
 loop="known_loop {INSTRUCTIONS // 1_000_000}"
 for engine in {" ".join(ENGINES)}; do
-    $record --engine $engine -e cycles,instructions:u -o plain-$engine.db -- $loop
-    $record --engine $engine -e {",".join(CROWD)} -o crowd-$engine.db -- $loop
+    $record --engine $engine -F 99 -e cycles,instructions:u -o plain-$engine.db -- $loop
+    $record --engine $engine -F 99 -e {",".join(CROWD)} -o crowd-$engine.db -- $loop
 done
 stallscope doctor --memory --format json >doctor.json
 
@@ -34,7 +35,9 @@ mkdir -p /tmp/sys/$cpu $pmu/events $pmu/format
 for file in /sys/$cpu/midr_el1 $real/type $real/cpus $real/format/event; do cat $file >/tmp$file; done
 echo event=0x08 >$pmu/events/ll_cache_miss_rd
 export STALLSCOPE_SYSFS=/tmp/sys
-for engine in {" ".join(ENGINES)}; do $record --engine $engine -o sampled-$engine.db -- $loop; done
+for engine in {" ".join(ENGINES)}; do
+    $record --engine $engine -F 4999 --call-graph fp -o sampled-$engine.db -- $loop
+done
 stallscope doctor --memory --format json >misled.json
 """
 
