@@ -97,12 +97,13 @@ static bool lacks_prefetches(const struct trial *trial)
     return has_note(trial, "memory.no-prefetches");
 }
 
-// A hypervisor may let an event open and never count. The rest of the estimate is then only a part.
-static bool lacks_a_part(const struct trial *trial)
+// An event may open and never count, as under a hypervisor. The others of its name are then only a
+// part of the traffic.
+static bool lacks_a_part(const struct trial *trial, const char *name)
 {
     const struct recording *recording = trial->analysis->recording;
     for (uint32_t id = 1; id < recording->series_count; id++)
-        if (g_str_equal(recording->series[id].name, SERIES_TARGET_DRAM) &&
+        if (g_str_equal(recording->series[id].name, name) &&
             levels_of_series(trial->analysis, id)->len == 0)
             return true;
     return false;
@@ -126,6 +127,8 @@ static enum memory_verdict by_both_counters(struct trial *trial, struct change o
                                             struct change all)
 {
     static const char settle[] = "settle.alone";
+    if (lacks_a_part(trial, SERIES_DRAM_READ) || lacks_a_part(trial, SERIES_DRAM_SUM))
+        return undecided(trial, "reason.unproven", "settle.doctor");
     if (!traffic_rose(all))
         return undecided(trial, "reason.no-rise", settle);
     double writes = rise(change_of(trial, levels_of(trial->analysis, SERIES_DRAM_WRITE)));
@@ -151,7 +154,7 @@ static enum memory_verdict by_own_counter(struct trial *trial, struct change own
     trial->episode->settle = settle;
     if (rise(own) >= 2 * TRAFFIC_RISE_BYTES && own.to >= 2 * own.from)
         return VERDICT_SELF;
-    if (lacks_prefetches(trial) || lacks_a_part(trial))
+    if (lacks_prefetches(trial) || lacks_a_part(trial, SERIES_TARGET_DRAM))
         return undecided(trial, "reason.prefetches", "settle.alone");
     if (own.to <= TRAFFIC_RISE_RATIO * own.from || own.to < TRAFFIC_RISE_BYTES / 2)
         return acquit_by_reads(trial, settle);

@@ -101,6 +101,9 @@ static void assert_edges(const json_t *episode, struct span want)
 #define NO_PREFETCHES                                                                              \
     "INSERT INTO note (kind, text, code) VALUES ('limit', '', 'memory.no-prefetches')"
 #define UNPROVEN "INSERT INTO note (kind, text, code) VALUES ('limit', '', 'memory.unproven')"
+#define SILENT(series)                                                                             \
+    "INSERT INTO series VALUES (20, NULL, '" series "', 'more', 'counter', 'bytes', 64);"          \
+    "INSERT INTO reading SELECT 20, time_ns, 0, time_ns, time_ns FROM reading WHERE series_id = 1"
 static const struct story stories[] = {
     {"self", "self", "uncore", "memory", SLOW, .own = {2e9, 40e9}, .reads = {5e9, 46e9},
      .writes = {2e9, 30e9}},
@@ -119,9 +122,9 @@ static const struct story stories[] = {
      .reads = {5e9, 46e9}, .writes = {2e9, 30e9}, .sql = UNPROVEN},
     {"and acquits nobody", "slow", "core", "memory", SLOW, .own = {4e9, 2e9}, .sql = UNPROVEN},
     {"nor does one of which a part never counts", "slow", "core", "memory", SLOW, .own = {4e9, 2e9},
-     .sql = "INSERT INTO series VALUES (20, NULL, 'target.dram', 'b', 'counter', 'bytes', 64);"
-            "INSERT INTO reading SELECT 20, time_ns, 0, time_ns, time_ns FROM reading"
-            " WHERE series_id = 1"},
+     .sql = SILENT("target.dram")},
+    {"a socket that never counts would swell the program's share", "slow", "uncore", "memory", SLOW,
+     .own = {2e9, 40e9}, .reads = {5e9, 46e9}, .writes = {2e9, 30e9}, .sql = SILENT("dram.read")},
     {"writes alone have no owner", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},
      .reads = {5e9, 5e9}, .writes = {2e9, 50e9}},
     {"slow with no more traffic", "slow", "uncore", "memory", SLOW, .own = {2e9, 2e9},
