@@ -18,6 +18,14 @@
 #define LOCKING static NAMED
 #endif
 
+#ifndef __aarch64__
+#define PAUSE() __builtin_ia32_pause()
+#elif defined(HINT) // another instruction to wait with
+#define PAUSE() __asm__ volatile(HINT)
+#else
+#define PAUSE() __asm__ volatile("yield")
+#endif
+
 struct node {
     _Atomic(struct node *) next;
     atomic_int blocked;
@@ -38,7 +46,7 @@ struct lock {
 
 static inline void relax(void)
 {
-    __builtin_ia32_pause();
+    PAUSE();
 }
 
 #define TAKE(name)                                                                                 \
@@ -59,7 +67,7 @@ GIVE(fenced)
 TAKE(tas)
 {
     while (atomic_exchange(&lock->word, 1))
-        __builtin_ia32_pause();
+        PAUSE();
 }
 
 TAKE(ttas)
@@ -85,7 +93,7 @@ TAKE(backoff)
 {
     for (int delay = 1; atomic_exchange(&lock->word, 1); delay = delay < 256 ? 2 * delay : delay)
         for (int i = 0; i < delay; i++)
-            __builtin_ia32_pause();
+            PAUSE();
 }
 
 // It backs off with no pause instruction.
@@ -145,7 +153,7 @@ TAKE(ticket)
 {
     unsigned mine = atomic_fetch_add(&lock->next, 1);
     while (atomic_load(&lock->serving) != mine)
-        __builtin_ia32_pause();
+        PAUSE();
 }
 
 GIVE(ticket)
@@ -162,7 +170,7 @@ TAKE(mcs)
         return;
     atomic_store(&before->next, node);
     while (atomic_load(&node->blocked))
-        __builtin_ia32_pause();
+        PAUSE();
 }
 
 GIVE(mcs)
@@ -171,7 +179,7 @@ GIVE(mcs)
     if (!atomic_load(&node->next) && atomic_compare_exchange_strong(&lock->tail, &last, NULL))
         return;
     while (!atomic_load(&node->next))
-        __builtin_ia32_pause();
+        PAUSE();
     atomic_store_explicit(&atomic_load(&node->next)->blocked, 0, memory_order_release);
 }
 
@@ -198,7 +206,7 @@ GIVE(mutex)
 TAKE(try)
 {
     while (pthread_mutex_trylock(&lock->mutex))
-        __builtin_ia32_pause();
+        PAUSE();
 }
 
 TAKE(trysleepy)

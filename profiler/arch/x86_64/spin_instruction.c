@@ -3,8 +3,18 @@
 #include <capstone/capstone.h>
 #include <glib.h>
 
-const int result_register = 0, syscall_link_register = 2;
-const int syscall_bytes = 2, pause_bytes = 2;
+enum { RAX = 0, RCX = 2 };
+
+const struct instruction_set instruction_set = {
+    .result_register = RAX,
+    .syscall_number_register = RAX,
+    .syscall_link_register = RCX,
+    .syscall_bytes = 2,
+    .pause_bytes = 2,
+    .alignment = 1,
+    .carry_is_below = true,
+    .has_red_zone = true,
+};
 
 struct decoder {
     csh handle;
@@ -202,6 +212,16 @@ struct instruction decoder_read(struct decoder *decoder, const uint8_t *code, si
     }
     instruction.is_atomic = instruction.to.kind == OPERAND_MEMORY &&
                             (x86->prefix[0] == X86_PREFIX_LOCK || instruction.operation == OP_SWAP);
+    if (instruction.operation == OP_COMPARE_SWAP)
+        instruction.left = instruction.found =
+            (struct machine_operand){0, OPERAND_REGISTER, sizeof(uint64_t), RAX, NO_REGISTER};
+    else if (instruction.operation == OP_SWAP || instruction.operation == OP_FETCH_ADD)
+        instruction.found = instruction.from;
+    instruction.restores = instruction.operation == OP_POP || instruction.operation == OP_RETURN ||
+                           instruction.operation == OP_LEAVE;
+    // It pushes the slot's number.
+    instruction.binds_lazily =
+        instruction.operation == OP_PUSH && instruction.to.kind == OPERAND_CONSTANT;
     return instruction;
 }
 

@@ -181,11 +181,10 @@ static struct value written_value(struct disassembly *disassembly, const struct 
     guint at = 0;
     g_ptr_array_find(function, write, &at);
     struct capture before = *capture;
-    before.registers.known &= ~(uint64_t)write->clobbers;
+    before.registers.known &= ~write->clobbers;
     guint first = at;
     while (first > 0 && at - first < LEAD_IN && is_straight(function->pdata[first - 1]))
-        before.registers.known &=
-            ~(uint64_t)((const struct instruction *)function->pdata[--first])->clobbers;
+        before.registers.known &= ~((const struct instruction *)function->pdata[--first])->clobbers;
 
     // A prologue moves these two, but its variables need only be somewhere on the stack.
     before.registers.known |= REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
@@ -217,7 +216,7 @@ static bool cleared_bits(struct disassembly *disassembly, const struct instructi
     struct machine after;
     machine_start(&after, disassembly, capture);
     uint64_t all = bits_cut(UINT64_MAX, write->to.bytes);
-    uint64_t found = after.registers[result_register].bits & all;
+    uint64_t found = machine_read(&after, write, &write->found).bits & all;
     struct value wanted = machine_read(&after, write, &write->from);
     bool succeeded = after.flags.known && after.flags.holding & 1 << CONDITION_EQUAL;
     return succeeded && wanted.known && wanted.bits != found && !(wanted.bits & ~found) &&

@@ -4,7 +4,7 @@
 
 #include <gelf.h>
 
-#define INSTRUCTION_LIMIT 32768 // about 3 MiB
+#define INSTRUCTION_LIMIT 32768 // about 4 MiB
 #define FUNCTION_LIMIT_BYTES 16384
 #define SEGMENT_LIMIT 16
 #define JIT_LIFETIME_NS (2 * NS_PER_S) // a JIT reuses its memory without a word
@@ -64,13 +64,14 @@ static size_t read_memory(const struct disassembly *disassembly, uint64_t addres
 }
 
 static size_t read_code(struct disassembly *disassembly, uint64_t address,
-                        uint8_t code[INSTRUCTION_BYTES_LIMIT])
+                        uint8_t code[CODE_WINDOW_BYTES])
 {
+    address -= address % instruction_set.alignment;
     const struct mapping *mapping = space_find(disassembly->space, address);
     if (!mapping)
         return 0;
     if (mapping->binary)
-        return binary_read(mapping->binary, address - mapping->bias, code, INSTRUCTION_BYTES_LIMIT);
+        return binary_read(mapping->binary, address - mapping->bias, code, CODE_WINDOW_BYTES);
 
     size_t offset = address % BLOCK_BYTES;
     if (!disassembly->block_bytes || disassembly->block_address != address - offset) {
@@ -81,7 +82,7 @@ static size_t read_code(struct disassembly *disassembly, uint64_t address,
         disassembly->jit_read_ns =
             disassembly->jit_read_ns ? disassembly->jit_read_ns : disassembly->now_ns;
     }
-    size_t size = MIN(INSTRUCTION_BYTES_LIMIT, MAX(disassembly->block_bytes, offset) - offset);
+    size_t size = MIN(CODE_WINDOW_BYTES, MAX(disassembly->block_bytes, offset) - offset);
     memcpy(code, disassembly->block + offset, size);
     return size;
 }
@@ -92,10 +93,14 @@ const struct instruction *disassembly_at(struct disassembly *disassembly, uint64
         g_hash_table_lookup(disassembly->instructions, GSIZE_TO_POINTER(address));
     if (instruction)
         return instruction;
-    uint8_t code[INSTRUCTION_BYTES_LIMIT];
+    uint8_t code[CODE_WINDOW_BYTES];
     size_t size = read_code(disassembly, address, code);
     instruction = g_new(struct instruction, 1);
     *instruction = decoder_read(disassembly->decoder, code, size, address);
+    if (instruction_set.inline_helper && instruction->operation == OP_CALL &&
+        instruction->to.kind == OPERAND_CONSTANT)
+        instruction_set.inline_helper(
+            instruction, code, read_code(disassembly, (uint64_t)instruction->to.constant, code));
     g_hash_table_insert(disassembly->instructions, GSIZE_TO_POINTER(address), instruction);
     return instruction;
 }
@@ -125,13 +130,6 @@ static const struct instruction *first_at(struct disassembly *disassembly, uint6
     return first->operation == OP_NOP ? disassembly_at(disassembly, instruction_end(first)) : first;
 }
 
-// Until lazy binding has filled it in, a slot leads to code that pushes the slot's number.
-static bool is_unbound(struct disassembly *disassembly, uint64_t target)
-{
-    const struct instruction *first = first_at(disassembly, target);
-    return first->operation == OP_PUSH && first->to.kind == OPERAND_CONSTANT;
-}
-
 uint64_t disassembly_target(struct disassembly *disassembly, const struct instruction *instruction)
 {
     const struct machine_operand *to = &instruction->to;
@@ -142,7 +140,7 @@ uint64_t disassembly_target(struct disassembly *disassembly, const struct instru
     void *slot = GSIZE_TO_POINTER(to->constant);
     uint64_t target = GPOINTER_TO_SIZE(g_hash_table_lookup(disassembly->targets, slot));
     if (!target && disassembly_peek(disassembly, (uint64_t)to->constant, &target) &&
-        !is_unbound(disassembly, target))
+        !first_at(disassembly, target)->binds_lazily)
         g_hash_table_insert(disassembly->targets, slot, GSIZE_TO_POINTER(target));
     return target;
 }

@@ -91,7 +91,8 @@ int64_t flow_constant_before(const GPtrArray *function, uint64_t pc, int number)
         if (instruction_end(instruction) >= pc || !(instruction->clobbers & REGISTER_BIT(number)))
             continue;
         const struct machine_operand *from = &instruction->from;
-        if (instruction->operation == OP_XOR && from->base == number)
+        if (instruction->operation == OP_XOR && from->base == number &&
+            instruction_left(instruction)->base == number)
             return 0;
         if (instruction->operation != OP_MOVE || from->kind == OPERAND_MEMORY ||
             (from->kind == OPERAND_REGISTER && from->base == NO_REGISTER))

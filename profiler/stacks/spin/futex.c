@@ -4,8 +4,9 @@
 
 #include <linux/futex.h>
 
-#define LOCK_PI2 13     // since Linux 5.14
-#define CALLER_FRAMES 2 // that may be the first to need a frame pointer
+#define LOCK_PI2 13      // since Linux 5.14
+#define ERROR_LIMIT 4095 // a system call returns no greater error
+#define CALLER_FRAMES 2  // that may be the first to need a frame pointer
 
 static uint64_t futex_command(const struct capture *capture)
 {
@@ -21,6 +22,9 @@ uint64_t futex_waited_on(const struct capture *capture)
 {
     uint64_t command = futex_command(capture);
     uint64_t word = capture->registers.value[arch.syscall_arguments[0]];
+    // Where the result takes the word's register, a wait that has ended has 0 or an error there.
+    if (word >= (uint64_t)-ERROR_LIMIT)
+        return 0;
     bool waits =
         command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || inherits_priority(command);
     return waits && capture->registers.known & REGISTER_BIT(arch.syscall_arguments[0]) &&
@@ -74,7 +78,7 @@ bool futex_is_lock(struct disassembly *disassembly, const struct capture *captur
     uint64_t word = futex_waited_on(capture);
     struct machine start;
     machine_start(&start, disassembly, capture);
-    start.registers[result_register] = value_known(0);
+    start.registers[instruction_set.result_register] = value_known(0);
     if (inherits_priority(futex_command(capture)) || retries_a_lock(&start, word))
         return true;
     // A thread that was read while it slept has no frame pointer, and unoptimised code needs one.

@@ -1,10 +1,14 @@
 // Machine instructions, reduced to what it takes to follow a loop that waits. Registers have their
 // DWARF numbers.
+//
+// Where instructions are aligned, one that does several things is decoded as several parts. Those
+// have the addresses of its bytes, and the last reaches to its end.
 #pragma once
 
 #include "profiler/arch/arch.h"
 
 #define INSTRUCTION_BYTES_LIMIT 15
+#define CODE_WINDOW_BYTES 48 // what a decoder is shown, since it may look ahead
 #define NO_REGISTER (-1)
 
 enum operation {
@@ -22,22 +26,23 @@ enum operation {
     OP_XOR,
     OP_SHIFT_LEFT,
     OP_SHIFT_RIGHT,
-    OP_COMPARE,  // OP_SUBTRACT, for the flags alone
-    OP_TEST,     // OP_AND, likewise
-    OP_BIT_TEST, // CONDITION_BELOW holds if the bit is set
-    OP_SET,      // `to` becomes whether the condition holds
-    OP_SELECT,   // OP_MOVE, if the condition holds
+    OP_COMPARE,    // OP_SUBTRACT, for the flags alone
+    OP_TEST,       // OP_AND, likewise
+    OP_BIT_TEST,   // CONDITION_BELOW holds if the bit is set
+    OP_COMPARE_IF, // OP_COMPARE if the condition holds; else the flags become `otherwise`
+    OP_SET,        // `to` becomes whether the condition holds
+    OP_SELECT,     // OP_MOVE, if the condition holds
     OP_PUSH,
     OP_POP,
     OP_LEAVE,
     OP_JUMP, // these three go to `to`
     OP_BRANCH,
     OP_CALL,
-    OP_RETURN,
+    OP_RETURN, // to `to`, where there is a link register
     OP_SYSCALL,
-    OP_SWAP,         // exchanges `to` and `from`
-    OP_COMPARE_SWAP, // stores `from` if `to` equals the result register, which gets what was there
-    OP_FETCH_ADD,    // adds `from`, which gets what was there
+    OP_SWAP,         // stores `from`
+    OP_COMPARE_SWAP, // stores `from` if `to` equals `left`
+    OP_FETCH_ADD,    // adds `from`
     OP_BIT_SET,      // sets a bit; CONDITION_BELOW holds if it was set
 };
 
@@ -64,10 +69,25 @@ struct machine_operand {
 struct instruction {
     uint64_t address;
     struct machine_operand to, from;
-    uint32_t clobbers; // the REGISTER_BIT of each register that it writes
+    struct machine_operand left;  // if there is one, it is read in place of `to`
+    struct machine_operand found; // if there is one, it gets what was in `to`
+    uint64_t clobbers;            // the REGISTER_BIT of each register that it writes
     uint8_t operation, bytes, condition;
+    uint8_t otherwise; // a bit for each enum condition
     bool negated, is_atomic;
+    // The flags stay as they were. A comparison that keeps them serves only the branch after it,
+    // which keeps them too.
+    bool keeps_flags;
+    bool restores;     // it takes a saved register back from the stack
+    bool binds_lazily; // it is where a PLT slot leads until that has been filled in
+    uint64_t helper;   // where the function begins, if this stands for a call of an atomic helper
 };
+
+// What the first operand is read from.
+static inline const struct machine_operand *instruction_left(const struct instruction *instruction)
+{
+    return instruction->left.kind == OPERAND_NONE ? &instruction->to : &instruction->left;
+}
 
 static inline uint64_t instruction_end(const struct instruction *instruction)
 {
@@ -80,17 +100,29 @@ static inline bool instruction_jumps(const struct instruction *instruction)
     return instruction->operation >= OP_JUMP && instruction->operation <= OP_SYSCALL;
 }
 
-// The register of a call's result, and of a system call's number.
-extern const int result_register;
-extern const int syscall_link_register;      // a system call leaves its return address there
-extern const int syscall_bytes, pause_bytes; // the lengths of those instructions
+struct instruction_set {
+    int result_register;         // of a call, and of a system call
+    int syscall_number_register; // which survives the call, unless it is the result's
+    int syscall_link_register;   // a system call leaves its return address there; or NO_REGISTER
+    unsigned syscall_bytes, pause_bytes; // the lengths of those instructions
+    unsigned alignment;                  // if it is above 1, every instruction is that long
+    bool carry_is_below;                 // else CONDITION_BELOW is the lack of a carry
+    bool has_red_zone;
+    const char *no_watchpoints; // why writes to a lock are not to be watched; NULL if they may be
+    // If a direct `call` leads to `code` that does one atomic operation and nothing else, makes it
+    // that operation. NULL where compilers have no such helpers.
+    void (*inline_helper)(struct instruction *call, const uint8_t *code, size_t size);
+};
+
+extern const struct instruction_set instruction_set;
 
 struct decoder;
 
 struct decoder *decoder_new(void);
 void decoder_free(struct decoder *decoder);
 
-// Decodes the start of `code`. What is no instruction comes back as OP_STOP, of no bytes.
+// Decodes the start of `code`, which is at `address` rounded down to the alignment. What is no
+// instruction comes back as OP_STOP, of no bytes.
 struct instruction decoder_read(struct decoder *decoder, const uint8_t *code, size_t size,
                                 uint64_t address);
 

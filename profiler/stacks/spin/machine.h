@@ -5,7 +5,7 @@
 
 #include "profiler/stacks/spin/disassembly.h"
 
-#define MACHINE_REGISTERS 16
+#define MACHINE_REGISTERS REGISTER_LIMIT
 #define ACCESS_LIMIT 32 // the bits of a set of accesses
 #define SLOT_LIMIT 40
 #define TURN_LIMIT 40
@@ -20,7 +20,8 @@ struct value {
     uint64_t bits;
     uint32_t sources; // the accesses that it was worked out from
     bool known;
-    enum { CHANGE_OTHER, CHANGE_ADDED, CHANGE_BITS_SET } change; // the last thing done to it
+    // The last thing done to it. CHANGE_FOUND: a compare-and-swap found it, and set no flags.
+    enum { CHANGE_OTHER, CHANGE_ADDED, CHANGE_BITS_SET, CHANGE_FOUND } change;
 };
 
 enum effect {
@@ -84,7 +85,7 @@ struct machine {
 
     uint64_t pc, calls; // `calls` tells chains of calls apart
     struct value registers[MACHINE_REGISTERS];
-    struct flags flags;
+    struct flags flags, kept_flags; // the latter while a branch has flags of its own
     unsigned steps, slot_count, access_count;
     struct slot slots[SLOT_LIMIT];
     struct access accesses[ACCESS_LIMIT];
@@ -102,6 +103,8 @@ struct machine {
 // A machine in the state of `capture`, whose pc and stack pointer are known. It borrows the stack.
 void machine_start(struct machine *machine, struct disassembly *disassembly,
                    const struct capture *capture);
+// Makes up for what a sample lacks: works the flags out again, and leaves an atomic helper.
+void machine_settle(struct machine *machine);
 // A machine at `pc` that knows nothing, but has a stack and a frame.
 void machine_start_blank(struct machine *machine, struct disassembly *disassembly, uint64_t pc);
 

@@ -53,8 +53,8 @@ static void set_flags(struct machine *machine, enum operation operation, struct 
     int64_t result = widen(calculate(operation, left, right), bytes);
     bool subtracts = operation == OP_SUBTRACT || operation == OP_COMPARE;
     bool equal = result == 0;
-    bool below =
-        subtracts ? left < right : operation == OP_ADD && bits_cut(left + right, bytes) < left;
+    bool carries = operation == OP_ADD && bits_cut(left + right, bytes) < left;
+    bool below = subtracts ? left < right : carries == instruction_set.carry_is_below;
     bool less = subtracts ? widen(left, bytes) < widen(right, bytes) : result < 0;
     machine->flags = (struct flags){
         .identity = bits_mix(a.bits, b.bits),
@@ -64,6 +64,9 @@ static void set_flags(struct machine *machine, enum operation operation, struct 
                    (less || equal) << CONDITION_LESS_OR_EQUAL | (result < 0) << CONDITION_NEGATIVE,
         .known = a.known && b.known,
     };
+    // Whether a compare-and-swap succeeded is a test of its word alone.
+    if (operation == OP_COMPARE && (a.change == CHANGE_FOUND || b.change == CHANGE_FOUND))
+        machine->flags.sources = a.change == CHANGE_FOUND ? a.sources : b.sources;
 }
 
 bool machine_decide(const struct machine *machine, const struct instruction *instruction,
@@ -73,14 +76,15 @@ bool machine_decide(const struct machine *machine, const struct instruction *ins
     return machine->flags.known && instruction->condition != CONDITION_OTHER;
 }
 
-static void do_arithmetic(struct machine *machine, const struct instruction *instruction)
+static void do_arithmetic(struct machine *machine, const struct instruction *instruction,
+                          enum operation operation)
 {
     const struct machine_operand *to = &instruction->to, *from = &instruction->from;
-    enum operation operation = instruction->operation;
-    struct value a = machine_read(machine, instruction, to);
+    const struct machine_operand *left = instruction_left(instruction);
+    struct value a = machine_read(machine, instruction, left);
     struct value b = machine_read(machine, instruction, from);
-    bool with_itself = to->kind == OPERAND_REGISTER && from->kind == OPERAND_REGISTER &&
-                       to->base == from->base && to->base != NO_REGISTER;
+    bool with_itself = left->kind == OPERAND_REGISTER && from->kind == OPERAND_REGISTER &&
+                       left->base == from->base && left->base != NO_REGISTER;
     bool clears = with_itself && (operation == OP_XOR || operation == OP_SUBTRACT);
     if (clears)
         a = b = value_known(0);
@@ -95,6 +99,21 @@ static void do_arithmetic(struct machine *machine, const struct instruction *ins
     bool shifts = operation == OP_SHIFT_LEFT || operation == OP_SHIFT_RIGHT;
     bool picks = a.sources & machine->shared && operation != OP_ADD;
     machine->conduct.work += !clears && !picks && !(by_constant && !shifts);
+}
+
+static void do_compare_if(struct machine *machine, const struct instruction *instruction)
+{
+    const struct flags before = machine->flags;
+    bool holds, known = machine_decide(machine, instruction, &holds);
+    if (known && !holds) {
+        machine->flags.holding = instruction->otherwise;
+        return;
+    }
+    do_arithmetic(machine, instruction, OP_COMPARE);
+    machine->flags.identity = bits_mix(before.identity, machine->flags.identity);
+    machine->flags.sources |= before.sources;
+    machine->flags.known &= known;
+    machine->flags.is_simple &= before.is_simple;
 }
 
 static void do_bit_test(struct machine *machine, const struct instruction *instruction)
@@ -122,7 +141,7 @@ static struct value take(struct machine *machine, const struct instruction *inst
 static void do_compare_swap(struct machine *machine, const struct instruction *instruction)
 {
     unsigned bytes = instruction->to.bytes;
-    struct value expected = machine->registers[result_register], old;
+    struct value expected = machine_read(machine, instruction, &instruction->left), old;
     struct value wanted = machine_read(machine, instruction, &instruction->from);
     bool was_read = !expected.known && expected.sources & machine->shared;
     bool marks = wanted.known ? wanted.bits != 0 : !(wanted.sources & expected.sources);
@@ -144,18 +163,19 @@ static void do_compare_swap(struct machine *machine, const struct instruction *i
     }
     set_flags(machine, OP_COMPARE, expected, old, bytes);
     machine->flags.sources = old.sources;
-    machine->registers[result_register] = old;
+    old.change = instruction->keeps_flags ? CHANGE_FOUND : CHANGE_OTHER;
+    machine_write(machine, instruction, &instruction->found, old);
 }
 
 static void do_atomic(struct machine *machine, const struct instruction *instruction)
 {
-    const struct machine_operand *from = &instruction->from;
+    const struct machine_operand *found = &instruction->found;
     struct value address = machine_address(machine, &instruction->to);
-    struct value given = machine_read(machine, instruction, from);
+    struct value given = machine_read(machine, instruction, &instruction->from);
     bool is_zero = given.known && given.bits == 0;
     switch (instruction->operation) {
     case OP_SWAP:
-        machine_write(machine, instruction, from,
+        machine_write(machine, instruction, found,
                       is_zero ? machine_share(machine, instruction, address, EFFECT_CLAIM)
                               : take(machine, instruction, given.known ? given.bits : 1));
         break;
@@ -163,7 +183,7 @@ static void do_atomic(struct machine *machine, const struct instruction *instruc
         do_compare_swap(machine, instruction);
         break;
     case OP_FETCH_ADD:
-        machine_write(machine, instruction, from,
+        machine_write(machine, instruction, found,
                       machine_share(machine, instruction, address, EFFECT_TICKET));
         break;
     case OP_BIT_SET:
@@ -174,7 +194,12 @@ static void do_atomic(struct machine *machine, const struct instruction *instruc
                   instruction->to.bytes);
         break;
     default:
-        if (!machine_is_on_stack(machine, address)) // there it is only a fence
+        if (found->kind != OPERAND_NONE)
+            machine_write(machine, instruction, found,
+                          instruction->operation == OP_OR && !is_zero
+                              ? take(machine, instruction, given.known ? given.bits : UINT64_MAX)
+                              : machine_share(machine, instruction, address, EFFECT_STORE));
+        else if (!machine_is_on_stack(machine, address)) // there it is only a fence
             machine->flags = (struct flags){
                 .sources = machine_share(machine, instruction, address, EFFECT_STORE).sources};
     }
@@ -186,7 +211,7 @@ static void do_choice(struct machine *machine, const struct instruction *instruc
     struct value result =
         known ? value_known(holds) : value_unknown(machine->flags.identity, instruction->address);
     if (instruction->operation == OP_SELECT) {
-        struct value kept = machine_read(machine, instruction, &instruction->to);
+        struct value kept = machine_read(machine, instruction, instruction_left(instruction));
         struct value other = machine_read(machine, instruction, &instruction->from);
         result.sources = kept.sources | other.sources;
         result = !known ? result : holds ? other : kept;
@@ -200,10 +225,9 @@ static void do_other(struct machine *machine, const struct instruction *instruct
     struct value result = value_unknown(instruction->address, machine->steps);
     result.sources = machine_read(machine, instruction, &instruction->from).sources;
     if (instruction->to.kind == OPERAND_REGISTER)
-        result.sources |= machine_read(machine, instruction, &instruction->to).sources;
-    for (int i = 0; i < MACHINE_REGISTERS; i++)
-        if (instruction->clobbers & REGISTER_BIT(i))
-            machine->registers[i] = result;
+        result.sources |= machine_read(machine, instruction, instruction_left(instruction)).sources;
+    for (uint64_t rest = instruction->clobbers; rest; rest &= rest - 1)
+        machine->registers[__builtin_ctzll(rest)] = result;
     machine_write(machine, instruction, &instruction->to, result);
     machine->flags = (struct flags){result.bits, result.sources};
     machine->conduct.work++;
@@ -222,7 +246,7 @@ static void do_move(struct machine *machine, const struct instruction *instructi
     machine_write(machine, instruction, to, value);
 }
 
-bool machine_compute(struct machine *machine, const struct instruction *instruction)
+static bool carry_out(struct machine *machine, const struct instruction *instruction)
 {
     if (instruction->is_atomic) {
         do_atomic(machine, instruction);
@@ -241,7 +265,10 @@ bool machine_compute(struct machine *machine, const struct instruction *instruct
         do_move(machine, instruction);
         break;
     case OP_ADD ... OP_TEST:
-        do_arithmetic(machine, instruction);
+        do_arithmetic(machine, instruction, instruction->operation);
+        break;
+    case OP_COMPARE_IF:
+        do_compare_if(machine, instruction);
         break;
     case OP_BIT_TEST:
         do_bit_test(machine, instruction);
@@ -269,6 +296,19 @@ bool machine_compute(struct machine *machine, const struct instruction *instruct
     default:
         return false;
     }
+    return true;
+}
+
+bool machine_compute(struct machine *machine, const struct instruction *instruction)
+{
+    const struct flags before = machine->flags;
+    bool is_followed = carry_out(machine, instruction);
+    if (!is_followed || !instruction->keeps_flags)
+        return is_followed;
+    if (instruction->operation == OP_COMPARE || instruction->operation == OP_TEST)
+        machine->kept_flags = before;
+    else
+        machine->flags = before;
     return true;
 }
 

@@ -45,6 +45,8 @@ static bool go(struct machine *machine, const struct instruction *branch, bool t
     if (branch->condition == CONDITION_EQUAL && taken != branch->negated &&
         !machine->flags.is_simple)
         machine->conduct.found_equal |= machine->flags.sources;
+    if (branch->keeps_flags)
+        machine->flags = machine->kept_flags;
     machine->pc = taken ? (uint64_t)branch->to.constant : instruction_end(branch);
     return true;
 }
@@ -117,7 +119,9 @@ static enum fate do_branch(struct machine *machine, const struct instruction *br
 
 static bool do_return(struct machine *machine, const struct instruction *instruction)
 {
-    struct value address = machine_pop(machine, instruction);
+    struct value address = LINK_REGISTER < 0 ? machine_pop(machine, instruction)
+                                             : machine_read(machine, instruction, &instruction->to);
+    address.bits = arch_strip(address.bits);
     machine->pc = address.bits;
     machine->calls -= bits_mix(address.bits, 0);
     return address.known;
@@ -126,6 +130,12 @@ static bool do_return(struct machine *machine, const struct instruction *instruc
 // A function that cannot or need not be followed returns with its scratch registers changed.
 static bool skip_function(struct machine *machine, const struct instruction *instruction)
 {
+    const struct instruction back = {
+        instruction->address,
+        {0, OPERAND_REGISTER, sizeof(uint64_t), LINK_REGISTER, NO_REGISTER},
+        .operation = OP_RETURN,
+        .restores = true};
+    bool returns = do_return(machine, &back);
     uint64_t kept = REGISTER_BIT(arch.sp);
     for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++)
         kept |= REGISTER_BIT(arch.callee_saved[i]);
@@ -134,7 +144,7 @@ static bool skip_function(struct machine *machine, const struct instruction *ins
             machine->registers[i] = value_unknown(machine->steps, (uint64_t)i);
     machine->flags = (struct flags){0};
     machine->conduct.work++;
-    return do_return(machine, &(struct instruction){instruction->address, .operation = OP_RETURN});
+    return returns;
 }
 
 static bool do_jump(struct machine *machine, const struct instruction *instruction)
@@ -145,7 +155,11 @@ static bool do_jump(struct machine *machine, const struct instruction *instructi
     uint64_t target = is_fixed ? disassembly_target(machine->disassembly, instruction)
                                : machine_resolve(machine, machine_read(machine, instruction, to));
     if (instruction->operation == OP_CALL) {
-        machine_push(machine, value_known(instruction_end(instruction)));
+        struct value back = value_known(instruction_end(instruction));
+        if (LINK_REGISTER < 0)
+            machine_push(machine, back);
+        else
+            machine->registers[MAX(LINK_REGISTER, 0)] = back;
         machine->calls += bits_mix(instruction_end(instruction), 0);
     }
     machine->pc = target;
@@ -163,7 +177,7 @@ static bool do_jump(struct machine *machine, const struct instruction *instructi
 
 bool machine_yields(const struct machine *machine, const struct instruction *instruction)
 {
-    struct value number = machine->registers[result_register];
+    struct value number = machine->registers[instruction_set.syscall_number_register];
     return instruction->operation == OP_SYSCALL && number.known && number.bits == SYS_sched_yield;
 }
 
@@ -180,7 +194,7 @@ static enum fate step(struct machine *machine, const struct instruction *instruc
         return do_return(machine, instruction) ? FATE_ALIVE : FATE_ENDED;
     case OP_SYSCALL: // it is for the client to end a path at one that it does not expect
         machine->conduct.yields += machine_yields(machine, instruction);
-        machine->registers[result_register] = value_known(0);
+        machine->registers[instruction_set.result_register] = value_known(0);
         break;
     default:
         if (!machine_compute(machine, instruction))

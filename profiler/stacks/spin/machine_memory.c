@@ -139,8 +139,7 @@ static struct value read_stack(struct machine *machine, const struct instruction
         memcpy(&bits, machine->stack + offset, bytes);
         value = value_known(bits);
     }
-    if (instruction->operation != OP_POP && instruction->operation != OP_RETURN &&
-        instruction->operation != OP_LEAVE)
+    if (!instruction->restores)
         value.sources = note_access(machine, instruction, address, EFFECT_LOAD, value.bits);
     return value;
 }

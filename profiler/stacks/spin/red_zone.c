@@ -46,7 +46,7 @@ bool red_zone_recover(struct machine *machine)
     g_autoptr(GPtrArray) function = disassembly_function(machine->disassembly, machine->pc);
     if (function->len == 0)
         return false;
-    uint32_t changed = 0;
+    uint64_t changed = 0;
     for (guint i = 0; i < function->len; i++)
         changed |= ((const struct instruction *)function->pdata[i])->clobbers;
 

@@ -83,6 +83,13 @@ static enum flow_role seek_attempt(const struct instruction *instruction,
     return FLOW_GOAL;
 }
 
+static int64_t constant_in(const GPtrArray *function, uint64_t pc,
+                           const struct machine_operand *operand)
+{
+    return operand->kind == OPERAND_CONSTANT ? operand->constant
+                                             : flow_constant_before(function, pc, operand->base);
+}
+
 // A compiler may put a copy of the attempt before the loop. A release can look much the same.
 static bool is_attempt(const struct retry *retry, const struct instruction *instruction)
 {
@@ -97,9 +104,9 @@ static bool is_attempt(const struct retry *retry, const struct instruction *inst
     g_autoptr(GPtrArray) function = disassembly_function(retry->disassembly, instruction->address);
     uint64_t end = instruction_end(instruction);
     if (instruction->operation == OP_COMPARE_SWAP)
-        return flow_constant_before(function, end, result_register) == 0;
+        return constant_in(function, end, &instruction->left) == 0;
     return instruction->operation == OP_SWAP && instruction->from.base != NO_REGISTER &&
-           flow_constant_before(function, end, instruction->from.base) != 0;
+           constant_in(function, end, &instruction->from) != 0;
 }
 
 static bool asks_again(const struct retry *retry, const struct instruction *instruction)

@@ -167,7 +167,8 @@ static struct spin judge_loop(struct spins *spins, const struct loop *loop,
 
 static bool is_at_a_pause(struct disassembly *disassembly, uint64_t pc)
 {
-    const struct instruction *before = disassembly_at(disassembly, pc - pause_bytes);
+    const struct instruction *before =
+        disassembly_at(disassembly, pc - instruction_set.pause_bytes);
     return disassembly_at(disassembly, pc)->operation == OP_PAUSE ||
            (before->operation == OP_PAUSE && instruction_end(before) == pc);
 }
@@ -179,11 +180,12 @@ static struct spin judge_code(struct spins *spins, const struct site *site,
     struct loop loop;
     machine_start(&start, spins->disassembly, capture);
     if (site->syscall != SYSCALL_NONE)
-        start.registers[result_register] = value_known(0);
+        start.registers[instruction_set.result_register] = value_known(0);
+    machine_settle(&start);
     loop_find(&start, &loop);
     if (!site->has_waited && spins->credit_steps > 0)
         spins->credit_steps -= loop.steps;
-    if (loop.read_below && red_zone_recover(&start))
+    if (loop.read_below && instruction_set.has_red_zone && red_zone_recover(&start))
         loop_find(&start, &loop);
 
     struct spin spin = loop.found ? judge_loop(spins, &loop, trace) : (struct spin){WAIT_NONE};

@@ -21,14 +21,21 @@ int syscall_number(struct disassembly *disassembly, const struct capture *captur
                    const struct trace *trace)
 {
     uint64_t pc = capture->registers.value[arch.pc];
-    if (capture->registers.known >> syscall_link_register & 1 &&
-        capture->registers.value[syscall_link_register] != pc)
+    const struct registers *registers = &capture->registers;
+    int link = instruction_set.syscall_link_register;
+    int number_register = instruction_set.syscall_number_register;
+    if (link != NO_REGISTER && registers->known & REGISTER_BIT(link) &&
+        registers->value[link] != pc)
         return SYSCALL_NONE; // which spares reading the code
-    const struct instruction *before = disassembly_at(disassembly, pc - syscall_bytes);
+    const struct instruction *before =
+        disassembly_at(disassembly, pc - instruction_set.syscall_bytes);
     if (before->operation != OP_SYSCALL || instruction_end(before) != pc)
         return SYSCALL_NONE;
     g_autoptr(GPtrArray) function = disassembly_function(disassembly, before->address);
-    int64_t number = flow_constant_before(function, pc, result_register);
+    int64_t number = flow_constant_before(function, pc, number_register);
+    if (number < 0 && number_register != instruction_set.result_register &&
+        registers->known & REGISTER_BIT(number_register))
+        number = (uint32_t)registers->value[number_register];
     if (number == SYS_nanosleep || number == SYS_clock_nanosleep)
         return SYS_nanosleep;
     if (number >= 0)

@@ -1,5 +1,5 @@
-// Which system call a thread is in. The kernel has overwritten its number, so that is sought in the
-// code.
+// Which system call a thread is in. Its number is sought in the code, since a sample may lack that
+// register, or have the result there.
 #pragma once
 
 #include "profiler/stacks/spin/disassembly.h"
