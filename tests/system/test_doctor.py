@@ -52,6 +52,21 @@ def idler(spawn):
     return start
 
 
+def assert_foretold(checks, file):
+    sources = query("SELECT source, evidence FROM coverage", file=file)
+    has_bpf = checks["bpf"]["outcome"] == "works"
+    assert query("SELECT engine FROM recording", file=file) == [("bpf" if has_bpf else "perf",)]
+    of_waits = ([("wake-ups", "long-waits"), ("switch-stacks", "wakers"), ("kernel-locks", "kernel-locks"),
+                 ("requests", "requests")]
+                if has_bpf else [("wake-ups", "wakeups"), ("switch-stacks", "switch-stacks")])
+    for name, source in [("kernel-time", ("kernel-samples", "sampled")), ("probes", ("pauses", "exact")),
+                         *((name, (source, "exact")) for name, source in of_waits)]:
+        assert (checks[name]["outcome"] == "works") == (source in sources), checks[name]
+    if checks["switch-stacks"]["outcome"] == "works":
+        named = query("SELECT 1 FROM symbol WHERE name LIKE '%schedule'", file=file)
+        assert (checks["kernel-names"]["outcome"] == "works") == bool(named)
+
+
 @pytest.mark.parametrize("prefix", [
     pytest.param([], id="root", marks=ROOT),
     pytest.param(NOBODY, id="ordinary"),
@@ -69,18 +84,7 @@ def test_it_foretells_the_recording(prefix):
     if done.returncode != 0:
         assert prefix and PARANOIA > 2, done.stderr
         return
-    sources = query("SELECT source, evidence FROM coverage")
-    has_bpf = checks["bpf"]["outcome"] == "works"
-    assert query("SELECT engine FROM recording") == [("bpf" if has_bpf else "perf",)]
-    of_waits = ([("wake-ups", "long-waits"), ("switch-stacks", "wakers"), ("kernel-locks", "kernel-locks"),
-                 ("requests", "requests")]
-                if has_bpf else [("wake-ups", "wakeups"), ("switch-stacks", "switch-stacks")])
-    for name, source in [("kernel-time", ("kernel-samples", "sampled")), ("probes", ("pauses", "exact")),
-                         *((name, (source, "exact")) for name, source in of_waits)]:
-        assert (checks[name]["outcome"] == "works") == (source in sources), checks[name]
-    if checks["switch-stacks"]["outcome"] == "works":
-        named = query("SELECT 1 FROM symbol WHERE name LIKE '%schedule'")
-        assert (checks["kernel-names"]["outcome"] == "works") == bool(named)
+    assert_foretold(checks, "out.db")
 
 
 def test_text_gives_the_verdict_and_each_remedy():

@@ -33,14 +33,15 @@ def stacks_under(function):
 
 
 def longest_sleep(function, columns):
+    """In the first process: a child that is forked in `function` has that in its stacks too."""
     return query(UNDER + f"""SELECT {columns} FROM long_wait
         LEFT JOIN resource ON resource.id = resource_id LEFT JOIN thread ON thread.id = by_thread_id
-        WHERE stack_id IN under AND state != 'runnable' AND {ENDED}
+        WHERE stack_id IN under AND state != 'runnable' AND {ENDED} AND thread_id IN (
+            SELECT thread.id FROM thread JOIN process ON process.id = process_id WHERE parent_id IS NULL)
         ORDER BY long_wait.end_ns - long_wait.start_ns DESC""", function)[0]
 
 
-def test_each_sleep_has_its_resource_and_its_waker(folder):
-    facts, = run("kinds")
+def assert_sleeps_of_each_kind(facts, folder, defers_packets=False):
     port = f"127.0.0.1:{facts['port']}"
     released = {"on_pipe": ("read", "pipe", None), "on_fifo": ("read", "pipe", f"{folder}/fifo"),
                 "on_peer": ("read", "peer", port), "on_polled_peer": ("poll", "peer", port),
@@ -50,7 +51,10 @@ def test_each_sleep_has_its_resource_and_its_waker(folder):
     what = "syscall, kind, resource.name, ended_by"
     (pid,), = query("SELECT pid FROM process WHERE parent_id IS NULL")
     for function, want in released.items():
-        assert longest_sleep(function, what + ", tid") == (*want, "task", pid)
+        seen = longest_sleep(function, what + ", tid")
+        if defers_packets and port in want and seen == (*want, "interrupt", None):
+            continue
+        assert seen == (*want, "task", pid)
         assert longest_sleep(function, "by_stack_id")[0] in stacks_under("release")
     nobody = ", coalesce(by_thread_id, by_outsider_id, by_stack_id)"
     assert longest_sleep("on_sleep", what + nobody) == ("clock_nanosleep", "timer", None, "timer", None)
@@ -62,6 +66,10 @@ def test_each_sleep_has_its_resource_and_its_waker(folder):
     assert (facts["mutex"], "mutex") in query("SELECT address, name FROM lock_name")
     assert not query("SELECT 1 FROM leaves WHERE function GLOB '*bpf_trace_run*' AND stack_id IN "
                      "(SELECT stack_id FROM long_wait UNION SELECT by_stack_id FROM long_wait)")
+
+
+def test_each_sleep_has_its_resource_and_its_waker(folder):
+    assert_sleeps_of_each_kind(*run("kinds"), folder)
 
 
 def test_a_hang_has_a_row_before_it_ends_and_an_outsider_may_end_it(spawn):

@@ -1,8 +1,7 @@
 // Threads that wait for known things.
 //
-//   kinds               a thread waits in a function of its own for each kind of resource, until
-//   the
-//                       main thread calls `release`; meanwhile another computes
+//   kinds [MS]          a thread waits in a function of its own for each kind of resource, until
+//                       the main thread calls `release`; meanwhile another computes
 //   mmap ROUNDS         one thread keeps mmap_lock in `protect`, and another wants it in `map_page`
 //   pool THREADS ROUNDS each sleeps 12 ms in `even` and `odd` by turns, beside two that chatter
 //   jobs COUNT          a thread for each job, which sleeps 12 ms in `even`
@@ -24,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WAIT_NS (60 * MS)
+#define WAIT_NS ((first ?: 60) * MS)
 #define CHECK(call) ((call) < 0 ? err(1, "%s", #call) : (void)0)
 
 static long first, second;
