@@ -44,18 +44,19 @@ bool remote_read_memory(pid_t pid, uint64_t address, void *buffer, size_t size)
     return remote_copy(pid, address, buffer, size) == size;
 }
 
-static bool write_byte(pid_t pid, uint64_t address, uint8_t byte)
+static bool write_code(pid_t pid, uint64_t address, const uint8_t *code, size_t size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
     int fd = open(path, O_WRONLY | O_CLOEXEC);
-    bool is_written = fd >= 0 && pwrite(fd, &byte, 1, (off_t)address) == 1;
+    bool is_written = fd >= 0 && pwrite(fd, code, size, (off_t)address) == (ssize_t)size;
     file_close(fd);
     return is_written;
 }
 
-bool remote_write_byte(pid_t pid, uint64_t address, uint8_t byte)
+bool remote_write_code(pid_t pid, uint64_t address, const uint8_t *code, size_t size)
 {
-    return HOST_NUMBER(write_byte(pid, address, byte), false, "write %d %" PRIx64, pid, address);
+    return HOST_NUMBER(write_code(pid, address, code, size), false, "write %d %" PRIx64, pid,
+                       address);
 }
 
 bool remote_read_each(pid_t pid, const uint64_t *addresses, size_t count, void *buffer, size_t size)

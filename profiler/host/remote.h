@@ -20,7 +20,7 @@ size_t remote_copy(pid_t pid, uint64_t address, void *buffer, size_t size);
 // Whether all of it was copied.
 bool remote_read_memory(pid_t pid, uint64_t address, void *buffer, size_t size);
 // Only for taking back a breakpoint of ours. It fails in a shared mapping.
-bool remote_write_byte(pid_t pid, uint64_t address, uint8_t byte);
+bool remote_write_code(pid_t pid, uint64_t address, const uint8_t *code, size_t size);
 
 #define REMOTE_EACH_LIMIT 1024
 

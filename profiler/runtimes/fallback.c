@@ -52,9 +52,10 @@ struct pause_limit fallback_limit(const struct probe_plan *plan, const struct ru
     if (!runtime || plan_find(plan, DIRECTIVE_PAUSE) || runtime->protocol == PROTOCOL_EVENTPIPE)
         return (struct pause_limit){0};
     const char *why = runtime->unknown ? runtime->unknown : "It has no function to probe for them.";
-    if (!instructions_are_native(plan->binary))
-        why = "Only x86-64 code can be probed.";
-    return (struct pause_limit){&note_pauses_nothing_to_probe, g_strdup(why)};
+    return (struct pause_limit){&note_pauses_nothing_to_probe,
+                                instructions_are_native(plan->binary)
+                                    ? g_strdup(why)
+                                    : g_strdup_printf("Only %s code can be probed.", arch.name)};
 }
 
 // A compiler moves a USDT site out of line, into a cold part that jumps straight back. Replaces

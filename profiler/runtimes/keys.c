@@ -125,19 +125,30 @@ static bool find_earlier(const struct runtime *runtime, const char *name,
     return stall_fail(error, STALL_ERROR_INPUT, "no group [%s] stands before this one", title);
 }
 
+// A file may spell an operand once for each architecture.
+static bool choose_operand(const char *text, char **chosen, GError **error)
+{
+    g_auto(GStrv) spellings = ini_split(text);
+    for (char **spelling = spellings; *spelling; spelling++) {
+        if (operand_parse(*spelling, NULL, &(struct operand){0})) {
+            *chosen = g_strdup(*spelling);
+            return true;
+        }
+    }
+    return stall_fail(error, STALL_ERROR_INPUT,
+                      "'%s' is not an operand on %s, such as arg0, 4@arg1, %s; put ';' between the "
+                      "spellings of several architectures",
+                      text, arch.name, operand_examples);
+}
+
 static bool parse_value(const struct runtime *runtime, const struct key *key, const char *text,
                         void *field, GError **error)
 {
-    struct operand operand;
     if (!text[strspn(text, "; \t")])
         return stall_fail(error, STALL_ERROR_INPUT, "it is empty");
     switch (key->type) {
     case OPERAND:
-        if (!operand_parse(text, NULL, &operand))
-            return stall_fail(error, STALL_ERROR_INPUT,
-                              "'%s' is not an operand, such as arg0, 4@arg1, %%eax or 8(%%rdi)",
-                              text);
-        G_GNUC_FALLTHROUGH;
+        return choose_operand(text, field, error);
     case TEXT:
         *(char **)field = g_strdup(text);
         return true;

@@ -1,27 +1,6 @@
-// Decoding all of a binary would take seconds. So its bytes are searched for what may be such a
-// call, and only the functions that have one are decoded.
-#include "profiler/runtimes/probes/memory_calls.h"
-
-#include "profiler/runtimes/lookup.h"
-#include "profiler/runtimes/probes/instructions.h"
-#include "profiler/stacks/elf/elf_file.h"
+#include "profiler/runtimes/probes/memory_search.h"
 
 #include <capstone/capstone.h>
-#include <sys/syscall.h>
-
-#define FUNCTION_LIMIT_BYTES (1 << 18)
-#define CALLEE_LIMIT 64
-#define LOOK_BACK_BYTES 128 // from a system call, for the instruction that loads its number
-#define CALL_BYTES 6        // the longest that is searched for
-#define ANY_CALL (-1)       // the function `syscall`, whose first argument is the number
-
-static const struct {
-    const char *name;
-    int number;
-} entry_points[] = {
-    {"mmap", SYS_mmap},     {"mmap64", SYS_mmap},  {"mprotect", SYS_mprotect},
-    {"mremap", SYS_mremap}, {"syscall", ANY_CALL},
-};
 
 // A C call's arguments come first.
 enum { DI, SI, DX, CX, R8, R9, R10, AX, R11, FIRST_SAVED, REGISTER_COUNT = FIRST_SAVED + 6 };
@@ -32,59 +11,6 @@ static const x86_reg registers[REGISTER_COUNT][2] = {
     {X86_REG_RBX, X86_REG_EBX},  {X86_REG_RBP, X86_REG_EBP},  {X86_REG_R12, X86_REG_R12D},
     {X86_REG_R13, X86_REG_R13D}, {X86_REG_R14, X86_REG_R14D}, {X86_REG_R15, X86_REG_R15D},
 };
-
-// An entry point's code, its stub, or the slot that holds its address.
-struct callee {
-    uint64_t address;
-    int number;
-};
-
-struct search {
-    struct binary *binary;
-    GArray *callees, *calls;
-    csh decoder;
-    uint64_t decoded_to;
-};
-
-static void add_functions(struct search *search, const GArray *functions, int number)
-{
-    for (guint i = 0; i < functions->len && search->callees->len < CALLEE_LIMIT; i++) {
-        struct callee callee = {g_array_index(functions, struct binary_symbol, i).address, number};
-        g_array_append_val(search->callees, callee);
-    }
-}
-
-static void add_import(const GElf_Rela *relocation, const char *name, void *data)
-{
-    struct search *search = data;
-    for (size_t i = 0; name && i < G_N_ELEMENTS(entry_points); i++) {
-        struct callee slot = {relocation->r_offset, entry_points[i].number};
-        if (!g_str_equal(name, entry_points[i].name) || search->callees->len >= CALLEE_LIMIT)
-            continue;
-        g_autoptr(GArray) stubs = lookup_stubs(search->binary, name);
-        g_array_append_val(search->callees, slot);
-        add_functions(search, stubs, slot.number);
-    }
-}
-
-// 0 if `address` is no callee's.
-static int number_at(const struct search *search, uint64_t address)
-{
-    for (guint i = 0; i < search->callees->len; i++)
-        if (g_array_index(search->callees, struct callee, i).address == address)
-            return g_array_index(search->callees, struct callee, i).number;
-    return 0;
-}
-
-static void add_call(struct search *search, uint64_t function, uint64_t number,
-                     const uint64_t *arguments)
-{
-    if (number != SYS_mmap && number != SYS_mprotect && number != SYS_mremap)
-        return;
-    struct memory_call call = {function, (int)number};
-    memcpy(call.arguments, arguments, sizeof call.arguments);
-    g_array_append_val(search->calls, call);
-}
 
 static int register_index(x86_reg name)
 {
@@ -131,25 +57,26 @@ static uint64_t branch_target(const cs_insn *instruction)
     return target->type == X86_OP_IMM ? (uint64_t)target->imm : 0;
 }
 
-static void decode_function(struct search *search, const struct binary_symbol *function)
+void memory_search_function(struct memory_search *search, uint64_t function, const uint8_t *code,
+                            size_t size)
 {
-    size_t size = MIN(function->size, FUNCTION_LIMIT_BYTES);
-    g_autofree uint8_t *code = g_malloc(size);
-    size = binary_read(search->binary, function->address, code, size);
-    const uint8_t *next = code;
-    uint64_t address = function->address;
+    csh decoder;
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
+        return;
+    cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
+    uint64_t address = function;
     struct constants constants = {0};
     uint64_t *value = constants.registers;
-    cs_insn *instruction = cs_malloc(search->decoder);
-    while (cs_disasm_iter(search->decoder, &next, &size, &address, instruction)) {
+    cs_insn *instruction = cs_malloc(decoder);
+    while (cs_disasm_iter(decoder, &code, &size, &address, instruction)) {
         if (instruction->id == X86_INS_SYSCALL) {
-            add_call(search, function->address, value[AX],
-                     (uint64_t[]){value[DI], value[SI], value[DX], value[R10]});
+            memory_search_add(search, function, value[AX],
+                              (uint64_t[]){value[DI], value[SI], value[DX], value[R10]});
             value[AX] = 0;
         } else if (instruction->id == X86_INS_CALL || instruction->id == X86_INS_JMP) {
-            int number = number_at(search, branch_target(instruction));
-            add_call(search, function->address, number == ANY_CALL ? value[DI] : (uint64_t)number,
-                     value + (number == ANY_CALL));
+            int number = memory_search_number(search, branch_target(instruction));
+            memory_search_add(search, function, number == ANY_CALL ? value[DI] : (uint64_t)number,
+                              value + (number == ANY_CALL));
             if (instruction->id == X86_INS_CALL || number)
                 memset(value, 0, FIRST_SAVED * sizeof *value);
         } else {
@@ -157,19 +84,22 @@ static void decode_function(struct search *search, const struct binary_symbol *f
         }
     }
     cs_free(instruction, 1);
+    cs_close(&decoder);
 }
 
 static bool follows_number(const uint8_t *at, size_t bytes_before)
 {
     size_t size = MIN(bytes_before, LOOK_BACK_BYTES);
-    for (size_t i = 0; i < G_N_ELEMENTS(entry_points); i++)
-        if (entry_points[i].number != ANY_CALL &&
-            memmem(at - size, size, &entry_points[i].number, sizeof(int32_t)))
+    for (const uint8_t *word = at - size; word + sizeof(uint32_t) <= at; word++) {
+        uint32_t number;
+        memcpy(&number, word, sizeof number);
+        if (memory_search_wants(number))
             return true;
+    }
     return false;
 }
 
-static bool may_be_call(const struct search *search, const uint8_t *at, size_t bytes_before,
+static bool may_be_call(const struct memory_search *search, const uint8_t *at, size_t bytes_before,
                         uint64_t address)
 {
     size_t size = 0;
@@ -181,46 +111,13 @@ static bool may_be_call(const struct search *search, const uint8_t *at, size_t b
         return at[0] == 0x0f && at[1] == 0x05 && follows_number(at, bytes_before);
     int32_t distance;
     memcpy(&distance, at + size - sizeof distance, sizeof distance);
-    return number_at(search, address + size + distance);
+    return memory_search_number(search, address + size + distance);
 }
 
-static void search_segment(struct search *search, const GElf_Phdr *segment)
+size_t memory_search_next(const struct memory_search *search, const uint8_t *code, size_t from,
+                          size_t end, uint64_t address)
 {
-    uint8_t chunk[1 << 16];
-    for (uint64_t done = 0; done < segment->p_filesz;
-         done += sizeof chunk - LOOK_BACK_BYTES - CALL_BYTES) {
-        uint64_t start = segment->p_vaddr + done;
-        size_t got = binary_read(search->binary, start, chunk, sizeof chunk);
-        if (got == 0)
-            return;
-        struct binary_symbol function;
-        for (size_t i = done ? LOOK_BACK_BYTES : 0; i + CALL_BYTES <= got; i++) {
-            if (!may_be_call(search, chunk + i, i, start + i) || start + i < search->decoded_to ||
-                !binary_function_at(search->binary, start + i, &function))
-                continue;
-            decode_function(search, &function);
-            search->decoded_to = function.address + function.size;
-        }
-    }
-}
-
-GArray *memory_calls_find(struct binary *binary)
-{
-    g_autoptr(GArray) callees = g_array_new(false, false, sizeof(struct callee));
-    struct search search = {binary, callees, g_array_new(false, false, sizeof(struct memory_call))};
-    if (!instructions_are_native(binary) ||
-        cs_open(CS_ARCH_X86, CS_MODE_64, &search.decoder) != CS_ERR_OK)
-        return search.calls;
-    cs_option(search.decoder, CS_OPT_DETAIL, CS_OPT_ON);
-    elf_file_relocations(binary_elf(binary), add_import, &search);
-    for (size_t i = 0; i < G_N_ELEMENTS(entry_points); i++) {
-        g_autoptr(GArray) own = binary_find_symbols(binary, entry_points[i].name);
-        add_functions(&search, own, entry_points[i].number);
-    }
-    const GArray *segments = binary_segments(binary);
-    for (guint i = 0; i < segments->len; i++)
-        if (g_array_index(segments, GElf_Phdr, i).p_flags & PF_X)
-            search_segment(&search, &g_array_index(segments, GElf_Phdr, i));
-    cs_close(&search.decoder);
-    return search.calls;
+    while (from < end && !may_be_call(search, code + from, from, address + from))
+        from++;
+    return from;
 }

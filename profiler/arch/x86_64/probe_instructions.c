@@ -1,15 +1,12 @@
-#include "profiler/runtimes/probes/instructions.h"
+#include "profiler/runtimes/probes/decoder.h"
 
 #include <capstone/capstone.h>
-#include <gelf.h>
 
-#define FUNCTION_LIMIT_BYTES (1 << 20)
-#define INSTRUCTION_LIMIT_BYTES 15
 #define LOCK_PREFIX 0xf0
 #define BRANCH_BYTES 5   // an opcode and a 32-bit distance
 #define CONDITIONAL 0x10 // in a condition, beside the four condition bits of the opcode
 
-const uint8_t instructions_breakpoint = 0xcc;
+const struct trap instructions_breakpoint = {{0xcc}, 1};
 
 static unsigned jump_condition(const cs_x86 *x86)
 {
@@ -98,26 +95,10 @@ static struct step classify(csh decoder, const cs_insn *instruction, unsigned pr
     return step;
 }
 
-static int compare_step(const void *address, const void *step)
-{
-    uint64_t a = *(const uint64_t *)address, b = ((const struct step *)step)->address;
-    return (a > b) - (a < b);
-}
-
-const struct step *instructions_at(const GArray *steps, uint64_t address)
-{
-    return bsearch(&address, steps->data, steps->len, sizeof(struct step), compare_step);
-}
-
-bool function_contains(const struct binary_symbol *function, uint64_t address)
-{
-    return address - function->address < function->size;
-}
-
 // Data among the code would put us out of step. Then some jump is likely to land inside what we
 // took for an instruction. Only a jump over a `lock` prefix does that by design.
-static bool jumps_land_well(const GArray *steps, const struct binary_symbol *function,
-                            const uint8_t *bytes)
+bool decoder_is_sound(const GArray *steps, const struct binary_symbol *function,
+                      const uint8_t *bytes)
 {
     for (guint i = 0; i < steps->len; i++) {
         const struct step *step = &g_array_index(steps, struct step, i);
@@ -131,29 +112,7 @@ static bool jumps_land_well(const GArray *steps, const struct binary_symbol *fun
     return true;
 }
 
-bool instructions_are_native(struct binary *binary)
-{
-    GElf_Ehdr header;
-    return gelf_getehdr(binary_elf(binary), &header) && header.e_machine == EM_X86_64 &&
-           header.e_ident[EI_CLASS] == ELFCLASS64;
-}
-
-static bool is_code_segment(const GElf_Phdr *segment)
-{
-    return segment->p_type == PT_LOAD && segment->p_flags & PF_X;
-}
-
-static bool is_native_code(struct binary *binary, uint64_t address)
-{
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
-        if (is_code_segment(&segment) && address - segment.p_vaddr < segment.p_filesz)
-            return instructions_are_native(binary);
-    return false;
-}
-
-// Appends instructions to `steps` until one cannot be decoded. Returns whether that took all bytes.
-static bool decode_bytes(const uint8_t *bytes, size_t size, uint64_t address, GArray *steps)
+bool decoder_decode(const uint8_t *bytes, size_t size, uint64_t address, GArray *steps)
 {
     csh decoder;
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder) != CS_ERR_OK)
@@ -170,50 +129,6 @@ static bool decode_bytes(const uint8_t *bytes, size_t size, uint64_t address, GA
     return size == 0;
 }
 
-bool instructions_decode_one(struct binary *binary, uint64_t address, struct step *step)
-{
-    uint8_t bytes[INSTRUCTION_LIMIT_BYTES];
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
-    if (is_native_code(binary, address))
-        decode_bytes(bytes, binary_read(binary, address, bytes, sizeof bytes), address, steps);
-    if (steps->len == 0)
-        return false;
-    *step = g_array_index(steps, struct step, 0);
-    return true;
-}
-
-GArray *instructions_decode(struct binary *binary, const struct binary_symbol *function)
-{
-    size_t size = function->size;
-    if (size == 0 || size > FUNCTION_LIMIT_BYTES || !is_native_code(binary, function->address))
-        return NULL;
-    g_autofree uint8_t *bytes = g_malloc(size);
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
-    bool is_sound = binary_read(binary, function->address, bytes, size) == size &&
-                    decode_bytes(bytes, size, function->address, steps) &&
-                    jumps_land_well(steps, function, bytes);
-    return is_sound ? g_steal_pointer(&steps) : NULL;
-}
-
-bool instructions_may_jump_to(const GArray *steps, uint64_t address)
-{
-    for (guint i = 0; i < steps->len; i++) {
-        const struct step *step = &g_array_index(steps, struct step, i);
-        if (step->flow == FLOW_SWITCH || step->flow == FLOW_INDIRECT ||
-            (step->flow == FLOW_JUMP && step->target == address))
-            return true;
-    }
-    return false;
-}
-
-bool functions_have_entry(const GArray *functions, uint64_t address)
-{
-    for (guint i = 0; i < functions->len; i++)
-        if (g_array_index(functions, struct binary_symbol, i).address == address)
-            return true;
-    return false;
-}
-
 // The size of the direct branch that `bytes` would be, or 0.
 static size_t read_branch(const uint8_t *bytes, enum flow flow, int32_t *distance)
 {
@@ -226,33 +141,21 @@ static size_t read_branch(const uint8_t *bytes, enum flow flow, int32_t *distanc
     return bytes[0] == (flow == FLOW_CALL ? CALL : JUMP) ? BRANCH_BYTES : 0;
 }
 
-static void scan_segment(struct binary *binary, const GElf_Phdr *segment, const GArray *functions,
-                         enum flow flow, GArray *ends)
+void decoder_find_branches(const uint8_t *bytes, size_t size, uint64_t address, enum flow flow,
+                           const GArray *functions, GArray *ends)
 {
-    uint8_t chunk[1 << 16];
-    for (uint64_t at = segment->p_vaddr; at - segment->p_vaddr < segment->p_filesz;
-         at += sizeof chunk - (BRANCH_BYTES - 1)) {
-        size_t got = binary_read(binary, at, chunk, sizeof chunk);
-        if (got < BRANCH_BYTES)
-            return;
-        for (size_t i = 0; i + BRANCH_BYTES <= got; i++) {
-            int32_t distance;
-            size_t size = read_branch(chunk + i, flow, &distance);
-            uint64_t end = at + i + size;
-            if (size && functions_have_entry(functions, end + distance))
-                g_array_append_val(ends, end);
-        }
+    for (size_t i = 0; i + BRANCH_BYTES <= size; i++) {
+        int32_t distance;
+        size_t length = read_branch(bytes + i, flow, &distance);
+        uint64_t end = address + i + length;
+        if (length && functions_have_entry(functions, end + distance))
+            g_array_append_val(ends, end);
     }
 }
 
-GArray *instructions_find_branches(struct binary *binary, const GArray *functions, enum flow flow)
+const char *instructions_condition_fetch(unsigned condition G_GNUC_UNUSED)
 {
-    GArray *ends = g_array_new(false, false, sizeof(uint64_t));
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(binary_elf(binary), i, &segment); i++)
-        if (is_code_segment(&segment))
-            scan_segment(binary, &segment, functions, flow, ends);
-    return ends;
+    return "%flags";
 }
 
 bool instructions_condition_holds(unsigned condition, uint64_t flags)

@@ -1,6 +1,7 @@
 #include "profiler/runtimes/probes/exits.h"
 
 #include "profiler/runtimes/lookup.h"
+#include "profiler/runtimes/probes/operand.h"
 #include "profiler/stacks/elf/cfi.h"
 
 #include <inttypes.h>
@@ -31,7 +32,7 @@ static bool has_frame(struct binary *binary, uint64_t address)
     struct rule rule;
     return cfi_rule(binary_cfi(binary), address, &rule) &&
            (rule.kind == RULE_FP ||
-            (rule.kind == RULE_SP && rule.cfa_offset > (int)sizeof(uint64_t)));
+            (rule.kind == RULE_SP && rule.cfa_offset > call_fetches.return_pops));
 }
 
 static bool is_walked(const struct walk *walk, uint64_t address)
@@ -45,7 +46,7 @@ static bool is_walked(const struct walk *walk, uint64_t address)
 static void add_exit(struct walk *walk, const struct step *step, enum exit_kind kind)
 {
     struct exit exit = {step->address, kind, step->condition};
-    if (step->unprobeable)
+    if (step->unprobeable || (step->condition && !instructions_condition_fetch(step->condition)))
         walk->escapes = walk->misses_exit = true;
     else
         g_array_append_val(walk->exits, exit);

@@ -1,4 +1,4 @@
-// Machine code, as far as probing needs it. Each architecture has an implementation.
+// Machine code, as far as probing needs it.
 #pragma once
 
 #include "profiler/stacks/elf/binary.h"
@@ -24,8 +24,13 @@ struct step {
     bool is_inert;    // and, at a function's entry, with the arguments as they were
 };
 
-// What the kernel puts in place of an instruction's first byte.
-extern const uint8_t instructions_breakpoint;
+struct trap {
+    uint8_t bytes[4];
+    size_t size;
+};
+
+// What the kernel puts in place of an instruction's first bytes.
+extern const struct trap instructions_breakpoint;
 
 // Whether the binary's code is of this architecture. Nothing of any other can be decoded.
 bool instructions_are_native(struct binary *binary);
@@ -47,5 +52,7 @@ bool functions_have_entry(const GArray *functions, uint64_t address);
 // `functions`. Some may lie inside other instructions.
 GArray *instructions_find_branches(struct binary *binary, const GArray *functions, enum flow flow);
 
-// Whether a jump is taken, given the flags register just before it.
+// The register that decides a jump, as an operand's fetch. NULL if a probe cannot read it.
+const char *instructions_condition_fetch(unsigned condition);
+// Whether the jump is taken, given that register just before it.
 bool instructions_condition_holds(unsigned condition, uint64_t flags);

@@ -1,5 +1,4 @@
 // The calls with which a binary maps and protects memory, and the constants that it passes them.
-// Each architecture has an implementation.
 #pragma once
 
 #include "profiler/stacks/elf/binary.h"

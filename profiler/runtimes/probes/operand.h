@@ -12,16 +12,18 @@ struct operand {
 
 // What pairing needs of the processor, in the kernel's spelling.
 struct call_fetches {
-    const char *pc, *sp, *flags;
+    const char *pc, *sp;
     const char *return_address; // at a function's first instruction, and as it leaves
     int return_pops;            // how far a return raises the stack pointer
 };
 
 extern const struct call_fetches call_fetches;
+extern const char operand_examples[]; // a register and memory, for a message
 
-// Reads "[SIZE@]WHAT". SIZE is 1, 2, 4 or 8, negative if signed. WHAT is "%eax", "8(%rdi)", "$5" or
-// "argN", which counts from 0 in `usdt_arguments` (a note's list), or if that is NULL among the
-// arguments of a C call. False for anything else.
+// Reads "[SIZE@]WHAT". SIZE is 1, 2, 4 or 8, negative if signed. WHAT is "%eax", "8(%rdi)" or "$5"
+// on x86-64, and "w0", "[x0, 8]" or "5" on arm64. Or it is "argN", which counts from 0 in
+// `usdt_arguments` (a note's list), or if that is NULL among the arguments of a C call. False for
+// anything else.
 bool operand_parse(const char *text, const char *usdt_arguments, struct operand *operand);
 
 // Fetches 8 bytes as the kernel would, from a thread's registers and the copy of its stack. False

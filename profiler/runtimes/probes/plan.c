@@ -78,7 +78,7 @@ static bool add_entries(struct probe_plan *plan, struct action action, const GAr
 static bool choose_functions(struct binary *binary, GArray *functions, GError **error)
 {
     if (!instructions_are_native(binary))
-        return stall_fail(error, STALL_ERROR_UNSUPPORTED, "it is not x86-64 code");
+        return stall_fail(error, STALL_ERROR_UNSUPPORTED, "it is not %s code", arch.name);
     if (functions->len > FUNCTION_LIMIT)
         return stall_fail(error, STALL_ERROR_UNSUPPORTED,
                           "it names %u functions, and at most %d can be probed", functions->len,

@@ -27,22 +27,25 @@ static bool is_probed(const GArray *actions, uint64_t address)
 
 enum sight { SIGHT_OTHER, SIGHT_ORIGINAL, SIGHT_BREAKPOINT };
 
-// What follows the first byte tells the binary's code from whatever else may have been mapped
+// What follows a breakpoint's place tells the binary's code from whatever else may have been mapped
 // there.
 static enum sight look(const struct presence *presence, const GArray *actions, uint64_t address,
-                       uint8_t *original)
+                       struct trap *original)
 {
+    const struct trap *trap = &instructions_breakpoint;
     uint8_t file[COMPARED_BYTES], memory[COMPARED_BYTES];
     size_t size = binary_read(presence->binary, address, file, sizeof file);
-    if (size == 0 || !remote_read_memory(task_of(presence), address + presence->bias, memory, size))
+    if (size < trap->size ||
+        !remote_read_memory(task_of(presence), address + presence->bias, memory, size))
         return SIGHT_OTHER;
-    for (size_t i = 1; i < size; i++)
-        if (memory[i] != file[i] && !is_probed(actions, address + i))
+    for (size_t i = trap->size; i < size; i++)
+        if (memory[i] != file[i] && !is_probed(actions, address + i - i % trap->size))
             return SIGHT_OTHER;
-    *original = file[0];
-    return memory[0] == file[0]                   ? SIGHT_ORIGINAL
-           : memory[0] == instructions_breakpoint ? SIGHT_BREAKPOINT
-                                                  : SIGHT_OTHER;
+    memcpy(original->bytes, file, trap->size);
+    original->size = trap->size;
+    return memcmp(memory, file, trap->size) == 0          ? SIGHT_ORIGINAL
+           : memcmp(memory, trap->bytes, trap->size) == 0 ? SIGHT_BREAKPOINT
+                                                          : SIGHT_OTHER;
 }
 
 enum backing { BACKING_UNKNOWN, BACKING_OWN, BACKING_OTHER };
@@ -96,14 +99,14 @@ struct probe_check presence_check(struct presence *presence, const GArray *actio
     for (guint i = 0; i < actions->len; i++) {
         const struct action *action = &g_array_index(actions, struct action, i);
         uint64_t address = action->place.address + presence->bias;
-        uint8_t original;
+        struct trap original;
         enum sight sight = look(presence, actions, action->place.address, &original);
         seen.is_missing[directive_tier(action->directive)] |= sight == SIGHT_ORIGINAL;
         if (sight != SIGHT_BREAKPOINT)
             continue;
         is_checked = !is_in_copy(presence, address, is_checked);
         if (!is_checked) {
-            remote_write_byte(task_of(presence), address, original);
+            remote_write_code(task_of(presence), address, original.bytes, original.size);
             seen.was_copied = true;
         }
     }

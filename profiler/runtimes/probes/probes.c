@@ -47,7 +47,7 @@ static void describe_call(const struct probes *probes, const uint64_t *fields,
     firing->task = probes->options.tasks ? fields[FIELD_TASK] : firing->thread->row.id;
     // With no top to measure from, this still rises as the stack grows.
     firing->depth = fields[FIELD_TOP] - fields[FIELD_SP] + (landed ? call_fetches.return_pops : 0);
-    firing->link = landed ? fields[FIELD_PC] - place->skipped : fields[FIELD_LINK];
+    firing->link = landed ? fields[FIELD_PC] - place->skipped : arch_strip(fields[FIELD_LINK]);
 }
 
 // `hit` is filled in but for what depends on the action. `values` of the fields' values are known.

@@ -32,11 +32,13 @@ static void choose_fetches(struct site *site)
     site->fetches[FIELD_PC] = call_fetches.pc;
     site->fetches[FIELD_SP] = call_fetches.sp;
     site->fetches[FIELD_LINK] = call_fetches.return_address;
-    site->fetches[FIELD_FLAGS] = call_fetches.flags;
     int slot = FIELD_VALUE0;
     for (size_t i = 0; i < site->action_count; i++) {
         if (site->actions[i].has_operand && slot <= FIELD_VALUE1)
             site->fetches[slot++] = site->actions[i].operand.fetch;
+        if (site->actions[i].place.condition)
+            site->fetches[FIELD_FLAGS] =
+                instructions_condition_fetch(site->actions[i].place.condition);
         if (action_wants_stack(&site->actions[i]))
             site->fetches[FIELD_BEGINS] = "\\1";
     }
