@@ -205,6 +205,9 @@ static const struct note_type note_runtime_not_mapped = {
     "runtime.not-mapped", NOTE_WARNING,
     "--runtime: the target mapped no file of the runtime {subject}: none has its marks, or the "
     "functions that it names."};
+static const struct note_type note_runtime_not_ported = {
+    "runtime.not-ported", NOTE_LIMIT,
+    "The reader of {subject} is not ported to {architecture}: {reason}."};
 static const struct note_type note_runtime_not_used = {
     "runtime.not-used", NOTE_WARNING, "--runtime: [{subject}] is not used in {file}.{faults}"};
 static const struct note_type note_runtime_note = {"runtime.note", NOTE_LIMIT, "{text}"};

@@ -14,6 +14,9 @@
 #define PYTHON_MARKS 4
 // Its flags, and the two condition variables and two mutexes on which a thread waits its turn.
 #define PYTHON_GIL_BYTES 208
+// Python knows a thread by pthread_self, the address of the C library's descriptor. The thread
+// pointer is at the start of that on x86-64, and at its end on arm64. No two lie this close.
+#define PYTHON_DESCRIPTOR_BYTES 4096
 
 // Where one process keeps things. All but the first two are offsets in bytes.
 struct python_layout {
@@ -92,7 +95,8 @@ PYTHON_INLINE bool python_try_thread(const struct python_walk *walk, python_read
 {
     const struct python_layout *layout = walk->layout;
     struct python_stack *stack = walk->stack;
-    if (!thread || python_word(walk, read, thread + layout->thread_id) != stack->thread_pointer)
+    if (!thread || stack->thread_pointer - python_word(walk, read, thread + layout->thread_id) >=
+                       PYTHON_DESCRIPTOR_BYTES)
         return false;
     stack->found_interpreter = interpreter;
     stack->found_thread = thread;

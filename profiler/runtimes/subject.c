@@ -5,12 +5,29 @@
 #include "profiler/notes.h"
 #include "profiler/runtimes/settings.h"
 
+#include <elf.h>
+
 #define BRIEF_NS (200 * NS_PER_MS) // a process may have lived this long before we hear of it
 
-static const struct client_class *const clients[] = {
-    [PROTOCOL_JVM_ATTACH] = &hotspot_client,     [PROTOCOL_EVENTPIPE] = &eventpipe_client,
-    [PROTOCOL_BEAM_MEMORY] = &beam_names_client, [PROTOCOL_V8_MEMORY] = &v8_client,
-    [PROTOCOL_CPYTHON_MEMORY] = &python_client,  [PROTOCOL_GO_MEMORY] = &go_client,
+// A client that knows one architecture's frames or code is never opened on another, so that nothing
+// that it would have recorded is covered.
+static const struct {
+    const struct client_class *class;
+    int only_machine;  // as in an ELF header; 0 for any
+    const char *lacks; // on the others
+} clients[] = {
+    [PROTOCOL_JVM_ATTACH] = {&hotspot_client, EM_X86_64,
+                             "Java frames have names only from a perf map, and waits for "
+                             "java.util.concurrent's locks are not examined"},
+    [PROTOCOL_EVENTPIPE] =
+        {&eventpipe_client, EM_X86_64,
+         "its pauses are not recorded, and its precompiled methods have no names"},
+    [PROTOCOL_BEAM_MEMORY] = {&beam_names_client, EM_X86_64,
+                              "Erlang functions have names only from a perf map"},
+    [PROTOCOL_V8_MEMORY] = {&v8_client, EM_X86_64,
+                            "JavaScript frames have names only from a perf map"},
+    [PROTOCOL_CPYTHON_MEMORY] = {&python_client},
+    [PROTOCOL_GO_MEMORY] = {&go_client},
 };
 
 struct subject *subject_new(struct session *session, struct live_process *process,
@@ -95,7 +112,15 @@ static void open_reader(struct subject *subject, struct binary *binary, uint64_t
 
 static void open_client(struct subject *subject, const struct watched *watched)
 {
-    const struct client_class *class = subject->client_class = clients[watched->runtime->protocol];
+    enum protocol protocol = watched->runtime->protocol;
+    const struct client_class *class = subject->client_class = clients[protocol].class;
+    if (clients[protocol].only_machine && clients[protocol].only_machine != arch.elf_machine) {
+        writer_add_note(session_writer(subject->session), &note_runtime_not_ported,
+                        subject->process->row.id, NONE, watched->runtime->name,
+                        NOTE_TEXT("architecture", arch.name),
+                        NOTE_TEXT("reason", clients[protocol].lacks));
+        return;
+    }
     struct client_target target = {subject->session, subject->process, watched->plan->binary,
                                    subject_binding(subject, watched)->bias, subject->temp_files};
     subject->client_of = watched;
@@ -135,7 +160,7 @@ void subject_greet(struct subject *subject, const struct watched *watched, const
             for (char **pattern = directive->temp_files; pattern && *pattern; pattern++)
                 temp_files_expect(subject->temp_files, row->pid, *pattern, since_s);
     }
-    if (watched->runtime && clients[watched->runtime->protocol] && !subject->client_class)
+    if (watched->runtime && clients[watched->runtime->protocol].class && !subject->client_class)
         open_client(subject, watched);
 }
 

@@ -38,7 +38,8 @@ static struct go_stack judge_goroutine(void *gopark, const struct capture *captu
 
 static void read_goroutines(pid_t pid, struct binary_symbol symbols[2], GString *lines)
 {
-    const struct semaphores table = {pid, symbols->address, go_version_find(symbols->name)};
+    const struct semaphores table = {pid, symbols->address, go_version_find(symbols->name),
+                                     .bucket_bytes = 64};
     if (!table.version)
         return;
     struct waiters *waiters = waiters_new(table, judge_goroutine, &symbols[1]);

@@ -103,6 +103,48 @@ NAMED static void work_for_assembly(void)
     work(LENGTH);
     sink++;
 }
+#ifdef __aarch64__
+void pause_exclusive(int turn);
+// The first has a constant that looks like a `ret`. The second has a table that does.
+__asm__(".pushsection .text\n"
+        ".type pause_assembly, %function\n"
+        "pause_assembly:\n"
+        "    add w0, w0, #0x100, lsl #12\n"
+        "    tbz w0, #22, pause_assembly\n"
+        "    ldr w1, 2f\n"
+        "    eor w1, w1, #0x3c0\n"
+        "    tst w1, #0xffff\n"
+        "    b.ne 1f\n"
+        "    and w0, w0, #1\n"
+        "    cbnz w0, work_for_assembly\n"
+        "    stp x29, x30, [sp, #-16]!\n"
+        "    bl work_for_assembly\n"
+        "    ldp x29, x30, [sp], #16\n"
+        "    ret\n"
+        "1:  udf #0\n"
+        "2:  .word 0xd65f03c0\n"
+        ".size pause_assembly, . - pause_assembly\n"
+        ".type pause_undecodable, %function\n"
+        "pause_undecodable:\n"
+        "    adr x1, 2f\n"
+        "    ldrh w1, [x1]\n"
+        "    cmp w1, #0x3c0\n"
+        "    b.eq work_for_assembly\n"
+        "    b abort\n"
+        "2:  .word 0xd65f03c0\n"
+        ".size pause_undecodable, . - pause_undecodable\n"
+        // A probe on its jump to its entry would keep it in its loop for ever.
+        ".type pause_exclusive, %function\n"
+        "pause_exclusive:\n"
+        "    mov x3, sp\n"
+        "1:  ldxr x1, [x3]\n"
+        "    cbz x3, pause_exclusive\n"
+        "    stxr w2, x1, [x3]\n"
+        "    cbnz w2, 1b\n"
+        "    b work_for_assembly\n"
+        ".size pause_exclusive, . - pause_exclusive\n"
+        ".popsection");
+#else
 __asm__(".pushsection .text\n"
         ".type pause_assembly, @function\n"
         "pause_assembly:\n"
@@ -134,6 +176,7 @@ __asm__(".pushsection .text\n"
         "    nop; nop; nop; nop\n"
         ".size pause_undecodable, . - pause_undecodable\n"
         ".popsection");
+#endif
 
 NAMED static void pause_jumping(int turn)
 {
@@ -172,6 +215,9 @@ NAMED static void call_shape(int turn)
     }
     TRY(plain) TRY(recursive) TRY(tail) TRY(library_tail) TRY(pointer_tail) TRY(cold);
     TRY(assembly) TRY(jumping) TRY(phased) TRY(undecodable) TRY(imported);
+#ifdef __aarch64__
+    TRY(exclusive);
+#endif
     if (strcmp(shape, "jumped_to") == 0)
         jump_to_pause(turn);
     if (by_pointer)

@@ -53,6 +53,7 @@ static inline void move_text(void *inside)
     char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(copy != MAP_FAILED);
     memcpy(copy, text.start, size);
+    __builtin___clear_cache(copy, copy + size);
 #if defined BY_OVERLAY // only for another file's code
     require(mmap(text.start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
                  -1, 0) == text.start);

@@ -25,7 +25,11 @@ NAMED void collect(void)
     compute_for(2 * MS);
 }
 
+#ifdef __aarch64__
+#define BUSY_EXIT(n) "cmp w0, " #n "; b.ne 1f; ret; 1: "
+#else
 #define BUSY_EXIT(n) "cmp $" #n ", %edi; jne 1f; ret; 1: "
+#endif
 // More ends than the processor has breakpoints.
 __asm__(".text; .type many_ends, @function; many_ends: .cfi_startproc;" BUSY_EXIT(1) BUSY_EXIT(2)
             BUSY_EXIT(3) BUSY_EXIT(4) "ret; .cfi_endproc; .size many_ends, . - many_ends");

@@ -149,8 +149,8 @@ static void *go_open(const struct client_target *target)
     const struct process *row = &target->process->row;
     g_autofree char *name = binary_go(target->binary) ? go_program_version(target->binary) : NULL;
     const struct go_version *version = name ? go_version_find(name) : NULL;
-    uint64_t table = version ? go_program_semaphores(target->binary) : 0;
-    if (!table) {
+    struct go_table table = version ? go_program_semaphores(target->binary) : (struct go_table){0};
+    if (!table.address) {
         writer_add_note(session_writer(target->session), &note_locks_unknown_version, row->id, NONE,
                         name ? name : "this version of Go");
         return NULL;
@@ -159,7 +159,8 @@ static void *go_open(const struct client_target *target)
     *self = (struct go){
         *target,
         session_writer(target->session),
-        waiters_new((struct semaphores){(pid_t)row->pid, table + target->bias, version},
+        waiters_new((struct semaphores){(pid_t)row->pid, table.address + target->bias, version,
+                                        table.entry_bytes},
                     unwind_waiter, self),
         mutex_waits_new(clock_now_ns()),
         {0, row->id, SOURCE_RUNTIME_LOCKS, EVIDENCE_SAMPLED, .period_ns = CLIENT_TICK_NS},

@@ -14,7 +14,7 @@ struct goroutine {
 };
 struct bucket {
     uint64_t lock, first;
-    uint32_t count, padding[11];
+    uint32_t count;
 };
 
 const struct go_version *go_version_find(const char *name)
@@ -29,11 +29,15 @@ const struct go_version *go_version_find(const char *name)
 bool semaphores_read(const struct semaphores *semaphores,
                      struct semaphore_bucket buckets[SEMAPHORE_BUCKETS])
 {
-    struct bucket table[SEMAPHORE_BUCKETS];
-    if (!remote_read_memory(semaphores->pid, semaphores->table, table, sizeof table))
+    size_t size = SEMAPHORE_BUCKETS * semaphores->bucket_bytes;
+    g_autofree uint8_t *table = g_malloc(size);
+    if (!remote_read_memory(semaphores->pid, semaphores->table, table, size))
         return false;
-    for (size_t i = 0; i < SEMAPHORE_BUCKETS; i++)
-        buckets[i] = (struct semaphore_bucket){table[i].first, table[i].count};
+    for (size_t i = 0; i < SEMAPHORE_BUCKETS; i++) {
+        struct bucket bucket;
+        memcpy(&bucket, table + i * semaphores->bucket_bytes, sizeof bucket);
+        buckets[i] = (struct semaphore_bucket){bucket.first, bucket.count};
+    }
     return true;
 }
 

@@ -21,6 +21,7 @@ struct semaphores {
     pid_t pid;
     uint64_t table; // runtime.semtable
     const struct go_version *version;
+    size_t bucket_bytes; // with its padding
 };
 
 // One in the queue of a semaphore.

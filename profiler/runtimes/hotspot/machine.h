@@ -1,4 +1,4 @@
-// How HotSpot lays out frames on this processor.
+// How HotSpot lays out frames on x86-64, the only processor on which they are read.
 #pragma once
 
 #include "profiler/runtimes/hotspot/blob.h"
