@@ -115,7 +115,8 @@ static inline void restore_saved(struct walk *walk, const struct rule *rule, uin
 
 // Go's table does not say where the frame pointer is saved. A Go frame that has room for it has it
 // just below the return address, from the moment that the frame pointer points there. With a link
-// register both are at the frame's bottom, and the caller's is known without reading it.
+// register it is just below the frame, and so outside the copy for the innermost; that one's caller
+// is taken to be on the same stack.
 static inline void restore_go_fp(struct walk *walk, uint64_t cfa)
 {
     uint64_t *fp = &walk->registers.value[arch.fp];
@@ -123,7 +124,8 @@ static inline void restore_go_fp(struct walk *walk, uint64_t cfa)
         if (walk->rule.cfa_offset > WORD && (!walk_knows_fp(walk) || *fp == cfa - 2 * WORD))
             walk->rule.saved[0] = -2 * WORD;
     } else if (walk->rule.cfa_offset > 0) {
-        *fp = cfa - WORD;
+        if (!walk_read(walk, walk->registers.value[arch.sp] - WORD, fp))
+            *fp = cfa - WORD;
         walk->registers.known |= REGISTER_BIT(arch.fp);
     }
 }

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from guest import STEADY_CLOCK
 from harness import query
 from recorded_stacks import CUT, GUESSED, WHOLE, assert_nearly_all, samples, sleeps, within
 from test_unwinding import FP, NO_FP, assert_shapes_are_whole, is_whole, of_thread
@@ -24,14 +25,14 @@ RUNS = {
 @pytest.fixture(scope="module")
 def recorded(guest, tmp_path_factory):
     files = {f"bin/{name}": guest.build_c("stack_shapes.c", *flags) for name, (flags, _, _) in RUNS.items()}
-    record = "stallscope record --no-canary --budget off -F 499"
+    record = "stallscope record --no-canary --budget off -F 999"
     script = "grep -q paca /proc/cpuinfo\n" + "".join(
-        f"{record} {options} -o {name}.db -- {name} 250 {shapes}\n" for name, (_, options, shapes) in RUNS.items())
+        f"{record} {options} -o {name}.db -- {name} 100 {shapes}\n" for name, (_, options, shapes) in RUNS.items())
     files.update({f"bin/go-{name}": guest.build_go("go_shapes.go", go) for name, go in GO.items()})
     script += "".join(f"{record} -o go-{name}.db -- go-{name}\n" for name in GO)
     script += f"{record} --engine bpf -o sleeper.db -- turns pipe child\n"
     programs = [guest.build_c("turns.c", SIGNED)]
-    return guest.run(script, tmp_path_factory.mktemp("stacks"), programs, files)
+    return guest.run(script, tmp_path_factory.mktemp("stacks"), programs, files, options=STEADY_CLOCK)
 
 
 def samples_of(recorded, name):

@@ -41,7 +41,8 @@ function addButton(parent, text, act) {
 // A button for each item, of which one is pressed.
 function addChoices(parent, items, chosen, label, choose) {
     const buttons = parent.selectAll("button").data(items).enter().append("button");
-    buttons.attr({type: "button", "aria-pressed": item => String(item === chosen)}).text(label).on("click", choose);
+    buttons.attr({type: "button", title: label, "aria-pressed": item => String(item === chosen)}).text(label)
+        .on("click", choose);
 }
 
 // A column is {title, number, wide, text(row)}, or has fill(cell, row) in place of text. A wide one
