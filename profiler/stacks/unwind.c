@@ -10,7 +10,8 @@
 //
 // Some callers are missing with no mark, since nothing on the stack shows them: a function that
 // ended in a tail call, the JIT caller of JIT code that has not set up its frame, and in Go 1.19
-// the direct caller of runtime.systemstack, or on arm64 all of its callers.
+// the direct caller of runtime.systemstack. On arm64, a sample in the function that systemstack
+// called itself has runtime.mstart for a caller, as Go pretends.
 #include "profiler/stacks/unwind.h"
 
 #include "profiler/stacks/guess.h"
@@ -41,6 +42,12 @@ static size_t chain_index(const struct walk *walk, const uint64_t *chain, size_t
     if (LINK_REGISTER < 0 && walk->capture->at_entry && length > 1 &&
         walk_read(walk, walk->copy_start, &pc) && chain[1] == pc)
         index++;
+    // Go on arm64 saves a frame pointer just below the frame, so the innermost is not in the copy.
+    if (LINK_REGISTER >= 0 && fp + WORD == walk->copy_start) {
+        for (size_t i = 1; fp == first->value[arch.fp] && i < walk->result->count; i++)
+            fp = walk->result->frames[i].fp;
+        index += fp != first->value[arch.fp];
+    }
     for (; fp != walk->registers.value[arch.fp]; index++)
         if (index >= length || !walk_read_return(walk, fp + WORD, &pc) || pc != chain[index] ||
             !walk_read(walk, fp, &fp))

@@ -74,11 +74,11 @@ def test_go(recorded, go):
     found = samples_of(recorded, f"go-{go}")
     assert_nearly_all(within("main.leaf", found), lambda s: s.mark == WHOLE and s.names == [
         "main.leaf", "main.caller", "main.main", "runtime.main", "runtime.goexit"])
-    # These run on the system stack, and their callers are on the goroutine's.
-    switched = [s for s in found if "runtime.systemstack" in s.names[1:] and not s.kernel]
-    # Debian's Go gives the system stack a frame pointer of its own.
-    assert any("main.allocator" in sample.names for sample in switched) == (go != "debian")
-    assert_nearly_all(switched, lambda s: s.mark == WHOLE, 0.95)
+    # These run on the system stack, and their callers are on the goroutine's. The kernel follows frame pointers
+    # only upwards, and Go 1.19 drops the one that leads there, so they may be cut, but not wrong.
+    assisting = [s for s in found if "runtime.gcAssistAlloc1" in s.names[1:] and not s.kernel]
+    assert_nearly_all(assisting, lambda s: (s.mark, s.names[-1]) == (CUT, "runtime.systemstack") or
+                      s.mark == WHOLE and "main.allocator" in s.names, 0.9)
 
 
 def test_a_sleeper_has_its_stack_and_its_system_call(recorded):

@@ -69,9 +69,10 @@ static bool starts_thread(struct binary *binary, uint64_t address)
 }
 
 // A handler returns to the trampoline's first instruction, and so is looked up just before it.
+// A thread in its system call is just after it.
 static bool signal_rule(struct binary *binary, uint64_t address, struct rule *rule)
 {
-    for (uint64_t back = 0; arch.signal_registers && back < SIGNAL_CODE_BYTES; back += 4) {
+    for (uint64_t back = 0; arch.signal_registers && back <= SIGNAL_CODE_BYTES; back += 4) {
         uint8_t code[SIGNAL_CODE_BYTES];
         int offset =
             binary_read(binary, (address + 1) / 4 * 4 - back, code, sizeof code) == sizeof code
