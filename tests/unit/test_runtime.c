@@ -115,17 +115,35 @@ static void test_faulty_files(void)
 
 static void test_operands(void)
 {
+#ifdef __aarch64__
+    static const char noted[] = "8@x12 -4@[sp, 112] -4@-2 8@[x0, :lo12:name] 4@[x0, x1]";
+#else
     static const char noted[] = "8@%r12 -4@112(%rsp) -4@$-2 8@name(%rip) 4@(%rax,%rbx,4)";
+#endif
     static const struct {
         const char *text, *usdt_arguments, *fetch;
         int64_t value; // of the bytes 81 82 ... 88, low first
     } cases[] = {
+#ifdef __aarch64__
+        {"w14", NULL, "%x14", 0x84838281},
+        {"-1@x1", NULL, "%x1", -0x7f},
+        {"2@[x29, -8]", NULL, "-8(%x29)", 0x8281},
+        {"1@[x28]", NULL, "+0(%x28)", 0x81},
+        {"4@arg5", NULL, "%x5", 0x84838281},
+        {"1@arg0", noted, "%x12", 0x81},
+        {"x31"},
+        {"[w0]"},
+        {"[]"},
+        {"%rax"},
+#else
         {"%al", NULL, "%ax", 0x81},
         {"%r14d", NULL, "%r14", 0x84838281},
         {"-1@%rbx", NULL, "%bx", -0x7f},
         {"2@-8(%rbp)", NULL, "-8(%bp)", 0x8281},
         {"4@arg5", NULL, "%r9", 0x84838281},
         {"1@arg0", noted, "%r12", 0x81},
+        {"x0"},
+#endif
         {"arg1", noted, "+112(%sp)", (int32_t)0x84838281},
         {"arg2", noted, "\\18446744073709551614", (int32_t)0x84838281},
         {"arg3", noted},

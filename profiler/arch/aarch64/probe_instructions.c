@@ -105,6 +105,13 @@ static bool keeps_stack(uint32_t word)
     return is_inert(word) || word == NOP || (a64_computes(word) && a64_rd(word) < LINK);
 }
 
+// By the link register, whether it is signed (retaa, retaasppc) or not.
+static bool returns(uint32_t word)
+{
+    return word == RETURN_BY_LINK || (a64_is_ret(word) && word & AUTHENTICATES) ||
+           (word & 0xffc0001f) == 0x5500001f;
+}
+
 // A jump table's entry is added to an address, in the register that is jumped to.
 static bool ends_switch(uint32_t word, uint32_t previous)
 {
@@ -132,12 +139,10 @@ static struct step classify(uint32_t word, uint32_t previous, uint64_t address)
         step.target = a64_branch_target(word, address);
     } else if (a64_is_blr(word)) {
         step.flow = FLOW_CALL;
-    } else if (word == RETURN_BY_LINK || (a64_is_ret(word) && word & AUTHENTICATES)) {
+    } else if (returns(word)) {
         step.flow = FLOW_RETURN;
     } else if (a64_is_br(word) || a64_is_ret(word)) {
         step.flow = ends_switch(word, previous) ? FLOW_SWITCH : FLOW_INDIRECT;
-    } else if ((word & 0xff80001f) == 0x5500001f) { // retaasppc and retabsppc
-        step.flow = FLOW_RETURN;
     } else if (word == NOP) {
         step.flow = FLOW_NOP;
     }
