@@ -25,7 +25,7 @@ python3.11 -uSc 'exec(open("/python_gil.py").read()); input()' </tmp/lines >gil.
 target=$!
 exec 3>/tmp/lines
 until grep -q ready gil.out; do kill -0 $target; sleep 1; done
-stallscope record --engine bpf --budget off -o gil.db -p $target &
+stallscope record --engine bpf --budget off -F 199 -o gil.db -p $target &
 recorder=$!
 until [ -e gil.db ]; do kill -0 $recorder; sleep 1; done
 sleep 2
@@ -39,8 +39,9 @@ wait $target
 
 
 def recording(name, arguments, engine="perf", status=0):
-    return (f"status=0; timeout 120 stallscope record --engine {engine} --budget off -o {name}.db {arguments} "
-            f">{name}.out 2>{name}.err || status=$?\n[ $status = {status} ] || {{ cat {name}.err; exit 1; }}\n")
+    """At the default rate, an emulated machine does little but take samples."""
+    return (f"status=0; timeout 120 stallscope record --engine {engine} --budget off -F 99 -o {name}.db "
+            f"{arguments} >{name}.out 2>{name}.err || status=$?\n[ $status = {status} ] || {{ cat {name}.err; exit 1; }}\n")
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +127,8 @@ def test_the_gil_and_its_holders_python_frames(managed):
     own, = json_lines(take(managed, "gil"))
     convoy = analyze()["convoys"][0]
     assert convoy["symbol"] == "GIL" and "settle" in " ".join(convoy["holders"][0]["stack"]), convoy
-    assert convoy["wasted_ns"] == pytest.approx(own["asleep_ns"], rel=0.3)
+    # The threads' own figure leaves out their waits for a CPU once woken, which are long here.
+    assert 0.7 < convoy["wasted_ns"] / own["asleep_ns"] < 2
 
 
 def need_go(version):
