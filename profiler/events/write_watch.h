@@ -14,8 +14,8 @@ struct write_watch *write_watch_open(const GArray *tids, uint64_t word, unsigned
                                      GError **error);
 void write_watch_free(struct write_watch *watch);
 
-// Passes on the writes since the last call, each with the pc just after it. Returns whether more
-// may come.
+// Passes on the writes since the last call, each with the pc just after it, or on arm64 at it.
+// Returns whether more may come.
 bool write_watch_read(struct write_watch *watch,
                       void (*wrote)(const struct capture *capture, void *data), void *data);
 

@@ -317,11 +317,7 @@ static void begin_watch(struct lock *lock, int64_t now_ns)
     add_threads(lock, true, THREAD_LIMIT / 2, tids);
     add_threads(lock, false, THREAD_LIMIT, tids);
     g_autoptr(GError) failure = NULL;
-    if (instruction_set.no_watchpoints)
-        g_set_error_literal(&failure, STALL_ERROR, STALL_ERROR_UNSUPPORTED,
-                            instruction_set.no_watchpoints);
-    else
-        lock->watch = write_watch_open(tids, spin->word, spin->word_bytes, &failure);
+    lock->watch = write_watch_open(tids, spin->word, spin->word_bytes, &failure);
     lock->watched = *spin;
     count_watch(lock, lock->watch ? 1 : 0);
     if (failure) {

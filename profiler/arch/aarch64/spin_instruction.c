@@ -755,8 +755,8 @@ const struct instruction_set instruction_set = {
     .syscall_bytes = WORD_BYTES,
     .pause_bytes = WORD_BYTES,
     .alignment = WORD_BYTES,
-    // The exception comes before the store, and clears the exclusive monitor: see
-    // watchpoint_handler in the kernel's arch/arm64/kernel/hw_breakpoint.c.
-    .no_watchpoints = "on arm64 one would make the program's exclusive stores fail",
+    // The kernel then steps over the write: see its arch/arm64/kernel/hw_breakpoint.c. That makes a
+    // store-exclusive fail and be tried again, but each try uses up one of a watch's few hits.
+    .watches_before = true,
     .inline_helper = inline_helper,
 };

@@ -118,12 +118,13 @@ static void mark_all(struct critical *critical)
 }
 
 static void add_place(struct critical *critical, GArray *places, const struct trace *trace,
-                      bool is_wait)
+                      const struct instruction *write)
 {
     struct place place = {.count = MIN(trace->count - trace->first_user, PLACE_FRAMES),
-                          .is_wait = is_wait};
+                          .is_wait = !write};
     for (size_t i = 0; i < place.count; i++) {
-        place.pcs[i] = trace->frames[trace->first_user + i].pc;
+        place.pcs[i] =
+            write && i == 0 ? instruction_end(write) : trace->frames[trace->first_user + i].pc;
         place.key = bits_mix(place.key, place.pcs[i]);
     }
     for (guint i = 0; i < places->len; i++)
@@ -140,7 +141,23 @@ static void add_place(struct critical *critical, GArray *places, const struct tr
 
 void critical_add_wait(struct critical *critical, const struct trace *trace)
 {
-    add_place(critical, critical->entries, trace, true);
+    add_place(critical, critical->entries, trace, NULL);
+}
+
+// The part of the instruction at `pc` that writes. A store-exclusive has none, since the load
+// before it stands for both.
+static const struct instruction *find_coming_write(struct disassembly *disassembly, uint64_t pc)
+{
+    const unsigned size = instruction_set.alignment;
+    for (uint64_t at = pc; at < pc + size; at++)
+        if (disassembly_at(disassembly, at)->to.kind == OPERAND_MEMORY)
+            return disassembly_at(disassembly, at);
+    for (uint64_t back = size; back < CODE_WINDOW_BYTES; back += size) {
+        const struct instruction *load = disassembly_at(disassembly, pc - back);
+        if (load->is_atomic)
+            return load;
+    }
+    return NULL;
 }
 
 // Instructions cannot be decoded backwards. Where the function's start is unknown, it is taken
@@ -150,6 +167,8 @@ static const struct instruction *find_write(struct disassembly *disassembly,
 {
     struct machine machine;
     machine_start(&machine, disassembly, capture);
+    if (instruction_set.watches_before)
+        return find_coming_write(disassembly, machine.pc);
     g_autoptr(GPtrArray) function = disassembly_function(disassembly, machine.pc - 1);
     for (guint i = 0; i < function->len; i++) {
         const struct instruction *write = function->pdata[i];
@@ -177,6 +196,11 @@ static bool is_straight(const struct instruction *instruction)
 static struct value written_value(struct disassembly *disassembly, const struct instruction *write,
                                   const struct capture *capture)
 {
+    struct machine machine;
+    if (instruction_set.watches_before) {
+        machine_start(&machine, disassembly, capture);
+        return machine_read(&machine, write, &write->from);
+    }
     g_autoptr(GPtrArray) function = disassembly_function(disassembly, write->address);
     guint at = 0;
     g_ptr_array_find(function, write, &at);
@@ -188,7 +212,6 @@ static struct value written_value(struct disassembly *disassembly, const struct 
 
     // A prologue moves these two, but its variables need only be somewhere on the stack.
     before.registers.known |= REGISTER_BIT(arch.sp) | REGISTER_BIT(arch.fp);
-    struct machine machine;
     machine_start(&machine, disassembly, &before);
     machine.flags.known = false;
     for (guint i = first; i < at; i++)
@@ -216,9 +239,11 @@ static bool cleared_bits(struct disassembly *disassembly, const struct instructi
     struct machine after;
     machine_start(&after, disassembly, capture);
     uint64_t all = bits_cut(UINT64_MAX, write->to.bytes);
-    uint64_t found = machine_read(&after, write, &write->found).bits & all;
+    uint64_t found = machine_read(&after, write, &write->left).bits & all;
     struct value wanted = machine_read(&after, write, &write->from);
-    bool succeeded = after.flags.known && after.flags.holding & 1 << CONDITION_EQUAL;
+    // One that is yet to be made is judged by what it expects to find.
+    bool succeeded = instruction_set.watches_before ||
+                     (after.flags.known && after.flags.holding & 1 << CONDITION_EQUAL);
     return succeeded && wanted.known && wanted.bits != found && !(wanted.bits & ~found) &&
            found != all;
 }
@@ -256,7 +281,7 @@ bool critical_add_write(struct critical *critical, const struct spin *spin,
     bool is_release =
         call ? call == RWLOCK_UNLOCK
              : spin->is_queued || gives_up(critical->disassembly, write, spin->wait, capture);
-    add_place(critical, is_release ? critical->exits : critical->entries, trace, false);
+    add_place(critical, is_release ? critical->exits : critical->entries, trace, write);
     return is_release;
 }
 

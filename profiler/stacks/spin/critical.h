@@ -14,7 +14,7 @@ void critical_free(struct critical *critical);
 // A thread was waiting for the lock here. O(1) for a place that is known.
 void critical_add_wait(struct critical *critical, const struct trace *trace);
 
-// A thread has just written to the lock's word, for which others wait as `spin` says. Returns
+// A watchpoint saw a thread write to the lock's word, for which others wait as `spin` says. Returns
 // whether that gave the lock up.
 bool critical_add_write(struct critical *critical, const struct spin *spin,
                         const struct capture *capture, const struct trace *trace);

@@ -108,7 +108,7 @@ struct instruction_set {
     unsigned alignment;                  // if it is above 1, every instruction is that long
     bool carry_is_below;                 // else CONDITION_BELOW is the lack of a carry
     bool has_red_zone;
-    const char *no_watchpoints; // why writes to a lock are not to be watched; NULL if they may be
+    bool watches_before; // a watchpoint fires before the write, not after it
     // If a direct `call` leads to `code` that does one atomic operation and nothing else, makes it
     // that operation. NULL where compilers have no such helpers.
     void (*inline_helper)(struct instruction *call, const uint8_t *code, size_t size);
