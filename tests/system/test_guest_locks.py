@@ -21,7 +21,8 @@ CONVOYS = {
            ("tas", "exclusive", "perf"), ("ttas", "lse", "perf"), ("nopause", "outline", "perf"),
            *((lock, "outline", engine) for lock in ["spin", "mutex"] for engine in ["perf", "bpf"]),
            ("yield", "dynamic", "perf"),
-           ("ttas", "unoptimised", "perf"), ("futex", "outline", "perf"), ("sleepy", "outline", "perf")],
+           ("ttas", "unoptimised", "perf"), ("try", "outline", "perf"), ("futex", "outline", "perf"),
+           ("sleepy", "outline", "perf")],
     "cortex-a57": [(lock, "outline", "perf") for lock in ["tas", "spin"]],
 }
 TWINS = {
@@ -46,13 +47,14 @@ def recorded(guest, tmp_path_factory):
 
     def boot(cpu):
         programs, script = {}, ""
-        for source, table, settings in ("convoy.c", CONVOYS, "ms=800 threads=3 inside=50000 outside=5000"), ("no_convoy.c", TWINS, "150"):
+        for source, table, settings in ("convoy.c", CONVOYS, "ms=600 threads=3 inside=50000 outside=5000"), ("no_convoy.c", TWINS, "150"):
             for kind, build, engine in table[cpu]:
                 program = programs[source, build] = guest.build_c(source, *BUILDS[build])
                 name = f"{kind}-{build}-{engine}"
                 nap = "nap=1000" if kind in ["yield", "mutex", "futex", "sleepy"] else ""
+                # The recorder shares the one CPU, and is busy at first.
                 script += (f"stallscope record --engine {engine} --budget off -o {name}.db -- "
-                           f"/{source}/{build} {kind} {settings} {nap} >{name}.out\n")
+                           f"sh -c 'sleep 1; exec /{source}/{build} {kind} {settings} {nap}' >{name}.out\n")
         dynamic = guest.build_c("convoy.c", *BUILDS["dynamic"])  # brings its libraries
         files = {f"{source}/{build}": path for (source, build), path in programs.items()}
         return guest.run(script, tmp_path_factory.mktemp("locks"), [dynamic], files, cpu=cpu, **STEADY)
@@ -87,6 +89,6 @@ def test_a_healthy_twin_has_none(recorded, cpu, case):
     if case[0] in POLLING:
         assert idle_ns > 0, "its loop was not followed"
     elif case[0] == "condition":
-        assert any(is_in(entry["stack"], "wait_for_condition") for entry in report["idle"])
+        assert any(is_in(entry["stack"], "wait_for_condition") for entry in report["waits"])
     else:
         assert idle_ns < 0.05 * report["recording"]["cpu_ns"]

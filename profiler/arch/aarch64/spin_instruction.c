@@ -755,6 +755,7 @@ const struct instruction_set instruction_set = {
     .syscall_bytes = WORD_BYTES,
     .pause_bytes = WORD_BYTES,
     .alignment = WORD_BYTES,
+    .compares_kinds = true,
     // The kernel then steps over the write: see its arch/arm64/kernel/hw_breakpoint.c. That makes a
     // store-exclusive fail and be tried again, but each try uses up one of a watch's few hits.
     .watches_before = true,

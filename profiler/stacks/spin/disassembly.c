@@ -156,14 +156,19 @@ static bool find_function(const struct disassembly *disassembly, uint64_t addres
     return true;
 }
 
+const char *disassembly_name(const struct disassembly *disassembly, uint64_t address)
+{
+    struct binary_symbol function;
+    return find_function(disassembly, address, &function) ? function.name : NULL;
+}
+
 const char *disassembly_callee(struct disassembly *disassembly, const struct instruction *call)
 {
     uint64_t target = disassembly_target(disassembly, call);
     const struct instruction *first = first_at(disassembly, target);
     if (first->operation == OP_JUMP)
         target = disassembly_target(disassembly, first);
-    struct binary_symbol function;
-    return find_function(disassembly, target, &function) ? function.name : NULL;
+    return disassembly_name(disassembly, target);
 }
 
 bool disassembly_is_vdso(const struct disassembly *disassembly, uint64_t address)

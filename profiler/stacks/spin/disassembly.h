@@ -30,7 +30,9 @@ bool disassembly_constant(const struct disassembly *disassembly, uint64_t pc, ui
 // Where a jump or call leads, if that takes no register to tell; else 0.
 uint64_t disassembly_target(struct disassembly *disassembly, const struct instruction *instruction);
 
-// The raw name of the function that a call leads to, through a PLT entry too; NULL if unknown.
+// The raw name of the function that holds `address`; NULL if unknown.
+const char *disassembly_name(const struct disassembly *disassembly, uint64_t address);
+// Likewise of the one that a call leads to, through a PLT entry too.
 const char *disassembly_callee(struct disassembly *disassembly, const struct instruction *call);
 
 bool disassembly_is_vdso(const struct disassembly *disassembly, uint64_t address);

@@ -108,6 +108,7 @@ struct instruction_set {
     unsigned alignment;                  // if it is above 1, every instruction is that long
     bool carry_is_below;                 // else CONDITION_BELOW is the lack of a carry
     bool has_red_zone;
+    bool compares_kinds; // glibc tells kinds of mutex apart by comparisons, not by a table
     bool watches_before; // a watchpoint fires before the write, not after it
     // If a direct `call` leads to `code` that does one atomic operation and nothing else, makes it
     // that operation. NULL where compilers have no such helpers.

@@ -1,6 +1,7 @@
 #include "profiler/stacks/spin/libc_locks.h"
 
-#define RWLOCK_FRAMES 4 // from the futex call up to the lock's own function
+#define LAST_SIMPLE_KIND 3 // glibc's PTHREAD_MUTEX_ADAPTIVE_NP
+#define RWLOCK_FRAMES 4    // from the futex call up to the lock's own function
 
 enum rwlock_call libc_rwlock_call(const struct trace *trace)
 {
@@ -22,6 +23,16 @@ enum rwlock_call libc_rwlock_call(const struct trace *trace)
 uint64_t libc_rwlock_of_futex(uint64_t word, uint32_t value)
 {
     return value <= 3 ? word / 8 * 8 - 8 : word;
+}
+
+bool libc_checks_kind(struct disassembly *disassembly, const struct instruction *instruction)
+{
+    if (instruction->operation != OP_COMPARE || instruction->to.kind != OPERAND_REGISTER ||
+        instruction->from.kind != OPERAND_CONSTANT ||
+        instruction->from.constant != LAST_SIMPLE_KIND)
+        return false;
+    const char *name = disassembly_name(disassembly, instruction->address);
+    return name && strstr(name, "pthread_mutex_trylock");
 }
 
 bool libc_tries_a_lock(struct disassembly *disassembly, const struct instruction *call)

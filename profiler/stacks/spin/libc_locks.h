@@ -11,6 +11,10 @@ enum rwlock_call libc_rwlock_call(const struct trace *trace);
 // `word` holds `value`.
 uint64_t libc_rwlock_of_futex(uint64_t word, uint32_t value);
 
+// Whether `instruction` checks the bounds of the switch on a mutex's kind in pthread_mutex_trylock,
+// where that has no table. The plain kind is 0, and others fail without a look at the lock.
+bool libc_checks_kind(struct disassembly *disassembly, const struct instruction *instruction);
+
 // Whether a call is to pthread_mutex_trylock or its like. The code of a sleeper's callers is read
 // without following their calls.
 bool libc_tries_a_lock(struct disassembly *disassembly, const struct instruction *call);

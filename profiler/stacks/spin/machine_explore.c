@@ -1,6 +1,8 @@
 // Takes the machine along every path: see machine.h.
 #include "profiler/stacks/spin/machine.h"
 
+#include "profiler/stacks/spin/libc_locks.h"
+
 #include <sys/syscall.h>
 
 #define GUESSED_PASSES 2 // how often a path takes one way of a branch that cannot be told
@@ -197,6 +199,8 @@ static enum fate step(struct machine *machine, const struct instruction *instruc
         machine->registers[instruction_set.result_register] = value_known(0);
         break;
     default:
+        if (instruction_set.compares_kinds && libc_checks_kind(machine->disassembly, instruction))
+            machine_write(machine, instruction, &instruction->to, value_known(0));
         if (!machine_compute(machine, instruction))
             return FATE_ENDED;
     }
