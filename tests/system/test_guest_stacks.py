@@ -76,9 +76,9 @@ def test_go(recorded, go):
         "main.leaf", "main.caller", "main.main", "runtime.main", "runtime.goexit"])
     # These run on the system stack, and their callers are on the goroutine's. The kernel follows frame pointers
     # only upwards, and Go 1.19 drops the one that leads there, so they may be cut, but not wrong.
-    assisting = [s for s in found if "runtime.gcAssistAlloc1" in s.names[1:] and not s.kernel]
-    assert_nearly_all(assisting, lambda s: (s.mark, s.names[-1]) == (CUT, "runtime.systemstack") or
-                      s.mark == WHOLE and "main.allocator" in s.names, 0.9)
+    marking = [s for s in found if {"runtime.gcDrain", "runtime.gcDrainN"} & set(s.names) and not s.kernel]
+    assert_nearly_all(marking, lambda s: (s.mark, s.names[-1]) == (CUT, "runtime.systemstack") or
+                      s.mark == WHOLE and {"main.allocator", "runtime.gcBgMarkWorker"} & set(s.names), 0.9)
 
 
 def test_a_sleeper_has_its_stack_and_its_system_call(recorded):
