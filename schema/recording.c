@@ -107,20 +107,6 @@ GArray *recording_covered(const struct recording *recording, uint32_t process_id
     return all;
 }
 
-int64_t recording_threshold_ns(const struct recording *recording, uint32_t process_id,
-                               enum source source)
-{
-    struct span life = recording_process_span(recording, process_id);
-    int64_t threshold_ns = 0;
-    for (size_t i = 0; i < recording->coverage_count; i++) {
-        const struct coverage *range = &recording->coverage[i];
-        if (range->source == source && (!range->process_id || range->process_id == process_id) &&
-            span_length(span_clip(life, open_ended(range->start_ns, range->end_ns))) > 0)
-            threshold_ns = MAX(threshold_ns, range->threshold_ns);
-    }
-    return threshold_ns;
-}
-
 const char *recording_lock_name(const struct recording *recording, uint32_t process_id,
                                 uint64_t address)
 {

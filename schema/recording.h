@@ -80,11 +80,6 @@ struct span recording_process_span(const struct recording *recording, uint32_t p
 GArray *recording_covered(const struct recording *recording, uint32_t process_id,
                           enum source source, enum evidence weakest, enum evidence *evidence);
 
-// The length from which everything that `source` covers for the process, in the range, has a row of
-// its own; 0 if all of it has. The absence of a row says nothing of what is shorter.
-int64_t recording_threshold_ns(const struct recording *recording, uint32_t process_id,
-                               enum source source);
-
 // The variable that a process has a lock in, or the runtime's name for it; NULL if it has none.
 const char *recording_lock_name(const struct recording *recording, uint32_t process_id,
                                 uint64_t address);

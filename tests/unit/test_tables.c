@@ -247,10 +247,11 @@ static void test_long_waits_are_not_every_switch(void)
     g_assert_cmpint(covered_ns(whole, SOURCE_SWITCHES), ==, 0);
     g_assert_cmpint(covered_ns(whole, SOURCE_LONG_WAITS), ==, 9900);
     g_assert_cmpint(covered_ns(whole, SOURCE_WAKERS), ==, 9900);
-    g_assert_cmpint(recording_threshold_ns(whole, 1, SOURCE_LONG_WAITS), ==, 40);
-    g_assert_cmpint(recording_threshold_ns(whole, 1, SOURCE_WAKERS), ==, 0);
-    g_autoptr(Recording) early = load(writer, (struct span){0, 5000});
-    g_assert_cmpint(recording_threshold_ns(early, 1, SOURCE_LONG_WAITS), ==, 10);
+    int64_t thresholds_ns = 0;
+    for (size_t i = 0; i < whole->coverage_count; i++)
+        thresholds_ns +=
+            whole->coverage[i].source == SOURCE_LONG_WAITS ? whole->coverage[i].threshold_ns : 0;
+    g_assert_cmpint(thresholds_ns, ==, 10 + 40);
 }
 
 static void test_unknown_words(void)

@@ -1,7 +1,8 @@
 #include "profiler/arch/arch.h"
 
+#include "profiler/arch/aarch64/encoding.h"
+
 #include <elf.h>
-#include <string.h>
 
 enum { X0, X1, X2, X3, X4, X5, X16 = 16, X17, X19 = 19, X29 = 29, X30, SP, PC };
 // perf does not sample it, so only a probe knows it.
@@ -21,49 +22,33 @@ static const char *const names[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x
                                     "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
                                     "x27", "x28", "x29", "x30", "sp",  "pc",  NULL};
 
-// The encodings are those of the Arm Architecture Reference Manual, part C4.
 #define BTI_C 0xd503245f
 #define LOAD_SIGRETURN_NUMBER 0xd2801168 // mov x8, #139
 #define SUPERVISOR_CALL 0xd4000001       // svc #0
 
-static uint32_t word_at(const uint8_t *code)
-{
-    uint32_t word;
-    memcpy(&word, code, sizeof word);
-    return word;
-}
-
-static uint64_t sign_extended(uint64_t value, int bits)
-{
-    return (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits));
-}
-
 static enum call_kind call_before(const uint8_t code[CALL_BYTES_LIMIT], uint64_t address,
                                   uint64_t *target)
 {
-    uint32_t word = word_at(code + CALL_BYTES_LIMIT - 4);
-    if (address % 4)
+    uint32_t word = a64_word(code + CALL_BYTES_LIMIT - INSTRUCTION_BYTES);
+    if (address % INSTRUCTION_BYTES)
         return CALL_NONE;
-    if ((word & 0xfc000000) == 0x94000000) { // bl
-        *target = address - 4 + 4 * sign_extended(word, 26);
-        return CALL_DIRECT;
-    }
-    // blr, or one of its forms that authenticate the pointer.
-    return (word & 0xfefff000) == 0xd63f0000 ? CALL_INDIRECT : CALL_NONE;
+    if (!a64_is_bl(word))
+        return a64_is_blr(word) ? CALL_INDIRECT : CALL_NONE;
+    *target = a64_branch_target(word, address - INSTRUCTION_BYTES);
+    return CALL_DIRECT;
 }
 
 // adrp x16, page; ldr x17, [x16, #offset]
 static uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address)
 {
-    size_t at = size >= 4 && word_at(code) == BTI_C ? 4 : 0;
-    if (at + 8 > size)
+    size_t at = size >= INSTRUCTION_BYTES && a64_word(code) == BTI_C ? INSTRUCTION_BYTES : 0;
+    if (at + INSTRUCTION_BYTES + INSTRUCTION_BYTES > size)
         return 0;
-    uint32_t page = word_at(code + at), load = word_at(code + at + 4);
-    if ((page & 0x9f00001f) != (0x90000000 | X16) ||
-        (load & 0xffc003ff) != (0xf9400000 | X16 << 5 | X17))
+    uint32_t page = a64_word(code + at), load = a64_word(code + at + INSTRUCTION_BYTES);
+    if (!a64_is_adrp(page) || a64_rd(page) != X16 || !a64_loads_word(load) || a64_rn(load) != X16 ||
+        a64_rd(load) != X17)
         return 0;
-    uint64_t pages = sign_extended((page >> 5 & 0x7ffff) << 2 | (page >> 29 & 3), 21);
-    return (((address + at) >> 12) + pages) * 4096 + (uint64_t)(load >> 10 & 0xfff) * 8;
+    return a64_address(page, address + at) + a64_field(load, 10, 12) * sizeof address;
 }
 
 // The kernel gives its trampoline no call frame information: see
@@ -72,7 +57,7 @@ static uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address)
 static int signal_registers(const uint8_t code[SIGNAL_CODE_BYTES])
 {
     bool is_trampoline =
-        word_at(code) == LOAD_SIGRETURN_NUMBER && word_at(code + 4) == SUPERVISOR_CALL;
+        a64_word(code) == LOAD_SIGRETURN_NUMBER && a64_word(code + 4) == SUPERVISOR_CALL;
     return is_trampoline ? 128 + 184 : 0;
 }
 
