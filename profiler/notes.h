@@ -59,6 +59,11 @@ static const struct note_type note_holders_estimated = {
     "The holders of a lock may be only estimated, since no breakpoint could be set on it: "
     "{reason}."};
 
+static const struct note_type note_futex_callers_unknown = {
+    "locks.callers-unknown", NOTE_LIMIT,
+    "Some sleeps on a futex were not examined for convoys, since the kernel does not show a "
+    "sleeping thread's link register. As root, each thread is seen as it falls asleep."};
+
 static const struct note_type note_kernel_not_counted = {
     "kernel.not-counted", NOTE_LIMIT,
     "Events in the kernel are not counted; that needs root or CAP_PERFMON."};

@@ -1,5 +1,6 @@
 // Marks each sample with what its thread waits on, or with the lock that it holds.
 #include "profiler/host/clock.h"
+#include "profiler/notes.h"
 #include "profiler/sources/holders.h"
 #include "profiler/sources/shared_words.h"
 
@@ -137,6 +138,11 @@ static void locks_inspect(void *data, struct live_thread *thread, enum event_kin
     struct studied_process *process = study(self, thread->process);
     disassembly_follow(process->disassembly, (pid_t)thread->row.tid, row->time_ns);
     struct spin spin = spins_judge(process->spins, capture, trace);
+    // It is the callers' code that tells a lock from a condition.
+    if (LINK_REGISTER >= 0 && kind == EVENT_ASLEEP && spin.wait == WAIT_FUTEX_OTHER &&
+        trace->count == trace->first_user + 1)
+        writer_add_note(session_writer(self->session), &note_futex_callers_unknown,
+                        thread->process->row.id, NONE, NULL);
     struct shared_word word;
     bool is_shared =
         spin.wait != WAIT_NONE && spin.wait != WAIT_QUEUE && spin.address &&

@@ -2,6 +2,7 @@
 
 #include "profiler/host/files.h"
 #include "profiler/host/remote.h"
+#include "profiler/stacks/spin/instruction.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -61,6 +62,8 @@ enum task_sight task_parse_registers(const char *text, struct registers *registe
     set_register(registers, arch.pc, pc);
     for (size_t i = 0; i + 3 < count; i++)
         set_register(registers, arch.syscall_arguments[i], numbers[i + 1]);
+    if (count == 9 && instruction_set.syscall_number_register != instruction_set.result_register)
+        set_register(registers, instruction_set.syscall_number_register, numbers[0]);
     return TASK_ASLEEP;
 }
 

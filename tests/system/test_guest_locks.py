@@ -49,7 +49,7 @@ def recorded(guest, tmp_path_factory):
         programs, script = {}, ""
         for source, table, settings in ("convoy.c", CONVOYS, "ms=600 threads=3 inside=50000 outside=5000"), ("no_convoy.c", TWINS, "150"):
             for kind, build, engine in table[cpu]:
-                program = programs[source, build] = guest.build_c(source, *BUILDS[build])
+                programs[source, build] = guest.build_c(source, *BUILDS[build])
                 name = f"{kind}-{build}-{engine}"
                 nap = "nap=1000" if kind in ["yield", "mutex", "futex", "sleepy"] else ""
                 # The recorder shares the one CPU, and is busy at first.
@@ -94,3 +94,15 @@ def test_a_healthy_twin_has_none(recorded, cpu, case):
         assert any(is_in(entry["stack"], "wait_for_condition") for entry in report["waits"])
     else:
         assert idle_ns < 0.05 * report["recording"]["cpu_ns"]
+
+
+def test_without_root_a_sleep_whose_callers_are_unknown_is_said_to_be_unexamined(guest, tmp_path):
+    # glibc's mutex has its loop beside the system call. The other lock calls syscall(), which is a leaf.
+    script = "echo 2 >/proc/sys/kernel/perf_event_paranoid\n" + "".join(
+        f"as_nobody stallscope record --budget off -o {lock}.db -- "
+        f"sh -c 'sleep 1; exec convoy {lock} ms=800 threads=3 inside=50000 nap=3000' 2>{lock}.err\n"
+        for lock in ["mutex", "futex"])
+    out = guest.run(script, tmp_path, [guest.build_c(name, "-static") for name in ["as_nobody.c", "convoy.c"]], **STEADY)
+    assert [convoy["symbol"] for convoy in analyze(file=out / "mutex.db")["convoys"]] == ["shared_lock"]
+    assert "not examined for convoys" not in (out / "mutex.err").read_text()
+    assert "not examined for convoys" in (out / "futex.err").read_text()
