@@ -1,4 +1,4 @@
-#include "profiler/runtimes/probes/decoder.h"
+#include "profiler/runtimes/probes/instructions.h"
 
 #include "profiler/arch/aarch64/encoding.h"
 

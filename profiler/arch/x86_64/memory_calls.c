@@ -1,4 +1,4 @@
-#include "profiler/runtimes/probes/memory_search.h"
+#include "profiler/runtimes/probes/memory_calls.h"
 
 #include <capstone/capstone.h>
 

@@ -1,4 +1,4 @@
-#include "profiler/runtimes/probes/operand_syntax.h"
+#include "profiler/runtimes/probes/operand.h"
 
 #include <glib.h>
 #include <inttypes.h>

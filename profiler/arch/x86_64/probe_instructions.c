@@ -1,4 +1,4 @@
-#include "profiler/runtimes/probes/decoder.h"
+#include "profiler/runtimes/probes/instructions.h"
 
 #include <capstone/capstone.h>
 

@@ -1,7 +1,6 @@
 #include "profiler/runtimes/probes/instructions.h"
 
 #include "profiler/arch/arch.h"
-#include "profiler/runtimes/probes/decoder.h"
 
 #include <gelf.h>
 

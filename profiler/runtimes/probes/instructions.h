@@ -56,3 +56,20 @@ GArray *instructions_find_branches(struct binary *binary, const GArray *function
 const char *instructions_condition_fetch(unsigned condition);
 // Whether the jump is taken, given that register just before it.
 bool instructions_condition_holds(unsigned condition, uint64_t flags);
+
+// Each architecture implements the rest, which works on bytes, and the breakpoint and conditions
+// above.
+
+#define BRANCH_OVERLAP_BYTES 4 // pieces of code that overlap by this much hide no direct branch
+
+// Fills the empty `steps` until an instruction cannot be decoded. Returns whether that took all
+// bytes.
+bool decoder_decode(const uint8_t *bytes, size_t size, uint64_t address, GArray *steps);
+
+// False if there are signs that some of a whole function's `steps` were made of data.
+bool decoder_is_sound(const GArray *steps, const struct binary_symbol *function,
+                      const uint8_t *bytes);
+
+// As instructions_find_branches, for one piece of code.
+void decoder_find_branches(const uint8_t *bytes, size_t size, uint64_t address, enum flow flow,
+                           const GArray *functions, GArray *ends);

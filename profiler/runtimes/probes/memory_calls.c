@@ -4,7 +4,6 @@
 
 #include "profiler/runtimes/lookup.h"
 #include "profiler/runtimes/probes/instructions.h"
-#include "profiler/runtimes/probes/memory_search.h"
 #include "profiler/stacks/elf/elf_file.h"
 
 #define FUNCTION_LIMIT_BYTES (1 << 18)

@@ -1,7 +1,5 @@
 #include "profiler/runtimes/probes/operand.h"
 
-#include "profiler/runtimes/probes/operand_syntax.h"
-
 // Takes "SIZE@" off the front of `text`. The size is 0 if there is none.
 static bool parse_size(const char **text, int *size)
 {

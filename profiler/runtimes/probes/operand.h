@@ -35,3 +35,12 @@ bool operand_in_memory(const char *fetch, int *base, int64_t *displacement);
 
 // The operand's value, given the 8 bytes that were fetched.
 int64_t operand_value(const struct operand *operand, uint64_t fetched);
+
+// Each architecture implements the rest, and the constants above: how the assembler and the kernel
+// spell registers and memory.
+
+// Reads a register, memory or a constant, with no size before it. A register may begin with "%".
+bool operand_parse_place(const char *text, struct operand *operand);
+
+// The DWARF number of a fetch's register. `name` ends at a bracket if there is one.
+int operand_register_number(const char *name);
