@@ -94,8 +94,8 @@ enum step guess_leaf(struct walk *walk)
         return walk_copy(walk);
     bool has_record =
         walk_knows_fp(walk) && walk_read_return(walk, walk->registers.value[arch.fp] + WORD, &pc);
-    // A link register is never left over from an earlier call, but a function with a frame has saved
-    // it there, and may have made calls since.
+    // A link register is never left over from an earlier call, but a function with a frame has
+    // saved it there, and may have made calls since.
     if (LINK_REGISTER >= 0 &&
         ((has_record && pc == top.pc) ||
          trace_frame_function(&top) == trace_frame_function(walk->result->frames)))

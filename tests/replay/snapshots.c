@@ -80,8 +80,8 @@ static GArray *find_symbols(const struct space *space, const struct frame_reader
     g_assert(best->binary);
     if (!reader) {
         g_ptr_array_add(texts, go_program_version(best->binary));
-        const struct binary_symbol table = {texts->pdata[0],
-                                            go_program_semaphores(best->binary).address + best->bias};
+        const struct binary_symbol table = {
+            texts->pdata[0], go_program_semaphores(best->binary).address + best->bias};
         g_array_append_val(symbols, table);
     }
     for (size_t i = 0; patterns[i]; i++)

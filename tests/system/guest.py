@@ -27,7 +27,7 @@ MACHINES = {
 MODULES = ["virtio_pci", "virtio_blk", "tcp_diag", "unix_diag"]
 # Options for a clock that counts instructions, so that a busy host makes the guest miss no timer. Its CPUs
 # then take turns.
-STEADY_CLOCK = ["-icount", "shift=1,sleep=off"]
+STEADY_CLOCK = ["-icount", "shift=2,sleep=off"]
 RESULT_BYTES = 1 << 30
 
 # The results leave as a tar file on the disk.

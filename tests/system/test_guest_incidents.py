@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from guest import STEADY_CLOCK
 from harness import MS, SOURCE, analyze, json_lines
 
 pytestmark = pytest.mark.guest
@@ -26,7 +27,7 @@ def recorded(guest, tmp_path_factory):
         f"stallscope analyze {name}-{engine}.db --format json --top 0 >{name}-{engine}.json\n"
         for name, arguments in INCIDENTS.items() for engine in ENGINES)
     script += "stallscope report pause-bpf.db -o report.html\n"
-    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs)
+    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs, options=STEADY_CLOCK)
 
 
 def result_of(recorded, name, engine):
