@@ -349,3 +349,11 @@ bool blames_agree(const struct recording *recording, const struct blame *a, cons
            ((one_lacks_holder || a->own.kind == HOLD_KERNEL_LOCK) &&
             holds_agree(recording, &a->own, &b->own));
 }
+
+bool blames_read_alike(const struct recording *recording, const struct blame *a,
+                       const struct blame *b)
+{
+    return blames_agree(recording, a, b) &&
+           ((blame_root(a) == &a->own) == (blame_root(b) == &b->own) ||
+            holds_agree(recording, &a->own, &b->own));
+}

@@ -29,3 +29,7 @@ const struct hold *blame_root(const struct blame *blame);
 
 // Whether two delays have one cause.
 bool blames_agree(const struct recording *recording, const struct blame *a, const struct blame *b);
+// And whether one sentence is true of both. A holder's slow request that kept no one else waiting
+// has the cause of the waits for its lock, but was no such wait.
+bool blames_read_alike(const struct recording *recording, const struct blame *a,
+                       const struct blame *b);

@@ -35,7 +35,7 @@ static struct group *group_for(GArray *groups, const struct recording *recording
 {
     for (guint i = 0; i < groups->len; i++) {
         struct group *group = &g_array_index(groups, struct group, i);
-        if (group->teller == teller && (teller || blames_agree(recording, group->best, blame)))
+        if (group->teller == teller && (teller || blames_read_alike(recording, group->best, blame)))
             return group;
     }
     if (!teller && groups->len >= MOST_CAUSES)

@@ -161,6 +161,15 @@ static const struct story stories[] = {
      "blocked.lock",
      "210 requests 2",
      "*blocked in rt.wait < checkpoint*for thread 100, which was asleep on a timer in *tick*"},
+    {"a-holder's-own-slow-request-is-no-wait-for-the-lock",
+     {CALM "3Q1w210T1w" LOOP("300T"), CALM "13Q1w195W1w" CALM CALM CALM "9Q"},
+     SLEEPS("T", "resource_id = 5, ended_by = 'timer'")
+         SLEEPS("W", "syscall = 'futex', ended_by = 'task', by_thread_id = 1")
+             SCENE_WAIT(1, 514, "end_ns = 508e6") QUICK REQUEST(1, 1, 304, 304, 514, 0)
+                 REQUEST(2, 2, 314, 314, 510, 50) REQUEST(1, 1, 819, 819, 1119, 50),
+     "blocked.lock blocked.timer",
+     "300 requests 1, 210 requests 2",
+     "*1 spike*210 ms*blocked in rt.wait < checkpoint*"},
     {"a-client's-thread-holds-a-lock-while-idle",
      {LOOP("200W"), CALM "203Q1w" CALM "5Q"},
      HANDED_OVER FELT,

@@ -51,7 +51,7 @@ const tracks = (() => {
             },
             describe(range) {
                 const shares = spread(thread.pieces, ns => (ns - range.start_ns) / ranges.length(range), 1);
-                const parts = shares.map(([share], kind) => [share, kinds[kind]]).filter(([share]) => share > 0);
+                const parts = shares.map(([share], kind) => [share, kinds[kind]]).filter(([share]) => share > 1e-4);
                 return [
                     ...late.some(sync => ranges.touch(sync, range)) ? ["late to stop for a pause"] : [],
                     ...parts.sort((a, b) => b[0] - a[0])
