@@ -26,7 +26,7 @@ MACHINES = {
 }
 MODULES = ["virtio_pci", "virtio_blk", "tcp_diag", "unix_diag"]
 # Options for a clock that counts instructions, so that a busy host makes the guest miss no timer. Its CPUs
-# then take turns.
+# then take turns. It is for arm64: an x86-64 guest with two CPUs hangs under it.
 STEADY_CLOCK = ["-icount", "shift=2,sleep=off"]
 RESULT_BYTES = 1 << 30
 

@@ -27,7 +27,8 @@ def recorded(guest, tmp_path_factory):
         f"stallscope analyze {name}-{engine}.db --format json --top 0 >{name}-{engine}.json\n"
         for name, arguments in INCIDENTS.items() for engine in ENGINES)
     script += "stallscope report pause-bpf.db -o report.html\n"
-    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs, options=STEADY_CLOCK)
+    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs,
+                     options=STEADY_CLOCK if guest.arch == "arm64" else [])
 
 
 def result_of(recorded, name, engine):
