@@ -27,8 +27,9 @@ def recorded(guest, tmp_path_factory):
         f"stallscope analyze {name}-{engine}.db --format json --top 0 >{name}-{engine}.json\n"
         for name, arguments in INCIDENTS.items() for engine in ENGINES)
     script += "stallscope report pause-bpf.db -o report.html\n"
-    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs,
-                     options=STEADY_CLOCK if guest.arch == "arm64" else [])
+    # Without the steady clock the recorder is slow enough to need CPUs of its own.
+    machine = {"options": STEADY_CLOCK} if guest.arch == "arm64" else {"cpus": 4}
+    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs, **machine)
 
 
 def result_of(recorded, name, engine):
@@ -39,7 +40,7 @@ def result_of(recorded, name, engine):
 
 def test_the_static_binary_needs_no_library(guest, recorded):
     assert (recorded / "libraries").read_text() == ""
-    assert "long_job" in (recorded / "report.html").read_text()
+    assert "compress_log" in (recorded / "report.html").read_text()
     header = subprocess.run(["readelf", "-h", guest.stallscope], capture_output=True, text=True, check=True)
     assert {"arm64": "AArch64", "x86_64": "X86-64"}[guest.arch] in header.stdout
 
