@@ -117,6 +117,7 @@ class Guest:
         no library. `files` maps places in the guest, with no leading slash, to files or folders.
         """
         out = Path(out).resolve()
+        (out / "status").unlink(missing_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
             tree, image, disk = (Path(scratch, name) for name in ("tree", "initrd", "disk"))
             self.lay_out(tree, script, programs, files)

@@ -22,14 +22,21 @@ def recorded(guest, tmp_path_factory):
     """A folder with NAME-ENGINE.db, what the workload printed in .out, and the guest's own analysis in .json."""
     programs = [guest.build_c(source, "-static") for source in
                 (SOURCE / "examples/late_thread.c", SOURCE / "examples/growing_list.c", "turns.c")]
-    script = "find / -xdev -name '*.so*' >libraries\n" + "".join(
-        f"stallscope record --engine {engine} --budget off -o {name}-{engine}.db {arguments} >{name}-{engine}.out\n"
-        f"stallscope analyze {name}-{engine}.db --format json --top 0 >{name}-{engine}.json\n"
-        for name, arguments in INCIDENTS.items() for engine in ENGINES)
-    script += "stallscope report pause-bpf.db -o report.html\n"
-    # Without the steady clock the recorder is slow enough to need CPUs of its own.
-    machine = {"options": STEADY_CLOCK} if guest.arch == "arm64" else {"cpus": 4}
-    return guest.run(script, tmp_path_factory.mktemp("incidents"), programs, **machine)
+    folder = tmp_path_factory.mktemp("incidents")
+
+    def script(*names):
+        return "".join(
+            f"stallscope record --engine {engine} --budget off -o {name}-{engine}.db {INCIDENTS[name]} "
+            f">{name}-{engine}.out\n"
+            f"stallscope analyze {name}-{engine}.db --format json --top 0 >{name}-{engine}.json\n"
+            for name in names for engine in ENGINES)
+
+    # An emulated recorder is slow enough to need CPUs of its own, which the steady clock's do not give it.
+    guest.run("find / -xdev -name '*.so*' >libraries\n" + script("pause", "loop") +
+              "stallscope report pause-bpf.db -o report.html\n", folder, programs, cpus=4)
+    # Spinners keep every CPU busy, so without that clock a busy host would take their samples.
+    return guest.run(script("convoy"), folder, programs,
+                     **{"options": STEADY_CLOCK} if guest.arch == "arm64" else {"cpus": 4})
 
 
 def result_of(recorded, name, engine):
