@@ -346,10 +346,12 @@ def quota_cgroup():
         (outer / "inner" / "cgroup.procs").chmod(0o666)
         return ["sh", "-c", f'echo $$ > {outer}/inner/cgroup.procs && exec "$@"', "sh"]
 
-    yield limit
-    wait_until(lambda: not (outer / "inner" / "cgroup.procs").read_text(), "the cgroup to empty")
-    (outer / "inner").rmdir()
-    outer.rmdir()
+    try:
+        yield limit
+    finally:
+        wait_until(lambda: not (outer / "inner" / "cgroup.procs").read_text(), "the cgroup to empty")
+        (outer / "inner").rmdir()
+        outer.rmdir()
 
 
 @pytest.fixture
