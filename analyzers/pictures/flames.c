@@ -1,7 +1,6 @@
 #include "analyzers/pictures/flames.h"
 
 #include "analyzers/pauses/attribution.h"
-#include "analyzers/pictures/focus.h"
 #include "analyzers/pictures/peaks.h"
 #include "analyzers/profile.h"
 
@@ -80,11 +79,10 @@ static void add_sleeps(struct gathering *gathering)
     }
 }
 
-static void add_charges(struct gathering *gathering, struct analysis *process, enum scope scope,
-                        struct span span, bool mixed)
+static void add_charges(struct gathering *gathering, struct analysis *process, struct span span,
+                        bool mixed)
 {
-    g_autoptr(Tally) charges = tally_new();
-    attribution_charge(attribution_of(process), scope, span, charges);
+    g_autoptr(Tally) charges = attribution_charges(process, span);
     g_autoptr(GArray) shares = tally_shares(charges);
     for (size_t i = 0; i < shares->len; i++) {
         struct share share = g_array_index(shares, struct share, i);
@@ -110,8 +108,7 @@ static void add_pauses_of(struct gathering *gathering, struct analysis *process,
             struct span span = {MAX(done_ns, peak->hull.start_ns), ends_ns[n]};
             if (span.end_ns == NONE || span_length(span) == 0)
                 continue;
-            add_charges(gathering, process, SCOPE_PROCESS, span, peak->count > 1);
-            add_charges(gathering, process, SCOPE_THREAD, span, peak->count > 1);
+            add_charges(gathering, process, span, peak->count > 1);
             done_ns = span.end_ns;
         }
     }
