@@ -2,6 +2,7 @@
 import pytest
 
 from convoys import SLEEPING, check_healthy, check_waste, is_in
+from guest import STEADY_CLOCK
 from harness import analyze, json_lines
 
 pytestmark = pytest.mark.guest("arm64")
@@ -14,7 +15,7 @@ BUILDS = {
     "unoptimised": ["-static", "-O0"],
 }
 # Time passes only as instructions run, so a busy host takes no samples away.
-STEADY = {"cpus": 1, "options": ["-icount", "shift=2,sleep=off"]}
+STEADY = {"cpus": 1, "options": STEADY_CLOCK}
 # The second processor has no LSE, so the helpers go their other way.
 CONVOYS = {
     None: [*((lock, build, "perf") for lock in ["cas", "ticket"] for build in ["outline", "exclusive", "lse"]),
