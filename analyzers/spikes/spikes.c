@@ -1,9 +1,10 @@
 // The longest wait makes a spike, and gives it its length. The waits that lie mostly inside it join
-// it, unless one is much shorter and has another cause. A wait that has not ended counts as far as
-// it was seen. Where requests were watched, a turn is a spike only if it overlaps none that they
-// show, and only on a thread that serves them. Without requests, workers count only while all of
-// them are blocked, or are busy in a program that mostly is not, since nothing waits for a batch
-// job.
+// it, unless one is much shorter and has another cause. One that was for another thread, and was
+// over while the stall went on, joins only if it is seen to have the same cause. A wait that has
+// not ended counts as far as it was seen. Where requests were watched, a turn is a spike only if it
+// overlaps none that they show, and only on a thread that serves them. Without requests, workers
+// count only while all of them are blocked, or are busy in a program that mostly is not, since
+// nothing waits for a batch job.
 //
 // A long poll is no spike: no thread was busy with it, and its connection is not usually quick. In
 // a runtime that moves tasks among threads, PILE_LEAST requests that are let go together are one
@@ -18,7 +19,7 @@
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/homes.h"
 
-// Of a spike's waits, only so many of the longest have their own paths read.
+// Of the waits that last until a spike ends, only so many of the longest have their paths read.
 enum { MOST_EXAMINED = 32 };
 
 const char *const spike_evidence_names[] = {"requests", "turns", "pause", "freeze", NULL};
@@ -161,20 +162,41 @@ static bool makes_a_spike(const struct search *search, struct entrant *entrant)
     }
 }
 
+// Whether a wait was for another thread than the spike's longest, and ended well before that did,
+// by the measure of either.
+static bool stands_apart(const struct delay *delay, const struct delay *longest)
+{
+    int64_t early_ns = longest->span.end_ns - delay->span.end_ns;
+    return delay->thread_id != longest->thread_id &&
+           (early_ns > span_length(delay->span) ||
+            (double)early_ns > (1 - COINCIDENT_SHARE) * (double)span_length(longest->span));
+}
+
+// Those who wait for a lock share a stall with its holder, and not with all who run the same code.
+static bool share_a_stall(const struct recording *recording, const struct blame *a,
+                          const struct blame *b)
+{
+    return blame_root(a)->thread_id == blame_root(b)->thread_id
+               ? blames_agree(recording, a, b)
+               : blames_read_alike(recording, a, b);
+}
+
 // Whether `other`, which lies in the spike, is part of it. If it tells more of the cause than
 // `*best`, it takes that place: those who waited for a lock show more than its holder does.
-static bool joins(const struct search *search, struct span spike, struct entrant *other,
+static bool joins(const struct search *search, const struct delay *longest, struct entrant *other,
                   struct entrant **best)
 {
     const struct blame *ours = examine(search, *best), *theirs = examine(search, other);
+    struct span spike = longest->span;
     bool coincides = fills(other->delay->span, spike, COINCIDENT_SHARE);
+    bool is_shared = share_a_stall(search->analysis->recording, ours, theirs);
     if (theirs->own.kind == HOLD_UNKNOWN)
-        return true;
+        return is_shared || !stands_apart(other->delay, longest);
     if (ours->own.kind == HOLD_UNKNOWN) {
         *best = coincides ? other : *best;
         return coincides;
     }
-    if (!blames_agree(search->analysis->recording, ours, theirs))
+    if (!is_shared)
         return coincides;
     unsigned crew = MAX(ours->crew, theirs->crew);
     if (theirs->holder.thread_id && !ours->holder.thread_id &&
@@ -184,27 +206,33 @@ static bool joins(const struct search *search, struct span spike, struct entrant
     return true;
 }
 
+// `rank` is its place among the spike's waits, longest first.
+static bool is_member(const struct search *search, const struct entrant *lead,
+                      struct entrant *other, guint rank, struct entrant **best)
+{
+    const struct delay *delay = other->delay;
+    if (delay->shown_by == SPIKE_REQUESTS && !fills(lead->delay->span, delay->span, 0.5))
+        return false;
+    bool is_apart = stands_apart(delay, lead->delay);
+    if (other == lead || !delay->stands_out)
+        return !is_apart;
+    bool is_cause_known = examine(search, *best)->own.kind != HOLD_UNKNOWN;
+    if (!delay_may_be_explained(delay))
+        return !is_apart || !is_cause_known;
+    return (rank >= MOST_EXAMINED && is_cause_known && !is_apart) ||
+           joins(search, lead->delay, other, best);
+}
+
 // Gives the spike the waits that are part of it, and leaves only those in `within`. Returns the one
 // that tells its cause best.
 static struct entrant *take_members(const struct search *search, struct entrant *lead,
                                     GPtrArray *within)
 {
-    struct span spike = lead->delay->span;
     struct entrant *best = lead;
     guint count = 0;
     for (guint i = 0; i < within->len; i++) {
         struct entrant *other = within->pdata[i];
-        const struct delay *delay = other->delay;
-        // What is over early may be a stall of its own, however many others there are.
-        bool is_doubtful = i < MOST_EXAMINED || examine(search, best)->own.kind == HOLD_UNKNOWN;
-        if (delay->shown_by == SPIKE_REQUESTS && !fills(spike, delay->span, 0.5))
-            continue;
-        // A brief wait is no victim unless it was for the same thread, or until the stall was over.
-        if (!delay->stands_out && delay->thread_id != lead->delay->thread_id &&
-            !fills((struct span){spike.start_ns, delay->span.end_ns}, spike, COINCIDENT_SHARE))
-            continue;
-        if (other != lead && delay->stands_out && is_doubtful && delay_may_be_explained(delay) &&
-            !joins(search, spike, other, &best))
+        if (!is_member(search, lead, other, i, &best))
             continue;
         other->is_taken = true;
         within->pdata[count++] = other;
@@ -213,19 +241,23 @@ static struct entrant *take_members(const struct search *search, struct entrant 
     return best;
 }
 
-// Those of the members' threads that were held up as `blame` says.
-static GArray *threads_held(const GPtrArray *members, const struct blame *blame)
+// Those of the members' threads that were held up as `blame` says. It reads one path for each.
+static GArray *threads_held(const struct search *search, const GPtrArray *members,
+                            const struct blame *blame)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) read = g_hash_table_new(NULL, NULL), held = g_hash_table_new(NULL, NULL);
     GArray *threads = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < members->len; i++) {
-        const struct entrant *member = members->pdata[i];
-        uint32_t id = member->blame ? member->blame->own.thread_id : member->delay->thread_id;
-        bool is_alike = member->blame
-                            ? member->blame->own.kind == blame->own.kind
-                            : member->delay->stands_out && delay_may_be_explained(member->delay);
-        if (id && is_alike && g_hash_table_add(seen, GUINT_TO_POINTER(id)))
-            g_array_append_val(threads, id);
+        struct entrant *member = members->pdata[i];
+        const struct delay *delay = member->delay;
+        if (delay->stands_out && delay_may_be_explained(delay) &&
+            g_hash_table_add(read, GUINT_TO_POINTER(delay->thread_id)))
+            examine(search, member);
+        const struct hold *own = member->blame ? &member->blame->own : NULL;
+        if (own && own->thread_id && own->kind == blame->own.kind &&
+            blames_agree(search->analysis->recording, member->blame, blame) &&
+            g_hash_table_add(held, GUINT_TO_POINTER(own->thread_id)))
+            g_array_append_val(threads, own->thread_id);
     }
     return threads;
 }
@@ -252,7 +284,7 @@ static void add_spike(const struct search *search, struct entrant *lead)
     spike.thread_id = best->delay->thread_id;
     spike.dated_by = longest->evidence;
     spike.blame = g_memdup2(examine(search, best), sizeof(struct blame));
-    spike.threads = threads_held(members, spike.blame);
+    spike.threads = threads_held(search, members, spike.blame);
     spike.path = delay_path(search->analysis, best->delay, longest->span);
     spike.cause = phrase_of_blame(search->analysis, spike.blame);
     spike.stack_id = phrase_stack(search->analysis, blame_root(spike.blame));

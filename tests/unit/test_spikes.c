@@ -170,6 +170,35 @@ static const struct story stories[] = {
      "blocked.lock blocked.timer",
      "300 requests 1, 210 requests 2",
      "*1 spike*210 ms*blocked in rt.wait < checkpoint*"},
+    {"a-long-request-does-not-absorb-the-waits-for-another-that-does-the-same",
+     {LOOP("900T"), CALM "103Q1w210T1w" CALM CALM CALM "9Q",
+      CALM "113Q1w195W1w" CALM CALM CALM "9Q"},
+     NAPS SLEEPS("W", "syscall = 'futex', ended_by = 'task', by_thread_id = 2")
+         SCENE_WAIT(2, 614, "end_ns = 608e6") QUICK REQUEST(1, 1, 304, 304, 1204, 50)
+             REQUEST(3, 3, 414, 414, 610, 50),
+     "blocked.timer blocked.lock",
+     "900 requests 1, 196 requests 1"},
+    {"nor-a-wait-of-unknown-cause",
+     {LOOP("900T"), CALM "113Q1w195W1w" CALM CALM CALM "9Q"},
+     NAPS QUICK REQUEST(1, 1, 304, 304, 1204, 50) REQUEST(3, 2, 414, 414, 610, 50),
+     "blocked.timer blocked.unknown",
+     "900 requests 1, 196 requests 1"},
+    {"nor-one-that-ends-shortly-before-it",
+     {LOOP("900T"), CALM CALM CALM "153Q1w59W1w" CALM "9Q"},
+     NAPS QUICK REQUEST(1, 1, 304, 304, 1204, 50) REQUEST(3, 2, 1054, 1054, 1114, 50),
+     "blocked.timer blocked.unknown",
+     "900 requests 1, 60 requests 1"},
+    {"nor-another-stall-however-many-are-held-up",
+     {LOOP("900T"), CALM "113Q1w195D1w" CALM CALM CALM "9Q"},
+     NAPS ON(2) QUICK REQUEST(
+         3, 2, 414, 414, 610,
+         50) "WITH RECURSIVE n(i) AS (SELECT 10 UNION SELECT i + 1 FROM n LIMIT 40) "
+             "INSERT INTO request (process_id, listener_id, connection, start_ns, read_ns, end_ns, "
+             "reader_id, sender_id, outcome) SELECT 1, 1, i, 304e6, 1204e6, 1204e6, 1, 1, "
+             "'answered' FROM n;",
+     "blocked.timer blocked.disk",
+     "900 requests 40, 196 requests 1",
+     "*Thread 100 was asleep on a timer*"},
     {"a-client's-thread-holds-a-lock-while-idle",
      {LOOP("200W"), CALM "203Q1w" CALM "5Q"},
      HANDED_OVER FELT,
