@@ -4,7 +4,7 @@
 #include "profiler/profiler.h"
 
 #define OPTIONS_STEP "options"
-#define OPTIONS_TYPE "(iaayaayibiuayayayaaybbd)"
+#define OPTIONS_TYPE "(iaayaayibiubayayayaaybbd)"
 
 static const char *or_empty(const char *text)
 {
@@ -24,12 +24,12 @@ struct capture_writer *replay_capture(const char *path, const struct profiler_op
         return NULL;
     char *none[] = {NULL};
     g_autoptr(GVariant) all = g_variant_ref_sink(g_variant_new(
-        "(i^aay^aayibiu^ay^ay^ay^aaybbd)", options->target.kind,
+        "(i^aay^aayibiub^ay^ay^ay^aaybbd)", options->target.kind,
         options->target.words ? options->target.words : none,
         options->command ? options->command : none, options->rate_hz, options->rate_is_fixed,
-        options->call_graph, options->stack_bytes, or_empty(options->runtime),
-        or_empty(options->pause), or_empty(options->sync), options->events ? options->events : none,
-        options->canary, options->ask, options->budget));
+        options->call_graph, options->stack_bytes, options->stack_may_grow,
+        or_empty(options->runtime), or_empty(options->pause), or_empty(options->sync),
+        options->events ? options->events : none, options->canary, options->ask, options->budget));
     g_autoptr(GString) step = g_string_new(OPTIONS_STEP),
                        text = g_variant_print_string(all, NULL, false);
     struct host *host = capture_writer_host(capture);
@@ -41,14 +41,15 @@ struct capture_writer *replay_capture(const char *path, const struct profiler_op
 // `options` borrows from `all`, but for its three lists.
 static bool read_options(GVariant *all, struct profiler_options *options)
 {
-    gboolean rate_is_fixed, canary, ask;
+    gboolean rate_is_fixed, stack_may_grow, canary, ask;
     int kind, call_graph;
-    g_variant_get(all, "(i^aay^aayibiu^&ay^&ay^&ay^aaybbd)", &kind, &options->target.words,
+    g_variant_get(all, "(i^aay^aayibiub^&ay^&ay^&ay^aaybbd)", &kind, &options->target.words,
                   &options->command, &options->rate_hz, &rate_is_fixed, &call_graph,
-                  &options->stack_bytes, &options->runtime, &options->pause, &options->sync,
-                  &options->events, &canary, &ask, &options->budget);
+                  &options->stack_bytes, &stack_may_grow, &options->runtime, &options->pause,
+                  &options->sync, &options->events, &canary, &ask, &options->budget);
     options->rate_is_fixed = rate_is_fixed;
     options->call_graph = call_graph;
+    options->stack_may_grow = stack_may_grow;
     options->canary = canary;
     options->ask = ask;
     options->runtime = or_null(options->runtime);

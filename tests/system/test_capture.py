@@ -36,6 +36,7 @@ def full(*values, **options):
     pytest.param(lambda: ["-e", "page-faults", "--", build_c("convoy.c"), "mutex", "ms=300"], id="locks"),
     pytest.param(lambda: ["--engine", "perf", "--pause", "pause_plain", "--", build_c("pause_shapes.c", "-g"), "plain", 20],
                  id="perf"),
+    pytest.param(lambda: ["--", build_c("stack_shapes.c"), 300, "huge"], id="stacks-outgrow-the-copy"),
     full(lambda: ["--", build_c("family.c")], id="children"),
     full(lambda: ["--", build_go("go_churn.go"), 500], id="go"),
     full(lambda: ["--", *java_command("Safepoints.java"), "churn", 1000], id="jvm"),
