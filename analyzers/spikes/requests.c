@@ -440,6 +440,22 @@ struct latency requests_latency(const struct requests *requests, const struct re
     return latency;
 }
 
+GArray *requests_intervals(const struct recording *recording)
+{
+    GArray *intervals = spans_new();
+    int64_t done_ns = INT64_MIN;
+    for (size_t i = 0; i < recording->histogram_bucket_count; i++) {
+        const struct histogram_bucket *bucket = &recording->histogram_buckets[i];
+        struct span interval = {bucket->start_ns, bucket->end_ns};
+        if (bucket->source == SOURCE_REQUESTS && interval.start_ns >= done_ns &&
+            span_length(span_clip(interval, recording->range)) > 0) {
+            g_array_append_val(intervals, interval);
+            done_ns = interval.end_ns;
+        }
+    }
+    return intervals;
+}
+
 int64_t requests_count_slower(const struct recording *recording, struct span span, int64_t least_ns)
 {
     const struct histogram_bucket *buckets = recording->histogram_buckets;

@@ -47,6 +47,10 @@ static inline bool requests_are_untimed(const struct histogram_bucket *bucket)
     return bucket->low_ns == 0 && bucket->high_ns > NS_PER_MS;
 }
 
+// A new array of struct span: the histogram's intervals that touch the recording's range, in order.
+// Listeners share them. Linear in its rows.
+GArray *requests_intervals(const struct recording *recording);
+
 // Over the histogram's intervals that end in `span` or with it. The quantiles are NONE if the quick
 // requests were only counted then. Linear in the rows of those intervals, and in the answers with
 // gaps.

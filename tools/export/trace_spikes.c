@@ -89,15 +89,11 @@ static void put_slow_requests(struct rows_of_slices *rows, const struct recordin
 static void put_latency(struct trace_events *events, const struct recording *recording,
                         const struct requests *requests, int64_t pid)
 {
-    for (size_t i = 0, done = 0; i < recording->histogram_bucket_count; i++) {
-        const struct histogram_bucket *bucket = &recording->histogram_buckets[i];
-        if (bucket->source != SOURCE_REQUESTS ||
-            (done && bucket->start_ns < recording->histogram_buckets[done - 1].end_ns))
-            continue;
-        done = i + 1;
-        struct latency latency =
-            requests_latency(requests, recording, (struct span){bucket->start_ns, bucket->end_ns});
-        int64_t time_ns = MAX(bucket->start_ns, recording->range.start_ns);
+    g_autoptr(GArray) intervals = requests_intervals(recording);
+    for (guint i = 0; i < intervals->len; i++) {
+        struct span interval = g_array_index(intervals, struct span, i);
+        struct latency latency = requests_latency(requests, recording, interval);
+        int64_t time_ns = MAX(interval.start_ns, recording->range.start_ns);
         if (latency.p50_ns != NONE)
             trace_events_counter(events, pid, "request p50 (ns)", time_ns, (double)latency.p50_ns);
         if (latency.p99_ns != NONE)

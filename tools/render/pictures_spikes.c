@@ -9,28 +9,11 @@ enum { FINE_SPIKES = 20, FINE_STEPS = 400, COARSE_STEPS = 40 };
 // Past this, a spike's stack is left out, and only the words for it stay.
 #define MOST_STACK_BYTES 400000
 
-// The histogram's intervals, which those of different listeners share.
-static GArray *intervals_of(const struct recording *recording)
-{
-    GArray *intervals = spans_new();
-    int64_t done_ns = INT64_MIN;
-    for (size_t i = 0; i < recording->histogram_bucket_count; i++) {
-        const struct histogram_bucket *bucket = &recording->histogram_buckets[i];
-        struct span interval = {bucket->start_ns, bucket->end_ns};
-        if (bucket->source == SOURCE_REQUESTS && interval.start_ns >= done_ns &&
-            span_length(span_clip(interval, recording->range)) > 0) {
-            g_array_append_val(intervals, interval);
-            done_ns = interval.end_ns;
-        }
-    }
-    return intervals;
-}
-
 static json_t *latency_json(struct analysis *all, size_t most)
 {
     const struct recording *recording = all->recording;
     const struct requests *requests = requests_of(all);
-    g_autoptr(GArray) intervals = intervals_of(recording);
+    g_autoptr(GArray) intervals = requests_intervals(recording);
     const struct span *each = (const struct span *)intervals->data;
     json_t *points = json_array();
     for (size_t i = 0, step = intervals->len / (most + 1) + 1; requests && i < intervals->len;
