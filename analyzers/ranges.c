@@ -7,6 +7,20 @@ static struct span range_at(const GArray *ranges, size_t bytes, size_t i)
     return range;
 }
 
+size_t sorted_seek(const void *all, size_t count, size_t bytes, const void *key,
+                   GCompareFunc compare)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare((const char *)all + middle * bytes, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 size_t ranges_seek(const GArray *ranges, int64_t time_ns)
 {
     size_t bytes = g_array_get_element_size((GArray *)ranges), low = 0, high = ranges->len;

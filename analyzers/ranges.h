@@ -4,6 +4,13 @@
 
 #include "schema/span.h"
 
+// In any array that is sorted by `compare`: how many elements come before `key`. O(log n).
+size_t sorted_seek(const void *all, size_t count, size_t bytes, const void *key,
+                   GCompareFunc compare);
+// The same in an array of structs that begin with a time, and are sorted by it.
+#define TIMES_SEEK(all, count, time_ns)                                                            \
+    sorted_seek(all, count, sizeof *(all), &(int64_t){time_ns}, time_compare)
+
 // The first element that ends after `time_ns`, or their count. O(log n).
 size_t ranges_seek(const GArray *ranges, int64_t time_ns);
 

@@ -1,5 +1,6 @@
 #include "analyzers/spikes/answers.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/spikes/blame.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/homes.h"
@@ -48,16 +49,8 @@ static int64_t next_reply_ns(const GArray *replies, const struct resumption *row
 {
     const struct reply *all = (const struct reply *)replies->data,
                        sent = {row->sender_id, row->end_ns};
-    guint low = 0;
-    for (guint high = replies->len; low < high;) {
-        guint at = low + (high - low) / 2;
-        if (compare_replies(&all[at], &sent) < 0)
-            low = at + 1;
-        else
-            high = at;
-    }
-    return low < replies->len && all[low].thread_id == sent.thread_id ? all[low].time_ns
-                                                                      : INT64_MAX;
+    size_t at = sorted_seek(all, replies->len, sizeof *all, &sent, compare_replies);
+    return at < replies->len && all[at].thread_id == sent.thread_id ? all[at].time_ns : INT64_MAX;
 }
 
 // Whether the thread was engaged through nearly all of `span`. If so, `blame` says with what.

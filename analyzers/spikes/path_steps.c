@@ -1,6 +1,7 @@
 #include "analyzers/spikes/path_steps.h"
 
 #include "analyzers/pauses/attribution.h"
+#include "analyzers/ranges.h"
 #include "analyzers/timeline/waited_on.h"
 
 // A run without a sample of its own takes one that is at most this many periods away.
@@ -107,14 +108,7 @@ struct path_step path_step_until(const struct recording *recording, struct path_
 static const struct stop *stop_at(const GArray *stops, int64_t time_ns)
 {
     const struct stop *all = (const struct stop *)stops->data;
-    size_t after = 0;
-    for (size_t end = stops->len; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        if (all[middle].start_ns <= time_ns)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = TIMES_SEEK(all, stops->len, time_ns + 1);
     while (after-- > 0)
         if (all[after].scope == SCOPE_PROCESS && all[after].end_ns > time_ns)
             return &all[after];

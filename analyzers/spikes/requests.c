@@ -1,5 +1,6 @@
 #include "analyzers/spikes/requests.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/spikes/answers.h"
 #include "analyzers/thresholds.h"
 
@@ -397,18 +398,9 @@ const struct requests *requests_of(struct analysis *analysis)
 // How many of the histograms' rows begin before a time.
 static size_t buckets_before(const struct recording *recording, int64_t time_ns)
 {
-    size_t after = 0;
-    for (size_t high = recording->histogram_bucket_count; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (recording->histogram_buckets[middle].start_ns < time_ns)
-            after = middle + 1;
-        else
-            high = middle;
-    }
-    return after;
+    return TIMES_SEEK(recording->histogram_buckets, recording->histogram_bucket_count, time_ns);
 }
 
-// `answers` may be NULL.
 struct latency requests_latency(const struct requests *requests, const struct recording *recording,
                                 struct span span)
 {

@@ -284,13 +284,6 @@ static const char *untold_rival(const struct group *group)
     return rival && g_strcmp0(rival, told->text) != 0 ? rival : NULL;
 }
 
-static int compare_lengths(const void *a, const void *b)
-{
-    int64_t a_ns = span_length(spike_span(*(const struct spike *const *)a)),
-            b_ns = span_length(spike_span(*(const struct spike *const *)b));
-    return (a_ns < b_ns) - (a_ns > b_ns);
-}
-
 // Moves the spikes of `queue` in which the same holder was seen at the same work.
 static void take_like_spikes(const struct recording *recording, struct group *holds,
                              struct group *queue)
@@ -304,7 +297,7 @@ static void take_like_spikes(const struct recording *recording, struct group *ho
         queue->best = !is_like && queue->spikes->len == 0 ? blame : queue->best;
         add_spike(is_like ? holds : queue, spikes->pdata[i]);
     }
-    g_ptr_array_sort(holds->spikes, compare_lengths);
+    g_ptr_array_sort(holds->spikes, spikes_compare_longest);
 }
 
 // A convoy that is mostly a few long holds says nothing that their paths do not.

@@ -64,15 +64,7 @@ static int compare_precedence(const void *left, const void *right)
 // The position of the first entrant whose middle is at or after `time_ns`.
 static guint seek(const GArray *entrants, int64_t time_ns)
 {
-    guint low = 0;
-    for (guint high = entrants->len; low < high;) {
-        guint at = low + (high - low) / 2;
-        if (g_array_index(entrants, struct entrant, at).middle_ns < time_ns)
-            low = at + 1;
-        else
-            high = at;
-    }
-    return low;
+    return (guint)TIMES_SEEK((const struct entrant *)entrants->data, entrants->len, time_ns);
 }
 
 // Those that lie mostly in `span` and that no spike has taken, longest first.
@@ -362,7 +354,7 @@ const struct spikes *spikes_of(struct analysis *analysis)
     return analysis_result(analysis, &analyzer);
 }
 
-static int compare_longest(const void *left, const void *right)
+int spikes_compare_longest(const void *left, const void *right)
 {
     int64_t a = span_length(spike_span(*(const struct spike *const *)left)),
             b = span_length(spike_span(*(const struct spike *const *)right));
@@ -375,7 +367,7 @@ GPtrArray *spikes_longest(struct analysis *analysis, size_t most)
     GPtrArray *longest = g_ptr_array_sized_new(list->len);
     for (guint i = 0; i < list->len; i++)
         g_ptr_array_add(longest, &g_array_index(list, struct spike, i));
-    g_ptr_array_sort(longest, compare_longest);
+    g_ptr_array_sort(longest, spikes_compare_longest);
     g_ptr_array_set_size(longest, (gint)MIN(most, longest->len));
     return longest;
 }

@@ -42,6 +42,9 @@ struct spikes {
 // Of a process or a group: the whole service's are those of service->subject. Never NULL.
 const struct spikes *spikes_of(struct analysis *analysis);
 
+// For g_ptr_array_sort: puts the longest first.
+int spikes_compare_longest(const void *left, const void *right);
+
 // A new array of at most `most` of them (const struct spike), longest first.
 GPtrArray *spikes_longest(struct analysis *analysis, size_t most);
 

@@ -224,7 +224,6 @@ struct habit *duties_find(const struct haunts *haunts, const struct haunt *const
         if (team->duty != DUTY_WORKER)
             continue;
         habits[id].crew = team->number;
-        habits[id].crew_size = team->size;
         habits[id].is_paced = haunt_is_lively(&team->home) &&
                               (double)program_of(&judging, team->pool)->cpu_ns <
                                   SPARE_TIME_SHARE * (double)span_length(analysis_span(team->pool));

@@ -16,7 +16,6 @@ struct habit {
     enum duty duty;
     uint32_t home_stack_id; // the commonest; 0 if it has no home, or no stack was taken there
     uint32_t crew;          // the same for all workers of one queue, in any process; else 0
-    uint32_t crew_size;     // how many threads that crew ever had
     int64_t usual_ns;       // how long its turns mostly are; 0 if too short to tell
     // Of a worker: its work comes often, to a program that has time to spare, as no batch job has.
     bool is_paced;

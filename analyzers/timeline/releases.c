@@ -1,5 +1,6 @@
 #include "analyzers/timeline/releases.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/timeline/lock_words.h"
 
 // A thread that is back in a sleep after running for no longer has only looked round. So has one
@@ -129,14 +130,7 @@ const struct long_wait *releases_next(struct analysis *analysis, const struct lo
     const struct release *all = (const struct release *)releases->list->data;
     const struct release now = {time_ns, releases->queues[sleep - waits], UINT32_MAX};
     const struct long_wait *last = &waits[releases->lasts[sleep - waits]];
-    size_t next = 0;
-    for (size_t end = releases->list->len; next < end;) {
-        size_t middle = next + (end - next) / 2;
-        if (compare_releases(&all[middle], &now) < 0)
-            next = middle + 1;
-        else
-            end = middle;
-    }
+    size_t next = sorted_seek(all, releases->list->len, sizeof *all, &now, compare_releases);
     // A thread may wake another as it goes to sleep itself, and the other's sleep ends just after.
     for (; next < releases->list->len && all[next].queue == now.queue &&
            all[next].time_ns < last->end_ns;

@@ -16,15 +16,7 @@
 
 static size_t first_from(const struct recording *recording, int64_t time_ns)
 {
-    size_t first = 0;
-    for (size_t end = recording->lock_wait_count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (recording->lock_waits[middle].start_ns < time_ns)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
+    return TIMES_SEEK(recording->lock_waits, recording->lock_wait_count, time_ns);
 }
 
 // Waits that the same look saw first cannot be told apart, so these go by all of them. Returns

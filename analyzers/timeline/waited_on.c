@@ -3,6 +3,7 @@
 // Without root there are no kernel frames either, so what a read or a write was on is unknown.
 #include "analyzers/timeline/waited_on.h"
 
+#include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 
 // What a system call says of a sleep in it. So do the C library's wrappers, which are named alike,
@@ -145,14 +146,7 @@ bool wait_ended_by_child(const struct recording *recording, const struct long_wa
 static const struct lock_wait *lock_wait_around(const struct recording *recording,
                                                 const struct segment *sleep)
 {
-    size_t end = 0;
-    for (size_t above = recording->lock_wait_count; end < above;) {
-        size_t middle = end + (above - end) / 2;
-        if (recording->lock_waits[middle].start_ns <= sleep->start_ns)
-            end = middle + 1;
-        else
-            above = middle;
-    }
+    size_t end = TIMES_SEEK(recording->lock_waits, recording->lock_wait_count, sleep->start_ns + 1);
     const struct lock_wait *found = NULL;
     for (size_t i = end; i-- > 0 && end - i <= 64;) {
         const struct lock_wait *wait = &recording->lock_waits[i];
