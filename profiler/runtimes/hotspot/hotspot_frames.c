@@ -6,6 +6,7 @@
 #include "profiler/runtimes/hotspot/machine.h"
 
 #define WORD 8
+#define FRAME_ALIGNMENT 16
 #define RETRY_NS (50 * NS_PER_MS)
 #define MEMORY_LIMIT 150000 // places, blobs and methods; after that it starts afresh
 #define STUB_PUSHES_LIMIT 6
@@ -116,9 +117,18 @@ static enum reader_step leave_method(const struct departure *step, const struct 
     const struct frame_state *frame = step->frame;
     int64_t bytes = frame->is_return ? place->blob->frame_bytes : place->used_bytes;
     bool saved = frame->is_return || !place->has_callers_fp;
-    if (frame->fp && saved && bytes == place->blob->frame_bytes)
-        step->hotspot->keeps_fp = frame->fp == frame->sp + bytes - 2 * WORD;
-    return leave(step, frame->sp + bytes, saved) ? READER_STEPPED : give_up(step);
+    bool is_complete = saved && bytes == place->blob->frame_bytes;
+    uint64_t end = frame->sp + bytes;
+    // A frame ends on a boundary. If this one seems not to, either the method has given it up to
+    // jump to a stub, or an intrinsic has pushed a word, as String.compareTo does while it runs.
+    if (is_complete && !frame->is_return && end % FRAME_ALIGNMENT) {
+        if (leave(step, frame->sp + WORD, false))
+            return READER_STEPPED;
+        end += WORD;
+    }
+    if (is_complete && frame->fp)
+        step->hotspot->keeps_fp = frame->fp == end - 2 * WORD;
+    return leave(step, end, saved) ? READER_STEPPED : give_up(step);
 }
 
 static uint64_t register_of(const struct capture *capture, int number)
