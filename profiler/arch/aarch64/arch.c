@@ -22,9 +22,7 @@ static const char *const names[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x
                                     "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26",
                                     "x27", "x28", "x29", "x30", "sp",  "pc",  NULL};
 
-#define BTI_C 0xd503245f
 #define LOAD_SIGRETURN_NUMBER 0xd2801168 // mov x8, #139
-#define SUPERVISOR_CALL 0xd4000001       // svc #0
 
 static enum call_kind call_before(const uint8_t code[CALL_BYTES_LIMIT], uint64_t address,
                                   uint64_t *target)

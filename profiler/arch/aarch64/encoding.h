@@ -8,6 +8,10 @@
 #define INSTRUCTION_BYTES 4
 #define ZERO_OR_SP 31 // as a register's number
 
+#define BTI_C 0xd503245f
+#define RETURN_BY_LINK 0xd65f03c0
+#define SUPERVISOR_CALL 0xd4000001 // svc #0
+
 static inline uint32_t a64_word(const uint8_t *code)
 {
     uint32_t word;
@@ -57,6 +61,21 @@ static inline uint64_t a64_branch_target(uint32_t word, uint64_t address)
     return address + INSTRUCTION_BYTES * a64_signed(word, 0, 26);
 }
 
+static inline bool a64_branches_on_flags(uint32_t word) // b.cond and bc.cond
+{
+    return (word & 0xff000000) == 0x54000000;
+}
+
+static inline bool a64_branches_on_zero(uint32_t word) // cbz and cbnz
+{
+    return (word & 0x7e000000) == 0x34000000;
+}
+
+static inline bool a64_branches_on_bit(uint32_t word) // tbz and tbnz
+{
+    return (word & 0x7e000000) == 0x36000000;
+}
+
 // These three include the forms that authenticate the pointer.
 static inline bool a64_is_br(uint32_t word)
 {
@@ -88,6 +107,19 @@ static inline uint64_t a64_address(uint32_t word, uint64_t address)
 {
     int64_t distance = 4 * a64_signed(word, 5, 19) + a64_field(word, 29, 2);
     return a64_is_adr(word) ? address + distance : ((address >> 12) + distance) << 12;
+}
+
+// A logical instruction's constant: a run of ones, rotated within an element that is repeated.
+static inline uint64_t a64_bit_pattern(uint32_t word)
+{
+    unsigned length = a64_field(word, 10, 6), turn = a64_field(word, 16, 6), size = 64;
+    if (!a64_field(word, 22, 1))
+        for (size = 32; size > 2 && length & size;)
+            size /= 2;
+    uint64_t pattern = 0;
+    for (unsigned bit = 0; bit < (word >> 31 ? 64U : 32U); bit++)
+        pattern |= (uint64_t)((bit + turn) % size <= length % size) << bit;
+    return pattern;
 }
 
 // Arithmetic or logic on general registers.

@@ -2,8 +2,7 @@
 
 #include "profiler/arch/aarch64/encoding.h"
 
-#define SUPERVISOR_CALL 0xd4000001 // svc #0
-#define SLOT_LOOK_BACK 16          // instructions, from the load of a slot to that of its page
+#define SLOT_LOOK_BACK 16 // instructions, from the load of a slot to that of its page
 
 enum { X8 = 8, FIRST_SAVED = 19, X29 = 29 };
 enum { MOVN, MOVZ = 2, MOVK };
@@ -25,19 +24,6 @@ static uint64_t slot_offset(uint32_t load)
     return a64_field(load, 10, 12) * sizeof(uint64_t);
 }
 
-// The low half of a logical instruction's constant: a run of ones, rotated and repeated.
-static uint32_t bit_pattern(uint32_t word)
-{
-    unsigned ones = a64_field(word, 10, 6), width = 64;
-    if (!a64_field(word, 22, 1))
-        for (width = 32; width > 2 && ones & width;)
-            width /= 2;
-    uint32_t pattern = 0;
-    for (unsigned bit = 0; bit < 32; bit++)
-        pattern |= (uint32_t)((bit + a64_field(word, 16, 6)) % width <= ones % width) << bit;
-    return pattern;
-}
-
 // What an instruction that computes leaves in its register; 0 if that is not known.
 static uint64_t result_of(const uint64_t *value, uint32_t word, uint64_t address)
 {
@@ -49,7 +35,7 @@ static uint64_t result_of(const uint64_t *value, uint32_t word, uint64_t address
     if ((word & 0x7fe0fc00) == 0x2a000000) // orr of registers, which is also mov
         return value[a64_rn(word)] | value[a64_rm(word)];
     if ((word & 0x7f800000) == 0x32000000) // orr with a constant
-        return value[a64_rn(word)] | bit_pattern(word);
+        return value[a64_rn(word)] | (uint32_t)a64_bit_pattern(word);
     if ((word & 0xfffffc00) == 0x93407c00) // sxtw
         return value[a64_rn(word)];
     return a64_is_adrp(word) ? a64_address(word, address) : 0;

@@ -3,27 +3,11 @@
 #include "profiler/arch/aarch64/encoding.h"
 
 #define NOP 0xd503201f
-#define RETURN_BY_LINK 0xd65f03c0
 #define AUTHENTICATES 0x800 // in a branch to a register
 
 enum { X16 = 16, X17, X28 = 28 };
 
 const struct trap instructions_breakpoint = {{0xa0, 0x00, 0x20, 0xd4}, 4}; // brk #5
-
-static bool tests_flags(uint32_t word) // b.cond and bc.cond
-{
-    return (word & 0xff000000) == 0x54000000;
-}
-
-static bool tests_zero(uint32_t word) // cbz and cbnz
-{
-    return (word & 0x7e000000) == 0x34000000;
-}
-
-static bool tests_bit(uint32_t word) // tbz and tbnz
-{
-    return (word & 0x7e000000) == 0x36000000;
-}
 
 static bool compares_and_jumps(uint32_t word) // cbgt and its kin
 {
@@ -59,8 +43,9 @@ static bool guards_flow(uint32_t word)
 static bool is_emulated(uint32_t word)
 {
     bool by_register = a64_is_br(word) || a64_is_blr(word) || a64_is_ret(word);
-    return a64_is_b(word) || a64_is_bl(word) || (tests_flags(word) && !a64_field(word, 4, 1)) ||
-           tests_zero(word) || tests_bit(word) || (by_register && !(word & AUTHENTICATES)) ||
+    return a64_is_b(word) || a64_is_bl(word) ||
+           (a64_branches_on_flags(word) && !a64_field(word, 4, 1)) || a64_branches_on_zero(word) ||
+           a64_branches_on_bit(word) || (by_register && !(word & AUTHENTICATES)) ||
            a64_is_adr(word) || a64_is_adrp(word);
 }
 
@@ -126,10 +111,10 @@ static struct step classify(uint32_t word, uint32_t previous, uint64_t address)
                         .is_cheap = is_emulated(word),
                         .keeps_stack = keeps_stack(word),
                         .is_inert = is_inert(word)};
-    int distance_bits = tests_flags(word) || tests_zero(word) ? 19
-                        : tests_bit(word)                     ? 14
-                        : compares_and_jumps(word)            ? 9
-                                                              : 0;
+    int distance_bits = a64_branches_on_flags(word) || a64_branches_on_zero(word) ? 19
+                        : a64_branches_on_bit(word)                               ? 14
+                        : compares_and_jumps(word)                                ? 9
+                                                                                  : 0;
     if (distance_bits) {
         step.flow = FLOW_JUMP;
         step.target = address + INSTRUCTION_BYTES * a64_signed(word, 5, distance_bits);
@@ -241,7 +226,8 @@ void decoder_find_branches(const uint8_t *bytes, size_t size, uint64_t address, 
 const char *instructions_condition_fetch(unsigned condition)
 {
     char fetch[8];
-    if ((!tests_zero(condition) && !tests_bit(condition)) || a64_rd(condition) == ZERO_OR_SP)
+    if ((!a64_branches_on_zero(condition) && !a64_branches_on_bit(condition)) ||
+        a64_rd(condition) == ZERO_OR_SP)
         return NULL;
     g_snprintf(fetch, sizeof fetch, "%%x%u", a64_rd(condition));
     return g_intern_string(fetch);
@@ -250,7 +236,7 @@ const char *instructions_condition_fetch(unsigned condition)
 bool instructions_condition_holds(unsigned condition, uint64_t flags)
 {
     unsigned is_wide = a64_field(condition, 31, 1);
-    uint64_t tested = tests_bit(condition)
+    uint64_t tested = a64_branches_on_bit(condition)
                           ? UINT64_C(1) << (32 * is_wide + a64_field(condition, 19, 5))
                       : is_wide ? UINT64_MAX
                                 : UINT32_MAX;

@@ -1,10 +1,11 @@
 #include "profiler/stacks/spin/instruction.h"
 
-#include <glib.h>
-#include <string.h>
+#include "profiler/arch/aarch64/encoding.h"
 
-// The encodings are those of the Arm Architecture Reference Manual, part C4. They are read here,
-// since capstone 4 does not know the atomic instructions.
+#include <glib.h>
+
+// The encodings are read here, since capstone 4 does not know the atomic instructions. Those on a
+// pair of registers (casp, ldxp, stxp) are OP_STOP, so a lock that is built on them is not found.
 
 #define WORD_BYTES 4 // and so the most parts that an instruction can have
 #define WINDOW_WORDS (CODE_WINDOW_BYTES / WORD_BYTES)
@@ -12,8 +13,6 @@
 // No operand names the pc, so its number serves for a value that one part hands to the next.
 enum { X0 = 0, X8 = 8, X19 = 19, X30 = 30, SP = 31, ZERO = 31, SCRATCH = 32 };
 
-#define BTI_C 0xd503245f
-#define RET 0xd65f03c0
 #define BR_X17 0xd61f0220
 #define PUSH_X16_X30 0xa9bf7bf0
 
@@ -33,16 +32,6 @@ struct decoder *decoder_new(void)
 void decoder_free(struct decoder *decoder)
 {
     g_free(decoder);
-}
-
-static unsigned field(uint32_t word, unsigned lowest, unsigned bits)
-{
-    return word >> lowest & ((1U << bits) - 1);
-}
-
-static int64_t signed_field(uint32_t word, unsigned lowest, unsigned bits)
-{
-    return (int64_t)((uint64_t)field(word, lowest, bits) << (64 - bits)) >> (64 - bits);
 }
 
 static uint64_t ones(unsigned count)
@@ -88,17 +77,7 @@ static struct machine_operand memory(int base, int64_t offset, unsigned bytes)
 
 static int rn(uint32_t word)
 {
-    return (int)field(word, 5, 5);
-}
-
-static unsigned rd(uint32_t word)
-{
-    return field(word, 0, 5);
-}
-
-static unsigned rm(uint32_t word)
-{
-    return field(word, 16, 5);
+    return (int)a64_rn(word);
 }
 
 static const struct machine_operand none = {.base = NO_REGISTER, .index = NO_REGISTER};
@@ -135,8 +114,8 @@ static struct machine_operand add_scratch(struct decoder *decoder, enum operatio
 static struct instruction *add_other(struct decoder *decoder, uint32_t word, bool reads_rm)
 {
     unsigned bytes = width_of(word);
-    return add_part(decoder, OP_OTHER, target(rd(word), bytes), source(rn(word), bytes),
-                    reads_rm ? source(rm(word), bytes) : none);
+    return add_part(decoder, OP_OTHER, target(a64_rd(word), bytes), source(rn(word), bytes),
+                    reads_rm ? source(a64_rm(word), bytes) : none);
 }
 
 static void set_condition(struct instruction *part, unsigned code)
@@ -182,9 +161,10 @@ static void add_sum(struct decoder *decoder, uint32_t word, bool has_sp,
                     struct machine_operand from)
 {
     unsigned bytes = width_of(word);
-    bool sets_flags = field(word, 29, 1);
-    add_arithmetic(decoder, field(word, 30, 1) ? OP_SUBTRACT : OP_ADD, sets_flags,
-                   has_sp && !sets_flags ? or_sp((int)rd(word), bytes) : target(rd(word), bytes),
+    bool sets_flags = a64_field(word, 29, 1);
+    add_arithmetic(decoder, a64_field(word, 30, 1) ? OP_SUBTRACT : OP_ADD, sets_flags,
+                   has_sp && !sets_flags ? or_sp((int)a64_rd(word), bytes)
+                                         : target(a64_rd(word), bytes),
                    has_sp ? or_sp(rn(word), bytes) : source(rn(word), bytes), from);
 }
 
@@ -192,34 +172,20 @@ static void add_logic(struct decoder *decoder, uint32_t word, bool has_sp,
                       struct machine_operand from)
 {
     static const uint8_t operations[] = {OP_AND, OP_OR, OP_XOR, OP_AND};
-    unsigned bytes = width_of(word), kind = field(word, 29, 2);
+    unsigned bytes = width_of(word), kind = a64_field(word, 29, 2);
     struct machine_operand to =
-        has_sp && kind != 3 ? or_sp((int)rd(word), bytes) : target(rd(word), bytes);
+        has_sp && kind != 3 ? or_sp((int)a64_rd(word), bytes) : target(a64_rd(word), bytes);
     if (operations[kind] == OP_OR && rn(word) == ZERO)
         add_move(decoder, to, from);
     else
         add_arithmetic(decoder, operations[kind], kind == 3, to, source(rn(word), bytes), from);
 }
 
-// A run of ones, rotated within an element that is repeated.
-static uint64_t bit_pattern(uint32_t word)
-{
-    unsigned length = field(word, 10, 6), size = 64;
-    for (unsigned code = field(word, 22, 1) << 6 | (~length & 63); size > 2 && !(code & size);)
-        size /= 2;
-    uint64_t run = ones(length % size + 1);
-    unsigned turn = field(word, 16, 6) % size;
-    uint64_t pattern = turn ? (run >> turn | run << (size - turn)) & ones(size) : run;
-    for (; size < 64; size *= 2)
-        pattern |= pattern << size;
-    return pattern & ones(8 * width_of(word));
-}
-
 static void read_wide_move(struct decoder *decoder, uint32_t word)
 {
-    struct machine_operand to = target(rd(word), width_of(word));
-    unsigned shift = 16 * field(word, 21, 2), kind = field(word, 29, 2);
-    uint64_t value = (uint64_t)field(word, 5, 16) << shift;
+    struct machine_operand to = target(a64_rd(word), width_of(word));
+    unsigned shift = 16 * a64_field(word, 21, 2), kind = a64_field(word, 29, 2);
+    uint64_t value = (uint64_t)a64_field(word, 5, 16) << shift;
     if (kind == 3) { // movk
         add_part(decoder, OP_AND, to, none, constant(~(ones(16) << shift)));
         add_part(decoder, OP_XOR, to, none, constant(value));
@@ -230,9 +196,9 @@ static void read_wide_move(struct decoder *decoder, uint32_t word)
 
 static void read_bit_field(struct decoder *decoder, uint32_t word)
 {
-    unsigned bytes = width_of(word), turn = field(word, 16, 6), top = field(word, 10, 6);
-    unsigned kind = field(word, 29, 2);
-    struct machine_operand to = target(rd(word), bytes), from = source(rn(word), bytes);
+    unsigned bytes = width_of(word), turn = a64_field(word, 16, 6), top = a64_field(word, 10, 6);
+    unsigned kind = a64_field(word, 29, 2);
+    struct machine_operand to = target(a64_rd(word), bytes), from = source(rn(word), bytes);
     if (kind != 1 && turn == 0 && (top == 7 || top == 15 || top == 31)) {
         add_part(decoder, kind ? OP_MOVE : OP_MOVE_SIGNED, to, none,
                  source(rn(word), (top + 1) / 8));
@@ -252,31 +218,29 @@ static void read_address(struct decoder *decoder, uint32_t word)
 {
     const uint32_t *words = decoder->words;
     uint64_t slot = arch.plt_slot((const uint8_t *)words, sizeof decoder->words, decoder->address);
-    uint64_t offset = (uint64_t)signed_field(word, 5, 19) << 2 | field(word, 29, 2);
     if (slot && (words[3] == BR_X17 || words[4] == BR_X17))
         add_part(decoder, OP_JUMP, memory(NO_REGISTER, (int64_t)slot, 8), none, none);
     else
-        add_move(decoder, target(rd(word), 8),
-                 constant(word >> 31 ? ((decoder->address >> 12) + offset) << 12
-                                     : decoder->address + offset));
+        add_move(decoder, target(a64_rd(word), 8), constant(a64_address(word, decoder->address)));
 }
 
 static void read_with_constant(struct decoder *decoder, uint32_t word)
 {
     unsigned bytes = width_of(word);
-    switch (field(word, 23, 3)) {
+    switch (a64_field(word, 23, 3)) {
     case 0:
     case 1:
         read_address(decoder, word);
         break;
     case 2:
-        if (field(word, 10, 12) == 0 && !field(word, 29, 1))
-            add_move(decoder, or_sp((int)rd(word), bytes), or_sp(rn(word), bytes));
+        if (a64_field(word, 10, 12) == 0 && !a64_field(word, 29, 1))
+            add_move(decoder, or_sp((int)a64_rd(word), bytes), or_sp(rn(word), bytes));
         else
-            add_sum(decoder, word, true, constant(field(word, 10, 12) << 12 * field(word, 22, 1)));
+            add_sum(decoder, word, true,
+                    constant(a64_field(word, 10, 12) << 12 * a64_field(word, 22, 1)));
         break;
     case 4:
-        add_logic(decoder, word, true, constant(bit_pattern(word)));
+        add_logic(decoder, word, true, constant(a64_bit_pattern(word)));
         break;
     case 5:
         read_wide_move(decoder, word);
@@ -285,31 +249,32 @@ static void read_with_constant(struct decoder *decoder, uint32_t word)
         read_bit_field(decoder, word);
         break;
     default:
-        add_other(decoder, word, field(word, 23, 3) == 7);
+        add_other(decoder, word, a64_field(word, 23, 3) == 7);
     }
 }
 
 static struct machine_operand add_shifted(struct decoder *decoder, uint32_t word)
 {
     static const uint8_t shifts[] = {OP_SHIFT_LEFT, OP_SHIFT_RIGHT, OP_OTHER, OP_OTHER};
-    struct machine_operand from = source(rm(word), width_of(word));
-    unsigned amount = field(word, 10, 6);
-    return amount ? add_scratch(decoder, shifts[field(word, 22, 2)], from, constant(amount)) : from;
+    struct machine_operand from = source(a64_rm(word), width_of(word));
+    unsigned amount = a64_field(word, 10, 6);
+    return amount ? add_scratch(decoder, shifts[a64_field(word, 22, 2)], from, constant(amount))
+                  : from;
 }
 
 static struct machine_operand add_extended(struct decoder *decoder, uint32_t word)
 {
-    return add_part(decoder, field(word, 15, 1) ? OP_MOVE_SIGNED : OP_MOVE, or_sp(SCRATCH, 8), none,
-                    source(rm(word), 1U << field(word, 13, 2)))
+    return add_part(decoder, a64_field(word, 15, 1) ? OP_MOVE_SIGNED : OP_MOVE, or_sp(SCRATCH, 8),
+                    none, source(a64_rm(word), 1U << a64_field(word, 13, 2)))
         ->to;
 }
 
 static void read_select(struct decoder *decoder, uint32_t word)
 {
-    unsigned bytes = width_of(word), code = field(word, 12, 4);
-    bool inverts = field(word, 30, 1), adds_one = field(word, 10, 1);
-    struct machine_operand to = target(rd(word), bytes), other = source(rm(word), bytes);
-    if (adds_one && !inverts && rn(word) == ZERO && rm(word) == ZERO) {
+    unsigned bytes = width_of(word), code = a64_field(word, 12, 4);
+    bool inverts = a64_field(word, 30, 1), adds_one = a64_field(word, 10, 1);
+    struct machine_operand to = target(a64_rd(word), bytes), other = source(a64_rm(word), bytes);
+    if (adds_one && !inverts && rn(word) == ZERO && a64_rm(word) == ZERO) {
         set_condition(add_part(decoder, OP_SET, to, none, none), code ^ 1);
         return;
     }
@@ -323,15 +288,16 @@ static void read_select(struct decoder *decoder, uint32_t word)
 static void read_compare_if(struct decoder *decoder, uint32_t word)
 {
     unsigned bytes = width_of(word);
-    struct machine_operand from = field(word, 11, 1) ? constant(rm(word)) : source(rm(word), bytes);
-    if (!field(word, 30, 1)) // ccmn
+    struct machine_operand from =
+        a64_field(word, 11, 1) ? constant(a64_rm(word)) : source(a64_rm(word), bytes);
+    if (!a64_field(word, 30, 1)) // ccmn
         from = from.kind == OPERAND_CONSTANT
                    ? constant(-(uint64_t)from.constant)
                    : add_scratch(decoder, OP_SUBTRACT, source(ZERO, bytes), from);
     struct instruction *part =
         add_part(decoder, OP_COMPARE_IF, source(rn(word), bytes), none, from);
-    set_condition(part, field(word, 12, 4));
-    part->otherwise = (uint8_t)conditions_of_flags((uint64_t)field(word, 0, 4) << 28);
+    set_condition(part, a64_field(word, 12, 4));
+    part->otherwise = (uint8_t)conditions_of_flags((uint64_t)a64_field(word, 0, 4) << 28);
     part->keeps_flags = false;
 }
 
@@ -340,15 +306,15 @@ static void read_with_registers(struct decoder *decoder, uint32_t word)
     unsigned bytes = width_of(word);
     if ((word & 0x1f000000) == 0x0a000000) {
         struct machine_operand from = add_shifted(decoder, word);
-        if (field(word, 21, 1))
+        if (a64_field(word, 21, 1))
             from = add_scratch(decoder, OP_XOR, from, constant(UINT64_MAX));
         add_logic(decoder, word, false, from);
     } else if ((word & 0x1f200000) == 0x0b000000) {
         add_sum(decoder, word, false, add_shifted(decoder, word));
     } else if ((word & 0x1f200000) == 0x0b200000) {
         struct machine_operand from = add_extended(decoder, word);
-        if (field(word, 10, 3))
-            from = add_scratch(decoder, OP_SHIFT_LEFT, from, constant(field(word, 10, 3)));
+        if (a64_field(word, 10, 3))
+            from = add_scratch(decoder, OP_SHIFT_LEFT, from, constant(a64_field(word, 10, 3)));
         add_sum(decoder, word, true, from);
     } else if ((word & 0x3fe00800) == 0x1a800000) {
         read_select(decoder, word);
@@ -356,12 +322,12 @@ static void read_with_registers(struct decoder *decoder, uint32_t word)
         read_compare_if(decoder, word);
     } else if ((word & 0x7fe0f800) == 0x1ac02000) { // lslv, lsrv
         struct machine_operand amount =
-            add_scratch(decoder, OP_AND, source(rm(word), bytes), constant(8 * bytes - 1));
-        add_part(decoder, field(word, 10, 1) ? OP_SHIFT_RIGHT : OP_SHIFT_LEFT,
-                 target(rd(word), bytes), source(rn(word), bytes), amount);
+            add_scratch(decoder, OP_AND, source(a64_rm(word), bytes), constant(8 * bytes - 1));
+        add_part(decoder, a64_field(word, 10, 1) ? OP_SHIFT_RIGHT : OP_SHIFT_LEFT,
+                 target(a64_rd(word), bytes), source(rn(word), bytes), amount);
     } else {
         bool has_one_source = (word & 0x5fe00000) == 0x5ac00000;
-        add_other(decoder, word, !has_one_source)->keeps_flags = !field(word, 29, 1);
+        add_other(decoder, word, !has_one_source)->keeps_flags = !a64_field(word, 29, 1);
     }
 }
 
@@ -369,11 +335,11 @@ static void read_with_registers(struct decoder *decoder, uint32_t word)
 static void read_floating(struct decoder *decoder, uint32_t word)
 {
     bool converts = (word & 0x5f20fc00) == 0x1e200000 || (word & 0x5f200000) == 0x1e000000;
-    unsigned kind = field(word, 16, 3);
+    unsigned kind = a64_field(word, 16, 3);
     bool to_integer = (converts && kind != 2 && kind != 3 && kind != 7) ||
                       (word & 0xbfe0ec00) == 0x0e002c00; // smov, umov
     bool compares = (word & 0x5f203c00) == 0x1e202000 || (word & 0x5f200c00) == 0x1e200400;
-    add_part(decoder, OP_OTHER, to_integer ? target(rd(word), 8) : none, constant(0), none)
+    add_part(decoder, OP_OTHER, to_integer ? target(a64_rd(word), 8) : none, constant(0), none)
         ->keeps_flags = !compares;
 }
 
@@ -384,39 +350,23 @@ static struct machine_operand destination(const struct decoder *decoder, int64_t
     return constant(decoder->address + (uint64_t)words * WORD_BYTES);
 }
 
-static bool is_branch_on_flags(uint32_t word)
-{
-    return (word & 0xff000000) == 0x54000000;
-}
-
-static bool is_branch_on_zero(uint32_t word)
-{
-    return (word & 0x7e000000) == 0x34000000;
-}
-
-static bool is_branch_on_bit(uint32_t word)
-{
-    return (word & 0x7e000000) == 0x36000000;
-}
-
 static void read_branch_on_register(struct decoder *decoder, uint32_t word)
 {
-    bool on_bit = is_branch_on_bit(word);
-    unsigned bit = word >> 31 << 5 | field(word, 19, 5);
-    add_part(decoder, on_bit ? OP_TEST : OP_COMPARE, source(rd(word), width_of(word)), none,
+    bool on_bit = a64_branches_on_bit(word);
+    unsigned bit = word >> 31 << 5 | a64_field(word, 19, 5);
+    add_part(decoder, on_bit ? OP_TEST : OP_COMPARE, source(a64_rd(word), width_of(word)), none,
              constant(on_bit ? UINT64_C(1) << bit : 0));
     set_condition(add_part(decoder, OP_BRANCH,
-                           destination(decoder, signed_field(word, 5, on_bit ? 14 : 19)), none,
-                           none),
-                  field(word, 24, 1));
+                           destination(decoder, a64_signed(word, 5, on_bit ? 14 : 19)), none, none),
+                  a64_field(word, 24, 1));
 }
 
 // br, blr and ret, and their forms that authenticate the pointer.
 static void read_indirect(struct decoder *decoder, uint32_t word)
 {
     static const uint8_t operations[8] = {OP_JUMP, OP_CALL, OP_RETURN};
-    enum operation operation = operations[field(word, 21, 3)];
-    bool is_link = operation == OP_RETURN && field(word, 11, 1);
+    enum operation operation = operations[a64_field(word, 21, 3)];
+    bool is_link = operation == OP_RETURN && a64_field(word, 11, 1);
     add_part(decoder, operation, target(is_link ? X30 : rn(word), 8), none, none);
 }
 
@@ -436,12 +386,12 @@ static void read_system(struct decoder *decoder, uint32_t word)
     } else if ((word & 0xffffe01f) == 0xd503201f) { // other hints, and barriers
         add_bare(decoder, OP_NOP);
     } else if ((word & 0xffffffe0) == 0xd53bd040) { // mrs, of tpidr_el0
-        add_part(decoder, OP_ADDRESS, target(rd(word), 8), none, memory(NO_REGISTER, 0, 8))
+        add_part(decoder, OP_ADDRESS, target(a64_rd(word), 8), none, memory(NO_REGISTER, 0, 8))
             ->from.is_thread_local = true;
     } else if (reads_system_register(word)) {
-        add_part(decoder, OP_OTHER, target(rd(word), 8), constant(0), none);
+        add_part(decoder, OP_OTHER, target(a64_rd(word), 8), constant(0), none);
     } else {
-        add_bare(decoder, word == 0xd4000001 ? OP_SYSCALL : OP_STOP);
+        add_bare(decoder, word == SUPERVISOR_CALL ? OP_SYSCALL : OP_STOP);
     }
 }
 
@@ -449,14 +399,14 @@ static void read_control(struct decoder *decoder, uint32_t word)
 {
     if ((word & 0x7c000000) == 0x14000000) {
         add_part(decoder, word >> 31 ? OP_CALL : OP_JUMP,
-                 destination(decoder, signed_field(word, 0, 26)), none, none);
-    } else if (is_branch_on_flags(word)) {
+                 destination(decoder, a64_signed(word, 0, 26)), none, none);
+    } else if (a64_branches_on_flags(word)) {
         struct instruction *branch =
-            add_part(decoder, field(word, 1, 3) == 7 ? OP_JUMP : OP_BRANCH,
-                     destination(decoder, signed_field(word, 5, 19)), none, none);
-        set_condition(branch, field(word, 0, 4));
+            add_part(decoder, a64_field(word, 1, 3) == 7 ? OP_JUMP : OP_BRANCH,
+                     destination(decoder, a64_signed(word, 5, 19)), none, none);
+        set_condition(branch, a64_field(word, 0, 4));
         branch->keeps_flags = false;
-    } else if (is_branch_on_zero(word) || is_branch_on_bit(word)) {
+    } else if (a64_branches_on_zero(word) || a64_branches_on_bit(word)) {
         read_branch_on_register(decoder, word);
     } else if ((word & 0xfe000000) == 0xd6000000) {
         read_indirect(decoder, word);
@@ -469,7 +419,7 @@ static void read_control(struct decoder *decoder, uint32_t word)
 
 static struct machine_operand word_at_rn(uint32_t word)
 {
-    return memory(rn(word), 0, 1U << field(word, 30, 2));
+    return memory(rn(word), 0, 1U << a64_field(word, 30, 2));
 }
 
 static struct instruction *add_atomic(struct decoder *decoder, enum operation operation,
@@ -486,12 +436,12 @@ static bool read_atomic(struct decoder *decoder, uint32_t word)
 {
     static const uint8_t operations[] = {OP_FETCH_ADD, OP_AND,   OP_XOR,   OP_OR,  OP_OTHER,
                                          OP_OTHER,     OP_OTHER, OP_OTHER, OP_SWAP};
-    unsigned bytes = word_at_rn(word).bytes, kind = field(word, 12, 4);
+    unsigned bytes = word_at_rn(word).bytes, kind = a64_field(word, 12, 4);
     if ((word & 0x3fa07c00) == 0x08a07c00)
-        add_atomic(decoder, OP_COMPARE_SWAP, word, rm(word), source(rd(word), bytes))->left =
-            source(rm(word), bytes);
+        add_atomic(decoder, OP_COMPARE_SWAP, word, a64_rm(word), source(a64_rd(word), bytes))
+            ->left = source(a64_rm(word), bytes);
     else if ((word & 0x3f200c00) == 0x38200000 && kind < G_N_ELEMENTS(operations))
-        add_atomic(decoder, operations[kind], word, rd(word), source(rm(word), bytes));
+        add_atomic(decoder, operations[kind], word, a64_rd(word), source(a64_rm(word), bytes));
     else
         return false;
     return true;
@@ -530,11 +480,6 @@ static void note_between(struct exclusive *exclusive, const struct instruction *
 
 static void read_word(struct decoder *decoder);
 
-static bool is_memory_access(uint32_t word)
-{
-    return (word & 0x0a000000) == 0x08000000;
-}
-
 // The load stands for the whole operation, and the store only says that it succeeded. A load whose
 // store is not in sight is a plain one, such as arms a wfe.
 static void read_load_exclusive(struct decoder *decoder, uint32_t word)
@@ -542,7 +487,7 @@ static void read_load_exclusive(struct decoder *decoder, uint32_t word)
     struct exclusive exclusive = {OP_SWAP, none, none, NO_REGISTER};
     unsigned bytes = word_at_rn(word).bytes;
     size_t at = 1;
-    while (at < WINDOW_WORDS && !is_memory_access(decoder->words[at])) {
+    while (at < WINDOW_WORDS && !a64_loads_or_stores(decoder->words[at])) {
         struct decoder next = {{decoder->words[at]}, at * WORD_BYTES};
         read_word(&next);
         const struct instruction *last = &next.parts[next.count - 1];
@@ -550,7 +495,7 @@ static void read_load_exclusive(struct decoder *decoder, uint32_t word)
             break;
         struct machine_operand extended = exclusive.expected;
         for (unsigned i = 0; i < next.count; i++) {
-            note_between(&exclusive, &next.parts[i], (int)rd(word));
+            note_between(&exclusive, &next.parts[i], (int)a64_rd(word));
             extended = exclusive.expected.base == SCRATCH ? extended : exclusive.expected;
         }
         exclusive.expected = extended;
@@ -562,14 +507,14 @@ static void read_load_exclusive(struct decoder *decoder, uint32_t word)
     }
     uint32_t store = at < WINDOW_WORDS ? decoder->words[at] : 0;
     if ((store & 0x3fe00000) != 0x08000000 || rn(store) != rn(word)) {
-        add_move(decoder, target(rd(word), 8), word_at_rn(word));
+        add_move(decoder, target(a64_rd(word), 8), word_at_rn(word));
         return;
     }
-    bool is_made = exclusive.made == (int)rd(store);
+    bool is_made = exclusive.made == (int)a64_rd(store);
     bool replaces = exclusive.operation == OP_SWAP || exclusive.operation == OP_COMPARE_SWAP;
-    bool is_understood = is_made || (replaces && rd(store) != rd(word));
-    add_atomic(decoder, is_understood ? exclusive.operation : OP_OTHER, word, rd(word),
-               is_made ? exclusive.given : source(rd(store), bytes))
+    bool is_understood = is_made || (replaces && a64_rd(store) != a64_rd(word));
+    add_atomic(decoder, is_understood ? exclusive.operation : OP_OTHER, word, a64_rd(word),
+               is_made ? exclusive.given : source(a64_rd(store), bytes))
         ->left = exclusive.expected;
 }
 
@@ -583,7 +528,7 @@ static void inline_helper(struct instruction *call, const uint8_t *code, size_t 
     if ((words[0] & 0x9f00001f) != 0x90000010 || // adrp x16
         (words[1] & 0xffc003ff) != 0x39400210 || // ldrb w16, [x16, #offset]
         words[2] != 0x34000070 ||                // cbz w16, past the ret
-        words[4] != RET || !read_atomic(&helper, words[3]))
+        words[4] != RETURN_BY_LINK || !read_atomic(&helper, words[3]))
         return;
     struct instruction atomic = helper.parts[0];
     atomic.address = call->address;
@@ -622,12 +567,12 @@ static void add_write_back(struct decoder *decoder, uint32_t word, int64_t offse
 
 static void read_pair(struct decoder *decoder, uint32_t word)
 {
-    unsigned size = field(word, 30, 2), mode = field(word, 23, 2);
-    bool is_vector = field(word, 26, 1);
-    struct transfer transfer = {4U << (is_vector ? size : size / 2), field(word, 22, 1),
+    unsigned size = a64_field(word, 30, 2), mode = a64_field(word, 23, 2);
+    bool is_vector = a64_field(word, 26, 1);
+    struct transfer transfer = {4U << (is_vector ? size : size / 2), a64_field(word, 22, 1),
                                 !is_vector && size == 1, is_vector, 8};
-    int64_t offset = signed_field(word, 15, 7) * transfer.bytes, start = mode == 1 ? 0 : offset;
-    const unsigned numbers[] = {rd(word), field(word, 10, 5)};
+    int64_t offset = a64_signed(word, 15, 7) * transfer.bytes, start = mode == 1 ? 0 : offset;
+    const unsigned numbers[] = {a64_rd(word), a64_field(word, 10, 5)};
     // The base may be loaded too, and then that comes last.
     unsigned first = (int)numbers[0] == rn(word);
     for (unsigned i = 0; i < 2; i++) {
@@ -642,28 +587,28 @@ static void read_pair(struct decoder *decoder, uint32_t word)
 
 static void read_single(struct decoder *decoder, uint32_t word)
 {
-    unsigned size = field(word, 30, 2), kind = field(word, 22, 2);
-    bool is_vector = field(word, 26, 1);
+    unsigned size = a64_field(word, 30, 2), kind = a64_field(word, 22, 2);
+    bool is_vector = a64_field(word, 26, 1);
     struct transfer transfer = {is_vector && kind >= 2 ? 16 : 1U << size,
                                 is_vector ? kind & 1 : kind != 0, !is_vector && kind >= 2,
                                 is_vector, kind == 3 ? 4 : 8};
     struct machine_operand place = memory(rn(word), 0, transfer.bytes);
-    unsigned mode = field(word, 10, 2);
+    unsigned mode = a64_field(word, 10, 2);
     if (transfer.is_signed && size == 3) { // prfm, or a load that authenticates
-        add_bare(decoder, field(word, 24, 1) || mode % 2 == 0 ? OP_NOP : OP_STOP);
-    } else if (field(word, 24, 1)) {
-        place.constant = (int64_t)field(word, 10, 12) * transfer.bytes;
-        add_transfer(decoder, transfer, rd(word), place);
-    } else if (!field(word, 21, 1)) {
-        int64_t offset = signed_field(word, 12, 9);
+        add_bare(decoder, a64_field(word, 24, 1) || mode % 2 == 0 ? OP_NOP : OP_STOP);
+    } else if (a64_field(word, 24, 1)) {
+        place.constant = (int64_t)a64_field(word, 10, 12) * transfer.bytes;
+        add_transfer(decoder, transfer, a64_rd(word), place);
+    } else if (!a64_field(word, 21, 1)) {
+        int64_t offset = a64_signed(word, 12, 9);
         place.constant = mode == 1 ? 0 : offset;
-        add_transfer(decoder, transfer, rd(word), place);
+        add_transfer(decoder, transfer, a64_rd(word), place);
         if (mode & 1)
             add_write_back(decoder, word, offset);
     } else if (mode == 2) {
         place.index = add_extended(decoder, word).base;
-        place.scale = field(word, 12, 1) ? (uint8_t)transfer.bytes : 1;
-        add_transfer(decoder, transfer, rd(word), place);
+        place.scale = a64_field(word, 12, 1) ? (uint8_t)transfer.bytes : 1;
+        add_transfer(decoder, transfer, a64_rd(word), place);
     } else {
         add_bare(decoder, OP_STOP);
     }
@@ -677,21 +622,21 @@ static void read_access(struct decoder *decoder, uint32_t word)
     if ((word & 0x3fe00000) == 0x08400000) {
         read_load_exclusive(decoder, word);
     } else if ((word & 0x3fe00000) == 0x08000000) { // a store-exclusive
-        add_move(decoder, target(rm(word), 4), constant(0));
+        add_move(decoder, target(a64_rm(word), 4), constant(0));
     } else if ((word & 0x3fa00000) == 0x08800000 || (word & 0x3ffffc00) == 0x38bfc000) {
-        bool loads = field(word, 22, 1) || field(word, 29, 1); // ldar and ldapr, not stlr
-        add_transfer(decoder, (struct transfer){place.bytes, loads, .register_bytes = 8}, rd(word),
-                     place);
+        bool loads = a64_field(word, 22, 1) || a64_field(word, 29, 1); // ldar and ldapr, not stlr
+        add_transfer(decoder, (struct transfer){place.bytes, loads, .register_bytes = 8},
+                     a64_rd(word), place);
     } else if ((word & 0x3fa00c00) == 0x19000000) { // ldapur, stlur
-        place.constant = signed_field(word, 12, 9);
+        place.constant = a64_signed(word, 12, 9);
         add_transfer(decoder,
-                     (struct transfer){place.bytes, field(word, 22, 1), .register_bytes = 8},
-                     rd(word), place);
+                     (struct transfer){place.bytes, a64_field(word, 22, 1), .register_bytes = 8},
+                     a64_rd(word), place);
     } else if ((word & 0xbf000000) == 0x18000000) { // of a literal
-        unsigned bytes = field(word, 30, 1) ? 8 : 4;
+        unsigned bytes = a64_field(word, 30, 1) ? 8 : 4;
         add_move(
-            decoder, target(rd(word), 8),
-            memory(NO_REGISTER, destination(decoder, signed_field(word, 5, 19)).constant, bytes));
+            decoder, target(a64_rd(word), 8),
+            memory(NO_REGISTER, destination(decoder, a64_signed(word, 5, 19)).constant, bytes));
     } else if ((word & 0x3a000000) == 0x28000000) {
         read_pair(decoder, word);
     } else if ((word & 0x3a000000) == 0x38000000) {
@@ -709,7 +654,7 @@ static void read_word(struct decoder *decoder)
         read_with_constant(decoder, word);
     else if ((word & 0x1c000000) == 0x14000000)
         read_control(decoder, word);
-    else if (is_memory_access(word))
+    else if (a64_loads_or_stores(word))
         read_access(decoder, word);
     else if ((word & 0x0e000000) == 0x0a000000)
         read_with_registers(decoder, word);
