@@ -1,6 +1,6 @@
-// Each frame is left by the best rule that its code offers: .eh_frame, else .debug_frame; libunwind
-// for the expressions of signal frames, PLT entries and realigned frames; Go's frame sizes;
-// HotSpot's code cache; or else the frame pointer.
+// Each frame is left by the best rule that its code offers: Go's frame sizes; .eh_frame, else
+// .debug_frame; libunwind for the expressions of signal frames, PLT entries and realigned frames;
+// a runtime's reader, as of HotSpot's code cache; or else the frame pointer.
 //
 // A stack is cut where it is larger than the copy, runs on another stack (sigaltstack), needs an
 // expression from .debug_frame (build with -fasynchronous-unwind-tables), or has the way to its
@@ -82,9 +82,7 @@ static enum step walk_chain(struct walk *walk)
     size_t length;
     const uint64_t *chain = user_chain(walk->capture, &length);
     size_t index = chain && walk_knows_fp(walk) ? chain_index(walk, chain, length) : 0;
-    if (!index)
-        return STEP_OFF_COPY;
-    if (!fp_is_set(walk))
+    if (!index || !fp_is_set(walk))
         return STEP_OFF_COPY;
     walk->sp_is_bound = false; // the chain has no use for it
     for (; index < length && keeps_fp(&walk->rule); index++) {

@@ -31,26 +31,39 @@ static inline uint64_t known_fp(const struct walk *walk)
     return walk_knows_fp(walk) ? walk->registers.value[arch.fp] : 0;
 }
 
-// After a step by the frame pointer alone. The new frame's own rule may say how far into it its
-// frame pointer points; Go's points just below the frame.
-static void settle_sp(struct walk *walk)
+// Where the last frame begins, by its frame pointer; 0 if that cannot be told. Its rule may say how
+// far into it the frame pointer points. Go's points just below the frame.
+static uint64_t sp_by_fp(const struct walk *walk)
 {
     const struct rule *rule = &walk->rule;
-    uint64_t *sp = &walk->registers.value[arch.sp], fp = known_fp(walk);
-    if (rule->kind != RULE_SP && rule->kind != RULE_GO && rule->kind != RULE_COMPLEX) {
+    uint64_t fp = known_fp(walk);
+    if (!fp)
+        return 0;
+    if (rule->kind == RULE_GO)
+        return fp + WORD;
+    if (rule->kind != RULE_SP || !rule_has_record(rule))
+        return 0;
+    uint64_t sp = fp - rule->saved[0] - rule->cfa_offset;
+    return sp >= walk->registers.value[arch.sp] ? sp : 0;
+}
+
+// A step by the frame pointer alone gives only a bound for the stack pointer, and the new frame's
+// rule may need its value.
+static void settle_sp(struct walk *walk)
+{
+    enum rule_kind kind = walk->rule.kind;
+    if (kind == RULE_SIGNAL) {
         // A signal's frame ends with a record for the frame pointer, whose place varies.
-        if (rule->kind == RULE_SIGNAL)
-            walk->rule = RULE_FRAME_POINTER(RULE_ASSUMED);
-        return;
+        walk->rule = RULE_FRAME_POINTER(RULE_ASSUMED);
+    } else if (kind == RULE_SP || kind == RULE_GO || kind == RULE_COMPLEX) {
+        uint64_t sp = sp_by_fp(walk);
+        if (sp) {
+            walk->registers.value[arch.sp] = sp;
+            walk->sp_is_bound = false;
+        } else {
+            walk->rule = (struct rule){.kind = RULE_OPAQUE};
+        }
     }
-    bool has_record = rule->kind == RULE_SP && rule_has_record(rule);
-    uint64_t exact = has_record ? fp - rule->saved[0] - rule->cfa_offset : fp + WORD;
-    if (!fp || (has_record ? exact < *sp : rule->kind != RULE_GO)) {
-        walk->rule = (struct rule){.kind = RULE_OPAQUE};
-        return;
-    }
-    *sp = exact;
-    walk->sp_is_bound = false;
 }
 
 bool walk_frameless_return(const struct walk *walk, uint64_t *pc)

@@ -173,8 +173,7 @@ static enum reader_step leave_interpreter(const struct departure *step)
     if (!fp)
         return READER_NEEDS_FP;
     bool is_building = !frame->is_return && fp - frame->sp < (uint64_t)-interpreter_frame.lowest;
-    if (!is_building &&
-        !owns_fp(step->capture, &(struct frame_state){frame->pc, frame->sp, fp, frame->is_return}))
+    if (!is_building && !owns_fp(step->capture, frame))
         return !frame->is_return && leave_entry(step) ? READER_STEPPED : give_up(step);
     if (!capture_word(step->capture, fp + interpreter_frame.callers_sp, &callers_sp))
         callers_sp =
