@@ -214,6 +214,13 @@ def test_csv_has_the_curves_and_every_pause():
     assert both == [{**dict.fromkeys(both[0], ""), **row} for row in curves + pauses]
 
 
+def test_csv_does_not_call_pauses_exact_that_no_source_watched_for():
+    scene = scenes.pausing()
+    scene.db.execute("DELETE FROM coverage WHERE source = 'pauses'")
+    assert analyze(file=scene.save("a.db"))["pauses"]["evidence"] == "lower-bound"
+    assert {row["evidence"] for row in table("--of", "pauses")} == {"lower-bound"}
+
+
 @pytest.mark.parametrize("text, cell", [
     ("=1+1", "'=1+1"), ("+1", "'+1"), ("-1", "'-1"), ("@SUM(1)", "'@SUM(1)"), ("  =1", "  '=1"),
     ("＝1", "'＝1"), ("\t=1", r"\x09=1"), ("a\r\n=1", r"a\x0d\x0a=1"), ("a;=1", "a;'=1"),

@@ -87,12 +87,12 @@ static void print_line(const struct table *table, const json_t *row)
     fputc('\n', table->out);
 }
 
-// With the columns that all rows have.
-static json_t *row_new(const struct table *table, const char *kind, const char *evidence,
+// With the columns that all rows have. Takes over `evidence`.
+static json_t *row_new(const struct table *table, const char *kind, json_t *evidence,
                        struct span span)
 {
     const struct recording *recording = table->analysis->recording;
-    return json_pack("{ss so ss so so so}", "row", kind, "pid",
+    return json_pack("{ss so so so so so}", "row", kind, "pid",
                      value_integer(recording->processes[table->analysis->process_id].pid),
                      "evidence", evidence, "start_ns", value_integer(span.start_ns), "end_ns",
                      value_integer(span.end_ns), "offset_ns",
@@ -106,7 +106,8 @@ static void print_curve(const struct table *table, const json_t *curve)
     json_array_foreach (json_object_get(curve, "points"), i, point) {
         int64_t start_ns = member_integer(point, "worst_start_ns");
         struct span worst = {start_ns, start_ns + member_integer(point, "measured_ns")};
-        g_autoptr(json_t) row = row_new(table, "curve", member_text(curve, "evidence"), worst);
+        g_autoptr(json_t) row =
+            row_new(table, "curve", json_incref(json_object_get(curve, "evidence")), worst);
         json_object_update_missing(row, point);
         json_object_set(row, "curve", json_object_get(curve, "name"));
         print_line(table, row);
@@ -127,8 +128,7 @@ static void print_pause(const struct table *table, const struct stop *stop)
 {
     const struct recording *recording = table->analysis->recording;
     struct span span = stop_span(stop);
-    g_autoptr(json_t) row = row_new(
-        table, "pause", evidence_names[timeline_of(table->analysis)->pauses.evidence], span);
+    g_autoptr(json_t) row = row_new(table, "pause", value_pause_evidence(table->analysis), span);
     json_object_update_new(
         row, json_pack("{so so ss so}", "duration_ns", value_integer(span_length(span)), "sync_ns",
                        value_integer(stop->sync.end_ns == NONE ? NONE : span_length(stop->sync)),

@@ -62,15 +62,14 @@ static json_t *build(struct analysis *analysis)
     const struct knowledge *known = &timeline_of(analysis)->pauses;
     const struct attribution *attribution = attribution_of(analysis);
     return json_pack(
-        "{ss so so so so so so so so so so so so}", "evidence",
-        evidence_names[known->covered->len ? known->evidence : EVIDENCE_LOWER_BOUND], "count",
-        value_integer(summary->count), "total_ns", value_integer(summary->total_ns), "max_ns",
-        value_integer(summary->max_ns), "p50_ns", value_integer(summary->p50_ns), "p99_ns",
-        value_integer(summary->p99_ns), "sync_ns", value_integer(summary->sync_ns), "starved_ns",
-        value_integer(summary->starved_ns), "spin_ns", value_integer(attribution->spin_ns),
-        "covered_ns", value_integer(spans_length(known->covered)), "list",
-        build_list(analysis, summary->longest), "symbols",
-        value_symbol_times(analysis, summary->symbols), "causes",
+        "{so so so so so so so so so so so so so}", "evidence", value_pause_evidence(analysis),
+        "count", value_integer(summary->count), "total_ns", value_integer(summary->total_ns),
+        "max_ns", value_integer(summary->max_ns), "p50_ns", value_integer(summary->p50_ns),
+        "p99_ns", value_integer(summary->p99_ns), "sync_ns", value_integer(summary->sync_ns),
+        "starved_ns", value_integer(summary->starved_ns), "spin_ns",
+        value_integer(attribution->spin_ns), "covered_ns",
+        value_integer(spans_length(known->covered)), "list", build_list(analysis, summary->longest),
+        "symbols", value_symbol_times(analysis, summary->symbols), "causes",
         build_causes(analysis, attribution->causes));
 }
 

@@ -82,6 +82,13 @@ json_t *value_symbol_times(const struct analysis *analysis, const GArray *symbol
     return list;
 }
 
+json_t *value_pause_evidence(struct analysis *analysis)
+{
+    const struct knowledge *known = &timeline_of(analysis)->pauses;
+    return json_string(
+        evidence_names[known->covered->len ? known->evidence : EVIDENCE_LOWER_BOUND]);
+}
+
 json_t *value_object(const struct member *members, size_t count)
 {
     json_t *object = json_object();

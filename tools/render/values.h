@@ -24,6 +24,8 @@ json_t *value_stack_shares(const struct analysis *analysis, const GArray *shares
 json_t *value_symbol_shares(const struct analysis *analysis, const GArray *shares);
 // [{symbol, self_ns, total_ns}] from charges_symbols, likewise.
 json_t *value_symbol_times(const struct analysis *analysis, const GArray *symbols);
+// The evidence of a process's pauses. Those that no source watched for are a lower bound.
+json_t *value_pause_evidence(struct analysis *analysis);
 
 struct member {
     const char *key;
