@@ -192,8 +192,7 @@ static int run(int argc, char **argv, GError **error)
     g_autoptr(Input) input = read_input(&request, argc > 1 ? argv[1] : NULL, error);
     if (!input)
         return EXIT_FAILURE;
-    request.options.pid = input->pid;
-    g_autoptr(Service) service = service_new(input->recording, &request.options);
+    struct service *service = input_analyze(input, request.options);
     print_result(&request, service);
     return check_conditions(&request, service);
 }

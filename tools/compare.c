@@ -4,52 +4,10 @@
 #include "tools/progress.h"
 #include "tools/render/comparison.h"
 #include "tools/render/comparison_view.h"
-#include "tools/sections.h"
 
 #include <glib/gstdio.h>
 
 #define SEPARATOR "--vs"
-
-// One recording, open for analysis.
-struct subject {
-    struct input *input;
-    struct service *service;
-};
-
-static void subject_clear(void *data)
-{
-    struct subject *subject = data;
-    service_free(subject->service);
-    input_free(subject->input);
-}
-
-static bool subject_open(struct subject *subject, const char *path,
-                         const struct input_options *range, GError **error)
-{
-    subject->input = input_open(path, range, error);
-    if (!subject->input)
-        return false;
-    if (span_length(subject->input->recording->range) == 0)
-        return stall_fail(error, STALL_ERROR_INPUT,
-                          "%s has no times, so it has no rates to compare; make recordings with "
-                          "'stallscope record'",
-                          path);
-    struct analysis_options options = ANALYSIS_DEFAULTS;
-    options.pid = subject->input->pid;
-    subject->service = service_new(subject->input->recording, &options);
-    return true;
-}
-
-static json_t *side_json(const struct subject *subjects, size_t count)
-{
-    json_t *runs = json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_t *run = sections_build(verdict_leader(subjects[i].service), "recording,findings");
-        json_object_set_new(run, "file", value_text(subjects[i].input->path));
-        json_array_append_new(runs, run);
-    }
-    return runs;
-}
 
 // GLib moves options out of the arguments, which would lose the separator's place. So it is passed
 // through as an argument, which is told from any file's name by its address.
@@ -86,40 +44,45 @@ static bool split_sides(int argc, char **argv, GPtrArray *paths, size_t counts[S
     return true;
 }
 
-static bool are_one_run(const struct subject *a, const struct subject *b)
+static bool are_one_run(const struct input *a, const struct input *b)
 {
     GStatBuf x, y;
-    return g_stat(a->input->path, &x) == 0 && g_stat(b->input->path, &y) == 0 &&
-           x.st_dev == y.st_dev && x.st_ino == y.st_ino && a->input->pid == b->input->pid;
+    return g_stat(a->path, &x) == 0 && g_stat(b->path, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino && a->pid == b->pid;
 }
 
 // A run that is given twice would pass for two that agree.
-static bool check_distinct(const struct subject *subjects, size_t count, GError **error)
+static bool check_distinct(struct input *const *inputs, size_t count, GError **error)
 {
     for (size_t i = 1; i < count; i++)
         for (size_t j = 0; j < i; j++)
-            if (are_one_run(&subjects[i], &subjects[j]))
+            if (are_one_run(inputs[i], inputs[j]))
                 return stall_fail(error, STALL_ERROR_USAGE,
                                   "%s is given twice on one side; give each run once",
-                                  subjects[i].input->path);
+                                  inputs[i]->path);
     return true;
 }
 
-// Fills `subjects`. --pid has one for each path, with commas between.
-static bool open_all(GArray *subjects, const GPtrArray *paths, const struct input_options *options,
+// Fills `inputs`. --pid has one for each path, with commas between.
+static bool open_all(GPtrArray *inputs, const GPtrArray *paths, const struct input_options *options,
                      GError **error)
 {
     g_auto(GStrv) pids = options->pid ? g_strsplit(options->pid, ",", -1) : NULL;
     if (pids && g_strv_length(pids) != paths->len)
         return stall_fail(error, STALL_ERROR_USAGE,
                           "--pid: give one for each recording, as in --pid 4121,4388");
-    g_array_set_size(subjects, paths->len);
     for (size_t i = 0; i < paths->len; i++) {
         struct input_options range = *options;
         range.pid = pids ? pids[i] : NULL;
-        if (!subject_open(&g_array_index(subjects, struct subject, i), paths->pdata[i], &range,
-                          error))
+        struct input *input = input_open(paths->pdata[i], &range, error);
+        if (!input)
             return false;
+        g_ptr_array_add(inputs, input);
+        if (span_length(input->recording->range) == 0)
+            return stall_fail(error, STALL_ERROR_INPUT,
+                              "%s has no times, so it has no rates to compare; make recordings "
+                              "with 'stallscope record'",
+                              input->path);
     }
     return true;
 }
@@ -129,22 +92,19 @@ static json_t *compare(const GPtrArray *paths, const size_t counts[SIDE_COUNT],
                        const struct input_options *options, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("comparing");
-    g_autoptr(GArray) subjects = g_array_new(false, true, sizeof(struct subject));
-    g_array_set_clear_func(subjects, subject_clear);
-    if (!open_all(subjects, paths, options, error))
+    g_autoptr(GPtrArray) opened = g_ptr_array_new_with_free_func((GDestroyNotify)input_free);
+    if (!open_all(opened, paths, options, error))
         return NULL;
-    const struct subject *before = (struct subject *)subjects->data;
-    const struct subject *after = before + counts[SIDE_BEFORE];
-    if (!check_distinct(before, counts[SIDE_BEFORE], error) ||
-        !check_distinct(after, counts[SIDE_AFTER], error))
+    struct input *const *inputs = (struct input **)opened->pdata;
+    if (!check_distinct(inputs, counts[SIDE_BEFORE], error) ||
+        !check_distinct(inputs + counts[SIDE_BEFORE], counts[SIDE_AFTER], error))
         return NULL;
 
-    g_autoptr(GPtrArray) analyses = g_ptr_array_new();
-    for (size_t i = 0; i < subjects->len; i++)
-        g_ptr_array_add(analyses, before[i].service->subject);
-    g_autoptr(Comparison) comparison = comparison_new((struct analysis **)analyses->pdata, counts);
-    return comparison_json(comparison, side_json(before, counts[SIDE_BEFORE]),
-                           side_json(after, counts[SIDE_AFTER]));
+    g_autofree struct compared_run *runs = g_new(struct compared_run, opened->len);
+    for (size_t i = 0; i < opened->len; i++)
+        runs[i] =
+            (struct compared_run){inputs[i]->path, input_analyze(inputs[i], ANALYSIS_DEFAULTS)};
+    return comparison_json(runs, counts);
 }
 
 static int compare_run(int argc, char **argv, GError **error)

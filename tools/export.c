@@ -87,8 +87,7 @@ static bool export_file(const char *file, const struct input_options *range, str
     g_autoptr(Input) input = input_open_to_share(file, range, error);
     if (!input)
         return false;
-    struct analysis_options options = {.pid = input->pid};
-    g_autoptr(Service) service = service_new(input->recording, &options);
+    struct service *service = input_analyze(input, (struct analysis_options){.top = 0});
     g_autoptr(Output) output = output_open(path, error);
     if (!output)
         return false;

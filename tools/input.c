@@ -20,6 +20,7 @@ void input_free(struct input *input)
 {
     if (!input)
         return;
+    service_free(input->service);
     recording_free(input->recording);
     g_free(input->path);
     g_free(input);
@@ -156,4 +157,10 @@ struct input *input_open_to_share(const char *path, const struct input_options *
     if (input && !options->with_command_line)
         hide_command_line(input->recording);
     return input;
+}
+
+struct service *input_analyze(struct input *input, struct analysis_options options)
+{
+    options.pid = input->pid;
+    return input->service = service_new(input->recording, &options);
 }

@@ -1,7 +1,7 @@
 // Opens the recording that a command is to read.
 #pragma once
 
-#include "analyzers/analysis.h"
+#include "analyzers/service.h"
 #include "schema/error.h"
 
 // As the user typed them; NULL if not given.
@@ -33,7 +33,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(InputOptions, input_options_clear)
 struct input {
     char *path;
     struct recording *recording;
-    int64_t pid; // for analysis_options: one that the recording has, or NONE
+    int64_t pid;             // one that the recording has, or NONE
+    struct service *service; // NULL until input_analyze
 };
 
 // Loads the chosen range of `path`: a recording, or anything that `import` detects. If that is
@@ -44,6 +45,8 @@ struct input *input_open(const char *path, const struct input_options *options, 
 // subject is only the program's name, and its notes quote no line of an imported file.
 struct input *input_open_to_share(const char *path, const struct input_options *options,
                                   GError **error);
+// Makes and returns `service`, of the process that --pid chose or else of all. Call it once.
+struct service *input_analyze(struct input *input, struct analysis_options options);
 void input_free(struct input *input);
 typedef struct input Input;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)

@@ -116,11 +116,10 @@ static bool add_sheet(struct request *request, char *const *paths, size_t count,
         return false;
     g_autoptr(GArray) windows = dense_windows(span_length(input->recording->range));
     struct analysis_options options = ANALYSIS_DEFAULTS;
-    options.pid = input->pid;
     options.top = request->plot == &pauses_plot ? 1 : 0; // its bars come from the timeline
     options.windows_ns = (const int64_t *)windows->data;
     options.window_count = windows->len;
-    g_autoptr(Service) service = service_new(input->recording, &options);
+    struct service *service = input_analyze(input, options);
     bool needs_pauses =
         request->plot == &pauses_plot || !is_chosen(request->curves, curve_names[CURVE_EFFECTIVE]);
     struct analysis *leader = (needs_pauses ? verdict_leader_in_pauses : verdict_leader)(service);

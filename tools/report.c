@@ -12,56 +12,57 @@
 
 #define TABLE_ROWS 10
 
-// One recording, open for analysis.
-struct shown {
-    struct input *input;
-    struct service *service;
-    json_t *document;
+// The recordings so far. Only the first stays open, since each later one is compared with it.
+struct report {
+    json_t *results;    // each one's sections, and its label
+    json_t *recordings; // those, with the pictures and the comparison
+    struct input *first;
 };
 
-static void shown_clear(struct shown *shown)
+static void report_clear(struct report *report)
 {
-    json_decref(shown->document);
-    service_free(shown->service);
-    input_free(shown->input);
+    json_decref(report->results);
+    json_decref(report->recordings);
+    input_free(report->first);
 }
-typedef struct shown Shown;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Shown, shown_clear)
+typedef struct report Report;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, report_clear)
 
-static bool shown_open(struct shown *shown, const char *path, const char *label,
+// What `compare` says of the first and `later`; null if either has no times.
+static json_t *compare(const struct report *report, const struct input *later, const char *label)
+{
+    if (span_length(report->first->recording->range) == 0 ||
+        span_length(later->recording->range) == 0)
+        return json_null();
+    const struct compared_run runs[] = {
+        {member_text(json_array_get(report->results, 0), "label"), report->first->service},
+        {label, later->service}};
+    g_autoptr(json_t) document = comparison_json(runs, (size_t[]){1, 1});
+    return comparison_view(document);
+}
+
+static bool report_add(struct report *report, const char *path, const char *label,
                        const struct input_options *range, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(Progress) progress = progress_start("analyzing");
-    shown->input = input_open_to_share(path, range, error);
-    if (!shown->input)
+    g_autoptr(Input) input = input_open_to_share(path, range, error);
+    if (!input)
         return false;
     struct analysis_options options = ANALYSIS_DEFAULTS;
-    options.pid = shown->input->pid;
     options.top = TABLE_ROWS;
-    shown->service = service_new(shown->input->recording, &options);
-    shown->document = sections_build(verdict_leader(shown->service), NULL);
-    pictures_add(shown->document, verdict_leader(shown->service));
-    json_object_set_new(shown->document, "label", value_text(label));
+    struct analysis *leader = verdict_leader(input_analyze(input, options));
+    json_t *result = sections_build(leader, NULL);
+    json_object_set_new(result, "label", value_text(label));
+    json_array_append_new(report->results, result);
+
+    json_t *recording = json_copy(result);
+    pictures_add(recording, leader);
+    json_object_set_new(recording, "comparison",
+                        report->first ? compare(report, input, label) : json_null());
+    json_array_append_new(report->recordings, recording);
+    if (!report->first)
+        report->first = g_steal_pointer(&input);
     return true;
-}
-
-static json_t *side_json(const struct shown *shown)
-{
-    return json_pack("[{sO sO sO}]", "file", json_object_get(shown->document, "label"), "recording",
-                     json_object_get(shown->document, "recording"), "findings",
-                     json_object_get(shown->document, "findings"));
-}
-
-// What `compare` says of the two; null if either has no times.
-static json_t *compare(const struct shown *before, const struct shown *after)
-{
-    if (span_length(before->input->recording->range) == 0 ||
-        span_length(after->input->recording->range) == 0)
-        return json_null();
-    struct analysis *const subjects[] = {before->service->subject, after->service->subject};
-    g_autoptr(Comparison) comparison = comparison_new(subjects, (size_t[]){1, 1});
-    g_autoptr(json_t) document = comparison_json(comparison, side_json(before), side_json(after));
-    return comparison_view(document);
 }
 
 static int report_run(int argc, char **argv, GError **error)
@@ -84,23 +85,17 @@ static int report_run(int argc, char **argv, GError **error)
     if (!output_check(path, error))
         return 1;
 
-    g_autoptr(json_t) recordings = json_array();
-    g_auto(Shown) first = {0};
+    g_auto(Report) report = {json_array(), json_array()};
     for (int i = 1; i < argc; i++) {
-        g_auto(Shown) later = {0};
-        struct shown *shown = i == 1 ? &first : &later;
         g_autofree char *label = label_for(argv + 1, argc - 1, i - 1);
         if (!output_spares(path, argv[i], error) ||
-            !shown_open(shown, argv[i], label, &range, error))
+            !report_add(&report, argv[i], label, &range, error))
             return 1;
-        json_object_set_new(shown->document, "comparison",
-                            i > 1 ? compare(&first, shown) : json_null());
-        json_array_append(recordings, shown->document);
     }
     g_autoptr(Output) output = output_open(path, error);
     if (!output)
         return 1;
-    html_print(output->stream, recordings);
+    html_print(output->stream, report.results, report.recordings);
     return output_commit(output, error) ? 0 : 1;
 }
 

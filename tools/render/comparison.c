@@ -1,6 +1,7 @@
 #include "tools/render/comparison.h"
 
 #include "tools/render/fact_values.h"
+#include "tools/sections.h"
 
 #include <math.h>
 
@@ -100,8 +101,25 @@ static json_t *warnings_json(const struct comparison *comparison, const json_t *
     return value_warnings(NULL, warnings);
 }
 
-json_t *comparison_json(const struct comparison *comparison, json_t *before, json_t *after)
+static json_t *side_json(const struct compared_run *runs, size_t count)
 {
+    json_t *side = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *run = sections_build(verdict_leader(runs[i].service), "recording,findings");
+        json_object_set_new(run, "file", value_text(runs[i].file));
+        json_array_append_new(side, run);
+    }
+    return side;
+}
+
+json_t *comparison_json(const struct compared_run *runs, const size_t counts[SIDE_COUNT])
+{
+    g_autoptr(GPtrArray) subjects = g_ptr_array_new();
+    for (size_t i = 0; i < counts[SIDE_BEFORE] + counts[SIDE_AFTER]; i++)
+        g_ptr_array_add(subjects, runs[i].service->subject);
+    g_autoptr(Comparison) comparison = comparison_new((struct analysis **)subjects->pdata, counts);
+    json_t *before = side_json(runs, counts[SIDE_BEFORE]);
+    json_t *after = side_json(runs + counts[SIDE_BEFORE], counts[SIDE_AFTER]);
     json_t *warnings = warnings_json(comparison, before, after);
     json_t *document = json_pack(
         "{ss sb so so sI sO sO so so}", "change", change_names[comparison->change], "tested",

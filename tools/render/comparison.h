@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/compare/comparison.h"
+#include "analyzers/service.h"
 #include "tools/render/values.h"
 
 // By group: the key of its list, and that of the name in each of its rows.
@@ -9,5 +10,10 @@ extern const struct comparison_keys {
     const char *list, *name;
 } comparison_keys[GROUP_COUNT];
 
-// Takes `before` and `after`, which each list a side's runs as {file, recording, findings}.
-json_t *comparison_json(const struct comparison *comparison, json_t *before, json_t *after);
+struct compared_run {
+    const char *file; // what to call it
+    struct service *service;
+};
+
+// Compares counts[SIDE_BEFORE] runs with the counts[SIDE_AFTER] that follow them. All have times.
+json_t *comparison_json(const struct compared_run *runs, const size_t counts[SIDE_COUNT]);

@@ -28,7 +28,7 @@ static int print_json_part(const char *part, size_t size, void *out)
 }
 
 // For viewers that run no scripts, as those of mail and of issue trackers often do not.
-static char *summary_text(const json_t *recordings)
+static char *summary_text(const json_t *results)
 {
     char *summary = NULL;
     size_t size, i;
@@ -36,7 +36,7 @@ static char *summary_text(const json_t *recordings)
     struct text text = {.out = stream, .width = 100, .rows = 10};
     text_paragraph(&text, STYLE_PLAIN, "", "The charts of this report need JavaScript.");
     const json_t *document;
-    json_array_foreach (recordings, i, document) {
+    json_array_foreach (results, i, document) {
         text_heading(&text, "%s", member_text(document, "label"));
         sections_print(&text, document, NULL);
     }
@@ -44,7 +44,7 @@ static char *summary_text(const json_t *recordings)
     return summary;
 }
 
-static void print_part(FILE *out, const char *name, const json_t *recordings)
+static void print_part(FILE *out, const char *name, const json_t *results, const json_t *recordings)
 {
     if (g_str_has_suffix(name, ".css")) {
         fprintf(out, "<style>\n%s</style>", file_text(name));
@@ -58,13 +58,13 @@ static void print_part(FILE *out, const char *name, const json_t *recordings)
         fputs("</script>", out);
     } else {
         g_autofree char *text =
-            g_str_equal(name, "summary.txt") ? summary_text(recordings) : g_strdup(file_text(name));
+            g_str_equal(name, "summary.txt") ? summary_text(results) : g_strdup(file_text(name));
         g_autofree char *escaped = g_markup_escape_text(text, -1);
         fprintf(out, "<pre>%s</pre>", escaped);
     }
 }
 
-void html_print(FILE *out, const json_t *recordings)
+void html_print(FILE *out, const json_t *results, const json_t *recordings)
 {
     g_autoptr(GRegex) reference = g_regex_new(
         "<link rel=\"stylesheet\" href=\"([^\"]+)\">|<script [^>]*src=\"([^\"]+)\"></script>|"
@@ -79,7 +79,7 @@ void html_print(FILE *out, const json_t *recordings)
         g_match_info_fetch_pos(match, 0, &start, &end);
         fwrite(page + done, 1, start - done, out);
         g_autofree char *name = g_match_info_fetch(match, g_match_info_get_match_count(match) - 1);
-        print_part(out, name, recordings);
+        print_part(out, name, results, recordings);
         done = end;
     }
     fputs(page + done, out);
