@@ -1,5 +1,6 @@
 """Spikes in conditions, curves, pictures, exports, comparisons and SQL, on a scene of known stalls."""
 import collections
+import html
 import re
 import pytest
 
@@ -123,3 +124,19 @@ def test_the_text_of_a_path_keeps_apart_sleeps_in_different_places():
     text = stallscope("analyze", "out.db", "--only", "spikes").stdout
     shown_ms, rest = re.search(r"^ +([\d.]+) ms  thread (.*)", text, re.M).groups()
     assert float(shown_ms) == pytest.approx(ns / MS, rel=0.01) and f" in {where.split()[0]}" in rest
+
+
+def test_a_page_without_scripts_has_the_spikes_as_analyze_tells_them():
+    page = stallscope("report", serving().save("a.db"), "-o", "-").stdout
+    shown = html.unescape(re.search("<noscript><pre>(.*?)</pre>", page, re.S)[1])
+    table = re.search("Spikes, longest first\n.*?\n\n", stallscope("analyze", "a.db").stdout, re.S)[0]
+    assert "scan_keys" in table and table in shown
+
+
+@pytest.mark.parametrize("watched_ns, words", [
+    (6 * S, "No answer was slow: "), (1500 * MS, "No answer was slow in the 1.50 s that were watched: ")])
+def test_quick_answers_speak_only_for_the_time_that_was_watched(watched_ns, words):
+    scene = serving({})
+    scene.db.execute("UPDATE coverage SET end_ns = start_ns + ? WHERE source = 'requests'", [watched_ns])
+    scene.db.execute("DELETE FROM histogram WHERE start_ns >= ?", [START + watched_ns])
+    assert words in stallscope("analyze", scene.save("a.db")).stdout

@@ -6,6 +6,8 @@ enum { KEPT_RANGES_SHOWN = 4, CHANGES_SHOWN = 4 };
 
 // A shorter range has its ends told to the millisecond.
 #define WHOLE_SECONDS_NS (10 * NS_PER_S)
+// Requests that were watched for less of the range do not speak for all of it.
+#define WHOLLY_WATCHED_SHARE 0.95
 
 struct view {
     const json_t *document, *recording;
@@ -173,14 +175,18 @@ static void add_calm(const struct view *view)
     if (!findings || max_ns == NONE || max_ns >= SPIKE_LEAST_NS ||
         member_integer(json_array_get(findings, 0), "waiting_ns") > 0)
         return;
-    add_line(
-        add_block(view, "remark", NULL),
-        member_integer(requests, "resumed") > 0
-            ? json_sprintf("No answer was seen to be slow: the slowest took %s. Later sends that "
-                           "look like pushes or streams were not timed.",
-                           words_duration(max_ns).text)
-            : json_sprintf("No answer was slow: the slowest took %s.",
-                           words_duration(max_ns).text));
+    int64_t watched_ns = member_integer(requests, "covered_ns");
+    g_autofree char *when =
+        watched_ns < WHOLLY_WATCHED_SHARE * span_length(span_of(view->recording))
+            ? g_strdup_printf(" in the %s that were watched", words_duration(watched_ns).text)
+            : g_strdup("");
+    bool has_untimed = member_integer(requests, "resumed") > 0;
+    add_line(add_block(view, "remark", NULL),
+             json_sprintf("No answer was %sslow%s: the slowest took %s.%s",
+                          has_untimed ? "seen to be " : "", when, words_duration(max_ns).text,
+                          has_untimed
+                              ? " Later sends that look like pushes or streams were not timed."
+                              : ""));
 }
 
 static void add_finding(const struct view *view, size_t number, const json_t *finding)
