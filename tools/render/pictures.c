@@ -37,8 +37,7 @@ static void add_scaled(json_t *document, struct analysis *analysis, const GArray
                        double scale)
 {
     struct analysis *subject = analysis->service->subject;
-    json_t *timeline = pictures_timeline(analysis, SPAN_ALL, landmarks,
-                                         (struct timeline_limits){thread_limits(scale)});
+    json_t *timeline = pictures_threads(analysis, SPAN_ALL, landmarks, thread_limits(scale));
     json_object_set_new(document, "timeline", timeline);
     const json_t *threads = json_object_get(timeline, "threads");
     g_autoptr(GArray) owners = g_array_new(false, false, sizeof(uint32_t));

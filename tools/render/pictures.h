@@ -13,7 +13,13 @@ struct timeline_limits {
     size_t pauses;
 };
 
-// Of the part of the process's time that lies in `span`; null if there is none.
+// {start_ns, end_ns, kinds, thread_count, threads, unwatched, bands}: every process's threads in
+// the part of the service's time that lies in `span`; null if there is none. `unwatched` is where
+// the pauses of `analysis`, the leading process, would not have been seen.
+json_t *pictures_threads(struct analysis *analysis, struct span span, const GArray *landmarks,
+                         struct sketch_limits limits);
+
+// The section `timeline`: that, with the leading process's `pauses` and the service's `spikes`.
 json_t *pictures_timeline(struct analysis *analysis, struct span span, const GArray *landmarks,
                           struct timeline_limits limits);
 

@@ -106,24 +106,38 @@ static json_t *unwatched_json(const struct timeline *timeline, struct span span)
     return list;
 }
 
-json_t *pictures_timeline(struct analysis *analysis, struct span span, const GArray *landmarks,
-                          struct timeline_limits limits)
+json_t *pictures_threads(struct analysis *analysis, struct span span, const GArray *landmarks,
+                         struct sketch_limits limits)
 {
-    // Every process's threads, under the leading one's pauses.
     struct analysis *subject = analysis->service->subject;
     span = span_clip(span, timeline_of(subject)->span);
     if (span_length(span) == 0)
         return json_null();
-    g_autoptr(Sketch) sketch = sketch_new(timeline_of(subject), span, landmarks, limits.threads);
+    g_autoptr(Sketch) sketch = sketch_new(timeline_of(subject), span, landmarks, limits);
     json_t *kinds = json_array();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         json_array_append_new(kinds, json_string(kind_names[kind]));
-    return json_pack("{so so so so so so so so so}", "start_ns", value_integer(span.start_ns),
-                     "end_ns", value_integer(span.end_ns), "kinds", kinds, "thread_count",
-                     json_integer(sketch->thread_count), "threads",
-                     threads_json(analysis->recording, sketch->strips, span.start_ns), "pauses",
-                     pauses_json(analysis, span, landmarks, limits.pauses), "spikes",
-                     spikes_json(subject, span), "unwatched",
-                     unwatched_json(timeline_of(analysis), span), "bands",
-                     bands_json(subject, MOST_CONVOYS, MOST_EPISODES));
+    const struct member members[] = {
+        {"start_ns", value_integer(span.start_ns)},
+        {"end_ns", value_integer(span.end_ns)},
+        {"kinds", kinds},
+        {"thread_count", json_integer(sketch->thread_count)},
+        {"threads", threads_json(analysis->recording, sketch->strips, span.start_ns)},
+        {"unwatched", unwatched_json(timeline_of(analysis), span)},
+        {"bands", bands_json(subject, MOST_CONVOYS, MOST_EPISODES)},
+    };
+    return value_object(members, G_N_ELEMENTS(members));
+}
+
+json_t *pictures_timeline(struct analysis *analysis, struct span span, const GArray *landmarks,
+                          struct timeline_limits limits)
+{
+    json_t *timeline = pictures_threads(analysis, span, landmarks, limits.threads);
+    if (json_is_null(timeline))
+        return timeline;
+    struct analysis *subject = analysis->service->subject;
+    span = span_clip(span, timeline_of(subject)->span);
+    json_object_set_new(timeline, "pauses", pauses_json(analysis, span, landmarks, limits.pauses));
+    json_object_set_new(timeline, "spikes", spikes_json(subject, span));
+    return timeline;
 }
