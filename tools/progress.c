@@ -1,6 +1,5 @@
 #include "tools/progress.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -26,11 +25,16 @@ static void *show(void *data)
     return NULL;
 }
 
-struct progress *progress_start(const char *doing)
+bool progress_can_show(void)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    if (!isatty(STDERR_FILENO) || (foreground > 0 && foreground != getpgrp()) ||
-        g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+    return isatty(STDERR_FILENO) && (foreground <= 0 || foreground == getpgrp()) &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+struct progress *progress_start(const char *doing)
+{
+    if (!progress_can_show())
         return NULL;
     struct progress *progress = g_new(struct progress, 1);
     *progress = (struct progress){doing, g_async_queue_new()};

@@ -37,8 +37,8 @@ struct monitor {
     int64_t lookback_ns; // how far before that an analysis must see
     int64_t due_ns;
 
-    int64_t
-        planned_ns; // up to where the update in hand will watch; NONE if it is the lookout's alone
+    // Up to where the update in hand will watch; NONE if it is the lookout's alone.
+    int64_t planned_ns;
     int64_t expiry_cpu_ns;
 };
 

@@ -2,6 +2,7 @@
 
 #include "tools/command.h"
 #include "tools/output.h"
+#include "tools/progress.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -82,11 +83,7 @@ static char *describe(struct writer *writer, struct profiler_status profiler)
 
 void status_show(struct status *status, struct writer *writer, struct profiler_status profiler)
 {
-    if (!status->started || background_is_busy(status->speaker) || !isatty(STDERR_FILENO) ||
-        g_strcmp0(g_getenv("TERM"), "dumb") == 0)
-        return;
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    if (foreground > 0 && foreground != getpgrp())
+    if (!status->started || background_is_busy(status->speaker) || !progress_can_show())
         return;
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);

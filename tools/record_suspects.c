@@ -10,8 +10,8 @@ struct suspect {
     struct span span;   // the longest that has not been judged; may be empty
     bool is_open;       // it had not ended
     int64_t cleared_ns; // the longest that was no spike
-    struct span
-        run; // of a thread: its latest pieces together, or the time between its last switches
+    // Of a thread: its latest pieces together, or the time between its last switches.
+    struct span run;
 };
 
 struct suspects {

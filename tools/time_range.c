@@ -57,8 +57,7 @@ static bool parse_option(struct time_option *option, const char *name, const cha
            (*text && parse_wall(option)) ||
            stall_fail(error, STALL_ERROR_USAGE,
                       "%s: '%s' is not a time; give a duration from the start with its unit "
-                      "(1.5s), a time "
-                      "of day (14:03:07) or a date and time (2026-01-31T14:03:07)",
+                      "(1.5s), a time of day (14:03:07) or a date and time (2026-01-31T14:03:07)",
                       name, text);
 }
 

@@ -1,5 +1,4 @@
-// Under load, the quick requests that were not timed count in the histogram as the latest that
-// were. A spike is counted as it ends, and a cause appears with its first spike.
+// A spike is counted as it ends, and a cause appears with its first spike.
 #include "tools/export/metrics.h"
 
 #include "analyzers/memory/memory.h"

@@ -5,6 +5,6 @@
 
 #include <stdio.h>
 
-// Of every process that the options admit; findings, episodes and counters are those of the
-// analysis's own. The recording has times. Returns the number of events.
+// Of every process of `analysis`, which is the service's subject. Spikes, episodes and counters
+// stand under the leading one. The recording has times. Returns the number of events.
 size_t trace_print(FILE *out, struct analysis *analysis);

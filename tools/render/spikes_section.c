@@ -34,7 +34,7 @@ static int compare_parts(const void *left, const void *right)
     return time_compare(*(struct part *const *)right, *(struct part *const *)left);
 }
 
-// "pid 12 (psql), asleep on timer".
+// "thread 12 (psql) asleep on timer".
 static char *step_words(const json_t *step)
 {
     const char *state = member_text(step, "state"), *on = member_text(step, "on"),

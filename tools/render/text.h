@@ -36,7 +36,7 @@ void text_paragraph(struct text *text, enum style style, const char *lead, const
 // One line of a table, never wrapped. Put names last, since it may be cut.
 void text_row(struct text *text, enum style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-// `lead`, then a JSON stack as "leaf < caller < ...", wrapped, and cut after a few lines.
+// `lead`, then a JSON stack as "leaf < caller < ...", wrapped, and cut after two lines.
 void text_stack(struct text *text, const char *lead, const json_t *stack);
 
 // How many of a JSON list's entries to show.

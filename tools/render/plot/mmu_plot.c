@@ -1,4 +1,5 @@
 // Minimum mutator utilization against the size of the window.
+#include "analyzers/mmu/curves.h"
 #include "tools/render/plot/plots.h"
 
 #include <math.h>
@@ -59,10 +60,7 @@ static struct axis window_axis(const struct sheet *sheets, size_t count)
 // curves if there is one recording.
 static struct pen curve_pen(const json_t *curve, size_t sheet, size_t sheet_count)
 {
-    static const char *const names[] = {"stw",         "runtime", "effective", "worst-thread",
-                                        "main-thread", "service", NULL};
-    int number = names_find(names, member_text(curve, "name"));
-    struct pen own = chart_pen(number >= 0 ? (size_t)number : G_N_ELEMENTS(names) - 1);
+    struct pen own = chart_pen(names_find(curve_names, member_text(curve, "name")));
     if (sheet_count == 1)
         return own;
     struct pen pen = chart_pen(sheet);
