@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/findings.h"
+#include "analyzers/process_times.h"
 
 struct overview {
     int64_t lost;       // records dropped in the range
@@ -13,19 +14,7 @@ struct overview {
     GArray *warnings;   // struct notice; the recording's own notes are not among them
 };
 
-struct process_time {
-    uint32_t process_id;
-    int64_t cpu_ns, sampled_ns; // as above
-};
-
 const struct overview *overview_of(struct analysis *analysis);
-
-// A new array of struct process_time for the admitted processes that lived in the range.
-GArray *overview_processes(const struct row_index *index, int64_t pid);
-
-// A process's CPU time in the range by the kernel's accounts, leaving out what has expired; NONE if
-// unknown.
-int64_t overview_cpu_ns(const struct row_index *index, uint32_t process_id);
 
 // The slowdown that the recorder estimates: its cost over the header's base, or where that is
 // missing, over the process's processors. NAN if unknown.

@@ -11,7 +11,7 @@
 // for processes that together have PEER_SHARE of its CPU time.
 #include "analyzers/service.h"
 
-#include "analyzers/overview.h"
+#include "analyzers/process_times.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/timeline.h"
 
@@ -163,7 +163,7 @@ struct service *service_new(const struct recording *recording,
         .index = row_index_new(recording),
         .analyses = g_ptr_array_new_with_free_func((GDestroyNotify)analysis_free),
     };
-    g_autoptr(GArray) living = overview_processes(service->index, NONE);
+    g_autoptr(GArray) living = process_times_find(service->index, NONE);
     g_autoptr(GPtrArray) processes = g_ptr_array_new(), picked = g_ptr_array_new();
     for (guint i = 0; i < living->len; i++) {
         struct process_time time = g_array_index(living, struct process_time, i);

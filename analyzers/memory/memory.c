@@ -5,7 +5,6 @@
 // expired time, edges are as coarse as the thinned readings.
 #include "analyzers/memory/memory.h"
 
-#include "analyzers/memory/blame.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "schema/series_names.h"

@@ -2,32 +2,12 @@
 #pragma once
 
 #include "analyzers/findings.h"
-#include "analyzers/series/measures.h"
+#include "analyzers/memory/blame.h"
 #include "analyzers/tally.h"
 
 // The best evidence of traffic, or else of latency, that the recording has.
 enum memory_source { MEMORY_NONE, MEMORY_CANARY, MEMORY_CORE, MEMORY_UNCORE };
-enum memory_verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_QUIET,
-    VERDICT_SLOW,
-    VERDICT_SELF,
-    VERDICT_NEIGHBOUR,
-    VERDICT_BOTH,
-    VERDICT_COUNT,
-};
 extern const char *const memory_source_names[], *const memory_verdict_names[];
-
-struct memory_episode {
-    struct span span;  // clipped to the range
-    struct span whole; // not clipped: the figures are of this
-    enum memory_verdict verdict;
-    double latency_ratio; // to the calm level, net of any slowing of the CPU
-    GPtrArray *reasons;   // struct fact: why this verdict
-    const char *settle;   // the code of what would tell more; NULL if nothing is needed
-    GPtrArray *hints;     // struct fact; none where counters decide
-    GArray *moves;        // struct move, against the calm time
-};
 
 struct memory {
     enum memory_source source;

@@ -25,6 +25,20 @@ static bool has_role(const struct suspect *suspect, uint32_t stack_id, enum role
     return suspect->recording->stacks[stack_id].roles & ROLE_BIT(role);
 }
 
+bool sample_loops(const struct recording *recording, const struct sample *sample)
+{
+    // A collector's real work may lie deep under an idle frame, so only the leaf counts for that.
+    const struct stack *stack = &recording->stacks[sample->stack_id];
+    return sample->wait != WAIT_NONE || stack->roles & ROLE_BIT(ROLE_SPIN) ||
+           recording->frames[stack->frame_id].roles & ROLE_BIT(ROLE_IDLE);
+}
+
+bool sample_spins(const struct recording *recording, const struct sample *sample)
+{
+    return sample_loops(recording, sample) ||
+           recording->stacks[sample->stack_id].roles & ROLE_BIT(ROLE_SYNC);
+}
+
 // A hash of where a thread waits: the program's innermost function, its callers, and the function
 // that it called. So a wait on a condition variable is one place, whether the thread sleeps there
 // for the signal or for the mutex, and however many copies of the call the compiler made. 0 if the

@@ -1,10 +1,17 @@
 // When one thread stopped for a pause, and how well that is shown.
 #pragma once
 
-#include "analyzers/pauses/straggler.h"
+#include "analyzers/timeline/timeline.h"
 
 // Threads that stop this close together are equally late.
 #define TIE_NS NS_PER_MS
+
+struct straggler {
+    uint32_t thread_id;     // 0 if there is no clear candidate
+    enum activity activity; // in which it spent most of the sync phase. With no candidate, it is
+                            // ACTIVITY_RUNNABLE if the likely ones lacked a CPU, or else unknown
+    uint32_t stack_id;      // likewise, without kernel frames; 0 if unknown
+};
 
 enum proof {
     PROOF_NONE,   // it stopped early, or never
@@ -44,3 +51,8 @@ GArray *arrivals_of(struct analysis *analysis, const struct stop *stop, struct w
 // What a thread did for most of `span`, leaving out any time for which it was frozen.
 struct straggler arrival_describe(struct analysis *analysis, const struct lane *lane,
                                   struct span span);
+
+// Whether a clock sample shows its thread in a waiting loop, whatever for.
+bool sample_loops(const struct recording *recording, const struct sample *sample);
+// That, or in a function that waits for threads to stop.
+bool sample_spins(const struct recording *recording, const struct sample *sample);

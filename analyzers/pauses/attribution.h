@@ -2,15 +2,9 @@
 // attribution.c has the rules.
 #pragma once
 
+#include "analyzers/pauses/charges.h"
 #include "analyzers/pauses/starvation.h"
 #include "analyzers/pauses/straggler.h"
-#include "analyzers/tally.h"
-
-// Time that goes to no stack. These stand among stack ids in a tally of charges.
-#define CHARGE_UNATTRIBUTED UINT32_MAX
-#define CHARGE_STARVED (UINT32_MAX - 1) // a sync phase waited for a thread that had no CPU
-#define CHARGE_FROZEN (UINT32_MAX - 2)  // a thread that the pause needed was frozen from outside
-const char *charge_name(uint32_t id);   // "[unattributed]"; NULL for a stack id
 
 // A pause with a long sync phase.
 struct late_stop {
@@ -58,7 +52,3 @@ void attribution_charge(const struct attribution *attribution, enum scope scope,
 
 // A new tally of charges for the pauses of both scopes in `span`, of a process or a group.
 struct tally *attribution_charges(struct analysis *analysis, struct span span);
-
-// Like tally_symbols, for a tally of charges. A symbol_id may be one of the CHARGE_ ids.
-GArray *charges_symbols(const struct tally *charges, const struct recording *recording);
-const char *charge_symbol_name(const struct recording *recording, uint32_t symbol_id);

@@ -1,6 +1,6 @@
 #include "analyzers/pauses/bystanders.h"
 
-#include "analyzers/pauses/straggler.h"
+#include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/tally.h"
 #include "analyzers/thresholds.h"

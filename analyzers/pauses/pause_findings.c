@@ -6,7 +6,6 @@
 // `runqueue`. Where threads pause one by one, the share of time is the worst-off thread's.
 #include "analyzers/pauses/pauses.h"
 
-#include "analyzers/pauses/arrival.h"
 #include "analyzers/ranges.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/observed.h"

@@ -1,5 +1,6 @@
 #include "analyzers/pauses/pause_work.h"
 
+#include "analyzers/pauses/arrival.h"
 #include "analyzers/timeline/observed.h"
 
 enum { SLICES_PER_PERIOD = 4, MOST_SLICES = 10000 };

@@ -1,7 +1,8 @@
 // Tells who did the work of a pause. Only attribution uses this.
 #pragma once
 
-#include "analyzers/pauses/attribution.h"
+#include "analyzers/pauses/bystanders.h"
+#include "analyzers/pauses/charges.h"
 
 struct pause_work;
 

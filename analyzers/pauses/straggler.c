@@ -13,25 +13,10 @@
 // are those in which it spent most of the phase.
 #include "analyzers/pauses/straggler.h"
 
-#include "analyzers/pauses/arrival.h"
 #include "analyzers/tally.h"
 #include "analyzers/timeline/observed.h"
 
 static const struct straggler unknown_but_starved = {.activity = ACTIVITY_RUNNABLE};
-
-bool sample_loops(const struct recording *recording, const struct sample *sample)
-{
-    // A collector's real work may lie deep under an idle frame, so only the leaf counts for that.
-    const struct stack *stack = &recording->stacks[sample->stack_id];
-    return sample->wait != WAIT_NONE || stack->roles & ROLE_BIT(ROLE_SPIN) ||
-           recording->frames[stack->frame_id].roles & ROLE_BIT(ROLE_IDLE);
-}
-
-bool sample_spins(const struct recording *recording, const struct sample *sample)
-{
-    return sample_loops(recording, sample) ||
-           recording->stacks[sample->stack_id].roles & ROLE_BIT(ROLE_SYNC);
-}
 
 // Whether the thread's last sample in `span`, of the clock or of a switch, shows it in a waiting
 // loop.

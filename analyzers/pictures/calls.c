@@ -1,6 +1,6 @@
 #include "analyzers/pictures/calls.h"
 
-#include "analyzers/pauses/attribution.h"
+#include "analyzers/pauses/charges.h"
 #include "analyzers/pictures/focus.h"
 
 #include <string.h>

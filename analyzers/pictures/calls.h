@@ -7,7 +7,7 @@
 // Call 0 is the root, and has no symbol.
 struct call {
     uint32_t parent;    // a lower index
-    uint32_t symbol_id; // canonical, or one of attribution.h's CHARGE_ ids
+    uint32_t symbol_id; // canonical, or one of charges.h's CHARGE_ ids
 };
 
 struct calls {

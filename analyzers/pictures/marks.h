@@ -8,7 +8,7 @@
 struct mark {
     struct span span;
     int64_t ns;  // positive; or a count of events
-    uint32_t id; // a stack or one of attribution.h's CHARGE_ ids, until calls_new makes it a call
+    uint32_t id; // a stack or one of charges.h's CHARGE_ ids, until calls_new makes it a call
 };
 
 // The marks of one graph and one owner.
