@@ -1,5 +1,7 @@
 #include "analyzers/analysis.h"
 
+#include "schema/note.h"
+
 struct analysis *analysis_new(const struct row_index *index, const struct analysis_options *options,
                               uint32_t process_id)
 {
@@ -20,6 +22,14 @@ int id_compare(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     return (a > b) - (a < b);
+}
+
+bool ids_contain(const GArray *ids, uint32_t id)
+{
+    for (guint i = 0; i < ids->len; i++)
+        if (g_array_index(ids, uint32_t, i) == id)
+            return true;
+    return false;
 }
 
 static int compare_processes(const void *left, const void *right)
@@ -150,4 +160,14 @@ int64_t analysis_sampled_ns(const struct analysis *analysis)
 bool analysis_is_live(const struct analysis *analysis)
 {
     return g_strcmp0(analysis->recording->header.origin, "record") == 0;
+}
+
+bool analysis_has_note(const struct analysis *analysis, const char *code)
+{
+    for (size_t i = 0; i < analysis->recording->note_count; i++) {
+        const struct note *note = &analysis->recording->notes[i];
+        if (note_is(note, code) && (!note->process_id || analysis_find(analysis, note->process_id)))
+            return true;
+    }
+    return false;
 }

@@ -86,5 +86,10 @@ int64_t analysis_sampled_ns(const struct analysis *analysis);
 // Whether the recording was made by `record`, and not imported.
 bool analysis_is_live(const struct analysis *analysis);
 
+// Whether the recording has a note with that code, on all of it or on one of these processes.
+bool analysis_has_note(const struct analysis *analysis, const char *code);
+
 // For sorting and searching: orders uint32_t ids.
 int id_compare(const void *left, const void *right);
+// Whether an array of them, in any order, has `id`.
+bool ids_contain(const GArray *ids, uint32_t id);

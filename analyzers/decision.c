@@ -2,7 +2,7 @@
 
 #include "analyzers/convoys/convoys.h"
 #include "analyzers/memory/memory.h"
-#include "analyzers/spikes/spikes.h"
+#include "analyzers/ranges.h"
 #include "analyzers/stalls/freezes.h"
 #include "analyzers/thresholds.h"
 
@@ -47,12 +47,7 @@ static struct decision if_well_covered(struct decision decision, struct analysis
 static struct decision decide_pause(const struct condition *condition, struct analysis *analysis)
 {
     const struct timeline *timeline = timeline_of(analysis);
-    struct span longest = {0};
-    for (guint i = 0; i < timeline->stops->len; i++) {
-        const struct stop *stop = &g_array_index(timeline->stops, struct stop, i);
-        if (stop->end_ns - stop->start_ns > span_length(longest))
-            longest = stop_span(stop);
-    }
+    struct span longest = ranges_longest(timeline->stops);
     if (!timeline_knows_pauses(timeline))
         return undecided(FACT("condition.pause.no-source"));
     if (timeline->pauses.sampled && condition->duration_ns < 2 * timeline->period_ns &&
@@ -83,16 +78,14 @@ struct decision decision_for_spike(const struct condition *condition, struct spa
 
 struct span decision_longest_standstill(struct analysis *subject)
 {
-    struct span longest = {0};
+    g_autoptr(GArray) spans = spans_new();
     for (guint i = 0; i < subject->processes->len; i++) {
-        const struct timeline *timeline = timeline_of(analysis_process(subject, i));
-        g_autoptr(GArray) spans = freezes_of_all_threads(analysis_process(subject, i), 1);
-        g_array_append_vals(spans, timeline->stopped->data, timeline->stopped->len);
-        for (guint n = 0; n < spans->len; n++)
-            if (span_length(g_array_index(spans, struct span, n)) > span_length(longest))
-                longest = g_array_index(spans, struct span, n);
+        g_autoptr(GArray) freezes = freezes_of_all_threads(analysis_process(subject, i), 1);
+        const GArray *stopped = timeline_of(analysis_process(subject, i))->stopped;
+        g_array_append_vals(spans, freezes->data, freezes->len);
+        g_array_append_vals(spans, stopped->data, stopped->len);
     }
-    return longest;
+    return ranges_longest(spans);
 }
 
 static struct decision decide_spike(const struct condition *condition, struct analysis *subject)
@@ -137,14 +130,6 @@ static struct decision decide_mmu(const struct condition *condition, struct anal
         &curve->known);
 }
 
-static bool takes_part(const struct convoy *convoy, uint32_t process_id)
-{
-    for (guint i = 0; i < convoy->process_ids->len; i++)
-        if (g_array_index(convoy->process_ids, uint32_t, i) == process_id)
-            return true;
-    return false;
-}
-
 // The waste of all the convoys among the processes of `lead`, in their CPU time. Waiters that sleep
 // use no CPU, so their waiting counts as CPU time that they would have used.
 static struct decision weigh_convoy(const struct condition *condition, struct analysis *analysis,
@@ -157,24 +142,18 @@ static struct decision weigh_convoy(const struct condition *condition, struct an
     const GArray *convoys = convoys_of(analysis);
     for (guint i = 0; i < convoys->len; i++) {
         const struct convoy *convoy = &g_array_index(convoys, struct convoy, i);
-        if (convoy != lead && !takes_part(lead, convoy->process_id))
+        if (convoy != lead && !ids_contain(lead->process_ids, convoy->process_id))
             continue;
         wasted_ns += convoy->wasted_ns;
         least_ns += convoy->least_wasted_ns;
         whole_ns += convoy->kind == LOCK_FUTEX ? convoy->wasted_ns : 0;
     }
-    struct span longest = {0};
-    for (guint i = 0; i < lead->episodes->len; i++) {
-        const struct episode *episode = &g_array_index(lead->episodes, struct episode, i);
-        if (episode->end_ns - episode->start_ns > span_length(longest))
-            longest = (struct span){episode->start_ns, episode->end_ns};
-    }
     whole_ns = MAX(MAX(whole_ns, wasted_ns), 1);
-    struct decision decision =
-        measured(condition, (double)wasted_ns / whole_ns, condition->share, longest,
-                 FACT("condition.convoy", figure_total("wasted_ns", wasted_ns),
-                      figure_share("share", wasted_ns, whole_ns),
-                      figure_count("processes", lead->process_ids->len)));
+    struct decision decision = measured(
+        condition, (double)wasted_ns / whole_ns, condition->share, ranges_longest(lead->episodes),
+        FACT("condition.convoy", figure_total("wasted_ns", wasted_ns),
+             figure_share("share", wasted_ns, whole_ns),
+             figure_count("processes", lead->process_ids->len)));
     if (decision.outcome == OUTCOME_HOLDS && least_ns < wasted_ns &&
         (double)least_ns / whole_ns <= condition->share)
         decision = doubted(decision, "condition.convoy.yields", 1);

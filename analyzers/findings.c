@@ -114,11 +114,7 @@ void finding_merge(struct finding *into, const struct finding *other)
     merged.cost_ns = into->cost_ns;
     for (guint i = 0; i < other->process_ids->len; i++) {
         uint32_t id = g_array_index(other->process_ids, uint32_t, i);
-        guint place = 0;
-        while (place < merged.process_ids->len &&
-               g_array_index(merged.process_ids, uint32_t, place) != id)
-            place++;
-        if (place == merged.process_ids->len)
+        if (!ids_contain(merged.process_ids, id))
             g_array_append_val(merged.process_ids, id);
     }
     finding_clear(into);

@@ -58,7 +58,7 @@ void finding_clear(struct finding *finding);
 
 // Makes `into` stand for `other` as well, which has the same code. Counts, totals and shares are
 // summed, and processes joined. All else comes from the one with the greater `longest_ns`, or
-// without that figure from the costlier. The cost is left to the caller.
+// without that figure from the costlier. The cost is left to the caller. Neither has `felt`.
 void finding_merge(struct finding *into, const struct finding *other);
 
 // "straggler": the code up to its first dot. Free it with g_free.

@@ -6,7 +6,6 @@
 #include "analyzers/timeline/census.h"
 #include "analyzers/unnamed.h"
 #include "schema/holdback.h"
-#include "schema/note.h"
 
 #include <math.h>
 
@@ -59,19 +58,12 @@ static const char *why_oversampled(struct analysis *analysis, int64_t excess_ns)
                : "oversampled";
 }
 
-// Briefer processes were kept only if they had a sample, and so seem to have too many.
-static int64_t least_whole_ns(const struct recording *recording)
-{
-    for (size_t i = 0; i < recording->note_count; i++)
-        if (note_is(&recording->notes[i], "tasks.brief"))
-            return HOLDBACK_BRIEF_NS;
-    return 0;
-}
-
 static void warn_of_unsampled_time(struct overview *overview, struct analysis *analysis)
 {
     const struct row_index *index = analysis->index;
-    int64_t cpu_ns = 0, sampled_ns = 0, least_ns = least_whole_ns(index->recording);
+    // Briefer processes were kept only if they had a sample, and so seem to have too many.
+    int64_t least_ns = analysis_has_note(analysis, "tasks.brief") ? HOLDBACK_BRIEF_NS : 0;
+    int64_t cpu_ns = 0, sampled_ns = 0;
     bool kernel = true;
     for (guint i = 0; i < overview->processes->len; i++) {
         struct process_time time = g_array_index(overview->processes, struct process_time, i);

@@ -68,3 +68,13 @@ void ranges_gaps(const GArray *ranges, struct span span, GArray *parts)
     if (span.start_ns < span.end_ns)
         g_array_append_val(parts, span);
 }
+
+struct span ranges_longest(const GArray *ranges)
+{
+    size_t bytes = g_array_get_element_size((GArray *)ranges);
+    struct span longest = {0};
+    for (size_t i = 0; i < ranges->len; i++)
+        if (span_length(range_at(ranges, bytes, i)) > span_length(longest))
+            longest = range_at(ranges, bytes, i);
+    return longest;
+}

@@ -22,3 +22,6 @@ int64_t ranges_overlap(const GArray *ranges, struct span span);
 
 // Appends to the set `parts` what they leave of `span`, likewise.
 void ranges_gaps(const GArray *ranges, struct span span, GArray *parts);
+
+// The first of the longest; an empty span if there is none. They may be in any order. Linear.
+struct span ranges_longest(const GArray *ranges);

@@ -11,7 +11,7 @@ void summary_add(struct summary *summary, struct analysis *analysis, struct span
             MAX(summary->known_ns[kind], ranges_overlap(timeline->known[kind].covered, span));
     summary->kind_ns[KIND_STW] += ranges_overlap(timeline->stopped, span);
 
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    g_autoptr(GArray) segments = segments_new();
     g_autoptr(GPtrArray) lanes = timeline_lanes_in(timeline, span);
     for (guint i = 0; i < lanes->len; i++) {
         lane_segments(lanes->pdata[i], span, segments);

@@ -212,6 +212,14 @@ uint32_t stack_in_user_space(const struct recording *recording, uint32_t stack_i
     return stack_id;
 }
 
+bool stack_has_generated_code(const struct recording *recording, uint32_t stack_id)
+{
+    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id)
+        if (recording->modules[leaf_frame(recording, id)->module_id].kind == MODULE_JIT)
+            return true;
+    return false;
+}
+
 bool symbol_is_own(const struct recording *recording, uint32_t symbol_id)
 {
     uint32_t roles = recording->symbols[symbol_id].roles;

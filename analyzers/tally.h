@@ -59,6 +59,8 @@ uint32_t stack_leaf(const struct recording *recording, uint32_t stack_id);
 uint32_t stack_site(const struct recording *recording, uint32_t stack_id);
 // The stack without its kernel frames, unless it has no others.
 uint32_t stack_in_user_space(const struct recording *recording, uint32_t stack_id);
+// Whether a JIT's code is anywhere on it.
+bool stack_has_generated_code(const struct recording *recording, uint32_t stack_id);
 // The system call that its kernel frames are in, by name; NULL if none, or it has no such frames.
 const char *stack_syscall(const struct recording *recording, uint32_t stack_id);
 // Whether a symbol is the program's own code: not the kernel's, a runtime's, or unknown.

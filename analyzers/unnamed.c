@@ -22,15 +22,6 @@ static bool is_unnamed(const struct recording *recording, uint32_t symbol_id)
            g_str_has_prefix(symbol->name + strlen(file), "+0x");
 }
 
-static bool has_generated_code(const struct recording *recording, uint32_t stack_id)
-{
-    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id)
-        if (recording->modules[recording->frames[recording->stacks[id].frame_id].module_id].kind ==
-            MODULE_JIT)
-            return true;
-    return false;
-}
-
 // Adds a stack's time to the file of the function that a report would name for it, if that has
 // none.
 static void add_stack(struct tally *modules, const struct recording *recording, struct share stack)
@@ -38,7 +29,7 @@ static void add_stack(struct tally *modules, const struct recording *recording, 
     uint32_t symbol_id = stack_site(recording, stack.id);
     uint32_t leaf_id = stack_leaf(recording, stack_in_user_space(recording, stack.id));
     // What a runtime does for a function that has a name needs none of its own.
-    if (!symbol_is_own(recording, leaf_id) && has_generated_code(recording, stack.id) &&
+    if (!symbol_is_own(recording, leaf_id) && stack_has_generated_code(recording, stack.id) &&
         !symbol_is_unnamed_jit(recording, symbol_id))
         return;
     if (!is_unnamed(recording, symbol_id))

@@ -32,19 +32,12 @@ static bool have_one_topic(const struct fact *a, const struct fact *b)
     return topic_length(a) == topic_length(b) && strncmp(a->code, b->code, topic_length(a)) == 0;
 }
 
-static bool share_a_process(const struct finding *a, const struct finding *b)
-{
-    for (guint i = 0; i < a->process_ids->len; i++)
-        if (g_array_index(a->process_ids, uint32_t, i) == b->process_id)
-            return true;
-    return false;
-}
-
 static bool are_alike(const struct finding *a, const struct finding *b)
 {
     return a->likeness == b->likeness &&
-           (a->likeness ? have_one_topic(a->fact, b->fact) && !share_a_process(a, b)
-                        : g_str_equal(a->fact->code, b->fact->code));
+           (a->likeness
+                ? have_one_topic(a->fact, b->fact) && !ids_contain(a->process_ids, b->process_id)
+                : g_str_equal(a->fact->code, b->fact->code));
 }
 
 static void add_finding(struct gathering *gathering, const struct finding *finding)

@@ -95,7 +95,7 @@ static void add_starved(struct run run, struct span span, int64_t kind_ns[KIND_C
             break;
         kind_ns[KIND_STW] += ranges_overlap(run.starved, span_clip(stop, span));
     }
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    g_autoptr(GArray) segments = segments_new();
     for (size_t lane = 0; lane < timeline->lane_count; lane++) {
         lane_segments(&timeline->lanes[lane], span, segments);
         for (size_t i = 0; i < segments->len; i++) {
@@ -268,7 +268,7 @@ void figures_of_requests(struct run run, struct figure *median, struct figure *t
 static struct tally *stalls_in(const struct timeline *timeline, struct span span)
 {
     struct tally *stacks = tally_new();
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    g_autoptr(GArray) segments = segments_new();
     for (size_t lane = 0; lane < timeline->lane_count; lane++) {
         lane_segments(&timeline->lanes[lane], span, segments);
         for (size_t i = 0; i < segments->len; i++) {

@@ -43,7 +43,7 @@ static void add_time(struct steps *steps, struct span span, enum use use, int64_
 // Time without a CPU is left out, or threads that outnumber the CPUs could never wait enough.
 static void add_busy_time(struct steps *steps, const struct lane *lane, struct span span)
 {
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    g_autoptr(GArray) segments = segments_new();
     lane_segments(lane, span, segments);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);

@@ -4,7 +4,7 @@
 static void add_lane(GArray *all, struct analysis *analysis, const struct lane *lane,
                      struct span span)
 {
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    g_autoptr(GArray) segments = segments_new();
     lane_segments(lane, span, segments);
     uint32_t slept_on = 0;
     for (guint i = 0; i < segments->len; i++) {

@@ -76,8 +76,8 @@ struct lock_waits {
     GArray *times; // outside pauses
     enum lock_kind kind;
     double weight; // how much waiting each nanosecond of them stands for; above 1 only for yields
-    double
-        doubt; // the share of them that is unsampled time in the kernel, which may be other calls'
+    // The share of them that is unsampled time in the kernel, which may be other calls'.
+    double doubt;
     uint32_t resource_id; // of a kernel lock or a file lock
     bool is_unmarked;     // the lanes have them as neither KIND_LOCK nor KIND_SPIN
     // Only if its waiters are tasks with no threads.

@@ -45,7 +45,7 @@ int64_t lock_times_total(const GArray *times, enum activity activity);
 int64_t lock_times_length(const GArray *times);
 // Whether most of their time is in sleeps whose lengths are unknown.
 bool lock_times_are_estimated(const GArray *times);
-// Of tasks with no thread, the most that were under way at once.
+// How many threads they are of; for tasks with no thread, the most that were under way at once.
 unsigned lock_times_threads(const GArray *times);
 // A new array with a struct share for each of their threads' processes, greatest first.
 GArray *lock_times_processes(const GArray *times, const struct recording *recording);

@@ -81,20 +81,11 @@ static bool unseen_work_rose(const struct trial *trial)
            measure_differs(measure_of(trial->analysis, MEASURE_USER_CPU), system.from, system.to);
 }
 
-static bool has_note(const struct trial *trial, const char *code)
-{
-    const struct recording *recording = trial->analysis->recording;
-    for (size_t i = 0; i < recording->note_count; i++)
-        if (g_strcmp0(recording->notes[i].code, code) == 0)
-            return true;
-    return false;
-}
-
 // A program that streams may read mostly through prefetches, so such an estimate can only accuse
 // it.
 static bool lacks_prefetches(const struct trial *trial)
 {
-    return has_note(trial, "memory.no-prefetches");
+    return analysis_has_note(trial->analysis, "memory.no-prefetches");
 }
 
 // An event may open and never count, as under a hypervisor. The others of its name are then only a
@@ -233,7 +224,7 @@ void blame_episode(struct analysis *analysis, const GArray *calm, double calm_la
         add_reason(&trial, change_fact("reason.own-traffic", UNIT_BYTES_PER_S, own));
     if (isnan(rise(own)))
         episode->verdict = undecided(&trial, "reason.no-counter", "settle.counters");
-    else if (has_note(&trial, "memory.unproven"))
+    else if (analysis_has_note(analysis, "memory.unproven"))
         episode->verdict = undecided(&trial, "reason.unproven", "settle.doctor");
     else
         episode->verdict =

@@ -422,10 +422,7 @@ static int64_t fit_window(const GArray *covered, int64_t window_ns)
     const struct span *all = (const struct span *)covered->data;
     if (covered->len == 0 || window_ns < all[covered->len - 1].end_ns - all[0].start_ns)
         return window_ns;
-    int64_t longest_ns = 0;
-    for (guint i = 0; i < covered->len; i++)
-        longest_ns = MAX(longest_ns, span_length(all[i]));
-    return longest_ns;
+    return span_length(ranges_longest(covered));
 }
 
 struct point curve_measure(const struct curve *curve, struct span span, int64_t window_ns)

@@ -75,11 +75,7 @@ static struct whereabouts locate(struct bystanders *bystanders, uint32_t stack_i
     const struct recording *recording = bystanders->index->recording;
     void *key = GUINT_TO_POINTER(stack_id), *value;
     if (!g_hash_table_lookup_extended(bystanders->sites, key, NULL, &value)) {
-        bool is_generated = false;
-        for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id) {
-            const struct frame *frame = &recording->frames[recording->stacks[id].frame_id];
-            is_generated |= recording->modules[frame->module_id].kind == MODULE_JIT;
-        }
+        bool is_generated = stack_has_generated_code(recording, stack_id);
         value = GSIZE_TO_POINTER(2 * (size_t)stack_site(recording, stack_id) + is_generated);
         g_hash_table_insert(bystanders->sites, key, value);
     }

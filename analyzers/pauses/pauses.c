@@ -37,7 +37,7 @@ static void rank(struct pause_summary *summary, const GArray *stops)
 static void *summary_run(struct analysis *analysis)
 {
     const struct timeline *timeline = timeline_of(analysis);
-    if (timeline->pauses.covered->len == 0 && timeline->stops->len == 0)
+    if (!timeline_knows_pauses(timeline))
         return NULL;
     struct pause_summary *summary = g_new(struct pause_summary, 1);
     *summary = (struct pause_summary){

@@ -92,7 +92,7 @@ static void mix_segments(const GArray *segments, const GArray *edges, GArray *pi
 static bool fill_strips(GArray *strips, const GArray *lanes, struct span span, const GArray *edges,
                         size_t limit)
 {
-    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    g_autoptr(GArray) segments = segments_new();
     size_t count = 0;
     g_array_set_size(strips, 0);
     for (size_t i = 0; i < lanes->len && count <= limit; i++) {

@@ -80,10 +80,7 @@ void freezes_find(struct analysis *analysis, struct findings *findings)
     say_what_was_examined(analysis, findings);
     const struct timeline *timeline = timeline_of(analysis);
     g_autoptr(GArray) freezes = frozen_spans(timeline);
-    struct span longest = {0};
-    for (guint i = 0; i < freezes->len; i++)
-        if (span_length(g_array_index(freezes, struct span, i)) > span_length(longest))
-            longest = g_array_index(freezes, struct span, i);
+    struct span longest = ranges_longest(freezes);
     int64_t total_ns = spans_length(freezes);
     const struct knowledge *known = &timeline->known[KIND_FROZEN];
     int64_t watched_ns = MAX(spans_length(known->covered), MAX(total_ns, 1));
