@@ -25,6 +25,8 @@ const struct entry catalog_notices[] = {
      .advice = "The input has no machine code or registers. Record the program to see them."},
     {"locks.no-sleep-stacks", "locks that sleep",
      .advice = "The stacks of sleeping threads could not be read. Record as root."},
+    {"locks.no-callers", "some locks that sleep",
+     .advice = "The callers of their futex waits could not be read. Record as root."},
     {"locks.runtime", "the runtime's own locks",
      .advice = "Their waiters are parked inside the runtime, out of the kernel's sight.",
      "unexamined"},

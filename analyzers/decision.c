@@ -170,14 +170,15 @@ static void choose(struct decision *decision, struct decision other, bool wins)
 }
 
 // A lesser process, such as a script that the service runs now and then, does not count.
-static bool runtimes_hide_locks(const struct analysis *analysis)
+static bool any_that_counts(const struct analysis *analysis,
+                            bool (*is_so)(const struct analysis *process))
 {
     g_autoptr(GPtrArray) processes = g_ptr_array_new();
     g_ptr_array_extend(processes, analysis->processes, NULL, NULL);
     speakers_sort(processes);
     struct speakers speakers = {processes->pdata[0]};
     for (guint i = 0; i < processes->len; i++)
-        if (convoys_hidden_by_runtime(processes->pdata[i]) &&
+        if (is_so(processes->pdata[i]) &&
             (i == 0 || !speakers_cover(&speakers, processes->pdata[i])))
             return true;
     return false;
@@ -200,9 +201,10 @@ static struct decision decide_convoy(const struct condition *condition, struct a
     g_autoptr(GArray) sleeps =
         analysis_covered(analysis, SOURCE_SWITCH_STACKS, EVIDENCE_LOWER_BOUND);
     g_autoptr(GArray) both = spans_intersect(spins, sleeps);
-    if (decision.outcome == OUTCOME_CLEAR && both->len == 0)
+    if (decision.outcome == OUTCOME_CLEAR &&
+        (both->len == 0 || any_that_counts(analysis, convoys_lack_callers)))
         return doubted(decision, "condition.convoy.some-locks", 0);
-    if (decision.outcome == OUTCOME_CLEAR && runtimes_hide_locks(analysis))
+    if (decision.outcome == OUTCOME_CLEAR && any_that_counts(analysis, convoys_hidden_by_runtime))
         return doubted(decision, "condition.convoy.runtime", 0);
     return if_well_covered(decision, analysis, &(struct knowledge){both, EVIDENCE_SAMPLED});
 }
@@ -210,19 +212,21 @@ static struct decision decide_convoy(const struct condition *condition, struct a
 static struct decision decide_memory(struct analysis *analysis)
 {
     const struct memory *memory = memory_of(analysis);
-    for (guint i = 0; i < memory->episodes->len; i++) {
-        const struct memory_episode *episode =
-            &g_array_index(memory->episodes, struct memory_episode, i);
-        if (episode->verdict != VERDICT_UNKNOWN && episode->verdict != VERDICT_QUIET)
-            return (struct decision){OUTCOME_HOLDS,
-                                     FACT("condition.memory",
-                                          figure_duration("length_ns", span_length(episode->span)),
-                                          figure_instant("start_ns", episode->span.start_ns)),
-                                     episode->span};
+    if (memory->episodes->len > 0) {
+        struct span worst = g_array_index(memory->episodes, struct memory_episode, 0).span;
+        return (struct decision){OUTCOME_HOLDS,
+                                 FACT("condition.memory",
+                                      figure_duration("length_ns", span_length(worst)),
+                                      figure_instant("start_ns", worst.start_ns)),
+                                 worst};
     }
     if (memory->verdict == VERDICT_UNKNOWN)
         return undecided(FACT(memory->why_unknown));
-    return (struct decision){OUTCOME_CLEAR, FACT("condition.memory.calm")};
+
+    g_autoptr(GArray) whole = g_array_append_vals(spans_new(), &timeline_of(analysis)->span, 1);
+    g_autoptr(GArray) calm = spans_intersect(memory->calm, whole);
+    return if_well_covered((struct decision){OUTCOME_CLEAR, FACT("condition.memory.calm")},
+                           analysis, &(struct knowledge){calm, EVIDENCE_SAMPLED});
 }
 
 // Those to ask about pauses or a curve, in order.

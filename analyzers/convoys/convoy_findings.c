@@ -177,6 +177,11 @@ bool convoys_hidden_by_runtime(const struct analysis *process)
     return false;
 }
 
+bool convoys_lack_callers(const struct analysis *process)
+{
+    return analysis_has_note(process, "locks.callers-unknown");
+}
+
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const struct recording *recording = analysis->recording;
@@ -195,6 +200,8 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
         const struct analysis *process = analysis_process(analysis, i);
         if (convoys_hidden_by_runtime(process))
             notices_add(findings->unexamined, process->process_id, FACT("locks.runtime"));
+        if (convoys_lack_callers(process))
+            notices_add(findings->unexamined, process->process_id, FACT("locks.no-callers"));
     }
     int64_t cpu_ns = analysis_sampled_ns(analysis);
     struct share unknown = waiting_unknown(timeline_waiting(analysis), analysis);

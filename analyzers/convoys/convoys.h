@@ -67,6 +67,9 @@ const char *convoy_kind_name(const struct convoy *convoy);
 // Whether one process's runtime has locks of its own, and their waiters were not read.
 bool convoys_hidden_by_runtime(const struct analysis *process);
 
+// Whether some of its sleeps on a futex have no callers, whose code tells a lock from a condition.
+bool convoys_lack_callers(const struct analysis *process);
+
 // Adds the findings `convoy` and `growth`, and says which locks were examined.
 void convoys_find(struct analysis *analysis, struct findings *findings);
 

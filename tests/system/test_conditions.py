@@ -2,7 +2,8 @@
 import pytest
 
 import scenes
-from harness import MS, S, error_line, stallscope
+from harness import MS, S, analyze, error_line, stallscope
+from results import unexamined
 
 
 def check(scene, condition, status):
@@ -38,6 +39,22 @@ def test_no_convoy_is_undecided_where_a_runtime_hides_its_locks(go_process, cpu_
                      start_ns=at)
     said = check(scene, "convoy>20%", status).stderr
     assert ("runtime's own locks" in said) == (status == 1)
+
+
+def test_no_convoy_is_undecided_where_the_callers_of_sleeps_are_unknown():
+    scene = scenes.steady()
+    scene.insert("note", process_id=1, kind="limit", text="Some sleeps.", code="locks.callers-unknown")
+    assert "record as root" in error_line(check(scene, "convoy>20%", 1))
+    assert "locks.no-callers" in unexamined(analyze(file="a.db"))
+
+
+@pytest.mark.parametrize("tenths, status", [(20, 0), (8, 1)])
+def test_memory_passes_only_if_the_canary_ran_for_most_of_the_time(tenths, status):
+    scene = scenes.steady()
+    scene.insert("series", id=1, name="canary.latency", kind="gauge", unit="ns", scale=1)
+    for tenth in range(1, tenths + 1):
+        scene.insert("reading", series_id=1, time_ns=scenes.START_NS + tenth * 100 * MS, value=120)
+    assert ("only 40% of the time" in check(scene, "memory", status).stderr) == (status == 1)
 
 
 def test_a_convoy_that_was_seen_holds_however_little_was_examined():
