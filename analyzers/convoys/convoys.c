@@ -13,6 +13,7 @@
 #include "analyzers/ranges.h"
 #include "analyzers/timeline/backlog.h"
 #include "analyzers/timeline/owners.h"
+#include "analyzers/timeline/wait_frames.h"
 
 // A sleeping lock's likely holders must have run for this share of the time that it was waited for.
 #define LIKELY_HOLDER_SHARE 0.1
@@ -191,6 +192,19 @@ static bool describe_tasks(struct convoy *convoy, struct analysis *analysis,
     return true;
 }
 
+// The innermost of the waiters' own functions that has a name, and is not how the program does all
+// its waiting.
+static uint32_t find_site(struct analysis *analysis, const GArray *waits)
+{
+    const struct recording *recording = analysis->recording;
+    g_autoptr(Tally) stacks = lock_times_blame(waits);
+    uint32_t stack_id = frames_past_waiting(analysis, tally_leader(stacks, recording).id);
+    for (uint32_t id = stack_id; id; id = recording->stacks[id].parent_id)
+        if (words_is_named(recording, stack_site(recording, id)))
+            return stack_site(recording, id);
+    return stack_site(recording, stack_id);
+}
+
 static void convoy_clear(void *data)
 {
     struct convoy *convoy = data;
@@ -227,6 +241,7 @@ static void add_convoy(GArray *convoys, struct analysis *analysis, uint32_t lock
     }
     convoy.symbol = recording_lock_name(recording, convoy.process_id, convoy.address)
                         ?: recording->resources[convoy.resource_id].name;
+    convoy.site = find_site(analysis, convoy.waits);
     g_array_append_val(convoys, convoy);
 }
 

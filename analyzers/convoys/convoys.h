@@ -42,6 +42,7 @@ struct convoy {
     uint64_t address;     // in that process; 0 if unknown
     const char *symbol;   // a static variable, a kernel lock's kind, or a locked file; may be NULL
     uint32_t resource_id; // of those two
+    uint32_t site;        // the function that waits most, which names a lock with no address
     const char *found_by; // as the JSON spells it
     GArray *episodes;     // struct episode, in order
 

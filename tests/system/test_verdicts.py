@@ -203,6 +203,14 @@ def test_a_spin_lock_in_generated_code():
     assert convoys.is_in(convoy["holders"][0]["stack"], "Contention::Update")
 
 
+@pytest.mark.parametrize("name, function", [("bpf-postgresql-idle-holder", "ProcSleep"),
+                                            ("dotnet-spin-lock", "UnderSpinLock")])
+def test_a_lock_with_no_address_is_named_after_the_code_that_wants_it(name, function):
+    recordings.unpack(name)
+    lock, = {graph["lock"] for graph in analyze("--only", "flames")["flames"]["graphs"] if "lock" in graph}
+    assert lock.startswith("the lock in ") and function in lock
+
+
 def test_gos_curve_is_its_own():
     report, theirs = stored("pauses-go")
     assert report["recording"]["runtime"] == "go" and max(test_go_ghc.stw_errors(theirs)) < 0.005

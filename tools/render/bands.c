@@ -57,10 +57,7 @@ char *bands_lock_name(const struct recording *recording, const struct convoy *co
         return g_strdup(convoy->symbol);
     if (convoy->address)
         return g_strdup_printf("0x%" PRIx64, convoy->address);
-    g_autoptr(Tally) stacks = lock_times_blame(convoy->waits);
-    g_autoptr(GArray) sites = tally_sites(stacks, recording);
-    uint32_t site = sites->len > 0 ? g_array_index(sites, struct share, 0).id : 0;
-    return g_strconcat("the lock in ", recording->symbols[site].name, NULL);
+    return g_strconcat("the lock in ", recording->symbols[convoy->site].name, NULL);
 }
 
 static void add_convoy(const struct bands *bands, const struct convoy *convoy)
