@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from dumps import JAVAS, PYTHONS
-from harness import S, WORKLOADS, analyze, json_lines, need, need_bpf, record, variants
+from harness import ORDINARY_USER, S, WORKLOADS, analyze, json_lines, need, need_bpf, query, record, variants, wait_until
 from probing import release_to_end
 from recorded_stacks import attach, start_waiting
 from toolchains import build_go, java_command, run
@@ -50,6 +50,16 @@ def test_go_agrees_with_its_mutex_profile(spawn, build):
     by_holder = go_profile(printed, "mutex")
     for totals in [go_profile(printed, "contention"), *[by_holder] * (build[0] == "current")]:
         assert_agrees(convoy, sum(totals.values()), by_holder.most_common(1)[0][0])
+
+
+def test_go_that_turns_unreadable_has_its_locks_unexamined(spawn):
+    target = start_waiting(spawn, build_go("go_locks.go"), "private", **ORDINARY_USER)
+    recorder = attach(spawn, target.pid, **ORDINARY_USER)
+    wait_until(lambda: query("SELECT 1 FROM coverage WHERE source = 'runtime-locks'"), "the first look")
+    release_to_end(target)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    assert '"locks.runtime"' in json.dumps(analyze())
 
 
 def test_a_hot_go_mutex_is_found_in_a_launched_program(spawn):

@@ -1,5 +1,6 @@
 // go_locks account: once stdin has a line, goroutines contend for a mutex, and it prints Go's own
 // mutex and block profiles.
+// go_locks private: the same, but first it forbids its own user to read its memory.
 // go_locks parked: prints the locks on which it has parked goroutines, and waits for stdin to end.
 package main
 
@@ -10,6 +11,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -67,7 +69,10 @@ func main() {
 	}
 	fmt.Println("ready")
 	bufio.NewReader(os.Stdin).ReadString('\n')
-	if os.Args[1] == "account" {
+	if os.Args[1] == "private" {
+		syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0)
+	}
+	if os.Args[1] != "parked" {
 		account()
 	}
 }

@@ -8,6 +8,8 @@
 #include "profiler/sources/polling.h"
 #include "profiler/stacks/elf/gopclntab.h"
 
+#include <errno.h>
+
 #define TELLING_FRAMES 6 // the innermost ones, in which a lock's own functions are
 #define REST_FACTOR 50   // we rest this many times as long as a look took
 #define NAME_LIMIT 1024
@@ -76,6 +78,21 @@ static void write_waits(struct go *self, int64_t horizon_ns)
     }
 }
 
+static void end_waits(struct go *self)
+{
+    g_autoptr(GArray) nobody = g_array_new(false, false, sizeof(struct sighting));
+    mutex_waits_look(self->waits, clock_now_ns(), nobody);
+}
+
+// For a process that has taken back the right to read it. Any coverage would let an analysis say
+// that its locks were examined, so none is left.
+static void give_up(struct go *self)
+{
+    end_waits(self);
+    writer_uncover(self->writer, &self->coverage, self->coverage.start_ns);
+    self->due_ns = INT64_MAX;
+}
+
 static void go_tick(void *data, int64_t now_ns)
 {
     struct go *self = data;
@@ -85,7 +102,10 @@ static void go_tick(void *data, int64_t now_ns)
     int64_t cpu_ns = polling_cpu_ns();
     now_ns = clock_now_ns();
     const GArray *sightings = waiters_take(self->waiters, self->waits, now_ns);
+    bool is_refused = !sightings && errno == EPERM;
     self->due_ns = now_ns + REST_FACTOR * (polling_cpu_ns() - cpu_ns);
+    if (is_refused && self->coverage.id)
+        give_up(self);
     if (!sightings)
         return;
     if (!self->coverage.id)
@@ -173,8 +193,7 @@ static void go_close(void *data, int64_t end_ns G_GNUC_UNUSED, bool is_alive G_G
                      int64_t deadline_ns G_GNUC_UNUSED)
 {
     struct go *self = data;
-    g_autoptr(GArray) nobody = g_array_new(false, false, sizeof(struct sighting));
-    mutex_waits_look(self->waits, clock_now_ns(), nobody);
+    end_waits(self);
     write_waits(self, INT64_MAX);
     if (waiters_torn(self->waiters))
         writer_add_note(self->writer, &note_locks_torn, self->target.process->row.id, NONE, NULL,

@@ -36,7 +36,7 @@ struct semaphore_bucket {
     uint32_t count; // of all the waiters that it leads to
 };
 
-// False if the process has gone, or may not be read.
+// False and errno if the process has gone, or may not be read.
 bool semaphores_read(const struct semaphores *semaphores,
                      struct semaphore_bucket buckets[SEMAPHORE_BUCKETS]);
 

@@ -18,9 +18,9 @@ struct waiters;
 struct waiters *waiters_new(struct semaphores semaphores, waiters_unwinder *unwind, void *data);
 void waiters_free(struct waiters *waiters);
 
-// Who waits now (struct sighting), until the next call; NULL if the process cannot be read. A
-// waiter that `waits` recalls is not unwound again. Those that are too many, or too quick, to be
-// read are only counted, with the stack of another.
+// Who waits now (struct sighting), until the next call; NULL and errno if the process cannot be
+// read. A waiter that `waits` recalls is not unwound again. Those that are too many, or too quick,
+// to be read are only counted, with the stack of another.
 const GArray *waiters_take(struct waiters *waiters, const struct mutex_waits *waits,
                            int64_t time_ns);
 
