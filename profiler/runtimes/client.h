@@ -19,14 +19,11 @@ struct client_target {
     void *reader;          // the process's own of the class's `reader`
 };
 
-// Where a variable of the runtime's binary lies in the process, or 0.
-uint64_t client_find_variable(const struct client_target *target, const char *name);
-
 // All but `open` and `close` may be NULL.
 struct client_class {
     const struct note_type *without; // what --no-ask costs; NULL if it only reads
-    const struct frame_reader
-        *reader; // a class that has one, and only reads, is opened for forks too
+    // A class that has one, and only reads, is opened for forks too.
+    const struct frame_reader *reader;
     void *(*open)(const struct client_target *target); // NULL if there is nothing to do
     // Never blocks.
     void (*tick)(void *self, int64_t now_ns);

@@ -37,7 +37,7 @@ struct directive {
     int64_t idle_bits;                // of `value`
     char *text, **names;              // a cause, a note, or words for the environment
     char *variable, *environment;     // a symbol; an environment variable
-    char *append, *set, **temp_files; // an environment variable; paths
+    char *append, *set, **temp_files; // an environment variable; the key `litter`
     char **keep_for;                  // patterns for words of a command line
     char **unless;                    // words of a command line or an environment
 };

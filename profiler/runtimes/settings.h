@@ -6,11 +6,11 @@
 
 // Carries out an [environment] directive and notes it. False if the command or its environment has
 // the setting already, or the variable is one to set and has a value: nothing is ever replaced.
-// False too if the command may be unable to write the directive's temp_files.
+// False too if the command may be unable to write the directive's `litter`.
 bool settings_add(const struct directive *directive, char **command, char ***environment,
                   struct writer *writer);
 
-// Whether the process has one of the directive's `keep-for` words, so that its temp_files is
+// Whether the process has one of the directive's `keep-for` words, so that its `litter` is
 // wanted. For one that has gone, the launched `command` stands in.
 bool settings_keep_temp_files(const struct directive *directive, pid_t pid, char **command);
 

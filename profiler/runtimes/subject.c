@@ -178,7 +178,8 @@ void subject_tick(struct subject *subject, int64_t now_ns)
     SUBJECT_NOTIFY(subject, tick, now_ns);
 }
 
-// What a process that has gone could not tell is no news.
+// A process that had gone was unreadable for that reason alone. A brief one may have gone, or run
+// another program, as it was read, and such processes come in thousands.
 static void note_reader(struct subject *subject)
 {
     const struct process *row = &subject->process->row;

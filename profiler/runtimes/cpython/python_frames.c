@@ -10,10 +10,8 @@
 
 struct python {
     pid_t pid;
-    const GArray *symbols;
     struct python_version version;
     enum python_outcome outcome;
-    char *obstacle;
     struct binary_symbol evaluator[2]; // and its cold part
     GHashTable *codes;                 // struct code_object, by address and mark
     struct source_function nameless;
@@ -23,14 +21,12 @@ static void *python_open(pid_t pid, const GArray *symbols)
 {
     struct python *self = g_new(struct python, 1);
     *self = (struct python){
-        pid, symbols,
+        pid,
         .evaluator = {reader_symbol(symbols, "_PyEval_EvalFrameDefault"),
                       reader_symbol(symbols, "_PyEval_EvalFrameDefault.cold*")},
         .codes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_object_free),
         .nameless = {"[python]", g_strdup("[python]")}};
     self->outcome = python_version_read(&self->version, pid, symbols);
-    if (self->outcome == PYTHON_UNKNOWN)
-        self->obstacle = g_strdup("this version of CPython is not known: 3.9 to 3.14 are");
     return self;
 }
 
@@ -39,14 +35,15 @@ static void python_free(void *data)
     struct python *self = data;
     g_hash_table_unref(self->codes);
     source_function_clear(&self->nameless);
-    g_free(self->obstacle);
     g_free(self);
 }
 
 static const char *python_obstacle(const void *data)
 {
     const struct python *self = data;
-    return self->outcome == PYTHON_UNREADABLE ? READER_UNREADABLE : self->obstacle;
+    if (self->outcome == PYTHON_UNKNOWN)
+        return "this version of CPython is not known: 3.9 to 3.14 are";
+    return self->outcome == PYTHON_UNREADABLE ? READER_UNREADABLE : NULL;
 }
 
 const struct python_layout *python_frames_layout(void *reader)

@@ -124,9 +124,9 @@ enum python_outcome python_version_read(struct python_version *version, pid_t pi
     if (runtime && !remote_copy(pid, runtime, table, sizeof table))
         return PYTHON_UNREADABLE;
     const struct row *row = NULL;
-    version->minor = read_minor(pid, symbols);
+    int minor = read_minor(pid, symbols);
     for (size_t i = 0; runtime && i < G_N_ELEMENTS(rows); i++)
-        row = rows[i].minor == version->minor ? &rows[i] : row;
+        row = rows[i].minor == minor ? &rows[i] : row;
     if (!row)
         return PYTHON_UNKNOWN;
     struct offsets offsets = row->offsets;

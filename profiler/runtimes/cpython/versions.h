@@ -16,7 +16,7 @@ struct python_version {
     struct python_layout layout;
     enum line_format line_format;
     uint64_t code_type; // the address of PyCode_Type
-    // Offsets in bytes. The last of the first four is where instructions begin.
+    // Offsets in bytes.
     uint8_t object_type, code_first_line, code_lines, code_instructions, code_file, code_name;
     uint8_t bytes_length, bytes_text;
     uint8_t string_length, string_state, ascii_text;
@@ -29,6 +29,6 @@ extern const char *const python_symbols[];
 
 enum python_outcome { PYTHON_KNOWN, PYTHON_UNKNOWN, PYTHON_UNREADABLE };
 
-// Sets `minor` if it can, whatever the outcome.
+// `version` is all zero unless it is known.
 enum python_outcome python_version_read(struct python_version *version, pid_t pid,
                                         const GArray *symbols);

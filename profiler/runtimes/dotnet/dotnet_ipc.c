@@ -1,8 +1,8 @@
 #include "profiler/runtimes/dotnet/dotnet_ipc.h"
 
+#include "profiler/host/file_open.h"
 #include "profiler/host/proc.h"
 #include "profiler/host/remote.h"
-#include "profiler/stacks/elf/elf_file.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define BUFFER_MB 16

@@ -3,6 +3,7 @@
 // Only the GC keyword is enabled: EventPipe has a lock of its own, and busier keywords make a
 // convoy of it. If we die, the runtime's next write fails and it ends the session.
 #include "profiler/host/clock.h"
+#include "profiler/host/file_open.h"
 #include "profiler/host/proc.h"
 #include "profiler/host/remote.h"
 #include "profiler/host/temp_files.h"
@@ -11,7 +12,6 @@
 #include "profiler/runtimes/dotnet/dotnet_ipc.h"
 #include "profiler/runtimes/dotnet/suspensions.h"
 #include "profiler/runtimes/probes/tracker.h"
-#include "profiler/stacks/elf/elf_file.h"
 
 #define READ_LIMIT_BYTES (1 << 20)   // in one tick
 #define PATIENCE_NS (5 * NS_PER_S)   // before we look for the socket only now and then

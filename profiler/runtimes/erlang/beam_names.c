@@ -190,9 +190,11 @@ static void beam_tick(void *data, int64_t now_ns)
 
 static void *beam_open(const struct client_target *target)
 {
+    g_autoptr(GArray) found = binary_find_symbols(target->binary, "__jit_debug_descriptor");
     struct beam *self = g_new(struct beam, 1);
-    *self = (struct beam){target->process, client_find_variable(target, "__jit_debug_descriptor"),
-                          code_tree_new()};
+    *self = (struct beam){target->process, .modules = code_tree_new()};
+    if (found->len == 1)
+        self->descriptor = g_array_index(found, struct binary_symbol, 0).address + target->bias;
     return self;
 }
 

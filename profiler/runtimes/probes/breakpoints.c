@@ -1,6 +1,6 @@
-// To fit in four, causes are left out, and then sync phases. Pauses that need more, or a USDT
-// semaphore, are left to samples. Position-independent code is covered only from some milliseconds
-// after it is mapped or forked, and needs Linux 5.13. A debugger may find no breakpoint left.
+// Pauses that need more than four, or a USDT semaphore, are left to samples. Position-independent
+// code is covered only from some milliseconds after it is mapped or forked, and needs Linux 5.13. A
+// debugger may find no breakpoint left.
 #include "profiler/runtimes/probes/breakpoints.h"
 
 enum need { NEED_PAUSE, NEED_SYNC, NEED_DETAIL };

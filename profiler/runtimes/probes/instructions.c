@@ -5,8 +5,8 @@
 #include <gelf.h>
 
 #define FUNCTION_LIMIT_BYTES (1 << 20)
-#define CONTEXT_BYTES                                                                              \
-    128 // an instruction, and those after it that bear on whether it takes a probe
+// An instruction, and those after it that bear on whether it takes a probe.
+#define CONTEXT_BYTES 128
 
 static int compare_step(const void *address, const void *step)
 {
