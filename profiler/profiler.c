@@ -193,8 +193,8 @@ static bool open_feed(struct session *session, struct host *host, GError **error
     if (!session->feed && host_is_live())
         return false;
     if (host && (host->observe || !session->feed))
-        session->feed = captured_feed_new(session->feed, host);
-    return true;
+        session->feed = captured_feed_new(session->feed, host, error);
+    return session->feed != NULL;
 }
 
 static struct utsname name_machine(void)

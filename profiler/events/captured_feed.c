@@ -243,7 +243,7 @@ static bool read_tallies(struct feed *feed, struct tally sums[TALLY_LIMIT])
 #define EVERY_FEED                                                                                 \
     subscribe, enable, unsubscribe, take, stop, misses_a_cpu, learn_stack_end, feed_free
 
-struct feed *captured_feed_new(struct feed *source, struct host *host)
+struct feed *captured_feed_new(struct feed *source, struct host *host, GError **error)
 {
     static const struct feed_class plain = {EVERY_FEED},
                                    with_programs = {EVERY_FEED,   offers,         tune,
@@ -253,7 +253,12 @@ struct feed *captured_feed_new(struct feed *source, struct host *host)
         {.fd = source ? source->fd : -1, .hurry_fd = source ? source->hurry_fd : -1}, source, host};
     g_autoptr(GString) engine =
         exchange(&self, "engine", source ? g_string_new(source->engine) : NULL);
-    self.feed.engine = engine ? g_intern_string(engine->str) : NULL;
-    self.feed.class = g_strcmp0(self.feed.engine, "bpf") == 0 ? &with_programs : &plain;
+    if (!engine) {
+        g_set_error(error, STALL_ERROR, STALL_ERROR_INPUT,
+                    "the capture is damaged: it names no engine; capture another run");
+        return NULL;
+    }
+    self.feed.engine = g_intern_string(engine->str);
+    self.feed.class = g_str_equal(engine->str, "bpf") ? &with_programs : &plain;
     return g_memdup2(&self, sizeof self);
 }

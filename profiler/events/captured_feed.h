@@ -6,5 +6,5 @@
 #include "profiler/host/host.h"
 
 // Takes over `source`, and has `host` observe all that comes from it. With a NULL `source`, the
-// host answers in its place.
-struct feed *captured_feed_new(struct feed *source, struct host *host);
+// host answers in its place, and only then can it fail.
+struct feed *captured_feed_new(struct feed *source, struct host *host, GError **error);

@@ -56,6 +56,13 @@ def test_an_attach_replays(spawn, user):
     assert_replays("thread_time")
 
 
+def test_a_capture_that_names_no_engine_is_refused():
+    record("--capture", "run.capture", "--engine", "perf", "--", "sleep", 0.1)
+    capture = Path("run.capture")
+    capture.write_bytes(capture.read_bytes().replace(b"engine\0perf", b"enigma\0perf"))
+    assert "is damaged" in error_line(replay(status=1))
+
+
 def test_a_capture_is_neither_replaced_nor_mistaken():
     Path("run.capture").write_text("precious")
     assert "exists" in error_line(record("--capture", "run.capture", "--", "true", status=125))
