@@ -15,17 +15,10 @@
 // For the one variable of an object that the recorder may set.
 #define PARAMETERS SEC(".data.parameters")
 
-// To a listener on STREAM_SWITCHES. `event` begins with the `struct ids` of the target's thread
-// that it is about, and the record is that thread's whichever one is running. Returns 0 if it was
-// taken.
+// For a listener on STREAM_SWITCHES, `event` begins with the `struct ids` of the target's thread
+// that it is about, and the record is that thread's whichever one is running. On any other stream
+// it is a sample of the running thread. Returns 0 if it was taken.
 static __always_inline long emit(void *context, void *output, void *event, uint64_t size)
 {
     return bpf_perf_event_output(context, output, BPF_F_CURRENT_CPU, event, size);
-}
-
-// To a listener on any other stream: a sample of the running thread, with its registers and stack,
-// unless that thread is an outsider.
-static __always_inline long emit_sample(void *context, void *output, void *event, uint64_t size)
-{
-    return may_sample() ? emit(context, output, event, size) : -1;
 }

@@ -17,7 +17,7 @@ static const struct part {
      "Sleeping stacks have to be polled",
      "Record with --engine perf, or use a newer kernel."},
     {"kernel-locks",
-     {{HOOK_PROGRAM, .object = WAITS_OBJECT, .program = "on_lock_taken"}},
+     {WAIT_LOCKS_HOOK},
      "Waits for the kernel's locks can be timed.",
      "Waits for the kernel's locks show only as sleeps",
      "Use Linux 5.19 or later."},

@@ -224,15 +224,12 @@ static GString *iterate(struct feed *feed, const char *object, const char *progr
     return loaded ? loaded_iterate(loaded, program) : NULL;
 }
 
-static void follow(struct feed *feed, pid_t pid, bool on)
+static void follow(struct feed *feed, pid_t pid)
 {
-    struct bpf_target *target = ((struct bpf_feed *)feed)->target;
+    struct bpf_feed *self = (struct bpf_feed *)feed;
     g_autoptr(GArray) pids = g_array_append_vals(g_array_new(false, false, sizeof pid), &pid, 1);
-    if (on)
-        bpf_target_add(target, pids);
-    else
-        bpf_target_remove(target, pid);
-    bpf_tallies_review(((struct bpf_feed *)feed)->tallies);
+    bpf_target_add(self->target, pids);
+    bpf_tallies_review(self->tallies);
 }
 
 static int tally(struct feed *feed, const struct perf_event_attr *attr, GError **error)

@@ -16,7 +16,7 @@ void bpf_tallies_free(struct bpf_tallies *tallies);
 // Counts from now on. Returns the counter's index, or -1.
 int bpf_tallies_add(struct bpf_tallies *tallies, const struct perf_event_attr *attr,
                     GError **error);
-// The target has gained or lost processes, which may be running.
+// The target has gained processes, which may be running.
 void bpf_tallies_review(struct bpf_tallies *tallies);
 // Gives the sums up to now, by index. It interrupts only the CPUs on which the target runs.
 bool bpf_tallies_read(struct bpf_tallies *tallies, struct tally sums[TALLY_LIMIT]);

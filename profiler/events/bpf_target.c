@@ -98,7 +98,7 @@ void bpf_target_add(struct bpf_target *target, const GArray *pids)
             if (members_have(target->members, (uint32_t)pid))
                 continue;
             members_set(target->members, (uint32_t)pid, true);
-            side_band_change(target->side_band, pid, true, since_ns);
+            side_band_add(target->side_band, pid, since_ns);
             grew = true;
         }
     }
@@ -107,13 +107,7 @@ void bpf_target_add(struct bpf_target *target, const GArray *pids)
 void bpf_target_await(struct bpf_target *target, pid_t pid)
 {
     target->members->awaited = (uint32_t)pid;
-    side_band_change(target->side_band, pid, true, clock_now_ns());
-}
-
-void bpf_target_remove(struct bpf_target *target, pid_t pid)
-{
-    members_set(target->members, (uint32_t)pid, false);
-    side_band_change(target->side_band, pid, false, clock_now_ns());
+    side_band_add(target->side_band, pid, clock_now_ns());
 }
 
 bool bpf_target_admits(struct bpf_target *target, const struct record *record)

@@ -27,8 +27,6 @@ void bpf_target_describe_python(struct bpf_target *target, pid_t pid,
 void bpf_target_add(struct bpf_target *target, const GArray *pids);
 // Adds a launched command as it execs.
 void bpf_target_await(struct bpf_target *target, pid_t pid);
-// Removes one process. Its children stay.
-void bpf_target_remove(struct bpf_target *target, pid_t pid);
 
 // As side_band_admits, side_band_overdue and side_band_resume.
 bool bpf_target_admits(struct bpf_target *target, const struct record *record);

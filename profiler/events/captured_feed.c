@@ -211,12 +211,12 @@ static GString *iterate(struct feed *feed, const char *object, const char *progr
                     source ? source->class->iterate(source, object, program) : NULL);
 }
 
-static void follow(struct feed *feed, pid_t pid, bool on)
+static void follow(struct feed *feed, pid_t pid)
 {
     struct feed *source = ((struct captured_feed *)feed)->source;
     struct host *host = host_use(NULL);
     if (source)
-        source->class->follow(source, pid, on);
+        source->class->follow(source, pid);
     host_use(host);
 }
 

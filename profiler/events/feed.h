@@ -115,9 +115,8 @@ struct feed_class {
     void (*tune)(struct feed *feed, const char *object, const void *parameters, size_t size);
     // All that an object's iterator program writes in one pass, or NULL.
     GString *(*iterate)(struct feed *feed, const char *object, const char *program);
-    // Adds a process and its descendants to the subscriptions that are per CPU, or takes that one
-    // process away.
-    void (*follow)(struct feed *feed, pid_t pid, bool on);
+    // Adds a process and its descendants to the subscriptions that are per CPU.
+    void (*follow)(struct feed *feed, pid_t pid);
     // Counts an event for the target, until the feed is freed. Returns the counter's index, or -1.
     // Neither this nor the next is captured.
     int (*tally)(struct feed *feed, const struct perf_event_attr *attr, GError **error);

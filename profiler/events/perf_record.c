@@ -86,8 +86,8 @@ static void take_sample(struct cursor *cursor, uint64_t layout, uint16_t misc,
     hit->capture.ip = take_u64(cursor);
     take_thread_and_time(cursor, record);
     if (layout == LAYOUT_FULL)
-        hit->address = take_u64(cursor);
-    hit->cpu = record->cpu = take_cpu(cursor);
+        take_u64(cursor); // the data address
+    record->cpu = take_cpu(cursor);
     if (layout == LAYOUT_FULL) {
         uint64_t length = take_u64(cursor);
         hit->capture.chain_length = MIN(length, RECORD_LIMIT_BYTES);

@@ -53,7 +53,8 @@ GPtrArray *pmu_aliases(const char *sysfs, const char *pmu)
     return list_folder(path);
 }
 
-bool pmu_is_of(const char *pmu, const char *family)
+// Whether `pmu` is `family` itself or one of its numbered boxes, as uncore_imc_3 is of uncore_imc.
+static bool is_of_family(const char *pmu, const char *family)
 {
     if (!g_str_has_prefix(pmu, family))
         return false;
@@ -77,7 +78,7 @@ static GPtrArray *list_family(const char *sysfs, const char *family)
     GPtrArray *pmus = pmu_list(sysfs);
     for (guint i = pmus->len; i-- > 0;)
         if (g_str_equal(family, "cpu") ? !is_of_cores(sysfs, pmus->pdata[i])
-                                       : !pmu_is_of(pmus->pdata[i], family))
+                                       : !is_of_family(pmus->pdata[i], family))
             g_ptr_array_remove_index(pmus, i);
     return pmus;
 }

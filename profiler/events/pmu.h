@@ -25,9 +25,6 @@ GPtrArray *pmu_list(const char *sysfs);
 // The names of one PMU's events, likewise.
 GPtrArray *pmu_aliases(const char *sysfs, const char *pmu);
 
-// Whether `pmu` is `family` itself or one of its numbered boxes, as uncore_imc_3 is of uncore_imc.
-bool pmu_is_of(const char *pmu, const char *family);
-
 // How many PMUs the cores have: 0 in most virtual machines, and more than 1 on a hybrid processor.
 int pmu_core_kinds(const char *sysfs);
 

@@ -39,8 +39,6 @@ enum record_type {
 // One sample from the kernel. Everything is borrowed.
 struct hit {
     struct capture capture;
-    uint32_t cpu;
-    uint64_t address;   // the data address of a fault or a breakpoint
     uint64_t period;    // the hook's, as the budget has lengthened it
     const uint8_t *raw; // a tracepoint's fields
     size_t raw_bytes;

@@ -5,7 +5,6 @@
 struct change {
     int64_t time_ns;
     pid_t pid;
-    bool is_member;
 };
 
 struct side_band {
@@ -32,9 +31,9 @@ void side_band_free(struct side_band *side_band)
     g_free(side_band);
 }
 
-void side_band_change(struct side_band *side_band, pid_t pid, bool is_member, int64_t time_ns)
+void side_band_add(struct side_band *side_band, pid_t pid, int64_t time_ns)
 {
-    g_array_append_vals(side_band->changes, &(struct change){time_ns, pid, is_member}, 1);
+    g_array_append_vals(side_band->changes, &(struct change){time_ns, pid}, 1);
 }
 
 void side_band_resume(struct side_band *side_band, const struct members *members)
@@ -52,7 +51,7 @@ static void advance(struct side_band *side_band, int64_t time_ns)
         const struct change *change = &g_array_index(side_band->changes, struct change, done);
         if (change->time_ns > time_ns)
             break;
-        members_set(&side_band->members, (uint32_t)change->pid, change->is_member);
+        members_set(&side_band->members, (uint32_t)change->pid, true);
     }
     g_array_remove_range(side_band->changes, 0, done);
 }

@@ -11,8 +11,8 @@ struct side_band;
 struct side_band *side_band_new(void);
 void side_band_free(struct side_band *side_band);
 
-// The recorder added or removed a process at `time_ns`, which is no earlier than at the last call.
-void side_band_change(struct side_band *side_band, pid_t pid, bool is_member, int64_t time_ns);
+// The recorder added a process at `time_ns`, which is no earlier than at the last call.
+void side_band_add(struct side_band *side_band, pid_t pid, int64_t time_ns);
 
 // Takes the kernel's word for who is a member, after records were lost.
 void side_band_resume(struct side_band *side_band, const struct members *members);

@@ -2,6 +2,7 @@
 
 #include "profiler/events/closer.h"
 #include "profiler/events/janitor.h"
+#include "profiler/host/file_open.h"
 #include "profiler/host/files.h"
 
 #include <errno.h>
@@ -64,23 +65,9 @@ static bool fail_with(int cause, const char *what, const char *subject, GError *
                       g_strerror(cause));
 }
 
-// NULL and errno on failure.
-static GString *read_whole(const struct tracefs *tracefs, const char *path)
-{
-    int fd = openat(tracefs->root, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    GString *text = g_string_new(NULL);
-    char buffer[4096];
-    for (ssize_t got; (got = read(fd, buffer, sizeof buffer)) > 0;)
-        g_string_append_len(text, buffer, got);
-    close(fd);
-    return text;
-}
-
 static char *read_text(const struct tracefs *tracefs, const char *path)
 {
-    GString *text = HOST_TEXT(read_whole(tracefs, path), "tracefs %s", path);
+    GString *text = HOST_TEXT(file_read_whole(tracefs->root, path), "tracefs %s", path);
     return text ? g_string_free(text, false) : NULL;
 }
 

@@ -2,11 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <linux/openat2.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+GString *file_read_whole(int folder_fd, const char *path)
+{
+    int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    char block[4096];
+    ssize_t got;
+    while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
+        g_string_append_len(text, block, got);
+    int cause = errno;
+    close(fd);
+    if (got == 0)
+        return text;
+    g_string_free(text, true);
+    errno = cause;
+    return NULL;
+}
 
 int file_locate_root(pid_t task)
 {

@@ -1,7 +1,13 @@
-// Opens files at paths that a target controls.
+// Opens files on the machine itself, whatever the host.
 #pragma once
 
+#include <glib.h>
 #include <sys/types.h>
+
+// All of a file whose path we trust, from `folder_fd` or AT_FDCWD. NULL and errno on failure.
+GString *file_read_whole(int folder_fd, const char *path);
+
+// The rest are for paths that a target controls.
 
 // An O_PATH descriptor of the root folder of a thread, or -1 if it is gone or may not be read.
 int file_locate_root(pid_t task);

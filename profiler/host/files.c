@@ -1,29 +1,12 @@
 #include "profiler/host/files.h"
 
+#include "profiler/host/file_open.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>
-
-static GString *read_whole(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    GString *text = g_string_new(NULL);
-    char block[4096];
-    ssize_t got;
-    while ((got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
-        g_string_append_len(text, block, got);
-    int cause = errno;
-    close(fd);
-    if (got == 0)
-        return text;
-    g_string_free(text, true);
-    errno = cause;
-    return NULL;
-}
 
 char *host_read(size_t *length, const char *format, ...)
 {
@@ -31,7 +14,7 @@ char *host_read(size_t *length, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *path = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    GString *text = HOST_TEXT(read_whole(path), "read %s", path);
+    GString *text = HOST_TEXT(file_read_whole(AT_FDCWD, path), "read %s", path);
     if (length)
         *length = text ? text->len : 0;
     return text ? g_string_free(text, false) : NULL;

@@ -344,7 +344,6 @@ static void runtimes_stop(void *data, int64_t end_ns)
 }
 
 const struct source_class runtime_source = {
-    .name = "runtimes",
     .open = runtimes_open,
     .prepare = runtimes_prepare,
     .start = runtimes_start,

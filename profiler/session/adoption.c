@@ -18,7 +18,7 @@ bool adoption_begin(struct session *session, pid_t pid, uint32_t *family, GError
         return is_heard;
     }
     if (session->feed->class->follow)
-        session->feed->class->follow(session->feed, pid, true);
+        session->feed->class->follow(session->feed, pid);
     // First listen, then look: nothing can be born or mapped in between and be missed by both.
     tasks_adopt(session->tasks, pid, *family, clock_now_ns());
     SOURCES_NOTIFY(session->sources, family_began, *family, pid)

@@ -20,7 +20,6 @@ struct hold_span {
 
 // Every callback but `open` may be NULL. `self` is what `open` returned.
 struct source_class {
-    const char *name;
     struct hook needs;  // it is left out, without a word, where the feed does not offer this
     struct hook unless; // or where it offers this program, if one is named
     // Called before there is a target. Fail only for what the user asked for and cannot have;

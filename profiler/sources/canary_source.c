@@ -179,7 +179,6 @@ static void canary_free(void *data)
 }
 
 const struct source_class canary_source = {
-    .name = "canary",
     .open = canary_open,
     .tick = canary_tick,
     .tick_ns = POLL_PERIOD_NS,

@@ -71,5 +71,4 @@ static bool clock_start(void *data, GError **error)
     return true;
 }
 
-const struct source_class clock_source = {
-    .name = "clock", .open = clock_open, .start = clock_start, .free = g_free};
+const struct source_class clock_source = {.open = clock_open, .start = clock_start, .free = g_free};

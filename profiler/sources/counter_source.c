@@ -364,7 +364,6 @@ static void counters_stop(void *data, int64_t end_ns)
 }
 
 const struct source_class counter_source = {
-    .name = "counters",
     .open = counters_open,
     .start = counters_start,
     .family_began = counters_family_began,

@@ -374,7 +374,6 @@ static void freezes_free(void *self)
 }
 
 const struct source_class freeze_source = {
-    .name = "freezes",
     .open = freezes_open,
     .process_began = freezes_process_began,
     .process_ended = freezes_process_ended,

@@ -56,4 +56,4 @@ static void ksymbol_lost(void *session, enum stream stream, G_GNUC_UNUSED struct
 }
 
 const struct source_class ksymbol_source = {
-    .name = "kernel symbols", .open = ksymbol_open, .start = ksymbol_start, .lost = ksymbol_lost};
+    .open = ksymbol_open, .start = ksymbol_start, .lost = ksymbol_lost};

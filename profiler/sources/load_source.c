@@ -93,7 +93,6 @@ static void load_free(void *data)
 }
 
 const struct source_class load_source = {
-    .name = "load",
     .open = load_open,
     .tick = load_tick,
     .tick_ns = POLL_PERIOD_NS,

@@ -189,7 +189,6 @@ static void locks_tick(void *data, int64_t now_ns)
 }
 
 const struct source_class lock_source = {
-    .name = "locks",
     .open = locks_open,
     .start = locks_start,
     .process_ended = locks_process_ended,

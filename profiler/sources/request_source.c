@@ -230,8 +230,7 @@ static void requests_stopping(void *data)
     sweep(self);
 }
 
-const struct source_class request_source = {.name = "requests",
-                                            .needs = REPLIES_HOOK,
+const struct source_class request_source = {.needs = REPLIES_HOOK,
                                             .open = requests_open,
                                             .start = requests_start,
                                             .lost = requests_lost,

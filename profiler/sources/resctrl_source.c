@@ -52,7 +52,6 @@ static void resctrl_free(void *data)
 }
 
 const struct source_class resctrl_source = {
-    .name = "resctrl",
     .open = resctrl_open,
     .tick = resctrl_tick,
     .tick_ns = POLL_PERIOD_NS,

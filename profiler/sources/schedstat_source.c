@@ -177,7 +177,6 @@ static void accounts_free(void *self)
 }
 
 const struct source_class schedstat_source = {
-    .name = "schedstat",
     .unless = WAITS_HOOK,
     .open = accounts_open,
     .thread_began = accounts_thread_began,

@@ -121,7 +121,6 @@ static void sleeps_free(void *self)
 }
 
 const struct source_class sleep_source = {
-    .name = "sleeps",
     .unless = WAIT_PLACES_HOOK,
     .open = sleeps_open,
     .start = sleeps_start,

@@ -155,8 +155,7 @@ static bool switch_start(void *data, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-const struct source_class switch_source = {.name = "switches",
-                                           .needs = {HOOK_SWITCHES},
+const struct source_class switch_source = {.needs = {HOOK_SWITCHES},
                                            .open = switch_open,
                                            .start = switch_start,
                                            .thread_began = switch_thread_began,

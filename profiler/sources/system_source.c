@@ -211,7 +211,6 @@ static void system_free(void *data)
 }
 
 const struct source_class system_source = {
-    .name = "system",
     .open = system_open,
     .process_began = system_process_began,
     .process_ended = system_process_ended,

@@ -170,7 +170,6 @@ static void throttles_free(void *self)
 }
 
 const struct source_class throttle_source = {
-    .name = "throttle",
     .open = throttles_open,
     .process_began = throttles_process_began,
     .process_ended = throttles_process_ended,

@@ -16,7 +16,7 @@ struct tid_filter {
     size_t count;
 };
 
-// Admits `tids` (pid_t; not empty; they are sorted in place), and the ids that the kernel will give
+// Admits `tids` (pid_t; they are sorted in place), and the ids that the kernel will give
 // out after `last_given`, until they wrap. Of the other ids it leaves out the widest stretches.
 struct tid_filter tid_filter_of(GArray *tids, pid_t last_given);
 

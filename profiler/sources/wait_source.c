@@ -269,8 +269,7 @@ static void waits_stop(void *data, int64_t end_ns)
         write_histogram(self, end_ns);
 }
 
-const struct source_class wait_source = {.name = "long waits",
-                                         .needs = WAITS_HOOK,
+const struct source_class wait_source = {.needs = WAITS_HOOK,
                                          .open = waits_open,
                                          .start = waits_start,
                                          .process_began = waits_process_began,

@@ -193,7 +193,6 @@ static void wakeups_tick(void *self, int64_t now_ns)
 }
 
 const struct source_class wakeup_source = {
-    .name = "wakeups",
     .needs = {HOOK_SWITCHES},
     .open = wakeups_open,
     .start = wakeups_start,

@@ -809,8 +809,7 @@ static bool machine_offers(struct feed *feed, const struct hook *hook, GError **
            stall_fail(error, STALL_ERROR_UNSUPPORTED, "that needs the bpf engine");
 }
 
-static void machine_follow(G_GNUC_UNUSED struct feed *feed, G_GNUC_UNUSED pid_t pid,
-                           G_GNUC_UNUSED bool on)
+static void machine_follow(G_GNUC_UNUSED struct feed *feed, G_GNUC_UNUSED pid_t pid)
 {
 }
 

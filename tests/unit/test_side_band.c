@@ -62,8 +62,7 @@ static void run(struct side_band *side_band, const struct step *steps, size_t co
 static void test_records_are_judged_by_their_time(void)
 {
     struct side_band *side_band = side_band_new();
-    side_band_change(side_band, 10, true, 2 * MS);
-    side_band_change(side_band, 10, false, 20 * MS);
+    side_band_add(side_band, 10, 2 * MS);
     static const struct step steps[] = {
         {1, RECORD_MAPPING, 10, .is_admitted = false},
         {2, RECORD_MAPPING, 10, .is_admitted = true},
@@ -78,7 +77,6 @@ static void test_records_are_judged_by_their_time(void)
         {11, RECORD_MAPPING, 13, .is_admitted = false},
         {12, RECORD_MAPPING, 0, .is_admitted = false}, // outside our namespace
         {13, RECORD_EXIT, -1, .is_admitted = false},
-        {21, RECORD_MAPPING, 10, .is_admitted = false},
         {22, RECORD_MAPPING, 11, .is_admitted = true},
     };
     run(side_band, steps, G_N_ELEMENTS(steps));
@@ -88,7 +86,7 @@ static void test_records_are_judged_by_their_time(void)
 static void test_after_a_loss_the_kernel_is_believed(void)
 {
     struct side_band *side_band = side_band_new();
-    side_band_change(side_band, 10, true, 0);
+    side_band_add(side_band, 10, 0);
     RUN(side_band, {1, RECORD_FORK, 10, 11, 11, true});
     g_autofree struct members *members = g_new0(struct members, 1);
     members_set(members, 12, true);
@@ -104,7 +102,7 @@ static void test_an_exit_inside_an_exec(void)
     struct side_band *side_band = side_band_new();
     struct record late;
     for (pid_t pid = 10; pid <= 12; pid++)
-        side_band_change(side_band, pid, true, 0);
+        side_band_add(side_band, pid, 0);
     static const struct step steps[] = {
         {1, RECORD_EXEC, 10, 10, 10, true}, // a setuid program
         {2, RECORD_EXIT, 10, 10, 10, false},

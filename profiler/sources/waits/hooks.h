@@ -12,3 +12,8 @@
     {                                                                                              \
         HOOK_PROGRAM, .object = WAITS_OBJECT, .program = "on_return"                               \
     }
+// Waits for the kernel's locks are timed.
+#define WAIT_LOCKS_HOOK                                                                            \
+    {                                                                                              \
+        HOOK_PROGRAM, .object = WAITS_OBJECT, .program = "on_lock_taken"                           \
+    }

@@ -32,7 +32,6 @@ struct steering *steering_new(struct session *session)
     const struct profiler_options *user = session_options(session);
     bool copies = user->call_graph == CALL_GRAPH_AUTO || user->call_graph == CALL_GRAPH_DWARF;
     bool has_callers = user->call_graph != CALL_GRAPH_NONE;
-    const struct hook locks = {HOOK_PROGRAM, .object = WAITS_OBJECT, .program = "on_lock_taken"};
     g_autoptr(GError) refusal = NULL;
     struct steering *steering = g_new0(struct steering, 1);
     steering->session = session;
@@ -44,7 +43,7 @@ struct steering *steering_new(struct session *session)
     report_set_rules(&steering->parameters.options);
     steering->cover = (struct wait_cover){
         session_writer(session), session_offers(session, &(struct hook)WAIT_PLACES_HOOK, NULL),
-        session_offers(session, &locks, &refusal)};
+        session_offers(session, &(struct hook)WAIT_LOCKS_HOOK, &refusal)};
     if (refusal)
         writer_add_note(session_writer(session), &note_kernel_locks_unseen, 0, NONE, NULL,
                         NOTE_TEXT("reason", refusal->message));
