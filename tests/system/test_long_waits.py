@@ -174,7 +174,9 @@ def test_sleeps_under_the_threshold_are_sampled_and_rows_are_few():
 def test_a_full_ring_is_a_counted_loss_and_waits_are_told_of_again(spawn):
     recorder = start_recording(spawn, "--engine", "bpf", "--budget", "off", "--", *ONE_CPU,
                                build_c("off_cpu.c"), "flood", 20_000, stdin=subprocess.PIPE)
-    hangs = UNDER + "SELECT start_ns, end_ns FROM long_wait WHERE stack_id IN under ORDER BY end_ns"
+    # On its way there it may sleep at a barrier.
+    hangs = UNDER + """SELECT start_ns, end_ns FROM long_wait
+        WHERE stack_id IN under AND syscall != 'futex' ORDER BY end_ns"""
     wait_until(lambda: query(hangs, "wait_for_orders"), "the sleeper to be seen")
     recorder.send_signal(signal.SIGSTOP)
     print(file=recorder.stdin, flush=True)
