@@ -48,15 +48,18 @@ static bool find_marks(struct inquiry *inquiry)
 }
 
 // Whether the holders' threads ran the same stacks under other locks too, as under a table's
-// stripes. Which of them a sample held is then the recorder's guess.
-static bool marks_are_guesses(const struct inquiry *inquiry)
+// stripes, between the first and the last of the set `waited`. Which of them a sample held is then
+// the recorder's guess.
+static bool marks_are_guesses(const struct inquiry *inquiry, const GArray *waited)
 {
+    const struct span *all = (const struct span *)waited->data;
+    const struct span contended = {all[0].start_ns, all[waited->len - 1].end_ns};
     const struct recording *recording = inquiry->recording;
     size_t marks = 0, others = 0;
     for (size_t i = 0; i < recording->sample_count; i++) {
         const struct sample *sample = &recording->samples[i];
         if (sample->wait != WAIT_NONE || !sample->address || !inquiry->threads[sample->thread_id] ||
-            !inquiry->stacks[sample->stack_id])
+            !inquiry->stacks[sample->stack_id] || !span_contains(contended, sample->time_ns))
             continue;
         marks++;
         others += inquiry->waiting->lock_of[i] != inquiry->lock_index;
@@ -164,6 +167,6 @@ GArray *holds_find(struct analysis *all, uint32_t lock, const GArray *waits, boo
         add_off_cpu(&inquiry, &timeline->lanes[i]);
     }
     lock_times_sort(inquiry.holds);
-    *seen = *seen && !marks_are_guesses(&inquiry);
+    *seen = *seen && waited->len > 0 && !marks_are_guesses(&inquiry, waited);
     return inquiry.holds;
 }

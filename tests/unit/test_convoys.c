@@ -225,6 +225,11 @@ static void test_one_stack_holds_two_locks(void)
     g_autoptr(json_t) apart =
         report_of(threads, NULL, SPIN_LOCK "UPDATE sample SET address = 8192 WHERE thread_id = 3");
     g_assert_cmpstr(scene_text(apart, "convoys/0/holder_evidence"), ==, "breakpoint");
+
+    const char *const in_turn[3] = {"50w20(5w5x)", "50w20(5x5w)"};
+    g_autoptr(json_t) earlier =
+        report_of(in_turn, NULL, SPIN_LOCK "UPDATE sample SET address = 8192 WHERE time_ns < 50e6");
+    g_assert_cmpstr(scene_text(earlier, "convoys/0/holder_evidence"), ==, "breakpoint");
 }
 
 // A tenth of the time is seen in yields. Four tenths are in the kernel, for them or for other
