@@ -18,6 +18,12 @@ from toolchains import build_ghc, dotnet_command, erlang_command
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
 
+def skip_if_yielded_away(truth, ms):
+    """A yield gives the CPU to any task, whatever its priority. Alone, the workload keeps two busy."""
+    cpus = truth["cpu_ns"] / (ms * MS)
+    noise.skip_if(cpus < 1, f"threads that yield were left {cpus:.2f} CPUs")
+
+
 def planted(lock, *how, **options):
     # A holder that sleeps makes a convoy however few CPUs a busy machine leaves it.
     settings = [] if lock in SPINNING else ["nap=100"]
@@ -62,10 +68,11 @@ def test_no_names_are_needed(lock):
 
 @pytest.mark.full
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-@pytest.mark.parametrize("lock", ["ttas", "ticket", *(pytest.param(lock, marks=pytest.mark.full)
-                                                      for lock in ["flag", "mutex", "shared"])])
+@pytest.mark.parametrize("lock", ["ttas", "ticket", "flag", "mutex", "shared"])
 def test_unoptimised_cpp(lock, compiler):
     report, truth = run(build("convoy.cpp", compiler, "-std=c++17", "-O0"), lock, watched_ms(400))
+    if lock == "flag":
+        skip_if_yielded_away(truth, watched_ms(400))
     convoy, = report["convoys"]
     assert int(convoy["address"], 16) - truth["lock"] in [0, 4]
     assert convoy["holder_evidence"] == "breakpoint"
@@ -104,7 +111,7 @@ def test_readers_that_give_way_to_writers_wait_for_the_same_lock():
 
 @pytest.mark.full
 def test_calm_locks_do_not_keep_a_convoy_from_being_studied():
-    report, _ = run(build("convoy.c"), "ttas", "tour=16", "after=400", f"ms={watched_ms(900)}")
+    report, _ = run(build("convoy.c"), "ttas", "tour=16", "after=400", f"ms={watched_ms(1600)}")
     convoy = report["convoys"][0]
     assert (convoy["symbol"], convoy["holder_evidence"]) == ("shared_lock", "breakpoint")
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <mutex>
 #include <shared_mutex>
 #include <string>
@@ -82,7 +83,7 @@ template <typename Lock> void contend(int64_t end_ns)
         });
     for (std::thread &thread : threads)
         thread.join();
-    std::printf("{\"lock\": %zu}\n", reinterpret_cast<size_t>(lock));
+    std::printf("{\"lock\": %zu, \"cpu_ns\": %ld}\n", reinterpret_cast<size_t>(lock), std::clock() * US);
 }
 
 } // namespace
