@@ -7,7 +7,7 @@
 #define ROUND_NS NS_PER_S
 #define STEP_NS (300 * NS_PER_US)
 #define BUSY_CPUS 0.2
-enum { MOST_PROGRAMS = 32 };
+enum { MOST_PROGRAMS = 4096 }; // names that were ever busy; a recording may last for months
 
 struct cpu_reading {
     int64_t time_ns, cpu_ns;
