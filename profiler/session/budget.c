@@ -28,6 +28,7 @@ static const struct upgrade {
     {TIER_IN_BURSTS, 8},
     {TIER_IN_BURSTS, 4},
     {TIER_SWITCH_STACKS, 1},
+    {TIER_MISS_SAMPLES, 1},
     {TIER_IN_BURSTS, 2},
     {TIER_IN_BURSTS, 1},
     {TIER_SAMPLE_RATE, 2},

@@ -10,6 +10,7 @@ enum tier {
     TIER_LONG_WAITS, // nor is this: its source keeps to budget_wait_share
     TIER_FREQUENT_PROBES,
     TIER_RELEASE_PROBES,
+    TIER_MISS_SAMPLES,
     TIER_SWITCH_STACKS,
     TIER_SWITCHES,
     TIER_IN_BURSTS,   // on for a part of the time, and never off for good

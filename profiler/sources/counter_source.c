@@ -185,7 +185,7 @@ static void sample_misses(struct counters *self, const struct counter *counter)
         .name = "last-level cache misses",
         .hook = {HOOK_COUNTER, MISS_PERIOD, counter->in_user_only, .counter = &self->miss_counter},
         .stream = STREAM_SWITCH_STACKS,
-        .tier = TIER_SWITCH_STACKS,
+        .tier = TIER_MISS_SAMPLES,
         .cost_ns = MISS_SAMPLE_COST_NS,
         .stacks = true,
         .hit = on_miss,
