@@ -4,6 +4,8 @@
 
 #define NOT_IN_INPUT "The input does not show them. Record the program to see them."
 #define NO_CALM_TIME "record for longer, or on a calm machine of this kind."
+#define PARTLY(what)                                                                               \
+    what " in {share} of the time", .advice = "The source was off then, or lost records."
 #define RISE " rose from {from} to {to}."
 #define MISMATCH "Samples account for {sampled_ns} of CPU time, and the kernel for {cpu_ns}. "
 
@@ -17,7 +19,9 @@ const struct entry catalog_notices[] = {
      "no-pauses"},
     {"pauses.import", .advice = "The input has none. Import a GC log, or record the program.",
      "no-pauses"},
+    {"pauses.partly", PARTLY("pauses")},
     {"locks", "lock convoys"},
+    {"locks.partly", PARTLY("lock convoys")},
     {"locks.no-samples", .advice = "The input has no samples. Record the program to see them."},
     {"locks.no-times", .advice = "The samples have no times. 'perf script -F +time' prints them."},
     {"locks.by-name", "spin locks with well-known names"},
@@ -30,26 +34,35 @@ const struct entry catalog_notices[] = {
     {"locks.runtime", "the runtime's own locks",
      .advice = "Their waiters are parked inside the runtime, out of the kernel's sight.",
      "unexamined"},
+    {"locks.runtime-partly", PARTLY("the runtime's own locks")},
     {"locks.unknown-spin", "spinning, cause unknown",
      .advice =
          "{total_ns} of CPU time ({share}) went to pausing or yielding, [as in {stack}, ]with "
          "no sign of what for."},
     {"assists", "GC assists"},
+    {"assists.partly", PARTLY("GC assists")},
     {"sweeping", "sweeping"},
+    {"sweeping.partly", PARTLY("sweeping")},
     {"local-gc", "threads' own collections"},
+    {"local-gc.partly", PARTLY("threads' own collections")},
     {"faults", "page faults"},
+    {"faults.partly", PARTLY("page faults")},
     {"faults.no-kernel-samples",
      .advice = "They are timed by samples in the kernel, which were not taken. Record as root."},
     {"faults.import", .advice = NOT_IN_INPUT},
     {"cpu-waits", "waits for a CPU"},
+    {"cpu-waits.partly", PARTLY("waits for a CPU")},
     {"cpu-waits.no-switches", .advice = "No context switches were recorded."},
     {"cpu-waits.import", .advice = NOT_IN_INPUT},
     {"quotas", "CPU quotas"},
+    {"quotas.partly", PARTLY("CPU quotas")},
     {"quotas.no-cgroup", .advice = "The cgroup's statistics were not read."},
     {"quotas.import", .advice = NOT_IN_INPUT},
     {"blocking", "blocking",
      .advice = "Without their stacks, sleeps on a disk, a pipe or a peer count as idle."},
+    {"blocking.partly", PARTLY("blocking")},
     {"requests", "slow requests"},
+    {"requests.partly", PARTLY("slow requests")},
     {"held-requests",
      "{count:request} that the server held with no thread busy (longest "
      "{longest_ns})",
@@ -66,6 +79,8 @@ const struct entry catalog_notices[] = {
                "without --no-canary."},
     {"latency.few-readings",
      .advice = "The canary has too few readings here; record for a second or more."},
+    {"latency.partly", "memory latency[ in {share} of the time]",
+     .advice = "The canary ran for only a part of the time."},
     {"latency.always-high",
      .advice = "Memory latency was high throughout, with no calm time to compare it "
                "with; " NO_CALM_TIME},

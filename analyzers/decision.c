@@ -196,11 +196,7 @@ static struct decision decide_convoy(const struct condition *condition, struct a
         choose(&decision, other, i == 0 || other.excess > decision.excess);
     }
 
-    // A convoy can be ruled out only where both spinning and sleeping waiters would have been seen.
-    g_autoptr(GArray) spins = analysis_covered(analysis, SOURCE_LOCKS, EVIDENCE_LOWER_BOUND);
-    g_autoptr(GArray) sleeps =
-        analysis_covered(analysis, SOURCE_SWITCH_STACKS, EVIDENCE_LOWER_BOUND);
-    g_autoptr(GArray) both = spans_intersect(spins, sleeps);
+    g_autoptr(GArray) both = convoys_covered(analysis);
     if (decision.outcome == OUTCOME_CLEAR &&
         (both->len == 0 || any_that_counts(analysis, convoys_lack_callers)))
         return doubted(decision, "condition.convoy.some-locks", 0);
@@ -220,7 +216,8 @@ static struct decision decide_memory(struct analysis *analysis)
                                       figure_instant("start_ns", worst.start_ns)),
                                  worst};
     }
-    if (memory->verdict == VERDICT_UNKNOWN)
+    // A condition has its own rule for gaps.
+    if (memory->why_unknown && !g_str_equal(memory->why_unknown, "latency.partly"))
         return undecided(FACT(memory->why_unknown));
 
     g_autoptr(GArray) whole = g_array_append_vals(spans_new(), &timeline_of(analysis)->span, 1);

@@ -1,5 +1,8 @@
 #include "analyzers/findings.h"
 
+#include "analyzers/process_times.h"
+#include "analyzers/thresholds.h"
+
 static void notice_clear(void *notice)
 {
     fact_unref(((struct notice *)notice)->fact);
@@ -77,6 +80,33 @@ void findings_examined(struct findings *findings, const char *code)
 void findings_unexamined(struct findings *findings, struct fact *fact)
 {
     notices_add(findings->unexamined, findings->process_id, fact);
+}
+
+double gap_share(const GArray *wanted, const GArray *covered)
+{
+    g_autoptr(GArray) missed = spans_subtract(wanted, covered);
+    double share = (double)spans_length(missed) / (double)MAX(spans_length(wanted), 1);
+    bool is_gap = 1 - share < CONDITION_COVERED_SHARE ||
+                  (share >= GAP_SHARE && spans_length(missed) >= GAP_NS);
+    return is_gap ? share : 0;
+}
+
+void findings_gap(struct findings *findings, const char *code, const struct analysis *analysis,
+                  const GArray *covered)
+{
+    const struct recording *recording = analysis->recording;
+    if (recording->header.start_ns == NONE)
+        return;
+    g_autoptr(GArray) wanted = spans_new();
+    for (guint i = 0; i < analysis->processes->len; i++) {
+        g_autoptr(GArray) life = detail_in(recording, analysis_span(analysis_process(analysis, i)));
+        g_array_append_vals(wanted, life->data, life->len);
+    }
+    spans_unite(wanted);
+    double share = gap_share(wanted, covered);
+    if (share > 0)
+        notices_add(findings->unexamined, analysis->process_id,
+                    FACT(code, figure_measure("share", UNIT_SHARE, share)));
 }
 
 struct finding finding_copy(const struct finding *finding)

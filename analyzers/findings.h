@@ -51,6 +51,12 @@ void findings_rank(struct findings *findings);
 void findings_examined(struct findings *findings, const char *code);
 // Takes over `fact`.
 void findings_unexamined(struct findings *findings, struct fact *fact);
+// Says under `code` how much of the analysis's time the set `covered` lacks, if that is a gap. Its
+// time is that in which any of its processes lived, and whose detail has not expired.
+void findings_gap(struct findings *findings, const char *code, const struct analysis *analysis,
+                  const GArray *covered);
+// The share of the set `wanted` that `covered` lacks; 0 if that is too little to be a gap.
+double gap_share(const GArray *wanted, const GArray *covered);
 
 // A copy that owns its own parts, for findings_add.
 struct finding finding_copy(const struct finding *finding);

@@ -62,6 +62,10 @@
 
 // A condition that was not seen to hold is undecided unless this share of the time was examined.
 #define CONDITION_COVERED_SHARE 0.5
+// The verdict tells of a gap that large too, and of any that has this share and this length in all.
+// Sources are switched on one after another, and some only once a runtime has started.
+#define GAP_SHARE 0.1
+#define GAP_NS NS_PER_S
 
 // Spikes
 

@@ -166,15 +166,40 @@ static void find_long_growth(struct analysis *analysis, struct findings *finding
                                .worst = rise_slice(rise.span, GROWTH_SLICES - 1)});
 }
 
-bool convoys_hidden_by_runtime(const struct analysis *process)
+static bool has_runtime_locks(const struct analysis *process)
 {
     const struct recording *recording = process->recording;
     const char *runtime = recording->processes[process->process_id].runtime;
     for (size_t i = 0; i < recording->frame_rule_count; i++)
         if (recording->frame_rules[i].role == ROLE_UNEXAMINED &&
             g_strcmp0(runtime, recording->frame_rules[i].runtime) == 0)
-            return !analysis_has(process, SOURCE_RUNTIME_LOCKS);
+            return true;
     return false;
+}
+
+bool convoys_hidden_by_runtime(const struct analysis *process)
+{
+    if (!has_runtime_locks(process))
+        return false;
+    g_autoptr(GArray) read = analysis_covered(process, SOURCE_RUNTIME_LOCKS, EVIDENCE_LOWER_BOUND);
+    return spans_length(read) < CONDITION_COVERED_SHARE * span_length(analysis_span(process));
+}
+
+GArray *convoys_covered(const struct analysis *analysis)
+{
+    g_autoptr(GArray) spins = analysis_covered(analysis, SOURCE_LOCKS, EVIDENCE_LOWER_BOUND);
+    g_autoptr(GArray) sleeps =
+        analysis_covered(analysis, SOURCE_SWITCH_STACKS, EVIDENCE_LOWER_BOUND);
+    return spans_intersect(spins, sleeps);
+}
+
+static void say_of_runtime_locks(const struct analysis *process, struct findings *findings)
+{
+    g_autoptr(GArray) read = analysis_covered(process, SOURCE_RUNTIME_LOCKS, EVIDENCE_LOWER_BOUND);
+    if (read->len > 0)
+        findings_gap(findings, "locks.runtime-partly", process, read);
+    else
+        notices_add(findings->unexamined, process->process_id, FACT("locks.runtime"));
 }
 
 bool convoys_lack_callers(const struct analysis *process)
@@ -191,15 +216,18 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
     }
     bool is_decoded = analysis_has(analysis, SOURCE_LOCKS);
     findings_examined(findings, is_decoded ? "locks" : "locks.by-name");
+    g_autoptr(GArray) covered = convoys_covered(analysis);
     if (!is_decoded)
         findings_unexamined(findings, FACT("locks.no-code"));
     else if (!analysis_has(analysis, SOURCE_SWITCH_STACKS))
         findings_unexamined(findings, FACT("locks.no-sleep-stacks"));
+    else
+        findings_gap(findings, "locks.partly", analysis, covered);
 
     for (guint i = 0; i < analysis->processes->len; i++) {
         const struct analysis *process = analysis_process(analysis, i);
-        if (convoys_hidden_by_runtime(process))
-            notices_add(findings->unexamined, process->process_id, FACT("locks.runtime"));
+        if (has_runtime_locks(process))
+            say_of_runtime_locks(process, findings);
         if (convoys_lack_callers(process))
             notices_add(findings->unexamined, process->process_id, FACT("locks.no-callers"));
     }

@@ -65,7 +65,10 @@ const GArray *convoys_of(struct analysis *analysis);
 // As the JSON spells it.
 const char *convoy_kind_name(const struct convoy *convoy);
 
-// Whether one process's runtime has locks of its own, and their waiters were not read.
+// A new set of the spans in which both spinning and sleeping waiters would have been seen.
+GArray *convoys_covered(const struct analysis *analysis);
+
+// Whether one process's runtime has locks of its own, and their waiters mostly went unread.
 bool convoys_hidden_by_runtime(const struct analysis *process);
 
 // Whether some of its sleeps on a futex have no callers, whose code tells a lock from a condition.

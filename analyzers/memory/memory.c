@@ -187,7 +187,7 @@ static const char *why_not_quiet(struct analysis *analysis, const struct memory 
         return "latency.often-high";
     if (levels_mean(levels_of(analysis, SERIES_CANARY_NODES), SPAN_ALL) > 1)
         return "latency.numa";
-    return NULL;
+    return memory->gap_share > 0 ? "latency.partly" : NULL;
 }
 
 static const char *why_unknown(struct analysis *analysis, const struct memory *memory,
@@ -214,6 +214,10 @@ static void *memory_run(struct analysis *analysis)
     for (guint i = 0; memory->calm_latency_ns > 0 && i < slow->len; i++)
         add_episode(analysis, memory, latency, g_array_index(slow, struct span, i));
     g_array_sort(memory->episodes, compare_episodes);
+    struct span life = analysis_span(analysis);
+    g_autoptr(GArray) wanted = g_array_append_vals(spans_new(), &life, 1);
+    spans_unite(wanted);
+    memory->gap_share = gap_share(wanted, known);
     memory->why_unknown = why_unknown(analysis, memory, latency, known);
     if (slow->len == 0 && memory->calm_latency_ns > NORMAL_LATENCY_NS)
         memory->calm_latency_ns = NAN;

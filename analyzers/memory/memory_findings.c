@@ -103,10 +103,15 @@ static void find_slow_memory(struct analysis *analysis, struct findings *finding
     }
     if (worst)
         add_memory(analysis, findings, worst, count, length_ns, llround(cost_ns));
-    if (!memory->why_unknown)
-        findings_examined(findings, "latency");
-    else if (analysis_is_live(analysis))
-        findings_unexamined(findings, FACT(memory->why_unknown));
+    if (memory->why_unknown && !g_str_equal(memory->why_unknown, "latency.partly")) {
+        if (analysis_is_live(analysis))
+            findings_unexamined(findings, FACT(memory->why_unknown));
+        return;
+    }
+    findings_examined(findings, "latency");
+    if (memory->gap_share > 0)
+        findings_unexamined(findings, FACT("latency.partly",
+                                           figure_measure("share", UNIT_SHARE, memory->gap_share)));
 }
 
 static void find_steal(struct analysis *analysis, struct findings *findings)

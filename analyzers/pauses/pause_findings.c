@@ -53,8 +53,10 @@ static void group_add(struct group *group, struct analysis *analysis, const stru
 static struct finding group_finding(struct analysis *analysis, const struct group *group,
                                     struct fact *fact)
 {
-    return (struct finding){fact, .evidence = timeline_of(analysis)->pauses.evidence,
-                            .cost_ns = group->total_ns, .worst = stop_span(group->worst)};
+    const struct knowledge *known = &timeline_of(analysis)->pauses;
+    return (struct finding){
+        fact, .evidence = known->covered->len ? known->evidence : EVIDENCE_LOWER_BOUND,
+        .cost_ns = group->total_ns, .worst = stop_span(group->worst)};
 }
 
 // The part of all pause time through which the worst-off thread stood still. It is less than 1 if
@@ -76,12 +78,14 @@ static double worst_threads_part(const struct timeline *timeline)
     return all_ns > 0 ? (double)(shared_ns + worst_ns) / all_ns : 1;
 }
 
-// Of the time in which pauses were watched, for the worst-off thread.
+// Of the time in which pauses were watched, or of all if they never were, for the worst-off thread.
 static struct fact_figure group_share(struct analysis *analysis, const struct group *group)
 {
     const struct timeline *timeline = timeline_of(analysis);
     double lost_ns = group->total_ns * worst_threads_part(timeline);
-    return figure_share("share", lost_ns, MAX(spans_length(timeline->pauses.covered), lost_ns + 1));
+    const GArray *watched = timeline->pauses.covered;
+    int64_t whole_ns = watched->len ? spans_length(watched) : span_length(timeline->span);
+    return figure_share("share", lost_ns, MAX(whole_ns, lost_ns + 1));
 }
 
 static bool group_matters(struct analysis *analysis, const struct group *group)
@@ -368,6 +372,7 @@ void pauses_find(struct analysis *analysis, struct findings *findings)
         return;
     }
     findings_examined(findings, "pauses");
+    findings_gap(findings, "pauses.partly", analysis, timeline_of(analysis)->pauses.covered);
     find_stragglers(analysis, findings);
     find_starved(analysis, findings);
     find_pauses(analysis, findings);

@@ -230,8 +230,10 @@ static struct finding finding_of_steady(struct analysis *analysis, const struct 
 static void say_what_was_examined(struct analysis *analysis, struct findings *verdict)
 {
     const struct spikes *spikes = spikes_of(analysis);
-    if (requests_of(analysis))
+    if (requests_of(analysis)) {
         findings_examined(verdict, "requests");
+        findings_gap(verdict, "requests.partly", analysis, requests_of(analysis)->covered);
+    }
     int64_t count = 0, longest_ns = 0;
     for (guint i = 0; i < spikes->other_requests->len; i++) {
         const struct delay *delay = spikes->other_requests->pdata[i];

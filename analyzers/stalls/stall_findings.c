@@ -193,25 +193,34 @@ static void find_runqueue(struct analysis *analysis, struct findings *findings)
             (struct finding){fact, .cost_ns = cost_of(stalls, felt_ns), .worst = total->longest});
 }
 
+static void say_examined(struct analysis *analysis, struct findings *findings, enum kind kind,
+                         const char *code)
+{
+    g_autofree char *partly = g_strconcat(code, ".partly", NULL);
+    findings_examined(findings, code);
+    findings_gap(findings, g_intern_string(partly), analysis,
+                 timeline_of(analysis)->known[kind].covered);
+}
+
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const struct stall_total *of = stalls_of(analysis)->of;
     bool live = analysis_is_live(analysis);
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         if (of[chores[i].kind].examined)
-            findings_examined(findings, chores[i].examined);
+            say_examined(analysis, findings, chores[i].kind, chores[i].examined);
     if (!of[KIND_FAULT].examined)
         findings_unexamined(findings, FACT(live ? "faults.no-kernel-samples" : "faults.import"));
     if (of[KIND_RUNQUEUE].examined)
-        findings_examined(findings, "cpu-waits");
+        say_examined(analysis, findings, KIND_RUNQUEUE, "cpu-waits");
     else
         findings_unexamined(findings, FACT(live ? "cpu-waits.no-switches" : "cpu-waits.import"));
     if (of[KIND_THROTTLE].examined)
-        findings_examined(findings, "quotas");
+        say_examined(analysis, findings, KIND_THROTTLE, "quotas");
     else
         findings_unexamined(findings, FACT(live ? "quotas.no-cgroup" : "quotas.import"));
     if (of[KIND_BLOCKED].examined)
-        findings_examined(findings, "blocking");
+        say_examined(analysis, findings, KIND_BLOCKED, "blocking");
     else if (stalls_of(analysis)->asleep_ns > 0)
         findings_unexamined(findings, FACT("blocking"));
 }
