@@ -272,5 +272,6 @@ void knee_find(struct analysis *analysis, struct findings *findings)
             // So the process that has the knee leads the report.
             .cost_ns = knee->is_elsewhere ? 0 : MAX(0, knee->extra_ns) + MAX(0, knee->queued_ns),
             .worst = knee->first,
-            .stack_id = blamed ? g_array_index(knee->growth->calls, struct call, 0).stack_id : 0});
+            .stack_id =
+                blamed ? g_array_index(knee->growth->calls, struct grown_call, 0).stack_id : 0});
 }

@@ -43,7 +43,7 @@ static struct suspects find_suspects(struct analysis *analysis,
         factor = (double)tally_total(after) / (double)tally_total(before);
     }
     g_autoptr(Growth) growth = growth_new(analysis->recording, before, factor, after);
-    const struct call *first = (const struct call *)growth->calls->data;
+    const struct grown_call *first = (const struct grown_call *)growth->calls->data;
     if (growth->calls->len == 0 || first->ns < tally_total(after) / 10)
         return (struct suspects){0};
     return (struct suspects){growth_facts(analysis->recording, growth, tally_total(after)), !before,

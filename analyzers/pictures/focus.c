@@ -10,15 +10,7 @@ static int64_t end_of(struct span item)
 // `times` is of int64_t, rising.
 static size_t count_before(const GArray *times, int64_t time_ns)
 {
-    size_t low = 0;
-    for (size_t high = times->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(times, int64_t, middle) < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return TIMES_SEEK((const int64_t *)times->data, times->len, time_ns);
 }
 
 GArray *focus_choose(const GArray *landmarks, const GArray *items, size_t budget)

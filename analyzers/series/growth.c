@@ -15,7 +15,7 @@ static void add_scaled(struct tally *sum, const struct tally *part, double facto
 
 static int compare_calls(gconstpointer left, gconstpointer right)
 {
-    const struct call *a = left, *b = right;
+    const struct grown_call *a = left, *b = right;
     return (a->ns < b->ns) - (a->ns > b->ns);
 }
 
@@ -46,7 +46,7 @@ static uint32_t kernel_symbol(const struct recording *recording, const struct ta
 // `change` is by stack id, and has losses too: they cancel the gains of stacks that read alike.
 static GArray *gather_calls(const struct recording *recording, const struct tally *change)
 {
-    GArray *calls = g_array_new(false, true, sizeof(struct call));
+    GArray *calls = g_array_new(false, true, sizeof(struct grown_call));
     g_autoptr(GPtrArray) kernel_stacks = g_ptr_array_new_with_free_func((GDestroyNotify)tally_free);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) shares = tally_stacks(change, recording);
@@ -55,17 +55,17 @@ static GArray *gather_calls(const struct recording *recording, const struct tall
         g_autofree char *words = words_stack(recording, share.id);
         guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, words));
         if (!place) {
-            g_array_append_vals(calls, &(struct call){share.id}, 1);
+            g_array_append_vals(calls, &(struct grown_call){share.id}, 1);
             g_ptr_array_add(kernel_stacks, tally_new());
             place = calls->len;
             g_hash_table_insert(places, g_steal_pointer(&words), GUINT_TO_POINTER(place));
         }
-        g_array_index(calls, struct call, place - 1).ns += share.ns;
+        g_array_index(calls, struct grown_call, place - 1).ns += share.ns;
         if (in_kernel(recording, share.id))
             tally_add(kernel_stacks->pdata[place - 1], share.id, share.ns);
     }
     for (guint i = 0; i < calls->len; i++) {
-        struct call *call = &g_array_index(calls, struct call, i);
+        struct grown_call *call = &g_array_index(calls, struct grown_call, i);
         call->kernel_ns = tally_total(kernel_stacks->pdata[i]);
         call->kernel_symbol = kernel_symbol(recording, kernel_stacks->pdata[i]);
     }
@@ -85,7 +85,7 @@ struct growth *growth_new(const struct recording *recording, const struct tally 
     *growth = (struct growth){gather_calls(recording, change), tally_sites(change, recording)};
     guint calls = 0, sites = 0;
     for (; calls < growth->calls->len; calls++) {
-        struct call *call = &g_array_index(growth->calls, struct call, calls);
+        struct grown_call *call = &g_array_index(growth->calls, struct grown_call, calls);
         if (call->ns <= 0)
             break;
         call->kernel_ns = CLAMP(call->kernel_ns, 0, call->ns);
@@ -113,7 +113,7 @@ GPtrArray *growth_facts(const struct recording *recording, const struct growth *
     enum { MOST_TOLD = 3 };
     GPtrArray *facts = facts_new();
     for (guint i = 0; i < MIN(growth->calls->len, MOST_TOLD); i++) {
-        const struct call *call = &g_array_index(growth->calls, struct call, i);
+        const struct grown_call *call = &g_array_index(growth->calls, struct grown_call, i);
         if (i > 0 && call->ns < whole_ns / 10)
             break;
         bool in_kernel = call->kernel_ns > call->ns / 2;

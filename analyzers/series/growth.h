@@ -6,7 +6,7 @@
 #include "analyzers/tally.h"
 
 // The stacks that words_stack reads alike: the program's functions, and what they called.
-struct call {
+struct grown_call {
     uint32_t stack_id; // the one that grew most
     int64_t ns;
     int64_t kernel_ns;      // the part of `ns` in the kernel
@@ -14,7 +14,7 @@ struct call {
 };
 
 struct growth {
-    GArray *calls;    // struct call, greatest first; only those that grew
+    GArray *calls;    // struct grown_call, greatest first; only those that grew
     GArray *sites;    // struct share by stack_site, likewise
     int64_t total_ns; // of `calls`
 };

@@ -4,14 +4,6 @@
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
 
-static bool is_of(const struct finding *finding, uint32_t process_id)
-{
-    for (guint i = 0; i < finding->process_ids->len; i++)
-        if (g_array_index(finding->process_ids, uint32_t, i) == process_id)
-            return true;
-    return false;
-}
-
 // The first that has a code like `pattern`, unless one's worst moment is in `span`.
 static struct finding *find(const struct findings *verdict, const char *pattern,
                             uint32_t process_id, struct span span)
@@ -20,7 +12,7 @@ static struct finding *find(const struct findings *verdict, const char *pattern,
     for (guint i = 0; i < verdict->list->len; i++) {
         struct finding *finding = &g_array_index(verdict->list, struct finding, i);
         if (!g_pattern_match_simple(pattern, finding->fact->code) ||
-            (process_id && !is_of(finding, process_id)))
+            (process_id && !ids_contain(finding->process_ids, process_id)))
             continue;
         if (span_length(span_clip(finding->worst, span)) > 0)
             return finding;

@@ -19,7 +19,7 @@ json_t *value_growth(const struct analysis *analysis, const struct growth *growt
         return json_null();
     json_t *stacks = json_array();
     for (size_t i = 0; i < analysis_top(analysis, growth->calls->len); i++) {
-        const struct call *call = &g_array_index(growth->calls, struct call, i);
+        const struct grown_call *call = &g_array_index(growth->calls, struct grown_call, i);
         json_array_append_new(stacks, json_pack("{so so so}", "stack",
                                                 value_stack(analysis->recording, call->stack_id),
                                                 "ns", value_integer(call->ns), "kernel_ns",
