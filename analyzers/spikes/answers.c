@@ -2,6 +2,7 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/spikes/blame.h"
+#include "analyzers/spikes/engagement.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/waited_on.h"

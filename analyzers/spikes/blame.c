@@ -7,6 +7,7 @@
 
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
+#include "analyzers/spikes/engagement.h"
 #include "analyzers/spikes/telling_frames.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/homes.h"

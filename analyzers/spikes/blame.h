@@ -1,7 +1,7 @@
 // Reads the cause of a delay from its path.
 #pragma once
 
-#include "analyzers/spikes/delays.h"
+#include "analyzers/spikes/delay.h"
 #include "analyzers/spikes/holds.h"
 
 struct blame {

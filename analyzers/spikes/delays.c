@@ -1,6 +1,7 @@
 #include "analyzers/spikes/delays.h"
 
 #include "analyzers/ranges.h"
+#include "analyzers/spikes/engagement.h"
 #include "analyzers/spikes/requests.h"
 #include "analyzers/spikes/turns.h"
 #include "analyzers/stalls/freezes.h"
@@ -18,16 +19,6 @@ struct gathering {
 static struct span turn_span(const struct turn *turn)
 {
     return (struct span){turn->start_ns, turn->end_ns};
-}
-
-bool delay_may_be_explained(const struct delay *delay)
-{
-    struct span rest = {delay->bound_ns, delay->span.end_ns};
-    if (span_length(delay->task.span) > 0)
-        return true;
-    return delay->thread_id &&
-           2 * (span_length(rest) - (delay->engaged ? ranges_overlap(delay->engaged, rest) : 0)) <=
-               span_length(delay->span);
 }
 
 static bool stands_out(int64_t length_ns, int64_t usual_ns)

@@ -4,7 +4,6 @@
 #include "analyzers/spikes/long_runs.h"
 
 #include "analyzers/ranges.h"
-#include "analyzers/spikes/turns.h"
 #include "analyzers/tally.h"
 #include "analyzers/thresholds.h"
 

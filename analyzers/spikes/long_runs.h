@@ -7,6 +7,9 @@
 #include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/lane.h"
 
+// No shorter turn is listed.
+#define LONG_TURN_NS (10 * NS_PER_MS)
+
 struct long_run {
     int64_t start_ns, end_ns;
     int64_t blur_ns; // how far out either end may be; 0 if both are those of a stretch

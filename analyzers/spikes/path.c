@@ -18,7 +18,6 @@
 
 #include "analyzers/ranges.h"
 #include "analyzers/spikes/engagement.h"
-#include "analyzers/spikes/path_steps.h"
 #include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/owners.h"
 #include "analyzers/timeline/releases.h"

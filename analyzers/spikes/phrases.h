@@ -1,6 +1,7 @@
 // The cause of a spike as facts, whose words catalog_spikes.c has.
 #pragma once
 
+#include "analyzers/fact.h"
 #include "analyzers/spikes/blame.h"
 
 // The part of a hold's stack that is worth telling; 0 if it has none.

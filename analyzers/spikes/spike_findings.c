@@ -3,6 +3,7 @@
 #include "analyzers/spikes/meanwhile.h"
 #include "analyzers/spikes/phrases.h"
 #include "analyzers/spikes/requests.h"
+#include "analyzers/spikes/spikes.h"
 #include "analyzers/spikes/steady.h"
 #include "analyzers/spikes/tellers.h"
 #include "analyzers/thresholds.h"

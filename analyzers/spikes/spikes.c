@@ -14,6 +14,7 @@
 #include "analyzers/ranges.h"
 #include "analyzers/spikes/answers.h"
 #include "analyzers/spikes/blame.h"
+#include "analyzers/spikes/delays.h"
 #include "analyzers/spikes/phrases.h"
 #include "analyzers/spikes/requests.h"
 #include "analyzers/thresholds.h"

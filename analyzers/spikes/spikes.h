@@ -3,10 +3,9 @@
 #pragma once
 
 #include "analyzers/findings.h"
+#include "analyzers/spikes/delay.h"
 
-// What shows a spike, best first.
-enum spike_evidence { SPIKE_REQUESTS, SPIKE_TURNS, SPIKE_PAUSE, SPIKE_FREEZE };
-// As the JSON spells them.
+// Each enum spike_evidence, as the JSON spells it.
 extern const char *const spike_evidence_names[];
 
 struct blame;

@@ -4,6 +4,7 @@
 #include "analyzers/spikes/steady.h"
 
 #include "analyzers/spikes/requests.h"
+#include "analyzers/spikes/spikes.h"
 #include "analyzers/spikes/tellers.h"
 #include "analyzers/thresholds.h"
 

@@ -1,6 +1,7 @@
 // The slow requests that are in no spike: too short for one, or too common.
 #pragma once
 
+#include "analyzers/findings.h"
 #include "analyzers/spikes/blame.h"
 
 // Many requests that waited for other work, for one cause.

@@ -1,6 +1,7 @@
 // Finds the finding that already tells why some work waited, so that no stall has two.
 #pragma once
 
+#include "analyzers/findings.h"
 #include "analyzers/spikes/blame.h"
 
 // For a delay or a spike over `span`: one of `verdict`, which is borrowed; NULL if none tells.

@@ -4,9 +4,6 @@
 
 #include "analyzers/timeline/homes.h"
 
-// No shorter turn is listed.
-#define LONG_TURN_NS (10 * NS_PER_MS)
-
 struct turn {
     int64_t start_ns, end_ns; // from being woken at home, until it is back or was last seen away
     int64_t usual_ns;         // how long its thread's turns mostly are; 0 if too short to tell
@@ -18,8 +15,9 @@ struct turn {
 };
 
 struct turns {
-    // struct turn, by start. Those of one thread are disjoint. A stretch in which a saturated
-    // thread may have made many short turns is not listed, nor is one that a freeze alone made.
+    // struct turn, by start, of LONG_TURN_NS or more. Those of one thread are disjoint. A stretch
+    // in which a saturated thread may have made many short turns is not listed, nor is one that a
+    // freeze alone made.
     GArray *list;
     // The set of spans in which there was a loop or a worker whose long turns would have been seen.
     GArray *covered;
