@@ -1,6 +1,7 @@
 #include "analyzers/findings.h"
 
 #include "analyzers/process_times.h"
+#include "analyzers/service.h"
 #include "analyzers/thresholds.h"
 
 static void notice_clear(void *notice)
@@ -95,7 +96,8 @@ void findings_gap(struct findings *findings, const char *code, const struct anal
                   const GArray *covered)
 {
     const struct recording *recording = analysis->recording;
-    if (recording->header.start_ns == NONE)
+    if (recording->header.start_ns == NONE || !analysis->process_id ||
+        service_is_brief_helper(analysis))
         return;
     g_autoptr(GArray) wanted = spans_new();
     for (guint i = 0; i < analysis->processes->len; i++) {

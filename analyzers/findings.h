@@ -52,7 +52,8 @@ void findings_examined(struct findings *findings, const char *code);
 // Takes over `fact`.
 void findings_unexamined(struct findings *findings, struct fact *fact);
 // Says under `code` how much of the analysis's time the set `covered` lacks, if that is a gap. Its
-// time is that in which any of its processes lived, and whose detail has not expired.
+// time is that in which any of its processes lived, and whose detail has not expired. A brief
+// helper has no gaps.
 void findings_gap(struct findings *findings, const char *code, const struct analysis *analysis,
                   const GArray *covered);
 // The share of the set `wanted` that `covered` lacks; 0 if that is too little to be a gap.

@@ -77,3 +77,17 @@ def test_a_pause_that_no_source_watched_for():
     pause, = analyze(file="a.db")["findings"]
     assert (pause["evidence"], pause["figures"]["share"], found) == (
         "lower-bound", pytest.approx(0.05), {"pauses.partly": 1})
+
+
+def test_a_brief_helper_may_be_gone_before_a_source_reaches_it():
+    scene = scenes.Scene(2 * S, ["serve", "help"])
+    scene.run(0, 0, 2 * S, "main;serve")
+    scene.run(1, 0, 20 * MS, "main;help")
+    scene.insert("process", id=2, pid=5000, name="helper", start_ns=START_NS, end_ns=START_NS + 20 * MS)
+    scene.db.execute("UPDATE thread SET process_id = 2 WHERE id = 2")
+    scene.db.execute("UPDATE process SET runtime = 'go'")
+    scene.insert("frame_rule", runtime="go", role="unexamined", symbol="sync.(*Mutex).lockSlow")
+    for process in 1, 2:
+        scene.insert("coverage", source="runtime-locks", evidence="sampled", process_id=process,
+                     start_ns=START_NS + 15 * MS)
+    assert gaps(scene) == {}
