@@ -68,7 +68,8 @@ def foreign_calls(safety, spawn):
 
 @maker({"go-growing-heap": ["growing", 600], "go-steady-heap": ["steady", 400]})
 def heap(mode, megabytes, spawn):
-    record("--", build_go("go_grow.go", "current"), mode, megabytes, env=test_attribution.TWO_PROCESSORS)
+    # At the rates to which the budget may fall, a sampled curve has no window of 50 ms.
+    record("-F", 999, "--", build_go("go_grow.go", "current"), mode, megabytes, env=test_attribution.TWO_PROCESSORS)
 
 
 @maker({"growing-list": [[2.5]], "short-list": [[1, "--healthy"]]})
