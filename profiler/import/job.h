@@ -2,9 +2,10 @@
 #pragma once
 
 #include "profiler/import/converter.h"
-#include "profiler/import/import.h"
+#include "profiler/import/options.h"
 #include "profiler/import/text/lines.h"
 #include "profiler/import/text/number.h"
+#include "schema/writer.h"
 
 struct job {
     const struct import_options *options;
