@@ -221,8 +221,7 @@ static void note_left_out(struct load *load, enum table_id id)
     static const struct note_type unknown_words = {
         "format.unknown-words", NOTE_WARNING,
         "{rows} {rows|row|rows} of the table '{subject}' {rows|was|were} left out, as of a kind "
-        "that this "
-        "stallscope does not know. Use the version that made the file, or a newer one."};
+        "that this stallscope does not know. Use the version that made the file, or a newer one."};
     const struct note_figure figures[] = {NOTE_NUMBER("rows", load->left_out[id]), {0}};
     struct note note = note_make(&unknown_words, tables[id].name, figures, load->recording->text);
     g_array_append_val(load->rows[TABLE_NOTE], note);

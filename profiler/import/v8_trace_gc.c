@@ -1,10 +1,8 @@
 // What V8's --trace-gc prints as each collection ends, in Node, Deno or Chromium:
-//   [41:0x55d0c0]  137 ms: Mark-Compact 37.4 (69.5) -> 34.3 (67.4) MB, 21.05 / 0.00 ms  (...)
-//   reason
+//   [41:0x55d0c0]  137 ms: Mark-Compact 37.4 (69.5) -> 34.3 (67.4) MB, 21.05 / 0.00 ms  (...) why
 // The brackets hold the pid and the isolate. The time counts from that isolate's start, so a
 // worker's pauses cannot be placed beside the main thread's. The figure before the slash is the
-// pause.
-// --trace-gc-nvp has "pause=21.0 ... gc=mc" after the time, or the same in JSON.
+// pause. --trace-gc-nvp has "pause=21.0 ... gc=mc" after the time, or the same in JSON.
 #include "profiler/import/notes.h"
 #include "profiler/import/runs.h"
 #include "profiler/import/text/scan.h"
