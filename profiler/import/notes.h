@@ -78,6 +78,10 @@ static const struct note_type note_jfr_pauses_only = {
 
 static const struct note_type note_jvm_log_cut_short = {
     "jvm-log.cut-short", NOTE_WARNING, "The log is cut short inside a pause, which was left out."};
+static const struct note_type note_jvm_log_doubtful_runs = {
+    "jvm-log.doubtful-runs", NOTE_WARNING,
+    "The runs may be parts of one, from files that overlap or were joined out of order. If so, "
+    "each run lacks some pauses: give each file as an argument, and no copy of one."};
 static const struct note_type note_jvm_log_dropped_lines = {
     "jvm-log.dropped-lines", NOTE_WARNING,
     "The JVM dropped lines of this log, so pauses may be missing. Raise -XX:AsyncLogBufferSize."};
@@ -89,8 +93,7 @@ static const struct note_type note_jvm_log_gaps = {
 static const struct note_type note_jvm_log_missing_cycles = {
     "jvm-log.missing-cycles", NOTE_WARNING,
     "By their numbers, {cycles} collections are missing, the first before line {line} of "
-    "{subject}. Their "
-    "pauses are not counted, so the curves may be too high."};
+    "{subject}. Their pauses are not counted, so the curves may be too high."};
 static const struct note_type note_jvm_log_no_pauses = {
     "jvm-log.no-pauses", NOTE_WARNING,
     "The log tells of no pause, which does not show that there was none. Log with "

@@ -114,6 +114,48 @@ def test_what_comes_twice_counts_once(style, joined):
         assert (runs(), covered()) == want
 
 
+def import_parts(lines, parts):
+    import_texts(["".join(lines[start:end]) for start, end in parts], joined=True)
+
+
+@pytest.mark.parametrize("style, parts", [
+    ("jdk7", [(6, 9), (10, 24), (3, 7), (9, 13), (0, 3)]),  # each hides an edge where the other has pauses
+    ("jdk7", [(0, 6), (9, 23), (6, 10), (20, 24)]),
+    ("uptime", [(0, 7), (8, 72), (3, 12)]),
+])
+def test_tiny_files_that_overlap_lose_no_pause(style, parts):
+    lines = list(itertools.chain(*Jvm(style).collections))
+    import_texts(lines, joined=True)
+    want = runs(), covered(), codes()
+    import_parts(lines, parts)
+    assert (runs(), covered(), codes()) == want
+
+
+def test_short_pauses_that_three_files_share_count_once():
+    lines = [f"{n}.000: [GC 9K->1K(99K), 0.000{n:02}00 secs]\n" for n in range(1, 21)]
+    import_texts(["".join(lines[start:end]) for start, end in [(0, 10), (3, 14), (6, 20)]], joined=False)
+    assert list(map(len, runs())) == [20]
+
+
+@variants("style", STYLES)
+@pytest.mark.parametrize("trials", [8, pytest.param(200, marks=pytest.mark.full)])
+def test_files_cut_anywhere_give_the_whole_log_or_say_why_not(style, trials):
+    def lengths():
+        return {length for run in runs() for _, length in run}
+
+    jvm, dice = Jvm(style), random.Random(style)
+    lines = list(itertools.chain(*jvm.collections[:12]))
+    import_texts(lines, joined=True)
+    want, want_lengths = runs(), lengths()
+    for _ in range(trials):
+        edges = [0, *sorted(dice.sample(range(1, len(lines)), dice.randint(1, 5))), len(lines)]
+        parts = [(max(start - dice.randint(0, 4), 0), end) for start, end in zip(edges, edges[1:])]
+        dice.shuffle(parts)
+        import_parts(lines, parts)
+        assert lengths() == want_lengths, parts
+        assert runs() == want or "jvm-log.doubtful-runs" in codes(), parts
+
+
 @variants("style, joined", [
     case for case in itertools.product(STYLES, [False, True])
     if case != ("jdk7", True)], quick=8)  # in that case nothing tells it from a quiet time
@@ -137,6 +179,12 @@ def test_restarts_stay_apart_among_rotated_files(style, joined):
         want += runs()
     import_texts([second[3], first[2], second[0], first[3], second[2], first[1], second[1]], joined)
     assert runs() == sorted(want) and "jvm-log.gaps" not in codes()
+    assert style != "time,uptime" or "jvm-log.doubtful-runs" not in codes()
+
+
+def test_restarts_with_their_banners_raise_no_doubt():
+    import_texts(Jvm("uptime", 1).files() + Jvm("uptime", 2).files(), joined=True)
+    assert len(runs()) == 2 and "jvm-log.doubtful-runs" not in codes()
 
 
 def test_each_file_may_be_saved_its_own_way():

@@ -4,6 +4,8 @@
 #define SAME_BIRTH_NS (100 * NS_PER_MS)
 #define CLOCK_DRIFT_ONE_IN 2000
 
+enum { STRAY_LIMIT = 100000 };
+
 enum link { LINK_UNKNOWN, LINK_HOLDS, LINK_FAILS };
 
 // How surely a piece goes on from a chain; the lower, the surer. Those below NEAR are the distance
@@ -103,6 +105,7 @@ static void append(struct jvm_chain *chain, struct jvm_piece *piece)
 {
     piece->chain = chain;
     g_ptr_array_add(chain->pieces, piece);
+    span_include_all(&chain->seen, piece->seen);
     chain->first_number = MIN(chain->first_number, piece->number);
     chain->last_ns = MAX(chain->last_ns, piece->has_pauses ? piece->last_ns : 0);
     if (piece->has_pauses ||
@@ -154,17 +157,73 @@ static int64_t find(struct jvm_spool *spool, const struct jvm_piece *piece, stru
     return NONE;
 }
 
+// Whether it does, and so all before it in its chain.
+static bool ends_before(const struct jvm_piece *piece, int64_t time_ns)
+{
+    return piece->has_pauses && piece->seen.end_ns < time_ns;
+}
+
 static bool holds(struct jvm_spool *spool, const struct jvm_chain *chain, struct jvm_mark mark)
 {
     for (guint i = chain->pieces->len; i-- > 0;) {
         const struct jvm_piece *piece = chain->pieces->pdata[i];
-        if (piece->has_pauses && piece->seen.end_ns < mark.time_ns)
+        if (ends_before(piece, mark.time_ns))
             break;
         if (jvm_mark_equal(piece->first, mark) ||
             (piece->seen.start_ns <= mark.time_ns && find(spool, piece, mark) != NONE))
             return true;
     }
+    return g_tree_lookup(chain->strays, &mark) != NULL;
+}
+
+// A place among the records of a chain's pieces.
+struct cursor {
+    guint index;
+    int64_t offset; // 0 for the start of that piece
+};
+
+// Whether the chain has the record from `*from` on. It moves that past what no later record of the
+// same file can match, so that a whole piece takes one pass.
+static bool advance(struct jvm_spool *spool, const struct jvm_chain *chain, struct cursor *from,
+                    const struct jvm_record *wanted)
+{
+    struct jvm_mark mark = jvm_mark_of(wanted);
+    struct jvm_record record;
+    for (struct cursor at = *from; at.index < chain->pieces->len;
+         at = (struct cursor){at.index + 1}) {
+        const struct jvm_piece *piece = chain->pieces->pdata[at.index];
+        at.offset = MAX(at.offset, piece->begin);
+        while (jvm_spool_read(spool, piece->number, &at.offset, piece->end, &record)) {
+            bool is_match = jvm_mark_equal(jvm_mark_of(&record), mark);
+            bool is_pause = jvm_line_is_pause(&record.line);
+            if (is_match || (is_pause && record.time_ns < mark.time_ns - JVM_LOGGING_DELAY_NS))
+                *from = at;
+            if (is_match || (is_pause && record.time_ns > mark.time_ns + JVM_LOGGING_DELAY_NS))
+                return is_match;
+        }
+    }
     return false;
+}
+
+// Leaves out the piece's records before the offset `end`, but for those that the chain lacks.
+static void drop_repeats(struct jvm_spool *spool, struct jvm_chain *chain, struct jvm_piece *piece,
+                         int64_t end)
+{
+    struct cursor from = {chain->pieces->len};
+    while (from.index > 0 &&
+           !ends_before(chain->pieces->pdata[from.index - 1], piece->seen.start_ns))
+        from.index--;
+    struct jvm_record record;
+    while (jvm_spool_read(spool, piece->number, &piece->begin, end, &record)) {
+        if (record.line.event == JVM_CYCLE || advance(spool, chain, &from, &record))
+            continue;
+        if (g_tree_nnodes(chain->strays) > STRAY_LIMIT)
+            break;
+        struct jvm_stray *stray = g_new(struct jvm_stray, 1);
+        *stray = (struct jvm_stray){jvm_mark_of(&record), piece, piece->begin - record.bytes};
+        g_tree_replace(chain->strays, stray, stray);
+    }
+    span_include_all(&chain->seen, piece->seen);
 }
 
 // Nothing shows that two undated logs in one file, each from its JVM's start, are of one run.
@@ -194,13 +253,14 @@ static bool absorb(struct jvm_spool *spool, struct jvm_chain *chain, struct jvm_
         !piece->has_pauses && !piece->has_banner && piece->first.time_ns < chain->last_ns;
     if (!is_inside && !holds(spool, chain, piece->first))
         return false;
-    if ((is_inside && piece->last.event != JVM_STALL) || holds(spool, chain, piece->last))
-        return true;
-    int64_t offset = find(spool, piece, chain->last);
-    if (offset == NONE && piece->has_pauses)
+    bool ends_inside =
+        (is_inside && piece->last.event != JVM_STALL) || holds(spool, chain, piece->last);
+    int64_t rest = ends_inside ? NONE : find(spool, piece, chain->last);
+    if (rest == NONE && !ends_inside && piece->has_pauses)
         return false;
-    piece->begin = MAX(piece->begin, offset);
-    append(chain, piece);
+    drop_repeats(spool, chain, piece, rest == NONE ? piece->end : rest);
+    if (rest != NONE)
+        append(chain, piece);
     return true;
 }
 
@@ -230,11 +290,59 @@ static bool place(struct jvm_spool *spool, const GPtrArray *chains, struct jvm_p
     return best != NULL;
 }
 
+// Whether the piece, which begins a run, may as well be a part of the chain.
+static bool may_be_part(const struct jvm_chain *chain, const struct jvm_piece *piece)
+{
+    const struct jvm_piece *head = chain->pieces->pdata[0];
+    if (!may_be_one_jvm(tail_of(chain), piece, JVM_CLOCK_STEP_NS))
+        return false;
+    if (piece->has_pauses && jvm_mark_equal(head->first, piece->first))
+        return true;
+    if (!piece->has_banner)
+        return !tail_of(chain)->has_exit || piece->first.time_ns <= chain->last_ns;
+    if (!head->has_banner)
+        return piece->seen.start_ns <= head->seen.start_ns;
+    // Restarts often print their banners at the same uptime.
+    return is_dated(piece) && piece->seen.start_ns == head->seen.start_ns;
+}
+
+// Collections are missing after its banner, so that may be a copy of another chain's.
+static bool may_have_anothers_banner(const struct jvm_chain *chain)
+{
+    const struct jvm_piece *head = chain->pieces->pdata[0];
+    int64_t first_cycle = NONE;
+    for (guint i = 0; i < chain->pieces->len && first_cycle == NONE; i++)
+        first_cycle = ((struct jvm_piece *)chain->pieces->pdata[i])->first_cycle;
+    return head->has_banner && first_cycle > 0;
+}
+
+static int by_mark(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+{
+    return jvm_mark_compare(a, b);
+}
+
+static struct jvm_chain *begin_chain(const GPtrArray *others, struct jvm_piece *piece)
+{
+    struct jvm_chain *chain = g_new(struct jvm_chain, 1);
+    *chain = (struct jvm_chain){.pieces = g_ptr_array_new(),
+                                .first_number = UINT32_MAX,
+                                .strays = g_tree_new_full(by_mark, NULL, g_free, NULL),
+                                .seen = NOTHING_SEEN,
+                                .last_cycle = NONE,
+                                .safepoint_ns = NONE};
+    append(chain, piece);
+    for (guint i = 0; i < others->len && !chain->is_doubtful; i++)
+        chain->is_doubtful = may_be_part(others->pdata[i], piece);
+    return chain;
+}
+
 static int by_time(const void *a, const void *b)
 {
     const struct jvm_piece *x = *(struct jvm_piece *const *)a, *y = *(struct jvm_piece *const *)b;
     if (x->first.time_ns != y->first.time_ns)
         return x->first.time_ns < y->first.time_ns ? -1 : 1;
+    if (x->has_banner != y->has_banner)
+        return x->has_banner ? -1 : 1;
     return (x->last_ns > y->last_ns) - (x->last_ns < y->last_ns);
 }
 
@@ -247,6 +355,7 @@ static int by_number(const void *a, const void *b)
 static void free_chain(void *chain)
 {
     g_ptr_array_unref(((struct jvm_chain *)chain)->pieces);
+    g_tree_unref(((struct jvm_chain *)chain)->strays);
     g_free(chain);
 }
 
@@ -263,13 +372,17 @@ GPtrArray *jvm_chains_make(struct job *job, const GPtrArray *pieces, struct jvm_
     g_ptr_array_sort(sorted, by_time); // which is stable
     GPtrArray *chains = g_ptr_array_new_with_free_func(free_chain);
     // With one more than the limit, the job fails as they are written.
-    for (guint i = 0; i < sorted->len && chains->len <= JOB_RUN_LIMIT && !job->failure; i++) {
-        if (place(spool, chains, sorted->pdata[i]))
-            continue;
-        struct jvm_chain *chain = g_new(struct jvm_chain, 1);
-        *chain = (struct jvm_chain){g_ptr_array_new(), UINT32_MAX, NONE, NONE};
-        append(chain, sorted->pdata[i]);
-        g_ptr_array_add(chains, chain);
+    for (guint i = 0; i < sorted->len && chains->len <= JOB_RUN_LIMIT && !job->failure; i++)
+        if (!place(spool, chains, sorted->pdata[i]))
+            g_ptr_array_add(chains, begin_chain(chains, sorted->pdata[i]));
+    for (guint i = 0; i < chains->len; i++) {
+        struct jvm_chain *chain = chains->pdata[i];
+        chain->is_doubtful |= chains->len > 1 && may_have_anothers_banner(chain);
+        if (g_tree_nnodes(chain->strays) > STRAY_LIMIT)
+            job_fail(job,
+                     "parts of it that overlap differ in over %d lines, which is the limit; import "
+                     "each by itself",
+                     STRAY_LIMIT);
     }
     g_ptr_array_sort(chains, by_number);
     return chains;

@@ -5,13 +5,25 @@
 // shown to follow wins. A log with only uptime may not show whether a late piece is this JVM's,
 // after a missing file, or an older one's. It is then taken for this one's, and the note on gaps
 // says so.
+//
+// Pieces that overlap may each hide an edge, so a record is left out only if the chain has it.
 #pragma once
 
 #include "profiler/import/jvm/jvm_pieces.h"
 
+// A record that only an overlapping piece has.
+struct jvm_stray {
+    struct jvm_mark mark; // it comes first, so that a mark finds it
+    const struct jvm_piece *piece;
+    int64_t offset; // in the spool
+};
+
 struct jvm_chain {
     GPtrArray *pieces;     // borrowed, in time order; no record is in two
     uint32_t first_number; // the lowest of theirs
+    GTree *strays;         // its keys are struct jvm_stray, to be written among the pieces' records
+    struct span seen;      // on their clock, with what was left out
+    bool is_doubtful;      // it may be a part of another chain, behind an edge that was missed
 
     // The rest is jvm_chains.c's.
     int64_t last_cycle, safepoint_ns, quiet_ns, link_trust;

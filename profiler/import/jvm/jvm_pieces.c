@@ -33,6 +33,19 @@ struct cutter {
     GHashTable *streams; // prefix.stream -> struct stream
 };
 
+int jvm_mark_compare(const struct jvm_mark *a, const struct jvm_mark *b)
+{
+    const int64_t keys[][2] = {{a->time_ns, b->time_ns},
+                               {a->event, b->event},
+                               {a->cycle, b->cycle},
+                               {a->duration_ns, b->duration_ns},
+                               {a->name_hash, b->name_hash}};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
 // The line's time on the piece's clock, or NONE. A line with no stamp may have its logger's.
 static int64_t time_of(struct jvm_piece *piece, const struct line *line, struct jvm_line *parsed)
 {
@@ -100,6 +113,8 @@ static bool is_long_step(struct stretch *stretch, int64_t step_ns)
 static bool may_be_edge(struct stream *stream, const struct jvm_line *parsed, int64_t time_ns)
 {
     const struct jvm_piece *piece = stream->piece;
+    if (time_ns != NONE && piece->has_banner && piece->last_cycle == NONE && parsed->cycle > 0)
+        return true;
     if (time_ns == NONE || !piece->has_records)
         return false;
     bool is_long = is_long_step(&stream->stretch, time_ns - piece->seen.end_ns);

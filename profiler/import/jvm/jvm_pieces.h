@@ -3,8 +3,8 @@
 // may be. A needless cut does no harm, since jvm_chains.h joins the pieces again.
 //
 // An edge is missed where joined files skip so little that nothing shows it: one or two
-// collections, or a short time in a log with no numbers. A file that belongs there then becomes a
-// run of its own.
+// collections, or a short time in a log with no numbers. A file that belongs there is then merged
+// in if it overlaps enough to show that, and otherwise becomes a run of its own, with a warning.
 #pragma once
 
 #include "profiler/import/jvm/jvm_spool.h"
@@ -29,10 +29,12 @@ struct jvm_mark {
     guint name_hash;
 };
 
+// By time; the collector's work comes before a safepoint with the same stamp.
+int jvm_mark_compare(const struct jvm_mark *a, const struct jvm_mark *b);
+
 static inline bool jvm_mark_equal(struct jvm_mark a, struct jvm_mark b)
 {
-    return a.event == b.event && a.time_ns == b.time_ns && a.duration_ns == b.duration_ns &&
-           a.cycle == b.cycle && a.name_hash == b.name_hash;
+    return jvm_mark_compare(&a, &b) == 0;
 }
 
 static inline struct jvm_mark jvm_mark_of(const struct jvm_record *record)

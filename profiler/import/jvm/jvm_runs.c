@@ -9,6 +9,7 @@
 struct jvm {
     struct run *run;
     struct jvm_pauses pauses;
+    GTreeNode *stray;                     // the chain's next, or NULL
     struct jvm_mark recent[RECENT_MARKS]; // a ring
     size_t mark_count;
     int64_t last_cycle; // the highest GC(n), or NONE
@@ -80,9 +81,11 @@ static bool repeats(struct jvm *jvm, const struct jvm_record *record)
     return false;
 }
 
-static void add(struct jvm *jvm, const struct jvm_record *record, int64_t time_ns)
+static void add(struct jvm *jvm, const struct jvm_piece *piece, const struct jvm_record *record)
 {
     struct run *run = jvm->run;
+    follow_cycles(jvm, piece, record);
+    int64_t time_ns = on_clock(run->job, piece, record->time_ns);
     const struct jvm_line *line = &record->line;
     struct header *header = writer_header(run->job->writer);
     if (line->stamp.steady_ns != NONE && line->stamp.wall_ns != NONE && header->wall_ns == NONE) {
@@ -96,11 +99,27 @@ static void add(struct jvm *jvm, const struct jvm_record *record, int64_t time_n
     if (line->event >= JVM_PAUSE && repeats(jvm, record))
         return;
     if (jvm_line_is_pause(line)) {
+        jvm->has_pauses = true;
         jvm_pauses_add(&jvm->pauses, run, line, time_ns);
     } else if (line->event == JVM_STALL) {
         run_stall(run, jvm_line_span(line, time_ns), run_thread(run, line->name), KIND_LOCAL_GC);
     } else if (line->event == JVM_CPUS) {
         run_processors(run, PROCESSORS_AFFINITY, time_ns, line->count);
+    }
+}
+
+// Adds those that come before `next`, or all if that is NULL.
+static void add_strays(struct jvm *jvm, struct jvm_spool *spool, const struct jvm_record *next)
+{
+    for (; jvm->stray; jvm->stray = g_tree_node_next(jvm->stray)) {
+        const struct jvm_stray *stray = g_tree_node_key(jvm->stray);
+        const struct jvm_piece *piece = stray->piece;
+        struct jvm_mark limit = next ? jvm_mark_of(next) : stray->mark;
+        struct jvm_record record;
+        if (jvm_mark_compare(&stray->mark, &limit) > 0 ||
+            !jvm_spool_read(spool, piece->number, &(int64_t){stray->offset}, piece->end, &record))
+            return;
+        add(jvm, piece, &record);
     }
 }
 
@@ -127,11 +146,10 @@ static void add_piece(struct jvm *jvm, const struct jvm_piece *piece, struct jvm
     for (int64_t offset = piece->begin;
          job_commit(run->job) &&
          jvm_spool_read(spool, piece->number, &offset, piece->end, &record);) {
-        follow_cycles(jvm, piece, &record);
-        add(jvm, &record, on_clock(run->job, piece, record.time_ns));
+        add_strays(jvm, spool, &record);
+        add(jvm, piece, &record);
     }
     span_include(&run->seen, on_clock(run->job, piece, piece->seen.end_ns));
-    jvm->has_pauses |= piece->has_pauses;
     jvm->dropped_lines |= piece->dropped_lines;
     jvm->has_unreadable |= piece->has_unreadable;
     jvm->ends_in_pause |= piece->ends_in_pause;
@@ -161,11 +179,13 @@ static void write_notes(const struct jvm *jvm, const struct jvm_dialect *dialect
 static void write_run(struct run *run, const struct jvm_chain *chain, struct jvm_spool *spool,
                       const struct jvm_dialect *dialect)
 {
-    struct jvm jvm = {run, .last_cycle = NONE};
+    struct jvm jvm = {run, .stray = g_tree_node_first(chain->strays), .last_cycle = NONE};
     for (guint i = 0; i < chain->pieces->len; i++)
         add_piece(&jvm, chain->pieces->pdata[i], spool);
+    add_strays(&jvm, spool, NULL);
     jvm_pauses_end(&jvm.pauses, run);
     const struct jvm_piece *last = chain->pieces->pdata[chain->pieces->len - 1];
+    span_include(&run->seen, on_clock(run->job, last, chain->seen.end_ns));
     if (last->tail_ns)
         run->seen.end_ns = MAX(
             run->seen.end_ns,
@@ -184,13 +204,17 @@ void jvm_runs_read(struct job *job, const struct jvm_dialect *dialect)
     g_autoptr(GPtrArray) pieces = jvm_pieces_read(job, dialect->parse, spool);
     g_autoptr(GPtrArray) chains = jvm_chains_make(job, pieces, spool);
     struct runs *runs = runs_new(job, &class);
+    bool has_doubt = false;
     for (guint i = 0; i < chains->len && !job->failure; i++) {
         const struct jvm_chain *chain = chains->pdata[i];
         const struct line *line =
             &((struct jvm_piece *)pieces->pdata[chain->first_number])->first_line;
         write_run(runs_peek(runs, line) ? runs_restart(runs, line) : runs_find(runs, line), chain,
                   spool, dialect);
+        has_doubt |= chain->is_doubtful;
     }
+    if (has_doubt)
+        job_note(job, &note_jvm_log_doubtful_runs, NULL);
     runs_end(runs);
     jvm_spool_free(spool);
 }
