@@ -89,6 +89,10 @@ static void test_the_rival_had_the_cpu_longest(void)
     }
 }
 
+#ifndef SYS_poll // arm64 has only the other
+#define SYS_poll SYS_ppoll
+#endif
+
 #define NAME(text) text, sizeof(text) - 1
 #define SOCKET(...)                                                                                \
     {                                                                                              \
