@@ -36,8 +36,6 @@ struct row_index {
 // Borrows the recording.
 struct row_index *row_index_new(const struct recording *recording);
 void row_index_free(struct row_index *index);
-typedef struct row_index RowIndex;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowIndex, row_index_free)
 
 // The first of `samples` that is stamped at or after `time_ns`, or their count. O(log n).
 size_t row_index_seek(const struct recording *recording, struct rows samples, int64_t time_ns);

@@ -14,8 +14,6 @@ struct monitor *monitor_new(const struct record_options *options, struct writer 
                             struct profiler *profiler, struct metrics_file *metrics_file,
                             struct log *log);
 void monitor_free(struct monitor *monitor);
-typedef struct monitor Monitor;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Monitor, monitor_free)
 
 // An update has three steps around a commit. One is due about once a second, and less often if that
 // would take over 2% of a CPU; and whenever the lookout wants to look for spikes.

@@ -35,7 +35,7 @@ struct split {
 };
 
 struct side {
-    double mean, weight, observations;
+    double mean, observations;
     double variance; // of the mean
 };
 
@@ -84,8 +84,7 @@ static struct side side_of(const struct moments *totals, size_t first, size_t en
                               weight * weight / (b->weight_squared - a->weight_squared));
     // The greatest variance that a share of so many grains can have.
     double by_chance = 0.25 * (double)grain_ns / weight;
-    return (struct side){mean, weight, observations,
-                         MAX(by_chance, spread / MAX(1, observations - 1))};
+    return (struct side){mean, observations, MAX(by_chance, spread / MAX(1, observations - 1))};
 }
 
 static bool stands_out(const struct measure *measure, struct side left, struct side right)

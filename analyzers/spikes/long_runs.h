@@ -20,8 +20,6 @@ struct long_runs;
 // For the threads of one recording.
 struct long_runs *long_runs_new(const struct row_index *index);
 void long_runs_free(struct long_runs *runs);
-typedef struct long_runs LongRuns;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LongRuns, long_runs_free)
 
 // A new array of a thread's struct long_run, sorted and disjoint. `away` is the set of spans in
 // which it surely did not sleep at home, and in `dated` no long one is missing from that.
