@@ -73,13 +73,6 @@ struct analysis *sections_leader(struct service *service, const char *only)
                : verdict_leader(service);
 }
 
-json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
-                      const char *only)
-{
-    g_autoptr(Service) service = service_new(recording, options);
-    return sections_build(sections_leader(service, only), only);
-}
-
 void sections_print(struct text *text, const json_t *document, const char *only)
 {
     g_auto(GStrv) names = only ? g_strsplit(only, ",", -1) : NULL;

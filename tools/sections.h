@@ -36,10 +36,6 @@ struct analysis *sections_leader(struct service *service, const char *only);
 // request. `analysis` is the leading process.
 json_t *sections_build(struct analysis *analysis, const char *only);
 
-// service_new, sections_leader, then sections_build.
-json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
-                      const char *only);
-
 // One section's JSON; null if the recording lacks what it needs.
 json_t *sections_build_one(struct analysis *analysis, const char *name);
 

@@ -22,3 +22,13 @@ static inline void remove_tree(const char *path)
 {
     g_assert_no_errno(nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
 }
+
+// A path in a new folder, or for NULL that folder. Both go when the test ends.
+static inline const char *scratch_path(const char *name)
+{
+    char *folder = g_dir_make_tmp(NULL, NULL), *path = g_build_filename(folder, name, NULL);
+    g_test_queue_free(path);
+    g_test_queue_free(folder);
+    g_test_queue_destroy((GDestroyNotify)remove_tree, folder);
+    return path;
+}

@@ -186,7 +186,7 @@ static void add_pauses(GString *sql, const char *line)
     }
 }
 
-struct recording *scene_load_range(const struct scene *scene, struct span range)
+static struct recording *load_drawn(const struct scene *scene, struct span range)
 {
     g_autoptr(GString) sql = g_string_new(common_rows);
     int leaves[128] = {0};
@@ -210,9 +210,34 @@ struct recording *scene_load_range(const struct scene *scene, struct span range)
     return recording;
 }
 
+static const char *in_full(const char *line, GPtrArray *owner)
+{
+    if (!line || !g_ascii_isdigit(*line))
+        return line;
+    g_ptr_array_add(owner, scene_expand(line));
+    return owner->pdata[owner->len - 1];
+}
+
+struct recording *scene_load_range(const struct scene *scene, struct span range)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    struct scene drawn = *scene;
+    drawn.pauses = in_full(scene->pauses, lines);
+    for (size_t i = 0; i < G_N_ELEMENTS(scene->threads); i++)
+        drawn.threads[i] = in_full(scene->threads[i], lines);
+    return load_drawn(&drawn, range);
+}
+
 struct recording *scene_load(const struct scene *scene)
 {
     return scene_load_range(scene, SPAN_ALL);
+}
+
+json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
+                      const char *only)
+{
+    g_autoptr(Service) service = service_new(recording, options);
+    return sections_build(sections_leader(service, only), only);
 }
 
 json_t *scene_json(const struct scene *scene, const struct analysis_options *options)

@@ -8,6 +8,7 @@
 //   ^       woken, and not yet running
 //   space   not alive, before or after all the others
 // A pause's: s for its sync phase, p for the rest, and a space outside it.
+// A line that begins with a digit is in the short form of scene_expand.
 #pragma once
 
 #include "tools/sections.h"
@@ -39,6 +40,10 @@ char *scene_expand(const char *text);
 #define SCENE_WAIT(thread, ms, changes)                                                            \
     "UPDATE long_wait SET " changes " WHERE thread_id = " #thread " AND end_ns = " #ms "000000;"
 #define SCENE_WOKEN(thread, ms, by) SCENE_WAIT(thread, ms, "ended_by = 'task', by_thread_id = " #by)
+
+// service_new, sections_leader, then sections_build.
+json_t *sections_json(const struct recording *recording, const struct analysis_options *options,
+                      const char *only);
 
 // All the sections' JSON, with nothing cut. `options` may be NULL.
 json_t *scene_json(const struct scene *scene, const struct analysis_options *options);

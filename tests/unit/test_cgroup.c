@@ -116,7 +116,7 @@ static void test_layouts(void)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
         g_test_message("%s", layouts[i].why);
-        g_autofree char *tree = g_dir_make_tmp("cgroup-XXXXXX", NULL);
+        const char *tree = scratch_path(NULL);
         for (const struct file *file = layouts[i].files; file->path; file++) {
             g_autofree char *path = g_build_filename(tree, file->path, NULL);
             g_autofree char *folder = g_path_get_dirname(path);
@@ -126,19 +126,16 @@ static void test_layouts(void)
             g_assert_true(g_file_set_contents_full(path, contents->str, -1, 0, 0600, NULL));
         }
         g_autofree char *got = describe(tree);
-        remove_tree(tree);
         g_assert_cmpstr(got, ==, layouts[i].want);
     }
 }
 
 static void test_fifo_does_not_block(void)
 {
-    g_autofree char *tree = g_dir_make_tmp("cgroup-XXXXXX", NULL);
-    g_autofree char *path = g_build_filename(tree, "cpu.stat", NULL);
+    const char *path = scratch_path("cpu.stat");
     g_assert_cmpint(mkfifo(path, 0600), ==, 0);
     int64_t throttled_ns;
     g_assert_false(cgroup_throttled(path, &throttled_ns));
-    remove_tree(tree);
 }
 
 int main(int argc, char **argv)

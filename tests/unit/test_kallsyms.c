@@ -1,6 +1,5 @@
 #include "profiler/stacks/names/kallsyms.h"
-
-#include <glib/gstdio.h>
+#include "tests/unit/helpers.h"
 
 static const char listing[] = "ffffffff81000000 T _stext\n"
                               "ffffffff81000100 T schedule\n"
@@ -17,7 +16,7 @@ static const char listing[] = "ffffffff81000000 T _stext\n"
 static void put(const char *folder, const char *name, const char *text)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_assert_true(text ? g_file_set_contents(path, text, -1, NULL) : g_remove(path) == 0);
+    g_assert_true(g_file_set_contents(path, text, -1, NULL));
 }
 
 static void test_late_code_takes_no_name(void)
@@ -35,7 +34,7 @@ static void test_late_code_takes_no_name(void)
         {"between two modules", 0xffffffffc0022000, NULL},
         {"between two BPF programs", 0xffffffffc0030400, NULL},
     };
-    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    const char *folder = scratch_path(NULL);
     put(folder, "kallsyms", listing);
     put(folder, "modules", "disk 36864 0 - Live 0xffffffffc0010000\n");
     struct kallsyms *kallsyms = kallsyms_read(folder, NULL);
@@ -50,9 +49,6 @@ static void test_late_code_takes_no_name(void)
     put(folder, "modules", "tape 36864 0 - Live 0xffffffffc0010000\n");
     g_assert_true(kallsyms_is_stale(kallsyms));
     kallsyms_free(kallsyms);
-    put(folder, "kallsyms", NULL);
-    put(folder, "modules", NULL);
-    g_rmdir(folder);
 }
 
 int main(int argc, char **argv)

@@ -3,9 +3,8 @@
 #include "schema/db.h"
 #include "schema/expirer.h"
 #include "schema/reader.h"
+#include "tests/unit/helpers.h"
 #include "tests/unit/scene.h"
-
-#include <glib/gstdio.h>
 
 #define MS(n) #n "000000"
 #define OPEN(from, seen)                                                                           \
@@ -113,12 +112,8 @@ static void test_segments_lead_to_their_rows(void)
 
 static json_t *result_of(const char *const threads[3], const char *sql, int threshold_ms)
 {
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    struct scene scene = {.sql = sql, .long_waits = true, .threshold_ms = threshold_ms};
-    for (size_t i = 0; i < 3 && threads[i]; i++) {
-        g_ptr_array_add(lines, scene_expand(threads[i]));
-        scene.threads[i] = lines->pdata[i];
-    }
+    const struct scene scene = {
+        NULL, {threads[0], threads[1], threads[2]}, sql, true, threshold_ms};
     return scene_json(&scene, NULL);
 }
 
@@ -242,8 +237,7 @@ static void test_the_waker_is_the_straggler(void)
 // Thread 1 sleeps on, 2 woke and 3 may have, unseen. The wait of 4 ends after the cuts.
 static void test_expiry_keeps_waits_that_go_on(void)
 {
-    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
-    g_autofree char *path = g_build_filename(folder, "out.db", NULL);
+    const char *path = scratch_path("out.db");
     g_autoptr(Writer) writer = writer_create(path, "record", false, NULL);
     writer_header(writer)->start_ns = 0;
     writer_header(writer)->end_ns = 1000;
@@ -275,8 +269,6 @@ static void test_expiry_keeps_waits_that_go_on(void)
         g_assert_cmpint(recording->long_waits[1].end_ns, ==, 800);
         g_assert_cmpuint(recording->sample_count, ==, 2);
     }
-    g_unlink(path);
-    g_rmdir(folder);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,7 @@
 // A note's words and figures, and which notes a writer keeps.
 #include "schema/reader.h"
 #include "schema/writer.h"
+#include "tests/unit/helpers.h"
 
 #include <math.h>
 
@@ -57,8 +58,7 @@ static void test_writer_bounds_them(void)
 {
     static const struct note_type limit = {"limit", NOTE_LIMIT, "{number}"};
     static const struct note_type hit = {"hit", NOTE_INFO, "It held.", .is_event = true};
-    g_autofree char *path = g_strdup_printf("%s/notes-%08x.db", g_get_tmp_dir(), g_random_int());
-    g_autoptr(Writer) writer = writer_create(path, "record", false, NULL);
+    g_autoptr(Writer) writer = writer_create(scratch_path("notes.db"), "record", false, NULL);
     int shown = 0;
     writer_on_note(writer, count_note, &shown);
     for (int i = 0; i < 600; i++) {

@@ -246,12 +246,9 @@ static void test_wakers_with_a_home(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(homes); i++) {
         g_test_message("%s", homes[i].why);
-        g_autofree char *waiter = scene_expand("200w30W200w"),
-                        *waker = scene_expand(homes[i].waker);
-        g_autofree char *colleague = homes[i].colleague ? scene_expand(homes[i].colleague) : NULL;
         g_autoptr(Recording) recording = scene_load(&(struct scene){
             NULL,
-            {waiter, waker, colleague},
+            {"200w30W200w", homes[i].waker, homes[i].colleague},
             "UPDATE long_wait SET ended_by = 'interrupt';"
             "UPDATE long_wait SET address = 64, ended_by = 'task', by_thread_id = 1 WHERE stack_id "
             "= " SCENE_STACK(

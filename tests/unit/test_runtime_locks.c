@@ -39,8 +39,9 @@ static void test_a_wait_within_a_request(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
-        g_autofree char *thread = scene_expand(cases[i].thread), *got = NULL;
-        g_autoptr(Recording) recording = scene_load(&(struct scene){NULL, {thread}, cases[i].sql});
+        g_autofree char *got = NULL;
+        g_autoptr(Recording) recording =
+            scene_load(&(struct scene){NULL, {cases[i].thread}, cases[i].sql});
         g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
         struct task_wait wait;
         if (task_wait_within(analysis_process(service->subject, 0),
@@ -87,10 +88,8 @@ static void test_convoys(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_test_message("%s", cases[i].why);
-        g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
         struct scene scene = {.sql = cases[i].sql};
-        for (size_t n = 0; n < 3 && cases[i].threads[n]; n++)
-            g_ptr_array_add(lines, (void *)(scene.threads[n] = scene_expand(cases[i].threads[n])));
+        memcpy(scene.threads, cases[i].threads, sizeof cases[i].threads);
         g_autoptr(json_t) report = scene_json(&scene, NULL);
         const json_t *convoy = scene_at(report, "convoys/0");
         g_autofree char *got =

@@ -1,10 +1,9 @@
 // What the writer puts, the reader gives back.
 #include "schema/dictionary.h"
 #include "schema/reader.h"
+#include "tests/unit/helpers.h"
 
-#include <glib/gstdio.h>
 #include <sqlite3.h>
-#include <unistd.h>
 
 static struct recording *load_sql(const char *sql)
 {
@@ -33,24 +32,9 @@ static void assert_stack(const struct recording *recording, uint32_t stack_id, c
     g_assert_cmpstr(text->str, ==, want);
 }
 
-static void remove_file(void *path)
-{
-    g_unlink(path);
-}
-
-// The file is removed when the test ends.
-static const char *scratch_path(void)
-{
-    g_autofree char *name = g_strdup_printf("stallscope-test-%d.db", getpid());
-    char *path = g_build_filename(g_get_tmp_dir(), name, NULL);
-    g_test_queue_free(path);
-    g_test_queue_destroy(remove_file, path);
-    return path;
-}
-
 static void test_round_trip(void)
 {
-    const char *path = scratch_path();
+    const char *path = scratch_path("a.db");
     g_autoptr(Writer) writer = writer_create(path, "record", false, NULL);
     g_autoptr(Dictionary) dictionary = dictionary_new(writer);
     uint32_t module = dictionary_module(dictionary, MODULE_FILE, "/lib/libx.so", NULL, 0);
@@ -83,7 +67,7 @@ static void test_round_trip(void)
 
 static void test_blocked_writer(void)
 {
-    const char *path = scratch_path();
+    const char *path = scratch_path("a.db");
     g_autoptr(Writer) writer = writer_create(path, "record", false, NULL);
     g_assert_true(writer_publish(writer, NULL));
     sqlite3 *other = NULL;

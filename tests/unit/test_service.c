@@ -31,16 +31,10 @@
     "UPDATE pause SET process_id = " #n ", thread_id = " #n ";"                                    \
     "UPDATE coverage SET process_id = " #n " WHERE source = 'pauses';"
 
-// The lines are as for scene_expand.
 static struct recording *load(const char *const threads[4], const char *pauses, const char *sql,
                               struct span range)
 {
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    struct scene scene = {.sql = sql};
-    for (size_t i = 0; i < 4 && threads[i]; i++)
-        g_ptr_array_add(lines, (void *)(scene.threads[i] = scene_expand(threads[i])));
-    if (pauses)
-        g_ptr_array_add(lines, (void *)(scene.pauses = scene_expand(pauses)));
+    const struct scene scene = {pauses, {threads[0], threads[1], threads[2], threads[3]}, sql};
     return scene_load_range(&scene, range);
 }
 

@@ -4,26 +4,14 @@
 #include "schema/embedded.h"
 #include "schema/expirer.h"
 #include "schema/reader.h"
-
-#include <glib/gstdio.h>
+#include "tests/unit/helpers.h"
 
 extern const struct embedded schema_files[];
-
-static void remove_folder(void *folder)
-{
-    g_autofree char *path = g_build_filename(folder, "a.db", NULL);
-    g_unlink(path);
-    g_rmdir(folder);
-    g_free(folder);
-}
 
 // A recording from 0 to 10000, which is removed when the test ends.
 static struct writer *create(void)
 {
-    char *folder = g_dir_make_tmp(NULL, NULL);
-    g_test_queue_destroy(remove_folder, folder);
-    g_autofree char *path = g_build_filename(folder, "a.db", NULL);
-    struct writer *writer = writer_create(path, "record", false, NULL);
+    struct writer *writer = writer_create(scratch_path("a.db"), "record", false, NULL);
     writer_header(writer)->start_ns = 0;
     writer_header(writer)->end_ns = 10000;
     return writer;

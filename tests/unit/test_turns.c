@@ -72,14 +72,10 @@ static void check(const struct example *examples, size_t count, int grain_ms)
             if (!(example->engines & engine))
                 continue;
             g_test_message("%s, engine %d", example->why, engine);
-            g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
             struct scene scene = {.sql = example->sql,
                                   .long_waits = engine != SWITCHES,
                                   .threshold_ms = engine == TOTALS ? 10 : 0};
-            for (size_t i = 0; i < G_N_ELEMENTS(example->threads) && example->threads[i]; i++) {
-                g_ptr_array_add(lines, scene_expand(example->threads[i]));
-                scene.threads[i] = lines->pdata[i];
-            }
+            memcpy(scene.threads, example->threads, sizeof example->threads);
             g_autofree char *got = describe(&scene, grain_ms);
             if (!g_str_equal(got, example->want)) {
                 g_test_message("got '%s', not '%s'", got, example->want);
@@ -280,9 +276,9 @@ static void test_turns(void)
 
 static void test_blocked_time_is_reported(void)
 {
-    g_autofree char *line = scene_expand(CALM "30K" CALM "50K" CALM);
-    const struct scene scene = {
-        .threads = {line}, .sql = ON("K", "fdatasync", "disk", "'/data/log'"), .long_waits = true};
+    const struct scene scene = {.threads = {CALM "30K" CALM "50K" CALM},
+                                .sql = ON("K", "fdatasync", "disk", "'/data/log'"),
+                                .long_waits = true};
     g_autoptr(json_t) result = scene_json(&scene, NULL);
     g_assert_cmpint(scene_ms(result, "stalls/blocked/total_ns"), ==, 80);
     g_assert_cmpint(scene_ms(result, "stalls/blocked/longest_ns"), ==, 50);
@@ -297,8 +293,7 @@ static void test_blocked_time_is_reported(void)
 
 static void test_hot_functions_have_callers(void)
 {
-    g_autofree char *line = scene_expand("30m10p20a");
-    g_autoptr(json_t) result = scene_json(&(struct scene){.threads = {line}}, NULL);
+    g_autoptr(json_t) result = scene_json(&(struct scene){.threads = {"30m10p20a"}}, NULL);
     g_assert_cmpstr(scene_text(result, "hot/symbol=mark/callers/0/symbol"), ==, "collect");
     g_assert_cmpfloat(json_real_value(scene_at(result, "hot/symbol=mark/callers/0/share")), ==,
                       0.75);
