@@ -10,7 +10,6 @@ from harness import (MS, ONE_CPU, ORDINARY_USER, PARANOIA, WORKLOADS, analyze, b
 from results import codes_found, curve, examined, finding, unexamined
 from toolchains import GO, build_ghc, build_go, go_mmu
 
-full = pytest.mark.full
 both_go = pytest.mark.parametrize("version", GO)
 TWO_PROCESSORS = {**os.environ, "GOMAXPROCS": "2"}
 CALLS = {"query_database": "asleep", "hash_password": "running"}
@@ -72,7 +71,7 @@ def check_safe_calls(report, calls):
 @pytest.mark.full
 @pytest.mark.root
 @pytest.mark.speed
-@variants("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])
+@pytest.mark.parametrize("flags", ["-N2", "-N2 -qg", "-N4", "-N4 -qg"])
 def test_an_unsafe_foreign_call_is_the_straggler(flags):
     calls = record_ghc("unsafe", flags)
     check_unsafe_calls(analyze(), calls)
@@ -80,8 +79,7 @@ def test_an_unsafe_foreign_call_is_the_straggler(flags):
 
 @pytest.mark.full
 @pytest.mark.root
-@pytest.mark.parametrize("flags", ["-N2", "-N4", pytest.param("-N2 -qg", marks=full),
-                                   pytest.param("-N4 -qg", marks=full)])
+@pytest.mark.parametrize("flags", ["-N2", "-N4", "-N2 -qg", "-N4 -qg"])
 def test_a_safe_foreign_call_is_not_blamed(flags):
     calls = record_ghc("safe", flags)
     check_safe_calls(analyze(), calls)
@@ -123,8 +121,7 @@ def test_pause_time_is_divided_as_it_was_spent(mode, count, pause_us):
 
 @pytest.mark.full
 @pytest.mark.root
-@pytest.mark.parametrize("collector", ["G1", pytest.param("Serial", marks=full),
-                                       pytest.param("Parallel", marks=full)])
+@pytest.mark.parametrize("collector", ["G1", "Serial", "Parallel"])
 def test_a_jvms_pauses_are_not_charged_to_what_ran_meanwhile(collector):
     """The Java compiler, in a small nursery, collects often while its own code is being compiled."""
     record("--budget", "off", "--", need("java"), f"-XX:+Use{collector}GC", "-Xmn2m",
@@ -181,7 +178,7 @@ def test_an_ordinary_user_is_told_why_gos_pauses_are_unknown():
 @pytest.mark.root
 @pytest.mark.speed
 @both_go
-@pytest.mark.parametrize("runs", [1, pytest.param(5, marks=full)])
+@pytest.mark.parametrize("runs", [1, 5])
 def test_assists_and_background_work_against_gos_own_curve(version, runs):
     windows_ms, errors = [50, 100, 200, 500], []
     for _ in range(runs):

@@ -15,7 +15,6 @@ from toolchains import build_ghc, java_command
 
 pytestmark = pytest.mark.root
 
-FULL = pytest.mark.full
 FREE_THREADED = CONDA / "python-nogil" / "bin" / "python3"
 
 
@@ -30,9 +29,7 @@ def run_java(version, mode, *options):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("version, options", [
-    (21, []), pytest.param(21, ["-XX:+ZGenerational"], marks=FULL),
-    pytest.param(None, [], marks=FULL), pytest.param(25, [], marks=FULL)], ids=str)
+@pytest.mark.parametrize("version, options", [(21, []), (21, ["-XX:+ZGenerational"]), (None, []), (25, [])], ids=str)
 def test_zgc_stalls_agree_with_the_log(version, options):
     log, lengths = run_java(version, "relocate", "-XX:+UseZGC", "-XX:+UnlockDiagnosticVMOptions",
                             "-XX:+ZStressRelocateInPlace", "-Xlog:gc:gc.log", *options)
@@ -43,7 +40,7 @@ def test_zgc_stalls_agree_with_the_log(version, options):
     assert sum(lengths) == pytest.approx(sum(logged), rel=0.1)
 
 
-JDKS = pytest.mark.parametrize("version", [21, pytest.param(None, marks=FULL), pytest.param(25, marks=FULL)])
+JDKS = pytest.mark.parametrize("version", [21, None, 25])
 
 
 @pytest.mark.full

@@ -212,7 +212,7 @@ class Disk:
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("crashes", [50, pytest.param(1000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("crashes", [50, 1000])
 def test_a_loss_of_power_costs_only_the_last_seconds(busy, crashes):
     record("-p", busy.pid, "--keep", "1s", "--duration", "4s", **spied_on())
     busy.kill()

@@ -215,9 +215,8 @@ for _ in range(20_000):
 """
 
 
-@pytest.mark.full
+@pytest.mark.full  # it would flood other recorders too
 @bpf
-@pytest.mark.timed  # it would flood other recorders too
 def test_a_child_is_found_though_outsiders_filled_the_ring(spawn):
     target = spawn(*ONE_CPU, "sh", "-c", 'read go; "$0" wait; true', build_c("family.c"), stdin=subprocess.PIPE)
     recorder = start_recording(spawn, "--engine", "bpf", "-p", target.pid)

@@ -146,8 +146,7 @@ def run_ghc(program, *flags, **options):
 
 
 @pytest.mark.timed
-@variants("built, flags", [(["-threaded"], ["-N2"]), (["-threaded"], ["-N3", "-qg"]),
-                           pytest.param([], [], marks=pytest.mark.full)])
+@variants("built, flags", [(["-threaded"], ["-N2"]), (["-threaded"], ["-N3", "-qg"]), ([], [])])
 def test_ghc_count_equals_the_rts(built, flags):
     collections = run_ghc(build_ghc("GhcCollect.hs", *built), *flags)
     report = analyze()

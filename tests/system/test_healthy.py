@@ -26,7 +26,7 @@ def is_healthy(latencies):
 
 @pytest.mark.full
 @pytest.mark.speed
-@pytest.mark.parametrize("wanted", [1, pytest.param(10, marks=pytest.mark.full)])
+@pytest.mark.parametrize("wanted", [1, 10])
 @pytest.mark.parametrize("name", SERVERS)
 def test_a_healthy_server_gives_no_finding(name, wanted):
     healthy = 0

@@ -36,8 +36,7 @@ def test_zgc_mmu_matches_its_own(java):
 
 
 @pytest.mark.parametrize("java", JAVAS)
-@variants("collector", ["G1", "Z", *(pytest.param(name, marks=pytest.mark.full)
-                                     for name in ["Parallel", "Serial", "Shenandoah"])])
+@variants("collector", ["G1", "Z", "Parallel", "Serial", "Shenandoah"])
 def test_jvm_pauses_are_its_safepoints(java, collector):
     log = run_java(java, "gc*,safepoint:file=gc.log", f"-XX:+Use{collector}GC")
     totals = [int(ns) for ns in re.findall(r"Total: (\d+) ns", log)]
@@ -57,7 +56,7 @@ def test_gctrace_of_a_real_run(version):
 
 
 @pytest.mark.full
-@variants("flags", [["-N2"], ["-N2", "-qg"]])
+@pytest.mark.parametrize("flags", [["-N2"], ["-N2", "-qg"]])
 def test_eventlog_agrees_with_the_runtimes_statistics(flags):
     program = build_ghc("GhcCollect.hs", "-threaded", "-eventlog")
     subprocess.run([program, "+RTS", *flags, "-l", "-olrun.eventlog", "-tstats", "--machine-readable"],

@@ -36,10 +36,8 @@ def has_java_names():
 
 @pytest.mark.timed
 @variants("collector, how", [
-    ("G1", "launched"), ("Serial", "attached"),
-    *(pytest.param(*case, marks=pytest.mark.full) for case in [
-        ("G1", "attached"), ("Serial", "launched"), ("Parallel", "launched"),
-        ("Parallel", "attached"), ("Z", "launched"), ("Z", "attached")])])
+    ("G1", "launched"), ("Serial", "attached"), ("G1", "attached"), ("Serial", "launched"),
+    ("Parallel", "launched"), ("Parallel", "attached"), ("Z", "launched"), ("Z", "attached")])
 def test_safepoints_agree_with_the_log(spawn, collector, how):
     run_workload(spawn, how, [*java(LOG, f"-XX:+Use{collector}GC"), "churn", 1000])
     logged = logged_safepoints()
@@ -66,8 +64,8 @@ def check_counted_loop(report):
 
 
 @pytest.mark.full
-@variants("flags", [["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["-Xint"],
-                    ["-XX:+PreserveFramePointer"], ["-XX:-TieredCompilation"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [["-Xrs", "-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["-Xint"],
+                                   ["-XX:+PreserveFramePointer"], ["-XX:-TieredCompilation"]], ids=" ".join)
 def test_it_is_named_without_being_asked(flags):
     """The signal with which jcmd attaches would kill the first."""
     assert record("--no-ask", "--", *java(*flags), "churn", 1000, status=7).stdout == "done\n"

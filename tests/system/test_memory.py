@@ -12,7 +12,7 @@ import noise
 import recordings
 import scenes
 from harness import (MS, ONE_CPU, ORDINARY_USER, PARANOIA, S, analyze, build_c, error_line, executable,
-                     json_lines, need, query, record, stallscope, variants)
+                     json_lines, need, query, record, stallscope)
 from noted import notes
 from results import codes_found, examined, kinds_found
 
@@ -100,7 +100,7 @@ def test_a_quiet_run_has_every_series_and_no_rate_without_a_counter():
 
 @pytest.mark.full
 @pytest.mark.skipif(FIRST_CPU == LAST_CPU, reason="needs two CPUs")
-@variants("cpus, nodes", [({FIRST_CPU, LAST_CPU}, 2), ({LAST_CPU}, None)])
+@pytest.mark.parametrize("cpus, nodes", [({FIRST_CPU, LAST_CPU}, 2), ({LAST_CPU}, None)])
 def test_one_numa_node_does_not_speak_for_the_others(cpus, nodes):
     for node, cpu in enumerate([FIRST_CPU, LAST_CPU]):
         Path(f"sys/devices/system/cpu/cpu{cpu}/node{node}").mkdir(parents=True)

@@ -73,8 +73,9 @@ def test_preloaded_library_that_moves_the_program():
 
 
 @pytest.mark.full
-@variants("how, path, words", [("attached", "arguments[2]", ["./huge.so"]), ("launched", '"./huge.so"', []),
-                               ("launched", "arguments[2]", ["./huge.so"]), ("attached", '"./huge.so"', [])])
+@pytest.mark.parametrize("how, path, words", [
+    ("attached", "arguments[2]", ["./huge.so"]), ("launched", '"./huge.so"', []),
+    ("launched", "arguments[2]", ["./huge.so"]), ("attached", '"./huge.so"', [])])
 def test_library_that_is_loaded_late_and_moves_the_program(spawn, how, path, words):
     shutil.copy(build_c("text_preload.c", "-shared", "-fPIC"), "./huge.so")
     output = run_workload(spawn, how, [program(f"-DBY_PLUGIN={path}", "-no-pie"), "midway", *words],

@@ -15,7 +15,6 @@ from toolchains import build_ghc, build_go, dotnet_command, java_command
 
 pytestmark = pytest.mark.root
 
-full = pytest.mark.full
 OPTIONS = ["--pause", "collect", "--sync", "wait_for_threads"]
 PYTHON_HANG = """
 import gc, os, time
@@ -90,8 +89,7 @@ def assert_hang_is_found(span, when):
 @variants("mode, when, function", [
     ("asleep", "throughout", "flush_heap"), ("asleep", "to the middle", "flush_heap"),
     ("running", "from the middle", "mark_forever"), ("sync", "throughout", "query_database"),
-    ("sync", "to the middle", "query_database"),
-    pytest.param("sync", "from the middle", "query_database", marks=full)])
+    ("sync", "to the middle", "query_database"), ("sync", "from the middle", "query_database")])
 def test_a_pause_with_an_end_outside_the_recording(spawn, mode, when, function):
     target = start(spawn, build_c("pause_hang.c"), mode)
     span = record_hang(spawn, target, when, *OPTIONS)
@@ -123,11 +121,10 @@ def test_a_hang_shows_while_it_is_being_recorded(spawn):
 
 
 @pytest.mark.full
-@variants("mode, when, options", [
+@pytest.mark.parametrize("mode, when, options", [
     ("deep", "throughout", OPTIONS), ("deep", "from the middle", OPTIONS),
-    ("tail", "throughout", ["--pause", "collect_later"]),
-    pytest.param("tail", "to the middle", ["--pause", "collect_later"], marks=full),
-    pytest.param("asleep", "throughout", [*OPTIONS, "--call-graph", "none"], marks=full)])
+    ("tail", "throughout", ["--pause", "collect_later"]), ("tail", "to the middle", ["--pause", "collect_later"]),
+    ("asleep", "throughout", [*OPTIONS, "--call-graph", "none"])])
 def test_a_hang_that_stacks_do_not_show_is_not_ruled_out(spawn, mode, when, options):
     record_hang(spawn, start(spawn, build_c("pause_hang.c"), mode), when, *options)
     assert analyze()["pauses"]["evidence"] == "lower-bound"
@@ -165,19 +162,16 @@ RUNTIMES = ["jvm", "ghc", "cpython", "go debian sync", "go current dump"]
 @pytest.mark.full
 @pytest.mark.parametrize("name, when", [
     *((name, "throughout") for name in RUNTIMES), ("go current sync", "from the middle"),
-    *(pytest.param(name, "from the middle", marks=full) for name in RUNTIMES),
-    *(pytest.param(name, "throughout", marks=full)
-      for name in ["go current sync", "go debian dump", "go debian syscall", "go current syscall",
-                   "jvm library"])])
+    *((name, "from the middle") for name in RUNTIMES),
+    *((name, "throughout")
+      for name in ["go current sync", "go debian dump", "go debian syscall", "go current syscall", "jvm library"])])
 def test_a_runtime_that_hangs_in_a_pause(spawn, name, when):
     span = record_hang(spawn, start_runtime(spawn, name), when, "--no-ask")
     assert_hang_is_found(span, when)
 
 
 @pytest.mark.timed
-@variants("name", ["native", "jvm", "go current sync",
-                   *(pytest.param(name, marks=full)
-                     for name in ["ghc", "cpython", "go debian sync"])])
+@variants("name", ["native", "jvm", "go current sync", "ghc", "cpython", "go debian sync"])
 def test_a_program_that_never_pauses_has_none_exactly(spawn, name):
     if name == "native":
         recorder = attach(spawn, start(spawn, build_c("pause_hang.c"), "sync"), *OPTIONS)

@@ -17,8 +17,6 @@ from harness import (MS, ORDINARY_USER, OWN_PIDS, S, SOURCE, analyze, build_c, e
 from noted import subjects, told
 from probing import attach, defined_uprobes, start_waiting
 
-FULL = pytest.mark.full
-
 
 class Service:
     """The churning workload, with its log in a file so that it never blocks."""
@@ -70,7 +68,7 @@ def wait_for_recording(duration_ns, file="out.db"):
 
 @pytest.mark.full
 @pytest.mark.root
-@pytest.mark.parametrize("kills", [3, pytest.param(100, marks=FULL)])
+@pytest.mark.parametrize("kills", [3, 100])
 def test_kill_9(spawn, service, kills):
     target = service()
     chance = random.Random(kills)
@@ -173,7 +171,7 @@ def test_launched_command_outlives_a_failed_recording(spawn):
 
 @pytest.mark.full
 @pytest.mark.root
-@pytest.mark.parametrize("hold_s", [1.5, pytest.param(5, marks=FULL)])
+@pytest.mark.parametrize("hold_s", [1.5, 5])
 def test_reader_that_holds_the_file_loses_nothing(spawn, service, hold_s):
     target = service()
     recorder = start_recording(spawn, *target.attach)
@@ -211,7 +209,7 @@ def test_stopped_recorder_counts_its_loss(spawn, service):
 
 
 @pytest.mark.full
-@variants("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
+@pytest.mark.parametrize("user", [{}, ORDINARY_USER], ids=["as-is", "ordinary"])
 def test_a_loss_that_lasts_to_the_end_is_counted(user):
     """No later record comes, with which the kernel would report it."""
     script = 'sleep 0.1; kill -STOP $PPID; "$0" count 1000; kill -CONT $PPID'
@@ -262,7 +260,7 @@ def switch_coverage():
 
 
 @pytest.mark.timed
-@pytest.mark.parametrize("calm_s, coverage", [(0, [(0,)]), pytest.param(6, [(0,), (1,)], marks=FULL)])
+@variants("calm_s, coverage", [(0, [(0,)]), (6, [(0,), (1,)])])
 def test_budget_sheds_and_restores_switch_records(calm_s, coverage):
     record("--engine", "perf", "--runtime", "none", "--budget", "0.5%", "-F", 99, "--", sys.executable, "-c",
            PING_PONG % calm_s)
@@ -349,7 +347,7 @@ def test_unwritable_metrics_fail_before_the_command_runs():
     assert "nowhere/out.prom" in result.stderr and os.listdir() == []
 
 
-@FULL
+@pytest.mark.full
 @pytest.mark.root
 @pytest.mark.speed
 def test_ten_minute_soak_levels_off(spawn, service):

@@ -105,7 +105,7 @@ def test_time_on_a_cpu_that_came_online_is_unknown(spawn, was_online):
 
 
 @pytest.mark.full
-@variants("user", USERS)
+@pytest.mark.parametrize("user", USERS)
 def test_2000_threads_under_a_low_descriptor_limit(spawn, user):
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if hard < 2100 * os.cpu_count() * 3:

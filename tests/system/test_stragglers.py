@@ -1,8 +1,7 @@
 """Workers that park on one condition variable, against their own log of who came last."""
 import pytest
-from harness import MS, ONE_CPU, ORDINARY_USER, analyze, build_c, json_lines, record, variants
+from harness import MS, ONE_CPU, ORDINARY_USER, analyze, build_c, json_lines, record
 
-full = pytest.mark.full
 PAUSES = 24
 
 
@@ -31,10 +30,9 @@ def wrong(pairs):
 
 @pytest.mark.full
 @pytest.mark.root
-@variants("prefix, protocol, work_us", [
-    ([], "broadcast", 2000), (ONE_CPU, "relocking", 0),
-    pytest.param([], "broadcast", 0, marks=full), pytest.param([], "relocking", 2000, marks=full),
-    pytest.param(ONE_CPU, "broadcast", 200, marks=full)], ids=str)
+@pytest.mark.parametrize("prefix, protocol, work_us", [
+    ([], "broadcast", 2000), (ONE_CPU, "relocking", 0), ([], "broadcast", 0), ([], "relocking", 2000),
+    (ONE_CPU, "broadcast", 200)], ids=str)
 def test_with_root_the_last_arrival_is_named(prefix, protocol, work_us):
     pairs = judge(*prefix, build_c("pause_parking.c"), protocol, PAUSES, work_us,
                   options=["--budget", "off"])
@@ -46,12 +44,12 @@ def test_with_root_the_last_arrival_is_named(prefix, protocol, work_us):
 
 
 @pytest.mark.full
-@variants("protocol, options, user", [
+@pytest.mark.parametrize("protocol, options, user", [
     ("broadcast", [], ORDINARY_USER),
     pytest.param("broadcast", ["--call-graph", "none"], {}, marks=pytest.mark.root),
-    pytest.param("polling", [], {}, marks=[pytest.mark.root, full]),
-    pytest.param("relocking", [], ORDINARY_USER, marks=full),
-    pytest.param("broadcast", ["--budget", "0.3%"], {}, marks=[pytest.mark.root, full])], ids=str)
+    pytest.param("polling", [], {}, marks=pytest.mark.root),
+    ("relocking", [], ORDINARY_USER),
+    pytest.param("broadcast", ["--budget", "0.3%"], {}, marks=pytest.mark.root)], ids=str)
 def test_with_less_evidence_no_other_thread_is(protocol, options, user):
     assert wrong(judge(build_c("pause_parking.c"), protocol, PAUSES, 2000, options=options,
                        **user)) == []

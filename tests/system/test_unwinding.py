@@ -12,7 +12,6 @@ from toolchains import GO, build_ghc, build_go, java_command, run
 
 NO_FP = "-fomit-frame-pointer"
 FP = "-fno-omit-frame-pointer"
-full = pytest.mark.full
 
 
 def record_shapes(*shapes, flags=(NO_FP,), options=(), ms=120, compiler="gcc", **popen):
@@ -53,9 +52,9 @@ def line_of(source, marker):
     ("gcc", [NO_FP]),
     ("gcc", [NO_FP, "-static"]),
     ("clang", [NO_FP, "-fuse-ld=lld"]),
-    pytest.param("gcc", [NO_FP, "-no-pie"], marks=full),
-    pytest.param("gcc", [NO_FP, "-static-pie"], marks=full),
-    pytest.param("gcc", [FP], marks=full),
+    ("gcc", [NO_FP, "-no-pie"]),
+    ("gcc", [NO_FP, "-static-pie"]),
+    ("gcc", [FP]),
 ], ids=lambda value: "".join(value))
 def test_stacks_reach_the_threads_entry(compiler, flags):
     if "-fuse-ld=lld" in flags:
@@ -125,7 +124,7 @@ def test_the_size_of_the_copy_can_be_set():
         assert 20 < len(sample.names) < 130
 
 
-@full
+@pytest.mark.full
 def test_thousands_of_distinct_stacks_are_all_kept():
     record("--no-canary", "--budget", "off", "-F", 10000, "--stack-bytes", 8192, "--",
            build_c("bench_compute.c"), 40960, 20000)
@@ -173,7 +172,7 @@ def test_a_split_of_cpu_time():
         assert 100 * len(within(name, found)) / len(found) == pytest.approx(percent, abs=3)
 
 
-@full
+@pytest.mark.full
 def test_the_split_agrees_with_perf():
     found = of_thread(record_shapes("split", ms=1500, options=["-F", "4000"]), "split")
     perf = [need("perf"), "--buildid-dir", os.getcwd()]
@@ -186,7 +185,7 @@ def test_the_split_agrees_with_perf():
 
 
 @variants("compiler, flags", [
-    ("gcc", ["-g"]), ("clang", ["-g"]), pytest.param("gcc", ["-gdwarf-4", "-gz"], marks=full),
+    ("gcc", ["-g"]), ("clang", ["-g"]), ("gcc", ["-gdwarf-4", "-gz"]),
 ], ids=lambda value: "".join(value))
 def test_inlined_calls_and_lines(compiler, flags):
     found = within("inliner", record_shapes("inline", flags=flags, compiler=compiler))
@@ -200,10 +199,9 @@ def test_inlined_calls_and_lines(compiler, flags):
 @pytest.mark.timed
 @variants("go, flags, graph", [
     *[(go, ["-ldflags=-s -w"], "auto") for go in GO],
-    *[pytest.param(go, [], "fp", marks=full) for go in GO],
-    *[pytest.param(go, ["-ldflags=-s -w", "-buildmode=pie"], "auto", marks=full) for go in GO],
-    pytest.param("debian", ["-ldflags=-s -w -linkmode=external -extld=gcc", "-buildmode=pie"],
-                 "auto", marks=full),
+    *[(go, [], "fp") for go in GO],
+    *[(go, ["-ldflags=-s -w", "-buildmode=pie"], "auto") for go in GO],
+    ("debian", ["-ldflags=-s -w -linkmode=external -extld=gcc", "-buildmode=pie"], "auto"),
 ], ids=lambda value: "".join(value))
 def test_go(go, flags, graph):
     record("--no-canary", "-F", "3000", "--call-graph", graph, "--",
@@ -232,7 +230,7 @@ def test_a_stack_ends_at_its_first_haskell_frame(flag, caller):
         assert re.fullmatch(caller, sample.names[-1])
 
 
-@full
+@pytest.mark.full
 @pytest.mark.parametrize("sign", "+-")
 def test_java_stacks_are_whole_with_or_without_frame_pointers(sign):
     record("--no-canary", "--", *java_command("WordCount.java", f"-XX:{sign}PreserveFramePointer"))
@@ -253,8 +251,8 @@ def build_cpp():
 
 
 @pytest.mark.full
-@variants("build, name", [(build_cpp, "words::Counter<long>::add"),
-                          (build_rust, "word_count::add")], ids=["c++", "rust"])
+@pytest.mark.parametrize("build, name", [(build_cpp, "words::Counter<long>::add"),
+                                         (build_rust, "word_count::add")], ids=["c++", "rust"])
 def test_names_are_demangled(build, name):
     record("--no-canary", "--", build(), 200)
     found = samples()
@@ -275,7 +273,7 @@ REAL_PROGRAMS = {
 
 
 @variants("program", REAL_PROGRAMS, quick=2)
-@variants("count", [2000, pytest.param(10000, marks=full)])
+@variants("count", [2000, 10000])
 def test_cached_rules_agree_with_libunwind(program, count):
     replay = STALLSCOPE.parent / "tests/replay/replay"
     result = json.loads(run(need(replay), count, *REAL_PROGRAMS[program]()))

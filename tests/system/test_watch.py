@@ -186,7 +186,7 @@ def metric_values(path):
 
 
 @pytest.mark.full
-@variants("trigger", [[], ["--trigger", "spike>250ms"]], ids=["no-trigger", "trigger"])
+@pytest.mark.parametrize("trigger", [[], ["--trigger", "spike>250ms"]], ids=["no-trigger", "trigger"])
 def test_flight_recorder_keeps_and_counts_a_spike(spawn, redis, trigger):
     with redis.load(1000) as load:
         recorder = start_recording(spawn, "-p", redis.pid, "--keep", "1s", "--metrics", "out.prom", *trigger)
