@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -25,10 +26,11 @@ CACHE = Path(tempfile.gettempdir()) / f"stallscope-workloads-{os.geteuid()}"
 US, MS, S = 10**3, 10**6, 10**9
 # Popen's options for running as an ordinary user.
 ORDINARY_USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-# A prefix that keeps a command to one CPU.
+# Prefixes that run a command as that user (which takes root), in a pid namespace of its own, and on one CPU.
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 OWN_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 ONE_CPU = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 # The engine of a recording by root whose test names none: bpf or perf. Empty leaves it to stallscope.
 ENGINE = os.environ.get("STALLSCOPE_ENGINE", "")
 
@@ -77,6 +79,12 @@ def build_c(name, *flags, compiler="gcc"):
     return cached(source.stem, [source, *sorted(WORKLOADS.glob("*.h")), compiler, *flags], make)
 
 
+def preloading(name, **variables):
+    """An environment in which stallscope, even a sanitized one, loads that file of tests/workloads first."""
+    return {**os.environ, "LD_PRELOAD": str(build_c(name, "-shared", "-fPIC")),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0", **variables}
+
+
 @functools.cache
 def executable():
     """A copy of stallscope that an ordinary user can run wherever the checkout is."""
@@ -97,6 +105,14 @@ def stallscope(*arguments, status=0, **options):
     result = subprocess.run([executable(), *with_engine(arguments, options)], **options)
     assert status is None or result.returncode == status, result.stderr
     return result
+
+
+def cpu_s(*arguments):
+    """The CPU time that stallscope takes to run."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    stallscope(*arguments)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def need_bpf():
@@ -127,6 +143,11 @@ def analyze(*arguments, file="out.db", **options):
 def query(sql, *parameters, file="out.db"):
     with contextlib.closing(sqlite3.connect(f"file:{file}?mode=rw", uri=True)) as db:
         return db.execute(sql, parameters).fetchall()
+
+
+def change(script, file="out.db"):
+    with contextlib.closing(sqlite3.connect(file)) as db:
+        db.executescript(script)
 
 
 def json_lines(text):

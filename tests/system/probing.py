@@ -145,5 +145,10 @@ def assert_agrees(rows, count, total_ns):
     assert abs(found_ns - total_ns) <= max(0.05 * total_ns, 150 * US * count)
 
 
+def v8_collections(log):
+    """The length of each that --trace-gc logged."""
+    return [float(ms) * MS for ms in re.findall(r" MB, (?:pooled: .*?, )?([\d.]+) / ", log)]
+
+
 def perf_map(pid):
     return Path(f"/tmp/perf-{pid}.map")

@@ -197,7 +197,7 @@ def dotnet_pauses(spawn):
 def node_pauses(spawn):
     command = [need("node"), "--trace-gc", WORKLOADS / "node_collect.js", "main", 600]
     log = probing.run_workload(spawn, "attached", command, source="thread-pauses")
-    logged = [float(ms) * MS for ms in re.findall(r" MB, (?:pooled: .*?, )?([\d.]+) / ", log)]
+    logged = probing.v8_collections(log)
     return {"count": len(logged), "total_ns": round(sum(logged))}
 
 

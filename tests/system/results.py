@@ -1,4 +1,4 @@
-"""Picks things out of the JSON of `analyze`, and out of out.db."""
+"""Picks things out of the JSON of `analyze`."""
 
 
 def curve(report, name):

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (CONDA, ORDINARY_USER, S, US, WORKLOADS, build_c, json_lines, need, wait_until)
+from harness import CONDA, ORDINARY_USER, S, US, WORKLOADS, build_c, json_lines, need, wait_until
 from toolchains import build_go, java_command
 
 DEBIAN = CONDA / "debian"  # where tools/packages unpacks the servers

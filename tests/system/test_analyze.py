@@ -16,8 +16,7 @@ from pathlib import Path
 
 import pytest
 import scenes
-from harness import (MS, ORDINARY_USER, S, SOURCE, analyze, error_line, executable, stallscope,
-                     wait_until)
+from harness import MS, ORDINARY_USER, S, SOURCE, analyze, change, error_line, executable, stallscope, wait_until
 
 HOSTILE = "a\x1b[2J\x1b]title\x07\r\n\x9b31m\u202e%s%n\"\\') OR 1 --<b>"
 
@@ -65,11 +64,6 @@ def keys_of(value):
     if isinstance(value, dict):
         return set(value).union(*map(keys_of, value.values()))
     return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
-
-
-def change(sql, file="out.db"):
-    with contextlib.closing(sqlite3.connect(file)) as db:
-        db.executescript(sql)
 
 
 def text(*arguments, **options):

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, query, record,
+from harness import (MS, ORDINARY_USER, S, analyze, build_c, error_line, executable, preloading, query, record,
                      recorded_ns, stallscope, start_recording, variants, wait_until)
 from noted import codes, figures
 
@@ -138,10 +138,8 @@ def test_no_room_runs_nothing(small_disk, free_kib):
 def spied_on(sync_ms=0):
     """Options for a recorder that writes to the folder `disk`."""
     os.mkdir("disk")
-    return {"output": os.path.realpath("disk/out.db"), "env": {
-        **os.environ, "LD_PRELOAD": str(build_c("disk_spy.c", "-shared", "-fPIC")),
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        "SPY_FOLDER": os.path.realpath("disk"), "SPY_LOG": "spy.log", "SPY_SYNC_MS": str(sync_ms)}}
+    return {"output": os.path.realpath("disk/out.db"), "env": preloading(
+        "disk_spy.c", SPY_FOLDER=os.path.realpath("disk"), SPY_LOG="spy.log", SPY_SYNC_MS=str(sync_ms))}
 
 
 def spy_log():

@@ -8,11 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (ORDINARY_USER, OWN_PIDS, PARANOIA, build_c, error_line, executable, need, query,
+from harness import (AS_NOBODY, ORDINARY_USER, OWN_PIDS, PARANOIA, build_c, error_line, executable, need, query,
                      stallscope, wait_until)
 
 ROOT = pytest.mark.root
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if ORDINARY_USER else []
+NOBODY = AS_NOBODY if ORDINARY_USER else []
 
 
 def run(prefix, *arguments, **options):

@@ -14,12 +14,12 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (ONE_CPU, ORDINARY_USER, OWN_PIDS, S, analyze, build_c, error_line, executable, json_lines,
-                     need, need_bpf, query, record, start_recording, variants, wait_until, watched_ms)
+from harness import (AS_NOBODY, ONE_CPU, ORDINARY_USER, OWN_PIDS, S, analyze, build_c, error_line, executable,
+                     json_lines, need, need_bpf, preloading, query, record, start_recording, variants,
+                     wait_until, watched_ms)
 from noted import codes, told
 from probing import defined_uprobes, read_until_ready, release, release_to_end, start_waiting
 
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 bpf = pytest.mark.usefixtures("bpf_loads")
 
 
@@ -80,8 +80,7 @@ def test_a_refusing_kernel_gets_perf(cause, words):
     ("on_switch", "perf", "engine.fell-back"), ("on_return", "bpf", "sleeps.polled"),
     ("on_lock", "bpf", "kernel.locks-unseen"), ("uprobe", "bpf", "pauses.no-probes"), ("tally", "bpf", None)], quick=2)
 def test_it_goes_on_without_a_refused_program(program, used, code):
-    refusing = {**os.environ, "REFUSED": program, "LD_PRELOAD": str(build_c("no_program.c", "-shared", "-fPIC")),
-                "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    refusing = preloading("no_program.c", REFUSED=program)
     record("--engine", "auto", "--pause", "write_log", "-e", "page-faults", "--",
            build_c("off_cpu.c"), "nap", 100_000, 101_000, watched_ms(400) // 100, env=refusing)
     report = analyze()
@@ -94,7 +93,7 @@ def test_it_goes_on_without_a_refused_program(program, used, code):
 
 @bpf
 @pytest.mark.parametrize("prefix", [
-    [*NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"], OWN_PIDS,
+    [*AS_NOBODY, "--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"], OWN_PIDS,
 ], ids=["capabilities", "pid-namespace"])
 def test_bpf_needs_neither_root_nor_the_hosts_pids(prefix):
     done = record_under(prefix, "--", build_c("family.c"))
@@ -145,7 +144,7 @@ def test_a_container_is_recorded_from_outside(spawn):
 def test_an_exec_that_gains_privileges_is_followed():
     program = shutil.copy(build_c("off_cpu.c"), "secretive")
     os.chmod(program, 0o111)
-    record("--engine", "bpf", "--", *NOBODY, "sh", "-c", "./secretive count 50; true")
+    record("--engine", "bpf", "--", *AS_NOBODY, "sh", "-c", "./secretive count 50; true")
     (pid, exec_number), = query("SELECT pid, exec_number FROM process WHERE name = 'secretive'")
     assert exec_number == 1 and not codes("process.privileged")
     assert query("SELECT 1 FROM samples WHERE pid = ? AND event = 'cpu-clock'", pid)

@@ -1,5 +1,4 @@
 """A recording of each released format opens whole, and gives the JSON that it gave then."""
-import contextlib
 import fcntl
 import gzip
 import json
@@ -7,12 +6,10 @@ import os
 import re
 import resource
 import select
-import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import (ORDINARY_USER, SOURCE, analyze, build_c, error_line, executable, query,
-                     stallscope)
+from harness import ORDINARY_USER, SOURCE, analyze, change, error_line, executable, preloading, query, stallscope
 
 FIXTURES = SOURCE / "tests" / "fixtures"
 FORMATS = sorted(int(path.name.split(".")[0].split("-")[1]) for path in FIXTURES.glob("format-*.db.gz"))
@@ -23,11 +20,6 @@ SENTENCES = {"summary", "headline", "detail", "advice", "warnings", "why", "hint
 def unpack(number):
     Path("old.db").write_bytes(gzip.decompress((FIXTURES / f"format-{number}.db.gz").read_bytes()))
     return json.loads((FIXTURES / f"format-{number}.json").read_text())
-
-
-def change(script):
-    with contextlib.closing(sqlite3.connect("old.db")) as db:
-        db.executescript(script)
 
 
 def assert_still_there(then, now, where="result"):
@@ -74,7 +66,6 @@ def test_opens_whole_in_every_command_in_a_read_only_folder(number):
         Path("shelf", name).write_bytes(before)
         Path("shelf", name).chmod(0o444)
     Path("shelf").chmod(0o555)
-    Path().chmod(0o777)
 
     hot = analyze(file="shelf/a.db", **ORDINARY_USER)["hot"]
     assert sum(row["self_ns"] for row in hot) == cpu_ns
@@ -117,7 +108,7 @@ FORMAT_1_NOTES = """INSERT INTO note VALUES
 
 def test_a_note_of_format_1_keeps_its_quotes_out_of_a_report():
     unpack(1)
-    change(FORMAT_1_NOTES)
+    change(FORMAT_1_NOTES, "old.db")
     assert "hunter2" in json.dumps(analyze(file="old.db"))
     stallscope("report", "old.db", "-o", "out.html")
     page = Path("out.html").read_text()
@@ -131,7 +122,7 @@ def write_series():
 
 def test_import_into_upgrades_and_keeps_every_row():
     unpack(1)
-    change(FORMAT_1_NOTES + "; CREATE INDEX mine ON note (kind)")
+    change(FORMAT_1_NOTES + "; CREATE INDEX mine ON note (kind)", "old.db")
     shape = tables("old.db")
     before, verdict = rows(shape), analyze("--only", "findings,pauses,hot", file="old.db")
     stallscope(*write_series())
@@ -172,10 +163,8 @@ def test_an_upgrade_that_is_killed_loses_nothing(spawn):
     os.mkfifo("spy.log")
     with open("spy.log", "r+b", buffering=0) as log:
         fcntl.fcntl(log, fcntl.F_SETPIPE_SZ, 4096)
-        importer = spawn(executable(), *write_series(), env={
-            **os.environ, "LD_PRELOAD": str(build_c("disk_spy.c", "-shared", "-fPIC")),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-            "SPY_FOLDER": os.getcwd(), "SPY_LOG": "spy.log", "SPY_SYNC_MS": "0"})
+        importer = spawn(executable(), *write_series(), env=preloading(
+            "disk_spy.c", SPY_FOLDER=os.getcwd(), SPY_LOG="spy.log", SPY_SYNC_MS="0"))
         while Path("old.db").read_bytes()[:4096] == before[:4096]:  # until it says format 2
             assert select.select([log], [], [], 30)[0]
             log.read(4096)
@@ -192,7 +181,7 @@ def test_an_upgrade_that_is_killed_loses_nothing(spawn):
 def test_a_name_that_the_user_took_in_format_1_stays_theirs(script, name):
     unpack(1)
     verdict = analyze(file="old.db")
-    change(script)
+    change(script, "old.db")
     before = Path("old.db").read_bytes()
     assert analyze(file="old.db") == verdict
     result = stallscope(*write_series(), status=1)
@@ -201,5 +190,5 @@ def test_a_name_that_the_user_took_in_format_1_stays_theirs(script, name):
 
 def test_a_missing_column_of_format_1_is_still_damage():
     unpack(1)
-    change("ALTER TABLE note DROP COLUMN text")
+    change("ALTER TABLE note DROP COLUMN text", "old.db")
     assert "damaged" in error_line(stallscope("analyze", "old.db", status=1))

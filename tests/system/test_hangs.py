@@ -11,13 +11,11 @@ from pathlib import Path
 import pytest
 
 import scenes
-from harness import (MS, S, SOURCE, analyze, error_line, executable, query, record, recorded_ns, stallscope,
-                     start_recording, variants, wait_until)
+from harness import (MS, S, SOURCE, analyze, change, error_line, executable, query, record, recorded_ns,
+                     stallscope, start_recording, variants, wait_until)
 from noted import codes
 
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["INT", "TERM"])
-# A shell makes its background jobs ignore Ctrl-C, and the tests may be one.
-HEEDING = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
 
 
 def hidden_files():
@@ -39,7 +37,7 @@ def full_pipe():
 def test_an_endless_input(spawn, folder, command, source, number):
     os.mkfifo("fifo")
     reader = spawn(executable(), *command, source, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                   env={**os.environ, "TMPDIR": str(folder)}, **HEEDING)
+                   env={**os.environ, "TMPDIR": str(folder)})
     wait_until(hidden_files, "the import to begin")
     reader.send_signal(number)
     assert reader.wait(5) == (1 if command[0] == "import" else -number)
@@ -54,7 +52,7 @@ def test_an_interrupted_export_leaves_the_old_file(spawn, full_pipe, number):
     Path("stacks").write_text("precious")
     # It says that there are no stacks while its file is open, and gets no further.
     exporter = spawn(executable(), "export", "out.db", "--as", "folded", "-o", "stacks",
-                     stderr=full_pipe, **HEEDING)
+                     stderr=full_pipe)
     wait_until(lambda: "pipe_write" in Path(f"/proc/{exporter.pid}/wchan").read_text(), "the export")
     assert hidden_files()
     exporter.send_signal(number)
@@ -111,11 +109,6 @@ def test_a_reader_that_never_lets_go(spawn):
         recorder.terminate()
         assert "keeps it locked" in recorder.communicate(timeout=15)[1] and recorder.returncode == 1
     assert analyze()["recording"]["complete"] is False
-
-
-def change(script):
-    with contextlib.closing(sqlite3.connect("out.db")) as db:
-        db.executescript(script)
 
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"

@@ -1,16 +1,14 @@
 """Programs that copy their code, which would carry a uprobe's breakpoint with it."""
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MS, WORKLOADS, analyze, build_c, need, query, record, variants, watched_ms
+from harness import WORKLOADS, analyze, build_c, need, query, record, variants, watched_ms
 from noted import notes, told
 from probing import (assert_agrees, assert_counted_where_covered, both_ways, causes, own_calls,
-                     pause_evidence, pause_rows, release_to_end,
-                     run_workload, start_waiting)
+                     pause_evidence, pause_rows, release_to_end, run_workload, start_waiting, v8_collections)
 from recorded_stacks import WHOLE, assert_nearly_all, samples, within
 from results import curve
 
@@ -121,7 +119,7 @@ def large_node(*arguments):
 
 
 def assert_node_is_seen(output):
-    logged = [float(ms) * MS for ms in re.findall(r" MB, (?:pooled: .*?, )?([\d.]+) / ", output)]
+    logged = v8_collections(output)
     assert_agrees(pause_rows("thread"), len(logged), sum(logged))
     assert "scavenge" in causes()
     collecting = [sample for sample in samples() if "Scavenge" in "".join(sample.names[:1])]

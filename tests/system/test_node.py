@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import (MS, ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record,
-                     start_recording, variants, wait_until, watched_ms)
+from harness import (ORDINARY_USER, WORKLOADS, analyze, json_lines, need, query, record, start_recording,
+                     variants, wait_until, watched_ms)
 from probing import (assert_agrees, causes, pause_rows, perf_map, release, run_workload,
-                     start_waiting, stop)
+                     start_waiting, stop, v8_collections)
 from results import curve, hot_symbols
 
 pytestmark = pytest.mark.root
@@ -22,7 +22,7 @@ def node(*arguments, flags=()):
 def test_collections_agree_with_the_log(spawn, how):
     output = run_workload(spawn, how, node("main", 700, flags=["--trace-gc"]),
                           source="thread-pauses")
-    logged = [float(ms) * MS for ms in re.findall(r" MB, (?:pooled: .*?, )?([\d.]+) / ", output)]
+    logged = v8_collections(output)
     assert_agrees(pause_rows("thread"), len(logged), sum(logged))
     assert "scavenge" in causes()
     report = analyze()

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 import noise
-from harness import (MS, ONE_CPU, ORDINARY_USER, OWN_PIDS, PARANOIA, S, US, analyze, build_c, error_line,
-                     executable, json_lines, need, query, record, recorded_ns, start_recording,
+from harness import (AS_NOBODY, MS, ONE_CPU, ORDINARY_USER, OWN_PIDS, PARANOIA, S, US, analyze, build_c,
+                     error_line, executable, json_lines, need, query, record, recorded_ns, start_recording,
                      wait_until)
 from noted import notes, told
 from results import kinds_found, mmu, warning_codes
+from scenes import RUNNING
 
 AS_BOTH = pytest.mark.parametrize("user", [pytest.param({}, id="root", marks=pytest.mark.root),
                                            pytest.param(ORDINARY_USER, id="ordinary")])
@@ -25,7 +26,6 @@ ALL_WAYS = pytest.mark.parametrize("engine, user", [
 # Tracepoints give the pids of the kernel's first namespace, whose inode is fixed.
 SEES_WAKEUPS = os.geteuid() == 0 and os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
 needs_wakeups = pytest.mark.skipif(not SEES_WAKEUPS, reason="needs root, in the host's pid namespace")
-RUNNING = 1  # in the switch table
 
 # Samples of one kind that have a function on their stack.
 UNDER = """
@@ -374,8 +374,7 @@ def test_a_program_under_a_quota_is_told_so(quota):
 @pytest.mark.full
 @pytest.mark.root
 def test_an_ordinary_user_sees_the_quota_of_a_sleepy_server(quota, spawn):
-    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    target = spawn(*quota(2000), *user, *workload("serve", 2, 10**5))
+    target = spawn(*quota(2000), *AS_NOBODY, *workload("serve", 2, 10**5))
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 3, "its threads")
     record("-p", target.pid, "--duration", "1s", **ORDINARY_USER)
     result = analyze()

@@ -17,7 +17,7 @@ def kin(*flags):
 
 @pytest.mark.timed
 @variants("how, shape, at_least", [
-    ("attached", "leaderless", PAUSES + 10), ("attached", "forks", PAUSES), 
+    ("attached", "leaderless", PAUSES + 10), ("attached", "forks", PAUSES),
     ("launched", "leaderless", PAUSES + 10), ("attached", "worker", 10), ("launched", "worker", PAUSES),
     ("launched", "churn", PAUSES - 1), ("attached", "churn", PAUSES - 1)])
 def test_no_pause_is_missing_from_what_is_covered(spawn, how, shape, at_least):

@@ -1,11 +1,10 @@
 """The cost of reading a recording grows in step with what it holds."""
 import json
 import os
-import resource
 import subprocess
 
 import pytest
-from harness import MS, S, US, executable, stallscope
+from harness import MS, S, US, cpu_s, executable
 from scenes import LOCK, SOURCES, START_NS, Scene
 
 
@@ -30,13 +29,6 @@ def churning(count, as_processes):
             scene.insert("loss", source="samples", start_ns=life["start_ns"],
                          end_ns=life["start_ns"] + 50 * US, count=1)
     return scene
-
-
-def cpu_s(*arguments):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    stallscope(*arguments)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 @pytest.mark.full

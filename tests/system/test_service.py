@@ -3,12 +3,11 @@ import csv
 import gzip
 import json
 import random
-import resource
 from pathlib import Path
 
 import noise
 import pytest
-from harness import (MS, ONE_CPU, S, SOURCE, US, analyze, build_c, json_lines, record, stallscope,
+from harness import (MS, ONE_CPU, S, SOURCE, US, analyze, build_c, cpu_s, json_lines, record, stallscope,
                      wait_until, watched_ms)
 from results import examined, kinds_found, unexamined
 from scenes import LOCK, START_NS, WOKEN, Scene, pausing, slow_memory
@@ -177,13 +176,6 @@ def many_workers(count, as_processes, length_ns):
                         LOCK if locks else None)
             time_ns += chance.randrange(4 * MS, 76 * MS)
     return scene
-
-
-def cpu_s(*arguments):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    stallscope(*arguments)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 @pytest.mark.speed
