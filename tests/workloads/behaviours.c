@@ -1,5 +1,5 @@
 // Does one thing after another: behaviours THREADS NAME:MILLISECONDS...
-// Prints when each began and ended and, for `stream`, how many bytes it read.
+// Prints when each began and ended.
 #include "workload.h"
 
 #include <inttypes.h>
@@ -55,13 +55,6 @@ static char *next_block(void)
     return buffer + atomic_fetch_add(&streamed_bytes, BLOCK_BYTES) % STREAM_BYTES;
 }
 
-static NAMED void stream(void)
-{
-    const volatile char *block = next_block();
-    for (int i = 0; i < BLOCK_BYTES; i += 64)
-        (void)block[i];
-}
-
 // Stores that pass the caches by: the most traffic that one core can make.
 static NAMED void flood(void)
 {
@@ -74,8 +67,8 @@ static NAMED void flood(void)
 static const struct behaviour {
     const char *name;
     void (*step)(void);
-} behaviours[] = {{"parse", parse},         {"render", render}, {"mixed", mixed}, {"light", light},
-                  {"mmap", churn_mappings}, {"stream", stream}, {"flood", flood}};
+} behaviours[] = {{"parse", parse}, {"render", render},       {"mixed", mixed},
+                  {"light", light}, {"mmap", churn_mappings}, {"flood", flood}};
 
 static const struct behaviour *current;
 static int64_t deadline_ns;
@@ -113,7 +106,7 @@ int main(int argc, char **argv)
     if (count < 1 || count > MOST_THREADS)
         return 2;
     for (int i = 2; i < argc && !buffer; i++)
-        if (find(argv[i])->step == stream || find(argv[i])->step == flood)
+        if (find(argv[i])->step == flood)
             fill_buffer();
     puts("ready");
     fflush(stdout);
@@ -127,10 +120,8 @@ int main(int argc, char **argv)
             pthread_create(&threads[n], NULL, work, NULL);
         for (long n = 0; n < count; n++)
             pthread_join(threads[n], NULL);
-        int64_t end_ns = now_ns(), bytes = atomic_exchange(&streamed_bytes, 0);
-        printf("{\"name\": \"%s\", \"start_ns\": %" PRId64 ", \"end_ns\": %" PRId64
-               ", \"bytes_per_s\": %.0f}\n",
-               current->name, start_ns, end_ns, 1e9 * (double)bytes / (double)(end_ns - start_ns));
+        printf("{\"name\": \"%s\", \"start_ns\": %" PRId64 ", \"end_ns\": %" PRId64 "}\n",
+               current->name, start_ns, now_ns());
         fflush(stdout);
     }
     return 0;

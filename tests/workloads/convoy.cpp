@@ -83,7 +83,8 @@ template <typename Lock> void contend(int64_t end_ns)
         });
     for (std::thread &thread : threads)
         thread.join();
-    std::printf("{\"lock\": %zu, \"cpu_ns\": %ld}\n", reinterpret_cast<size_t>(lock), std::clock() * US);
+    std::printf("{\"lock\": %zu, \"cpu_ns\": %ld}\n", reinterpret_cast<size_t>(lock),
+                std::clock() * US);
 }
 
 } // namespace

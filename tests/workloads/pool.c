@@ -5,12 +5,10 @@
 //   compute  four workers only compute
 //   spin     they take turns at a spin lock, and hold it in hold_lock
 //   mutex    likewise at a mutex
-//   hog      three spin for a lock that the fourth holds in hog_lock, and never waits for
 // MEMORY is where the lock lies:
-//   anonymous, file, memfd, sysv  shared; but for the first, each process maps it at its own
-//   address private                       each of two processes has its own, at one address, and
-//   two threads
-// Each worker prints its pid, its lock's address the time for which it waited, and its CPU time.
+//   anonymous, file, memfd, sysv  shared; but for the first, at another address in each process
+//   private                       two processes of two threads have one each, at one address
+// Each worker prints its pid, its lock's address and its CPU time.
 #include "locks.h"
 
 #include <fcntl.h>
@@ -33,14 +31,9 @@ static bool is(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
-static NAMED void hold_lock(int count)
+static NAMED void hold_lock(void)
 {
-    compute(count);
-}
-
-static NAMED void hog_lock(void)
-{
-    compute(20 * TURN);
+    compute(TURN);
 }
 
 static NAMED void other_work(void)
@@ -48,41 +41,27 @@ static NAMED void other_work(void)
     compute(TURN / 10);
 }
 
-static NAMED void hog(void)
-{
-    if (pthread_spin_trylock(&lock->spin) == 0) {
-        hog_lock();
-        pthread_spin_unlock(&lock->spin);
-    }
-}
-
-static NAMED long long take_turn(void)
+static NAMED void take_turn(void)
 {
     bool sleeps = is(work, "mutex");
-    long long asked_ns = now_ns();
     sleeps ? pthread_mutex_lock(&lock->mutex) : pthread_spin_lock(&lock->spin);
-    long long waited_ns = now_ns() - asked_ns;
-    hold_lock(is(work, "hog") ? 1 : TURN);
+    hold_lock();
     // Threads that share a CPU would seldom meet at a lock whose holder never sleeps.
     if (is(memory, "private"))
         sleep_for(200 * US);
     sleeps ? pthread_mutex_unlock(&lock->mutex) : pthread_spin_unlock(&lock->spin);
-    return waited_ns;
 }
 
-static void *serve(void *is_first)
+static void *serve(void *unused)
 {
-    long long waited_ns = 0;
     while (now_ns() < end_ns) {
-        if (is(work, "hog") && is_first)
-            hog();
-        else if (!is(work, "compute"))
-            waited_ns += take_turn();
+        if (!is(work, "compute"))
+            take_turn();
         other_work();
     }
-    dprintf(1, "{\"pid\": %d, \"lock\": \"%p\", \"waited_ns\": %lld, \"cpu_ns\": %lld}\n", getpid(),
-            (void *)lock, waited_ns, (long long)cpu_ns());
-    return NULL;
+    dprintf(1, "{\"pid\": %d, \"lock\": \"%p\", \"cpu_ns\": %lld}\n", getpid(), (void *)lock,
+            (long long)cpu_ns());
+    return unused;
 }
 
 // Earlier mappings stay, so each call gives a new address.
@@ -118,12 +97,12 @@ static void make_lock(void)
         pthread_spin_init(&lock->spin, PTHREAD_PROCESS_SHARED);
 }
 
-static void run_threads(int count, bool has_first)
+static void run_threads(int count)
 {
     pthread_t threads[WORKERS];
     for (int i = 1; i < count; i++)
         pthread_create(&threads[i], NULL, serve, NULL);
-    serve(has_first ? lock : NULL);
+    serve(NULL);
     for (int i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
 }
@@ -137,7 +116,7 @@ int main(int argc, char **argv)
     memory = argv[4];
     make_lock();
     if (is(argv[1], "threads")) {
-        run_threads(WORKERS, true);
+        run_threads(WORKERS);
         return 0;
     }
     int threads = is(memory, "private") ? 2 : 1;
@@ -145,7 +124,7 @@ int main(int argc, char **argv)
         if (object >= 0)
             map_lock();
         if (fork() == 0) {
-            run_threads(threads, i == 0);
+            run_threads(threads);
             return 0;
         }
     }
