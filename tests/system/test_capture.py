@@ -38,12 +38,13 @@ def full(*values, **options):
                  id="perf"),
     pytest.param(lambda: ["--", build_c("stack_shapes.c"), 300, "huge"], id="stacks-outgrow-the-copy"),
     full(lambda: ["--", build_c("family.c")], id="children"),
-    full(lambda: ["--", build_go("go_churn.go"), 500], id="go"),
+    full(lambda: ["--", build_go("go_churn.go"), 500, "go.trace"], id="go"),
     full(lambda: ["--", *java_command("Safepoints.java"), "churn", 1000], id="jvm"),
     full(lambda: ["--", *dotnet_command("Suspensions.cs"), "churn", 1000], id="dotnet"),
 ])
 def test_a_launch_replays(command):
-    record("--capture", "run.capture", *command(), status=None)
+    result = record("--capture", "run.capture", *command(), status=None)
+    assert result.returncode in (0, 7), result.stderr  # Java's and .NET's workloads end with 7
     assert_replays()
 
 

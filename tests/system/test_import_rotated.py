@@ -229,6 +229,7 @@ def test_files_that_do_not_go_together_are_refused(first, second, words):
 
 def test_no_input_is_overwritten():
     stallscope("import", write("start,end\n1,2\n", "a"), write("start,end\n3,4\n", "b"), "-o", "b", "--force", status=2)
+    assert Path("b").read_text() == "start,end\n3,4\n"
 
 
 @pytest.mark.full

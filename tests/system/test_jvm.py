@@ -82,7 +82,7 @@ def test_jvm_that_is_still_starting_is_left_alone(spawn):
     assert (target.stdout.read(), target.wait()) == ("done\n", 7)
 
 
-def test_program_that_loads_a_jvm_and_starts_none_is_unharmed(spawn):
+def test_program_that_hosts_a_jvm_and_takes_sigquit_is_unharmed(spawn):
     library = Path(need("java")).resolve().parents[1] / "lib" / "server" / "libjvm.so"
     target = start_waiting(spawn, build_c("jvm_host.c", "-ldl"), library)
     record("-p", target.pid, "--duration", "200ms")

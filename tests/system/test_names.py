@@ -228,7 +228,6 @@ def test_a_debug_link_is_followed_unless_it_leads_to_another_build(flag):
     assert not {"leaf", "impostor"} & all_names()
 
 
-@pytest.mark.root
 def places_within_leaf(program):
     record_deep(program)
     return {place[0] for sample in within("leaf") for place in sample.places}
@@ -253,6 +252,7 @@ def test_split_dwarf_gives_the_same_inlined_calls(compiler, version, packer):
         assert not inlined & places_within_leaf(program) and notes("names.no-split-dwarf")
 
 
+@pytest.mark.root
 def test_a_debug_file_by_build_id_in_the_targets_own_root():
     program = shapes("-g")
     digits = build_id(program)

@@ -16,8 +16,10 @@ from pathlib import Path
 
 import pytest
 from harness import (MS, WORKLOADS, analyze, need, need_bpf, query, record, stallscope, start_recording,
-                     variants, wait_until)
+                     variants, wait_until, watched_ms)
+from noted import notes
 from servers import SERVERS, running
+from toolchains import dotnet_command
 
 pytestmark = pytest.mark.root
 TICK_NS = round(time.clock_getres(6) * 1e9)  # CLOCK_MONOTONIC_COARSE moves with the kernel's jiffies
@@ -381,7 +383,13 @@ def test_a_stall_at_peak_load_is_not_missed(spawn):
 
 
 @pytest.mark.full
-def test_the_recorders_questions_to_a_runtime_are_no_requests(spawn):
+def test_the_recorders_questions_to_a_runtime_are_no_requests():
+    record("--engine", "bpf", "--", *dotnet_command("Suspensions.cs"), "churn", watched_ms(400), status=7)
+    assert notes("asked.dotnet-events") and analyze()["requests"] is None
+
+
+@pytest.mark.full
+def test_a_jvm_has_requests_only_at_its_own_port(spawn):
     with running("java") as server, server.load(), recording(spawn, server.pid):
         wait_until(lambda: query("SELECT 1 FROM module WHERE kind = 'jit'"), "the JVM's names")
     assert list(by_listener()) == [f":{server.port}"]
