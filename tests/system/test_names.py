@@ -159,12 +159,13 @@ def test_memory_levels_off_while_code_comes_and_goes(spawn):
                    stdout=subprocess.DEVNULL)
     recorder = start_recording(spawn, "--no-canary", "--keep", "2s", "-p", target.pid)
     readings, descriptors = [], len(os.listdir(f"/proc/{recorder.pid}/fd"))
-    for second in range(5, 125, 5):
+    # Names pile up for some minutes before the recorder first forgets them.
+    for second in range(5, 365, 5):
         wait_until(lambda: recorded_ns() > second * S, "the recording to advance")
         status = Path(f"/proc/{recorder.pid}/status").read_text()
         readings.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
         assert len(os.listdir(f"/proc/{recorder.pid}/fd")) < descriptors + 110
-    assert max(readings[16:]) < 1.1 * max(readings[:12]), readings
+    assert max(readings[48:]) < 1.1 * max(readings[:36]), readings
     recorder.terminate()
     recorder.wait()
     assert "first" in all_names() and any(name.startswith("code") for name in all_names())
