@@ -94,12 +94,9 @@ static GArray *lane_steps(const struct timeline *timeline, const struct lane *la
 static void add_strand(struct curve *curve, const struct timeline *timeline, GArray *steps,
                        const struct lane *lane)
 {
-    struct strand strand = {steps, lane};
-    if (curve->kinds & KIND_BIT(KIND_STW)) {
-        strand.steps = steps_stopped(steps, timeline->stopped);
-        g_array_unref(steps);
-    }
-    g_array_append_val(curve->strands, strand);
+    if (curve->kinds & KIND_BIT(KIND_STW))
+        steps_stop(steps, timeline->stopped);
+    g_array_append_vals(curve->strands, &(struct strand){steps, lane}, 1);
 }
 
 void curve_free(struct curve *curve)
@@ -299,9 +296,10 @@ static void *run_service(struct analysis *subject)
         return NULL;
     struct curve *curve = curve_new(timeline_of(subject), CURVE_SERVICE, 0);
     curve->known = (struct knowledge){g_array_copy(spikes->covered), spikes->evidence};
-    g_autoptr(GArray) calm = steps_new(timeline_of(subject)->span.start_ns);
+    GArray *steps = steps_new(timeline_of(subject)->span.start_ns);
     g_autoptr(GArray) seen = spans_intersect(spikes->spans, spikes->covered);
-    g_array_append_vals(curve->strands, &(struct strand){steps_stopped(calm, seen)}, 1);
+    steps_stop(steps, seen);
+    g_array_append_vals(curve->strands, &(struct strand){steps}, 1);
     return curve;
 }
 

@@ -35,23 +35,27 @@ void steps_set(GArray *steps, int64_t time_ns, double utilization)
     }
 }
 
-GArray *steps_stopped(const GArray *steps, const GArray *stopped)
+// A long recording has millions of steps, so there is no second array. They move up by as many as
+// the pauses can add, and are set again from the front.
+void steps_stop(GArray *steps, const GArray *stopped)
 {
-    const struct step *all = (const struct step *)steps->data;
-    GArray *result = steps_new(all[0].start_ns);
-    guint next = 0;
+    guint count = steps->len, room = 2 * stopped->len + 1, next = 0;
+    g_array_set_size(steps, count + room);
+    struct step *front = (struct step *)steps->data;
+    const struct step *all = memmove(front + room, front, count * sizeof *front);
+    *front = (struct step){all[0].start_ns, 1};
+    steps->len = 1;
     for (guint i = 0; i < stopped->len; i++) {
         struct span pause = g_array_index(stopped, struct span, i);
-        for (; next < steps->len && all[next].start_ns <= pause.start_ns; next++)
-            steps_set(result, all[next].start_ns, all[next].utilization);
-        steps_set(result, pause.start_ns, 0);
-        while (next < steps->len && all[next].start_ns <= pause.end_ns)
+        for (; next < count && all[next].start_ns <= pause.start_ns; next++)
+            steps_set(steps, all[next].start_ns, all[next].utilization);
+        steps_set(steps, pause.start_ns, 0);
+        while (next < count && all[next].start_ns <= pause.end_ns)
             next++;
-        steps_set(result, pause.end_ns, next ? all[next - 1].utilization : 1);
+        steps_set(steps, pause.end_ns, next ? all[next - 1].utilization : 1);
     }
-    for (; next < steps->len; next++)
-        steps_set(result, all[next].start_ns, all[next].utilization);
-    return result;
+    for (; next < count; next++)
+        steps_set(steps, all[next].start_ns, all[next].utilization);
 }
 
 GArray *steps_within(const GArray *steps, const GArray *covered, int64_t start_ns)

@@ -14,8 +14,8 @@ struct step {
 GArray *steps_new(int64_t start_ns);
 // Changes the utilization from `time_ns` on, which is no earlier than the last change.
 void steps_set(GArray *steps, int64_t time_ns, double utilization);
-// A copy of `steps` that is 0 throughout the set `stopped`. Linear.
-GArray *steps_stopped(const GArray *steps, const GArray *stopped);
+// Makes them 0 throughout the set `stopped`. Linear.
+void steps_stop(GArray *steps, const GArray *stopped);
 // A copy that begins at `start_ns`, and is 1 outside the set `covered`. Linear.
 GArray *steps_within(const GArray *steps, const GArray *covered, int64_t start_ns);
 // The lesser of the two at each moment, from where `a` begins; `b` begins no later. Linear.

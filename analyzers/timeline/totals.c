@@ -1,8 +1,8 @@
 // Lays out what a thread's totals say of the time between its long waits: see schedule.h.
 //
 // That time is cut into cells at the thread's samples. Each cell gets a sleep, the wait for a CPU
-// on waking, and a run with a preemption in its middle, so that they add up to the totals and a
-// clock sample ends a run.
+// on waking, a preemption and a run, so that they add up to the totals and a clock sample ends a
+// run.
 #include "analyzers/timeline/schedule.h"
 
 #include "analyzers/ranges.h"
@@ -257,10 +257,11 @@ static void emit_cell(struct fill *fill, struct cell cell)
     int64_t at_ns = cell.span.start_ns + sleep_in(&cell);
     uint32_t stack_id = emit_sleep(fill, (struct span){cell.span.start_ns, at_ns});
     at_ns = emit_queued(fill, at_ns, cell.woken_ns, stack_id);
-    if (cell.preempted_ns > 0) {
+    uint32_t run_stack_id = clock ? clock->stack_id : 0;
+    // A part of the run goes first where the preemption would pass for the wait on waking.
+    if (cell.preempted_ns > 0 && (cell.woken_ns == 0 || run_stack_id == stack_id))
         at_ns = emit_run(fill, at_ns, cell.run_ns / 2);
-        at_ns = emit_queued(fill, at_ns, cell.preempted_ns, clock ? clock->stack_id : 0);
-    }
+    at_ns = emit_queued(fill, at_ns, cell.preempted_ns, run_stack_id);
     emit_run(fill, at_ns, cell.span.end_ns - at_ns);
 }
 

@@ -9,9 +9,10 @@ static GArray *set_of(const struct span *spans, size_t count)
 
 static GArray *paused_steps(const struct span *pauses, size_t count)
 {
-    g_autoptr(GArray) flat = steps_new(0);
+    GArray *steps = steps_new(0);
     g_autoptr(GArray) stopped = set_of(pauses, count);
-    return steps_stopped(flat, stopped);
+    steps_stop(steps, stopped);
+    return steps;
 }
 
 static void test_known_answer(void)
@@ -95,7 +96,8 @@ static struct plain draw(GRand *random, int length, GArray **steps, GArray *cove
             plain.utilization[t] = 0;
     }
     spans_unite(stopped);
-    *steps = steps_stopped(stalled, stopped);
+    steps_stop(stalled, stopped);
+    *steps = g_steal_pointer(&stalled);
 
     for (int i = g_rand_int_range(random, 0, 3); i > 0; i--)
         plain.utilization[g_rand_int_range(random, 0, length)] = -1;
