@@ -26,6 +26,22 @@ static bool stands_out(int64_t length_ns, int64_t usual_ns)
     return length_ns >= SPIKE_LEAST_NS && length_ns / SPIKE_RATIO >= usual_ns;
 }
 
+static bool serves(const struct requests *requests, uint32_t thread_id)
+{
+    return g_array_binary_search(requests->servers, &thread_id, id_compare, NULL);
+}
+
+// Whether a request that it held up would have been seen.
+static bool was_watched(const struct requests *requests, const struct delay *delay)
+{
+    if (!requests || delay->shown_by == SPIKE_REQUESTS)
+        return requests;
+    if (delay->shown_by == SPIKE_TURNS && requests->latency.count > 0 &&
+        !serves(requests, delay->thread_id))
+        return false;
+    return ranges_overlap(requests->covered, delay->span) == span_length(delay->span);
+}
+
 static void add(const struct gathering *gathering, struct delay delay)
 {
     struct span range = gathering->analysis->recording->range;
@@ -33,23 +49,20 @@ static void add(const struct gathering *gathering, struct delay delay)
     delay.goes_on |= delay.span.end_ns >= range.end_ns;
     delay.span = span_clip(delay.span, range);
     delay.bound_ns = CLAMP(delay.bound_ns, delay.span.start_ns, delay.span.end_ns);
-    delay.was_watched =
-        gathering->requests &&
-        (delay.shown_by == SPIKE_REQUESTS ||
-         ranges_overlap(gathering->requests->covered, delay.span) == span_length(delay.span));
+    delay.was_watched = was_watched(gathering->requests, &delay);
     if (span_length(delay.span) > 0)
         g_array_append_val(gathering->delays->list, delay);
 }
 
-// Where requests are answered, nobody is taken to wait for a thread that serves none.
+// Where requests are answered, nobody is taken to wait for a thread that serves none. A few, such
+// as an operator's, do not show that they are the program's work.
 static bool is_waited_for(const struct gathering *gathering, const struct turn *turn)
 {
     const struct analysis *analysis = gathering->analysis;
-    GArray *servers = gathering->requests ? gathering->requests->servers : NULL;
     if (process_moves_tasks(analysis, analysis->recording->threads[turn->thread_id].process_id))
         return false;
-    return !servers || gathering->requests->latency.count == 0 ||
-           g_array_binary_search(servers, &turn->thread_id, id_compare, NULL);
+    return !gathering->requests || gathering->requests->latency.count < LEAST_TURNS ||
+           serves(gathering->requests, turn->thread_id);
 }
 
 // For a request that nobody read: the thread whose turn filled most of its wait; 0 if none did. One

@@ -404,6 +404,11 @@ static const struct story stories[] = {
      ON(2) ANSWERED(1000, 200) "DELETE FROM sample WHERE time_ns BETWEEN 304e6 AND 505e6;",
      "",
      ""},
+    {"a-stray-request-to-another-thread-does-not-hide-a-loop",
+     {LOOP("200D"), LOOP("8w192Q")},
+     ON(4) ANSWERED(1, 9000) REQUEST(1, 2, 303, 303, 312, 0),
+     "blocked.peer",
+     "202 turns"},
     {"a-batch-job", {"300w200D300v"}, ON(2), "", ""},
 };
 
