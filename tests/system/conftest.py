@@ -26,6 +26,7 @@ def pytest_configure(config):
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
+    os.environ["G_DEBUG"] = "fatal-criticals"  # a broken precondition must fail its test
     for marker in ["timed: needs the CPUs to itself, so tools/check runs nothing beside it",
                    "full: a soak, a variant or a test of accuracy, for --full; it counts as timed",
                    "speed: needs a recorder that no sanitizer slows; it counts as timed",

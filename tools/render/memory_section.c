@@ -149,7 +149,10 @@ static json_t *build(struct analysis *analysis)
         json_array_append_new(
             episodes,
             build_episode(analysis, &g_array_index(memory->episodes, struct memory_episode, i)));
-    g_autoptr(Fact) unknown = memory->why_unknown ? FACT(memory->why_unknown) : NULL;
+    g_autoptr(Fact) unknown =
+        memory->why_unknown
+            ? FACT(memory->why_unknown, figure_measure("share", UNIT_SHARE, memory->gap_share))
+            : NULL;
     g_auto(Wording) why =
         unknown ? wording_of(analysis->recording, 0, unknown) : (struct wording){0};
     return json_pack(
