@@ -181,7 +181,7 @@ def redis_fsync(server):
     server.ask("CONFIG SET appendonly yes appendfsync always\r\n", "OK\r\n")
 
     def write():
-        subprocess.run(["dd", "if=/dev/zero", "of=backup", "bs=1M", "count=300", "conv=fsync",
+        subprocess.run(["dd", "if=/dev/zero", "of=backup", "bs=1M", "count=1000", "conv=fsync",
                         "status=none"], check=True)
     yield write
 
