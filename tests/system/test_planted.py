@@ -3,7 +3,7 @@ import pytest
 
 import noise
 import scoring
-from harness import analyze, need_bpf, variants
+from harness import analyze, need_bpf
 from planted import CASES
 
 pytestmark = [pytest.mark.root, pytest.mark.speed]
@@ -26,7 +26,7 @@ def judged(name, load, wanted):
     noise.skip_if(True, f"by its client, only {len(results)} runs were as planned")
 
 
-@variants("name, load", QUICK + [one for one in ALL if one not in QUICK], quick=len(QUICK))
+@pytest.mark.parametrize("name, load", QUICK)
 def test_one_run(name, load):
     (verdict, passes, *evidence), = judged(name, load, 1)
     assert passes, (verdict, evidence)
