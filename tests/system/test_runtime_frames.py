@@ -180,6 +180,8 @@ def test_npm(spawn, name):
     """It lists its own packages over and over, and sleeps once where it first writes."""
     program = Path(need("npm")).resolve()
     Path("hook.js").write_text("""
+        // Its frames are named from its memory after that sleep, so it must not be gone by then.
+        process.on("exit", () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300));
         process.stdout.write = function hook(...words) {
             Error.stackTraceLimit = Infinity;
             Error.prepareStackTrace = (_, calls) => calls.filter(call => call.getFileName() && !call.isAsync()).map(
