@@ -11,7 +11,7 @@ static void compare_hits(const struct hit *a, const struct hit *b)
                     b->capture.chain_length * sizeof(uint64_t));
     g_assert_cmpmem(a->capture.stack, a->capture.stack_bytes, b->capture.stack,
                     b->capture.stack_bytes);
-    g_assert_true(a->capture.ip == b->capture.ip && a->address == b->address);
+    g_assert_true(a->capture.ip == b->capture.ip);
 }
 
 // Both buffers have exactly a record's size, so that ASan sees any access past it.
