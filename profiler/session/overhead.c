@@ -194,7 +194,8 @@ static void note_shedding(struct session *session)
         [TIER_FREQUENT_PROBES] = "frequent probes were shed for a time, and samples stand in",
         [TIER_RELEASE_PROBES] =
             "the probes that show who holds a runtime's locks were shed for a time",
-        [TIER_MISS_SAMPLES] = "samples of cache misses were shed for a time",
+        [TIER_MISS_SAMPLES] = "samples of cache misses were shed for a time, and which code made "
+                              "those misses is unknown",
         [TIER_SWITCH_STACKS] = "stacks at context switches were shed for a time, and only long "
                                "sleeps have a stack",
         [TIER_SWITCHES] = "context-switch records were shed for a time, and what waiting threads "
