@@ -160,7 +160,7 @@ static bool makes_a_spike(const struct search *search, struct entrant *entrant)
 static bool stands_apart(const struct delay *delay, const struct delay *longest)
 {
     int64_t early_ns = longest->span.end_ns - delay->span.end_ns;
-    return delay->thread_id != longest->thread_id &&
+    return delay->thread_id != longest->thread_id && !delay->goes_on &&
            (early_ns > span_length(delay->span) ||
             (double)early_ns > (1 - COINCIDENT_SHARE) * (double)span_length(longest->span));
 }

@@ -188,6 +188,12 @@ static const struct story stories[] = {
      NAPS QUICK REQUEST(1, 1, 304, 304, 1204, 50) REQUEST(3, 2, 1054, 1054, 1114, 50),
      "blocked.timer blocked.unknown",
      "900 requests 1, 60 requests 1"},
+    {"a-request-that-still-waited-when-last-seen-did-not-end-early",
+     {LOOP("900T")},
+     NAPS QUICK REQUEST(1, 1, 304, 304, 1204, 50)
+         ROW("2, 400e6, 401e6, 700e6, NULL, NULL, 'waiting', 50"),
+     "blocked.timer",
+     "900 requests 2"},
     {"nor-another-stall-however-many-are-held-up",
      {LOOP("900T"), CALM "113Q1w195D1w" CALM CALM CALM "9Q"},
      NAPS ON(2) QUICK REQUEST(
