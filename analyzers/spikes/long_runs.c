@@ -293,9 +293,23 @@ static bool may_be_a_backlog(const struct lane *lane, struct span stretch)
     return false;
 }
 
+// A run with the stumps that adjoin it. They either lack its function or are a part of it, so they
+// do not show that the function is common.
+static struct run with_stumps(const struct long_runs *runs, struct run run)
+{
+    while (run.first > 0 && sighting_at(runs, run.first)->follows &&
+           stumps_in(runs, run.first - 1, run.first) > 0)
+        run.first--;
+    while (run.end < runs->sightings->len && sighting_at(runs, run.end)->follows &&
+           stumps_in(runs, run.end, run.end + 1) > 0)
+        run.end++;
+    return run;
+}
+
 // The share of the thread's other sightings that have a run's function, erring high.
 static double share_elsewhere(const struct long_runs *runs, struct run run)
 {
+    run = with_stumps(runs, run);
     int64_t count = run.end - run.first;
     int64_t all = runs->streaks[run.symbol_id].count + stumps_in(runs, 0, runs->sightings->len);
     return (double)(all - count + 1) / (double)(runs->sightings->len - count + 1);
@@ -338,6 +352,7 @@ static bool is_one_turn(struct long_runs *runs, struct run run)
         return false;
     // The mix of work may have changed.
     int64_t reach = MAX(count, LEAST_NEIGHBOURS);
+    run = with_stumps(runs, run);
     share = MAX(share_among(runs, run.first - reach, run.first, run.symbol_id),
                 share_among(runs, run.end, run.end + reach, run.symbol_id));
     return pow(share, trials) <= most_chance;
