@@ -13,15 +13,21 @@ const char *charge_symbol_name(const struct recording *recording, uint32_t symbo
     return charge_name(symbol_id) ? charge_name(symbol_id) : recording->symbols[symbol_id].name;
 }
 
-GArray *charges_symbols(const struct tally *charges, const struct recording *recording)
+struct tally *charges_stacks(const struct tally *charges)
 {
     g_autoptr(GArray) shares = tally_shares(charges);
-    g_autoptr(Tally) stacks = tally_new();
+    struct tally *stacks = tally_new();
     for (guint i = 0; i < shares->len; i++) {
         struct share share = g_array_index(shares, struct share, i);
         if (!charge_name(share.id))
             tally_add(stacks, share.id, share.ns);
     }
+    return stacks;
+}
+
+GArray *charges_symbols(const struct tally *charges, const struct recording *recording)
+{
+    g_autoptr(Tally) stacks = charges_stacks(charges);
     GArray *symbols = tally_symbols(stacks, recording);
     for (uint32_t id = CHARGE_UNATTRIBUTED; id >= CHARGE_FROZEN; id--) {
         int64_t ns = tally_get(charges, id);

@@ -196,13 +196,7 @@ void path_step_find_stack(struct analysis *analysis, struct path_step *step)
         return;
     g_autoptr(Tally) charges = tally_new();
     path_step_charge(analysis, step, charges);
-    g_autoptr(GArray) shares = tally_shares(charges);
-    g_autoptr(Tally) stacks = tally_new();
-    for (guint i = 0; i < shares->len; i++) {
-        struct share share = g_array_index(shares, struct share, i);
-        if (!charge_name(share.id))
-            tally_add(stacks, share.id, share.ns);
-    }
+    g_autoptr(Tally) stacks = charges_stacks(charges);
     step->stack_id = tally_leader(stacks, analysis->recording).id;
     step->syscall = stack_syscall(analysis->recording, step->stack_id);
 }

@@ -2,9 +2,9 @@
 // it, unless one is much shorter and has another cause. One that was for another thread, and was
 // over while the stall went on, joins only if it is seen to have the same cause. A wait that has
 // not ended counts as far as it was seen. Where requests were watched, a turn is a spike only if it
-// overlaps none that they show, and only on a thread that serves them. Without requests, workers
-// count only while all of them are blocked, or are busy in a program that mostly is not, since
-// nothing waits for a batch job.
+// overlaps none that they show, and only on a thread that serves them, unless there were fewer than
+// LEAST_TURNS. Without requests, workers count only while all of them are blocked, or are busy in a
+// program that mostly is not, since nothing waits for a batch job.
 //
 // A long poll is no spike: no thread was busy with it, and its connection is not usually quick. In
 // a runtime that moves tasks among threads, PILE_LEAST requests that are let go together are one
