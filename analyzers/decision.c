@@ -217,8 +217,8 @@ static struct decision decide_memory(struct analysis *analysis)
                                  worst};
     }
     // A condition has its own rule for gaps.
-    if (memory->why_unknown && !g_str_equal(memory->why_unknown, "latency.partly"))
-        return undecided(FACT(memory->why_unknown));
+    if (memory->why_unexamined)
+        return undecided(FACT(memory->why_unexamined));
 
     g_autoptr(GArray) whole = g_array_append_vals(spans_new(), &timeline_of(analysis)->span, 1);
     g_autoptr(GArray) calm = spans_intersect(memory->calm, whole);

@@ -187,11 +187,11 @@ static const char *why_not_quiet(struct analysis *analysis, const struct memory 
         return "latency.often-high";
     if (levels_mean(levels_of(analysis, SERIES_CANARY_NODES), SPAN_ALL) > 1)
         return "latency.numa";
-    return memory->gap_share > 0 ? "latency.partly" : NULL;
+    return NULL;
 }
 
-static const char *why_unknown(struct analysis *analysis, const struct memory *memory,
-                               const GArray *latency, const GArray *known)
+static const char *why_unexamined(struct analysis *analysis, const struct memory *memory,
+                                  const GArray *latency, const GArray *known)
 {
     if (known->len == 0)
         return "latency.no-canary";
@@ -218,7 +218,9 @@ static void *memory_run(struct analysis *analysis)
     g_autoptr(GArray) wanted = g_array_append_vals(spans_new(), &life, 1);
     spans_unite(wanted);
     memory->gap_share = gap_share(wanted, known);
-    memory->why_unknown = why_unknown(analysis, memory, latency, known);
+    memory->why_unknown = memory->why_unexamined = why_unexamined(analysis, memory, latency, known);
+    if (!memory->why_unknown && memory->episodes->len == 0 && memory->gap_share > 0)
+        memory->why_unknown = "latency.partly";
     if (slow->len == 0 && memory->calm_latency_ns > NORMAL_LATENCY_NS)
         memory->calm_latency_ns = NAN;
     memory->verdict = memory->why_unknown ? VERDICT_UNKNOWN : leading_verdict(memory->episodes);

@@ -13,6 +13,7 @@ struct memory {
     enum memory_source source;
     enum memory_verdict verdict; // of the episodes that last longest together
     const char *why_unknown;     // a code, for VERDICT_UNKNOWN; else NULL
+    const char *why_unexamined;  // the same, but NULL if it is unknown only for a gap
     double gap_share;            // of the time that the canary missed: see findings.h
     double calm_latency_ns;      // NAN without a canary, or if latency was high throughout
     GArray *calm;     // the set of spans, in the whole file, with a canary and no episode

@@ -103,9 +103,9 @@ static void find_slow_memory(struct analysis *analysis, struct findings *finding
     }
     if (worst)
         add_memory(analysis, findings, worst, count, length_ns, llround(cost_ns));
-    if (memory->why_unknown && !g_str_equal(memory->why_unknown, "latency.partly")) {
+    if (memory->why_unexamined) {
         if (analysis_is_live(analysis))
-            findings_unexamined(findings, FACT(memory->why_unknown));
+            findings_unexamined(findings, FACT(memory->why_unexamined));
         return;
     }
     findings_examined(findings, "latency");
