@@ -74,7 +74,8 @@ def heap(mode, megabytes, spawn):
 
 @maker({"growing-list": [[2.5]], "short-list": [[1, "--healthy"]]})
 def growing_list(arguments, spawn):
-    record("--", convoys.growing_list(), *arguments)
+    # At the rates to which the budget may fall, one hold cannot be told from the next.
+    record("-F", 999, "--", convoys.growing_list(), *arguments)
 
 
 @maker({"pool-retrying": ["retry"], "pool-waiting": ["wait"]})
