@@ -4,6 +4,7 @@
 #include "analyzers/pauses/attribution.h"
 #include "analyzers/ranges.h"
 #include "analyzers/series/cpu_samples.h"
+#include "analyzers/spikes/blame.h"
 #include "analyzers/spikes/requests.h"
 #include "analyzers/spikes/spikes.h"
 #include "analyzers/summary.h"
@@ -213,6 +214,25 @@ void figures_of_waits(struct run run, enum wait_sort sort, struct figure figures
         figures[i] = (struct figure){NAN};
 }
 
+// Whether its thread mostly asked for a lock again and again, and others got it first.
+static bool lost_races(struct run run, const struct spike *spike)
+{
+    struct analysis *process = analysis_find(run.analysis->all, spike->process_id);
+    const struct lane *lane =
+        process ? timeline_lane(timeline_of(process), spike->thread_id) : NULL;
+    if (!lane || spike->blame->is_one_hold)
+        return false;
+    struct span span = spike_span(spike);
+    int64_t lost_ns = 0;
+    const struct segment *segment;
+    for (size_t i = lane_seek(lane, span.start_ns); (segment = lane_segment(lane, i, span.end_ns));
+         i++) {
+        int64_t ns = span_length(span_clip(segment_span(segment), span));
+        lost_ns += segment->kind == KIND_LOCK && ns < SPIKE_LEAST_NS ? ns : 0;
+    }
+    return 2 * lost_ns > span_length(span);
+}
+
 void figures_of_spikes(struct run run, struct figure *time, struct figure *longest)
 {
     const struct spikes *spikes = spikes_of(run.analysis);
@@ -220,13 +240,17 @@ void figures_of_spikes(struct run run, struct figure *time, struct figure *longe
     *time = (struct figure){covered_ns > 0 ? spans_length(spikes->spans) / covered_ns : NAN};
     *longest = (struct figure){covered_ns > 0 ? 0 : NAN};
     const struct spike *all = (const struct spike *)spikes->list->data;
-    g_autoptr(GArray) sure = spans_new();
+    g_autoptr(GArray) sure = spans_new(), raced = spans_new();
     for (size_t i = 0; i < spikes->list->len; i++) {
         struct span span = spike_span(&all[i]);
         if (span_length(span) - ranges_overlap(run.starved, span) >= SPEED_RATIO * SPIKE_LEAST_NS)
             g_array_append_val(sure, span);
+        if (lost_races(run, &all[i]))
+            g_array_append_val(raced, span);
     }
     spans_unite(sure);
+    spans_unite(raced);
+    time->raced = spans_length(raced) / MAX(covered_ns, 1);
     g_autoptr(GArray) own = spans_subtract(sure, run.starved);
     for (size_t i = 0, next = 0; covered_ns > 0 && i <= block_count(run); i++) {
         struct span block = block_at(run, i);

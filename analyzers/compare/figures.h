@@ -34,6 +34,8 @@ struct figure {
     struct spread blocks;
     // For kinds of time and lengths of waits, the same without the run's starved time.
     struct spread unstarved;
+    // For the time in spikes, the part in which a thread lost race after race for a lock.
+    double raced;
 };
 
 // The MMU.

@@ -49,6 +49,10 @@ static double surely_own(const struct contrasts *all, const struct contrast *con
     double unstarved = spread_mean(figure->unstarved);
     if (contrast->group == GROUP_QUANTILES) // one wait may have borne all of its block's steal
         return unstarved - (contrast->is_tail ? fmax(-stolen, 0) * all->block_ns : 0);
+    // An unfair lock deals out the same waiting in short pieces or in long ones, by chance.
+    const struct contrast *lock = contrasts_kind(all, KIND_LOCK);
+    if (lock)
+        unstarved -= fmin(figure->raced, contrast_cost(lock, !pair.high_side, pair.low));
     // Threads that no longer queue for a lock may queue for a CPU instead.
     double instead = contrast->kinds == KIND_BIT(KIND_RUNQUEUE)
                          ? kind_excess(all, KIND_LOCK, pair) + kind_excess(all, KIND_SPIN, pair)

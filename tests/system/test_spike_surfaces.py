@@ -1,6 +1,7 @@
 """Spikes in conditions, curves, pictures, exports, comparisons and SQL, on a scene of known stalls."""
 import collections
 import html
+import itertools
 import re
 import pytest
 
@@ -113,6 +114,29 @@ def test_compare_takes_a_slower_machine_or_a_hiccup_for_noise(stalls, usual_ns):
     serving({}).save("a.db")
     serving(stalls, usual_ns=usual_ns, seed=1).save("b.db")
     assert compare("a.db", "b.db")["change"] == "noise"
+
+
+def racing(losses):
+    """A loop's turns each wait for a lock, and are woken in vain `losses(turn)` times."""
+    scene, now_ns = scenes.Scene(6 * S, ["loop"]), 0
+    for turn in itertools.count():
+        if now_ns > 5700 * MS:
+            return scene
+        for _ in range(losses(turn)):
+            scene.run(0, now_ns, now_ns + 50 * US, "main;serve;lock_table")
+            scene.sleep(0, now_ns + 50 * US, "main;serve;lock_table", scenes.LOCK)
+            now_ns += 2 * MS
+        scene.run(0, now_ns, now_ns + 200 * US, "main;serve;answer")
+        scene.sleep(0, now_ns + 200 * US, "main;serve;epoll_wait")
+        now_ns += 2 * MS
+
+
+@pytest.mark.parametrize("usual, change", [(2, "noise"), (0, "worse")])
+def test_compare_takes_bad_luck_at_a_lock_for_noise_if_both_runs_wait_for_it(usual, change):
+    racing(lambda turn: usual).save("a.db")
+    racing(lambda turn: 100 if turn in (200, 210, 220) else usual).save("b.db")
+    assert len(analyze(file="b.db")["spikes"]) == 3
+    assert compare("a.db", "b.db")["change"] == change
 
 
 def test_the_text_of_a_path_keeps_apart_sleeps_in_different_places():
