@@ -240,7 +240,11 @@ def test_the_canary_costs_under_half_a_percent_of_a_core(spawn):
         assert recorder.wait() == 0
     shares = [rise("recorder.cpu", file) / (15 * S) for file in options]
     print(shares)
-    assert 0 < shares[0] - shares[1] < 0.005
+    assert shares[0] - shares[1] < 0.005
+    # Two recorders differ by more than it costs, so only its readings show that it ran.
+    with_it, without = (query("SELECT count(*) FROM reading JOIN series ON id = series_id"
+                              " WHERE name = 'canary.latency'", file=file)[0][0] for file in options)
+    assert with_it >= 140 and without == 0
 
 
 def import_slow_episode():
