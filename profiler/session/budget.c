@@ -226,6 +226,14 @@ static bool settle(struct budget *budget, enum currency currency, const struct b
     return changed;
 }
 
+// Busy CPUs change threads at the tick. Four periods of 999 Hz are so near to a tick of 250 Hz that
+// samples would fall in one part of it for a second at a time, and miss the threads that run in
+// another. A 32nd less takes them through the whole tick in 32 ticks.
+int64_t budget_period_ns(int64_t usual_ns, int divisor)
+{
+    return divisor == 1 ? usual_ns : usual_ns * divisor * 31 / 32;
+}
+
 bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_ns)
 {
     if (now_ns <= budget->updated_ns)

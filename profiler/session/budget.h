@@ -78,6 +78,10 @@ bool budget_recall(struct budget *budget, enum tier tier);
 // Whether the hooks of `tier` should be on now.
 bool budget_allows(const struct budget *budget, enum tier tier);
 
+// The sample period at `divisor` times less strength than `usual_ns` gives. It is a little short of
+// the multiple, to keep out of step with the scheduler's tick.
+int64_t budget_period_ns(int64_t usual_ns, int divisor);
+
 // The share of the allowance that long waits may take: between a quarter and a half.
 double budget_wait_share(const struct budget *budget, enum currency currency);
 

@@ -14,8 +14,7 @@ struct activation {
     struct span span; // its records count in here
     bool on;          // the listener has been told so
     uint64_t period;  // the hook's, as the budget has lengthened it
-    int slowdown;     // the budget's, when it began
-    bool copies_more; // the session's, likewise
+    bool copies_more; // the session's, when it began
 };
 
 // Unless its hook can be paused, shedding ends a listener's activation and restoring begins
@@ -91,7 +90,7 @@ static struct feed_request request_for(const struct listener *listener, const GA
                                    .children = !listener->only_pid,
                                    .from_exec = session->before_exec && pids};
     if (options->tier == TIER_SAMPLE_RATE)
-        request.hook.period *= (uint64_t)session_slowdown(session);
+        request.hook.period = (uint64_t)session_period_ns(session);
     if (!options->stacks)
         return request;
     request.call_graph = user->call_graph;
@@ -120,8 +119,7 @@ static bool activate(struct listener *listener, GError **error)
     struct activation *activation = g_new(struct activation, 1);
     *activation = (struct activation){
         listener, subscriptions_new(all->feed, all->by_id, activation),
-        .period = request.hook.period, .slowdown = session_slowdown(all->session),
-        .copies_more = all->session->copies_more};
+        .period = request.hook.period, .copies_more = all->session->copies_more};
     if (!subscriptions_add(activation->subscriptions, &request, 0, false, error)) {
         drop_activation(activation);
         return false;
@@ -316,7 +314,7 @@ void listeners_follow_plan(struct listeners *all)
     for (guint i = 0; i < all->listeners->len; i++) {
         struct listener *listener = all->listeners->pdata[i];
         bool new_rate = listener->options.tier == TIER_SAMPLE_RATE && listener->current &&
-                        (listener->current->slowdown != session_slowdown(all->session) ||
+                        (listener->current->period != (uint64_t)session_period_ns(all->session) ||
                          listener->current->copies_more != all->session->copies_more);
         struct activation *replaced = new_rate ? listener->current : NULL;
         if (!new_rate && listener->current &&

@@ -53,9 +53,10 @@ static double allowance(const struct session *session, enum currency currency)
                                         : budget * pairs * OWN_CPUS_PER_BUDGET * NS_PER_S;
 }
 
-int session_slowdown(const struct session *session)
+int64_t session_period_ns(const struct session *session)
 {
-    return session->overhead.budget.plan.divisor[TIER_SAMPLE_RATE];
+    return budget_period_ns(NS_PER_S / session->options->rate_hz,
+                            session->overhead.budget.plan.divisor[TIER_SAMPLE_RATE]);
 }
 
 double session_wait_rate(const struct session *session, int64_t row_cost_ns)
@@ -155,8 +156,7 @@ static struct bill book(struct session *session)
                                     .hooks = listeners_count_on(session->listeners),
                                     .has_switches = budget_allows(&overhead->budget, TIER_SWITCHES),
                                     .rate_is_fixed = session->options->rate_is_fixed,
-                                    .period_ns = NS_PER_S / session->options->rate_hz *
-                                                 session_slowdown(session)};
+                                    .period_ns = session_period_ns(session)};
     const struct costs costs = prices_apply(&pricing, &activity);
     double amounts[TIER_COUNT][CURRENCY_COUNT] = {0};
     weigh_rows(session, activity.clock_samples, length_ns, amounts);
@@ -236,7 +236,7 @@ void overhead_update(struct session *session)
         return;
     const struct bill bill = book(session);
     if (budget_update(&overhead->budget, &bill, session->horizon_ns)) {
-        overhead->changed_rate |= session_slowdown(session) > 1;
+        overhead->changed_rate |= overhead->budget.plan.divisor[TIER_SAMPLE_RATE] > 1;
         listeners_follow_plan(session->listeners);
         note_shedding(session);
     }

@@ -56,8 +56,8 @@ void session_set_processors(struct session *session, struct live_process *proces
 // The most to copy of a stack. Under the bpf engine it rises once the target's outgrow it.
 uint32_t session_stack_bytes(const struct session *session);
 
-// How many times longer than usual the budget has made the sample period.
-int session_slowdown(const struct session *session);
+// The time between clock samples, as the budget has lengthened it.
+int64_t session_period_ns(const struct session *session);
 
 // How many rows of long waits can be afforded each second, if one costs the target `row_cost_ns` on
 // the reference machine of prices.c. INFINITY if there is no budget.

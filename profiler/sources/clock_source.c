@@ -8,7 +8,6 @@
 struct clock_source {
     struct session *session;
     struct event event;
-    int64_t period_ns;
     bool in_kernel;
     struct coverage samples, kernel_samples;
 };
@@ -17,7 +16,6 @@ static void *clock_open(struct session *session, G_GNUC_UNUSED GError **error)
 {
     struct clock_source *self = g_new0(struct clock_source, 1);
     self->session = session;
-    self->period_ns = NS_PER_S / session_options(session)->rate_hz;
     self->event = (struct event){
         writer_event(session_writer(session), EVENT_CLOCK, "cpu-clock", "ns"), EVENT_CLOCK};
     self->samples = (struct coverage){.source = SOURCE_SAMPLES, .evidence = EVIDENCE_SAMPLED};
@@ -41,8 +39,7 @@ static void on_toggle(void *data, bool on, int64_t time_ns)
         writer_uncover(writer, &self->kernel_samples, time_ns);
         return;
     }
-    self->samples.period_ns = self->kernel_samples.period_ns =
-        self->period_ns * session_slowdown(self->session);
+    self->samples.period_ns = self->kernel_samples.period_ns = session_period_ns(self->session);
     writer_cover(writer, &self->samples, time_ns);
     if (self->in_kernel)
         writer_cover(writer, &self->kernel_samples, time_ns);
@@ -52,7 +49,7 @@ static bool clock_start(void *data, GError **error)
 {
     struct clock_source *self = data;
     struct listener_options options = {.name = "clock samples",
-                                       .hook = {HOOK_CPU_CLOCK, (uint64_t)self->period_ns},
+                                       .hook = {HOOK_CPU_CLOCK}, // the session gives the period
                                        .stream = STREAM_SAMPLES,
                                        .tier = TIER_SAMPLE_RATE,
                                        .cost_ns = SAMPLE_COST_NS,

@@ -163,6 +163,23 @@ static void test_recall_is_rare(void)
     g_assert_cmpfloat(world.spent_ns, <, .5 * (double)world.now_ns);
 }
 
+// In any half second, each quarter of the kernel's tick gets about a quarter of the samples.
+static void test_lower_rates_are_out_of_step_with_the_tick(void)
+{
+    const int tick_rates_hz[] = {100, 250, 300, 1000};
+    for (size_t i = 0; i < G_N_ELEMENTS(tick_rates_hz); i++) {
+        for (int divisor = 2; divisor <= 16; divisor *= 2) {
+            int64_t tick_ns = NS_PER_S / tick_rates_hz[i];
+            int64_t period_ns = budget_period_ns(NS_PER_S / 999, divisor);
+            double shares[4] = {0};
+            for (int64_t time_ns = 0; time_ns < NS_PER_S / 2; time_ns += period_ns)
+                shares[time_ns % tick_ns * 4 / tick_ns] += 2.0 * (double)period_ns / NS_PER_S;
+            for (size_t quarter = 0; quarter < 4; quarter++)
+                g_assert_cmpfloat_with_epsilon(shares[quarter], 0.25, 0.1);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -177,5 +194,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/budget/own-time", GINT_TO_POINTER(CURRENCY_OWN_TIME),
                          test_lowers_the_rate_and_no_more);
     g_test_add_func("/budget/long-waits", test_long_waits_always_have_a_share);
+    g_test_add_func("/budget/out-of-step", test_lower_rates_are_out_of_step_with_the_tick);
     return g_test_run();
 }
