@@ -160,7 +160,7 @@ def test_breakpoints_back_off_on_a_short_critical_section():
 
 @pytest.mark.full
 def test_growing_list():
-    report, _ = run(convoys.growing_list(), 2.5)
+    report, _ = run(convoys.growing_list(), 5)
     convoys.check_incident(report)
     check_healthy(run(convoys.growing_list(), 0.6, "--healthy")[0])
 

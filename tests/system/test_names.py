@@ -159,13 +159,16 @@ def test_memory_levels_off_while_code_comes_and_goes(spawn):
                    stdout=subprocess.DEVNULL)
     recorder = start_recording(spawn, "--no-canary", "--keep", "2s", "-p", target.pid)
     readings, descriptors = [], len(os.listdir(f"/proc/{recorder.pid}/fd"))
-    # Names pile up for some minutes before the recorder first forgets them.
-    for second in range(5, 365, 5):
+    for second in range(1, 361):
         wait_until(lambda: recorded_ns() > second * S, "the recording to advance")
         status = Path(f"/proc/{recorder.pid}/status").read_text()
         readings.append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]))
         assert len(os.listdir(f"/proc/{recorder.pid}/fd")) < descriptors + 110
-    assert max(readings[48:]) < 1.1 * max(readings[:36]), readings
+    # Names pile up for two minutes before the recorder first forgets them. From then on a leak lifts
+    # the troughs. The peaks are its queues, which hold 48 MiB of events and 64 MiB of rows.
+    trough_kib = min(readings[120:240])
+    assert min(readings[240:]) < 1.1 * trough_kib, str(readings)
+    assert max(readings) < trough_kib + (48 + 64) * 1024, str(readings)
     recorder.terminate()
     recorder.wait()
     assert "first" in all_names() and any(name.startswith("code") for name in all_names())
