@@ -13,7 +13,8 @@ struct analysis *analysis_new(const struct row_index *index, const struct analys
                                   .processes = g_ptr_array_sized_new(1),
                                   .pool = analysis,
                                   .all = analysis,
-                                  .results = g_hash_table_new(NULL, NULL)};
+                                  .results = g_hash_table_new(NULL, NULL),
+                                  .span = recording_process_span(index->recording, process_id)};
     g_ptr_array_add(analysis->processes, analysis);
     return analysis;
 }
@@ -48,6 +49,8 @@ struct analysis *analysis_new_group(const GPtrArray *parts, const struct analysi
         const struct analysis *part = parts->pdata[i];
         struct rows threads = analysis_threads(part);
         group->cpu_ns += part->cpu_ns;
+        group->span = (struct span){MIN(group->span.start_ns, part->span.start_ns),
+                                    MAX(group->span.end_ns, part->span.end_ns)};
         g_ptr_array_extend(group->processes, part->processes, NULL, NULL);
         g_array_append_vals(group->threads, threads.at, threads.count);
     }
@@ -85,13 +88,7 @@ struct analysis *analysis_find(const struct analysis *analysis, uint32_t process
 
 struct span analysis_span(const struct analysis *analysis)
 {
-    struct span hull = recording_process_span(analysis->recording, analysis->process_id);
-    for (guint i = 0; i < analysis->processes->len; i++) {
-        struct span life =
-            recording_process_span(analysis->recording, analysis_process(analysis, i)->process_id);
-        hull = (struct span){MIN(hull.start_ns, life.start_ns), MAX(hull.end_ns, life.end_ns)};
-    }
-    return hull;
+    return analysis->span;
 }
 
 struct rows analysis_threads(const struct analysis *analysis)

@@ -34,6 +34,7 @@ struct analysis {
     struct service *service;
     GHashTable *results; // private
     GArray *threads;     // private
+    struct span span;    // private
 };
 
 // Of one process, which is its own pool. Borrows the index, its recording and the options' windows.
