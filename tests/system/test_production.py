@@ -354,17 +354,23 @@ def test_ten_minute_soak_levels_off(spawn, service):
     target = service(30_000)
     recorder = start_recording(spawn, *target.attach, "--keep", "5s", "--trigger", "pause>150ms",
                                "--trigger-size", 1)  # a busy machine adds hits of its own
-    readings = []
+    readings, kept_ns = [], []
     for second in range(10, 601, 10):
         wait_for_recording(second * S)
         readings.append(footprint(recorder))
+        kept_ns.append(recorded_ns() - query("SELECT total(end_ns - start_ns) FROM expiry")[0][0])
     finish(recorder)
     check_planted_stall(target)
 
+    # The machine may stall it at any time, and the detail around that is kept by design: for the
+    # ten longest spikes and for each hit, as for the latest seconds.
+    thirds = slice(20, 40), slice(40, 60)
+    assert max(kept_ns) < (1 + len(subjects("trigger.held"))) * 12 * S + 10 * 7 * S
+    more_detail = max(1, max(kept_ns[thirds[1]]) / max(kept_ns[thirds[0]]))
     for name in readings[0]:
-        middle, late = (max(row[name] for row in readings[part]) for part in (slice(20, 40), slice(40, 60)))
+        middle, late = (max(row[name] for row in readings[part]) for part in thirds)
         print(f"{name}: {readings[5][name]} at 1 min, {middle} by 6:40, {late} by 10:00")
-        assert late <= 1.15 * middle, name
+        assert late <= 1.15 * middle * (1 if name in ["memory", "descriptors"] else more_detail), name
 
 
 def test_alert_rules():
