@@ -53,9 +53,11 @@ def recorded(guest, tmp_path_factory):
                 programs[source, build] = guest.build_c(source, *BUILDS[build])
                 name = f"{kind}-{build}-{engine}"
                 nap = "nap=1000" if kind in ["yield", "mutex", "futex", "sleepy"] else ""
+                # On one CPU, a waiter that yields gets the lock only if its holder is preempted outside it.
+                room = "outside=30000" if kind == "yield" else ""
                 # The recorder shares the one CPU, and is busy at first.
                 script += (f"stallscope record --engine {engine} --budget off -o {name}.db -- "
-                           f"sh -c 'sleep 1; exec /{source}/{build} {kind} {settings} {nap}' >{name}.out\n")
+                           f"sh -c 'sleep 1; exec /{source}/{build} {kind} {settings} {nap} {room}' >{name}.out\n")
         dynamic = guest.build_c("convoy.c", *BUILDS["dynamic"])  # brings its libraries
         files = {f"{source}/{build}": path for (source, build), path in programs.items()}
         return guest.run(script, tmp_path_factory.mktemp("locks"), [dynamic], files, cpu=cpu, **STEADY)
