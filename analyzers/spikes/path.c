@@ -79,9 +79,11 @@ static struct path_link *add_link(struct walk *walk, const struct path_step *own
 static void follow_waker(struct walk *walk, struct path_step own, const struct long_wait *release,
                          struct span span)
 {
-    if (g_hash_table_contains(walk->chain, GUINT_TO_POINTER(own.waker_id)))
-        own.end = PATH_END_CYCLE;
-    if (own.end == PATH_END_CYCLE || g_hash_table_size(walk->chain) >= DEEPEST_CHAIN) {
+    // A thread that let the waiter go was in no deadlock with it: the chain only went astray.
+    bool comes_round = g_hash_table_contains(walk->chain, GUINT_TO_POINTER(own.waker_id));
+    if (comes_round)
+        own.end = release ? PATH_END_UNKNOWN : PATH_END_CYCLE;
+    if (comes_round || g_hash_table_size(walk->chain) >= DEEPEST_CHAIN) {
         push(walk, own, span);
         return;
     }

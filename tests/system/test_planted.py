@@ -36,4 +36,4 @@ def test_one_run(name, load):
 @pytest.mark.parametrize("name, load", ALL)
 def test_twenty_runs(name, load):
     failures = [result for result in judged(name, load, 20) if not result[1]]
-    assert len(failures) <= 1 and "wrong" not in [verdict for verdict, *_ in failures], failures
+    assert len(failures) <= 1 and "wrong" not in [verdict for verdict, *_ in failures], str(failures)

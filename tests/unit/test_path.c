@@ -161,12 +161,12 @@ static const struct {
              "vvvvvvvQQQvv"}, SCENE_WOKEN(1, 8, 2) SCENE_WOKEN(2, 10, 1)},
              "112222211111",
              "ccccccc?cccc"},
-    {"a cycle of wakers",
+    {"a cycle of wakers, which is no deadlock",
      {NULL, {"wwWWWWww",
              "vQQQQQvv",
              "vvvTTTvv"}, SCENE_WOKEN(1, 6, 2) SCENE_WOKEN(2, 6, 3) SCENE_WOKEN(3, 6, 1)},
              "11333311",
-             "ccc@@@cc"},
+             "ccc???cc"},
     {"a wait that has not ended",
      {NULL, {"wwWWWWWW",
              "vvvvvvvv"}, ENDED(1, 8, "nothing")},
@@ -348,7 +348,7 @@ static char slow_step(const struct recording *recording, uint32_t *thread_id, in
             return release->ended_by == ENDED_BY_TIMER ? 't' : 'd';
         seen |= 1U << *thread_id;
         if (seen & 1U << release->by_thread_id)
-            return '@';
+            return '?';
         waiter_id = *thread_id;
         *thread_id = release->by_thread_id;
         released_ns = release->end_ns;
