@@ -132,7 +132,7 @@ def test_two_libraries_in_turn_at_one_address():
 
 def test_exec_and_short_lived_children():
     shapes(), impostor("next")
-    record("--no-canary", "--", "sh", "-c",
+    record("--no-canary", "-F", 999, "--", "sh", "-c",
            "for i in $(seq 30); do ./program 3 deep; done; exec ./next 60 sort")
     assert_named_and_whole("leaf")
     assert_named_and_whole("impostor")
