@@ -54,6 +54,17 @@ int64_t ranges_overlap(const GArray *ranges, struct span span)
     return total_ns;
 }
 
+int64_t ranges_overlap_in_turn(const GArray *set, size_t *next, struct span span)
+{
+    const struct span *all = (const struct span *)set->data;
+    while (*next < set->len && all[*next].end_ns <= span.start_ns)
+        ++*next;
+    int64_t overlap_ns = 0;
+    for (size_t i = *next; i < set->len && all[i].start_ns < span.end_ns; i++)
+        overlap_ns += span_length(span_clip(all[i], span));
+    return overlap_ns;
+}
+
 void ranges_gaps(const GArray *ranges, struct span span, GArray *parts)
 {
     size_t bytes = g_array_get_element_size((GArray *)ranges);

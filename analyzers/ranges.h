@@ -20,6 +20,10 @@ bool ranges_contain(const GArray *ranges, int64_t time_ns);
 // How much of `span` they cover. Linear in those that touch it, after a search.
 int64_t ranges_overlap(const GArray *ranges, struct span span);
 
+// The same in a set, for spans that come in order. `*next` moves on through it, from at most what
+// ranges_seek gives for the first.
+int64_t ranges_overlap_in_turn(const GArray *set, size_t *next, struct span span);
+
 // Appends to the set `parts` what they leave of `span`, likewise.
 void ranges_gaps(const GArray *ranges, struct span span, GArray *parts);
 

@@ -10,6 +10,27 @@ struct rows {
     size_t count;
 };
 
+// One thread's rows lie far apart, so a walk through them would wait for memory at each. These two
+// give the row at `i`, and ask for a later one meanwhile.
+enum { ROWS_AHEAD = 12 };
+
+static inline const struct sample *row_index_sample(const struct recording *recording,
+                                                    struct rows rows, size_t i)
+{
+    __builtin_prefetch(&recording->samples[rows.at[MIN(i + ROWS_AHEAD, rows.count - 1)]]);
+    return &recording->samples[rows.at[i]];
+}
+
+static inline const struct long_wait *row_index_long_wait(const struct recording *recording,
+                                                          struct rows rows, size_t i)
+{
+    const struct long_wait *later =
+        &recording->long_waits[rows.at[MIN(i + ROWS_AHEAD, rows.count - 1)]];
+    __builtin_prefetch(later);
+    __builtin_prefetch((const char *)(later + 1) - 1);
+    return &recording->long_waits[rows.at[i]];
+}
+
 struct thread_rows {
     struct rows clock_samples; // of the clock_events
     struct rows other_samples;

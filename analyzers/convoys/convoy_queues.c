@@ -29,6 +29,7 @@ struct sorting {
     GArray *queues;        // struct lock_waits
     GHashTable *places;    // by struct queue_key: the position of its queue, plus one
     uint8_t *is_semaphore; // by stack id: 0 until that is known, and then one more than whether
+    GArray *segments;      // room for one lane's
 };
 
 static GArray *times_of(struct sorting *sorting, struct queue_key key)
@@ -115,7 +116,7 @@ static bool find_key(struct sorting *sorting, struct analysis *process, const st
 
 static void add_sleeps(struct sorting *sorting, struct analysis *process, const struct lane *lane)
 {
-    g_autoptr(GArray) segments = segments_new();
+    GArray *segments = sorting->segments;
     lane_segments(lane, timeline_of(process)->span, segments);
     GArray *times = NULL;
     for (guint i = 0; i < segments->len; i++) {
@@ -163,7 +164,8 @@ GArray *queues_find(struct analysis *all)
     g_autoptr(GHashTable) places =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     g_autofree uint8_t *is_semaphore = g_new0(uint8_t, all->recording->stack_count);
-    struct sorting sorting = {queues, places, is_semaphore};
+    g_autoptr(GArray) segments = segments_new();
+    struct sorting sorting = {queues, places, is_semaphore, segments};
     add_kernel_locks(&sorting, all);
     for (guint i = 0; all->recording->long_wait_count > 0 && i < all->processes->len; i++) {
         struct analysis *process = analysis_process(all, i);

@@ -261,7 +261,7 @@ struct tally *memory_traffic_by_stack(const struct analysis *analysis, struct sp
     for (size_t t = 0; t < threads.count; t++) {
         struct rows samples = analysis->index->threads[threads.at[t]].other_samples;
         for (size_t i = 0; i < samples.count; i++) {
-            const struct sample *sample = &recording->samples[samples.at[i]];
+            const struct sample *sample = row_index_sample(recording, samples, i);
             if (recording->events[sample->event_id].kind == EVENT_MISS &&
                 (sample->time_ns == NONE || span_contains(span, sample->time_ns)))
                 tally_add(stacks, sample->stack_id, sample->weight * CACHE_LINE_BYTES);

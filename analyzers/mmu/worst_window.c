@@ -45,6 +45,7 @@ static void add_pauses(struct takers *takers, struct analysis *analysis, struct 
 static void tally_lane(const struct curve *curve, const struct lane *lane, struct span span,
                        struct tally *stacks[KIND_COUNT])
 {
+    size_t next_pause = ranges_seek(lane->stopped, span.start_ns);
     for (size_t i = lane_seek(lane, span.start_ns); i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         struct span part = span_clip(segment_span(segment), span);
@@ -54,7 +55,7 @@ static void tally_lane(const struct curve *curve, const struct lane *lane, struc
             continue;
         int64_t length_ns = span_length(part);
         if (curve->kinds & KIND_BIT(KIND_STW))
-            length_ns -= ranges_overlap(lane->stopped, part);
+            length_ns -= ranges_overlap_in_turn(lane->stopped, &next_pause, part);
         tally_add(stacks[__builtin_ctz(segment->kinds & curve->kinds)], segment->stack_id,
                   length_ns);
     }

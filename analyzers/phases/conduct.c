@@ -75,7 +75,7 @@ static void add_sampled_cpu(const struct analysis *analysis, const struct bins *
     for (guint r = 0; r < runs->len; r++) {
         struct rows run = g_array_index(runs, struct rows, r);
         for (size_t i = 0; i < run.count; i++) {
-            const struct sample *sample = &analysis->recording->samples[run.at[i]];
+            const struct sample *sample = row_index_sample(analysis->recording, run, i);
             sums_ns[bins_index(bins, sample->time_ns)] += (double)sample->weight;
         }
     }
@@ -192,7 +192,7 @@ static int64_t time_functions(const struct analysis *analysis, const struct bins
     for (guint r = 0; r < runs->len; r++) {
         struct rows run = g_array_index(runs, struct rows, r);
         for (size_t i = 0; i < run.count; i++) {
-            const struct sample sample = analysis->recording->samples[run.at[i]];
+            const struct sample sample = *row_index_sample(analysis->recording, run, i);
             struct bin_times *bin = &times[bins_index(bins, sample.time_ns)];
             period_ns = MAX(period_ns, sample.weight);
             bin->all_ns += sample.weight;

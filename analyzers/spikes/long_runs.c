@@ -93,7 +93,7 @@ static GArray *merged_samples(const struct long_runs *runs)
     size_t clock = 0;
     for (size_t i = 0; i < rows->other_samples.count && runs->lane->has_estimates; i++) {
         uint32_t row = rows->other_samples.at[i];
-        const struct sample *sample = &recording->samples[row];
+        const struct sample *sample = row_index_sample(recording, rows->other_samples, i);
         if (recording->events[sample->event_id].kind != EVENT_ASLEEP || sample->weight <= 0)
             continue;
         while (clock < rows->clock_samples.count && rows->clock_samples.at[clock] < row)
@@ -141,10 +141,11 @@ static void gather_sightings(struct long_runs *runs, const GArray *dated)
     g_autoptr(GHashTable) naps = stacks_away(runs->lane);
     const struct sample *last = NULL;
     int64_t napping_until_ns = INT64_MIN;
+    size_t next_away = 0;
     g_array_set_size(runs->sightings, 0);
     for (guint i = 0; i < rows->len; i++) {
-        const struct sample *sample =
-            &runs->index->recording->samples[g_array_index(rows, uint32_t, i)];
+        const struct sample *sample = row_index_sample(
+            runs->index->recording, (struct rows){(uint32_t *)rows->data, rows->len}, i);
         bool is_sleep = !runs->index->clock_events[sample->event_id];
         if (!sample->stack_id || sample->time_ns == NONE)
             continue;
@@ -159,7 +160,8 @@ static void gather_sightings(struct long_runs *runs, const GArray *dated)
                           is_stump(runs->index->recording, sample->stack_id);
         if (last) {
             struct span gap = {last->time_ns, sample->time_ns};
-            int64_t unsure_ns = span_length(gap) - ranges_overlap(runs->away, gap);
+            int64_t unsure_ns =
+                span_length(gap) - ranges_overlap_in_turn(runs->away, &next_away, gap);
             bool is_dated = gap.end_ns > napping_until_ns && ranges_contain(dated, gap.end_ns);
             sighting.follows = unsure_ns == 0 ||
                                (!is_dated && unsure_ns / 3 <= MAX(last->weight, sample->weight) &&

@@ -31,6 +31,7 @@ static void add_lane(struct stalls *stalls, const struct lane *lane, uint32_t pr
     g_autoptr(GArray) parts = spans_new();
     struct span stretch = {0};
     enum kind stretch_kind = KIND_WORKING;
+    size_t next_pause = ranges_seek(lane->stopped, lane->life.start_ns);
     for (guint i = 0; i < lane->segments->len; i++) {
         const struct segment *segment = &g_array_index(lane->segments, struct segment, i);
         if (segment->kind == KIND_IDLE && segment->activity == ACTIVITY_ASLEEP) {
@@ -38,7 +39,7 @@ static void add_lane(struct stalls *stalls, const struct lane *lane, uint32_t pr
             continue;
         }
         int64_t free_ns = span_length(segment_span(segment)) -
-                          ranges_overlap(lane->stopped, segment_span(segment));
+                          ranges_overlap_in_turn(lane->stopped, &next_pause, segment_span(segment));
         stalls->running_ns += segment->activity == ACTIVITY_RUNNING ? free_ns : 0;
         stalls->wanting_ns += wants_cpu(segment) ? free_ns : 0;
         if (segment->kind == KIND_WORKING ||
@@ -83,25 +84,14 @@ static unsigned classify(const struct segment *segment, const void *data)
            (unsigned)wants_cpu(segment) << WANTING;
 }
 
-// How much of `span` lies in a set. `*next` moves on through it, so spans must come in order.
-static int64_t overlap_in_turn(const GArray *set, size_t *next, struct span span)
-{
-    const struct span *all = (const struct span *)set->data;
-    while (*next < set->len && all[*next].end_ns <= span.start_ns)
-        ++*next;
-    int64_t overlap_ns = 0;
-    for (size_t i = *next; i < set->len && all[i].start_ns < span.end_ns; i++)
-        overlap_ns += span_length(span_clip(all[i], span));
-    return overlap_ns;
-}
-
 static void count_crowd(const struct census *census, void *data)
 {
     struct crowd *crowd = data;
     struct span span = census->span;
     int64_t length_ns =
-        span_length(span) - overlap_in_turn(crowd->stopped, &crowd->next_pause, span);
-    int64_t free_ns = span_length(span) - overlap_in_turn(crowd->bound, &crowd->next_bound, span);
+        span_length(span) - ranges_overlap_in_turn(crowd->stopped, &crowd->next_pause, span);
+    int64_t free_ns =
+        span_length(span) - ranges_overlap_in_turn(crowd->bound, &crowd->next_bound, span);
 
     int64_t cpus = census->cpus > 0 ? census->cpus : INT32_MAX;
     double spare_cpus = MAX(0, cpus - census->counts[RUNNING]);

@@ -177,7 +177,9 @@ static void gather(struct haunts *haunts, struct gathering *gathering, uint32_t 
     const struct segment *all = (const struct segment *)segments->data;
     size_t next = 0;
     for (guint i = 0; i < segments->len; i++) {
-        for (; next < rows.count && samples[rows.at[next]].time_ns <= all[i].end_ns; next++)
+        for (; next < rows.count &&
+               row_index_sample(haunts->all->recording, rows, next)->time_ns <= all[i].end_ns;
+             next++)
             add_passage(haunts, gathering, samples[rows.at[next]].stack_id,
                         samples[rows.at[next]].time_ns);
         bool was_woken = i > 0 && all[i - 1].activity == ACTIVITY_ASLEEP &&

@@ -97,7 +97,7 @@ static GArray *clock_marks(const struct layer_sources *sources, uint32_t thread_
     int64_t previous_ns = MAX(sources->span.start_ns, recording->threads[thread_id].start_ns);
     int64_t known_ns = previous_ns; // since when the thread's state is known without a gap
     for (size_t i = 0; i < samples.count; i++) {
-        const struct sample *sample = &recording->samples[samples.at[i]];
+        const struct sample *sample = row_index_sample(recording, samples, i);
         const struct segment *all = (const struct segment *)segments->data;
         for (; next_segment < segments->len; next_segment++) {
             const struct segment *segment = &all[next_segment];
@@ -151,7 +151,7 @@ static GArray *stand_in_marks(const struct layer_sources *sources, uint32_t thre
     struct rows samples = sources->index->threads[thread_id].other_samples;
     GArray *marks = segments_new();
     for (size_t i = 0; i < samples.count; i++) {
-        const struct sample *sample = &recording->samples[samples.at[i]];
+        const struct sample *sample = row_index_sample(recording, samples, i);
         const struct event *event = &recording->events[sample->event_id];
         int64_t at_ns = sample->time_ns;
         if (event->kind != EVENT_ASLEEP || !g_str_equal(event->unit, "ns") ||

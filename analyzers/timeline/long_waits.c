@@ -18,7 +18,7 @@ static int64_t find_sample(struct walk *walk, const struct long_wait *wait)
     int64_t found = -1;
     for (; walk->next_other < samples.count; walk->next_other++) {
         uint32_t row = samples.at[walk->next_other];
-        const struct sample *sample = &walk->recording->samples[row];
+        const struct sample *sample = row_index_sample(walk->recording, samples, walk->next_other);
         enum event_kind kind = walk->recording->events[sample->event_id].kind;
         if (sample->time_ns >= wait->end_ns)
             break;
@@ -82,7 +82,7 @@ GArray *long_waits_segments(const struct layer_sources *sources, uint32_t thread
     g_autoptr(GArray) known = segments_new();
     int64_t done_ns = life.start_ns;
     for (size_t i = 0; i < waits.count; i++) {
-        const struct long_wait *wait = &recording->long_waits[waits.at[i]];
+        const struct long_wait *wait = row_index_long_wait(recording, waits, i);
         struct segment segment = {MAX(wait->start_ns, done_ns), MIN(wait->end_ns, life.end_ns),
                                   .stack_id = wait->stack_id, .row = waits.at[i] + 1};
         if (segment.end_ns < segment.start_ns)

@@ -73,11 +73,13 @@ static GArray *observe(const struct analysis *analysis, const struct lane *lane,
     GArray *segments = segments_new();
     const struct segment *first = (const struct segment *)lane->segments->data,
                          *last = first + lane->segments->len;
+    size_t next = first < last ? ranges_seek(near, first->start_ns) : 0;
     for (const struct segment *end; first < last; first = end) {
         end = stretch_end(first, last, 0);
         if (!first->estimated)
             g_array_append_vals(segments, first, 1);
-        else if (ranges_overlap(near, (struct span){first->start_ns, end[-1].end_ns}) > 0)
+        else if (ranges_overlap_in_turn(near, &next,
+                                        (struct span){first->start_ns, end[-1].end_ns}))
             add_stretch(analysis, lane, first, end, segments);
     }
     return segments;

@@ -73,15 +73,15 @@ static const struct sample *take_sample(struct fill *fill, int64_t end_ns)
     const struct sample *all = fill->recording->samples;
     struct rows clocks = fill->rows->clock_samples, others = fill->rows->other_samples;
     while (fill->next_other < others.count &&
-           !is_short_sleep(fill, &all[others.at[fill->next_other]]))
+           !is_short_sleep(fill, row_index_sample(fill->recording, others, fill->next_other)))
         fill->next_other++;
     uint32_t clock = fill->next_clock < clocks.count ? clocks.at[fill->next_clock] : UINT32_MAX;
     uint32_t other = fill->next_other < others.count ? others.at[fill->next_other] : UINT32_MAX;
     uint32_t row = MIN(clock, other);
     if (row == UINT32_MAX || all[row].time_ns > end_ns)
         return NULL;
-    ++*(row == clock ? &fill->next_clock : &fill->next_other);
-    return &all[row];
+    return row == clock ? row_index_sample(fill->recording, clocks, fill->next_clock++)
+                        : row_index_sample(fill->recording, others, fill->next_other++);
 }
 
 static void add_cells(struct fill *fill, struct span gap)
