@@ -49,8 +49,7 @@ struct analysis *analysis_new_group(const GPtrArray *parts, const struct analysi
         const struct analysis *part = parts->pdata[i];
         struct rows threads = analysis_threads(part);
         group->cpu_ns += part->cpu_ns;
-        group->span = (struct span){MIN(group->span.start_ns, part->span.start_ns),
-                                    MAX(group->span.end_ns, part->span.end_ns)};
+        group->span = span_hull(group->span, part->span);
         g_ptr_array_extend(group->processes, part->processes, NULL, NULL);
         g_array_append_vals(group->threads, threads.at, threads.count);
     }

@@ -52,8 +52,7 @@ static void add_finding(struct gathering *gathering, const struct finding *findi
         finding_merge(&like->finding, finding);
         like->summed_cost_ns += finding->cost_ns;
         like->summed_life_ns += span_length(life);
-        like->lives = (struct span){MIN(like->lives.start_ns, life.start_ns),
-                                    MAX(like->lives.end_ns, life.end_ns)};
+        like->lives = span_hull(like->lives, life);
         like->finding.cost_ns = MAX(like->finding.cost_ns, finding->cost_ns);
         return;
     }

@@ -28,6 +28,12 @@ static inline struct span span_clip(struct span a, struct span b)
     return (struct span){MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns)};
 }
 
+// The least that holds both.
+static inline struct span span_hull(struct span a, struct span b)
+{
+    return (struct span){MIN(a.start_ns, b.start_ns), MAX(a.end_ns, b.end_ns)};
+}
+
 static inline bool span_contains(struct span span, int64_t time_ns)
 {
     return span.start_ns <= time_ns && time_ns < span.end_ns;

@@ -146,11 +146,6 @@ static bool is_rest(const struct recording *recording, const struct segment *seg
              (ROLE_BIT(ROLE_LOCK) | ROLE_BIT(ROLE_FAULT)));
 }
 
-static void include_time(struct span *span, int64_t start_ns, int64_t end_ns)
-{
-    *span = (struct span){MIN(span->start_ns, start_ns), MAX(span->end_ns, end_ns)};
-}
-
 // From the thread's first rest in the pause to its last, where a rest is a sleep or a spin. What it
 // does before that it was doing already, and what it does afterwards it goes on with. A worker may
 // need a moment on a CPU after the pause to go back to sleep.
@@ -169,12 +164,13 @@ static struct span find_called_in(const struct bystanders *bystanders, const str
         segment = lane_segment(lane, i, INT64_MAX);
         // It was not yet born, or has ended, or was not sampled while switches were off.
         if (!segment || segment->start_ns > known_ns)
-            include_time(&rested, known_ns, segment ? segment->start_ns : INT64_MAX);
+            rested =
+                span_hull(rested, (struct span){known_ns, segment ? segment->start_ns : INT64_MAX});
         if (!segment)
             break;
         if (is_rest(recording, segment) ||
             (lane->has_estimates && segment->activity == ACTIVITY_UNKNOWN))
-            include_time(&rested, segment->start_ns, segment->end_ns);
+            rested = span_hull(rested, segment_span(segment));
         if (segment->activity == ACTIVITY_RUNNING)
             ran_after_ns += MAX(0, segment->end_ns - MAX(segment->start_ns, stop->end_ns));
         known_ns = segment->end_ns;
@@ -186,7 +182,7 @@ static struct span find_called_in(const struct bystanders *bystanders, const str
     for (size_t i = 0; i < samples.count; i++) {
         const struct sample *sample = &recording->samples[samples.at[i]];
         if (sample_spins(recording, sample))
-            include_time(&rested, sample->time_ns, sample->time_ns);
+            rested = span_hull(rested, (struct span){sample->time_ns, sample->time_ns});
     }
     return rested;
 }
