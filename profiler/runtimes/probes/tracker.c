@@ -180,8 +180,7 @@ void tracker_toggle(struct tracker *tracker, const struct probe_plan *plan, enum
 
 void tracker_cover_sampled(struct tracker *tracker, enum source source)
 {
-    probe_coverage_add_sampled(&tracker->coverage, source,
-                               NS_PER_S / session_options(tracker->session)->rate_hz);
+    probe_coverage_add_sampled(&tracker->coverage, source, session_period_ns(tracker->session));
 }
 
 void tracker_expect_sight(struct tracker *tracker, enum pause_sight sight)
