@@ -2,10 +2,12 @@
 import collections
 import os
 import re
+import subprocess
 import time
 
 import pytest
-from harness import ORDINARY_USER, S, analyze, json_lines, query, record, variants, watched_ms
+from harness import (ORDINARY_USER, S, analyze, json_lines, query, record, recorded_ns,
+                     start_recording, variants, wait_until, watched_ms)
 from noted import codes, notes
 from probing import (assert_agrees, attach, own_calls, pause_rows, perf_map, release, run_workload,
                      start_waiting, stop)
@@ -76,9 +78,17 @@ def test_with_no_events_pauses_are_unknown(options, variables, code):
     assert codes("pauses") == {code} and not notes("asked")
 
 
-def test_precompiled_methods_are_named_as_in_the_runtimes_own_stack():
-    own = record("--", *dotnet_command("Precompiled.cs")).stdout.split()
-    stacks = collections.Counter(tuple(sample.names) for sample in samples() if "::Work(" in str(sample.names))
+def test_precompiled_methods_are_named_as_in_the_runtimes_own_stack(spawn):
+    def worked():
+        return query("SELECT time_ns FROM samples WHERE function LIKE '%::Work(%'")
+
+    recorder = start_recording(spawn, "--", *dotnet_command("Precompiled.cs"), stdin=subprocess.PIPE)
+    wait_until(lambda: recorded_ns() and len(worked()) >= 100, "samples in Work")
+    # Names are read from its memory, so only the samples that were stored while it lived count.
+    times = {time_ns for time_ns, in worked()}
+    own = recorder.communicate()[0].split()
+    assert recorder.returncode == 0
+    stacks = collections.Counter(tuple(sample.names) for sample in samples() if sample.time_ns in times)
     methods = [re.search(r"([\w<>`]+)(?:\[.*\])?(::[\w<>|.]+)", name) for name in stacks.most_common(1)[0][0]]
     ours = ["".join(method.groups()) for method in methods if method]
     assert len(own) >= 10 and ours[ours.index(own[0]):] == own

@@ -1,5 +1,5 @@
-// Works for half a second in the precompiled code of the class library, under callbacks that print
-// the runtime's own stack of the first call.
+// Works under callbacks from the precompiled code of the class library until its input ends. It
+// prints the runtime's own stack of the first call.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -10,7 +10,7 @@ using System.Threading;
 
 static class Precompiled
 {
-    static bool done;
+    static volatile bool done;
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
     static string Work(Match match)
@@ -18,9 +18,8 @@ static class Precompiled
         if (!done) {
             foreach (StackFrame frame in new StackTrace().GetFrames())
                 Console.WriteLine(frame.GetMethod().DeclaringType.Name + "::" + frame.GetMethod().Name);
-            for (long end = Environment.TickCount64 + 500; Environment.TickCount64 < end;) { }
+            while (!done) { }
         }
-        done = true;
         return "";
     }
 
@@ -30,6 +29,8 @@ static class Precompiled
         var thread = new Thread(() => words.Sort(
             (a, b) => new[] {a}.Select(word => new Regex("[ab]").Replace(word, Work)).ToList().Count));
         thread.Start();
+        Console.ReadLine();
+        done = true;
         thread.Join();
     }
 }
