@@ -245,7 +245,9 @@ def test_dotnet(kind, caller):
 
 @pytest.mark.full
 def test_dotnet_private_monitors():
-    check_healthy(run(*dotnet_command("Contention.cs"), "private", 2000)[0])
+    """When code moves up a tier, all eight threads may queue for a mutex of the runtime's."""
+    variables = {**os.environ, "DOTNET_TieredCompilation": "0"}
+    check_healthy(run(*dotnet_command("Contention.cs"), "private", 2000, env=variables)[0])
 
 
 def record_erlang(kind):
