@@ -31,7 +31,8 @@ const char *const path_state_names[] = {"unattributed", "running", "runnable",
 struct walk {
     struct analysis *all;
     struct path *path;
-    GHashTable *chain; // the ids of the threads that are being followed
+    GHashTable *chain;     // the ids of the threads that are being followed
+    struct tally *awaited; // by row of long_waits: for how long the path has waited for its end
 };
 
 // A thread that is being followed, and on whose behalf.
@@ -87,7 +88,13 @@ static void follow_waker(struct walk *walk, struct path_step own, const struct l
         push(walk, own, span);
         return;
     }
-    const struct path_link *link = add_link(walk, &own, release ? release->by_stack_id : 0, span);
+    struct path_link *link = add_link(walk, &own, release ? release->by_stack_id : 0, span);
+    // A timeout of any waiter in the chain ends a link, and leaves the holder's turn as it was.
+    if (release) {
+        uint32_t row = (uint32_t)(release - walk->all->recording->long_waits);
+        tally_add(walk->awaited, row, span_length(span));
+        link->unbroken_ns = tally_get(walk->awaited, row);
+    }
     struct visit visit = {own.waker_id, link, release ? release->end_ns : INT64_MAX, own};
     follow(walk, &visit, span);
 }
@@ -293,9 +300,10 @@ struct path *path_of(struct analysis *analysis, uint32_t thread_id, struct span 
 {
     struct path *path = path_new();
     g_autoptr(GHashTable) chain = g_hash_table_new(NULL, NULL);
+    g_autoptr(Tally) awaited = tally_new();
     const struct visit first = {thread_id, NULL, INT64_MAX,
                                 path_step_of(analysis->recording, thread_id, NULL)};
-    follow(&(struct walk){analysis->all, path, chain}, &first, span);
+    follow(&(struct walk){analysis->all, path, chain, awaited}, &first, span);
     for (guint i = 0; i < path->steps->len; i++)
         path_step_find_stack(analysis, &g_array_index(path->steps, struct path_step, i));
     return path;

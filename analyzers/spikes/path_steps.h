@@ -35,7 +35,7 @@ struct path_link {
     uint32_t waker_id;            // the thread that it waited for
     uint32_t waker_stack_id;      // where that one ended the wait; 0 if unknown
     const struct path_link *from; // the wait of the thread that waited for this one; may be NULL
-    int64_t unbroken_ns;          // as in a struct tenure, if the lock names its owner; else 0
+    int64_t unbroken_ns;          // how long the waker is known to have kept it at a stretch; or 0
 };
 
 struct path_step {

@@ -355,6 +355,29 @@ static char slow_step(const struct recording *recording, uint32_t *thread_id, in
     }
 }
 
+// Each waiter's sleep is cut by a timeout, so that no link is half as long as the hold.
+static void test_timeouts_do_not_break_a_hold(void)
+{
+    const struct scene scene = {NULL,
+                                {"wWWWW-WWWWWWWWWWww", "wQQQQQQQQQ-QQQQvvv", "vTTTTTTTTTTTTvvvvv"},
+                                ENDED(1, 5, "timer") ENDED(2, 10, "timer") ENDED(3, 13, "timer")
+                                    SCENE_WOKEN(1, 16, 2) SCENE_WOKEN(2, 15, 3),
+                                .long_waits = true};
+    g_autoptr(Recording) recording = scene_load(&scene);
+    g_autoptr(Service) service = service_new(recording, &ANALYSIS_DEFAULTS);
+    g_autoptr(Path) path = path_of(service->subject, 1, recording->range);
+    int64_t longest_ns = 0, unbroken_ns = 0;
+    for (guint i = 0; i < path->links->len; i++) {
+        const struct path_link *link = path->links->pdata[i];
+        if (link->waker_id != 3)
+            continue;
+        longest_ns = MAX(longest_ns, link->end_ns - link->start_ns);
+        unbroken_ns = MAX(unbroken_ns, link->unbroken_ns);
+    }
+    g_assert_cmpint(longest_ns, ==, 4 * NS_PER_MS);
+    g_assert_cmpint(unbroken_ns, ==, 12 * NS_PER_MS);
+}
+
 enum { RANDOM_MS = 80, RANDOM_THREADS = 5 };
 
 // Any thread may be said to end any sleep, so there are cycles too.
@@ -461,6 +484,7 @@ int main(int argc, char **argv)
     g_test_add_func("/path/cases", test_cases);
     g_test_add_func("/path/wakers-with-a-home", test_wakers_with_a_home);
     g_test_add_func("/path/chain-and-stacks", test_chain_and_stacks);
+    g_test_add_func("/path/timeouts-do-not-break-a-hold", test_timeouts_do_not_break_a_hold);
     g_test_add_func("/path/against-reference", test_against_reference);
     g_test_add_func("/path/ten-times-the-data", test_ten_times_the_data);
     return g_test_run();
