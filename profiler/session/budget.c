@@ -182,7 +182,6 @@ static bool shed(struct budget *budget, const struct ledger *ledger, int64_t now
     else if (budget->trial_ends_ns || !budget->patience_ns)
         budget->patience_ns = FIRST_PATIENCE_NS;
     budget->trial_ends_ns = 0;
-    budget->recall_ns = MAX(budget->recall_ns, now_ns + NS_PER_S);
     budget->review_ns = now_ns + budget->patience_ns;
     return true;
 }

@@ -70,9 +70,8 @@ void budget_init(struct budget *budget, int64_t now_ns);
 // minutes.
 bool budget_update(struct budget *budget, const struct bill *bill, int64_t now_ns);
 
-// Restores a tier that is off ahead of its review, for a source that needs it now. It does so a
-// second after the last shedding at the earliest, and once in 5 s, so it adds a fifth of the
-// allowance at most. Returns whether the plan changed.
+// Restores a tier that is off ahead of its review, for a source that needs it now. It does so
+// once in 5 s, so it adds a fifth of the allowance at most. Returns whether the plan changed.
 bool budget_recall(struct budget *budget, enum tier tier);
 
 // Whether the hooks of `tier` should be on now.

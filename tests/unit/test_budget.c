@@ -151,11 +151,13 @@ static void test_recall_is_rare(void)
 {
     const double hot[TIER_COUNT] = {[TIER_RELEASE_PROBES] = 40};
     struct world world = world_new();
-    run_for(&world, CURRENCY_TIME, hot, .5);
-    g_assert_false(budget_recall(&world.budget, TIER_RELEASE_PROBES));
-    run_for(&world, CURRENCY_TIME, hot, 1);
+    run_for(&world, CURRENCY_TIME, hot, .1);
+    // A long hold may begin just after the shedding.
     g_assert_true(budget_recall(&world.budget, TIER_RELEASE_PROBES));
     assert_plan(&world, (int[TIER_COUNT]){0});
+    run_for(&world, CURRENCY_TIME, hot, 4.8);
+    g_assert_false(budget_allows(&world.budget, TIER_RELEASE_PROBES));
+    g_assert_false(budget_recall(&world.budget, TIER_RELEASE_PROBES));
     for (int step = 0; step < 6000; step++) {
         budget_recall(&world.budget, TIER_RELEASE_PROBES);
         run_for(&world, CURRENCY_TIME, hot, .01);
