@@ -92,5 +92,11 @@ bool steady_find(struct analysis *analysis, const struct findings *verdict, stru
         steady->count < STEADY_LEAST_SHARE * requests_of(analysis)->latency.count)
         return false;
     steady->blame = *commonest(analysis->recording, blames);
-    return true;
+    struct finding *teller =
+        steady->blame.own.kind == HOLD_UNKNOWN
+            ? teller_of_lock(analysis, verdict, &steady->blame.own, steady->worst)
+            : NULL;
+    if (teller)
+        teller->waiting_ns += steady->waiting_ns;
+    return !teller;
 }

@@ -43,14 +43,29 @@ static struct finding *teller_of_pause(struct analysis *process, const struct fi
     return found;
 }
 
-// A convoy's finding has its worst episode, which tells it from those of other locks.
-static struct finding *teller_of_lock(struct analysis *analysis, const struct findings *verdict,
-                                      const struct hold *hold, struct span span)
+static bool is_for_a_lock(const struct hold *hold)
+{
+    return hold->kind == HOLD_LOCK || hold->kinds & (KIND_BIT(KIND_LOCK) | KIND_BIT(KIND_SPIN));
+}
+
+static bool waited_at(const struct convoy *convoy, uint32_t stack_id)
+{
+    for (guint i = 0; i < convoy->waits->len; i++)
+        if (g_array_index(convoy->waits, struct lock_time, i).stack_id == stack_id)
+            return true;
+    return false;
+}
+
+// A convoy's finding has its worst episode, which tells it from those of other locks. A sleep that
+// is not known to be for a lock has to be at the stack of one of its waiters.
+struct finding *teller_of_lock(struct analysis *analysis, const struct findings *verdict,
+                               const struct hold *hold, struct span span)
 {
     const GArray *convoys = convoys_of(analysis);
     for (guint i = 0; i < convoys->len; i++) {
         const struct convoy *convoy = &g_array_index(convoys, struct convoy, i);
-        if (2 * ranges_overlap(convoy->episodes, span) > span_length(span))
+        if (2 * ranges_overlap(convoy->episodes, span) > span_length(span) &&
+            (is_for_a_lock(hold) || (hold->stack_id && waited_at(convoy, hold->stack_id))))
             return find(verdict, "convoy*",
                         analysis->recording->threads[hold->thread_id].process_id, span);
     }
@@ -78,7 +93,7 @@ struct finding *teller_of(struct analysis *analysis, const struct findings *verd
     default:
         break;
     }
-    if (hold->kind == HOLD_LOCK || hold->kinds & (KIND_BIT(KIND_LOCK) | KIND_BIT(KIND_SPIN)))
+    if (is_for_a_lock(hold))
         return teller_of_lock(analysis, verdict, hold, span);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         if (chores[kind] && hold->kinds & KIND_BIT(kind))

@@ -445,6 +445,20 @@ static void test_steady(void)
                           "",
                           "Requests were steadily slow*asleep in rt.wait < checkpoint*"});
     check(&(struct story){"", {"30(4Q1w2W14w)4Q"}, mixed, "", ""});
+
+    // If that lock has a convoy, its finding tells of them. One of another lock does not.
+    g_autofree char *convoy = g_strconcat(
+        mixed,
+        "DELETE FROM request WHERE end_ns - start_ns != 15e6;"
+        "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"
+        "UPDATE long_wait SET syscall = 'futex', address = 4096 WHERE thread_id > 1;"
+        "UPDATE sample SET address = 4096, wait = iif(stack_id = " SCENE_STACK(
+            "v") ", 0, 3)"
+                 " WHERE thread_id > 1;",
+        NULL);
+    check(&(struct story){"", {"30(4Q1w5W11w)4Q", "63(9W1v)", "4v62(9W1v)"}, convoy, "convoy", ""});
+    check(&(struct story){
+        "", {"30(4Q1w5W11w)4Q", "63(9D1v)", "4v62(9D1v)"}, convoy, "blocked.unknown convoy", ""});
 }
 
 // A turn may still be a spike that nobody felt, but none of these is a slow request.
