@@ -352,7 +352,8 @@ def test_unwritable_metrics_fail_before_the_command_runs():
 @pytest.mark.speed
 def test_ten_minute_soak_levels_off(spawn, service):
     target = service(30_000)
-    recorder = start_recording(spawn, *target.attach, "--keep", "5s", "--trigger", "pause>150ms",
+    keep_s = 5
+    recorder = start_recording(spawn, *target.attach, "--keep", f"{keep_s}s", "--trigger", "pause>150ms",
                                "--trigger-size", 1)  # a busy machine adds hits of its own
     readings, kept_ns = [], []
     for second in range(10, 601, 10):
@@ -365,7 +366,8 @@ def test_ten_minute_soak_levels_off(spawn, service):
     # The machine may stall it at any time, and the detail around that is kept by design: for the
     # ten longest spikes and for each hit, as for the latest seconds.
     thirds = slice(20, 40), slice(40, 60)
-    assert max(kept_ns) < (1 + len(subjects("trigger.held"))) * 12 * S + 10 * 7 * S
+    hit_s, spike_s = 2 * keep_s + 2, keep_s + 2  # a hit has a margin on both sides
+    assert max(kept_ns) < ((1 + len(subjects("trigger.held"))) * hit_s + 10 * spike_s) * S
     more_detail = max(1, max(kept_ns[thirds[1]]) / max(kept_ns[thirds[0]]))
     for name in readings[0]:
         middle, late = (max(row[name] for row in readings[part]) for part in thirds)
