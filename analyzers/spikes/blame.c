@@ -11,6 +11,7 @@
 #include "analyzers/spikes/telling_frames.h"
 #include "analyzers/thresholds.h"
 #include "analyzers/timeline/homes.h"
+#include "analyzers/timeline/throttled.h"
 
 // Work is not to blame for a wait of which it took less than this share, however long it was.
 #define STRETCHED_WORK_SHARE 0.2
@@ -303,6 +304,20 @@ struct blame blame_of(struct analysis *analysis, const struct delay *delay)
     if (delay_is_queued(delay) && blame.own.kind != HOLD_UNKNOWN && blame.own.kind < HOLD_CPU)
         blame.crew = crew_all_engaged(analysis, delay->thread_id, delay->span);
     return blame;
+}
+
+struct blame blame_of_spike(struct analysis *analysis, const struct delay *delay,
+                            const struct blame *blame)
+{
+    if (blame->own.kind != HOLD_UNKNOWN)
+        return *blame;
+    int64_t ns = ranges_overlap(throttled_spans(analysis_find(analysis->all, delay->process_id)),
+                                delay->span);
+    if (2 * ns <= span_length(delay->span))
+        return *blame;
+    return (struct blame){{HOLD_QUOTA, ns, delay->thread_id, .kinds = KIND_BIT(KIND_THROTTLE)},
+                          .engaged_ns = ns,
+                          .worked_ns = ns};
 }
 
 const struct hold *blame_root(const struct blame *blame)

@@ -23,6 +23,10 @@ struct path *delay_path(struct analysis *analysis, const struct delay *delay, st
 
 // A cause is named only if it took most of the delay. Linear in its path.
 struct blame blame_of(struct analysis *analysis, const struct delay *delay);
+// What `blame` becomes once its delay is known to be a spike. Where no thread explains it, a quota
+// that held the whole process still does. That makes no spike by itself, or long polls would be.
+struct blame blame_of_spike(struct analysis *analysis, const struct delay *delay,
+                            const struct blame *blame);
 
 // The holder if what it did is known; else the thread's own hold.
 const struct hold *blame_root(const struct blame *blame);

@@ -276,7 +276,8 @@ static void add_spike(const struct search *search, struct entrant *lead)
     spike.process_id = best->delay->process_id;
     spike.thread_id = best->delay->thread_id;
     spike.dated_by = longest->evidence;
-    spike.blame = g_memdup2(examine(search, best), sizeof(struct blame));
+    const struct blame blame = blame_of_spike(search->analysis, best->delay, examine(search, best));
+    spike.blame = g_memdup2(&blame, sizeof blame);
     spike.threads = threads_held(search, members, spike.blame);
     spike.path = delay_path(search->analysis, best->delay, longest->span);
     spike.cause = phrase_of_blame(search->analysis, spike.blame);

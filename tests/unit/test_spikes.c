@@ -23,6 +23,9 @@
 #define QUEUE SLEEPS("Q", "syscall = 'futex', address = 64, ended_by = 'task', by_outsider_id = 1")
 #define HANDED_OVER SLEEPS("W", "syscall = 'futex', ended_by = 'task', by_thread_id = 2")
 #define GO "INSERT INTO processors VALUES (1, 0, 2, 'runtime');"
+#define THROTTLED                                                                                  \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('throttle', 'sampled', 0);"         \
+    "INSERT INTO throttle VALUES (1, 304e6, 505e6, 192e6, 2e6, 50e6);"
 
 #define ANSWERED(count, us)                                                                        \
     "INSERT INTO coverage (source, evidence, start_ns) VALUES ('requests', 'exact', 0);"           \
@@ -325,6 +328,16 @@ static const struct story stories[] = {
      {LOOP("200m")},
      GO QUICK REQUEST(1, 1, 304, 304, 505, 50),
      "blocked.unknown",
+     "201 requests 1"},
+    {"a-quota-holds-up-a-goroutine-whose-last-thread-slept",
+     {LOOP("200Q"), LOOP("4(48-2w)")},
+     GO QUICK THROTTLED REQUEST(1, 1, 304, 304, 505, 50),
+     "throttle",
+     "201 requests 1"},
+    {"and-does-not-if-another-thread-runs-meanwhile",
+     {LOOP("200Q"), LOOP("4(48-2w)"), LOOP("200v")},
+     GO QUICK THROTTLED REQUEST(1, 1, 304, 304, 505, 50),
+     "blocked.unknown throttle",
      "201 requests 1"},
     {"goroutines-of-new-connections",
      {LOOP("1w")},
