@@ -42,8 +42,10 @@ static bool read_pieces(const struct recording *recording, const struct lock_wai
     return ending > 0;
 }
 
+// Gives `wait` the holder that had the lock for most of `known_share`, the part of it that probes
+// saw. False if no wait ends with `last`.
 static bool describe(const struct recording *recording, const struct lock_wait *last,
-                     struct task_wait *wait)
+                     struct task_wait *wait, double *known_share)
 {
     g_autoptr(Tally) holders = tally_new(), threads = tally_new();
     if (!read_pieces(recording, last, holders, threads))
@@ -52,9 +54,8 @@ static bool describe(const struct recording *recording, const struct lock_wait *
     int64_t all_ns = tally_total(holders), known_ns = all_ns - tally_get(holders, 0);
     tally_add(holders, 0, known_ns - all_ns);
     struct share leader = tally_leader(holders, recording);
-    double known_share = (double)known_ns / (double)all_ns;
-    if (2 * leader.ns > known_ns &&
-        (2 * known_share > 1 || known_share * (double)span_length(wait->span) >= ENOUGH_KNOWN_NS)) {
+    *known_share = (double)known_ns / (double)all_ns;
+    if (2 * leader.ns > known_ns) {
         g_autoptr(GArray) shares = tally_shares(threads);
         wait->holder_stack_id = leader.id;
         wait->holder_thread_id = g_array_index(shares, struct share, 0).id;
@@ -84,11 +85,21 @@ static bool is_overtaken(const struct recording *recording, const struct lock_wa
     return ended > 0;
 }
 
+// Probes that were shed come back late in a long hold. Samples can stand in for them: the function
+// that at last released the lock ran for most of the wait, and nobody had a turn meanwhile.
+static bool is_holder_sure(const struct task_wait *wait, double known_share)
+{
+    return 2 * known_share > 1 ||
+           known_share * (double)span_length(wait->span) >= ENOUGH_KNOWN_NS ||
+           (wait->is_one_hold && wait->holder_activity == ACTIVITY_RUNNING);
+}
+
 bool task_wait_within(struct analysis *process, struct span span, struct task_wait *wait)
 {
     const struct recording *recording = process->recording;
     int64_t best_ns = span_length(span) / 2;
     const struct lock_wait *best = NULL;
+    double known_share = 0;
     size_t first = first_from(recording, span.start_ns - START_SLACK_NS);
     for (size_t i = first; i < MIN(first + ROW_LIMIT, recording->lock_wait_count); i++) {
         const struct lock_wait *row = &recording->lock_waits[i];
@@ -96,17 +107,22 @@ bool task_wait_within(struct analysis *process, struct span span, struct task_wa
             break;
         int64_t ns = span_length(span_clip((struct span){row->start_ns, row->end_ns}, span));
         if (is_task_wait(row) && row->process_id == process->process_id && ns > best_ns &&
-            row->end_ns <= span.end_ns + END_SLACK_NS && describe(recording, row, wait)) {
+            row->end_ns <= span.end_ns + END_SLACK_NS &&
+            describe(recording, row, wait, &known_share)) {
             best_ns = ns;
             best = row;
         }
     }
-    if (best) {
-        wait->is_one_hold = !is_overtaken(recording, best);
-        g_autoptr(GArray) held = g_array_append_val(spans_new(), wait->span);
-        wait->holder_activity = task_holder_activity(process, wait->holder_stack_id, held);
+    if (!best)
+        return false;
+    wait->is_one_hold = !is_overtaken(recording, best);
+    g_autoptr(GArray) held = g_array_append_val(spans_new(), wait->span);
+    wait->holder_activity = task_holder_activity(process, wait->holder_stack_id, held);
+    if (!is_holder_sure(wait, known_share)) {
+        wait->holder_stack_id = wait->holder_thread_id = 0;
+        wait->holder_activity = ACTIVITY_UNKNOWN;
     }
-    return best;
+    return true;
 }
 
 static bool passes_through(const struct recording *recording, uint32_t stack_id, uint32_t function)

@@ -15,6 +15,7 @@
 #define TASK(start, to, holder) TASKS(1, start, start, to, holder)
 #define WORK SCENE_STACK("w")
 #define OTHER SCENE_STACK("v")
+#define SEEN_LATE TASK(100, 190, "NULL") TASKS(1, 100, 190, 200, WORK)
 
 static void test_a_wait_within_a_request(void)
 {
@@ -27,8 +28,11 @@ static void test_a_wait_within_a_request(void)
         {"while other work goes on", "300v", TASK(100, 200, WORK), "work asleep once"},
         {"or does some of each", "30(3w7v)", TASK(100, 200, WORK), "work unknown once"},
         {"no probe saw it", "300w", TASK(100, 200, "NULL"), "- unknown once"},
-        {"it was seen only at the end", "300w",
-         TASK(100, 190, "NULL") TASKS(1, 100, 190, 200, WORK), "- unknown once"},
+        {"it was seen only at the end", "300.", SEEN_LATE, "- unknown once"},
+        {"and ran only then", "190v110w", SEEN_LATE, "- unknown once"},
+        {"but had run all along", "300w", SEEN_LATE, "work running once"},
+        {"as it would if it took turns with others", "300w", SEEN_LATE TASK(110, 150, "NULL"),
+         "- unknown often"},
         {"the longer of two holders", "300w", TASK(100, 120, OTHER) TASKS(1, 100, 120, 200, WORK),
          "work running once"},
         {"others have their turns", "300w", TASK(100, 200, WORK) TASK(110, 150, WORK),
