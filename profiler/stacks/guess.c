@@ -2,7 +2,7 @@
 
 #include "profiler/stacks/space.h"
 
-// How many candidates for an unknown frame pointer are followed to their end.
+// How many candidates for an unknown pointer are followed to their end.
 #define GUESS_LIMIT 64
 
 enum likeness { UNLIKE, AFTER_OTHER_CALL, AFTER_CALL_TO_IT };
@@ -111,4 +111,32 @@ enum step guess_leaf(struct walk *walk)
     walk->result->count = 1;
     walk->guessed = false;
     return walk_copy(walk);
+}
+
+// OpenSSL's assembly moves its stack pointer as it works, and its rule reads the one that it was
+// called with from just below that, where the kernel copies nothing. The frame holds that pointer
+// too, so each word that points further up the stack is tried in its place.
+enum step guess_saved_sp(struct walk *walk)
+{
+    struct unwinding *result = walk->result;
+    uint64_t word, pointed_at;
+    int tries = 0;
+    for (uint64_t at = walk->copy_start; tries < GUESS_LIMIT && walk_read(walk, at, &word);
+         at += WORD) {
+        if (word <= at || !walk_read(walk, word, &pointed_at))
+            continue;
+        tries++;
+        if (judge_return(walk->space, pointed_at, 0) == UNLIKE)
+            continue;
+        struct walk trial = *walk;
+        trial.below_sp = word;
+        enum step end = walk_copy(&trial);
+        if (result->count > 1 && (end == STEP_END || end == STEP_OFF_COPY)) {
+            *walk = trial;
+            walk->guessed = true;
+            return end;
+        }
+        result->count = 1;
+    }
+    return STEP_FAILED;
 }

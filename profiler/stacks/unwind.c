@@ -2,11 +2,10 @@
 // .debug_frame; libunwind for the expressions of signal frames, PLT entries and realigned frames;
 // a runtime's reader, as of HotSpot's code cache; or else the frame pointer.
 //
-// A stack is cut where it is larger than the copy, runs on another stack (sigaltstack), needs an
-// expression from .debug_frame (build with -fasynchronous-unwind-tables), or has the way to its
-// caller below the stack pointer. Go's ends at runtime.asmcgocall if the C code uses the frame
-// pointer for other ends. With frame pointers alone, one is also cut at
-// kernel.perf_event_max_stack.
+// A stack is cut where it is larger than the copy, runs on another stack (sigaltstack), or needs an
+// expression from .debug_frame (build with -fasynchronous-unwind-tables). Go's ends at
+// runtime.asmcgocall if the C code uses the frame pointer for other ends. With frame pointers
+// alone, one is also cut at kernel.perf_event_max_stack.
 //
 // Some callers are missing with no mark, since nothing on the stack shows them: a function that
 // ended in a tail call, the JIT caller of JIT code that has not set up its frame, and in Go 1.19
@@ -122,6 +121,8 @@ static void walk_from(struct walk *walk, uint64_t pc)
                    ? guess_leaf(walk)
                    : walk_copy(walk);
     }
+    if (step == STEP_FAILED && result->count == 1 && walk->rule.kind == RULE_COMPLEX)
+        step = guess_saved_sp(walk);
     while (step == STEP_NEEDS_FP)
         step = guess_fp(walk);
     result->entry_sp = step == STEP_END && !walk->guessed ? walk->registers.value[arch.sp] : 0;

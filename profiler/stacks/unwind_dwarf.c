@@ -14,12 +14,14 @@ int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc
 #define TABLE_ADDRESS 8
 // An expression can loop, and libunwind reads each of its operations through us.
 #define READS_A_STEP 200000
+#define RED_ZONE_BYTES 128
 
 struct unwind_dwarf {
     unw_addr_space_t address_space;
     const struct space *space;
     const struct capture *capture;
     struct registers registers;
+    uint64_t below_sp;
     int reads_left;
 
     const struct mapping *mapping; // of the function that was last looked up
@@ -66,6 +68,11 @@ static bool read_word(struct unwind_dwarf *unwinder, uint64_t address, unw_word_
 {
     if (capture_word(unwinder->capture, address, word))
         return true;
+    uint64_t depth = unwinder->capture->registers.value[arch.sp] - address;
+    if (unwinder->below_sp && depth > 0 && depth <= RED_ZONE_BYTES) {
+        *word = unwinder->below_sp;
+        return true;
+    }
     if (address == TABLE_ADDRESS) {
         memcpy(word, unwinder->table, sizeof *word);
         return true;
@@ -153,9 +160,11 @@ static bool begin(struct unwind_dwarf *unwinder, unw_cursor_t *cursor, const str
 }
 
 bool unwind_dwarf_step(struct unwind_dwarf *unwinder, const struct space *space,
-                       const struct capture *capture, struct registers *registers)
+                       const struct capture *capture, uint64_t below_sp,
+                       struct registers *registers)
 {
     unw_cursor_t cursor;
+    unwinder->below_sp = below_sp;
     if (!begin(unwinder, &cursor, space, capture, registers) || unw_step(&cursor) <= 0)
         return false;
     registers->known = 0;
@@ -170,6 +179,7 @@ size_t unwind_dwarf_stack(struct unwind_dwarf *unwinder, const struct space *spa
 {
     unw_cursor_t cursor;
     size_t count = 0;
+    unwinder->below_sp = 0;
     bool more = begin(unwinder, &cursor, space, capture, &capture->registers);
     while (more && count < limit && unw_get_reg(&cursor, UNW_REG_IP, &pcs[count]) == 0) {
         count++;

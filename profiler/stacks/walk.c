@@ -23,6 +23,7 @@ void walk_begin(struct walk *walk, uint64_t pc)
     walk->mapping = NULL;
     walk->is_return = walk->sp_is_bound = walk->guessed = false;
     walk->flags = 0;
+    walk->below_sp = 0;
     walk->result->count = walk->result->slow_frames = walk->result->missing = 0;
 }
 
@@ -219,7 +220,7 @@ static enum step ask_libunwind(struct walk *walk)
     struct registers registers = walk->registers;
     registers.value[arch.pc] -= walk->is_return;
     walk->result->slow_frames++;
-    if (!unwind_dwarf_step(walk->dwarf, walk->space, walk->capture, &registers))
+    if (!unwind_dwarf_step(walk->dwarf, walk->space, walk->capture, walk->below_sp, &registers))
         return STEP_FAILED;
     // Only a signal may come from another stack, and only a leaf, as vfork does, may hold its
     // return address in a register.

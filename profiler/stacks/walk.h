@@ -29,6 +29,7 @@ struct walk {
     bool sp_is_bound; // the stack pointer is only known to be no lower: see LINK_REGISTER
     uint8_t flags;    // of every rule that has been followed
     bool guessed;
+    uint64_t below_sp; // a guess at the word that a rule reads below the copy; 0 if there is none
 };
 
 static inline bool walk_read(const struct walk *walk, uint64_t address, uint64_t *value)

@@ -143,6 +143,16 @@ def test_code_with_no_unwind_information_is_never_called_whole():
     assert {sample.mark for sample in within("leaf", found)} == {GUESSED}
 
 
+def test_assembly_that_keeps_the_way_to_its_caller_below_the_stack_pointer():
+    """OpenSSL's SHA-512 does so where the processor has AVX2."""
+    record("--no-canary", "--runtime", "none", "--", need("/usr/bin/python3"), "-c",
+           "import hashlib\ndata = bytes(1 << 20)\nfor _ in range(300): hashlib.sha512(data)")
+    found = [sample for sample in samples() if not sample.kernel]
+    hashing = [sample for sample in found if "SHA512_Update" in sample.names]
+    assert len(hashing) > len(found) / 2
+    assert_nearly_all(hashing, lambda s: "SHA512_Update" in s.names[:2] and "Py_BytesMain" in s.names)
+
+
 def test_no_call_graph_gives_the_leaf_alone():
     found = record_shapes("deep", options=["--call-graph", "none"])
     assert {len(sample.names) for sample in within("leaf", found)} == {1}
