@@ -169,19 +169,27 @@ static void add_passage(struct haunts *haunts, struct gathering *gathering, uint
 }
 
 // A saturated loop does not sleep in its poll, but it is seen to pass through it.
+// Adds the samples of `rows` from `next` until `end_ns`, and returns the first that is left.
+static size_t add_samples(struct haunts *haunts, struct gathering *gathering, struct rows rows,
+                          size_t next, int64_t end_ns)
+{
+    for (; next < rows.count; next++) {
+        const struct sample *sample = row_index_sample(haunts->all->recording, rows, next);
+        if (sample->time_ns > end_ns)
+            break;
+        add_passage(haunts, gathering, sample->stack_id, sample->time_ns);
+    }
+    return next;
+}
+
 static void gather(struct haunts *haunts, struct gathering *gathering, uint32_t thread_id,
                    const GArray *segments)
 {
-    const struct sample *samples = haunts->all->recording->samples;
     struct rows rows = haunts->all->index->threads[thread_id].clock_samples;
     const struct segment *all = (const struct segment *)segments->data;
     size_t next = 0;
     for (guint i = 0; i < segments->len; i++) {
-        for (; next < rows.count &&
-               row_index_sample(haunts->all->recording, rows, next)->time_ns <= all[i].end_ns;
-             next++)
-            add_passage(haunts, gathering, samples[rows.at[next]].stack_id,
-                        samples[rows.at[next]].time_ns);
+        next = add_samples(haunts, gathering, rows, next, all[i].end_ns);
         bool was_woken = i > 0 && all[i - 1].activity == ACTIVITY_ASLEEP &&
                          all[i - 1].stack_id == all[i].stack_id;
         if (segment_is_idle_sleep(&all[i]))
@@ -189,9 +197,7 @@ static void gather(struct haunts *haunts, struct gathering *gathering, uint32_t 
         else if (all[i].activity == ACTIVITY_RUNNABLE && !all[i].estimated && !was_woken)
             add_passage(haunts, gathering, all[i].stack_id, all[i].start_ns);
     }
-    for (; next < rows.count; next++)
-        add_passage(haunts, gathering, samples[rows.at[next]].stack_id,
-                    samples[rows.at[next]].time_ns);
+    add_samples(haunts, gathering, rows, next, INT64_MAX);
 }
 
 struct haunts *haunts_new(struct analysis *all, GArray *const *segments)

@@ -309,8 +309,7 @@ static void build_hulls(struct timeline *timeline)
         hulls[leaves + i] = i < timeline->lane_count ? timeline->lanes[i].life
                                                      : (struct span){INT64_MAX, INT64_MIN};
     for (size_t node = leaves - 1; node > 0; node--)
-        hulls[node] = (struct span){MIN(hulls[2 * node].start_ns, hulls[2 * node + 1].start_ns),
-                                    MAX(hulls[2 * node].end_ns, hulls[2 * node + 1].end_ns)};
+        hulls[node] = span_hull(hulls[2 * node], hulls[2 * node + 1]);
 }
 
 static void collect_lanes(const struct timeline *timeline, size_t node, struct span span,
