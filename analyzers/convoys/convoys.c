@@ -30,6 +30,7 @@ const char *convoy_kind_name(const struct convoy *convoy)
 
 // Whether the samples of its short sleeps are enough to go by. Each stands for much sleep, so in a
 // server that mostly idles a few that fall on a lock by chance would look like an episode.
+// The samples of sleeps that have rows stand for nothing else, and do not count.
 static bool is_well_sampled(struct analysis *analysis, uint32_t lock, const GArray *episodes)
 {
     const struct recording *recording = analysis->recording;
@@ -37,6 +38,7 @@ static bool is_well_sampled(struct analysis *analysis, uint32_t lock, const GArr
     size_t count = 0;
     for (size_t i = 0; i < recording->sample_count; i++)
         count += waiting->lock_of[i] == lock && waiting->kinds[i] == KIND_LOCK &&
+                 recording->events[recording->samples[i].event_id].kind == EVENT_ASLEEP &&
                  ranges_contain(episodes, recording->samples[i].time_ns);
     return count >= (size_t)EPISODE_LEAST_SAMPLES * episodes->len;
 }

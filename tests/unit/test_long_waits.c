@@ -169,6 +169,16 @@ static void test_effective_curve(void)
     }
 }
 
+// Twenty sleeps of the second thread on the lock, of 10 microseconds each, from 60 ms on.
+#define TINY_SLEEPS                                                                                \
+    "CREATE TEMP TABLE tiny AS WITH RECURSIVE n(ns) AS (SELECT 60000000 UNION ALL"                 \
+    "  SELECT ns + 20000 FROM n LIMIT 20) SELECT ns, stack_id, address FROM n,"                    \
+    "  (SELECT * FROM sample WHERE wait = 3 LIMIT 1);"                                             \
+    "INSERT INTO long_wait (thread_id, start_ns, end_ns, state, stack_id, ended_by)"               \
+    "  SELECT 2, ns, ns + 10000, 'asleep', stack_id, 'unknown' FROM tiny;"                         \
+    "INSERT INTO sample SELECT ns, 2, event.id, 1, stack_id, address, 3 FROM tiny, event"          \
+    "  WHERE kind = 'switch';"
+
 static void test_verdicts(void)
 {
     static const struct {
@@ -195,6 +205,12 @@ static void test_verdicts(void)
         {"a few samples of a lock, each for much sleep",
          {"2(1w1W)10(1w9.)2(1w1W)10(1w9.)", "5(1w9.)2(1w1W)15(1w9.)"},
          W_IS_A_LOCK "UPDATE sample SET weight = " MS(30) " WHERE wait = 3;",
+         10},
+        {"which rows for a moment's tiny sleeps do not make more",
+         {"30(2w4W)", "30(2W2w2W)", "30(4W2w)"},
+         W_IS_A_LOCK
+         "DELETE FROM sample WHERE wait = 3 AND time_ns / 1000000 % 60 <> 27 - 2 * (thread_id = 2);"
+         "UPDATE sample SET weight = " MS(40) " WHERE wait = 3;" TINY_SLEEPS,
          10},
         {"a quota that runs out briefly",
          {"20(16w4-)"},
