@@ -121,8 +121,8 @@
 
 // Convoys
 
-// An episode lasts this long. In it, waiting takes this share of the waiters' time that is not
-// idle, and keeps this many threads waiting on average.
+// An episode lasts this long, and half as long without its lulls. In it, waiting takes this share
+// of the waiters' time that is not idle, and keeps this many threads waiting on average.
 #define EPISODE_LEAST_NS (100 * NS_PER_MS)
 #define EPISODE_WAITING_SHARE 0.20
 #define EPISODE_LEAST_WAITERS 0.10

@@ -114,13 +114,23 @@ static size_t run_end(const struct steps *steps, size_t first)
     return end;
 }
 
+// Two brief bursts with a lull between them are not.
+static bool is_long_enough(const struct steps *steps, size_t first, size_t end)
+{
+    int64_t piled_up_ns = 0;
+    for (size_t i = first; i < end; i++)
+        piled_up_ns += excess(steps, i) > 0 ? steps->step_ns : 0;
+    return span_length(span_of(steps, first, end)) >= EPISODE_LEAST_NS &&
+           2 * piled_up_ns >= EPISODE_LEAST_NS;
+}
+
 // Moves `*first` on to the next run that is long enough for an episode. False if there is none.
 static bool next_run(const struct steps *steps, size_t *first, size_t *end)
 {
     for (; *first < steps->count; *first = *end) {
         bool begins = excess(steps, *first) > 0;
         *end = begins ? run_end(steps, *first) : *first + 1;
-        if (begins && span_length(span_of(steps, *first, *end)) >= EPISODE_LEAST_NS)
+        if (begins && is_long_enough(steps, *first, *end))
             return true;
     }
     return false;
