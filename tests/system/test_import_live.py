@@ -91,7 +91,8 @@ def test_shares_match_perf_report(options):
 @pytest.mark.root
 def test_switch_events_give_time_asleep():
     perf("record", "-q", "-N", "-o", "perf.data", "-g", "-e", "sched:sched_switch", "--switch-events", "--", "sleep", "0.3")
-    document = analyze(file="-", input=perf("script", "-i", "perf.data", "--show-switch-events"))
+    dump = perf("script", "-i", "perf.data", "--show-switch-events")
+    document = analyze(file="-", input=dump)
     longest = document["waits"][0]
-    assert longest["ns"] >= 290 * MS and "nanosleep" in longest["stack"][0]
+    assert longest["ns"] >= 290 * MS and "nanosleep" in longest["stack"][0], dump
     assert warnings(document) == ""
