@@ -153,6 +153,25 @@ def test_long_sleeps_keep_their_stacks_in_a_flood_of_switches(arguments, evens, 
         totals_agree(own)
 
 
+TIMEOUTS_IN_A_FLOOD = """
+import os, select, time
+children = [os.fork() or [time.sleep(0.0005) for _ in range(2500)] and os._exit(0) for _ in range(4)]
+for _ in range(50):
+    select.select([], [], [], 0.02)
+    select.select([], [], [], 0.0001)
+for child in children:
+    os.waitpid(child, 0)
+"""
+
+
+@pytest.mark.timed
+def test_a_brief_sleep_that_resumes_a_long_wait_has_a_row():
+    record("--engine", "bpf", "--", need("/usr/bin/python3"), "-c", TIMEOUTS_IN_A_FLOOD)
+    assert query("SELECT 1 FROM coverage WHERE source = 'long-waits' AND threshold_ns > 0.5e6")
+    (count,), = query(f"SELECT count(*) FROM long_wait WHERE state = 'asleep' AND syscall = 'pselect6' AND {ENDED}")
+    assert 90 <= count <= 100  # a brief one may time out before it begins
+
+
 @pytest.mark.full
 def test_sleeps_under_the_threshold_are_sampled_and_rows_are_few():
     own, = run("brief", 4000)

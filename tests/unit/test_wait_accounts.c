@@ -106,12 +106,12 @@ static void leave(struct model *model, enum phase phase, bool is_seen)
         send_totals(model, &message);
 }
 
-static void wake(struct model *model)
+static void wake(struct model *model, enum woken_by by)
 {
     uint64_t threshold_ns = braked_threshold_ns(&model->settings, model->charged_rows);
     model->account.woken_ns = model->counts.now_ns;
     model->account.woken_by =
-        account_wants_waker(&model->account, model->counts.now_ns, threshold_ns) ? WOKEN_BY_TASK
+        account_wants_waker(&model->account, model->counts.now_ns, threshold_ns) ? by
                                                                                  : WOKEN_BY_UNKNOWN;
 }
 
@@ -148,7 +148,10 @@ static void step(struct model *model, int64_t time_ns, char verb, int64_t argume
         leave(model, PHASE_PREEMPTED, is_seen);
         break;
     case 'w': // sched_waking
-        wake(model);
+        wake(model, WOKEN_BY_TASK);
+        break;
+    case 'a': // the same, by a timer's alarm
+        wake(model, WOKEN_BY_TIMER);
         break;
     case 'q': // is put in a run queue
         model->is_queued = true;
@@ -206,6 +209,12 @@ static void test_written_streams(void)
          "100-4000-4000", ""},
         {"nor is the last sleep's", "100s 2000w 2000q 2000r 2100s 5000q 5100r",
          "100-2000-2000w 2100-5000-5100", ""},
+        {"the rest of a long wait that a timer cut is told, however short, and only that",
+         "100s 10100a 10100q 10100r 10150p 10200r 10250s 10400w 10400q 10400r 10450s 10600w 10600q "
+         "10600r",
+         "100-10100-10100 10250-10400-10400w", "0-10150:150+0"},
+        {"but not a sleep after some work", "100s 10100a 10100q 10100r 11200s 11400w 11400q 11400r",
+         "100-10100-10100", "0-11200:1200+0"},
         {"a waker is wanted a little early", "100s 900w 1150q 1150r", "100-1150-1150w", ""},
         {"delay before the wake-up is sleep", "100s 3000d2000 4000w 4000q 4500r 4500x",
          "100-4000-4500w", "0-4500:100+500"},

@@ -11,6 +11,8 @@
 // A thread may be woken as it leaves its CPU. If it then sleeps longer than this, that was no such
 // wake-up, but one that spared it an earlier sleep.
 #define EARLY_WAKE_NS 100000ULL
+// A thread that runs for longer between two sleeps has done more than look round.
+#define GLANCE_CPU_NS 1000000ULL
 
 // What the kernel has counted for a thread.
 struct task_counts {
@@ -32,6 +34,7 @@ struct account {
     __u64 woken_ns;
     struct other_task waker;
     __u8 woken_by;
+    __u64 timed_out_cpu_ns; // its CPU time at its last sleep, if that was long and a timer ended it
 
     __u8 lock_kind; // of the lock that it waits for, if any
     __u64 lock_address, lock_since_ns;
@@ -78,6 +81,14 @@ WAITS_INLINE void account_resume(struct account *account, const struct task_coun
     message->to = account->bucket;
 }
 
+// Whether its present sleep may be the rest of a long wait that a timer cut. However short, that is
+// reported, since only its waker shows whom the whole wait was for.
+WAITS_INLINE bool account_resumes_wait(const struct account *account)
+{
+    return account->phase == PHASE_ASLEEP && account->timed_out_cpu_ns &&
+           account->since.cpu_ns - account->timed_out_cpu_ns <= GLANCE_CPU_NS;
+}
+
 // It has been given a CPU, at `time_ns`.
 WAITS_INLINE void account_arrive(struct account *account, const struct task_counts *counts,
                                  __u64 time_ns, struct absence *absence)
@@ -98,7 +109,8 @@ WAITS_INLINE void account_arrive(struct account *account, const struct task_coun
                                 .phase = account->phase,
                                 .hold = account->hold,
                                 .is_found = account->is_found,
-                                .is_reported = account->reported != 0};
+                                .is_reported = account->reported != 0,
+                                .resumes = account_resumes_wait(account)};
     if (woken_ns) {
         absence->waker = account->waker;
         absence->woken_by = account->woken_by;
@@ -109,8 +121,12 @@ WAITS_INLINE void account_arrive(struct account *account, const struct task_coun
         account->bucket = account_totals(account);
     if (account->bucket.time_ns == start_ns)
         account->bucket.time_ns = ready_ns;
-    if (account->phase == PHASE_ASLEEP)
+    if (account->phase == PHASE_ASLEEP) {
+        bool timed_out =
+            absence->woken_by == WOKEN_BY_TIMER && ready_ns - start_ns >= WAIT_CEILING_NS;
+        account->timed_out_cpu_ns = timed_out ? account->since.cpu_ns : 0;
         account->awake_ns = ready_ns;
+    }
     account->runqueue_ns += delay_ns;
     account->preempted_ns += slept ? 0 : delay_ns;
     account->since.now_ns = end_ns;
@@ -247,5 +263,6 @@ WAITS_INLINE bool account_wants_waker(const struct account *account, __u64 now_n
 {
     __u64 slept_ns = account->phase == PHASE_RUNNING ? 0 : excess(now_ns, account->since.now_ns);
     return slept_ns >= threshold_ns - threshold_ns / 4 || account->reported ||
+           account_resumes_wait(account) ||
            (account->lock_kind && excess(now_ns, account->lock_since_ns) >= threshold_ns / 2);
 }

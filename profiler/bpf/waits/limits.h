@@ -88,13 +88,13 @@ WAITS_INLINE bool rate_admits(__u64 *due_ns, __u64 now_ns, __u64 period_ns, __u6
 }
 
 // Whether an absence that has ended is to be reported, for its length or as a sample. One that a
-// sweep told of always is.
+// sweep told of always is, and so is one that resumes a long wait.
 WAITS_INLINE bool absence_is_wanted(struct absence *absence, const struct wait_settings *settings,
                                     __u64 charged_rows, __u32 tid)
 {
     __u64 threshold_ns = braked_threshold_ns(settings, charged_rows);
     __u64 asleep_ns = absence->ready_ns - absence->start_ns;
-    if (absence->is_reported || asleep_ns >= threshold_ns)
+    if (absence->is_reported || absence->resumes || asleep_ns >= threshold_ns)
         return true;
     if (!brake_stops_samples(settings, charged_rows))
         absence_sample(absence, tid, settings->sample_shift);

@@ -122,6 +122,7 @@ struct absence {
     bool is_found;    // it had begun when the thread was first seen
     bool is_reported; // a sweep told of it as it went on
     bool goes_on;     // and this is that report
+    bool resumes;     // see account_resumes_wait
 };
 
 enum message_type {

@@ -253,7 +253,8 @@ static void add_wait(struct wait_rows *rows, struct live_thread *thread,
                            ? start_ns
                            : MAX(start_ns, (int64_t)absence->ready_ns);
     const struct span sleep = {start_ns, ready_ns}, queue = {ready_ns, (int64_t)absence->end_ns};
-    int64_t least_ns = was_open ? 1 : MAX(1, (int64_t)report->message.judged_ns);
+    int64_t least_ns =
+        was_open || absence->resumes ? 1 : MAX(1, (int64_t)report->message.judged_ns);
     bool has_sleep = span_length(sleep) >= least_ns || (was_open && !was_queued);
     bool has_queue =
         span_length(queue) >=
