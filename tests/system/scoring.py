@@ -65,7 +65,7 @@ def is_void(name, own):
     case = CASES[name]
     if not case.cause:
         # A stall may begin just after one request, and then the next waits for less than all of it.
-        return own["longest_ns"] + S // max(own["rate"], 1) >= SPIKE_NS
+        return own["count"] > 0 and own["longest_ns"] + S // max(own["rate"], 1) >= SPIKE_NS
     began, ended = own["trouble"]
     return own["longest_ns"] < SPIKE_NS or not (
         case.is_steady or began - own["longest_ns"] < own["longest_start_ns"] < ended)
