@@ -13,6 +13,8 @@
 
 // A sample or a switch may fall either side of a boundary.
 #define RUN_GAP_PERIODS 1.5
+// Two holds that samples join into one run are twice as long, and are no accident.
+#define OUTLIER_RATIO 3
 
 // For each slice, from the runs that touch it.
 struct run_slices {
@@ -21,19 +23,35 @@ struct run_slices {
     double count[GROWTH_SLICES];     // how many are under way on average
 };
 
+// One run may be long by accident, as when a hypervisor takes the CPU. If a slice's longest run is
+// far beyond all the others, it counts as only as long as the second.
+static int64_t length_limit_ns(const GArray *runs, struct span slice)
+{
+    int64_t longest_ns = 0, second_ns = 0;
+    for (guint n = 0; n < runs->len; n++) {
+        const struct lock_run *run = &g_array_index(runs, struct lock_run, n);
+        if (span_length(span_clip(run->span, slice)) == 0)
+            continue;
+        second_ns = MAX(second_ns, MIN(longest_ns, run->ns));
+        longest_ns = MAX(longest_ns, run->ns);
+    }
+    return second_ns > 0 && longest_ns > OUTLIER_RATIO * second_ns ? second_ns : longest_ns;
+}
+
 static struct run_slices slice_runs(const GArray *times, struct span span, int64_t gap_ns)
 {
     g_autoptr(GArray) runs = lock_times_runs(times, gap_ns);
     struct run_slices slices;
     for (size_t i = 0; i < GROWTH_SLICES; i++) {
         struct span slice = rise_slice(span, i);
+        int64_t limit_ns = length_limit_ns(runs, slice);
         double total_ns = 0, weighted = 0;
         for (guint n = 0; n < runs->len; n++) {
             const struct lock_run *run = &g_array_index(runs, struct lock_run, n);
             double part_ns =
                 (double)run->ns * span_length(span_clip(run->span, slice)) / span_length(run->span);
             total_ns += part_ns;
-            weighted += part_ns * (double)run->ns;
+            weighted += part_ns * (double)MIN(run->ns, limit_ns);
         }
         slices.length_ns[i] = weighted / MAX(total_ns, 1);
         slices.count[i] = total_ns / MAX(span_length(slice), 1);

@@ -327,6 +327,18 @@ static void test_growth_of_holds(void)
     g_assert_nonnull(scene_at(report, "findings/kind=growth"));
 }
 
+// The lock is held for half of the time throughout, so only the length of holds shows the growth.
+static void test_one_long_hold_does_not_hide_growth(void)
+{
+    const char *const waiter =
+        "25(4x4v)20(5x5v)6(6x6v)64x64v14(7x7v)12(8x8v)10(10x10v)8(12x12v)8(14x14v)";
+    const char *const threads[3] = {
+        "25(4w4v)20(5w5v)6(6w6v)64w64v14(7w7v)12(8w8v)10(10w10v)8(12w12v)8(14w14v)", waiter,
+        waiter};
+    g_autoptr(json_t) report = report_of(threads, NULL, SPIN_LOCK);
+    g_assert_cmpstr(scene_text(report, "convoys/0/growth/of"), ==, "hold_ns");
+}
+
 static void test_a_host_that_calms_down_is_no_growth(void)
 {
     // The lock is always held, and each hold does the same work, but is preempted less and less.
@@ -383,6 +395,7 @@ int main(int argc, char **argv)
     g_test_add_func("/convoys/sleeps", test_sleeps_are_counted);
     g_test_add_func("/convoys/rise", test_rise);
     g_test_add_func("/convoys/growth-of-holds", test_growth_of_holds);
+    g_test_add_func("/convoys/one-long-hold", test_one_long_hold_does_not_hide_growth);
     g_test_add_func("/convoys/calming-host", test_a_host_that_calms_down_is_no_growth);
     g_test_add_func("/convoys/growth-over-a-day", test_growth_over_a_day);
     g_test_add_func("/convoys/holders-by-wakers", test_holders_by_wakers);
