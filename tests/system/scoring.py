@@ -21,7 +21,7 @@ from pathlib import Path
 
 import noise
 from harness import MS, ORDINARY_USER, S, analyze, query, spawner, start_recording
-from planted import CASES, PEAK
+from planted import CASES, PEAK, Batch
 from servers import running
 
 SPIKE_NS = 20 * MS
@@ -63,9 +63,11 @@ def runs(name, loads, count, *arguments, **options):
 def is_void(name, own):
     """Whether the client, and not stallscope, says that this is no run of its case."""
     case = CASES[name]
+    if case.server is Batch:
+        return False  # it has no client
     if not case.cause:
         # A stall may begin just after one request, and then the next waits for less than all of it.
-        return own["count"] > 0 and own["longest_ns"] + S // max(own["rate"], 1) >= SPIKE_NS
+        return own["longest_ns"] + S // max(own["rate"], 1) >= SPIKE_NS
     began, ended = own["trouble"]
     return own["longest_ns"] < SPIKE_NS or not (
         case.is_steady or began - own["longest_ns"] < own["longest_start_ns"] < ended)
