@@ -168,7 +168,6 @@ static void add_passage(struct haunts *haunts, struct gathering *gathering, uint
     haunt->quick++;
 }
 
-// A saturated loop does not sleep in its poll, but it is seen to pass through it.
 // Adds the samples of `rows` from `next` until `end_ns`, and returns the first that is left.
 static size_t add_samples(struct haunts *haunts, struct gathering *gathering, struct rows rows,
                           size_t next, int64_t end_ns)
@@ -182,6 +181,7 @@ static size_t add_samples(struct haunts *haunts, struct gathering *gathering, st
     return next;
 }
 
+// A saturated loop does not sleep in its poll, but it is seen to pass through it.
 static void gather(struct haunts *haunts, struct gathering *gathering, uint32_t thread_id,
                    const GArray *segments)
 {

@@ -149,9 +149,11 @@ void unwind_dwarf_free(struct unwind_dwarf *unwinder)
 }
 
 static bool begin(struct unwind_dwarf *unwinder, unw_cursor_t *cursor, const struct space *space,
-                  const struct capture *capture, const struct registers *registers)
+                  const struct capture *capture, const struct registers *registers,
+                  uint64_t below_sp)
 {
     unwinder->space = space;
+    unwinder->below_sp = below_sp;
     unwinder->capture = capture;
     unwinder->registers = *registers;
     unwinder->mapping = NULL;
@@ -164,8 +166,7 @@ bool unwind_dwarf_step(struct unwind_dwarf *unwinder, const struct space *space,
                        struct registers *registers)
 {
     unw_cursor_t cursor;
-    unwinder->below_sp = below_sp;
-    if (!begin(unwinder, &cursor, space, capture, registers) || unw_step(&cursor) <= 0)
+    if (!begin(unwinder, &cursor, space, capture, registers, below_sp) || unw_step(&cursor) <= 0)
         return false;
     registers->known = 0;
     for (int number = 0; number < arch.register_count; number++)
@@ -179,8 +180,7 @@ size_t unwind_dwarf_stack(struct unwind_dwarf *unwinder, const struct space *spa
 {
     unw_cursor_t cursor;
     size_t count = 0;
-    unwinder->below_sp = 0;
-    bool more = begin(unwinder, &cursor, space, capture, &capture->registers);
+    bool more = begin(unwinder, &cursor, space, capture, &capture->registers, 0);
     while (more && count < limit && unw_get_reg(&cursor, UNW_REG_IP, &pcs[count]) == 0) {
         count++;
         unwinder->reads_left = READS_A_STEP;
