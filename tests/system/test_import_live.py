@@ -93,6 +93,7 @@ def test_switch_events_give_time_asleep():
     perf("record", "-q", "-N", "-o", "perf.data", "-g", "-e", "sched:sched_switch", "--switch-events", "--", "sleep", "0.3")
     dump = perf("script", "-i", "perf.data", "--show-switch-events")
     document = analyze(file="-", input=dump)
-    longest = document["waits"][0]
+    # If the program must first be read from disk, that wait is listed before the idle one.
+    longest = max(document["waits"], key=lambda wait: wait["ns"])
     assert longest["ns"] >= 290 * MS and "nanosleep" in longest["stack"][0], dump
     assert warnings(document) == ""
