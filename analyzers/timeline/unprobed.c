@@ -67,6 +67,25 @@ static void remove_from(GArray **parts, const GArray *spans)
         ranges_gaps(spans, g_array_index(before, struct span, i), *parts);
 }
 
+// A new set of the spans of a stretch in which its pause may have ended unseen. Samples stop for a
+// moment when their rate changes or some are lost. If the probes were on meanwhile, any pause that
+// came and went has a row, so one that stacks show for longer on the two sides is taken to go on.
+static GArray *unseen_spans(const struct search *search, struct span whole)
+{
+    g_autoptr(GArray) gaps = spans_new();
+    ranges_gaps(search->sampled, whole, gaps);
+    int64_t seen_ns = ranges_overlap(search->sampled, whole);
+    GArray *unseen = spans_new();
+    for (guint i = 0; i < gaps->len; i++) {
+        struct span gap = g_array_index(gaps, struct span, i);
+        bool is_inside = gap.start_ns > whole.start_ns && gap.end_ns < whole.end_ns;
+        if (!is_inside || span_length(gap) >= seen_ns ||
+            ranges_overlap(search->probed, gap) < span_length(gap))
+            g_array_append_val(unseen, gap);
+    }
+    return unseen;
+}
+
 // The frames begin a little before a probed pause and end a little after it, or much, if the thread
 // loses its CPU there. So beside a row, only what reaches the range's edge can be another pause.
 static void add_stretch(struct search *search, struct stop stretch, const GArray *explained)
@@ -78,8 +97,7 @@ static void add_stretch(struct search *search, struct stop stretch, const GArray
     if (!stretch.began_before && !stretch.goes_on &&
         (ranges_overlap(explained, whole) > 0 || ranges_overlap(search->probed, whole) == 0))
         return;
-    g_autoptr(GArray) unseen = spans_new();
-    ranges_gaps(search->sampled, whole, unseen);
+    g_autoptr(GArray) unseen = unseen_spans(search, whole);
     g_autoptr(GArray) parts = spans_new();
     ranges_gaps(explained, whole, parts);
     remove_from(&parts, unseen);

@@ -311,6 +311,10 @@ static void test_range_that_cuts_a_sync(void)
     }
 }
 
+#define LOST(source, from_ms, to_ms)                                                               \
+    "INSERT INTO loss (source, count, start_ns, end_ns) VALUES "                                   \
+    "('" source "', 1, " #from_ms "000000, " #to_ms "000000);"
+
 // The probes are on throughout, and the stacks of `p` and `y` lie inside a pause.
 static void test_pauses_with_no_row(void)
 {
@@ -324,6 +328,13 @@ static void test_pauses_with_no_row(void)
         {"at the start",  {"", {"ppppppppppppwwwwwwww"}}, "lower-bound <0 12"},
         {"at the end",    {"", {"wwwwwwwwyyyyyyyyyyyy"}}, "lower-bound 9 20>"},
         {"missed",        {"", {"wwwwppppppppppppwwww"}}, "lower-bound 5 16"},
+        {"samples stop for a moment",
+                          {"", {"60p"}, LOST("samples", 35, 45)}, "lower-bound <0 60>"},
+        {"samples stop for most of it",
+                          {"", {"60p"}, LOST("samples", 14, 48)}, "lower-bound <0 14"},
+        {"probes stop as well",
+                          {"", {"60p"}, LOST("samples", 35, 45) LOST("pauses", 35, 45)},
+                          "lower-bound <0 35"},
         {"too short",     {"", {"wwwwwwwwwwwwwwwwpppp"}}, "exact"},
         {"brief, after a sleep with no stack",
                           {"", {"..............pppwww"}}, "exact"},
