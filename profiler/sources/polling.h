@@ -14,6 +14,14 @@ static inline int64_t polling_due_ns(int64_t began_ns, int64_t cpu_ns)
     return began_ns + 200 * cpu_ns;
 }
 
+// For polls that date events, and may take one part in `factor` of a core. What they left unused in
+// the last second is kept, so that one slow poll leaves no gap. `due_ns` is the previous result.
+static inline int64_t polling_due_with_reserve_ns(int64_t due_ns, int64_t began_ns, int64_t cpu_ns,
+                                                  int factor)
+{
+    return MAX(due_ns, began_ns - NS_PER_S) + factor * cpu_ns;
+}
+
 static inline int64_t polling_cpu_ns(void)
 {
     return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);

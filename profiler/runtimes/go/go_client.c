@@ -11,7 +11,7 @@
 #include <errno.h>
 
 #define TELLING_FRAMES 6 // the innermost ones, in which a lock's own functions are
-#define REST_FACTOR 50   // we rest this many times as long as a look took
+#define REST_FACTOR 50   // looks take one part in so many of a core, at most
 #define NAME_LIMIT 1024
 #define LONG_WAIT_NS (3 * CLIENT_TICK_NS)
 
@@ -103,7 +103,8 @@ static void go_tick(void *data, int64_t now_ns)
     now_ns = clock_now_ns();
     const GArray *sightings = waiters_take(self->waiters, self->waits, now_ns);
     bool is_refused = !sightings && errno == EPERM;
-    self->due_ns = now_ns + REST_FACTOR * (polling_cpu_ns() - cpu_ns);
+    self->due_ns =
+        polling_due_with_reserve_ns(self->due_ns, now_ns, polling_cpu_ns() - cpu_ns, REST_FACTOR);
     if (is_refused && self->coverage.id)
         give_up(self);
     if (!sightings)
