@@ -6,6 +6,7 @@
 #include "analyzers/spikes/turns.h"
 #include "analyzers/stalls/freezes.h"
 #include "analyzers/thresholds.h"
+#include "analyzers/timeline/throttled.h"
 #include "analyzers/timeline/timeline.h"
 
 struct gathering {
@@ -92,6 +93,13 @@ static bool fills_the_recording(const struct requests *requests, struct span spa
            MAX(SPIKE_LEAST_NS, FILLING_SHARE * spans_length(requests->covered));
 }
 
+// Whether it would have been quick, but for a quota that held its whole process still.
+static bool is_slow_by_quota(struct analysis *process, struct span span)
+{
+    int64_t held_ns = ranges_overlap(throttled_spans(process), span);
+    return span_length(span) - held_ns < MIN(held_ns, SPIKE_LEAST_NS);
+}
+
 // A long poll and a slow asynchronous handler look the same, but for their connection's habits. A
 // runtime that moves its tasks hides its locks as well, and there a pile of requests tells too.
 static enum asked asked(const struct gathering *gathering, const struct slow_request *request,
@@ -101,7 +109,8 @@ static enum asked asked(const struct gathering *gathering, const struct slow_req
                     request->connection == NONE;
     bool is_answered = request->outcome == REQUEST_ANSWERED,
          is_usually_quick = request->quick_before >= SPIKE_RATIO;
-    if (is_answered && is_usually_quick)
+    struct analysis *process = analysis_find(gathering->analysis, process_id);
+    if (is_answered && (is_usually_quick || is_slow_by_quota(process, request->span)))
         return ASKED_HARDLY;
     bool may_pile = is_answered ? is_first || request->quick_before > 0 : is_usually_quick;
     return may_pile && process_moves_tasks(gathering->analysis, process_id) ? ASKED_UNLESS_PILED

@@ -134,8 +134,8 @@ static bool turn_is_spike(const struct search *search, struct entrant *entrant)
         thread_may_stream(search->analysis, delay->thread_id))
         return false;
     // A long run may be many turns, and it was if requests kept coming and none waited.
-    if (delay->was_watched && (kind == HOLD_CODE || kind == HOLD_CPU) &&
-        requests_kept_coming(search->analysis, delay->span))
+    bool is_run = kind == HOLD_CODE || kind == HOLD_CPU || delay->evidence == EVIDENCE_SAMPLED;
+    if (delay->was_watched && is_run && requests_kept_coming(search->analysis, delay->span))
         return false;
     // Workers that all compute may as well be a batch job's.
     return !delay->is_of_worker ||

@@ -339,6 +339,16 @@ static const struct story stories[] = {
      GO QUICK THROTTLED REQUEST(1, 1, 304, 304, 505, 50),
      "blocked.unknown throttle",
      "201 requests 1"},
+    {"a-quota-holds-up-one-whose-connection-has-been-slow",
+     {LOOP("200Q"), LOOP("4(48-2w)")},
+     GO QUICK THROTTLED REQUEST(1, 1, 304, 304, 505, 0),
+     "throttle",
+     "201 requests 1"},
+    {"a-long-poll-outlasts-a-quota",
+     {LOOP("200Q"), LOOP("4(48-2w)")},
+     GO QUICK THROTTLED REQUEST(1, 1, 304, 304, 605, 0),
+     "throttle",
+     ""},
     {"goroutines-of-new-connections",
      {LOOP("1w")},
      GO QUICK REQUEST(1, 1, 100, 100, 300, 0) REQUEST(2, 1, 150, 150, 300, 0)
@@ -474,6 +484,23 @@ static void test_steady(void)
         "", {"30(4Q1w5W11w)4Q", "63(9D1v)", "4v62(9D1v)"}, convoy, "blocked.unknown convoy", ""});
 }
 
+#define SLEEPS_ON_A_LOCK                                                                           \
+    "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"            \
+    "UPDATE sample SET address = 4096, wait = 3 WHERE stack_id = " SCENE_STACK("D") ";"
+
+// Only samples tell of sleeps this short, and they cannot tell one turn from many.
+static void test_a_run_of_short_sleeps(void)
+{
+    g_autofree char *line = scene_expand("60(12Q1w)1w30(3D1m)1w60(12Q1w)12Q");
+    struct scene scene = {
+        NULL, {line}, SERVER SLEEPS_ON_A_LOCK, .long_waits = true, .threshold_ms = 10};
+    g_autoptr(json_t) unwatched = scene_json(&scene, NULL);
+    g_assert_cmpuint(json_array_size(scene_at(unwatched, "spikes")), ==, 1);
+    scene.sql = SERVER SLEEPS_ON_A_LOCK QUICK REQUEST(1, 1, 100, 100, 110, 50);
+    g_autoptr(json_t) watched = scene_json(&scene, NULL);
+    g_assert_cmpuint(json_array_size(scene_at(watched, "spikes")), ==, 0);
+}
+
 // A turn may still be a spike that nobody felt, but none of these is a slow request.
 static void test_streams(void)
 {
@@ -525,6 +552,7 @@ int main(int argc, char **argv)
         g_autofree char *path = g_strconcat("/spikes/", stories[i].why, NULL);
         g_test_add_data_func(path, &stories[i], check);
     }
+    g_test_add_func("/spikes/short-sleeps", test_a_run_of_short_sleeps);
     g_test_add_func("/spikes/steady", test_steady);
     g_test_add_func("/spikes/streams", test_streams);
     g_test_add_func("/spikes/counted-once", test_an_answer_counts_once);
