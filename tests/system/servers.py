@@ -173,7 +173,9 @@ class Java(Server):
     warm_up_s = 3
 
     def command(self):
-        return [*java_command("JavaServer.java"), self.port]
+        # A collection that is the first to touch its pages can take long enough to be a finding.
+        heap = ["-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch"]
+        return [*java_command("JavaServer.java", *heap), self.port]
 
 
 class Node(Server):
