@@ -20,7 +20,7 @@ static char *rows_of(const char *waiters, const char *releases)
         g_array_append_vals(g_array_set_size(seen, 0), &one, waiters[i] != '.');
         mutex_waits_look(waits, time_ns, seen);
         if (i < strlen(releases) && releases[i] != '.' &&
-            mutex_waits_want_release(waits, LOCK, release_ns))
+            mutex_waits_see_release(waits, LOCK, release_ns))
             mutex_waits_release(waits, LOCK, release_ns, releases[i] == '?' ? release_ns : 0, 1,
                                 releases[i] == '?' ? 9 : releases[i] - '0');
     }
@@ -39,6 +39,8 @@ static void test_rows(void)
         const char *why, *waiters, *releases, *want;
     } cases[] = {
         {"one hold", ".aaa.", "...1.", "5-35:30 by 1; "},
+        {"a release dates a long wait's end", ".aaaaaaaaaa.", "..........1.", "5-101:96 by 1; "},
+        {"one after the next look does not", ".aaaaaaaaaa..", "...........1.", "5-105:100 by 1; "},
         {"two holders in turn", ".aaaa.", ".1..2.", "5-15:10 by 1; 5-45:30 by 2; "},
         {"two waiters in turn", ".aabb.", "..1.2.", "5-25:20 by 1; 25-45:20 by 2; "},
         {"no probe", ".aa.", "", "5-25:20 by 0; "},

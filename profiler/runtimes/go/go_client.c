@@ -125,7 +125,7 @@ static void go_released(void *data, const struct firing *firing)
     struct go *self = data;
     uint64_t lock = waiters_lock_of(self->waiters, (uint64_t)firing->value);
     session_hurry(self->target.session);
-    if (!lock || !mutex_waits_want_release(self->waits, lock, firing->time_ns))
+    if (!lock || !mutex_waits_see_release(self->waits, lock, firing->time_ns))
         return;
     struct stacks *stacks = session_stacks(self->target.session);
     const struct trace *trace = stacks_trace(stacks, self->target.process->space, firing->capture);

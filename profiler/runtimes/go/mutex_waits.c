@@ -1,10 +1,13 @@
 #include "profiler/runtimes/go/mutex_waits.h"
 
 #define PIECE_NS NS_PER_S
+// To date the ends of shorter waits would bias the total: looks favour those that end just after.
+#define LOOKS_TO_DATE 10
 
 // A look that saw some lock waited for.
 struct glimpse {
-    int64_t time_ns;
+    int64_t time_ns, until_ns;                 // the latter is the next look's, or INT64_MAX
+    int64_t first_release_ns, last_release_ns; // between the two; 0 if none was seen
     bool is_answered;
     uint32_t thread_id, stack_id; // of the next release, if that is known
 };
@@ -13,6 +16,8 @@ struct stay {
     struct sighting sighting;
     int64_t start_ns, piece_ns, end_ns; // the part from `piece_ns` on has no row yet
     int64_t ready_ns;                   // the time of the look that ended it
+    int64_t seen_ns;                    // and of the last that saw it, if releases may date its end
+    unsigned looks;
 };
 
 struct mutex_waits {
@@ -68,7 +73,18 @@ static void add_glimpse(struct mutex_waits *waits, uint64_t lock, int64_t time_n
                             glimpses = g_array_new(false, false, sizeof(struct glimpse)));
     if (!glimpses->len ||
         g_array_index(glimpses, struct glimpse, glimpses->len - 1).time_ns < time_ns)
-        g_array_append_vals(glimpses, &(struct glimpse){time_ns}, 1);
+        g_array_append_vals(glimpses, &(struct glimpse){time_ns, INT64_MAX}, 1);
+}
+
+// The last glimpse of a lock before `time_ns`, or NULL.
+static struct glimpse *glimpse_before(const struct mutex_waits *waits, uint64_t lock,
+                                      int64_t time_ns)
+{
+    const GArray *glimpses = g_hash_table_lookup(waits->glimpses, GSIZE_TO_POINTER(lock));
+    for (guint i = glimpses ? glimpses->len : 0; i-- > 0;)
+        if (g_array_index(glimpses, struct glimpse, i).time_ns < time_ns)
+            return &g_array_index(glimpses, struct glimpse, i);
+    return NULL;
 }
 
 static gboolean drop_old_glimpses(void *lock G_GNUC_UNUSED, void *value, void *before_ns)
@@ -94,14 +110,21 @@ void mutex_waits_look(struct mutex_waits *waits, int64_t time_ns, const GArray *
             g_hash_table_remove(waits->places, GSIZE_TO_POINTER(sighting->identity));
         }
         wait.sighting = *sighting;
+        wait.looks++;
         if (between_ns - wait.piece_ns >= 2 * PIECE_NS)
             end_piece(waits, &wait, between_ns - PIECE_NS, time_ns);
         g_array_append_val(open, wait);
         add_glimpse(waits, sighting->lock, time_ns);
     }
-    for (guint i = 0; i < waits->open->len; i++)
-        if (g_array_index(waits->open, struct stay, i).sighting.count)
-            end_piece(waits, &g_array_index(waits->open, struct stay, i), between_ns, time_ns);
+    for (guint i = 0; i < waits->open->len; i++) {
+        struct stay *wait = &g_array_index(waits->open, struct stay, i);
+        struct glimpse *glimpse = glimpse_before(waits, wait->sighting.lock, time_ns);
+        if (glimpse)
+            glimpse->until_ns = time_ns;
+        wait->seen_ns = wait->looks >= LOOKS_TO_DATE ? waits->looked_ns : 0;
+        if (wait->sighting.count)
+            end_piece(waits, wait, between_ns, time_ns);
+    }
 
     g_array_unref(waits->open);
     waits->open = open;
@@ -125,31 +148,35 @@ int64_t mutex_waits_longest_ns(const struct mutex_waits *waits)
     return waits->looked_ns - start_ns;
 }
 
-// The last glimpse before `time_ns`, if no release has answered it; else NULL.
-static struct glimpse *last_unanswered(const GArray *glimpses, int64_t time_ns)
+bool mutex_waits_see_release(struct mutex_waits *waits, uint64_t lock, int64_t time_ns)
 {
-    for (guint i = glimpses ? glimpses->len : 0; i-- > 0;) {
-        struct glimpse *glimpse = &g_array_index(glimpses, struct glimpse, i);
-        if (glimpse->time_ns < time_ns)
-            return glimpse->is_answered ? NULL : glimpse;
+    struct glimpse *glimpse = glimpse_before(waits, lock, time_ns);
+    if (glimpse && time_ns <= glimpse->until_ns) {
+        glimpse->first_release_ns = glimpse->first_release_ns ?: time_ns;
+        glimpse->last_release_ns = time_ns;
     }
-    return NULL;
-}
-
-bool mutex_waits_want_release(const struct mutex_waits *waits, uint64_t lock, int64_t time_ns)
-{
-    return last_unanswered(g_hash_table_lookup(waits->glimpses, GSIZE_TO_POINTER(lock)), time_ns);
+    return glimpse && !glimpse->is_answered;
 }
 
 void mutex_waits_release(struct mutex_waits *waits, uint64_t lock, int64_t time_ns,
                          int64_t since_ns, uint32_t thread_id, uint32_t stack_id)
 {
-    const GArray *glimpses = g_hash_table_lookup(waits->glimpses, GSIZE_TO_POINTER(lock));
-    for (struct glimpse *glimpse; (glimpse = last_unanswered(glimpses, time_ns));) {
+    for (struct glimpse *glimpse;
+         (glimpse = glimpse_before(waits, lock, time_ns)) && !glimpse->is_answered;) {
         time_ns = glimpse->time_ns;
-        *glimpse = time_ns >= since_ns ? (struct glimpse){time_ns, true, thread_id, stack_id}
-                                       : (struct glimpse){time_ns, true};
+        glimpse->is_answered = true;
+        glimpse->thread_id = time_ns >= since_ns ? thread_id : 0;
+        glimpse->stack_id = time_ns >= since_ns ? stack_id : 0;
     }
+}
+
+// Only a release ends a wait, so it ended neither before the first nor after the last of them.
+static void date_end(const struct mutex_waits *waits, struct stay *wait)
+{
+    const struct glimpse *glimpse =
+        wait->seen_ns ? glimpse_before(waits, wait->sighting.lock, wait->seen_ns + 1) : NULL;
+    if (glimpse && glimpse->last_release_ns)
+        wait->end_ns = CLAMP(wait->end_ns, glimpse->first_release_ns, glimpse->last_release_ns);
 }
 
 // Gives the row the holder at the start of a piece, and returns until when that one had the lock.
@@ -175,6 +202,7 @@ bool mutex_waits_take(struct mutex_waits *waits, int64_t horizon_ns, struct lock
     struct stay *wait = g_queue_peek_head(&waits->ended);
     if (!wait || wait->ready_ns > horizon_ns)
         return false;
+    date_end(waits, wait);
     *row = (struct lock_wait){.start_ns = wait->start_ns,
                               .address = wait->sighting.lock,
                               .stack_id = wait->sighting.stack_id,

@@ -1,6 +1,7 @@
 // Makes rows of waits for locks out of two things: looks at who is waiting, and the releases that
 // wake them. A look stands for the time from half way since the one before, to half way until the
-// next. The holder at a look is whoever next releases that lock. Pure.
+// next, but releases date the end of a long wait. The holder at a look is whoever next releases
+// that lock. Pure.
 #pragma once
 
 #include "schema/rows.h"
@@ -27,10 +28,10 @@ void mutex_waits_look(struct mutex_waits *waits, int64_t time_ns, const GArray *
 // How long the oldest wait at the last look had lasted; 0 if there was none.
 int64_t mutex_waits_longest_ns(const struct mutex_waits *waits);
 
-// Whether a release at `time_ns` would be the first after some look that saw the lock waited for.
-// Releases come in order, and later than the looks of their time.
-bool mutex_waits_want_release(const struct mutex_waits *waits, uint64_t lock, int64_t time_ns);
-// Takes such a release. Earlier ones may have been missed before `since_ns`.
+// Takes the time of a release, and returns whether it is the first after some look that saw the
+// lock waited for. Releases come in order, and later than the looks of their time.
+bool mutex_waits_see_release(struct mutex_waits *waits, uint64_t lock, int64_t time_ns);
+// Takes the stack of such a one. Earlier ones may have been missed before `since_ns`.
 void mutex_waits_release(struct mutex_waits *waits, uint64_t lock, int64_t time_ns,
                          int64_t since_ns, uint32_t thread_id, uint32_t stack_id);
 
