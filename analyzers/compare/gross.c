@@ -44,8 +44,11 @@ static double surely_own(const struct contrasts *all, const struct contrast *con
 {
     const struct figure *figure = &contrast->sides[pair.high_side].runs[pair.high];
     double stolen = excess(&all->steal, pair), queued = kind_excess(all, KIND_RUNQUEUE, pair);
+    // A function's time is a count of samples, which is rough if they are few.
     if (contrast->group == GROUP_SYMBOLS)
-        return spread_mean(figure->blocks) - fabs(queued) - fabs(stolen);
+        return spread_mean(figure->blocks) - fabs(queued) - fabs(stolen) -
+               difference_noise(contrast->sides[!pair.high_side].runs[pair.low].blocks,
+                                figure->blocks);
     double unstarved = spread_mean(figure->unstarved);
     if (contrast->group == GROUP_QUANTILES) // one wait may have borne all of its block's steal
         return unstarved - (contrast->is_tail ? fmax(-stolen, 0) * all->block_ns : 0);

@@ -65,6 +65,18 @@ def test_other_work_is_neither_better_nor_worse():
     assert r"draw\x1b[2J" in stallscope("compare", "a.db", "b.db").stdout
 
 
+@pytest.mark.parametrize("seconds, change", [(0.5, "noise"), (30, "moved")])
+def test_a_function_moves_only_on_enough_samples(seconds, change):
+    def save(file, share):
+        scene, chance = scenes.Scene(int(seconds * S), ["main"]), random.Random(1)
+        for start_ns in range(0, int(seconds * S), 8 * MS):
+            scene.run(0, start_ns, start_ns + MS, "main;parse" if chance.random() < share else "main;render")
+            scene.switch(0, start_ns + MS, scenes.ASLEEP)
+        return scene.save(file)
+
+    assert compare(save("a.db", 0.12), save("b.db", 0.62))["change"] == change
+
+
 def log(file, pause_ms, period_ms=100, seed=0):
     """Six seconds of pauses, each within a tenth of `pause_ms`."""
     jitter = random.Random(seed)
