@@ -204,6 +204,13 @@ static bool collector_was_there(struct bystanders *bystanders, const struct stop
     return symbol_is_own(recording, site) && tally_get(bystanders->collector_sites, site) > 0;
 }
 
+// Code further down may be a collector's work, or a compiler thread's way out of its wait.
+static bool ends_in_idle_frame(const struct recording *recording, uint32_t stack_id)
+{
+    uint32_t frame_id = recording->stacks[stack_in_user_space(recording, stack_id)].frame_id;
+    return recording->frames[frame_id].roles & ROLE_BIT(ROLE_IDLE);
+}
+
 bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
                         const struct sample *sample)
 {
@@ -216,15 +223,15 @@ bool bystanders_include(struct bystanders *bystanders, const struct stop *stop,
         return true;
     // It is waiting for the pause, or inside it.
     uint32_t roles = recording->stacks[sample->stack_id].roles;
-    if (sample_spins(recording, sample) ||
-        roles & (ROLE_BIT(ROLE_IDLE) | ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_IN_PAUSE)))
+    if (sample_spins(recording, sample) || ends_in_idle_frame(recording, sample->stack_id) ||
+        roles & (ROLE_BIT(ROLE_PAUSE) | ROLE_BIT(ROLE_IN_PAUSE)))
         return false;
     if (habits->stop != stop) {
         habits->stop = stop;
         habits->called_in = find_called_in(bystanders, stop, sample->thread_id);
     }
-    bool has_stopped =
-        roles & ROLE_BIT(ROLE_STOPPED) || span_contains(habits->called_in, sample->time_ns);
+    bool has_stopped = roles & (ROLE_BIT(ROLE_STOPPED) | ROLE_BIT(ROLE_IDLE)) ||
+                       span_contains(habits->called_in, sample->time_ns);
     return !(has_stopped && may_be_called_in(habits, at.site)) &&
            !belongs_to_pauses(habits, at.site) && !collector_was_there(bystanders, stop, at.site);
 }
