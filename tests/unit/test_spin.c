@@ -30,6 +30,9 @@ CASE(owner, "1: pause", "lea 1(%rbx), %edx; mov $0, %eax; lock cmpxchg %edx, (%r
 CASE(by_kind, "1: pause", "mov (%rsi), %eax; cmp $1, %eax; ja 1b; lea 3f(%rip), %rdx; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax;"
      "2: cmpl $0, (%rdi); jne 1b; mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b;"
      ".pushsection .rodata; 3: .long 2b - 3b, 2b - 3b; .popsection");
+CASE(in_switch, "1: pause; mov (%rsi), %eax; cmp $1, %eax; ja 1b", "lea 3f(%rip), %rdx; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax;"
+     "2: cmpl $0, (%rdi); jne 1b; mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b;"
+     ".pushsection .rodata; 3: .long 2b - 3b, 2b - 3b; .popsection");
 CASE(generation, "mov $1, %edx; lock xadd %edx, (%rsi); shr $2, %edx; 1: pause", "cmp (%rdi), %edx; je 1b");
 CASE(claims, "1: mov $1, %eax; xor %ecx, %ecx; lock cmpxchg %ecx, (%rdi)", "jne 1b");
 CASE(keeps_the_most, "1: imul %rcx, %rdx; mov (%rdi), %rax", "2: cmp %rax, %rdx; jle 1b; mov $9, %ebx; lock cmpxchg %rbx, (%rdi); jne 2b; jmp 1b");
@@ -106,6 +109,7 @@ static const struct example {
     {"a ticket, with yields", ticket_yields_at, 0, 0, WAIT_YIELD},
     {"a lock that holds its owner's number, plus one", owner_at, 0, 0, WAIT_SPIN},
     {"a switch on the kind of lock", by_kind_at, 0, 0, WAIT_SPIN},
+    {"on the way to its case", in_switch_at, 0, 0, WAIT_SPIN},
     {"a barrier that waits for its generation to pass", generation_at, 0, 0, WAIT_POLL},
     {"claiming a flag by compare-and-swap", claims_at, 0, 0, WAIT_POLL},
     {"keeping a maximum", keeps_the_most_at, 0, 0, WAIT_NONE},

@@ -89,10 +89,11 @@ struct machine {
     unsigned steps, slot_count, access_count;
     struct slot slots[SLOT_LIMIT];
     struct access accesses[ACCESS_LIMIT];
-    uint32_t shared; // the accesses that are not plain reads of its own stack
-    bool moved;      // an instruction went to two different addresses, as in a scan
-    bool guessed;    // it branched on something of its own that it did not know
-    bool read_below; // it read below the stack pointer, where the copy does not reach
+    uint32_t shared;       // the accesses that are not plain reads of its own stack
+    bool moved;            // an instruction went to two different addresses, as in a scan
+    bool guessed;          // it branched on something of its own that it did not know
+    bool read_below;       // it read below the stack pointer, where the copy does not reach
+    bool seeks_first_case; // the index of the next load from a table is taken to be 0
     struct conduct conduct;
     struct {
         unsigned count;

@@ -53,24 +53,19 @@ static bool go(struct machine *machine, const struct instruction *branch, bool t
     return true;
 }
 
-// Where the first case of a switch begins, if `branch` checks its bounds; else 0. It knows one
-// form: the address of a table, a load of an offset from that, an addition and a jump.
-static uint64_t first_case(struct disassembly *disassembly, const struct instruction *branch)
+// Whether `branch` checks the bounds of a switch. It knows one form: the address of a table, a load
+// of an offset from that, an addition and a jump.
+static bool checks_a_switch(struct disassembly *disassembly, const struct instruction *branch)
 {
     if (branch->condition != CONDITION_BELOW_OR_EQUAL || !branch->negated)
-        return 0;
-    uint64_t table = 0;
+        return false;
+    bool has_table = false;
     const struct instruction *next = disassembly_at(disassembly, instruction_end(branch));
     for (int i = 0; i < TABLE_DISTANCE && !instruction_jumps(next); i++) {
-        if (next->operation == OP_ADDRESS && next->from.base == NO_REGISTER)
-            table = (uint64_t)next->from.constant;
+        has_table |= next->operation == OP_ADDRESS && next->from.base == NO_REGISTER;
         next = disassembly_at(disassembly, instruction_end(next));
     }
-    int32_t offset;
-    bool is_switch =
-        table && next->operation == OP_JUMP && next->to.kind == OPERAND_REGISTER &&
-        disassembly_constant(disassembly, branch->address, table, &offset, sizeof offset);
-    return is_switch ? table + (uint64_t)offset : 0;
+    return has_table && next->operation == OP_JUMP && next->to.kind == OPERAND_REGISTER;
 }
 
 static enum fate do_branch(struct machine *machine, const struct instruction *branch,
@@ -101,12 +96,9 @@ static enum fate do_branch(struct machine *machine, const struct instruction *br
     }
     machine->guessed |= !(machine->flags.sources & machine->shared);
     // As on the kind of a mutex. The first case is the plain one, and the default is an error.
-    uint64_t case_pc = first_case(machine->disassembly, branch);
-    if (case_pc) {
-        bool goes = go(machine, branch, false, GUESSED_PASSES);
-        machine->pc = case_pc;
-        machine->guessed = true;
-        return goes ? FATE_ALIVE : FATE_ENDED;
+    if (checks_a_switch(machine->disassembly, branch)) {
+        machine->guessed = machine->seeks_first_case = true;
+        return go(machine, branch, false, GUESSED_PASSES) ? FATE_ALIVE : FATE_ENDED;
     }
     // Loops branch backwards.
     bool first = (uint64_t)branch->to.constant <= branch->address;

@@ -159,6 +159,10 @@ static void write_stack(struct machine *machine, uint64_t address, struct value 
 static struct value read_memory(struct machine *machine, const struct instruction *instruction,
                                 const struct machine_operand *operand)
 {
+    if (machine->seeks_first_case && operand->index != NO_REGISTER) {
+        machine->registers[operand->index] = value_known(0);
+        machine->seeks_first_case = false;
+    }
     struct value address = machine_address(machine, operand);
     if (machine_is_on_stack(machine, address))
         return read_stack(machine, instruction, address, operand->bytes);
