@@ -60,20 +60,22 @@ def stw_errors(theirs):
                         "WHERE cause LIKE 'GC %'")
     points = curve(analyze("--windows", ",".join(f"{ms}ms" for ms in WINDOWS_MS),
                            "--from", f"{from_ns}ns"), "stw")["points"]
-    assert theirs[0] < 0.995
     return [abs(point["mmu"] - own) for point, own in zip(points, theirs, strict=True)]
 
 
 @both_go
 @pytest.mark.full
 def test_stw_curve_in_the_median_of_five_runs(version):
-    errors = []
+    errors, dips = [], []
     for _ in range(5):
         record("--", go_collect(version), "churn", 900, "go.trace")
-        errors.append(stw_errors(go_mmu(version, "go.trace", "stw", WINDOWS_MS)))
+        theirs = go_mmu(version, "go.trace", "stw", WINDOWS_MS)
+        errors.append(stw_errors(theirs))
+        dips.append(1 - theirs[0])
     medians = [statistics.median(column) for column in zip(*errors)]
-    print(medians)
-    assert max(medians) < 0.005
+    print(medians, dips)
+    # On a fast machine, a curve with no dip at all would be within the first bound.
+    assert max(medians) < min(0.005, statistics.median(dips) / 2)
 
 
 @pytest.mark.full

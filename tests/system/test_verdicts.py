@@ -213,7 +213,8 @@ def test_a_lock_with_no_address_is_named_after_the_code_that_wants_it(name, func
 
 def test_gos_curve_is_its_own():
     report, theirs = stored("pauses-go")
-    assert report["recording"]["runtime"] == "go" and max(test_go_ghc.stw_errors(theirs)) < 0.005
+    assert report["recording"]["runtime"] == "go"
+    assert max(test_go_ghc.stw_errors(theirs)) < 0.005 < 1 - theirs[0]
 
 
 def test_ghcs_count_is_its_own():
