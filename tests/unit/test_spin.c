@@ -27,10 +27,9 @@ CASE(yields, "1: mov $24, %eax; syscall", "mov $1, %eax; xchg %eax, (%rdi); test
 CASE(ticket, "mov $1, %ecx; lock xadd %ecx, (%rsi); 1: pause", "cmp (%rdi), %ecx; jne 1b");
 CASE(ticket_yields, "mov $1, %ebx; lock xadd %ebx, (%rsi); cmp (%rdi), %ebx; je 2f; 1: mov $24, %eax; syscall", "cmp (%rdi), %ebx; jne 1b; 2:");
 CASE(owner, "1: pause", "lea 1(%rbx), %edx; mov $0, %eax; lock cmpxchg %edx, (%rdi); jne 1b");
-CASE(by_kind, "1: pause", "mov (%rsi), %eax; cmp $1, %eax; ja 1b; lea 3f(%rip), %rdx; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax;"
-     "2: cmpl $0, (%rdi); jne 1b; mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b;"
-     ".pushsection .rodata; 3: .long 2b - 3b, 2b - 3b; .popsection");
-CASE(in_switch, "1: pause; mov (%rsi), %eax; cmp $1, %eax; ja 1b", "lea 3f(%rip), %rdx; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax;"
+extern const char in_switch_at[];
+CASE(by_kind, "1: pause", "mov (%rsi), %eax; cmp $1, %eax; ja 1b;"
+     "in_switch_at: lea 3f(%rip), %rdx; movslq (%rdx,%rax,4), %rax; add %rdx, %rax; jmp *%rax;"
      "2: cmpl $0, (%rdi); jne 1b; mov $1, %eax; xchg %eax, (%rdi); test %eax, %eax; jne 1b;"
      ".pushsection .rodata; 3: .long 2b - 3b, 2b - 3b; .popsection");
 CASE(generation, "mov $1, %edx; lock xadd %edx, (%rsi); shr $2, %edx; 1: pause", "cmp (%rdi), %edx; je 1b");
