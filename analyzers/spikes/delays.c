@@ -94,9 +94,9 @@ static bool fills_the_recording(const struct requests *requests, struct span spa
 }
 
 // Whether it would have been quick, but for a quota that held its whole process still.
-static bool is_slow_by_quota(struct analysis *process, struct span span)
+static bool is_slow_by_quota(const struct analysis *analysis, uint32_t process_id, struct span span)
 {
-    int64_t held_ns = ranges_overlap(throttled_spans(process), span);
+    int64_t held_ns = ranges_overlap(throttled_spans(analysis_find(analysis, process_id)), span);
     return span_length(span) - held_ns < MIN(held_ns, SPIKE_LEAST_NS);
 }
 
@@ -109,8 +109,8 @@ static enum asked asked(const struct gathering *gathering, const struct slow_req
                     request->connection == NONE;
     bool is_answered = request->outcome == REQUEST_ANSWERED,
          is_usually_quick = request->quick_before >= SPIKE_RATIO;
-    struct analysis *process = analysis_find(gathering->analysis, process_id);
-    if (is_answered && (is_usually_quick || is_slow_by_quota(process, request->span)))
+    if (is_answered &&
+        (is_usually_quick || is_slow_by_quota(gathering->analysis, process_id, request->span)))
         return ASKED_HARDLY;
     bool may_pile = is_answered ? is_first || request->quick_before > 0 : is_usually_quick;
     return may_pile && process_moves_tasks(gathering->analysis, process_id) ? ASKED_UNLESS_PILED
