@@ -28,6 +28,7 @@ static struct shared {
     atomic_long wait_ns;
 } * shared;
 static int set;
+static char *pages;
 static _Thread_local int file, me, ticket;
 
 static NAMED void critical_section(void)
@@ -95,10 +96,6 @@ static NAMED void map_pages(size_t bytes)
 
 static NAMED void protect_pages(void)
 {
-    static char *pages;
-    if (!pages)
-        pages = mmap(NULL, 8 * BIG_BYTES, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (mprotect(pages, 8 * BIG_BYTES, PROT_READ) || mprotect(pages, 8 * BIG_BYTES, PROT_WRITE))
         exit(1);
 }
@@ -180,6 +177,10 @@ int main(int argc, char **argv)
         sem_init(&shared->own[i], true, i == 0 && kind->lock == queued);
     if (kind->lock == sysv)
         semctl(set = semget(IPC_PRIVATE, 1, 0600), 0, SETVAL, 1);
+    // Filling them holds the same lock, and is slow where a hypervisor has yet to back the memory.
+    if (kind->call == use_memory)
+        pages = mmap(NULL, 8 * BIG_BYTES, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
     pthread_t thread;
     for (long i = 0; i < WORKERS; i++)
