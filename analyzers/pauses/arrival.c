@@ -240,12 +240,39 @@ static bool carries_on(const struct suspect *suspect, const struct segment *queu
     return next.count > 0 && stack_site(recording, recording->samples[next.at[0]].stack_id) == site;
 }
 
+// Whether the thread ran on into the work phase and only then stopped, as one does that returns
+// from native code. The sync phase had ended without it.
+static bool stops_later(const struct suspect *suspect)
+{
+    const struct recording *recording = suspect->recording;
+    struct span work = {suspect->stop->sync.end_ns + 1, suspect->stop->end_ns};
+    if (probed_stop(suspect, work) != NONE)
+        return true;
+
+    size_t next = lane_seek(suspect->lane, suspect->stopped_ns), ran_on = 0;
+    const struct segment *marked;
+    while ((marked = lane_segment(suspect->lane, next, work.end_ns)) &&
+           !has_role(suspect, marked->stack_id, ROLE_STOPPED))
+        next++;
+    work.end_ns = marked ? MAX(marked->start_ns, work.start_ns) : work.end_ns;
+    struct rows samples = row_index_within(recording, suspect->rows->clock_samples, work);
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct sample *sample = &recording->samples[samples.at[i]];
+        if (has_role(suspect, sample->stack_id, ROLE_STOPPED))
+            return ran_on > 1;
+        ran_on += !sample_spins(recording, sample);
+    }
+    return marked && ran_on > 1;
+}
+
 // Whether the thread waited for the pause once it was no longer active.
 static enum proof judge_wait(const struct suspect *suspect, struct straggler before,
                              const GArray *stopped)
 {
     const struct recording *recording = suspect->recording;
     const struct stop *stop = suspect->stop;
+    if (stops_later(suspect))
+        return PROOF_NONE;
     struct span after = {suspect->stopped_ns + 1, stop->end_ns};
     struct rows samples = row_index_within(suspect->recording, suspect->rows->clock_samples, after);
     enum proof proof = PROOF_NONE;
