@@ -7,7 +7,7 @@ from results import kinds_found
 SPINNING = ["tas", "ttas", "nopause", "cas", "backoff", "delay", "ticket", "mcs", "spin", "try"]
 YIELDING = ["yield", "hybrid"]
 SLEEPING = ["mutex", "rwlock", "futex", "sleepy", "trysleepy"]
-BACKING_OFF = ["sleepy", "trysleepy"]  # they sleep on no word
+BACKING_OFF = ["sleepy", "trysleepy"]  # they sleep on no word, so only a sample of an attempt shows it
 LOCKS = SPINNING + YIELDING + SLEEPING
 BUSY_TWINS = ["flag", "empty-queue", "scheduler", "yielding-scheduler", "barrier", "generation"]
 QUIET_TWINS = ["counter", "swapped-counter", "condition", "semaphore", "event", "compute", "scan",
@@ -49,9 +49,9 @@ def check_convoy(lock, report, truth, holder="critical_section"):
     assert "convoy" in kinds_found(report)
     kinds = ["futex"] if lock in SLEEPING else ["spin"] if lock in SPINNING else ["spin", "yield"]
     assert convoy["kind"] in kinds
-    if lock in ["mcs", *BACKING_OFF]:
+    if lock == "mcs":
         assert convoy["address"] is None
-    else:
+    elif convoy["address"] or lock not in BACKING_OFF:
         assert int(convoy["address"], 16) // CACHE_LINE == truth["lock"] // CACHE_LINE
     assert is_in(convoy["holders"][0]["stack"], holder), convoy["holders"]
 
