@@ -82,9 +82,10 @@ bool figure_is_known(const struct fact_figure *figure)
 
 double figure_real(const struct fact_figure *figure)
 {
-    if (figure->type != FIGURE_SHARE)
-        return figure->real;
-    return figure->whole > 0 ? figure->real / figure->whole : 0;
+    if (figure->type == FIGURE_SHARE)
+        return figure->whole > 0 ? figure->real / figure->whole : 0;
+    g_assert(figure->type == FIGURE_NUMBER || figure->type == FIGURE_MEASURE);
+    return figure->real;
 }
 
 struct fact *fact_sum(const struct fact *lead, const struct fact *other)

@@ -309,7 +309,7 @@ static void drop_mere_holds(struct analysis *subject, GArray *groups)
     struct group *all = (struct group *)groups->data;
     for (struct group *holds = all; groups->len && holds < all + groups->len; holds++) {
         if (!holds->convoy || !holds->convoy->fact || !matters(subject, holds) ||
-            2 * holds->waiting_ns <= figure_real(fact_find(holds->convoy->fact, "wasted_ns")))
+            2 * holds->waiting_ns <= fact_find(holds->convoy->fact, "wasted_ns")->integer)
             continue;
         finding_clear(holds->convoy);
         for (guint i = 0; i < groups->len; i++)

@@ -484,19 +484,41 @@ static void test_steady(void)
         "", {"30(4Q1w5W11w)4Q", "63(9D1v)", "4v62(9D1v)"}, convoy, "blocked.unknown convoy", ""});
 }
 
-#define SLEEPS_ON_A_LOCK                                                                           \
+#define SLEEPS_ON_A_LOCK(letter)                                                                   \
     "INSERT INTO coverage (source, evidence, start_ns) VALUES ('locks', 'sampled', 0);"            \
-    "UPDATE sample SET address = 4096, wait = 3 WHERE stack_id = " SCENE_STACK("D") ";"
+    "UPDATE sample SET address = 4096, wait = 3 WHERE stack_id = " SCENE_STACK(letter) ";"
+
+// The last two threads queue for the lock that the second holds once, for 60 ms, against the loop.
+static void test_a_long_hold_in_a_convoy(void)
+{
+    static const char rows[] =
+        HANDED_OVER QUICK VICTIM(1, 304, 364) SLEEPS("W", "address = 4096") SLEEPS_ON_A_LOCK("W");
+    struct story story = {
+        "",
+        {LOOP("60W"), "300P64m305P", "30(9W1v)66W30(9W1v)", "4v29(9W1v)76W29(9W1v)"},
+        rows,
+        "blocked.lock convoy.asleep",
+        "60 requests 1"};
+    check(&story);
+
+    // With 16 victims, that hold is most of the waiting.
+    static const char twice[] = "INSERT INTO request SELECT * FROM request;";
+    g_autofree char *crowd = g_strconcat(rows, twice, twice, twice, twice, NULL);
+    story.sql = crowd;
+    story.findings = "blocked.lock";
+    story.spikes = "60 requests 16";
+    check(&story);
+}
 
 // Only samples tell of sleeps this short, and they cannot tell one turn from many.
 static void test_a_run_of_short_sleeps(void)
 {
     g_autofree char *line = scene_expand("60(12Q1w)1w30(3D1m)1w60(12Q1w)12Q");
     struct scene scene = {
-        NULL, {line}, SERVER SLEEPS_ON_A_LOCK, .long_waits = true, .threshold_ms = 10};
+        NULL, {line}, SERVER SLEEPS_ON_A_LOCK("D"), .long_waits = true, .threshold_ms = 10};
     g_autoptr(json_t) unwatched = scene_json(&scene, NULL);
     g_assert_cmpuint(json_array_size(scene_at(unwatched, "spikes")), ==, 1);
-    scene.sql = SERVER SLEEPS_ON_A_LOCK QUICK REQUEST(1, 1, 100, 100, 110, 50);
+    scene.sql = SERVER SLEEPS_ON_A_LOCK("D") QUICK REQUEST(1, 1, 100, 100, 110, 50);
     g_autoptr(json_t) watched = scene_json(&scene, NULL);
     g_assert_cmpuint(json_array_size(scene_at(watched, "spikes")), ==, 0);
 }
@@ -553,6 +575,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(path, &stories[i], check);
     }
     g_test_add_func("/spikes/short-sleeps", test_a_run_of_short_sleeps);
+    g_test_add_func("/spikes/hold-in-convoy", test_a_long_hold_in_a_convoy);
     g_test_add_func("/spikes/steady", test_steady);
     g_test_add_func("/spikes/streams", test_streams);
     g_test_add_func("/spikes/counted-once", test_an_answer_counts_once);
