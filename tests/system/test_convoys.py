@@ -227,9 +227,16 @@ def test_imported_samples_are_judged_by_name(folder):
 
 
 @pytest.mark.full
-def test_growth_outlives_the_detail():
-    record("--keep", "2s", "--", convoys.growing_list(), 20, "--slowly")
-    assert "growth.summaries" in codes_found(analyze())
+@pytest.mark.parametrize("lock, nap_us, creep_us", [("tas", 10000, 800), ("mutex", 10000, 800),
+                                                    ("tas", 20000, 0)])
+def test_growth_outlives_the_detail(lock, nap_us, creep_us):
+    # The holder sleeps. Were it to compete for a CPU, the scheduler would decide how long the other
+    # thread waits, and the waiting could come on in one step.
+    record("--keep", "2s", "--", build("convoy.c"), lock, "threads=2", "inside=0", "outside=0",
+           "ms=16000", "rest=10000", f"nap={nap_us}", f"creep={creep_us}")
+    report = analyze()
+    assert report["convoys"]
+    assert ("growth.summaries" in codes_found(report)) == (creep_us > 0)
 
 
 @pytest.mark.speed

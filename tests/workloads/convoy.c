@@ -1,9 +1,10 @@
 // Threads that queue for a lock:
 //   convoy KIND [threads=4] [ms=600] [inside=200000] [outside=20000] [locks=1] [after=0] [nap=0]
-//               [tour=0]
+//               [creep=0] [rest=0] [tour=0]
 // `inside` and `outside` are steps of work, with and without the lock. Threads are dealt out among
 // `locks`. For the first `after` ms each has a lock to itself, or all go from one to the next of
-// `tour` other locks. The holder sleeps for `nap` us.
+// `tour` other locks. The holder sleeps for `nap` us, and for `creep` us more with each second that
+// passes. Without the lock, a thread sleeps for `rest` us.
 #include "locks.h"
 
 #include <stdio.h>
@@ -14,7 +15,9 @@
 #define VISIT_NS (25 * MS) // to each lock of a tour
 
 static struct lock shared_lock, other_locks[THREAD_LIMIT], private_locks[THREAD_LIMIT];
-static long threads = 4, ms = 600, inside = 200000, outside = 20000, locks = 1, after, nap, tour;
+static long threads = 4, ms = 600, inside = 200000, outside = 20000, locks = 1, after, tour;
+static long nap, creep, rest;
+static int64_t launch_ns;
 static atomic_bool is_shared, is_over;
 
 struct worker {
@@ -27,12 +30,14 @@ static NAMED void critical_section(void)
 {
     compute(inside);
     if (nap)
-        sleep_for(nap * US);
+        sleep_for(nap * US + creep * (now_ns() - launch_ns) / MS);
 }
 
 static NAMED void outside_work(void)
 {
     compute(outside);
+    if (rest)
+        sleep_for(rest * US);
 }
 
 static struct lock *lock_of(const struct worker *worker)
@@ -85,7 +90,8 @@ static void read_setting(const char *text)
         long *value;
     } settings[] = {{"threads=", &threads}, {"ms=", &ms},       {"inside=", &inside},
                     {"outside=", &outside}, {"locks=", &locks}, {"after=", &after},
-                    {"nap=", &nap},         {"tour=", &tour}};
+                    {"nap=", &nap},         {"creep=", &creep}, {"rest=", &rest},
+                    {"tour=", &tour}};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         if (strncmp(text, settings[i].name, strlen(settings[i].name)) == 0)
             *settings[i].value = strtol(strchr(text, '=') + 1, NULL, 10);
@@ -109,6 +115,7 @@ int main(int argc, char **argv)
         shared_lock.rwlock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
     static struct worker workers[THREAD_LIMIT];
+    launch_ns = now_ns();
     atomic_store(&is_shared, after == 0);
     for (long i = 0; i < threads; i++) {
         workers[i].index = i;
