@@ -202,8 +202,10 @@ def test_assists_and_background_work_against_gos_own_curve(version, runs):
 @pytest.mark.root
 @both_go
 def test_a_growing_heap_is_charged_to_the_allocation(version):
-    # At the rates to which the budget may fall, a sampled curve has no window of 50 ms.
-    record("-F", 999, "--", build_go("go_grow.go", version), "growing", 600, env=TWO_PROCESSORS)
+    # At the rates to which the budget may fall, a sampled curve has no window of 50 ms. At the
+    # default GOGC, allocations sweep for only a few sample periods, and at times no sample sees it.
+    record("-F", 999, "--", build_go("go_grow.go", version), "growing", 600,
+           env={**TWO_PROCESSORS, "GOGC": "20"})
     report = analyze()
     for kind in "sweep", "fault":
         assert report["stalls"][kind]["sites"][0]["symbol"] == "main.remember"
