@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define THREAD_LIMIT 64
+#define JITTER_US 100      // a nap is up to this much longer or shorter
 #define VISIT_NS (25 * MS) // to each lock of a tour
 
 static struct lock shared_lock, other_locks[THREAD_LIMIT], private_locks[THREAD_LIMIT];
@@ -29,8 +30,11 @@ struct worker {
 static NAMED void critical_section(void)
 {
     compute(inside);
+    // Rounds that all took equally long could fall into step with the sampling timer.
+    static _Thread_local unsigned seed;
     if (nap)
-        sleep_for(nap * US + creep * (now_ns() - launch_ns) / MS);
+        sleep_for((nap + rand_r(&seed) % (2 * JITTER_US) - JITTER_US) * US +
+                  creep * (now_ns() - launch_ns) / MS);
 }
 
 static NAMED void outside_work(void)
