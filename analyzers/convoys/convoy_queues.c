@@ -5,11 +5,13 @@
 // - a kind and a program, for another of the kernel's locks, such as i_rwsem;
 // - a file, for flock and fcntl;
 // - a futex word, or else a system call and a program, for a semaphore or any other sleep in the
-//   middle of a turn. That is how PostgreSQL's row locks and LWLocks are found.
+//   middle of a turn. That is how PostgreSQL's row locks and LWLocks are found. Where a semaphore
+//   is a thread's home, they must share the function that waits, too.
 #include "analyzers/convoys/convoys.h"
 
 #include "analyzers/timeline/homes.h"
 #include "analyzers/timeline/releases.h"
+#include "analyzers/timeline/wait_frames.h"
 
 // Sleeps are for a lock if their own threads ended this share of the waiting, and this share was
 // spent behind a waiter that another thread let in.
@@ -29,6 +31,7 @@ struct sorting {
     GArray *queues;        // struct lock_waits
     GHashTable *places;    // by struct queue_key: the position of its queue, plus one
     uint8_t *is_semaphore; // by stack id: 0 until that is known, and then one more than whether
+    uint32_t *home_sites;  // by stack id: likewise, for home_site
     GArray *segments;      // room for one lane's
 };
 
@@ -89,6 +92,16 @@ static bool is_on_a_semaphore(struct sorting *sorting, const struct recording *r
            (wait->syscall && g_str_has_prefix(wait->syscall, "sem"));
 }
 
+// A program may wrap all its semaphores in one function. Taken together, workers and the thread
+// that hands them jobs would wake one another, as the waiters for a lock do.
+static uint32_t home_site(struct sorting *sorting, struct analysis *process, uint32_t stack_id)
+{
+    if (!sorting->home_sites[stack_id])
+        sorting->home_sites[stack_id] =
+            1 + stack_site(process->recording, frames_past_waiting(process, stack_id));
+    return sorting->home_sites[stack_id] - 1;
+}
+
 // False if the sleep cannot be for a lock, or is for one that is known already.
 static bool find_key(struct sorting *sorting, struct analysis *process, const struct segment *sleep,
                      struct queue_key *key)
@@ -108,9 +121,9 @@ static bool find_key(struct sorting *sorting, struct analysis *process, const st
         return false;
     *key = (struct queue_key){.word = releases_shared_word(process, wait)};
     if (!key->word)
-        *key = (struct queue_key){process->pool->process_id,
-                                  .syscall = g_quark_from_string(wait->syscall),
-                                  .site = is_home ? stack_site(recording, sleep->stack_id) : 0};
+        *key = (struct queue_key){
+            process->pool->process_id, .syscall = g_quark_from_string(wait->syscall),
+            .site = is_home ? home_site(sorting, process, sleep->stack_id) : 0};
     return true;
 }
 
@@ -164,8 +177,9 @@ GArray *queues_find(struct analysis *all)
     g_autoptr(GHashTable) places =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     g_autofree uint8_t *is_semaphore = g_new0(uint8_t, all->recording->stack_count);
+    g_autofree uint32_t *home_sites = g_new0(uint32_t, all->recording->stack_count);
     g_autoptr(GArray) segments = segments_new();
-    struct sorting sorting = {queues, places, is_semaphore, segments};
+    struct sorting sorting = {queues, places, is_semaphore, home_sites, segments};
     add_kernel_locks(&sorting, all);
     for (guint i = 0; all->recording->long_wait_count > 0 && i < all->processes->len; i++) {
         struct analysis *process = analysis_process(all, i);

@@ -318,7 +318,7 @@ def test_a_lock_that_only_the_kernel_shows(kind, symbol, holder):
 
 @pytest.mark.timed
 @pytest.mark.root
-@variants("kind", ["barrier", "jobs"])
+@variants("kind", ["barrier", "jobs", "errands"])
 def test_semaphores_that_are_no_lock(kind):
     assert not [convoy for convoy in queue_for(kind)[0]["convoys"] if convoy["symbol"] is None]
 

@@ -1,8 +1,8 @@
 // Usage: sleeping_locks KIND MS
 //
 // Five workers take turns at a lock that only the kernel's evidence shows, and also work outside
-// it. They are processes, except for `mmap` and `deadlock`. The kinds `barrier` and `jobs` sleep on
-// semaphores too, and have no lock. Prints the sum of their waits.
+// it. They are processes, except for `mmap` and `deadlock`. The kinds `barrier`, `jobs` and
+// `errands` sleep on semaphores too, and have no lock. Prints the sum of their waits.
 #include "workload.h"
 
 #include <fcntl.h>
@@ -87,6 +87,34 @@ static void jobs(bool takes)
         sem_wait(&shared->semaphore);
 }
 
+static NAMED void await_signal(void)
+{
+    while (sem_wait(&shared->own[me]) != 0) {
+    }
+}
+
+static NAMED void await_result(void)
+{
+    sem_post(&shared->own[1 + ticket++ % (WORKERS - 1)]);
+    await_signal();
+    compute_for(100 * US);
+}
+
+static NAMED void await_job(void)
+{
+    await_signal();
+    compute_for(100 * US);
+}
+
+// The first hands a job to each other in turn, and waits for it. All sleep by way of one function.
+static void errands(bool takes)
+{
+    if (takes)
+        me == 0 ? await_result() : await_job();
+    else if (me > 0)
+        sem_post(&shared->own[0]);
+}
+
 static NAMED void map_pages(size_t bytes)
 {
     munmap(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
@@ -141,6 +169,7 @@ static const struct kind {
              {"fcntl", record},
              {"barrier", barrier},
              {"jobs", jobs},
+             {"errands", errands},
              {"mmap", .call = use_memory},
              {"inode", .call = use_inode},
              {"deadlock", .call = deadlock}},
