@@ -32,12 +32,19 @@ def run_java(version, mode, *options):
 @pytest.mark.parametrize("version, options", [(21, []), (21, ["-XX:+ZGenerational"]), (None, []), (25, [])], ids=str)
 def test_zgc_stalls_agree_with_the_log(version, options):
     log, lengths = run_java(version, "relocate", "-XX:+UseZGC", "-XX:+UnlockDiagnosticVMOptions",
-                            "-XX:+ZStressRelocateInPlace", "-Xlog:gc:gc.log", *options)
+                            "-XX:+ZStressRelocateInPlace", "-Xlog:gc:gc.log:timenanos", *options)
     assert "Allocation Stall" in log and "Relocation Stall" in log
-    logged = [float(ms) * MS for ms in re.findall(r"ocation Stall \(.*\) ([\d.]+)ms", log)]
-    # The log leaves out a wait that was over as it began, and the JVM may exit in a worker's.
-    assert sum(ns > MS for ns in lengths) - 1 <= len(logged) <= len(lengths) + 1
-    assert sum(lengths) == pytest.approx(sum(logged), rel=0.1)
+    logged = [(int(ns), float(ms) * MS)
+              for ns, ms in re.findall(r"\[(\d+)ns\] \w+ocation Stall \(.*\) ([\d.]+)ms", log)]
+    # The log leaves out a wait that was over as it began, and the JVM may exit in a worker's. One
+    # stall may have two lines: to log it, a thread reads its own name, and that can stall too.
+    assert sum(ns > MS for ns in lengths) - 1 <= len(logged)
+    spans = query("SELECT start_ns, end_ns FROM stall WHERE kind = 'local-gc'")
+    missed = [at for at, _ in logged if not any(start <= at <= end for start, end in spans)]
+    assert len(missed) <= 1
+    assert sum(lengths) == pytest.approx(sum(ns for _, ns in logged), rel=0.1)
+    # The collector's threads hand work to each other, and its two generations take turns.
+    assert analyze()["convoys"] == []
 
 
 JDKS = pytest.mark.parametrize("version", [21, None, 25])
