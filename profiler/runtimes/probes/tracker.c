@@ -288,12 +288,13 @@ static void on_cause(struct tracker *tracker, const struct firing *firing, struc
     }
 }
 
-// Threads pass such a place for other reasons too, so only a hit during a sync is a mark.
+// Threads pass such a place for other reasons too, so only a hit during a pause is a mark. One
+// after the sync phase shows that the pause did not wait for that thread.
 static void on_stop(struct tracker *tracker, const struct firing *firing)
 {
     for (guint i = 0; i < tracker->pairing.open->len; i++) {
         const struct interval *open = &g_array_index(tracker->pairing.open, struct interval, i);
-        if (open->is_pause && !open->sync.end_ns && open->thread_id != firing->thread->row.id) {
+        if (open->is_pause && open->thread_id != firing->thread->row.id) {
             struct sample mark = {firing->time_ns, 1, .thread_id = firing->thread->row.id,
                                   .event_id = tracker->stop_event_id};
             writer_put(tracker->writer, TABLE_SAMPLE, &mark);
