@@ -30,6 +30,11 @@
 
 #define LOCK "[{lock=GIL}the GIL|the lock {lock}|the lock at {address}|a lock]"
 
+// A program cannot change the kernel's locks, only the calls that take them.
+#define IF_A_KERNEL_LOCK                                                                           \
+    "{lock=mmap_lock}Map, unmap and protect memory less often, or use several processes|"          \
+    "{lock=i_rwsem}Make those calls shorter, or spread them over several files|"
+
 #define SLOW_MEMORY(cause)                                                                         \
     "Memory was slow in {count:episode}, for {total_ns} in all (worst {latency_ratio} times its "  \
     "calm latency, from {worst_start_ns} to {worst_end_ns}" cause ")."
@@ -83,10 +88,12 @@ const struct entry catalog_findings[] = {
      "[All but {least_wasted_ns} is time in the kernel, which may have gone to other calls: "
      "record as root to tell. ]"
      "[{by_name?}The lock was found by name, so it may be several.]",
-     "[{lock=GIL}Move that work to another process, or into code that lets go of the GIL|Do less "
+     "[" IF_A_KERNEL_LOCK
+     "{lock=GIL}Move that work to another process, or into code that lets go of the GIL|Do less "
      "while holding the lock, or split it into several].",
      "convoy", convoys_find, WHOLE_SERVICE},
-    {"convoy.asleep", .advice = "Move the blocking call out from under the lock.",
+    {"convoy.asleep",
+     .advice = "[" IF_A_KERNEL_LOCK "Move the blocking call out from under the lock].",
      "convoy.asleep convoy"},
     {"convoy.runnable",
      .advice = "Run no more threads than there are CPUs, "

@@ -311,8 +311,11 @@ def test_a_lock_that_only_the_kernel_shows(kind, symbol, holder):
     assert len(convoy["pids"]) == 1 if kind == "mmap" else len(convoy["pids"]) >= 4
     if symbol in (None, "contended"):  # a call that takes a kernel lock also spins for it, and works
         assert convoy["wasted_ns"] == pytest.approx(truth["wait_ns"], rel=0.3)
-    figures = next(one["figures"] for one in report["findings"] if one["kind"] == "convoy")
+    found = next(one for one in report["findings"] if one["kind"] == "convoy")
+    figures = found["figures"]
     assert is_in(figures["holder"], holder)
+    remedy = {"mmap": "Map, unmap", "inode": "several files"}.get(kind, "lock")
+    assert ("CPUs" if found["code"] == "convoy.runnable" else remedy) in found["advice"]
     assert figures["holder_syscall"] == {"mmap": "mprotect", "inode": "pwrite64"}.get(kind)
 
 
