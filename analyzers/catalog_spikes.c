@@ -38,9 +38,12 @@ const struct entry catalog_spikes[] = {
     {"blocked.child", .advice = "Start the child without waiting for it."},
     {"blocked.timer",
      .advice = "Do not sleep there. If that is a timeout, see what failed to come."},
-    {"blocked.lock", .advice = "[{holder?}Have the holder let go sooner, or do the slow part "
-                               "without the lock.|Find who holds it: a process outside the target, "
-                               "a thread that has not let go yet, or one that only root can see.]"},
+    {"blocked.lock",
+     .advice = "[{holder?}Have the holder let go sooner, or do the slow part without the lock."
+               "|{of_tasks?}Find the task that held it. The probes that show holders need root, "
+               "and a larger --budget if they were shed."
+               "|Find who holds it: a process outside the target, a thread that has not let go "
+               "yet, or one that only root can see.]"},
     {"blocked.kernel-lock",
      .advice = "[{on=mmap_lock}Map, unmap and populate memory in smaller pieces, or reuse it"
                "|Make the holder's system calls smaller, or give it a file of its own]."},

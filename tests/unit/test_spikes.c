@@ -510,6 +510,19 @@ static void test_a_long_hold_in_a_convoy(void)
     check(&story);
 }
 
+#define A_TASK_WAITS                                                                               \
+    "INSERT INTO lock_wait VALUES ('runtime-locks', 1, NULL, 304e6, 504e6, 200e6, 4096, "          \
+    "NULL, " SCENE_STACK("W") ", 1, NULL, 'waker');"
+
+// A runtime's lock is never held from outside its process.
+static void test_a_task_whose_holder_is_unknown(void)
+{
+    g_autoptr(json_t) result =
+        result_of(&(struct story){"", {"670P"}, GO QUICK VICTIM(1, 304, 504) A_TASK_WAITS});
+    g_assert_cmpstr(scene_text(result, "findings/0/code"), ==, "blocked.lock");
+    g_assert_nonnull(strstr(scene_text(result, "findings/0/advice"), "--budget"));
+}
+
 // Only samples tell of sleeps this short, and they cannot tell one turn from many.
 static void test_a_run_of_short_sleeps(void)
 {
@@ -576,6 +589,7 @@ int main(int argc, char **argv)
     }
     g_test_add_func("/spikes/short-sleeps", test_a_run_of_short_sleeps);
     g_test_add_func("/spikes/hold-in-convoy", test_a_long_hold_in_a_convoy);
+    g_test_add_func("/spikes/unknown-task-holder", test_a_task_whose_holder_is_unknown);
     g_test_add_func("/spikes/steady", test_steady);
     g_test_add_func("/spikes/streams", test_streams);
     g_test_add_func("/spikes/counted-once", test_an_answer_counts_once);
