@@ -21,7 +21,9 @@ struct team {
 
 // The sums of a program's threads.
 struct program {
-    int64_t cpu_ns, own_samples;
+    int64_t cpu_ns;
+    // Samples show code of its own or code that a JIT made, so they tell its work from a runtime's.
+    bool shows_its_work;
     bool is_served;
 };
 
@@ -137,17 +139,29 @@ static void add_work(struct judging *judging, const struct analysis *process, ui
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         cpu_ns += segment->activity == ACTIVITY_RUNNING ? span_length(segment_span(segment)) : 0;
     }
-    struct rows samples = process->index->threads[thread_id].clock_samples;
-    for (size_t i = 0; i < samples.count; i++)
-        own_samples += judging->has_own_code[judging->recording->samples[samples.at[i]].stack_id];
+    const struct recording *recording = judging->recording;
     struct program *program = program_of(judging, process->pool);
+    struct rows samples = process->index->threads[thread_id].clock_samples;
+    for (size_t i = 0; i < samples.count; i++) {
+        uint32_t stack_id = recording->samples[samples.at[i]].stack_id;
+        const struct frame *leaf = &recording->frames[recording->stacks[stack_id].frame_id];
+        own_samples += judging->has_own_code[stack_id];
+        program->shows_its_work |= judging->has_own_code[stack_id] ||
+                                   recording->modules[leaf->module_id].kind == MODULE_JIT;
+    }
     program->cpu_ns += cpu_ns;
-    program->own_samples += own_samples;
     if (!team)
         return;
     team->cpu_ns += cpu_ns;
     team->samples += (int64_t)samples.count;
     team->own_samples += own_samples;
+}
+
+// A runtime's collectors and compilers are fed through queues, as workers are.
+static bool is_runtimes(const struct team *team, const struct program *program)
+{
+    return team->way == WAY_FUTEX && program->shows_its_work &&
+           team->own_samples < team->samples / 10;
 }
 
 // Whether others bring it work, and wait for that to be done.
@@ -157,13 +171,9 @@ static bool is_served(const struct team *team, const struct program *program)
     bool polls = team->way == WAY_EPOLL || team->way == WAY_POLL;
     if (team->answers || (polls && home->fed_from_outside))
         return true;
-    if (team->way == WAY_EVENT || haunt_is_timed(home))
+    if (team->way == WAY_EVENT || haunt_is_timed(home) || is_runtimes(team, program))
         return false;
-    // A runtime's collectors and compilers are fed through queues too.
-    if (team->way == WAY_FUTEX && program->own_samples > 0 &&
-        team->own_samples < team->samples / 10)
-        return false;
-    // So is a writer of logs, which does little of the program's work.
+    // A writer of logs is fed through a queue too, but does little of the program's work.
     return (home->fed >= LEAST_TURNS || haunt_is_lively(home)) &&
            (home->fed_from_outside >= LEAST_TURNS ||
             (double)team->cpu_ns >= SERVED_CPU_SHARE * (double)program->cpu_ns);
@@ -173,7 +183,7 @@ static bool is_served(const struct team *team, const struct program *program)
 static bool keeps_time(const struct team *team, const struct program *program)
 {
     return !program->is_served && team->way != WAY_EVENT && haunt_is_lively(&team->home) &&
-           2 * team->cpu_ns > program->cpu_ns;
+           2 * team->cpu_ns > program->cpu_ns && !is_runtimes(team, program);
 }
 
 static void judge_teams(struct judging *judging)

@@ -21,6 +21,12 @@
 #define POOLED "1j19(9P1j)8P1j"
 #define TICKING "1j19(9J1j)8J1j"
 
+#define POOL_IS_THE_RUNTIMES                                                                       \
+    "UPDATE symbol SET name = 'rt.jit.' || name WHERE name IN ('worker', 'job', 'take');"
+#define B_IS_COMPILED                                                                              \
+    "INSERT INTO module (id, kind, path) VALUES (9, 'jit', '[jit]');"                              \
+    "UPDATE frame SET module_id = 9 WHERE id = " STACK("b") ";"
+
 enum engines {
     SWITCHES = 1,
     ROWS = 2,
@@ -172,6 +178,16 @@ static void test_roles(void)
          {CALM CALM "40E", TICKING "40K" TICKING},
          NULL,
          "loop background disk=40"},
+        {"a runtime's compiler is nobody's wait, however busy",
+         BOTH,
+         {POOLED "90j" POOLED, "20w"},
+         POOL_IS_THE_RUNTIMES,
+         "background none"},
+        {"even if all the code that it compiled is the runtime's library",
+         BOTH,
+         {POOLED "90j" POOLED, "20b"},
+         POOL_IS_THE_RUNTIMES B_IS_COMPILED,
+         "background none"},
         {"a periodic job is nobody's wait",
          ALL,
          {"4(200J20j)300K4(20j200J)"},
