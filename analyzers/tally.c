@@ -60,6 +60,11 @@ int64_t tally_total(const struct tally *tally)
     return tally->total_ns;
 }
 
+size_t tally_count(const struct tally *tally)
+{
+    return tally->shares->len;
+}
+
 static int compare_shares(gconstpointer left, gconstpointer right)
 {
     const struct share *a = left, *b = right;

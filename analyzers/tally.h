@@ -24,6 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
 void tally_add(struct tally *tally, uint32_t id, int64_t ns);
 int64_t tally_get(const struct tally *tally, uint32_t id);
 int64_t tally_total(const struct tally *tally);
+size_t tally_count(const struct tally *tally); // of its ids
 
 // Adds exactly `ns` in all, in proportion to `weights`; nothing unless both are positive.
 void tally_spread(struct tally *tally, const struct tally *weights, int64_t ns);

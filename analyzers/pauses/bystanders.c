@@ -10,7 +10,8 @@
 
 // This many samples of a thread settle where it spends its time as well as all of them would.
 enum { ENOUGH_SAMPLES = 20000 };
-// A function belongs to pauses if luck would put it in so many, and never outside, this seldom.
+// A function belongs to pauses if luck would put any of its thread's functions in so many, and
+// never outside, this seldom.
 #define CHANCE 0.001
 
 struct habits {
@@ -127,8 +128,9 @@ static bool belongs_to_pauses(const struct habits *habits, uint32_t site)
 {
     int64_t inside = tally_total(habits->inside);
     double luck = (double)inside / (double)MAX(inside + tally_total(habits->outside), 1);
+    double tries = (double)(tally_count(habits->inside) + tally_count(habits->outside));
     return tally_get(habits->outside, site) <= tally_get(habits->inside, site) / 10 &&
-           pow(luck, (double)tally_get(habits->pauses, site)) < CHANCE;
+           tries * pow(luck, (double)tally_get(habits->pauses, site)) < CHANCE;
 }
 
 // A thread that mostly works outside pauses has a short task fall inside one now and then.
