@@ -21,6 +21,16 @@ static class Contention
         state = x;
     }
 
+    // Without this a thread takes SpinLock again at once, and may keep the others out for good.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Prepare()
+    {
+        long x = 1;
+        for (int i = 0; i < 150; i++)
+            x = x * 6364136223846793005 + 1;
+        return x;
+    }
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void UnderSpinLock()
     {
@@ -48,6 +58,7 @@ static class Contention
     {
         object monitor = kind == "private" ? new object() : shared;
         while (!isOver) {
+            Prepare();
             if (kind == "spin")
                 UnderSpinLock();
             else if (kind == "lock")
