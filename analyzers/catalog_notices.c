@@ -39,6 +39,10 @@ const struct entry catalog_notices[] = {
      .advice =
          "{total_ns} of CPU time ({share}) went to pausing or yielding, [as in {stack}, ]with "
          "no sign of what for."},
+    {"locks.kept", "a lock that was not seen to change hands",
+     .advice =
+         "{threads} threads kept trying for it, and slept {total_ns} in all[, as in {stack}]. "
+         "Either they stand by, or one thread starves them."},
     {"assists", "GC assists"},
     {"assists.partly", PARTLY("GC assists")},
     {"sweeping", "sweeping"},

@@ -207,6 +207,32 @@ bool convoys_lack_callers(const struct analysis *process)
     return analysis_has_note(process, "locks.callers-unknown");
 }
 
+// An unfair lock that one thread takes again and again looks like a standby's, which it never
+// drops.
+static void say_of_kept_locks(struct analysis *analysis, struct findings *findings)
+{
+    const struct recording *recording = analysis->recording;
+    const GArray *locks = timeline_waiting(analysis)->locks;
+    g_autoptr(GArray) all = NULL;
+    for (guint i = 1; i < locks->len; i++) {
+        const struct lock *lock = &g_array_index(locks, struct lock, i);
+        if (lock_changes_hands(lock) || lock->yield_ns == 0)
+            continue;
+        all = all ?: waits_find(analysis->all);
+        const GArray *waits = g_array_index(all, struct lock_waits, i).times;
+        unsigned threads = lock_times_threads(waits);
+        if (threads < 2 || lock_times_length(waits) < EPISODE_LEAST_NS)
+            continue;
+        g_autoptr(GArray) processes = lock_times_processes(waits, recording);
+        g_autoptr(Tally) stacks = lock_times_blame(waits);
+        if (analysis_find(analysis, g_array_index(processes, struct share, 0).id))
+            findings_unexamined(
+                findings, FACT("locks.kept", figure_count("threads", threads),
+                               figure_total("total_ns", lock_times_total(waits, ACTIVITY_ASLEEP)),
+                               figure_stack("stack", tally_leader(stacks, recording).id)));
+    }
+}
+
 static void say_what_was_examined(struct analysis *analysis, struct findings *findings)
 {
     const struct recording *recording = analysis->recording;
@@ -231,6 +257,7 @@ static void say_what_was_examined(struct analysis *analysis, struct findings *fi
         if (convoys_lack_callers(process))
             notices_add(findings->unexamined, process->process_id, FACT("locks.no-callers"));
     }
+    say_of_kept_locks(analysis, findings);
     int64_t cpu_ns = analysis_sampled_ns(analysis);
     struct share unknown = waiting_unknown(timeline_waiting(analysis), analysis);
     if (unknown.ns >= MAX(UNKNOWN_SPIN_NS, UNKNOWN_SPIN_SHARE * cpu_ns))

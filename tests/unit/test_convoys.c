@@ -110,6 +110,26 @@ static void test_what_is_a_convoy(void)
     }
 }
 
+static void test_kept_lock(void)
+{
+    static const struct {
+        const char *why, *threads[3];
+        bool is_told;
+    } cases[] = {
+        {"two are kept out", {"200w", "20(1x9W)", "20(1x9W)"}, true},
+        {"one is", {"200w", "20(1x9W)"}},
+        {"briefly", {"200w", "5(1x9W)150v", "5(1x9W)"}},
+        {"they get their turns", {"20(5w1x4W)", "20(1x4W5w)"}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_test_message("%s", cases[i].why);
+        g_autoptr(json_t) report =
+            report_of(cases[i].threads, NULL, LOCKS MARK("x", 2, 4096) MARK("W", 2, 4096));
+        g_assert_cmpint(scene_at(report, "recording/unexamined/code=locks.kept") != NULL, ==,
+                        cases[i].is_told);
+    }
+}
+
 static void test_lock_and_holder(void)
 {
     const char *const threads[3] = {"300v20(2w3-5x)100v", "300v20(5x5w)100v", "600m"};
@@ -388,6 +408,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/convoys/what-is-one", test_what_is_a_convoy);
+    g_test_add_func("/convoys/kept-lock", test_kept_lock);
     g_test_add_func("/convoys/lock-and-holder", test_lock_and_holder);
     g_test_add_func("/convoys/held-is-not-awaited", test_held_lock_is_not_the_awaited_one);
     g_test_add_func("/convoys/two-locks", test_one_stack_holds_two_locks);
