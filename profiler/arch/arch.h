@@ -85,6 +85,9 @@ struct arch {
     int breakpoint_bytes;                 // how far a breakpoint moves the pc
     int register_count;                   // DWARF and libunwind number these alike, from 0
     int callee_saved[CALLEE_SAVED_COUNT]; // the frame pointer first
+    // The instruction that makes a system call, if glibc's call frame information ends before the
+    // one in clone. Else NULL.
+    const char *undescribed_syscall;
     // What kind of call, if any, ends where `code` does, which is at `address`. Sets `target` for a
     // direct one.
     enum call_kind (*call_before)(const uint8_t code[CALL_BYTES_LIMIT], uint64_t address,

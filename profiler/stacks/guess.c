@@ -1,5 +1,6 @@
 #include "profiler/stacks/guess.h"
 
+#include "profiler/stacks/elf/binary_rule.h"
 #include "profiler/stacks/space.h"
 
 // How many candidates for an unknown pointer are followed to their end.
@@ -80,6 +81,23 @@ static bool may_have_called(const struct walk *walk, const struct trace_frame *c
     return call == CALL_INDIRECT || (call == CALL_DIRECT && walk->rule.flags & RULE_ASSUMED);
 }
 
+// Whether the leaf stands after a system call that it is known to have made with no frame. glibc
+// describes clone only so far, since the new thread goes on from there with another stack.
+static bool is_known_frameless(const struct trace_frame *leaf)
+{
+    struct binary *binary = leaf->mapping->binary;
+    if (!arch.undescribed_syscall || !binary)
+        return false;
+    uint8_t code[CALL_BYTES_LIMIT];
+    size_t length = strlen(arch.undescribed_syscall);
+    uint64_t call = leaf->pc - leaf->mapping->bias - length;
+    if (binary_read(binary, call, code, length) < length ||
+        memcmp(code, arch.undescribed_syscall, length) != 0)
+        return false;
+    struct rule before = binary_rule(binary, call - 1);
+    return before.kind == RULE_SP && before.cfa_offset == PUSHED_BYTES;
+}
+
 // Generated code and assembly need not set up a frame. Then the return address is on top of the
 // stack or in the link register, and the frame pointer leads past the caller, or nowhere. But that
 // slot may as well hold an address left by an earlier call, so it is believed only if the frame
@@ -100,8 +118,8 @@ enum step guess_leaf(struct walk *walk)
         ((has_record && pc == top.pc) ||
          trace_frame_function(&top) == trace_frame_function(walk->result->frames)))
         return walk_copy(walk);
-    walk->guessed = true;
-    if (LINK_REGISTER < 0 && has_record &&
+    walk->guessed = !is_known_frameless(walk->result->frames);
+    if (LINK_REGISTER < 0 && walk->guessed && has_record &&
         judge_return(walk->space, pc, trace_frame_function(&top)) == AFTER_OTHER_CALL)
         return walk_copy(walk);
     struct walk trial = *walk;

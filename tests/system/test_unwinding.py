@@ -153,6 +153,19 @@ def test_assembly_that_keeps_the_way_to_its_caller_below_the_stack_pointer():
     assert_nearly_all(hashing, lambda s: "SHA512_Update" in s.names[:2] and "Py_BytesMain" in s.names)
 
 
+@pytest.mark.root
+def test_a_thread_that_starts_another():
+    """On x86-64, glibc's call frame information ends just before that system call."""
+    record("--no-canary", "--runtime", "none", "--budget", "off", "-F", "4000", "--", need("/usr/bin/python3"),
+           "-c", "import threading\nfor _ in range(3000): (t := threading.Thread()).start(); t.join()")
+    found = samples()
+    starting = [sample for sample in found if any("sys_clone" in name for name in sample.kernel)]
+    assert len(starting) >= 20
+    assert_nearly_all(starting, lambda s: s.mark == WHOLE and "Py_BytesMain" in s.names, 0.95)
+    # The new thread returns from the same call, on a stack of its own.
+    assert not [sample for sample in found if "ret_from_fork" in sample.kernel and len(sample.names) > 1]
+
+
 def test_no_call_graph_gives_the_leaf_alone():
     found = record_shapes("deep", options=["--call-graph", "none"])
     assert {len(sample.names) for sample in within("leaf", found)} == {1}

@@ -86,6 +86,7 @@ const struct arch arch = {
     .breakpoint_bytes = 1,
     .register_count = RIP + 1,
     .callee_saved = {RBP, RBX, R12, R13, R14, R15},
+    .undescribed_syscall = "\x0f\x05",
     .call_before = call_before,
     .plt_slot = plt_slot,
 };
