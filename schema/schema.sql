@@ -424,9 +424,11 @@ SELECT process.pid, thread.tid, thread.name AS thread, wait.start_ns, wait.end_n
             ELSE replace(resource.kind, '-', ' ') END AS "on",
        resource.name AS resource, wait.ended_by, other.tid AS by_tid,
        coalesce(other.name, outsider.name) AS by_name, wait.stack_id
-FROM (SELECT thread_id, start_ns, max(end_ns) AS end_ns, state, syscall, resource_id, ended_by,
+FROM (SELECT thread_id, start_ns, end_ns, state, syscall, resource_id, ended_by,
              by_thread_id, by_outsider_id, stack_id
-      FROM long_wait GROUP BY thread_id, start_ns
+      FROM (SELECT *, row_number() OVER (PARTITION BY thread_id, start_ns
+                                         ORDER BY end_ns DESC, rowid DESC) AS age FROM long_wait)
+      WHERE age = 1
       UNION ALL
       SELECT thread_id, time_ns, end_ns, iif(state = 3, 'asleep', 'runnable'), NULL, NULL, 'unknown',
              NULL, NULL, NULL

@@ -1,4 +1,5 @@
 """A recording of each released format opens whole, and gives the JSON that it gave then."""
+import contextlib
 import fcntl
 import gzip
 import json
@@ -6,6 +7,7 @@ import os
 import re
 import resource
 import select
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -192,3 +194,14 @@ def test_a_missing_column_of_format_1_is_still_damage():
     unpack(1)
     change("ALTER TABLE note DROP COLUMN text", "old.db")
     assert "damaged" in error_line(stallscope("analyze", "old.db", status=1))
+
+
+def test_the_waits_view_has_the_last_word_on_each_wait():
+    """A thread that is found woken but not yet running has its sleep written then, and again with its waker."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.executescript((SOURCE / "schema/schema.sql").read_text() + """
+            INSERT INTO process (id, pid, name) VALUES (1, 100, 'demo');
+            INSERT INTO thread (id, process_id, tid, name) VALUES (1, 1, 100, 'demo');
+            INSERT INTO long_wait (thread_id, start_ns, end_ns, state, ended_by) VALUES
+                (1, 10, 20, 'asleep', 'nothing'), (1, 10, 30, 'asleep', 'unknown'), (1, 10, 30, 'asleep', 'task')""")
+        assert db.execute("SELECT start_ns, end_ns, ended_by FROM waits").fetchall() == [(10, 30, "task")]

@@ -15,7 +15,9 @@ UNDER = """WITH RECURSIVE under(id) AS (
     SELECT stack.id FROM stack JOIN frame_name USING (frame_id)
     JOIN symbol ON symbol.id = symbol_id WHERE symbol.name = ?
     UNION SELECT stack.id FROM stack JOIN under ON stack.parent_id = under.id) """
-ENDED = "ended_by != 'nothing'"
+# A row supersedes those of the same thread and start.
+ENDED = """ended_by != 'nothing'
+    AND long_wait.rowid IN (SELECT max(rowid) FROM long_wait GROUP BY thread_id, start_ns)"""
 
 
 @pytest.fixture(autouse=True)
