@@ -105,7 +105,7 @@ static bool is_known_frameless(const struct trace_frame *leaf)
 enum step guess_leaf(struct walk *walk)
 {
     struct trace_frame top = {.is_return = true};
-    uint64_t pc;
+    uint64_t pc = 0;
     if (walk_frameless_return(walk, &top.pc))
         top.mapping = space_find(walk->space, top.pc - 1);
     if (!may_have_called(walk, &top))
